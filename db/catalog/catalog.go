@@ -1,0 +1,139 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+)
+
+// The objects of a new store. Lower ids belong to system objects, as in PostgreSQL.
+const (
+	DefaultDatabase    = "dev"
+	DefaultSchema      = "public"
+	FirstUserID     ID = 16384
+)
+
+// Catalog is one version of every object. Each list is sorted by id.
+type Catalog struct {
+	Version   uint64
+	NextID    ID
+	Databases []*Database
+	Schemas   []*Schema
+	Relations []*Relation
+	Functions []*Function
+	// Settings holds the values given by ALTER SYSTEM.
+	Settings map[string]string `cbor:",omitempty"`
+}
+
+// Change turns catalog version Base into the next. Objects replace those with the same id;
+// new ones take their ids from Base's NextID upwards.
+type Change struct {
+	Base      uint64
+	Databases []*Database `cbor:",omitempty"`
+	Schemas   []*Schema   `cbor:",omitempty"`
+	Relations []*Relation `cbor:",omitempty"`
+	Functions []*Function `cbor:",omitempty"`
+	Drop      []ID        `cbor:",omitempty"`
+	// Settings, unless nil, replaces the system settings.
+	Settings map[string]string
+}
+
+// New returns the catalog of a new store.
+func New() *Catalog {
+	return (&Catalog{}).Apply(&Change{
+		Databases: []*Database{{ID: FirstUserID, Name: DefaultDatabase}},
+		Schemas:   []*Schema{{ID: FirstUserID + 1, Database: FirstUserID, Name: DefaultSchema}},
+	})
+}
+
+// Apply returns the catalog after the change.
+func (c *Catalog) Apply(change *Change) *Catalog {
+	next := *c
+	next.Version++
+	next.Databases = merge(c.Databases, change.Databases, change.Drop, &next.NextID)
+	next.Schemas = merge(c.Schemas, change.Schemas, change.Drop, &next.NextID)
+	next.Relations = merge(c.Relations, change.Relations, change.Drop, &next.NextID)
+	next.Functions = merge(c.Functions, change.Functions, change.Drop, &next.NextID)
+	if change.Settings != nil {
+		next.Settings = change.Settings
+	}
+	return &next
+}
+
+// Database returns the database with this id, or nil.
+func (c *Catalog) Database(id ID) *Database { return byID(c.Databases, id) }
+
+// Schema returns the schema with this id, or nil.
+func (c *Catalog) Schema(id ID) *Schema { return byID(c.Schemas, id) }
+
+// Relation returns the relation with this id, or nil.
+func (c *Catalog) Relation(id ID) *Relation { return byID(c.Relations, id) }
+
+// Function returns the function with this id, or nil.
+func (c *Catalog) Function(id ID) *Function { return byID(c.Functions, id) }
+
+// FindDatabase returns the database with this name, or nil.
+func (c *Catalog) FindDatabase(name string) *Database {
+	return first(c.Databases, func(d *Database) bool { return d.Name == name })
+}
+
+// FindSchema returns a database's schema with this name, or nil.
+func (c *Catalog) FindSchema(database ID, name string) *Schema {
+	return first(c.Schemas, func(s *Schema) bool { return s.Database == database && s.Name == name })
+}
+
+// FindRelation returns a schema's relation with this name, or nil.
+func (c *Catalog) FindRelation(schema ID, name string) *Relation {
+	return first(c.Relations, func(r *Relation) bool { return r.Schema == schema && r.Name == name })
+}
+
+// Indexes returns the indexes on a relation.
+func (c *Catalog) Indexes(on ID) []*Relation {
+	var indexes []*Relation
+	for _, r := range c.Relations {
+		if r.Index != nil && r.Index.Relation == on {
+			indexes = append(indexes, r)
+		}
+	}
+	return indexes
+}
+
+type object interface{ id() ID }
+
+func (d *Database) id() ID { return d.ID }
+func (s *Schema) id() ID   { return s.ID }
+func (r *Relation) id() ID { return r.ID }
+func (f *Function) id() ID { return f.ID }
+
+func search[T object](sorted []T, id ID) (int, bool) {
+	return slices.BinarySearchFunc(sorted, id, func(o T, id ID) int { return cmp.Compare(o.id(), id) })
+}
+
+func byID[T object](sorted []T, id ID) (found T) {
+	if i, ok := search(sorted, id); ok {
+		return sorted[i]
+	}
+	return found
+}
+
+func first[T object](objects []T, matches func(T) bool) (found T) {
+	if i := slices.IndexFunc(objects, matches); i >= 0 {
+		return objects[i]
+	}
+	return found
+}
+
+func merge[T object](sorted, put []T, drop []ID, nextID *ID) []T {
+	if len(put) == 0 && len(drop) == 0 {
+		return sorted
+	}
+	merged := slices.DeleteFunc(slices.Clone(sorted), func(o T) bool { return slices.Contains(drop, o.id()) })
+	for _, o := range put {
+		if i, ok := search(merged, o.id()); ok {
+			merged[i] = o
+		} else {
+			merged = slices.Insert(merged, i, o)
+		}
+		*nextID = max(*nextID, o.id()+1)
+	}
+	return merged
+}

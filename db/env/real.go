@@ -1,0 +1,87 @@
+package env
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const dialTimeout = 2 * time.Second
+
+// Real returns the operating system's environment.
+func Real(log *slog.Logger) Env { return &realEnv{start: time.Now(), log: log} }
+
+type realEnv struct {
+	start time.Time
+	log   *slog.Logger
+}
+
+func (*realEnv) Go(_ string, task func())   { go task() }
+func (*realEnv) Now() time.Time             { return time.Now() }
+func (r *realEnv) Monotonic() time.Duration { return time.Since(r.start) }
+func (*realEnv) Sleep(d time.Duration)      { time.Sleep(d) }
+func (*realEnv) NewParker() Parker          { return make(realParker, 1) }
+func (*realEnv) Random() uint64             { return rand.Uint64() }
+func (*realEnv) Files() Files               { return realFiles{} }
+func (r *realEnv) Log() *slog.Logger        { return r.log }
+func (*realEnv) Fault(string) bool          { return false }
+func (*realEnv) Probe(string)               {}
+
+func (*realEnv) Listen(address string) (net.Listener, error) { return net.Listen("tcp", address) }
+
+func (*realEnv) Dial(address string) (net.Conn, error) {
+	return net.DialTimeout("tcp", address, dialTimeout)
+}
+
+type realParker chan struct{}
+
+func (p realParker) Park(timeout time.Duration) bool {
+	if timeout == Forever {
+		<-p
+		return true
+	}
+	timer := time.NewTimer(timeout)
+	defer timer.Stop()
+	select {
+	case <-p:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
+func (p realParker) Wake() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
+}
+
+type realFiles struct{}
+
+func (realFiles) Open(path string) (File, error) { return os.Open(path) }
+
+func (realFiles) List(root string) ([]FileInfo, error) {
+	var files []FileInfo
+	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var info fs.FileInfo
+			if info, err = os.Stat(filepath.Join(root, path)); err == nil && info.Mode().IsRegular() {
+				files = append(files, FileInfo{Path: path, Size: info.Size()})
+			}
+		}
+		if path != "." && errors.Is(err, fs.ErrNotExist) {
+			return nil // removed while we were listing
+		}
+		return err
+	})
+	slices.SortFunc(files, func(a, b FileInfo) int { return strings.Compare(a.Path, b.Path) })
+	return files, err
+}

@@ -1,0 +1,76 @@
+// Package expr resolves and evaluates scalar expressions over column vectors, with PostgreSQL's
+// answers. Batch and incremental operators share it and nothing else.
+//
+// An Expr is plain data and is stored in plans. Compile turns it into a Program.
+package expr
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Op is the form of an expression. The numbers are stored, so new forms go last.
+type Op uint8
+
+// The forms.
+const (
+	// OpColumn reads column Index: a column id in a logical plan, a position in a physical one.
+	OpColumn Op = iota
+	// OpConst is Value.
+	OpConst
+	// OpParam is the statement's parameter Index, counted from 0.
+	OpParam
+	// OpCall applies the function or operator Name ("lower", "+", "=", "not") to Args,
+	// whose types are exactly those of one overload.
+	OpCall
+	// OpCast converts Args[0] to Type. Name is "assign" where a too-long value is an error
+	// and not cut short.
+	OpCast
+	// OpAnd and OpOr take two or more Args. An argument's error counts only on rows whose
+	// result the other arguments leave open.
+	OpAnd
+	OpOr
+	// OpCase holds condition and result pairs, then the ELSE result. Only the branch taken can fail.
+	OpCase
+	// OpCoalesce is the first non-NULL of Args. Later ones cannot fail.
+	OpCoalesce
+	// OpIn tests Args[0] for equality with any of the other Args, which have its type.
+	OpIn
+	// OpField is field Index of the struct Args[0].
+	OpField
+	// OpSubquery is subquery Index of a logical query. It never reaches a physical plan.
+	OpSubquery
+)
+
+// Expr is a typed scalar expression. It is immutable, so trees may share nodes.
+type Expr struct {
+	Op    Op
+	Type  types.Type
+	Index int          `cbor:",omitempty"`
+	Name  string       `cbor:",omitempty"`
+	Value *types.Datum `cbor:",omitempty"`
+	Args  []*Expr      `cbor:",omitempty"`
+}
+
+// Column returns a reference to a column.
+func Column(index int, t types.Type) *Expr { return &Expr{Op: OpColumn, Type: t, Index: index} }
+
+// Const returns a constant.
+func Const(value types.Datum, t types.Type) *Expr { return &Expr{Op: OpConst, Type: t, Value: &value} }
+
+// Context is what evaluation needs beyond the input rows.
+type Context struct {
+	Zone *time.Location
+	// NowMicros is the value of now(), in microseconds from 1970-01-01 UTC.
+	NowMicros int64
+	Params    []types.Datum
+	Random    func() uint64
+	// Sleep waits, and Interrupted checks, for a cancellation. Their errors end the whole
+	// evaluation, not one row's.
+	Sleep       func(time.Duration) error
+	Interrupted func() error
+	// Session evaluates the functions that depend on the session or the catalog, such as
+	// current_setting and pg_get_viewdef. It is nil in a view, where they are refused.
+	Session func(call *Expr, args []types.Datum) (types.Datum, error)
+}

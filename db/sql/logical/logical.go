@@ -1,0 +1,185 @@
+// Package logical is the relational algebra that the binder produces and the planner rewrites.
+//
+// Every column of a statement has its own id, which expressions use as their Index. A reference
+// to a column that a node's inputs do not produce is a correlation with an enclosing query, or
+// with the left input of a Join.
+package logical
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// ColumnID indexes Query.Columns.
+type ColumnID = int
+
+// Query is a bound query.
+type Query struct {
+	Root Node
+	// Output and Names are the result's columns. An id may appear more than once.
+	Output []ColumnID
+	Names  []string
+	// OrderBy sorts the result by columns of Root, which need not be in Output.
+	OrderBy    []types.SortKey
+	Columns    []Column
+	Subqueries []*Subquery
+	// DependsOn lists the relations and functions that the query names.
+	DependsOn []catalog.ID
+}
+
+// Column describes a column id. The name serves EXPLAIN and error messages.
+type Column struct {
+	Name string
+	Type types.Type
+}
+
+// AddColumn returns a new column id.
+func (q *Query) AddColumn(name string, t types.Type) ColumnID {
+	q.Columns = append(q.Columns, Column{Name: name, Type: t})
+	return len(q.Columns) - 1
+}
+
+// SubqueryKind is how a subquery becomes a value.
+type SubqueryKind uint8
+
+// The kinds. ALL is the negation of Any with the test negated, and ARRAY(...) is a Scalar
+// over an aggregate.
+const (
+	Scalar SubqueryKind = iota
+	Exists
+	Any
+)
+
+// Subquery is what an expr.OpSubquery stands for. It may appear in any expression of a Filter,
+// a Project or a Join, and more than once.
+type Subquery struct {
+	Kind SubqueryKind
+	Root Node
+	// Value is a Scalar subquery's result.
+	Value ColumnID
+	// Test is an Any subquery's condition, over its own columns and the enclosing query's.
+	Test *expr.Expr
+}
+
+// Node is an operator. Nodes form a tree: each use of a CTE or a view is its own copy.
+type Node interface{ node() }
+
+// Scan reads a table, materialized view, index, source or system relation. Columns has an id for
+// each column of the relation. A source's generated columns are computed by a Project above it.
+type Scan struct {
+	Relation *catalog.Relation
+	Columns  []ColumnID
+}
+
+// Values is a list of rows. A SELECT without FROM reads one row of no columns.
+type Values struct {
+	Columns []ColumnID
+	Rows    [][]*expr.Expr
+}
+
+// Filter keeps the rows where Condition is true.
+type Filter struct {
+	Input     Node
+	Condition *expr.Expr
+}
+
+// Project adds computed columns to those of its input. Exprs read only the input.
+type Project struct {
+	Input   Node
+	Columns []ColumnID
+	Exprs   []*expr.Expr
+}
+
+// ProjectSet adds the results of set-returning calls to each input row. The calls run in step,
+// and shorter ones are padded with NULL. Columns has an id for each result column of each call,
+// then one for the ordinality.
+type ProjectSet struct {
+	Input   Node
+	Calls   []*expr.Expr
+	Columns []ColumnID
+}
+
+// Join combines two inputs. Right may read Left's columns (LATERAL). A nil Condition is true.
+type Join struct {
+	Kind        plan.JoinKind
+	Left, Right Node
+	Condition   *expr.Expr
+}
+
+// Aggregate yields GroupBy, which keep their ids, and a column for each call.
+// With no GroupBy it always yields one row. DISTINCT is an Aggregate with no calls.
+type Aggregate struct {
+	Input   Node
+	GroupBy []ColumnID
+	Calls   []plan.AggregateCall
+	Columns []ColumnID
+}
+
+// Window adds a column for each call.
+type Window struct {
+	Input       Node
+	PartitionBy []ColumnID
+	OrderBy     []types.SortKey
+	Calls       []plan.WindowCall
+	Columns     []ColumnID
+}
+
+// TopN keeps a range of the rows of each partition: LIMIT, OFFSET and DISTINCT ON.
+// Limit and Offset are bigints that read no column; nil or NULL means none.
+type TopN struct {
+	Input         Node
+	PartitionBy   []ColumnID
+	OrderBy       []types.SortKey
+	Limit, Offset *expr.Expr
+	WithTies      bool
+}
+
+// SetKind is a set operator.
+type SetKind uint8
+
+// The set operators.
+const (
+	Union SetKind = iota
+	Intersect
+	Except
+)
+
+// SetOp combines two inputs, or any number for Union. From lists the columns that each input
+// supplies, which already have the types of Columns.
+type SetOp struct {
+	Kind    SetKind
+	All     bool
+	Inputs  []Node
+	From    [][]ColumnID
+	Columns []ColumnID
+}
+
+// Recursive is WITH RECURSIVE: Seed, then Step on the previous round's rows until there are none.
+type Recursive struct {
+	ID                       int
+	All                      bool
+	Seed, Step               Node
+	SeedColumns, StepColumns []ColumnID
+	Columns                  []ColumnID
+}
+
+// WorkTable reads the previous round of the enclosing Recursive with the same ID.
+type WorkTable struct {
+	ID      int
+	Columns []ColumnID
+}
+
+func (*Scan) node()       {}
+func (*Values) node()     {}
+func (*Filter) node()     {}
+func (*Project) node()    {}
+func (*ProjectSet) node() {}
+func (*Join) node()       {}
+func (*Aggregate) node()  {}
+func (*Window) node()     {}
+func (*TopN) node()       {}
+func (*SetOp) node()      {}
+func (*Recursive) node()  {}
+func (*WorkTable) node()  {}

@@ -1,0 +1,67 @@
+// Package sqlerr is the error that users see: a SQLSTATE, what happened, why, and what to do.
+package sqlerr
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is a five-character SQLSTATE.
+type Code string
+
+// Error is a failure reported to a client.
+type Error struct {
+	Code    Code
+	Message string
+	Detail  string `cbor:",omitempty"`
+	Hint    string `cbor:",omitempty"`
+	// Position is the 1-based byte offset in the statement text, or 0.
+	Position int `cbor:",omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// New returns an error with a formatted message.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Unsupported refuses a feature by name.
+func Unsupported(format string, args ...any) *Error {
+	return New(FeatureNotSupported, "%s is not supported", fmt.Sprintf(format, args...))
+}
+
+// WithDetail returns a copy of e that says why.
+func (e *Error) WithDetail(format string, args ...any) *Error {
+	c := *e
+	c.Detail = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// WithHint returns a copy of e that says what to do next.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	c := *e
+	c.Hint = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// At returns a copy of e that points at a 0-based byte offset, as the parser reports it.
+// A negative offset, or a position that is already set, changes nothing.
+func (e *Error) At(offset int32) *Error {
+	c := *e
+	if c.Position == 0 && offset >= 0 {
+		c.Position = int(offset) + 1
+	}
+	return &c
+}
+
+// From returns the Error inside a non-nil err. Anything else becomes an internal error.
+func From(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Code: InternalError, Message: err.Error()}
+}
+
+// Is reports whether err carries the code.
+func Is(err error, code Code) bool { return err != nil && From(err).Code == code }

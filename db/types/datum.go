@@ -1,0 +1,45 @@
+package types
+
+import "github.com/cockroachdb/apd/v3"
+
+// Datum is one value of a type known from context. It serves constants and cold paths;
+// hot paths work on vectors. Only the field of the type's Layout is meaningful.
+type Datum struct {
+	Null    bool    `cbor:",omitempty"`
+	Int     int64   `cbor:",omitempty"`
+	Float   float64 // never omitted: -0 must survive
+	Decimal Decimal `cbor:",omitzero"`
+	Span    Span    `cbor:",omitzero"`
+	Bytes   []byte  `cbor:",omitempty"`
+}
+
+// Null is SQL's NULL, of any type.
+var Null = Datum{Null: true}
+
+// IntDatum returns a value of a LayoutInt type.
+func IntDatum(v int64) Datum { return Datum{Int: v} }
+
+// TextDatum returns a text value.
+func TextDatum(s string) Datum { return Datum{Bytes: []byte(s)} }
+
+// BoolDatum returns a boolean value.
+func BoolDatum(b bool) Datum {
+	if b {
+		return Datum{Int: 1}
+	}
+	return Datum{}
+}
+
+// Span is an interval value.
+type Span struct {
+	Months, Days int32
+	Micros       int64
+}
+
+// Decimal is a numeric value with its display scale. The zero value is 0.
+// It is coefficient × 10^-scale while that fits, and otherwise big, which is never changed.
+type Decimal struct {
+	coefficient int64
+	scale       int32
+	big         *apd.Decimal
+}

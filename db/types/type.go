@@ -1,0 +1,125 @@
+// Package types holds SQL types and their values: column vectors, chunks of changes,
+// PostgreSQL's text and binary forms, and the key, row and chunk encodings that are stored.
+package types
+
+import "slices"
+
+// Kind is a family of SQL types. The numbers are stored, so new kinds go last.
+type Kind uint8
+
+// The kinds. Unknown is an untyped literal or NULL, held as text.
+const (
+	KindUnknown Kind = iota
+	KindBool
+	KindInt16
+	KindInt32
+	KindInt64
+	KindFloat32
+	KindFloat64
+	KindNumeric
+	KindText
+	KindBytea
+	KindDate
+	KindTime
+	KindTimestamp
+	KindTimestamptz
+	KindInterval
+	KindUUID
+	KindJsonb
+	KindArray
+	KindStruct
+)
+
+// Type is a SQL type. It is immutable.
+type Type struct {
+	Kind Kind
+	// Alias is the OID of a PostgreSQL type that shares this kind's values under another name
+	// (varchar, name, "char" and bpchar for text; oid and the reg types for bigint; json), or 0.
+	Alias uint32 `cbor:",omitempty"`
+	// Modifier is PostgreSQL's typmod plus one, so that 0 means none.
+	Modifier int32   `cbor:",omitempty"`
+	Elem     *Type   `cbor:",omitempty"`
+	Fields   []Field `cbor:",omitempty"`
+}
+
+// Field is one member of a struct.
+type Field struct {
+	Name string
+	Type Type
+}
+
+// The types that take no parameters.
+var (
+	Unknown     = Type{Kind: KindUnknown}
+	Bool        = Type{Kind: KindBool}
+	Int16       = Type{Kind: KindInt16}
+	Int32       = Type{Kind: KindInt32}
+	Int64       = Type{Kind: KindInt64}
+	Float32     = Type{Kind: KindFloat32}
+	Float64     = Type{Kind: KindFloat64}
+	Numeric     = Type{Kind: KindNumeric}
+	Text        = Type{Kind: KindText}
+	Varchar     = Type{Kind: KindText, Alias: 1043}
+	Name        = Type{Kind: KindText, Alias: 19}
+	Char        = Type{Kind: KindText, Alias: 18}
+	Bpchar      = Type{Kind: KindText, Alias: 1042}
+	Oid         = Type{Kind: KindInt64, Alias: 26}
+	Regclass    = Type{Kind: KindInt64, Alias: 2205}
+	Regtype     = Type{Kind: KindInt64, Alias: 2206}
+	Bytea       = Type{Kind: KindBytea}
+	Date        = Type{Kind: KindDate}
+	Time        = Type{Kind: KindTime}
+	Timestamp   = Type{Kind: KindTimestamp}
+	Timestamptz = Type{Kind: KindTimestamptz}
+	Interval    = Type{Kind: KindInterval}
+	UUID        = Type{Kind: KindUUID}
+	Jsonb       = Type{Kind: KindJsonb}
+)
+
+// ArrayOf returns the type of arrays of elem. Further dimensions are arrays of arrays.
+func ArrayOf(elem Type) Type { return Type{Kind: KindArray, Elem: &elem} }
+
+// StructOf returns the type of structs with these fields.
+func StructOf(fields ...Field) Type { return Type{Kind: KindStruct, Fields: fields} }
+
+// SameValues reports whether t and u hold the same values, whatever their aliases,
+// modifiers and field names.
+func (t Type) SameValues(u Type) bool {
+	if t.Kind != u.Kind || t.Kind == KindArray && !t.Elem.SameValues(*u.Elem) {
+		return false
+	}
+	return slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Type.SameValues(b.Type) })
+}
+
+// Layout says which slice of a Vector, and which field of a Datum, holds a kind's values.
+type Layout uint8
+
+// The layouts.
+const (
+	// LayoutInt holds booleans as 0 or 1, integers of every width, dates as days from
+	// 1970-01-01, times as microseconds from midnight, and timestamps as microseconds from
+	// 1970-01-01 UTC. Infinite dates and timestamps are math.MinInt64 and math.MaxInt64.
+	LayoutInt Layout = iota
+	// LayoutFloat holds doubles, and reals widened exactly.
+	LayoutFloat
+	LayoutDecimal
+	LayoutSpan
+	// LayoutBytes holds text and bytea as they are, and uuids, jsonb, arrays and structs encoded.
+	LayoutBytes
+)
+
+// Layout returns where values of t are held.
+func (t Type) Layout() Layout {
+	switch t.Kind {
+	case KindBool, KindInt16, KindInt32, KindInt64, KindDate, KindTime, KindTimestamp, KindTimestamptz:
+		return LayoutInt
+	case KindFloat32, KindFloat64:
+		return LayoutFloat
+	case KindNumeric:
+		return LayoutDecimal
+	case KindInterval:
+		return LayoutSpan
+	default:
+		return LayoutBytes
+	}
+}
