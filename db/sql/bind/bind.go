@@ -1,0 +1,71 @@
+// Package bind resolves the names and types of parsed statements, as PostgreSQL does, and yields
+// logical queries and catalog objects. It changes neither the trees nor the catalog it is given.
+//
+// Inside the package a refusal unwinds as a panic, which every exported function turns back into
+// a *sqlerr.Error.
+package bind
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Catalog is the objects that a statement can name.
+type Catalog interface {
+	// Relation finds a user or system relation, on the search path if schema is empty.
+	// It returns nil if there is none.
+	Relation(schema, name string) (*catalog.Relation, error)
+	// RelationByID finds a user or system relation.
+	RelationByID(id catalog.ID) *catalog.Relation
+	// Functions returns the overloads of a function written in SQL.
+	Functions(schema, name string) []*catalog.Function
+}
+
+// Options is the setting in which a statement is bound.
+type Options struct {
+	Catalog  Catalog
+	Database string
+	// Params holds the declared types of the first parameters. Unknown ones are inferred.
+	Params      []types.Type
+	AllowParams bool
+}
+
+// Bound is a bound statement.
+type Bound struct {
+	// Query yields the result. For a Write it yields whole table rows: the new one for Insert,
+	// with a NULL row id; the old one for Delete; the old one and then the new for Update.
+	// No old row comes twice. Checking NOT NULL is left to the caller.
+	Query  *logical.Query
+	Params []types.Type
+	Write  *Write
+}
+
+// WriteKind is the sort of a DML statement.
+type WriteKind uint8
+
+// The kinds.
+const (
+	Insert WriteKind = iota
+	Update
+	Delete
+)
+
+// Write is what a DML statement does with the rows of its query.
+type Write struct {
+	Kind  WriteKind
+	Table *catalog.Relation
+	// Returning reads a table row by position: the new one, or for Delete the old.
+	Returning      []*expr.Expr
+	ReturningNames []string
+	OnConflict     *OnConflict
+}
+
+// OnConflict is INSERT's ON CONFLICT clause. Its expressions read, by position, the existing row
+// followed by the excluded one.
+type OnConflict struct {
+	// Update gives every column of the new row. It is nil for DO NOTHING.
+	Update []*expr.Expr
+	Where  *expr.Expr
+}
