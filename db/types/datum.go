@@ -1,7 +1,5 @@
 package types
 
-import "github.com/cockroachdb/apd/v3"
-
 // Datum is one value of a type known from context. It serves constants and cold paths;
 // hot paths work on vectors. Only the field of the type's Layout is meaningful.
 type Datum struct {
@@ -28,18 +26,4 @@ func BoolDatum(b bool) Datum {
 		return Datum{Int: 1}
 	}
 	return Datum{}
-}
-
-// Span is an interval value.
-type Span struct {
-	Months, Days int32
-	Micros       int64
-}
-
-// Decimal is a numeric value with its display scale. The zero value is 0.
-// It is coefficient × 10^-scale while that fits, and otherwise big, which is never changed.
-type Decimal struct {
-	coefficient int64
-	scale       int32
-	big         *apd.Decimal
 }

@@ -50,30 +50,34 @@ type Field struct {
 
 // The types that take no parameters.
 var (
-	Unknown     = Type{Kind: KindUnknown}
-	Bool        = Type{Kind: KindBool}
-	Int16       = Type{Kind: KindInt16}
-	Int32       = Type{Kind: KindInt32}
-	Int64       = Type{Kind: KindInt64}
-	Float32     = Type{Kind: KindFloat32}
-	Float64     = Type{Kind: KindFloat64}
-	Numeric     = Type{Kind: KindNumeric}
-	Text        = Type{Kind: KindText}
-	Varchar     = Type{Kind: KindText, Alias: 1043}
-	Name        = Type{Kind: KindText, Alias: 19}
-	Char        = Type{Kind: KindText, Alias: 18}
-	Bpchar      = Type{Kind: KindText, Alias: 1042}
-	Oid         = Type{Kind: KindInt64, Alias: 26}
-	Regclass    = Type{Kind: KindInt64, Alias: 2205}
-	Regtype     = Type{Kind: KindInt64, Alias: 2206}
-	Bytea       = Type{Kind: KindBytea}
-	Date        = Type{Kind: KindDate}
-	Time        = Type{Kind: KindTime}
-	Timestamp   = Type{Kind: KindTimestamp}
-	Timestamptz = Type{Kind: KindTimestamptz}
-	Interval    = Type{Kind: KindInterval}
-	UUID        = Type{Kind: KindUUID}
-	Jsonb       = Type{Kind: KindJsonb}
+	Unknown      = Type{Kind: KindUnknown}
+	Bool         = Type{Kind: KindBool}
+	Int16        = Type{Kind: KindInt16}
+	Int32        = Type{Kind: KindInt32}
+	Int64        = Type{Kind: KindInt64}
+	Float32      = Type{Kind: KindFloat32}
+	Float64      = Type{Kind: KindFloat64}
+	Numeric      = Type{Kind: KindNumeric}
+	Text         = Type{Kind: KindText}
+	Varchar      = Type{Kind: KindText, Alias: 1043}
+	Name         = Type{Kind: KindText, Alias: 19}
+	Char         = Type{Kind: KindText, Alias: 18}
+	Bpchar       = Type{Kind: KindText, Alias: 1042}
+	Oid          = Type{Kind: KindInt64, Alias: 26}
+	Regclass     = Type{Kind: KindInt64, Alias: 2205}
+	Regtype      = Type{Kind: KindInt64, Alias: 2206}
+	Regproc      = Type{Kind: KindInt64, Alias: 24}
+	Regnamespace = Type{Kind: KindInt64, Alias: 4089}
+	Regrole      = Type{Kind: KindInt64, Alias: 4096}
+	Bytea        = Type{Kind: KindBytea}
+	Date         = Type{Kind: KindDate}
+	Time         = Type{Kind: KindTime}
+	Timestamp    = Type{Kind: KindTimestamp}
+	Timestamptz  = Type{Kind: KindTimestamptz}
+	Interval     = Type{Kind: KindInterval}
+	UUID         = Type{Kind: KindUUID}
+	Jsonb        = Type{Kind: KindJsonb}
+	Json         = Type{Kind: KindJsonb, Alias: 114}
 )
 
 // ArrayOf returns the type of arrays of elem. Further dimensions are arrays of arrays.
@@ -108,18 +112,14 @@ const (
 	LayoutBytes
 )
 
-// Layout returns where values of t are held.
-func (t Type) Layout() Layout {
-	switch t.Kind {
-	case KindBool, KindInt16, KindInt32, KindInt64, KindDate, KindTime, KindTimestamp, KindTimestamptz:
-		return LayoutInt
-	case KindFloat32, KindFloat64:
-		return LayoutFloat
-	case KindNumeric:
-		return LayoutDecimal
-	case KindInterval:
-		return LayoutSpan
-	default:
-		return LayoutBytes
-	}
+var layouts = [256]Layout{
+	KindFloat32: LayoutFloat, KindFloat64: LayoutFloat, KindNumeric: LayoutDecimal, KindInterval: LayoutSpan,
+	KindUnknown: LayoutBytes, KindText: LayoutBytes, KindBytea: LayoutBytes, KindUUID: LayoutBytes,
+	KindJsonb: LayoutBytes, KindArray: LayoutBytes, KindStruct: LayoutBytes,
 }
+
+// Layout returns where values of t are held.
+func (t Type) Layout() Layout { return layouts[t.Kind] }
+
+// composite reports whether values of the kind are encoded bytes that do not sort as bytes.
+func (k Kind) composite() bool { return k == KindJsonb || k == KindArray || k == KindStruct }

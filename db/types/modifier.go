@@ -1,0 +1,117 @@
+package types
+
+import (
+	"fmt"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+const (
+	// typmodHeader is what PostgreSQL adds to the typmods of text and numeric types.
+	typmodHeader        = 4
+	maxTextLength       = 10485760
+	maxNumericPrecision = 1000
+	maxTimePrecision    = 6
+	anyPrecision        = 0xffff
+)
+
+// The fields that an interval type may be limited to, as bits of the parser's first modifier.
+const (
+	fieldMonth  = 1 << 1
+	fieldYear   = 1 << 2
+	fieldDay    = 1 << 3
+	fieldHour   = 1 << 10
+	fieldMinute = 1 << 11
+	fieldSecond = 1 << 12
+	allFields   = 0x7fff
+)
+
+var intervalFieldNames = map[int32]string{
+	allFields: "", fieldYear: " year", fieldMonth: " month", fieldDay: " day",
+	fieldHour: " hour", fieldMinute: " minute", fieldSecond: " second",
+	fieldYear | fieldMonth:                           " year to month",
+	fieldDay | fieldHour:                             " day to hour",
+	fieldDay | fieldHour | fieldMinute:               " day to minute",
+	fieldDay | fieldHour | fieldMinute | fieldSecond: " day to second",
+	fieldHour | fieldMinute:                          " hour to minute",
+	fieldHour | fieldMinute | fieldSecond:            " hour to second",
+	fieldMinute | fieldSecond:                        " minute to second",
+}
+
+func (t Type) withModifiers(m []int32) (Type, error) {
+	if len(m) == 0 {
+		return t, nil
+	}
+	typmod, err := t.typmodOf(m)
+	t.Modifier = typmod + 1
+	return t, err
+}
+
+func (t Type) typmodOf(m []int32) (int32, error) {
+	invalid := func(format string, args ...any) (int32, error) {
+		return -1, sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
+	}
+	switch {
+	case t.Alias == Varchar.Alias || t.Alias == Bpchar.Alias:
+		if len(m) != 1 || m[0] < 1 || m[0] > maxTextLength {
+			return invalid("length for type %s must be between 1 and %d", t, maxTextLength)
+		}
+		return m[0] + typmodHeader, nil
+	case t.Kind == KindNumeric:
+		precision, scale := m[0], append(m[1:len(m):len(m)], 0)[0]
+		if len(m) > 2 || precision < 1 || precision > maxNumericPrecision {
+			return invalid("NUMERIC precision %d must be between 1 and %d", precision, maxNumericPrecision)
+		}
+		if scale < -maxNumericPrecision || scale > maxNumericPrecision {
+			return invalid("NUMERIC scale %d must be between -%[2]d and %[2]d", scale, maxNumericPrecision)
+		}
+		return (precision<<16 | scale&0x7ff) + typmodHeader, nil
+	case t.Kind == KindTime || t.Kind == KindTimestamp || t.Kind == KindTimestamptz:
+		if len(m) != 1 || m[0] < 0 {
+			return invalid("invalid precision for type %s", t)
+		}
+		return min(m[0], maxTimePrecision), nil
+	case t.Kind == KindInterval:
+		if _, ok := intervalFieldNames[m[0]]; !ok || len(m) > 2 || m[len(m)-1] < 0 {
+			return invalid("invalid INTERVAL type modifier")
+		}
+		if len(m) == 2 {
+			return m[0]<<16 | min(m[1], maxTimePrecision), nil
+		}
+		return m[0]<<16 | anyPrecision, nil
+	}
+	return -1, sqlerr.New(sqlerr.SyntaxError, "type modifier is not allowed for type %q", t.builtin().Name)
+}
+
+// Length returns the declared length of a varchar or bpchar type.
+func (t Type) Length() (characters int, ok bool) {
+	return int(t.Typmod() - typmodHeader), t.Kind == KindText && t.Modifier != 0
+}
+
+// PrecisionAndScale returns the declared limits of a numeric type.
+func (t Type) PrecisionAndScale() (precision, scale int, ok bool) {
+	m := t.Typmod() - typmodHeader
+	return int(m >> 16), int((m&0x7ff ^ 0x400) - 0x400), t.Kind == KindNumeric && t.Modifier != 0
+}
+
+// TimePrecision returns how many digits of a second a time, timestamp or interval type keeps.
+func (t Type) TimePrecision() int { return int(min(t.Typmod()&anyPrecision, maxTimePrecision)) }
+
+func (t Type) intervalFields() int32 { return t.Typmod() >> 16 & allFields }
+
+func (t Type) modifierText() string {
+	if length, ok := t.Length(); ok {
+		return fmt.Sprintf("(%d)", length)
+	}
+	if precision, scale, ok := t.PrecisionAndScale(); ok {
+		return fmt.Sprintf("(%d,%d)", precision, scale)
+	}
+	text := ""
+	if t.Kind == KindInterval {
+		text = intervalFieldNames[t.intervalFields()]
+	}
+	if t.Typmod()&anyPrecision != anyPrecision {
+		text += fmt.Sprintf("(%d)", t.TimePrecision())
+	}
+	return text
+}
