@@ -1,0 +1,146 @@
+package storage
+
+import (
+	"bytes"
+	"slices"
+)
+
+// entriesPerInterruptCheck is how often a compaction asks whether to stop.
+const entriesPerInterruptCheck = 1024
+
+// Compacted is the result of a Compaction.
+type Compacted struct {
+	Inputs []RunID `cbor:"1,keyasint"`
+	Output []SST   `cbor:"2,keyasint,omitempty"`
+	// Floor is the oldest epoch at which the output reads as the inputs did.
+	Floor Epoch `cbor:"3,keyasint,omitempty"`
+}
+
+// RunID identifies a run, even against those of a tree that was emptied and begun anew.
+type RunID struct {
+	_        struct{} `cbor:",toarray"`
+	Serial   uint64
+	Epoch    Epoch
+	Checksum uint64
+}
+
+func (r *Run) id() RunID {
+	return RunID{Serial: r.Serial, Epoch: r.SSTs[0].MaxEpoch, Checksum: r.SSTs[0].Blob.Checksum}
+}
+
+// Blobs visits everything that the compaction wrote.
+func (r *Compacted) Blobs(visit func(Blob)) { visitBlobs([]*Run{{SSTs: r.Output}}, visit) }
+
+// Apply returns the tree with a compaction's output in place of its inputs.
+// If they are no longer all there, it returns t and false.
+func (t *Tree) Apply(r *Compacted) (*Tree, bool) {
+	next := t.value()
+	same := func(run *Run, id RunID) bool { return run.id() == id }
+	from := slices.IndexFunc(next.Stack, func(run *Run) bool { return same(run, r.Inputs[0]) })
+	to := from + len(r.Inputs)
+	if from < 0 || to > len(next.Stack) || !slices.EqualFunc(next.Stack[from:to], r.Inputs, same) {
+		return t, false
+	}
+	var output []*Run
+	if len(r.Output) > 0 {
+		next.Serial++
+		output = []*Run{{Serial: next.Serial, SSTs: r.Output}}
+	}
+	next.Stack = slices.Concat(next.Stack[:from], output, next.Stack[to:])
+	next.Compacted = max(next.Compacted, r.Floor)
+	return &next, true
+}
+
+// Compact carries out a compaction, holding one output SST in memory at a time. Each becomes an
+// object of its own. It stops with the error that interrupted returns, if that is not nil.
+func (s *Store) Compact(c *Compaction, newObjectName func() string, interrupted func() error) (*Compacted, error) {
+	out := compactionOutput{store: s, plan: c, newObjectName: newObjectName}
+	defer out.writer.abandon()
+	m := newMerger(s, c.Inputs, MaxEpoch, accessOnce)
+	defer m.close()
+	if err := m.seek(nil, false); err != nil {
+		return nil, err
+	}
+	for count := 0; ; count++ {
+		if count%entriesPerInterruptCheck == 0 && interrupted != nil {
+			if err := interrupted(); err != nil {
+				return nil, err
+			}
+		}
+		e, err := m.peek(nil)
+		if err != nil {
+			return nil, err
+		} else if e == nil {
+			return out.finish()
+		}
+		if err := out.offer(*e); err != nil {
+			return nil, err
+		}
+		if err := m.next(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// compactionOutput decides which of the merged entries survive, and writes them.
+type compactionOutput struct {
+	store         *Store
+	plan          *Compaction
+	newObjectName func() string
+	writer        runWriter
+
+	key     []byte
+	started bool
+	// hiddenFrom is the epoch from which the versions of key met so far hide any that follow.
+	hiddenFrom Epoch
+}
+
+func (o *compactionOutput) offer(e entry) error {
+	if !o.started || !bytes.Equal(e.key, o.key) {
+		o.key, o.started, o.hiddenFrom = append(o.key[:0], e.key...), true, MaxEpoch+1
+		if o.writer.full() {
+			if err := o.uploadSST(); err != nil {
+				return err
+			}
+		}
+	}
+	if e.epoch >= o.hiddenFrom {
+		return nil
+	}
+	o.hiddenFrom = e.epoch
+	if e.epoch < o.plan.ExpireBefore {
+		e.value, e.deleted, o.hiddenFrom = nil, true, 0 // a deletion, lest a version below come back
+	} else if e.epoch <= o.plan.Horizon {
+		o.hiddenFrom = 0
+	}
+	if e.deleted && o.hiddenFrom == 0 && o.plan.Bottom {
+		return nil
+	}
+	if o.writer.upload == nil {
+		o.writer.upload = o.store.NewUpload(o.newObjectName())
+		if o.plan.Spill || len(o.writer.ssts) > 0 {
+			o.writer.upload.inlineBudget = 0
+		}
+	}
+	return o.writer.add(&e)
+}
+
+func (o *compactionOutput) uploadSST() error {
+	if err := o.writer.endSST(); err != nil || o.writer.upload == nil {
+		return err
+	}
+	upload := o.writer.upload
+	o.writer.upload = nil
+	return upload.Finish()
+}
+
+func (o *compactionOutput) finish() (*Compacted, error) {
+	if err := o.uploadSST(); err != nil {
+		return nil, err
+	}
+	result := &Compacted{Output: o.writer.ssts, Floor: min(o.plan.Horizon, measure(o.plan.Inputs...).maxEpoch)}
+	for _, run := range o.plan.Inputs {
+		result.Inputs = append(result.Inputs, run.id())
+	}
+	return result, nil
+}

@@ -1,0 +1,151 @@
+package storage
+
+import "slices"
+
+const (
+	// A tier is at least minTierRuns adjacent runs that together are tierGrowth times their largest,
+	// so a byte is rewritten about once each time the tree grows sixfold.
+	minTierRuns = 6
+	tierGrowth  = 3
+	// maxMergeRuns bounds the memory of a merge.
+	maxMergeRuns = 64
+	// maxRuns is the depth from which reads matter more than the cost of an uneven merge.
+	maxRuns = 24
+	// maxInlineBytes bounds what a tree's inline runs add to every snapshot of the commit log.
+	maxInlineBytes = 96 << 10
+	// minReclaimBytes keeps a small, busy tree from being rewritten at every deletion.
+	minReclaimBytes = 256 << 10
+	// A tree is at rest once the horizon is restDelay past its last write, and a further
+	// restDelayPerByte for each byte, which holds such merges to 100 kB a second.
+	restDelay        Epoch = 10_000_000
+	restDelayPerByte Epoch = 10
+)
+
+// Compaction is a plan to merge adjacent runs of a tree into one.
+type Compaction struct {
+	Inputs []*Run `cbor:"1,keyasint"`
+	// Horizon is the oldest epoch that must stay readable.
+	Horizon Epoch `cbor:"2,keyasint"`
+	// Bottom says that no run lies below the inputs, so deletions need not be kept.
+	Bottom bool `cbor:"3,keyasint,omitempty"`
+	// Spill says that the output goes to an object, however small it is.
+	Spill bool `cbor:"4,keyasint,omitempty"`
+	// ExpireBefore drops the entries that were written before it.
+	ExpireBefore Epoch `cbor:"5,keyasint,omitempty"`
+}
+
+// InputBytes returns how much the compaction reads.
+func (c *Compaction) InputBytes() int64 { return measure(c.Inputs...).bytes }
+
+// Blobs visits everything that the compaction reads.
+func (c *Compaction) Blobs(visit func(Blob)) { visitBlobs(c.Inputs, visit) }
+
+// PlanCompaction returns the most useful merge, or nil if none is worth its cost. No read will
+// come at an epoch below horizon. A horizon that moves on past the last write shows the tree to be
+// at rest, and it is then merged into one run without dead entries.
+func (t *Tree) PlanCompaction(horizon Epoch) *Compaction {
+	if t.Empty() {
+		return nil
+	}
+	runs := make([]measures, len(t.Stack))
+	for i, run := range t.Stack {
+		runs[i] = measure(run)
+	}
+	if from, to := findTier(runs); from < to {
+		return t.compaction(from, to, horizon)
+	}
+	if from, to := findInlineExcess(runs); from < to {
+		c := t.compaction(from, to, horizon)
+		c.Spill = true
+		return c
+	}
+	if len(runs) > maxRuns {
+		from := findCheapest(runs)
+		return t.compaction(from, from+minTierRuns, horizon)
+	}
+	if from := t.findGarbage(runs, horizon); from < len(runs) {
+		return t.compaction(from, len(runs), horizon)
+	}
+	return nil
+}
+
+// PlanExpiry returns a merge that drops the entries written before an epoch, or nil if there are none.
+func (t *Tree) PlanExpiry(horizon, before Epoch) *Compaction {
+	from := slices.IndexFunc(t.value().Stack, func(r *Run) bool { return measure(r).minEpoch < before })
+	if from < 0 {
+		return nil
+	}
+	c := t.compaction(max(from, len(t.Stack)-maxMergeRuns), len(t.Stack), horizon)
+	c.ExpireBefore = before
+	return c
+}
+
+func (t *Tree) compaction(from, to int, horizon Epoch) *Compaction {
+	return &Compaction{Inputs: t.Stack[from:to:to], Horizon: horizon, Bottom: to == len(t.Stack)}
+}
+
+// findTier returns the topmost tier, made as long as it can be.
+func findTier(runs []measures) (from, to int) {
+	for from = range runs {
+		var total, largest int64
+		for i := from; i < min(len(runs), from+maxMergeRuns); i++ {
+			total, largest = total+runs[i].bytes, max(largest, runs[i].bytes)
+			if i+1-from >= minTierRuns && total >= tierGrowth*largest {
+				to = i + 1
+			}
+		}
+		if to > 0 {
+			return from, to
+		}
+	}
+	return 0, 0
+}
+
+// findInlineExcess returns the heaviest stretch of inline runs, if such runs weigh too much in all.
+func findInlineExcess(runs []measures) (from, to int) {
+	var total, stretch, heaviest int64
+	start := 0
+	for i, run := range runs {
+		if run.inlineBytes < run.bytes {
+			start, stretch = i+1, 0
+			continue
+		}
+		total, stretch = total+run.bytes, stretch+run.bytes
+		if stretch > heaviest {
+			from, to, heaviest = start, i+1, stretch
+		}
+	}
+	if total <= maxInlineBytes {
+		return 0, 0
+	}
+	return from, to
+}
+
+// findCheapest returns the start of the lightest minTierRuns adjacent runs.
+func findCheapest(runs []measures) (from int) {
+	var total, lightest int64
+	for i, run := range runs {
+		if total += run.bytes; i >= minTierRuns {
+			total -= runs[i-minTierRuns].bytes
+		}
+		if start := i + 1 - minTierRuns; start == 0 || start > 0 && total < lightest {
+			from, lightest = start, total
+		}
+	}
+	return from
+}
+
+// findGarbage returns the depth from which a merge to the bottom frees enough, or len(runs).
+// It takes only runs behind the horizon, so that the merge leaves nothing dead to plan for again.
+func (t *Tree) findGarbage(runs []measures, horizon Epoch) (from int) {
+	for from = len(runs); from > 0 && runs[from-1].maxEpoch <= horizon; {
+		from--
+	}
+	m := measure(t.Stack[from:]...)
+	halfDead := m.bytes >= minReclaimBytes && 2*m.garbage >= m.entries
+	atRest := from == 0 && horizon-m.maxEpoch >= restDelay+restDelayPerByte*Epoch(m.bytes)
+	if halfDead || atRest && (len(runs) > 1 || m.garbage > 0) {
+		return from
+	}
+	return len(runs)
+}

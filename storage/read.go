@@ -1,0 +1,116 @@
+package storage
+
+import "bytes"
+
+// Get returns a key's value at an epoch. The value is the caller's.
+func (s *Store) Get(t *Tree, key []byte, epoch Epoch) (value []byte, found bool, err error) {
+	if err := t.checkReadable(epoch); err != nil {
+		return nil, false, err
+	}
+	for _, run := range t.value().Stack {
+		i := run.find(key)
+		if i == len(run.SSTs) || run.SSTs[i].MinEpoch > epoch || bytes.Compare(run.SSTs[i].Smallest, key) > 0 {
+			continue
+		}
+		if e, found, err := s.getFrom(&run.SSTs[i], key, epoch); found || err != nil {
+			return e.value, found && !e.deleted, err
+		}
+	}
+	return nil, false, nil
+}
+
+// getFrom returns an SST's newest version of a key that is no later than epoch.
+func (s *Store) getFrom(sst *SST, key []byte, epoch Epoch) (version entry, found bool, err error) {
+	c, err := s.openCursor(sst, accessPoint)
+	if err != nil {
+		return entry{}, false, err
+	}
+	defer c.close()
+	e, err := c.seek(key)
+	for ; e != nil && bytes.Equal(e.key, key); e, err = c.next() {
+		if e.epoch <= epoch {
+			return entry{value: bytes.Clone(e.value), deleted: e.deleted}, true, nil
+		}
+	}
+	return entry{}, false, err
+}
+
+// Iterator reads the keys of a tree at one epoch, in order. It starts with SeekGE, must be closed,
+// and is not safe for concurrent use. After an error it stays invalid.
+type Iterator struct {
+	merger *merger
+	epoch  Epoch
+	upper  []byte
+	// key is the furthest reached: that of the last seek, or of the last entry looked at since.
+	key     []byte
+	decided bool // the version of key that counts has been met
+	sought  bool
+	current *entry
+	err     error
+}
+
+// NewIterator returns an iterator. It opens an SST only when it needs one of its entries.
+func (s *Store) NewIterator(t *Tree, epoch Epoch) *Iterator {
+	return &Iterator{merger: newMerger(s, t.value().Stack, epoch, accessRange), epoch: epoch, err: t.checkReadable(epoch)}
+}
+
+// SetUpperBound makes later moves stop before upper; nil lifts the bound. It keeps the slice.
+func (it *Iterator) SetUpperBound(upper []byte) { it.upper = upper }
+
+// SeekGE moves to the first key that is at least key, and returns Valid. Seeking forward leaves
+// alone the runs that are already far enough.
+func (it *Iterator) SeekGE(key []byte) bool {
+	if it.err == nil {
+		forward := it.sought && bytes.Compare(key, it.key) > 0
+		it.key, it.decided, it.sought = append(it.key[:0], key...), false, true
+		it.err = it.merger.seek(it.key, forward)
+	}
+	return it.settle()
+}
+
+// Next moves to the following key, and returns Valid.
+func (it *Iterator) Next() bool {
+	if it.current == nil {
+		return false
+	}
+	it.err = it.merger.next()
+	return it.settle()
+}
+
+// settle steps over entries until one is the live version of its key.
+func (it *Iterator) settle() bool {
+	for it.current = nil; it.err == nil; it.err = it.merger.next() {
+		var e *entry
+		if e, it.err = it.merger.peek(it.upper); e == nil {
+			break
+		}
+		if !bytes.Equal(e.key, it.key) {
+			it.key, it.decided = append(it.key[:0], e.key...), false
+		}
+		if !it.decided && e.epoch <= it.epoch {
+			if it.decided = true; !e.deleted {
+				it.current = e
+				break
+			}
+		}
+	}
+	return it.Valid()
+}
+
+// Valid reports whether the iterator is at a key.
+func (it *Iterator) Valid() bool { return it.current != nil }
+
+// Key returns the current key, which is valid until the next move.
+func (it *Iterator) Key() []byte { return it.current.key }
+
+// Value returns the current value, which is valid until the next move.
+func (it *Iterator) Value() []byte { return it.current.value }
+
+// Err returns the error that stopped the iterator, if one did.
+func (it *Iterator) Err() error { return it.err }
+
+// Close releases the iterator's SSTs. It may be called again.
+func (it *Iterator) Close() {
+	it.current, it.sought = nil, false
+	it.merger.close()
+}

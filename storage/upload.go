@@ -1,0 +1,102 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/zeebo/xxh3"
+)
+
+// inlinePiecesPerUpload bounds what one upload adds to the commit log, in units of InlineBytes.
+const inlinePiecesPerUpload = 4
+
+// Upload gathers the pieces of one checkpoint. Small ones stay inline, and all others share one
+// object. Its Blobs are readable once Finish has returned nil. It is not safe for concurrent use.
+type Upload struct {
+	store        *Store
+	name         string
+	object       []byte
+	inlineBudget int
+	toCache      []Blob
+}
+
+// NewUpload starts an upload. No other may ever have the same object name.
+func (s *Store) NewUpload(objectName string) *Upload {
+	return &Upload{store: s, name: objectName, inlineBudget: inlinePiecesPerUpload * s.options.InlineBytes}
+}
+
+// AddBatch adds a batch's writes at an epoch, and returns SSTs with disjoint keys for Tree.Add.
+// The batch is left as it was.
+func (u *Upload) AddBatch(b *Batch, epoch Epoch) ([]SST, error) {
+	if b == nil || b.Len() == 0 {
+		return nil, nil
+	}
+	w := runWriter{upload: u}
+	defer w.abandon()
+	for _, item := range b.sorted() {
+		if w.full() {
+			if err := w.endSST(); err != nil {
+				return nil, err
+			}
+		}
+		e := b.entryAt(item.at)
+		e.epoch = epoch
+		if err := w.add(&e); err != nil {
+			return nil, err
+		}
+	}
+	err := w.endSST()
+	return w.ssts, err
+}
+
+// AddBytes adds a copy of data, for Store.Read.
+func (u *Upload) AddBytes(data []byte) Blob {
+	if len(data) == 0 || len(data) <= u.inlineLimit() {
+		return u.addInline(formatBytes, bytes.Clone(data))
+	}
+	b := u.addToObject(data)
+	if u.store.worthCaching(b) {
+		u.toCache = append(u.toCache, b)
+	}
+	return b
+}
+
+// SizeBytes returns the size of the object so far. It is 0 while every piece is inline.
+func (u *Upload) SizeBytes() int { return len(u.object) }
+
+// Finish makes the pieces durable, unless all are inline. After an error it may be called again.
+func (u *Upload) Finish() error {
+	if len(u.object) == 0 {
+		return nil
+	}
+	// The name is ours alone, so if it is taken, an earlier attempt has landed.
+	if err := u.store.bucket.Create(u.name, u.object); err != nil && !errors.Is(err, ErrExists) {
+		return err
+	}
+	for _, b := range u.toCache {
+		u.store.cacheBlob(b.location(), bytes.Clone(u.object[b.Offset:][:b.Size]))
+	}
+	u.toCache = nil
+	return nil
+}
+
+func (u *Upload) inlineLimit() int { return min(u.store.options.InlineBytes, u.inlineBudget) }
+
+func (u *Upload) addInline(format Format, data []byte) Blob {
+	u.inlineBudget -= len(data)
+	return inlineBlob(format, data)
+}
+
+func (u *Upload) addToObject(data []byte) Blob {
+	start := len(u.object)
+	u.write(data)
+	return u.blobFrom(start, formatBytes, data)
+}
+
+func (u *Upload) write(data []byte) { u.object = append(reserve(u.object, len(data)), data...) }
+
+// blobFrom refers to the object from start to its present end, with a checksum of covered.
+func (u *Upload) blobFrom(start int, format Format, covered []byte) Blob {
+	size := int64(len(u.object) - start)
+	return Blob{Object: u.name, Offset: int64(start), Size: size, Checksum: xxh3.Hash(covered), Format: format}
+}
