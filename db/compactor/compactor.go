@@ -1,0 +1,62 @@
+// Package compactor does the merging and packing that the meta leader hands out. It holds no
+// state: a task that is lost is planned again, and what it uploaded is collected.
+package compactor
+
+import (
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Run takes tasks until the token fires, and waits for them to stop.
+func Run(e env.Env, stop *env.Cancel, follower *follow.Follower, store *storage.Store) {
+	var tasks env.Group
+	follower.Run(stop, func(session *follow.Session) follow.Handler {
+		return &worker{env: e, store: store, session: session, tasks: &tasks}
+	})
+	tasks.Wait(e)
+}
+
+type worker struct {
+	env     env.Env
+	store   *storage.Store
+	session *follow.Session
+	tasks   *env.Group
+}
+
+func (w *worker) Handle(message protocol.FromMeta) {
+	if task := message.Task; task != nil {
+		w.tasks.Go(w.env, "compact", func() { w.perform(task) })
+	}
+}
+
+// End has nothing to do: tasks stop as they see that the session has closed.
+func (*worker) End() {}
+
+func (w *worker) perform(task *protocol.Task) {
+	var releases []func()
+	newObject := func() string {
+		name, release := w.session.NewObject()
+		releases = append(releases, release)
+		return name
+	}
+	done := &protocol.TaskDone{ID: task.ID}
+	var err error
+	if task.Pack != nil {
+		done.Packed, err = w.store.Pack(task.Pack, newObject())
+	} else {
+		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
+	}
+	if err != nil {
+		done.Error = err.Error()
+		_ = env.Pause(w.env, w.session.Closed, env.Backoff(w.env, failureBackoff)) // the report is dropped if it closed
+	}
+	w.session.Send(protocol.ToMeta{TaskDone: done})
+	for _, release := range releases {
+		release()
+	}
+}
+
+// failureBackoff holds a failed task's report back for a second or two, so that it is not retried in a spin.
+const failureBackoff = 8

@@ -1,0 +1,127 @@
+package client
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// ErrCatalogChanged says to plan a catalog change again, on a new snapshot.
+var ErrCatalogChanged = errors.New("the catalog has changed")
+
+// Job starts a relation's job, or gives an existing table a new plan.
+type Job = state.JobSpec
+
+// Alter makes a catalog change durable. Dropping a relation drops its job and its data.
+// A job whose backfill this frontend does not live to see finished is dropped.
+func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) error {
+	l, err := c.connected(cancel)
+	if err != nil {
+		return err
+	}
+	reply, err := l.change(cancel, protocol.Request{Alter: &state.Alter{Change: change, Jobs: jobs}}, nil)
+	if err == nil && reply.Stale {
+		return ErrCatalogChanged
+	}
+	return err
+}
+
+// AwaitCreated waits until a new job has taken in what its inputs held when it was created.
+func (c *Cluster) AwaitCreated(cancel *env.Cancel, id catalog.ID) error {
+	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
+		switch job := s.Job(id); {
+		case job == nil:
+			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and the object is gone").
+				WithDetail("It was dropped, or the cluster changed its meta leader, before the backfill ended.")
+		case job.Backfill == nil:
+			return 0, nil
+		case job.Failure != nil:
+			return 0, job.Failure
+		default:
+			return job.Start, failureUpstream(s, job.Inputs)
+		}
+	})
+	hold.Release()
+	return err
+}
+
+// Flush waits until earlier writes to the tables show in all that depends on them.
+// Nil tables are all those of the database.
+func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalog.ID) error {
+	snapshot, err := c.Snapshot(cancel)
+	if err != nil {
+		return err
+	}
+	base := snapshot.base.State
+	snapshot.Release()
+
+	// A job is owed the newest write among the tables upstream of it.
+	owed := map[catalog.ID]state.Epoch{}
+	var targets []catalog.ID
+	for _, job := range base.Jobs {
+		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
+		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
+			owed[job.ID] = job.LastWrite
+		}
+		for _, input := range job.Inputs {
+			owed[job.ID] = max(owed[job.ID], owed[input])
+		}
+		if owed[job.ID] > 0 && job.Backfill == nil {
+			targets = append(targets, job.ID)
+		}
+	}
+	hold, err := c.awaitState(cancel, func(s *state.State) (awaited state.Epoch, _ error) {
+		frontiers := s.Frontiers()
+		targets = slices.DeleteFunc(targets, func(id catalog.ID) bool {
+			job := s.Job(id)
+			return job == nil || frontiers.Of(job) >= owed[id]
+		})
+		for _, id := range targets {
+			awaited = max(awaited, owed[id])
+		}
+		return awaited, failureUpstream(s, targets)
+	})
+	hold.Release()
+	return err
+}
+
+// awaitState returns the first state for which pending returns 0, and not an epoch to wait for.
+func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) (*follow.Hold, error) {
+	for {
+		hold := c.follower.Hold()
+		epoch, err := pending(hold.State)
+		if epoch == 0 && err == nil {
+			return hold, nil
+		}
+		hold.Release()
+		if err != nil {
+			return nil, err
+		}
+		l, err := c.connected(cancel)
+		if err != nil {
+			return nil, err
+		}
+		l.Send(protocol.ToMeta{Hurry: epoch})
+		if env.WaitAny(c.env, env.Forever, hold.Changed, l.Closed, cancel) == 2 {
+			return nil, cancel.Err()
+		}
+	}
+}
+
+// failureUpstream explains why waiting for these jobs is pointless, if it is.
+func failureUpstream(s *state.State, ids []catalog.ID) error {
+	for _, job := range s.Upstream(ids) {
+		if job.Failure != nil {
+			name := s.Catalog.Relation(job.ID).Name
+			return sqlerr.New(job.Failure.Code, "%q has stopped: %s", name, job.Failure.Message).
+				WithHint("It restarts by itself once the cause is gone. SET visibility_mode = checkpoint to read what it last committed.")
+		}
+	}
+	return nil
+}

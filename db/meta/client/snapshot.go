@@ -1,0 +1,161 @@
+package client
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Snapshot reads relations at one epoch, which the first Pin or Await fixes. One task uses it.
+type Snapshot struct {
+	cluster *Cluster
+	// base has everything acknowledged before the snapshot was taken.
+	base *follow.Hold
+	// later holds the newer states that Await had to wait for. Open scans may use any of them.
+	later []*follow.Hold
+	epoch state.Epoch
+}
+
+// Snapshot returns a snapshot that sees everything acknowledged before the call. Release it.
+func (c *Cluster) Snapshot(cancel *env.Cancel) (*Snapshot, error) {
+	if _, err := c.ask(cancel, protocol.Request{}); err != nil {
+		return nil, err
+	}
+	return &Snapshot{cluster: c, base: c.follower.Hold()}, nil
+}
+
+// Release lets go of the snapshot's data. Its scans must be closed.
+func (s *Snapshot) Release() {
+	s.base.Release()
+	for _, hold := range s.later {
+		hold.Release()
+	}
+}
+
+// Catalog returns the catalog as it was when the snapshot was taken.
+func (s *Snapshot) Catalog() *catalog.Catalog { return s.base.Catalog }
+
+// Creating reports whether a relation is still backfilling. If so it can only be dropped.
+func (s *Snapshot) Creating(id catalog.ID) bool {
+	job := s.base.Job(id)
+	return job != nil && job.Backfill != nil
+}
+
+// EstimateRows guesses how many rows a stored relation has.
+func (s *Snapshot) EstimateRows(id catalog.ID) float64 {
+	return float64(s.base.Tree(id, state.RelationTable).Entries())
+}
+
+// Pin fixes the epoch at the present, so that a transaction can go on to read any relation.
+func (s *Snapshot) Pin(cancel *env.Cancel) error {
+	if s.epoch != 0 {
+		return nil
+	}
+	s.epoch = max(s.base.Epoch, s.base.Open)
+	return s.advance(cancel, func(current *state.State) (state.Epoch, error) {
+		if current.Epoch < s.epoch {
+			return s.epoch, nil
+		}
+		return 0, nil
+	})
+}
+
+// Await waits until the stored relations among these can be read at the snapshot's epoch. If that
+// is not yet fixed, it picks one that has every acknowledged write upstream of them or, for
+// lastCheckpoint, the newest that they have all committed.
+func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpoint bool) error {
+	needed := s.epoch
+	var stored []catalog.ID
+	for _, id := range relations {
+		if s.base.Job(id) != nil || s.base.Catalog.Relation(id) == nil && s.cluster.follower.Current().Job(id) != nil {
+			stored = append(stored, id)
+		}
+	}
+	if len(stored) == 0 {
+		return nil
+	}
+	if needed == 0 && !lastCheckpoint {
+		for _, job := range s.base.Upstream(stored) {
+			needed = max(needed, job.LastWrite)
+		}
+	}
+	return s.advance(cancel, func(current *state.State) (state.Epoch, error) {
+		oldest, newest, err := readable(current, stored)
+		switch wanted := max(needed, oldest); {
+		case err != nil:
+			return 0, err
+		case s.epoch != 0 && s.epoch < oldest:
+			return 0, sqlerr.New(sqlerr.SerializationFailure, "a relation cannot be read as of this transaction's snapshot").
+				WithDetail("It was created after the snapshot was taken, or that part of its history is gone.").
+				WithHint("Run the transaction again.")
+		case newest < wanted:
+			return wanted, failureUpstream(current, stored)
+		case s.epoch == 0:
+			s.epoch = newest
+		}
+		return 0, nil
+	})
+}
+
+// readable returns the range of epochs at which all the relations can be read in a state.
+func readable(current *state.State, relations []catalog.ID) (oldest, newest state.Epoch, err error) {
+	frontiers := current.Frontiers()
+	newest = current.Epoch
+	for _, id := range relations {
+		job := current.Job(id)
+		if job == nil {
+			return 0, 0, sqlerr.New(sqlerr.UndefinedTable, "a relation was dropped while this statement was using it")
+		}
+		newest = min(newest, frontiers.Of(job))
+		oldest = max(oldest, job.Tree(state.RelationTable).Floor())
+		// A table is empty before its start, but a view would not equal its query.
+		if current.Catalog.Relation(id).Kind != catalog.Table {
+			oldest = max(oldest, job.Start)
+		}
+	}
+	for _, job := range current.Upstream(relations) {
+		oldest = max(oldest, job.Tree(state.ErrorTable).Floor())
+	}
+	return oldest, newest, nil
+}
+
+// advance moves the snapshot to the first state for which pending returns 0.
+func (s *Snapshot) advance(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) error {
+	if epoch, err := pending(s.newest()); epoch == 0 && err == nil {
+		return nil
+	}
+	hold, err := s.cluster.awaitState(cancel, pending)
+	if err == nil {
+		s.later = append(s.later, hold)
+	}
+	return err
+}
+
+func (s *Snapshot) newest() *state.State {
+	if n := len(s.later); n > 0 {
+		return s.later[n-1].State
+	}
+	return s.base.State
+}
+
+// tree returns a job's table from the newest held state that has the job.
+func (s *Snapshot) tree(id catalog.ID, table state.TableID) *storage.Tree {
+	for i := len(s.later) - 1; i >= 0; i-- {
+		if job := s.later[i].Job(id); job != nil {
+			return job.Tree(table)
+		}
+	}
+	return s.base.Tree(id, table)
+}
+
+// readAt is the epoch after which another writer's change conflicts with this snapshot's.
+func (s *Snapshot) readAt() state.Epoch {
+	if s.epoch == 0 {
+		return s.base.Epoch
+	}
+	return s.epoch
+}

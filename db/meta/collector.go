@@ -1,0 +1,130 @@
+package meta
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/storage"
+)
+
+const (
+	sweepInterval = 3 * time.Second
+	// idleSweepInterval catches the uploads of dead sessions when nothing else changes.
+	idleSweepInterval = 5 * time.Minute
+	// reconnectGrace lets a previous leader's readers say what they hold before anything is deleted.
+	reconnectGrace = 5 * time.Second
+)
+
+// The collector deletes data objects by mark and sweep. An object goes once no state that is
+// current, proposed or held refers to it, and no session can still commit it.
+type collector struct {
+	sweeping  bool
+	nextSweep time.Duration
+	// listedAt is the log index when the last listing began, and seen is what it found.
+	listedAt uint64
+	seen     map[string]lifetime
+	// settled says that the last sweep left no garbage and no upload in doubt.
+	settled bool
+}
+
+// A lifetime bounds the log indexes of the states that refer to an object: after born, and
+// before died unless that is 0.
+type lifetime struct{ born, died uint64 }
+
+func (l *leader) sweepIfDue() {
+	c := &l.collector
+	moment := c.nextSweep
+	if c.settled && c.listedAt == l.durable.Index {
+		moment += idleSweepInterval
+	}
+	if c.sweeping || !l.due(moment) {
+		return
+	}
+	c.sweeping = true
+	index := l.durable.Index
+	l.background("meta list objects", func() func() {
+		names, err := l.bucket.List(protocol.DataPrefix, "")
+		return func() {
+			var garbage []string
+			if c.settled = err == nil; err == nil {
+				garbage, c.listedAt = l.findGarbage(names), index
+			}
+			l.background("meta delete objects", func() func() { return l.deleteObjects(garbage) })
+		}
+	})
+}
+
+func (l *leader) findGarbage(names []string) (garbage []string) {
+	c := &l.collector
+	live := l.liveObjects()
+	seen := make(map[string]lifetime, len(names))
+	for _, name := range names {
+		life, known := c.seen[name]
+		if !known {
+			life.born = c.listedAt
+		}
+		if !live[name] {
+			c.settled = false
+			if !l.mayYetCommit(name) {
+				if life.died == 0 {
+					life.died = l.durable.Index
+				}
+				if !l.held(life) {
+					garbage = append(garbage, name)
+				}
+			}
+		}
+		seen[name] = life
+	}
+	c.seen = seen
+	return garbage
+}
+
+func (l *leader) liveObjects() map[string]bool {
+	live := map[string]bool{}
+	mark := func(blob storage.Blob) { live[blob.Object] = true }
+	for _, s := range []*state.State{l.durable, l.journal.inFlight, l.head} {
+		if s != nil {
+			s.Blobs(mark)
+		}
+	}
+	for _, r := range l.runs.all {
+		r.reportedBlobs(mark)
+	}
+	return live
+}
+
+// mayYetCommit reports whether an object is still its uploader's, or is not ours to judge.
+func (l *leader) mayYetCommit(name string) bool {
+	id, n, ok := protocol.ParseObjectName(name)
+	if !ok || id.Term > l.head.Leader.Term {
+		return true
+	}
+	return slices.ContainsFunc(l.sessions.all, func(s *session) bool {
+		return s.id == id && (n >= s.beat.NextUpload || slices.Contains(s.beat.Uploading, n))
+	})
+}
+
+// held reports whether any session may be reading a state from an object's lifetime.
+func (l *leader) held(life lifetime) bool {
+	within := func(index uint64) bool { return life.born < index && index < life.died }
+	return slices.ContainsFunc(l.sessions.all, func(s *session) bool {
+		return s.Role.ReadsState() && (s.beat.Index < life.died || slices.ContainsFunc(s.beat.Held, within))
+	})
+}
+
+// deleteObjects runs in the background. The next sweep finds again whatever it fails to delete.
+func (l *leader) deleteObjects(names []string) (then func()) {
+	for _, name := range names {
+		if l.done.Err() != nil {
+			break
+		}
+		l.env.Probe("meta.collected")
+		if err := l.bucket.Delete(name); err != nil {
+			l.env.Log().Warn("cannot delete an object", "object", name, "error", err)
+		}
+	}
+	return func() { l.collector.sweeping, l.collector.nextSweep = false, l.now+sweepInterval }
+}

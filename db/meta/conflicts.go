@@ -1,0 +1,73 @@
+package meta
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+)
+
+// maxRecentKeys bounds the memory of recentKeys, counting each write as writeOverheadKeys more.
+const (
+	maxRecentKeys     = 4 << 20
+	writeOverheadKeys = 8
+)
+
+// recentKeys remembers which keys were written in which epoch. Where it has forgotten, or two
+// keys have one hash, it errs on the side of a conflict.
+type recentKeys struct {
+	recent []writtenKeys // oldest first
+	size   int
+	// Writes up to forgottenThrough, or the table's entry in forgotten, are not in recent.
+	forgottenThrough state.Epoch
+	forgotten        map[catalog.ID]state.Epoch
+}
+
+type writtenKeys struct {
+	epoch state.Epoch
+	protocol.Keys
+}
+
+func (r *recentKeys) remember(epoch state.Epoch, written []protocol.Keys) {
+	for _, keys := range written {
+		r.recent = append(r.recent, writtenKeys{epoch, keys})
+		r.size += len(keys.Hashes) + writeOverheadKeys
+	}
+	for r.size > maxRecentKeys {
+		oldest := r.recent[0]
+		if r.forgotten == nil {
+			r.forgotten = map[catalog.ID]state.Epoch{}
+		}
+		r.forgotten[oldest.Table] = oldest.epoch
+		r.size -= len(oldest.Hashes) + writeOverheadKeys
+		r.recent[0] = writtenKeys{}
+		r.recent = r.recent[1:]
+	}
+}
+
+// writtenAfter reports whether any of the keys may have been written in a later epoch.
+func (r *recentKeys) writtenAfter(epoch state.Epoch, keys protocol.Keys) bool {
+	if epoch < max(r.forgottenThrough, r.forgotten[keys.Table]) {
+		return true
+	}
+	for _, other := range slices.Backward(r.recent) {
+		if other.epoch <= epoch {
+			break
+		}
+		if other.Table == keys.Table && intersect(other.Hashes, keys.Hashes) {
+			return true
+		}
+	}
+	return false
+}
+
+func intersect(a, b []uint64) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return slices.ContainsFunc(a, func(hash uint64) bool {
+		_, found := slices.BinarySearch(b, hash)
+		return found
+	})
+}

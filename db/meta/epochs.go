@@ -1,0 +1,71 @@
+package meta
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/state"
+)
+
+const defaultBarrierInterval = time.Second
+
+// epochs decides when an epoch ends: at once while every job keeps up or a reader waits, and
+// later the further jobs are behind, so that they have fewer and larger steps to take.
+type epochs struct {
+	lastCut time.Duration
+	// awaited is the newest epoch that someone has waited for.
+	awaited state.Epoch
+}
+
+// openEpoch returns the epoch that a write joins. It follows the wall clock but never goes back.
+func (l *leader) openEpoch() state.Epoch {
+	if l.head.Open != 0 {
+		return l.head.Open
+	}
+	return max(state.Epoch(max(l.env.Now().UnixMicro(), 0)), l.head.Epoch+1)
+}
+
+func (l *leader) cut(ticks []catalog.ID) {
+	l.propose(state.Op{Cut: &state.Cut{Epoch: l.openEpoch(), Ticks: ticks}})
+	l.epochs.lastCut = l.now
+}
+
+// cutIfDue cuts only when the cut can go straight into the log, so that all the writes of one
+// entry share an epoch.
+func (l *leader) cutIfDue() {
+	if !l.journalFree() {
+		return
+	}
+	var ticks []catalog.ID
+	for _, r := range l.runs.all {
+		if l.wantsTick(r) {
+			ticks = append(ticks, r.id.Job)
+		}
+	}
+	open := l.head.Open
+	if len(ticks) > 0 || open != 0 && (l.epochs.awaited >= open || l.due(l.epochs.lastCut+l.epochLength())) {
+		l.cut(ticks)
+	}
+}
+
+// epochLength is half of how far the slowest job is behind, up to the barrier interval.
+func (l *leader) epochLength() time.Duration {
+	oldest := l.head.Epoch
+	for _, job := range l.head.Jobs {
+		if due, ok := l.head.NextDue(job, job.Epoch); ok {
+			oldest = min(oldest, due)
+		}
+	}
+	interval := l.barrierInterval()
+	return time.Duration(min((l.head.Epoch-oldest)/2, state.Epoch(interval.Microseconds()))) * time.Microsecond
+}
+
+func (l *leader) barrierInterval() time.Duration {
+	if setting, ok := l.head.Catalog.Settings["barrier_interval_ms"]; ok {
+		if ms, err := strconv.Atoi(setting); err == nil && ms > 0 {
+			return time.Duration(ms) * time.Millisecond
+		}
+	}
+	return defaultBarrierInterval
+}

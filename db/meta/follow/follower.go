@@ -1,0 +1,104 @@
+// Package follow keeps a role's session with whichever meta node leads, and its replica of the
+// durable state.
+package follow
+
+import (
+	"errors"
+	"time"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/rpc"
+)
+
+const (
+	heartbeatInterval = 500 * time.Millisecond
+	// maxDialFailures caps the backoff between attempts to find the leader.
+	maxDialFailures = 5
+)
+
+// Follower connects to the leader again and again until it is stopped.
+type Follower struct {
+	Replica
+	endpoint *rpc.Endpoint
+	metas    []string
+	hello    protocol.Hello
+}
+
+// Handler is a role's part in one session. Its methods are called by one task and must not block.
+type Handler interface {
+	// Handle takes each message but the Welcome and the entries, which go to the replica first.
+	Handle(message protocol.FromMeta)
+	// End is called once the session has closed.
+	End()
+}
+
+// New returns a follower of the meta nodes at these addresses.
+func New(e env.Env, endpoint *rpc.Endpoint, metas []string, role protocol.Role, cores int) *Follower {
+	return &Follower{
+		Replica:  Replica{env: e, changed: new(env.Latch)},
+		endpoint: endpoint,
+		metas:    metas,
+		hello:    protocol.Hello{Role: role, Address: endpoint.Address(), Cores: cores},
+	}
+}
+
+// Run holds sessions until the token fires, calling begin for each.
+func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
+	for attempt, failures := 0, 0; stop.Err() == nil; attempt++ {
+		conn, welcome, err := Greet(f.env, stop, f.endpoint, f.metas[attempt%len(f.metas)], f.hello)
+		if err != nil {
+			failures = min(failures+1, maxDialFailures)
+			_ = env.Pause(f.env, stop, env.Backoff(f.env, failures)) // the loop checks for a stop
+			continue
+		}
+		failures = 0
+		if welcome.State != nil {
+			f.replace(welcome.State)
+		}
+		session := &Session{ID: welcome.Session, Closed: conn.Closed, conn: conn}
+		handler := begin(session)
+		f.serve(stop, session, handler)
+		conn.Close()
+		handler.End()
+		if stop.Err() == nil {
+			f.env.Log().Warn("lost the meta leader", "role", f.hello.Role, "error", conn.Closed.Err())
+		}
+	}
+}
+
+// Greet opens a session with a meta node, if that node leads.
+func Greet(e env.Env, stop *env.Cancel, endpoint *rpc.Endpoint, address string, hello protocol.Hello) (*Conn, *protocol.Welcome, error) {
+	conn, err := protocol.Meta.Dial(endpoint, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn.Send(protocol.ToMeta{Hello: &hello})
+	env.WaitAny(e, env.Forever, &conn.Inbox, conn.Closed, stop)
+	if first, ok := conn.Inbox.Poll(); ok && first.Welcome != nil {
+		return conn, first.Welcome, nil
+	}
+	conn.Close()
+	return nil, nil, errors.New("that meta node does not lead")
+}
+
+func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {
+	conn := session.conn
+	for nextBeat := time.Duration(0); ; {
+		now := f.env.Monotonic()
+		if now >= nextBeat {
+			session.sendHeartbeat(f.heartbeat())
+			nextBeat = now + heartbeatInterval
+		}
+		if woken := env.WaitAny(f.env, nextBeat-now, stop, &conn.Inbox, conn.Closed); woken == 0 || woken == 2 {
+			return
+		}
+		for _, message := range conn.Inbox.Drain() {
+			if message.Entry != nil {
+				f.apply(message.Entry)
+			} else {
+				handler.Handle(message)
+			}
+		}
+	}
+}

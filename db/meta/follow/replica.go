@@ -1,0 +1,91 @@
+package follow
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+)
+
+// Replica is the newest durable state that this role has heard of. It is safe for concurrent use.
+type Replica struct {
+	env env.Env
+
+	mu      sync.Mutex
+	current *state.State
+	changed *env.Latch
+	holds   []*Hold
+}
+
+// A Hold keeps the objects of one state from being collected, for as long as the session lasts.
+type Hold struct {
+	*state.State
+	// Changed is set once the replica has a newer state.
+	Changed *env.Latch
+	replica *Replica
+}
+
+// Current returns the newest state, which is nil before the first session. Only a held state's
+// objects may be read.
+func (r *Replica) Current() *state.State {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.current
+}
+
+// Hold returns the newest state, once there has been a session.
+func (r *Replica) Hold() *Hold {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hold := &Hold{State: r.current, Changed: r.changed, replica: r}
+	r.holds = append(r.holds, hold)
+	return hold
+}
+
+// Release gives up the hold. It may be called again, and on nil.
+func (h *Hold) Release() {
+	if h == nil {
+		return
+	}
+	r := h.replica
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.holds, h); i >= 0 {
+		r.holds = slices.Delete(r.holds, i, i+1)
+	}
+}
+
+func (r *Replica) apply(entry *protocol.Entry) {
+	next := entry.Result
+	if next == nil {
+		next = r.Current().Apply(entry.Ops...).AsEntry(entry.Index)
+	}
+	r.replace(next)
+}
+
+func (r *Replica) replace(next *state.State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.current = next
+	r.changed.Set(struct{}{})
+	r.changed = new(env.Latch)
+}
+
+// heartbeat reports what is held. Later holds are on states at least as new as it names.
+func (r *Replica) heartbeat() *protocol.Heartbeat {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current == nil {
+		return &protocol.Heartbeat{}
+	}
+	beat := &protocol.Heartbeat{Index: r.current.Index, OldestEpoch: r.current.Epoch}
+	for _, hold := range r.holds {
+		beat.Held = append(beat.Held, hold.Index)
+		beat.OldestEpoch = min(beat.OldestEpoch, hold.Epoch)
+	}
+	slices.Sort(beat.Held)
+	beat.Held = slices.Compact(beat.Held)
+	return beat
+}

@@ -1,0 +1,153 @@
+// Package meta decides: it writes the commit log, cuts epochs, steps each job through them, and
+// has the store compacted and collected.
+//
+// Winning the log's next number is both election and fencing. The leader acknowledges a change
+// once its entry is durable, and answers reads only within a lease that its successor waits out.
+// It keeps nothing outside the log, so any meta node can take over at any moment.
+package meta
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// takeoverDelay is how long a leader may be unreachable before a standby stands for election.
+const takeoverDelay = time.Second
+
+// ErrDeposed ends a meta node that other processes cannot reach, once one of them has taken over.
+var ErrDeposed = errors.New("another process has taken over the store")
+
+// Options are the sizes that tests and the simulator shrink.
+type Options struct {
+	// SnapshotEntries is how many log entries may follow a snapshot before the next.
+	SnapshotEntries int
+	// BacklogBytes is how much a table may have logged and not applied before its writers wait.
+	BacklogBytes int64
+}
+
+// Node is a meta node, leading or standing by.
+type Node struct {
+	env      env.Env
+	endpoint *rpc.Endpoint
+	bucket   storage.Bucket
+	options  Options
+	leader   atomic.Pointer[leader]
+}
+
+// New returns a node that turns sessions away until Run makes it the leader.
+func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, options Options) *Node {
+	n := &Node{env: e, endpoint: endpoint, bucket: bucket, options: options}
+	protocol.Meta.Handle(endpoint, func(conn *followerConn) {
+		defer conn.Close()
+		if l := n.leader.Load(); l != nil {
+			l.serve(conn)
+		}
+	})
+	return n
+}
+
+// Run stands by and leads in turn until the token fires. An error means that it cannot go on.
+func (n *Node) Run(stop *env.Cancel) error {
+	for failures := 0; stop.Err() == nil; {
+		l, err := n.campaign(stop)
+		if err == nil {
+			failures = 0
+			n.leader.Store(l)
+			err = l.run(stop)
+			n.leader.Store(nil)
+			if errors.Is(err, storage.ErrFenced) && n.endpoint.Address() == "" {
+				return ErrDeposed
+			}
+		}
+		if errors.Is(err, storage.ErrNewerFormat) {
+			return err
+		}
+		if stop.Err() == nil {
+			n.env.Log().Warn("not leading", "error", err)
+			failures++
+			_ = env.Pause(n.env, stop, env.Backoff(n.env, failures)) // the loop checks for a stop
+		}
+	}
+	return nil
+}
+
+// campaign waits until the leader that the log names is gone, then tries once to succeed it.
+func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
+	log := storage.OpenCommitLog(n.bucket, n.env.Random)
+	current, entries, err := load(log)
+	if err != nil {
+		return nil, err
+	}
+	for watched := uint64(0); current.Leader.Term != watched; {
+		watched = current.Leader.Term
+		if err := n.outlive(stop, current.Leader); err != nil {
+			return nil, err
+		}
+		more, err := log.Tail()
+		if err == nil {
+			current, err = replay(current, more, log.Index())
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries += len(more)
+	}
+	l := newLeader(n, log, current, entries)
+	return l, l.takeOver(stop)
+}
+
+// outlive returns once a leader has resigned or stayed out of reach.
+func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
+	if other.Resigned || other.Address == "" || other.Address == n.endpoint.Address() {
+		return nil
+	}
+	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address()}
+	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
+		if conn, _, err := follow.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
+			n.env.Log().Info("standing by", "leader", other.Address)
+			env.WaitAny(n.env, env.Forever, conn.Closed, stop)
+			conn.Close()
+			seen = n.env.Monotonic()
+		}
+		if err := env.Pause(n.env, stop, takeoverDelay/4); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load returns what the log adds up to, and how many entries follow its snapshot.
+func load(log *storage.CommitLog) (*state.State, int, error) {
+	snapshot, entries, err := log.Load()
+	if err != nil {
+		return nil, 0, fmt.Errorf("load the commit log: %w", err)
+	}
+	current := state.New()
+	if snapshot != nil {
+		if current, err = rpc.Unmarshal[*state.State](snapshot); err != nil {
+			return nil, 0, fmt.Errorf("decode the commit log's snapshot: %w", err)
+		}
+	}
+	current, err = replay(current, entries, log.Index())
+	return current, len(entries), err
+}
+
+func replay(current *state.State, entries [][]byte, lastIndex uint64) (*state.State, error) {
+	for _, entry := range entries {
+		ops, err := rpc.Unmarshal[[]state.Op](entry)
+		if err != nil {
+			return nil, fmt.Errorf("decode a commit log entry: %w", err)
+		}
+		current = current.Apply(ops...)
+	}
+	return current.AsEntry(lastIndex), nil
+}

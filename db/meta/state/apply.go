@@ -1,0 +1,185 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Apply returns the state after some ops, which the leader has checked against it.
+func (s *State) Apply(ops ...Op) *State {
+	next := *s
+	next.Jobs = slices.Clone(s.Jobs)
+	for _, op := range ops {
+		next.apply(op)
+	}
+	return &next
+}
+
+// AsEntry returns the same state, marked as the result of a log entry.
+func (s *State) AsEntry(index uint64) *State {
+	next := *s
+	next.Index = index
+	return &next
+}
+
+// apply and the methods below change s and its Jobs slice, which nobody else sees yet.
+func (s *State) apply(op Op) {
+	switch {
+	case op.Lead != nil:
+		s.Leader = *op.Lead
+	case op.Alter != nil:
+		s.alter(op.Alter)
+	case op.Transaction != nil:
+		s.write(op.Transaction)
+	case op.Cut != nil:
+		s.cut(op.Cut)
+	case op.Commit != nil:
+		s.commit(op.Commit)
+	case op.Fail != nil:
+		s.edit(op.Fail.Job).Failure = op.Fail.Error
+	case op.Compact != nil:
+		s.compact(op.Compact)
+	default:
+		s.NextRowID += op.TakeRowIDs
+	}
+}
+
+// edit replaces a job by a copy, and returns that.
+func (s *State) edit(id catalog.ID) *Job {
+	i, ok := s.search(id)
+	if !ok {
+		panic("state: an op names a job that does not exist")
+	}
+	job := *s.Jobs[i]
+	s.Jobs[i] = &job
+	return &job
+}
+
+func (s *State) alter(alter *Alter) {
+	s.Catalog = s.Catalog.Apply(alter.Change)
+	var orphanedInputs []catalog.ID
+	s.Jobs = slices.DeleteFunc(s.Jobs, func(job *Job) bool {
+		dropped := slices.Contains(alter.Change.Drop, job.ID)
+		if dropped {
+			orphanedInputs = append(orphanedInputs, job.Inputs...)
+		}
+		return dropped
+	})
+	s.trimLogs(orphanedInputs)
+	for _, spec := range alter.Jobs {
+		if i, exists := s.search(spec.ID); exists {
+			s.edit(spec.ID).Plan = spec.Plan
+		} else {
+			s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec))
+		}
+	}
+}
+
+func (s *State) newJob(spec JobSpec) *Job {
+	job := &Job{ID: spec.ID, Plan: spec.Plan, Parallelism: spec.Parallelism, Start: s.Epoch, Epoch: s.Epoch}
+	if s.Catalog.Relation(spec.ID).Kind == catalog.Table {
+		return job
+	}
+	job.Backfill = &Backfill{}
+	spec.Plan.Walk(func(node *plan.Node) {
+		if node.Scan == nil {
+			return
+		}
+		whole := ScanSpan{Node: node.ID, Span: rowstore.VNodeSpan(0, types.VNodes-1)}
+		job.Backfill.Remaining = append(job.Backfill.Remaining, whole)
+		if !slices.Contains(job.Inputs, node.Scan.Relation) {
+			job.Inputs = append(job.Inputs, node.Scan.Relation)
+		}
+	})
+	return job
+}
+
+func (s *State) write(transaction *Transaction) {
+	s.Open = transaction.Epoch
+	for _, write := range transaction.Writes {
+		job := s.edit(write.Table)
+		job.Writes = append(job.Writes, Write{Epoch: s.Open, Rows: write.Rows})
+		job.WriteBytes += int64(write.Rows.Size)
+		job.LastWrite = s.Open
+	}
+}
+
+func (s *State) cut(cut *Cut) {
+	s.Epoch, s.Open = cut.Epoch, 0
+	for _, id := range cut.Ticks {
+		job := s.edit(id)
+		job.Ticks = append(job.Ticks, cut.Epoch)
+	}
+}
+
+func (s *State) commit(commit *Commit) {
+	job := s.edit(commit.Job)
+	job.Checkpoint++
+	job.Epoch, job.Backfill, job.Failure = commit.Epoch, commit.Backfill, nil
+	job.Ticks = ticksAfter(job.Ticks, commit.Epoch)
+	// The copy lets go of the applied rows.
+	job.Writes, job.WriteBytes = append([]Write(nil), job.WritesAfter(commit.Epoch)...), 0
+	for _, write := range job.Writes {
+		job.WriteBytes += int64(write.Rows.Size)
+	}
+	job.Tables = slices.Clone(job.Tables)
+	for _, flush := range commit.Tables {
+		s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
+	}
+	if len(commit.Log) > 0 {
+		job.Log = job.Log.Append(commit.Epoch, commit.Log)
+		s.trimLogs([]catalog.ID{job.ID})
+	}
+	s.trimLogs(job.Inputs)
+}
+
+// trimLogs drops the changes of these jobs that all their dependants have committed.
+func (s *State) trimLogs(ids []catalog.ID) {
+	for _, id := range ids {
+		job := s.Job(id)
+		if job == nil {
+			continue
+		}
+		consumed := job.Epoch
+		for _, dependant := range s.Dependants(id) {
+			consumed = min(consumed, dependant.Epoch)
+		}
+		if oldest, ok := job.Log.Next(0); ok && oldest <= consumed {
+			s.edit(id).Log = job.Log.Trim(consumed)
+		}
+	}
+}
+
+func (s *State) compact(compact *Compact) {
+	if compact.Packed != nil {
+		job := s.edit(compact.Job)
+		job.Log = job.Log.Apply(compact.Packed)
+		return
+	}
+	tree, ok := s.Tree(compact.Job, compact.Table).Apply(compact.Compacted)
+	if !ok {
+		return
+	}
+	var job *Job
+	if compact.Table != RejectedTable {
+		job = s.edit(compact.Job)
+		job.Tables = slices.Clone(job.Tables)
+	}
+	s.setTree(job, compact.Table, tree)
+}
+
+// setTree replaces a table of a job whose Tables nobody else sees yet.
+func (s *State) setTree(job *Job, table TableID, tree *storage.Tree) {
+	if table == RejectedTable {
+		s.Rejected = tree
+	} else if i, exists := job.search(table); exists {
+		job.Tables[i].Tree = tree
+	} else {
+		job.Tables = slices.Insert(job.Tables, i, Table{ID: table, Tree: tree})
+	}
+}

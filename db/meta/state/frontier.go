@@ -1,0 +1,73 @@
+package state
+
+import (
+	"sort"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+// NextDue returns the first epoch after the given one in which a job is known to have work:
+// a write, a tick, or a change of an input.
+func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
+	consider := func(epoch Epoch) {
+		if !ok || epoch < due {
+			due, ok = epoch, true
+		}
+	}
+	if writes := job.WritesAfter(after); len(writes) > 0 {
+		consider(writes[0].Epoch)
+	}
+	if ticks := ticksAfter(job.Ticks, after); len(ticks) > 0 {
+		consider(ticks[0])
+	}
+	for _, id := range job.Inputs {
+		if epoch, changed := s.Job(id).Log.Next(after); changed {
+			consider(epoch)
+		}
+	}
+	return due, ok
+}
+
+// WritesAfter returns the unapplied writes of later epochs, oldest first.
+func (j *Job) WritesAfter(epoch Epoch) []Write {
+	return j.Writes[sort.Search(len(j.Writes), func(i int) bool { return j.Writes[i].Epoch > epoch }):]
+}
+
+func ticksAfter(ticks []Epoch, epoch Epoch) []Epoch {
+	return ticks[sort.Search(len(ticks), func(i int) bool { return ticks[i] > epoch }):]
+}
+
+// Frontiers computes the frontiers of one state's jobs, remembering each.
+//
+// A job's frontier is the newest epoch at which its contents are final. It can be past the job's
+// last commit, since a job takes no step in an epoch where nothing happens to it.
+type Frontiers struct {
+	state *State
+	known map[catalog.ID]Epoch
+}
+
+// Frontiers returns a calculator for one task's use.
+func (s *State) Frontiers() Frontiers { return Frontiers{state: s, known: map[catalog.ID]Epoch{}} }
+
+// Of returns a job's frontier, which is 0 while it backfills.
+func (f Frontiers) Of(job *Job) Epoch {
+	frontier, ok := f.known[job.ID]
+	if ok || job.Backfill != nil {
+		return frontier
+	}
+	frontier = f.OfInputs(job)
+	if due, ok := f.state.NextDue(job, job.Epoch); ok {
+		frontier = min(frontier, due-1)
+	}
+	f.known[job.ID] = frontier
+	return frontier
+}
+
+// OfInputs returns the newest epoch for which everything that a job reads is final.
+func (f Frontiers) OfInputs(job *Job) Epoch {
+	frontier := f.state.Epoch
+	for _, id := range job.Inputs {
+		frontier = min(frontier, f.Of(f.state.Job(id)))
+	}
+	return frontier
+}

@@ -1,0 +1,24 @@
+package state
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+const rejectedRetention = Epoch(7 * 24 * time.Hour / time.Microsecond)
+
+// RejectedSince returns the time of the oldest rejected row that is still kept at a given time.
+func RejectedSince(now Epoch) Epoch { return now - min(now, rejectedRetention) }
+
+// RejectedRow is a value of RejectedTable, as CBOR: a source's message that a job could not take.
+type RejectedRow struct {
+	Job                    catalog.ID
+	JobName, Source, Split string
+	// Offset is where the message starts in its split. For a row that failed an expression after
+	// it was decoded, Split is empty and Offset is 0.
+	Offset   int64
+	Payload  []byte
+	Reason   string
+	AtMicros int64
+}

@@ -1,0 +1,189 @@
+// Package state is what the commit log adds up to: the catalog, and each job's committed data and
+// outstanding work. It does no I/O. The meta leader applies each Op as it proposes it, and every
+// other node applies the same ones once they are durable.
+//
+// A State and all that it points to are immutable. Appends share their arrays with older states,
+// so only the newest state of a lineage may be applied to.
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Epoch is a point in the database's history, in microseconds from 1970-01-01 UTC.
+type Epoch = storage.Epoch
+
+// State is the whole cluster as of one log entry.
+type State struct {
+	// Index is the number of the last log entry that is wholly applied.
+	Index  uint64
+	Leader Leader
+	// Epoch is the newest epoch that has been cut. Open, unless 0, is the later one that table
+	// writes are joining.
+	Epoch, Open Epoch
+	NextRowID   int64
+	Catalog     *catalog.Catalog
+	// Jobs is sorted by id, which puts each job after its inputs.
+	Jobs []*Job
+	// Rejected holds the source rows that any job could not take.
+	Rejected *storage.Tree
+}
+
+// Leader is the meta node that writes the log.
+type Leader struct {
+	// Term is the number of its first entry.
+	Term    uint64
+	Address string
+	// Resigned leaders answer no more reads, so a successor need not wait out their lease.
+	Resigned bool
+}
+
+// Job is a table, materialized view, index or sink, as far as it has committed.
+type Job struct {
+	ID   catalog.ID
+	Plan *plan.Job
+	// Parallelism is the number of actors of each fragment, or 0 for one per core of the cluster.
+	Parallelism int
+	// Inputs are the jobs whose change logs this one reads.
+	Inputs []catalog.ID
+	// Start is the epoch of the snapshot that the job began from, and Epoch that of its last commit.
+	Start, Epoch Epoch
+	// Checkpoint counts the job's commits.
+	Checkpoint uint64
+	// Backfill is set until the job has taken in what its inputs held at Start.
+	Backfill *Backfill
+	// Tables is sorted by id.
+	Tables []Table
+	// Log holds the relation's changes that some dependant has yet to commit.
+	Log *storage.ChangeLog
+	// Writes are a table's logged writes that it has not yet applied, and LastWrite is the epoch
+	// of its newest write.
+	Writes    []Write
+	WriteBytes int64
+	LastWrite Epoch
+	// Ticks are the epochs at which the job is to commit what it has read from its sources.
+	Ticks []Epoch
+	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.
+	Failure *sqlerr.Error
+}
+
+// Backfill is the progress of a job's initial snapshot.
+type Backfill struct {
+	Remaining []ScanSpan
+}
+
+// ScanSpan is a part of an input's snapshot that a Scan node has yet to read.
+type ScanSpan struct {
+	Node int
+	Span rowstore.Span
+}
+
+// Table is one state table of a job.
+type Table struct {
+	ID   TableID
+	Tree *storage.Tree
+}
+
+// TableID names a state table within its job.
+type TableID uint64
+
+// The tables that belong to no plan node.
+const (
+	// RelationTable holds the job's rows.
+	RelationTable TableID = 0
+	// ErrorTable counts the rows that fail the job's expressions.
+	ErrorTable TableID = 1
+	// RejectedTable stands for State.Rejected, which all jobs share.
+	RejectedTable TableID = 2
+)
+
+// NodeTable returns the id of a plan node's nth table.
+func NodeTable(node, n int) TableID { return TableID(node)<<32 | TableID(n) }
+
+// Write is one transaction's changes to one table, as encoded chunks of whole rows.
+type Write struct {
+	Epoch Epoch
+	Rows  storage.Blob
+}
+
+// New returns the state of a new store.
+func New() *State { return &State{Catalog: catalog.New(), NextRowID: 1} }
+
+// Job returns the job with this id, or nil.
+func (s *State) Job(id catalog.ID) *Job {
+	if i, ok := s.search(id); ok {
+		return s.Jobs[i]
+	}
+	return nil
+}
+
+func (s *State) search(id catalog.ID) (int, bool) {
+	return slices.BinarySearchFunc(s.Jobs, id, func(j *Job, id catalog.ID) int { return cmp.Compare(j.ID, id) })
+}
+
+// Dependants returns the jobs that read a job's change log.
+func (s *State) Dependants(id catalog.ID) []*Job {
+	var dependants []*Job
+	for _, job := range s.Jobs {
+		if slices.Contains(job.Inputs, id) {
+			dependants = append(dependants, job)
+		}
+	}
+	return dependants
+}
+
+// Upstream returns the existing jobs among ids and all that they read, directly or not.
+func (s *State) Upstream(ids []catalog.ID) []*Job {
+	var found []*Job
+	for pending := slices.Clone(ids); len(pending) > 0; pending = pending[1:] {
+		if job := s.Job(pending[0]); job != nil && !slices.Contains(found, job) {
+			found = append(found, job)
+			pending = append(pending, job.Inputs...)
+		}
+	}
+	return found
+}
+
+// Tree returns a job's state table, which may be RejectedTable. An absent one is empty.
+func (s *State) Tree(job catalog.ID, table TableID) *storage.Tree {
+	if table == RejectedTable {
+		return s.Rejected
+	}
+	if j := s.Job(job); j != nil {
+		return j.Tree(table)
+	}
+	return nil
+}
+
+// Tree returns one of the job's own state tables. An absent one is empty.
+func (j *Job) Tree(table TableID) *storage.Tree {
+	if i, ok := j.search(table); ok {
+		return j.Tables[i].Tree
+	}
+	return nil
+}
+
+func (j *Job) search(table TableID) (int, bool) {
+	return slices.BinarySearchFunc(j.Tables, table, func(t Table, id TableID) int { return cmp.Compare(t.ID, id) })
+}
+
+// Blobs visits everything stored that the state refers to.
+func (s *State) Blobs(visit func(storage.Blob)) {
+	s.Rejected.Blobs(visit)
+	for _, job := range s.Jobs {
+		job.Log.Blobs(visit)
+		for _, table := range job.Tables {
+			table.Tree.Blobs(visit)
+		}
+		for _, write := range job.Writes {
+			visit(write.Rows)
+		}
+	}
+}

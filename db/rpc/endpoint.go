@@ -1,0 +1,111 @@
+package rpc
+
+import (
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/freshet-db/freshet/db/env"
+)
+
+const acceptRetry = 50 * time.Millisecond
+
+// Service names a protocol whose clients send Request messages and whose server sends Reply ones.
+type Service[Request, Reply any] string
+
+// Endpoint is one process's address and the services that it offers there.
+type Endpoint struct {
+	env     env.Env
+	address string
+	stop    env.Cancel
+	tasks   env.Group
+
+	mu sync.Mutex
+	// handlers holds a func(*Conn[Reply, Request]) by service, and acceptors its remote form.
+	handlers  map[string]any
+	acceptors map[string]func(*wire)
+}
+
+// NewEndpoint listens on an address. With an empty one it serves only its own process.
+func NewEndpoint(e env.Env, address string) (*Endpoint, error) {
+	ep := &Endpoint{env: e, handlers: map[string]any{}, acceptors: map[string]func(*wire){}}
+	if address == "" {
+		return ep, nil
+	}
+	listener, err := e.Listen(address)
+	if err != nil {
+		return nil, err
+	}
+	ep.address = listener.Addr().String()
+	ep.tasks.Go(e, "rpc accept", func() { ep.accept(listener) })
+	ep.tasks.Go(e, "rpc close listener", func() {
+		env.WaitAny(e, env.Forever, &ep.stop)
+		_ = listener.Close() // ends accept; there is nothing to lose
+	})
+	return ep, nil
+}
+
+// Address is where other processes reach this one.
+func (ep *Endpoint) Address() string { return ep.address }
+
+// Close ends every connection, and waits for the handlers to return.
+func (ep *Endpoint) Close() {
+	ep.stop.Fire(ErrClosed)
+	ep.tasks.Wait(ep.env)
+}
+
+// Handle runs the handler in a task of its own for each client. The handler closes the connection,
+// or hands it on.
+func (s Service[Request, Reply]) Handle(ep *Endpoint, handler func(*Conn[Reply, Request])) {
+	ep.mu.Lock()
+	defer ep.mu.Unlock()
+	ep.handlers[string(s)] = handler
+	ep.acceptors[string(s)] = func(w *wire) { handler(overWire[Reply, Request](w)) }
+}
+
+// Dial connects to the service at an address.
+func (s Service[Request, Reply]) Dial(ep *Endpoint, address string) (*Conn[Request, Reply], error) {
+	if address != ep.address {
+		raw, err := ep.env.Dial(address)
+		if err != nil {
+			return nil, fmt.Errorf("dial %s: %w", s, err)
+		}
+		w := ep.newWire(raw)
+		w.outbox.Put([]byte(s))
+		return overWire[Request, Reply](w), nil
+	}
+	ep.mu.Lock()
+	handler, ok := ep.handlers[string(s)].(func(*Conn[Reply, Request]))
+	ep.mu.Unlock()
+	if !ok {
+		return nil, fmt.Errorf("dial %s: this process does not offer it", s)
+	}
+	client, server := localPair[Request, Reply](ep.env, ep.stop.Child())
+	ep.tasks.Go(ep.env, "serve "+string(s), func() { handler(server) })
+	return client, nil
+}
+
+func (ep *Endpoint) accept(listener net.Listener) {
+	for ep.stop.Err() == nil {
+		raw, err := listener.Accept()
+		if err != nil {
+			_ = env.Pause(ep.env, &ep.stop, acceptRetry) // the loop checks for a stop
+			continue
+		}
+		ep.tasks.Go(ep.env, "rpc serve", func() { ep.serve(ep.newWire(raw)) })
+	}
+}
+
+// serve hands a connection to the service that its first frame names.
+func (ep *Endpoint) serve(w *wire) {
+	name, err := w.readFrame(maxServiceNameBytes)
+	ep.mu.Lock()
+	acceptor := ep.acceptors[string(name)]
+	ep.mu.Unlock()
+	if err != nil || acceptor == nil {
+		w.closed.Fire(ErrClosed)
+		return
+	}
+	acceptor(w)
+}
