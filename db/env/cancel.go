@@ -17,14 +17,21 @@ type Cancel struct {
 // Child returns a token that also fires when c does. Fire or Release it when done with it.
 func (c *Cancel) Child() *Cancel {
 	child := &Cancel{parent: c}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if cause := c.cause.Load(); cause != nil {
-		child.cause.Store(cause)
-	} else {
-		c.children = append(c.children, child)
-	}
+	c.Adopt(child)
 	return child
+}
+
+// Adopt makes another token fire when c does. It stays attached until then.
+func (c *Cancel) Adopt(other *Cancel) {
+	c.mu.Lock()
+	cause := c.Err()
+	if cause == nil {
+		c.children = append(c.children, other)
+	}
+	c.mu.Unlock()
+	if cause != nil {
+		other.Fire(cause)
+	}
 }
 
 // Fire cancels c and its descendants with a non-nil cause. The first cause stays.

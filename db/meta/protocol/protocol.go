@@ -146,7 +146,7 @@ type Reply struct {
 
 // Run is one life of a job's actors, from a Start to a failure or a Stop.
 type Run struct {
-	Job    catalog.ID
+	Job          catalog.ID
 	Term, Number uint64
 }
 

@@ -22,3 +22,7 @@ type RejectedRow struct {
 	Reason   string
 	AtMicros int64
 }
+
+// ErrorKeyPrefixBytes is the length of the vnode and the fragment number that start a key of
+// ErrorTable. The rest is a types.ErrorRow with no Count, as CBOR, and the value is a varint count.
+const ErrorKeyPrefixBytes = 3

@@ -65,9 +65,9 @@ type Job struct {
 	Log *storage.ChangeLog
 	// Writes are a table's logged writes that it has not yet applied, and LastWrite is the epoch
 	// of its newest write.
-	Writes    []Write
+	Writes     []Write
 	WriteBytes int64
-	LastWrite Epoch
+	LastWrite  Epoch
 	// Ticks are the epochs at which the job is to commit what it has read from its sources.
 	Ticks []Epoch
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.

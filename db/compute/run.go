@@ -1,0 +1,113 @@
+package compute
+
+import (
+	"runtime/debug"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// A run is this node's share of one life of a job.
+type run struct {
+	*Node
+	id      protocol.Run
+	session *follow.Session
+	stop    *env.Cancel
+	// addresses has the node of each actor of a fragment that is not Single.
+	addresses []string
+	actors    []*actor
+	// shares carries what each actor wrote in each checkpoint to the uploader.
+	shares env.Mailbox[*share]
+
+	// These are as the run began.
+	plan       *plan.Job
+	relation   *catalog.Relation
+	inputs     map[catalog.ID]*catalog.Relation
+	checkpoint uint64
+	snapshotAt state.Epoch
+	backfill   *state.Backfill
+}
+
+func newRun(n *Node, session *follow.Session, start *protocol.Start) *run {
+	current := n.follower.Current()
+	job := current.Job(start.Run.Job)
+	r := &run{
+		Node: n, id: start.Run, session: session, stop: session.Closed.Child(), addresses: start.Actors,
+		plan: job.Plan, relation: current.Catalog.Relation(job.ID), inputs: map[catalog.ID]*catalog.Relation{},
+		checkpoint: job.Checkpoint, snapshotAt: job.Start, backfill: job.Backfill,
+	}
+	for number, fragment := range r.plan.Fragments {
+		addresses := r.addressesOf(fragment)
+		for index, address := range addresses {
+			if address == n.endpoint.Address() {
+				r.actors = append(r.actors, newActor(r, number, index, len(addresses)))
+			}
+		}
+	}
+	r.plan.Walk(func(node *plan.Node) {
+		if node.Scan != nil {
+			r.inputs[node.Scan.Relation] = current.Catalog.Relation(node.Scan.Relation)
+		} else if node.Source != nil {
+			r.inputs[node.Source.Relation] = current.Catalog.Relation(node.Source.Relation)
+		}
+	})
+	return r
+}
+
+func (r *run) start() {
+	for _, a := range r.actors {
+		r.spawn("actor", a.live)
+	}
+	r.spawn("uploader", r.uploadCheckpoints)
+}
+
+// spawn runs one of the run's tasks. Its error, or a broken invariant, ends this run and no other.
+func (r *run) spawn(name string, task func() error) {
+	r.tasks.Go(r.env, name+" of "+r.relation.Name, func() {
+		defer func() {
+			if fault := recover(); fault != nil {
+				r.env.Log().Error("a job broke an invariant", "job", r.relation.Name, "panic", fault, "stack", string(debug.Stack()))
+				r.fail(sqlerr.New(sqlerr.InternalError, "internal error: %v", fault))
+			}
+		}()
+		r.fail(task())
+	})
+}
+
+// fail tells meta why the run has ended, unless it was told to stop.
+func (r *run) fail(err error) {
+	if r.stop.Err() == nil {
+		r.session.Send(protocol.ToMeta{Failed: protocol.Failure(r.id, err)})
+		r.stop.Fire(err)
+	}
+}
+
+func (r *run) addressesOf(fragment *plan.Fragment) []string {
+	if fragment.Single {
+		return r.addresses[:1]
+	}
+	return r.addresses
+}
+
+// actorOf returns the local actor with this index in the fragment that has a leaf.
+func (r *run) actorOf(leaf, index int) *actor {
+	return r.actors[slices.IndexFunc(r.actors, func(a *actor) bool {
+		return a.index == index && slices.ContainsFunc(a.leaves, func(node *plan.Node) bool { return node.ID == leaf })
+	})]
+}
+
+// hold returns the newest state. While the run has not stopped, that has the job and its inputs.
+func (r *run) hold() (*follow.Hold, error) {
+	hold := r.follower.Hold()
+	if err := r.stop.Err(); err != nil {
+		hold.Release()
+		return nil, err
+	}
+	return hold, nil
+}

@@ -1,0 +1,82 @@
+package compute
+
+import (
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A snapshotFeed reads the actor's vnodes of an input as they were at the job's start. Its position
+// is the spans of keys still unread, which any later division of the vnodes can share out again.
+type snapshotFeed struct {
+	actor     *actor
+	leaf      *plan.Node
+	remaining []rowstore.Span
+	// The scanner is reopened after each checkpoint, so that it never holds old objects for long.
+	scanner *rowstore.Scanner
+	hold    *follow.Hold
+}
+
+func newSnapshotFeed(a *actor, leaf *plan.Node) *snapshotFeed {
+	f := &snapshotFeed{actor: a, leaf: leaf}
+	own := rowstore.VNodeSpan(types.VNode(firstVNode(a.index, a.count)), types.VNode(firstVNode(a.index+1, a.count)-1))
+	for _, unread := range a.backfill.Remaining {
+		if span, ok := unread.Span.Intersect(own); ok && unread.Node == leaf.ID {
+			f.remaining = append(f.remaining, span)
+		}
+	}
+	return f
+}
+
+// read stops only between stored entries, where the position is exact.
+func (f *snapshotFeed) read() (size int, err error) {
+	a := f.actor
+	if len(f.remaining) == 0 {
+		return 0, nil
+	}
+	if f.scanner == nil {
+		if f.hold, err = a.hold(); err != nil {
+			return 0, err
+		}
+		input := a.inputs[f.leaf.Scan.Relation]
+		f.scanner = rowstore.NewFormat(input).Scan(rowstore.ScanOptions{
+			Store: a.store, Tree: f.hold.Tree(input.ID, state.RelationTable), Epoch: a.snapshotAt,
+			Columns: f.leaf.Scan.Columns, Spans: f.remaining, ChunkRows: a.options.ChunkRows,
+		})
+	}
+	for exact := false; !exact; {
+		chunk, err := f.scanner.Next()
+		if chunk != nil {
+			size += chunk.SizeBytes() + chunk.Rows
+			err = a.push(f.leaf.ID, chunk)
+		}
+		if err != nil {
+			return 0, err
+		}
+		f.remaining, exact = f.scanner.Remaining()
+	}
+	if len(f.remaining) == 0 {
+		f.close()
+	}
+	return size, nil
+}
+
+func (f *snapshotFeed) checkpoint(into *share) {
+	f.close()
+	for _, span := range f.remaining {
+		f.actor.env.Probe("compute.backfill_checkpoint")
+		into.remaining = append(into.remaining, state.ScanSpan{Node: f.leaf.ID, Span: span})
+	}
+}
+
+func (f *snapshotFeed) behind() bool { return len(f.remaining) > 0 }
+
+func (f *snapshotFeed) close() {
+	if f.scanner != nil {
+		f.scanner.Close()
+		f.hold.Release()
+		f.scanner = nil
+	}
+}

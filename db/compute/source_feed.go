@@ -1,0 +1,153 @@
+package compute
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream"
+)
+
+// maxOpenSplits is how many splits an actor reads in turn; the others wait for one to end.
+const maxOpenSplits = 16
+
+// A sourceFeed reads the splits that meta has dealt to the actor. Offsets are state like any
+// other, keyed by split alone, so they commit with the rows' effects and survive another deal.
+type sourceFeed struct {
+	actor   *actor
+	leaf    *plan.Node
+	name    string
+	source  connector.Source
+	offsets stream.Table
+
+	dealt  bool
+	splits map[string]*split
+	// readable holds the splits that may have messages, and advanced those read since the checkpoint.
+	readable, advanced []*split
+	turn               int
+	// owed counts the splits of the first deal that have not been read as far as they then reached.
+	owed int
+}
+
+type split struct {
+	connector.Split
+	offset             int64
+	reader             connector.SplitReader
+	readable, advanced bool
+	// owedThrough is the split's end in the first deal, or 0 once it has been read that far.
+	owedThrough int64
+}
+
+func openSourceFeed(a *actor, leaf *plan.Node) (*sourceFeed, error) {
+	relation := a.inputs[leaf.Source.Relation]
+	source, err := registry.OpenSource(a.env, relation)
+	return &sourceFeed{
+		actor: a, leaf: leaf, name: relation.Name, source: source,
+		offsets: a.host.Table(leaf.ID, 0), splits: map[string]*split{},
+	}, err
+}
+
+func offsetKey(id string) []byte { return append([]byte{0}, id...) }
+
+func (f *sourceFeed) takeDeals() error {
+	for _, deal := range f.actor.splits.Drain() {
+		for _, listed := range deal {
+			s := f.splits[listed.ID]
+			if s == nil {
+				stored, _, err := f.offsets.Get(offsetKey(listed.ID))
+				if err != nil {
+					return err
+				}
+				offset, _ := binary.Varint(stored)
+				s = &split{offset: offset}
+				f.splits[listed.ID] = s
+				if !f.dealt && listed.End > offset {
+					s.owedThrough = listed.End
+					f.owed++
+				}
+			}
+			if s.Split = listed; !s.readable && s.End != s.offset {
+				s.readable, f.readable = true, append(f.readable, s)
+			}
+		}
+		f.dealt = true
+	}
+	return nil
+}
+
+func (f *sourceFeed) read() (int, error) {
+	if err := f.takeDeals(); err != nil {
+		return 0, err
+	}
+	for len(f.readable) > 0 {
+		f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits)
+		s := f.readable[f.turn]
+		batch, err := f.readBatch(s)
+		if err != nil {
+			return 0, err
+		}
+		if batch != nil {
+			return f.take(s, batch)
+		}
+		s.reader.Close()
+		s.reader, s.readable = nil, false
+		f.readable = slices.Delete(f.readable, f.turn, f.turn+1)
+		if s.Settled {
+			f.settleDebt(s)
+		}
+	}
+	return 0, nil
+}
+
+func (f *sourceFeed) readBatch(s *split) (_ *connector.Batch, err error) {
+	if s.reader == nil {
+		if s.reader, err = f.source.Open(s.ID, s.offset, f.leaf.Source.Columns); err != nil {
+			s.reader = nil
+			return nil, err
+		}
+	}
+	return s.reader.Read(s.Split, f.actor.options.ChunkRows)
+}
+
+func (f *sourceFeed) take(s *split, batch *connector.Batch) (int, error) {
+	size := 1 + batch.Chunk.Rows + batch.Chunk.SizeBytes()
+	for _, bad := range batch.Rejected {
+		size += len(bad.Payload) + len(bad.Reason)
+		f.actor.host.reject(state.RejectedRow{Source: f.name, Split: s.ID, Offset: bad.Offset, Payload: bad.Payload, Reason: bad.Reason})
+	}
+	if s.offset = batch.Offset; s.offset >= s.owedThrough {
+		f.settleDebt(s)
+	}
+	if !s.advanced {
+		s.advanced, f.advanced = true, append(f.advanced, s)
+	}
+	return size, f.actor.push(f.leaf.ID, batch.Chunk)
+}
+
+func (f *sourceFeed) settleDebt(s *split) {
+	if s.owedThrough > 0 {
+		s.owedThrough = 0
+		f.owed--
+	}
+}
+
+func (f *sourceFeed) checkpoint(*share) {
+	for _, s := range f.advanced {
+		f.offsets.Put(offsetKey(s.ID), binary.AppendVarint(nil, s.offset))
+		s.advanced = false
+	}
+	f.advanced = f.advanced[:0]
+}
+
+func (f *sourceFeed) behind() bool { return !f.dealt || f.owed > 0 }
+
+func (f *sourceFeed) close() {
+	for _, s := range f.readable {
+		if s.reader != nil {
+			s.reader.Close()
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package compute
+
+import (
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// A table reads the job's last commit and writes to its next. It implements stream.Table.
+type table struct {
+	host  *host
+	id    state.TableID
+	batch *storage.Batch // nil until the checkpoint's first write
+}
+
+func (t *table) tree() *storage.Tree { return t.host.job.Tree(t.id) }
+
+func (t *table) Empty() bool { return t.tree().Empty() }
+
+func (t *table) Get(key []byte) ([]byte, bool, error) {
+	return t.host.actor.store.Get(t.tree(), key, storage.MaxEpoch)
+}
+
+func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
+	entries := t.host.actor.store.NewIterator(t.tree(), storage.MaxEpoch)
+	defer entries.Close()
+	entries.SetUpperBound(upper)
+	for entries.SeekGE(lower); entries.Valid() && visit(entries.Key(), entries.Value()); {
+		entries.Next()
+	}
+	return entries.Err()
+}
+
+func (t *table) Put(key, value []byte) { t.writes().Put(key, value) }
+func (t *table) Delete(key []byte)     { t.writes().Delete(key) }
+
+func (t *table) writes() *storage.Batch {
+	if t.batch == nil {
+		t.batch = new(storage.Batch)
+	}
+	return t.batch
+}

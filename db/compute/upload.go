@@ -1,0 +1,93 @@
+package compute
+
+import (
+	"errors"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+var errInjected = errors.New("a fault point fired")
+
+// A share is what one actor wrote in one checkpoint.
+type share struct {
+	checkpoint uint64
+	actor      int
+	step       *protocol.Step
+	batches    []tableBatch
+	// changes is the relation's net change, from an actor of the last fragment.
+	changes    []*types.Chunk
+	rejections uint64
+	behind     bool
+	remaining  []state.ScanSpan
+}
+
+type tableBatch struct {
+	table state.TableID
+	batch *storage.Batch
+}
+
+// uploadCheckpoints reports each checkpoint in turn once all of the node's actors have ended it.
+func (r *run) uploadCheckpoints() error {
+	gathered := map[uint64][]*share{}
+	for {
+		next, err := r.shares.Take(r.env, r.stop)
+		if err != nil {
+			return err
+		}
+		shares := append(gathered[next.checkpoint], next)
+		if gathered[next.checkpoint] = shares; len(shares) < len(r.actors) {
+			continue
+		}
+		delete(gathered, next.checkpoint)
+		if err := r.upload(shares); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) upload(shares []*share) error {
+	object, release := r.session.NewObject()
+	defer release()
+	upload := r.store.NewUpload(object)
+	done := &protocol.StepDone{Run: r.id}
+	for _, s := range shares {
+		if err := r.stop.Err(); err != nil {
+			return err
+		}
+		if err := s.addTo(upload, done); err != nil {
+			return err
+		}
+	}
+	if err := env.Retry(r.env, r.stop, "upload a checkpoint", upload.Finish); err != nil {
+		return err
+	}
+	if r.env.Fault("compute.fail_after_upload") {
+		return errInjected
+	}
+	r.session.Send(protocol.ToMeta{StepDone: done})
+	return nil
+}
+
+func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
+	for _, written := range s.batches {
+		ssts, err := upload.AddBatch(written.batch, s.step.Epoch)
+		if err != nil {
+			return err
+		}
+		done.Tables = append(done.Tables, state.TableFlush{Table: written.table, SSTs: ssts})
+	}
+	if s.step.Log && len(s.changes) > 0 {
+		var rows []byte
+		for _, chunk := range s.changes {
+			rows = types.AppendChunk(rows, chunk)
+		}
+		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddBytes(rows)})
+	}
+	done.Behind = done.Behind || s.behind
+	done.Remaining = append(done.Remaining, s.remaining...)
+	return nil
+}

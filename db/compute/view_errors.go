@@ -1,0 +1,79 @@
+package compute
+
+import (
+	"encoding/binary"
+	"maps"
+
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// viewErrors keeps one actor's counts in the job's ErrorTable. A row may be retracted through
+// another actor than it came by, so only the sum of an error's counts has a meaning.
+type viewErrors struct {
+	host  *host
+	table *table
+	// unstored has the counts that reads of the table do not show yet, by error with no Count.
+	unstored map[types.ErrorRow]*errorCount
+	changed  []types.ErrorRow
+}
+
+type errorCount struct {
+	count, change int64
+	// writtenIn is the checkpoint that last wrote count, or 0 if count has yet to be read.
+	writtenIn uint64
+}
+
+func newViewErrors(h *host) viewErrors {
+	return viewErrors{host: h, table: h.table(state.ErrorTable), unstored: map[types.ErrorRow]*errorCount{}}
+}
+
+func (v *viewErrors) add(row types.ErrorRow) {
+	change := row.Count
+	row.Count = 0
+	entry := v.unstored[row]
+	if entry == nil {
+		entry = &errorCount{}
+		v.unstored[row] = entry
+	}
+	if entry.change == 0 {
+		v.changed = append(v.changed, row)
+	}
+	entry.change += change
+}
+
+func (v *viewErrors) flush() error {
+	for _, row := range v.changed {
+		if err := v.write(row, v.unstored[row]); err != nil {
+			return err
+		}
+	}
+	v.changed = nil
+	committed := v.host.Committed()
+	maps.DeleteFunc(v.unstored, func(_ types.ErrorRow, entry *errorCount) bool { return entry.writtenIn <= committed })
+	return nil
+}
+
+func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
+	if entry.change == 0 {
+		return nil
+	}
+	a := v.host.actor
+	key := binary.BigEndian.AppendUint16([]byte{byte(firstVNode(a.index, a.count))}, uint16(a.fragment))
+	key = append(key, rpc.Marshal(row)...)
+	if entry.writtenIn == 0 {
+		stored, _, err := v.table.Get(key)
+		if err != nil {
+			return err
+		}
+		entry.count, _ = binary.Varint(stored)
+	}
+	entry.count, entry.change, entry.writtenIn = entry.count+entry.change, 0, v.host.Checkpoint()
+	if entry.count == 0 {
+		v.table.Delete(key)
+	} else {
+		v.table.Put(key, binary.AppendVarint(nil, entry.count))
+	}
+	return nil
+}

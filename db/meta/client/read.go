@@ -1,0 +1,95 @@
+package client
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// RejectedRow is a source's message that a job could not take.
+type RejectedRow = state.RejectedRow
+
+// Scan reads columns of a relation that Await has covered. Nil ranges are all its rows.
+func (s *Snapshot) Scan(r *catalog.Relation, columns []int, ranges []rowstore.Range) types.Reader {
+	format := rowstore.NewFormat(r)
+	return scan{format.Scan(rowstore.ScanOptions{
+		Store: s.cluster.store, Tree: s.tree(r.ID, state.RelationTable), Epoch: s.epoch,
+		Columns: columns, Spans: format.Spans(ranges), ChunkRows: s.cluster.chunkRows, KeyOrder: true,
+	})}
+}
+
+type scan struct{ *rowstore.Scanner }
+
+func (s scan) Next() (*types.Chunk, error) {
+	chunk, err := s.Scanner.Next()
+	return chunk, readError(err)
+}
+
+// readError gives a failure of the store its SQLSTATE.
+func readError(err error) error {
+	_, coded := errors.AsType[*sqlerr.Error](err)
+	switch {
+	case err == nil || coded:
+		return err
+	case errors.Is(err, storage.ErrTooOld):
+		return errHistoryGone
+	case errors.Is(err, storage.ErrCorrupt):
+		return sqlerr.New(sqlerr.DataCorrupted, "%v", err)
+	default:
+		return sqlerr.New(sqlerr.IOError, "cannot read from the store: %v", err)
+	}
+}
+
+// ViewErrors returns the errors of a job's own expressions, once Await has covered it or a
+// relation downstream of it.
+func (s *Snapshot) ViewErrors(id catalog.ID) ([]types.ErrorRow, error) {
+	var rows []types.ErrorRow
+	positions := map[types.ErrorRow]int{}
+	err := s.each(s.tree(id, state.ErrorTable), s.epoch, func(key, value []byte) error {
+		row, err := rpc.Unmarshal[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
+		i, seen := positions[row]
+		if !seen {
+			i, positions[row], rows = len(rows), len(rows), append(rows, row)
+		}
+		count, _ := binary.Varint(value)
+		rows[i].Count += count
+		return err
+	})
+	return slices.DeleteFunc(rows, func(row types.ErrorRow) bool { return row.Count == 0 }), err
+}
+
+// RejectedRows returns the rows that jobs have rejected and that are still kept.
+func (s *Snapshot) RejectedRows() ([]RejectedRow, error) {
+	var rows []RejectedRow
+	since := int64(state.RejectedSince(state.Epoch(s.cluster.env.Now().UnixMicro())))
+	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(_, value []byte) error {
+		row, err := rpc.Unmarshal[RejectedRow](value)
+		if row.AtMicros >= since {
+			rows = append(rows, row)
+		}
+		return err
+	})
+	return rows, err
+}
+
+func (s *Snapshot) each(tree *storage.Tree, epoch state.Epoch, visit func(key, value []byte) error) error {
+	if tree.Empty() {
+		return nil
+	}
+	entries := s.cluster.store.NewIterator(tree, epoch)
+	defer entries.Close()
+	for entries.SeekGE(nil); entries.Valid(); entries.Next() {
+		if err := visit(entries.Key(), entries.Value()); err != nil {
+			return readError(err)
+		}
+	}
+	return readError(entries.Err())
+}

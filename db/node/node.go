@@ -1,0 +1,137 @@
+// Package node assembles roles into one process, real or simulated.
+package node
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/compactor"
+	"github.com/freshet-db/freshet/db/compute"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta"
+	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/meta/follow"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Role is a part that a process can play.
+type Role string
+
+// The roles.
+const (
+	Meta      Role = "meta"
+	Compute   Role = "compute"
+	Frontend  Role = "frontend"
+	Compactor Role = "compactor"
+)
+
+// AllRoles makes one process a whole cluster.
+var AllRoles = []Role{Meta, Compute, Frontend, Compactor}
+
+// DefaultMemoryBytes is the memory budget of a process that is given none.
+const DefaultMemoryBytes = 2 << 30
+
+// Config describes a process. Sizes left at zero take their defaults.
+type Config struct {
+	Roles  []Role
+	Bucket storage.Bucket
+	// Address is where the process listens for other roles. It may be empty if none will call it.
+	Address string
+	// Metas lists the meta nodes' addresses. With none, the process follows its own.
+	Metas []string
+	// Cores is how many actors of each adaptive fragment a compute node runs.
+	Cores int
+	// MemoryBytes is shared out among operator state, caches and checkpoints in the making.
+	MemoryBytes int64
+
+	ChunkRows int
+	Store     storage.Options
+	Meta      meta.Options
+	Compute   compute.Options
+}
+
+// Node is a running process.
+type Node struct {
+	// Cluster is a frontend's handle, to give to frontend.New. It is nil without that role.
+	Cluster *client.Cluster
+	// Failed is set if the process cannot go on, and should be stopped.
+	Failed env.Promise[error]
+
+	env      env.Env
+	endpoint *rpc.Endpoint
+	store    *storage.Store
+	// Followers stop before meta does, so that they do not go looking for another leader.
+	followers, leader crew
+}
+
+type crew struct {
+	stop  env.Cancel
+	tasks env.Group
+}
+
+// Start starts the roles. They find the meta leader in the background.
+func Start(e env.Env, config Config) (*Node, error) {
+	config.fillDefaults()
+	endpoint, err := rpc.NewEndpoint(e, config.Address)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{env: e, endpoint: endpoint, store: storage.NewStore(config.Bucket, config.Store)}
+	metas := config.Metas
+	if len(metas) == 0 {
+		metas = []string{endpoint.Address()}
+	}
+	follower := func(role protocol.Role) *follow.Follower { return follow.New(e, endpoint, metas, role, config.Cores) }
+
+	if slices.Contains(config.Roles, Meta) {
+		role := meta.New(e, endpoint, config.Bucket, config.Meta)
+		n.leader.run(e, Meta, func(stop *env.Cancel) {
+			if err := role.Run(stop); err != nil {
+				n.Failed.Set(err)
+			}
+		})
+	}
+	if slices.Contains(config.Roles, Compute) {
+		n.followers.run(e, Compute, compute.New(e, endpoint, follower(protocol.Compute), n.store, config.Compute).Run)
+	}
+	if slices.Contains(config.Roles, Compactor) {
+		n.followers.run(e, Compactor, func(stop *env.Cancel) { compactor.Run(e, stop, follower(protocol.Compactor), n.store) })
+	}
+	if slices.Contains(config.Roles, Frontend) {
+		n.Cluster = client.New(e, follower(protocol.Frontend), n.store, config.ChunkRows)
+		n.followers.run(e, Frontend, n.Cluster.Run)
+	}
+	return n, nil
+}
+
+// Stop ends the roles and waits for them. Sessions that use Cluster must have ended.
+func (n *Node) Stop() {
+	for _, c := range []*crew{&n.followers, &n.leader} {
+		c.stop.Fire(rpc.ErrClosed)
+		c.tasks.Wait(n.env)
+	}
+	n.endpoint.Close()
+	n.store.Close()
+}
+
+// Store is the process's view of the bucket. The simulator frees a killed node's.
+func (n *Node) Store() *storage.Store { return n.store }
+
+func (c *crew) run(e env.Env, role Role, task func(stop *env.Cancel)) {
+	c.tasks.Go(e, string(role), func() { task(&c.stop) })
+}
+
+func (c *Config) fillDefaults() {
+	c.Cores = cmp.Or(c.Cores, 1)
+	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
+	c.ChunkRows = cmp.Or(c.ChunkRows, types.ChunkRows)
+	c.Store.CacheBytes = cmp.Or(c.Store.CacheBytes, c.MemoryBytes/8)
+	c.Meta.SnapshotEntries = cmp.Or(c.Meta.SnapshotEntries, 1000)
+	c.Meta.BacklogBytes = cmp.Or(c.Meta.BacklogBytes, 64<<20)
+	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
+	c.Compute.CheckpointBytes = cmp.Or(c.Compute.CheckpointBytes, int(c.MemoryBytes/32)/c.Cores)
+	c.Compute.ChunkRows = c.ChunkRows
+}

@@ -1,0 +1,159 @@
+package rowstore
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// maxChunkBytes ends a chunk of wide rows early.
+const maxChunkBytes = 16 << 20
+
+// ScanOptions say what to read.
+type ScanOptions struct {
+	Store *storage.Store
+	Tree  *storage.Tree
+	Epoch storage.Epoch
+	// Columns are distinct positions in the relation, and Spans are disjoint.
+	Columns   []int
+	Spans     []Span
+	ChunkRows int
+	// KeyOrder sorts a result that fits in one chunk by key, whatever its rows' vnodes, so that
+	// a small relation reads the same way every time and a keyless table in order of insertion.
+	KeyOrder bool
+}
+
+// Scanner reads rows span by span. It implements types.Reader.
+type Scanner struct {
+	ScanOptions
+	format  *Format
+	entries *storage.Iterator
+	// inSpan says that entries is positioned within Spans[0].
+	inSpan bool
+	// Of the current entry's entryCopies, copies are left to yield.
+	key, row            []byte
+	copies, entryCopies int64
+	started             bool
+}
+
+// Scan returns a reader of the relation's rows. Close it.
+func (f *Format) Scan(options ScanOptions) *Scanner {
+	return &Scanner{ScanOptions: options, format: f}
+}
+
+// Next returns the next rows, or nil at the end.
+func (s *Scanner) Next() (*types.Chunk, error) {
+	if err := s.advance(); err != nil || s.copies == 0 {
+		return nil, err
+	}
+	chunk, into := s.newChunk()
+	var keys [][]byte
+	sorting := s.KeyOrder && !s.started
+	s.started = true
+	for size := 0; s.copies > 0 && chunk.Rows < s.ChunkRows && size < maxChunkBytes; {
+		if err := s.format.Decode(s.row, into); err != nil {
+			return nil, err
+		}
+		if sorting {
+			keys = append(keys, bytes.Clone(s.key[1:]))
+		}
+		chunk.Rows++
+		size += len(s.row)
+		s.copies--
+		if err := s.advance(); err != nil {
+			return nil, err
+		}
+	}
+	if sorting && s.copies == 0 && chunk.Rows > 1 {
+		return sortedBy(chunk, keys), nil
+	}
+	return chunk, nil
+}
+
+// newChunk returns an empty chunk, and its vectors by position in the relation.
+func (s *Scanner) newChunk() (*types.Chunk, []*types.Vector) {
+	capacity := 1
+	if s.started {
+		capacity = s.ChunkRows
+	}
+	chunk := &types.Chunk{Columns: make([]*types.Vector, len(s.Columns))}
+	into := make([]*types.Vector, len(s.format.types))
+	for i, column := range s.Columns {
+		if into[column] == nil {
+			into[column] = types.NewVector(s.format.types[column], capacity)
+		}
+		chunk.Columns[i] = into[column]
+	}
+	return chunk, into
+}
+
+// advance moves to the next entry once the current one is used up. At the end copies stays 0.
+func (s *Scanner) advance() error {
+	for s.copies == 0 && len(s.Spans) > 0 {
+		value, found, err := s.nextInSpan()
+		if err != nil {
+			return err
+		}
+		if !found {
+			s.Spans, s.inSpan = s.Spans[1:], false
+		} else if s.row, s.copies, err = s.format.Entry(s.key, value); err != nil {
+			return err
+		}
+		s.entryCopies = s.copies
+	}
+	return nil
+}
+
+func (s *Scanner) nextInSpan() (value []byte, found bool, err error) {
+	span, entered := s.Spans[0], s.inSpan
+	s.inSpan = true
+	switch {
+	case span.Point && entered:
+		return nil, false, nil
+	case span.Point:
+		s.key = span.Lower
+		return s.Store.Get(s.Tree, span.Lower, s.Epoch)
+	case entered:
+		s.entries.Next()
+	default:
+		if s.entries == nil {
+			s.entries = s.Store.NewIterator(s.Tree, s.Epoch)
+		}
+		s.entries.SetUpperBound(span.Upper)
+		s.entries.SeekGE(span.Lower)
+	}
+	if !s.entries.Valid() {
+		return nil, false, s.entries.Err()
+	}
+	s.key = s.entries.Key()
+	return s.entries.Value(), true, nil
+}
+
+// Remaining returns the keys not yet read. That is exact unless the last chunk ended among the
+// copies of one row.
+func (s *Scanner) Remaining() (spans []Span, exact bool) {
+	spans = slices.Clone(s.Spans)
+	if s.copies > 0 {
+		spans[0].Lower = bytes.Clone(s.key)
+	}
+	return spans, s.copies == s.entryCopies || s.copies == 0
+}
+
+// Close releases the scanner.
+func (s *Scanner) Close() {
+	if s.entries != nil {
+		s.entries.Close()
+		s.entries = nil
+	}
+}
+
+func sortedBy(chunk *types.Chunk, keys [][]byte) *types.Chunk {
+	order := make([]int32, len(keys))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(keys[a], keys[b]) })
+	return chunk.Take(order)
+}
