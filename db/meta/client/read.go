@@ -41,7 +41,7 @@ func readError(err error) error {
 		return err
 	case errors.Is(err, storage.ErrTooOld):
 		return errHistoryGone
-	case errors.Is(err, storage.ErrCorrupt):
+	case errors.Is(err, storage.ErrDamaged):
 		return sqlerr.New(sqlerr.DataCorrupted, "%v", err)
 	default:
 		return sqlerr.New(sqlerr.IOError, "cannot read from the store: %v", err)

@@ -104,7 +104,7 @@ func (s *State) write(transaction *Transaction) {
 	for _, write := range transaction.Writes {
 		job := s.edit(write.Table)
 		job.Writes = append(job.Writes, Write{Epoch: s.Open, Rows: write.Rows})
-		job.WriteBytes += int64(write.Rows.Size)
+		job.WriteBytes += write.Rows.Size
 		job.LastWrite = s.Open
 	}
 }
@@ -125,7 +125,7 @@ func (s *State) commit(commit *Commit) {
 	// The copy lets go of the applied rows.
 	job.Writes, job.WriteBytes = append([]Write(nil), job.WritesAfter(commit.Epoch)...), 0
 	for _, write := range job.Writes {
-		job.WriteBytes += int64(write.Rows.Size)
+		job.WriteBytes += write.Rows.Size
 	}
 	job.Tables = slices.Clone(job.Tables)
 	for _, flush := range commit.Tables {
