@@ -93,3 +93,25 @@ func membersWellFormed(t *Type, encoded []byte) bool {
 	}
 	return !r.bad && len(r.data) == 0
 }
+
+// ArrayLengths returns the length of each dimension of an array, going by its first elements.
+// It stops at an empty or NULL one, so an empty array has no dimensions.
+func ArrayLengths(t Type, encoded []byte) (lengths []int) {
+	for t.Kind == KindArray && MemberCount(encoded) > 0 {
+		lengths = append(lengths, MemberCount(encoded))
+		t, encoded = *t.Elem, Member(t, encoded, 0).Bytes
+	}
+	return lengths
+}
+
+// AppendLeaves appends the innermost elements of an array of any dimensions. A NULL sub-array has none.
+func AppendLeaves(dst []Datum, t Type, encoded []byte) []Datum {
+	for _, d := range Members(t, encoded) {
+		if t.Elem.Kind == KindArray {
+			dst = AppendLeaves(dst, *t.Elem, d.Bytes)
+		} else {
+			dst = append(dst, d)
+		}
+	}
+	return dst
+}

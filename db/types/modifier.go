@@ -1,7 +1,10 @@
 package types
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -114,4 +117,57 @@ func (t Type) modifierText() string {
 		text += fmt.Sprintf("(%d)", t.TimePrecision())
 	}
 	return text
+}
+
+// ApplyModifier makes a value obey the modifier of a type that is not an array. Text that is too
+// long is cut short if the cast is explicit, and is otherwise an error.
+func ApplyModifier(t Type, d Datum, explicit bool) (_ Datum, err error) {
+	if d.Null || t.Modifier == 0 {
+		return d, nil
+	}
+	switch t.Kind {
+	case KindText:
+		d.Bytes, err = fitText(t, d.Bytes, explicit)
+	case KindNumeric:
+		precision, scale, _ := t.PrecisionAndScale()
+		d.Decimal, err = d.Decimal.Fit(precision, scale)
+	case KindTime:
+		d.Int = roundMicros(d.Int, t.TimePrecision())
+	case KindTimestamp, KindTimestamptz:
+		if !IsInfinite(d.Int) { // halves go away from the year 2000, as in PostgreSQL
+			d.Int, err = CheckTimestamp(roundMicros(d.Int-wireEpochMicros, t.TimePrecision()) + wireEpochMicros)
+		}
+	case KindInterval:
+		if unit := t.lastIntervalUnit(); unit != Second {
+			d.Span = d.Span.Truncate(unit)
+		}
+		rounded := roundMicros(d.Span.Micros, t.TimePrecision())
+		if rounded != 0 && rounded^d.Span.Micros < 0 {
+			return d, ErrSpanRange
+		}
+		d.Span.Micros = rounded
+	}
+	return d, err
+}
+
+func roundMicros(micros int64, precision int) int64 {
+	unit := powersOfTen[maxTimePrecision-precision]
+	rounded, _ := signed((magnitude(micros)+unit/2)/unit*unit, micros < 0)
+	return rounded
+}
+
+func fitText(t Type, text []byte, explicit bool) ([]byte, error) {
+	room, _ := t.Length()
+	end := 0
+	for ; room > 0 && end < len(text); room-- {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	if !explicit && len(bytes.TrimLeft(text[end:], " ")) > 0 {
+		return nil, sqlerr.New(sqlerr.StringDataRightTruncation, "value too long for type %s", t)
+	}
+	if t.Alias == Bpchar.Alias && room > 0 {
+		return slices.Concat(text, bytes.Repeat([]byte(" "), room)), nil
+	}
+	return text[:end], nil
 }

@@ -2,6 +2,8 @@ package types
 
 import (
 	"bytes"
+	"math"
+	"strconv"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -62,4 +64,53 @@ func quoted(text []byte) string {
 func invalidText(t Type, text []byte) *sqlerr.Error {
 	t.Modifier = 0
 	return sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type %s: %s", t, quoted(text))
+}
+
+// cutNumber reads the digits that start s. The value stops growing at math.MaxInt64.
+func cutNumber(s []byte) (value int64, width int, rest []byte) {
+	for ; width < len(s) && isDigit(s[width]); width++ {
+		var ok bool
+		if value, ok = multiplyAdd(value, 10, int64(s[width]-'0')); !ok {
+			value = math.MaxInt64
+		}
+	}
+	return value, width, s[width:]
+}
+
+// cutFraction reads a point and its digits, if s starts with them.
+func cutFraction(s []byte) (fraction float64, rest []byte) {
+	if len(s) == 0 || s[0] != '.' {
+		return 0, s
+	}
+	_, width, rest := cutNumber(s[1:])
+	fraction, _ = strconv.ParseFloat(string(s[:1+width]), 64) // a lone point is 0
+	return fraction, rest
+}
+
+// cutWhile splits s after the bytes that match.
+func cutWhile(s []byte, match func(byte) bool) (run, rest []byte) {
+	n := 0
+	for n < len(s) && match(s[n]) {
+		n++
+	}
+	return s[:n], s[n:]
+}
+
+func startsWith(s []byte, c byte) bool { return len(s) > 0 && s[0] == c }
+
+// AppendPadded appends v with at least that many digits.
+func AppendPadded(dst []byte, v int64, digits int) []byte {
+	switch {
+	case digits == 2 && uint64(v) < 100:
+		return append(dst, '0'+byte(v)/10, '0'+byte(v)%10)
+	case digits == 4 && uint64(v) < 10000:
+		high, low := byte(v/100), byte(v%100)
+		return append(dst, '0'+high/10, '0'+high%10, '0'+low/10, '0'+low%10)
+	case v < 0:
+		dst = append(dst, '-')
+	}
+	for range digits - max(countDigits(magnitude(v)), 1) {
+		dst = append(dst, '0')
+	}
+	return strconv.AppendUint(dst, magnitude(v), 10)
 }

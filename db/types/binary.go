@@ -1,0 +1,323 @@
+package types
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// PostgreSQL's binary forms count from 2000-01-01.
+const (
+	wireEpochDate   = 10957
+	wireEpochMicros = wireEpochDate * MicrosPerDay
+	wireJsonbFormat = 1
+	wireNull        = -1
+)
+
+// The signs of a binary numeric.
+const (
+	wirePositive         = 0x0000
+	wireNegative         = 0x4000
+	wireNaN              = 0xc000
+	wireInfinity         = 0xd000
+	wireNegativeInfinity = 0xf000
+)
+
+var errBinaryFormat = sqlerr.New(sqlerr.InvalidBinaryRepresentation, "incorrect binary data format")
+
+// appendWire appends the low bytes of v, big-endian.
+func appendWire(dst []byte, v int64, size int) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(v)<<(64-8*size))[:len(dst)+size]
+}
+
+// wire reads a signed big-endian integer.
+func (r *decoder) wire(size int) int64 {
+	var word [8]byte
+	copy(word[:], r.take(uint64(size)))
+	return int64(binary.BigEndian.Uint64(word[:])) >> (64 - 8*size)
+}
+
+// AppendBinary appends PostgreSQL's binary form of a value that is not NULL.
+func AppendBinary(dst []byte, t Type, d Datum) []byte {
+	switch t.Kind {
+	case KindBool, KindInt16, KindInt32, KindInt64, KindTime:
+		return appendWire(dst, d.Int, int(t.Size()))
+	case KindFloat32:
+		return binary.BigEndian.AppendUint32(dst, math.Float32bits(float32(d.Float)))
+	case KindFloat64:
+		return binary.BigEndian.AppendUint64(dst, floatBits(d.Float))
+	case KindNumeric:
+		return appendBinaryNumeric(dst, d.Decimal)
+	case KindDate:
+		if IsInfinite(d.Int) {
+			return appendWire(dst, d.Int>>32, 4)
+		}
+		return appendWire(dst, d.Int-wireEpochDate, 4)
+	case KindTimestamp, KindTimestamptz:
+		if IsInfinite(d.Int) {
+			return appendWire(dst, d.Int, 8)
+		}
+		return appendWire(dst, d.Int-wireEpochMicros, 8)
+	case KindInterval:
+		return appendWire(appendWire(appendWire(dst, d.Span.Micros, 8), int64(d.Span.Days), 4), int64(d.Span.Months), 4)
+	case KindJsonb:
+		if t.Alias == 0 {
+			dst = append(dst, wireJsonbFormat)
+		}
+		return JSON(d.Bytes).AppendText(dst)
+	case KindArray:
+		return appendBinaryArray(dst, t, d.Bytes)
+	case KindStruct:
+		dst = appendWire(dst, int64(len(t.Fields)), 4)
+		for i, value := range Members(t, d.Bytes) {
+			dst = appendBinaryMember(appendWire(dst, int64(t.Fields[i].Type.OID()), 4), t.Fields[i].Type, value)
+		}
+		return dst
+	}
+	if t.Alias == Char.Alias && len(d.Bytes) == 0 {
+		return append(dst, 0)
+	}
+	return append(dst, d.Bytes...)
+}
+
+// ParseBinary reads PostgreSQL's binary form, and applies the type's modifier as an assignment
+// does. The result shares nothing with data.
+func ParseBinary(t Type, data []byte) (Datum, error) {
+	r := decoder{data: data}
+	d, err := r.binaryValue(t)
+	if r.bad || err == nil && len(r.data) > 0 {
+		return Datum{}, errBinaryFormat.WithDetail("%d bytes are not a value of type %s.", len(data), t)
+	}
+	if err != nil {
+		return Datum{}, err
+	}
+	return ApplyModifier(t, d, false)
+}
+
+func (r *decoder) binaryValue(t Type) (d Datum, err error) {
+	switch t.Kind {
+	case KindBool:
+		d = BoolDatum(r.byte() != 0)
+	case KindInt16, KindInt32, KindInt64:
+		if d.Int = r.wire(int(t.Size())); t.Alias != 0 {
+			d.Int &= math.MaxUint32
+		}
+	case KindFloat32:
+		d.Float = float64(math.Float32frombits(uint32(r.wire(4))))
+	case KindFloat64:
+		d.Float = math.Float64frombits(uint64(r.wire(8)))
+	case KindNumeric:
+		d.Decimal, err = r.binaryNumeric()
+	case KindDate, KindTime, KindTimestamp, KindTimestamptz:
+		d.Int, err = datetimeFromWire(t.Kind, r.wire(int(t.Size())))
+	case KindInterval:
+		d.Span = Span{Micros: r.wire(8), Days: int32(r.wire(4)), Months: int32(r.wire(4))}
+	case KindUUID:
+		d.Bytes = slices.Clone(r.take(uuidBytes))
+	case KindArray:
+		return r.binaryArray(t)
+	case KindStruct:
+		return r.binaryStruct(t)
+	default:
+		d.Bytes, err = r.binaryBytes(t)
+	}
+	return d, err
+}
+
+func (r *decoder) binaryBytes(t Type) ([]byte, error) {
+	if t.Kind == KindJsonb && t.Alias == 0 && r.byte() != wireJsonbFormat {
+		r.fail()
+	}
+	data := r.take(uint64(len(r.data)))
+	switch {
+	case t.Kind == KindBytea:
+		return slices.Clone(data), nil
+	case t.Alias == Char.Alias && string(data) == "\x00":
+		return nil, nil
+	}
+	return parseBytes(t, data, nil)
+}
+
+func datetimeFromWire(kind Kind, v int64) (int64, error) {
+	switch {
+	case kind == KindTime && (v < 0 || v > MicrosPerDay):
+		return 0, sqlerr.New(sqlerr.DatetimeFieldOverflow, "time out of range")
+	case kind == KindTime || IsInfinite(v):
+		return v, nil
+	case kind != KindDate:
+		return TimestampAt(wireEpochDate, v)
+	case v == math.MaxInt32:
+		return Infinity, nil
+	case v == math.MinInt32:
+		return NegativeInfinity, nil
+	}
+	return CheckDate(v + wireEpochDate)
+}
+
+// A binary numeric is 2-byte words: count | weight | sign | scale | digit in base 10000...
+func appendBinaryNumeric(dst []byte, d Decimal) []byte {
+	sign := [...]int64{wireNegativeInfinity, wireNegative, wirePositive, wirePositive, wireInfinity, wireNaN}[d.class()+2]
+	weight, _ := d.LeadingGroup()
+	var digits []byte
+	if d.IsFinite() && d.Sign() != 0 {
+		digits = append(make([]byte, 0, 32), "000"[:4*(weight+1)-d.Digits()]...)
+		digits = append(trimZeros(d.appendDigits(digits)), "000"...)
+	}
+	for _, word := range [...]int64{int64(len(digits) / 4), int64(weight), sign, int64(d.scale)} {
+		dst = appendWire(dst, word, 2)
+	}
+	for ; len(digits) >= 4; digits = digits[4:] {
+		group, _, _ := cutNumber(digits[:4])
+		dst = appendWire(dst, group, 2)
+	}
+	return dst
+}
+
+func (r *decoder) binaryNumeric() (Decimal, error) {
+	count, weight, sign, scale := int(uint16(r.wire(2))), int(r.wire(2)), uint16(r.wire(2)), int(uint16(r.wire(2)))
+	digits := append(make([]byte, 0, 32), '0')
+	for range count {
+		group := r.wire(2)
+		if r.bad || group < 0 || group > 9999 {
+			return Decimal{}, errBinaryFormat
+		}
+		digits = AppendPadded(digits, group, 4)
+	}
+	switch {
+	case sign == wireNaN:
+		return DecimalNaN, nil
+	case sign == wireInfinity || sign == wireNegativeInfinity:
+		return signedInfinity(sign == wireNegativeInfinity), nil
+	case sign != wirePositive && sign != wireNegative || scale > MaxDecimalScale:
+		return Decimal{}, errBinaryFormat
+	}
+	// The digits are padded or cut to end at the scale.
+	length := max(1+4*(weight+1)+scale, 1)
+	for len(digits) < length {
+		digits = append(digits, '0')
+	}
+	return decimalFromDigits(digits[:length], sign == wireNegative, scale)
+}
+
+func appendBinaryMember(dst []byte, t Type, d Datum) []byte {
+	at := len(dst)
+	if dst = appendWire(dst, wireNull, 4); !d.Null {
+		dst = AppendBinary(dst, t, d)
+		binary.BigEndian.PutUint32(dst[at:], uint32(len(dst)-at-4))
+	}
+	return dst
+}
+
+func (r *decoder) binaryMember(t Type) (Datum, error) {
+	size := r.wire(4)
+	if size == wireNull {
+		return Null, nil
+	}
+	data := r.take(uint64(size))
+	if r.bad {
+		return Datum{}, errBinaryFormat
+	}
+	return ParseBinary(t, data)
+}
+
+// appendBinaryArray sends a ragged array, which PostgreSQL has no form for, as one dimension of arrays.
+func appendBinaryArray(dst []byte, t Type, encoded []byte) []byte {
+	elem, _ := t.Base()
+	lengths, values := ArrayLengths(t, encoded), AppendLeaves(nil, t, encoded)
+	if !rectangular(t, encoded, lengths) {
+		elem, lengths, values = *t.Elem, lengths[:1], memberValues(t, Datum{Bytes: encoded})
+	} else if len(values) == 0 {
+		lengths = nil
+	}
+	hasNull := BoolDatum(slices.ContainsFunc(values, func(d Datum) bool { return d.Null })).Int
+	dst = appendWire(appendWire(appendWire(dst, int64(len(lengths)), 4), hasNull, 4), int64(elem.OID()), 4)
+	for _, length := range lengths {
+		dst = appendWire(appendWire(dst, int64(length), 4), 1, 4)
+	}
+	for _, value := range values {
+		dst = appendBinaryMember(dst, elem, value)
+	}
+	return dst
+}
+
+func rectangular(t Type, encoded []byte, lengths []int) bool {
+	if len(lengths) == 0 {
+		return MemberCount(encoded) == 0
+	}
+	if t.Elem.Kind == KindArray {
+		for _, d := range Members(t, encoded) {
+			if d.Null || !rectangular(*t.Elem, d.Bytes, lengths[1:]) {
+				return false
+			}
+		}
+	}
+	return MemberCount(encoded) == lengths[0]
+}
+
+// checkWireType refuses a member whose type is not sent as t is.
+func checkWireType(oid int64, t Type) error {
+	sent, ok := FromOID(uint32(oid))
+	if ok && (sent.OID() == t.OID() || sent.Kind == KindText && t.Kind == KindText) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.DatatypeMismatch, "binary data has a member of type %d instead of %s", uint32(oid), t)
+}
+
+func (r *decoder) binaryArray(t Type) (Datum, error) {
+	elem, dimensions := t.Base()
+	sentDimensions, _, oid := r.wire(4), r.wire(4), r.wire(4)
+	if err := checkWireType(oid, elem); err != nil || sentDimensions == 0 {
+		return ArrayDatum(elem, nil), err
+	}
+	if sentDimensions != int64(dimensions) {
+		return Datum{}, sqlerr.New(sqlerr.DatatypeMismatch, "an array of %d dimensions is not a value of type %s", sentDimensions, t)
+	}
+	lengths := make([]int64, dimensions)
+	for i := range lengths {
+		var lower int64
+		// Some drivers count from 0; the elements are the same.
+		if lengths[i], lower = r.wire(4), r.wire(4); lower != 1 && lower != 0 {
+			return Datum{}, errLowerBound
+		}
+	}
+	if slices.Contains(lengths, 0) {
+		return ArrayDatum(elem, nil), nil
+	}
+	return r.binaryElements(t, lengths)
+}
+
+func (r *decoder) binaryElements(t Type, lengths []int64) (Datum, error) {
+	if len(lengths) == 0 {
+		return r.binaryMember(t)
+	}
+	if lengths[0] < 0 {
+		return Datum{}, errBinaryFormat
+	}
+	encoded := binary.AppendUvarint(nil, uint64(lengths[0]))
+	for range lengths[0] {
+		value, err := r.binaryElements(*t.Elem, lengths[1:])
+		if err != nil {
+			return Datum{}, err
+		}
+		encoded = AppendDatum(encoded, *t.Elem, value)
+	}
+	return Datum{Bytes: encoded}, nil
+}
+
+func (r *decoder) binaryStruct(t Type) (d Datum, err error) {
+	if count := r.wire(4); count != int64(len(t.Fields)) {
+		return Datum{}, sqlerr.New(sqlerr.DatatypeMismatch, "wrong number of columns: %d, expected %d", count, len(t.Fields))
+	}
+	values := make([]Datum, len(t.Fields))
+	for i, field := range t.Fields {
+		if err := checkWireType(r.wire(4), field.Type); err != nil {
+			return Datum{}, err
+		}
+		if values[i], err = r.binaryMember(field.Type); err != nil {
+			return Datum{}, err
+		}
+	}
+	return StructDatum(t, values), nil
+}

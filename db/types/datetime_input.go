@@ -1,0 +1,429 @@
+package types
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// The ways in which date, time and interval text is wrong. describeTimeError words them.
+var (
+	errTimeSyntax = errors.New("syntax")
+	errTimeField  = errors.New("field")
+	errTimeOffset = errors.New("offset")
+)
+
+const (
+	maxTimeText = 256
+	maxOffset   = 16*MicrosPerHour - 1
+	// julianEpoch is the Julian day number of 1970-01-01.
+	julianEpoch = -minDate
+)
+
+func describeTimeError(err error, kind Kind, text []byte) error {
+	t := Type{Kind: kind}
+	switch {
+	case err == errTimeSyntax:
+		name, _, _ := strings.Cut(t.String(), " without")
+		return sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid input syntax for type %s: %s", name, quoted(text))
+	case err == errTimeField && kind == KindInterval:
+		return sqlerr.New(sqlerr.IntervalFieldOverflow, "interval field value out of range: %s", quoted(text))
+	case err == errTimeField:
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "date/time field value out of range: %s", quoted(text))
+	case err == errTimeOffset:
+		return sqlerr.New(sqlerr.InvalidTimeZoneDisplacement, "time zone displacement out of range: %s", quoted(text))
+	}
+	return err
+}
+
+// ParseDatetime reads a date, time, timestamp or timestamptz. Where the order of the fields is
+// in doubt it is month, day, year. The zone applies to a timestamptz that names none.
+func ParseDatetime(kind Kind, text []byte, zone *time.Location) (int64, error) {
+	if kind == KindTimestamp || kind == KindTimestamptz {
+		if local, rest, ok := cutPlainTimestamp(text); ok {
+			switch {
+			case len(rest) == 0 && kind == KindTimestamptz:
+				return FromLocal(local, zone)
+			case len(rest) == 0 || string(rest) == "Z" || string(rest) == "+00" || string(rest) == "+00:00":
+				return local, nil
+			}
+		}
+	}
+	f := datetimeFields{kind: kind, zone: zone}
+	v, err := f.parse(text)
+	return v, describeTimeError(err, kind, text)
+}
+
+// cutPlainTimestamp reads a valid "yyyy-mm-dd hh:mm:ss" with up to six digits of fraction.
+func cutPlainTimestamp(s []byte) (micros int64, rest []byte, ok bool) {
+	if len(s) < 19 || s[4] != '-' || s[7] != '-' || s[10] != ' ' && s[10] != 'T' || s[13] != ':' || s[16] != ':' {
+		return 0, nil, false
+	}
+	century, year, month, day := twoDigits(s[0], s[1]), twoDigits(s[2], s[3]), twoDigits(s[5], s[6]), twoDigits(s[8], s[9])
+	hour, minute, second := twoDigits(s[11], s[12]), twoDigits(s[14], s[15]), twoDigits(s[17], s[18])
+	if century|year|hour|minute|second < 0 || century == 0 || hour > 23 || minute > 59 || second > 59 {
+		return 0, nil, false
+	}
+	date, ok := ValidDate(100*century+year, month, day)
+	micros, rest = date*MicrosPerDay+int64((hour*60+minute)*60+second)*MicrosPerSecond, s[19:]
+	if startsWith(rest, '.') {
+		rest = rest[1:]
+		for unit := uint32(MicrosPerSecond / 10); unit > 0 && len(rest) > 0 && isDigit(rest[0]); unit /= 10 {
+			micros, rest = micros+int64(uint32(rest[0]-'0')*unit), rest[1:]
+		}
+	}
+	return micros, rest, ok
+}
+
+// twoDigits returns -1 unless both bytes are digits.
+func twoDigits(a, b byte) int {
+	if a-'0' > 9 || b-'0' > 9 {
+		return -1
+	}
+	return int(a-'0')*10 + int(b-'0')
+}
+
+// The parts of a date and time. Each may be given once.
+const (
+	partYear = 1 << iota
+	partMonth
+	partDay
+	partTime
+	partZone
+	partEra
+	partMeridiem
+	partWeekday
+	partSpecial
+	partDate = partYear | partMonth | partDay
+)
+
+// datetimeFields gathers the parts of a date and time as they are read.
+type datetimeFields struct {
+	kind             Kind
+	seen             int
+	year, month, day int
+	shortYear        bool
+	namedMonth       bool
+	bc, pm           bool
+	micros           int64
+	special          int64
+	zone             *time.Location
+	// offset counts only while zone is nil.
+	offset int64
+}
+
+func (f *datetimeFields) mark(parts int) error {
+	if f.seen&parts != 0 {
+		return errTimeSyntax
+	}
+	f.seen |= parts
+	return nil
+}
+
+func (f *datetimeFields) parse(text []byte) (int64, error) {
+	if len(text) > maxTimeText {
+		return 0, errTimeSyntax
+	}
+	var buffer [64]byte
+	s := appendLower(buffer[:0], text)
+	for {
+		if _, s = cutWhile(s, func(c byte) bool { return isSpace(c) || c == ',' }); len(s) == 0 {
+			return f.value()
+		}
+		var err error
+		switch {
+		case isDigit(s[0]):
+			s, err = f.readDigits(s)
+		case isLetter(s[0]):
+			s, err = f.readWord(s)
+		case s[0] == '+' || s[0] == '-':
+			s, err = f.readSigned(s)
+		default:
+			err = errTimeSyntax
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func appendLower(dst, text []byte) []byte {
+	for _, c := range text {
+		if isLetter(c) {
+			c |= 0x20
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+func isDateSeparator(c byte) bool { return c == '-' || c == '/' || c == '.' }
+
+// readDigits reads a time, a date with separators, or a number.
+func (f *datetimeFields) readDigits(s []byte) ([]byte, error) {
+	n, width, rest := cutNumber(s)
+	fraction, afterFraction := cutFraction(rest)
+	wantsTime := f.seen&partDate == partDate || f.kind == KindTime && width <= 6 && !startsWith(rest, '-')
+	switch {
+	case startsWith(rest, ':'):
+		c, rest, err := cutClock(s)
+		if err != nil {
+			return nil, err
+		}
+		return rest, f.setTime(c)
+	case wantsTime && (width == 4 || width == 6):
+		if width == 4 {
+			n *= 100
+		}
+		return afterFraction, f.setTime(clock{n / 10000, n / 100 % 100, n % 100, fractionMicros(fraction), true})
+	case len(rest) > 1 && isDateSeparator(rest[0]):
+		return f.readDate(s)
+	case width >= 6 && width <= 12 && f.seen&partDate == 0:
+		f.year, f.month, f.day, f.shortYear = int(n/10000), int(n/100%100), int(n%100), width == 6
+		return rest, f.mark(partDate)
+	}
+	return rest, f.setNumber(n, width)
+}
+
+// readDate reads numbers and a month's name joined by one separator.
+func (f *datetimeFields) readDate(s []byte) ([]byte, error) {
+	var separator byte
+	for {
+		var err error
+		if name, rest := cutWhile(s, isLetter); len(name) > 0 {
+			s, err = rest, f.setMonthName(name)
+		} else {
+			n, width, rest := cutNumber(s)
+			s, err = rest, f.setNumber(n, width)
+		}
+		switch {
+		case err != nil || f.seen&partDate == partDate:
+			return s, err
+		case len(s) < 2 || !isDateSeparator(s[0]) || separator != 0 && s[0] != separator:
+			return nil, errTimeSyntax
+		}
+		separator, s = s[0], s[1:]
+	}
+}
+
+// setNumber gives a number to the next field of the date.
+func (f *datetimeFields) setNumber(n int64, width int) error {
+	have := f.seen & partDate
+	switch {
+	case width == 0 || have == partDate:
+		return errTimeSyntax
+	case n > math.MaxInt32:
+		return errTimeField
+	case have == partYear && width == 3 && n >= 1 && n <= 366:
+		_, f.month, f.day = CivilDate(DateOf(f.year, 1, int(n)))
+		return f.mark(partMonth | partDay)
+	case have == partMonth|partDay || width > 2 && (have == 0 || have == partMonth && f.namedMonth):
+		f.year, f.shortYear = int(n), width <= 2
+		return f.mark(partYear)
+	case have&partMonth == 0:
+		f.month = int(n)
+		return f.mark(partMonth)
+	}
+	f.day = int(n)
+	return f.mark(partDay)
+}
+
+// monthNamed returns the month with that English name or abbreviation, or 0.
+func monthNamed(name []byte) int {
+	for month := time.January; month <= time.December; month++ {
+		if full := month.String(); equalFold(name, full) || equalFold(name, full[:3]) {
+			return int(month)
+		}
+	}
+	if string(name) == "sept" {
+		return int(time.September)
+	}
+	return 0
+}
+
+func isWeekday(name []byte) bool {
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if full := day.String(); len(name) >= 3 && equalFold(name, full[:min(len(name), len(full))]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *datetimeFields) setMonthName(name []byte) error {
+	month := monthNamed(name)
+	if month == 0 {
+		return errTimeSyntax
+	}
+	if f.seen&(partMonth|partDay) == partMonth && !f.namedMonth { // the number before it was the day
+		f.day, f.seen = f.month, f.seen^(partMonth|partDay)
+	}
+	f.month, f.namedMonth = month, true
+	return f.mark(partMonth)
+}
+
+func (f *datetimeFields) setTime(c clock) error {
+	if c.hours > 24 || c.total() > MicrosPerDay {
+		return errTimeField
+	}
+	f.micros = c.total()
+	return f.mark(partTime)
+}
+
+func (f *datetimeFields) readSigned(s []byte) ([]byte, error) {
+	if word, rest := cutWhile(s[1:], isLetter); string(word) == "infinity" {
+		f.special = Infinity
+		if s[0] == '-' {
+			f.special = NegativeInfinity
+		}
+		return rest, f.mark(partSpecial)
+	}
+	digits, rest := cutWhile(skipSpace(s[1:]), func(c byte) bool { return isDigit(c) || c == ':' })
+	offset, ok := parseOffset(digits)
+	switch {
+	case len(digits) == 0:
+		return nil, errTimeSyntax
+	case !ok || offset > maxOffset:
+		return nil, errTimeOffset
+	case s[0] == '-':
+		offset = -offset
+	}
+	f.zone, f.offset = nil, offset
+	return rest, f.mark(partZone)
+}
+
+func (f *datetimeFields) readWord(s []byte) ([]byte, error) {
+	word, rest := cutWhile(s, isLetter)
+	beforeDigit := len(rest) > 0 && isDigit(rest[0])
+	switch {
+	case string(word) == "t" && beforeDigit || string(word) == "at" || string(word) == "on":
+		return rest, nil
+	case string(word) == "j" && beforeDigit:
+		day, _, rest := cutNumber(rest)
+		f.year, f.month, f.day = CivilDate(min(day, math.MaxInt32) - julianEpoch)
+		f.year, f.bc = max(f.year, 1-f.year), f.year <= 0
+		return rest, f.mark(partDate | partEra)
+	case monthNamed(word) != 0 && len(rest) > 1 && isDateSeparator(rest[0]) && isDigit(rest[1]):
+		return f.readDate(s)
+	case monthNamed(word) != 0:
+		return bytes.TrimPrefix(rest, []byte(".")), f.setMonthName(word)
+	case isWeekday(word):
+		return rest, f.mark(partWeekday)
+	}
+	switch string(word) {
+	case "am", "pm":
+		f.pm = word[0] == 'p'
+		return rest, f.mark(partMeridiem)
+	case "ad", "bc":
+		f.bc = word[0] == 'b'
+		return rest, f.mark(partEra)
+	case "infinity":
+		f.special = Infinity
+		return rest, f.mark(partSpecial)
+	case "epoch":
+		return rest, f.mark(partSpecial)
+	case "allballs":
+		f.zone = nil
+		return rest, f.mark(partTime | partZone)
+	case "now", "today", "tomorrow", "yesterday":
+		return nil, sqlerr.Unsupported("the date/time input %q", string(word)).WithHint("Use now() or current_date.")
+	}
+	return f.readZone(s)
+}
+
+func (f *datetimeFields) readZone(s []byte) ([]byte, error) {
+	name, rest := cutWhile(s, func(c byte) bool { return !isSpace(c) && c != ',' })
+	zone, err := LoadInlineZone(string(name))
+	if err != nil && bytes.IndexByte(name, '/') < 0 {
+		return nil, errTimeSyntax
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.zone = zone
+	return rest, f.mark(partZone)
+}
+
+func (f *datetimeFields) value() (int64, error) {
+	if f.seen&partSpecial != 0 {
+		if f.seen != partSpecial || f.kind == KindTime {
+			return 0, errTimeSyntax
+		}
+		return f.special, nil
+	}
+	if f.seen&partMeridiem != 0 {
+		if f.micros >= 13*MicrosPerHour {
+			return 0, errTimeField
+		}
+		f.micros = f.micros%(12*MicrosPerHour) + BoolDatum(f.pm).Int*12*MicrosPerHour
+	}
+	if f.kind == KindTime && f.seen&(partTime|partDate) == partTime {
+		return f.micros, nil
+	}
+	date, err := f.date()
+	switch {
+	case err != nil || f.kind == KindDate:
+		return date, err
+	case f.kind == KindTime && f.seen&partTime == 0:
+		return 0, errTimeSyntax
+	case f.kind == KindTime:
+		return f.micros, nil
+	case f.kind == KindTimestamp:
+		return TimestampAt(date, f.micros)
+	}
+	return InstantAt(date, f.micros-f.offset, f.zone)
+}
+
+func (f *datetimeFields) date() (int64, error) {
+	year := f.year
+	switch {
+	case f.seen&partDate != partDate:
+		return 0, errTimeSyntax
+	case f.shortYear && !f.bc:
+		year = 1970 + (year+30)%100
+	case year == 0:
+		return 0, errTimeField
+	case f.bc:
+		year = 1 - year
+	}
+	date, ok := ValidDate(year, f.month, f.day)
+	if !ok {
+		return 0, errTimeField
+	}
+	return date, nil
+}
+
+// clock is a time written with colons.
+type clock struct {
+	hours, minutes, seconds, micros int64
+	hasSeconds                      bool
+}
+
+func (c clock) total() int64 { return ((c.hours*60+c.minutes)*60+c.seconds)*MicrosPerSecond + c.micros }
+
+func fractionMicros(fraction float64) int64 {
+	return int64(math.RoundToEven(fraction * MicrosPerSecond))
+}
+
+// cutClock reads h:m, h:m:s, h:m:s.f or m:s.f. The hours are not bounded.
+func cutClock(s []byte) (c clock, rest []byte, err error) {
+	c.hours, _, s = cutNumber(s)
+	c.minutes, _, s = cutNumber(s[1:])
+	switch {
+	case startsWith(s, ':'):
+		c.seconds, _, s = cutNumber(s[1:])
+		c.hasSeconds = true
+	case startsWith(s, '.'):
+		c = clock{minutes: c.hours, seconds: c.minutes, hasSeconds: true}
+	}
+	fraction, s := cutFraction(s)
+	c.micros = fractionMicros(fraction)
+	if c.minutes > 59 || c.seconds > 60 {
+		return c, nil, errTimeField
+	}
+	return c, s, nil
+}

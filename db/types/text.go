@@ -1,0 +1,297 @@
+package types
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+const maxNameBytes = 63
+
+// AppendText appends PostgreSQL's text form of a value that is not NULL. The reg types other
+// than regtype give their number, since only the catalog knows their names.
+func AppendText(dst []byte, t Type, d Datum, zone *time.Location) []byte {
+	switch t.Kind {
+	case KindBool:
+		return append(dst, "ft"[d.Int&1])
+	case KindInt16, KindInt32, KindInt64:
+		if t.Alias == Regtype.Alias {
+			if named, ok := FromOID(uint32(d.Int)); ok {
+				return append(dst, named.String()...)
+			}
+		}
+		return strconv.AppendInt(dst, d.Int, 10)
+	case KindFloat32:
+		return appendFloatText(dst, d.Float, 32, 1e6)
+	case KindFloat64:
+		return appendFloatText(dst, d.Float, 64, 1e15)
+	case KindNumeric:
+		return d.Decimal.Append(dst)
+	case KindBytea:
+		return hex.AppendEncode(append(dst, `\x`...), d.Bytes)
+	case KindDate, KindTimestamp, KindTimestamptz:
+		return appendDatetime(dst, t.Kind, d.Int, zone, false)
+	case KindTime:
+		return appendClock(dst, uint64(d.Int))
+	case KindInterval:
+		return appendInterval(dst, d.Span)
+	case KindUUID:
+		return appendUUID(dst, d.Bytes)
+	case KindJsonb:
+		return JSON(d.Bytes).AppendText(dst)
+	case KindArray:
+		return appendArrayText(dst, t, d.Bytes, zone)
+	case KindStruct:
+		return appendStructText(dst, t, d.Bytes, zone)
+	}
+	return append(dst, d.Bytes...)
+}
+
+// ParseText reads PostgreSQL's text form, and applies the type's modifier as an assignment does.
+// The result shares nothing with text.
+func ParseText(t Type, text []byte, zone *time.Location) (d Datum, err error) {
+	switch t.Kind {
+	case KindBool:
+		d, err = parseBool(text)
+	case KindInt16, KindInt32, KindInt64:
+		d.Int, err = parseInt(t, text)
+	case KindFloat32, KindFloat64:
+		d.Float, err = parseFloat(t, text)
+	case KindNumeric:
+		d.Decimal, err = ParseDecimal(text)
+	case KindDate, KindTime, KindTimestamp, KindTimestamptz:
+		d.Int, err = ParseDatetime(t.Kind, text, zone)
+	case KindInterval:
+		d.Span, err = parseInterval(t, text)
+	default:
+		d.Bytes, err = parseBytes(t, text, zone)
+	}
+	if err != nil || t.Modifier == 0 {
+		return d, err
+	}
+	return ApplyModifier(t, d, false)
+}
+
+func parseBytes(t Type, text []byte, zone *time.Location) ([]byte, error) {
+	if err := CheckText(text); err != nil {
+		return nil, err
+	}
+	switch {
+	case t.Kind == KindBytea:
+		return parseBytea(text)
+	case t.Kind == KindUUID:
+		return parseUUID(text)
+	case t.Kind == KindJsonb:
+		return ParseJSON(nil, text)
+	case t.Kind == KindArray:
+		return parseArray(t, text, zone)
+	case t.Kind == KindStruct:
+		return parseStruct(t, text, zone)
+	case t.Alias == Name.Alias:
+		text = clip(text, maxNameBytes)
+	case t.Alias == Char.Alias:
+		text = clip(text, 1)
+	}
+	return slices.Clone(text), nil
+}
+
+// clip returns the whole characters in the first bytes of text.
+func clip(text []byte, limit int) []byte {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// CheckText refuses what is not valid UTF-8 without NUL.
+func CheckText(text []byte) error {
+	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
+		return nil
+	}
+	for {
+		r, size := utf8.DecodeRune(text)
+		if r == 0 || r == utf8.RuneError && size == 1 {
+			return sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": 0x%02x`, text[0])
+		}
+		text = text[size:]
+	}
+}
+
+func parseBool(text []byte) (Datum, error) {
+	s := trimSpace(text)
+	for i, word := range [...]string{"false", "true", "no", "yes", "off", "on", "0", "1"} {
+		if len(s) > 0 && len(s) <= len(word) && equalFold(s, word[:len(s)]) && !equalFold(s, "o") {
+			return BoolDatum(i&1 == 1), nil
+		}
+	}
+	return Datum{}, invalidText(Bool, text)
+}
+
+// IntRange returns the least and greatest values of an integer type.
+func (t Type) IntRange() (least, greatest int64) {
+	switch {
+	case t.Kind == KindInt16:
+		return math.MinInt16, math.MaxInt16
+	case t.Kind == KindInt32:
+		return math.MinInt32, math.MaxInt32
+	case t.Alias != 0:
+		return 0, math.MaxUint32
+	}
+	return math.MinInt64, math.MaxInt64
+}
+
+func parseInt(t Type, text []byte) (int64, error) {
+	s := trimSpace(text)
+	unsigned, negative := cutSign(s)
+	v, width, rest := cutNumber(unsigned)
+	if negative {
+		v = -v
+	}
+	var err error
+	if len(rest) > 0 || width == 0 || width > 18 {
+		v, err = parseUnusualInt(s)
+	}
+	if t.Alias != 0 && v < 0 && v >= math.MinInt32 {
+		v += 1 << 32
+	}
+	switch least, greatest := t.IntRange(); {
+	case errors.Is(err, strconv.ErrSyntax) && t.Alias == Regtype.Alias:
+		return parseRegtype(s)
+	case errors.Is(err, strconv.ErrSyntax):
+		return 0, invalidText(t, text)
+	case err != nil || v < least || v > greatest:
+		return 0, sqlerr.New(sqlerr.NumericValueOutOfRange, "value %s is out of range for type %s", quoted(text), t)
+	}
+	return v, nil
+}
+
+// parseUnusualInt reads long integers, and those with underscores or a 0x, 0o or 0b prefix.
+func parseUnusualInt(s []byte) (int64, error) {
+	unsigned, _ := cutSign(s)
+	if len(unsigned) > 1 && unsigned[0] == '0' && isLetter(unsigned[1]) {
+		return strconv.ParseInt(string(s), 0, 64)
+	}
+	var buffer [24]byte
+	digits, rest := takeDigits(append(buffer[:0], s[:len(s)-len(unsigned)]...), unsigned)
+	if len(rest) > 0 {
+		return 0, strconv.ErrSyntax
+	}
+	return strconv.ParseInt(string(digits), 10, 64)
+}
+
+func parseRegtype(text []byte) (int64, error) {
+	name, isArray := bytes.CutSuffix(bytes.ToLower(text), []byte("[]"))
+	t, err := Named(string(bytes.Trim(bytes.TrimPrefix(name, []byte("pg_catalog.")), `"`)), nil)
+	if isArray {
+		t = ArrayOf(t)
+	}
+	return int64(t.OID()), err
+}
+
+func parseFloat(t Type, text []byte) (float64, error) {
+	s, bitSize := trimSpace(text), 64
+	if t.Kind == KindFloat32 {
+		bitSize = 32
+	}
+	f, err := strconv.ParseFloat(string(s), bitSize)
+	if errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(s, '_') >= 0 {
+		return 0, invalidText(t, text)
+	}
+	if err != nil || f == 0 && hasNonzeroMantissa(s) {
+		return 0, sqlerr.New(sqlerr.NumericValueOutOfRange, "%s is out of range for type %s", quoted(text), t)
+	}
+	return f, nil
+}
+
+func hasNonzeroMantissa(s []byte) bool {
+	mantissa, _ := cutWhile(s, func(c byte) bool { return !isLetter(c) })
+	return bytes.ContainsAny(mantissa, "123456789")
+}
+
+// appendFloatText appends the fewest digits that read back exactly, with an exponent from limit up.
+func appendFloatText(dst []byte, f float64, bitSize int, limit float64) []byte {
+	size, least := math.Abs(f), 1e-4
+	if bitSize == 32 {
+		least = float64(float32(least))
+	}
+	switch {
+	case math.IsInf(f, 0):
+		return signedInfinity(f < 0).Append(dst)
+	case size >= limit || size < least && f != 0:
+		return strconv.AppendFloat(dst, f, 'e', -1, bitSize)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
+}
+
+func parseBytea(text []byte) ([]byte, error) {
+	if digits, ok := bytes.CutPrefix(text, []byte(`\x`)); ok {
+		return DecodeHex(nil, digits)
+	}
+	return DecodeEscaped(nil, text)
+}
+
+// DecodeHex appends the bytes of pairs of hexadecimal digits, which spaces may separate.
+func DecodeHex(dst, text []byte) ([]byte, error) {
+	for run := range bytes.FieldsSeq(text) {
+		var err error
+		if dst, err = hex.AppendDecode(dst, run); errors.Is(err, hex.ErrLength) {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid hexadecimal data: odd number of digits")
+		} else if err != nil {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid hexadecimal digit in %s", quoted(run))
+		}
+	}
+	return dst, nil
+}
+
+// DecodeEscaped appends the bytes of bytea's escape format.
+func DecodeEscaped(dst, text []byte) ([]byte, error) {
+	for s := text; len(s) > 0; {
+		switch {
+		case s[0] != '\\':
+			dst, s = append(dst, s[0]), s[1:]
+		case startsWith(s[1:], '\\'):
+			dst, s = append(dst, '\\'), s[2:]
+		case len(s) >= 4 && s[1]-'0' < 4 && s[2]-'0' < 8 && s[3]-'0' < 8:
+			dst, s = append(dst, (s[1]-'0')<<6|(s[2]-'0')<<3|(s[3]-'0')), s[4:]
+		default:
+			return nil, invalidText(Bytea, text)
+		}
+	}
+	return dst, nil
+}
+
+func appendUUID(dst, id []byte) []byte {
+	for _, size := range [...]int{4, 2, 2, 2} {
+		dst, id = append(hex.AppendEncode(dst, id[:size]), '-'), id[size:]
+	}
+	return hex.AppendEncode(dst, id)
+}
+
+// parseUUID reads 32 hexadecimal digits, perhaps in braces, with a hyphen allowed after any four.
+func parseUUID(text []byte) ([]byte, error) {
+	s, id := text, make([]byte, 0, uuidBytes)
+	if startsWith(s, '{') && s[len(s)-1] == '}' {
+		s = s[1 : len(s)-1]
+	}
+	var err error
+	for err == nil && len(s) >= 4 && len(id) < uuidBytes {
+		id, err = hex.AppendDecode(id, s[:4])
+		if s = s[4:]; startsWith(s, '-') && len(id) < uuidBytes {
+			s = s[1:]
+		}
+	}
+	if len(id) < uuidBytes || len(s) > 0 {
+		return nil, invalidText(UUID, text)
+	}
+	return id, nil
+}
