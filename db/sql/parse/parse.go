@@ -1,6 +1,143 @@
 package parse
 
-import "github.com/freshet-db/freshet/db/sqlerr"
+import (
+	"strings"
 
-// Parse returns the statements of a text.
-func Parse(text string) ([]Statement, error) { return nil, sqlerr.Unsupported("parsing") }
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// Parse returns the statements of a text, leaving out empty ones.
+func Parse(text string) ([]Statement, error) {
+	tokens, err := scan(text)
+	if err != nil {
+		return nil, err
+	}
+	var statements []Statement
+	for len(tokens) > 0 {
+		end := 0
+		for end < len(tokens) && tokens[end].text != ";" {
+			end++
+		}
+		if end > 0 {
+			s, err := parseOne(text, tokens[:end])
+			if err != nil {
+				return nil, err
+			}
+			statements = append(statements, s)
+		}
+		tokens = tokens[min(end+1, len(tokens)):]
+	}
+	return statements, nil
+}
+
+// refusal is the panic that carries an error out of the parser.
+type refusal struct{ err *sqlerr.Error }
+
+func parseOne(text string, tokens []token) (s Statement, err error) {
+	if err := checkDepth(tokens); err != nil {
+		return nil, err
+	}
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			s, err = nil, r.err
+		default:
+			panic(r)
+		}
+	}()
+	p := &parser{text: text, tokens: tokens}
+	return p.statement(), nil
+}
+
+// statement reads all remaining tokens as one statement.
+func (p *parser) statement() Statement {
+	first := p.peek()
+	s := p.dispatch()
+	if !p.done() {
+		p.syntaxError()
+	}
+	s.setText(p.text[first.start:p.endOffset()])
+	return s
+}
+
+func (p *parser) dispatch() Statement {
+	switch p.peek().text {
+	case "select", "insert", "update", "delete", "with", "values":
+		return p.postgres()
+	}
+	p.refuseAny(unsupportedStatements)
+	start := p.next
+	var s Statement
+	switch p.advance().text {
+	case "create":
+		s = p.create()
+	case "drop":
+		s = p.drop()
+	case "alter":
+		s = p.alter()
+	case "comment":
+		s = p.comment()
+	case "show":
+		s = p.show()
+	case "explain":
+		s = p.explain()
+	case "describe", "desc":
+		s = &Describe{Name: p.qualifiedName()}
+	case "flush":
+		s = &Flush{}
+	case "declare", "fetch", "copy":
+		p.refuseStreamingCursor()
+	}
+	if s == nil {
+		p.next = start
+		return p.postgres()
+	}
+	return s
+}
+
+func (p *parser) postgres() Statement {
+	return &Postgres{Node: p.handOver("", p.rest())}
+}
+
+// unsupportedStatements are the openings of the dialect's statements that Freshet does not run.
+var unsupportedStatements = phrases(
+	"create subscription", "alter subscription", "drop subscription", "show subscriptions", "show subscription cursors",
+	"create secret", "alter secret", "drop secret", "show secrets",
+	"create connection", "alter connection", "drop connection", "show connections",
+	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
+	"create materialized source", "create aggregate", "drop aggregate", "create unique index",
+	"create temp", "create temporary", "create unlogged",
+	"show jobs", "cancel job", "cancel jobs", "wait", "recover", "alter fragment", "describe fragments",
+	"show cursors", "show processlist", "show cluster", "show internal tables", "kill", "tail", "subscribe",
+)
+
+func phrases(texts ...string) [][]string {
+	split := make([][]string, len(texts))
+	for i, text := range texts {
+		split[i] = strings.Fields(text)
+	}
+	return split
+}
+
+// refuseAny refuses, by its own words, a phrase that comes next.
+func (p *parser) refuseAny(phrases [][]string) {
+	for _, words := range phrases {
+		if p.sees(words...) {
+			p.unsupported(strings.ToUpper(strings.Join(words, " ")))
+		}
+	}
+}
+
+func (p *parser) refuseStreamingCursor() {
+	for ahead := *p; !ahead.done(); ahead.next++ {
+		switch {
+		case ahead.sees("subscription", "cursor"):
+			ahead.unsupported("a subscription cursor")
+		case ahead.sees("for", "tail"), ahead.next == p.next && ahead.sees("(", "tail"):
+			ahead.unsupported("TAIL")
+		case ahead.sees("with", "(", "timeout"):
+			ahead.unsupported("FETCH with a timeout")
+		}
+	}
+}

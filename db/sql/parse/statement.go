@@ -69,6 +69,7 @@ type ColumnDef struct {
 	Name               string
 	Location           int32
 	Type               *pg.TypeName // nil for a generated column that takes its expression's type
+	Collation          string
 	NotNull            bool
 	Default, Generated *pg.Node
 }

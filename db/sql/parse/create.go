@@ -1,0 +1,127 @@
+package parse
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// create reads what follows CREATE, or returns nil if the statement is PostgreSQL's.
+func (p *parser) create() Statement {
+	switch {
+	case p.accept("table"):
+		return p.createTable(false)
+	case p.accept("source"):
+		return p.createTable(true)
+	case p.accept("materialized", "view"):
+		return p.createMaterializedView()
+	case p.accept("sink"):
+		return p.createSink()
+	case p.accept("index"):
+		return p.createIndex()
+	}
+	return nil
+}
+
+func (p *parser) ifNotExists() bool { return p.accept("if", "not", "exists") }
+
+func (p *parser) createMaterializedView() Statement {
+	s := &CreateMaterializedView{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	if p.sees("(") {
+		s.Columns = list(p, p.identifier)
+	}
+	s.With = p.withOptions()
+	p.refuseAny(unsupportedClauses)
+	p.expect("as")
+	var noData bool
+	if s.Query, noData = p.queryWithData(); noData {
+		p.unsupported("a materialized view WITH NO DATA")
+	}
+	return s
+}
+
+// queryWithData reads the rest as a query and an optional WITH [NO] DATA.
+func (p *parser) queryWithData() (query *pg.Node, noData bool) {
+	tokens := p.rest()
+	ending := parser{tokens: p.tokens, next: p.next - 3}
+	if noData = len(tokens) > 3 && ending.sees("with", "no", "data"); noData {
+		tokens = tokens[:len(tokens)-3]
+	} else if ending.next++; len(tokens) > 2 && ending.sees("with", "data") {
+		tokens = tokens[:len(tokens)-2]
+	}
+	return p.query(tokens), noData
+}
+
+func (p *parser) createSink() Statement {
+	s := &CreateSink{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	switch {
+	case p.sees("into"):
+		p.unsupported("CREATE SINK INTO")
+	case p.accept("from"):
+		from := p.qualifiedName()
+		s.From, s.Query = &from, SelectAll(from)
+	default:
+		p.expect("as")
+		s.Query = p.query(p.until(func() bool { return p.sees("with", "(") }))
+	}
+	if !p.sees("with", "(") {
+		p.syntaxError()
+	}
+	s.With = p.withOptions()
+	s.Format = p.format()
+	p.refuseAny(unsupportedClauses)
+	return s
+}
+
+// SelectAll returns the query SELECT * FROM name.
+func SelectAll(name Name) *pg.Node {
+	star := pg.MakeColumnRefNode([]*pg.Node{pg.MakeAStarNode()}, name.Location)
+	from := &pg.RangeVar{Catalogname: name.Database, Schemaname: name.Schema, Relname: name.Name, Location: name.Location}
+	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: &pg.SelectStmt{
+		Op:         pg.SetOperation_SETOP_NONE,
+		TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(star, name.Location)},
+		FromClause: []*pg.Node{{Node: &pg.Node_RangeVar{RangeVar: from}}},
+	}}}
+}
+
+func (p *parser) format() (f Format) {
+	if !p.accept("format") {
+		return f
+	}
+	f.Format = strings.ToLower(p.label())
+	p.expect("encode")
+	f.Encode = strings.ToLower(p.label())
+	if p.sees("(") {
+		f.Options = p.options()
+	}
+	if p.sees("key", "encode") {
+		p.unsupported("KEY ENCODE")
+	}
+	return f
+}
+
+func (p *parser) createIndex() Statement {
+	p.accept("concurrently")
+	s := &CreateIndex{IfNotExists: p.ifNotExists()}
+	if !p.sees("on") {
+		s.Name = p.identifier()
+	}
+	p.expect("on")
+	p.accept("only")
+	s.On = p.qualifiedName()
+	if p.accept("using") && !p.accept("btree") && !p.accept("hash") {
+		p.unsupported("the index method " + p.label())
+	}
+	s.Keys = list(p, p.sortKey)
+	if p.accept("include") {
+		s.Include = list(p, p.simpleName)
+	}
+	if p.accept("distributed", "by") {
+		s.DistributedBy = list(p, func() *pg.Node { return p.expression(p.untilAny()) })
+	}
+	s.With = p.withOptions()
+	if p.sees("where") {
+		p.unsupported("a partial index")
+	}
+	return s
+}

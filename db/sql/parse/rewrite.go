@@ -1,0 +1,143 @@
+package parse
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// RisingWave's syntax inside queries reaches the binder under these names.
+const (
+	// StructType is STRUCT<a INT, ...>, as a type with the modifiers ('a', NULL::INT, ...).
+	StructType = "struct"
+	// StarExcept is * EXCEPT (a, ...), as a function of those columns.
+	StarExcept = "* except"
+	// IgnoreNulls is IGNORE NULLS, as a function called in a window function's last argument.
+	IgnoreNulls = "ignore nulls"
+)
+
+// replacer is told, in order, of tokens and the text that takes their place.
+type replacer func(t token, replacement string)
+
+// rewrite consumes all tokens, replacing what only RisingWave accepts with PostgreSQL's syntax.
+func (p *parser) rewrite(replace replacer) {
+	for !p.done() {
+		switch p.peek().text {
+		case "struct":
+			if p.seesStruct() {
+				p.structType(replace)
+				continue
+			}
+		case "*":
+			if p.seesStarExcept() {
+				replace(p.advance(), ` "`+StarExcept+`"`)
+				replace(p.peek(), "")
+			}
+		case "ignore":
+			if p.sees("ignore", "nulls", ")") {
+				replace(p.advance(), `, "`+IgnoreNulls+`"()`)
+				replace(p.peek(), "")
+			}
+		case "respect":
+			if p.sees("respect", "nulls", ")") {
+				replace(p.advance(), "")
+				replace(p.peek(), "")
+			}
+		case "return":
+			if p.seesFunctionBody() {
+				body := token{start: p.advance().start, end: p.endOffset()}
+				replace(body, " AS "+quoteLiteral("SELECT "+p.text[p.peek().start:body.end]))
+				return
+			}
+		case "emit", "for", "asof", "session", "begin":
+			p.refuseAny(unsupportedClauses)
+		case "map":
+			if p.lookAhead(1).text == "{" {
+				p.unsupported("the MAP type")
+			}
+		}
+		p.next++
+	}
+}
+
+var unsupportedClauses = phrases(
+	"emit on window close", "for system_time as of", "asof join", "asof left join", "asof inner join",
+	"session with gap", "begin atomic",
+)
+
+func (p *parser) seesStarExcept() bool {
+	if !p.sees("*", "except", "(") || p.lookAhead(-1).text == "." {
+		return false
+	}
+	switch p.lookAhead(3).text {
+	case "select", "values", "with", "table", "(":
+		return false
+	}
+	return true
+}
+
+// seesFunctionBody reports whether the next token is the RETURN of CREATE FUNCTION.
+func (p *parser) seesFunctionBody() bool {
+	opening := parser{tokens: p.tokens}
+	if !opening.accept("create", "function") && !opening.accept("create", "or", "replace", "function") {
+		return false
+	}
+	depth, returns := 0, false
+	for _, t := range p.tokens[:p.next] {
+		switch t.text {
+		case "(":
+			depth++
+		case ")":
+			depth--
+			returns = true
+		}
+	}
+	return returns && depth == 0
+}
+
+// seesStruct tells STRUCT<name type from a comparison with a column named struct.
+func (p *parser) seesStruct() bool {
+	typeName := p.lookAhead(3)
+	return p.sees("struct", "<") && p.lookAhead(2).isName() && typeName.isName() &&
+		typeName.keyword <= pg.KeywordKind_COL_NAME_KEYWORD && typeName.text != "between"
+}
+
+// structType consumes STRUCT<...>, with the structs inside it.
+func (p *parser) structType(replace replacer) {
+	field := func(opening string) {
+		replace(p.advance(), opening)
+		name := p.peek()
+		replace(name, quoteLiteral(p.label())+", NULL::")
+	}
+	for open, parentheses := 0, 0; ; {
+		switch t := p.peek(); {
+		case p.seesStruct():
+			if open++; open > maxStructDepth {
+				panic(refusal{tooDeep(t)})
+			}
+			p.next++
+			field("(")
+		case t.text == "," && parentheses == 0:
+			field(",")
+		case t.text != "" && strings.Trim(t.text, ">") == "":
+			if open -= len(t.text); open < 0 {
+				p.syntaxError()
+			}
+			replace(p.advance(), strings.Repeat(")", len(t.text)))
+			if open == 0 {
+				return
+			}
+		case t.text == "(":
+			parentheses++
+			p.next++
+		case t.text == ")":
+			parentheses--
+			p.next++
+		default:
+			p.advance()
+		}
+	}
+}
+
+// maxStructDepth bounds the nesting of STRUCT<...>, which checkDepth takes for a flat list.
+const maxStructDepth = 32

@@ -1,0 +1,173 @@
+package parse
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+var (
+	unsupportedConstraints  = phrases("unique", "check", "references", "foreign key", "like", "deferrable")
+	unsupportedTableClauses = phrases("include", "inherits", "partition by", "validate", "engine", "from pubnub", "row format")
+	// columnClauses are the words that end a column's type, or an expression of its definition.
+	columnClauses = []string{"not", "null", "primary", "default", "as", "generated", "constraint", "collate", "unique", "check", "references"}
+)
+
+func (p *parser) createTable(source bool) Statement {
+	s := &CreateTable{Source: source, IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	hasElements := p.accept("(")
+	for hasElements && !p.accept(")") {
+		p.tableElement(s)
+		if !p.sees(")") {
+			p.expect(",")
+		}
+	}
+	if !source {
+		p.writeClauses(s)
+	}
+	p.refuseAny(unsupportedTableClauses)
+	s.With = p.withOptions()
+	s.Format = p.format()
+	p.refuseAny(unsupportedTableClauses)
+	switch {
+	case source:
+	case p.sees("from"):
+		p.unsupported("a table read from a CDC source")
+	case p.accept("as"):
+		s.Query, s.NoData = p.queryWithData()
+	case !hasElements && s.With == nil:
+		p.syntaxError()
+	}
+	return s
+}
+
+// writeClauses reads the clauses that say how a table takes writes.
+func (p *parser) writeClauses(s *CreateTable) {
+	s.AppendOnly = p.accept("append", "only")
+	if p.accept("on", "conflict") {
+		var action catalog.ConflictAction
+		switch {
+		case p.accept("overwrite"), p.accept("do", "update", "full"):
+			action = catalog.Overwrite
+		case p.accept("ignore"), p.accept("do", "nothing"):
+			action = catalog.Ignore
+		default:
+			p.expect("do", "update", "if", "not", "null")
+			action = catalog.UpdateIfNotNull
+		}
+		s.OnConflict = &action
+	}
+	if p.accept("with", "version", "column") {
+		s.VersionColumns = list(p, p.simpleName)
+	}
+}
+
+func (p *parser) tableElement(s *CreateTable) {
+	if p.accept("constraint") {
+		p.identifier()
+	}
+	p.refuseAny(unsupportedConstraints)
+	switch {
+	case p.sees("*"):
+		p.unsupported("taking columns from an external schema")
+	case p.accept("primary", "key"):
+		p.setPrimaryKey(s, list(p, p.simpleName))
+	case p.accept("watermark", "for"):
+		if s.Watermark != nil {
+			p.unsupported("more than one watermark")
+		}
+		s.Watermark = &Watermark{Column: p.simpleName()}
+		p.expect("as")
+		s.Watermark.Expr = p.expression(p.until(func() bool { return p.sees(",") || p.sees("with", "ttl") }))
+		if p.sees("with", "ttl") {
+			p.unsupported("WATERMARK WITH TTL")
+		}
+	default:
+		column, isKey := p.columnDef()
+		s.Columns = append(s.Columns, column)
+		if isKey {
+			p.setPrimaryKey(s, []Name{{Name: column.Name, Location: column.Location}})
+		}
+	}
+}
+
+func (p *parser) setPrimaryKey(s *CreateTable, key []Name) {
+	if s.PrimaryKey != nil {
+		p.fail(sqlerr.New(sqlerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", s.Name.Name).
+			At(key[0].Location))
+	}
+	s.PrimaryKey = key
+}
+
+func (p *parser) endsElement() bool { return p.done() || p.sees(",") || p.sees(")") }
+
+func (p *parser) columnDef() (c ColumnDef, isKey bool) {
+	name := p.simpleName()
+	c = ColumnDef{Name: name.Name, Location: name.Location}
+	if !p.endsElement() && !slices.Contains(columnClauses, p.peek().text) {
+		c.Type = p.typeName(p.untilAny(columnClauses...))
+	}
+	for nullable := false; !p.endsElement(); {
+		p.refuseAny(unsupportedConstraints)
+		switch {
+		case p.accept("constraint"):
+			p.identifier()
+		case p.accept("not", "null"):
+			c.NotNull = true
+		case p.accept("null"):
+			nullable = true
+		case p.accept("primary", "key"):
+			isKey = true
+		case p.accept("collate"):
+			c.Collation = p.qualifiedName().Name
+		default:
+			p.columnValue(&c)
+		}
+		if nullable && c.NotNull {
+			p.fail(sqlerr.New(sqlerr.SyntaxError, "conflicting NULL/NOT NULL declarations for column %q", c.Name))
+		}
+	}
+	return c, isKey
+}
+
+// columnValue reads a default or a generation expression.
+func (p *parser) columnValue(c *ColumnDef) {
+	repeated := c.Default != nil || c.Generated != nil
+	switch {
+	case p.accept("default"):
+		c.Default = p.columnExpression()
+	case p.accept("as"):
+		c.Generated = p.columnExpression()
+	case p.sees("generated", "by"), p.sees("generated", "always", "as", "identity"):
+		p.unsupported("an identity column")
+	default:
+		p.expect("generated", "always", "as", "(")
+		c.Generated = p.expression(p.untilAny())
+		p.expect(")", "stored")
+	}
+	if repeated {
+		p.fail(sqlerr.New(sqlerr.SyntaxError, "more than one default or generation expression specified for column %q", c.Name).
+			At(c.Location))
+	}
+}
+
+func (p *parser) columnExpression() *pg.Node {
+	return p.expression(p.until(func() bool {
+		previous := p.lookAhead(-1)
+		endsOperand := previous.keyword != pg.KeywordKind_RESERVED_KEYWORD && previous.text != "is" &&
+			(previous.isName() || previous.isNumber() || previous.kind == pg.Token_SCONST) ||
+			slices.Contains([]string{")", "]", "end", "null", "true", "false"}, previous.text)
+		switch p.peek().text {
+		case "null":
+			return endsOperand
+		case "not":
+			return p.sees("not", "null") && previous.text != "is"
+		case "generated", "collate":
+			return false
+		}
+		return p.sees(",") || slices.Contains(columnClauses, p.peek().text)
+	}))
+}

@@ -1,0 +1,196 @@
+package parse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+var relationKinds = []Object{Table, Source, View, MaterializedView, Index, Sink}
+
+// object reads the name of a kind of relation or of another given kind, if one comes next.
+func (p *parser) object(others ...Object) (Object, bool) {
+	for _, object := range slices.Concat(relationKinds, others) {
+		if p.accept(strings.Fields(strings.ToLower(string(object)))...) {
+			return object, true
+		}
+	}
+	return "", false
+}
+
+func (p *parser) cascade() bool { return !p.accept("restrict") && p.accept("cascade") }
+
+func (p *parser) drop() Statement {
+	object, ok := p.object(Schema)
+	if !ok {
+		return nil
+	}
+	if object == Index {
+		p.accept("concurrently")
+	}
+	s := &Drop{Object: object, IfExists: p.accept("if", "exists"), Names: []Name{p.qualifiedName()}}
+	for p.accept(",") {
+		s.Names = append(s.Names, p.qualifiedName())
+	}
+	s.Cascade = p.cascade()
+	return s
+}
+
+func (p *parser) alter() Statement {
+	object, ok := p.object(Schema, Database)
+	if !ok {
+		return nil
+	}
+	s := &Alter{Object: object, IfExists: p.accept("if", "exists")}
+	p.accept("only")
+	s.Name = p.qualifiedName()
+	s.Action = p.alterAction(object)
+	if p.sees(",") {
+		p.unsupported("more than one action in ALTER " + string(object))
+	}
+	return s
+}
+
+var unsupportedAlterations = phrases(
+	"add constraint", "add primary key", "add unique", "add check", "add foreign key",
+	"drop constraint", "drop connector", "rename constraint", "owner to",
+)
+
+func (p *parser) alterAction(object Object) AlterAction {
+	p.refuseAny(unsupportedAlterations)
+	switch {
+	case p.accept("rename", "to"):
+		return Rename{To: p.identifier()}
+	case p.accept("rename"):
+		p.accept("column")
+		from := p.identifier()
+		p.expect("to")
+		return RenameColumn{From: from, To: p.identifier()}
+	case p.accept("swap", "with"):
+		return Swap{With: p.qualifiedName()}
+	case p.accept("set", "schema"):
+		return SetSchema{Schema: p.identifier()}
+	case p.sees("set", "("):
+		p.next++
+		return SetOptions{Options: p.options()}
+	case p.accept("add"):
+		return p.addColumn()
+	case p.accept("drop"):
+		p.accept("column")
+		return DropColumn{IfExists: p.accept("if", "exists"), Column: p.identifier(), Cascade: p.cascade()}
+	}
+	switch verb := p.peek().text; verb {
+	case "set", "reset", "alter", "refresh", "enable", "disable", "connector", "format", "as", "replica":
+		p.unsupported(strings.ToUpper("ALTER " + string(object) + " ... " + verb + " " + p.lookAhead(1).text))
+	}
+	p.syntaxError()
+	return nil
+}
+
+func (p *parser) addColumn() AlterAction {
+	p.accept("column")
+	action := AddColumn{IfNotExists: p.ifNotExists()}
+	var isKey bool
+	if action.Column, isKey = p.columnDef(); isKey {
+		p.unsupported("adding a primary key column")
+	}
+	return action
+}
+
+func (p *parser) comment() Statement {
+	p.expect("on")
+	object, ok := p.object(Schema, Database, Column)
+	if !ok {
+		return nil
+	}
+	s := &Comment{Object: object}
+	location := p.peek().start
+	parts := p.dottedName()
+	if object == Column {
+		if len(parts) == 1 {
+			p.fail(sqlerr.New(sqlerr.SyntaxError, "column name must be qualified").At(location))
+		}
+		parts, s.Column = parts[:len(parts)-1], parts[len(parts)-1]
+	}
+	s.Name = p.nameOf(parts, location)
+	p.expect("is")
+	if !p.accept("null") {
+		s.Comment = p.stringLiteral()
+	}
+	return s
+}
+
+var listedObjects = map[string]Object{
+	"tables": Table, "sources": Source, "views": View, "sinks": Sink, "schemas": Schema, "databases": Database,
+	"functions": Function, "columns": Column, "indexes": Index, "index": Index,
+}
+
+// show reads what follows SHOW, or returns nil if that is a setting.
+func (p *parser) show() Statement {
+	if p.accept("create") {
+		object, ok := p.object(Function)
+		if !ok {
+			p.unsupported("SHOW CREATE " + strings.ToUpper(p.label()))
+		}
+		return &ShowCreate{Object: object, Name: p.qualifiedName()}
+	}
+	s := &ShowObjects{Object: MaterializedView}
+	if !p.accept("materialized", "views") {
+		if s.Object = listedObjects[p.advance().text]; s.Object == "" {
+			return nil
+		}
+	}
+	if p.accept("from") || p.accept("in") {
+		s.From = new(p.qualifiedName())
+	} else if s.Object == Column || s.Object == Index {
+		p.syntaxError()
+	}
+	if p.accept("like") {
+		s.Like = new(p.stringLiteral())
+	}
+	if p.sees("where") || p.sees("ilike") {
+		p.unsupported("SHOW with " + strings.ToUpper(p.peek().text))
+	}
+	return s
+}
+
+func (p *parser) explain() Statement {
+	s := &Explain{}
+	if p.sees("(") && p.lookAhead(1).isName() && !slices.Contains([]string{"select", "values", "with", "table"}, p.lookAhead(1).text) {
+		p.next++
+		for more := true; more; more = p.accept(",") {
+			p.explainOption(s)
+		}
+		p.expect(")")
+	} else {
+		s.Analyze = p.accept("analyze") || p.accept("analyse")
+		s.Verbose = p.accept("verbose")
+	}
+	if p.sees("explain") {
+		p.syntaxError()
+	}
+	s.Statement = p.statement()
+	return s
+}
+
+func (p *parser) explainOption(s *Explain) {
+	name, value := p.label(), "true"
+	if !p.endsElement() {
+		value = strings.ToLower(p.optionValue())
+	}
+	enabled := value != "false" && value != "off" && value != "0"
+	switch name {
+	case "analyze", "analyse":
+		s.Analyze = enabled
+	case "verbose":
+		s.Verbose = enabled
+	case "costs", "timing", "summary", "buffers", "settings", "wal": // they only choose among figures
+	case "format":
+		if value != "text" {
+			p.unsupported("EXPLAIN in the format " + value)
+		}
+	default:
+		p.unsupported("the EXPLAIN option " + name)
+	}
+}
