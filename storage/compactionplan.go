@@ -4,13 +4,13 @@ import "slices"
 
 const (
 	// A tier is at least minTierRuns adjacent runs that together are tierGrowth times their largest,
-	// so a byte is rewritten about once each time the tree grows sixfold.
-	minTierRuns = 6
-	tierGrowth  = 3
+	// so a byte is rewritten about once each time the tree grows eightfold.
+	minTierRuns = 8
+	tierGrowth  = 4
 	// maxMergeRuns bounds the memory of a merge.
 	maxMergeRuns = 64
 	// maxRuns is the depth from which reads matter more than the cost of an uneven merge.
-	maxRuns = 24
+	maxRuns = 32
 	// maxInlineBytes bounds what a tree's inline runs add to every snapshot of the commit log.
 	maxInlineBytes = 96 << 10
 	// minReclaimBytes keeps a small, busy tree from being rewritten at every deletion.

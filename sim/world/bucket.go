@@ -1,0 +1,97 @@
+package world
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/freshet-db/freshet/storage"
+)
+
+// BucketName is the bucket's machine, for Network.Cut.
+const BucketName = "bucket"
+
+// ErrBucketUnavailable is the failure that the bucket injects.
+var ErrBucketUnavailable = errors.New("the bucket did not answer")
+
+// Bucket models an object store. A request travels, takes effect at one instant, and its reply
+// travels back. One that is reported as failed may have taken effect, or may do so later, and so
+// may one whose sender is killed.
+type Bucket struct {
+	// Objects is what the bucket holds, reached without delay or failure.
+	Objects *storage.MemoryBucket
+	// Latency is the longest usual time each way. SlowRate is the chance of a hundred times that.
+	Latency   time.Duration
+	SlowRate  float64
+	ErrorRate float64
+
+	world *World
+}
+
+func newBucket(w *World) *Bucket {
+	return &Bucket{Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, world: w}
+}
+
+type bucketClient struct {
+	*Bucket
+	node *Node
+}
+
+// call runs one request, whose effect returns the bytes that it moved.
+func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []byte, err error) {
+	c.node.enterIO()
+	w := c.world
+	there, back := w.delay(c.Latency, c.SlowRate), w.delay(c.Latency, c.SlowRate)
+	if w.Network.cutUntil[link{c.node.name, BucketName}] > w.now {
+		w.sleep(there + back)
+		return nil, ErrBucketUnavailable
+	}
+	failed, wait := w.Chance(c.ErrorRate), there+back
+	if failed && w.Chance(1.0/3) {
+		there = w.Between(wait, wait+time.Second)
+	}
+	if !failed || w.Chance(2.0/3) {
+		w.at(w.now+there, func() {
+			if !c.node.dead || w.Chance(0.5) {
+				data, err = effect()
+				w.recordIO(name, data)
+			}
+		})
+	}
+	if w.sleep(wait); failed {
+		c.node.Probe("bucket: request failed")
+		return nil, ErrBucketUnavailable
+	}
+	return data, err
+}
+
+func (c bucketClient) Create(name string, data []byte) error {
+	data = bytes.Clone(data)
+	_, err := c.call(name, func() ([]byte, error) { return data, c.Objects.Create(name, data) })
+	return err
+}
+
+func (c bucketClient) Get(name string) ([]byte, error) {
+	return c.call(name, func() ([]byte, error) { return c.Objects.Get(name) })
+}
+
+func (c bucketClient) ReadAt(name string, offset int64, size int) ([]byte, error) {
+	return c.call(name, func() ([]byte, error) { return c.Objects.ReadAt(name, offset, size) })
+}
+
+func (c bucketClient) List(prefix, after string) ([]string, error) {
+	var names []string
+	_, err := c.call(prefix, func() (_ []byte, err error) {
+		names, err = c.Objects.List(prefix, after)
+		return nil, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return names, nil
+}
+
+func (c bucketClient) Delete(name string) error {
+	_, err := c.call(name, func() ([]byte, error) { return nil, c.Objects.Delete(name) })
+	return err
+}
