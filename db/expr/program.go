@@ -1,0 +1,218 @@
+package expr
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// RowError is the failure of an expression on one row.
+type RowError struct {
+	Row int
+	Err *sqlerr.Error
+}
+
+// Program is a compiled expression. One task uses it at a time; each use may bring another Context.
+type Program struct {
+	result types.Type
+	root   node
+}
+
+// Compile prepares an expression whose columns are positions in the chunks it will be given.
+func Compile(e *Expr) (*Program, error) {
+	root, err := compile(e)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{result: e.Type, root: root}, nil
+}
+
+// Eval computes the expression on every row. Rows that fail are listed once each, ascending, and are
+// NULL in v. An err ends the evaluation. v may share memory with c, and is never changed afterwards.
+func (p *Program) Eval(ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
+	if c.Rows == 0 {
+		return types.NewVector(p.result, 0), nil, nil
+	}
+	r, err := p.root.eval(wholeChunk(ctx, c))
+	if err != nil {
+		return nil, nil, err
+	}
+	if !r.isConstant() {
+		return relabel(r.Vector, p.result), r.failed, nil
+	}
+	if len(r.Data)*c.Rows > maxVectorBytes {
+		return nil, nil, errTooLarge
+	}
+	return relabel(r.Take(make([]int32, c.Rows)), p.result), r.failed, nil
+}
+
+// Filter returns the rows on which the expression is true, in the memory of into. Each conjunct sees
+// only the rows that the earlier ones left, and a row that any conjunct excludes does not fail.
+func (p *Program) Filter(ctx *Context, c *types.Chunk, into []int32) (kept []int32, failed []RowError, err error) {
+	terms := []node{p.root}
+	if and, ok := p.root.(*connectiveNode); ok && and.decisive == 0 {
+		terms = and.terms
+	}
+	kept = slices.Grow(into[:0], c.Rows)
+	in := wholeChunk(ctx, c)
+	for _, term := range terms {
+		if in.count == 0 {
+			break
+		}
+		r, err := term.eval(in)
+		if err != nil {
+			return nil, nil, err
+		}
+		failed = mergeFailures(failed, renumber(r.failed, in.rows))
+		kept = keepTrueOrFailed(kept[:in.count], in, r)
+		if len(kept) < in.count {
+			in.rows, in.count = kept, len(kept)
+		}
+	}
+	if len(failed) > 0 {
+		failed = slices.DeleteFunc(failed, func(f RowError) bool {
+			_, open := slices.BinarySearch(kept, int32(f.Row))
+			return !open
+		})
+		bad := failedRows(failed)
+		kept = slices.DeleteFunc(kept, func(row int32) bool { return bad.Has(int(row)) })
+	}
+	return kept, failed, nil
+}
+
+// keepTrueOrFailed writes chunk rows to kept, which may be in.rows itself.
+func keepTrueOrFailed(kept []int32, in input, r result) []int32 {
+	n := 0
+	if in.rows == nil && !r.isConstant() && len(r.Nulls) == 0 {
+		for i, truth := range r.Ints {
+			kept[n] = int32(i)
+			n += int(truth)
+		}
+		return kept[:n]
+	}
+	bad := failedRows(r.failed)
+	for i := range in.count {
+		kept[n] = in.row(i)
+		n += int(bit(r.trueAt(i) || bad.Has(i)))
+	}
+	return kept[:n]
+}
+
+// Evaluate computes an expression that reads no column.
+func Evaluate(ctx *Context, e *Expr) (types.Datum, error) {
+	if e.Op == OpConst {
+		return *e.Value, nil
+	}
+	p, err := Compile(e)
+	if err != nil {
+		return types.Null, err
+	}
+	v, err := p.evalAll(ctx, &types.Chunk{Rows: 1})
+	if err != nil {
+		return types.Null, err
+	}
+	return v.Datum(0), nil
+}
+
+// evalAll is Eval where one failed row fails all.
+func (p *Program) evalAll(ctx *Context, c *types.Chunk) (*types.Vector, error) {
+	v, failed, err := p.Eval(ctx, c)
+	if len(failed) > 0 {
+		return nil, failed[0].Err
+	}
+	return v, err
+}
+
+// input is the rows of a chunk that a node is asked about. There is at least one.
+type input struct {
+	ctx   *Context
+	chunk *types.Chunk
+	// rows is nil for all of them.
+	rows  []int32
+	count int
+}
+
+var defaultContext = Context{Zone: time.UTC}
+
+func wholeChunk(ctx *Context, c *types.Chunk) input {
+	if ctx == nil {
+		ctx = &defaultContext
+	} else if ctx.Zone == nil {
+		inUTC := *ctx
+		inUTC.Zone = time.UTC
+		ctx = &inUTC
+	}
+	return input{ctx: ctx, chunk: c, count: c.Rows}
+}
+
+func (ctx *Context) interrupted() error {
+	if ctx.Interrupted == nil {
+		return nil
+	}
+	return ctx.Interrupted()
+}
+
+// row returns the chunk row at a position of the input.
+func (in input) row(position int) int32 {
+	if in.rows == nil {
+		return int32(position)
+	}
+	return in.rows[position]
+}
+
+// narrow returns the input at some ascending positions.
+func (in input) narrow(positions []int32) input {
+	if len(positions) == in.count {
+		return in
+	}
+	if in.rows != nil {
+		positions = tabulate(len(positions), func(i int) int32 { return in.rows[positions[i]] })
+	}
+	in.rows, in.count = positions, len(positions)
+	return in
+}
+
+// result has a value for each position of an input. Failed positions are ascending, and NULL.
+type result struct {
+	operand
+	failed []RowError
+}
+
+func (o operand) trueAt(row int) bool { return o.Ints[row&o.mask] != 0 && !o.nullAt(row) }
+
+// relabel returns v as a vector of a type with the same layout.
+func relabel(v *types.Vector, t types.Type) *types.Vector {
+	if sameType(v.Type, t) {
+		return v
+	}
+	renamed := *v
+	renamed.Type = t
+	return &renamed
+}
+
+// mergeFailures merges two ascending lists. Where both have a row, the first list's error stays.
+func mergeFailures(first, second []RowError) []RowError {
+	if len(second) == 0 {
+		return first
+	}
+	merged := slices.Concat(first, second)
+	slices.SortStableFunc(merged, func(a, b RowError) int { return a.Row - b.Row })
+	return slices.CompactFunc(merged, func(a, b RowError) bool { return a.Row == b.Row })
+}
+
+// renumber maps failures at positions of a narrowed input back through those positions; nil is all.
+func renumber(failed []RowError, positions []int32) []RowError {
+	if positions == nil || len(failed) == 0 {
+		return failed
+	}
+	return tabulate(len(failed), func(i int) RowError { return RowError{Row: int(positions[failed[i].Row]), Err: failed[i].Err} })
+}
+
+func failedRows(failed []RowError) (rows types.Bitmap) {
+	for _, f := range failed {
+		rows.Add(f.Row)
+	}
+	return rows
+}

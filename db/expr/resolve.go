@@ -1,0 +1,242 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Call resolves a function or operator by PostgreSQL's rules, and converts the arguments to fit.
+// The result need not be an OpCall: a comparison of rows, for one, becomes comparisons of fields.
+func Call(name string, args ...*Expr) (*Expr, error) {
+	for _, r := range resolvers[name] {
+		if e, err := r(args); e != nil || err != nil {
+			return e, err
+		}
+	}
+	e, err := resolveOverload(name, args)
+	if len(args) == 1 && sqlerr.Is(err, sqlerr.UndefinedFunction) {
+		if t, unknown := types.Named(name, nil); unknown == nil && CanCast(args[0].Type, t, Explicit) {
+			return Cast(args[0], t, Explicit)
+		}
+	}
+	return e, err
+}
+
+// resolveOverload is Call without the resolvers.
+func resolveOverload(name string, args []*Expr) (*Expr, error) {
+	o, err := chooseOverload(name, args)
+	if err != nil {
+		return nil, err
+	}
+	elem, _ := o.bindElement(args)
+	converted := make([]*Expr, len(args))
+	for i, arg := range args {
+		if converted[i], err = convertArgument(arg, o.param(i), elem); err != nil {
+			return nil, err
+		}
+	}
+	return newCall(name, o.resultType(elem), converted...), nil
+}
+
+func convertArgument(arg *Expr, p parameter, elem types.Type) (*Expr, error) {
+	switch p.pseudo {
+	case concrete, anyElement, anyArray:
+		return coerce(arg, p.resolved(elem))
+	default:
+		return settle(arg)
+	}
+}
+
+// settle makes an expression of unknown type text.
+func settle(e *Expr) (*Expr, error) {
+	if e.Type.Kind == types.KindUnknown {
+		return Cast(e, types.Text, Implicit)
+	}
+	return e, nil
+}
+
+// coerce is an implicit cast that leaves out what would only rename the type, so that the planner
+// sees a bare column.
+func coerce(e *Expr, to types.Type) (*Expr, error) {
+	padded := e.Type.Alias == types.Bpchar.Alias && to.Alias != types.Bpchar.Alias
+	if e.Type.SameValues(to) && !padded && !e.isCall("row") {
+		return e, nil
+	}
+	return Cast(e, to, Implicit)
+}
+
+// bindElement returns the type that anyelement stands for.
+func (s *signature) bindElement(args []*Expr) (types.Type, bool) {
+	var implied []*Expr
+	for i, arg := range args {
+		p := s.param(i)
+		if elem, ok := p.elementOf(arg.Type); ok && p.pseudo == anyArray {
+			implied = append(implied, Column(0, elem))
+		} else if ok {
+			implied = append(implied, arg)
+		}
+	}
+	elem, err := CommonType("", implied...)
+	return withoutModifier(elem), err == nil
+}
+
+// accepts reports whether the arguments can be converted implicitly to fit.
+func (s *signature) accepts(args []*Expr) bool {
+	if !s.takes(len(args)) {
+		return false
+	}
+	for i, arg := range args {
+		p := s.param(i)
+		switch {
+		case arg.Type.Kind == types.KindUnknown && p.pseudo != anyStruct, p.admits(arg.Type):
+		case p.pseudo != concrete || !CanCast(arg.Type, p.Type, Implicit):
+			return false
+		}
+	}
+	_, ok := s.bindElement(args)
+	return ok
+}
+
+func chooseOverload(name string, args []*Expr) (*overload, error) {
+	argTypes := typesOf(args)
+	known, unknowns := soleKnownType(argTypes)
+	if unknowns == 0 || isOperator(name) && len(args) == 2 && unknowns == 1 {
+		if o := exactOverload(name, replaceUnknowns(argTypes, known)); o != nil {
+			return o, nil
+		}
+	}
+	candidates := keepIf(overloads[name], func(o *overload) bool { return o.accepts(args) })
+	if len(candidates) == 0 {
+		return nil, undefinedCall(name, args)
+	}
+	candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool { return p.SameValues(t) })
+	candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool {
+		return p.SameValues(t) || isPreferred(p.Type) && categoryOf(p.Type) == categoryOf(t)
+	})
+	candidates = keepByUnknowns(candidates, argTypes)
+	if len(candidates) > 1 && unknowns > 0 && known.Kind != types.KindUnknown {
+		assumed := tabulate(len(args), func(i int) *Expr { return Column(i, known) })
+		candidates = keepIf(candidates, func(o *overload) bool { return o.accepts(assumed) })
+	}
+	if len(candidates) > 1 {
+		candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool { return p.Alias == t.Alias })
+	}
+	if len(candidates) != 1 {
+		return nil, ambiguousCall(name, args)
+	}
+	return candidates[0], nil
+}
+
+// soleKnownType returns the type that all typed arguments share, or Unknown, and counts the others.
+func soleKnownType(args []types.Type) (known types.Type, unknowns int) {
+	mixed := false
+	for _, t := range args {
+		if t.Kind == types.KindUnknown {
+			unknowns++
+			continue
+		}
+		mixed = mixed || known.Kind != types.KindUnknown && !known.SameValues(t)
+		known = t
+	}
+	if mixed {
+		return types.Unknown, unknowns
+	}
+	return known, unknowns
+}
+
+func replaceUnknowns(args []types.Type, with types.Type) []types.Type {
+	return tabulate(len(args), func(i int) types.Type {
+		if args[i].Kind == types.KindUnknown {
+			return with
+		}
+		return args[i]
+	})
+}
+
+func keepIf(candidates []*overload, keep func(*overload) bool) []*overload {
+	return slices.DeleteFunc(slices.Clone(candidates), func(o *overload) bool { return !keep(o) })
+}
+
+// keepBest keeps the candidates with the most concrete parameters that are good for a typed argument.
+func keepBest(candidates []*overload, args []types.Type, good func(parameter, types.Type) bool) (best []*overload) {
+	most := 0
+	for _, o := range candidates {
+		count := 0
+		for i, t := range args {
+			if p := o.param(i); p.pseudo == concrete && t.Kind != types.KindUnknown && good(p, t) {
+				count++
+			}
+		}
+		if count > most {
+			best, most = nil, count
+		}
+		if count == most {
+			best = append(best, o)
+		}
+	}
+	return best
+}
+
+// keepByUnknowns picks a category for each unknown argument: strings if any candidate takes one,
+// or else the only one on offer. Within it, a preferred type wins.
+func keepByUnknowns(candidates []*overload, args []types.Type) []*overload {
+	kept := candidates
+	for i, t := range args {
+		if t.Kind != types.KindUnknown {
+			continue
+		}
+		chosen := categoryOf(candidates[0].param(i).Type)
+		inCategory := func(o *overload) bool { return categoryOf(o.param(i).Type) == chosen }
+		if slices.ContainsFunc(candidates, func(o *overload) bool { return o.param(i).Kind == types.KindText }) {
+			chosen = stringCategory
+		} else if len(keepIf(candidates, inCategory)) < len(candidates) {
+			return candidates
+		}
+		preferred := func(o *overload) bool { return inCategory(o) && isPreferred(o.param(i).Type) }
+		if slices.ContainsFunc(candidates, preferred) {
+			kept = keepIf(kept, preferred)
+		} else {
+			kept = keepIf(kept, inCategory)
+		}
+	}
+	if len(kept) == 0 {
+		return candidates
+	}
+	return kept
+}
+
+func isOperator(name string) bool {
+	return name != "" && strings.IndexByte("+-*/<>=~!@#%^&|`?", name[0]) >= 0
+}
+
+// describeCall writes a call as error messages show it.
+func describeCall(name string, args []*Expr) string {
+	names := tabulate(len(args), func(i int) string { return withoutModifier(args[i].Type).String() })
+	switch {
+	case !isOperator(name):
+		return name + "(" + strings.Join(names, ", ") + ")"
+	case len(args) == 2:
+		return names[0] + " " + name + " " + names[1]
+	default:
+		return name + " " + strings.Join(names, " ")
+	}
+}
+
+func undefinedCall(name string, args []*Expr) error {
+	const hint = "No %s matches the given name and argument types. You might need to add explicit type casts."
+	if isOperator(name) {
+		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", describeCall(name, args)).WithHint(hint, "operator")
+	}
+	return sqlerr.New(sqlerr.UndefinedFunction, "function %s does not exist", describeCall(name, args)).WithHint(hint, "function")
+}
+
+func ambiguousCall(name string, args []*Expr) error {
+	const hint = "Could not choose a best candidate %s. You might need to add explicit type casts."
+	if isOperator(name) {
+		return sqlerr.New(sqlerr.AmbiguousFunction, "operator is not unique: %s", describeCall(name, args)).WithHint(hint, "operator")
+	}
+	return sqlerr.New(sqlerr.AmbiguousFunction, "function %s is not unique", describeCall(name, args)).WithHint(hint, "function")
+}

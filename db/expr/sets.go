@@ -1,0 +1,199 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// maxBatchBytes ends a batch of wide generated rows early.
+const maxBatchBytes = 16 << 20
+
+// ReturnsSet reports whether the functions of that name return sets.
+func ReturnsSet(name string) bool {
+	return slices.ContainsFunc(overloads[name], func(o *overload) bool { return o.generator != nil })
+}
+
+// SetColumns returns the result columns of a set-returning call. A lone column may have no name.
+// A call with several columns has the type of a struct of them.
+func SetColumns(call *Expr) []types.Field {
+	o := call.overload()
+	switch {
+	case o != nil && (len(o.results) > 1 || o.results[0].pseudo == anyStruct):
+		return call.Type.Fields
+	case o != nil && o.columns != nil:
+		return []types.Field{{Name: o.columns[0], Type: call.Type}}
+	default:
+		return []types.Field{{Type: call.Type}}
+	}
+}
+
+// SetProgram runs set-returning calls side by side. One task uses it at a time.
+type SetProgram struct {
+	sets []*setCall
+	// columns are the types of every call's results, then of the ordinality.
+	columns []types.Type
+}
+
+type setCall struct {
+	call     call
+	overload *overload
+	args     []node
+	// first and end bound the call's output columns.
+	first, end int
+	next       cursor
+}
+
+// CompileSets prepares calls of set-returning functions, whose arguments are scalar.
+func CompileSets(calls []*Expr) (*SetProgram, error) {
+	p := &SetProgram{}
+	for _, e := range calls {
+		o := e.overload()
+		if o == nil || o.generator == nil {
+			return nil, undefinedCall(e.Name, e.Args)
+		}
+		args, err := compileAll(e.Args)
+		if err != nil {
+			return nil, err
+		}
+		s := &setCall{call: call{expr: e, args: make([]operand, len(args))}, overload: o, args: args, first: len(p.columns)}
+		p.columns = append(p.columns, fieldTypes(types.StructOf(SetColumns(e)...))...)
+		s.end = len(p.columns)
+		p.sets = append(p.sets, s)
+	}
+	p.columns = append(p.columns, types.Int64)
+	return p, nil
+}
+
+// Expand runs the calls in step on each row of c, padding those that end early with NULLs. It emits
+// bounded batches, which the receiver may keep: the input row of each output row, and each call's
+// results followed by the ordinality. A failed row yields nothing.
+func (p *SetProgram) Expand(ctx *Context, c *types.Chunk, emit func(rows []int32, columns []*types.Vector) error) (failed []RowError, err error) {
+	if c.Rows == 0 {
+		return nil, nil
+	}
+	in := wholeChunk(ctx, c)
+	defer p.release()
+	for _, s := range p.sets {
+		s.call.ctx = in.ctx
+		bad, err := evalArguments(s.args, in, s.call.args)
+		if err != nil {
+			return nil, err
+		}
+		failed = mergeFailures(failed, bad)
+	}
+	out := &setOutput{ctx: in.ctx, types: p.columns, emit: emit}
+	out.reset(0)
+	skipped := failedRows(failed)
+	var refused []RowError
+	for row := range c.Rows {
+		if skipped.Has(row) {
+			continue
+		}
+		if bad, err := p.start(row); err != nil {
+			return nil, err
+		} else if bad != nil {
+			refused = append(refused, RowError{Row: row, Err: bad})
+		} else if err := p.drain(row, out); err != nil {
+			return nil, err
+		}
+	}
+	return mergeFailures(failed, refused), out.flush(0)
+}
+
+func (p *SetProgram) release() {
+	for _, s := range p.sets {
+		s.call.release()
+		s.next = nil
+	}
+}
+
+// start opens every call's cursor on one input row.
+func (p *SetProgram) start(row int) (bad *sqlerr.Error, err error) {
+	for _, s := range p.sets {
+		s.next = nil
+		args := tabulate(len(s.args), func(i int) types.Datum { return s.call.args[i].datum(row) })
+		if !s.overload.has(seesNulls) && slices.ContainsFunc(args, func(d types.Datum) bool { return d.Null }) {
+			continue
+		}
+		s.call.out = &types.Vector{}
+		if s.next, err = s.overload.generator(&s.call, args); err != nil {
+			return sqlerr.From(err), s.call.aborted
+		}
+	}
+	return nil, nil
+}
+
+func (p *SetProgram) drain(row int, out *setOutput) error {
+	for ordinal := int64(1); p.step(out.columns); ordinal++ {
+		numbers := out.columns[len(out.columns)-1]
+		numbers.Ints = append(numbers.Ints, ordinal)
+		out.rows = append(out.rows, int32(row))
+		if out.full() {
+			if err := out.flush(types.ChunkRows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// step appends one row of results, unless every cursor has ended.
+func (p *SetProgram) step(columns []*types.Vector) (more bool) {
+	for _, s := range p.sets {
+		if s.next != nil && !s.next(columns[s.first:s.end]) {
+			s.next = nil
+		}
+		more = more || s.next != nil
+	}
+	for _, s := range p.sets {
+		if more && s.next == nil {
+			for _, column := range columns[s.first:s.end] {
+				column.AppendNull()
+			}
+		}
+	}
+	return more
+}
+
+// setOutput is the batch being filled.
+type setOutput struct {
+	ctx     *Context
+	types   []types.Type
+	emit    func(rows []int32, columns []*types.Vector) error
+	rows    []int32
+	columns []*types.Vector
+}
+
+func (o *setOutput) reset(capacity int) {
+	o.rows, o.columns = make([]int32, 0, capacity), types.NewChunk(o.types, capacity).Columns
+}
+
+func (o *setOutput) full() bool {
+	return len(o.rows) >= types.ChunkRows || slices.ContainsFunc(o.columns, func(v *types.Vector) bool { return len(v.Data) >= maxBatchBytes })
+}
+
+// flush emits the batch, and starts another with room for capacity rows.
+func (o *setOutput) flush(capacity int) error {
+	if len(o.rows) == 0 {
+		return nil
+	}
+	if err := o.emit(o.rows, o.columns); err != nil {
+		return err
+	}
+	o.reset(capacity)
+	return o.ctx.interrupted()
+}
+
+// eachOf returns a cursor over values of one column.
+func eachOf(values []types.Datum) cursor {
+	return func(out []*types.Vector) bool {
+		if len(values) == 0 {
+			return false
+		}
+		out[0].Append(values[0])
+		values = values[1:]
+		return true
+	}
+}

@@ -1,0 +1,111 @@
+package expr
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Format writes e as SQL, with every operation inside another in parentheses. column names a column.
+func (e *Expr) Format(column func(index int) string) string { return sqlWriter{column}.write(e) }
+
+type sqlWriter struct{ column func(index int) string }
+
+func (w sqlWriter) write(e *Expr) string {
+	switch e.Op {
+	case OpColumn:
+		return w.column(e.Index)
+	case OpConst:
+		return constantSQL(*e.Value, e.Type)
+	case OpParam:
+		return "$" + strconv.Itoa(e.Index+1)
+	case OpCall:
+		return w.call(e)
+	case OpCast:
+		return w.nested(e.Args[0]) + "::" + e.Type.String()
+	case OpAnd:
+		return joinSQL(e.Args, " AND ", w.nested)
+	case OpOr:
+		return joinSQL(e.Args, " OR ", w.nested)
+	case OpCase:
+		return w.branches(e.Args)
+	case OpCoalesce:
+		return "COALESCE(" + w.list(e.Args) + ")"
+	case OpIn:
+		return w.nested(e.Args[0]) + " IN (" + w.list(e.Args[1:]) + ")"
+	case OpField:
+		return "(" + w.write(e.Args[0]) + ")." + QuoteIdentifier(e.Args[0].Type.Fields[e.Index].Name)
+	default:
+		return "(subquery " + strconv.Itoa(e.Index+1) + ")"
+	}
+}
+
+func (w sqlWriter) nested(e *Expr) string {
+	text := w.write(e)
+	infix := e.Op == OpCall && (isOperator(e.Name) || e.Name == "not" || strings.Contains(e.Name, " "))
+	if infix || e.Op == OpAnd || e.Op == OpOr || e.Op == OpIn || strings.HasPrefix(text, "-") {
+		return "(" + text + ")"
+	}
+	return text
+}
+
+func (w sqlWriter) list(args []*Expr) string { return joinSQL(args, ", ", w.write) }
+
+func joinSQL(args []*Expr, separator string, write func(*Expr) string) string {
+	return strings.Join(tabulate(len(args), func(i int) string { return write(args[i]) }), separator)
+}
+
+func (w sqlWriter) branches(args []*Expr) string {
+	var b strings.Builder
+	b.WriteString("CASE")
+	for ; len(args) > 1; args = args[2:] {
+		b.WriteString(" WHEN " + w.write(args[0]) + " THEN " + w.write(args[1]))
+	}
+	if !args[0].isNull() {
+		b.WriteString(" ELSE " + w.write(args[0]))
+	}
+	return b.String() + " END"
+}
+
+func (w sqlWriter) call(e *Expr) string {
+	name, args := strings.ToUpper(e.Name), e.Args
+	quantifier, operator, _ := strings.Cut(name, " ")
+	switch {
+	case quantifier == "ANY" || quantifier == "ALL":
+		return w.nested(args[0]) + " " + operator + " " + quantifier + " (" + w.write(args[1]) + ")"
+	case len(args) == 2 && (isOperator(name) || quantifier == "IS"):
+		return w.nested(args[0]) + " " + name + " " + w.nested(args[1])
+	case quantifier == "IS":
+		return w.nested(args[0]) + " " + name
+	case isOperator(name) || name == "NOT":
+		return name + " " + w.nested(args[0])
+	case name == "ROW":
+		return "ROW(" + w.list(args) + ")"
+	case name == "ARRAY":
+		return "ARRAY[" + w.list(args) + "]"
+	case name == "SUBSCRIPT" || name == "SLICE":
+		return w.nested(args[0]) + "[" + joinSQL(args[1:], ":", w.write) + "]"
+	default:
+		return e.Name + "(" + w.list(args) + ")"
+	}
+}
+
+func constantSQL(d types.Datum, t types.Type) string {
+	if d.Null {
+		return "NULL"
+	}
+	if t.Kind == types.KindBool {
+		return strconv.FormatBool(d.Int != 0)
+	}
+	text := string(types.AppendText(nil, t, d, time.UTC))
+	switch {
+	case t.Kind == types.KindText || t.Kind == types.KindUnknown:
+		return QuoteLiteral(text)
+	case categoryOf(t) == numberCategory && !isObjectID(t) && !strings.ContainsAny(text, "IN"):
+		return text
+	default:
+		return QuoteLiteral(text) + "::" + t.String()
+	}
+}

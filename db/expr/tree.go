@@ -1,0 +1,164 @@
+package expr
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Volatility is what a result depends on besides the input row.
+type Volatility uint8
+
+// The levels, in rising order.
+const (
+	Immutable Volatility = iota
+	// Zoned needs only Context.Zone, or only waits. A view may use it, but it is never folded.
+	Zoned
+	// Stable is fixed within a statement: now(), the session and parameters.
+	Stable
+	Volatile
+)
+
+// And joins terms, skipping nil ones and flattening nested ones. It returns nil if there are none.
+func And(terms ...*Expr) *Expr { return connect(OpAnd, terms) }
+
+// Or is And's counterpart.
+func Or(terms ...*Expr) *Expr { return connect(OpOr, terms) }
+
+func connect(op Op, terms []*Expr) *Expr {
+	switch flat := flatten(nil, op, terms); len(flat) {
+	case 0:
+		return nil
+	case 1:
+		return flat[0]
+	default:
+		return &Expr{Op: op, Type: types.Bool, Args: flat}
+	}
+}
+
+func flatten(into []*Expr, op Op, terms []*Expr) []*Expr {
+	for _, term := range terms {
+		if term != nil && term.Op == op {
+			into = flatten(into, op, term.Args)
+		} else if term != nil {
+			into = append(into, term)
+		}
+	}
+	return into
+}
+
+// Conjuncts returns the terms whose AND is e, and none for nil.
+func Conjuncts(e *Expr) []*Expr { return flatten(nil, OpAnd, []*Expr{e}) }
+
+// Walk visits e, and then its arguments if visit returns true. A nil e has nothing to visit.
+func (e *Expr) Walk(visit func(*Expr) bool) {
+	if e == nil || !visit(e) {
+		return
+	}
+	for _, arg := range e.Args {
+		arg.Walk(visit)
+	}
+}
+
+// Rewrite replaces each node, arguments first, by what f returns. Unchanged subtrees are shared,
+// and nil stays nil.
+func (e *Expr) Rewrite(f func(*Expr) *Expr) *Expr {
+	if e == nil {
+		return nil
+	}
+	rewritten := e
+	for i, arg := range e.Args {
+		if changed := arg.Rewrite(f); changed != arg {
+			if rewritten == e {
+				rewritten = e.withArgs(slices.Clone(e.Args))
+			}
+			rewritten.Args[i] = changed
+		}
+	}
+	return f(rewritten)
+}
+
+func (e *Expr) withArgs(args []*Expr) *Expr {
+	changed := *e
+	changed.Args = args
+	return &changed
+}
+
+// Equal reports whether two expressions are written alike.
+func (e *Expr) Equal(o *Expr) bool {
+	if e == o || e == nil || o == nil {
+		return e == o
+	}
+	if e.Op != o.Op || e.Index != o.Index || e.Name != o.Name || !sameType(e.Type, o.Type) {
+		return false
+	}
+	if e.Op == OpConst {
+		return bytes.Equal(types.AppendDatum(nil, e.Type, *e.Value), types.AppendDatum(nil, o.Type, *o.Value))
+	}
+	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal)
+}
+
+func (e *Expr) isCall(name string) bool { return e.Op == OpCall && e.Name == name }
+
+func (e *Expr) isNull() bool { return e.Op == OpConst && e.Value.Null }
+
+// traits describes this node alone.
+func (e *Expr) traits() traits {
+	switch e.Op {
+	case OpCall:
+		if o := e.overload(); o != nil {
+			return o.traits | renderingTraits(o, e)
+		}
+		return seesNulls | volatile
+	case OpCast:
+		return castTraits(e)
+	case OpField:
+		return total
+	case OpParam:
+		return total | seesNulls | stable
+	case OpSubquery:
+		return seesNulls
+	default:
+		return total | seesNulls
+	}
+}
+
+// renderingTraits makes a function zoned when it takes any type, gives text or jsonb, and is passed a timestamptz.
+func renderingTraits(o *overload, e *Expr) (t traits) {
+	if e.Type.Kind != types.KindText && e.Type.Kind != types.KindJsonb {
+		return 0
+	}
+	for i, arg := range e.Args {
+		if o.param(i).pseudo != concrete {
+			t |= zoneTraits(arg.Type)
+		}
+	}
+	return t
+}
+
+// Volatility returns the highest level in the tree.
+func (e *Expr) Volatility() (level Volatility) {
+	e.Walk(func(node *Expr) bool {
+		level = max(level, node.traits().volatility())
+		return level < Volatile
+	})
+	return level
+}
+
+// CanFail reports whether any part of the tree may raise an error on some row.
+func (e *Expr) CanFail() (can bool) {
+	e.Walk(func(node *Expr) bool {
+		can = can || !node.traits().has(total) && !knownSafe(node)
+		return !can
+	})
+	return can
+}
+
+func knownSafe(e *Expr) bool {
+	safe := safeCalls[e.Name]
+	return e.Op == OpCall && safe != nil && safe(e)
+}
+
+// Strict reports whether this node is NULL whenever one of its arguments is.
+func (e *Expr) Strict() bool { return !e.traits().has(seesNulls) }
