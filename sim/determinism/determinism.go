@@ -34,8 +34,14 @@ const (
 // simulated are the top-level folders whose code runs in the simulator.
 var simulated = []string{"db", "pgserver", "sim", "storage"}
 
-// adapters are the files that stand between that code and the real world.
-var adapters = []string{"db/env/real.go", "sim/world/teardown.go", "storage/directory.go"}
+// adapters are the files and folders that stand between that code and the real world.
+var adapters = []string{
+	"db/env/real.go",
+	"db/node/status/",
+	"sim/world/teardown.go",
+	"storage/cloud/",
+	"storage/directory.go",
+}
 
 // A ban bars members of a package: those listed, or with allBut every function that is not.
 type ban struct {
@@ -69,8 +75,9 @@ func run(pass *analysis.Pass) (any, error) {
 		return nil, nil
 	}
 	for _, file := range pass.Files {
-		name := filepath.Base(pass.Fset.File(file.Pos()).Name())
-		if !strings.HasSuffix(name, "_test.go") && !slices.Contains(adapters, path.Join(folder, name)) {
+		name := path.Join(folder, filepath.Base(pass.Fset.File(file.Pos()).Name()))
+		isAdapter := slices.ContainsFunc(adapters, func(adapter string) bool { return strings.HasPrefix(name, adapter) })
+		if !isAdapter && !strings.HasSuffix(name, "_test.go") {
 			c := checker{Pass: pass, file: file, sorted: map[ast.Expr]bool{}}
 			ast.Inspect(file, c.visit)
 		}

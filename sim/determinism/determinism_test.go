@@ -46,7 +46,9 @@ func TestSample(t *testing.T) {
 			t.Errorf("line %d: got %q for %s", i+1, got, line)
 		}
 	}
-	if found := analyze(t, loaded[0], "slt"); len(found) > 0 {
-		t.Errorf("code that is never simulated was checked: %v", found)
+	for _, folder := range []string{"slt", "storage/cloud"} {
+		if found := analyze(t, loaded[0], folder); len(found) > 0 {
+			t.Errorf("%s is never simulated, but was checked", folder)
+		}
 	}
 }
