@@ -44,11 +44,11 @@ func TestEveryDamagedByteIsReportedOrHarmless(t *testing.T) {
 		defer s.Close()
 		value, _, getErr := s.Get(tree, numberedKey(7), 1)
 		data, readErr := s.Read(blob)
-		seen := fmt.Sprint(value, data)
+		seen := fmt.Sprintf("%q %q", value, data)
 		it := s.NewIterator(tree, 1)
 		defer it.Close()
 		for it.SeekGE(nil); it.Valid(); it.Next() {
-			seen += fmt.Sprint(it.Key(), it.Value())
+			seen += fmt.Sprintf("%q %q", it.Key(), it.Value())
 		}
 		compacted, compactErr := s.Compact(tree.compaction(0, 1, 1), f.newName, nil)
 		return seen + fmt.Sprint(compacted), errors.Join(getErr, readErr, it.Err(), compactErr)
