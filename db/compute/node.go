@@ -62,6 +62,9 @@ func (n *Node) Run(stop *env.Cancel) {
 	n.tasks.Wait(n.env)
 }
 
+// StateBytes returns the memory that operators held at their last checkpoints.
+func (n *Node) StateBytes() int64 { return n.memory.used.Load() }
+
 // directions carries out one session's messages.
 type directions struct {
 	*Node

@@ -51,14 +51,7 @@ func (l *leader) cutIfDue() {
 
 // epochLength is half of how far the slowest job is behind, up to the barrier interval.
 func (l *leader) epochLength() time.Duration {
-	oldest := l.head.Epoch
-	for _, job := range l.head.Jobs {
-		if due, ok := l.head.NextDue(job, job.Epoch); ok {
-			oldest = min(oldest, due)
-		}
-	}
-	interval := l.barrierInterval()
-	return time.Duration(min((l.head.Epoch-oldest)/2, state.Epoch(interval.Microseconds()))) * time.Microsecond
+	return min(l.head.Lag()/2, l.barrierInterval())
 }
 
 func (l *leader) barrierInterval() time.Duration {

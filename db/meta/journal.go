@@ -105,6 +105,7 @@ func (l *leader) startEntry() {
 		return l.appendEntry(&l.done, payload)
 	}, func() {
 		l.durable, j.inFlight = entry.Result, nil
+		l.published.Store(l.durable)
 		l.broadcast(entry)
 		for _, then := range j.landing {
 			then()

@@ -41,6 +41,9 @@ type Node struct {
 	bucket   storage.Bucket
 	options  Options
 	leader   atomic.Pointer[leader]
+	// published is the leader's durable state, for other tasks to read.
+	published  atomic.Pointer[state.State]
+	standingBy atomic.Bool
 }
 
 // New returns a node that turns sessions away until Run makes it the leader.
@@ -55,6 +58,12 @@ func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, options Optio
 	return n
 }
 
+// Leading returns the durable state if this node leads, and otherwise nil.
+func (n *Node) Leading() *state.State { return n.published.Load() }
+
+// StandingBy reports whether this node is watching a live leader.
+func (n *Node) StandingBy() bool { return n.standingBy.Load() }
+
 // Run stands by and leads in turn until the token fires. An error means that it cannot go on.
 func (n *Node) Run(stop *env.Cancel) error {
 	for failures := 0; stop.Err() == nil; {
@@ -62,8 +71,10 @@ func (n *Node) Run(stop *env.Cancel) error {
 		if err == nil {
 			failures = 0
 			n.leader.Store(l)
+			n.published.Store(l.durable)
 			err = l.run(stop)
 			n.leader.Store(nil)
+			n.published.Store(nil)
 			if errors.Is(err, storage.ErrFenced) && n.endpoint.Address() == "" {
 				return ErrDeposed
 			}
@@ -114,7 +125,9 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
 		if conn, _, err := follow.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
 			n.env.Log().Info("standing by", "leader", other.Address)
+			n.standingBy.Store(true)
 			env.WaitAny(n.env, env.Forever, conn.Closed, stop)
+			n.standingBy.Store(false)
 			conn.Close()
 			seen = n.env.Monotonic()
 		}

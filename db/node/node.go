@@ -60,9 +60,13 @@ type Node struct {
 	// Failed is set if the process cannot go on, and should be stopped.
 	Failed env.Promise[error]
 
-	env      env.Env
-	endpoint *rpc.Endpoint
-	store    *storage.Store
+	env       env.Env
+	endpoint  *rpc.Endpoint
+	bucket    *countedBucket
+	store     *storage.Store
+	meta      *meta.Node
+	compute   *compute.Node
+	following []*follow.Follower
 	// Followers stop before meta does, so that they do not go looking for another leader.
 	followers, leader crew
 }
@@ -79,26 +83,33 @@ func Start(e env.Env, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{env: e, endpoint: endpoint, store: storage.NewStore(config.Bucket, config.Store)}
+	bucket := &countedBucket{Bucket: config.Bucket}
+	n := &Node{env: e, endpoint: endpoint, bucket: bucket, store: storage.NewStore(bucket, config.Store)}
 	metas := config.Metas
 	if len(metas) == 0 {
 		metas = []string{endpoint.Address()}
 	}
-	follower := func(role protocol.Role) *follow.Follower { return follow.New(e, endpoint, metas, role, config.Cores) }
+	follower := func(role protocol.Role) *follow.Follower {
+		f := follow.New(e, endpoint, metas, role, config.Cores)
+		n.following = append(n.following, f)
+		return f
+	}
 
 	if slices.Contains(config.Roles, Meta) {
-		role := meta.New(e, endpoint, config.Bucket, config.Meta)
+		n.meta = meta.New(e, endpoint, bucket, config.Meta)
 		n.leader.run(e, Meta, func(stop *env.Cancel) {
-			if err := role.Run(stop); err != nil {
+			if err := n.meta.Run(stop); err != nil {
 				n.Failed.Set(err)
 			}
 		})
 	}
 	if slices.Contains(config.Roles, Compute) {
-		n.followers.run(e, Compute, compute.New(e, endpoint, follower(protocol.Compute), n.store, config.Compute).Run)
+		n.compute = compute.New(e, endpoint, follower(protocol.Compute), n.store, config.Compute)
+		n.followers.run(e, Compute, n.compute.Run)
 	}
 	if slices.Contains(config.Roles, Compactor) {
-		n.followers.run(e, Compactor, func(stop *env.Cancel) { compactor.Run(e, stop, follower(protocol.Compactor), n.store) })
+		f := follower(protocol.Compactor)
+		n.followers.run(e, Compactor, func(stop *env.Cancel) { compactor.Run(e, stop, f, n.store) })
 	}
 	if slices.Contains(config.Roles, Frontend) {
 		n.Cluster = client.New(e, follower(protocol.Frontend), n.store, config.ChunkRows)

@@ -4,6 +4,7 @@ package follow
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
@@ -20,9 +21,10 @@ const (
 // Follower connects to the leader again and again until it is stopped.
 type Follower struct {
 	Replica
-	endpoint *rpc.Endpoint
-	metas    []string
-	hello    protocol.Hello
+	endpoint  *rpc.Endpoint
+	metas     []string
+	hello     protocol.Hello
+	connected atomic.Bool
 }
 
 // Handler is a role's part in one session. Its methods are called by one task and must not block.
@@ -43,6 +45,12 @@ func New(e env.Env, endpoint *rpc.Endpoint, metas []string, role protocol.Role, 
 	}
 }
 
+// Role returns what the follower does for the cluster.
+func (f *Follower) Role() protocol.Role { return f.hello.Role }
+
+// Connected reports whether there is a session.
+func (f *Follower) Connected() bool { return f.connected.Load() }
+
 // Run holds sessions until the token fires, calling begin for each.
 func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
 	for attempt, failures := 0, 0; stop.Err() == nil; attempt++ {
@@ -58,7 +66,9 @@ func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
 		}
 		session := &Session{ID: welcome.Session, Closed: conn.Closed, conn: conn}
 		handler := begin(session)
+		f.connected.Store(true)
 		f.serve(stop, session, handler)
+		f.connected.Store(false)
 		conn.Close()
 		handler.End()
 		if stop.Err() == nil {

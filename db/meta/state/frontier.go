@@ -2,6 +2,7 @@ package state
 
 import (
 	"sort"
+	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 )
@@ -26,6 +27,17 @@ func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 		}
 	}
 	return due, ok
+}
+
+// Lag returns how much older than the newest epoch the oldest work of any created job is.
+func (s *State) Lag() time.Duration {
+	oldest := s.Epoch
+	for _, job := range s.Jobs {
+		if due, ok := s.NextDue(job, job.Epoch); ok && job.Backfill == nil {
+			oldest = min(oldest, due)
+		}
+	}
+	return time.Duration(s.Epoch-oldest) * time.Microsecond
 }
 
 // WritesAfter returns the unapplied writes of later epochs, oldest first.

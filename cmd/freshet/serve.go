@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/node/status"
+	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/storage"
+	"github.com/freshet-db/freshet/storage/cloud"
+)
+
+const (
+	defaultHTTPAddress = "127.0.0.1:5691"
+	minMemoryBytes     = 64 << 20
+	maxMemoryBytes     = 1 << 50
+)
+
+// serve runs a process until SIGTERM or SIGINT. A second signal ends it at once, which loses nothing.
+func serve(f *serverFlags) error {
+	memory, err := humanize.ParseBytes(f.memory)
+	if err != nil || memory < minMemoryBytes || memory > maxMemoryBytes {
+		return fmt.Errorf("--memory %q must be a size of at least 64MiB, such as 2GiB", f.memory)
+	}
+	if f.config.Cores < 0 {
+		return errors.New("--parallelism must be positive")
+	}
+	f.config.MemoryBytes = int64(memory)
+	debug.SetMemoryLimit(f.config.MemoryBytes)
+
+	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
+	if err != nil {
+		return err
+	}
+	defer release()
+	f.config.Bucket = bucket
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	process, err := pgserver.Start(e, f.config, f.sqlAddress, version)
+	if err != nil {
+		return err
+	}
+	defer process.Stop()
+	if f.httpAddress != "" {
+		stop, err := status.Serve(f.httpAddress, process.Node)
+		switch {
+		case err == nil:
+			defer stop()
+		case f.httpAddress == defaultHTTPAddress:
+			e.Log().Warn("serving no /healthz or /metrics; choose an address with --http", "error", err)
+		default:
+			return err
+		}
+	}
+	e.Log().Info("started", "roles", f.config.Roles, "store", f.store, "listen", process.SQLAddress+f.config.Address)
+
+	failed := make(chan error, 1)
+	go func() {
+		cause, _ := process.Failed.Wait(e, new(env.Cancel)) // that token never fires
+		failed <- cause
+	}()
+	select {
+	case <-signals:
+		signal.Reset()
+		e.Log().Info("stopping")
+		return nil
+	case cause := <-failed:
+		return cause
+	}
+}
+
+// openStore opens a bucket. A process that is the whole cluster locks a directory, so that a
+// second one is refused at once and does not depose it.
+func openStore(location string, exclusive bool) (bucket storage.Bucket, release func(), err error) {
+	release = func() {}
+	if strings.Contains(location, "://") {
+		bucket, err = cloud.Open(location, os.Getenv)
+		return bucket, release, err
+	}
+	directory, err := storage.OpenDirectory(location)
+	if err == nil && exclusive {
+		release, err = directory.Lock()
+	}
+	return directory, release, err
+}
+
+// startEmbedded runs a throwaway server, in memory and on a free port.
+func startEmbedded() (url string, stop func(), err error) {
+	return pgserver.StartScratch(version)
+}

@@ -1,0 +1,46 @@
+// Package status serves a process's /healthz and Prometheus /metrics. It is an adapter: net/http
+// owns its goroutines, and the simulator does not run it.
+package status
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/freshet-db/freshet/db/node"
+)
+
+// Serve answers on an address until stop is called.
+func Serve(address string, n *node.Node) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for _, metric := range n.Metrics() {
+		options := prometheus.Opts{Namespace: "freshet", Name: metric.Name, Help: metric.Help}
+		if metric.Counter {
+			registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts(options), metric.Value))
+		} else {
+			registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts(options), metric.Value))
+		}
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := n.Health(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok") // the client may have gone
+	})
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(listener) //nolint:errcheck // it returns only when closed
+	return func() { _ = server.Close() }, nil
+}
