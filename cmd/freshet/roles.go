@@ -31,6 +31,7 @@ func (f *serverFlags) command(use, short, store, httpAddress string) *cobra.Comm
 
 func (f *serverFlags) addParallelism(command *cobra.Command) {
 	command.Flags().IntVar(&f.config.Cores, "parallelism", runtime.GOMAXPROCS(0), "actors of each adaptive fragment to run here")
+	command.Flags().StringVar(&f.config.ResourceGroup, "resource-group", "default", "group of compute nodes that this one belongs to")
 }
 
 func startCommand() *cobra.Command {

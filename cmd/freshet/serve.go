@@ -42,12 +42,12 @@ func serve(f *serverFlags) error {
 		return err
 	}
 	defer release()
-	f.config.Bucket = bucket
+	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, status.NewUsageMeter()
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
-	process, err := pgserver.Start(e, f.config, f.sqlAddress, version)
+	process, err := pgserver.Start(e, f.config, f.sqlAddress)
 	if err != nil {
 		return err
 	}

@@ -66,6 +66,7 @@ type Relation struct {
 	// Connector is set for sources and sinks.
 	Connector *Connector `cbor:",omitempty"`
 	Watermark *Watermark `cbor:",omitempty"`
+	Job       JobOptions `cbor:",omitzero"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.
 	NullOnError bool `cbor:",omitempty"`
 }

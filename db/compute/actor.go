@@ -12,12 +12,13 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// An actor runs one fragment for one range of vnodes. Other tasks touch only its mailboxes.
+// An actor runs one fragment for one range of vnodes. Other tasks touch only its mailboxes and meter.
 type actor struct {
 	*run
 	steps    env.Mailbox[*protocol.Step]
 	splits   env.Mailbox[[]connector.Split]
 	arrivals env.Mailbox[*input]
+	meter    meter
 
 	fragment     int
 	index, count int
@@ -35,6 +36,7 @@ type actor struct {
 
 func newActor(r *run, fragment, index, count int) *actor {
 	a := &actor{run: r, fragment: fragment, index: index, count: count}
+	a.meter.since = r.env.Monotonic()
 	r.plan.Fragments[fragment].Root.Walk(func(node *plan.Node) {
 		if len(node.Inputs) == 0 {
 			a.leaves = append(a.leaves, node)
@@ -136,6 +138,7 @@ func (a *actor) push(leaf int, chunk *types.Chunk) error {
 	if chunk.Rows == 0 {
 		return nil
 	}
+	a.meter.count(chunk.Rows, 0)
 	return a.pipeline.Push(leaf, chunk)
 }
 
@@ -144,7 +147,7 @@ func (a *actor) aligned() bool {
 	expected := 0
 	for _, leaf := range a.leaves {
 		if leaf.Exchange != nil {
-			expected += len(a.addressesOf(a.plan.Fragments[leaf.Exchange.Fragment]))
+			expected += len(a.addresses[leaf.Exchange.Fragment])
 		}
 	}
 	return len(a.links) == expected && !slices.ContainsFunc(a.links, func(link *input) bool { return !link.atBarrier })
@@ -172,11 +175,13 @@ func (a *actor) endCheckpoint() error {
 		a.pipeline.Evict(allowed)
 		a.memory.account(&a.countedBytes, a.pipeline.MemoryBytes())
 	}
+	a.meter.setMemory(a.countedBytes)
 	return nil
 }
 
 // emit takes the output of the fragment's root.
 func (a *actor) emit(chunk *types.Chunk) error {
+	a.meter.count(0, chunk.Rows)
 	if a.plan.Fragments[a.fragment].Root.Materialize != nil {
 		a.host.share.changes = append(a.host.share.changes, chunk)
 	}
@@ -214,7 +219,13 @@ func (a *actor) idle() error {
 	for _, end := range ends {
 		all = append(all, end)
 	}
-	if woken := env.WaitAny(a.env, env.Forever, all...); woken >= len(work) {
+	timeout := env.Forever
+	if a.intake.heldBack {
+		timeout = throttlePoll
+	}
+	a.meter.begin(idle, a.env.Monotonic())
+	defer func() { a.meter.begin(busy, a.env.Monotonic()) }()
+	if woken := env.WaitAny(a.env, timeout, all...); woken >= len(work) {
 		return fmt.Errorf("exchange: %w", ends[woken-len(work)].Err())
 	}
 	return nil

@@ -67,10 +67,10 @@ type outputLink struct {
 
 // dialOutputs links the actor to every Exchange that reads its fragment.
 func (a *actor) dialOutputs() (err error) {
-	for _, reader := range a.plan.Fragments {
+	for number, reader := range a.plan.Fragments {
 		reader.Root.Walk(func(node *plan.Node) {
 			if err == nil && node.Exchange != nil && node.Exchange.Fragment == a.fragment {
-				err = a.dialOutput(node, a.addressesOf(reader))
+				err = a.dialOutput(node, a.addresses[number])
 			}
 		})
 	}
@@ -119,7 +119,10 @@ func (o *output) dispatch(a *actor, chunk *types.Chunk) error {
 
 func (l *outputLink) send(a *actor, chunk *types.Chunk) error {
 	for l.credits == 0 {
-		if err := env.Await(a.env, l.conn.Closed, &l.conn.Inbox); err != nil {
+		a.meter.begin(blocked, a.env.Monotonic())
+		err := env.Await(a.env, l.conn.Closed, &l.conn.Inbox)
+		a.meter.begin(busy, a.env.Monotonic())
+		if err != nil {
 			return fmt.Errorf("exchange: %w", err)
 		}
 		l.credits = len(l.conn.Inbox.Drain())

@@ -82,6 +82,9 @@ func (h *host) endCheckpoint(step *protocol.Step) (*share, error) {
 	return finished, nil
 }
 
+// optionsOf returns a relation's job options as they are now.
+func (h *host) optionsOf(id catalog.ID) *catalog.JobOptions { return &h.hold.Catalog.Relation(id).Job }
+
 func (h *host) table(id state.TableID) *table {
 	for _, t := range h.tables {
 		if t.id == id {

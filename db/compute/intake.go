@@ -28,6 +28,8 @@ type intake struct {
 	asked, urged bool
 	// metaWaits says that meta takes this actor's backfill for unfinished.
 	metaWaits bool
+	// heldBack says that a feed has rows which a rate limit or the backfill order keeps it from reading.
+	heldBack bool
 }
 
 func (in *intake) open(a *actor) error {
@@ -72,22 +74,34 @@ func (in *intake) hasRoom() bool { return in.readBytes < in.actor.options.Checkp
 
 // read reads from the next feed that has rows, and reports whether one had.
 func (in *intake) read() (bool, error) {
+	in.heldBack = false
 	for range in.feeds {
 		if !in.hasRoom() {
 			break
 		}
 		in.next = (in.next + 1) % len(in.feeds)
-		size, err := in.feeds[in.next].read()
+		f := in.feeds[in.next]
+		wasBehind := f.behind()
+		size, err := f.read()
+		if finished := wasBehind && !f.behind(); size > 0 || finished {
+			in.ask(finished && in.metaWaits)
+		}
 		if size > 0 || err != nil {
 			in.readBytes += size
-			in.ask(in.metaWaits && !in.behind())
 			return true, err
 		}
 	}
-	if in.readBytes > 0 || in.metaWaits && !in.behind() {
+	if in.readBytes > 0 && !in.heldBack || in.metaWaits && !in.behind() {
 		in.ask(true)
 	}
 	return false, nil
+}
+
+// allow returns how many rows a feed may read now under a rate limit.
+func (in *intake) allow(t *throttle, limit *int) int {
+	rows := t.allow(limit, in.actor.env.Monotonic(), in.actor.options.ChunkRows)
+	in.heldBack = in.heldBack || rows == 0
+	return rows
 }
 
 func (in *intake) ask(urgent bool) {

@@ -19,9 +19,10 @@ type run struct {
 	id      protocol.Run
 	session *follow.Session
 	stop    *env.Cancel
-	// addresses has the node of each actor of a fragment that is not Single.
-	addresses []string
-	actors    []*actor
+	// addresses has the node of each actor of each fragment.
+	addresses                        [][]string
+	backfillThrottle, sourceThrottle throttle
+	actors                           []*actor
 	// shares carries what each actor wrote in each checkpoint to the uploader.
 	shares env.Mailbox[*share]
 
@@ -42,8 +43,7 @@ func newRun(n *Node, session *follow.Session, start *protocol.Start) *run {
 		plan: job.Plan, relation: current.Catalog.Relation(job.ID), inputs: map[catalog.ID]*catalog.Relation{},
 		checkpoint: job.Checkpoint, snapshotAt: job.Start, backfill: job.Backfill,
 	}
-	for number, fragment := range r.plan.Fragments {
-		addresses := r.addressesOf(fragment)
+	for number, addresses := range r.addresses {
 		for index, address := range addresses {
 			if address == n.endpoint.Address() {
 				r.actors = append(r.actors, newActor(r, number, index, len(addresses)))
@@ -57,6 +57,8 @@ func newRun(n *Node, session *follow.Session, start *protocol.Start) *run {
 			r.inputs[node.Source.Relation] = current.Catalog.Relation(node.Source.Relation)
 		}
 	})
+	r.backfillThrottle.share = r.shareOf(func(node *plan.Node) bool { return node.Scan != nil || node.Source != nil })
+	r.sourceThrottle.share = r.shareOf(func(node *plan.Node) bool { return node.Source != nil })
 	return r
 }
 
@@ -88,11 +90,22 @@ func (r *run) fail(err error) {
 	}
 }
 
-func (r *run) addressesOf(fragment *plan.Fragment) []string {
-	if fragment.Single {
-		return r.addresses[:1]
+// shareOf returns this node's fraction of the actors that have a leaf of some sort.
+func (r *run) shareOf(sort func(*plan.Node) bool) float64 {
+	var local, all float64
+	for number, fragment := range r.plan.Fragments {
+		fragment.Root.Walk(func(node *plan.Node) {
+			for _, address := range r.addresses[number] {
+				if sort(node) {
+					all++
+					if address == r.endpoint.Address() {
+						local++
+					}
+				}
+			}
+		})
 	}
-	return r.addresses
+	return local / max(all, 1)
 }
 
 // actorOf returns the local actor with this index in the fragment that has a leaf.

@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
@@ -14,6 +16,8 @@ type snapshotFeed struct {
 	actor     *actor
 	leaf      *plan.Node
 	remaining []rowstore.Span
+	// rows counts those read since the checkpoint.
+	rows int64
 	// The scanner is reopened after each checkpoint, so that it never holds old objects for long.
 	scanner *rowstore.Scanner
 	hold    *follow.Hold
@@ -36,6 +40,15 @@ func (f *snapshotFeed) read() (size int, err error) {
 	if len(f.remaining) == 0 {
 		return 0, nil
 	}
+	if !f.hasTurn() {
+		a.intake.heldBack = true
+		return 0, nil
+	}
+	limit := a.host.optionsOf(a.id.Job).BackfillRate
+	allowed := a.intake.allow(&a.backfillThrottle, limit)
+	if allowed == 0 {
+		return 0, nil
+	}
 	if f.scanner == nil {
 		if f.hold, err = a.hold(); err != nil {
 			return 0, err
@@ -43,13 +56,16 @@ func (f *snapshotFeed) read() (size int, err error) {
 		input := a.inputs[f.leaf.Scan.Relation]
 		f.scanner = rowstore.NewFormat(input).Scan(rowstore.ScanOptions{
 			Store: a.store, Tree: f.hold.Tree(input.ID, state.RelationTable), Epoch: a.snapshotAt,
-			Columns: f.leaf.Scan.Columns, Spans: f.remaining, ChunkRows: a.options.ChunkRows,
+			Columns: f.leaf.Scan.Columns, Spans: f.remaining,
 		})
 	}
+	f.scanner.ChunkRows = allowed
 	for exact := false; !exact; {
 		chunk, err := f.scanner.Next()
 		if chunk != nil {
 			size += chunk.SizeBytes() + chunk.Rows
+			f.rows += int64(chunk.Rows)
+			a.backfillThrottle.spend(limit, chunk.Rows)
 			err = a.push(f.leaf.ID, chunk)
 		}
 		if err != nil {
@@ -63,8 +79,24 @@ func (f *snapshotFeed) read() (size int, err error) {
 	return size, nil
 }
 
+// hasTurn reports whether every input that the backfill order puts first has been read and committed.
+func (f *snapshotFeed) hasTurn() bool {
+	a := f.actor
+	turn := true
+	for _, edge := range a.host.optionsOf(a.id.Job).BackfillOrder {
+		a.plan.Walk(func(node *plan.Node) {
+			if edge.Then == f.leaf.Scan.Relation && node.Scan != nil && node.Scan.Relation == edge.First &&
+				slices.ContainsFunc(a.host.job.Backfill.Remaining, func(s state.ScanSpan) bool { return s.Node == node.ID }) {
+				turn = false
+			}
+		})
+	}
+	return turn
+}
+
 func (f *snapshotFeed) checkpoint(into *share) {
 	f.close()
+	into.noteRead(f.leaf.ID, &f.rows)
 	for _, span := range f.remaining {
 		f.actor.env.Probe("compute.backfill_checkpoint")
 		into.remaining = append(into.remaining, state.ScanSpan{Node: f.leaf.ID, Span: span})

@@ -30,6 +30,8 @@ type sourceFeed struct {
 	turn               int
 	// owed counts the splits of the first deal that have not been read as far as they then reached.
 	owed int
+	// rows counts the messages read since the checkpoint.
+	rows int64
 }
 
 type split struct {
@@ -85,11 +87,19 @@ func (f *sourceFeed) read() (int, error) {
 	for len(f.readable) > 0 {
 		f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits)
 		s := f.readable[f.turn]
-		batch, err := f.readBatch(s)
+		throttle, limit := f.limit()
+		allowed := f.actor.intake.allow(throttle, limit)
+		if allowed == 0 {
+			break
+		}
+		batch, err := f.readBatch(s, allowed)
 		if err != nil {
 			return 0, err
 		}
 		if batch != nil {
+			rows := batch.Chunk.Rows + len(batch.Rejected)
+			f.rows += int64(rows)
+			throttle.spend(limit, rows)
 			return f.take(s, batch)
 		}
 		s.reader.Close()
@@ -102,14 +112,24 @@ func (f *sourceFeed) read() (int, error) {
 	return 0, nil
 }
 
-func (f *sourceFeed) readBatch(s *split) (_ *connector.Batch, err error) {
+// limit returns the rate limit in force. A source's own does not slow the backfill of a new job.
+func (f *sourceFeed) limit() (*throttle, *int) {
+	a := f.actor
+	job := a.host.optionsOf(a.id.Job)
+	if a.host.job.Backfill != nil {
+		return &a.backfillThrottle, tighter(job.SourceRate, job.BackfillRate)
+	}
+	return &a.sourceThrottle, tighter(job.SourceRate, a.host.optionsOf(f.leaf.Source.Relation).SourceRate)
+}
+
+func (f *sourceFeed) readBatch(s *split, maxRows int) (_ *connector.Batch, err error) {
 	if s.reader == nil {
 		if s.reader, err = f.source.Open(s.ID, s.offset, f.leaf.Source.Columns); err != nil {
 			s.reader = nil
 			return nil, err
 		}
 	}
-	return s.reader.Read(s.Split, f.actor.options.ChunkRows)
+	return s.reader.Read(s.Split, maxRows)
 }
 
 func (f *sourceFeed) take(s *split, batch *connector.Batch) (int, error) {
@@ -134,7 +154,8 @@ func (f *sourceFeed) settleDebt(s *split) {
 	}
 }
 
-func (f *sourceFeed) checkpoint(*share) {
+func (f *sourceFeed) checkpoint(into *share) {
+	into.noteRead(f.leaf.ID, &f.rows)
 	for _, s := range f.advanced {
 		f.offsets.Put(offsetKey(s.ID), binary.AppendVarint(nil, s.offset))
 		s.advanced = false

@@ -23,6 +23,14 @@ type share struct {
 	rejections uint64
 	behind     bool
 	remaining  []state.ScanSpan
+	read       []state.LeafProgress
+}
+
+// noteRead moves a leaf's count of rows into the share.
+func (s *share) noteRead(leaf int, rows *int64) {
+	if *rows > 0 {
+		s.read, *rows = append(s.read, state.LeafProgress{Node: leaf, Done: *rows}), 0
+	}
 }
 
 type tableBatch struct {
@@ -87,6 +95,7 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 		}
 		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddBytes(rows)})
 	}
+	done.Read = append(done.Read, s.read...)
 	done.Behind = done.Behind || s.behind
 	done.Remaining = append(done.Remaining, s.remaining...)
 	return nil

@@ -52,11 +52,12 @@ func (l *leader) planCompactions() {
 	c.plannedAt, c.plannedOn = l.now, l.head
 	l.due(l.now + idlePlanInterval)
 
-	horizons := l.horizons()
+	// The present is past the newest epoch in a quiet cluster, which shows that trees are at rest.
+	horizons, present := l.horizons(), l.openEpoch()
 	for _, job := range l.head.Jobs {
 		for _, table := range job.Tables {
-			horizon := job.Epoch // operators read only their newest state
-			if table.ID == state.RelationTable || table.ID == state.ErrorTable {
+			horizon := present // operators read only their newest state
+			if read := table.ID == state.RelationTable || table.ID == state.ErrorTable; read && horizons[job.ID] < l.head.Epoch {
 				horizon = horizons[job.ID]
 			}
 			if plan := table.Tree.PlanCompaction(horizon); plan != nil {
@@ -67,8 +68,7 @@ func (l *leader) planCompactions() {
 			l.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})
 		}
 	}
-	if plan := l.head.Rejected.PlanCompaction(l.head.Epoch); plan != nil {
-		plan.ExpireBefore = state.RejectedSince(l.head.Epoch)
+	if plan := l.head.Rejected.PlanExpiry(present, state.RejectedSince(present)); plan != nil {
 		l.assign(target{table: state.RejectedTable}, protocol.Task{Compaction: plan})
 	}
 }
@@ -128,7 +128,7 @@ func (l *leader) handleTaskDone(done *protocol.TaskDone) {
 	switch {
 	case target.job != 0 && l.head.Job(target.job) == nil:
 	case done.Error != "":
-		l.env.Log().Warn("compaction failed", "job", target.job, "error", done.Error)
+		l.record(protocol.StoreFailed, target.job, "a compaction failed: %s", done.Error)
 	default:
 		l.env.Probe("meta.compacted")
 		l.propose(state.Op{Compact: &state.Compact{Job: target.job, Table: target.table, Compacted: done.Compacted, Packed: done.Packed}})

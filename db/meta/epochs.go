@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 )
 
-const defaultBarrierInterval = time.Second
+const defaultBarrierMillis = 1000
 
 // epochs decides when an epoch ends: at once while every job keeps up or a reader waits, and
 // later the further jobs are behind, so that they have fewer and larger steps to take.
@@ -55,10 +55,15 @@ func (l *leader) epochLength() time.Duration {
 }
 
 func (l *leader) barrierInterval() time.Duration {
-	if setting, ok := l.head.Catalog.Settings["barrier_interval_ms"]; ok {
-		if ms, err := strconv.Atoi(setting); err == nil && ms > 0 {
-			return time.Duration(ms) * time.Millisecond
+	return time.Duration(l.positiveSetting("barrier_interval_ms", defaultBarrierMillis)) * time.Millisecond
+}
+
+// positiveSetting returns a system setting, or the fallback if it is unset or not positive.
+func (l *leader) positiveSetting(name string, fallback int) int {
+	if setting, ok := l.head.Catalog.Settings[name]; ok {
+		if n, err := strconv.Atoi(setting); err == nil && n > 0 {
+			return n
 		}
 	}
-	return defaultBarrierInterval
+	return fallback
 }

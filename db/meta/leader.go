@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
@@ -33,6 +34,7 @@ type leader struct {
 	runs       runs
 	compaction compaction
 	collector  collector
+	history    []protocol.Event
 }
 
 func newLeader(n *Node, log *storage.CommitLog, current *state.State, entriesSinceSnapshot int) *leader {
@@ -62,7 +64,7 @@ func (l *leader) takeOver(stop *env.Cancel) error {
 		l.journal.quietUntil = l.env.Monotonic() + leaseWait
 	}
 	l.collector.nextSweep = l.env.Monotonic() + reconnectGrace
-	l.env.Log().Info("leading", "term", l.head.Leader.Term)
+	l.record(protocol.LeaderElected, 0, "meta %s leads from log entry %d", l.identity.Listen, l.head.Leader.Term)
 	return nil
 }
 

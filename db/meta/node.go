@@ -40,6 +40,7 @@ type Node struct {
 	endpoint *rpc.Endpoint
 	bucket   storage.Bucket
 	options  Options
+	identity follow.Identity
 	leader   atomic.Pointer[leader]
 	// published is the leader's durable state, for other tasks to read.
 	published  atomic.Pointer[state.State]
@@ -47,8 +48,8 @@ type Node struct {
 }
 
 // New returns a node that turns sessions away until Run makes it the leader.
-func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, options Options) *Node {
-	n := &Node{env: e, endpoint: endpoint, bucket: bucket, options: options}
+func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, identity follow.Identity, options Options) *Node {
+	n := &Node{env: e, endpoint: endpoint, bucket: bucket, identity: identity, options: options}
 	protocol.Meta.Handle(endpoint, func(conn *followerConn) {
 		defer conn.Close()
 		if l := n.leader.Load(); l != nil {
@@ -121,7 +122,7 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 	if other.Resigned || other.Address == "" || other.Address == n.endpoint.Address() {
 		return nil
 	}
-	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address()}
+	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address(), Process: n.identity.Process}
 	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
 		if conn, _, err := follow.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
 			n.env.Log().Info("standing by", "leader", other.Address)

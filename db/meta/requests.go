@@ -33,6 +33,8 @@ func (l *leader) handleRequest(s *session, request *protocol.Request) {
 		first := l.head.NextRowID
 		l.propose(state.Op{TakeRowIDs: request.RowIDs})
 		l.reply(s, protocol.Reply{ID: request.ID, FirstRowID: first})
+	case request.Status:
+		s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID, Status: l.status()}})
 	default:
 		l.whenLeading(func() { s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID}}) })
 	}
@@ -66,11 +68,11 @@ func (l *leader) alter(from *session, alter *state.Alter) bool {
 	return true
 }
 
-// dropUnfinished drops the chosen jobs among those that are still backfilling.
+// dropUnfinished drops the chosen jobs among those that are backfilling in the foreground.
 func (l *leader) dropUnfinished(chosen func(*state.Job) bool) {
 	change := &catalog.Change{Base: l.head.Catalog.Version}
 	for _, job := range l.head.Jobs {
-		if job.Backfill != nil && chosen(job) {
+		if job.Backfill != nil && !l.head.Catalog.Relation(job.ID).Job.Background && chosen(job) {
 			change.Drop = append(change.Drop, job.ID)
 		}
 	}

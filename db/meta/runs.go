@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/plan"
-	"github.com/freshet-db/freshet/db/types"
 )
 
 // settleTime lets the compute nodes of a starting cluster all arrive before jobs are placed.
@@ -22,6 +22,8 @@ type runs struct {
 	byJob   map[catalog.ID]*run
 	retries map[catalog.ID]retry
 	started uint64
+	// rebalanceAt, unless 0, is when jobs move to fit the compute nodes that have come or gone.
+	rebalanceAt time.Duration
 }
 
 type retry struct {
@@ -31,16 +33,20 @@ type retry struct {
 
 // A run is one life of a job's actors. Any failure ends it, and the next begins at the last commit.
 type run struct {
-	id   protocol.Run
-	plan *plan.Job
-	// actors has the session of each actor, and workers each of those once.
-	actors, workers []*session
-	stopped         *env.Cancel
+	id        protocol.Run
+	plan      *plan.Job
+	placement placement
+	workers   []*session
+	stopped   *env.Cancel
 	stepper
 }
 
 // driveRuns starts the jobs that can start, and steps those that run.
 func (l *leader) driveRuns() {
+	if l.runs.rebalanceAt != 0 && l.due(l.runs.rebalanceAt) {
+		l.runs.rebalanceAt = 0
+		l.stopOutdatedRuns()
+	}
 	frontiers := l.head.Frontiers()
 	for _, job := range l.head.Jobs {
 		r := l.runs.byJob[job.ID]
@@ -60,70 +66,45 @@ func (l *leader) startIfReady(job *state.Job) *run {
 		job.Backfill != nil && l.durable.Frontiers().OfInputs(durable) < job.Start {
 		return nil
 	}
-	workers := l.sessions.withRole(protocol.Compute)
-	if len(workers) == 0 || !l.due(l.runs.retries[job.ID].at) ||
+	workers := l.workersFor(job)
+	if len(workers) == 0 || !l.due(l.runs.retries[job.ID].at) || job.Backfill != nil && l.tooManyBackfills() ||
 		!workers[0].conn.Local() && !l.due(workers[0].joined+settleTime) {
+		return nil
+	}
+	placed := l.place(job)
+	if placed == nil {
 		return nil
 	}
 	l.runs.started++
 	r := &run{
-		id:      protocol.Run{Job: job.ID, Term: l.head.Leader.Term, Number: l.runs.started},
-		plan:    job.Plan,
-		actors:  place(job, workers),
-		stopped: l.done.Child(),
-		stepper: stepper{epoch: job.Epoch, checkpoint: job.Checkpoint},
-	}
-	start := &protocol.Start{Run: r.id}
-	for _, worker := range r.actors {
-		start.Actors = append(start.Actors, worker.Address)
-		if !slices.Contains(r.workers, worker) {
-			r.workers = append(r.workers, worker)
-		}
+		id:        protocol.Run{Job: job.ID, Term: l.head.Leader.Term, Number: l.runs.started},
+		plan:      job.Plan,
+		placement: placed,
+		workers:   placed.workers(),
+		stopped:   l.done.Child(),
+		stepper:   stepper{epoch: job.Epoch, checkpoint: job.Checkpoint},
 	}
 	l.runs.all, l.runs.byJob[job.ID] = append(l.runs.all, r), r
-	r.tell(protocol.FromMeta{Start: start})
+	r.tell(protocol.FromMeta{Start: &protocol.Start{Run: r.id, Actors: placed.addresses()}})
 	l.discoverSplits(r)
 	return r
 }
 
-// place deals a job's actors out to the workers in proportion to their cores. Jobs start the
-// deal at different workers, so that their Single fragments spread too.
-func place(job *state.Job, workers []*session) []*session {
-	var slots []*session
-	for core, more := 0, true; more; core++ {
-		more = false
-		for _, worker := range workers {
-			if core < max(worker.Cores, 1) {
-				slots, more = append(slots, worker), true
-			}
+// tooManyBackfills reports whether as many run as max_concurrent_creating_streaming_jobs allows.
+func (l *leader) tooManyBackfills() bool {
+	allowed := l.positiveSetting("max_concurrent_creating_streaming_jobs", math.MaxInt)
+	for _, r := range l.runs.all {
+		if l.head.Job(r.id.Job).Backfill != nil {
+			allowed--
 		}
 	}
-	count := job.Parallelism
-	if count == 0 {
-		count = len(slots)
-	}
-	if !slices.ContainsFunc(job.Plan.Fragments, func(f *plan.Fragment) bool { return !f.Single }) {
-		count = 1
-	}
-	actors := make([]*session, min(count, types.VNodes))
-	for i := range actors {
-		actors[i] = slots[(int(job.ID)+i)%len(slots)]
-	}
-	return actors
+	return allowed <= 0
 }
 
 func (r *run) tell(message protocol.FromMeta) {
 	for _, worker := range r.workers {
 		worker.conn.Send(message)
 	}
-}
-
-// actorsOf returns the sessions of a fragment's actors.
-func (r *run) actorsOf(fragment *plan.Fragment) []*session {
-	if fragment.Single {
-		return r.actors[:1]
-	}
-	return r.actors
 }
 
 // running returns the run with this id, unless it has been stopped.
@@ -150,12 +131,20 @@ func (l *leader) stopRunsOn(s *session) {
 	l.stopRuns(func(r *run) bool { return slices.Contains(r.workers, s) })
 }
 
-// stopOutdatedRuns stops the jobs that have been dropped or given a new plan.
-func (l *leader) stopOutdatedRuns() {
-	l.stopRuns(func(r *run) bool {
-		job := l.head.Job(r.id.Job)
-		return job == nil || job.Plan != r.plan
-	})
+// stopOutdatedRuns stops the jobs that have been dropped, or should run with another plan or placement.
+func (l *leader) stopOutdatedRuns() { l.stopRuns(l.outdated) }
+
+func (l *leader) outdated(r *run) bool {
+	job := l.head.Job(r.id.Job)
+	if job == nil || job.Plan != r.plan {
+		return true
+	}
+	moved := !l.place(job).equal(r.placement)
+	if moved {
+		l.env.Probe("meta.rescheduled")
+		l.record(protocol.JobMoved, job.ID, "%q is being rescheduled", l.nameOf(job.ID))
+	}
+	return moved
 }
 
 func (l *leader) handleFailed(failed *protocol.Failed) {
@@ -165,7 +154,7 @@ func (l *leader) handleFailed(failed *protocol.Failed) {
 	}
 	id := r.id.Job
 	l.env.Probe("meta.run_failed")
-	l.env.Log().Warn("restarting a job", "job", l.head.Catalog.Relation(id).Name, "error", failed.Message)
+	l.record(protocol.JobFailed, id, "%q failed and will restart: %s", l.nameOf(id), failed.Message)
 	l.stopRuns(func(other *run) bool { return other == r })
 	failures := l.runs.retries[id].failures
 	l.runs.retries[id] = retry{failures: failures + 1, at: l.now + env.Backoff(l.env, failures)}

@@ -72,6 +72,12 @@ func (l *leader) welcome(s *session) {
 		welcome.State = l.durable
 	}
 	s.conn.Send(protocol.FromMeta{Welcome: welcome})
+	if !s.conn.Local() {
+		l.record(protocol.NodeJoined, 0, "%s %s joined", s.Role, s.Listen)
+	}
+	if s.Role == protocol.Compute {
+		l.runs.rebalanceAt = l.now + settleTime
+	}
 }
 
 func (l *leader) farewell(s *session) {
@@ -80,7 +86,13 @@ func (l *leader) farewell(s *session) {
 		return
 	}
 	l.sessions.all = slices.Delete(l.sessions.all, i, i+1)
+	if !s.conn.Local() {
+		l.record(protocol.NodeLost, 0, "%s %s left: %v", s.Role, s.Listen, s.conn.Closed.Err())
+	}
 	l.stopRunsOn(s)
+	if s.Role == protocol.Compute {
+		l.runs.rebalanceAt = l.now + settleTime
+	}
 	l.abandonTasksOf(s)
 	l.forgetWaitingWritesOf(s)
 	l.dropUnfinished(func(job *state.Job) bool { return l.writes.creators[job.ID] == s })

@@ -24,12 +24,12 @@ type dealtSplit struct {
 }
 
 func (l *leader) discoverSplits(r *run) {
-	for _, fragment := range r.plan.Fragments {
+	for number, fragment := range r.plan.Fragments {
 		fragment.Root.Walk(func(node *plan.Node) {
 			if node.Source == nil {
 				return
 			}
-			d := &discovery{run: r.id, node: node.ID, actors: r.actorsOf(fragment)}
+			d := &discovery{run: r.id, node: node.ID, actors: r.placement[number]}
 			source := l.head.Catalog.Relation(node.Source.Relation)
 			l.tasks.Go(l.env, "meta discover splits", func() { l.discover(d, source, r.stopped) })
 		})
@@ -54,7 +54,7 @@ func (l *leader) discover(d *discovery, relation *catalog.Relation, stopped *env
 				}
 			})
 			if !failing {
-				l.env.Log().Warn("cannot list a source", "source", relation.Name, "error", err)
+				l.events.Put(func() { l.record(protocol.JobFailed, d.run.Job, "cannot list source %q: %v", relation.Name, err) })
 			}
 		}
 		failing = err != nil

@@ -22,11 +22,15 @@ type stepper struct {
 	// wanted and urgent are the newest checkpoints that a Progress has asked for, and so asked.
 	wanted, urgent uint64
 	wantedAt       time.Duration
+
+	lastTook       time.Duration
+	lastDoneMicros int64
 }
 
 type step struct {
-	epoch   state.Epoch
-	reports []*protocol.StepDone // by worker
+	epoch    state.Epoch
+	issuedAt time.Duration
+	reports  []*protocol.StepDone // by worker
 }
 
 func (l *leader) handleProgress(progress *protocol.Progress) {
@@ -61,7 +65,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	if job.Backfill != nil {
 		// One at a time: once the last has committed, the snapshot's epoch must not change again.
 		if len(r.unfinished) == 0 && l.progressDue(r) {
-			r.issue(&protocol.Step{Epoch: job.Start})
+			r.issue(&protocol.Step{Epoch: job.Start}, l.now)
 		}
 		return
 	}
@@ -70,7 +74,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 		if !ok || epoch > frontiers.OfInputs(job) {
 			return
 		}
-		r.issue(l.stepFor(job, epoch))
+		r.issue(l.stepFor(job, epoch), l.now)
 	}
 }
 
@@ -90,10 +94,10 @@ func (l *leader) stepFor(job *state.Job, epoch state.Epoch) *protocol.Step {
 	return step
 }
 
-func (r *run) issue(message *protocol.Step) {
+func (r *run) issue(message *protocol.Step, now time.Duration) {
 	message.Run, r.epoch = r.id, message.Epoch
 	r.checkpoint++
-	r.unfinished = append(r.unfinished, &step{epoch: message.Epoch, reports: make([]*protocol.StepDone, len(r.workers))})
+	r.unfinished = append(r.unfinished, &step{epoch: message.Epoch, issuedAt: now, reports: make([]*protocol.StepDone, len(r.workers))})
 	r.tell(protocol.FromMeta{Step: message})
 }
 
@@ -107,8 +111,27 @@ func (l *leader) handleStepDone(from *session, done *protocol.StepDone) {
 	r.unfinished[unreported].reports[worker] = done
 	if oldest := r.unfinished[0]; !slices.Contains(oldest.reports, nil) {
 		r.unfinished = r.unfinished[1:]
-		delete(l.runs.retries, r.id.Job)
-		l.propose(state.Op{Commit: r.commitOf(oldest)})
+		l.commit(r, oldest)
+	}
+}
+
+func (l *leader) commit(r *run, s *step) {
+	job, commit := l.head.Job(r.id.Job), r.commitOf(s)
+	delete(l.runs.retries, job.ID)
+	r.lastTook, r.lastDoneMicros = l.now-s.issuedAt, l.env.Now().UnixMicro()
+	if commit.Backfill != nil {
+		commit.Backfill.Progress = slices.Clone(l.head.BackfillProgress(job))
+		for _, report := range s.reports {
+			for _, read := range report.Read {
+				leaf := slices.IndexFunc(commit.Backfill.Progress, func(p state.LeafProgress) bool { return p.Node == read.Node })
+				commit.Backfill.Progress[leaf].Done += read.Done
+			}
+		}
+	}
+	l.propose(state.Op{Commit: commit})
+	if job.Backfill != nil && commit.Backfill == nil {
+		l.record(protocol.JobCreated, job.ID, "%q has finished its backfill", l.nameOf(job.ID))
+		l.stopRuns(func(other *run) bool { return other == r && l.outdated(r) })
 	}
 }
 
@@ -125,7 +148,7 @@ func (r *run) commitOf(s *step) *state.Commit {
 		}
 		for _, part := range report.Log {
 			if commit.Log == nil {
-				commit.Log = make([]storage.Blob, len(r.actorsOf(r.plan.Fragments[len(r.plan.Fragments)-1])))
+				commit.Log = make([]storage.Blob, len(r.placement[len(r.placement)-1]))
 			}
 			commit.Log[part.Actor] = part.Rows
 		}

@@ -52,7 +52,7 @@ func (n *Node) Metrics() []Metric {
 			n.leaderMetric("meta_leader", "1 on the leader.", func(*state.State) float64 { return 1 }),
 			n.leaderMetric("log_index", "Number of the last commit log entry.", func(s *state.State) float64 { return float64(s.Index) }),
 			n.leaderMetric("jobs", "Tables, materialized views, indexes and sinks.", func(s *state.State) float64 { return float64(len(s.Jobs)) }),
-			n.leaderMetric("job_lag_seconds", "How far the slowest created job is behind the newest epoch.", func(s *state.State) float64 { return s.Lag().Seconds() }),
+			n.leaderMetric("job_lag_seconds", "How far the slowest job is behind the newest epoch.", func(s *state.State) float64 { return s.Lag().Seconds() }),
 			n.leaderMetric("stored_bytes", "Size of the data that the newest state refers to.", storedBytes),
 		)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/env"
@@ -43,9 +44,14 @@ type Config struct {
 	// Metas lists the meta nodes' addresses. With none, the process follows its own.
 	Metas []string
 	// Cores is how many actors of each adaptive fragment a compute node runs.
-	Cores int
+	Cores         int
+	ResourceGroup string
 	// MemoryBytes is shared out among operator state, caches and checkpoints in the making.
 	MemoryBytes int64
+	// Listen is the address to show, if not Address.
+	Listen, Version string
+	// Usage reports what the process uses of its machine, for display only.
+	Usage func() protocol.Usage
 
 	ChunkRows int
 	Store     storage.Options
@@ -79,6 +85,10 @@ type crew struct {
 // Start starts the roles. They find the meta leader in the background.
 func Start(e env.Env, config Config) (*Node, error) {
 	config.fillDefaults()
+	identity := follow.Identity{Usage: config.Usage, Process: protocol.Process{
+		Listen: config.Listen, Version: config.Version, ResourceGroup: config.ResourceGroup,
+		Cores: config.Cores, MemoryBytes: config.MemoryBytes, StartedMicros: e.Now().UnixMicro(),
+	}}
 	endpoint, err := rpc.NewEndpoint(e, config.Address)
 	if err != nil {
 		return nil, err
@@ -90,13 +100,13 @@ func Start(e env.Env, config Config) (*Node, error) {
 		metas = []string{endpoint.Address()}
 	}
 	follower := func(role protocol.Role) *follow.Follower {
-		f := follow.New(e, endpoint, metas, role, config.Cores)
+		f := follow.New(e, endpoint, metas, role, identity)
 		n.following = append(n.following, f)
 		return f
 	}
 
 	if slices.Contains(config.Roles, Meta) {
-		n.meta = meta.New(e, endpoint, bucket, config.Meta)
+		n.meta = meta.New(e, endpoint, bucket, identity, config.Meta)
 		n.leader.run(e, Meta, func(stop *env.Cancel) {
 			if err := n.meta.Run(stop); err != nil {
 				n.Failed.Set(err)
@@ -137,6 +147,11 @@ func (c *crew) run(e env.Env, role Role, task func(stop *env.Cancel)) {
 
 func (c *Config) fillDefaults() {
 	c.Cores = cmp.Or(c.Cores, 1)
+	c.Listen = cmp.Or(c.Listen, c.Address)
+	c.ResourceGroup = cmp.Or(c.ResourceGroup, catalog.DefaultResourceGroup)
+	if c.Usage == nil {
+		c.Usage = func() protocol.Usage { return protocol.Usage{} }
+	}
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
 	c.ChunkRows = cmp.Or(c.ChunkRows, types.ChunkRows)
 	c.Store.CacheBytes = cmp.Or(c.Store.CacheBytes, c.MemoryBytes/8)

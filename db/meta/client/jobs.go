@@ -19,7 +19,7 @@ var ErrCatalogChanged = errors.New("the catalog has changed")
 type Job = state.JobSpec
 
 // Alter makes a catalog change durable. Dropping a relation drops its job and its data.
-// A job whose backfill this frontend does not live to see finished is dropped.
+// A foreground job whose backfill this frontend does not live to see finished is dropped.
 func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) error {
 	l, err := c.connected(cancel)
 	if err != nil {
@@ -117,11 +117,25 @@ func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (sta
 // failureUpstream explains why waiting for these jobs is pointless, if it is.
 func failureUpstream(s *state.State, ids []catalog.ID) error {
 	for _, job := range s.Upstream(ids) {
+		relation := s.Catalog.Relation(job.ID)
+		name := relation.Name
+		if relation.Job.Paused {
+			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is paused, and so is behind its inputs", name).
+				WithHint("Resume it, or SET visibility_mode = checkpoint to read what it last committed.")
+		}
 		if job.Failure != nil {
-			name := s.Catalog.Relation(job.ID).Name
 			return sqlerr.New(job.Failure.Code, "%q has stopped: %s", name, job.Failure.Message).
 				WithHint("It restarts by itself once the cause is gone. SET visibility_mode = checkpoint to read what it last committed.")
 		}
 	}
 	return nil
+}
+
+// Status asks the leader how nodes and jobs are doing.
+func (c *Cluster) Status(cancel *env.Cancel) (*protocol.Status, error) {
+	reply, err := c.ask(cancel, protocol.Request{Status: true})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Status, nil
 }

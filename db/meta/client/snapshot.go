@@ -43,6 +43,9 @@ func (s *Snapshot) Release() {
 // Catalog returns the catalog as it was when the snapshot was taken.
 func (s *Snapshot) Catalog() *catalog.Catalog { return s.base.Catalog }
 
+// State returns the cluster's state as it was when the snapshot was taken, for system relations to show.
+func (s *Snapshot) State() *state.State { return s.base.State }
+
 // Creating reports whether a relation is still backfilling. If so it can only be dropped.
 func (s *Snapshot) Creating(id catalog.ID) bool {
 	job := s.base.Job(id)

@@ -23,6 +23,7 @@ type Follower struct {
 	Replica
 	endpoint  *rpc.Endpoint
 	metas     []string
+	identity  Identity
 	hello     protocol.Hello
 	connected atomic.Bool
 }
@@ -35,13 +36,26 @@ type Handler interface {
 	End()
 }
 
+// A Worker is a Handler that runs actors.
+type Worker interface {
+	// Loads returns what they have done since the last call.
+	Loads() []protocol.ActorLoad
+}
+
+// Identity is what a process tells the leader about itself.
+type Identity struct {
+	protocol.Process
+	Usage func() protocol.Usage
+}
+
 // New returns a follower of the meta nodes at these addresses.
-func New(e env.Env, endpoint *rpc.Endpoint, metas []string, role protocol.Role, cores int) *Follower {
+func New(e env.Env, endpoint *rpc.Endpoint, metas []string, role protocol.Role, identity Identity) *Follower {
 	return &Follower{
 		Replica:  Replica{env: e, changed: new(env.Latch)},
 		endpoint: endpoint,
 		metas:    metas,
-		hello:    protocol.Hello{Role: role, Address: endpoint.Address(), Cores: cores},
+		hello:    protocol.Hello{Role: role, Address: endpoint.Address(), Process: identity.Process},
+		identity: identity,
 	}
 }
 
@@ -97,7 +111,12 @@ func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {
 	for nextBeat := time.Duration(0); ; {
 		now := f.env.Monotonic()
 		if now >= nextBeat {
-			session.sendHeartbeat(f.heartbeat())
+			beat := f.heartbeat()
+			beat.Usage = f.identity.Usage()
+			if worker, ok := handler.(Worker); ok {
+				beat.Actors = worker.Loads()
+			}
+			session.sendHeartbeat(beat)
 			nextBeat = now + heartbeatInterval
 		}
 		if woken := env.WaitAny(f.env, nextBeat-now, stop, &conn.Inbox, conn.Closed); woken == 0 || woken == 2 {

@@ -22,8 +22,9 @@ const Meta rpc.Service[ToMeta, FromMeta] = "meta"
 // Role is what a session does for the cluster.
 type Role string
 
-// The roles that follow the leader. A Standby only watches that it is alive.
+// The roles. All but the Leader have a session with it; a Standby's only shows that it is alive.
 const (
+	Leader    Role = "leader"
 	Frontend  Role = "frontend"
 	Compute   Role = "compute"
 	Compactor Role = "compactor"
@@ -62,8 +63,7 @@ type FromMeta struct {
 type Hello struct {
 	Role    Role
 	Address string
-	// Cores is how many actors of each adaptive fragment a compute node wants.
-	Cores int
+	Process
 }
 
 // Welcome accepts a session. State is set for roles that read it.
@@ -99,7 +99,7 @@ type Entry struct {
 	Result *state.State `cbor:"-"`
 }
 
-// Heartbeat tells the leader what garbage collection and compaction must spare.
+// Heartbeat tells the leader how the session is doing, and what garbage collection and compaction must spare.
 type Heartbeat struct {
 	// Held lists the older states that are still being read, and Index is the replica's own.
 	Held  []uint64
@@ -109,6 +109,9 @@ type Heartbeat struct {
 	// Uploading lists the session's uploads that may yet be committed, as may any from NextUpload on.
 	Uploading  []uint64
 	NextUpload uint64
+
+	Usage  Usage
+	Actors []ActorLoad `cbor:",omitempty"`
 }
 
 // Request is a frontend's call. With no other field set it asks only for a Reply, which like
@@ -118,6 +121,7 @@ type Request struct {
 	Write  *Write       `cbor:",omitempty"`
 	Alter  *state.Alter `cbor:",omitempty"`
 	RowIDs int64        `cbor:",omitempty"`
+	Status bool         `cbor:",omitempty"`
 }
 
 // Write asks to commit a transaction.
@@ -140,8 +144,9 @@ type Reply struct {
 	ID    uint64
 	Error *sqlerr.Error `cbor:",omitempty"`
 	// Stale says that an Alter was planned on a catalog that has since changed.
-	Stale      bool  `cbor:",omitempty"`
-	FirstRowID int64 `cbor:",omitempty"`
+	Stale      bool    `cbor:",omitempty"`
+	FirstRowID int64   `cbor:",omitempty"`
+	Status     *Status `cbor:",omitempty"`
 }
 
 // Run is one life of a job's actors, from a Start to a failure or a Stop.
@@ -153,9 +158,8 @@ type Run struct {
 // Start tells a compute node to run its share of a job from the last commit in its replica.
 type Start struct {
 	Run Run
-	// Actors is the address of each actor of a fragment that is not Single. A Single fragment
-	// runs where the first does.
-	Actors []string
+	// Actors has the address of each actor of each fragment.
+	Actors [][]string
 }
 
 // Step is a barrier: it tells a run's actors to take in an epoch's changes and checkpoint.
@@ -199,6 +203,8 @@ type StepDone struct {
 	// Behind says that the backfill is unfinished, and Remaining lists the snapshot's unread part.
 	Behind    bool
 	Remaining []state.ScanSpan
+	// Read is what the backfill has read since the previous Step.
+	Read []state.LeafProgress
 }
 
 // LogPart is one actor's changes to the job's relation.

@@ -81,7 +81,8 @@ func (s *State) alter(alter *Alter) {
 }
 
 func (s *State) newJob(spec JobSpec) *Job {
-	job := &Job{ID: spec.ID, Plan: spec.Plan, Parallelism: spec.Parallelism, Start: s.Epoch, Epoch: s.Epoch}
+	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch}
+	s.NextFragment += len(spec.Plan.Fragments)
 	if s.Catalog.Relation(spec.ID).Kind == catalog.Table {
 		return job
 	}

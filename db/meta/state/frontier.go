@@ -29,11 +29,11 @@ func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 	return due, ok
 }
 
-// Lag returns how much older than the newest epoch the oldest work of any created job is.
+// Lag returns how much older than the newest epoch the oldest work of any job is.
 func (s *State) Lag() time.Duration {
 	oldest := s.Epoch
 	for _, job := range s.Jobs {
-		if due, ok := s.NextDue(job, job.Epoch); ok && job.Backfill == nil {
+		if due, ok := s.NextDue(job, job.Epoch); ok {
 			oldest = min(oldest, due)
 		}
 	}

@@ -31,8 +31,6 @@ type Alter struct {
 type JobSpec struct {
 	ID   catalog.ID
 	Plan *plan.Job
-	// Parallelism is 0 for adaptive.
-	Parallelism int
 }
 
 // Transaction adds writes to the open epoch, which it opens if there is none.

@@ -27,9 +27,10 @@ type State struct {
 	Leader Leader
 	// Epoch is the newest epoch that has been cut. Open, unless 0, is the later one that table
 	// writes are joining.
-	Epoch, Open Epoch
-	NextRowID   int64
-	Catalog     *catalog.Catalog
+	Epoch, Open  Epoch
+	NextRowID    int64
+	NextFragment int
+	Catalog      *catalog.Catalog
 	// Jobs is sorted by id, which puts each job after its inputs.
 	Jobs []*Job
 	// Rejected holds the source rows that any job could not take.
@@ -49,8 +50,8 @@ type Leader struct {
 type Job struct {
 	ID   catalog.ID
 	Plan *plan.Job
-	// Parallelism is the number of actors of each fragment, or 0 for one per core of the cluster.
-	Parallelism int
+	// FirstFragment is the id that users know the plan's first fragment by. The rest follow it.
+	FirstFragment int
 	// Inputs are the jobs whose change logs this one reads.
 	Inputs []catalog.ID
 	// Start is the epoch of the snapshot that the job began from, and Epoch that of its last commit.
@@ -77,6 +78,16 @@ type Job struct {
 // Backfill is the progress of a job's initial snapshot.
 type Backfill struct {
 	Remaining []ScanSpan
+	// Progress has an entry for each Scan and Source node, from the job's first commit on.
+	Progress []LeafProgress
+}
+
+// LeafProgress is how many rows a leaf has read in a backfill.
+type LeafProgress struct {
+	Node int
+	Done int64
+	// Total is an estimate of a Scan's snapshot, and 0 for a Source.
+	Total int64 `cbor:",omitempty"`
 }
 
 // ScanSpan is a part of an input's snapshot that a Scan node has yet to read.
@@ -114,7 +125,7 @@ type Write struct {
 }
 
 // New returns the state of a new store.
-func New() *State { return &State{Catalog: catalog.New(), NextRowID: 1} }
+func New() *State { return &State{Catalog: catalog.New(), NextRowID: 1, NextFragment: 1} }
 
 // Job returns the job with this id, or nil.
 func (s *State) Job(id catalog.ID) *Job {
@@ -186,4 +197,19 @@ func (s *State) Blobs(visit func(storage.Blob)) {
 			visit(write.Rows)
 		}
 	}
+}
+
+// BackfillProgress returns how far each Scan and Source node of a backfilling job has read.
+func (s *State) BackfillProgress(job *Job) []LeafProgress {
+	progress := job.Backfill.Progress
+	if progress == nil {
+		job.Plan.Walk(func(node *plan.Node) {
+			if node.Scan != nil {
+				progress = append(progress, LeafProgress{Node: node.ID, Total: int64(s.Tree(node.Scan.Relation, RelationTable).Entries())})
+			} else if node.Source != nil {
+				progress = append(progress, LeafProgress{Node: node.ID})
+			}
+		})
+	}
+	return progress
 }

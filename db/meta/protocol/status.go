@@ -1,0 +1,102 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+// Process describes the process that a role runs in.
+type Process struct {
+	// Listen is the address that users know it by: a frontend's is its SQL port.
+	Listen, Version string
+	ResourceGroup   string
+	// Cores is how many actors of each adaptive fragment a compute node wants.
+	Cores         int
+	MemoryBytes   int64
+	StartedMicros int64
+}
+
+// Usage is what a process has lately used of its machine.
+type Usage struct {
+	// CPU is 1 for one busy core.
+	CPU         float64
+	MemoryBytes int64
+}
+
+// ActorLoad is what one actor did between two heartbeats.
+type ActorLoad struct {
+	Run             Run
+	Fragment, Actor int
+	Load
+}
+
+// Load is the rates of an actor.
+type Load struct {
+	// RowsIn and RowsOut are per second.
+	RowsIn, RowsOut float64
+	// Busy is the share of the time spent working, and Blocked that spent waiting for room downstream.
+	Busy, Blocked float64
+	MemoryBytes   int64
+}
+
+// Status is what the leader knows that is not in the log. A new leader starts it afresh.
+type Status struct {
+	Nodes []NodeStatus
+	// Jobs is sorted by id.
+	Jobs []JobStatus
+	// Events is oldest first.
+	Events []Event
+}
+
+// NodeStatus is one role of one process.
+type NodeStatus struct {
+	// ID is the number of its session, or 0 for the leader.
+	ID   int
+	Role Role
+	Process
+	Usage
+}
+
+// JobStatus is how a job is doing.
+type JobStatus struct {
+	ID catalog.ID
+	// Actors has each actor of each fragment, while the job runs.
+	Actors [][]ActorStatus
+	// Waiting says why the job does not run.
+	Waiting string
+	// Lag is the age of the oldest change that the job has yet to commit.
+	Lag time.Duration
+	// CheckpointTook is how long its last step took, which ended at CheckpointMicros.
+	CheckpointTook   time.Duration
+	CheckpointMicros int64
+	LastError        *Event
+}
+
+// ActorStatus is where an actor runs and what it does.
+type ActorStatus struct {
+	Node int
+	Load
+}
+
+// Event is something that an operator may want to know of.
+type Event struct {
+	AtMicros int64
+	Kind     EventKind
+	Job      catalog.ID
+	Message  string
+}
+
+// EventKind is the sort of an Event.
+type EventKind string
+
+// The kinds.
+const (
+	LeaderElected EventKind = "LEADER_ELECTED"
+	NodeJoined    EventKind = "NODE_JOINED"
+	NodeLost      EventKind = "NODE_LOST"
+	JobCreated    EventKind = "JOB_CREATED"
+	JobMoved      EventKind = "JOB_RESCHEDULED"
+	JobFailed     EventKind = "JOB_FAILED"
+	StoreFailed   EventKind = "STORE_FAILED"
+)
