@@ -16,6 +16,8 @@ const (
 	// A compactor runs one large task at a time, beside small ones that must not wait for it.
 	largeTaskBytes = 4 << 20
 	smallTasks     = 8
+	// expiryStep keeps a tree whose entries expire one by one from being rewritten for each.
+	expiryStep = state.Epoch(time.Hour / time.Microsecond)
 )
 
 // compaction hands out at most one task per tree or change log at a time.
@@ -68,7 +70,11 @@ func (l *leader) planCompactions() {
 			l.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})
 		}
 	}
-	if plan := l.head.Rejected.PlanExpiry(present, state.RejectedSince(present)); plan != nil {
+	plan := l.head.Rejected.PlanExpiry(present, state.RejectedSince(present-present%expiryStep))
+	if plan == nil {
+		plan = l.head.Rejected.PlanCompaction(present)
+	}
+	if plan != nil {
 		l.assign(target{table: state.RejectedTable}, protocol.Task{Compaction: plan})
 	}
 }
