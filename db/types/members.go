@@ -16,9 +16,12 @@ func (t *Type) member(i int) *Type {
 	return &t.Fields[i].Type
 }
 
+// AppendMemberCount starts an array or struct, whose members AppendDatum then adds.
+func AppendMemberCount(dst []byte, count int) []byte { return binary.AppendUvarint(dst, uint64(count)) }
+
 // AppendMembers appends the bytes of an array or struct of type t.
 func AppendMembers(dst []byte, t Type, values []Datum) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(values)))
+	dst = AppendMemberCount(dst, len(values))
 	for i, value := range values {
 		dst = AppendDatum(dst, *t.member(i), value)
 	}

@@ -1,0 +1,305 @@
+package expr
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func init() {
+	define("to_date(text, text) date", fn2(dateFromFormat))
+	define("to_timestamp(text, text) timestamptz", fn2(timestampFromFormat), zoned)
+}
+
+// timeSlot is a quantity that formatted input can give.
+type timeSlot uint8
+
+const (
+	slotIgnored timeSlot = iota
+	slotOutputOnly
+	slotYear
+	slotCentury
+	slotBC
+	slotMonth
+	slotDay
+	slotDayOfYear
+	slotWeek
+	slotWeekOfMonth
+	slotISOWeek
+	slotISODay
+	slotISODayOfYear
+	slotJulian
+	slotHour
+	slotHour12
+	slotAfternoon
+	slotMinute
+	slotSecond
+	slotSecondOfDay
+	slotFraction
+	slotZoneHour
+	slotZoneMinute
+	timeSlots
+)
+
+// timeScanner reads text by a format, as leniently as PostgreSQL does.
+type timeScanner struct {
+	text, rest string
+	exact      bool
+	values     [timeSlots]int64
+	given      [timeSlots]bool
+	shortYear  bool
+	westOfUTC  bool
+	// surplus counts the characters skipped since the last field that the format did not ask for.
+	surplus int
+}
+
+func dateFromFormat(c *call, text, format string) (int64, error) {
+	s := timeScanner{text: text, rest: text}
+	date, _, err := s.scan(c, format)
+	return date, err
+}
+
+func timestampFromFormat(c *call, text, format string) (int64, error) {
+	s := timeScanner{text: text, rest: text}
+	date, micros, err := s.scan(c, format)
+	switch {
+	case err != nil:
+		return 0, err
+	case !s.given[slotZoneHour] && !s.given[slotZoneMinute]:
+		return types.InstantAt(date, micros, c.ctx.Zone)
+	case uint64(s.values[slotZoneHour]) > 15 || uint64(s.values[slotZoneMinute]) > 59:
+		return 0, sqlerr.New(sqlerr.InvalidTimeZoneDisplacement, "time zone displacement out of range: %q", text)
+	}
+	offset := s.values[slotZoneHour]*types.MicrosPerHour + s.values[slotZoneMinute]*types.MicrosPerMinute
+	if s.westOfUTC {
+		offset = -offset
+	}
+	return types.TimestampAt(date, micros-offset)
+}
+
+func (s *timeScanner) scan(c *call, format string) (date, micros int64, err error) {
+	f, err := prepared(c, format, compileTimeFormat)
+	if err != nil {
+		return 0, 0, err
+	}
+	s.exact = f.exact
+	s.skipSpaces()
+	for i := 0; i < len(f.items) && s.rest != ""; i++ {
+		if item := &f.items[i]; item.timePattern == nil {
+			s.skipLiteral(item)
+		} else if err := s.readField(item, i+1 < len(f.items) && f.items[i+1].startsWithDigit()); err != nil {
+			return 0, 0, err
+		}
+	}
+	if micros, err = s.timeOfDay(); err == nil {
+		date, err = s.date()
+	}
+	return date, micros, err
+}
+
+func isASCIIDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func isFormatSeparator(c byte) bool {
+	return c < utf8.RuneSelf && !isASCIIDigit(c) && (c|0x20 < 'a' || c|0x20 > 'z')
+}
+
+func (item *timeItem) startsWithDigit() bool {
+	if item.timePattern == nil {
+		return item.text != "" && isASCIIDigit(item.text[0])
+	}
+	return item.words == nil && item.number != nil
+}
+
+func (s *timeScanner) skipSpaces() {
+	if !s.exact {
+		rest := strings.TrimLeft(s.rest, " \t\r\n")
+		s.rest, s.surplus = rest, s.surplus+len(s.rest)-len(rest)
+	}
+}
+
+// skipLiteral lets a separator stand for any separator or none, and other text for any characters.
+func (s *timeScanner) skipLiteral(item *timeItem) {
+	for _, r := range item.text {
+		_, size := utf8.DecodeRuneInString(s.rest)
+		switch {
+		case s.exact || s.rest == "":
+		case !item.quoted && r < utf8.RuneSelf && isFormatSeparator(byte(r)):
+			if !isFormatSeparator(s.rest[0]) {
+				size, s.surplus = 0, s.surplus-1
+			}
+		case s.surplus > 0:
+			size, s.surplus = 0, s.surplus-1
+		}
+		s.rest = s.rest[size:]
+	}
+}
+
+func (s *timeScanner) invalid(item *timeItem) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid value %q for %q", s.rest[:min(len(s.rest), max(item.width, 2))], item.text)
+}
+
+func (s *timeScanner) outOfRange() error {
+	return sqlerr.New(sqlerr.DatetimeFieldOverflow, "date/time field value out of range: %q", s.text)
+}
+
+// readField reads one pattern. A number that another follows at once has a fixed width.
+func (s *timeScanner) readField(item *timeItem, beforeDigit bool) (err error) {
+	var n int64
+	s.skipSpaces()
+	switch {
+	case item.slot == slotOutputOnly:
+		return sqlerr.Unsupported("the formatting field %q outside to_char", item.text)
+	case item.words != nil:
+		n, err = s.readWord(item)
+	default:
+		n, err = s.readNumber(item, beforeDigit && !item.trimmed && item.ordinal == "")
+	}
+	if err != nil {
+		return err
+	}
+	if item.slot != slotIgnored && s.given[item.slot] && s.values[item.slot] != n {
+		return sqlerr.New(sqlerr.InvalidDatetimeFormat, "conflicting values for %q field in formatting string", item.text)
+	}
+	s.values[item.slot], s.given[item.slot] = n, true
+	s.rest, s.surplus = s.rest[min(len(item.ordinal), len(s.rest)):], 0
+	s.skipSpaces()
+	return nil
+}
+
+func (s *timeScanner) readWord(item *timeItem) (index int64, err error) {
+	longest := 0
+	for i, word := range item.words {
+		if len(word) > longest && len(word) <= len(s.rest) && strings.EqualFold(s.rest[:len(word)], word) {
+			index, longest = int64(i), len(word)
+		}
+	}
+	if longest == 0 {
+		return 0, s.invalid(item).WithDetail("The given value did not match any of the allowed values for this field.")
+	}
+	s.rest = s.rest[longest:]
+	return index + bit(item.slot == slotMonth), nil
+}
+
+func (s *timeScanner) readNumber(item *timeItem, fixed bool) (int64, error) {
+	if item.slot == slotZoneHour {
+		s.readZoneSign()
+	}
+	field := strings.TrimLeft(s.rest, " ")
+	skipped := len(s.rest) - len(field)
+	if fixed = fixed && item.width > 0; fixed {
+		field = field[:min(item.width, len(field))]
+	}
+	width := 0
+	for width < len(field) && (isASCIIDigit(field[width]) || width == 0 && (field[0] == '-' || field[0] == '+') ||
+		field[width] == ',' && item.name == "Y,YYY" && !strings.Contains(field[:width], ",")) {
+		width++
+	}
+	n, err := strconv.ParseInt(strings.Replace(field[:width], ",", "", 1), 10, 32)
+	switch {
+	case err != nil && n != 0:
+		return 0, s.outOfRange()
+	case err != nil || fixed && width < item.width:
+		return 0, s.invalid(item).WithDetail("The field must be an integer of %d digits.", max(item.width, 1))
+	}
+	s.rest = s.rest[skipped+width:]
+	switch {
+	case item.slot == slotFraction && width > max(item.width, 6):
+		return 0, s.outOfRange()
+	case item.slot == slotFraction:
+		n *= int64(math.Pow10(6 - min(width, item.width)))
+	case item.slot == slotYear && item.width > 0 && item.width < 4 && width < 4:
+		n, s.shortYear = nearestYear(n), item.width <= 2
+	}
+	return n, nil
+}
+
+// readZoneSign also finds a minus that was taken for a separator.
+func (s *timeScanner) readZoneSign() {
+	if s.rest != "" && strings.IndexByte("+- ", s.rest[0]) >= 0 {
+		s.westOfUTC, s.rest = s.rest[0] == '-', s.rest[1:]
+	} else {
+		s.westOfUTC = s.surplus > 0 && strings.HasSuffix(s.text[:len(s.text)-len(s.rest)], "-")
+	}
+}
+
+// nearestYear completes a year of up to three digits to one near 2020.
+func nearestYear(n int64) int64 {
+	switch {
+	case n < 70 || n >= 100 && n < 520:
+		return n + 2000
+	case n < 100:
+		return n + 1900
+	}
+	return n + 1000
+}
+
+func (s *timeScanner) timeOfDay() (int64, error) {
+	v := &s.values
+	hour := v[slotHour] + v[slotHour12]
+	if s.given[slotHour12] || s.given[slotAfternoon] {
+		if hour < bit(s.given[slotHour] || s.given[slotHour12]) || hour > 12 {
+			return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, "hour \"%d\" is invalid for the 12-hour clock", hour).
+				WithHint("Use the 24-hour clock, or give an hour between 1 and 12.")
+		}
+		hour = hour%12 + 12*v[slotAfternoon]
+	}
+	seconds := max((hour*60+v[slotMinute])*60+v[slotSecond], v[slotSecondOfDay])
+	if uint64(hour) > 23 || uint64(v[slotMinute]) > 59 || uint64(v[slotSecond]) > 59 ||
+		uint64(v[slotSecondOfDay]) >= 86400 || uint64(v[slotFraction]) >= types.MicrosPerSecond {
+		return 0, s.outOfRange()
+	}
+	return seconds*types.MicrosPerSecond + v[slotFraction], nil
+}
+
+// year returns the year, in which 0 is 1 BC and is the default.
+func (s *timeScanner) year() int {
+	year, century := s.values[slotYear], s.values[slotCentury]
+	switch {
+	case century > 0 && year == 0:
+		year = 100*century - 99
+	case century > 0 && s.shortYear:
+		year = 100*(century-1) + (year+99)%100 + 1
+	}
+	if s.values[slotBC] != 0 {
+		year = -year
+	}
+	return int(year + bit(year < 0))
+}
+
+func (s *timeScanner) date() (int64, error) {
+	v, year := &s.values, s.year()
+	iso := s.given[slotISOWeek] || s.given[slotISODay] || s.given[slotISODayOfYear]
+	dayOfYear, day := v[slotDayOfYear], v[slotDay]
+	if v[slotWeek] != 0 {
+		dayOfYear = 7*v[slotWeek] - 6
+	}
+	if v[slotWeekOfMonth] != 0 {
+		day = 7*v[slotWeekOfMonth] - 6
+	}
+	switch {
+	case iso && (s.given[slotMonth] || day != 0 || dayOfYear != 0):
+		return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid combination of date conventions").
+			WithHint("Do not mix Gregorian and ISO week date conventions in a formatting template.")
+	case s.given[slotJulian]:
+		return types.CheckDate(types.DateOf(-4713, 11, 24) + v[slotJulian])
+	case s.given[slotISODayOfYear]:
+		return types.CheckDate(types.ISOYearStart(year) + v[slotISODayOfYear] - 1)
+	case iso:
+		return types.CheckDate(types.ISOYearStart(year) + 7*max(v[slotISOWeek]-1, 0) + max(v[slotISODay]-1, 0))
+	case dayOfYear != 0 && (v[slotMonth] == 0 || day == 0):
+		date := types.DateOf(year, 1, int(dayOfYear))
+		if dayOfYear < 0 || date >= types.DateOf(year+1, 1, 1) {
+			return 0, s.outOfRange()
+		}
+		return types.CheckDate(date)
+	}
+	date, ok := types.ValidDate(year, int(v[slotMonth]+bit(v[slotMonth] == 0)), int(day+bit(day == 0)))
+	if !ok {
+		return 0, s.outOfRange()
+	}
+	return date, nil
+}
