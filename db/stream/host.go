@@ -5,6 +5,7 @@
 package stream
 
 import (
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -13,10 +14,13 @@ import (
 type Host interface {
 	// Table opens state table number n of a plan node. The job's relation is Table(0, 0).
 	Table(node, n int) Table
+	// Relation is the job's relation. Only a Materialize asks for it.
+	Relation() *catalog.Relation
 	// Owns reports whether this actor owns a vnode. It writes keys of no other.
 	Owns(vnode types.VNode) bool
-	// Checkpoint numbers the checkpoint being built. It is never used twice in a job's life
-	// for a checkpoint that commits, so it can make keys unique.
+	// Checkpoint numbers the checkpoint being built. It is positive, stays the same until that
+	// checkpoint's Flush has returned, and is above that of every earlier checkpoint of the job
+	// that commits, so it can make keys unique.
 	Checkpoint() uint64
 	// Committed is the newest checkpoint whose writes Table reads can see.
 	Committed() uint64
@@ -37,7 +41,7 @@ type Table interface {
 	// Get returns a key's value, which the caller may keep.
 	Get(key []byte) (value []byte, found bool, err error)
 	// Scan visits the keys from lower up to but excluding upper, in order, until visit returns
-	// false. Its arguments are valid only during the call.
+	// false. A nil upper is no bound. The arguments of visit are valid only during the call.
 	Scan(lower, upper []byte, visit func(key, value []byte) bool) error
 	// Put and Delete copy their arguments into the checkpoint being built. The last write
 	// to a key wins.

@@ -1,0 +1,135 @@
+package stream
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// testStore is a job's state in memory. Writes are invisible until their checkpoint is committed.
+type testStore struct {
+	tables                map[[2]int]map[string][]byte
+	pending               []testWrite
+	checkpoint, committed uint64
+	// discard drops writes, for benchmarks.
+	discard       bool
+	reads, writes int
+}
+
+type testWrite struct {
+	checkpoint uint64
+	table      [2]int
+	key        string
+	value      []byte
+}
+
+func newTestStore() *testStore {
+	return &testStore{tables: map[[2]int]map[string][]byte{}, checkpoint: 1}
+}
+
+func (s *testStore) commit(through uint64) {
+	for ; len(s.pending) > 0 && s.pending[0].checkpoint <= through; s.pending = s.pending[1:] {
+		w := s.pending[0]
+		if s.tables[w.table] == nil {
+			s.tables[w.table] = map[string][]byte{}
+		}
+		if s.tables[w.table][w.key] = w.value; w.value == nil {
+			delete(s.tables[w.table], w.key)
+		}
+	}
+	s.committed = through
+}
+
+// crash loses what is uncommitted, whose checkpoint numbers will be used again.
+func (s *testStore) crash() { s.pending, s.checkpoint = nil, s.committed+1 }
+
+func (s *testStore) entries() (n int) {
+	for _, table := range s.tables {
+		n += len(table)
+	}
+	return n
+}
+
+type testHost struct {
+	store         *testStore
+	actor, actors int
+	chunkRows     int
+	relation      *catalog.Relation
+	eval          expr.Context
+	errors        map[string]int64
+	rejected      []string
+}
+
+func newTestHost(store *testStore) *testHost {
+	return &testHost{store: store, actors: 1, chunkRows: types.ChunkRows, eval: expr.Context{Zone: time.UTC}, errors: map[string]int64{}}
+}
+
+func (h *testHost) Table(node, n int) Table     { return testTable{h, [2]int{node, n}} }
+func (h *testHost) Relation() *catalog.Relation { return h.relation }
+func (h *testHost) Owns(v types.VNode) bool     { return int(v)%h.actors == h.actor }
+func (h *testHost) Checkpoint() uint64          { return h.store.checkpoint }
+func (h *testHost) Committed() uint64           { return h.store.committed }
+func (h *testHost) Eval() *expr.Context         { return &h.eval }
+func (h *testHost) ChunkRows() int              { return h.chunkRows }
+func (h *testHost) Reject(payload, reason string) {
+	h.rejected = append(h.rejected, payload+" "+reason)
+}
+
+func (h *testHost) ReportError(row types.ErrorRow) { addCount(h.errors, string(row.Code), row.Count) }
+
+func addCount(counts map[string]int64, key string, change int64) {
+	if counts[key] += change; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+type testTable struct {
+	host *testHost
+	id   [2]int
+}
+
+func (t testTable) Empty() bool { return len(t.host.store.tables[t.id]) == 0 }
+
+func (t testTable) Get(key []byte) ([]byte, bool, error) {
+	t.host.store.reads++
+	value, found := t.host.store.tables[t.id][string(key)]
+	return value, found, nil
+}
+
+func (t testTable) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
+	t.host.store.reads++
+	table := t.host.store.tables[t.id]
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		if key < string(lower) || upper != nil && key >= string(upper) {
+			continue
+		}
+		keyCopy, valueCopy := []byte(key), slices.Clone(table[key])
+		if !visit(keyCopy, valueCopy) {
+			break
+		}
+		clear(keyCopy)
+		clear(valueCopy)
+	}
+	return nil
+}
+
+func (t testTable) Put(key, value []byte) { t.write(key, value, false) }
+
+func (t testTable) Delete(key []byte) { t.write(key, nil, true) }
+
+func (t testTable) write(key, value []byte, deletes bool) {
+	invariant(t.host.Owns(key[0]), "wrote to another actor's vnode")
+	s := t.host.store
+	if s.writes++; s.discard {
+		return
+	}
+	w := testWrite{checkpoint: s.checkpoint, table: t.id, key: string(key)}
+	if !deletes {
+		w.value = append([]byte{}, value...)
+	}
+	s.pending = append(s.pending, w)
+}

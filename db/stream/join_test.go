@@ -1,0 +1,100 @@
+package stream
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func joinNode(spec plan.Join, leftAppends, rightAppends bool) *plan.Node {
+	return &plan.Node{
+		ID:     3,
+		Inputs: []*plan.Node{leaf(1, leftAppends), leaf(2, rightAppends)},
+		Types:  pick(slices.Concat(inputTypes, inputTypes), spec.Output),
+		Join:   &spec,
+	}
+}
+
+// quotientIsPositive is left.v / right.v > 0, which fails for some pairs.
+func quotientIsPositive() *expr.Expr {
+	return callOf(">", callOf("/", inputColumn(colValue), inputColumn(inputWidth+colValue)), bigint(0))
+}
+
+func naiveJoin(spec plan.Join, left, right []testRow) (rows []testRow, errors map[string]int64) {
+	errors = map[string]int64{}
+	matches := func(l, r testRow) bool {
+		for _, key := range spec.Keys {
+			a, b := l[key.Left], r[key.Right]
+			if a.Null != b.Null || a.Null && !key.NullSafe || !a.Null && types.Compare(inputTypes[key.Left], a, b) != 0 {
+				return false
+			}
+		}
+		if spec.Condition == nil || l[colValue].Null || r[colValue].Null {
+			return spec.Condition == nil
+		}
+		if r[colValue].Int == 0 {
+			errors[string(sqlerr.DivisionByZero)]++
+			return false
+		}
+		return l[colValue].Int/r[colValue].Int > 0
+	}
+	show := func(l, r testRow) { rows = append(rows, pick(slices.Concat(l, r), spec.Output)) }
+	nulls, rightMatched := extend(nil, inputWidth, types.Null), make([]bool, len(right))
+	for _, l := range left {
+		matched := false
+		for i, r := range right {
+			if matches(l, r) {
+				if matched, rightMatched[i] = true, true; spec.Kind < plan.Semi {
+					show(l, r)
+				}
+			}
+		}
+		if matched && spec.Kind == plan.Semi || !matched && (spec.Kind == plan.Left || spec.Kind == plan.Full || spec.Kind == plan.Anti) {
+			show(l, nulls)
+		}
+	}
+	for i, r := range right {
+		if !rightMatched[i] && (spec.Kind == plan.Right || spec.Kind == plan.Full) {
+			show(nulls, r)
+		}
+	}
+	return rows, errors
+}
+
+func TestJoinHistories(t *testing.T) {
+	keySets := [][]plan.JoinKey{
+		{{Left: colKey, Right: colKey}},
+		{{Left: colKey, Right: colValue, NullSafe: true}, {Left: colNumeric, Right: colNumeric}},
+		nil,
+	}
+	for kind := plan.Inner; kind <= plan.Anti; kind++ {
+		for variant := range 8 {
+			spec := plan.Join{Kind: kind, Keys: keySets[(variant+int(kind))%3], Output: []int{colNumeric, colKey}}
+			if kind < plan.Semi {
+				spec.Output = []int{inputWidth + colText, colNumeric, inputWidth + colFlag, colNumeric}
+			}
+			if spec.Keys == nil && variant%2 == 0 {
+				spec.Output = nil
+			}
+			if variant&4 != 0 {
+				spec.Condition = quotientIsPositive()
+			}
+			routes := make([][]int, 2)
+			for _, key := range spec.Keys {
+				routes[0], routes[1] = append(routes[0], key.Left), append(routes[1], key.Right)
+			}
+			t.Run(fmt.Sprintf("kind %d variant %d", kind, variant), func(t *testing.T) {
+				runHistories(t, scenario{
+					node:   joinNode(spec, variant&1 != 0, variant&2 != 0),
+					routes: routes,
+					model:  func(in [][]testRow) ([]testRow, map[string]int64) { return naiveJoin(spec, in[0], in[1]) },
+				})
+			})
+		}
+	}
+}

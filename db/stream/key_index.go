@@ -1,0 +1,110 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// keyIndex numbers byte strings from 0 in order of arrival. It is an open-addressing hash table
+// without pointers or deletion: its owner drops keys by building a new one.
+type keyIndex struct {
+	// A slot holds the upper half of a key's hash, then its number plus one; zero is free.
+	slots    []uint64
+	keys     []indexKey
+	longKeys arena
+	hashes   []uint64
+}
+
+// indexKey holds a short key in place, to save a cache miss, and else its address and length.
+type indexKey struct {
+	size  uint8
+	bytes [inlineKeyBytes]byte
+}
+
+const (
+	inlineKeyBytes = 31
+	longKey        = 255
+	lowerHalf      = 1<<32 - 1
+)
+
+func (x *keyIndex) len() int { return len(x.keys) }
+
+func (x *keyIndex) key(id int32) []byte {
+	k := &x.keys[id]
+	if k.size != longKey {
+		return k.bytes[:k.size]
+	}
+	at := address(binary.LittleEndian.Uint64(k.bytes[:]))
+	return x.longKeys.from(at)[:binary.LittleEndian.Uint32(k.bytes[8:])]
+}
+
+// numberAll overwrites ids with the number of each key, adding those that are new.
+func (x *keyIndex) numberAll(ids []int32, keys *types.Vector, rows int) []int32 {
+	x.hashes, ids = resize(x.hashes, rows), resize(ids, rows)
+	for row := range rows {
+		x.hashes[row] = xxh3.Hash(keys.Bytes(row))
+	}
+	for row, hash := range x.hashes {
+		ids[row] = x.numberHashed(keys.Bytes(row), hash)
+	}
+	return ids
+}
+
+// number returns the number of a key, adding it if it is new.
+func (x *keyIndex) number(key []byte) int32 { return x.numberHashed(key, xxh3.Hash(key)) }
+
+func (x *keyIndex) numberHashed(key []byte, hash uint64) int32 {
+	if 2*len(x.keys) >= len(x.slots) {
+		x.grow()
+	}
+	tag, mask := hash>>32, uint64(len(x.slots)-1)
+	for i := tag & mask; ; i = (i + 1) & mask {
+		slot := x.slots[i]
+		if slot == 0 {
+			x.add(key)
+			x.slots[i] = tag<<32 | uint64(len(x.keys))
+			return int32(len(x.keys) - 1)
+		}
+		if id := int32(slot&lowerHalf) - 1; slot>>32 == tag && bytes.Equal(x.key(id), key) {
+			return id
+		}
+	}
+}
+
+func (x *keyIndex) add(key []byte) {
+	k := indexKey{size: uint8(len(key))}
+	if len(key) <= inlineKeyBytes {
+		copy(k.bytes[:], key)
+	} else {
+		at, room := x.longKeys.allocate(len(key))
+		copy(room, key)
+		k.size = longKey
+		binary.LittleEndian.PutUint64(k.bytes[:], uint64(at))
+		binary.LittleEndian.PutUint32(k.bytes[8:], uint32(len(key)))
+	}
+	x.keys = extend(x.keys, len(x.keys)+1, k)
+}
+
+func (x *keyIndex) grow() {
+	slots := make([]uint64, max(2*len(x.slots), 16))
+	mask := uint64(len(slots) - 1)
+	for _, slot := range x.slots {
+		if slot == 0 {
+			continue
+		}
+		i := slot >> 32 & mask
+		for slots[i] != 0 {
+			i = (i + 1) & mask
+		}
+		slots[i] = slot
+	}
+	x.slots = slots
+}
+
+func (x *keyIndex) memoryBytes() int64 {
+	return 8*int64(len(x.slots)) + (inlineKeyBytes+1)*int64(cap(x.keys)) + x.longKeys.bytes
+}

@@ -1,0 +1,147 @@
+package stream
+
+import (
+	"fmt"
+
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Pipeline runs the operators of one fragment for one actor. It is not safe for concurrent use,
+// and after an error it must be replaced by a new one, which resumes from committed state.
+type Pipeline struct {
+	host   Host
+	leaves map[int]consumer
+	// stateful lists inputs before the operators that read them.
+	stateful []stateful
+}
+
+// consumer takes a chunk of at least one row.
+type consumer = func(*types.Chunk) error
+
+// operator turns changes to its inputs into changes to its output.
+type operator interface {
+	push(input int, c *types.Chunk) error
+}
+
+// stateful is an operator that remembers rows.
+type stateful interface {
+	// flush emits what was held back and writes what is dirty.
+	flush() error
+	// shrink follows a flush. It reclaims deleted entries once there are many, and evicts about
+	// the given share of the others, as far as they are committed.
+	shrink(share float64)
+	memoryBytes() int64
+}
+
+// NewPipeline builds the operators under root, whose output goes to out. The caller feeds the
+// leaves: Scan, Source, Writes, Values and Exchange nodes.
+func NewPipeline(root *plan.Node, host Host, out func(*types.Chunk) error) (*Pipeline, error) {
+	p := &Pipeline{host: host, leaves: map[int]consumer{}}
+	if err := p.build(root, out); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pipeline) build(n *plan.Node, out consumer) error {
+	if n.Scan != nil || n.Source != nil || n.Writes != nil || n.Values != nil || n.Exchange != nil {
+		p.leaves[n.ID] = out
+		return nil
+	}
+	op, err := newOperator(site{node: n, host: p.host, out: out})
+	if err != nil {
+		return err
+	}
+	for i, input := range n.Inputs {
+		if err := p.build(input, func(c *types.Chunk) error { return op.push(i, c) }); err != nil {
+			return err
+		}
+	}
+	if s, ok := op.(stateful); ok {
+		p.stateful = append(p.stateful, s)
+	}
+	return nil
+}
+
+func newOperator(s site) (operator, error) {
+	switch n := s.node; {
+	case n.Filter != nil:
+		return newFilter(s)
+	case n.Project != nil:
+		return newProject(s)
+	case n.ProjectSet != nil:
+		return newProjectSet(s)
+	case n.Union != nil, n.Sink != nil:
+		return union{s}, nil
+	case n.Aggregate != nil:
+		return nil, sqlerr.Unsupported("aggregation in a streaming query")
+	case n.Join != nil:
+		return newJoin(s)
+	case n.TopN != nil:
+		return newTopN(s)
+	case n.Window != nil:
+		return nil, sqlerr.Unsupported("a window function in a streaming query")
+	case n.Materialize != nil:
+		return newMaterialize(s), nil
+	case n.Recursive != nil, n.WorkTable != nil:
+		return nil, sqlerr.Unsupported("WITH RECURSIVE in a streaming query")
+	default:
+		return nil, sqlerr.Unsupported("sorting in a streaming query")
+	}
+}
+
+// Push feeds rows to the leaf with the given node ID.
+func (p *Pipeline) Push(leaf int, c *types.Chunk) error {
+	consume, ok := p.leaves[leaf]
+	if !ok {
+		panic(fmt.Sprintf("stream: node %d is not a leaf of this pipeline", leaf))
+	}
+	if c.Rows == 0 {
+		return nil
+	}
+	return consume(c)
+}
+
+// Flush ends a checkpoint: operators emit what they held back and write their dirty state.
+// Host.Checkpoint must rise before the next Push or Flush.
+func (p *Pipeline) Flush() error {
+	for _, s := range p.stateful {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		s.shrink(0)
+	}
+	return nil
+}
+
+// MemoryBytes returns the counted size of the cached state.
+func (p *Pipeline) MemoryBytes() int64 {
+	var total int64
+	for _, s := range p.stateful {
+		total += s.memoryBytes()
+	}
+	return total
+}
+
+// leastEvictedShare keeps evictions rare, since each copies the entries that stay.
+const leastEvictedShare = 0.5
+
+// Evict drops the least recently used state until MemoryBytes is at most targetBytes, or only
+// uncommitted entries are left. It must directly follow Flush.
+func (p *Pipeline) Evict(targetBytes int64) {
+	for floor := leastEvictedShare; floor <= 1; floor *= 2 {
+		total := p.MemoryBytes()
+		if total <= max(targetBytes, 0) {
+			return
+		}
+		share := min(max(1-float64(targetBytes)/float64(total), floor), 1)
+		for _, s := range p.stateful {
+			s.shrink(share)
+		}
+		if share == 1 {
+			return
+		}
+	}
+}

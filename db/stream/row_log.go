@@ -1,0 +1,150 @@
+package stream
+
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+)
+
+// rowLog holds the rows of an append-only join side, for each entry of a cache. Storing a row
+// reads nothing, and the rows that a key gained in a checkpoint are written together:
+//
+//	vnode | key | checkpoint (8) | part  ->  rows, each behind its length
+//
+// In memory a key's rows are chained records in an arena: next (8) | length (4) | row.
+type rowLog struct {
+	cache  *cache
+	table  stateTable
+	chains []rowChain
+	arena  arena
+
+	key, value []byte
+}
+
+type rowChain struct {
+	// fresh leads to the rows added since the last flush, and written to the others.
+	fresh, written address
+	count          int64
+	// unloadedBefore, unless zero, is the checkpoint before which rows are only in storage.
+	unloadedBefore uint64
+}
+
+const (
+	recordHeaderBytes = 12
+	// logPartBytes is the size at which a checkpoint's rows go on in another entry.
+	logPartBytes = 64 << 10
+)
+
+func (l *rowLog) grow() {
+	first := len(l.chains)
+	l.chains = extend(l.chains, l.cache.len(), rowChain{})
+	for id := first; id < len(l.chains); id++ {
+		if l.cache.mayHold(l.table, int32(id)) {
+			l.chains[id].unloadedBefore = l.cache.host.Checkpoint()
+		}
+	}
+}
+
+func (l *rowLog) load(id int32) error {
+	chain := &l.chains[id]
+	if chain.unloadedBefore == 0 {
+		return nil
+	}
+	prefix := l.cache.prefix(id)
+	upper := binary.BigEndian.AppendUint64(slices.Clone(prefix), chain.unloadedBefore)
+	chain.unloadedBefore = 0
+	var fields fieldReader
+	err := l.table.Scan(prefix, upper, func(_, value []byte) bool {
+		for fields.rest = value; len(fields.rest) > 0; chain.count++ {
+			chain.written = link(&l.arena, chain.written, fields.string())
+		}
+		return fields.err == nil
+	})
+	if err != nil {
+		return err
+	}
+	return fields.err
+}
+
+// link returns a new record that leads on to next.
+func link(a *arena, next address, row []byte) address {
+	at, record := a.allocate(recordHeaderBytes + len(row))
+	binary.LittleEndian.PutUint64(record, uint64(next))
+	binary.LittleEndian.PutUint32(record[8:], uint32(len(row)))
+	copy(record[recordHeaderBytes:], row)
+	return at
+}
+
+func (l *rowLog) record(at address) (row []byte, next address) {
+	record := l.arena.from(at)
+	return record[recordHeaderBytes:][:binary.LittleEndian.Uint32(record[8:])], address(binary.LittleEndian.Uint64(record))
+}
+
+func (l *rowLog) store(id int32, row []byte, weight int64) int32 {
+	invariant(weight == 1, "retraction from an append-only input")
+	chain := &l.chains[id]
+	chain.fresh = link(&l.arena, chain.fresh, row)
+	chain.count++
+	l.cache.markDirty(id)
+	return 0
+}
+
+func (l *rowLog) count(id int32) int64 { return l.chains[id].count }
+
+func (l *rowLog) each(id int32, visit func(row []byte, copies int64, node int32) error) error {
+	for _, at := range [2]address{l.chains[id].fresh, l.chains[id].written} {
+		for at != 0 {
+			var row []byte
+			row, at = l.record(at)
+			if err := visit(row, 1, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *rowLog) flush(id int32) {
+	chain := &l.chains[id]
+	if chain.fresh == 0 {
+		return
+	}
+	l.key = binary.BigEndian.AppendUint64(append(l.key[:0], l.cache.prefix(id)...), l.cache.host.Checkpoint())
+	stem, part := len(l.key), int64(0)
+	for at := chain.fresh; ; {
+		row, next := l.record(at)
+		if l.value = appendString(l.value, row); next == 0 || len(l.value) >= logPartBytes {
+			l.key = appendNumber(l.key[:stem], part)
+			l.table.Put(l.key, l.value)
+			l.value, part = l.value[:0], part+1
+		}
+		if next == 0 {
+			binary.LittleEndian.PutUint64(l.arena.from(at), uint64(chain.written))
+			chain.fresh, chain.written = 0, chain.fresh
+			return
+		}
+		at = next
+	}
+}
+
+func (l *rowLog) follow(kept []int32, shrunk bool) {
+	if !shrunk {
+		return
+	}
+	var moved arena
+	l.chains = pick(l.chains, kept)
+	for i := range l.chains {
+		chain := &l.chains[i]
+		at := chain.written
+		for chain.written = 0; at != 0; {
+			var row []byte
+			row, at = l.record(at)
+			chain.written = link(&moved, chain.written, row)
+		}
+	}
+	l.arena = moved
+}
+
+func (l *rowLog) memoryBytes() int64 {
+	return l.arena.bytes + int64(cap(l.chains))*int64(unsafe.Sizeof(rowChain{}))
+}
