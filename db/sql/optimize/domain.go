@@ -1,0 +1,204 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// domain is the distinct values that a correlated tree reads from the enclosing query.
+// Pushing it into the tree evaluates the tree for all those values at once: the result has the
+// values as extra, bound columns, on which the enclosing rows join back with null-safe keys.
+type domain struct {
+	*planner
+	// outer lists the correlated columns. values starts with them, and is what rows holds in columns.
+	outer   []column
+	values  []*expr.Expr
+	rows    *node
+	columns []column
+	// dependsOn is outer, and the work tables that have gained bound columns.
+	dependsOn set
+	// guarded domains also go below uncorrelated expressions that can fail.
+	guarded bool
+}
+
+func (p *planner) newDomain(left, right *node, guard *expr.Expr) *domain {
+	outer := right.free.intersect(left.columns)
+	fallible := right.canFail()
+	d := &domain{planner: p, outer: outer.list(), dependsOn: outer, guarded: guard != nil && fallible}
+	d.values = mapped(d.outer, p.ref)
+	for _, c := range d.outer {
+		// Equal values such as 2.5 and 2.50 can give different results, so their text is a key too.
+		if hasSpellings(p.columns[c].Type) {
+			d.values = append(d.values, must(expr.Cast(p.ref(c), types.Text, expr.Explicit)))
+		}
+	}
+	if len(d.values) == 0 {
+		d.values = []*expr.Expr{trueExpr}
+	}
+	var source *node
+	if d.guarded {
+		source = newFilter(supplier(left, outer.union(columnsOf(guard).intersect(left.columns)), true), guard)
+	} else {
+		source = supplier(left, outer, fallible)
+	}
+	source = prune(source, outer)
+	if source.computes(isVolatile) {
+		refuse(sqlerr.Unsupported("this form of subquery over rows that depend on a volatile function"))
+	}
+	d.columns = mapped(d.values, func(e *expr.Expr) column { return p.asColumn(&source, e) })
+	d.rows = newAggregate(source, d.columns, nil, nil)
+	return d
+}
+
+func hasSpellings(t types.Type) bool {
+	switch t.Kind {
+	case types.KindNumeric, types.KindFloat32, types.KindFloat64, types.KindInterval, types.KindJsonb:
+		return true
+	case types.KindArray:
+		return hasSpellings(*t.Elem)
+	default:
+		return slices.ContainsFunc(t.Fields, func(f types.Field) bool { return hasSpellings(f.Type) })
+	}
+}
+
+// supplier returns a small part of n that yields every combination of values that the columns
+// have in n. Unless exact, it may yield more.
+func supplier(n *node, columns set, exact bool) *node {
+	if n.op == opJoin && n.kind == plan.Inner && !exact && columns.within(n.inputs[1].columns) {
+		return supplier(n.inputs[1], columns, exact)
+	}
+	if len(n.inputs) == 0 || !columns.within(n.input().columns) {
+		return n
+	}
+	switch n.op {
+	case opProject, opWindow:
+		return supplier(n.input(), columns, exact)
+	case opJoin:
+		keepsLeft := n.kind == plan.Left || n.kind == plan.Inner && len(n.exprs) == 0 && n.inputs[1].hasOneRow()
+		if keepsLeft || !exact && n.kind != plan.Full {
+			return supplier(n.input(), columns, exact)
+		}
+	case opFilter:
+		if !exact {
+			input := supplier(n.input(), columns, exact)
+			return newFilter(input, filtered(filtered(n.exprs, movable), readsOnly(input.columns))...)
+		}
+	case opTopN:
+		if !exact {
+			return supplier(n.input(), columns, exact)
+		}
+	}
+	return n
+}
+
+// instance returns the domain's rows under new column ids.
+func (d *domain) instance() (*node, []column) {
+	bound := d.copyColumns(d.columns)
+	return newUnion([]*node{d.rows}, [][]column{d.columns}, bound), bound
+}
+
+func (d *domain) matches(values []*expr.Expr, bound []column) []*expr.Expr {
+	conjuncts := make([]*expr.Expr, len(bound))
+	for i, c := range bound {
+		// This is not resolved by name, since SQL gives some types, such as json, no equality.
+		conjuncts[i] = &expr.Expr{Op: expr.OpCall, Type: types.Bool, Name: notDistinct, Args: []*expr.Expr{values[i], d.ref(c)}}
+	}
+	return conjuncts
+}
+
+func (d *domain) bind(exprs []*expr.Expr, bound []column) []*expr.Expr {
+	return substituteAll(exprs, d.outer, mapped(bound, d.ref))
+}
+
+func (d *domain) reaches(n *node) bool {
+	return n.free.overlaps(d.dependsOn) || d.guarded && n.canFail()
+}
+
+// push returns n evaluated for each row of the domain, and the columns that say for which.
+func (d *domain) push(n *node) (*node, []column) {
+	if !d.reaches(n) {
+		rows, bound := d.instance()
+		return newJoin(plan.Inner, n, rows, nil), bound
+	}
+	switch n.op {
+	case opValues:
+		return d.pushValues(n)
+	case opJoin:
+		return d.pushJoin(n)
+	case opUnion, opRecursive:
+		return d.pushBranches(n)
+	case opWorkTable:
+		changed, bound := *n, d.copyColumns(d.columns)
+		changed.defines = slices.Concat(n.defines, bound)
+		return build(changed), bound
+	}
+	input, bound := d.push(n.input())
+	if n.isGlobalAggregate() {
+		results := d.resultColumns(n.calls)
+		rows, all := d.instance()
+		joined := newJoin(plan.Left, rows, newAggregate(input, bound, n.calls, results), d.matches(mapped(all, d.ref), bound))
+		return newProject(joined, n.defines, d.orEmptyValues(n.calls, results)), all
+	}
+	changed := *n
+	changed.exprs = d.bind(n.exprs, bound)
+	if n.op == opAggregate || n.op == opWindow || n.op == opTopN {
+		changed.keys = slices.Concat(bound, n.keys)
+	}
+	return changed.over(input), bound
+}
+
+func (d *domain) pushValues(n *node) (*node, []column) {
+	var inputs []*node
+	var from [][]column
+	for _, row := range n.rows {
+		rows, bound := d.instance()
+		own := d.copyColumns(n.defines)
+		inputs, from = append(inputs, newProject(rows, own, d.bind(row, bound))), append(from, slices.Concat(own, bound))
+	}
+	bound := d.copyColumns(d.columns)
+	return newUnion(inputs, from, slices.Concat(n.defines, bound)), bound
+}
+
+func (d *domain) pushBranches(n *node) (*node, []column) {
+	if n.op == opRecursive {
+		inner := *d
+		inner.dependsOn = d.dependsOn.with(n.table)
+		d = &inner
+	}
+	changed := *n
+	changed.inputs, changed.from = nil, nil
+	for i, input := range n.inputs {
+		pushed, bound := d.push(input)
+		changed.inputs, changed.from = append(changed.inputs, pushed), append(changed.from, slices.Concat(n.from[i], bound))
+	}
+	bound := d.copyColumns(d.columns)
+	changed.defines = slices.Concat(n.defines, bound)
+	return build(changed), bound
+}
+
+func (d *domain) pushJoin(n *node) (*node, []column) {
+	left, right := n.inputs[0], n.inputs[1]
+	if n.kind == plan.Inner && !d.reaches(left) {
+		left, right = right, left
+	}
+	left, bound := d.push(left)
+	conjuncts := d.bind(n.exprs, bound)
+	if n.kind != plan.Full && !d.reaches(right) {
+		return newJoin(n.kind, left, right, conjuncts), bound
+	}
+	right, rightBound := d.push(right)
+	joined := newJoin(n.kind, left, right, slices.Concat(d.matches(mapped(bound, d.ref), rightBound), conjuncts))
+	if n.kind != plan.Full {
+		return joined, bound
+	}
+	either := make([]*expr.Expr, len(bound))
+	for i := range bound {
+		either[i] = coalesce(d.ref(bound[i]), d.ref(rightBound[i]))
+	}
+	bound = d.copyColumns(bound)
+	return newProject(joined, bound, either), bound
+}

@@ -1,0 +1,156 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// View is the job of a materialized view or sink, and what the catalog records about its output.
+type View struct {
+	Job *plan.Job
+	// Layout keys the output by its position in the query's. A sink stores nothing and has none.
+	Layout     catalog.Layout
+	AppendOnly bool
+	// Hidden lists columns stored after the visible ones.
+	Hidden []catalog.Column
+}
+
+// MaterializedView plans the job that keeps a query's result current. It refuses a query whose
+// result could change while its inputs do not, and WITH RECURSIVE.
+func MaterializedView(q *logical.Query, c Catalog, zone string) (view *View, err error) {
+	defer catchRefusal(&err)
+	p := newJobPlanner(q, c, zone)
+	root, f := p.lowerJob()
+	layout := p.chooseLayout(root, f)
+	return &View{Job: p.job, Layout: layout, AppendOnly: p.materialize(f, layout).AppendOnly}, nil
+}
+
+// Sink plans the job that hands a query's changes to a connector. It refuses what MaterializedView does.
+func Sink(q *logical.Query, c Catalog, zone string) (view *View, err error) {
+	defer catchRefusal(&err)
+	p := newJobPlanner(q, c, zone)
+	_, f := p.lowerJob()
+	root := p.finishJob(p.emit(plan.Node{Sink: &plan.Sink{}}, f.columns, f))
+	return &View{Job: p.job, AppendOnly: root.AppendOnly}, nil
+}
+
+// Index plans the job of an index, whose Layout, Columns and Index are set.
+func Index(index, on *catalog.Relation, zone string) (job *plan.Job, err error) {
+	defer catchRefusal(&err)
+	q := &logical.Query{}
+	scan := &logical.Scan{Relation: on}
+	for _, c := range on.Columns {
+		scan.Columns = append(scan.Columns, q.AddColumn(c.Name, c.Type))
+	}
+	for _, c := range index.Columns {
+		q.Output, q.Names = append(q.Output, q.AddColumn(c.Name, c.Type)), append(q.Names, c.Name)
+	}
+	q.Root = &logical.Project{Input: scan, Columns: q.Output, Exprs: index.Index.Columns}
+	p := newJobPlanner(q, nil, zone)
+	_, f := p.lowerJob()
+	p.materialize(f, index.Layout)
+	return p.job, nil
+}
+
+// Table plans the job that applies a table's writes.
+func Table(table *catalog.Relation) *plan.Job {
+	writes := plan.Node{
+		Types: table.Types(), Names: mapped(table.Columns, func(c catalog.Column) string { return c.Name }),
+		AppendOnly: table.AppendOnly,
+	}
+	root := writes
+	writes.Writes = &plan.Writes{}
+	root.Inputs, root.Materialize = []*plan.Node{&writes}, &plan.Materialize{Layout: table.Layout, Conflict: new(table.Conflict)}
+	job := &plan.Job{Fragments: []*plan.Fragment{{Root: &root, Single: table.Layout.Distribution == 0}}}
+	numberNodes(job.Walk)
+	return job
+}
+
+func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
+	return &planner{query: q, catalog: c, job: &plan.Job{Zone: zone}, sources: map[catalog.ID]*sourceReads{}}
+}
+
+func (p *planner) lowerJob() (*node, flow) {
+	root, output, _ := p.rewrite(nil)
+	p.findSources(root)
+	return root, p.pick(p.lower(root, setOf(output...)), output)
+}
+
+// chooseLayout keys a view by a unique key among its columns, if it has one. It prefers a key
+// that the rows are already placed by, and leads with the columns that place them.
+func (p *planner) chooseLayout(root *node, f flow) catalog.Layout {
+	keys := filtered(uniqueKeys(root), func(key set) bool { return key.within(setOf(f.columns...)) })
+	if len(keys) == 0 {
+		return catalog.Layout{}
+	}
+	ordered := func(key set) []column { return unique(filtered(f.columns, key.has)) }
+	placing := func(key set) []column {
+		columns := f.hashedWithin(ordered(key))
+		if len(unique(columns)) < len(columns) {
+			return nil
+		}
+		return columns
+	}
+	key := keys[max(slices.IndexFunc(keys, func(key set) bool { return placing(key) != nil }), 0)]
+	leading := placing(key)
+	if leading == nil {
+		leading = ordered(key)
+	}
+	return catalog.Layout{
+		Unique: true, Distribution: len(leading),
+		Key: mapped(unique(slices.Concat(leading, ordered(key))), func(c column) types.SortKey {
+			return types.SortKey{Column: f.position(c)}
+		}),
+	}
+}
+
+// materialize ends the job with the rows on the actors that the layout demands.
+func (p *planner) materialize(f flow, layout catalog.Layout) *plan.Node {
+	keys := elements(f.columns, sortColumns(layout.Key[:layout.Distribution]))
+	bag := len(keys) == 0 && !layout.Unique
+	if bag {
+		keys = f.columns
+	}
+	p.deriveChangeKinds(f.node)
+	placed := f.single || len(keys) > 0 && f.isHashedOn(keys) || bag && f.node.AppendOnly
+	if !placed {
+		f = p.exchange(f, keys)
+	}
+	return p.finishJob(p.emit(plan.Node{Materialize: &plan.Materialize{Layout: layout}}, f.columns, f))
+}
+
+func (p *planner) finishJob(f flow) *plan.Node {
+	f.node.Names = slices.Clone(p.query.Names)
+	p.deriveChangeKinds(f.node)
+	p.addFragment(f)
+	numberNodes(p.job.Walk)
+	return f.node
+}
+
+// deriveChangeKinds sets AppendOnly and FromSource on n and on all that feeds it.
+func (p *planner) deriveChangeKinds(n *plan.Node) {
+	inputs := n.Inputs
+	if n.Exchange != nil {
+		inputs = []*plan.Node{p.job.Fragments[n.Exchange.Fragment].Root}
+	}
+	appendOnly, fromSource := true, true
+	for _, input := range inputs {
+		p.deriveChangeKinds(input)
+		appendOnly, fromSource = appendOnly && input.AppendOnly, fromSource && input.FromSource
+	}
+	switch {
+	case n.Scan != nil || n.TopN != nil || n.Window != nil:
+	case n.Values != nil || n.Materialize != nil:
+		n.AppendOnly = appendOnly
+	case n.Join != nil:
+		n.AppendOnly = appendOnly && (n.Join.Kind == plan.Inner || n.Join.Kind == plan.Semi)
+	case n.Aggregate != nil:
+		n.AppendOnly = appendOnly && len(n.Aggregate.Calls) == 0
+	default:
+		n.AppendOnly, n.FromSource = appendOnly, fromSource
+	}
+}

@@ -1,0 +1,93 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// joinKey pairs a column of the left input with one of the right.
+type joinKey struct {
+	sides    [2]column
+	nullSafe bool
+}
+
+func keyColumns(keys []joinKey, side int) []column {
+	return mapped(keys, func(key joinKey) column { return key.sides[side] })
+}
+
+func (p *planner) lowerJoin(n *node, needed set) flow {
+	kind, left, right := n.kind, n.inputs[0], n.inputs[1]
+	// A one-shot join builds its hash table from the right input.
+	if p.job == nil && kind != plan.Semi && kind != plan.Anti && p.estimate(left) < p.estimate(right) {
+		left, right = right, left
+		if kind == plan.Left {
+			kind = plan.Right
+		}
+	}
+	equalities, residual := splitCondition(n.exprs, left.columns, right.columns)
+	keys := mapped(equalities, func(eq equality) joinKey {
+		a, b := sameWidth(eq.left, eq.right)
+		return joinKey{[2]column{p.asColumn(&left, a), p.asColumn(&right, b)}, eq.nullSafe}
+	})
+	read := needed.union(columnsOf(residual...))
+	inputs := []flow{
+		p.lowerExactly(left, read.with(keyColumns(keys, 0)...)),
+		p.lowerExactly(right, read.with(keyColumns(keys, 1)...)),
+	}
+	keys, where := p.alignJoin(kind, inputs, keys)
+	both := flow{columns: slices.Concat(inputs[0].columns, inputs[1].columns)}
+	output := filtered(both.columns, needed.has)
+	join := &plan.Join{Kind: kind, Output: both.positions(output), Keys: mapped(keys, func(key joinKey) plan.JoinKey {
+		return plan.JoinKey{Left: inputs[0].position(key.sides[0]), Right: inputs[1].position(key.sides[1]), NullSafe: key.nullSafe}
+	})}
+	if len(residual) > 0 {
+		join.Condition = both.bind(conjunction(residual))
+	}
+	f := p.emit(plan.Node{Join: join}, output, inputs...)
+	f.placement = where
+	return f
+}
+
+// splitCondition picks the equalities to hash on. A key is computed for every row of its input,
+// so one that can fail stays in the condition, where only pairs that match otherwise meet it.
+// With no other key that would try every pair. Such keys are then used after all, provided that
+// no other conjunct could be there to guard them, or that they can only overflow.
+func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
+	isKey := func(e *expr.Expr) bool {
+		_, ok := asEquality(e, left, right)
+		return ok
+	}
+	chosen, residual := partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && movable(e) })
+	if len(chosen) == 0 {
+		unguarded := every(conjuncts, isKey)
+		chosen, residual = partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && (unguarded || onlyOverflows(e)) })
+	}
+	for i, e := range chosen {
+		if !among(chosen[:i])(e) {
+			eq, _ := asEquality(e, left, right)
+			keys = append(keys, eq)
+		}
+	}
+	return keys, residual
+}
+
+func onlyOverflows(e *expr.Expr) bool {
+	transparent := isEquality(e) || isCall(e, "+") || isCall(e, "-") || isCall(e, "*") || uncast(e) != e
+	return !e.CanFail() || transparent && every(e.Args, onlyOverflows)
+}
+
+// sameWidth gives both operands of an equality one kind, with as few casts as it can.
+func sameWidth(a, b *expr.Expr) (*expr.Expr, *expr.Expr) {
+	a, b = uncast(a), uncast(b)
+	switch {
+	case !isInteger(a.Type) || a.Type.Kind == b.Type.Kind:
+	case a.Type.Kind < b.Type.Kind:
+		a = must(expr.Cast(a, types.Type{Kind: b.Type.Kind}, expr.Implicit))
+	default:
+		b = must(expr.Cast(b, types.Type{Kind: a.Type.Kind}, expr.Implicit))
+	}
+	return a, b
+}

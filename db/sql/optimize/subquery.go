@@ -1,0 +1,212 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// subquery is a translated subquery that is yet to be joined to the rows that evaluate it.
+type subquery struct {
+	kind logical.SubqueryKind
+	root *node
+	// result is a scalar subquery's value, or an ANY subquery's test.
+	result *expr.Expr
+	// joined is set once root's columns are visible in some tree, which they can be only once.
+	joined bool
+}
+
+func (p *planner) translateSubquery(from *logical.Subquery) int {
+	sub := &subquery{kind: from.Kind, root: p.translate(from.Root), result: trueExpr}
+	switch from.Kind {
+	case logical.Scalar:
+		sub.result = p.ref(p.local(&sub.root, from.Value))
+	case logical.Any:
+		sub.result = p.translateExprs([]*expr.Expr{from.Test})[0]
+	}
+	sub.root = prune(sub.root, p.readsOf(sub.result))
+	p.subqueries = append(p.subqueries, sub)
+	return len(p.subqueries) - 1
+}
+
+// readsOf returns the columns that e reads, itself or through subqueries.
+func (p *planner) readsOf(e *expr.Expr) set {
+	columns := columnsOf(e)
+	visit(e, func(e *expr.Expr) {
+		if e.Op == expr.OpSubquery {
+			sub := p.subqueries[e.Index]
+			columns = columns.union(sub.root.free).union(p.readsOf(sub.result).minus(sub.root.columns))
+		}
+	})
+	return columns
+}
+
+func hasSubquery(e *expr.Expr) bool {
+	return e.Op == expr.OpSubquery || slices.ContainsFunc(e.Args, hasSubquery)
+}
+
+// scope joins subqueries to an input, which keeps its rows and gains columns.
+type scope struct {
+	*planner
+	input  *node
+	values map[int]*expr.Expr
+}
+
+// resolve replaces the subqueries of e by expressions over the input. The guard, unless nil,
+// holds on the rows that evaluate e: a subquery that can fail runs for those alone.
+func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
+	if e.Op == expr.OpSubquery {
+		return s.value(e.Index, guard)
+	}
+	if !hasSubquery(e) {
+		return e
+	}
+	args := make([]*expr.Expr, len(e.Args))
+	for i, arg := range e.Args {
+		switch {
+		case e.Op == expr.OpCase && i%2 == 1:
+			args[i] = s.resolve(arg, narrow(guard, "is true", args[i-1]))
+			guard = narrow(guard, "is not true", args[i-1])
+		case e.Op == expr.OpAnd:
+			args[i] = s.resolve(arg, guard)
+			guard = narrow(guard, "is not false", args[i])
+		case e.Op == expr.OpOr:
+			args[i] = s.resolve(arg, guard)
+			guard = narrow(guard, "is not true", args[i])
+		case e.Op == expr.OpCoalesce:
+			args[i] = s.resolve(arg, guard)
+			guard = narrow(guard, "is null", args[i])
+		default:
+			args[i] = s.resolve(arg, guard)
+		}
+	}
+	return withArgs(e, args)
+}
+
+func narrow(guard *expr.Expr, test string, e *expr.Expr) *expr.Expr {
+	if isVolatile(e) {
+		return guard
+	}
+	return expr.And(guard, call(test, e))
+}
+
+func (s *scope) value(index int, guard *expr.Expr) *expr.Expr {
+	if value, ok := s.values[index]; ok {
+		return value
+	}
+	var value *expr.Expr
+	sub := s.subqueries[index]
+	switch sub.kind {
+	case logical.Scalar:
+		value = s.scalar(sub, guard)
+	case logical.Exists:
+		value = s.exists(sub.root, guard)
+	case logical.Any:
+		value = s.anyRow(sub.root, s.prepareTest(sub, guard), guard)
+	}
+	if guard == nil || !sub.root.canFail() && !sub.result.CanFail() {
+		if s.values == nil {
+			s.values = map[int]*expr.Expr{}
+		}
+		s.values[index] = value
+	}
+	return value
+}
+
+func (s *scope) scalar(sub *subquery, guard *expr.Expr) *expr.Expr {
+	// What is computed from a lone row moves into the enclosing expression, which evaluates it lazily.
+	root, value := sub.root, sub.result
+	for root.op == opProject && root.hasOneRow() {
+		inlined, ok := inline(value, root)
+		if !ok {
+			break
+		}
+		root, value = root.input(), inlined
+	}
+	switch {
+	case root.op == opValues && root.hasOneRow() && !root.computes(isVolatile):
+		return substitute(value, root.defines, root.rows[0])
+	case root.isGlobalAggregate():
+		return substitute(value, root.defines, s.aggregate(root.input(), root.calls, guard))
+	case !sub.joined && slices.ContainsFunc(uniqueKeys(sub.root), set.empty):
+		sub.joined = true
+		s.input = s.dependentJoin(plan.Left, s.input, sub.root, nil, guard)
+		return sub.result
+	}
+	results := s.aggregate(sub.root, []plan.WindowCall{
+		aggregateCall("count", types.Int64),
+		aggregateCall("any_value", sub.result.Type, sub.result.Index),
+	}, guard)
+	return call("single_row", results...)
+}
+
+// boolOr returns, for each test, whether it holds for some row of root: NULL if there is none.
+// Unlike a count, the answer seldom changes, so a job seldom revisits the enclosing rows.
+func (s *scope) boolOr(root *node, guard *expr.Expr, tests ...*expr.Expr) []*expr.Expr {
+	calls := mapped(tests, func(test *expr.Expr) plan.WindowCall {
+		return aggregateCall("bool_or", types.Bool, s.asColumn(&root, test))
+	})
+	return s.aggregate(root, calls, guard)
+}
+
+func (s *scope) exists(root *node, guard *expr.Expr) *expr.Expr {
+	if s.job == nil && root.free.empty() {
+		root = build(node{op: opTopN, inputs: []*node{root}, limit: bigint(1)})
+	}
+	return call("is not null", s.boolOr(root, guard, trueExpr)[0])
+}
+
+// prepareTest computes the enclosing query's operands of an ANY test once for each of its rows.
+func (s *scope) prepareTest(sub *subquery, guard *expr.Expr) *expr.Expr {
+	var hoist func(e *expr.Expr) *expr.Expr
+	hoist = func(e *expr.Expr) *expr.Expr {
+		switch {
+		case columnsOf(e).overlaps(sub.root.columns):
+			return withArgs(e, mapped(e.Args, hoist))
+		case guard != nil && e.CanFail():
+			e = caseOf(guard, e, null(e.Type))
+		}
+		return s.ref(s.asColumn(&s.input, e))
+	}
+	test := s.resolve(sub.result, guard)
+	return hoist(test)
+}
+
+// anyRow is true if the test holds for a row of root, else NULL if it is NULL for one, else false.
+func (s *scope) anyRow(root *node, test, guard *expr.Expr) *expr.Expr {
+	unknown, ok := s.unknownWithoutMatch(root, test, guard)
+	if !ok {
+		outcome := s.ref(s.compute(&root, test))
+		found := s.boolOr(root, guard, outcome, call("is null", outcome))
+		return caseOf(found[0], trueExpr, found[1], null(types.Bool), falseExpr)
+	}
+	matched := s.exists(newFilter(root, expr.Conjuncts(test)...), guard)
+	if unknown == nil {
+		return matched
+	}
+	return caseOf(matched, trueExpr, unknown, null(types.Bool), falseExpr)
+}
+
+// unknownWithoutMatch handles the tests that a hash join can decide. It returns the condition
+// under which a row with no match gets NULL and not false; nil means never.
+func (s *scope) unknownWithoutMatch(root *node, test, guard *expr.Expr) (unknown *expr.Expr, ok bool) {
+	conjuncts := expr.Conjuncts(test)
+	for _, conjunct := range conjuncts {
+		eq, ok := asEquality(conjunct, s.input.columns, root.columns)
+		if !ok || eq.nullSafe {
+			return nil, false
+		}
+		if neverNull(s.input, eq.left) && neverNull(root, eq.right) {
+			continue
+		}
+		if len(conjuncts) > 1 {
+			return nil, false
+		}
+		hasNull := s.boolOr(root, guard, call("is null", eq.right))[0]
+		return expr.Or(hasNull, expr.And(call("is not null", hasNull), call("is null", eq.left))), true
+	}
+	return nil, true
+}
