@@ -14,6 +14,9 @@ const (
 	StarExcept = "* except"
 	// IgnoreNulls is IGNORE NULLS, as a function called in a window function's last argument.
 	IgnoreNulls = "ignore nulls"
+	// Corresponding is CORRESPONDING BY (a, ...), as an extra operand between the two of a set
+	// operation, which selects a function of those columns.
+	Corresponding = "corresponding by"
 )
 
 // replacer is told, in order, of tokens and the text that takes their place.
@@ -21,8 +24,22 @@ type replacer func(t token, replacement string)
 
 // rewrite consumes all tokens, replacing what only RisingWave accepts with PostgreSQL's syntax.
 func (p *parser) rewrite(replace replacer) {
+	var subscripted []int // where the open ARRAY[...]s end that need parentheses
 	for !p.done() {
 		switch p.peek().text {
+		case "array":
+			if end := p.closingBracket(p.next + 1); end+1 < len(p.tokens) && p.tokens[end+1].text == "[" && end > p.next+1 {
+				replace(p.peek(), "(ARRAY")
+				subscripted = append(subscripted, end)
+			}
+		case "]":
+			if last := len(subscripted) - 1; last >= 0 && subscripted[last] == p.next {
+				replace(p.peek(), "])")
+				subscripted = subscripted[:last]
+			}
+		case "union", "intersect", "except":
+			p.setOperator(replace)
+			continue
 		case "struct":
 			if p.seesStruct() {
 				p.structType(replace)
@@ -64,6 +81,40 @@ var unsupportedClauses = phrases(
 	"emit on window close", "for system_time as of", "asof join", "asof left join", "asof inner join",
 	"session with gap", "begin atomic",
 )
+
+// closingBracket returns the index of the ] that matches a [ at open, or else open.
+func (p *parser) closingBracket(open int) int {
+	for i, depth := open, 0; i < len(p.tokens); i++ {
+		switch p.tokens[i].text {
+		case "[":
+			depth++
+		case "]":
+			depth--
+		}
+		if depth <= 0 {
+			return i
+		}
+	}
+	return open
+}
+
+// setOperator consumes a set operator and its CORRESPONDING clause.
+func (p *parser) setOperator(replace replacer) {
+	operator := p.advance().text
+	if p.sees("all") || p.sees("distinct") {
+		operator += " " + p.advance().text
+	}
+	const opening = ` SELECT "` + Corresponding + `"`
+	switch {
+	case p.sees("corresponding", "by"):
+		replace(p.advance(), opening)
+		replace(p.advance(), "")
+		list(p, p.identifier)
+		replace(p.lookAhead(-1), ") "+operator+" ")
+	case p.sees("corresponding"):
+		replace(p.advance(), opening+"() "+operator+" ")
+	}
+}
 
 func (p *parser) seesStarExcept() bool {
 	if !p.sees("*", "except", "(") || p.lookAhead(-1).text == "." {
