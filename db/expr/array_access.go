@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -18,7 +17,7 @@ func init() {
 
 	defineResolver("subscript", resolveSubscript)
 	define("subscript(anyarray, int4) anyelement", fn2(arrayElement), total)
-	defineResolver("slice", resolveSlice)
+	defineResolver("slice", func(args []*Expr) (*Expr, error) { return resolveIndexing("slice", args) })
 	define("slice(anyarray, int4, int4) anyarray", fn3(arraySlice), total)
 
 	define("array_length(anyarray, int4) int4", fn2(arrayLength), total)
@@ -81,20 +80,6 @@ func resolveSubscript(args []*Expr) (*Expr, error) {
 		return subscriptJSON(args[0], args[1])
 	}
 	return resolveIndexing("subscript", args)
-}
-
-// resolveSlice takes a nil bound as the end of the array.
-func resolveSlice(args []*Expr) (*Expr, error) {
-	if len(args) != 3 {
-		return nil, nil
-	}
-	args = []*Expr{args[0], args[1], args[2]}
-	for i, open := range [...]int64{1, math.MaxInt32} {
-		if args[1+i] == nil {
-			args[1+i] = Const(types.IntDatum(open), types.Int32)
-		}
-	}
-	return resolveIndexing("slice", args)
 }
 
 func resolveIndexing(name string, args []*Expr) (*Expr, error) {

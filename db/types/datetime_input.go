@@ -381,6 +381,8 @@ func (f *datetimeFields) value() (int64, error) {
 func (f *datetimeFields) date() (int64, error) {
 	year := f.year
 	switch {
+	case f.seen&partMonth != 0 && (f.month < 1 || f.month > 12):
+		return 0, errTimeField
 	case f.seen&partDate != partDate:
 		return 0, errTimeSyntax
 	case f.shortYear && !f.bc:

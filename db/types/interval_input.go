@@ -3,6 +3,7 @@ package types
 import (
 	"bytes"
 	"math"
+	"strconv"
 	"strings"
 )
 
@@ -76,12 +77,14 @@ type amount struct {
 func (p *intervalParser) cutAmount(text []byte) (a amount, rest []byte) {
 	s, negative := cutSign(text)
 	s = skipSpace(s)
-	a.whole, _, rest = cutNumber(s)
+	digits, rest := cutWhile(s, isDigit)
+	whole, err := strconv.ParseInt("0"+string(digits), 10, 64)
+	a.whole = whole
 	a.fraction, rest = cutFraction(rest)
 	if len(rest) == len(s) {
 		p.fail(errTimeSyntax)
 	}
-	if a.whole == math.MaxInt64 {
+	if err != nil {
 		p.fail(errTimeField)
 	}
 	if negative {

@@ -71,8 +71,20 @@ func (v *Vector) Bytes(i int) []byte { return v.Data[v.Offsets[i]:v.Offsets[i+1]
 
 // AppendBytes adds a row to a LayoutBytes vector.
 func (v *Vector) AppendBytes(b []byte) {
+	if cap(v.Data)-len(v.Data) < len(b) {
+		v.growData(len(b))
+	}
 	v.Data = append(v.Data, b...)
 	v.EndBytes()
+}
+
+// growData makes room for size more bytes, and for the rows still expected if they are like those so far.
+// Append alone would copy a large column several times over.
+func (v *Vector) growData(size int) {
+	const maxGrowth = 16
+	held := len(v.Data) + size
+	expected := held / max(len(v.Offsets), 1) * (cap(v.Offsets) - len(v.Offsets))
+	v.Data = slices.Grow(v.Data, size+min(expected+expected/8, maxGrowth*held, 1<<20))
 }
 
 // EndBytes makes a row of what was appended to Data since the last row.
