@@ -18,7 +18,9 @@ func (p *parser) create() Statement {
 	case p.accept("sink"):
 		return p.createSink()
 	case p.accept("index"):
-		return p.createIndex()
+		return p.createIndex(false)
+	case p.accept("unique", "index"):
+		return p.createIndex(true)
 	}
 	return nil
 }
@@ -100,9 +102,9 @@ func (p *parser) format() (f Format) {
 	return f
 }
 
-func (p *parser) createIndex() Statement {
+func (p *parser) createIndex(unique bool) Statement {
 	p.accept("concurrently")
-	s := &CreateIndex{IfNotExists: p.ifNotExists()}
+	s := &CreateIndex{Unique: unique, IfNotExists: p.ifNotExists()}
 	if !p.sees("on") {
 		s.Name = p.identifier()
 	}

@@ -106,7 +106,7 @@ var unsupportedStatements = phrases(
 	"create secret", "alter secret", "drop secret", "show secrets",
 	"create connection", "alter connection", "drop connection", "show connections",
 	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
-	"create materialized source", "create aggregate", "drop aggregate", "create unique index",
+	"create materialized source", "create aggregate", "drop aggregate",
 	"create temp", "create temporary", "create unlogged",
 	"show jobs", "cancel job", "cancel jobs", "wait", "recover", "alter fragment", "describe fragments",
 	"show cursors", "show processlist", "show cluster", "show internal tables", "kill", "tail", "subscribe",

@@ -125,6 +125,7 @@ type CreateSink struct {
 // CreateIndex is CREATE INDEX. Name is empty if none was written.
 type CreateIndex struct {
 	written
+	Unique        bool
 	IfNotExists   bool
 	Name          string
 	On            Name
