@@ -5,7 +5,6 @@ package expr
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +20,7 @@ func init() {
 	defineResolver("pg_collation_for", resolveCollationFor)
 	define("format_type(oid, int4) text", fn2(formatType), total, seesNulls)
 	define("regtypein(text) regtype", fn1(func(_ *call, name string) (int64, error) { return typeNamed(name) }))
-	define("regtypeout(regtype) text", pure1(typeName), total)
+	define("regtypeout(regtype) text", writeText, total)
 	define("to_regtype(text) regtype", fn1(typeNamedOrNull), total)
 
 	define("pg_encoding_to_char(int4) name", pure1(encodingName), total)
@@ -77,38 +76,14 @@ func formatType(_ *call, oid, typmod types.Datum) (string, error) {
 	return base.String() + strings.Repeat("[]", dimensions), nil
 }
 
-func typeName(oid int64) string {
-	if t, ok := types.FromOID(uint32(oid)); ok {
-		return t.String()
-	}
-	if oid == 0 {
-		return "-"
-	}
-	return strconv.FormatInt(oid, 10)
-}
-
 // typeNamed returns the OID of a type as SQL spells it, ignoring any modifier.
 func typeNamed(name string) (int64, error) {
-	if oid, err := strconv.ParseUint(name, 10, 32); err == nil {
-		return int64(oid), nil
-	}
-	name, _, isArray := strings.Cut(strings.ToLower(name), "[")
 	if before, rest, ok := strings.Cut(name, "("); ok {
 		_, after, _ := strings.Cut(rest, ")")
-		name = before + " " + after
+		name = strings.TrimSpace(before) + after
 	}
-	name = strings.TrimPrefix(strings.Join(strings.Fields(name), " "), "pg_catalog.")
-	if name == "char" {
-		name = "bpchar"
-	}
-	t, err := types.Named(strings.Trim(name, `"`), nil)
-	if err != nil {
-		return 0, err
-	}
-	if isArray {
-		t = types.ArrayOf(t)
-	}
-	return int64(t.OID()), nil
+	oid, err := types.ParseText(types.Regtype, []byte(strings.TrimSpace(name)), time.UTC)
+	return oid.Int, err
 }
 
 func typeNamedOrNull(_ *call, name string) (int64, error) {

@@ -1,0 +1,190 @@
+package expr
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+var errEscapeTooLong = sqlerr.New(sqlerr.InvalidEscapeSequence, "invalid escape string").WithHint("Escape string must be empty or one character.")
+
+func init() {
+	defineFor(stringNames, "~~(T, T) bool", likeKernel(false, true))
+	defineFor(stringNames, "!~~(T, T) bool", likeKernel(false, false))
+	define("~~*(text, text) bool", likeKernel(true, true))
+	define("!~~*(text, text) bool", likeKernel(true, false))
+	for _, name := range []string{"~~", "!~~", "~~*", "!~~*"} {
+		defineSafeWhen(name, hasValidLikePattern)
+	}
+	defineAlias("like", "~~")
+	defineFor(stringNames, "like_escape(T, T) T", fn2(likeEscape))
+	define("similar_to_escape(text) text", fn1(func(_ *call, pattern string) (string, error) { return similarToRegex(pattern, `\`) }))
+	define("similar_to_escape(text, text) text", fn2(func(_ *call, pattern, escape string) (string, error) { return similarToRegex(pattern, escape) }))
+}
+
+// likePattern is a LIKE pattern cut at its percent signs.
+type likePattern []likeSegment
+
+// likeSegment is literals with one underscore between each and the next.
+type likeSegment []string
+
+func parseLike(pattern string) (likePattern, error) {
+	var p likePattern
+	var segment likeSegment
+	var literal []byte
+	for i := 0; i < len(pattern); i++ {
+		switch b := pattern[i]; b {
+		case '%':
+			p, segment, literal = append(p, append(segment, string(literal))), nil, nil
+		case '_':
+			segment, literal = append(segment, string(literal)), nil
+		case '\\':
+			if i++; i == len(pattern) {
+				return nil, sqlerr.New(sqlerr.InvalidEscapeSequence, "LIKE pattern must not end with escape character")
+			}
+			literal = append(literal, pattern[i])
+		default:
+			literal = append(literal, b)
+		}
+	}
+	return append(p, append(segment, string(literal))), nil
+}
+
+func parseLikeFolded(pattern string) (likePattern, error) { return parseLike(strings.ToLower(pattern)) }
+
+func hasValidLikePattern(e *Expr) bool {
+	if e.Args[1].Op != OpConst {
+		return false
+	}
+	_, err := parseLike(asString(e.Args[1].Value.Bytes))
+	return err == nil
+}
+
+func likeKernel(ignoreCase, wanted bool) kernel {
+	parse := parseLike
+	if ignoreCase {
+		parse = parseLikeFolded
+	}
+	return func(c *call) {
+		u := unitsOf(c)
+		var lowered []byte
+		eachRow(c, func(row int) (bool, error) {
+			p, err := prepared(c, asString(c.args[1].bytesAt(row)), parse)
+			s := asString(c.args[0].bytesAt(row))
+			if ignoreCase {
+				lowered = appendMapped(lowered[:0], s, unicode.ToLower)
+				s = asString(lowered)
+			}
+			return err == nil && p.matches(s, u) == wanted, err
+		})
+	}
+}
+
+// matches pins the first and last segments to the ends, and takes the earliest place for each one between.
+func (p likePattern) matches(s string, u units) bool {
+	s, ok := p[0].cutPrefix(s, u)
+	if !ok || len(p) == 1 {
+		return ok && s == ""
+	}
+	s, ok = p[len(p)-1].cutSuffix(s, u)
+	for i := 1; ok && i < len(p)-1; i++ {
+		s, ok = p[i].cutThrough(s, u)
+	}
+	return ok
+}
+
+func (g likeSegment) cutPrefix(s string, u units) (rest string, ok bool) {
+	s, ok = strings.CutPrefix(s, g[0])
+	for _, literal := range g[1:] {
+		if !ok || s == "" {
+			return "", false
+		}
+		s, ok = strings.CutPrefix(s[u.firstSize(s):], literal)
+	}
+	return s, ok
+}
+
+func (g likeSegment) cutSuffix(s string, u units) (rest string, ok bool) {
+	s, ok = strings.CutSuffix(s, g[len(g)-1])
+	for i := len(g) - 2; i >= 0; i-- {
+		if !ok || s == "" {
+			return "", false
+		}
+		s, ok = strings.CutSuffix(s[:len(s)-u.lastSize(s)], g[i])
+	}
+	return s, ok
+}
+
+// cutThrough returns what follows the segment's first match.
+func (g likeSegment) cutThrough(s string, u units) (rest string, ok bool) {
+	for {
+		start := strings.Index(s, g[0])
+		if start < 0 {
+			return "", false
+		}
+		if rest, ok = g.cutPrefix(s[start:], u); ok || start == len(s) {
+			return rest, ok
+		}
+		s = u.after(s[start:], 1)
+	}
+}
+
+// likeEscape rewrites a pattern to have the backslash as its escape character.
+func likeEscape(c *call, pattern, escape string) ([]byte, error) {
+	u := unitsOf(c)
+	if u.count(escape) > 1 {
+		return nil, errEscapeTooLong
+	}
+	out, escaped := c.buffer(), false
+	for pattern != "" {
+		unit := u.before(pattern, 1)
+		switch pattern = pattern[len(unit):]; {
+		case escaped:
+			out, escaped = append(out, unit...), false
+		case unit == escape:
+			out, escaped = append(out, '\\'), true
+		case unit == `\`:
+			out = append(out, `\\`...)
+		default:
+			out = append(out, unit...)
+		}
+	}
+	return out, nil
+}
+
+// similarToRegex turns a SIMILAR TO pattern into a regular expression. The part between two
+// escaped double quotes becomes its only capturing group.
+func similarToRegex(pattern, escape string) (string, error) {
+	if characters.count(escape) > 1 {
+		return "", errEscapeTooLong
+	}
+	out, separators := []byte("^(?:"), []string{"){1,1}?(", "){1,1}(?:"}
+	escaped, inBrackets := false, false
+	for _, r := range pattern {
+		piece := string(r)
+		switch {
+		case escaped && r == '"' && !inBrackets:
+			if len(separators) == 0 {
+				return "", sqlerr.New("2200C", "SQL regular expression may not contain more than two escape-double-quote separators")
+			}
+			piece, separators, escaped = separators[0], separators[1:], false
+		case escaped:
+			piece, escaped = `\`+piece, false
+		case piece == escape:
+			piece, escaped = "", true
+		case r == '\\' || !inBrackets && strings.ContainsRune(".^$", r):
+			piece = `\` + piece
+		case inBrackets || r == '[':
+			inBrackets = r != ']'
+		case r == '%':
+			piece = ".*"
+		case r == '_':
+			piece = "."
+		case r == '(':
+			piece = "(?:"
+		}
+		out = append(out, piece...)
+	}
+	return string(out) + ")$", nil
+}

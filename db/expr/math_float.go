@@ -1,0 +1,198 @@
+package expr
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var (
+	errNegativeRoot     = sqlerr.New(sqlerr.InvalidArgumentForPower, "cannot take square root of a negative number")
+	errLogOfZero        = sqlerr.New(sqlerr.InvalidArgumentForLogarithm, "cannot take logarithm of zero")
+	errLogOfNegative    = sqlerr.New(sqlerr.InvalidArgumentForLogarithm, "cannot take logarithm of a negative number")
+	errZeroToNegative   = sqlerr.New(sqlerr.InvalidArgumentForPower, "zero raised to a negative power is undefined")
+	errComplexPower     = sqlerr.New(sqlerr.InvalidArgumentForPower, "a negative number raised to a non-integer power yields a complex result")
+	errInputOutOfDomain = sqlerr.New(sqlerr.NumericValueOutOfRange, "input is out of range")
+)
+
+// defineNames registers one signature, written without its name, under several names.
+func defineNames(names []string, text string, k kernel, t ...traits) {
+	for _, name := range names {
+		define(name+text, k, t...)
+	}
+}
+
+func init() {
+	const unary, twoArguments = "(float8) float8", "(float8, float8) float8"
+	defineFor(floatNames, "abs(T) T", pure1(math.Abs), total)
+	defineFor(floatNames, "@(T) T", pure1(math.Abs), total)
+	defineNames([]string{"ceil", "ceiling"}, unary, pure1(math.Ceil), total)
+	define("floor"+unary, pure1(math.Floor), total)
+	define("round"+unary, pure1(math.RoundToEven), total)
+	define("trunc"+unary, pure1(math.Trunc), total)
+	define("sign"+unary, pure1(func(f float64) float64 { return float64(bit(f > 0) - bit(f < 0)) }), total)
+
+	defineNames([]string{"sqrt", "|/"}, unary, fn1(sqrtFloat))
+	defineNames([]string{"cbrt", "||/"}, unary, pure1(math.Cbrt), total)
+	defineNames([]string{"power", "pow", "^"}, twoArguments, fn2(powerFloat))
+	define("exp"+unary, fn1(expFloat))
+	define("ln"+unary, logarithm(extended{hi: 1}))
+	defineNames([]string{"log", "log10"}, unary, logarithm(log10OfE))
+	define("gamma"+unary, fn1(gammaFloat))
+	define("lgamma"+unary, fn1(logGammaFloat))
+	define("erf"+unary, pure1(math.Erf), total)
+	define("erfc"+unary, pure1(math.Erfc), total)
+
+	define("width_bucket(float8, float8, float8, int4) int4", fn4(floatBucket))
+	define("width_bucket(anyelement, anyarray) int4", fn2(thresholdBucket))
+	define("random() float8", fn0(randomFloat), volatile)
+	define("gen_random_uuid() uuid", fn0(randomUUID), volatile)
+	defineAlias("uuidv4", "gen_random_uuid")
+}
+
+func sqrtFloat(_ *call, f float64) (float64, error) {
+	if f < 0 {
+		return 0, errNegativeRoot
+	}
+	return math.Sqrt(f), nil
+}
+
+func expFloat(_ *call, f float64) (float64, error) {
+	result := extended{hi: f}.exp()
+	return result, checkFloat(result, math.IsInf(f, 0), math.IsInf(f, 0))
+}
+
+func checkLogarithm(sign int) error {
+	switch {
+	case sign == 0:
+		return errLogOfZero
+	case sign < 0:
+		return errLogOfNegative
+	}
+	return nil
+}
+
+// logarithm is the natural logarithm times a factor.
+func logarithm(factor extended) kernel {
+	return fn1(func(_ *call, f float64) (float64, error) {
+		if err := checkLogarithm(types.CompareFloats(f, 0)); err != nil || !isFinite(f) {
+			return f, err
+		}
+		return extendedLog(f).mul(factor).hi, nil
+	})
+}
+
+func isFinite(f float64) bool { return f-f == 0 }
+
+func powerFloat(_ *call, x, y float64) (float64, error) {
+	switch {
+	case x == 0 && y < 0:
+		return 0, errZeroToNegative
+	case x < 0 && math.Floor(y) != y && !math.IsNaN(y):
+		return 0, errComplexPower
+	case x == 0 || math.Abs(x) == 1 || !isFinite(x) || !isFinite(y):
+		return math.Pow(x, y), nil
+	}
+	result := x * x
+	if y != 2 {
+		log := extendedLog(math.Abs(x))
+		exponent := extended{hi: log.hi * y}
+		if isFinite(exponent.hi) {
+			exponent = log.mul(extended{hi: y})
+		}
+		if result = exponent.exp(); x < 0 && math.Mod(y, 2) != 0 {
+			result = -result
+		}
+	}
+	return result, checkFloat(result, false, false)
+}
+
+func gammaFloat(_ *call, f float64) (float64, error) {
+	result := math.Gamma(f)
+	if math.IsNaN(result) && !math.IsNaN(f) {
+		return 0, errFloatOverflow
+	}
+	return result, checkFloat(result, math.IsInf(f, 1), false)
+}
+
+func logGammaFloat(_ *call, f float64) (float64, error) {
+	if math.IsInf(f, 0) {
+		return math.Inf(1), nil
+	}
+	result, _ := math.Lgamma(f)
+	return result, checkFloat(result, false, true)
+}
+
+func checkBuckets(count int64, anyNaN, finiteBounds, equalBounds bool) error {
+	var problem string
+	switch {
+	case count <= 0:
+		problem = "count must be greater than zero"
+	case anyNaN:
+		problem = "operand, lower bound, and upper bound cannot be NaN"
+	case !finiteBounds:
+		problem = "lower and upper bounds must be finite"
+	case equalBounds:
+		problem = "lower bound cannot equal upper bound"
+	default:
+		return nil
+	}
+	return sqlerr.New(sqlerr.InvalidArgumentForWidthBucket, "%s", problem)
+}
+
+func floatBucket(c *call, f, from, to float64, count int64) (int64, error) {
+	if err := checkBuckets(count, math.IsNaN(f) || math.IsNaN(from) || math.IsNaN(to), isFinite(from) && isFinite(to), from == to); err != nil {
+		return 0, err
+	}
+	if from > to {
+		f, from, to = -f, -from, -to
+	}
+	switch {
+	case f < from:
+		return 0, nil
+	case f >= to:
+		return checkedInteger(c, count+1, true)
+	case !isFinite(to - from):
+		f, from, to = f/2, from/2, to/2
+	}
+	return min(int64(float64(count)*((f-from)/(to-from))), count-1) + 1, nil
+}
+
+// thresholdBucket counts the ascending thresholds that a value has reached.
+func thresholdBucket(c *call, value types.Datum, thresholds []byte) (reached int64, err error) {
+	for _, threshold := range types.Members(c.argType(1), thresholds) {
+		if threshold.Null {
+			return 0, sqlerr.New(sqlerr.NullValueNotAllowed, "thresholds array must not contain NULLs")
+		}
+		reached += bit(types.Compare(c.argType(0), value, threshold) >= 0)
+	}
+	return reached, nil
+}
+
+func (c *call) randomSource() (func() uint64, error) {
+	if c.ctx.Random == nil {
+		return nil, sqlerr.Unsupported("%s() in this place", c.expr.Name)
+	}
+	return c.ctx.Random, nil
+}
+
+func randomFloat(c *call) (float64, error) {
+	random, err := c.randomSource()
+	if err != nil {
+		return 0, err
+	}
+	return float64(random()>>11) / (1 << 53), nil
+}
+
+// randomUUID returns a UUID of version 4.
+func randomUUID(c *call) ([]byte, error) {
+	random, err := c.randomSource()
+	if err != nil {
+		return nil, err
+	}
+	id := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(c.buffer(), random()), random())
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	return id, nil
+}

@@ -1,0 +1,74 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var errZeroStep = sqlerr.New(sqlerr.InvalidParameterValue, "step size cannot equal zero")
+
+func init() {
+	defineFor(integerNames, "abs(T) T", fn1(absInteger))
+	defineFor(integerNames, "@(T) T", fn1(absInteger))
+	defineFor(integerNames, "mod(T, T) T", integerRemainders)
+	defineSafeWhen("mod", dividesSafely)
+	for _, t := range integerNames[1:] {
+		define("gcd("+t+", "+t+") "+t, fn2(func(c *call, a, b int64) (int64, error) { return absInteger(c, signedGCD(a, b)) }))
+		define("lcm("+t+", "+t+") "+t, fn2(lcmInteger))
+		defineSet("generate_series("+t+", "+t+") "+t, integerSeries)
+		defineSet("generate_series("+t+", "+t+", "+t+") "+t, integerSeries)
+	}
+	define("single_row(int8, anyelement) anyelement", fn2(singleRow), seesNulls)
+}
+
+func absInteger(c *call, v int64) (int64, error) {
+	return checkedInteger(c, max(v, -v), v != math.MinInt64)
+}
+
+func signedGCD(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func lcmInteger(c *call, a, b int64) (int64, error) {
+	if a == 0 || b == 0 {
+		return 0, nil
+	}
+	product, lost := multiplyWide(a/signedGCD(a, b), b)
+	if lost != 0 {
+		return 0, integerOutOfRange(c.expr.Type)
+	}
+	return absInteger(c, product)
+}
+
+func integerSeries(_ *call, args []types.Datum) (cursor, error) {
+	next, last, step := args[0].Int, args[1].Int, int64(1)
+	if len(args) > 2 {
+		step = args[2].Int
+	}
+	if step == 0 {
+		return nil, errZeroStep
+	}
+	wrapped := false
+	return func(out []*types.Vector) bool {
+		if wrapped || step > 0 && next > last || step < 0 && next < last {
+			return false
+		}
+		out[0].Ints = append(out[0].Ints, next)
+		wrapped = next+step > next != (step > 0)
+		next += step
+		return true
+	}, nil
+}
+
+// singleRow is the value of a scalar subquery, given how many rows it had.
+func singleRow(_ *call, count, value types.Datum) (types.Datum, error) {
+	if !count.Null && count.Int > 1 {
+		return types.Null, sqlerr.New(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+	}
+	return value, nil
+}

@@ -1,0 +1,228 @@
+package expr
+
+// Functions of text, and their forms for bytea. Positions count from 1, in characters for text.
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var (
+	stringNames = []string{"text", "bytea"}
+
+	errNegativeLength = sqlerr.New(sqlerr.SubstringError, "negative substring length not allowed")
+)
+
+func init() {
+	defineFor(stringNames, "length(T) int4", fn1(func(c *call, s string) (int64, error) { return unitsOf(c).count(s), nil }), total)
+	defineNames([]string{"char_length", "character_length"}, "(text) int4", pure1(characters.count), total)
+	defineFor([]string{"text", "bpchar", "bytea"}, "octet_length(T) int4", pure1(octets.count), total)
+	defineFor(stringNames, "bit_length(T) int4", fn1(func(c *call, s string) (int64, error) { return checkedInteger(c, 8*int64(len(s)), true) }))
+
+	for _, name := range []string{"substr", "substring"} {
+		defineFor(stringNames, name+"(T, int4) T", fn2(func(c *call, s string, from int64) (string, error) { return unitsOf(c).after(s, from-1), nil }), total)
+		defineFor(stringNames, name+"(T, int4, int4) T", fn3(substring))
+		defineSafeWhen(name, hasSafeLength)
+	}
+	defineFor(stringNames, "overlay(T, T, int4, int4) T", fn4(overlay))
+	defineFor(stringNames, "overlay(T, T, int4) T", fn3(func(c *call, s, with string, from int64) ([]byte, error) {
+		return overlay(c, s, with, from, unitsOf(c).count(with))
+	}))
+	define("left(text, int4) text", pure2(leftOf), total)
+	define("right(text, int4) text", pure2(rightOf), total)
+	define("split_part(text, text, int4) text", fn3(splitPart))
+	defineSafeWhen("split_part", func(e *Expr) bool { return e.Args[2].Op == OpConst && e.Args[2].Value.Int != 0 })
+
+	defineFor(stringNames, "position(T, T) int4", fn2(positionOf), total)
+	define("strpos(text, text) int4", fn2(positionOf), total)
+	defineNames([]string{"starts_with", "^@"}, "(text, text) bool", pure2(strings.HasPrefix), total)
+
+	defineTrim("btrim", true, true)
+	defineTrim("ltrim", true, false)
+	defineTrim("rtrim", false, true)
+	defineAlias("trim", "btrim")
+
+	define("lower(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendMapped(c.buffer(), s, unicode.ToLower), nil }), total)
+	define("upper(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendMapped(c.buffer(), s, unicode.ToUpper), nil }), total)
+	define("initcap(text) text", fn1(capitalizeWords), total)
+	defineFor(stringNames, "reverse(T) T", fn1(reverseString), total)
+	define("ascii(text) int4", pure1(firstCodePoint), total)
+	define("chr(int4) text", fn1(characterOf))
+}
+
+// units says whether a string is measured in characters or in bytes.
+type units bool
+
+const (
+	characters units = false
+	octets     units = true
+)
+
+// unitsOf returns the units of the call's first argument.
+func unitsOf(c *call) units { return c.args[0].Type.Kind == types.KindBytea }
+
+func (u units) count(s string) int64 {
+	if u == octets {
+		return int64(len(s))
+	}
+	return int64(utf8.RuneCountInString(s))
+}
+
+// offset returns the byte offset after n units, kept within s.
+func (u units) offset(s string, n int64) int {
+	if u == octets {
+		return int(min(max(n, 0), int64(len(s))))
+	}
+	return byteOffset(s, n)
+}
+
+func (u units) before(s string, n int64) string { return s[:u.offset(s, n)] }
+func (u units) after(s string, n int64) string  { return s[u.offset(s, n):] }
+
+// firstSize and lastSize return the bytes of a unit at one end of a string that is not empty.
+func (u units) firstSize(s string) int { return u.offset(s, 1) }
+
+func (u units) lastSize(s string) int {
+	if u == octets {
+		return 1
+	}
+	_, size := utf8.DecodeLastRuneInString(s)
+	return size
+}
+
+func hasSafeLength(e *Expr) bool {
+	return len(e.Args) == 3 && isInteger(e.Args[2].Type) && e.Args[2].Op == OpConst && e.Args[2].Value.Int >= 0
+}
+
+func substring(c *call, s string, from, length int64) (string, error) {
+	if length < 0 {
+		return "", errNegativeLength
+	}
+	u := unitsOf(c)
+	return u.before(u.after(s, from-1), length+min(from-1, 0)), nil
+}
+
+func overlay(c *call, s, with string, from, length int64) ([]byte, error) {
+	if from <= 0 {
+		return nil, errNegativeLength
+	}
+	if wrapInteger(from+length, 32) != from+length {
+		return nil, integerOutOfRange(types.Int32)
+	}
+	u := unitsOf(c)
+	return append(append(append(c.buffer(), u.before(s, from-1)...), with...), u.after(s, from+length-1)...), nil
+}
+
+func leftOf(s string, n int64) string {
+	if n < 0 {
+		n += characters.count(s)
+	}
+	return characters.before(s, n)
+}
+
+func rightOf(s string, n int64) string {
+	if n < 0 {
+		return characters.after(s, -n)
+	}
+	return characters.after(s, characters.count(s)-n)
+}
+
+func splitPart(_ *call, s, delimiter string, n int64) (string, error) {
+	switch {
+	case n == 0:
+		return "", sqlerr.New(sqlerr.InvalidParameterValue, "field position must not be zero")
+	case delimiter == "" && (n == 1 || n == -1):
+		return s, nil
+	case delimiter == "":
+		return "", nil
+	case n < 0:
+		n += int64(strings.Count(s, delimiter)) + 2
+	}
+	for ; n > 0; n-- {
+		field, rest, more := strings.Cut(s, delimiter)
+		if n == 1 {
+			return field, nil
+		}
+		if !more {
+			break
+		}
+		s = rest
+	}
+	return "", nil
+}
+
+func positionOf(c *call, s, part string) (int64, error) {
+	i := strings.Index(s, part)
+	if i < 0 {
+		return 0, nil
+	}
+	return unitsOf(c).count(s[:i]) + 1, nil
+}
+
+func defineTrim(name string, start, end bool) {
+	trim := func(c *call, s, set string) (string, error) {
+		u := unitsOf(c)
+		for start && s != "" && strings.Contains(set, s[:u.firstSize(s)]) {
+			s = s[u.firstSize(s):]
+		}
+		for end && s != "" && strings.Contains(set, s[len(s)-u.lastSize(s):]) {
+			s = s[:len(s)-u.lastSize(s)]
+		}
+		return s, nil
+	}
+	defineFor(stringNames, name+"(T, T) T", fn2(trim), total)
+	define(name+"(text) text", fn1(func(c *call, s string) (string, error) { return trim(c, s, " ") }), total)
+}
+
+func appendMapped(dst []byte, s string, mapping func(rune) rune) []byte {
+	for _, r := range s {
+		dst = utf8.AppendRune(dst, mapping(r))
+	}
+	return dst
+}
+
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+func capitalizeWords(c *call, s string) ([]byte, error) {
+	inWord := false
+	return appendMapped(c.buffer(), s, func(r rune) rune {
+		continues := inWord
+		if inWord = isAlphanumeric(r); continues {
+			return unicode.ToLower(r)
+		}
+		return unicode.ToUpper(r)
+	}), nil
+}
+
+func reverseString(c *call, s string) ([]byte, error) {
+	out, u := slices.Grow(c.buffer(), len(s)), unitsOf(c)
+	for s != "" {
+		start := len(s) - u.lastSize(s)
+		out, s = append(out, s[start:]...), s[:start]
+	}
+	return out, nil
+}
+
+func firstCodePoint(s string) int64 {
+	for _, r := range s {
+		return int64(r)
+	}
+	return 0
+}
+
+func characterOf(c *call, code int64) ([]byte, error) {
+	switch {
+	case code < 0:
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "character number must be positive")
+	case code == 0:
+		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "null character not permitted")
+	case !utf8.ValidRune(rune(code)):
+		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "requested character not valid for encoding: %d", code)
+	}
+	return utf8.AppendRune(c.buffer(), rune(code)), nil
+}
