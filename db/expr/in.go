@@ -11,6 +11,9 @@ const maxScannedIntegers = 8
 
 // compileIn looks the constants of an IN list up in a set, and compares with the other items one by one.
 func compileIn(e *Expr) (node, error) {
+	if e.Args[0].Type.Alias == types.Bpchar.Alias { // padding does not count
+		e = e.withArgs(tabulate(len(e.Args), func(i int) *Expr { return retype(e.Args[i], types.Text) }))
+	}
 	set := &valueSet{}
 	var others []*Expr
 	subject := e.Args[0]

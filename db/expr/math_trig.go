@@ -11,14 +11,14 @@ func init() {
 	define("degrees"+unary, scaled(func(f float64) float64 { return f / radiansPerDegree }))
 	define("radians"+unary, scaled(func(f float64) float64 { return f * radiansPerDegree }))
 
-	define("sin"+unary, partial(math.Sin))
-	define("cos"+unary, partial(math.Cos))
-	define("tan"+unary, partial(math.Tan))
-	define("cot"+unary, partial(func(f float64) float64 { return 1 / math.Tan(f) }))
-	define("asin"+unary, partial(math.Asin))
-	define("acos"+unary, partial(math.Acos))
-	define("atan"+unary, pure1(math.Atan), total)
-	define("atan2(float8, float8) float8", pure2(math.Atan2), total)
+	define("sin"+unary, partial(sine))
+	define("cos"+unary, partial(cosine))
+	define("tan"+unary, partial(tangent))
+	define("cot"+unary, partial(func(f float64) float64 { return 1 / tangent(f) }))
+	define("asin"+unary, partial(arcsine))
+	define("acos"+unary, partial(arccosine))
+	define("atan"+unary, pure1(arctangent), total)
+	define("atan2(float8, float8) float8", pure2(arctangent2), total)
 
 	define("sinh"+unary, pure1(math.Sinh), total)
 	define("cosh"+unary, pure1(math.Cosh), total)
@@ -34,8 +34,8 @@ func init() {
 	define("cotd"+unary, partial(func(f float64) float64 { return withoutNegativeZero(cosineOfDegrees(f) / sineOfDegrees(f)) }))
 	define("asind"+unary, partial(func(f float64) float64 { return math.Copysign(arcsineDegrees(math.Abs(f)), f) }))
 	define("acosd"+unary, partial(arccosineDegrees))
-	define("atand"+unary, pure1(func(f float64) float64 { return math.Atan(f) / (math.Pi / 4) * 45 }), total)
-	define("atan2d(float8, float8) float8", pure2(func(y, x float64) float64 { return math.Atan2(y, x) / (math.Pi / 4) * 45 }), total)
+	define("atand"+unary, pure1(func(f float64) float64 { return arctangent(f) / (math.Pi / 4) * 45 }), total)
+	define("atan2d(float8, float8) float8", pure2(func(y, x float64) float64 { return arctangent2(y, x) / (math.Pi / 4) * 45 }), total)
 }
 
 // partial lifts a function that gives NaN outside its domain, where SQL wants an error.
@@ -69,9 +69,9 @@ func withoutNegativeZero(f float64) float64 {
 // acuteSine takes 0 to 90 degrees.
 func acuteSine(degrees float64) float64 {
 	if degrees <= 30 {
-		return math.Sin(degrees*radiansPerDegree) / math.Sin(30*radiansPerDegree) / 2
+		return sine(degrees*radiansPerDegree) / sine(30*radiansPerDegree) / 2
 	}
-	return 1 - (1-math.Cos((90-degrees)*radiansPerDegree))/(1-math.Cos(60*radiansPerDegree))/2
+	return 1 - (1-cosine((90-degrees)*radiansPerDegree))/(1-cosine(60*radiansPerDegree))/2
 }
 
 func sineOfDegrees(degrees float64) float64 {
@@ -91,7 +91,7 @@ func cosineOfDegrees(degrees float64) float64 {
 // arcsineDegrees takes 0 to 1.
 func arcsineDegrees(f float64) float64 {
 	if f <= 0.5 {
-		return math.Asin(f) / math.Asin(0.5) * 30
+		return arcsine(f) / arcsine(0.5) * 30
 	}
 	return 90 - arccosineDegrees(f)
 }
@@ -100,5 +100,5 @@ func arccosineDegrees(f float64) float64 {
 	if f <= 0.5 {
 		return 90 - math.Copysign(arcsineDegrees(math.Abs(f)), f)
 	}
-	return math.Acos(f) / math.Acos(0.5) * 60
+	return arccosine(f) / arccosine(0.5) * 60
 }

@@ -49,28 +49,26 @@ func compareRows(operator string, left, right []*Expr) (*Expr, error) {
 	if len(left) == 0 {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "cannot compare rows of zero length")
 	}
-	pairwise := func(operator string) ([]*Expr, error) {
-		return mapExprs(left, func(i int, field *Expr) (*Expr, error) { return Call(operator, field, right[i]) })
-	}
-	asked, err := pairwise(operator)
+	last := len(left) - 1
+	tests, err := mapExprs(left, func(i int, field *Expr) (*Expr, error) {
+		if i < last && comparisons[operator].ordered {
+			return Call(operator[:1], field, right[i])
+		}
+		return Call(operator, field, right[i])
+	})
 	if err != nil || operator == "=" {
-		return And(asked...), err
+		return And(tests...), err
 	}
 	if operator == "<>" {
-		return Or(asked...), nil
+		return Or(tests...), nil
 	}
-	last := len(asked) - 1
-	result := asked[last]
+	result := tests[last]
 	for i := last - 1; i >= 0; i-- {
-		before, err := Call(operator[:1], left[i], right[i])
-		if err != nil {
-			return nil, err
-		}
 		equal, err := Call("=", left[i], right[i])
 		if err != nil {
 			return nil, err
 		}
-		result = Or(before, And(equal, result))
+		result = Or(tests[i], And(equal, result))
 	}
 	return result, nil
 }
