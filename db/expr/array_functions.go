@@ -172,7 +172,7 @@ func arrayReplace(c *call, values, args []types.Datum) ([]types.Datum, error) {
 			values[i], added = args[1], added+int64(len(args[1].Bytes))
 		}
 	}
-	return values, c.abort(c.reserve(added))
+	return values, c.reserve(added)
 }
 
 func trimArray(_ *call, values, args []types.Datum) ([]types.Datum, error) {

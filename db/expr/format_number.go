@@ -221,7 +221,9 @@ func (f *numberFormat) append(dst []byte, n types.Decimal) []byte {
 			w.next++
 			w.put(w.digits[w.next-1])
 		case ".":
-			w.put('.')
+			if f.after > 0 && (n.IsFinite() || w.digits[0] == '#') {
+				w.put('.')
+			}
 		case ",":
 			w.either(w.started, ',')
 		case "L":
@@ -270,7 +272,7 @@ func (w *numberWriter) put(c byte) {
 	if c != 0 {
 		w.either(c != ' ', c)
 	}
-	if w.next == len(w.digits) && (c == '.' || !w.point || w.after > 0) {
+	if w.next == len(w.digits) {
 		switch {
 		case w.angles:
 			w.either(w.negative, '>')

@@ -36,6 +36,7 @@ func init() {
 	}
 
 	defineJSON("jsonb_typeof(jsonb) text", pure1(func(j []byte) string { return types.JSON(j).Kind().String() }), total)
+	define("is json(text, text) bool", pure2(isJSONText), total)
 	defineJSON("jsonb_array_length(jsonb) int4", fn1(jsonArrayLength))
 	define("jsonb_pretty(jsonb) text", fn1(func(c *call, j []byte) ([]byte, error) { return types.JSON(j).AppendPretty(c.buffer()), nil }), total)
 
@@ -190,6 +191,12 @@ func jsonHasKeys(anyKey bool) func(*call, []byte, []byte) (bool, error) {
 		decides := func(key types.Datum) bool { return !key.Null && jsonHasKey(j, key.Bytes) == anyKey }
 		return slices.ContainsFunc(c.elements(1, keys), decides) == anyKey, nil
 	}
+}
+
+// isJSONText is IS JSON, where the form is "value", "scalar", "object" or "array".
+func isJSONText(text []byte, form string) bool {
+	j, err := types.ParseJSON(nil, text)
+	return err == nil && (form == "value" || form == "scalar" && j.IsScalar() || form == j.Kind().String())
 }
 
 // expectJSON refuses a value of another kind.
