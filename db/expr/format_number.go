@@ -31,8 +31,8 @@ type numberFormat struct {
 	// The digits from firstZero on, and those before zerosEnd, are shown even if they are zeros.
 	firstZero, zerosEnd int
 	// signAfter says that S follows the digits.
-	signAfter                                                       bool
-	point, shifted, trimmed, roman, scientific, sign, minus, angles bool
+	signAfter                                                             bool
+	point, shifted, trimmed, roman, scientific, sign, minus, plus, angles bool
 }
 
 func compileNumberFormat(s string) (*numberFormat, error) {
@@ -71,7 +71,7 @@ func (f *numberFormat) add(item numberItem) (problem string) {
 		if f.point {
 			return "multiple decimal points"
 		}
-		f.point, f.signAfter, item.keyword = true, f.sign && f.before > 0, "."
+		f.point, item.keyword = true, "."
 	case "G":
 		item.keyword = ","
 	case "S":
@@ -81,6 +81,8 @@ func (f *numberFormat) add(item numberItem) (problem string) {
 		f.sign, f.signAfter = true, f.before > 0 || f.point
 	case "MI", "SG":
 		f.minus = true
+	case "PL":
+		f.plus = true
 	case "PR":
 		f.angles = true
 	case "V":
@@ -329,6 +331,9 @@ func numberFromFormat(c *call, text, format string) (none types.Decimal, err err
 		s.read(item)
 	}
 	n, err := types.ParseDecimal(s.digits)
+	if err == nil && f.before+f.after > 0 {
+		n, err = n.Fit(f.before+n.Scale(), n.Scale())
+	}
 	if err == nil && f.shift > 0 {
 		n, err = n.Div(types.NewDecimal(int64(math.Pow10(min(f.shift, 18))), 0))
 	}
@@ -390,7 +395,7 @@ func (s *numberScanner) readPosition() {
 		}
 	case s.point && s.decimals < 0 && s.accept("."):
 		s.digits, s.decimals = append(s.digits, '.'), 0
-	case !s.minus || !s.accept("+-"):
+	case !s.minus && !s.plus || !s.accept("+-"):
 		s.skip(1, "")
 	}
 }
