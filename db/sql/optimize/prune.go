@@ -23,11 +23,11 @@ func prune(n *node, needed set) *node {
 	if n.op == opJoin && n.kind == plan.Left && !needed.overlaps(n.inputs[1].columns) && matchesOnce(n, 1) {
 		return prune(n.input(), needed)
 	}
-	changed.inputs = make([]*node, len(n.inputs))
+	inputs := make([]*node, len(n.inputs))
 	for i, input := range n.inputs {
-		changed.inputs[i] = prune(input, changed.needs(i, needed))
+		inputs[i] = prune(input, changed.needs(i, needed))
 	}
-	return build(changed)
+	return changed.over(inputs...)
 }
 
 // needs returns the columns that input i must supply for n to yield the needed ones.
