@@ -1,0 +1,118 @@
+package agg
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// maxCollectedBytes bounds a value that is built from all of a group's inputs.
+const maxCollectedBytes = 1<<28 - 1
+
+// collection is a group's inputs, written one after another.
+type collection struct {
+	data []byte
+	rows int
+}
+
+func (c collection) heapBytes() int { return cap(c.data) }
+
+// collector computes the aggregates that need every input.
+type collector struct {
+	heapTable[collection]
+	insertOnly
+	name string
+	// write appends a row to c.data, unless the aggregate ignores it.
+	write  func(c *collection, args []*types.Vector, row int) (taken bool)
+	finish func(c collection) (types.Datum, error)
+}
+
+func (a *collector) Update(args []*types.Vector, rows, groups []int32, _ []types.Op) {
+	for k, row := range rows {
+		c := &a.states[groups[k]]
+		before := cap(c.data)
+		if len(c.data) <= maxCollectedBytes && a.write(c, args, int(row)) {
+			c.rows++
+		}
+		a.heap += cap(c.data) - before
+	}
+}
+
+func (a *collector) Result(group int32, into *types.Vector) *sqlerr.Error {
+	c := a.states[group]
+	if c.rows == 0 {
+		return appendResult(into, types.Null, nil)
+	}
+	if len(c.data) > maxCollectedBytes {
+		return appendResult(into, types.Null, sqlerr.New(sqlerr.ProgramLimitExceeded, "the input of %s exceeds %d bytes in one group", a.name, maxCollectedBytes))
+	}
+	value, err := a.finish(c)
+	return appendResult(into, value, err)
+}
+
+func (a *collector) AppendState(dst []byte, group int32) []byte {
+	c := a.states[group]
+	return appendInts(appendBytes(dst, c.data), int64(c.rows))
+}
+
+func (a *collector) LoadState(src []byte, group int32) ([]byte, error) {
+	r := stateReader{data: src}
+	a.set(group, collection{slices.Clone(r.bytes()), int(r.int())})
+	return r.finish()
+}
+
+func writeValues(c *collection, args []*types.Vector, row int) bool {
+	for _, arg := range args {
+		c.data = types.AppendValue(c.data, arg, row)
+	}
+	return true
+}
+
+func newStringAgg(s Spec) Accumulator {
+	return &collector{
+		name: s.Name,
+		write: func(c *collection, args []*types.Vector, row int) bool {
+			if args[0].IsNull(row) {
+				return false
+			}
+			if c.rows > 0 && !args[1].IsNull(row) {
+				c.data = append(c.data, args[1].Bytes(row)...)
+			}
+			c.data = append(c.data, args[0].Bytes(row)...)
+			return true
+		},
+		finish: func(c collection) (types.Datum, error) { return types.Datum{Bytes: c.data}, nil },
+	}
+}
+
+func newArrayAgg(s Spec) Accumulator {
+	return &collector{name: s.Name, write: writeValues, finish: func(c collection) (types.Datum, error) {
+		if c.rows > types.MaxArrayLength {
+			return types.Null, sqlerr.New(sqlerr.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", types.MaxArrayLength)
+		}
+		return types.Datum{Bytes: append(types.AppendMemberCount(nil, c.rows), c.data...)}, nil
+	}}
+}
+
+// newJSONAgg builds an array from one argument, and an object from two.
+func newJSONAgg(s Spec) Accumulator {
+	kind, valueType := types.JSONArray, s.Args[len(s.Args)-1]
+	if len(s.Args) == 2 {
+		kind = types.JSONObject
+	}
+	return &collector{name: s.Name, write: writeValues, finish: func(c collection) (types.Datum, error) {
+		r, items := stateReader{data: c.data}, make([]types.JSONItem, c.rows)
+		for i := range items {
+			if kind == types.JSONObject {
+				key := r.datum(s.Args[0])
+				if items[i].Key = key.Bytes; key.Null {
+					return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "field name must not be null")
+				}
+			}
+			items[i].Value = types.ToJSON(nil, valueType, r.datum(valueType), nil)
+		}
+		container := types.AppendJSONContainer(nil, kind, items)
+		return types.Datum{Bytes: container}, container.CheckLimits()
+	}}
+}

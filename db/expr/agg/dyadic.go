@@ -1,0 +1,113 @@
+package agg
+
+import (
+	"math"
+	"math/big"
+	"math/bits"
+)
+
+// dyadic is an exact sum of doubles or of their products: an integer times 2^exponent.
+// The integer is narrow while the terms' bits span no more than narrowBits, and wide otherwise.
+type dyadic struct {
+	narrow   int128
+	wide     *big.Int
+	exponent int
+}
+
+// narrowBits leaves room to add two such numbers.
+const narrowBits = 126
+
+// decompose returns a finite f as mantissa × 2^exponent, with an odd or zero mantissa.
+func decompose(f float64) (mantissa int64, exponent int) {
+	const fractionBits, leastExponent = 52, -1074
+	raw := math.Float64bits(f)
+	mantissa, exponent = int64(raw&(1<<fractionBits-1)), leastExponent
+	if biased := int(raw >> fractionBits & 0x7ff); biased != 0 {
+		mantissa, exponent = mantissa|1<<fractionBits, leastExponent+biased-1
+	}
+	zeros := bits.TrailingZeros64(uint64(mantissa))
+	if mantissa >>= zeros; f < 0 {
+		mantissa = -mantissa
+	}
+	return mantissa, exponent + zeros
+}
+
+// add adds term × 2^exponent.
+func (d *dyadic) add(term int128, exponent int) {
+	switch gap := exponent - d.exponent; {
+	case term.isZero():
+	case d.wide != nil:
+		d.addWide(term, exponent)
+	case d.narrow.isZero():
+		d.narrow, d.exponent = term, exponent
+	case gap >= 0 && max(term.bitLen()+gap, d.narrow.bitLen()) < narrowBits:
+		d.narrow = d.narrow.add(term.shiftLeft(gap))
+	case gap < 0 && d.narrow.bitLen()-gap < narrowBits:
+		d.narrow, d.exponent = d.narrow.shiftLeft(-gap).add(term), exponent
+	default:
+		d.wide, d.narrow = d.narrow.big(), int128{}
+		d.addWide(term, exponent)
+	}
+}
+
+func (d *dyadic) addWide(term int128, exponent int) {
+	least, shifted := min(exponent, d.exponent), term.big()
+	d.wide.Lsh(d.wide, uint(d.exponent-least)).Add(d.wide, shifted.Lsh(shifted, uint(exponent-least)))
+	zeros := d.wide.TrailingZeroBits()
+	d.wide.Rsh(d.wide, zeros)
+	if d.exponent = least + int(zeros); d.wide.BitLen() < narrowBits {
+		d.narrow, d.wide = narrow(d.wide), nil
+	}
+}
+
+func (d dyadic) integer() *big.Int {
+	if d.wide != nil {
+		return d.wide
+	}
+	return d.narrow.big()
+}
+
+func (d dyadic) bigFloat() *big.Float {
+	f := new(big.Float).SetInt(d.integer())
+	return f.SetMantExp(f, d.exponent)
+}
+
+func (d dyadic) rat() *big.Rat {
+	if d.exponent >= 0 {
+		return new(big.Rat).SetInt(new(big.Int).Lsh(d.integer(), uint(d.exponent)))
+	}
+	return new(big.Rat).SetFrac(d.integer(), new(big.Int).Lsh(big.NewInt(1), uint(-d.exponent)))
+}
+
+// float64 rounds a sum of doubles. Such a sum is exact where it is subnormal, so it rounds only once.
+func (d dyadic) float64() float64 {
+	if d.wide == nil {
+		return math.Ldexp(d.narrow.float64(), d.exponent)
+	}
+	f, _ := d.bigFloat().Float64()
+	return f
+}
+
+func (d dyadic) heapBytes() int {
+	if d.wide == nil {
+		return 0
+	}
+	return 32 + d.wide.BitLen()/8
+}
+
+func (d dyadic) appendTo(dst []byte) []byte {
+	if d.wide == nil {
+		return d.narrow.appendTo(appendInts(dst, int64(d.exponent), 0))
+	}
+	return appendBig(appendInts(dst, int64(d.exponent), 1), d.wide)
+}
+
+func (r *stateReader) dyadic() dyadic {
+	d := dyadic{exponent: int(r.int())}
+	if r.int() == 0 {
+		d.narrow = r.int128()
+	} else {
+		d.wide = r.big()
+	}
+	return d
+}

@@ -1,0 +1,151 @@
+package agg
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var (
+	errNoOverload = errors.New("no overload fits")
+	errAmbiguous  = errors.New("several overloads fit")
+)
+
+// Resolve picks an aggregate's overload, and converts the arguments and the WITHIN GROUP keys to fit.
+func Resolve(name string, args, withinGroup []*expr.Expr) (castArgs, castWithin []*expr.Expr, result types.Type, err error) {
+	f, known := functions[name]
+	all := slices.Concat(args, withinGroup)
+	switch {
+	case !known:
+		err = resolutionError(errNoOverload, name, all)
+	case f.build == nil:
+		err = sqlerr.Unsupported("the aggregate %s", name)
+	case f.orderedSet && len(withinGroup) == 0:
+		err = sqlerr.New(sqlerr.WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate %s", name)
+	case !f.orderedSet && len(withinGroup) > 0:
+		err = sqlerr.New(sqlerr.WrongObjectType, "%s is not an ordered-set aggregate, so it cannot have WITHIN GROUP", name)
+	case len(withinGroup) > 1:
+		err = resolutionError(errNoOverload, name, all)
+	default:
+		all, result, err = f.signature.apply(name, all)
+	}
+	if err == nil && strings.HasPrefix(name, "json") {
+		err = convertForJSON(all)
+	}
+	if err != nil {
+		return nil, nil, result, err
+	}
+	return all[:len(args):len(args)], all[len(args):], result, nil
+}
+
+// ResolveWindow is Resolve for the functions that only a window has; ok is false for other names.
+func ResolveWindow(name string, args []*expr.Expr) (castArgs []*expr.Expr, result types.Type, ok bool, err error) {
+	var s signature
+	switch name {
+	case "row_number", "rank", "dense_rank":
+		s = fixed(types.Int64)
+	case "percent_rank", "cume_dist":
+		s = fixed(types.Float64)
+	case "ntile":
+		s = fixed(types.Int32, types.Int32)
+	case "first_value", "last_value":
+		s = sameSignature
+	case "nth_value":
+		s = offsetSignature(args, 2, 2)
+	case "lag", "lead":
+		s = offsetSignature(args, 1, 3)
+	default:
+		return nil, result, false, nil
+	}
+	castArgs, result, err = s.apply(name, args)
+	return castArgs, result, true, err
+}
+
+// offsetSignature takes the first few of a value, an offset and a default.
+func offsetSignature(args []*expr.Expr, least, most int) signature {
+	return func([]types.Type) (_ []types.Type, value types.Type, err error) {
+		if len(args) < least || len(args) > most {
+			return nil, value, errNoOverload
+		}
+		if value = args[0].Type; len(args) == 3 {
+			if value, err = expr.CommonType("", args[0], args[2]); err != nil {
+				return nil, value, errNoOverload
+			}
+		}
+		value = plain(value)
+		return []types.Type{value, types.Int32, value}[:len(args)], value, nil
+	}
+}
+
+func (s signature) apply(name string, args []*expr.Expr) ([]*expr.Expr, types.Type, error) {
+	given := make([]types.Type, len(args))
+	for i, arg := range args {
+		given[i] = arg.Type
+	}
+	params, result, err := s(given)
+	if err == nil && !slices.EqualFunc(given, params, converts) {
+		err = errNoOverload
+	}
+	if err != nil {
+		return nil, result, resolutionError(err, name, args)
+	}
+	converted := slices.Clone(args)
+	for i, arg := range args {
+		if arg.Type.SameValues(params[i]) {
+			continue
+		}
+		if converted[i], err = expr.Cast(arg, params[i], expr.Implicit); err != nil {
+			return nil, result, err
+		}
+	}
+	return converted, result, nil
+}
+
+func converts(from, to types.Type) bool {
+	return from.SameValues(to) || expr.CanCast(from, to, expr.Implicit)
+}
+
+func resolutionError(cause error, name string, args []*expr.Expr) error {
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = plainName(arg.Type)
+	}
+	code, verdict := sqlerr.UndefinedFunction, "does not exist"
+	if cause == errAmbiguous {
+		code, verdict = sqlerr.AmbiguousFunction, "is not unique"
+	}
+	return sqlerr.New(code, "function %s(%s) %s", name, strings.Join(names, ", "), verdict).
+		WithHint("You might need to add explicit type casts.")
+}
+
+func plainName(t types.Type) string {
+	t.Modifier = 0
+	return t.String()
+}
+
+// convertForJSON makes an object's key text, and converts ahead of time a value whose JSON depends
+// on the time zone, which accumulators do not have.
+func convertForJSON(args []*expr.Expr) (err error) {
+	if len(args) == 2 {
+		key := args[0].Type.Kind
+		if key == types.KindArray || key == types.KindStruct || key == types.KindJsonb {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
+		}
+		if args[0], err = expr.Cast(args[0], types.Text, expr.Explicit); err != nil {
+			return err
+		}
+	}
+	if value := &args[len(args)-1]; isZoned((*value).Type) {
+		*value, err = expr.Call("to_jsonb", *value)
+	}
+	return err
+}
+
+func isZoned(t types.Type) bool {
+	base, _ := t.Base()
+	return base.Kind == types.KindTimestamptz || slices.ContainsFunc(base.Fields, func(f types.Field) bool { return isZoned(f.Type) })
+}

@@ -1,0 +1,176 @@
+package agg
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// decimalSum keeps a subtotal for each scale, so that the result has the largest scale among the
+// terms still held. Small terms at the first scale seen are summed in place.
+type decimalSum struct {
+	usual intSum
+	scale int
+	rare  *rareDecimals
+}
+
+type rareDecimals struct {
+	nonFinite
+	// subtotals are sorted by scale.
+	subtotals []subtotal
+}
+
+type subtotal struct {
+	scale int
+	count int64
+	total *big.Int
+}
+
+func (s *decimalSum) add(d types.Decimal, weight int64) {
+	coefficient, scale, small := d.Small()
+	if s.rare == nil && s.usual == (intSum{}) {
+		s.scale = scale
+	}
+	if small && scale == s.scale {
+		s.usual.add(coefficient, weight)
+		return
+	}
+	if s.rare == nil {
+		s.rare = &rareDecimals{}
+	}
+	if d.IsFinite() {
+		s.rare.addFinite(d.Coefficient().MathBigInt(), scale, weight)
+	} else {
+		s.rare.add(d.IsNaN(), d.Sign() < 0, weight)
+	}
+	if len(s.rare.subtotals) == 0 && s.rare.nonFinite == (nonFinite{}) {
+		s.rare = nil
+	}
+}
+
+func (r *rareDecimals) addFinite(coefficient *big.Int, scale int, weight int64) {
+	i, found := slices.BinarySearchFunc(r.subtotals, scale, func(s subtotal, scale int) int { return s.scale - scale })
+	if !found {
+		r.subtotals = slices.Insert(r.subtotals, i, subtotal{scale: scale, total: new(big.Int)})
+	}
+	s := &r.subtotals[i]
+	s.total.Add(s.total, coefficient.Mul(coefficient, big.NewInt(weight)))
+	if s.count += weight; s.count == 0 && s.total.Sign() == 0 {
+		r.subtotals = slices.Delete(r.subtotals, i, i+1)
+	}
+}
+
+func (s decimalSum) count() int64 {
+	count := s.usual.count
+	if s.rare != nil {
+		count += s.rare.count()
+		for _, part := range s.rare.subtotals {
+			count += part.count
+		}
+	}
+	return count
+}
+
+func (s decimalSum) total() (total types.Decimal, err error) {
+	if s.usual.count != 0 {
+		total, err = s.usual.total.decimal(s.scale)
+	}
+	switch {
+	case s.rare == nil || err != nil:
+		return total, err
+	case s.rare.isNaN():
+		return types.DecimalNaN, nil
+	case s.rare.positive > 0:
+		return types.DecimalInfinity, nil
+	case s.rare.negative > 0:
+		return types.DecimalNegativeInfinity, nil
+	}
+	for _, part := range s.rare.subtotals {
+		term, err := decimalOf(part.total, part.scale)
+		if err == nil {
+			total, err = total.Add(term)
+		}
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (s decimalSum) heapBytes() int {
+	if s.rare == nil {
+		return 0
+	}
+	size := 48
+	for _, part := range s.rare.subtotals {
+		size += 56 + part.total.BitLen()/8
+	}
+	return size
+}
+
+func (s decimalSum) appendTo(dst []byte) []byte {
+	dst = appendInts(s.usual.appendTo(dst), int64(s.scale))
+	if s.rare == nil {
+		return appendInts(dst, 0)
+	}
+	dst = appendInts(s.rare.appendTo(appendInts(dst, 1)), int64(len(s.rare.subtotals)))
+	for _, part := range s.rare.subtotals {
+		dst = appendBig(appendInts(dst, int64(part.scale), part.count), part.total)
+	}
+	return dst
+}
+
+func (r *stateReader) decimalSum() decimalSum {
+	s := decimalSum{usual: r.intSum(), scale: int(r.int())}
+	if r.int() != 0 {
+		s.rare = &rareDecimals{nonFinite: r.nonFinite()}
+		for range r.length() {
+			s.rare.subtotals = append(s.rare.subtotals, subtotal{int(r.int()), r.int(), r.big()})
+		}
+	}
+	return s
+}
+
+type decimalSums struct {
+	heapTable[decimalSum]
+	invertible
+	mean bool
+}
+
+func (a *decimalSums) Update(args []*types.Vector, rows, groups []int32, ops []types.Op) {
+	values, nulls := args[0].Decimals, args[0].Nulls
+	for k, row := range rows {
+		if nulls.Has(int(row)) {
+			continue
+		}
+		s := &a.states[groups[k]]
+		if coefficient, scale, small := values[row].Small(); small && scale == s.scale {
+			s.usual.add(coefficient, weight(ops, row))
+			continue
+		}
+		a.heap -= s.heapBytes()
+		s.add(values[row], weight(ops, row))
+		a.heap += s.heapBytes()
+	}
+}
+
+func (a *decimalSums) Result(group int32, into *types.Vector) *sqlerr.Error {
+	s := a.states[group]
+	if s.count() == 0 {
+		return appendResult(into, types.Null, nil)
+	}
+	total, err := s.total()
+	return appendTotal(into, total, err, a.mean, s.count())
+}
+
+func (a *decimalSums) AppendState(dst []byte, group int32) []byte {
+	return a.states[group].appendTo(dst)
+}
+
+func (a *decimalSums) LoadState(src []byte, group int32) ([]byte, error) {
+	r := stateReader{data: src}
+	a.set(group, r.decimalSum())
+	return r.finish()
+}

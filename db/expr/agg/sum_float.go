@@ -1,0 +1,134 @@
+package agg
+
+import (
+	"math"
+
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var errFloatOverflow = sqlerr.New(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
+
+type floatSum struct {
+	finite dyadic
+	count  int64
+	rare   *rareFloats
+}
+
+type rareFloats struct {
+	nonFinite
+	negativeZeros int64
+}
+
+func isFinite(f float64) bool { return f-f == 0 }
+
+func (s *floatSum) add(f float64, weight int64) {
+	s.count += weight
+	if isFinite(f) && (f != 0 || !math.Signbit(f)) {
+		mantissa, exponent := decompose(f)
+		s.finite.add(widen(mantissa*weight), exponent)
+		return
+	}
+	if s.rare == nil {
+		s.rare = &rareFloats{}
+	}
+	if f == 0 {
+		s.rare.negativeZeros += weight
+	} else {
+		s.rare.add(math.IsNaN(f), f < 0, weight)
+	}
+	if *s.rare == (rareFloats{}) {
+		s.rare = nil
+	}
+}
+
+// special returns the total if a term that is not finite decides it.
+func (s floatSum) special() (float64, bool) {
+	switch {
+	case s.rare == nil || s.rare.count() == 0:
+		return 0, false
+	case s.rare.isNaN():
+		return math.NaN(), true
+	}
+	return math.Inf(int(s.rare.positive - s.rare.negative)), true
+}
+
+func (s floatSum) mean() float64 {
+	if f, ok := s.special(); ok {
+		return f
+	}
+	return s.finite.float64() / float64(s.count)
+}
+
+func (s floatSum) heapBytes() int {
+	if s.rare == nil {
+		return s.finite.heapBytes()
+	}
+	return s.finite.heapBytes() + 32
+}
+
+func (s floatSum) appendTo(dst []byte) []byte {
+	dst = appendInts(s.finite.appendTo(dst), s.count)
+	if s.rare == nil {
+		return appendInts(dst, 0)
+	}
+	return appendInts(s.rare.appendTo(appendInts(dst, 1)), s.rare.negativeZeros)
+}
+
+func (r *stateReader) floatSum() floatSum {
+	s := floatSum{finite: r.dyadic(), count: r.int()}
+	if r.int() != 0 {
+		s.rare = &rareFloats{r.nonFinite(), r.int()}
+	}
+	return s
+}
+
+type floatSums struct {
+	heapTable[floatSum]
+	invertible
+	mean, single bool
+}
+
+func (a *floatSums) Update(args []*types.Vector, rows, groups []int32, ops []types.Op) {
+	values, nulls := args[0].Floats, args[0].Nulls
+	for k, row := range rows {
+		if !nulls.Has(int(row)) {
+			s := &a.states[groups[k]]
+			before := s.heapBytes()
+			s.add(values[row], weight(ops, row))
+			a.heap += s.heapBytes() - before
+		}
+	}
+}
+
+func (a *floatSums) Result(group int32, into *types.Vector) *sqlerr.Error {
+	s := a.states[group]
+	total, special := s.special()
+	switch {
+	case s.count == 0:
+		return appendResult(into, types.Null, nil)
+	case special:
+	case a.mean:
+		total = s.mean()
+	case s.rare != nil && s.rare.negativeZeros == s.count:
+		total = math.Copysign(0, -1)
+	case a.single:
+		rounded, _ := s.finite.bigFloat().Float32()
+		total = float64(rounded)
+	default:
+		total = s.finite.float64()
+	}
+	if !special && !isFinite(total) {
+		return appendResult(into, types.Null, errFloatOverflow)
+	}
+	into.Floats = append(into.Floats, total)
+	return nil
+}
+
+func (a *floatSums) AppendState(dst []byte, group int32) []byte { return a.states[group].appendTo(dst) }
+
+func (a *floatSums) LoadState(src []byte, group int32) ([]byte, error) {
+	r := stateReader{data: src}
+	a.set(group, r.floatSum())
+	return r.finish()
+}
