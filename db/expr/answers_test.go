@@ -26,60 +26,94 @@ func TestAnswers(t *testing.T) {
 			ctx := &Context{Zone: zone, NowMicros: time.Date(2024, 3, 1, 2, 0, 0, 0, time.UTC).UnixMicro()}
 			var out strings.Builder
 			for line := range strings.SplitSeq(d.Input, "\n") {
-				out.WriteString(strings.ReplaceAll(answerInContext(ctx, line), "\n", `\n`) + "\n")
+				out.WriteString(strings.ReplaceAll(answerOf(t, ctx, line), "\n", `\n`) + "\n")
 			}
 			return out.String()
 		})
 	})
 }
 
-func answerInContext(ctx *Context, text string) string {
-	e, err := resolveSQL(text)
-	var rows []string
-	switch {
-	case err != nil:
-	case e.Op == OpCall && ReturnsSet(e.Name):
-		rows, err = rowsOfSet(ctx, e)
-	default:
-		var d types.Datum
-		d, err = Evaluate(ctx, e)
-		rows = []string{shownValue(ctx, e.Type, d)}
-	}
-	switch {
-	case err != nil:
+// answerOf also checks that the answer is the same when folded, and when the constants come in columns.
+func answerOf(t *testing.T, ctx *Context, sql string) string {
+	e, err := resolveSQL(sql)
+	if err != nil {
 		return "error " + string(sqlerr.From(err).Code)
-	case len(rows) == 0:
+	}
+	chunk := &types.Chunk{Rows: 3}
+	overColumns := e.Rewrite(func(node *Expr) *Expr {
+		if node.Op != OpConst {
+			return node
+		}
+		chunk.Columns = append(chunk.Columns, types.Repeat(node.Type, *node.Value, chunk.Rows))
+		return Column(len(chunk.Columns)-1, node.Type)
+	})
+	answer := lastRowAnswer(t, ctx, e, chunk)
+	for _, variant := range []*Expr{Fold(e), overColumns} {
+		if other := lastRowAnswer(t, ctx, variant, chunk); other != answer {
+			t.Errorf("%s gives %s, but as %s gives %s", sql, answer, describeExpr(variant), other)
+		}
+	}
+	return answer
+}
+
+func lastRowAnswer(t *testing.T, ctx *Context, e *Expr, chunk *types.Chunk) string {
+	values, err := lastRowValues(ctx, e, chunk)
+	if err != nil {
+		if !e.CanFail() {
+			t.Errorf("%s is said not to fail, but gives %v", describeExpr(e), err)
+		}
+		return "error " + string(sqlerr.From(err).Code)
+	}
+	if len(values) == 0 {
 		return "no rows"
 	}
 	plain, _ := types.FromOID(e.Type.OID())
-	return plain.String() + " " + strings.Join(rows, " ")
-}
-
-func shownValue(ctx *Context, t types.Type, d types.Datum) string {
-	if d.Null {
-		return "NULL"
+	answer := plain.String()
+	for _, d := range values {
+		if d.Null {
+			answer += " NULL"
+		} else {
+			answer += " [" + string(types.AppendText(nil, e.Type, d, ctx.Zone)) + "]"
+		}
 	}
-	return "[" + string(types.AppendText(nil, t, d, ctx.Zone)) + "]"
+	return answer
 }
 
-func rowsOfSet(ctx *Context, e *Expr) (rows []string, err error) {
-	program, err := CompileSets([]*Expr{e})
+func lastRowValues(ctx *Context, e *Expr, chunk *types.Chunk) ([]types.Datum, error) {
+	if e.Op == OpCall && ReturnsSet(e.Name) {
+		return lastRowSet(ctx, e, chunk)
+	}
+	p, err := Compile(e)
 	if err != nil {
 		return nil, err
 	}
-	failed, err := program.Expand(ctx, &types.Chunk{Rows: 1}, func(inputs []int32, columns []*types.Vector) error {
-		results := &types.Chunk{Rows: len(inputs), Columns: columns[:len(columns)-1]}
-		for i := range results.Rows {
+	v, err := p.evalAll(ctx, chunk)
+	if err != nil {
+		return nil, err
+	}
+	return []types.Datum{v.Datum(chunk.Rows - 1)}, nil
+}
+
+func lastRowSet(ctx *Context, e *Expr, chunk *types.Chunk) (values []types.Datum, err error) {
+	p, err := CompileSets([]*Expr{e})
+	if err != nil {
+		return nil, err
+	}
+	failed, err := p.Expand(ctx, chunk, func(rows []int32, columns []*types.Vector) error {
+		results := &types.Chunk{Rows: len(rows), Columns: columns[:len(columns)-1]}
+		for i, row := range rows {
 			d := results.Columns[0].Datum(i)
 			if len(results.Columns) > 1 {
 				d = types.StructDatum(e.Type, results.Row(i))
 			}
-			rows = append(rows, shownValue(ctx, e.Type, d))
+			if int(row) == chunk.Rows-1 {
+				values = append(values, d)
+			}
 		}
 		return nil
 	})
 	if len(failed) > 0 {
 		return nil, failed[0].Err
 	}
-	return rows, err
+	return values, err
 }

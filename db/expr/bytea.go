@@ -105,23 +105,20 @@ func encodeBytes(c *call, data []byte, format string) ([]byte, error) {
 	return out, nil
 }
 
-func decodeBytes(c *call, text []byte, format string) (data []byte, err error) {
+func decodeBytes(c *call, text []byte, format string) ([]byte, error) {
 	switch strings.ToLower(format) {
 	case "hex":
-		data, err = hex.AppendDecode(c.buffer(), bytes.Join(bytes.Fields(text), nil))
-	case "base64":
-		data, err = base64.StdEncoding.AppendDecode(c.buffer(), bytes.Join(bytes.Fields(text), nil))
+		return types.DecodeHex(c.buffer(), text)
 	case "escape":
-		// The escape form is bytea's input form, once a leading byte rules out the hex form.
-		d, err := types.ParseText(types.Bytea, append([]byte{' '}, text...), c.ctx.Zone)
-		return bytes.TrimPrefix(d.Bytes, []byte{' '}), err
-	default:
-		return nil, unknownEncoding(format)
+		return types.DecodeEscaped(c.buffer(), text)
+	case "base64":
+		data, err := base64.StdEncoding.AppendDecode(c.buffer(), bytes.Join(bytes.Fields(text), nil))
+		if err != nil {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid base64 data")
+		}
+		return data, nil
 	}
-	if err != nil {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid %s data", strings.ToLower(format))
-	}
-	return data, nil
+	return nil, unknownEncoding(format)
 }
 
 // isLatin1 tells the one supported encoding that differs from the stored form from those that do not.
@@ -147,10 +144,7 @@ func convertFrom(c *call, data []byte, encoding string) ([]byte, error) {
 		}
 		data = out
 	}
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, sqlerr.New(sqlerr.CharacterNotInRepertoire, "invalid byte sequence for encoding %q", strings.ToUpper(encoding))
-	}
-	return data, nil
+	return data, types.CheckText(data)
 }
 
 func convertTo(c *call, text []byte, encoding string) ([]byte, error) {

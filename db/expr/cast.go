@@ -57,7 +57,7 @@ func cannotCast(from, to types.Type) error {
 
 func newCast(e *Expr, to types.Type, how Coercion) *Expr {
 	cast := &Expr{Op: OpCast, Type: to, Args: []*Expr{e}}
-	if how != Explicit && contains(to, func(t types.Type) bool { return t.Kind == types.KindText && t.Modifier != 0 }) {
+	if how != Explicit && limitsText(to) {
 		cast.Name = assignName
 	}
 	return cast
@@ -79,7 +79,10 @@ func castLiteral(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 	if e.Value.Null {
 		return Const(types.Null, to), nil
 	}
-	text, plain := Const(*e.Value, types.Text), withoutAnyModifier(to)
+	text, plain := Const(*e.Value, types.Text), to
+	if limitsText(to) {
+		plain = withoutAnyModifier(to)
+	}
 	if hasCatalogName(to) {
 		if id, err := strconv.ParseUint(string(e.Value.Bytes), 10, 32); err == nil {
 			return Const(types.IntDatum(int64(id)), to), nil
@@ -96,7 +99,7 @@ func castLiteral(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 			return newCast(text, to, how), nil
 		}
 	}
-	if !hasModifier(to) {
+	if !limitsText(to) {
 		return Const(parsed, to), nil
 	}
 	return foldNode(newCast(Const(parsed, plain), to, how)), nil
@@ -126,8 +129,10 @@ func dependsOnZone(t types.Type) bool {
 	return contains(t, func(t types.Type) bool { return t.Kind == types.KindTimestamptz })
 }
 
-func hasModifier(t types.Type) bool {
-	return contains(t, func(t types.Type) bool { return t.Modifier != 0 })
+// limitsText reports whether t declares a length of text anywhere. Only then do explicit casts
+// differ from assignments, and so from what ParseText does.
+func limitsText(t types.Type) bool {
+	return contains(t, func(t types.Type) bool { return t.Kind == types.KindText && t.Modifier != 0 })
 }
 
 // withoutAnyModifier is withoutModifier for the fields of structs too.

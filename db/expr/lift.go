@@ -16,6 +16,7 @@ package expr
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -25,6 +26,12 @@ import (
 
 // maxVectorBytes bounds the bytes of one result vector, and so of one value.
 const maxVectorBytes = 256 << 20
+
+// The first sampledRows results predict the bytes of the rest, up to maxGuessedBytes.
+const (
+	sampledRows     = 16
+	maxGuessedBytes = 1 << 20
+)
 
 // rowsBetweenChecks is how many per-value calls may pass before a cancellation is noticed.
 const rowsBetweenChecks = 256
@@ -229,6 +236,9 @@ func eachRow[R value](c *call, f func(row int) (R, error)) {
 			out.AppendNull()
 		} else {
 			put(result)
+		}
+		if row == sampledRows {
+			out.Data = slices.Grow(out.Data, min(len(out.Data)/sampledRows*(c.rows-row), maxGuessedBytes))
 		}
 		if len(out.Data) > maxVectorBytes {
 			c.aborted = errTooLarge

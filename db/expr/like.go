@@ -2,7 +2,6 @@ package expr
 
 import (
 	"strings"
-	"unicode"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -73,7 +72,7 @@ func likeKernel(ignoreCase, wanted bool) kernel {
 			p, err := prepared(c, asString(c.args[1].bytesAt(row)), parse)
 			s := asString(c.args[0].bytesAt(row))
 			if ignoreCase {
-				lowered = appendMapped(lowered[:0], s, unicode.ToLower)
+				lowered = appendLower(lowered[:0], s)
 				s = asString(lowered)
 			}
 			return err == nil && p.matches(s, u) == wanted, err

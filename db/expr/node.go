@@ -78,7 +78,7 @@ func compileCast(e *Expr, arg node) (node, error) {
 		arg = newCallNode(e, c.kernel, c.traits, arg)
 	}
 	if needsModifier(from, e.Type) {
-		arg = newCallNode(e, modifierKernel(e.Type), 0, arg)
+		arg = newCallNode(e, fn1(applyModifier), 0, arg)
 	}
 	return arg, nil
 }

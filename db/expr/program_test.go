@@ -66,6 +66,7 @@ func TestResolvedForms(t *testing.T) {
 		{"concat($1::timestamptz)", "concat(c0)", Zoned, false},
 		{"pg_sleep(1) is null", "pg_sleep(1) IS NULL", Zoned, true},
 		{"'t'::regclass::text", "regclassout(regclassin('t'))", Stable, true},
+		{"$1::regclass || '.'", "regclassout(c0) || '.'", Stable, true},
 		{"random()", "random()", Volatile, true},
 	} {
 		e := Fold(overColumns(t, c.sql))

@@ -32,22 +32,21 @@ func resolveOverload(name string, args []*Expr) (*Expr, error) {
 		return nil, err
 	}
 	elem, _ := o.bindElement(args)
-	converted := make([]*Expr, len(args))
-	for i, arg := range args {
-		if converted[i], err = convertArgument(arg, o.param(i), elem); err != nil {
-			return nil, err
+	result := o.resultType(elem)
+	converted, err := mapExprs(args, func(i int, arg *Expr) (*Expr, error) {
+		switch p := o.param(i); {
+		case p.pseudo == concrete || p.pseudo == anyElement || p.pseudo == anyArray:
+			return coerce(arg, p.resolved(elem))
+		case result.Kind == types.KindText && hasCatalogName(arg.Type): // only a cast can look the name up
+			return Cast(arg, types.Text, Explicit)
+		default:
+			return settle(arg)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return newCall(name, o.resultType(elem), converted...), nil
-}
-
-func convertArgument(arg *Expr, p parameter, elem types.Type) (*Expr, error) {
-	switch p.pseudo {
-	case concrete, anyElement, anyArray:
-		return coerce(arg, p.resolved(elem))
-	default:
-		return settle(arg)
-	}
+	return newCall(name, result, converted...), nil
 }
 
 // settle makes an expression of unknown type text.

@@ -47,8 +47,8 @@ func init() {
 	defineTrim("rtrim", false, true)
 	defineAlias("trim", "btrim")
 
-	define("lower(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendMapped(c.buffer(), s, unicode.ToLower), nil }), total)
-	define("upper(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendMapped(c.buffer(), s, unicode.ToUpper), nil }), total)
+	define("lower(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendLower(c.buffer(), s), nil }), total)
+	define("upper(text) text", fn1(func(c *call, s string) ([]byte, error) { return appendUpper(c.buffer(), s), nil }), total)
 	define("initcap(text) text", fn1(capitalizeWords), total)
 	defineFor(stringNames, "reverse(T) T", fn1(reverseString), total)
 	define("ascii(text) int4", pure1(firstCodePoint), total)
@@ -79,6 +79,20 @@ func (u units) offset(s string, n int64) int {
 		return int(min(max(n, 0), int64(len(s))))
 	}
 	return byteOffset(s, n)
+}
+
+// byteOffset returns the offset of a character, counted from 0, or the length of a shorter text.
+func byteOffset(s string, characters int64) int {
+	if characters >= int64(len(s)) {
+		return len(s)
+	}
+	for offset := range s {
+		if characters <= 0 {
+			return offset
+		}
+		characters--
+	}
+	return len(s)
 }
 
 func (u units) before(s string, n int64) string { return s[:u.offset(s, n)] }
@@ -177,6 +191,22 @@ func defineTrim(name string, start, end bool) {
 	}
 	defineFor(stringNames, name+"(T, T) T", fn2(trim), total)
 	define(name+"(text) text", fn1(func(c *call, s string) (string, error) { return trim(c, s, " ") }), total)
+}
+
+// appendLower and appendUpper change ASCII in place, and leave the rest of a text to the Unicode tables.
+func appendLower(dst []byte, s string) []byte { return appendRecased(dst, s, 'A', unicode.ToLower) }
+func appendUpper(dst []byte, s string) []byte { return appendRecased(dst, s, 'a', unicode.ToUpper) }
+
+func appendRecased(dst []byte, s string, firstLetter byte, mapping func(rune) rune) []byte {
+	start := len(dst)
+	dst = append(dst, s...)
+	for i, b := range dst[start:] {
+		if b >= utf8.RuneSelf {
+			return appendMapped(dst[:start+i], s[i:], mapping)
+		}
+		dst[start+i] = b ^ byte(bit(b-firstLetter < 26))<<5
+	}
+	return dst
 }
 
 func appendMapped(dst []byte, s string, mapping func(rune) rune) []byte {

@@ -31,6 +31,10 @@ func init() {
 	define("pg_size_pretty(int8) text", pure1(prettySize), total)
 	defineSet("pg_get_keywords() (word text, catcode char)", listKeywords)
 
+	// There are no partitions or advisory locks, but psql asks about the first and asyncpg's pool releases the second.
+	defineSet("pg_partition_ancestors(regclass) (relid regclass)", func(*call, []types.Datum) (cursor, error) { return nil, nil })
+	define("pg_advisory_unlock_all() text", fn0(func(*call) (string, error) { return "", errNull }), total)
+
 	define("pg_sleep(float8) text", fn1(sleepSeconds), waits)
 	define("pg_sleep_for(interval) text", fn1(func(c *call, s types.Span) (string, error) {
 		return sleepSeconds(c, (float64(s.Months)*30+float64(s.Days))*86400+float64(s.Micros)/1e6)
