@@ -66,14 +66,36 @@ func (p *parser) rewrite(replace replacer) {
 				replace(body, " AS "+quoteLiteral("SELECT "+p.text[p.peek().start:body.end]))
 				return
 			}
-		case "emit", "for", "asof", "session", "begin":
-			p.refuseAny(unsupportedClauses)
-		case "map":
-			if p.lookAhead(1).text == "{" {
-				p.unsupported("the MAP type")
+		case ",":
+			if p.seesLambda() {
+				p.next++
+				replace(p.advance(), " ")
+				p.next++
+				replace(p.peek(), " => ")
 			}
+		default:
+			p.refuseUnsupportedSyntax()
 		}
 		p.next++
+	}
+}
+
+func (p *parser) refuseUnsupportedSyntax() {
+	switch p.peek().text {
+	case "emit", "for", "asof", "session", "begin":
+		p.refuseAny(unsupportedClauses)
+	case "aggregate":
+		if p.sees("aggregate", ":") && p.lookAhead(3).text == "(" {
+			p.unsupported("the AGGREGATE: prefix")
+		}
+	case "changelog":
+		if p.lookAhead(-1).text == "as" && p.lookAhead(-3).text == "with" {
+			p.unsupported("WITH ... AS CHANGELOG")
+		}
+	case "map":
+		if p.lookAhead(1).text == "{" {
+			p.unsupported("the MAP type")
+		}
 	}
 }
 
@@ -81,6 +103,11 @@ var unsupportedClauses = phrases(
 	"emit on window close", "for system_time as of", "asof join", "asof left join", "asof inner join",
 	"session with gap", "begin atomic",
 )
+
+// seesLambda reports whether an argument |x| body comes next. It reaches the binder as x => body.
+func (p *parser) seesLambda() bool {
+	return p.sees(",", "|") && p.lookAhead(2).isName() && p.lookAhead(3).text == "|"
+}
 
 // closingBracket returns the index of the ] that matches a [ at open, or else open.
 func (p *parser) closingBracket(open int) int {

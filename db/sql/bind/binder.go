@@ -1,0 +1,187 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Limits on one statement.
+const (
+	// maxExpansion bounds the columns and expression nodes that views, CTEs, functions and
+	// repeated operands add to what was written.
+	maxExpansion = 500_000
+	// maxNesting bounds the depth of queries and expressions, with all that inlined.
+	maxNesting = 4000
+	// maxListLength bounds a select list, a FROM list, and a query's aggregates or windows.
+	maxListLength   = 1664
+	maxTableColumns = 1600
+	maxParams       = 65535
+)
+
+// nowhere is the location of what the user did not write.
+const nowhere int32 = -1
+
+// binder holds the state of binding one statement.
+type binder struct {
+	Options
+	query  *logical.Query
+	params []types.Type
+	// origins says, by column id, which query level a column belongs to.
+	origins map[logical.ColumnID]origin
+	// inlining lists the functions whose bodies are being bound.
+	inlining []catalog.ID
+	// expanding is positive while text is being bound for a second time.
+	expanding          int
+	expansion, nesting int
+}
+
+// refusal is the panic that carries an error out of the binder.
+type refusal struct{ err *sqlerr.Error }
+
+// run calls bind with a new binder, and returns its result or its refusal.
+func run[T any](o Options, bind func(*binder) T) (result T, err error) {
+	b := &binder{Options: o, query: &logical.Query{}, params: slices.Clone(o.Params), origins: map[logical.ColumnID]origin{}}
+	if refused := attempt(func() { result = bind(b) }); refused != nil {
+		return result, refused
+	}
+	return result, nil
+}
+
+// attempt runs f and returns its refusal, if any.
+func attempt(f func()) (err *sqlerr.Error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	f()
+	return nil
+}
+
+// errorAt returns a refusal, to be passed to panic.
+func errorAt(location int32, code sqlerr.Code, format string, args ...any) refusal {
+	return refusal{sqlerr.New(code, format, args...).At(location)}
+}
+
+func unsupported(location int32, format string, args ...any) refusal {
+	return refusal{sqlerr.Unsupported(format, args...).At(location)}
+}
+
+func (r refusal) hint(format string, args ...any) refusal {
+	return refusal{r.err.WithHint(format, args...)}
+}
+
+func check(err error, location int32) {
+	if err != nil {
+		panic(refusal{sqlerr.From(err).At(location)})
+	}
+}
+
+// enter counts one more level of nesting, which the caller must leave.
+func (b *binder) enter() {
+	if b.nesting++; b.nesting > maxNesting {
+		panic(errorAt(nowhere, sqlerr.StatementTooComplex, "statement is nested too deeply"))
+	}
+	if b.expanding > 0 {
+		b.expand(1)
+	}
+}
+
+func (b *binder) leave() { b.nesting-- }
+
+func (b *binder) expand(size int) {
+	if b.expansion += size; b.expansion > maxExpansion {
+		panic(errorAt(nowhere, sqlerr.StatementTooComplex, "statement is too large once its views, WITH queries and functions are expanded").
+			hint("Store what is used many times in a materialized view."))
+	}
+}
+
+// again accounts for one more use of an expression, and returns it.
+func (b *binder) again(e *expr.Expr) *expr.Expr {
+	e.Walk(func(*expr.Expr) bool {
+		b.expand(1)
+		return true
+	})
+	return e
+}
+
+func checkLength(length int, what string) {
+	if length > maxListLength {
+		panic(errorAt(nowhere, sqlerr.TooManyColumns, "%s can have at most %d entries", what, maxListLength))
+	}
+}
+
+func (b *binder) dependOn(id catalog.ID) {
+	if id >= catalog.FirstUserID && !slices.Contains(b.query.DependsOn, id) {
+		b.query.DependsOn = append(b.query.DependsOn, id)
+	}
+}
+
+func (b *binder) newColumn(name string, t types.Type) logical.ColumnID {
+	if b.expanding > 0 {
+		b.expand(1)
+	}
+	return b.query.AddColumn(name, t)
+}
+
+func (b *binder) read(id logical.ColumnID) *expr.Expr {
+	return expr.Column(id, b.query.Columns[id].Type)
+}
+
+func (b *binder) readAll(ids []logical.ColumnID) []*expr.Expr { return mapped(ids, b.read) }
+
+func mapped[From, To any](list []From, f func(From) To) []To {
+	result := make([]To, len(list))
+	for i, item := range list {
+		result[i] = f(item)
+	}
+	return result
+}
+
+func stringsOf(nodes []*pg.Node) []string {
+	return mapped(nodes, func(n *pg.Node) string { return n.GetString_().GetSval() })
+}
+
+// Statement binds SELECT, VALUES, INSERT, UPDATE or DELETE.
+func Statement(o Options, n *pg.Node) (*Bound, error) {
+	return run(o, func(b *binder) *Bound {
+		var result *relation
+		var write *Write
+		switch s := n.GetNode().(type) {
+		case *pg.Node_SelectStmt:
+			result = b.selectStatement(nil, s.SelectStmt)
+		case *pg.Node_InsertStmt:
+			result, write = b.insert(s.InsertStmt)
+		case *pg.Node_UpdateStmt:
+			result, write = b.update(s.UpdateStmt)
+		case *pg.Node_DeleteStmt:
+			result, write = b.delete(s.DeleteStmt)
+		case *pg.Node_MergeStmt:
+			panic(unsupported(nowhere, "MERGE"))
+		default:
+			panic(unsupported(nowhere, "a statement other than SELECT, INSERT, UPDATE or DELETE in this place"))
+		}
+		b.finish(result)
+		b.settleParams(write)
+		return &Bound{Query: b.query, Params: b.params, Write: write}
+	})
+}
+
+// finish makes a relation the result of the query.
+func (b *binder) finish(r *relation) *logical.Query {
+	q := b.query
+	q.Output = b.materialize(r)
+	q.Root, q.Names, q.OrderBy = r.node, r.names, r.orderBy
+	return q
+}

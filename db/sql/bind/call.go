@@ -1,0 +1,173 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// call resolves a built-in function or operator.
+func (b *binder) call(location int32, name string, args ...*expr.Expr) *expr.Expr {
+	e, err := expr.Call(name, args...)
+	check(err, location)
+	b.inferParams(args, e)
+	if len(args) == 2 && isRow(args[0]) && isRow(args[1]) { // comparing rows repeats their fields
+		b.again(e)
+	}
+	return e
+}
+
+// decoration names a clause of a call that only an aggregate may have, or returns "".
+func decoration(n *pg.FuncCall) string {
+	switch {
+	case n.AggDistinct:
+		return "DISTINCT"
+	case n.AggWithinGroup:
+		return "WITHIN GROUP"
+	case len(n.AggOrder) > 0:
+		return "ORDER BY"
+	case n.AggFilter != nil:
+		return "FILTER"
+	case n.AggStar:
+		return "*"
+	case n.Over != nil:
+		return "OVER"
+	}
+	return ""
+}
+
+func isSystemSchema(schema string) bool {
+	return slices.Contains([]string{"", "pg_catalog", "information_schema", "rw_catalog", "freshet"}, schema)
+}
+
+func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
+	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
+	switch builtin := isSystemSchema(schema); {
+	case name == parse.StarExcept || name == parse.IgnoreNulls:
+		panic(errorAt(n.Location, sqlerr.SyntaxError, "%s is not allowed here", strings.ToUpper(name)))
+	case name == "proctime" || name == "mz_logical_timestamp":
+		panic(unsupported(n.Location, "%s()", name))
+	case builtin && name == "array_transform" && len(n.Args) == 2 && n.Args[1].GetNamedArgExpr() != nil && decoration(n) == "":
+		return b.transformArray(s, n.Args[0], n.Args[1].GetNamedArgExpr())
+	case builtin && n.Over != nil:
+		return b.windowValue(s, n)
+	case builtin && agg.Is(name):
+		return b.aggregateValue(s, n)
+	}
+	e := b.plainCall(s, n)
+	if what := decoration(n); what != "" {
+		panic(errorAt(n.Location, sqlerr.WrongObjectType, "%s specified, but %s is not an aggregate function", what, name))
+	}
+	if isSetCall(e) {
+		return b.setValue(s, e, n.Location)
+	}
+	return e
+}
+
+// plainCall binds a call of a built-in function or of one written in SQL. The latter wins only if
+// its types match exactly or no built-in one fits.
+func (b *binder) plainCall(s *scope, n *pg.FuncCall) (e *expr.Expr) {
+	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
+	args := b.arguments(s, n)
+	function, exact := b.chooseFunction(schema, name, args, n.Location)
+	if exact || function != nil && !isSystemSchema(schema) {
+		return b.inline(s, function, args, n.Location)
+	}
+	if !isSystemSchema(schema) {
+		return b.call(n.Location, schema+"."+name, args...)
+	}
+	switch err := attempt(func() { e = b.call(n.Location, name, args...) }); {
+	case err == nil:
+		return e
+	case err.Code != sqlerr.UndefinedFunction:
+		panic(refusal{err})
+	case function != nil:
+		return b.inline(s, function, args, n.Location)
+	default:
+		if _, _, isWindow, _ := agg.ResolveWindow(name, args); isWindow {
+			panic(errorAt(n.Location, sqlerr.WrongObjectType, "window function %s requires an OVER clause", name))
+		}
+		panic(refusal{err})
+	}
+}
+
+// arguments binds a call's arguments, in the order of the function's parameters.
+func (b *binder) arguments(s *scope, n *pg.FuncCall) []*expr.Expr {
+	if slices.ContainsFunc(n.Args, func(arg *pg.Node) bool { return arg.GetNamedArgExpr() != nil }) {
+		return b.namedArguments(s, n)
+	}
+	if !n.FuncVariadic {
+		var args []*expr.Expr
+		for _, arg := range n.Args {
+			if arg.GetAIndirection() != nil { // RisingWave spreads (x).* over the arguments
+				args = append(args, b.expressionList(s, []*pg.Node{arg})...)
+			} else {
+				args = append(args, b.expression(s, arg))
+			}
+		}
+		return args
+	}
+	last := len(n.Args) - 1
+	return append(b.expressions(s, n.Args[:last]), spread(b.expression(s, n.Args[last]), locate(n.Args[last]))...)
+}
+
+// spread returns the elements of a VARIADIC argument.
+func spread(array *expr.Expr, location int32) []*expr.Expr {
+	if array.Type.Kind != types.KindArray {
+		panic(errorAt(location, sqlerr.DatatypeMismatch, "VARIADIC argument must be an array"))
+	}
+	if array.Op == expr.OpCall && array.Name == "array" {
+		return array.Args
+	}
+	if array = expr.Fold(array); array.Op != expr.OpConst || array.Value.Null {
+		panic(unsupported(location, "VARIADIC with an array of unknown length"))
+	}
+	elem := *array.Type.Elem
+	return mapped(types.ArrayValues(elem, *array.Value), func(d types.Datum) *expr.Expr { return expr.Const(d, elem) })
+}
+
+// intervalParts are the parameters of make_interval, which all default to zero.
+var intervalParts = []string{"years", "months", "weeks", "days", "hours", "mins", "secs"}
+
+func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
+	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
+	var parameters []string
+	for _, f := range b.Catalog.Functions(schema, name) {
+		if len(f.ArgNames) == len(n.Args) && slices.Contains(f.ArgNames, n.Args[len(n.Args)-1].GetNamedArgExpr().GetName()) {
+			parameters = f.ArgNames
+		}
+	}
+	if name == "make_interval" {
+		parameters = intervalParts
+	}
+	if len(parameters) < len(n.Args) {
+		panic(unsupported(n.Location, "calling %s with these named arguments", name))
+	}
+	args := make([]*expr.Expr, len(parameters))
+	for position, arg := range n.Args {
+		if named := arg.GetNamedArgExpr(); named != nil {
+			if position, arg = slices.Index(parameters, named.Name), named.Arg; position < 0 {
+				panic(errorAt(named.Location, sqlerr.UndefinedFunction, "function %s has no parameter named %q", name, named.Name))
+			}
+		} else if position > 0 && n.Args[position-1].GetNamedArgExpr() != nil {
+			panic(errorAt(locate(arg), sqlerr.SyntaxError, "positional argument cannot follow named argument"))
+		}
+		if args[position] != nil {
+			panic(errorAt(locate(arg), sqlerr.SyntaxError, "argument name %q used more than once", parameters[position]))
+		}
+		args[position] = b.expression(s, arg)
+	}
+	for i := range args {
+		if args[i] == nil {
+			args[i] = integer(0)
+		}
+	}
+	return args
+}

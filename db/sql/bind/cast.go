@@ -1,0 +1,190 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+const maxArrayDimensions = 6
+
+// Type resolves a type's name.
+func Type(name *pg.TypeName) (types.Type, error) {
+	return run(Options{}, func(*binder) types.Type { return resolveType(name) })
+}
+
+func resolveType(n *pg.TypeName) (t types.Type) {
+	parts := stringsOf(n.Names)
+	name := parts[len(parts)-1]
+	switch {
+	case n.Setof || n.PctType:
+		panic(unsupported(n.Location, "SETOF or %%TYPE"))
+	case len(parts) > 1 && parts[len(parts)-2] != "pg_catalog":
+		panic(errorAt(n.Location, sqlerr.UndefinedObject, `type "%s.%s" does not exist`, parts[len(parts)-2], name))
+	case len(n.ArrayBounds) > maxArrayDimensions:
+		panic(errorAt(n.Location, sqlerr.ProgramLimitExceeded, "number of array dimensions exceeds the maximum allowed (%d)", maxArrayDimensions))
+	case name == parse.StructType && len(n.Typmods) > 0:
+		t = structType(n)
+	case slices.Contains([]string{"serial", "bigserial", "smallserial", "map", "vector", "rw_int256"}, name):
+		panic(unsupported(n.Location, "type %s", name))
+	default:
+		var err error
+		t, err = types.Named(name, mapped(n.Typmods, typeModifier))
+		check(err, n.Location)
+	}
+	for range n.ArrayBounds {
+		t = types.ArrayOf(t)
+	}
+	return t
+}
+
+func typeModifier(n *pg.Node) int32 {
+	if constant := n.GetAConst().GetIval(); constant != nil {
+		return constant.Ival
+	}
+	value, err := strconv.ParseInt(n.GetAConst().GetSval().GetSval(), 10, 32)
+	if err != nil {
+		panic(errorAt(locate(n), sqlerr.SyntaxError, "type modifiers must be integer constants"))
+	}
+	return int32(value)
+}
+
+func structType(n *pg.TypeName) types.Type {
+	checkLength(len(n.Typmods)/2, "a struct")
+	var fields []types.Field
+	for pair := range slices.Chunk(n.Typmods, 2) {
+		if len(pair) < 2 || pair[0].GetAConst().GetSval() == nil || pair[1].GetTypeCast() == nil {
+			panic(errorAt(n.Location, sqlerr.SyntaxError, "a struct type is written STRUCT<name type, ...>"))
+		}
+		fields = append(fields, types.Field{Name: pair[0].GetAConst().GetSval().Sval, Type: resolveType(pair[1].GetTypeCast().TypeName)})
+	}
+	checkDistinct(mapped(fields, func(f types.Field) string { return f.Name }))
+	return types.StructOf(fields...)
+}
+
+func sameType(a, b types.Type) bool {
+	if a.Kind != b.Kind || a.Alias != b.Alias || a.Modifier != b.Modifier || a.Elem != nil && !sameType(*a.Elem, *b.Elem) {
+		return false
+	}
+	return slices.EqualFunc(a.Fields, b.Fields, func(a, b types.Field) bool { return a.Name == b.Name && sameType(a.Type, b.Type) })
+}
+
+func unmodified(t types.Type) types.Type {
+	if t.Modifier = 0; t.Elem != nil {
+		t.Elem = new(unmodified(*t.Elem))
+	}
+	return t
+}
+
+// sharedType returns the type of expressions that differ at most in their modifiers.
+func sharedType(exprs []*expr.Expr) types.Type {
+	t := exprs[0].Type
+	if slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !sameType(e.Type, t) }) {
+		return unmodified(t)
+	}
+	return t
+}
+
+func (b *binder) cast(e *expr.Expr, to types.Type, how expr.Coercion, location int32) *expr.Expr {
+	if isUntyped(e) && e.Op == expr.OpConst && to.Kind == types.KindInterval && to.Modifier != 0 && !e.Value.Null {
+		value, err := types.ParseText(to, e.Value.Bytes, nil) // the fields of the type say what a bare number counts
+		check(err, location)
+		return expr.Const(value, to)
+	}
+	cast, err := expr.Cast(e, to, how)
+	check(err, location)
+	b.inferParams([]*expr.Expr{e}, cast)
+	return cast
+}
+
+func (b *binder) castAll(exprs []*expr.Expr, to types.Type, how expr.Coercion, location int32) []*expr.Expr {
+	return mapped(exprs, func(e *expr.Expr) *expr.Expr { return b.cast(e, to, how, location) })
+}
+
+// typed makes text of a literal or parameter that has no type, in a row too.
+func (b *binder) typed(e *expr.Expr) *expr.Expr {
+	switch {
+	case e.Op == expr.OpParam && isUntyped(e) && b.params[e.Index].Kind != types.KindUnknown:
+		return &expr.Expr{Op: expr.OpParam, Index: e.Index, Type: b.params[e.Index]}
+	case isUntyped(e):
+		return b.cast(e, types.Text, expr.Implicit, nowhere)
+	case isRow(e) && slices.ContainsFunc(e.Args, isUntyped):
+		return b.cast(e, e.Type, expr.Implicit, nowhere)
+	}
+	return e
+}
+
+func (b *binder) commonType(construct string, location int32, exprs []*expr.Expr) types.Type {
+	t, err := expr.CommonType(construct, exprs...)
+	check(err, location)
+	return t
+}
+
+// unify converts expressions to their common type.
+func (b *binder) unify(construct string, location int32, exprs []*expr.Expr) []*expr.Expr {
+	return b.castAll(exprs, b.commonType(construct, location, exprs), expr.Implicit, location)
+}
+
+// assignable reports whether a cast on assignment may exist. A constructor's members decide its own.
+func assignable(e *expr.Expr, to types.Type) bool {
+	return isRow(e) && len(e.Args) == len(to.Fields) && to.Kind == types.KindStruct || expr.CanCast(e.Type, to, expr.Assignment)
+}
+
+// require converts the argument of a construct that takes one type.
+func (b *binder) require(e *expr.Expr, to types.Type, construct string, location int32) *expr.Expr {
+	if !assignable(e, to) {
+		panic(errorAt(location, sqlerr.DatatypeMismatch, "argument of %s must be type %s, not type %s", construct, to, e.Type))
+	}
+	return b.cast(e, to, expr.Assignment, location)
+}
+
+func (b *binder) typeCast(s *scope, n *pg.TypeCast) *expr.Expr {
+	to := resolveType(n.TypeName)
+	if _, dimensions := to.Base(); dimensions > 0 { // PostgreSQL's int[] has any number of dimensions
+		for range constructorDepth(n.Arg) - dimensions {
+			to = types.ArrayOf(to)
+		}
+	}
+	e := b.expecting(s, n.Arg, to, expr.Explicit)
+	location := n.Location
+	if isUntyped(e) {
+		location = locate(n.Arg)
+	}
+	if to.Kind == types.KindStruct && len(to.Fields) == 0 && e.Type.Kind == types.KindStruct {
+		return e // any struct is a record
+	}
+	return b.cast(e, to, expr.Explicit, location)
+}
+
+func constructorDepth(n *pg.Node) int {
+	array := n.GetAArrayExpr()
+	switch {
+	case array == nil:
+		return 0
+	case len(array.Elements) == 0:
+		return 1
+	}
+	return 1 + constructorDepth(array.Elements[0])
+}
+
+// expecting binds an expression that will be cast, so that array constructors in it take their
+// element type from the cast.
+func (b *binder) expecting(s *scope, n *pg.Node, to types.Type, how expr.Coercion) *expr.Expr {
+	if array := n.GetAArrayExpr(); array != nil && to.Kind == types.KindArray {
+		return b.arrayOf(s, array, to, how)
+	}
+	if row := n.GetRowExpr(); row != nil && len(row.Args) == len(to.Fields) && !slices.ContainsFunc(row.Args, isStar) {
+		members := make([]*expr.Expr, len(row.Args))
+		for i, arg := range row.Args {
+			members[i] = b.expecting(s, arg, to.Fields[i].Type, how)
+		}
+		return b.call(row.Location, "row", members...)
+	}
+	return b.expression(s, n)
+}

@@ -1,0 +1,110 @@
+package bind
+
+import (
+	"math"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func isRow(e *expr.Expr) bool { return e.Op == expr.OpCall && e.Name == "row" }
+
+func (b *binder) namedRow(members []target, location int32) *expr.Expr {
+	row := *b.call(location, "row", targetValues(members)...)
+	row.Type = types.StructOf(mapped(members, func(t target) types.Field { return types.Field{Name: t.name, Type: t.value.Type} })...)
+	return &row
+}
+
+func (b *binder) field(e *expr.Expr, index int) *expr.Expr {
+	if isRow(e) {
+		return b.typed(e.Args[index])
+	}
+	return &expr.Expr{Op: expr.OpField, Type: e.Type.Fields[index].Type, Index: index, Args: []*expr.Expr{e}}
+}
+
+// fields returns every field of a struct.
+func (b *binder) fields(e *expr.Expr, location int32) []target {
+	if e.Type.Kind != types.KindStruct {
+		panic(errorAt(location, sqlerr.WrongObjectType, "type %s is not composite", e.Type))
+	}
+	targets := make([]target, len(e.Type.Fields))
+	for i, f := range e.Type.Fields {
+		targets[i] = target{f.Name, b.again(b.field(e, i))}
+	}
+	return targets
+}
+
+func (b *binder) namedField(e *expr.Expr, name string, location int32) *expr.Expr {
+	if e.Type.Kind != types.KindStruct {
+		panic(errorAt(location, sqlerr.WrongObjectType, "column notation .%s applied to type %s, which is not a composite type", name, e.Type))
+	}
+	index := slices.IndexFunc(e.Type.Fields, func(f types.Field) bool { return f.Name == name })
+	if index < 0 {
+		panic(errorAt(location, sqlerr.UndefinedColumn, "column %q not found in data type %s", name, e.Type))
+	}
+	return b.field(e, index)
+}
+
+// indirect binds an expression followed by field names and subscripts.
+func (b *binder) indirect(s *scope, base *pg.Node, steps []*pg.Node) *expr.Expr {
+	if len(steps) > maxNesting-b.nesting {
+		panic(errorAt(locate(base), sqlerr.StatementTooComplex, "statement is nested too deeply"))
+	}
+	e, location := b.expression(s, base), locate(base)
+	for _, step := range steps {
+		switch n := step.Node.(type) {
+		case *pg.Node_String_:
+			e = b.namedField(e, n.String_.Sval, location)
+		case *pg.Node_AIndices:
+			e = b.subscript(s, e, n.AIndices, location)
+		default:
+			panic(unsupported(location, `row expansion via "*" in this place`))
+		}
+	}
+	return e
+}
+
+func (b *binder) subscript(s *scope, e *expr.Expr, n *pg.A_Indices, location int32) *expr.Expr {
+	if e.Type.Kind == types.KindJsonb && !n.IsSlice {
+		return b.call(location, "->", e, b.expression(s, n.Uidx))
+	}
+	if e.Type.Kind != types.KindArray {
+		panic(errorAt(location, sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type))
+	}
+	bound := func(n *pg.Node, omitted int64) *expr.Expr {
+		if n == nil {
+			return integer(omitted)
+		}
+		return b.require(b.expression(s, n), types.Int32, "an array subscript", locate(n))
+	}
+	if n.IsSlice {
+		return b.call(location, "slice", e, bound(n.Lidx, 1), bound(n.Uidx, math.MaxInt32))
+	}
+	return b.call(location, "subscript", e, bound(n.Uidx, 0))
+}
+
+func (b *binder) array(s *scope, n *pg.A_ArrayExpr) *expr.Expr {
+	if len(n.Elements) == 0 {
+		panic(errorAt(n.Location, sqlerr.IndeterminateDatatype, "cannot determine type of empty array").
+			hint("Explicitly cast to the desired type, for example ARRAY[]::integer[]."))
+	}
+	return b.call(n.Location, "array", b.unify("ARRAY", n.Location, b.expressions(s, n.Elements))...)
+}
+
+// arrayOf binds an array constructor whose type is known.
+func (b *binder) arrayOf(s *scope, n *pg.A_ArrayExpr, t types.Type, how expr.Coercion) *expr.Expr {
+	if len(n.Elements) == 0 {
+		return expr.Const(types.ArrayDatum(*t.Elem, nil), t)
+	}
+	return b.call(n.Location, "array", mapped(n.Elements, func(element *pg.Node) *expr.Expr {
+		e := b.expecting(s, element, *t.Elem, how)
+		if how == expr.Assignment {
+			return b.require(e, *t.Elem, "ARRAY", locate(element))
+		}
+		return b.cast(e, *t.Elem, how, locate(element))
+	})...)
+}

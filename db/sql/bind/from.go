@@ -1,0 +1,205 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var fromItemClause = clause{name: "FROM clause of their own query level"}
+
+// fromItem is a bound item of FROM, or several joined.
+type fromItem struct {
+	node logical.Node
+	// ranges ends with the one that has all columns of a table or an explicit join.
+	ranges []*rangeVar
+	// orderBy is the order of a subquery, which its reader keeps if it asks for no other.
+	orderBy []types.SortKey
+	// perRow is set for functions that read the items to their left.
+	perRow bool
+}
+
+func (f *fromItem) whole() *rangeVar { return f.ranges[len(f.ranges)-1] }
+
+// fromClause joins a list of items, to a first one if that is not nil.
+func (b *binder) fromClause(s *scope, joined *fromItem, list []*pg.Node) *fromItem {
+	checkLength(len(list), "FROM")
+	for _, n := range list {
+		if joined == nil {
+			joined = b.fromItem(s, nil, n)
+			continue
+		}
+		item := b.fromItem(s, joined.ranges, n)
+		joined = &fromItem{node: join(plan.Inner, joined.node, item, nil), ranges: concatRanges(joined.ranges, item.ranges)}
+	}
+	if joined == nil {
+		return &fromItem{node: oneRow()}
+	}
+	return joined
+}
+
+func concatRanges(left, right []*rangeVar) []*rangeVar {
+	for _, r := range right {
+		for _, l := range left {
+			if r.name != "" && l.name == r.name && (l.relation == nil || r.relation == nil || l.relation.ID == r.relation.ID) {
+				panic(errorAt(nowhere, sqlerr.DuplicateAlias, "table name %q specified more than once", r.name))
+			}
+		}
+	}
+	return slices.Concat(left, right)
+}
+
+// fromItem binds an item, which if LATERAL can read those to its left.
+func (b *binder) fromItem(s *scope, left []*rangeVar, node *pg.Node) *fromItem {
+	b.enter()
+	defer b.leave()
+	s.in(fromItemClause)
+	switch n := node.Node.(type) {
+	case *pg.Node_RangeVar:
+		return b.namedRelation(s, n.RangeVar)
+	case *pg.Node_JoinExpr:
+		return b.joinExpr(s, left, n.JoinExpr)
+	case *pg.Node_RangeFunction:
+		return b.rangeFunction(s.seeing(left, nil).in(clause{name: "functions in FROM"}), n.RangeFunction)
+	case *pg.Node_RangeSubselect:
+		outer := s.seeing(nil, left)
+		if n.RangeSubselect.Lateral {
+			outer = s.seeing(left, nil)
+		}
+		item := b.itemOf(s, "", b.selectStatement(outer, n.RangeSubselect.Subquery.GetSelectStmt()))
+		item.whole().rename(n.RangeSubselect.Alias)
+		return item
+	case *pg.Node_RangeTableSample:
+		panic(unsupported(locate(node), "TABLESAMPLE"))
+	}
+	panic(unsupported(locate(node), "XMLTABLE"))
+}
+
+func (b *binder) itemOf(s *scope, name string, r *relation) *fromItem {
+	whole := b.rangeOver(s, name, r)
+	return &fromItem{node: r.node, ranges: []*rangeVar{whole}, orderBy: r.orderBy}
+}
+
+// rangeOver makes a relation's outputs input columns of a level.
+func (b *binder) rangeOver(s *scope, name string, r *relation) *rangeVar {
+	whole := &rangeVar{name: name}
+	for i, id := range b.materialize(r) {
+		b.origins[id] = origin{s.level, fromInput}
+		whole.columns = append(whole.columns, column{name: r.names[i], id: id})
+	}
+	return whole
+}
+
+func (r *rangeVar) rename(alias *pg.Alias) {
+	if alias == nil {
+		return
+	}
+	r.name, r.relation = alias.Aliasname, nil
+	names := stringsOf(alias.Colnames)
+	for i := range r.columns {
+		if len(names) > 0 && !r.columns[i].hidden {
+			r.columns[i].name, names = names[0], names[1:]
+		}
+	}
+	if len(names) > 0 {
+		panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "table %q has %d columns available but %d columns specified",
+			r.name, len(r.visible()), len(alias.Colnames)))
+	}
+}
+
+func (b *binder) namedRelation(s *scope, n *pg.RangeVar) (item *fromItem) {
+	if c := s.findCTE(n); c != nil {
+		item = b.itemOf(s, n.Relname, b.useCTE(c, n.Location))
+	} else {
+		item = b.catalogRelation(s, b.lookUp(n), n.Location)
+	}
+	item.whole().rename(n.Alias)
+	return item
+}
+
+func (b *binder) lookUp(n *pg.RangeVar) *catalog.Relation {
+	parts := slices.DeleteFunc([]string{n.Catalogname, n.Schemaname, n.Relname}, func(part string) bool { return part == "" })
+	r, err := b.Catalog.Relation(b.splitName(parts, n.Location))
+	check(err, n.Location)
+	if r == nil {
+		panic(errorAt(n.Location, sqlerr.UndefinedTable, "relation %q does not exist", strings.Join(parts, ".")))
+	}
+	if r.Kind != catalog.System {
+		b.dependOn(r.ID)
+	}
+	return r
+}
+
+func (b *binder) catalogRelation(s *scope, r *catalog.Relation, location int32) *fromItem {
+	switch r.Kind {
+	case catalog.Sink:
+		panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from sink %q", r.Name))
+	case catalog.View:
+		item := b.itemOf(s, r.Name, b.inlineView(r, location))
+		item.whole().relation = r
+		return item
+	}
+	whole, ids := b.rowOf(s, r)
+	var node logical.Node = &logical.Scan{Relation: r, Columns: slices.Clone(ids)}
+	if r.Kind == catalog.Source {
+		node = b.generateOnRead(node.(*logical.Scan))
+	}
+	return &fromItem{node: node, ranges: []*rangeVar{whole}}
+}
+
+// rowOf gives an id to each column of a relation, and a name to those not dropped.
+func (b *binder) rowOf(s *scope, r *catalog.Relation) (*rangeVar, []logical.ColumnID) {
+	whole := &rangeVar{name: r.Name, relation: r, columns: make([]column, 0, len(r.Columns))}
+	ids := make([]logical.ColumnID, len(r.Columns))
+	for i, c := range r.Columns {
+		ids[i] = b.ownColumn(s.level, fromInput, c.Name, c.Type)
+		if !c.Dropped {
+			whole.columns = append(whole.columns, column{c.Name, ids[i], c.Hidden})
+		}
+	}
+	if r.Kind == catalog.Table {
+		whole.key = mapped(r.Layout.Key, func(k types.SortKey) logical.ColumnID { return ids[k.Column] })
+	}
+	return whole, ids
+}
+
+// generateOnRead moves the ids of a source's generated columns from its scan to a projection.
+func (b *binder) generateOnRead(scan *logical.Scan) logical.Node {
+	p := projection{binder: b}
+	row := b.readAll(scan.Columns)
+	for i, c := range scan.Relation.Columns {
+		if c.Generated != nil && !c.Dropped {
+			p.set(scan.Columns[i], substitute(c.Generated, row))
+			scan.Columns[i] = b.newColumn(c.Name, c.Type)
+		}
+	}
+	return p.over(scan)
+}
+
+// substitute replaces the columns of an expression, which are positions in a row.
+func substitute(root *expr.Expr, row []*expr.Expr) *expr.Expr {
+	return root.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Op == expr.OpColumn {
+			return row[e.Index]
+		}
+		return e
+	})
+}
+
+func (b *binder) inlineView(r *catalog.Relation, location int32) *relation {
+	const storedBytesPerNode = 32
+	b.expand(len(r.Query) / storedBytesPerNode)
+	view, err := logical.Decode(r.Query, b.Catalog.RelationByID)
+	check(err, location)
+	b.query.Absorb(view)
+	names := columnNames(r)
+	return &relation{node: view.Root, outputs: b.readAll(view.Output), names: names, orderBy: view.OrderBy}
+}

@@ -1,0 +1,106 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Index returns the index that a statement declares on a relation, but for its ID. Its columns
+// are the declared keys, the included columns, and, hidden, the rest of the relation's unique key.
+func Index(o Options, s *parse.CreateIndex, on *catalog.Relation) (*catalog.Relation, error) {
+	return run(o, func(b *binder) *catalog.Relation {
+		if on.Kind != catalog.Table && on.Kind != catalog.MaterializedView {
+			panic(errorAt(s.On.Location, sqlerr.WrongObjectType, "cannot create an index on %s %q", kindNames[on.Kind], on.Name).
+				hint("An index goes on a table or a materialized view."))
+		}
+		checkLength(len(s.Keys), "an index")
+		b.dependOn(on.ID)
+		x := indexBuilder{on: on, index: &catalog.Relation{
+			Schema: on.Schema, Name: s.Name, Kind: catalog.Index, Definition: s.Text(), AppendOnly: on.AppendOnly,
+			Index: &catalog.IndexOn{Relation: on.ID}, Layout: catalog.Layout{Unique: on.Layout.Unique},
+		}}
+		for _, key := range s.Keys {
+			name, firm := outputName(key.Node)
+			if !firm {
+				name = "expr"
+			}
+			x.addKey(x.column(name, b.indexExpression(on, key.Node), false), orderOf(key))
+		}
+		x.index.Index.DeclaredKeys = len(x.index.Layout.Key)
+		if s.Name == "" {
+			x.index.Name = on.Name + "_" + strings.Join(columnNames(x.index), "_") + "_idx"
+		}
+		x.index.Layout.Distribution = b.distribution(x, s.DistributedBy)
+		x.include(s.Include)
+		x.index.DependsOn = b.query.DependsOn
+		return x.index
+	})
+}
+
+func (b *binder) indexExpression(on *catalog.Relation, n *pg.Node) *expr.Expr {
+	return b.typed(b.overRow(on, n, "index expressions"))
+}
+
+func (b *binder) distribution(x indexBuilder, by []*pg.Node) int {
+	declared := x.index.Index.Columns
+	for i, n := range by {
+		if i >= len(declared) || !same(b.indexExpression(x.on, n), declared[i]) {
+			panic(errorAt(locate(n), sqlerr.InvalidObjectDefinition, "DISTRIBUTED BY must be a prefix of the index's key"))
+		}
+	}
+	return max(len(by), 1)
+}
+
+type indexBuilder struct{ on, index *catalog.Relation }
+
+// column returns the position of the column that holds e, adding it if there is none.
+func (x indexBuilder) column(name string, e *expr.Expr, hidden bool) int {
+	if position := indexOf(x.index.Index.Columns, e); position >= 0 {
+		return position
+	}
+	taken := func(name string) bool {
+		return columnPosition(x.index, name) >= 0 || e.Op != expr.OpColumn && columnPosition(x.on, name) >= 0
+	}
+	for base, n := name, 1; taken(name); n++ {
+		name = base + strconv.Itoa(n)
+	}
+	x.index.Index.Columns = append(x.index.Index.Columns, e)
+	x.index.Columns = append(x.index.Columns, catalog.Column{Name: name, Type: e.Type, Hidden: hidden})
+	return len(x.index.Columns) - 1
+}
+
+func (x indexBuilder) baseColumn(position int, hidden bool) int {
+	c := x.on.Columns[position]
+	return x.column(c.Name, expr.Column(position, c.Type), hidden || c.Hidden)
+}
+
+func (x indexBuilder) addKey(position int, order types.Order) {
+	if layout := &x.index.Layout; !slices.ContainsFunc(layout.Key, func(k types.SortKey) bool { return k.Column == position }) {
+		layout.Key = append(layout.Key, types.SortKey{Column: position, Order: order})
+	}
+}
+
+// include adds the listed columns, or all if there are none, and then the relation's unique key.
+func (x indexBuilder) include(names []parse.Name) {
+	included := namedColumns(x.on, names, "INCLUDE")
+	if len(names) == 0 {
+		included = visibleColumns(x.on)
+	}
+	for _, position := range included {
+		x.baseColumn(position, false)
+	}
+	if x.on.Layout.Unique {
+		for _, key := range x.on.Layout.Key {
+			x.addKey(x.baseColumn(key.Column, true), key.Order)
+		}
+	}
+}

@@ -1,0 +1,219 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+func (b *binder) insert(n *pg.InsertStmt) (*relation, *Write) {
+	outer := b.with(nil, n.WithClause)
+	table := b.writable(n.Relation)
+	write := &Write{Kind: Insert, Table: table}
+	supplied := insertColumns(table, n.Cols)
+	var source *relation
+	switch query := n.SelectStmt.GetSelectStmt(); {
+	case query == nil:
+		source = &relation{node: oneRow()}
+	case len(query.ValuesLists) > 0 && query.SortClause == nil && query.LimitCount == nil && query.LimitOffset == nil && query.WithClause == nil:
+		source = b.insertValues(outer, table, n.Cols, supplied, query.ValuesLists)
+	default:
+		source = b.selectStatement(outer, query)
+		checkInsertWidth(len(source.outputs), supplied, n.Cols, nowhere)
+		b.convert(source, func(i int, e *expr.Expr) *expr.Expr { return b.assign(e, table.Columns[supplied[i]], nowhere) })
+	}
+	b.completeRows(source, table, supplied)
+	if n.OnConflictClause != nil {
+		write.OnConflict = b.onConflict(outer, table, n.Relation.Alias, n.OnConflictClause)
+	}
+	if len(n.ReturningList) > 0 {
+		s := newScope(outer, clause{})
+		whole, ids := b.rowOf(s, table)
+		whole.rename(n.Relation.Alias)
+		s.ranges = []*rangeVar{whole}
+		b.returning(s, write, n.ReturningList, ids)
+	}
+	return source, write
+}
+
+// insertColumns returns the positions of the listed columns, or of all visible ones.
+func insertColumns(table *catalog.Relation, list []*pg.Node) (positions []int) {
+	for _, n := range list {
+		position := assignedColumn(table, n.GetResTarget())
+		if slices.Contains(positions, position) {
+			panic(errorAt(n.GetResTarget().Location, sqlerr.DuplicateColumn, "column %q specified more than once", table.Columns[position].Name))
+		}
+		positions = append(positions, position)
+	}
+	if len(list) == 0 {
+		return visibleColumns(table)
+	}
+	return positions
+}
+
+func visibleColumns(r *catalog.Relation) (positions []int) {
+	for i, c := range r.Columns {
+		if !c.Hidden && !c.Dropped {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+func checkInsertWidth(width int, supplied []int, listed []*pg.Node, location int32) {
+	if width > len(supplied) {
+		panic(errorAt(location, sqlerr.SyntaxError, "INSERT has more expressions than target columns"))
+	}
+	if width < len(listed) {
+		panic(errorAt(locate(listed[width]), sqlerr.SyntaxError, "INSERT has more target columns than expressions"))
+	}
+}
+
+// insertValues binds VALUES, each straight to its column's type.
+func (b *binder) insertValues(outer *scope, table *catalog.Relation, listed []*pg.Node, supplied []int, lists []*pg.Node) *relation {
+	s := newScope(outer, clause{name: "VALUES", sets: len(lists) == 1})
+	rows := make([][]*expr.Expr, len(lists))
+	for i, list := range lists {
+		items := list.GetList().Items
+		if i > 0 && len(items) != len(rows[0]) {
+			panic(unevenValues(list))
+		}
+		checkInsertWidth(len(items), supplied, listed, locate(items[min(len(supplied), len(items)-1)]))
+		rows[i] = make([]*expr.Expr, len(items))
+		for c, item := range items {
+			rows[i][c] = b.assignedValue(s, item, table.Columns[supplied[c]])
+		}
+	}
+	names := mapped(supplied[:len(rows[0])], func(position int) string { return table.Columns[position].Name })
+	if len(s.level.sets) > 0 {
+		r := &relation{node: b.plantSets(s.level, oneRow(), s.level.sets), outputs: rows[0], names: names}
+		b.materialize(r)
+		return r
+	}
+	return b.rows(rows, names)
+}
+
+// completeRows widens a relation, whose outputs are the first of the supplied columns, to whole rows.
+func (b *binder) completeRows(r *relation, table *catalog.Relation, supplied []int) {
+	row := mapped(table.Columns, defaultOf)
+	for i, e := range r.outputs {
+		row[supplied[i]] = e
+	}
+	r.outputs, r.names = row, columnNames(table)
+	b.generateInto(r, table, 0)
+}
+
+// generateInto computes the generated columns of the table row that starts at an output.
+func (b *binder) generateInto(r *relation, table *catalog.Relation, first int) {
+	p := projection{binder: b}
+	for i, e := range r.outputs {
+		if e.Op != expr.OpColumn { // each gets a column of its own, for two volatile defaults may be one expression
+			id := b.newColumn(r.names[i], e.Type)
+			p.set(id, e)
+			r.outputs[i] = b.read(id)
+		}
+	}
+	r.node = p.over(r.node)
+	generate(table, r.outputs[first:])
+	b.materialize(r)
+}
+
+// generate replaces the generated columns of a row by their expressions over the others.
+func generate(table *catalog.Relation, row []*expr.Expr) {
+	for i, c := range table.Columns {
+		if c.Generated != nil && !c.Dropped {
+			row[i] = substitute(c.Generated, row)
+		}
+	}
+}
+
+func defaultOf(c catalog.Column) *expr.Expr {
+	if c.Default == nil || c.Dropped {
+		return null(c.Type)
+	}
+	return c.Default
+}
+
+func columnNames(r *catalog.Relation) []string {
+	return mapped(r.Columns, func(c catalog.Column) string { return c.Name })
+}
+
+func (b *binder) onConflict(outer *scope, table *catalog.Relation, alias *pg.Alias, n *pg.OnConflictClause) *OnConflict {
+	if n.Infer != nil {
+		checkArbiter(table, n.Infer)
+	}
+	if n.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+		return &OnConflict{}
+	}
+	if n.Infer == nil {
+		panic(errorAt(n.Location, sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+			hint("For example, ON CONFLICT (column_name)."))
+	}
+	refuseAppendOnly(table, "update", n.Location)
+	s := newScope(outer, clause{name: "ON CONFLICT DO UPDATE", noSubqueries: true})
+	existing, existingIDs := b.rowOf(s, table)
+	excluded, excludedIDs := b.rowOf(s, table)
+	existing.rename(alias)
+	excluded.rename(&pg.Alias{Aliasname: "excluded"})
+	s.ranges = concatRanges([]*rangeVar{existing}, []*rangeVar{excluded})
+
+	row := b.assignments(s, table, b.readAll(existingIDs), n.TargetList)
+	generate(table, row)
+	ids := slices.Concat(existingIDs, excludedIDs)
+	clause := &OnConflict{Update: mapped(row, func(e *expr.Expr) *expr.Expr { return positional(e, ids, "ON CONFLICT") })}
+	if n.WhereClause != nil {
+		clause.Where = positional(b.condition(s, n.WhereClause, "WHERE"), ids, "ON CONFLICT")
+	}
+	return clause
+}
+
+// checkArbiter checks that ON CONFLICT names the primary key, a table's only unique constraint.
+func checkArbiter(table *catalog.Relation, n *pg.InferClause) {
+	keyed := table.Conflict.Action != catalog.NoConflict
+	if n.Conname != "" {
+		if !keyed || n.Conname != table.Name+"_pkey" {
+			panic(errorAt(n.Location, sqlerr.UndefinedObject, "constraint %q for table %q does not exist", n.Conname, table.Name))
+		}
+		return
+	}
+	var named, key []int
+	for _, element := range n.IndexElems {
+		position := -1
+		if name := element.GetIndexElem().Name; name != "" {
+			if position = columnPosition(table, name); position < 0 {
+				panic(errorAt(n.Location, sqlerr.UndefinedColumn, "column %q does not exist", name))
+			}
+		}
+		named = append(named, position)
+	}
+	for _, k := range table.Layout.Key {
+		key = append(key, k.Column)
+	}
+	if !keyed || !slices.Equal(union(named), union(key)) {
+		panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification"))
+	}
+}
+
+// CopyColumns returns the positions of the columns that COPY FROM supplies (all, if there are no
+// names), and every column of the table as an expression over one row of those.
+func CopyColumns(table *catalog.Relation, names []string) (supplied []int, row []*expr.Expr, err error) {
+	row, err = run(Options{}, func(*binder) []*expr.Expr {
+		isGenerated := func(position int) bool { return table.Columns[position].Generated != nil }
+		supplied = insertColumns(table, mapped(names, func(name string) *pg.Node { return pg.MakeResTargetNodeWithName(name, nowhere) }))
+		if i := slices.IndexFunc(supplied, isGenerated); i >= 0 && len(names) > 0 {
+			panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "column %q is a generated column", names[i]))
+		}
+		supplied = slices.DeleteFunc(supplied, isGenerated)
+		row := mapped(table.Columns, defaultOf)
+		for i, position := range supplied {
+			row[position] = expr.Column(i, table.Columns[position].Type)
+		}
+		generate(table, row)
+		return row
+	})
+	return supplied, row, err
+}

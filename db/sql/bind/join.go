@@ -1,0 +1,129 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+var joinKinds = map[pg.JoinType]plan.JoinKind{
+	pg.JoinType_JOIN_INNER: plan.Inner, pg.JoinType_JOIN_LEFT: plan.Left,
+	pg.JoinType_JOIN_RIGHT: plan.Right, pg.JoinType_JOIN_FULL: plan.Full,
+}
+
+// join joins two inputs. Functions of the left row need no join: they are applied to it.
+func join(kind plan.JoinKind, left logical.Node, right *fromItem, condition *expr.Expr) logical.Node {
+	if kind != plan.Inner || !right.perRow {
+		return &logical.Join{Kind: kind, Left: left, Right: right.node, Condition: condition}
+	}
+	leaf := &right.node
+	for !isOneRow(*leaf) {
+		leaf = logical.Inputs(*leaf)[0]
+	}
+	*leaf = left
+	return filter(right.node, condition)
+}
+
+func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromItem {
+	kind := joinKinds[n.Jointype]
+	left := b.fromItem(s, outside, n.Larg)
+	right := b.fromItem(s, slices.Concat(outside, left.ranges), n.Rarg)
+	if kind == plan.Right || kind == plan.Full {
+		b.refuseLateral(left, right, locate(n.Rarg))
+	}
+	ranges := concatRanges(left.ranges, right.ranges)
+
+	using := stringsOf(n.UsingClause)
+	if n.IsNatural {
+		using = commonNames(left.whole(), right.whole())
+	}
+	merged := projection{binder: b}
+	whole, condition := b.joinColumns(s, kind, left.whole(), right.whole(), using, &merged)
+	if n.Quals != nil {
+		condition = b.condition(s.seeing(ranges, outside).in(clause{name: "JOIN conditions"}), n.Quals, "JOIN/ON")
+	}
+	item := &fromItem{node: merged.over(join(kind, left.node, right, condition))}
+	if n.JoinUsingAlias != nil {
+		ranges = concatRanges(ranges, []*rangeVar{{name: n.JoinUsingAlias.Aliasname, columns: slices.Clone(whole.columns[:len(using)])}})
+	}
+	for _, r := range ranges {
+		r.qualifiedOnly = true
+		if r.name != "" && n.Alias == nil {
+			item.ranges = append(item.ranges, r)
+		}
+	}
+	whole.rename(n.Alias)
+	item.ranges = append(item.ranges, whole)
+	return item
+}
+
+// refuseLateral refuses a right input that reads the left.
+func (b *binder) refuseLateral(left, right *fromItem, location int32) {
+	(&logical.Subquery{Root: right.node}).EditExprs(func(root *expr.Expr) *expr.Expr {
+		b.visit(root, func(e *expr.Expr) {
+			for _, r := range left.ranges {
+				if e.Op == expr.OpColumn && slices.ContainsFunc(r.columns, func(c column) bool { return c.id == e.Index }) {
+					panic(refusal{sqlerr.New(sqlerr.InvalidColumnReference, "invalid reference to FROM-clause entry for table %q", r.name).
+						WithDetail("The combining JOIN type must be INNER or LEFT for a LATERAL reference.").At(location)})
+				}
+			}
+		})
+		return root
+	})
+}
+
+func commonNames(left, right *rangeVar) (names []string) {
+	for _, l := range left.visible() {
+		if !slices.Contains(names, l.name) && slices.ContainsFunc(right.columns, func(r column) bool { return r.name == l.name && !r.hidden }) {
+			names = append(names, l.name)
+		}
+	}
+	return names
+}
+
+// joinColumns returns the columns of a join, those merged by USING first, and USING's condition.
+func (b *binder) joinColumns(s *scope, kind plan.JoinKind, left, right *rangeVar, using []string, merged *projection) (*rangeVar, *expr.Expr) {
+	whole := &rangeVar{}
+	var equalities []*expr.Expr
+	for i, name := range using {
+		if slices.Contains(using[:i], name) {
+			panic(errorAt(nowhere, sqlerr.DuplicateColumn, "column name %q appears more than once in USING clause", name))
+		}
+		sides := []*expr.Expr{b.usingColumn(left, name, "left"), b.usingColumn(right, name, "right")}
+		equalities = append(equalities, b.call(nowhere, "=", sides[0], sides[1]))
+		sides = b.unify("JOIN/USING", nowhere, sides)
+		value := sides[0]
+		switch kind {
+		case plan.Right:
+			value = sides[1]
+		case plan.Full:
+			value = coalesce(sides...)
+		}
+		id := merged.column(name, value)
+		b.origins[id] = origin{s.level, fromInput}
+		whole.columns = append(whole.columns, column{name: name, id: id})
+	}
+	for _, c := range slices.Concat(left.columns, right.columns) {
+		if !slices.Contains(using, c.name) {
+			whole.columns = append(whole.columns, c)
+		}
+	}
+	const maxJoinColumns = 32767
+	if len(whole.columns) > maxJoinColumns {
+		panic(errorAt(nowhere, sqlerr.ProgramLimitExceeded, "joins can have at most %d columns", maxJoinColumns))
+	}
+	return whole, expr.And(equalities...)
+}
+
+func (b *binder) usingColumn(r *rangeVar, name, side string) *expr.Expr {
+	c := findColumn([]*rangeVar{r}, true, name, nowhere)
+	if c == nil {
+		panic(errorAt(nowhere, sqlerr.UndefinedColumn, "column %q specified in USING clause does not exist in %s table", name, side))
+	}
+	return b.read(c.id)
+}

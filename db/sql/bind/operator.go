@@ -1,0 +1,85 @@
+package bind
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func operatorName(nodes []*pg.Node, location int32) string {
+	parts := stringsOf(nodes)
+	if len(parts) > 1 && parts[len(parts)-2] != "pg_catalog" {
+		panic(errorAt(location, sqlerr.UndefinedFunction, "operator does not exist: %s.%s", parts[len(parts)-2], parts[len(parts)-1]))
+	}
+	return parts[len(parts)-1]
+}
+
+func (b *binder) operation(s *scope, n *pg.A_Expr) *expr.Expr {
+	name := operatorName(n.Name, n.Location)
+	if n.Lexpr == nil {
+		return b.call(n.Location, name, b.expression(s, n.Rexpr))
+	}
+	switch n.Kind {
+	case pg.A_Expr_Kind_AEXPR_BETWEEN, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN,
+		pg.A_Expr_Kind_AEXPR_BETWEEN_SYM, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
+		return b.between(s, n)
+	case pg.A_Expr_Kind_AEXPR_IN:
+		return b.inList(s, n, name)
+	case pg.A_Expr_Kind_AEXPR_OP_ANY:
+		name = "any " + name
+	case pg.A_Expr_Kind_AEXPR_OP_ALL:
+		name = "all " + name
+	case pg.A_Expr_Kind_AEXPR_DISTINCT:
+		name = "is distinct from"
+	case pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+		name = "is not distinct from"
+	case pg.A_Expr_Kind_AEXPR_NULLIF:
+		name = "nullif"
+	}
+	left := b.expression(s, n.Lexpr)
+	if link := n.Rexpr.GetSubLink(); n.Lexpr.GetRowExpr() != nil && len(left.Args) > 1 && link.GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK {
+		return b.call(n.Location, name, left, b.call(nowhere, "row", b.rowSubquery(s, link, len(left.Args))...))
+	}
+	return b.call(n.Location, name, left, b.expression(s, n.Rexpr))
+}
+
+func (b *binder) between(s *scope, n *pg.A_Expr) *expr.Expr {
+	value, bounds := b.expression(s, n.Lexpr), b.expressions(s, n.Rexpr.GetList().Items)
+	negated := n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN || n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM
+	test := func(low, high *expr.Expr) *expr.Expr {
+		if negated {
+			return expr.Or(b.call(n.Location, "<", value, low), b.call(n.Location, ">", b.again(value), high))
+		}
+		return expr.And(b.call(n.Location, ">=", value, low), b.call(n.Location, "<=", b.again(value), high))
+	}
+	forward := test(bounds[0], bounds[1])
+	switch n.Kind {
+	case pg.A_Expr_Kind_AEXPR_BETWEEN_SYM:
+		return expr.Or(forward, b.again(test(bounds[1], bounds[0])))
+	case pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
+		return expr.And(forward, b.again(test(bounds[1], bounds[0])))
+	}
+	return forward
+}
+
+// inList binds IN, whose operator is =, or NOT IN, whose operator is <>.
+func (b *binder) inList(s *scope, n *pg.A_Expr, operator string) *expr.Expr {
+	all := append([]*expr.Expr{b.expression(s, n.Lexpr)}, b.expressions(s, n.Rexpr.GetList().Items)...)
+	value, list := all[0], all[1:]
+	common, err := expr.CommonType("IN", all...)
+	if err != nil || len(list) == 1 || common.Kind == types.KindStruct {
+		tests := mapped(list, func(item *expr.Expr) *expr.Expr { return b.call(n.Location, operator, b.again(value), item) })
+		if operator == "=" {
+			return expr.Or(tests...)
+		}
+		return expr.And(tests...)
+	}
+	b.call(n.Location, operator, null(common), null(common))
+	all = b.castAll(all, unmodified(common), expr.Implicit, n.Location)
+	if operator == "=" {
+		return in(all[0], all[1:])
+	}
+	return b.not(in(all[0], all[1:]))
+}

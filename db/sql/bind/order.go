@@ -1,0 +1,170 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+type sortKey struct {
+	value    *expr.Expr
+	order    types.Order
+	location int32
+}
+
+func keyValues(keys []sortKey) []*expr.Expr {
+	return mapped(keys, func(k sortKey) *expr.Expr { return k.value })
+}
+
+func editKeys(keys []sortKey, f func(*expr.Expr) *expr.Expr) {
+	for i := range keys {
+		keys[i].value = f(keys[i].value)
+	}
+}
+
+func sameKeys(a, b []sortKey) bool {
+	return slices.EqualFunc(a, b, func(a, b sortKey) bool { return a.order == b.order && same(a.value, b.value) })
+}
+
+func orderOf(n *pg.SortBy) types.Order {
+	descending := n.SortbyDir == pg.SortByDir_SORTBY_DESC
+	if n.SortbyDir == pg.SortByDir_SORTBY_USING {
+		operator := operatorName(n.UseOp, n.Location)
+		if descending = operator == ">"; !descending && operator != "<" {
+			panic(errorAt(n.Location, sqlerr.WrongObjectType, "operator %s is not a valid ordering operator", operator))
+		}
+	}
+	return types.Order{
+		Descending: descending,
+		NullsFirst: n.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || descending && n.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST,
+	}
+}
+
+// sortKeys binds the ORDER BY of an aggregate or a window, which knows no output columns.
+func (b *binder) sortKeys(s *scope, list []*pg.Node) []sortKey {
+	checkLength(len(list), "ORDER BY")
+	return mapped(list, func(n *pg.Node) sortKey {
+		by := n.GetSortBy()
+		return sortKey{b.typed(b.expression(s, by.Node)), orderOf(by), locate(by.Node)}
+	})
+}
+
+func (b *binder) orderBy(s *scope, list []*pg.Node, targets []target) (keys []sortKey) {
+	checkLength(len(list), "ORDER BY")
+	for _, n := range list {
+		by := n.GetSortBy()
+		key := sortKey{b.outputOrExpression(s, by.Node, targets, "ORDER BY"), orderOf(by), locate(by.Node)}
+		if !slices.ContainsFunc(keys, func(k sortKey) bool { return same(k.value, key.value) }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// outputOrExpression binds an output column's name or number, or else an expression.
+func (b *binder) outputOrExpression(s *scope, n *pg.Node, targets []target, clauseName string) *expr.Expr {
+	found := findTarget(n, targets, clauseName)
+	if found < 0 {
+		e := b.typed(b.expression(s, n))
+		if found = slices.IndexFunc(targets, func(t target) bool { return same(t.value, e) }); found < 0 {
+			return e
+		}
+	}
+	targets[found].value = b.typed(targets[found].value)
+	return targets[found].value
+}
+
+// simpleName returns the name that a node consists of, or "".
+func simpleName(n *pg.Node) string {
+	if fields := n.GetColumnRef().GetFields(); len(fields) == 1 {
+		return fields[0].GetString_().GetSval()
+	}
+	return ""
+}
+
+func findTarget(n *pg.Node, targets []target, clauseName string) int {
+	if constant := n.GetAConst(); constant != nil && constant.GetSval() == nil { // RisingWave takes a string as a value
+		if constant.GetIval() == nil {
+			panic(errorAt(constant.Location, sqlerr.SyntaxError, "non-integer constant in %s", clauseName))
+		}
+		position := int(constant.GetIval().Ival)
+		if position < 1 || position > len(targets) {
+			panic(errorAt(constant.Location, sqlerr.InvalidColumnReference, "%s position %d is not in select list", clauseName, position))
+		}
+		return position - 1
+	}
+	found, name := -1, simpleName(n)
+	for i, t := range targets {
+		switch {
+		case t.name != name:
+		case found < 0:
+			found = i
+		case !same(t.value, targets[found].value):
+			panic(errorAt(locate(n), sqlerr.AmbiguousColumn, "%s %q is ambiguous", clauseName, name))
+		}
+	}
+	return found
+}
+
+// orderResult applies the ORDER BY of a set operation or of VALUES.
+func (b *binder) orderResult(outer *scope, r *relation, n *pg.SelectStmt) {
+	if len(n.SortClause) == 0 {
+		return
+	}
+	s := newScope(outer, clause{name: "ORDER BY"})
+	result := b.rangeOver(s, "", r)
+	s.ranges = []*rangeVar{result}
+	p := projection{binder: b, level: s.level}
+	r.orderBy = p.keys(b.orderBy(s, n.SortClause, b.columnTargets(result.columns, nowhere)))
+	r.node = p.over(r.node)
+}
+
+func (b *binder) limit(outer *scope, r *relation, n *pg.SelectStmt) {
+	if n.LimitCount == nil && n.LimitOffset == nil {
+		return
+	}
+	top := &logical.TopN{
+		Input: r.node, OrderBy: slices.Clone(r.orderBy), WithTies: n.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES,
+		Limit: b.rowCount(outer, n.LimitCount, "LIMIT"), Offset: b.rowCount(outer, n.LimitOffset, "OFFSET"),
+	}
+	r.node = top
+	for _, count := range []*expr.Expr{top.Limit, top.Offset} {
+		if count != nil && contains(count, expr.OpColumn, expr.OpSubquery) {
+			r.node = b.limitByRank(top)
+			return
+		}
+	}
+}
+
+func (b *binder) rowCount(outer *scope, n *pg.Node, clauseName string) *expr.Expr {
+	if n == nil {
+		return nil
+	}
+	return expr.Fold(b.require(b.expression(newScope(outer, clause{name: clauseName}), n), types.Int64, clauseName, locate(n)))
+}
+
+// limitByRank numbers the rows and filters them, for bounds that other rows decide.
+func (b *binder) limitByRank(top *logical.TopN) logical.Node {
+	if top.WithTies {
+		panic(unsupported(nowhere, "WITH TIES with a bound that reads a column or a subquery"))
+	}
+	id := b.newColumn("row_number", types.Int64)
+	numbered := &logical.Window{Input: top.Input, OrderBy: top.OrderBy, Columns: []logical.ColumnID{id}, Calls: []plan.WindowCall{{
+		AggregateCall: plan.AggregateCall{Name: "row_number", Type: types.Int64}, Frame: defaultFrame,
+	}}}
+	position := b.read(id)
+	if top.Offset != nil {
+		position = b.call(nowhere, "-", position, coalesce(top.Offset, bigint(0)))
+	}
+	kept := b.call(nowhere, ">", position, bigint(0))
+	if top.Limit != nil {
+		kept = expr.And(kept, b.call(nowhere, "is not false", b.call(nowhere, "<=", position, top.Limit)))
+	}
+	return filter(numbered, kept)
+}

@@ -1,0 +1,100 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A parameter of undeclared type takes the type of its first use that implies one.
+
+func (b *binder) param(s *scope, n *pg.ParamRef) *expr.Expr {
+	index := int(n.Number) - 1
+	call := s.enclosingCall()
+	switch {
+	case call != nil && index >= 0 && index < len(call.args):
+		return b.argument(call, index)
+	case call != nil || !b.AllowParams || index < 0 || index >= maxParams:
+		panic(errorAt(n.Location, sqlerr.UndefinedParameter, "there is no parameter $%d", n.Number))
+	}
+	for len(b.params) <= index {
+		b.params = append(b.params, types.Unknown)
+	}
+	return &expr.Expr{Op: expr.OpParam, Index: index, Type: b.params[index]}
+}
+
+func isUntyped(e *expr.Expr) bool { return e.Type.Kind == types.KindUnknown }
+
+// inferParams records the types that resolving a call gave to the parameters among its arguments.
+func (b *binder) inferParams(before []*expr.Expr, after ...*expr.Expr) {
+	if len(b.params) == 0 || !slices.ContainsFunc(before, awaitsType) {
+		return
+	}
+	for _, root := range after {
+		root.Walk(func(e *expr.Expr) bool {
+			if e.Op == expr.OpParam && !isUntyped(e) {
+				b.deduce(e.Index, e.Type)
+			}
+			return true
+		})
+	}
+}
+
+func awaitsType(e *expr.Expr) bool {
+	return e.Op == expr.OpParam && isUntyped(e) || isRow(e) && slices.ContainsFunc(e.Args, awaitsType)
+}
+
+func (b *binder) deduce(index int, t types.Type) {
+	if known := b.params[index]; known.Kind == types.KindUnknown {
+		b.params[index] = t
+	} else if !known.SameValues(t) {
+		panic(refusal{sqlerr.New(sqlerr.AmbiguousParameter, "inconsistent types deduced for parameter $%d", index+1).
+			WithDetail("%s versus %s", known, t)})
+	}
+}
+
+// settleParams makes text of the parameters that nothing typed, and refuses those never used.
+func (b *binder) settleParams(write *Write) {
+	if len(b.params) == 0 {
+		return
+	}
+	settle := func(root *expr.Expr) *expr.Expr {
+		return root.Rewrite(func(e *expr.Expr) *expr.Expr {
+			if e.Op != expr.OpParam || !isUntyped(e) {
+				return e
+			}
+			if b.params[e.Index].Kind == types.KindUnknown {
+				b.params[e.Index] = types.Text
+			}
+			return &expr.Expr{Op: expr.OpParam, Index: e.Index, Type: b.params[e.Index]}
+		})
+	}
+	b.query.EditExprs(settle)
+	if write != nil {
+		write.editExprs(settle)
+	}
+	for i, t := range b.params {
+		if t.Kind == types.KindUnknown {
+			panic(errorAt(nowhere, sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1))
+		}
+	}
+}
+
+func (w *Write) editExprs(edit func(*expr.Expr) *expr.Expr) {
+	lists := [][]*expr.Expr{w.Returning}
+	if c := w.OnConflict; c != nil {
+		lists = append(lists, c.Update)
+		if c.Where != nil {
+			c.Where = edit(c.Where)
+		}
+	}
+	for _, list := range lists {
+		for i, e := range list {
+			list[i] = edit(e)
+		}
+	}
+}

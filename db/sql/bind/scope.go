@@ -1,0 +1,282 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// scope is the names visible at one place. Those of its parents are visible unless it hides them.
+type scope struct {
+	parent *scope
+	level  *level
+	ranges []*rangeVar
+	// withheld lists FROM items that stand to the left but cannot be named here.
+	withheld []*rangeVar
+	ctes     []*cte
+	// call is set on the outermost scope of an inlined function's body.
+	call *inlinedCall
+}
+
+// rangeVar is an item of FROM.
+type rangeVar struct {
+	// name is empty if the item cannot be used as a qualifier.
+	name    string
+	columns []column
+	// qualifiedOnly is set once a join has taken over the columns.
+	qualifiedOnly bool
+	// relation is set for a relation read under its own name.
+	relation *catalog.Relation
+	// key is a table's primary key, which determines its other columns.
+	key []logical.ColumnID
+	// scalar is set for a function of one column, whose name stands for that value and not a row.
+	scalar bool
+}
+
+type column struct {
+	name   string
+	id     logical.ColumnID
+	hidden bool
+}
+
+func (r *rangeVar) visible() []column {
+	return slices.DeleteFunc(slices.Clone(r.columns), func(c column) bool { return c.hidden })
+}
+
+// clause is the part of a statement being bound, and what it may contain.
+type clause struct {
+	name                      string
+	aggregates, windows, sets bool
+	noSubqueries              bool
+}
+
+// level is one SELECT, with the calls found in it so far. Each stands in expressions as a column.
+type level struct {
+	clause     clause
+	aggregates []*aggregateCall
+	groupings  []*groupingCall
+	windows    []*window
+	sets       []*setCall
+	named      []*pg.WindowDef
+	// mentions records where columns were named in clauses that are evaluated after grouping.
+	mentions []mention
+}
+
+type mention struct {
+	reference *expr.Expr
+	location  int32
+}
+
+// role is what produces a column of a level.
+type role uint8
+
+const (
+	fromInput role = iota
+	fromAggregate
+	fromWindow
+	fromSet
+	fromProjection
+)
+
+type origin struct {
+	level *level
+	role  role
+}
+
+func newScope(parent *scope, c clause) *scope {
+	return &scope{parent: parent, level: &level{clause: c}}
+}
+
+// in starts the binding of a clause.
+func (s *scope) in(c clause) *scope {
+	s.level.clause = c
+	return s
+}
+
+// seeing returns a scope at the same level in which other FROM items are visible.
+func (s *scope) seeing(ranges, withheld []*rangeVar) *scope {
+	return &scope{parent: s.parent, level: s.level, ranges: ranges, withheld: withheld}
+}
+
+func (s *scope) enclosingCall() *inlinedCall {
+	for ; s != nil; s = s.parent {
+		if s.call != nil {
+			return s.call
+		}
+	}
+	return nil
+}
+
+func (b *binder) ownColumn(l *level, r role, name string, t types.Type) logical.ColumnID {
+	id := b.newColumn(name, t)
+	b.origins[id] = origin{l, r}
+	return id
+}
+
+// mention returns a reference to a column that the user named.
+func (b *binder) mention(id logical.ColumnID, location int32) *expr.Expr {
+	e := b.read(id)
+	if l := b.origins[id].level; l != nil && l.clause.aggregates {
+		l.mentions = append(l.mentions, mention{e, location})
+	}
+	return e
+}
+
+// findColumn looks for a name among the columns of some FROM items.
+func findColumn(ranges []*rangeVar, qualified bool, name string, location int32) (found *column) {
+	for _, r := range ranges {
+		if r.qualifiedOnly && !qualified {
+			continue
+		}
+		for i := range r.columns {
+			if r.columns[i].name != name {
+				continue
+			}
+			if found != nil {
+				panic(errorAt(location, sqlerr.AmbiguousColumn, "column reference %q is ambiguous", name))
+			}
+			found = &r.columns[i]
+		}
+	}
+	return found
+}
+
+// findRange looks for the FROM item that a dotted qualifier names.
+func (b *binder) findRange(s *scope, qualifier []string, location int32) *rangeVar {
+	name := qualifier[len(qualifier)-1]
+	matches := func(r *rangeVar) bool { return r.name == name }
+	if len(qualifier) > 1 {
+		relation, err := b.Catalog.Relation(b.splitName(qualifier, location))
+		matches = func(r *rangeVar) bool {
+			return err == nil && relation != nil && r.relation != nil && r.relation.ID == relation.ID
+		}
+	}
+	for ; s != nil; s = s.parent {
+		if i := slices.IndexFunc(s.ranges, matches); i >= 0 {
+			if slices.ContainsFunc(s.ranges[i+1:], matches) {
+				panic(errorAt(location, sqlerr.AmbiguousAlias, "table reference %q is ambiguous", name))
+			}
+			return s.ranges[i]
+		}
+	}
+	return nil
+}
+
+func missingRange(s *scope, qualifier []string, location int32) refusal {
+	name := qualifier[len(qualifier)-1]
+	for ; s != nil; s = s.parent {
+		if slices.ContainsFunc(s.withheld, func(r *rangeVar) bool { return r.name == name }) {
+			return errorAt(location, sqlerr.UndefinedTable, "invalid reference to FROM-clause entry for table %q", name).
+				hint("There is an entry for table %q, but it cannot be referenced from this part of the query.", name)
+		}
+	}
+	return errorAt(location, sqlerr.UndefinedTable, "missing FROM-clause entry for table %q", name)
+}
+
+// splitName returns the schema, if any, and the last part of an object's dotted name.
+func (b *binder) splitName(parts []string, location int32) (schema, name string) {
+	switch {
+	case len(parts) == 1:
+		return "", parts[0]
+	case len(parts) > 3:
+		panic(errorAt(location, sqlerr.SyntaxError, "improper qualified name (too many dotted names): %s", strings.Join(parts, ".")))
+	case len(parts) == 3 && parts[0] != b.Database:
+		panic(unsupported(location, "the cross-database reference %s", strings.Join(parts, ".")))
+	}
+	return parts[len(parts)-2], parts[len(parts)-1]
+}
+
+func (b *binder) columnRef(s *scope, n *pg.ColumnRef) *expr.Expr {
+	parts := stringsOf(n.Fields)
+	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
+	if len(qualifier) == 0 {
+		return b.bareName(s, name, n.Location)
+	}
+	r := b.findRange(s, qualifier, n.Location)
+	if r == nil {
+		if call := s.enclosingCall(); call != nil && len(qualifier) == 1 && qualifier[0] == call.function.Name {
+			if i := slices.Index(call.function.ArgNames, name); i >= 0 && name != "" {
+				return b.argument(call, i)
+			}
+		}
+		panic(missingRange(s, qualifier, n.Location))
+	}
+	if endsInStar(n.Fields) {
+		return b.wholeRow(r, n.Location)
+	}
+	c := findColumn([]*rangeVar{r}, true, name, n.Location)
+	if c == nil {
+		panic(errorAt(n.Location, sqlerr.UndefinedColumn, "column %s.%s does not exist", r.name, name))
+	}
+	return b.mention(c.id, n.Location)
+}
+
+func (b *binder) bareName(s *scope, name string, location int32) *expr.Expr {
+	if name == "" {
+		panic(errorAt(location, sqlerr.SyntaxError, `syntax error at or near "*"`))
+	}
+	for outer := s; outer != nil; outer = outer.parent {
+		if c := findColumn(outer.ranges, false, name, location); c != nil {
+			return b.mention(c.id, location)
+		}
+	}
+	if r := b.findRange(s, []string{name}, location); r != nil {
+		return b.wholeRow(r, location)
+	}
+	if call := s.enclosingCall(); call != nil {
+		if i := slices.Index(call.function.ArgNames, name); i >= 0 {
+			return b.argument(call, i)
+		}
+	}
+	panic(errorAt(location, sqlerr.UndefinedColumn, "column %q does not exist", name))
+}
+
+func endsInStar(fields []*pg.Node) bool {
+	return len(fields) > 0 && fields[len(fields)-1].GetAStar() != nil
+}
+
+func (b *binder) wholeRow(r *rangeVar, location int32) *expr.Expr {
+	if r.scalar {
+		return b.mention(r.columns[0].id, location)
+	}
+	b.expand(len(r.columns))
+	return b.namedRow(b.columnTargets(r.visible(), location), location)
+}
+
+// visit calls f for each node of an expression and of the subqueries in it.
+func (b *binder) visit(root *expr.Expr, f func(*expr.Expr)) {
+	root.Walk(func(e *expr.Expr) bool {
+		f(e)
+		if e.Op == expr.OpSubquery {
+			b.query.Subqueries[e.Index].EditExprs(func(inner *expr.Expr) *expr.Expr {
+				b.visit(inner, f)
+				return inner
+			})
+		}
+		return true
+	})
+}
+
+// uses reports whether any of the expressions reads a column with this origin.
+func (b *binder) uses(o origin, exprs ...*expr.Expr) (found bool) {
+	for _, root := range exprs {
+		b.visit(root, func(e *expr.Expr) { found = found || e.Op == expr.OpColumn && b.origins[e.Index] == o })
+	}
+	return found
+}
+
+// contains reports whether an expression has a node of one of the forms.
+func contains(root *expr.Expr, ops ...expr.Op) (found bool) {
+	root.Walk(func(e *expr.Expr) bool {
+		found = found || slices.Contains(ops, e.Op)
+		return !found
+	})
+	return found
+}

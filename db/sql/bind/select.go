@@ -1,0 +1,154 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var (
+	selectList    = clause{name: "SELECT", aggregates: true, windows: true, sets: true}
+	havingClause  = clause{name: "HAVING", aggregates: true}
+	groupByClause = clause{name: "GROUP BY", sets: true}
+)
+
+func (b *binder) selectStatement(outer *scope, n *pg.SelectStmt) *relation {
+	b.enter()
+	defer b.leave()
+	switch {
+	case n.IntoClause != nil:
+		panic(unsupported(n.IntoClause.GetRel().GetLocation(), "SELECT INTO").hint("Use CREATE TABLE AS."))
+	case len(n.LockingClause) > 0:
+		panic(unsupported(nowhere, "locking rows with FOR UPDATE or FOR SHARE"))
+	}
+	outer = b.with(outer, n.WithClause)
+	var r *relation
+	switch {
+	case n.Larg != nil:
+		r = b.setOperation(outer, n)
+		b.orderResult(outer, r, n)
+	case len(n.ValuesLists) > 0:
+		r = b.values(outer, n.ValuesLists)
+		b.orderResult(outer, r, n)
+	default:
+		r = b.simpleSelect(outer, n)
+	}
+	b.limit(outer, r, n)
+	return r
+}
+
+// selection is a SELECT whose clauses are bound, but not yet arranged into operators.
+type selection struct {
+	targets    []target
+	orderBy    []sortKey
+	distinct   bool
+	distinctOn []*expr.Expr
+	grouping   grouping
+	having     *expr.Expr
+}
+
+// edit replaces the expressions that are evaluated after window functions.
+func (q *selection) edit(f func(*expr.Expr) *expr.Expr) {
+	for i := range q.targets {
+		q.targets[i].value = f(q.targets[i].value)
+	}
+	editKeys(q.orderBy, f)
+	q.distinctOn = mapped(q.distinctOn, f)
+}
+
+func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
+	s := newScope(outer, clause{})
+	from := b.fromClause(s, nil, n.FromClause)
+	s.ranges = from.ranges
+	b.declareWindows(s, n.WindowClause)
+
+	q := &selection{targets: b.targets(s.in(selectList), n.TargetList)}
+	node := filter(from.node, b.where(s, n.WhereClause))
+	if n.HavingClause != nil {
+		q.having = b.condition(s.in(havingClause), n.HavingClause, "HAVING")
+	}
+	q.orderBy = b.orderBy(s.in(selectList), n.SortClause, q.targets)
+	q.grouping = b.groupBy(s.in(groupByClause), n, q.targets)
+	b.distinctClause(s.in(selectList), n.DistinctClause, q)
+
+	l := s.level
+	grouped := len(n.GroupClause) > 0 || q.having != nil || len(l.aggregates) > 0 || len(l.groupings) > 0
+	if grouped {
+		node = b.aggregate(s, node, q, from.orderBy)
+	}
+	node = b.plantWindows(l, node)
+	node = b.plantSets(l, node, l.sets)
+	r := b.project(l, node, q)
+	if !grouped && !q.distinct && len(q.distinctOn) == 0 && len(r.orderBy) == 0 && len(l.sets) == 0 {
+		r.orderBy = from.orderBy
+	}
+	return r
+}
+
+func (b *binder) where(s *scope, n *pg.Node) *expr.Expr {
+	if n == nil {
+		return nil
+	}
+	return b.condition(s.in(clause{name: "WHERE"}), n, "WHERE")
+}
+
+// project computes the select list, and applies DISTINCT.
+func (b *binder) project(l *level, node logical.Node, q *selection) *relation {
+	p := projection{binder: b, level: l}
+	r := &relation{}
+	var ids []logical.ColumnID
+	for _, t := range q.targets {
+		output := t.value
+		if !isUntyped(output) || q.distinct || output.Op != expr.OpConst && output.Op != expr.OpParam {
+			ids = append(ids, p.column(t.name, b.typed(output)))
+			output = b.read(ids[len(ids)-1])
+		}
+		r.outputs, r.names = append(r.outputs, output), append(r.names, t.name)
+	}
+	r.orderBy = p.keys(q.orderBy)
+	partition := distinctIDs(p.columns(q.distinctOn))
+	r.node = p.over(node)
+	switch {
+	case q.distinct:
+		r.node = &logical.Aggregate{Input: r.node, GroupBy: distinctIDs(ids)}
+	case len(partition) > 0:
+		within := slices.DeleteFunc(slices.Clone(r.orderBy), func(k types.SortKey) bool { return slices.Contains(partition, k.Column) })
+		r.node = firstOfEach(r.node, partition, within)
+	}
+	return r
+}
+
+func (b *binder) distinctClause(s *scope, list []*pg.Node, q *selection) {
+	if len(list) == 0 {
+		return
+	}
+	if q.distinct = list[0].GetNode() == nil; q.distinct {
+		for i := range q.targets {
+			q.targets[i].value = b.typed(q.targets[i].value)
+		}
+		for i, key := range q.orderBy {
+			t := slices.IndexFunc(q.targets, func(t target) bool { return same(t.value, key.value) })
+			if t < 0 {
+				panic(errorAt(key.location, sqlerr.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
+			}
+			q.orderBy[i].value = q.targets[t].value
+		}
+		return
+	}
+	checkLength(len(list), "DISTINCT ON")
+	for _, n := range list {
+		if e := b.outputOrExpression(s, n, q.targets, "DISTINCT ON"); indexOf(q.distinctOn, e) < 0 {
+			q.distinctOn = append(q.distinctOn, e)
+		}
+	}
+	for _, key := range q.orderBy[:min(len(q.orderBy), len(q.distinctOn))] {
+		if indexOf(q.distinctOn, key.value) < 0 {
+			panic(errorAt(locate(list[0]), sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"))
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// cte is a WITH query. It is bound once where it is declared, which serves its first use, and
+// again for each further use.
+type cte struct {
+	definition *pg.CommonTableExpr
+	scope      *scope
+	recursive  bool
+	checked    bool
+	unused     *relation
+	// binding is set while the definition is being bound, and seed while its recursive term is.
+	binding    bool
+	seed       *relation
+	workTables []*logical.WorkTable
+}
+
+func (b *binder) with(outer *scope, n *pg.WithClause) *scope {
+	if n == nil {
+		return outer
+	}
+	checkLength(len(n.Ctes), "WITH")
+	s := &scope{parent: outer}
+	for _, node := range n.Ctes {
+		definition := node.GetCommonTableExpr()
+		switch {
+		case slices.ContainsFunc(s.ctes, func(c *cte) bool { return c.definition.Ctename == definition.Ctename }):
+			panic(errorAt(definition.Location, sqlerr.DuplicateAlias, "WITH query name %q specified more than once", definition.Ctename))
+		case definition.Ctequery.GetSelectStmt() == nil:
+			panic(unsupported(definition.Location, "a data-modifying statement in WITH"))
+		case definition.SearchClause != nil || definition.CycleClause != nil:
+			panic(unsupported(definition.Location, "a SEARCH or CYCLE clause"))
+		}
+		c := &cte{definition: definition, scope: s, recursive: n.Recursive}
+		if !n.Recursive {
+			c.scope = &scope{parent: outer, ctes: s.ctes}
+		}
+		s.ctes = append(s.ctes, c)
+	}
+	for _, c := range s.ctes {
+		if !c.checked {
+			c.unused = b.bindCTE(c)
+		}
+	}
+	return s
+}
+
+func (s *scope) findCTE(n *pg.RangeVar) *cte {
+	for ; s != nil && n.Schemaname == ""; s = s.parent {
+		if i := slices.IndexFunc(s.ctes, func(c *cte) bool { return c.definition.Ctename == n.Relname }); i >= 0 {
+			return s.ctes[i]
+		}
+	}
+	return nil
+}
+
+func (b *binder) useCTE(c *cte, location int32) *relation {
+	switch r := c.unused; {
+	case c.seed != nil:
+		work := &logical.WorkTable{Columns: b.columnsLike(c.seed)}
+		c.workTables = append(c.workTables, work)
+		return &relation{node: work, outputs: b.readAll(work.Columns), names: c.seed.names}
+	case c.binding:
+		panic(errorAt(location, sqlerr.InvalidRecursion,
+			"recursive query %q does not have the form non-recursive-term UNION [ALL] recursive-term", c.definition.Ctename))
+	case r != nil:
+		c.unused = nil
+		return r
+	}
+	b.expanding++
+	defer func() { b.expanding-- }()
+	return b.bindCTE(c)
+}
+
+func (b *binder) columnsLike(r *relation) []logical.ColumnID {
+	ids := make([]logical.ColumnID, len(r.outputs))
+	for i, e := range r.outputs {
+		ids[i] = b.newColumn(r.names[i], e.Type)
+	}
+	return ids
+}
+
+func (b *binder) bindCTE(c *cte) (r *relation) {
+	again := c.checked
+	c.checked, c.binding = true, true
+	if n := c.definition.Ctequery.GetSelectStmt(); c.recursive && n.Op == pg.SetOperation_SETOP_UNION {
+		r = b.recursiveUnion(c, n)
+	} else {
+		r = b.selectStatement(c.scope, n)
+	}
+	c.binding = false
+	c.rename(r)
+	if again && b.isVolatile(r.node) {
+		panic(unsupported(c.definition.Location, "reading a WITH query that calls a volatile function more than once"))
+	}
+	return r
+}
+
+func (b *binder) isVolatile(node logical.Node) (volatile bool) {
+	(&logical.Subquery{Root: node}).EditExprs(func(e *expr.Expr) *expr.Expr {
+		volatile = volatile || e.Volatility() == expr.Volatile
+		return e
+	})
+	return volatile
+}
+
+func (c *cte) rename(r *relation) {
+	names := stringsOf(c.definition.Aliascolnames)
+	if len(names) > len(r.names) {
+		panic(errorAt(c.definition.Location, sqlerr.InvalidColumnReference, "WITH query %q has %d columns available but %d columns specified",
+			c.definition.Ctename, len(r.names), len(names)))
+	}
+	r.names = append(names, r.names[len(names):]...)
+}
+
+// recursiveUnion binds a UNION whose right operand may read the query itself.
+func (b *binder) recursiveUnion(c *cte, n *pg.SelectStmt) *relation {
+	outer := b.with(c.scope, n.WithClause)
+	seed := b.selectStatement(outer, n.Larg)
+	seedColumns := b.materialize(seed)
+	c.rename(seed)
+	c.seed, c.workTables = seed, nil
+	step := b.selectStatement(outer, n.Rarg)
+	c.seed = nil
+	if len(c.workTables) == 0 {
+		r := b.combine(n, seed, step)
+		b.orderResult(outer, r, n)
+		b.limit(outer, r, n)
+		return r
+	}
+	c.checkRecursion(n, step.node)
+	checkWidths(n, seed, step)
+	stepColumns := b.convert(step, func(i int, e *expr.Expr) *expr.Expr {
+		declared := seed.outputs[i].Type
+		if overall := b.commonType("UNION", nowhere, []*expr.Expr{seed.outputs[i], e}); !overall.SameValues(declared) {
+			panic(errorAt(c.definition.Location, sqlerr.DatatypeMismatch, "recursive query %q column %d has type %s in non-recursive term but type %s overall",
+				c.definition.Ctename, i+1, declared, overall).hint("Cast the output of the non-recursive term to the correct type."))
+		}
+		return b.cast(e, unmodified(declared), expr.Implicit, nowhere)
+	})
+	// The id is a spare column id, so that it stays unique when a view is inlined.
+	node := &logical.Recursive{
+		ID: b.newColumn(c.definition.Ctename, types.Bool), All: n.All, Seed: seed.node, Step: step.node,
+		SeedColumns: seedColumns, StepColumns: stepColumns, Columns: b.columnsLike(seed),
+	}
+	c.workTables[0].ID = node.ID
+	return &relation{node: node, outputs: b.readAll(node.Columns), names: seed.names}
+}
+
+func (c *cte) checkRecursion(n *pg.SelectStmt, step logical.Node) {
+	if len(n.SortClause) > 0 || n.LimitCount != nil || n.LimitOffset != nil {
+		panic(unsupported(c.definition.Location, "ORDER BY, LIMIT or OFFSET in a recursive query"))
+	}
+	found, misplaced := findWorkTable(step, c.workTables[0])
+	switch {
+	case len(c.workTables) > 1:
+		misplaced = "more than once"
+	case !found:
+		misplaced = "within a subquery"
+	}
+	if misplaced != "" {
+		panic(errorAt(c.definition.Location, sqlerr.InvalidRecursion, "recursive reference to query %q must not appear %s", c.definition.Ctename, misplaced))
+	}
+}
+
+// findWorkTable reports whether a tree reads a work table, and what is wrong with the place.
+func findWorkTable(node logical.Node, work *logical.WorkTable) (found bool, misplaced string) {
+	for i, input := range logical.Inputs(node) {
+		if found, misplaced = findWorkTable(*input, work); !found {
+			continue
+		}
+		switch n := node.(type) {
+		case *logical.Aggregate:
+			if len(n.Calls) > 0 {
+				misplaced = "within an aggregate"
+			}
+		case *logical.Join:
+			if n.Kind == plan.Full || n.Kind == plan.Left && i == 1 || n.Kind == plan.Right && i == 0 {
+				misplaced = "within an outer join"
+			}
+		case *logical.SetOp:
+			if n.Kind == logical.Except && i == 1 {
+				misplaced = "within EXCEPT"
+			}
+		}
+		return true, misplaced
+	}
+	return node == logical.Node(work), ""
+}
