@@ -76,13 +76,13 @@ func newOperator(s site) (operator, error) {
 	case n.Union != nil, n.Sink != nil:
 		return union{s}, nil
 	case n.Aggregate != nil:
-		return nil, sqlerr.Unsupported("aggregation in a streaming query")
+		return newAggregate(s)
 	case n.Join != nil:
 		return newJoin(s)
 	case n.TopN != nil:
 		return newTopN(s)
 	case n.Window != nil:
-		return nil, sqlerr.Unsupported("a window function in a streaming query")
+		return newWindow(s)
 	case n.Materialize != nil:
 		return newMaterialize(s), nil
 	case n.Recursive != nil, n.WorkTable != nil:

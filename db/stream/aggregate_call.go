@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// aggregateCall is one aggregate function of an aggregate. Its accumulator takes changes as they
+// come, or through a distinctInput; or else the call has a sortedInput, which is replayed into
+// the accumulator's only group.
+type aggregateCall struct {
+	spec        agg.Spec
+	accumulator agg.Accumulator
+	// inputs are the columns that the accumulator takes.
+	inputs    []int
+	selection *selection
+	distinct  bool
+	sorted    *sortedInput
+}
+
+// extremes are the aggregates whose result is their first non-NULL input in some order.
+var extremes = map[string]types.Order{
+	"min":       {},
+	"max":       {Descending: true},
+	"any_value": {},
+	"bool_and":  {},
+	"every":     {},
+	"bool_or":   {Descending: true},
+}
+
+// specOf describes a call to package agg, and lists the columns that its accumulator takes.
+func specOf(call plan.AggregateCall, columns []types.Type) (agg.Spec, []int) {
+	spec := agg.Spec{Name: call.Name, Args: pick(columns, call.Args), Result: call.Type}
+	if !agg.IsOrderedSet(call.Name) {
+		return spec, call.Args
+	}
+	within, _ := splitKeys(call.OrderBy)
+	spec.OrderBy = pick(columns, within)
+	return spec, slices.Concat(call.Args, within)
+}
+
+func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
+	input := a.node.Inputs[0]
+	call := &aggregateCall{selection: a.selectionFor(planned.Filter)}
+	call.spec, call.inputs = specOf(planned, input.Types)
+	var err error
+	if call.accumulator, err = agg.New(call.spec); err != nil {
+		return err
+	}
+	_, extreme := extremes[planned.Name]
+	if extreme && planned.Name != "any_value" {
+		planned.OrderBy = nil
+	}
+	switch {
+	case len(planned.OrderBy) > 0 || !input.AppendOnly && !call.accumulator.Invertible():
+		call.sorted = newSortedInput(a.site, newBags(a.cache, a.openTable(table)), planned, call.inputs)
+		call.accumulator.Grow(1)
+	case planned.Distinct && !extreme:
+		call.distinct = true
+		a.distinctFor(call.inputs, table).add(call)
+	}
+	a.calls = append(a.calls, call)
+	return nil
+}
+
+func (c *aggregateCall) grow(groups int) {
+	if c.sorted != nil {
+		c.sorted.bags.grow()
+	} else {
+		c.accumulator.Grow(groups)
+	}
+}
+
+func (a *aggregate) distinctFor(args []int, table int) *distinctInput {
+	for _, d := range a.distinct {
+		if slices.Equal(d.args, args) {
+			return d
+		}
+	}
+	d := newDistinctInput(a.site, a.openTable(table), args)
+	a.distinct = append(a.distinct, d)
+	return d
+}
+
+// selection is the rows of the chunk at hand that pass one FILTER, each with its group.
+type selection struct {
+	// filter is a boolean column, or unfiltered.
+	filter       int
+	rows, groups []int32
+}
+
+const unfiltered = -1
+
+func (a *aggregate) selectionFor(filter *int) *selection {
+	column := unfiltered
+	if filter != nil {
+		column = *filter
+	}
+	for _, s := range a.selections {
+		if s.filter == column {
+			return s
+		}
+	}
+	s := &selection{filter: column}
+	a.selections = append(a.selections, s)
+	return s
+}
+
+func (s *selection) choose(c *types.Chunk, groups []int32) {
+	if s.filter == unfiltered {
+		for s.rows = s.rows[:min(len(s.rows), c.Rows)]; len(s.rows) < c.Rows; {
+			s.rows = append(s.rows, int32(len(s.rows)))
+		}
+		s.groups = groups
+		return
+	}
+	filter := c.Columns[s.filter]
+	rows, chosen, n := resize(s.rows, c.Rows), resize(s.groups, c.Rows), 0
+	// Writing every row and counting only the chosen ones avoids a branch that cannot be predicted.
+	for row, group := range groups {
+		rows[n], chosen[n] = int32(row), group
+		if !filter.IsNull(row) {
+			n += int(filter.Ints[row] & 1)
+		}
+	}
+	s.rows, s.groups = rows[:n], chosen[:n]
+}
