@@ -26,9 +26,6 @@ var extremes = map[string]types.Order{
 	"min":       {},
 	"max":       {Descending: true},
 	"any_value": {},
-	"bool_and":  {},
-	"every":     {},
-	"bool_or":   {Descending: true},
 }
 
 // specOf describes a call to package agg, and lists the columns that its accumulator takes.
@@ -51,7 +48,8 @@ func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
 		return err
 	}
 	_, extreme := extremes[planned.Name]
-	if extreme && planned.Name != "any_value" {
+	if call.accumulator.Invertible() || extreme && planned.Name != "any_value" {
+		// The order of the rows cannot change the result.
 		planned.OrderBy = nil
 	}
 	switch {

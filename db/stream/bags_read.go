@@ -61,11 +61,6 @@ func (b *bags) visit(id int32, v version, within span, f func(n int32, copies in
 	return b.visitTree(b.roots[id], v, within, f)
 }
 
-// visitAll is visit for the whole current version.
-func (b *bags) visitAll(id int32, f func(n int32, copies int64) error) error {
-	return b.visit(id, current, span{0, b.size(id, current)}, f)
-}
-
 func (b *bags) visitTree(n int32, v version, within span, f func(n int32, copies int64) error) error {
 	for within.intersect(span{0, b.nodes[n].total[v]}).len() > 0 {
 		node := &b.nodes[n]

@@ -146,10 +146,10 @@ func (m *countedRows) flush() error {
 		invariant(is >= 0, "retracted a row that was never inserted")
 		count.copies[flushed] = is
 		m.cache.settle(id, is == 0)
-		switch {
-		case is == was:
+		switch is {
+		case was:
 			continue
-		case is == 0:
+		case 0:
 			m.table.Delete(m.cache.prefix(id))
 		default:
 			m.value = rowstore.AppendCopies(m.value[:0], is, count.rowBytes)
