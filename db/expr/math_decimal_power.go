@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -88,7 +89,7 @@ func exponential(ed *apd.ErrDecimal, result, x *apd.Decimal) {
 	work.Quo(&fraction, x, apd.New(1<<halvings, 0))
 	term := apd.New(1, 0)
 	result.SetInt64(1)
-	for n := int64(1); !term.IsZero() && term.NumDigits()+int64(term.Exponent) > -int64(work.Ctx.Precision) && work.Err() == nil; n++ {
+	for n := int64(1); term.Form == apd.Finite && !term.IsZero() && term.NumDigits()+int64(term.Exponent) > -int64(work.Ctx.Precision) && work.Err() == nil; n++ {
 		work.Quo(term, work.Mul(term, term, &fraction), apd.New(n, 0))
 		work.Add(result, result, term)
 	}
@@ -104,6 +105,11 @@ func exponential(ed *apd.ErrDecimal, result, x *apd.Decimal) {
 func naturalLog(ed *apd.ErrDecimal, result *apd.Decimal, d types.Decimal) *apd.Decimal {
 	if d.Cmp(decimalOne) == 0 {
 		return result.SetInt64(0)
+	}
+	if digits := d.Digits(); digits > types.MaxDecimalScale { // apd cannot hold every numeric, so take the power of ten out
+		mantissa, _ := types.DecimalFromBig(d.Coefficient(), d.Scale()+digits) // below 1, so it cannot overflow
+		tens := naturalLog(ed, new(apd.Decimal), types.DecimalFromInt(10))
+		return ed.Add(result, naturalLog(ed, result, mantissa), ed.Mul(tens, tens, apd.New(int64(digits), 0)))
 	}
 	estimate, weight := estimateLog(d)
 	work := apd.MakeErrDecimal(ed.Ctx.WithPrecision(ed.Ctx.Precision + guardDigits + uint32(max(-weight, 0))))
@@ -163,6 +169,9 @@ func logDecimal(base, d types.Decimal) (types.Decimal, error) {
 	}
 	_, above := estimateLog(d)
 	_, below := estimateLog(base)
+	if above-below > maxResultScale { // so many digits would take minutes
+		return d, sqlerr.New(sqlerr.ProgramLimitExceeded, "the base of the logarithm is too close to 1")
+	}
 	return approximate(above-below, resultScale(above-below, base, d), func(ed *apd.ErrDecimal, result *apd.Decimal) {
 		ed.Quo(result, naturalLog(ed, new(apd.Decimal), d), naturalLog(ed, new(apd.Decimal), base))
 	})
