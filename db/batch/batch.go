@@ -1,0 +1,207 @@
+// Package batch holds the one-shot operators, a file each. They pull chunks from their inputs, keep
+// the input's order wherever that is free, and stop at the first row that fails an expression.
+//
+// They share only expr with the incremental operators, so that each set is a check on the other.
+package batch
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Inputs is where a query's rows come from.
+type Inputs interface {
+	// Scan opens a Scan or Source node. A recursive query opens one in every round.
+	Scan(n *plan.Node) (types.Reader, error)
+	// MemoryLimitBytes bounds what the query's operators may hold at once.
+	MemoryLimitBytes() int64
+}
+
+// NodeStats is what one node did. Time includes its inputs'.
+type NodeStats struct {
+	Rows int64
+	Time time.Duration
+}
+
+// Run returns a reader of a plan's rows. Nothing is read until it is asked for.
+func Run(root *plan.Node, ctx *expr.Context, inputs Inputs) (types.Reader, error) {
+	return newQuery(ctx, inputs).open(root), nil
+}
+
+// Analyze runs a plan to its end, and returns what each node did, by id.
+func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() time.Duration) (map[int]NodeStats, error) {
+	q := newQuery(ctx, inputs)
+	q.clock, q.stats = clock, map[int]NodeStats{}
+	return q.stats, each(q.open(root), func(*types.Chunk) error { return nil })
+}
+
+// A query is what the operators of one run share.
+type query struct {
+	ctx        *expr.Context
+	inputs     Inputs
+	memory     memory
+	workTables map[int][]*types.Chunk
+	clock      func() time.Duration
+	stats      map[int]NodeStats
+}
+
+func newQuery(ctx *expr.Context, inputs Inputs) *query {
+	return &query{ctx: ctx, inputs: inputs, memory: memory{limit: min(inputs.MemoryLimitBytes(), maxMemoryBytes)}, workTables: map[int][]*types.Chunk{}}
+}
+
+// A step returns an operator's next rows, which may be none, or nil at the end.
+type step func() (*types.Chunk, error)
+
+// An operator is one running node. It implements types.Reader, and starts when first read.
+type operator struct {
+	*query
+	node *plan.Node
+	next step
+	// opened holds the readers to close with the operator, and heldBytes its share of the memory.
+	opened    []interface{ Close() }
+	heldBytes int64
+}
+
+func (q *query) open(node *plan.Node) *operator { return &operator{query: q, node: node} }
+
+// input opens one of the node's inputs.
+func (o *operator) input(i int) types.Reader {
+	input := o.open(o.node.Inputs[i])
+	o.opened = append(o.opened, input)
+	return input
+}
+
+func (o *operator) start() (step, error) {
+	switch n := o.node; {
+	case n.Scan != nil, n.Source != nil:
+		reader, err := o.inputs.Scan(n)
+		if err != nil {
+			return nil, err
+		}
+		o.opened = append(o.opened, reader)
+		return reader.Next, nil
+	case n.Values != nil:
+		return o.values(), nil
+	case n.Filter != nil:
+		return o.filter()
+	case n.Project != nil:
+		return o.project()
+	case n.ProjectSet != nil:
+		return o.projectSet()
+	case n.Union != nil:
+		return o.union(), nil
+	case n.Aggregate != nil:
+		return o.aggregate()
+	case n.Join != nil:
+		return o.join()
+	case n.TopN != nil:
+		return o.topN()
+	case n.Sort != nil:
+		return o.sort()
+	case n.Window != nil:
+		return o.window()
+	case n.Recursive != nil:
+		return o.recursive(), nil
+	case n.WorkTable != nil:
+		return replay(o.workTables[n.WorkTable.Table]), nil
+	default:
+		return nil, sqlerr.New(sqlerr.InternalError, "plan node %d cannot run in a one-shot query", n.ID)
+	}
+}
+
+// Next returns the next rows, or nil at the end.
+func (o *operator) Next() (*types.Chunk, error) {
+	if o.stats == nil {
+		return o.nextRows()
+	}
+	began := o.clock()
+	chunk, err := o.nextRows()
+	stats := o.stats[o.node.ID]
+	stats.Time += o.clock() - began
+	if chunk != nil {
+		stats.Rows += int64(chunk.Rows)
+	}
+	o.stats[o.node.ID] = stats
+	return chunk, err
+}
+
+func (o *operator) nextRows() (chunk *types.Chunk, err error) {
+	if o.next == nil {
+		o.next, err = o.start()
+	}
+	for err == nil && (chunk == nil || chunk.Rows == 0) {
+		if err = o.interrupted(); err != nil {
+			break
+		}
+		if chunk, err = o.next(); chunk == nil {
+			break
+		}
+	}
+	if chunk == nil || err != nil {
+		o.Close()
+		return nil, err
+	}
+	return chunk, nil
+}
+
+// Close releases the operator's inputs and memory. It may be called again.
+func (o *operator) Close() {
+	for _, reader := range o.opened {
+		reader.Close()
+	}
+	o.memory.used -= o.heldBytes
+	o.opened, o.heldBytes, o.next = nil, 0, replay(nil)
+}
+
+func (q *query) interrupted() error {
+	if q.ctx.Interrupted == nil {
+		return nil
+	}
+	return q.ctx.Interrupted()
+}
+
+// each visits a reader's chunks, and closes it.
+func each(reader types.Reader, visit func(*types.Chunk) error) error {
+	defer reader.Close()
+	for {
+		chunk, err := reader.Next()
+		if chunk == nil || err != nil {
+			return err
+		}
+		if err := visit(chunk); err != nil {
+			return err
+		}
+	}
+}
+
+func replay(chunks []*types.Chunk) step {
+	return func() (chunk *types.Chunk, _ error) {
+		if len(chunks) > 0 {
+			chunk, chunks = chunks[0], chunks[1:]
+		}
+		return chunk, nil
+	}
+}
+
+// mapChunks returns the step that transforms each chunk of a reader.
+func mapChunks(input types.Reader, transform func(*types.Chunk) (*types.Chunk, error)) step {
+	return func() (*types.Chunk, error) {
+		chunk, err := input.Next()
+		if chunk == nil || err != nil {
+			return nil, err
+		}
+		return transform(chunk)
+	}
+}
+
+// firstError returns the error that ended an evaluation, or else that of its first failed row.
+func firstError(failed []expr.RowError, err error) error {
+	if err == nil && len(failed) > 0 {
+		return failed[0].Err
+	}
+	return err
+}

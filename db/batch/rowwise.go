@@ -1,0 +1,114 @@
+package batch
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func (o *operator) values() step {
+	rows := o.node.Values.Rows
+	return func() (*types.Chunk, error) {
+		if len(rows) == 0 {
+			return nil, nil
+		}
+		n := min(len(rows), types.ChunkRows)
+		chunk := types.NewChunk(o.node.Types, n)
+		for _, row := range rows[:n] {
+			for i, e := range row {
+				value, err := expr.Evaluate(o.ctx, e)
+				if err != nil {
+					return nil, err
+				}
+				chunk.Columns[i].Append(value)
+			}
+		}
+		chunk.Rows, rows = n, rows[n:]
+		return chunk, nil
+	}
+}
+
+func (o *operator) filter() (step, error) {
+	program, err := expr.Compile(o.node.Filter.Condition)
+	var scratch []int32
+	return mapChunks(o.input(0), func(chunk *types.Chunk) (*types.Chunk, error) {
+		kept, failed, err := program.Filter(o.ctx, chunk, scratch[:0])
+		if scratch = kept; len(kept) < chunk.Rows {
+			chunk = chunk.Take(kept)
+		}
+		return chunk, firstError(failed, err)
+	}), err
+}
+
+func (o *operator) project() (step, error) {
+	programs := make([]*expr.Program, len(o.node.Project.Exprs))
+	for i, e := range o.node.Project.Exprs {
+		var err error
+		if programs[i], err = expr.Compile(e); err != nil {
+			return nil, err
+		}
+	}
+	return mapChunks(o.input(0), func(chunk *types.Chunk) (*types.Chunk, error) {
+		out := &types.Chunk{Rows: chunk.Rows, Columns: make([]*types.Vector, len(programs))}
+		for i, program := range programs {
+			column, failed, err := program.Eval(o.ctx, chunk)
+			if err := firstError(failed, err); err != nil {
+				return nil, err
+			}
+			out.Columns[i] = column
+		}
+		return out, nil
+	}), nil
+}
+
+func (o *operator) union() step {
+	var input types.Reader
+	opened := 0
+	return func() (*types.Chunk, error) {
+		if input == nil {
+			if opened == len(o.node.Inputs) {
+				return nil, nil
+			}
+			input = o.input(opened)
+			opened++
+		}
+		chunk, err := input.Next()
+		if chunk == nil {
+			input, chunk = nil, &types.Chunk{}
+		}
+		return chunk, err
+	}
+}
+
+// projectSet pulls from the expansion as a coroutine, so that a LIMIT ends an endless set.
+func (o *operator) projectSet() (step, error) {
+	program, err := expr.CompileSets(o.node.ProjectSet.Calls)
+	if err != nil {
+		return nil, err
+	}
+	input := o.input(0)
+	next, stop := iter.Pull(func(yield func(*types.Chunk) bool) {
+		err = each(input, func(chunk *types.Chunk) error {
+			return firstError(program.Expand(o.ctx, chunk, func(rows []int32, results []*types.Vector) error {
+				out := chunk.Take(rows)
+				if out.Columns = append(out.Columns, results...); !yield(out) {
+					return errAbandoned
+				}
+				return nil
+			}))
+		})
+	})
+	o.opened = append(o.opened, closeFunc(stop))
+	return func() (*types.Chunk, error) {
+		chunk, _ := next()
+		return chunk, err
+	}, nil
+}
+
+var errAbandoned = errors.New("nobody reads the rest")
+
+type closeFunc func()
+
+func (f closeFunc) Close() { f() }
