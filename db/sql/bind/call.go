@@ -104,15 +104,7 @@ func (b *binder) arguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 		return b.namedArguments(s, n)
 	}
 	if !n.FuncVariadic {
-		var args []*expr.Expr
-		for _, arg := range n.Args {
-			if arg.GetAIndirection() != nil { // RisingWave spreads (x).* over the arguments
-				args = append(args, b.expressionList(s, []*pg.Node{arg})...)
-			} else {
-				args = append(args, b.expression(s, arg))
-			}
-		}
-		return args
+		return b.expressions(s, n.Args)
 	}
 	last := len(n.Args) - 1
 	return append(b.expressions(s, n.Args[:last]), spread(b.expression(s, n.Args[last]), locate(n.Args[last]))...)

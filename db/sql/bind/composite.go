@@ -62,7 +62,7 @@ func (b *binder) indirect(s *scope, base *pg.Node, steps []*pg.Node) *expr.Expr 
 		case *pg.Node_AIndices:
 			e = b.subscript(s, e, n.AIndices, location)
 		default:
-			panic(unsupported(location, `row expansion via "*" in this place`))
+			e = b.namedRow(b.fields(e, location), location) // where no list is wanted, (x).* is the row
 		}
 	}
 	return e

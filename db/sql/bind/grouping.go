@@ -123,10 +123,11 @@ func (g *groupBinder) element(n *pg.Node) []int {
 	} else {
 		e = g.outputOrExpression(g.scope, n, g.targets, "GROUP BY")
 	}
+	parts := append(mapped(g.setsIn(g.scope.level, e), func(c *setCall) *expr.Expr { return c.call }), e)
 	switch {
-	case g.uses(origin{g.scope.level, fromAggregate}, e):
+	case g.uses(origin{g.scope.level, fromAggregate}, parts...):
 		panic(errorAt(locate(n), sqlerr.GroupingError, "aggregate functions are not allowed in GROUP BY"))
-	case g.uses(origin{g.scope.level, fromWindow}, e):
+	case g.uses(origin{g.scope.level, fromWindow}, parts...):
 		panic(errorAt(locate(n), sqlerr.WindowingError, "window functions are not allowed in GROUP BY"))
 	}
 	key := indexOf(g.keys, e)
