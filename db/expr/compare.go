@@ -53,9 +53,14 @@ func defineComparison(name, operator string, k kernel, t traits) {
 	})
 }
 
-// comparisonType returns the type in which PostgreSQL's operators compare some values.
+// comparisonType returns the type in which PostgreSQL's operators compare two values.
 func comparisonType(operator string, args []*Expr) (types.Type, error) {
 	common, err := CommonType("", args...)
+	for i, arg := range args { // an operator may also use an implicit cast between categories, as from time to interval
+		if err != nil && !isObjectID(arg.Type) && CanCast(args[1-i].Type, arg.Type, Implicit) {
+			common, err = arg.Type, nil
+		}
+	}
 	if err != nil || common.Alias == types.Json.Alias {
 		return common, undefinedCall(operator, args)
 	}

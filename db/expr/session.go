@@ -56,6 +56,7 @@ const stableSessionFunctions = `
 	pg_get_viewdef(text) text
 	pg_get_viewdef(text, bool) text
 	pg_get_functiondef(oid) text
+	pg_get_function_sqlbody(oid) text
 	pg_get_function_arguments(oid) text
 	pg_get_function_identity_arguments(oid) text
 	pg_get_function_result(oid) text
