@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/expr/agg"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
@@ -80,8 +81,8 @@ func (p *planner) resultColumns(calls []plan.WindowCall) []column {
 func (p *planner) orEmptyValues(calls []plan.WindowCall, results []column) []*expr.Expr {
 	values := mapped(results, p.ref)
 	for i, c := range calls {
-		if c.Name == "count" {
-			values[i] = coalesce(values[i], bigint(0))
+		if empty := agg.EmptyValue(c.Name, c.Type); !empty.Null {
+			values[i] = coalesce(values[i], expr.Const(empty, c.Type))
 		}
 	}
 	return values

@@ -71,7 +71,10 @@ func Table(table *catalog.Relation) *plan.Job {
 }
 
 func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
-	return &planner{query: q, catalog: c, job: &plan.Job{Zone: zone}, sources: map[catalog.ID]*sourceReads{}}
+	return &planner{
+		query: q, catalog: c, job: &plan.Job{Zone: zone},
+		sources: map[catalog.ID]*sourceReads{}, fragments: map[string]int{},
+	}
 }
 
 func (p *planner) lowerJob() (*node, flow) {

@@ -73,9 +73,7 @@ func (p *planner) lower(n *node, needed set) flow {
 	case opFilter:
 		return p.lowerFilter(n, needed)
 	case opProject:
-		input := p.lower(n.input(), n.needs(0, needed))
-		passed := filtered(input.columns, needed.has)
-		return p.project(input, slices.Concat(passed, n.defines), slices.Concat(mapped(passed, p.ref), n.exprs))
+		return p.lowerProject(n, needed)
 	case opProjectSet:
 		input := p.lowerInput(n, 0, needed)
 		return p.emit(plan.Node{ProjectSet: &plan.ProjectSet{Calls: mapped(n.exprs, input.bind)}}, slices.Concat(input.columns, n.defines), input)
@@ -137,12 +135,23 @@ func conjunction(conjuncts []*expr.Expr) *expr.Expr {
 	return expr.And(append(distinct, rest...)...)
 }
 
+func (p *planner) lowerProject(n *node, needed set) flow {
+	input := p.lower(n.input(), n.needs(0, needed))
+	input.hashed = mapped(input.hashed, func(equal set) set { return equal.with(copiesOf(equal, n)...) })
+	passed := filtered(input.columns, needed.has)
+	columns, exprs := slices.Concat(passed, n.defines), slices.Concat(mapped(passed, p.ref), n.exprs)
+	if every(n.exprs, isColumn) {
+		return p.yielding(p.pick(input, mapped(exprs, func(e *expr.Expr) column { return e.Index })), columns)
+	}
+	return p.project(input, columns, exprs)
+}
+
 // project computes the columns from a flow, and absorbs a project below that only picks columns.
 func (p *planner) project(input flow, columns []column, exprs []*expr.Expr) flow {
 	exprs = mapped(exprs, input.bind)
 	f := p.emit(plan.Node{Project: &plan.Project{Exprs: exprs}}, columns, input)
 	f.order = input.order
-	if below := input.node.Project; below != nil && every(below.Exprs, func(e *expr.Expr) bool { return e.Op == expr.OpColumn }) {
+	if below := input.node.Project; below != nil && every(below.Exprs, isColumn) {
 		f.node.Inputs, f.node.Project.Exprs = input.node.Inputs, substituteAll(exprs, upTo(len(below.Exprs)), below.Exprs)
 	}
 	return f

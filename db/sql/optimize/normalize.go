@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 // normalize folds and flattens conjuncts, drops true ones, and takes common factors out of ORs.
@@ -11,7 +12,7 @@ import (
 func normalize(conjuncts []*expr.Expr) []*expr.Expr {
 	var result []*expr.Expr
 	for _, e := range conjuncts {
-		for _, term := range expr.Conjuncts(expr.Fold(e)) {
+		for _, term := range expr.Conjuncts(expr.Fold(e).Rewrite(compareAsDates)) {
 			if !isConstant(term) {
 				result = append(result, factor(term)...)
 			} else if term.Value.Null || term.Value.Int == 0 {
@@ -20,6 +21,20 @@ func normalize(conjuncts []*expr.Expr) []*expr.Expr {
 		}
 	}
 	return result
+}
+
+// compareAsDates compares a date with a constant midnight as a date. Without its cast, which can
+// fail, a predicate such as day < DATE '2024-01-01' + INTERVAL '1 year' can move and bound a scan.
+func compareAsDates(e *expr.Expr) *expr.Expr {
+	c, ok := asComparison(e)
+	if !ok || c.operand.Op != expr.OpCast || c.operand.Type.Kind != types.KindTimestamp || !isConstant(c.value) {
+		return e
+	}
+	date, micros := c.operand.Args[0], c.value.Value.Int
+	if date.Type.Kind != types.KindDate || c.value.Value.Null || micros%types.MicrosPerDay != 0 {
+		return e
+	}
+	return call(c.op, date, expr.Const(types.IntDatum(micros/types.MicrosPerDay), types.Date))
 }
 
 func neverTrue(normalized []*expr.Expr) bool { return slices.Contains(normalized, falseExpr) }

@@ -38,6 +38,8 @@ type planner struct {
 	workTables map[int]column
 	subqueries []*subquery
 	sources    map[catalog.ID]*sourceReads
+	// fragments numbers the job's fragments by their encoding.
+	fragments map[string]int
 }
 
 // Batch plans a one-shot query. The plan yields exactly q.Output, in q.OrderBy order.

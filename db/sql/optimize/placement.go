@@ -3,6 +3,8 @@ package optimize
 import (
 	"slices"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -48,10 +50,27 @@ func (w placement) renamed(from, to []column) placement {
 	return w
 }
 
-// addFragment ends a fragment with f and returns its number.
+// copiesOf returns the columns of a project that have the values of one of the given ones.
+func copiesOf(columns set, project *node) (copies []column) {
+	for i, e := range project.exprs {
+		if c, ok := plainColumn(e); ok && columns.has(c) {
+			copies = append(copies, project.defines[i])
+		}
+	}
+	return copies
+}
+
+// addFragment ends a fragment with f and returns its number. Equal fragments, which come from
+// the copies of a CTE, a view or a domain, run only once.
 func (p *planner) addFragment(f flow) int {
-	p.job.Fragments = append(p.job.Fragments, &plan.Fragment{Root: f.node, Single: f.single})
-	return len(p.job.Fragments) - 1
+	fragment := &plan.Fragment{Root: f.node, Single: f.single}
+	encoded := string(must(cbor.Marshal(fragment)))
+	number, ok := p.fragments[encoded]
+	if !ok {
+		number = len(p.job.Fragments)
+		p.fragments[encoded], p.job.Fragments = number, append(p.job.Fragments, fragment)
+	}
+	return number
 }
 
 // exchange sends each row to the owner of its keys' vnode; with no keys, to a single actor.

@@ -40,6 +40,8 @@ func withArgs(e *expr.Expr, args []*expr.Expr) *expr.Expr {
 
 func isCall(e *expr.Expr, name string) bool { return e.Op == expr.OpCall && e.Name == name }
 
+func isColumn(e *expr.Expr) bool { return e.Op == expr.OpColumn }
+
 func isConstant(e *expr.Expr) bool { return e.Op == expr.OpConst }
 
 func isVolatile(e *expr.Expr) bool { return e.Volatility() == expr.Volatile }

@@ -38,9 +38,6 @@ func (p *planner) translate(from logical.Node) *node {
 	case *logical.Window:
 		return p.translateKeyed(node{op: opWindow, keys: n.PartitionBy, order: n.OrderBy, calls: n.Calls, defines: n.Columns}, n.Input)
 	case *logical.TopN:
-		if p.job != nil && n.Limit == nil && n.Offset == nil {
-			return p.translate(n.Input)
-		}
 		return p.translateKeyed(node{op: opTopN, keys: n.PartitionBy, order: n.OrderBy, withTies: n.WithTies,
 			limit: p.translateConstant(n.Limit), offset: p.translateConstant(n.Offset)}, n.Input)
 	case *logical.SetOp:
@@ -99,6 +96,9 @@ func (p *planner) translateProject(n *logical.Project) *node {
 			p.renamed[id] = defines[earlier]
 		} else {
 			defines, exprs = append(defines, p.define(n.Columns[i:i+1])...), append(exprs, e)
+			if c := &p.columns[p.renamed[id]]; c.Name == "?column?" {
+				c.Name = p.describe(e)
+			}
 		}
 	}
 	return newProject(s.input, defines, exprs)
