@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 var joinKinds = map[pg.JoinType]plan.JoinKind{
@@ -47,7 +48,14 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	if n.Quals != nil {
 		condition = b.condition(s.seeing(ranges, outside).in(clause{name: "JOIN conditions"}), n.Quals, "JOIN/ON")
 	}
-	item := &fromItem{node: merged.over(join(kind, left.node, right, condition))}
+	node := join(kind, left.node, right, condition)
+	if kind == plan.Right || kind == plan.Full {
+		left.padIn(&padding{level: s.level, input: &node.(*logical.Join).Left})
+	}
+	if kind == plan.Left || kind == plan.Full {
+		right.padIn(&padding{level: s.level, input: &node.(*logical.Join).Right})
+	}
+	item := &fromItem{node: merged.over(node)}
 	if n.JoinUsingAlias != nil {
 		ranges = concatRanges(ranges, []*rangeVar{{name: n.JoinUsingAlias.Aliasname, columns: slices.Clone(whole.columns[:len(using)])}})
 	}
@@ -60,6 +68,33 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	whole.rename(n.Alias)
 	item.ranges = append(item.ranges, whole)
 	return item
+}
+
+// padding is an input of an outer join. A whole row of it is NULL, and not a row of NULLs, where
+// the join found no match.
+type padding struct {
+	level   *level
+	input   *logical.Node
+	present *logical.ColumnID
+}
+
+func (f *fromItem) padIn(p *padding) {
+	for _, r := range f.ranges {
+		if r.padding == nil {
+			r.padding = p
+		}
+	}
+}
+
+// presence returns a column that is true in the input's own rows, adding it on first use.
+func (b *binder) presence(p *padding) logical.ColumnID {
+	if p.present == nil {
+		p.present = new(b.ownColumn(p.level, fromInput, "*", types.Bool))
+		*p.input = &logical.Project{
+			Input: *p.input, Columns: []logical.ColumnID{*p.present}, Exprs: []*expr.Expr{expr.Const(types.BoolDatum(true), types.Bool)},
+		}
+	}
+	return *p.present
 }
 
 // refuseLateral refuses a right input that reads the left.

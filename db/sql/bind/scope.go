@@ -38,6 +38,8 @@ type rangeVar struct {
 	key []logical.ColumnID
 	// scalar is set for a function of one column, whose name stands for that value and not a row.
 	scalar bool
+	// padding is set once an outer join can put NULLs in place of the item's rows.
+	padding *padding
 }
 
 type column struct {
@@ -247,7 +249,11 @@ func (b *binder) wholeRow(r *rangeVar, location int32) *expr.Expr {
 		return b.mention(r.columns[0].id, location)
 	}
 	b.expand(len(r.columns))
-	return b.namedRow(b.columnTargets(r.visible(), location), location)
+	row := b.namedRow(b.columnTargets(r.visible(), location), location)
+	if r.padding == nil {
+		return row
+	}
+	return when(b.mention(b.presence(r.padding), location), row)
 }
 
 // visit calls f for each node of an expression and of the subqueries in it.
