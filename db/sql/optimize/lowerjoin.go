@@ -53,8 +53,8 @@ func (p *planner) lowerJoin(n *node, needed set) flow {
 
 // splitCondition picks the equalities to hash on. A key is computed for every row of its input,
 // so one that can fail stays in the condition, where only pairs that match otherwise meet it.
-// With no other key that would try every pair. Such keys are then used after all, provided that
-// no other conjunct could be there to guard them, or that they can only overflow.
+// With no other key that would try every pair. Then the keys that can only overflow are used
+// after all, or failing those the one that guardedKey allows.
 func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
 	isKey := func(e *expr.Expr) bool {
 		_, ok := asEquality(e, left, right)
@@ -62,8 +62,10 @@ func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, r
 	}
 	chosen, residual := partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && movable(e) })
 	if len(chosen) == 0 {
-		unguarded := every(conjuncts, isKey)
-		chosen, residual = partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && (unguarded || onlyOverflows(e)) })
+		chosen, residual = partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && onlyOverflows(e) })
+	}
+	if len(chosen) == 0 {
+		return guardedKey(conjuncts, left, right)
 	}
 	for i, e := range chosen {
 		if !among(chosen[:i])(e) {
@@ -72,6 +74,22 @@ func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, r
 		}
 	}
 	return keys, residual
+}
+
+// guardedKey makes a key of an equality that can fail if the other conjuncts each read one input.
+// It is computed only for the rows that pass them, and is NULL for the rest.
+func guardedKey(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
+	onLeft, rest := partition(conjuncts, movableOnto(left))
+	onRight, rest := partition(rest, movableOnto(right))
+	if len(rest) != 1 {
+		return nil, conjuncts
+	}
+	eq, ok := asEquality(rest[0], left, right)
+	if !ok {
+		return nil, conjuncts
+	}
+	eq.left, eq.right = onlyIf(expr.And(onLeft...), eq.left), onlyIf(expr.And(onRight...), eq.right)
+	return []equality{eq}, slices.Concat(onLeft, onRight)
 }
 
 func onlyOverflows(e *expr.Expr) bool {

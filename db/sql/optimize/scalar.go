@@ -28,6 +28,14 @@ func caseOf(args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCase, Type: args[1].Type, Args: args}
 }
 
+// onlyIf is e where the guard holds, and NULL where evaluating e anyway might fail. A nil guard holds.
+func onlyIf(guard, e *expr.Expr) *expr.Expr {
+	if guard == nil || !e.CanFail() {
+		return e
+	}
+	return caseOf(guard, e, null(e.Type))
+}
+
 func coalesce(args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCoalesce, Type: args[0].Type, Args: args}
 }

@@ -163,13 +163,10 @@ func (s *scope) exists(root *node, guard *expr.Expr) *expr.Expr {
 func (s *scope) prepareTest(sub *subquery, guard *expr.Expr) *expr.Expr {
 	var hoist func(e *expr.Expr) *expr.Expr
 	hoist = func(e *expr.Expr) *expr.Expr {
-		switch {
-		case columnsOf(e).overlaps(sub.root.columns):
+		if columnsOf(e).overlaps(sub.root.columns) {
 			return withArgs(e, mapped(e.Args, hoist))
-		case guard != nil && e.CanFail():
-			e = caseOf(guard, e, null(e.Type))
 		}
-		return s.ref(s.asColumn(&s.input, e))
+		return s.ref(s.asColumn(&s.input, onlyIf(guard, e)))
 	}
 	test := s.resolve(sub.result, guard)
 	return hoist(test)
