@@ -115,7 +115,7 @@ func resolutionError(cause error, name string, args []*expr.Expr) error {
 		names[i] = plainName(arg.Type)
 	}
 	code, verdict := sqlerr.UndefinedFunction, "does not exist"
-	if cause == errAmbiguous {
+	if errors.Is(cause, errAmbiguous) {
 		code, verdict = sqlerr.AmbiguousFunction, "is not unique"
 	}
 	return sqlerr.New(code, "function %s(%s) %s", name, strings.Join(names, ", "), verdict).
