@@ -20,13 +20,16 @@ func (o *operator) aggregate() (step, error) {
 	}
 	groups, result := newKeySet(), types.NewChunk(o.node.Types[:len(spec.GroupBy)], 0)
 	if len(spec.GroupBy) == 0 {
-		groups.add(nil, 1)
 		result.Rows = 1
 	}
 	err := each(o.input(0), func(chunk *types.Chunk) error {
-		keys := chunk.Select(spec.GroupBy)
-		groupOf, fresh := groups.add(keys, chunk.Rows)
-		appendRows(result, keys, fresh)
+		var groupOf, fresh []int32
+		if keys := chunk.Select(spec.GroupBy); len(keys) == 0 {
+			groupOf = make([]int32, chunk.Rows)
+		} else {
+			groupOf, fresh = groups.add(keys, chunk.Rows)
+			appendRows(result, keys, fresh)
+		}
 		held := groups.sizeBytes() + bufferBytes(result)
 		for _, call := range calls {
 			call.accumulator.Grow(result.Rows)
@@ -35,14 +38,17 @@ func (o *operator) aggregate() (step, error) {
 		}
 		return o.hold(held)
 	})
+	if err != nil {
+		return nil, err
+	}
 	for _, call := range calls {
-		var column *types.Vector
-		if err == nil {
-			column, err = call.finish(result.Rows)
+		column, err := call.finish(o, result.Rows)
+		if err != nil {
+			return nil, err
 		}
 		result.Columns = append(result.Columns, column)
 	}
-	return inChunks(result, rowRange(0, result.Rows)), err
+	return inChunks(result, rowRange(0, result.Rows)), o.hold(bufferBytes(result))
 }
 
 // An aggregateCall applies FILTER, DISTINCT and ORDER BY for its accumulator.
@@ -74,12 +80,20 @@ func newAggregateCall(call plan.AggregateCall, input []types.Type) (_ *aggregate
 	if agg.IsOrderedSet(call.Name) {
 		spec.OrderBy, c.fed = typesOf(ordered), slices.Concat(call.Args, ordered)
 	}
+	if c.accumulator, err = agg.New(spec); err != nil {
+		return nil, err
+	}
+	if call.Distinct && !c.accumulator.Invertible() {
+		// PostgreSQL finds distinct values by sorting them, which shows in array_agg and its kin.
+		for _, arg := range call.Args {
+			c.OrderBy, ordered = append(slices.Clip(c.OrderBy), types.SortKey{Column: arg}), append(ordered, arg)
+		}
+	}
 	if len(ordered) > 0 {
 		c.waitingFrom = slices.Concat(c.fed, ordered)
 		c.waiting = types.NewChunk(typesOf(c.waitingFrom), 0)
 	}
-	c.accumulator, err = agg.New(spec)
-	return c, err
+	return c, nil
 }
 
 func (c *aggregateCall) add(chunk *types.Chunk, groupOf []int32) {
@@ -114,20 +128,28 @@ func (c *aggregateCall) sizeBytes() int {
 	return size
 }
 
-func (c *aggregateCall) finish(groups int) (*types.Vector, error) {
+func (c *aggregateCall) finish(o *operator, groups int) (*types.Vector, error) {
 	c.accumulator.Grow(groups)
 	if c.waiting != nil {
 		orderBy := slices.Clone(c.OrderBy)
 		for i := range orderBy {
 			orderBy[i].Column = len(c.fed) + i
 		}
-		rows := sortedRows(sortKeys(c.waiting, nil, orderBy))
+		rows, err := o.sortedRows(sortKeys(c.waiting, nil, orderBy))
+		if err != nil {
+			return nil, err
+		}
 		c.accumulator.Update(c.waiting.Columns[:len(c.fed)], rows, pick(c.waitingGroups, rows), nil)
 	}
 	column := types.NewVector(c.Type, groups)
 	for group := range int32(groups) {
 		if err := c.accumulator.Result(group, column); err != nil {
 			return nil, err
+		}
+		if group%types.ChunkRows == 0 {
+			if err := o.interrupted(); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return column, nil

@@ -25,6 +25,8 @@ type hashJoin struct {
 	keys         *keySet
 	first, after []int32
 	rightMatched []bool
+	// rightRowBytes is the widest right row, and maxPairs how many pairs with the probed chunk make a chunk.
+	rightRowBytes, maxPairs int
 
 	// The probe stands at row of chunk, and has yet to try it with candidate and those after.
 	chunk     *types.Chunk
@@ -79,7 +81,7 @@ func (j *hashJoin) build() (err error) {
 			j.after[row], j.first[key] = j.first[key], int32(row)
 		}
 	}
-	j.padding = int32(rows)
+	j.padding, j.rightRowBytes = int32(rows), widestRowBytes(j.right)
 	j.right.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(j.right.Columns)))
 	return j.hold(bufferBytes(j.right) + j.keys.sizeBytes())
 }
@@ -99,6 +101,7 @@ func (j *hashJoin) probe() (*types.Chunk, error) {
 			return &types.Chunk{}, nil
 		}
 		j.chunk, j.keyOf = chunk, j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
+		j.maxPairs = rowsPerChunk(widestRowBytes(chunk) + j.rightRowBytes)
 		j.moveTo(0)
 	}
 	lefts, rights := j.nextPairs()
@@ -121,10 +124,12 @@ func (j *hashJoin) onlyTestsExistence() bool { return j.Kind == plan.Semi || j.K
 
 // nextPairs returns candidates in order. Each left row's end is marked by a pair with the padding.
 func (j *hashJoin) nextPairs() (lefts, rights []int32) {
+	expected := min(j.maxPairs, 2*j.chunk.Rows)
+	lefts, rights = make([]int32, 0, expected), make([]int32, 0, expected)
 	if j.matched && j.onlyTestsExistence() {
 		j.candidate = absent
 	}
-	for len(lefts) < types.ChunkRows && j.row < j.chunk.Rows {
+	for len(lefts) < j.maxPairs && j.row < j.chunk.Rows {
 		lefts = append(lefts, int32(j.row))
 		if j.candidate == absent {
 			rights = append(rights, j.padding)

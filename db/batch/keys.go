@@ -23,7 +23,7 @@ func newKeySet() *keySet {
 }
 
 func (s *keySet) size() int      { return s.keys.Len() }
-func (s *keySet) sizeBytes() int { return s.keys.SizeBytes() + 8*len(s.slots) }
+func (s *keySet) sizeBytes() int { return s.keys.SizeBytes() + s.encoded.SizeBytes() + 8*len(s.slots) }
 
 // add returns each row's number, and the rows whose keys are new.
 func (s *keySet) add(columns []*types.Vector, rows int) (numbers, fresh []int32) {

@@ -1,12 +1,17 @@
 package batch
 
 import (
+	"cmp"
+
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // maxMemoryBytes keeps any one buffer within a vector's 32-bit offsets.
 const maxMemoryBytes = 3 << 30
+
+// maxChunkBytes ends a chunk early where an operator repeats wide rows.
+const maxChunkBytes = 16 << 20
 
 type memory struct{ used, limit int64 }
 
@@ -20,6 +25,27 @@ func (o *operator) hold(bytes int) error {
 	}
 	return nil
 }
+
+// fits reports an error unless there is room for scratch space beside what the operator holds.
+func (o *operator) fits(scratchBytes int) error {
+	held := int(o.heldBytes)
+	return cmp.Or(o.hold(held+scratchBytes), o.hold(held))
+}
+
+// widestRowBytes bounds the variable-length data of any one row.
+func widestRowBytes(chunk *types.Chunk) (total int) {
+	for _, column := range chunk.Columns {
+		var widest uint32
+		for row := 1; row < len(column.Offsets); row++ {
+			widest = max(widest, column.Offsets[row]-column.Offsets[row-1])
+		}
+		total += int(widest)
+	}
+	return total
+}
+
+// rowsPerChunk returns how many rows of a given width make a chunk.
+func rowsPerChunk(rowBytes int) int { return min(1+maxChunkBytes/(rowBytes+1), types.ChunkRows) }
 
 // appendRows adds some rows of a chunk to a buffer with the same columns.
 func appendRows(buffer *types.Chunk, from []*types.Vector, rows []int32) {

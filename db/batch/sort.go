@@ -14,7 +14,8 @@ func (o *operator) sort() (step, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inChunks(buffer, sortedRows(sortKeys(buffer, nil, o.node.Sort.OrderBy))), nil
+	rows, err := o.sortedRows(sortKeys(buffer, nil, o.node.Sort.OrderBy))
+	return inChunks(buffer, rows), err
 }
 
 // sortKeys returns a key per row that orders by the grouped columns, and then by orderBy.
@@ -29,10 +30,15 @@ func sortKeys(chunk *types.Chunk, grouped []int, orderBy []types.SortKey) *types
 }
 
 // sortedRows returns the row numbers in order of their keys, and equal keys in the rows' order.
-func sortedRows(keys *types.Vector) []int32 {
+func (o *operator) sortedRows(keys *types.Vector) ([]int32, error) {
+	const entryBytes, pollComparisons = 16, 1 << 16
 	type entry struct {
 		prefix uint64
 		row    int32
+	}
+	err := o.fits(keys.SizeBytes() + entryBytes*keys.Len())
+	if err != nil {
+		return nil, err
 	}
 	// Most comparisons are settled by the first eight bytes in which any two keys differ.
 	entries, shared := make([]entry, keys.Len()), sharedPrefix(keys)
@@ -41,7 +47,14 @@ func sortedRows(keys *types.Vector) []int32 {
 		copy(prefix[:], keys.Bytes(row)[shared:])
 		entries[row] = entry{binary.BigEndian.Uint64(prefix[:]), int32(row)}
 	}
+	comparisons := 0
 	slices.SortFunc(entries, func(a, b entry) int {
+		if comparisons++; comparisons%pollComparisons == 0 && err == nil {
+			err = o.interrupted()
+		}
+		if err != nil {
+			return 0 // a sort of equals ends in linear time
+		}
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
@@ -51,7 +64,7 @@ func sortedRows(keys *types.Vector) []int32 {
 	for i, e := range entries {
 		rows[i] = e.row
 	}
-	return rows
+	return rows, err
 }
 
 func sharedPrefix(keys *types.Vector) int {
@@ -68,16 +81,20 @@ func sharedPrefix(keys *types.Vector) int {
 }
 
 // partitions sorts a buffer's rows, and returns each run of them that agrees on partitionBy.
-func partitions(buffer *types.Chunk, partitionBy []int, keys *types.Vector) (runs [][]int32) {
+func (o *operator) partitions(buffer *types.Chunk, partitionBy []int, keys *types.Vector) (runs [][]int32, _ error) {
+	rows, err := o.sortedRows(keys)
+	if err != nil {
+		return nil, err
+	}
 	partitionKeys := sortKeys(buffer, partitionBy, nil)
-	for rows := sortedRows(keys); len(rows) > 0; {
+	for len(rows) > 0 {
 		n := 1
 		for n < len(rows) && sameKey(partitionKeys, rows[0], rows[n]) {
 			n++
 		}
 		runs, rows = append(runs, rows[:n]), rows[n:]
 	}
-	return runs
+	return runs, nil
 }
 
 func sameKey(keys *types.Vector, a, b int32) bool {

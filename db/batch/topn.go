@@ -1,7 +1,10 @@
 package batch
 
 import (
+	"bytes"
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -23,24 +26,43 @@ func (o *operator) topN() (step, error) {
 	if len(spec.PartitionBy)+len(spec.OrderBy) == 0 && !spec.WithTies && !spec.Ranked {
 		return slice(o.input(0), offset, end), nil
 	}
-
-	// Rows that can no longer win are dropped whenever the buffer has doubled.
-	buffer, pruneAt := types.NewChunk(o.node.Inputs[0].Types, 0), 2*types.ChunkRows
-	err = each(o.input(0), func(chunk *types.Chunk) error {
-		if appendRows(buffer, chunk.Columns, rowRange(0, chunk.Rows)); buffer.Rows >= pruneAt {
-			rows, _ := o.winners(buffer, 0, end)
-			buffer, pruneAt = buffer.Take(rows), max(pruneAt, 2*len(rows))
-		}
-		return o.hold(bufferBytes(buffer))
-	})
+	buffer, err := o.contenders(end)
 	if err != nil {
 		return nil, err
 	}
-	rows, ranks := o.winners(buffer, offset, end)
+	rows, ranks, err := o.winners(buffer, offset, end)
 	if spec.Ranked {
 		buffer.Columns = append(buffer.Columns, ranks)
 	}
-	return inChunks(buffer, rows), nil
+	return inChunks(buffer, rows), err
+}
+
+// contenders reads the input, and drops the rows that can no longer win whenever it holds twice as much.
+func (o *operator) contenders(end int) (*types.Chunk, error) {
+	const firstPruneBytes = 64 << 10
+	spec := o.node.TopN
+	buffer, pruneAt := types.NewChunk(o.node.Inputs[0].Types, 0), firstPruneBytes
+	// last is the key of the last winner, once a lone partition is full.
+	var last []byte
+	err := each(o.input(0), func(chunk *types.Chunk) error {
+		rows := rowRange(0, chunk.Rows)
+		if last != nil {
+			keys := sortKeys(chunk, nil, spec.OrderBy)
+			rows = slices.DeleteFunc(rows, func(row int32) bool { return bytes.Compare(keys.Bytes(int(row)), last) > 0 })
+		}
+		appendRows(buffer, chunk.Columns, rows)
+		if err := o.hold(bufferBytes(buffer)); err != nil || bufferBytes(buffer) < pruneAt {
+			return err
+		}
+		rows, _, err := o.winners(buffer, 0, end)
+		if len(spec.PartitionBy) == 0 && len(rows) >= end {
+			last = sortKeys(buffer.Take(rows[len(rows)-1:]), nil, spec.OrderBy).Bytes(0)
+		}
+		buffer = buffer.Take(rows)
+		pruneAt = max(firstPruneBytes, 2*bufferBytes(buffer))
+		return cmp.Or(err, o.hold(bufferBytes(buffer)))
+	})
+	return buffer, err
 }
 
 func (o *operator) rowCount(e *expr.Expr, none int, clause string, negative sqlerr.Code) (int, error) {
@@ -58,11 +80,12 @@ func (o *operator) rowCount(e *expr.Expr, none int, clause string, negative sqle
 }
 
 // winners returns the rows in range, in order, and the rank of each by its number in the buffer.
-func (o *operator) winners(buffer *types.Chunk, offset, end int) (rows []int32, ranks *types.Vector) {
+func (o *operator) winners(buffer *types.Chunk, offset, end int) (rows []int32, ranks *types.Vector, _ error) {
 	spec := o.node.TopN
 	keys := sortKeys(buffer, spec.PartitionBy, spec.OrderBy)
 	ranks = &types.Vector{Type: types.Int64, Ints: make([]int64, buffer.Rows)}
-	for _, partition := range partitions(buffer, spec.PartitionBy, keys) {
+	partitions, err := o.partitions(buffer, spec.PartitionBy, keys)
+	for _, partition := range partitions {
 		rank := 0
 		for position, row := range partition {
 			if position == 0 || !spec.WithTies || !sameKey(keys, row, partition[position-1]) {
@@ -76,7 +99,7 @@ func (o *operator) winners(buffer *types.Chunk, offset, end int) (rows []int32, 
 			}
 		}
 	}
-	return rows, ranks
+	return rows, ranks, err
 }
 
 // slice passes on a range of the input, and reads no further.

@@ -18,7 +18,10 @@ func (o *operator) window() (step, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs := partitions(buffer, spec.PartitionBy, sortKeys(buffer, spec.PartitionBy, spec.OrderBy))
+	runs, err := o.partitions(buffer, spec.PartitionBy, sortKeys(buffer, spec.PartitionBy, spec.OrderBy))
+	if err != nil {
+		return nil, err
+	}
 	results := types.NewChunk(o.node.Types[len(buffer.Columns):], buffer.Rows)
 	for _, run := range runs {
 		if err := evaluator.Append(buffer.Take(run), results.Columns); err != nil {
