@@ -43,13 +43,11 @@ func init() {
 	define("isfinite(interval) bool", pure1(func(types.Span) bool { return true }), total)
 
 	define("now() timestamptz", fn0(currentInstant), total, stable)
-	for _, name := range []string{"current_timestamp", "transaction_timestamp", "statement_timestamp", "clock_timestamp"} {
+	for _, name := range []string{"transaction_timestamp", "statement_timestamp", "clock_timestamp"} {
 		defineAlias(name, "now")
 	}
 	define("proctime() timestamptz", fn0(currentInstant), total, stable)
-	define("localtimestamp() timestamp", fn0(func(c *call) (int64, error) { return c.localNow(), nil }), total, stable)
 	define("current_date() date", fn0(func(c *call) (int64, error) { return c.localNow() / types.MicrosPerDay, nil }), total, stable)
-	define("localtime() time", fn0(func(c *call) (int64, error) { return c.localNow() % types.MicrosPerDay, nil }), total, stable)
 }
 
 func currentInstant(c *call) (int64, error) { return c.ctx.NowMicros, nil }

@@ -21,7 +21,9 @@ func TestToCharOfColumnEqualsEachRowAlone(t *testing.T) {
 		c.AppendRow(types.Insert, []types.Datum{[...]types.Datum{d, types.Null, {Int: types.Infinity}, {Int: d.Int + 600}}[i%4]})
 	}
 	for _, format := range []string{"YYYY-MM-DD", "DD OF", "Dy AM", "HH24", "HH:MI", "MS"} {
-		call := func(arg *Expr) *Expr { return newCall("to_char", types.Text, arg, Const(types.TextDatum(format), types.Text)) }
+		call := func(arg *Expr) *Expr {
+			return newCall("to_char", types.Text, arg, Const(types.TextDatum(format), types.Text))
+		}
 		program, err := Compile(call(Column(0, types.Timestamptz)))
 		if err != nil {
 			t.Fatal(err)

@@ -29,7 +29,7 @@ func ParseJSON(dst, text []byte) (JSON, error) {
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = syntax.Err
-	} else if err == io.EOF {
+	} else if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	return nil, invalidText(Json, text).WithDetail("The input is not JSON: %v.", err)

@@ -1,5 +1,8 @@
 // Package types holds SQL types and their values: column vectors, chunks of changes,
 // PostgreSQL's text and binary forms, and the key, row and chunk encodings that are stored.
+//
+// Bad input gives a *sqlerr.Error, and bad stored bytes the code XX001. An Append function may
+// overwrite any of its destination's spare capacity. A nil time zone is UTC.
 package types
 
 import "slices"
