@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -17,6 +18,7 @@ func init() {
 		define("tumble_start("+t+", interval) "+t, fn2(func(c *call, t int64, size types.Span) (int64, error) { return binTimestamp(c, size, t, 0) }))
 		define("tumble_start("+t+", interval, interval) "+t, fn3(tumbleStart))
 		defineSet("generate_series("+t+", "+t+", interval) "+t, timestampSeries, zoneTraits(typeNames[t]))
+		defineSet("range("+t+", "+t+", interval) "+t, timestampSeries, zoneTraits(typeNames[t]))
 	}
 	defineResolver("tumble_start", resolveTumbleOfDate)
 	defineSet("generate_series(timestamptz, timestamptz, interval, text) timestamptz", timestampSeries)
@@ -127,6 +129,7 @@ func resolveTumbleOfDate(args []*Expr) (*Expr, error) {
 	return resolveOverload("tumble_start", append([]*Expr{midnight}, args[1:]...))
 }
 
+// timestampSeries includes the stop value, except when called as range.
 func timestampSeries(c *call, args []types.Datum) (_ cursor, err error) {
 	next, last, step, zone := args[0].Int, args[1].Int, args[2].Span, c.zoneOfArg(0)
 	direction := step.Cmp(types.Span{})
@@ -137,12 +140,13 @@ func timestampSeries(c *call, args []types.Datum) (_ cursor, err error) {
 	case err != nil:
 		return nil, err
 	case direction == 0:
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "step size cannot equal zero")
+		return nil, errZeroStep
 	case types.IsInfinite(next):
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "start value cannot be infinity")
 	}
+	open := c.expr.Name == "range"
 	return func(out []*types.Vector) bool {
-		if err != nil || direction > 0 && next > last || direction < 0 && next < last {
+		if err != nil || cmp.Compare(next, last) == direction || open && next == last {
 			return false
 		}
 		out[0].Ints = append(out[0].Ints, next)

@@ -195,14 +195,11 @@ func (p *intervalParser) readClock(text []byte) []byte {
 	if !c.hasSeconds && p.fields == fieldMinute|fieldSecond {
 		c = clock{minutes: c.hours, seconds: c.minutes}
 	}
-	hours := c.hours
+	hours, sign := c.hours, 1-2*BoolDatum(negative).Int
 	c.hours = 0
-	micros, ok := multiplyAdd(hours, MicrosPerHour, c.total())
+	micros, ok := multiplyAdd(sign*hours, MicrosPerHour, sign*c.total())
 	if err != nil || !ok || c.minutes > 59 {
 		p.fail(errTimeField)
-	}
-	if negative {
-		micros = -micros
 	}
 	p.mark(1<<Hour | 1<<Minute | 1<<Second | 1<<Millisecond | 1<<Microsecond)
 	p.addParts(0, 0, micros)

@@ -203,6 +203,9 @@ func parseFloat(t Type, text []byte) (float64, error) {
 	if t.Kind == KindFloat32 {
 		bitSize = 32
 	}
+	if unsigned, _ := cutSign(s); equalFold(unsigned, "nan") {
+		return math.NaN(), nil
+	}
 	f, err := strconv.ParseFloat(string(s), bitSize)
 	if errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(s, '_') >= 0 {
 		return 0, invalidText(t, text)
