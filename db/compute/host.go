@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -33,7 +34,7 @@ type host struct {
 }
 
 func (h *host) open(a *actor) error {
-	zone, err := types.LoadZone(a.plan.Zone)
+	zone, err := types.LoadSessionZone(cmp.Or(a.plan.Zone, "UTC"))
 	if err != nil {
 		return err
 	}
