@@ -34,7 +34,7 @@ type host struct {
 }
 
 func (h *host) open(a *actor) error {
-	zone, err := types.LoadSessionZone(cmp.Or(a.plan.Zone, "UTC"))
+	zone, err := types.LoadZone(cmp.Or(a.plan.Zone, "UTC"))
 	if err != nil {
 		return err
 	}
