@@ -37,22 +37,26 @@ type Setting struct {
 
 // The settings that code reads.
 const (
-	ApplicationName       = "application_name"
-	ClientMinMessages     = "client_min_messages"
-	CurrentDatabase       = "database"
-	DefaultIsolation      = "default_transaction_isolation"
-	DefaultReadOnly       = "default_transaction_read_only"
-	EnableIndexSelection  = "enable_index_selection"
-	IdleInTransaction     = "idle_in_transaction_session_timeout"
-	ImplicitFlush         = "implicit_flush"
-	SearchPath            = "search_path"
-	ServerVersion         = "server_version"
-	StatementTimeout      = "statement_timeout"
-	StreamingParallelism  = "streaming_parallelism"
-	TimeZone              = "TimeZone"
-	TransactionIsolation  = "transaction_isolation"
-	TransactionIsReadOnly = "transaction_read_only"
-	VisibilityMode        = "visibility_mode"
+	ApplicationName         = "application_name"
+	BackfillRateLimit       = "backfill_rate_limit"
+	BackgroundDDL           = "background_ddl"
+	ClientMinMessages       = "client_min_messages"
+	CurrentDatabase         = "database"
+	DefaultIsolation        = "default_transaction_isolation"
+	DefaultReadOnly         = "default_transaction_read_only"
+	EnableIndexSelection    = "enable_index_selection"
+	IdleInTransaction       = "idle_in_transaction_session_timeout"
+	ImplicitFlush           = "implicit_flush"
+	SearchPath              = "search_path"
+	ServerVersion           = "server_version"
+	SourceRateLimit         = "source_rate_limit"
+	StatementTimeout        = "statement_timeout"
+	StreamingMaxParallelism = "streaming_max_parallelism"
+	StreamingParallelism    = "streaming_parallelism"
+	TimeZone                = "TimeZone"
+	TransactionIsolation    = "transaction_isolation"
+	TransactionIsReadOnly   = "transaction_read_only"
+	VisibilityMode          = "visibility_mode"
 )
 
 // RootUser is the only user.
@@ -68,7 +72,11 @@ var Settings = sortSettings([]*Setting{
 	{Name: EnableIndexSelection, Default: "true", form: trueFalse, Description: "Whether the planner reads indexes in place of their relations."},
 	{Name: CurrentDatabase, Default: DefaultDatabase, form: anyText, Description: "The session's database."},
 	{Name: StreamingParallelism, Default: "default", form: parallelism, Description: "The number of actors in each fragment of a new job."},
-	parallelismFor("table"), parallelismFor("materialized_view"), parallelismFor("index"), parallelismFor("sink"),
+	parallelismFor("table"), parallelismFor("materialized_view"), parallelismFor("index"), parallelismFor("sink"), parallelismFor("source"),
+	{Name: StreamingMaxParallelism, Default: "256", form: integer(1, 32768), Description: "The most actors that a fragment of a new job may ever have."},
+	{Name: BackgroundDDL, Default: "false", form: trueFalse, Description: "Whether CREATE of a view, index or sink returns before its backfill ends."},
+	{Name: BackfillRateLimit, Default: "-1", form: integer(-1, math.MaxInt32), Description: "Rows per second for a new job's backfill; -1 is no limit and 0 pauses."},
+	{Name: SourceRateLimit, Default: "-1", form: integer(-1, math.MaxInt32), Description: "Rows per second from a new source; -1 is no limit and 0 pauses."},
 	{Name: "barrier_interval_ms", Default: "1000", Scope: SystemScope, form: integer(1, 3_600_000), Description: "The longest time between checkpoints, in milliseconds."},
 	{Name: "batch_expr_strict_mode", Default: "true", form: only(trueFalse, "true"), Description: "A failing expression fails its query."},
 
@@ -117,8 +125,6 @@ var Settings = sortSettings([]*Setting{
 	postgres("work_mem", "4MB", anyText),
 	postgres("xmloption", "content", oneOf("content", "document")),
 
-	risingWave("backfill_rate_limit", "-1", integer(-1, math.MaxInt32)),
-	risingWave("background_ddl", "false", trueFalse),
 	risingWave("batch_parallelism", "0", integer(0, math.MaxInt32)),
 	risingWave("dml_wait_persistence", "false", trueFalse),
 	risingWave("enable_locality_backfill", "false", trueFalse),
@@ -129,7 +135,6 @@ var Settings = sortSettings([]*Setting{
 	risingWave("sink_decouple", "default", anyText),
 	risingWave("streaming_enable_delta_join", "false", trueFalse),
 	risingWave("streaming_enable_unaligned_join", "false", trueFalse),
-	risingWave("streaming_max_parallelism", "256", integer(1, 32768)),
 	risingWave("streaming_use_snapshot_backfill", "true", trueFalse),
 	risingWave("unsafe_enable_storage_retention_for_non_append_only_tables", "false", trueFalse),
 	risingWave("upsert_dml", "false", trueFalse),

@@ -75,18 +75,12 @@ func integer(least, most int64) form {
 	}}
 }
 
-var parallelism = form{"a number from 1 to 256; 0 or adaptive, to follow the cluster's size; default", func(value string) (string, outcome) {
-	switch value = strings.ToLower(value); {
-	case value == "default" || value == "adaptive":
-		return value, valid
-	case strings.HasPrefix(value, "bounded(") || strings.HasPrefix(value, "ratio("):
-		return value, unsupported
+var parallelism = form{"a number up to 256, adaptive (or 0), bounded(n), ratio(r), default", func(value string) (string, outcome) {
+	if strings.EqualFold(value, "default") {
+		return "default", valid
 	}
-	shown, o := integer(0, types.VNodes).parse(value)
-	if shown == "0" {
-		shown = "adaptive"
-	}
-	return shown, o
+	policy, err := ParsePolicy(value)
+	return policy.String(), validIf(err == nil && policy.Fixed <= types.VNodes)
 }}
 
 // durationUnits are longest first.

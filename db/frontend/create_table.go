@@ -1,0 +1,168 @@
+package frontend
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+func (sc *scope) checkFree(schema catalog.ID, name string) error {
+	if sc.Catalog.FindRelation(schema, name) != nil {
+		return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name)
+	}
+	return nil
+}
+
+// home returns the schema of a new relation, or nil if IF NOT EXISTS skips it.
+func (d *draft) home(name parse.Name, ifNotExists bool) (*catalog.Schema, error) {
+	if err := d.checkDatabase(name); err != nil {
+		return nil, err
+	}
+	schema, err := d.userSchema(name.Schema)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.checkFree(schema.ID, name.Name); err != nil {
+		return nil, d.skip(ifNotExists, err, sqlerr.DuplicateTable)
+	}
+	return schema, nil
+}
+
+// create adds a relation to a schema.
+func (d *draft) create(r *catalog.Relation, schema catalog.ID) (err error) {
+	for _, id := range r.DependsOn {
+		if input := d.RelationByID(id); input != nil {
+			if err := d.checkCreated(input); err != nil {
+				return err
+			}
+		} else if d.Catalog.Function(id) == nil {
+			return sqlerr.New(sqlerr.UndefinedObject, "an object that %q needs has just been dropped", r.Name)
+		}
+	}
+	r.ID, r.Schema = d.newID(), schema
+	d.created, d.change.Relations = r, append(d.change.Relations, r)
+	r.Job, err = d.session.settings.jobOptions(r.Kind)
+	return err
+}
+
+func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Query, error) {
+	if _, ok := n.With["connector"]; ok || n.Format.Format != "" {
+		return nil, nil, sqlerr.Unsupported("a table with a connector").
+			WithHint("Use CREATE SOURCE, and a materialized view on it to store the rows.")
+	}
+	if len(n.With) > 0 {
+		return nil, nil, sqlerr.Unsupported("the table option %q", slices.Min(slices.Collect(maps.Keys(n.With))))
+	}
+	return bind.Table(sc.binding(), n)
+}
+
+func (d *draft) createTable(n *parse.CreateTable) error {
+	schema, err := d.home(n.Name, n.IfNotExists)
+	if schema == nil {
+		return err
+	}
+	table, _, err := d.bindTable(n)
+	if err != nil {
+		return err
+	}
+	return d.addTable(table, schema)
+}
+
+func (d *draft) addTable(table *catalog.Relation, schema *catalog.Schema) error {
+	if err := d.create(table, schema.ID); err != nil {
+		return err
+	}
+	d.startJob(table, optimize.Table(table))
+	return nil
+}
+
+// createTableAs runs the query before it creates anything, and commits the rows with the table.
+func (s *Session) createTableAs(n *parse.CreateTable) (*result, error) {
+	const command = "CREATE TABLE AS"
+	if err := s.commitEarlier(); err != nil {
+		return nil, err
+	}
+	var rows *mutation
+	err := s.inScope(func(sc *scope) (err error) {
+		rows, err = sc.initialRows(n)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	tag := command
+	err = s.define(command, func(d *draft) error {
+		schema, err := d.home(n.Name, n.IfNotExists)
+		switch {
+		case schema == nil:
+			return err
+		case rows == nil:
+			return sqlerr.New(sqlerr.SerializationFailure, "relation %q was dropped meanwhile", n.Name.Name)
+		}
+		if !n.NoData {
+			tag = countedTag("SELECT", rows.rows)
+		}
+		d.finish = func() error { return s.commitWrites(nil, rows.writes()) }
+		return d.addTable(rows.Table, schema)
+	})
+	return done(tag, err)
+}
+
+// initialRows returns the table of CREATE TABLE AS with its rows, or nil if IF NOT EXISTS skips it.
+func (sc *scope) initialRows(n *parse.CreateTable) (*mutation, error) {
+	if schema, err := (&draft{scope: sc}).home(n.Name, n.IfNotExists); schema == nil {
+		return nil, err
+	}
+	table, query, err := sc.bindTable(n)
+	if err != nil {
+		return nil, err
+	}
+	insert := &bind.Write{Kind: bind.Insert, Table: table}
+	if n.NoData {
+		return &mutation{Write: insert}, nil
+	}
+	p, err := sc.planBound(&bind.Bound{Query: query, Write: insert})
+	if err != nil {
+		return nil, err
+	}
+	return sc.mutateBy(p, nil, !sc.session.txn.explicit)
+}
+
+func (d *draft) createSource(n *parse.CreateTable) error {
+	schema, err := d.home(n.Name, n.IfNotExists)
+	if schema == nil {
+		return err
+	}
+	source, _, err := bind.Table(d.binding(), n)
+	if err != nil {
+		return err
+	}
+	if source.Connector, err = connector(n.With, n.Format); err != nil {
+		return err
+	}
+	if err := registry.ValidateSource(d.session.env, source); err != nil {
+		return err
+	}
+	return d.create(source, schema.ID)
+}
+
+func connector(with parse.Options, format parse.Format) (*catalog.Connector, error) {
+	name, ok := with["connector"]
+	if !ok {
+		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "no connector is named").WithHint("Add WITH (connector = '...').")
+	}
+	options := maps.Clone(with)
+	delete(options, "connector")
+	return &catalog.Connector{
+		Name: strings.ToLower(name), Options: options,
+		Format: format.Format, Encode: format.Encode, EncodeOptions: format.Options,
+	}, nil
+}

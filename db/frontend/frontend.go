@@ -1,0 +1,73 @@
+// Package frontend runs SQL sessions: it plans statements, reads snapshots, and hands writes and
+// catalog changes to meta. It keeps nothing durable, and knows nothing of the wire protocol.
+//
+// A Frontend is safe for concurrent use. A Session belongs to one task. An error from a session,
+// a panic included, fails its transaction and leaves the session usable.
+package frontend
+
+import (
+	"io"
+	"time"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Options configures a Frontend.
+type Options struct {
+	// Version is the product's, for version().
+	Version string
+	// ChunkRows is the most rows in a chunk that the frontend builds; 0 is types.ChunkRows.
+	ChunkRows int
+}
+
+// Frontend is what the sessions of one node share.
+type Frontend struct {
+	env     env.Env
+	cluster *client.Cluster
+	options Options
+	started time.Time
+	// ddl is held while a catalog change is planned and sent, and never during a backfill.
+	ddl   env.Mutex
+	turns turns
+}
+
+// New returns a frontend of a cluster.
+func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
+	if o.ChunkRows == 0 {
+		o.ChunkRows = types.ChunkRows
+	}
+	return &Frontend{env: e, cluster: cluster, options: o, started: e.Now()}
+}
+
+// Client is the connection that a session answers. An error from it ends the statement.
+type Client interface {
+	Notice(severity string, notice *sqlerr.Error)
+	// Describe announces the columns of the rows that follow.
+	Describe(columns []types.Field, formats Formats)
+	Rows(columns []types.Field, formats Formats, zone *time.Location, chunk *types.Chunk) error
+	// CopyIn asks for the data of COPY FROM STDIN.
+	CopyIn(cancel *env.Cancel, columns int, binary bool) io.Reader
+	BeginCopyOut(columns int, binary bool)
+	CopyOut(row []byte) error
+	EndCopyOut()
+}
+
+// Formats says which values are binary: none if it is empty, and all alike if it has one entry.
+type Formats []bool
+
+// At reports whether value i is binary.
+func (f Formats) At(i int) bool { return len(f) > 0 && f[min(i, len(f)-1)] }
+
+// Parameter is a setting's name and value.
+type Parameter struct{ Name, Value string }
+
+// Startup is what a client asks for when it connects.
+type Startup struct {
+	User, Database string
+	// Settings are applied in order, and are what RESET returns to.
+	Settings  []Parameter
+	ProcessID uint32
+}

@@ -1,0 +1,204 @@
+package frontend
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// mutation turns the rows of a DML statement's query into changes to its table.
+type mutation struct {
+	*bind.Write
+	session *Session
+	ctx     *expr.Context
+	// read is nil for COPY.
+	read      *reading
+	returning projection
+	upsert    *upsert
+
+	// vacated deletes the old keys of rows that an update moves. It comes before all other
+	// changes, so that one row may move to where another was.
+	vacated, changes []*types.Chunk
+	bytes            int
+	rows             int64
+	returned         []*types.Chunk
+}
+
+func newMutation(s *Session, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
+	m = &mutation{Write: w, session: s, ctx: ctx}
+	if m.returning, err = compile(w.Returning); err != nil {
+		return nil, err
+	}
+	if w.OnConflict != nil && w.Table.Conflict.Action != catalog.NoConflict {
+		m.upsert, err = newUpsert(w.OnConflict)
+	}
+	return m, err
+}
+
+func (m *mutation) writes() []client.Write {
+	if len(m.changes) == 0 {
+		return nil
+	}
+	return []client.Write{{Table: m.Table, Chunks: slices.Concat(m.vacated, m.changes), Guarded: guarded(m.Write)}}
+}
+
+func (m *mutation) apply(c *types.Chunk) error {
+	if m.bytes += c.SizeBytes(); m.bytes > maxWriteBytes {
+		return errTooManyWrites
+	}
+	if err := m.session.cancel.Err(); err != nil {
+		return err
+	}
+	width := len(m.Table.Columns)
+	switch {
+	case m.Kind == bind.Delete:
+		m.changes = append(m.changes, withOp(c, types.Delete))
+		return m.report(c)
+	case m.Kind == bind.Update:
+		return m.update(c.Project(sequence(0, width)), c.Project(sequence(width, width)))
+	case m.upsert != nil:
+		return m.insertOrUpdate(c)
+	}
+	c, err := m.insert(c)
+	if err != nil {
+		return err
+	}
+	return m.report(c)
+}
+
+func withOp(c *types.Chunk, op types.Op) *types.Chunk {
+	return &types.Chunk{Rows: c.Rows, Columns: c.Columns, Ops: slices.Repeat([]types.Op{op}, c.Rows)}
+}
+
+// insert returns the rows as written, with their row ids.
+func (m *mutation) insert(c *types.Chunk) (*types.Chunk, error) {
+	if key := m.Table.Layout.Key; len(key) == 1 && isRowID(m.Table.Columns[key[0].Column]) {
+		first, err := m.session.cluster.RowIDs(m.session.cancel, c.Rows)
+		if err != nil {
+			return nil, err
+		}
+		ids := types.NewVector(types.Int64, c.Rows)
+		for i := range int64(c.Rows) {
+			ids.Ints = append(ids.Ints, first+i)
+		}
+		c = &types.Chunk{Rows: c.Rows, Columns: slices.Clone(c.Columns)}
+		c.Columns[key[0].Column] = ids
+	}
+	m.changes = append(m.changes, c)
+	return c, m.checkNotNull(c)
+}
+
+func isRowID(column catalog.Column) bool { return column.Hidden && column.Name == catalog.RowIDColumn }
+
+func (m *mutation) update(old, updated *types.Chunk) error {
+	if err := m.replace(old, updated); err != nil {
+		return err
+	}
+	return m.report(updated)
+}
+
+// replace writes rows in place of old ones. A row whose key changes overwrites what is there.
+func (m *mutation) replace(old, updated *types.Chunk) error {
+	pairs := types.NewChunk(m.Table.Types(), 2*old.Rows)
+	var moved []int32
+	var oldKey, newKey []byte
+	for i := range old.Rows {
+		oldKey, newKey = appendRowKey(oldKey[:0], m.Table, old, i), appendRowKey(newKey[:0], m.Table, updated, i)
+		if bytes.Equal(oldKey, newKey) {
+			pairs.AppendFrom(types.UpdateDelete, old, i)
+		} else {
+			moved = append(moved, int32(i))
+			pairs.AppendFrom(types.UpdateDelete, updated, i)
+		}
+		pairs.AppendFrom(types.UpdateInsert, updated, i)
+	}
+	if moved != nil {
+		m.vacated = append(m.vacated, withOp(old.Take(moved), types.Delete))
+	}
+	m.changes = append(m.changes, pairs)
+	return m.checkNotNull(updated)
+}
+
+// report counts affected rows, and evaluates RETURNING on them.
+func (m *mutation) report(c *types.Chunk) error {
+	m.rows += int64(c.Rows)
+	if len(m.returning) == 0 {
+		return nil
+	}
+	returned, err := m.returning.eval(m.ctx, c)
+	m.returned = append(m.returned, returned)
+	return err
+}
+
+func (m *mutation) checkNotNull(c *types.Chunk) error {
+	for i, column := range m.Table.Columns {
+		if !column.NotNull || len(c.Columns[i].Nulls) == 0 {
+			continue
+		}
+		for row := range c.Rows {
+			if c.Columns[i].IsNull(row) {
+				return sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, m.Table.Name).
+					WithDetail("Failing row contains (%s).", m.formatRow(c, row))
+			}
+		}
+	}
+	return nil
+}
+
+func (m *mutation) formatRow(c *types.Chunk, row int) string {
+	const maxValueBytes = 64
+	var values []string
+	for i, column := range m.Table.Columns {
+		if column.Hidden || column.Dropped {
+			continue
+		}
+		value := "null"
+		if !c.Columns[i].IsNull(row) {
+			value = string(types.AppendText(nil, column.Type, c.Columns[i].Datum(row), m.ctx.Zone))
+		}
+		if len(value) > maxValueBytes {
+			value = strings.ToValidUTF8(value[:maxValueBytes], "") + "..."
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, ", ")
+}
+
+// projection computes columns from a chunk. Any row that fails, fails it.
+type projection []*expr.Program
+
+func compile(exprs []*expr.Expr) (p projection, err error) {
+	p = make(projection, len(exprs))
+	for i, e := range exprs {
+		if p[i], err = expr.Compile(e); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p projection) eval(ctx *expr.Context, c *types.Chunk) (*types.Chunk, error) {
+	out := &types.Chunk{Rows: c.Rows}
+	for _, program := range p {
+		v, failed, err := program.Eval(ctx, c)
+		if err := firstError(failed, err); err != nil {
+			return nil, err
+		}
+		out.Columns = append(out.Columns, v)
+	}
+	return out, nil
+}
+
+func firstError(failed []expr.RowError, err error) error {
+	if err == nil && len(failed) > 0 {
+		return failed[0].Err
+	}
+	return err
+}

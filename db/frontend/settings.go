@@ -1,0 +1,252 @@
+package frontend
+
+import (
+	"cmp"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// settings is an immutable set of a session's values, so a rollback is an assignment.
+type settings struct {
+	values map[string]string
+	// The rest is derived from values.
+	database           catalog.ID
+	zone               *time.Location
+	searchPath         []string
+	timeout, idleLimit time.Duration
+}
+
+// transactionDefault names the setting that supplies a transaction's own, or returns "".
+func transactionDefault(name string) string {
+	switch name {
+	case catalog.TransactionIsolation:
+		return catalog.DefaultIsolation
+	case catalog.TransactionIsReadOnly:
+		return catalog.DefaultReadOnly
+	}
+	return ""
+}
+
+func startupSettings(c *catalog.Catalog, database string, asked []Parameter) (*settings, error) {
+	v := &settings{values: map[string]string{}}
+	for _, setting := range catalog.Settings {
+		if setting.Scope != catalog.SystemScope && transactionDefault(setting.Name) == "" {
+			value := systemValue(c, setting)
+			if setting.Name == catalog.CurrentDatabase {
+				value = database
+			}
+			if err := v.put(c, setting.Name, value); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, p := range asked {
+		setting, value, err := parseSessionSetting(p.Name, p.Value)
+		if err == nil {
+			err = v.put(c, cmp.Or(transactionDefault(setting.Name), setting.Name), value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+func systemValue(c *catalog.Catalog, setting *catalog.Setting) string {
+	if value, ok := c.Settings[setting.Name]; ok {
+		return value
+	}
+	return setting.Default
+}
+
+func sessionSetting(name string) (*catalog.Setting, error) {
+	if custom := catalog.CustomSetting(name); custom != nil {
+		return custom, nil
+	}
+	setting, err := catalog.FindSetting(name)
+	if err == nil && setting.Scope == catalog.SystemScope {
+		err = sqlerr.New(sqlerr.CannotChangeParameter, "parameter %q cannot be changed for one session", name).
+			WithHint("Use ALTER SYSTEM SET.")
+	}
+	return setting, err
+}
+
+func parseSessionSetting(name, value string) (*catalog.Setting, string, error) {
+	setting, err := sessionSetting(name)
+	if err == nil {
+		value, err = setting.Parse(value)
+	}
+	return setting, value, err
+}
+
+// put stores a checked value in settings that are not yet shared.
+func (v *settings) put(c *catalog.Catalog, name, value string) (err error) {
+	v.values[name] = value
+	switch name {
+	case catalog.CurrentDatabase:
+		database := c.FindDatabase(value)
+		if database == nil {
+			return errNoDatabase(value)
+		}
+		v.database = database.ID
+	case catalog.TimeZone:
+		v.zone, err = types.LoadZone(value)
+	case catalog.SearchPath:
+		v.searchPath, _ = catalog.SplitNames(value, ',')
+	case catalog.StatementTimeout:
+		v.timeout, _ = catalog.ParseDuration(value)
+	case catalog.IdleInTransaction:
+		v.idleLimit, _ = catalog.ParseDuration(value)
+	}
+	return err
+}
+
+func errNoDatabase(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", name)
+}
+
+func (v *settings) with(c *catalog.Catalog, name, value string) (*settings, error) {
+	next := *v
+	next.values = maps.Clone(v.values)
+	return &next, next.put(c, name, value)
+}
+
+func (v *settings) get(name string) string {
+	if value, ok := v.values[name]; ok {
+		return value
+	}
+	return v.values[transactionDefault(name)]
+}
+
+func (v *settings) is(name string) bool {
+	value := v.get(name)
+	return value == "true" || value == "on"
+}
+
+// jobOptions returns how a new relation's job is to run.
+func (v *settings) jobOptions(kind catalog.Kind) (o catalog.JobOptions, err error) {
+	if kind == catalog.View {
+		return o, nil
+	}
+	policy := v.get(catalog.StreamingParallelism + "_for_" + strings.ReplaceAll(noun(objects[kind]), " ", "_"))
+	if policy == "default" {
+		policy = v.get(catalog.StreamingParallelism)
+	}
+	if policy != "default" {
+		o.Parallelism, err = catalog.ParsePolicy(policy)
+	}
+	switch o.MaxParallelism = *v.limit(catalog.StreamingMaxParallelism); kind {
+	case catalog.Source:
+		o.SourceRate = v.limit(catalog.SourceRateLimit)
+	case catalog.MaterializedView, catalog.Index, catalog.Sink:
+		o.BackfillRate, o.Background = v.limit(catalog.BackfillRateLimit), v.is(catalog.BackgroundDDL)
+	}
+	return o, err
+}
+
+// limit returns an integer setting, or nil if it is negative.
+func (v *settings) limit(name string) *int {
+	if n, err := strconv.Atoi(v.get(name)); err == nil && n >= 0 {
+		return &n
+	}
+	return nil
+}
+
+// ChangedParameters returns the reported settings that have changed since it was last called.
+func (s *Session) ChangedParameters() (changed []Parameter) {
+	if s.reported == s.settings {
+		return nil
+	}
+	for _, setting := range catalog.Settings {
+		value := s.settings.get(setting.Name)
+		if setting.Reported && (s.reported == nil || s.reported.get(setting.Name) != value) {
+			changed = append(changed, Parameter{setting.Name, value})
+		}
+	}
+	s.reported = s.settings
+	return changed
+}
+
+// setting returns the value that SHOW gives.
+func (s *Session) setting(c *catalog.Catalog, name string) (string, error) {
+	if custom := catalog.CustomSetting(name); custom != nil {
+		if value, ok := s.settings.values[custom.Name]; ok {
+			return value, nil
+		}
+	}
+	setting, err := catalog.FindSetting(name)
+	switch {
+	case err != nil:
+		return "", err
+	case setting.Scope == catalog.SystemScope:
+		return systemValue(c, setting), nil
+	}
+	return s.settings.get(setting.Name), nil
+}
+
+// set changes a setting for the session, or if local until the transaction ends.
+func (s *Session) set(name, value string, local bool) error {
+	setting, value, err := parseSessionSetting(name, value)
+	if err != nil {
+		return err
+	}
+	return s.assign(setting.Name, value, local)
+}
+
+func (s *Session) reset(name string, local bool) error {
+	setting, err := sessionSetting(name)
+	if err != nil {
+		return err
+	}
+	if setting.Scope == catalog.FixedScope {
+		return s.set(name, setting.Default, local)
+	}
+	return s.assign(setting.Name, s.initial.get(setting.Name), local)
+}
+
+// resetAll leaves the session in its database.
+func (s *Session) resetAll() {
+	next := *s.initial
+	next.values = maps.Clone(next.values)
+	next.database, next.values[catalog.CurrentDatabase] = s.settings.database, s.settings.get(catalog.CurrentDatabase)
+	s.txn.settings = &next
+	inForce := next
+	inForce.values = maps.Clone(next.values)
+	for _, name := range []string{catalog.TransactionIsolation, catalog.TransactionIsReadOnly} {
+		inForce.values[name] = s.settings.get(name)
+	}
+	s.settings = &inForce
+}
+
+func (s *Session) assign(name, value string, local bool) error {
+	c := s.cluster.Catalog()
+	if name == catalog.CurrentDatabase {
+		if s.txn.explicit {
+			return sqlerr.New(sqlerr.ActiveTransaction, "cannot switch databases inside a transaction block")
+		}
+		snapshot, err := s.cluster.Snapshot(s.cancel)
+		if err != nil {
+			return err
+		}
+		defer snapshot.Release()
+		c = snapshot.Catalog()
+	}
+	if name == catalog.TransactionIsReadOnly && value == "off" && s.settings.is(name) && len(s.txn.snapshots) > 0 {
+		return sqlerr.New(sqlerr.ActiveTransaction, "transaction read-write mode must be set before any query")
+	}
+	inForce, err := s.settings.with(c, name, value)
+	if err != nil {
+		return err
+	}
+	s.settings = inForce
+	if !local && transactionDefault(name) == "" {
+		s.txn.settings, err = s.txn.settings.with(c, name, value)
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+// Package system is what a statement sees of the catalog: it resolves names, and computes the
+// system relations and the functions that depend on the session.
+//
+// To add a relation, declare it beside its kin and list it in relations. To add a function, give
+// its signature to package expr and list its body in functions.
+package system
+
+import (
+	"fmt"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// The system schemas, which every database has.
+var (
+	pgCatalog         = &catalog.Schema{ID: 11, Name: "pg_catalog"}
+	informationSchema = &catalog.Schema{ID: 13000, Name: "information_schema"}
+	rwCatalog         = &catalog.Schema{ID: 13001, Name: "rw_catalog"}
+	freshet           = &catalog.Schema{ID: 13002, Name: "freshet"}
+
+	systemSchemas = []*catalog.Schema{pgCatalog, informationSchema, rwCatalog, freshet}
+)
+
+// rootID is the OID of the only user, who owns everything.
+const rootID = 10
+
+// A relation is computed whenever it is read. Views store its id and its columns' positions, so
+// neither may change. The id is PostgreSQL's where that has one.
+type relation struct {
+	id      catalog.ID
+	schema  *catalog.Schema
+	name    string
+	columns []types.Field
+	rows    func(c *Context, emit func(...types.Datum)) error
+	// needs, if set, lists the stored relations that the snapshot must be able to read first.
+	needs func(c *Context) []catalog.ID
+}
+
+// relations is filled in by init, because pg_class lists itself.
+var (
+	relations   []*catalog.Relation
+	definitions = map[catalog.ID]*relation{}
+)
+
+func init() {
+	for _, r := range []*relation{pgNamespace, pgClass, rejectedRows, viewErrors} {
+		if definitions[r.id] != nil {
+			panic(fmt.Sprintf("system: %s has another relation's id", r.name))
+		}
+		described := &catalog.Relation{ID: r.id, Schema: r.schema.ID, Name: r.name, Kind: catalog.System}
+		for _, column := range r.columns {
+			described.Columns = append(described.Columns, catalog.Column{Name: column.Name, Type: column.Type})
+		}
+		relations, definitions[r.id] = append(relations, described), r
+	}
+}
+
+// Needs returns the stored relations to wait for before a system relation is read.
+func (c *Context) Needs(id catalog.ID) []catalog.ID {
+	if needs := definitions[id].needs; needs != nil {
+		return needs(c)
+	}
+	return nil
+}
+
+// Rows computes a system relation.
+func (c *Context) Rows(id catalog.ID) (*types.Chunk, error) {
+	r := definitions[id]
+	rows := types.NewChunk(c.RelationByID(id).Types(), 0)
+	return rows, r.rows(c, func(values ...types.Datum) {
+		if len(values) != len(r.columns) {
+			panic(fmt.Sprintf("system: a row of %s has %d values for %d columns", r.name, len(values), len(r.columns)))
+		}
+		rows.AppendRow(types.Insert, values)
+	})
+}
+
+func column(name string, t types.Type) types.Field { return types.Field{Name: name, Type: t} }
+
+// Short names for the values of a row.
+var (
+	null    = types.Null
+	text    = types.TextDatum
+	boolean = types.BoolDatum
+	no      = boolean(false)
+)
+
+func integer[T ~int | ~int64 | ~uint32](v T) types.Datum { return types.IntDatum(int64(v)) }
+
+func textOrNull(s string) types.Datum {
+	if s == "" {
+		return null
+	}
+	return text(s)
+}

@@ -1,0 +1,61 @@
+package frontend
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// checkViewErrors fails a read of a view while an expression fails in it or upstream of it.
+// A view with on_error = 'null' accepts its inputs' NULLs as well as its own.
+func (r *reading) checkViewErrors() error {
+	var visited []catalog.ID
+	for _, read := range r.plan.reads {
+		if read.Kind == catalog.Index && !slices.Contains(r.plan.bound.Query.DependsOn, read.ID) {
+			// The planner chose the index, which must not make the query fail.
+			read = r.Catalog.Relation(read.Index.Relation)
+		}
+		if err := r.checkUpstream(read, read, &visited); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reading) checkUpstream(read, view *catalog.Relation, visited *[]catalog.ID) error {
+	if view == nil || view.Kind == catalog.Table || view.NullOnError || slices.Contains(*visited, view.ID) {
+		return nil
+	}
+	*visited = append(*visited, view.ID)
+	for _, id := range view.DependsOn {
+		if err := r.checkUpstream(read, r.Catalog.Relation(id), visited); err != nil {
+			return err
+		}
+	}
+	if view.Kind != catalog.MaterializedView && view.Kind != catalog.Index {
+		return nil
+	}
+	failures, err := r.from.ViewErrors(view.ID)
+	if err != nil || len(failures) == 0 {
+		return err
+	}
+	return viewError(read, view, failures[0])
+}
+
+func viewError(read, view *catalog.Relation, failure types.ErrorRow) error {
+	rows := fmt.Sprintf("%d rows", failure.Count)
+	if failure.Count == 1 {
+		rows = "1 row"
+	}
+	detail := fmt.Sprintf("The expression %s fails for %s.", failure.Expression, rows)
+	if read != view {
+		detail += fmt.Sprintf(" %q depends on %q.", read.Name, view.Name)
+	}
+	return sqlerr.New(failure.Code, "%s in %s %q", failure.Message, kindName(view), view.Name).WithDetail("%s", detail).
+		WithHint("Fix or delete the rows, or accept NULL for them: ALTER %s %s SET (on_error = 'null'). freshet.view_errors lists every failure.",
+			objects[view.Kind], parse.QuoteIdent(view.Name))
+}

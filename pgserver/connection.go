@@ -1,0 +1,206 @@
+package pgserver
+
+import (
+	"errors"
+	"net"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+var errIdleInTransaction = sqlerr.New("25P03", "terminating connection due to idle-in-transaction timeout")
+
+type connection struct {
+	server    *server
+	socket    net.Conn
+	id        uint32
+	secret    []byte
+	overLimit bool
+	// alive fires, with the reason, when the connection must end.
+	alive *env.Cancel
+	// request is the token of the message being handled, which a cancel request fires.
+	request atomic.Pointer[env.Cancel]
+
+	in      inbox
+	decoder *pgproto3.Backend
+	// ahead is a message that was received before its turn.
+	ahead   pgproto3.FrontendMessage
+	out     []byte
+	session *frontend.Session
+	// text is the SQL that the position of an error refers to.
+	text string
+	// skipping is set from an error in the extended protocol until the next Sync.
+	skipping bool
+}
+
+func newConnection(s *server, socket net.Conn) *connection {
+	c := &connection{server: s, socket: socket, alive: s.closing.Child()}
+	c.in.env, c.in.alive, c.in.interrupt = s.env, c.alive, c.alive
+	c.decoder = pgproto3.NewBackend(&c.in, nil)
+	c.decoder.SetMaxBodyLen(maxMessageBytes)
+	return c
+}
+
+func (c *connection) serve() {
+	defer c.server.forget(c)
+	if err := c.converse(); !errors.Is(err, errGone) {
+		c.sendError("FATAL", err)
+		c.flush()
+	}
+	c.alive.Fire(errGone)
+	_ = c.socket.Close()
+}
+
+// converse runs the connection, and returns why it ended.
+func (c *connection) converse() (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			c.server.env.Log().Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
+			c.out, err = nil, sqlerr.New(sqlerr.InternalError, "internal error: %v", r)
+		}
+	}()
+	if err := c.start(); err != nil {
+		return err
+	}
+	defer c.session.Close()
+	c.ready()
+	for c.alive.Err() == nil {
+		if message, err := c.receive(); err == nil {
+			c.handle(message)
+		}
+	}
+	return c.alive.Err()
+}
+
+// receive returns the next message, which is valid until the one after. Unless the wait was
+// merely cancelled, a failure ends the connection.
+func (c *connection) receive() (pgproto3.FrontendMessage, error) {
+	if message := c.ahead; message != nil {
+		c.ahead = nil
+		return message, nil
+	}
+	message, err := c.decoder.Receive()
+	c.in.timeout = env.Forever
+	if err != nil && !sqlerr.Is(err, sqlerr.QueryCanceled) {
+		err = protocolError(err)
+		c.alive.Fire(err)
+	}
+	return message, err
+}
+
+func protocolError(err error) error {
+	if known, ok := errors.AsType[*sqlerr.Error](err); ok {
+		return known
+	}
+	if long, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "message of %d bytes exceeds the limit of %d", long.ActualBodyLen, maxMessageBytes).
+			WithHint("Split the statement, or load the rows with COPY.")
+	}
+	return sqlerr.New(sqlerr.ProtocolViolation, "invalid message: %v", err)
+}
+
+func (c *connection) handle(message pgproto3.FrontendMessage) {
+	cancel := c.alive.Child()
+	c.request.Store(cancel)
+	defer cancel.Release()
+	defer c.request.Store(nil)
+	switch message.(type) {
+	case *pgproto3.Terminate:
+		c.alive.Fire(errGone)
+	case *pgproto3.Sync:
+		c.skipping, c.text = false, ""
+		c.report(c.session.Sync(cancel))
+		c.ready()
+	default:
+		if !c.skipping {
+			c.dispatch(cancel, message)
+		}
+	}
+}
+
+func (c *connection) dispatch(cancel *env.Cancel, message pgproto3.FrontendMessage) {
+	var err error
+	switch m := message.(type) {
+	case *pgproto3.Query:
+		c.report(c.query(cancel, m.String))
+		c.ready()
+	case *pgproto3.FunctionCall:
+		c.report(sqlerr.Unsupported("the function call protocol"))
+		c.ready()
+	case *pgproto3.Parse:
+		err = c.parse(cancel, m)
+	case *pgproto3.Bind:
+		err = c.bind(m)
+	case *pgproto3.Describe:
+		err = c.describe(m)
+	case *pgproto3.Execute:
+		err = c.execute(cancel, *m)
+	case *pgproto3.Close:
+		err = c.close(m)
+	case *pgproto3.Flush:
+		c.flush()
+	case *pgproto3.CopyData, *pgproto3.CopyDone, *pgproto3.CopyFail:
+		// The rest of a COPY that has already failed.
+	default:
+		c.alive.Fire(sqlerr.New(sqlerr.ProtocolViolation, "unexpected message %T", message))
+	}
+	if err != nil {
+		c.skipping = true
+		c.report(err)
+		c.flush()
+	}
+}
+
+// report sends an error, if any, and fails the transaction. A connection that is ending sends
+// its own reason instead.
+func (c *connection) report(err error) {
+	if err != nil && c.alive.Err() == nil {
+		c.session.Fail()
+		c.sendError("ERROR", err)
+	}
+}
+
+func (c *connection) ready() {
+	if c.alive.Err() != nil {
+		return
+	}
+	c.sendParameters()
+	c.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.session.Status())})
+	c.flush()
+	c.in.timeout, c.in.onTimeout = c.session.IdleLimit(), errIdleInTransaction
+}
+
+// query runs the statements of a simple query, stopping at the first that fails.
+func (c *connection) query(cancel *env.Cancel, text string) error {
+	c.text = text
+	portals, err := c.session.Script(cancel, text)
+	if err != nil {
+		return err
+	}
+	for i, portal := range portals {
+		if err := c.run(cancel, portal, frontend.Run{Last: i == len(portals)-1, Describe: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *connection) run(cancel *env.Cancel, portal *frontend.Portal, run frontend.Run) error {
+	tag, suspended, err := c.session.Execute(cancel, portal, run)
+	switch {
+	case err != nil:
+		return err
+	case suspended:
+		c.send(&pgproto3.PortalSuspended{})
+	case tag == "":
+		c.send(&pgproto3.EmptyQueryResponse{})
+	default:
+		c.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package pgserver
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Process is some roles and, if the frontend is among them, its SQL listener.
+type Process struct {
+	*node.Node
+	// SQLAddress is where clients connect, or empty.
+	SQLAddress string
+
+	env     env.Env
+	stop    env.Cancel
+	serving env.Group
+}
+
+// Start runs the configured roles. A frontend listens on sqlAddress.
+func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
+	p := &Process{env: e}
+	var listener net.Listener
+	var err error
+	// Listen first: a port that is taken must not cost a running cluster its leader.
+	if slices.Contains(config.Roles, node.Frontend) {
+		if listener, err = e.Listen(sqlAddress); err != nil {
+			return nil, err
+		}
+		p.SQLAddress = listener.Addr().String()
+		config.Listen = p.SQLAddress
+	}
+	if p.Node, err = node.Start(e, config); err != nil {
+		if listener != nil {
+			err = errors.Join(err, listener.Close())
+		}
+		return nil, err
+	}
+	if listener != nil {
+		sessions := frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, ChunkRows: config.ChunkRows})
+		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, sessions) })
+	}
+	return p, nil
+}
+
+// Stop ends the sessions and then the roles.
+func (p *Process) Stop() {
+	p.stop.Fire(rpc.ErrClosed)
+	p.serving.Wait(p.env)
+	p.Node.Stop()
+}
+
+// StartScratch runs a whole cluster on a free loopback port, with its bucket in memory.
+func StartScratch(version string) (url string, stop func(), err error) {
+	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: runtime.GOMAXPROCS(0), Version: version}
+	p, err := Start(e, config, "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	return "postgres://root@" + p.SQLAddress + "/" + catalog.DefaultDatabase + "?sslmode=disable", p.Stop, nil
+}
