@@ -1,0 +1,188 @@
+// Package jsonl decodes messages that each hold one JSON object into column vectors.
+//
+// Keys match columns exactly or else in any letter case, and the last of equal keys counts. Other
+// keys are ignored, and a missing key or null gives NULL. A whole message must have JSON's syntax,
+// but only the values of the chosen columns are decoded, and only they can be refused.
+package jsonl
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Bounds on what a decoder remembers of the last message's keys.
+const (
+	maxGuesses    = 1024
+	maxGuessBytes = 256
+)
+
+var errNotObject = errors.New("the message is not a JSON object")
+
+// Decoder gathers rows into chunks. It is not safe for concurrent use.
+type Decoder struct {
+	converter
+	// fields are all the columns, so that a key means the same one whichever are chosen.
+	fields []types.Field
+	chosen []int
+	types  []types.Type
+	// found holds the message's value for each field, and in its last place for any other key.
+	found   []token
+	guesses []guess
+	chunk   *types.Chunk
+	// last is the chunk taken before, until the new one has been given its size.
+	last *types.Chunk
+}
+
+// A guess is what led up to the value in one position of the last message, such as `,"price":`.
+// Messages tend to repeat it, and it need not be scanned or looked up again.
+type guess struct {
+	lead  []byte
+	field int
+}
+
+// NewDecoder returns a decoder of the chosen fields.
+func NewDecoder(fields []types.Field, chosen []int, mode TimeMode) *Decoder {
+	d := &Decoder{converter: converter{mode: mode}, fields: fields, chosen: chosen, found: make([]token, len(fields)+1)}
+	for _, i := range chosen {
+		d.types = append(d.types, fields[i].Type)
+	}
+	d.chunk = types.NewChunk(d.types, 0)
+	return d
+}
+
+// Take returns the rows added since the last call.
+func (d *Decoder) Take() *types.Chunk {
+	d.last, d.chunk = d.chunk, types.NewChunk(d.types, 0)
+	return d.last
+}
+
+// Add decodes a message as a row. If it fails, the error is the reason and nothing is added.
+func (d *Decoder) Add(message []byte) error {
+	if err := d.find(message); err != nil {
+		return err
+	}
+	if d.last != nil {
+		d.makeRoom()
+	}
+	for i, field := range d.chosen {
+		if err := d.append(d.chunk.Columns[i], d.found[field]); err != nil {
+			for _, v := range d.chunk.Columns[:i] {
+				dropLast(v)
+			}
+			return refusal(d.fields[field], d.found[field], err)
+		}
+	}
+	d.chunk.Rows++
+	return nil
+}
+
+// makeRoom sizes the new chunk after the last one, so that it seldom has to grow.
+func (d *Decoder) makeRoom() {
+	for i, v := range d.last.Columns {
+		room := types.NewVector(v.Type, d.last.Rows)
+		room.Data = slices.Grow(room.Data, len(v.Data)+len(v.Data)/16)
+		d.chunk.Columns[i] = room
+	}
+	d.last = nil
+}
+
+func dropLast(v *types.Vector) {
+	n := v.Len() - 1
+	if v.IsNull(n) {
+		v.Nulls[n>>6] &^= 1 << (n & 63)
+	}
+	switch v.Type.Layout() {
+	case types.LayoutInt:
+		v.Ints = v.Ints[:n]
+	case types.LayoutFloat:
+		v.Floats = v.Floats[:n]
+	case types.LayoutDecimal:
+		v.Decimals = v.Decimals[:n]
+	case types.LayoutSpan:
+		v.Spans = v.Spans[:n]
+	case types.LayoutBytes:
+		v.Data, v.Offsets = v.Data[:v.Offsets[n]], v.Offsets[:n+1]
+	}
+}
+
+func refusal(field types.Field, value token, cause error) error {
+	return fmt.Errorf("column %q (%s) cannot take %s: %s", field.Name, field.Type, excerpt(string(value.text), 80), excerpt(cause.Error(), 200))
+}
+
+func excerpt(text string, most int) string {
+	if len(text) > most {
+		text = text[:most] + "..."
+	}
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// find checks a message's syntax and notes where each field's value is.
+func (d *Decoder) find(message []byte) error {
+	for _, field := range d.chosen {
+		d.found[field].text = nil
+	}
+	i := 0
+	for position := 0; ; position++ {
+		var field int
+		if position < len(d.guesses) && bytes.HasPrefix(message[i:], d.guesses[position].lead) {
+			field, i = d.guesses[position].field, skipSpace(message, i+len(d.guesses[position].lead))
+		} else {
+			var err error
+			if field, i, err = d.next(message, i, position); field < 0 {
+				return err
+			}
+		}
+		end, plain := scanValue(message, i, 1)
+		if end < 0 {
+			return syntaxError(message, ^end)
+		}
+		d.found[field], i = token{message[i:end], plain}, end
+	}
+}
+
+// next reads from the end of one value to the start of the next. The field is negative at the
+// end of the message, or on an error.
+func (d *Decoder) next(message []byte, from, position int) (field, start int, err error) {
+	i := skipSpace(message, from)
+	if position == 0 {
+		if at(message, i) != '{' {
+			return -1, 0, errNotObject
+		}
+		i = skipSpace(message, i+1)
+	}
+	switch b := at(message, i); {
+	case b == '}':
+		if i = skipSpace(message, i+1); i < len(message) {
+			err = syntaxError(message, i)
+		}
+		return -1, 0, err
+	case position > 0 && b != ',':
+		return -1, 0, syntaxError(message, i)
+	case position > 0:
+		i = skipSpace(message, i+1)
+	}
+	key, start := scanKey(message, i)
+	if start < 0 {
+		return -1, 0, syntaxError(message, ^start)
+	}
+	field = d.match(d.fields, key)
+	if position == len(d.guesses) && position < maxGuesses && start-from <= maxGuessBytes {
+		d.guesses = append(d.guesses, guess{})
+	}
+	if position < len(d.guesses) && start-from <= maxGuessBytes {
+		d.guesses[position] = guess{append(d.guesses[position].lead[:0], message[from:start]...), field}
+	}
+	return field, start, nil
+}
+
+func syntaxError(message []byte, offset int) error {
+	if offset >= len(message) {
+		return errors.New("invalid JSON: the message ends too early")
+	}
+	return fmt.Errorf("invalid JSON: unexpected %q at byte %d", message[offset:offset+1], offset+1)
+}
