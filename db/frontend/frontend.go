@@ -6,6 +6,7 @@
 package frontend
 
 import (
+	"cmp"
 	"io"
 	"time"
 
@@ -21,6 +22,8 @@ type Options struct {
 	Version string
 	// ChunkRows is the most rows in a chunk that the frontend builds; 0 is types.ChunkRows.
 	ChunkRows int
+	// QueryMemoryBytes bounds what one query's operators hold; 0 is 1 GiB.
+	QueryMemoryBytes int64
 }
 
 // Frontend is what the sessions of one node share.
@@ -36,9 +39,7 @@ type Frontend struct {
 
 // New returns a frontend of a cluster.
 func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
-	if o.ChunkRows == 0 {
-		o.ChunkRows = types.ChunkRows
-	}
+	o.ChunkRows, o.QueryMemoryBytes = cmp.Or(o.ChunkRows, types.ChunkRows), cmp.Or(o.QueryMemoryBytes, 1<<30)
 	return &Frontend{env: e, cluster: cluster, options: o, started: e.Now()}
 }
 

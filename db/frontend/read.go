@@ -167,3 +167,6 @@ func (r *reading) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, err 
 	}
 	return ranges, err
 }
+
+// MemoryLimitBytes implements batch.Inputs.
+func (r *reading) MemoryLimitBytes() int64 { return r.session.options.QueryMemoryBytes }
