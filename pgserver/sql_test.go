@@ -60,7 +60,7 @@ func TestSourceRejectsRows(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(root, "a.json"), []byte("{\"n\":1}\noops\n{\"n\":2}\n"), 0o600))
 	c.do(`CREATE SOURCE s (n int) WITH (connector = 'posix_fs', posix_fs.root = '` + root + `') FORMAT PLAIN ENCODE JSON`)
 	c.do(`CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM s`)
-	equal(t, c.ask(`SELECT * FROM total`), "3")
+	equal(t, c.ask(`SELECT *, (SELECT sum(n) FROM s) FROM total`), "3|3")
 	equal(t, c.ask(`SELECT job, source, split, position, payload = 'oops' FROM freshet.rejected_rows`), "total|s|a.json|8|t")
 }
 

@@ -102,7 +102,9 @@ const (
 // character or not ASCII. Later bytes may be marked wrongly.
 func special(word uint64) uint64 {
 	// Flipping bit 1 puts the quote, and nothing else, next to the control characters.
-	return ((word ^ 0x02*everyByte) - 0x21*everyByte | (word ^ '\\'*everyByte) - everyByte | word) & highBits
+	quoteOrControl := (word ^ (0x02 * everyByte)) - 0x21*everyByte
+	backslash := (word ^ ('\\' * everyByte)) - everyByte
+	return (quoteOrControl | backslash | word) & highBits
 }
 
 // scanString looks at eight bytes at a time. It leaves UTF-8 to be checked by whoever reads the value.
