@@ -1,0 +1,170 @@
+package sim
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// statementTimeout is how long a client waits for an answer before it hangs up.
+const statementTimeout = 30 * time.Second
+
+var (
+	// errNotSent says that no frontend could be reached, so the statement had no effect.
+	errNotSent = errors.New("no connection")
+	// errNoAnswer says that the statement was sent, and may take effect at any later time.
+	errNoAnswer = errors.New("no answer")
+)
+
+// faultCodes are the SQLSTATEs with which a statement may fail because of a fault.
+var faultCodes = []sqlerr.Code{
+	sqlerr.SerializationFailure, sqlerr.StatementCompletionUnknown, sqlerr.IOError,
+	sqlerr.QueryCanceled, sqlerr.AdminShutdown, sqlerr.CannotConnectNow,
+}
+
+func hasCode(err error, codes ...sqlerr.Code) bool {
+	e, ok := errors.AsType[*sqlerr.Error](err)
+	return ok && slices.Contains(codes, e.Code)
+}
+
+func causedByFault(err error) bool {
+	return errors.Is(err, errNotSent) || errors.Is(err, errNoAnswer) || hasCode(err, faultCodes...)
+}
+
+// inDoubt reports whether a change that failed with err may have taken effect, or may yet.
+func inDoubt(err error) bool {
+	return errors.Is(err, errNoAnswer) || hasCode(err, sqlerr.StatementCompletionUnknown)
+}
+
+// client is one user's connection, made anew to any frontend whenever it is lost.
+type client struct {
+	*simulation
+	name string
+	conn net.Conn
+	wire *pgproto3.Frontend
+}
+
+// answer is what a statement returned. NULL is the empty string.
+type answer struct {
+	rows [][]string
+	tag  string
+}
+
+func (s *simulation) newClient(name string) *client { return &client{simulation: s, name: name} }
+
+func (c *client) connect() (err error) {
+	if c.conn != nil {
+		return nil
+	}
+	address := pick(c.World, c.cluster.sqlAddresses...)
+	if c.conn, err = c.driver.Dial(address); err == nil {
+		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
+		_, err = c.exchange(&startup{})
+	}
+	if err != nil {
+		c.disconnect()
+		return fmt.Errorf("%w: %v", errNotSent, err)
+	}
+	c.Logf("%s connects to %s", c.name, address)
+	return nil
+}
+
+// startup is a StartupMessage whose parameters have a fixed order, where pgproto3 takes its map's.
+type startup struct{ pgproto3.StartupMessage }
+
+func (*startup) Encode(dst []byte) ([]byte, error) {
+	const parameters = "user\x00root\x00database\x00" + catalog.DefaultDatabase + "\x00\x00"
+	dst = binary.BigEndian.AppendUint32(dst, uint32(8+len(parameters)))
+	dst = binary.BigEndian.AppendUint32(dst, pgproto3.ProtocolVersion30)
+	return append(dst, parameters...), nil
+}
+
+func (c *client) disconnect() {
+	if c.conn != nil {
+		_ = c.conn.Close() // a simulated connection closes without fail
+		c.conn = nil
+	}
+}
+
+// query runs one statement, by either protocol.
+func (c *client) query(sql string) (answer, error) {
+	if err := c.connect(); err != nil {
+		return answer{}, err
+	}
+	messages := []pgproto3.FrontendMessage{&pgproto3.Query{String: sql}}
+	if c.Chance(0.2) {
+		messages = []pgproto3.FrontendMessage{&pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{}}
+	}
+	c.Logf("%s> %s", c.name, sql)
+	a, err := c.exchange(messages...)
+	if err != nil {
+		c.Logf("%s< %v", c.name, err)
+		return a, fmt.Errorf("%s: %w", sql, err)
+	}
+	c.Logf("%s< %s", c.name, a.tag)
+	c.driver.Probe("client: statement succeeded")
+	return a, nil
+}
+
+// atomically runs statements as one transaction, and returns an answer for each.
+// Its error is inDoubt only if the transaction may have committed.
+func (c *client) atomically(statements ...string) ([]answer, error) {
+	if len(statements) == 1 {
+		a, err := c.query(statements[0])
+		return []answer{a}, err
+	}
+	var answers []answer
+	for _, sql := range slices.Concat([]string{"BEGIN"}, statements) {
+		a, err := c.query(sql)
+		if errors.Is(err, errNoAnswer) {
+			err = fmt.Errorf("%w before COMMIT: %v", errNotSent, err)
+		}
+		if err != nil {
+			c.disconnect()
+			return nil, err
+		}
+		answers = append(answers, a)
+		c.driver.Sleep(c.Between(0, pick(c.World, 0, 0, 0, 200*time.Millisecond)))
+	}
+	_, err := c.query("COMMIT")
+	return answers[1:], err
+}
+
+// exchange sends messages and reads until the server is ready again.
+func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failure error) {
+	for _, message := range messages {
+		c.wire.Send(message)
+	}
+	err := c.conn.SetDeadline(c.driver.Now().Add(statementTimeout))
+	if err == nil {
+		err = c.wire.Flush()
+	}
+	for err == nil {
+		var message pgproto3.BackendMessage
+		message, err = c.wire.Receive()
+		switch m := message.(type) {
+		case *pgproto3.DataRow:
+			row := make([]string, len(m.Values))
+			for i, value := range m.Values {
+				row[i] = string(value)
+			}
+			a.rows = append(a.rows, row)
+		case *pgproto3.CommandComplete:
+			a.tag = string(m.CommandTag)
+		case *pgproto3.ErrorResponse:
+			failure = sqlerr.New(sqlerr.Code(m.Code), "%s", m.Message)
+		case *pgproto3.ReadyForQuery:
+			return a, failure
+		}
+	}
+	c.disconnect()
+	return a, fmt.Errorf("%w: %v", errNoAnswer, err)
+}

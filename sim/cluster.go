@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/compute"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta"
+	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/sim/world"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// cluster is the machines of one seed.
+type cluster struct {
+	*world.World
+	machines []*machine
+	// sqlAddresses are those of the frontends.
+	sqlAddresses []string
+	stores       []*storage.Store // of every process there has been
+}
+
+// A machine runs one process at a time.
+type machine struct {
+	name    string
+	config  node.Config
+	node    *world.Node
+	process *env.Promise[*pgserver.Process]
+	// stopping says that the process has been asked to shut down.
+	stopping bool
+}
+
+func (m *machine) up() bool           { return m.node != nil && !m.node.Dead() }
+func (m *machine) sqlAddress() string { return m.name + ":4566" }
+
+func newCluster(w *world.World) *cluster {
+	c := &cluster{World: w}
+	sizes := drawSizes(w)
+	w.Logf("sizes: %d rows a chunk, %+v, %+v, %+v", sizes.ChunkRows, sizes.Store, sizes.Meta, sizes.Compute)
+	if w.Chance(0.2) {
+		c.add("all", sizes, node.AllRoles...)
+		return c
+	}
+	var metas []string
+	for _, group := range []struct {
+		role  node.Role
+		count int
+	}{{node.Meta, pick(w, 1, 2)}, {node.Compute, pick(w, 2, 3)}, {node.Frontend, pick(w, 1, 2)}, {node.Compactor, 1}} {
+		for i := range group.count {
+			config, name := sizes, fmt.Sprint(group.role, i+1)
+			config.Address = name + ":5690"
+			if group.role == node.Meta {
+				metas = append(metas, config.Address)
+			}
+			c.add(name, config, group.role)
+		}
+	}
+	for _, m := range c.machines {
+		m.config.Metas = metas
+	}
+	return c
+}
+
+func (c *cluster) add(name string, config node.Config, roles ...node.Role) {
+	config.Roles, config.Cores = roles, pick(c.World, 1, 1, 2)
+	m := &machine{name: name, config: config}
+	c.machines = append(c.machines, m)
+	if slices.Contains(roles, node.Frontend) {
+		c.sqlAddresses = append(c.sqlAddresses, m.sqlAddress())
+	}
+}
+
+// drawSizes makes a few dozen rows enough to split chunks, fill caches and force checkpoints.
+func drawSizes(w *world.World) node.Config {
+	return node.Config{
+		ChunkRows: pick(w, 1, 3, 16, 1024),
+		Store: storage.Options{
+			CacheBytes:  pick[int64](w, 1<<10, 64<<10, 4<<20, 4<<20),
+			InlineBytes: pick(w, 1, 100, 400, 32<<10),
+			SSTBytes:    pick(w, 512, 1<<20),
+			BlockBytes:  pick(w, 128, 4<<10),
+		},
+		Meta: meta.Options{
+			SnapshotEntries: pick(w, 5, 40, 1000),
+			BacklogBytes:    pick[int64](w, 200, 1<<20),
+		},
+		Compute: compute.Options{
+			StateBytes:      pick[int64](w, 1, 16<<10, 64<<20),
+			CheckpointBytes: pick(w, 100, 1<<10, 1<<20),
+		},
+	}
+}
+
+func (c *cluster) start(m *machine) {
+	if m.up() {
+		return
+	}
+	c.Logf("%s starts", m.name)
+	n, started := c.NewNode(m.name), new(env.Promise[*pgserver.Process])
+	m.node, m.process, m.stopping = n, started, false
+	n.JumpClock(c.Between(0, 4*time.Second) - 2*time.Second)
+	n.Go("main", func() {
+		config := m.config
+		config.Bucket = n.Bucket()
+		process, err := pgserver.Start(n, config, m.sqlAddress())
+		if err == nil {
+			c.stores = append(c.stores, process.Store())
+			started.Set(process)
+			err, _ = process.Failed.Wait(n, new(env.Cancel))
+		}
+		c.Fail(progress.violated("%s gave up: %w", m.name, err))
+	})
+}
+
+func (c *cluster) kill(m *machine, silence time.Duration) {
+	if m.up() {
+		c.Logf("%s is killed, and its peers hear of it after %v", m.name, silence)
+		m.node.Kill(silence)
+	}
+}
+
+// stop asks a process to shut down, and returns a latch that is set once it has.
+func (c *cluster) stop(m *machine) *env.Latch {
+	c.Logf("%s is asked to stop", m.name)
+	m.stopping = true
+	n, started, stopped := m.node, m.process, new(env.Latch)
+	n.Go("stop", func() {
+		process, _ := started.Wait(n, new(env.Cancel))
+		process.Stop()
+		c.Logf("%s has stopped", m.name)
+		n.Kill(0)
+		stopped.Set(struct{}{})
+	})
+	return stopped
+}
+
+func (c *cluster) startAll() {
+	for _, m := range c.machines {
+		c.start(m)
+	}
+}
+
+func (c *cluster) killAll() {
+	for _, m := range c.machines {
+		c.kill(m, 0)
+	}
+}
+
+// stopAll shuts the processes down one by one, in any order.
+func (c *cluster) stopAll(e env.Env) error {
+	for _, i := range c.Rand.Perm(len(c.machines)) {
+		if m := c.machines[i]; env.WaitAny(e, patience, c.stop(m)) == env.TimedOut {
+			return progress.violated("%w: %s does not stop", world.ErrHang, m.name)
+		}
+	}
+	return nil
+}
+
+// free releases the memory that killed processes held outside Go's heap.
+func (c *cluster) free() {
+	for _, store := range c.stores {
+		store.Close()
+	}
+}

@@ -1,0 +1,74 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// timelineTail is how much of its timeline a failed seed shows.
+const timelineTail = 60
+
+// Sweep runs the seeds from First to Last.
+type Sweep struct {
+	First, Last uint64
+	// Results gets a line for each seed. Details gets the failures, and the probes of a range.
+	Results, Details io.Writer
+	// Verbose sends each whole timeline to Details as it happens.
+	Verbose bool
+}
+
+// Run returns an error if any seed fails.
+func (s Sweep) Run() error {
+	var failed []uint64
+	probes := map[string]int{}
+	for seed, more := s.First, true; more; seed, more = seed+1, seed < s.Last {
+		var live io.Writer
+		if s.Verbose {
+			live = s.Details
+		}
+		result := Run(seed, live)
+		if err := s.report(seed, result); err != nil {
+			return err
+		}
+		if result.Err != nil {
+			failed = append(failed, seed)
+		}
+		for name, count := range result.Probes { //determinism:unordered it only adds up
+			probes[name] += count
+		}
+	}
+	var err error
+	if s.First < s.Last {
+		_, err = io.WriteString(s.Details, describeProbes(probes))
+	}
+	if len(failed) > 0 {
+		err = errors.Join(err, fmt.Errorf("these seeds failed: %v", failed))
+	}
+	return err
+}
+
+func (s Sweep) report(seed uint64, result Result) error {
+	verdict, details := "ok", ""
+	if result.Err != nil {
+		verdict = "fail"
+		if !s.Verbose {
+			details = strings.Join(result.Timeline[max(len(result.Timeline)-timelineTail, 0):], "\n") + "\n"
+		}
+		details += fmt.Sprintf("seed %d failed: %v\nreplay: freshet sim --seed %[1]d --verbose\n", seed, result.Err)
+	}
+	_, resultErr := fmt.Fprintf(s.Results, "seed=%d trace=%016x result=%s\n", seed, result.Trace, verdict)
+	_, detailsErr := io.WriteString(s.Details, details)
+	return errors.Join(resultErr, detailsErr)
+}
+
+func describeProbes(probes map[string]int) string {
+	text := "probes reached:\n"
+	for _, name := range slices.Sorted(maps.Keys(probes)) {
+		text += fmt.Sprintf("%9d  %s\n", probes[name], name)
+	}
+	return text
+}
