@@ -71,7 +71,7 @@ func TestTransfersAreSeenWhole(t *testing.T) {
 			}
 			var tables, view int
 			if err := c.QueryRow(c.ctx, `SELECT a.n + b.n, total FROM a, b, v`).Scan(&tables, &view); err != nil || tables != 100 || view != 100 {
-				return fmt.Errorf("saw %d and %d: %v", tables, view, err)
+				return fmt.Errorf("saw %d and %d: %w", tables, view, err)
 			}
 		}
 		return nil

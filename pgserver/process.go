@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -60,10 +59,13 @@ func (p *Process) Stop() {
 	p.Node.Stop()
 }
 
+// scratchCores is enough for rows to cross exchanges, and gives the same plans on every machine.
+const scratchCores = 2
+
 // StartScratch runs a whole cluster on a free loopback port, with its bucket in memory.
 func StartScratch(version string) (url string, stop func(), err error) {
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: runtime.GOMAXPROCS(0), Version: version}
+	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: scratchCores, Version: version}
 	p, err := Start(e, config, "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err

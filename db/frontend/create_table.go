@@ -59,7 +59,7 @@ func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Qu
 			WithHint("Use CREATE SOURCE, and a materialized view on it to store the rows.")
 	}
 	if len(n.With) > 0 {
-		return nil, nil, sqlerr.Unsupported("the table option %q", slices.Min(slices.Collect(maps.Keys(n.With))))
+		return nil, nil, sqlerr.Unsupported("the table option %q", slices.Sorted(maps.Keys(n.With))[0])
 	}
 	return bind.Table(sc.binding(), n)
 }
