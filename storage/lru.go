@@ -33,14 +33,18 @@ func (c *lru[V]) get(key location) (value V, found bool) {
 }
 
 func (c *lru[V]) put(key location, value V, weight int64) {
-	if old := c.nodes[key]; old != nil {
-		c.drop(old)
-	}
+	c.remove(key)
 	n := &lruNode[V]{key: key, value: value, weight: weight}
 	c.nodes[key] = n
 	c.weight += weight
 	c.makeNewest(n)
 	c.shrinkTo(c.capacity)
+}
+
+func (c *lru[V]) remove(key location) {
+	if n := c.nodes[key]; n != nil {
+		c.drop(n)
+	}
 }
 
 func (c *lru[V]) shrinkTo(weight int64) {

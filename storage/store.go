@@ -23,6 +23,8 @@ type Options struct {
 	SSTBytes int
 	// BlockBytes is the size of an SST's blocks before compression. The default is 8 KiB.
 	BlockBytes int
+	// Ranges, if set, stands between the in-memory caches and the bucket.
+	Ranges RangeCache
 }
 
 // Store reads and writes the data that Blobs refer to. It is safe for concurrent use.
@@ -42,6 +44,9 @@ func NewStore(bucket Bucket, o Options) *Store {
 	o.InlineBytes = cmp.Or(o.InlineBytes, 32<<10)
 	o.SSTBytes = cmp.Or(o.SSTBytes, 16<<20)
 	o.BlockBytes = cmp.Or(o.BlockBytes, 8<<10)
+	if o.Ranges != nil {
+		bucket = cachedBucket{bucket, o.Ranges}
+	}
 	return &Store{
 		bucket:  bucket,
 		options: o,
@@ -76,7 +81,7 @@ func (s *Store) Read(b Blob) ([]byte, error) {
 		}
 	}
 	if err := b.verify(formatBytes, data); err != nil {
-		return nil, err
+		return nil, s.distrust(&b, err)
 	}
 	if b.Object != "" && s.worthCaching(b) {
 		s.cacheBlob(b.location(), data)

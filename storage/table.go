@@ -67,7 +67,7 @@ func (s *Store) acquireTable(b *Blob) (*table, error) {
 
 	t, err := openTable(s.bucket, b, blocks)
 	if err != nil {
-		return nil, err
+		return nil, s.distrust(b, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,6 +107,7 @@ func tableError(b *Blob, err error) error {
 }
 
 type tableCursor struct {
+	store   *Store
 	blob    *Blob
 	table   *table
 	how     access
@@ -120,7 +121,7 @@ func (s *Store) openTableCursor(b *Blob, how access) (cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &tableCursor{blob: b, table: t, how: how}
+	c := &tableCursor{store: s, blob: b, table: t, how: how}
 	// Deferred, so that a task which is ended inside a bucket call lets go of the table too.
 	defer func() {
 		if c.iter == nil {
@@ -135,7 +136,7 @@ func (s *Store) openTableCursor(b *Blob, how access) (cursor, error) {
 		c.iter, err = t.reader.NewIter(nil, nil)
 	}
 	if err != nil {
-		return nil, tableError(b, err)
+		return nil, s.distrust(b, tableError(b, err))
 	}
 	return c, nil
 }
@@ -154,7 +155,7 @@ func (c *tableCursor) next() (*entry, error) { return c.reached(c.iter.Next()) }
 
 func (c *tableCursor) reached(key *sstable.InternalKey, value pebble.LazyValue) (*entry, error) {
 	if key == nil {
-		return nil, tableError(c.blob, c.iter.Error())
+		return nil, c.store.distrust(c.blob, tableError(c.blob, c.iter.Error()))
 	}
 	c.current = entry{
 		key:     key.UserKey,

@@ -17,24 +17,25 @@ import (
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/cloud"
+	"github.com/freshet-db/freshet/storage/diskcache"
 )
 
 const (
 	defaultHTTPAddress = "127.0.0.1:5691"
-	minMemoryBytes     = 64 << 20
-	maxMemoryBytes     = 1 << 50
+	minSizeBytes       = 64 << 20
+	maxSizeBytes       = 1 << 50
 )
 
 // serve runs a process until SIGTERM or SIGINT. A second signal ends it at once, which loses nothing.
 func serve(f *serverFlags) error {
-	memory, err := humanize.ParseBytes(f.memory)
-	if err != nil || memory < minMemoryBytes || memory > maxMemoryBytes {
-		return fmt.Errorf("--memory %q must be a size of at least 64MiB, such as 2GiB", f.memory)
+	memory, err := parseSize("--memory", f.memory)
+	if err != nil {
+		return err
 	}
 	if f.config.Cores < 0 {
 		return errors.New("--parallelism must be positive")
 	}
-	f.config.MemoryBytes = int64(memory)
+	f.config.MemoryBytes = memory
 	debug.SetMemoryLimit(f.config.MemoryBytes)
 
 	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
@@ -47,6 +48,18 @@ func serve(f *serverFlags) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if f.cacheDir != "" {
+		capacity, err := parseSize("--cache-size", f.cacheSize)
+		if err != nil {
+			return err
+		}
+		cache, err := diskcache.Open(f.cacheDir, capacity, e.Log())
+		if err != nil {
+			return err
+		}
+		defer cache.Close()
+		f.config.Store.Ranges = cache
+	}
 	process, err := pgserver.Start(e, f.config, f.sqlAddress)
 	if err != nil {
 		return err
@@ -78,6 +91,14 @@ func serve(f *serverFlags) error {
 	case cause := <-failed:
 		return cause
 	}
+}
+
+func parseSize(flag, text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < minSizeBytes || size > maxSizeBytes {
+		return 0, fmt.Errorf("%s %q must be a size of at least 64MiB, such as 2GiB", flag, text)
+	}
+	return int64(size), nil
 }
 
 // openStore opens a bucket. A process that is the whole cluster locks a directory, so that a

@@ -15,7 +15,7 @@ import (
 
 // Inputs is where a query's rows come from.
 type Inputs interface {
-	// Scan opens a Scan or Source node. A recursive query opens one in every round.
+	// Scan opens a Scan, Source or Exchange node. A recursive query opens one in every round.
 	Scan(n *plan.Node) (types.Reader, error)
 	// MemoryLimitBytes bounds what the query's operators may hold at once.
 	MemoryLimitBytes() int64
@@ -77,7 +77,7 @@ func (o *operator) input(i int) types.Reader {
 
 func (o *operator) start() (step, error) {
 	switch n := o.node; {
-	case n.Scan != nil, n.Source != nil:
+	case n.Scan != nil, n.Source != nil, n.Exchange != nil:
 		reader, err := o.inputs.Scan(n)
 		if err != nil {
 			return nil, err

@@ -56,6 +56,7 @@ const (
 	TimeZone                = "TimeZone"
 	TransactionIsolation    = "transaction_isolation"
 	TransactionIsReadOnly   = "transaction_read_only"
+	QueryMode               = "query_mode"
 	VisibilityMode          = "visibility_mode"
 )
 
@@ -68,6 +69,7 @@ var MessageLevels = []string{"debug5", "debug4", "debug3", "debug2", "debug1", "
 // Settings lists every setting, sorted by name.
 var Settings = sortSettings([]*Setting{
 	{Name: ImplicitFlush, Aliases: []string{"rw_implicit_flush"}, Default: "false", form: trueFalse, Description: "Whether a write returns only once every view shows it."},
+	{Name: QueryMode, Default: "auto", form: oneOf("auto", "local", "distributed"), Description: "Where one-shot queries run: on the frontend, on the compute nodes, or with auto by how much they scan."},
 	{Name: VisibilityMode, Default: "default", form: oneOf("default", "all", "checkpoint"), Description: "With checkpoint, a query outside a transaction reads the last committed epoch without waiting."},
 	{Name: EnableIndexSelection, Default: "true", form: trueFalse, Description: "Whether the planner reads indexes in place of their relations."},
 	{Name: CurrentDatabase, Default: DefaultDatabase, form: anyText, Description: "The session's database."},
@@ -131,7 +133,6 @@ var Settings = sortSettings([]*Setting{
 	risingWave("enable_two_phase_agg", "true", trueFalse),
 	risingWave("force_two_phase_agg", "false", trueFalse),
 	risingWave("locality_backfill_mode", "auto", anyText),
-	risingWave("query_mode", "auto", oneOf("auto", "local", "distributed")),
 	risingWave("sink_decouple", "default", anyText),
 	risingWave("streaming_enable_delta_join", "false", trueFalse),
 	risingWave("streaming_enable_unaligned_join", "false", trueFalse),

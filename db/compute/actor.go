@@ -45,12 +45,6 @@ func newActor(r *run, fragment, index, count int) *actor {
 	return a
 }
 
-// ownerOf returns which of count actors owns a vnode.
-func ownerOf(vnode types.VNode, count int) int { return int(vnode) * count / types.VNodes }
-
-// firstVNode returns the lowest vnode of one of count actors, or VNodes for the one past the last.
-func firstVNode(index, count int) int { return (index*types.VNodes + count - 1) / count }
-
 // live runs the actor until the run stops or fails.
 func (a *actor) live() error {
 	defer a.close()

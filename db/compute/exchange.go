@@ -19,8 +19,8 @@ const (
 
 // A frame opens a link, or carries a chunk, or with neither is a barrier.
 type frame struct {
-	Open  *linkTarget `cbor:",omitempty"`
-	Chunk *wireChunk  `cbor:",omitempty"`
+	Open  *linkTarget      `cbor:",omitempty"`
+	Chunk *types.WireChunk `cbor:",omitempty"`
 }
 
 type credit struct{}
@@ -28,21 +28,6 @@ type credit struct{}
 type linkTarget struct {
 	Run      protocol.Run
 	Node, To int
-}
-
-// wireChunk crosses the network in the column layout.
-type wireChunk types.Chunk
-
-func (w *wireChunk) MarshalBinary() ([]byte, error) {
-	return types.AppendChunk(nil, (*types.Chunk)(w)), nil
-}
-
-func (w *wireChunk) UnmarshalBinary(data []byte) error {
-	chunk, _, err := types.DecodeChunk(data, nil)
-	if err == nil {
-		*w = wireChunk(*chunk)
-	}
-	return err
 }
 
 // An input is the reading end of a link.
@@ -56,13 +41,12 @@ type input struct {
 type output struct {
 	keys   []int
 	links  []*outputLink
-	vnodes []types.VNode
+	router types.Router
 }
 
 type outputLink struct {
 	conn    *rpc.Conn[frame, credit]
 	credits int
-	rows    []int32
 }
 
 // dialOutputs links the actor to every Exchange that reads its fragment.
@@ -94,27 +78,7 @@ func (a *actor) dialOutput(exchange *plan.Node, addresses []string) error {
 
 // dispatch sends each row to the owner of its vnode, and waits where a link has no credit.
 func (o *output) dispatch(a *actor, chunk *types.Chunk) error {
-	if len(o.links) == 1 || len(o.keys) == 0 {
-		return o.links[0].send(a, chunk)
-	}
-	o.vnodes = types.VNodesOf(o.vnodes[:0], chunk.Select(o.keys), chunk.Rows)
-	for row, vnode := range o.vnodes {
-		link := o.links[ownerOf(vnode, len(o.links))]
-		link.rows = append(link.rows, int32(row))
-	}
-	for _, link := range o.links {
-		rows, part := link.rows, chunk
-		if link.rows = rows[:0]; len(rows) == 0 {
-			continue
-		}
-		if len(rows) < chunk.Rows {
-			part = chunk.Take(rows)
-		}
-		if err := link.send(a, part); err != nil {
-			return err
-		}
-	}
-	return nil
+	return o.router.Route(chunk, o.keys, len(o.links), func(to int, part *types.Chunk) error { return o.links[to].send(a, part) })
 }
 
 func (l *outputLink) send(a *actor, chunk *types.Chunk) error {
@@ -128,7 +92,7 @@ func (l *outputLink) send(a *actor, chunk *types.Chunk) error {
 		l.credits = len(l.conn.Inbox.Drain())
 	}
 	l.credits--
-	l.conn.Send(frame{Chunk: (*wireChunk)(chunk)})
+	l.conn.Send(frame{Chunk: (*types.WireChunk)(chunk)})
 	return nil
 }
 

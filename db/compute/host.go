@@ -98,7 +98,9 @@ func (h *host) table(id state.TableID) *table {
 }
 
 func (h *host) Table(node, n int) stream.Table { return h.table(state.NodeTable(node, n)) }
-func (h *host) Owns(vnode types.VNode) bool    { return ownerOf(vnode, h.actor.count) == h.actor.index }
+func (h *host) Owns(vnode types.VNode) bool {
+	return types.OwnerOf(vnode, h.actor.count) == h.actor.index
+}
 func (h *host) Checkpoint() uint64             { return h.share.checkpoint }
 func (h *host) Committed() uint64              { return h.job.Checkpoint }
 func (h *host) Eval() *expr.Context            { return &h.eval }

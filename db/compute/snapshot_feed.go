@@ -7,7 +7,6 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
-	"github.com/freshet-db/freshet/db/types"
 )
 
 // A snapshotFeed reads the actor's vnodes of an input as they were at the job's start. Its position
@@ -25,7 +24,7 @@ type snapshotFeed struct {
 
 func newSnapshotFeed(a *actor, leaf *plan.Node) *snapshotFeed {
 	f := &snapshotFeed{actor: a, leaf: leaf}
-	own := rowstore.VNodeSpan(types.VNode(firstVNode(a.index, a.count)), types.VNode(firstVNode(a.index+1, a.count)-1))
+	own := rowstore.OwnedSpan(a.index, a.count)
 	for _, unread := range a.backfill.Remaining {
 		if span, ok := unread.Span.Intersect(own); ok && unread.Node == leaf.ID {
 			f.remaining = append(f.remaining, span)

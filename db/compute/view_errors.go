@@ -60,7 +60,7 @@ func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
 		return nil
 	}
 	a := v.host.actor
-	key := binary.BigEndian.AppendUint16([]byte{byte(firstVNode(a.index, a.count))}, uint16(a.fragment))
+	key := binary.BigEndian.AppendUint16([]byte{byte(types.FirstVNode(a.index, a.count))}, uint16(a.fragment))
 	key = append(key, rpc.Marshal(row)...)
 	if entry.writtenIn == 0 {
 		stored, _, err := v.table.Get(key)

@@ -44,6 +44,8 @@ const (
 	volatile
 	// waits marks a function that takes time on each row. It is never folded, yet allowed in views.
 	waits
+	// asksSession functions are answered by Context.Session.
+	asksSession
 )
 
 func (t traits) has(other traits) bool { return t&other != 0 }

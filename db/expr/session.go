@@ -102,7 +102,7 @@ func init() {
 func defineSessionFunctions(signatures string, t traits) {
 	for line := range strings.Lines(signatures) {
 		if line = strings.TrimSpace(line); line != "" {
-			define(line, datums(askSession), t)
+			define(line, datums(askSession), t, asksSession)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func defineSessionFunctions(signatures string, t traits) {
 // definePrivilegeTest registers the forms that take an optional user, an object, and a privilege.
 func definePrivilegeTest(name, column string) {
 	for _, user := range []string{"", "name, ", "oid, "} {
-		defineFor([]string{"text", "oid"}, name+"("+user+"T, "+column+"text) bool", datums(askSession), stable)
+		defineFor([]string{"text", "oid"}, name+"("+user+"T, "+column+"text) bool", datums(askSession), stable, asksSession)
 	}
 }
 
@@ -119,4 +119,13 @@ func askSession(c *call, args []types.Datum) (types.Datum, error) {
 		return types.Null, sqlerr.Unsupported("%s() outside a session", c.expr.Name)
 	}
 	return c.ctx.Session(c.expr, args)
+}
+
+// NeedsSession reports whether evaluating e may call Context.Session. A nil e does not.
+func (e *Expr) NeedsSession() (needs bool) {
+	e.Walk(func(node *Expr) bool {
+		needs = needs || node.traits().has(asksSession) || node.Op == OpCast && node.traits().has(stable)
+		return !needs
+	})
+	return needs
 }

@@ -3,7 +3,6 @@ package frontend
 import (
 	"slices"
 
-	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/expr"
@@ -98,7 +97,7 @@ func (r *reading) joinTransaction(stored []catalog.ID) error {
 
 // run starts the plan. Its rows hold the snapshot until they are closed.
 func (r *reading) run() (types.Reader, error) {
-	rows, err := batch.Run(r.plan.root, r.ctx, r)
+	rows, err := r.open()
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (l *leader) welcome(s *session) {
 		}
 	}
 	l.sessions.opened++
-	s.id = protocol.SessionID{Term: l.head.Leader.Term, Number: l.sessions.opened}
+	s.id = protocol.SessionID{Term: l.head.Leader.Term, Number: l.sessions.opened, Salt: l.env.Random()}
 	s.joined, s.beat = l.now, &protocol.Heartbeat{}
 	l.sessions.all = append(l.sessions.all, s)
 	welcome := &protocol.Welcome{Session: s.id}

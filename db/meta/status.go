@@ -37,7 +37,7 @@ func (l *leader) status() *protocol.Status {
 	}
 	loads := map[actor]protocol.Load{}
 	for _, s := range l.sessions.all {
-		status.Nodes = append(status.Nodes, protocol.NodeStatus{ID: int(s.id.Number), Role: s.Role, Process: s.Process, Usage: s.beat.Usage})
+		status.Nodes = append(status.Nodes, protocol.NodeStatus{ID: int(s.id.Number), Role: s.Role, Address: s.Address, Process: s.Process, Usage: s.beat.Usage})
 		for _, load := range s.beat.Actors {
 			loads[actor{load.Run, load.Fragment, load.Actor}] = load.Load
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
@@ -115,6 +116,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 	}
 	if slices.Contains(config.Roles, Compute) {
 		n.compute = compute.New(e, endpoint, follower(protocol.Compute), n.store, config.Compute)
+		distributed.Serve(e, endpoint, n.store, distributed.Options{MemoryBytes: config.MemoryBytes / 4, ChunkRows: config.ChunkRows})
 		n.followers.run(e, Compute, n.compute.Run)
 	}
 	if slices.Contains(config.Roles, Compactor) {

@@ -27,6 +27,11 @@ func VNodeSpan(first, last types.VNode) Span {
 	return Span{Lower: []byte{first}, Upper: successor([]byte{last})}
 }
 
+// OwnedSpan returns the keys of one of count owners of the vnodes.
+func OwnedSpan(index, count int) Span {
+	return VNodeSpan(types.VNode(types.FirstVNode(index, count)), types.VNode(types.FirstVNode(index+1, count)-1))
+}
+
 // Intersect returns the keys that are in both spans, and whether there are any.
 func (s Span) Intersect(other Span) (Span, bool) {
 	if bytes.Compare(other.Lower, s.Lower) > 0 {

@@ -41,6 +41,7 @@ var adapters = []string{
 	"sim/world/teardown.go",
 	"storage/cloud/",
 	"storage/directory.go",
+	"storage/diskcache/",
 }
 
 // A ban bars members of a package: those listed, or with allBut every function that is not.

@@ -76,7 +76,9 @@ func (b *s3Bucket) Create(name string, data []byte) error {
 	return s3Error(name, err)
 }
 
-func (b *s3Bucket) Get(name string) ([]byte, error) { return b.read(name, minio.GetObjectOptions{}, -1) }
+func (b *s3Bucket) Get(name string) ([]byte, error) {
+	return b.read(name, minio.GetObjectOptions{}, -1)
+}
 
 func (b *s3Bucket) ReadAt(name string, offset int64, size int) ([]byte, error) {
 	if size == 0 {

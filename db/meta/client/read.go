@@ -2,14 +2,12 @@ package client
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/rpc"
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -20,32 +18,10 @@ type RejectedRow = state.RejectedRow
 // Scan reads columns of a relation that Await has covered. Nil ranges are all its rows.
 func (s *Snapshot) Scan(r *catalog.Relation, columns []int, ranges []rowstore.Range) types.Reader {
 	format := rowstore.NewFormat(r)
-	return scan{format.Scan(rowstore.ScanOptions{
+	return format.Read(rowstore.ScanOptions{
 		Store: s.cluster.store, Tree: s.tree(r.ID, state.RelationTable), Epoch: s.epoch,
 		Columns: columns, Spans: format.Spans(ranges), ChunkRows: s.cluster.chunkRows, KeyOrder: true,
-	})}
-}
-
-type scan struct{ *rowstore.Scanner }
-
-func (s scan) Next() (*types.Chunk, error) {
-	chunk, err := s.Scanner.Next()
-	return chunk, readError(err)
-}
-
-// readError gives a failure of the store its SQLSTATE.
-func readError(err error) error {
-	_, coded := errors.AsType[*sqlerr.Error](err)
-	switch {
-	case err == nil || coded:
-		return err
-	case errors.Is(err, storage.ErrTooOld):
-		return errHistoryGone
-	case errors.Is(err, storage.ErrDamaged):
-		return sqlerr.New(sqlerr.DataCorrupted, "%v", err)
-	default:
-		return sqlerr.New(sqlerr.IOError, "cannot read from the store: %v", err)
-	}
+	})
 }
 
 // ViewErrors returns the errors of a job's own expressions, once Await has covered it or a
@@ -88,8 +64,8 @@ func (s *Snapshot) each(tree *storage.Tree, epoch state.Epoch, visit func(key, v
 	defer entries.Close()
 	for entries.SeekGE(nil); entries.Valid(); entries.Next() {
 		if err := visit(entries.Key(), entries.Value()); err != nil {
-			return readError(err)
+			return rowstore.ReadError(err)
 		}
 	}
-	return readError(entries.Err())
+	return rowstore.ReadError(entries.Err())
 }

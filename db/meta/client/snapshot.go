@@ -6,13 +6,10 @@ import (
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
-
-var errHistoryGone = sqlerr.New(sqlerr.SerializationFailure, "a relation cannot be read as of this transaction's snapshot").
-	WithDetail("It was created after the snapshot was taken, or that part of its history is gone.").
-	WithHint("Run the transaction again.")
 
 // Snapshot reads relations at one epoch, which the first Pin or Await fixes. One task uses it.
 type Snapshot struct {
@@ -96,7 +93,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		case err != nil:
 			return 0, err
 		case s.epoch != 0 && s.epoch < oldest:
-			return 0, errHistoryGone
+			return 0, rowstore.ErrHistoryGone
 		case newest < wanted:
 			return wanted, failureUpstream(current, stored)
 		case s.epoch == 0:

@@ -59,6 +59,9 @@ func New(e env.Env, endpoint *rpc.Endpoint, metas []string, role protocol.Role, 
 	}
 }
 
+// Endpoint returns the process's endpoint.
+func (f *Follower) Endpoint() *rpc.Endpoint { return f.endpoint }
+
 // Role returns what the follower does for the cluster.
 func (f *Follower) Role() protocol.Role { return f.hello.Role }
 

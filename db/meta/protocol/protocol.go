@@ -72,22 +72,23 @@ type Welcome struct {
 	State   *state.State
 }
 
-// SessionID is never used twice for one store.
-type SessionID struct{ Term, Number uint64 }
+// SessionID is never used twice. Its random Salt keeps a disk cache that has served another
+// store from knowing this one's objects.
+type SessionID struct{ Term, Number, Salt uint64 }
 
 // DataPrefix starts the name of every object that a session uploads.
 const DataPrefix = "data/"
 
-const objectFormat = DataPrefix + "%x-%x-%x"
+const objectFormat = DataPrefix + "%x-%x-%x-%x"
 
 // ObjectName returns the name of a session's nth upload.
 func (id SessionID) ObjectName(n uint64) string {
-	return fmt.Sprintf(objectFormat, id.Term, id.Number, n)
+	return fmt.Sprintf(objectFormat, id.Term, id.Number, id.Salt, n)
 }
 
 // ParseObjectName reverses ObjectName.
 func ParseObjectName(name string) (id SessionID, n uint64, ok bool) {
-	_, err := fmt.Sscanf(name, objectFormat, &id.Term, &id.Number, &n)
+	_, err := fmt.Sscanf(name, objectFormat, &id.Term, &id.Number, &id.Salt, &n)
 	return id, n, err == nil && id.ObjectName(n) == name
 }
 

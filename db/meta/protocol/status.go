@@ -54,6 +54,8 @@ type NodeStatus struct {
 	// ID is the number of its session, or 0 for the leader.
 	ID   int
 	Role Role
+	// Address is where the other roles reach it.
+	Address string
 	Process
 	Usage
 }

@@ -1,0 +1,145 @@
+package distributed
+
+import (
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"github.com/freshet-db/freshet/db/batch"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A task runs one stage for one range of vnodes. It implements batch.Inputs.
+type task struct {
+	*server
+	query        *query
+	stage, index int
+	stop         *env.Cancel
+	memoryBytes  int64
+	inputs       gatherers
+	outputs      []*output
+}
+
+// An output is a task's rows for one reader.
+type output struct {
+	reader  env.Promise[*rpc.Conn[frame, *outputID]]
+	stop    *env.Cancel
+	credits int
+	// abandoned says that the reader wants no more rows.
+	abandoned bool
+}
+
+func newTask(s *server, q *query, stage, index int, stop *env.Cancel) *task {
+	t := &task{server: s, query: q, stage: stage, index: index, stop: stop}
+	readers := 1
+	if q.Stages[stage].Keys != nil {
+		readers = len(q.Tasks)
+	}
+	for range readers {
+		t.outputs = append(t.outputs, &output{stop: stop, credits: linkCredits})
+	}
+	return t
+}
+
+func (t *task) run() {
+	var end frame
+	if err := t.produce(); err != nil {
+		end = frame{Error: sqlerr.From(err), Unreachable: errors.Is(err, ErrUnreachable)}
+	}
+	// A reader that never arrives has failed, and so the frontend will stop the query.
+	for _, out := range t.outputs {
+		if conn, ok := out.reader.Get(); ok {
+			conn.Send(end)
+			out.abandoned = true
+		}
+	}
+	for _, out := range t.outputs {
+		if conn, err := out.reader.Wait(t.env, t.stop); err == nil && !out.abandoned {
+			conn.Send(end)
+		}
+	}
+}
+
+func (t *task) produce() (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			t.env.Log().Error("a query broke an invariant", "panic", fault, "stack", string(debug.Stack()))
+			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", fault)
+		}
+	}()
+	stage := t.query.Stages[t.stage]
+	if t.inputs, err = gatherAll(t.env, t.endpoint, func() *env.Cancel { return t.stop }, t.query, exchangesOf(stage.Root), t.index); err != nil {
+		return err
+	}
+	defer t.inputs.close()
+	zone, err := types.LoadZone(t.query.Zone)
+	if err != nil {
+		return err
+	}
+	rows, err := batch.Run(stage.Root, &expr.Context{
+		Zone: zone, NowMicros: t.query.NowMicros, Params: t.query.Params, Random: t.env.Random, Interrupted: t.stop.Err,
+		Sleep: func(d time.Duration) error { return env.Pause(t.env, t.stop, d) },
+	}, t)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	var router types.Router
+	for {
+		chunk, err := rows.Next()
+		if chunk == nil || err != nil {
+			return err
+		}
+		if err := router.Route(chunk, stage.Keys, len(t.outputs), t.send); err != nil {
+			return err
+		}
+	}
+}
+
+var errUnwanted = errors.New("no reader is left")
+
+func (t *task) send(to int, chunk *types.Chunk) error {
+	out := t.outputs[to]
+	if env.WaitAny(t.env, 2*arrivalTimeout, &out.reader, t.stop) != 0 {
+		return ErrUnreachable
+	}
+	conn, _ := out.reader.Get()
+	for out.credits == 0 && env.Await(t.env, conn.Closed, &conn.Inbox) == nil {
+		out.credits = len(conn.Inbox.Drain())
+	}
+	if out.abandoned = conn.Closed.Err() != nil; !out.abandoned {
+		out.credits--
+		conn.Send(frame{Chunk: (*types.WireChunk)(chunk)})
+	}
+	for _, other := range t.outputs {
+		if !other.abandoned {
+			return nil
+		}
+	}
+	return errUnwanted
+}
+
+func (t *task) MemoryLimitBytes() int64 { return t.memoryBytes }
+
+func (t *task) Scan(n *plan.Node) (types.Reader, error) {
+	if n.Exchange != nil {
+		return t.inputs[n.Exchange.Fragment], nil
+	}
+	scan := t.query.Scans[t.stage]
+	format, own := rowstore.NewFormat(scan.Relation), rowstore.OwnedSpan(t.index, len(t.query.Tasks))
+	var spans []rowstore.Span
+	for _, span := range format.Spans(scan.Ranges) {
+		if span, ok := span.Intersect(own); ok {
+			spans = append(spans, span)
+		}
+	}
+	return format.Read(rowstore.ScanOptions{
+		Store: t.store, Tree: scan.Tree, Epoch: scan.Epoch, Columns: n.Scan.Columns, Spans: spans, ChunkRows: t.options.ChunkRows,
+	}), nil
+}

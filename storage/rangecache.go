@@ -1,0 +1,45 @@
+package storage
+
+import "errors"
+
+// RangeCache keeps ranges of data objects nearer than the bucket. Objects never change and their
+// names are never reused, so nothing in it goes stale. It may lose anything at any time, and is
+// safe for concurrent use.
+type RangeCache interface {
+	// Get returns the caller's own copy of exactly what was Put, or nil.
+	Get(object string, offset int64, size int) []byte
+	Put(object string, offset int64, data []byte)
+	// Forget drops every range of an object.
+	Forget(object string)
+}
+
+type cachedBucket struct {
+	Bucket
+	cache RangeCache
+}
+
+func (b cachedBucket) ReadAt(name string, offset int64, size int) ([]byte, error) {
+	if data := b.cache.Get(name, offset, size); data != nil {
+		return data, nil
+	}
+	data, err := b.Bucket.ReadAt(name, offset, size)
+	if err == nil {
+		b.cache.Put(name, offset, data)
+	}
+	return data, err
+}
+
+// distrust returns err. If that is damage, which may have happened on the way from the bucket,
+// it first drops what is cached of the blob, so that the next read fetches it again.
+func (s *Store) distrust(b *Blob, err error) error {
+	if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	if s.options.Ranges != nil {
+		s.options.Ranges.Forget(b.Object)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tables.remove(b.location())
+	return err
+}
