@@ -19,6 +19,8 @@ type Conn[Out, In any] struct {
 	Inbox env.Mailbox[In]
 	// Closed fires when the connection ends.
 	Closed *env.Cancel
+	// Heard is set once the peer's process has shown that it runs. Dialling a frozen one succeeds.
+	Heard *env.Latch
 
 	env   env.Env
 	send  func(Out)
@@ -43,8 +45,10 @@ func (c *Conn[Out, In]) Close() { c.Closed.Fire(ErrClosed) }
 func (c *Conn[Out, In]) Local() bool { return c.local }
 
 func localPair[A, B any](e env.Env, closed *env.Cancel) (*Conn[A, B], *Conn[B, A]) {
-	near := &Conn[A, B]{Closed: closed, env: e, local: true}
-	far := &Conn[B, A]{Closed: closed, env: e, local: true}
+	heard := new(env.Latch)
+	heard.Set(struct{}{})
+	near := &Conn[A, B]{Closed: closed, Heard: heard, env: e, local: true}
+	far := &Conn[B, A]{Closed: closed, Heard: heard, env: e, local: true}
 	near.send, far.send = far.Inbox.Put, near.Inbox.Put
 	return near, far
 }

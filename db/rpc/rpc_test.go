@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"io"
 	"log/slog"
 	"math"
@@ -58,7 +59,7 @@ func TestClosingAnEndpointEndsItsPeersConnections(t *testing.T) {
 func TestAClientOfAnotherProtocolIsDropped(t *testing.T) {
 	raw := must(net.Dial("tcp", echoEndpoint(t).Address()))
 	must(io.WriteString(raw, "GET / HTTP/1.1\r\n\r\n"))
-	if reply, _ := io.ReadAll(raw); len(reply) > 0 {
+	if reply, _ := io.ReadAll(raw); len(bytes.Trim(reply, "\x00")) > 0 /* only pings */ {
 		t.Fatalf("got %q", reply)
 	}
 }

@@ -32,12 +32,14 @@ type wire struct {
 	reader   *bufio.Reader
 	outbox   env.Mailbox[[]byte]
 	closed   *env.Cancel
+	heard    env.Latch
 	silence  atomic.Int32 // ping intervals since the last byte arrived
 }
 
 func (ep *Endpoint) newWire(raw net.Conn) *wire {
 	w := &wire{endpoint: ep, raw: raw, closed: ep.stop.Child()}
 	w.reader = bufio.NewReader(w)
+	w.outbox.Put(nil)
 	ep.tasks.Go(ep.env, "rpc write", func() { w.closed.Fire(w.writeFrames()) })
 	ep.tasks.Go(ep.env, "rpc watch", w.watch)
 	return w
@@ -45,7 +47,7 @@ func (ep *Endpoint) newWire(raw net.Conn) *wire {
 
 func overWire[Out, In any](w *wire) *Conn[Out, In] {
 	ep := w.endpoint
-	c := &Conn[Out, In]{Closed: w.closed, env: ep.env}
+	c := &Conn[Out, In]{Closed: w.closed, Heard: &w.heard, env: ep.env}
 	c.send = func(message Out) { w.outbox.Put(Marshal(message)) }
 	ep.tasks.Go(ep.env, "rpc read", func() {
 		for {
@@ -68,6 +70,7 @@ func overWire[Out, In any](w *wire) *Conn[Out, In] {
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.raw.Read(p)
 	w.silence.Store(0)
+	w.heard.Set(struct{}{})
 	return n, err
 }
 

@@ -14,6 +14,8 @@ import (
 
 const (
 	heartbeatInterval = 500 * time.Millisecond
+	// greetingTimeout is how long a meta node has to show that it is not frozen.
+	greetingTimeout = 700 * time.Millisecond
 	// maxDialFailures caps the backoff between attempts to find the leader.
 	maxDialFailures = 5
 )
@@ -101,7 +103,9 @@ func Greet(e env.Env, stop *env.Cancel, endpoint *rpc.Endpoint, address string, 
 		return nil, nil, err
 	}
 	conn.Send(protocol.ToMeta{Hello: &hello})
-	env.WaitAny(e, env.Forever, &conn.Inbox, conn.Closed, stop)
+	if env.WaitAny(e, greetingTimeout, conn.Heard, conn.Closed, stop) == 0 {
+		env.WaitAny(e, env.Forever, &conn.Inbox, conn.Closed, stop)
+	}
 	if first, ok := conn.Inbox.Poll(); ok && first.Welcome != nil {
 		return conn, first.Welcome, nil
 	}

@@ -1,4 +1,4 @@
-// Package status serves a process's /healthz and Prometheus /metrics. It is an adapter: net/http
+// Package status serves a process's /healthz, Prometheus /metrics and Go's profiles. It is an adapter: net/http
 // owns its goroutines, and the simulator does not run it.
 package status
 
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,6 +34,8 @@ func Serve(address string, n *node.Node) (stop func(), err error) {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	routes.Handle("GET /debug/pprof/heap", pprof.Handler("heap"))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := n.Health(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
