@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -64,7 +65,7 @@ func (c *client) connect() (err error) {
 	if c.conn != nil {
 		return nil
 	}
-	address := pick(c.World, c.cluster.sqlAddresses...)
+	address := pick(c.World, c.cluster.withRole(node.Frontend)...).sqlAddress()
 	if c.conn, err = c.driver.Dial(address); err == nil {
 		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
 		_, err = c.exchange(&startup{})

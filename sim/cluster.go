@@ -18,9 +18,7 @@ import (
 type cluster struct {
 	*world.World
 	machines []*machine
-	// sqlAddresses are those of the frontends.
-	sqlAddresses []string
-	stores       []*storage.Store // of every process there has been
+	stores   []*storage.Store // of every process there has been
 }
 
 // A machine runs one process at a time.
@@ -48,7 +46,7 @@ func newCluster(w *world.World) *cluster {
 	for _, group := range []struct {
 		role  node.Role
 		count int
-	}{{node.Meta, pick(w, 1, 2)}, {node.Compute, pick(w, 2, 3)}, {node.Frontend, pick(w, 1, 2)}, {node.Compactor, 1}} {
+	}{{node.Meta, pick(w, 1, 2, 2)}, {node.Compute, pick(w, 2, 3)}, {node.Frontend, pick(w, 1, 2, 2)}, {node.Compactor, 1}} {
 		for i := range group.count {
 			config, name := sizes, fmt.Sprint(group.role, i+1)
 			config.Address = name + ":5690"
@@ -66,11 +64,11 @@ func newCluster(w *world.World) *cluster {
 
 func (c *cluster) add(name string, config node.Config, roles ...node.Role) {
 	config.Roles, config.Cores = roles, pick(c.World, 1, 1, 2)
-	m := &machine{name: name, config: config}
-	c.machines = append(c.machines, m)
-	if slices.Contains(roles, node.Frontend) {
-		c.sqlAddresses = append(c.sqlAddresses, m.sqlAddress())
-	}
+	c.machines = append(c.machines, &machine{name: name, config: config})
+}
+
+func (c *cluster) withRole(role node.Role) []*machine {
+	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return !slices.Contains(m.config.Roles, role) })
 }
 
 // drawSizes makes a few dozen rows enough to split chunks, fill caches and force checkpoints.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/sim/world"
 )
 
@@ -29,9 +30,10 @@ func newNemesis(w *world.World, c *cluster) *nemesis {
 	w.Bucket.Latency = pick(w, 200*time.Microsecond, 2*time.Millisecond, 10*time.Millisecond)
 	n := &nemesis{World: w, cluster: c, pace: pick(w, time.Second, 3*time.Second, 8*time.Second)}
 	for _, fault := range []func(*machine){
-		n.crash, n.crash, n.crashAll, n.restartGently, n.pause, n.reset, n.partition, n.isolate, n.upsetBucket, n.jumpClock,
+		n.crash, n.crashAll, n.restartGently, n.pause, n.ambush, n.reset, n.partition, n.isolate, n.depose,
+		n.upsetBucket, n.stallBucket, n.jumpClock,
 	} {
-		if w.Chance(0.5) {
+		if w.Chance(0.35) {
 			n.faults = append(n.faults, fault)
 		}
 	}
@@ -57,9 +59,11 @@ func (n *nemesis) rage(driver *world.Node, until time.Duration) {
 func (n *nemesis) heal() {
 	n.Logf("the world heals")
 	n.FaultPoints, n.Network.SlowRate, n.Bucket.SlowRate = false, 0, 0
+	n.Bucket.OnCreate = nil
 	n.Network.Heal()
 	for _, m := range n.cluster.machines {
 		m.node.Pause(0)
+		n.Bucket.Stall(m.name, 0)
 	}
 	n.healed.Set(struct{}{})
 	n.tasks.Wait(n.driver)
@@ -124,10 +128,17 @@ func (n *nemesis) partition(m *machine) {
 	}
 }
 
-// isolate cuts a machine from all others, or from all but one: a deposed leader that still has a
-// frontend is the test of its lease.
-func (n *nemesis) isolate(m *machine) {
-	spared, d := pick(n.World, n.cluster.machines...), n.spell()
+func (n *nemesis) isolate(m *machine) { n.cutOff(m, pick(n.World, n.cluster.machines...), n.spell()) }
+
+// depose leaves a meta node one frontend and no way to learn that it has been replaced, for long
+// enough that it is. Only its lease then keeps it from answering reads.
+func (n *nemesis) depose(*machine) {
+	m, d := pick(n.World, n.cluster.withRole(node.Meta)...), n.Between(5*time.Second, 10*time.Second)
+	n.cutOff(m, pick(n.World, n.cluster.withRole(node.Frontend)...), d)
+	n.cutFromBucket(m, d)
+}
+
+func (n *nemesis) cutOff(m, spared *machine, d time.Duration) {
 	n.Logf("%s is cut off from all but %s for %v", m.name, spared.name, d)
 	for _, other := range n.cluster.machines {
 		if other != spared {
@@ -136,11 +147,36 @@ func (n *nemesis) isolate(m *machine) {
 	}
 }
 
+func (n *nemesis) cutFromBucket(m *machine, d time.Duration) {
+	n.Logf("%s cannot reach the bucket for %v", m.name, d)
+	n.Network.Cut(m.name, world.BucketName, d)
+}
+
+// ambush waits for the hardest moment: it strikes during or just after a machine's next write.
+func (n *nemesis) ambush(m *machine) {
+	n.Bucket.OnCreate = func(sender *world.Node) {
+		if sender != m.node {
+			return
+		}
+		n.Bucket.OnCreate = nil
+		n.tasks.Go(n.driver, "ambush", func() {
+			if env.WaitAny(n.driver, n.Between(0, 2*n.Bucket.Latency), &n.healed) == env.TimedOut {
+				n.driver.Probe("nemesis: ambush")
+				pick(n.World, n.crash, n.pause)(m)
+			}
+		})
+	}
+}
+
+func (n *nemesis) stallBucket(m *machine) {
+	d := n.spell()
+	n.Logf("%s gets no reply from the bucket for %v", m.name, d)
+	n.Bucket.Stall(m.name, d)
+}
+
 func (n *nemesis) upsetBucket(m *machine) {
 	if n.Chance(0.3) {
-		d := n.spell()
-		n.Logf("%s cannot reach the bucket for %v", m.name, d)
-		n.Network.Cut(m.name, world.BucketName, d)
+		n.cutFromBucket(m, n.spell())
 		return
 	}
 	n.Bucket.ErrorRate = pick(n.World, 0.02, 0.1, 0.5)

@@ -166,7 +166,9 @@ func (s *simulation) repeat(a activity, over *env.Latch) {
 		if err := a.step(c); err != nil && !s.excuses(err) {
 			s.Fail(err)
 		}
-		rest = pick(s.World, a.pace/100, a.pace)
+		if rest = pick(s.World, a.pace/100, a.pace); s.Chance(0.1) {
+			c.disconnect() // so that its next step may go to another frontend
+		}
 	}
 }
 

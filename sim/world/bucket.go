@@ -24,12 +24,18 @@ type Bucket struct {
 	Latency   time.Duration
 	SlowRate  float64
 	ErrorRate float64
+	// OnCreate, if set, hears of each Create as it is sent. It must not park.
+	OnCreate func(sender *Node)
 
-	world *World
+	world        *World
+	stalledUntil map[string]time.Duration
 }
 
+// Stall holds back for d the replies to what a machine sends. The requests take effect as usual.
+func (b *Bucket) Stall(machine string, d time.Duration) { b.stalledUntil[machine] = b.world.now + d }
+
 func newBucket(w *World) *Bucket {
-	return &Bucket{Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, world: w}
+	return &Bucket{Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, world: w, stalledUntil: map[string]time.Duration{}}
 }
 
 type bucketClient struct {
@@ -46,7 +52,7 @@ func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []b
 		w.sleep(there + back)
 		return nil, ErrBucketUnavailable
 	}
-	failed, wait := w.Chance(c.ErrorRate), there+back
+	failed, wait := w.Chance(c.ErrorRate), max(there+back, c.stalledUntil[c.node.name]-w.now)
 	if failed && w.Chance(1.0/3) {
 		there = w.Between(wait, wait+time.Second)
 	}
@@ -66,7 +72,9 @@ func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []b
 }
 
 func (c bucketClient) Create(name string, data []byte) error {
-	data = bytes.Clone(data)
+	if data = bytes.Clone(data); c.OnCreate != nil {
+		c.OnCreate(c.node)
+	}
 	_, err := c.call(name, func() ([]byte, error) { return data, c.Objects.Create(name, data) })
 	return err
 }
