@@ -10,14 +10,18 @@ import (
 // Batch collects one checkpoint's writes to a table. The last write to a key wins.
 // The zero value is empty. It is not safe for concurrent use.
 type Batch struct {
-	// arena holds the writes in order: | key size u32 | value size u32, or deletion | key | value |
-	arena  []byte
-	writes int
+	// pages hold the writes in order, each whole in one page:
+	//	| key size u32 | value size u32, or deletion | key | value |
+	pages        [][]byte
+	writes, size int
 }
 
 const (
 	writeHeaderBytes = 8
 	deletion         = math.MaxUint32
+	// Each page is as large as those before it together, between these sizes, so growing copies nothing.
+	minPageBytes = 128
+	maxPageBytes = 256 << 10
 )
 
 // Put sets a key's value. It copies both.
@@ -30,61 +34,65 @@ func (b *Batch) Delete(key []byte) { b.add(key, nil, deletion) }
 func (b *Batch) Len() int { return b.writes }
 
 // SizeBytes returns the memory that the writes take.
-func (b *Batch) SizeBytes() int { return len(b.arena) }
+func (b *Batch) SizeBytes() int { return b.size }
 
-// Reset empties the batch and keeps its memory.
-func (b *Batch) Reset() { b.arena, b.writes = b.arena[:0], 0 }
+// Reset empties the batch.
+func (b *Batch) Reset() { *b = Batch{} }
 
 func (b *Batch) add(key, value []byte, valueSize uint32) {
-	b.arena = reserve(b.arena, writeHeaderBytes+len(key)+len(value))
-	b.arena = binary.LittleEndian.AppendUint32(b.arena, uint32(len(key)))
-	b.arena = binary.LittleEndian.AppendUint32(b.arena, valueSize)
-	b.arena = append(append(b.arena, key...), value...)
-	b.writes++
-}
-
-// reserve makes room for n more bytes. It doubles, where append would copy a large slice far more often.
-func reserve(buffer []byte, n int) []byte {
-	if cap(buffer)-len(buffer) >= n {
-		return buffer
+	size, last := writeHeaderBytes+len(key)+len(value), len(b.pages)-1
+	if last < 0 || cap(b.pages[last])-len(b.pages[last]) < size {
+		b.pages = append(b.pages, make([]byte, 0, max(size, minPageBytes, min(b.size, maxPageBytes))))
+		last++
 	}
-	return slices.Grow(buffer, max(n, len(buffer)))
+	page := binary.LittleEndian.AppendUint32(b.pages[last], uint32(len(key)))
+	page = binary.LittleEndian.AppendUint32(page, valueSize)
+	b.pages[last] = append(append(page, key...), value...)
+	b.writes, b.size = b.writes+1, b.size+size
 }
 
-func (b *Batch) keyAt(at int) []byte {
-	return b.arena[at+writeHeaderBytes:][:binary.LittleEndian.Uint32(b.arena[at:])]
+// position is where a write starts.
+type position struct{ page, offset int32 }
+
+// overwritten stands in for the position of a write that a later one replaces.
+var overwritten = position{page: -1}
+
+func (b *Batch) keyAt(at position) []byte {
+	write := b.pages[at.page][at.offset:]
+	return write[writeHeaderBytes:][:binary.LittleEndian.Uint32(write)]
 }
 
-func (b *Batch) entryAt(at int) entry {
-	key := b.keyAt(at)
-	size := binary.LittleEndian.Uint32(b.arena[at+4:])
+func (b *Batch) entryAt(at position) entry {
+	write, key := b.pages[at.page][at.offset:], b.keyAt(at)
+	size := binary.LittleEndian.Uint32(write[4:])
 	if size == deletion {
 		return entry{key: key, deleted: true}
 	}
-	return entry{key: key, value: b.arena[at+writeHeaderBytes+len(key):][:size]}
+	return entry{key: key, value: write[writeHeaderBytes+len(key):][:size]}
 }
 
-// sortItem stands for one write while sorting, so that most steps never touch the arena.
+// sortItem stands for one write while sorting, so that most steps never touch the pages.
 type sortItem struct {
 	// word is seven bytes of the key, padded with zeros, then how many bytes were left, at most 8.
 	word uint64
-	at   int // in the arena, or overwritten
+	at   position
 }
 
 const (
 	wordKeyBytes       = 7
-	overwritten        = -1
 	insertionSortItems = 24
 )
 
 // sorted returns the surviving writes in key order.
 func (b *Batch) sorted() []sortItem {
-	items := make([]sortItem, b.writes)
-	at := 0
-	for i := range items {
-		items[i].at = at
-		e := b.entryAt(at)
-		at += writeHeaderBytes + len(e.key) + len(e.value)
+	items := make([]sortItem, 0, b.writes)
+	for i, page := range b.pages {
+		for offset := 0; offset < len(page); {
+			at := position{int32(i), int32(offset)}
+			items = append(items, sortItem{at: at})
+			e := b.entryAt(at)
+			offset += writeHeaderBytes + len(e.key) + len(e.value)
+		}
 	}
 	b.sortFrom(0, items, make([]sortItem, len(items)))
 	return slices.DeleteFunc(items, func(item sortItem) bool { return item.at == overwritten })

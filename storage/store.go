@@ -36,6 +36,8 @@ type Store struct {
 	blocks *pebble.Cache // nil once closed
 	tables *lru[*table]
 	blobs  *lru[[]byte]
+	// spare is the largest buffer that a finished upload has left, to save the next one growing its own.
+	spare []byte
 }
 
 // NewStore returns a Store, which must be closed: its block cache lies outside Go's heap.
@@ -64,7 +66,7 @@ func (s *Store) Close() {
 		s.tables.shrinkTo(0)
 		s.blobs.shrinkTo(0)
 		s.blocks.Unref()
-		s.blocks = nil
+		s.blocks, s.spare = nil, nil
 	}
 }
 
@@ -101,4 +103,20 @@ func (s *Store) cacheBlob(at location, data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.blobs.put(at, data, int64(len(data))+cachedBlobOverhead)
+}
+
+func (s *Store) takeBuffer() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	buffer := s.spare
+	s.spare = nil
+	return buffer
+}
+
+func (s *Store) returnBuffer(buffer []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cap(buffer) > cap(s.spare) && int64(cap(buffer)) <= s.options.CacheBytes/2 {
+		s.spare = buffer[:0]
+	}
 }

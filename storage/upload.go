@@ -15,7 +15,8 @@ const inlinePiecesPerUpload = 4
 type Upload struct {
 	store        *Store
 	name         string
-	object       []byte
+	object       []byte // until it is uploaded
+	uploaded     int
 	inlineBudget int
 	toCache      []Blob
 }
@@ -62,7 +63,7 @@ func (u *Upload) AddBytes(data []byte) Blob {
 }
 
 // SizeBytes returns the size of the object so far. It is 0 while every piece is inline.
-func (u *Upload) SizeBytes() int { return len(u.object) }
+func (u *Upload) SizeBytes() int { return len(u.object) + u.uploaded }
 
 // Finish makes the pieces durable, unless all are inline. After an error it may be called again.
 func (u *Upload) Finish() error {
@@ -76,7 +77,8 @@ func (u *Upload) Finish() error {
 	for _, b := range u.toCache {
 		u.store.cacheBlob(b.location(), bytes.Clone(u.object[b.Offset:][:b.Size]))
 	}
-	u.toCache = nil
+	u.store.returnBuffer(u.object)
+	u.uploaded, u.object, u.toCache = len(u.object), nil, nil
 	return nil
 }
 
@@ -93,7 +95,20 @@ func (u *Upload) addToObject(data []byte) Blob {
 	return u.blobFrom(start, formatBytes, data)
 }
 
-func (u *Upload) write(data []byte) { u.object = append(reserve(u.object, len(data)), data...) }
+func (u *Upload) write(data []byte) {
+	if u.object == nil {
+		u.object = u.store.takeBuffer()
+	}
+	u.object = append(reserve(u.object, len(data)), data...)
+}
+
+// reserve makes room for n more bytes. It doubles, where append would copy a large slice far more often.
+func reserve(buffer []byte, n int) []byte {
+	if cap(buffer)-len(buffer) >= n {
+		return buffer
+	}
+	return append(make([]byte, 0, len(buffer)+max(n, len(buffer))), buffer...)
+}
 
 // blobFrom refers to the object from start to its present end, with a checksum of covered.
 func (u *Upload) blobFrom(start int, format Format, covered []byte) Blob {
