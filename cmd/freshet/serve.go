@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -36,7 +35,7 @@ func serve(f *serverFlags) error {
 		return errors.New("--parallelism must be positive")
 	}
 	f.config.MemoryBytes = memory
-	debug.SetMemoryLimit(f.config.MemoryBytes)
+	defer status.TuneHeap(f.config.MemoryBytes)()
 
 	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package status serves a process's /healthz, Prometheus /metrics and Go's profiles. It is an adapter: net/http
-// owns its goroutines, and the simulator does not run it.
+// Package status looks after a real process: its heap, its use of the machine, and its /healthz,
+// Prometheus /metrics and profiles. It is an adapter, which the simulator does not run.
 package status
 
 import (

@@ -1,0 +1,27 @@
+package status
+
+import (
+	"runtime"
+	"runtime/debug"
+)
+
+const (
+	// State is held in pointer-free arrays, which cost the collector little, so it can run often.
+	heapGrowthPercent = 50
+	// The ballast is never touched. It keeps a small heap from being collected every few chunks.
+	// It comes in pieces, because the runtime zeroes any allocation that overlaps used memory.
+	ballastPieces     = 16
+	ballastPieceBytes = 4 << 20
+)
+
+// TuneHeap fits Go's collector to a memory budget, for as long as the result is yet to be called.
+func TuneHeap(budgetBytes int64) (end func()) {
+	debug.SetGCPercent(-1)
+	ballast := make([][]byte, ballastPieces)
+	for i := range ballast {
+		ballast[i] = make([]byte, ballastPieceBytes)
+	}
+	debug.SetGCPercent(heapGrowthPercent)
+	debug.SetMemoryLimit(budgetBytes + ballastPieces*ballastPieceBytes)
+	return func() { runtime.KeepAlive(ballast) }
+}
