@@ -72,7 +72,7 @@ func (c *client) connect() (err error) {
 	}
 	if err != nil {
 		c.disconnect()
-		return fmt.Errorf("%w: %v", errNotSent, err)
+		return fmt.Errorf("%w: %s", errNotSent, err.Error())
 	}
 	c.Logf("%s connects to %s", c.name, address)
 	return nil
@@ -126,7 +126,7 @@ func (c *client) atomically(statements ...string) ([]answer, error) {
 	for _, sql := range slices.Concat([]string{"BEGIN"}, statements) {
 		a, err := c.query(sql)
 		if errors.Is(err, errNoAnswer) {
-			err = fmt.Errorf("%w before COMMIT: %v", errNotSent, err)
+			err = fmt.Errorf("%w before COMMIT: %s", errNotSent, err.Error())
 		}
 		if err != nil {
 			c.disconnect()
@@ -167,5 +167,5 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 		}
 	}
 	c.disconnect()
-	return a, fmt.Errorf("%w: %v", errNoAnswer, err)
+	return a, fmt.Errorf("%w: %w", errNoAnswer, err)
 }

@@ -187,7 +187,7 @@ func compareWithMap(r *rand.Rand, f *fixture, epoch Epoch, want map[string]strin
 		key := randomKey(r)
 		wanted, present := want[key]
 		if value, found, err := f.Get(f.tree, []byte(key), epoch); err != nil || found != present || string(value) != wanted {
-			return fmt.Errorf("Get(%q) = %q, %t, %v; want %q, %t", key, value, found, err, wanted, present)
+			return fmt.Errorf("Get(%q) = %q, %t, %w; want %q, %t", key, value, found, err, wanted, present)
 		}
 		i, _ := slices.BinarySearch(keys, key)
 		end := len(keys)
@@ -199,7 +199,7 @@ func compareWithMap(r *rand.Rand, f *fixture, epoch Epoch, want map[string]strin
 		it.SeekGE([]byte(key))
 		for steps := r.IntN(1 << r.IntN(9)); ; steps, i = steps-1, i+1 {
 			if it.Valid() != (i < end) || it.Valid() && (string(it.Key()) != keys[i] || string(it.Value()) != want[keys[i]]) {
-				return fmt.Errorf("scan from %q differs at key %d of %d (%v)", key, i, end, it.Err())
+				return fmt.Errorf("scan from %q differs at key %d of %d (%w)", key, i, end, it.Err())
 			}
 			if steps == 0 || !it.Valid() {
 				break

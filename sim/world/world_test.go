@@ -82,7 +82,7 @@ func TestConnectionsUnderFaults(t *testing.T) {
 			_ = conn.SetDeadline(n.Now().Add(10 * time.Second))
 			_, _ = conn.Write([]byte("x"))
 			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, c.want) || (w.Now()-c.after).Abs() > 110*time.Millisecond {
-				return fmt.Errorf("%s: got %v at %v", name, err, w.Now())
+				return fmt.Errorf("%s: got %w at %v", name, err, w.Now())
 			}
 			return nil
 		})
@@ -143,7 +143,7 @@ func TestAFailedWriteMayLandNowLaterOrNever(t *testing.T) {
 		for i := range 50 {
 			name := fmt.Sprint(i)
 			if err := n.Bucket().Create(name, nil); !errors.Is(err, ErrBucketUnavailable) {
-				return fmt.Errorf("got %v", err)
+				return fmt.Errorf("got %w", err)
 			}
 			_, atOnce := w.Bucket.Objects.Get(name)
 			n.Sleep(2 * time.Second)
@@ -164,8 +164,8 @@ func TestAnOpenFileGrows(t *testing.T) {
 		w.Files.Append("/in/a/b.json", []byte("two"))
 		p := make([]byte, 10)
 		read, err := file.ReadAt(p, 2)
-		if listed := must(n.Files().List("/in/")); string(p[:read]) != "etwo" || err != io.EOF || fmt.Sprint(listed) != "[{a/b.json 6}]" {
-			return fmt.Errorf("read %q, %v; listed %v", p[:read], err, listed)
+		if listed := must(n.Files().List("/in/")); string(p[:read]) != "etwo" || !errors.Is(err, io.EOF) || fmt.Sprint(listed) != "[{a/b.json 6}]" {
+			return fmt.Errorf("read %q, %w; listed %v", p[:read], err, listed)
 		}
 		return nil
 	})
