@@ -169,6 +169,7 @@ func (c *connection) ready() {
 	if c.alive.Err() != nil {
 		return
 	}
+	c.session.ShowIdle()
 	c.sendParameters()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.session.Status())})
 	c.flush()

@@ -117,8 +117,15 @@ func (s *server) cancel(id uint32, secret []byte) {
 	c := s.connections[id]
 	s.mu.Unlock()
 	if c != nil && bytes.Equal(c.secret, secret) {
-		if request := c.request.Load(); request != nil {
-			request.Fire(errCanceled)
-		}
+		c.interrupt(false)
+	}
+}
+
+// interrupt cancels the connection's request, or ends the connection. Any task may call it.
+func (c *connection) interrupt(terminate bool) {
+	if terminate {
+		c.alive.Fire(errShutdown)
+	} else if request := c.request.Load(); request != nil {
+		request.Fire(errCanceled)
 	}
 }

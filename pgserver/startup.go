@@ -57,7 +57,7 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(extensions) > 0 {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
 	}
-	startup.ProcessID = c.id
+	startup.ProcessID, startup.Interrupt = c.id, c.interrupt
 	if c.session, err = c.server.frontend.Connect(c.alive, startup, c); err != nil {
 		return err
 	}

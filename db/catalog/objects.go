@@ -49,6 +49,9 @@ type Relation struct {
 	// Definition is the CREATE statement as written.
 	Definition string
 	Comment    string `cbor:",omitempty"`
+	// CreatedMicros is when it was declared, and CreatedVersion the product's version then.
+	CreatedMicros  int64  `cbor:",omitempty"`
+	CreatedVersion string `cbor:",omitempty"`
 	// DependsOn lists the relations and functions that cannot be dropped before this one.
 	DependsOn []ID `cbor:",omitempty"`
 	// Version rises when a table's columns change.

@@ -113,6 +113,15 @@ var duration = form{"milliseconds, or a number with the unit ms, s, min, h or d,
 	return "0", validIf(ok)
 }}
 
+// InBaseUnit returns a value that SHOW gives as pg_settings does: a duration is in milliseconds.
+func (s *Setting) InBaseUnit(shown string) (value, unit string) {
+	if s.form.accepted != duration.accepted {
+		return shown, ""
+	}
+	d, _ := ParseDuration(shown)
+	return strconv.FormatInt(d.Milliseconds(), 10), "ms"
+}
+
 var zone = form{"a name such as UTC or Europe/Paris, or hours east of UTC", func(value string) (string, outcome) {
 	if hours, err := strconv.ParseFloat(value, 64); err == nil {
 		if !(math.Abs(hours) < 168) {

@@ -22,7 +22,7 @@ func init() {
 
 	define("array_length(anyarray, int4) int4", fn2(arrayLength), total)
 	define("array_length(anyarray) int4", pure1(func(a []byte) int64 { return int64(types.MemberCount(a)) }), total)
-	define("array_upper(anyarray, int4) int4", fn2(arrayLength), total)
+	define("array_upper(anyarray, int4) int4", fn2(arrayUpper), total)
 	define("array_lower(anyarray, int4) int4", fn2(arrayLower), total)
 	define("array_ndims(anyarray) int4", fn1(arrayDimensionCount), total)
 	define("array_dims(anyarray) text", fn1(arrayDimensions), total)
@@ -100,12 +100,21 @@ func resolveIndexing(name string, args []*Expr) (*Expr, error) {
 	return resolveOverload(name, converted)
 }
 
+// lowerBound returns the first subscript of the first argument. Only the catalogs' vectors start at 0.
+func (c *call) lowerBound() int64 {
+	if c.argType(0).IsVector() {
+		return 0
+	}
+	return 1
+}
+
 func arrayElement(c *call, array []byte, index int64) (types.Datum, error) {
-	return types.Member(c.argType(0), array, int(index-1)), nil
+	return types.Member(c.argType(0), array, int(index-c.lowerBound())), nil
 }
 
 func arraySlice(c *call, array []byte, first, last int64) ([]byte, error) {
-	values := c.elements(0, array)
+	values, shift := c.elements(0, array), 1-c.lowerBound()
+	first, last = first+shift, last+shift
 	last = max(min(last, int64(len(values))), 0)
 	return constructArray(c, values[min(max(first-1, 0), last):last])
 }
@@ -123,7 +132,12 @@ func arrayLength(c *call, array []byte, dimension int64) (int64, error) {
 
 func arrayLower(c *call, array []byte, dimension int64) (int64, error) {
 	_, err := arrayLength(c, array, dimension)
-	return 1, err
+	return c.lowerBound(), err
+}
+
+func arrayUpper(c *call, array []byte, dimension int64) (int64, error) {
+	length, err := arrayLength(c, array, dimension)
+	return c.lowerBound() + length - 1, err
 }
 
 func arrayDimensionCount(c *call, array []byte) (int64, error) {
@@ -168,8 +182,8 @@ func generateSubscripts(c *call, args []types.Datum) (cursor, error) {
 	length, _ := arrayLength(c, args[0].Bytes, args[1].Int) // a missing dimension has none
 	return eachOf(tabulate(int(length), func(i int) types.Datum {
 		if len(args) > 2 && args[2].Int != 0 {
-			return types.IntDatum(length - int64(i))
+			return types.IntDatum(c.lowerBound() + length - 1 - int64(i))
 		}
-		return types.IntDatum(int64(i + 1))
+		return types.IntDatum(c.lowerBound() + int64(i))
 	})), nil
 }

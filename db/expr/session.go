@@ -44,6 +44,8 @@ const stableSessionFunctions = `
 	pg_type_is_visible(oid) bool
 	pg_function_is_visible(oid) bool
 	pg_collation_is_visible(oid) bool
+	pg_conversion_is_visible(oid) bool
+	pg_operator_is_visible(oid) bool
 	pg_get_expr(text, oid) text
 	pg_get_expr(text, oid, bool) text
 	pg_get_indexdef(oid) text

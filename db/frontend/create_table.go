@@ -48,6 +48,7 @@ func (d *draft) create(r *catalog.Relation, schema catalog.ID) (err error) {
 		}
 	}
 	r.ID, r.Schema = d.newID(), schema
+	r.CreatedMicros, r.CreatedVersion = d.session.env.Now().UnixMicro(), d.session.options.Version
 	d.created, d.change.Relations = r, append(d.change.Relations, r)
 	r.Job, err = d.session.settings.jobOptions(r.Kind)
 	return err

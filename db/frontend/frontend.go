@@ -33,8 +33,9 @@ type Frontend struct {
 	options Options
 	started time.Time
 	// ddl is held while a catalog change is planned and sent, and never during a backfill.
-	ddl   env.Mutex
-	turns turns
+	ddl    env.Mutex
+	turns  turns
+	roster roster
 }
 
 // New returns a frontend of a cluster.
@@ -71,4 +72,6 @@ type Startup struct {
 	// Settings are applied in order, and are what RESET returns to.
 	Settings  []Parameter
 	ProcessID uint32
+	// Interrupt, which any task may call, cancels the running statement or ends the connection.
+	Interrupt func(terminate bool)
 }

@@ -84,6 +84,7 @@ type Run struct {
 // which is empty for an empty statement, unless the portal was suspended.
 func (s *Session) Execute(cancel *env.Cancel, p *Portal, run Run) (tag string, suspended bool, err error) {
 	err = s.guard(cancel, func() error {
+		s.showActivity("active", p.Statement.Source)
 		if err := s.startPortal(p, run.Last && s.txn.untouched()); err != nil {
 			return err
 		}

@@ -47,11 +47,13 @@ func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Sess
 		return nil, err
 	}
 	s.settings = s.initial
+	s.enrol(startup.Interrupt)
 	return s, nil
 }
 
 // Close rolls back the transaction and frees what the session holds.
 func (s *Session) Close() {
+	defer s.withdraw()
 	s.rollback()
 	s.closePortals(func(*Portal) bool { return true })
 }

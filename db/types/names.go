@@ -27,10 +27,12 @@ var Builtins = []Builtin{
 	{Name, 19, 1003, 64, "name", "name", nil},
 	{Int64, 20, 1016, 8, "int8", "bigint", nil},
 	{Int16, 21, 1005, 2, "int2", "smallint", nil},
+	{Int2Vector, 22, 1006, -1, "int2vector", "int2vector", nil},
 	{Int32, 23, 1007, 4, "int4", "integer", []string{"int"}},
 	{Regproc, 24, 1008, 4, "regproc", "regproc", nil},
 	{Text, 25, 1009, -1, "text", "text", nil},
 	{Oid, 26, 1028, 4, "oid", "oid", nil},
+	{OidVector, 30, 1013, -1, "oidvector", "oidvector", nil},
 	{Json, 114, 199, -1, "json", "json", nil},
 	{Float32, 700, 1021, 4, "float4", "real", nil},
 	{Float64, 701, 1022, 8, "float8", "double precision", []string{"double", "float"}},
@@ -83,7 +85,9 @@ func (t Type) Base() (base Type, dimensions int) {
 func (t Type) OID() uint32 {
 	base, dimensions := t.Base()
 	switch {
-	case dimensions > 0:
+	case dimensions > 0 && t.Elem.IsVector():
+		return t.Elem.builtin().ArrayOID
+	case dimensions > 0 && !t.IsVector():
 		return base.builtin().ArrayOID
 	case t.Alias != 0:
 		return t.Alias
@@ -121,7 +125,7 @@ func FromOID(oid uint32) (Type, bool) {
 // String returns the SQL name, as format_type gives it.
 func (t Type) String() string {
 	switch {
-	case t.Kind == KindArray:
+	case t.Kind == KindArray && !t.IsVector():
 		return t.Elem.String() + "[]"
 	case t.Kind == KindStruct && len(t.Fields) > 0:
 		fields := make([]string, len(t.Fields))

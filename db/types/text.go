@@ -47,6 +47,9 @@ func AppendText(dst []byte, t Type, d Datum, zone *time.Location) []byte {
 	case KindJsonb:
 		return JSON(d.Bytes).AppendText(dst)
 	case KindArray:
+		if t.IsVector() {
+			return appendVectorText(dst, t, d.Bytes)
+		}
 		return appendArrayText(dst, t, d.Bytes, zone)
 	case KindStruct:
 		return appendStructText(dst, t, d.Bytes, zone)
@@ -90,6 +93,8 @@ func parseBytes(t Type, text []byte, zone *time.Location) ([]byte, error) {
 		return parseUUID(text)
 	case t.Kind == KindJsonb:
 		return ParseJSON(nil, text)
+	case t.IsVector():
+		return parseVector(t, text)
 	case t.Kind == KindArray:
 		return parseArray(t, text, zone)
 	case t.Kind == KindStruct:

@@ -17,6 +17,10 @@ type Session interface {
 	ProductVersion() string
 	// Started is when the frontend started.
 	Started() time.Time
+	// Activities lists the frontend's sessions.
+	Activities() []Activity
+	// Interrupt cancels the statement of one of them, or ends it. It reports whether there is one.
+	Interrupt(processID uint32, terminate bool) bool
 }
 
 // Context is one statement's view of its database. It implements the binder's Catalog.
@@ -158,8 +162,12 @@ func (c *Context) Functions(schema, name string) (overloads []*catalog.Function)
 	return overloads
 }
 
+// visible leaves out rw_catalog unless search_path names it, or psql would list it among the user's own.
 func (c *Context) visible(r *catalog.Relation) bool {
-	found := c.lookUp("", r.Name)
+	if r.Schema == rwCatalog.ID && !slices.Contains(c.SearchPath, rwCatalog.Name) {
+		return false
+	}
+	found := c.lookUpClass("", r.Name)
 	return found != nil && found.ID == r.ID
 }
 

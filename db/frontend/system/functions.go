@@ -49,6 +49,53 @@ var functions = map[string]function{
 	"obj_description":     objectDescription,
 	"shobj_description":   objectDescription,
 	"col_description":     columnDescription,
+
+	"regprocin":  idOf(routineID, false),
+	"to_regproc": idOf(routineID, true),
+	"regprocout": nameOf(routineName),
+
+	"pg_type_is_visible":                 typeIsVisible,
+	"pg_function_is_visible":             functionIsVisible,
+	"pg_get_expr":                        expressionSQL,
+	"pg_get_indexdef":                    indexDefinition,
+	"pg_get_constraintdef":               constraintDefinition,
+	"pg_get_viewdef":                     viewDefinition,
+	"pg_get_functiondef":                 functionSource,
+	"pg_get_function_arguments":          functionArguments,
+	"pg_get_function_identity_arguments": functionArguments,
+	"pg_get_function_result":             functionResult,
+	"pg_get_serial_sequence":             serialSequence,
+
+	// No OID is that of such an object.
+	"pg_collation_is_visible":         always(null),
+	"pg_conversion_is_visible":        always(null),
+	"pg_operator_is_visible":          always(null),
+	"pg_get_function_sqlbody":         always(null),
+	"pg_get_triggerdef":               always(null),
+	"pg_get_ruledef":                  always(null),
+	"pg_get_partkeydef":               always(null),
+	"pg_get_statisticsobjdef_columns": always(null),
+	"pg_relation_is_publishable":      always(no),
+	"pg_tablespace_location":          always(text("")),
+
+	"pg_relation_size":       relationSize,
+	"pg_table_size":          sizeOf((*Context).tableBytes),
+	"pg_indexes_size":        sizeOf((*Context).indexBytes),
+	"pg_total_relation_size": sizeOf((*Context).totalBytes),
+	"pg_database_size":       databaseSize,
+
+	"pg_cancel_backend":    interruptSession(false),
+	"pg_terminate_backend": interruptSession(true),
+
+	"has_table_privilege":      hasPrivilege(2, dotted(relationID), relationName),
+	"has_sequence_privilege":   hasPrivilege(2, dotted(relationID), relationName),
+	"has_any_column_privilege": hasPrivilege(2, dotted(relationID), relationName),
+	"has_column_privilege":     hasPrivilege(3, dotted(relationID), relationName),
+	"has_schema_privilege":     hasPrivilege(2, schemaID, schemaName),
+	"has_database_privilege":   hasPrivilege(2, databaseID, databaseName),
+	"has_function_privilege":   hasPrivilege(2, routineSignatureID, routineName),
+	"has_type_privilege":       hasPrivilege(2, typeID, typeNameOf),
+	"pg_has_role":              hasPrivilege(2, roleID, roleName),
 }
 
 // Call evaluates a function that depends on the session or the catalog.

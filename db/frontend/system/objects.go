@@ -12,9 +12,12 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// A finder returns the id of the object with a name, which is given in its parts.
+type finder func(c *Context, parts []string) (catalog.ID, error)
+
 // idOf makes the input function of a type such as regclass, which also takes a number, or the
 // to_ function that gives NULL for a name that is not there.
-func idOf(find func(c *Context, parts []string) (catalog.ID, error), missingOK bool) function {
+func idOf(find finder, missingOK bool) function {
 	return func(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
 		name := string(args[0].Bytes)
 		if n, err := strconv.ParseUint(name, 10, 32); !missingOK && (err == nil || name == "-") {
@@ -40,7 +43,7 @@ func relationID(c *Context, parts []string) (catalog.ID, error) {
 	if len(parts) == 1 {
 		parts = []string{"", parts[0]}
 	}
-	if r := c.lookUp(parts[0], parts[1]); r != nil && len(parts) == 2 {
+	if r := c.lookUpClass(parts[0], parts[1]); r != nil && len(parts) == 2 {
 		return r.ID, nil
 	}
 	return 0, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name)
@@ -71,7 +74,7 @@ func nameOf(name func(*Context, catalog.ID) string) function {
 }
 
 func relationName(c *Context, id catalog.ID) string {
-	if r := c.RelationByID(id); r != nil {
+	if r := c.class(id); r != nil {
 		return c.RelationName(r)
 	}
 	return ""
@@ -96,7 +99,7 @@ func userByID(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error)
 }
 
 func tableIsVisible(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	if r := c.RelationByID(catalog.ID(args[0].Int)); r != nil {
+	if r := c.class(catalog.ID(args[0].Int)); r != nil {
 		return boolean(c.visible(r)), nil
 	}
 	return null, nil
@@ -118,8 +121,12 @@ func objectDescription(c *Context, _ *expr.Expr, args []types.Datum) (types.Datu
 }
 
 func columnDescription(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	if r, number := c.Catalog.Relation(catalog.ID(args[0].Int)), args[1].Int; r != nil && 1 <= number && number <= int64(len(r.Columns)) {
-		return textOrNull(r.Columns[number-1].Comment), nil
+	if r := c.Catalog.Relation(catalog.ID(args[0].Int)); r != nil {
+		for number, column := range attributes(r) {
+			if int64(number) == args[1].Int {
+				return textOrNull(column.Comment), nil
+			}
+		}
 	}
 	return null, nil
 }

@@ -7,6 +7,7 @@ package system
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/types"
@@ -44,7 +45,10 @@ var (
 )
 
 func init() {
-	for _, r := range []*relation{pgNamespace, pgClass, rejectedRows, viewErrors} {
+	for _, r := range slices.Concat(
+		postgresRelations, absent, informationRelations, objectRelations,
+		[]*relation{rejectedRows, viewErrors},
+	) {
 		if definitions[r.id] != nil {
 			panic(fmt.Sprintf("system: %s has another relation's id", r.name))
 		}

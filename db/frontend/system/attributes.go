@@ -1,0 +1,108 @@
+package system
+
+import (
+	"iter"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// attributeNumber returns the attnum of a column. As in PostgreSQL a dropped column keeps its
+// number. A hidden column has none.
+func attributeNumber(r *catalog.Relation, position int) (number int) {
+	for _, column := range r.Columns[:position+1] {
+		if !column.Hidden || column.Dropped {
+			number++
+		}
+	}
+	return number
+}
+
+// attributes yields the columns that SELECT * would, each with its attnum.
+func attributes(r *catalog.Relation) iter.Seq2[int, *catalog.Column] {
+	return func(yield func(int, *catalog.Column) bool) {
+		number := 0
+		for i := range r.Columns {
+			column := &r.Columns[i]
+			if !column.Hidden || column.Dropped {
+				number++
+			}
+			if !column.Hidden && !column.Dropped && !yield(number, column) {
+				return
+			}
+		}
+	}
+}
+
+func columnNamer(r *catalog.Relation) func(position int) string {
+	return func(position int) string { return parse.QuoteIdent(r.Columns[position].Name) }
+}
+
+func defaultSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
+	if column.Default == nil {
+		return null
+	}
+	return text(column.Default.Format(columnNamer(r)))
+}
+
+func generationSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
+	if column.Generated == nil {
+		return null
+	}
+	return text(column.Generated.Format(columnNamer(r)))
+}
+
+var pgAttribute = declare(1249, pgCatalog, "pg_attribute", `
+	attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, attcacheoff int4 = -1, atttypmod int4, attndims int2,
+	attbyval bool, attalign char = i, attstorage char, attcompression char =, attnotnull bool, atthasdef bool,
+	atthasmissing bool = f, attidentity char =, attgenerated char, attisdropped bool = f, attislocal bool = t,
+	attinhcount int2 = 0, attstattarget int2 = -1, attcollation oid = 0, attacl text[] = null, attoptions text[] = null,
+	attfdwoptions text[] = null, attmissingval text[] = null`,
+	func(c *Context, emit emitter) {
+		for _, r := range c.classes() {
+			for number, column := range attributes(r) {
+				t := column.Type
+				_, dimensions := t.Base()
+				emit(integer(r.ID), text(column.Name), integer(t.OID()), integer(int(t.Size())), integer(number),
+					integer(int(t.Typmod())), integer(dimensions), byValue(t), storageOf(t), boolean(column.NotNull),
+					boolean(column.Default != nil || column.Generated != nil), either(column.Generated != nil, "s", ""))
+			}
+		}
+	})
+
+// pgAttrdef holds expressions as SQL, which pg_get_expr hands back.
+var pgAttrdef = declare(2604, pgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
+	func(c *Context, emit emitter) {
+		id := defaultIDs
+		for _, r := range c.userRelations(catalog.Table, catalog.Source) {
+			for number, column := range attributes(r) {
+				sql := defaultSQL(r, column)
+				if sql.Null {
+					sql = generationSQL(r, column)
+				}
+				if !sql.Null {
+					id++
+					emit(integer(id), integer(r.ID), integer(number), sql)
+				}
+			}
+		}
+	})
+
+var pgDescription = declare(2609, pgCatalog, "pg_description", "objoid oid, classoid oid, objsubid int4, description text",
+	func(c *Context, emit emitter) {
+		describe := func(id, class catalog.ID, part int, comment string) {
+			if comment != "" {
+				emit(integer(id), integer(class), integer(part), text(comment))
+			}
+		}
+		for _, s := range c.Schemas() {
+			describe(s.ID, pgNamespaceID, 0, s.Comment)
+		}
+		for _, r := range c.Relations() {
+			describe(r.ID, pgClassID, 0, r.Comment)
+			for number, column := range attributes(r) {
+				describe(r.ID, pgClassID, number, column.Comment)
+			}
+		}
+	})

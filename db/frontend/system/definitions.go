@@ -1,0 +1,117 @@
+package system
+
+import (
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// viewQuery returns the query of a view or materialized view as it was written, or NULL.
+func viewQuery(r *catalog.Relation) types.Datum {
+	if r == nil || r.Kind != catalog.View && r.Kind != catalog.MaterializedView {
+		return null
+	}
+	return text(" " + parse.ViewQuery(r.Definition) + ";")
+}
+
+// relationArgument returns the relation that an argument gives by name, which must exist, or by OID.
+func (c *Context) relationArgument(t types.Type, value types.Datum) (*catalog.Relation, error) {
+	id, err := c.objectArgument(t, value, dotted(relationID))
+	return c.class(id), err
+}
+
+func (c *Context) objectArgument(t types.Type, value types.Datum, find finder) (catalog.ID, error) {
+	if t.Kind != types.KindText {
+		return catalog.ID(value.Int), nil
+	}
+	return find(c, []string{string(value.Bytes)})
+}
+
+// dotted makes a finder take one text in which the name is written as SQL.
+func dotted(find finder) finder {
+	return func(c *Context, written []string) (catalog.ID, error) {
+		id, err := idOf(find, false)(c, nil, []types.Datum{text(written[0])})
+		return catalog.ID(id.Int), err
+	}
+}
+
+func viewDefinition(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
+	r, err := c.relationArgument(call.Args[0].Type, args[0])
+	return viewQuery(r), err
+}
+
+// expressionSQL is pg_get_expr. The catalogs hold expressions as SQL already.
+func expressionSQL(_ *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	return args[0], nil
+}
+
+// ofRoutine makes a function of a function's OID, which is NULL if there is no such function.
+func ofRoutine(value func(*Context, *catalog.Function) types.Datum) function {
+	return func(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+		if f := c.routine(catalog.ID(args[0].Int)); f != nil {
+			return value(c, f), nil
+		}
+		return null, nil
+	}
+}
+
+var (
+	functionIsVisible = ofRoutine(func(c *Context, f *catalog.Function) types.Datum { return boolean(c.routineVisible(f)) })
+	functionArguments = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(argumentsSQL(f)) })
+	functionResult    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(f.Returns.String()) })
+	functionSource    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum {
+		return text(strings.TrimSpace(f.Definition) + "\n")
+	})
+)
+
+func typeIsVisible(_ *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	if _, ok := types.FromOID(uint32(args[0].Int)); ok {
+		return boolean(true), nil
+	}
+	return null, nil
+}
+
+// serialSequence checks its table. No column has a sequence.
+func serialSequence(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
+	_, err := c.relationArgument(call.Args[0].Type, args[0])
+	return null, err
+}
+
+// hasPrivilege makes a has_…_privilege function whose object is so many arguments from the end.
+// The only user may do anything to whatever exists.
+func hasPrivilege(fromEnd int, find finder, name func(*Context, catalog.ID) string) function {
+	return func(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
+		at := len(args) - fromEnd
+		if at > 0 && call.Args[0].Type.Kind == types.KindText {
+			if _, err := roleID(c, []string{string(args[0].Bytes)}); err != nil {
+				return null, err
+			}
+		}
+		id, err := c.objectArgument(call.Args[at].Type, args[at], find)
+		if err != nil || name(c, id) == "" {
+			return null, err
+		}
+		return boolean(true), nil
+	}
+}
+
+// routineSignatureID finds a function that is written with its arguments, by its name alone.
+func routineSignatureID(c *Context, parts []string) (catalog.ID, error) {
+	name, _, _ := strings.Cut(parts[0], "(")
+	return dotted(routineID)(c, []string{name})
+}
+
+func typeID(_ *Context, parts []string) (catalog.ID, error) {
+	t, err := types.Named(parts[0], nil)
+	return catalog.ID(t.OID()), err
+}
+
+func typeNameOf(_ *Context, id catalog.ID) string {
+	if t, ok := types.FromOID(uint32(id)); ok {
+		return t.String()
+	}
+	return ""
+}

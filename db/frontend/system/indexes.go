@@ -1,0 +1,257 @@
+package system
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// What is an object in PostgreSQL but only part of a table here takes its OID from a range of its own.
+const (
+	primaryIndexIDs catalog.ID = 1 << 30
+	constraintIDs   catalog.ID = primaryIndexIDs + 1<<28
+	defaultIDs      catalog.ID = primaryIndexIDs + 2<<28
+)
+
+// The bits of pg_index.indoption.
+const (
+	optionDescending = 1 << iota
+	optionNullsFirst
+)
+
+// primaryIndex describes a table's declared primary key as the index that PostgreSQL would have
+// built for it. It is nil for any other relation.
+func primaryIndex(r *catalog.Relation) *catalog.Relation {
+	if r == nil || r.Kind != catalog.Table {
+		return nil
+	}
+	index := &catalog.Relation{
+		ID: primaryIndexIDs + r.ID, Schema: r.Schema, Name: r.Name + "_pkey", Kind: catalog.Index, Index: &catalog.IndexOn{Relation: r.ID},
+	}
+	for i, key := range r.Layout.Key {
+		column := r.Columns[key.Column]
+		if column.Hidden {
+			return nil
+		}
+		index.Columns = append(index.Columns, catalog.Column{Name: column.Name, Type: column.Type})
+		index.Layout.Key = append(index.Layout.Key, types.SortKey{Column: i, Order: key.Order})
+		index.Index.Columns = append(index.Index.Columns, expr.Column(key.Column, column.Type))
+		index.Index.DeclaredKeys++
+	}
+	return index
+}
+
+func isPrimary(index *catalog.Relation) bool { return index.ID >= primaryIndexIDs }
+
+// classes returns the rows of pg_class: the relations, and then the primary keys' indexes.
+func (c *Context) classes() []*catalog.Relation {
+	all := c.Relations()
+	for _, r := range all {
+		if index := primaryIndex(r); index != nil {
+			all = append(all, index)
+		}
+	}
+	return all
+}
+
+// class returns one of classes, or nil.
+func (c *Context) class(id catalog.ID) *catalog.Relation {
+	if id >= primaryIndexIDs {
+		return primaryIndex(c.Catalog.Relation(id - primaryIndexIDs))
+	}
+	return c.RelationByID(id)
+}
+
+// lookUpClass is lookUp among classes.
+func (c *Context) lookUpClass(schema, name string) *catalog.Relation {
+	r := c.lookUp(schema, name)
+	if table, ok := strings.CutSuffix(name, "_pkey"); ok && r == nil {
+		return primaryIndex(c.lookUp(schema, table))
+	}
+	return r
+}
+
+func (c *Context) hasIndex(r *catalog.Relation) bool {
+	return primaryIndex(r) != nil || r.Kind != catalog.System && len(c.Catalog.Indexes(r.ID)) > 0
+}
+
+// index is an index with the relation that it covers.
+type index struct {
+	*catalog.Relation
+	on *catalog.Relation
+}
+
+func (c *Context) indexes() (all []index) {
+	for _, r := range c.classes() {
+		if r.Kind == catalog.Index {
+			all = append(all, index{r, c.Catalog.Relation(r.Index.Relation)})
+		}
+	}
+	return all
+}
+
+func (c *Context) primaryKeys() []index {
+	return slices.DeleteFunc(c.indexes(), func(x index) bool { return !isPrimary(x.Relation) })
+}
+
+func (c *Context) index(id catalog.ID) (x index, ok bool) {
+	if r := c.class(id); r != nil && r.Kind == catalog.Index {
+		return index{r, c.Catalog.Relation(r.Index.Relation)}, true
+	}
+	return x, false
+}
+
+func (x index) keys() []types.SortKey { return x.Layout.Key[:x.Index.DeclaredKeys] }
+
+// parts returns the positions of the index's key columns, and of the other columns that it shows.
+func (x index) parts() (keys, included []int) {
+	for _, key := range x.keys() {
+		keys = append(keys, key.Column)
+	}
+	for i, column := range x.Columns {
+		if !column.Hidden && !slices.Contains(keys, i) {
+			included = append(included, i)
+		}
+	}
+	return keys, included
+}
+
+// numbers turns positions in the index into attnums of its relation, with 0 for an expression.
+func (x index) numbers(positions []int) []int {
+	numbers := make([]int, len(positions))
+	for i, position := range positions {
+		if e := x.Index.Columns[position]; e.Op == expr.OpColumn {
+			numbers[i] = attributeNumber(x.on, e.Index)
+		}
+	}
+	return numbers
+}
+
+func (x index) columnSQL(position int) string {
+	e := x.Index.Columns[position]
+	sql := e.Format(columnNamer(x.on))
+	if e.Op != expr.OpColumn && (e.Op != expr.OpCall || !strings.HasPrefix(sql, e.Name+"(")) {
+		return "(" + sql + ")"
+	}
+	return sql
+}
+
+func (x index) listSQL(positions []int) string {
+	all := make([]string, len(positions))
+	for i, position := range positions {
+		all[i] = x.columnSQL(position)
+	}
+	return strings.Join(all, ", ")
+}
+
+func (x index) keySQL() string {
+	var all []string
+	for _, key := range x.keys() {
+		sql := x.columnSQL(key.Column)
+		if key.Descending {
+			sql += " DESC"
+		}
+		switch {
+		case key.NullsFirst && !key.Descending:
+			sql += " NULLS FIRST"
+		case !key.NullsFirst && key.Descending:
+			sql += " NULLS LAST"
+		}
+		all = append(all, sql)
+	}
+	return strings.Join(all, ", ")
+}
+
+// definition is in PostgreSQL's form, which clients take apart.
+func (x index) definition(table string) string {
+	unique := ""
+	if isPrimary(x.Relation) {
+		unique = "UNIQUE "
+	}
+	sql := "CREATE " + unique + "INDEX " + parse.QuoteIdent(x.Name) + " ON " + table + " USING btree (" + x.keySQL() + ")"
+	if _, included := x.parts(); included != nil {
+		sql += " INCLUDE (" + x.listSQL(included) + ")"
+	}
+	return sql
+}
+
+func (x index) options() (options []int) {
+	for _, key := range x.keys() {
+		option := 0
+		if key.Descending {
+			option |= optionDescending
+		}
+		if key.NullsFirst {
+			option |= optionNullsFirst
+		}
+		options = append(options, option)
+	}
+	return options
+}
+
+func (x index) constraintID() catalog.ID { return constraintIDs + x.on.ID }
+
+var pgIndex = declare(2610, pgCatalog, "pg_index", `
+	indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool = f,
+	indisprimary bool, indisexclusion bool = f, indimmediate bool = t, indisclustered bool = f, indisvalid bool,
+	indcheckxmin bool = f, indisready bool = t, indislive bool = t, indisreplident bool = f, indkey int2vector,
+	indcollation oidvector, indclass oidvector, indoption int2vector, indexprs text, indpred text = null`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.indexes() {
+			keys, included := x.parts()
+			computed := slices.DeleteFunc(slices.Clone(keys), func(i int) bool { return x.Index.Columns[i].Op == expr.OpColumn })
+			primary, zeros := boolean(isPrimary(x.Relation)), integerArray(make([]int, len(keys)))
+			emit(integer(x.ID), integer(x.on.ID), integer(len(keys)+len(included)), integer(len(keys)), primary, primary,
+				boolean(!c.Snapshot.Creating(x.ID)), integerArray(x.numbers(slices.Concat(keys, included))),
+				zeros, zeros, integerArray(x.options()), textOrNull(x.listSQL(computed)))
+		}
+	})
+
+var pgIndexes = declare(12043, pgCatalog, "pg_indexes", "schemaname name, tablename name, indexname name, tablespace name = null, indexdef text",
+	func(c *Context, emit emitter) {
+		for _, x := range c.indexes() {
+			emit(c.schemaOf(x.on), text(x.on.Name), text(x.Name), text(x.definition(c.qualifiedName(x.on))))
+		}
+	})
+
+var pgConstraint = declare(2606, pgCatalog, "pg_constraint", `
+	oid oid, conname name, connamespace oid, contype char = p, condeferrable bool = f, condeferred bool = f,
+	convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid, conparentid oid = 0, confrelid oid = 0,
+	confupdtype char =, confdeltype char =, confmatchtype char =, conislocal bool = t, coninhcount int2 = 0,
+	connoinherit bool = t, conkey int2[], confkey int2[] = null, conpfeqop oid[] = null, conppeqop oid[] = null,
+	conffeqop oid[] = null, confdelsetcols int2[] = null, conexclop oid[] = null, conbin text = null`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.primaryKeys() {
+			keys, _ := x.parts()
+			emit(integer(x.constraintID()), text(x.Name), integer(x.Schema), integer(x.on.ID), integer(x.ID), integerArray(x.numbers(keys)))
+		}
+	})
+
+// indexDefinition takes an index and, optionally, the number of one column and whether to be brief.
+func indexDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	x, ok := c.index(catalog.ID(args[0].Int))
+	switch {
+	case !ok:
+		return null, nil
+	case len(args) == 1 || args[1].Int == 0 && args[2].Int == 0:
+		return text(x.definition(c.qualifiedName(x.on))), nil
+	case args[1].Int == 0:
+		return text(x.definition(c.RelationName(x.on))), nil
+	}
+	keys, included := x.parts()
+	if all, number := slices.Concat(keys, included), int(args[1].Int); 1 <= number && number <= len(all) {
+		return text(x.columnSQL(all[number-1])), nil
+	}
+	return text(""), nil
+}
+
+func constraintDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	if x, ok := c.index(catalog.ID(args[0].Int) - constraintIDs + primaryIndexIDs); ok && isPrimary(x.Relation) {
+		return text("PRIMARY KEY (" + x.keySQL() + ")"), nil
+	}
+	return null, nil
+}

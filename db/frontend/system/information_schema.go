@@ -1,0 +1,186 @@
+package system
+
+import (
+	"strconv"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var informationRelations = []*relation{
+	schemata, informationTables, informationColumns, informationViews, tableConstraints, keyColumnUsage, constraintColumnUsage, informationRoutines,
+}
+
+// fullName returns the values of a relation's catalog, schema and name columns.
+func (c *Context) fullName(r *catalog.Relation, more ...types.Datum) []types.Datum {
+	return append([]types.Datum{text(c.Database.Name), c.schemaOf(r), text(r.Name)}, more...)
+}
+
+var schemata = declare(13100, informationSchema, "schemata", `
+	catalog_name name, schema_name name, schema_owner name = root, default_character_set_catalog name = null,
+	default_character_set_schema name = null, default_character_set_name name = null, sql_path varchar = null`,
+	func(c *Context, emit emitter) {
+		for _, s := range c.Schemas() {
+			emit(text(c.Database.Name), text(s.Name))
+		}
+	})
+
+// tableType is empty for what cannot be queried as a table. PostgreSQL leaves materialized views
+// out, which here would hide most of a database from its tools.
+func tableType(r *catalog.Relation) string {
+	switch r.Kind {
+	case catalog.Table:
+		return "BASE TABLE"
+	case catalog.Source:
+		return "FOREIGN"
+	case catalog.View, catalog.System:
+		return "VIEW"
+	case catalog.MaterializedView:
+		return "MATERIALIZED VIEW"
+	default:
+		return ""
+	}
+}
+
+var informationTables = declare(13101, informationSchema, "tables", `
+	table_catalog name, table_schema name, table_name name, table_type varchar, self_referencing_column_name name = null,
+	reference_generation varchar = null, user_defined_type_catalog name = null, user_defined_type_schema name = null,
+	user_defined_type_name name = null, is_insertable_into varchar, is_typed varchar = NO, commit_action varchar = null`,
+	func(c *Context, emit emitter) {
+		for _, r := range c.Relations() {
+			if kind := tableType(r); kind != "" {
+				emit(c.fullName(r, text(kind), yesOrNo(r.Kind == catalog.Table))...)
+			}
+		}
+	})
+
+var informationColumns = declare(13102, informationSchema, "columns", `
+	table_catalog name, table_schema name, table_name name, column_name name, ordinal_position int4, column_default varchar,
+	is_nullable varchar, data_type varchar, character_maximum_length int4, character_octet_length int4, numeric_precision int4,
+	numeric_precision_radix int4, numeric_scale int4, datetime_precision int4, interval_type varchar = null,
+	interval_precision int4 = null, character_set_catalog name = null, character_set_schema name = null,
+	character_set_name name = null, collation_catalog name = null, collation_schema name = null, collation_name name = null,
+	domain_catalog name = null, domain_schema name = null, domain_name name = null, udt_catalog name, udt_schema name = pg_catalog,
+	udt_name name, scope_catalog name = null, scope_schema name = null, scope_name name = null, maximum_cardinality int4 = null,
+	dtd_identifier name, is_self_referencing varchar = NO, is_identity varchar = NO, identity_generation varchar = null,
+	identity_start varchar = null, identity_increment varchar = null, identity_maximum varchar = null,
+	identity_minimum varchar = null, identity_cycle varchar = NO, is_generated varchar, generation_expression varchar, is_updatable varchar`,
+	func(c *Context, emit emitter) {
+		for _, r := range c.Relations() {
+			if tableType(r) == "" {
+				continue
+			}
+			for number, column := range attributes(r) {
+				t := column.Type
+				length, octets := textLimits(t)
+				precision, radix, scale := numberLimits(t)
+				emit(c.fullName(r, text(column.Name), integer(number), defaultSQL(r, column), yesOrNo(!column.NotNull), dataType(t),
+					length, octets, precision, radix, scale, timePrecision(t), text(c.Database.Name), text(typeName(t)), text(strconv.Itoa(number)),
+					either(column.Generated != nil, "ALWAYS", "NEVER"), generationSQL(r, column), yesOrNo(r.Kind == catalog.Table))...)
+			}
+		}
+	})
+
+func dataType(t types.Type) types.Datum {
+	if t.Kind == types.KindArray {
+		return text("ARRAY")
+	}
+	t.Modifier = 0
+	return text(t.String())
+}
+
+// lengthWord is what PostgreSQL adds to the modifiers of text and numeric.
+const lengthWord = 4
+
+func textLimits(t types.Type) (characters, octets types.Datum) {
+	const longestValue, longestCharacter = 1 << 30, 4
+	switch {
+	case t.Kind != types.KindText:
+		return null, null
+	case t.Modifier == 0:
+		return null, integer(longestValue)
+	}
+	length := int(t.Typmod() - lengthWord)
+	return integer(length), integer(length * longestCharacter)
+}
+
+func numberLimits(t types.Type) (precision, radix, scale types.Datum) {
+	switch {
+	case t.Alias != 0:
+	case t.Kind == types.KindInt16 || t.Kind == types.KindInt32 || t.Kind == types.KindInt64:
+		return integer(8 * int(t.Size())), integer(2), integer(0)
+	case t.Kind == types.KindFloat32:
+		return integer(24), integer(2), null
+	case t.Kind == types.KindFloat64:
+		return integer(53), integer(2), null
+	case t.Kind == types.KindNumeric && t.Modifier == 0:
+		return null, integer(10), null
+	case t.Kind == types.KindNumeric:
+		both := int(t.Typmod() - lengthWord)
+		return integer(both >> 16), integer(10), integer(both & 0xffff)
+	}
+	return null, null, null
+}
+
+func timePrecision(t types.Type) types.Datum {
+	const microseconds = 6
+	switch t.Kind {
+	case types.KindDate:
+		return integer(0)
+	case types.KindTime, types.KindTimestamp, types.KindTimestamptz, types.KindInterval:
+		return integer(min(int(t.Typmod()&0xffff), microseconds))
+	default:
+		return null
+	}
+}
+
+var informationViews = declare(13103, informationSchema, "views", `
+	table_catalog name, table_schema name, table_name name, view_definition varchar, check_option varchar = NONE,
+	is_updatable varchar = NO, is_insertable_into varchar = NO, is_trigger_updatable varchar = NO, is_trigger_deletable varchar = NO,
+	is_trigger_insertable_into varchar = NO`,
+	func(c *Context, emit emitter) {
+		for _, r := range c.userRelations(catalog.View) {
+			emit(c.fullName(r, viewQuery(r))...)
+		}
+	})
+
+var tableConstraints = declare(13104, informationSchema, "table_constraints", `
+	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
+	constraint_type varchar = PRIMARY KEY, is_deferrable varchar = NO, initially_deferred varchar = NO, enforced varchar = YES,
+	nulls_distinct varchar = null`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.primaryKeys() {
+			emit(c.fullName(x.Relation, c.fullName(x.on)...)...)
+		}
+	})
+
+var keyColumnUsage = declare(13105, informationSchema, "key_column_usage", `
+	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
+	column_name name, ordinal_position int4, position_in_unique_constraint int4 = null`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.primaryKeys() {
+			for number, column := range attributes(x.Relation) {
+				emit(c.fullName(x.Relation, c.fullName(x.on, text(column.Name), integer(number))...)...)
+			}
+		}
+	})
+
+var constraintColumnUsage = declare(13106, informationSchema, "constraint_column_usage", `
+	table_catalog name, table_schema name, table_name name, column_name name, constraint_catalog name, constraint_schema name, constraint_name name`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.primaryKeys() {
+			for _, column := range x.Columns {
+				emit(append(c.fullName(x.on, text(column.Name)), c.fullName(x.Relation)...)...)
+			}
+		}
+	})
+
+var informationRoutines = declare(13107, informationSchema, "routines", `
+	specific_catalog name, specific_schema name, specific_name name, routine_catalog name, routine_schema name, routine_name name,
+	routine_type varchar = FUNCTION, data_type varchar, routine_body varchar = SQL, routine_definition varchar, external_language varchar = SQL`,
+	func(c *Context, emit emitter) {
+		for _, f := range c.userFunctions() {
+			database, schema := text(c.Database.Name), text(c.SchemaByID(f.Schema).Name)
+			emit(database, schema, text(f.Name+"_"+strconv.Itoa(int(f.ID))), database, schema, text(f.Name), dataType(f.Returns), text(f.Body))
+		}
+	})

@@ -1,0 +1,73 @@
+package system
+
+import (
+	"strconv"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+var pgDatabase = declare(pgDatabaseID, pgCatalog, "pg_database", `
+	oid oid, datname name, datdba oid = 10, encoding int4 = 6, datlocprovider char = c, datistemplate bool = f, datallowconn bool = t,
+	datconnlimit int4 = -1, datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
+	datctype text = C.UTF-8, daticulocale text = null, daticurules text = null, datcollversion text = null, datacl text[] = null`,
+	func(c *Context, emit emitter) {
+		for _, d := range c.Catalog.Databases {
+			emit(integer(d.ID), text(d.Name))
+		}
+	})
+
+var pgShdescription = declare(2396, pgCatalog, "pg_shdescription", "objoid oid, classoid oid, description text",
+	func(c *Context, emit emitter) {
+		for _, d := range c.Catalog.Databases {
+			if d.Comment != "" {
+				emit(integer(d.ID), integer(pgDatabaseID), text(d.Comment))
+			}
+		}
+	})
+
+var pgTablespace = declare(1213, pgCatalog, "pg_tablespace",
+	"oid oid = 1663, spcname name = pg_default, spcowner oid = 10, spcacl text[] = null, spcoptions text[] = null", oneRow)
+
+var pgRoles = declare(12000, pgCatalog, "pg_roles", `
+	rolname name = root, rolsuper bool = t, rolinherit bool = t, rolcreaterole bool = t, rolcreatedb bool = t, rolcanlogin bool = t,
+	rolreplication bool = t, rolconnlimit int4 = -1, rolpassword text = ********, rolvaliduntil timestamptz = null,
+	rolbypassrls bool = t, rolconfig text[] = null, oid oid = 10`, oneRow)
+
+var pgUser = declare(12014, pgCatalog, "pg_user", `
+	usename name = root, usesysid oid = 10, usecreatedb bool = t, usesuper bool = t, userepl bool = t, usebypassrls bool = t,
+	passwd text = ********, valuntil timestamptz = null, useconfig text[] = null`, oneRow)
+
+func oneRow(_ *Context, emit emitter) { emit() }
+
+var settingContexts = [...]string{catalog.SessionScope: "user", catalog.SystemScope: "sighup", catalog.FixedScope: "internal"}
+
+var pgSettings = &relation{
+	id: 12104, schema: pgCatalog, name: "pg_settings",
+	columns: columnsOf(`name text, setting text, unit text, category text, short_desc text, extra_desc text, context text, vartype text,
+		source text, min_val text, max_val text, enumvals text[], boot_val text, reset_val text, sourcefile text, sourceline int4,
+		pending_restart bool`),
+	rows: func(c *Context, emit emitter) error {
+		for _, s := range catalog.Settings {
+			shown, err := c.Session.Setting(c.Catalog, s.Name)
+			if err != nil {
+				return err
+			}
+			value, unit := s.InBaseUnit(shown)
+			boot, _ := s.InBaseUnit(s.Default)
+			emit(text(s.Name), text(value), textOrNull(unit), null, text(s.Summary()), null, text(settingContexts[s.Scope]),
+				text(settingType(boot)), either(shown == s.Default, "default", "session"), null, null, null, text(boot), null, null, null, no)
+		}
+		return nil
+	},
+}
+
+func settingType(value string) string {
+	if _, err := strconv.Atoi(value); err == nil {
+		return "integer"
+	}
+	switch value {
+	case "on", "off", "true", "false":
+		return "bool"
+	}
+	return "string"
+}

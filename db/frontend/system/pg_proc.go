@@ -1,0 +1,126 @@
+package system
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// PostgreSQL's OIDs for the languages.
+const (
+	languageInternal = 12
+	languageSQL      = 14
+)
+
+var pgLanguage = declare(2612, pgCatalog, "pg_language", `
+	oid oid, lanname name, lanowner oid = 10, lanispl bool = f, lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0,
+	lanvalidator oid = 0, lanacl text[] = null`,
+	func(_ *Context, emit emitter) {
+		emit(integer(languageInternal), text("internal"), no)
+		emit(integer(languageSQL), text("sql"), boolean(true))
+	})
+
+func (c *Context) userFunctions() (all []*catalog.Function) {
+	for _, f := range c.Catalog.Functions {
+		if c.Catalog.Schema(f.Schema).Database == c.Database.ID {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// routines returns the rows of pg_proc.
+func (c *Context) routines() []*catalog.Function {
+	return slices.Concat(arrayRoutines, c.userFunctions())
+}
+
+func (c *Context) routine(id catalog.ID) *catalog.Function {
+	if i := slices.IndexFunc(arrayRoutines, func(f *catalog.Function) bool { return f.ID == id }); i >= 0 {
+		return arrayRoutines[i]
+	}
+	return c.Catalog.Function(id)
+}
+
+var pgProc = declare(pgProcID, pgCatalog, "pg_proc", `
+	oid oid, proname name, pronamespace oid, proowner oid = 10, prolang oid, procost float4 = 100, prorows float4 = 0,
+	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool = f,
+	proretset bool = f, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2 = 0, prorettype oid,
+	proargtypes oidvector, proallargtypes oid[] = null, proargmodes char[] = null, proargnames text[], proargdefaults text = null,
+	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = null`,
+	func(c *Context, emit emitter) {
+		for _, f := range c.routines() {
+			language, names := languageSQL, null
+			if f.ID < catalog.FirstUserID {
+				language = languageInternal
+			}
+			if strings.Join(f.ArgNames, "") != "" {
+				names = textList(f.ArgNames)
+			}
+			emit(integer(f.ID), text(f.Name), integer(f.Schema), integer(language), integer(len(f.ArgTypes)), integer(f.Returns.OID()),
+				argumentOIDs(f), names, text(f.Body))
+		}
+	})
+
+func argumentOIDs(f *catalog.Function) types.Datum {
+	oids := make([]int, len(f.ArgTypes))
+	for i, t := range f.ArgTypes {
+		oids[i] = int(t.OID())
+	}
+	return integerArray(oids)
+}
+
+func argumentsSQL(f *catalog.Function) string {
+	all := make([]string, len(f.ArgTypes))
+	for i, t := range f.ArgTypes {
+		if all[i] = t.String(); i < len(f.ArgNames) && f.ArgNames[i] != "" {
+			all[i] = parse.QuoteIdent(f.ArgNames[i]) + " " + all[i]
+		}
+	}
+	return strings.Join(all, ", ")
+}
+
+func (c *Context) onPath(schema catalog.ID) bool {
+	return slices.ContainsFunc(c.Path(), func(s *catalog.Schema) bool { return s.ID == schema })
+}
+
+// routineVisible reports whether a function's bare name and its arguments would find it.
+func (c *Context) routineVisible(f *catalog.Function) bool {
+	for _, other := range c.Functions("", f.Name) {
+		if slices.EqualFunc(other.ArgTypes, f.ArgTypes, types.Type.SameValues) {
+			return other.ID == f.ID
+		}
+	}
+	return c.onPath(f.Schema)
+}
+
+func routineID(c *Context, parts []string) (catalog.ID, error) {
+	name := parts[len(parts)-1]
+	found := slices.DeleteFunc(c.routines(), func(f *catalog.Function) bool {
+		if len(parts) == 1 {
+			return f.Name != name || !c.routineVisible(f)
+		}
+		return f.Name != name || c.SchemaByID(f.Schema).Name != parts[len(parts)-2]
+	})
+	switch len(found) {
+	case 0:
+		return 0, sqlerr.New(sqlerr.UndefinedFunction, "function %q does not exist", strings.Join(parts, "."))
+	case 1:
+		return found[0].ID, nil
+	}
+	return 0, sqlerr.New(sqlerr.AmbiguousFunction, "more than one function named %q", strings.Join(parts, "."))
+}
+
+func routineName(c *Context, id catalog.ID) string {
+	switch f := c.routine(id); {
+	case f == nil:
+		return ""
+	case c.routineVisible(f):
+		return parse.QuoteIdent(f.Name)
+	default:
+		return schemaName(c, f.Schema) + "." + parse.QuoteIdent(f.Name)
+	}
+}

@@ -1,0 +1,82 @@
+package system
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// arrayRoutines are the names by which drivers tell that a type is an array. They cannot be called.
+var arrayRoutines = []*catalog.Function{
+	{ID: 750, Schema: pgCatalog.ID, Name: "array_in"},
+	{ID: 751, Schema: pgCatalog.ID, Name: "array_out"},
+	{ID: 2400, Schema: pgCatalog.ID, Name: "array_recv"},
+	{ID: 2401, Schema: pgCatalog.ID, Name: "array_send"},
+}
+
+var typeCategories = [...]string{
+	types.KindUnknown: "X", types.KindBool: "B", types.KindInt16: "N", types.KindInt32: "N", types.KindInt64: "N",
+	types.KindFloat32: "N", types.KindFloat64: "N", types.KindNumeric: "N", types.KindText: "S", types.KindBytea: "U",
+	types.KindDate: "D", types.KindTime: "D", types.KindTimestamp: "D", types.KindTimestamptz: "D", types.KindInterval: "T",
+	types.KindUUID: "U", types.KindJsonb: "U", types.KindArray: "A", types.KindStruct: "P",
+}
+
+func byValue(t types.Type) types.Datum   { return boolean(t.Size() > 0 && t.Size() <= 8) }
+func storageOf(t types.Type) types.Datum { return either(t.Size() == -1, "x", "p") }
+
+// typeName returns pg_type's name for a type.
+func typeName(t types.Type) string {
+	for _, b := range types.Builtins {
+		switch t.OID() {
+		case b.OID:
+			return b.Name
+		case b.ArrayOID:
+			return "_" + b.Name
+		}
+	}
+	return ""
+}
+
+func isPreferred(t types.Type) bool {
+	switch t.OID() {
+	case types.Bool.OID(), types.Text.OID(), types.Oid.OID(), types.Float64.OID(), types.Timestamptz.OID(), types.Interval.OID():
+		return true
+	}
+	return false
+}
+
+var pgType = declare(1247, pgCatalog, "pg_type", `
+	oid oid, typname name, typnamespace oid = 11, typowner oid = 10, typlen int2, typbyval bool, typtype char, typcategory char,
+	typispreferred bool, typisdefined bool = t, typdelim char, typrelid oid = 0, typsubscript regproc = 0, typelem oid, typarray oid,
+	typinput regproc, typoutput regproc, typreceive regproc, typsend regproc, typmodin regproc = 0, typmodout regproc = 0,
+	typanalyze regproc = 0, typalign char = i, typstorage char, typnotnull bool = f, typbasetype oid = 0, typtypmod int4 = -1,
+	typndims int4 = 0, typcollation oid = 0, typdefaultbin text = null, typdefault text = null, typacl text[] = null`,
+	func(_ *Context, emit emitter) {
+		for _, b := range types.Builtins {
+			if b.Type.Kind == types.KindUnknown {
+				emit(typeRow(b.Type, 0)...)
+				continue
+			}
+			emit(typeRow(b.Type, b.ArrayOID)...)
+			emit(typeRow(types.ArrayOf(b.Type), 0)...)
+		}
+	})
+
+func typeRow(t types.Type, array uint32) []types.Datum {
+	var elem uint32
+	routines := []types.Datum{integer(0), integer(0), integer(0), integer(0)}
+	if t.Kind == types.KindArray {
+		elem = t.Elem.OID()
+	}
+	if t.Kind == types.KindArray && !t.IsVector() {
+		for i, f := range arrayRoutines {
+			routines[i] = integer(f.ID)
+		}
+	}
+	base, _ := t.Base()
+	row := []types.Datum{
+		integer(t.OID()), text(typeName(t)), integer(int(t.Size())), byValue(t),
+		either(base.Kind == types.KindUnknown || base.Kind == types.KindStruct, "p", "b"), text(typeCategories[t.Kind]),
+		boolean(isPreferred(t)), text(","), integer(elem), integer(array),
+	}
+	return append(append(row, routines...), storageOf(t))
+}
