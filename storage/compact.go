@@ -108,7 +108,7 @@ func (o *compactionOutput) offer(e entry) error {
 		return nil
 	}
 	o.hiddenFrom = e.epoch
-	if e.epoch < o.plan.ExpireBefore {
+	if o.plan.expires(&e) {
 		e.value, e.deleted, o.hiddenFrom = nil, true, 0 // a deletion, lest a version below come back
 	} else if e.epoch <= o.plan.Horizon {
 		o.hiddenFrom = 0

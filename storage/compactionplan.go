@@ -32,6 +32,8 @@ type Compaction struct {
 	Spill bool `cbor:"4,keyasint,omitempty"`
 	// ExpireBefore drops the entries that were written before it.
 	ExpireBefore Epoch `cbor:"5,keyasint,omitempty"`
+	// NeededFrom is set for a timed tree, and drops the entries with earlier times.
+	NeededFrom *int64 `cbor:"6,keyasint,omitempty"`
 }
 
 // InputBytes returns how much the compaction reads.

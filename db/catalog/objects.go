@@ -69,7 +69,11 @@ type Relation struct {
 	// Connector is set for sources and sinks.
 	Connector *Connector `cbor:",omitempty"`
 	Watermark *Watermark `cbor:",omitempty"`
-	Job       JobOptions `cbor:",omitzero"`
+	// Watermarked lists the columns of a materialized view that have a watermark.
+	Watermarked []int `cbor:",omitempty"`
+	// RetentionSeconds, unless 0, is how long a table and its indexes keep a row.
+	RetentionSeconds int64      `cbor:",omitempty"`
+	Job              JobOptions `cbor:",omitzero"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.
 	NullOnError bool `cbor:",omitempty"`
 }
@@ -141,6 +145,8 @@ type Connector struct {
 type Watermark struct {
 	Column int
 	Expr   *expr.Expr
+	// TTL tables lose the rows that are behind the watermark.
+	TTL bool `cbor:",omitempty"`
 }
 
 // Function is a function written in SQL, which the binder inlines.

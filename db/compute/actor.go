@@ -24,11 +24,12 @@ type actor struct {
 	index, count int
 	leaves       []*plan.Node
 
-	host     host
-	pipeline *stream.Pipeline
-	links    []*input
-	outputs  []*output
-	intake   intake
+	host      host
+	pipeline  *stream.Pipeline
+	links     []*input
+	outputs   []*output
+	intake    intake
+	tableTime *tableTime
 	// step is the one whose own changes are in, and which waits for its barrier on every link.
 	step         *protocol.Step
 	countedBytes int64
@@ -75,6 +76,9 @@ func (a *actor) open() (err error) {
 	if a.pipeline, err = stream.NewPipeline(a.plan.Fragments[a.fragment].Root, &a.host, a.emit); err != nil {
 		return err
 	}
+	if a.tableTime, err = openTableTime(a); err != nil {
+		return err
+	}
 	return a.intake.open(a)
 }
 
@@ -118,6 +122,7 @@ func (a *actor) receive() (worked bool, err error) {
 			continue
 		}
 		worked, link.atBarrier = true, received.Chunk == nil
+		link.watermarks = link.watermarks.Greatest(received.Watermarks)
 		if chunk := (*types.Chunk)(received.Chunk); chunk != nil {
 			if err := a.push(link.node, chunk); err != nil {
 				return false, err
@@ -148,11 +153,17 @@ func (a *actor) aligned() bool {
 }
 
 func (a *actor) endCheckpoint() error {
+	if err := a.advance(); err != nil {
+		return err
+	}
 	if err := a.pipeline.Flush(); err != nil {
 		return err
 	}
 	for _, out := range a.outputs {
-		out.sendBarrier()
+		out.sendBarrier(a.pipeline.Watermarks())
+	}
+	if a.plan.Fragments[a.fragment].Root.Materialize != nil {
+		a.host.share.watermarks = a.pipeline.Watermarks()
 	}
 	a.intake.checkpoint(a.host.share)
 	finished, err := a.host.endCheckpoint(a.step)

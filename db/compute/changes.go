@@ -32,10 +32,18 @@ func (a *actor) pushWrites(leaf *plan.Node, writes []storage.Blob) error {
 	format := rowstore.NewFormat(a.relation)
 	var vnodes []types.VNode
 	var own []int32
+	vnodesOf := func(chunk *types.Chunk) []types.VNode {
+		vnodes = format.VNodes(vnodes[:0], chunk)
+		return vnodes
+	}
 	for _, write := range writes {
 		err := a.eachChunk(write, nil, func(chunk *types.Chunk) error {
-			vnodes, own = format.VNodes(vnodes[:0], chunk), own[:0]
-			for row, vnode := range vnodes {
+			chunk, err := a.tableTime.admit(format.Widen(chunk), vnodesOf)
+			if err != nil {
+				return err
+			}
+			own = own[:0]
+			for row, vnode := range vnodesOf(chunk) {
 				if a.host.Owns(vnode) {
 					own = append(own, int32(row))
 				}
@@ -43,11 +51,12 @@ func (a *actor) pushWrites(leaf *plan.Node, writes []storage.Blob) error {
 			if len(own) < chunk.Rows {
 				chunk = chunk.Take(own)
 			}
-			return a.push(leaf.ID, format.Widen(chunk))
+			return a.push(leaf.ID, chunk)
 		})
 		if err != nil {
 			return err
 		}
+		a.tableTime.endTransaction()
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ const (
 type frame struct {
 	Open  *linkTarget      `cbor:",omitempty"`
 	Chunk *types.WireChunk `cbor:",omitempty"`
+	// Watermarks are the sender's from this barrier on.
+	Watermarks types.Watermarks `cbor:",omitempty"`
 }
 
 type credit struct{}
@@ -32,9 +34,10 @@ type linkTarget struct {
 
 // An input is the reading end of a link.
 type input struct {
-	node      int
-	conn      *rpc.Conn[credit, frame]
-	atBarrier bool
+	node       int
+	conn       *rpc.Conn[credit, frame]
+	atBarrier  bool
+	watermarks types.Watermarks
 }
 
 // An output is one actor's writing ends of one exchange.
@@ -96,8 +99,8 @@ func (l *outputLink) send(a *actor, chunk *types.Chunk) error {
 	return nil
 }
 
-func (o *output) sendBarrier() {
+func (o *output) sendBarrier(watermarks types.Watermarks) {
 	for _, link := range o.links {
-		link.conn.Send(frame{})
+		link.conn.Send(frame{Watermarks: watermarks})
 	}
 }

@@ -1,8 +1,6 @@
 package compute
 
 import (
-	"slices"
-
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
@@ -39,7 +37,7 @@ func (f *snapshotFeed) read() (size int, err error) {
 	if len(f.remaining) == 0 {
 		return 0, nil
 	}
-	if !f.hasTurn() {
+	if !f.hasTurn() || a.awaitsDimensions(f.leaf) {
 		a.intake.heldBack = true
 		return 0, nil
 	}
@@ -84,8 +82,7 @@ func (f *snapshotFeed) hasTurn() bool {
 	turn := true
 	for _, edge := range a.host.optionsOf(a.id.Job).BackfillOrder {
 		a.plan.Walk(func(node *plan.Node) {
-			if edge.Then == f.leaf.Scan.Relation && node.Scan != nil && node.Scan.Relation == edge.First &&
-				slices.ContainsFunc(a.host.job.Backfill.Remaining, func(s state.ScanSpan) bool { return s.Node == node.ID }) {
+			if edge.Then == f.leaf.Scan.Relation && node.Scan != nil && node.Scan.Relation == edge.First && a.host.job.Backfill.Reads(node.ID) {
 				turn = false
 			}
 		})

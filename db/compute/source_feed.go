@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 // maxOpenSplits is how many splits an actor reads in turn; the others wait for one to end.
@@ -22,9 +23,11 @@ type sourceFeed struct {
 	name    string
 	source  connector.Source
 	offsets stream.Table
+	sourceTime
 
 	dealt  bool
 	splits map[string]*split
+	all    []*split
 	// readable holds the splits that may have messages, and advanced those read since the checkpoint.
 	readable, advanced []*split
 	turn               int
@@ -36,7 +39,7 @@ type sourceFeed struct {
 
 type split struct {
 	connector.Split
-	offset             int64
+	offset, watermark  int64
 	reader             connector.SplitReader
 	readable, advanced bool
 	// owedThrough is the split's end in the first deal, or 0 once it has been read that far.
@@ -46,10 +49,14 @@ type split struct {
 func openSourceFeed(a *actor, leaf *plan.Node) (*sourceFeed, error) {
 	relation := a.inputs[leaf.Source.Relation]
 	source, err := registry.OpenSource(a.env, relation)
-	return &sourceFeed{
+	if err != nil {
+		return nil, err
+	}
+	f := &sourceFeed{
 		actor: a, leaf: leaf, name: relation.Name, source: source,
 		offsets: a.host.Table(leaf.ID, 0), splits: map[string]*split{},
-	}, err
+	}
+	return f, f.openTime(relation)
 }
 
 func offsetKey(id string) []byte { return append([]byte{0}, id...) }
@@ -63,9 +70,12 @@ func (f *sourceFeed) takeDeals() error {
 				if err != nil {
 					return err
 				}
-				offset, _ := binary.Varint(stored)
-				s = &split{offset: offset}
-				f.splits[listed.ID] = s
+				offset, size := binary.Varint(stored)
+				s = &split{offset: offset, watermark: types.NoWatermark}
+				if len(stored) > size {
+					s.watermark, _ = binary.Varint(stored[size:])
+				}
+				f.splits[listed.ID], f.all = s, append(f.all, s)
 				if !f.dealt && listed.End > offset {
 					s.owedThrough = listed.End
 					f.owed++
@@ -75,7 +85,7 @@ func (f *sourceFeed) takeDeals() error {
 				s.readable, f.readable = true, append(f.readable, s)
 			}
 		}
-		f.dealt = true
+		f.dealt, f.unreported = true, f.gate != nil
 	}
 	return nil
 }
@@ -84,8 +94,14 @@ func (f *sourceFeed) read() (int, error) {
 	if err := f.takeDeals(); err != nil {
 		return 0, err
 	}
-	for len(f.readable) > 0 {
-		f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits)
+	if f.actor.awaitsDimensions(f.leaf) {
+		f.actor.intake.heldBack = true
+		return 0, nil
+	}
+	for len(f.readable) > 0 && !f.ahead {
+		if f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits); f.gate != nil {
+			f.turn = f.earliest()
+		}
 		s := f.readable[f.turn]
 		throttle, limit := f.limit()
 		allowed := f.actor.intake.allow(throttle, limit)
@@ -103,11 +119,14 @@ func (f *sourceFeed) read() (int, error) {
 			return f.take(s, batch)
 		}
 		s.reader.Close()
-		s.reader, s.readable = nil, false
+		s.reader, s.readable, f.unreported = nil, false, f.gate != nil
 		f.readable = slices.Delete(f.readable, f.turn, f.turn+1)
 		if s.Settled {
 			f.settleDebt(s)
 		}
+	}
+	if f.unreported {
+		f.actor.intake.ask(len(f.readable) == 0)
 	}
 	return 0, nil
 }
@@ -124,7 +143,7 @@ func (f *sourceFeed) limit() (*throttle, *int) {
 
 func (f *sourceFeed) readBatch(s *split, maxRows int) (_ *connector.Batch, err error) {
 	if s.reader == nil {
-		if s.reader, err = f.source.Open(s.ID, s.offset, f.leaf.Source.Columns); err != nil {
+		if s.reader, err = f.source.Open(s.ID, s.offset, f.decoded); err != nil {
 			s.reader = nil
 			return nil, err
 		}
@@ -144,7 +163,11 @@ func (f *sourceFeed) take(s *split, batch *connector.Batch) (int, error) {
 	if !s.advanced {
 		s.advanced, f.advanced = true, append(f.advanced, s)
 	}
-	return size, f.actor.push(f.leaf.ID, batch.Chunk)
+	chunk, err := f.admit(s, batch)
+	if err != nil {
+		return 0, err
+	}
+	return size, f.actor.push(f.leaf.ID, chunk)
 }
 
 func (f *sourceFeed) settleDebt(s *split) {
@@ -157,10 +180,13 @@ func (f *sourceFeed) settleDebt(s *split) {
 func (f *sourceFeed) checkpoint(into *share) {
 	into.noteRead(f.leaf.ID, &f.rows)
 	for _, s := range f.advanced {
-		f.offsets.Put(offsetKey(s.ID), binary.AppendVarint(nil, s.offset))
+		f.offsets.Put(offsetKey(s.ID), binary.AppendVarint(binary.AppendVarint(nil, s.offset), s.watermark))
 		s.advanced = false
 	}
 	f.advanced = f.advanced[:0]
+	if f.gate != nil {
+		into.sources = append(into.sources, f.report())
+	}
 }
 
 func (f *sourceFeed) behind() bool { return !f.dealt || f.owed > 0 }

@@ -2,6 +2,7 @@ package compute
 
 import (
 	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -32,6 +33,18 @@ func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) er
 
 func (t *table) Put(key, value []byte) { t.writes().Put(key, value) }
 func (t *table) Delete(key []byte)     { t.writes().Delete(key) }
+
+func (t *table) Expire(neededFrom int64) {
+	s := t.host.share
+	s.expiries = append(s.expiries, state.TableFlush{Table: t.id, NeededFrom: &neededFrom})
+}
+
+func (t *table) NeededFrom() int64 {
+	if time := t.host.job.NeededFrom(t.id); time != nil {
+		return *time
+	}
+	return types.NoWatermark
+}
 
 func (t *table) writes() *storage.Batch {
 	if t.batch == nil {

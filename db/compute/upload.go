@@ -24,6 +24,10 @@ type share struct {
 	behind     bool
 	remaining  []state.ScanSpan
 	read       []state.LeafProgress
+
+	watermarks types.Watermarks
+	sources    []protocol.SourceReport
+	expiries   []state.TableFlush
 }
 
 // noteRead moves a leaf's count of rows into the share.
@@ -95,6 +99,7 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 		}
 		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddBytes(rows)})
 	}
+	s.noteTimes(done)
 	done.Read = append(done.Read, s.read...)
 	done.Behind = done.Behind || s.behind
 	done.Remaining = append(done.Remaining, s.remaining...)

@@ -1,7 +1,11 @@
 // Package connector is the contract between jobs and the systems that they read.
 package connector
 
-import "github.com/freshet-db/freshet/db/types"
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/types"
+)
 
 // Source is an outside system that holds rows in independently read splits.
 type Source interface {
@@ -19,13 +23,21 @@ type Split struct {
 	End int64
 	// Settled says that the split has stopped growing, so an unterminated last message is whole.
 	Settled bool
+	// Growing says that the split has gained messages within IdleTime, and so holds back its
+	// source's watermark even when it has been read to its end.
+	Growing bool
 }
+
+// IdleTime is how long a split goes without a new message before it is taken to be idle.
+const IdleTime = 3 * time.Second
 
 // SplitReader reads one split. It is not safe for concurrent use.
 type SplitReader interface {
 	// Read decodes up to maxRows further messages that end by split.End. It returns nil when
 	// there are none: the split has been read to its end, or to an unfinished last message.
 	Read(split Split, maxRows int) (*Batch, error)
+	// Message returns the offset and the bytes of a row of the last Batch.
+	Message(row int) (offset int64, payload []byte, err error)
 	Close()
 }
 

@@ -57,8 +57,9 @@ type Files interface {
 
 // FileInfo describes one listed file.
 type FileInfo struct {
-	Path string // relative to the listed root, with forward slashes
-	Size int64
+	Path     string // relative to the listed root, with forward slashes
+	Size     int64
+	Modified time.Time
 }
 
 // File is an open file that may still be growing.

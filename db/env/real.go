@@ -74,7 +74,7 @@ func (realFiles) List(root string) ([]FileInfo, error) {
 		if err == nil && !entry.IsDir() {
 			var info fs.FileInfo
 			if info, err = os.Stat(filepath.Join(root, path)); err == nil && info.Mode().IsRegular() {
-				files = append(files, FileInfo{Path: path, Size: info.Size()})
+				files = append(files, FileInfo{Path: path, Size: info.Size(), Modified: info.ModTime()})
 			}
 		}
 		if path != "." && errors.Is(err, fs.ErrNotExist) {

@@ -82,8 +82,11 @@ func TestListFindsFilesAtAnyDepth(t *testing.T) {
 		os.WriteFile(filepath.Join(root, "a.json"), nil, 0o600),
 		os.Symlink("nowhere", filepath.Join(root, "dangling")),
 	)
+	same := func(got, want FileInfo) bool {
+		return got.Path == want.Path && got.Size == want.Size && !got.Modified.IsZero()
+	}
 	files, listErr := testEnv.Files().List(root)
-	if err != nil || listErr != nil || !slices.Equal(files, []FileInfo{{"a.json", 0}, {"a/x", 2}}) {
+	if err != nil || listErr != nil || !slices.EqualFunc(files, []FileInfo{{Path: "a.json"}, {Path: "a/x", Size: 2}}, same) {
 		t.Fatal(files, err, listErr)
 	}
 	if _, err := testEnv.Files().List(filepath.Join(root, "absent")); !errors.Is(err, os.ErrNotExist) {

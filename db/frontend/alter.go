@@ -47,6 +47,8 @@ func (d *draft) alter(n *parse.Alter) error {
 			return setOptions(r, action.Options)
 		}
 		return sqlerr.Unsupported("changing the options of a %s", kindName(r))
+	case parse.AlterWatermark:
+		return d.alterWatermark(r, action)
 	case parse.RenameColumn:
 		return d.renameColumn(r, action)
 	case parse.AddColumn:

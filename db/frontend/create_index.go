@@ -24,10 +24,14 @@ func (d *draft) createIndex(n *parse.CreateIndex) error {
 	if err := d.checkFree(on.Schema, n.Name); err != nil {
 		return d.skip(n.IfNotExists, err, sqlerr.DuplicateTable)
 	}
+	if on.Watermark != nil && on.Watermark.TTL {
+		return sqlerr.Unsupported("an index on a table WITH TTL")
+	}
 	index, err := bind.Index(d.binding(), n, on)
 	if err != nil {
 		return err
 	}
+	index.RetentionSeconds = on.RetentionSeconds
 	for base, i := index.Name, 1; d.checkFree(on.Schema, index.Name) != nil; i++ {
 		index.Name = base + strconv.Itoa(i)
 	}

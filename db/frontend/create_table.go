@@ -59,10 +59,16 @@ func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Qu
 		return nil, nil, sqlerr.Unsupported("a table with a connector").
 			WithHint("Use CREATE SOURCE, and a materialized view on it to store the rows.")
 	}
-	if len(n.With) > 0 {
-		return nil, nil, sqlerr.Unsupported("the table option %q", slices.Sorted(maps.Keys(n.With))[0])
+	for _, name := range slices.Sorted(maps.Keys(n.With)) {
+		if name != retentionOption {
+			return nil, nil, sqlerr.Unsupported("the table option %q", name)
+		}
 	}
-	return bind.Table(sc.binding(), n)
+	table, query, err := bind.Table(sc.binding(), n)
+	if err != nil {
+		return nil, nil, err
+	}
+	return table, query, setRetention(table, n.With)
 }
 
 func (d *draft) createTable(n *parse.CreateTable) error {

@@ -121,11 +121,13 @@ func (d *draft) createMaterializedView(n *parse.CreateMaterializedView) error {
 	if query := n.Query.GetSelectStmt(); len(query.GetSortClause()) > 0 && query.LimitCount == nil && query.LimitOffset == nil && query.DistinctClause == nil {
 		d.notice("ORDER BY in a materialized view does not order later reads of it")
 	}
+	q.EmitOnWindowClose = n.EmitOnWindowClose
 	planned, err := optimize.MaterializedView(q, streamStatistics{d.scope}, d.zone())
 	if err != nil {
 		return err
 	}
 	view.Layout, view.AppendOnly, view.Columns = planned.Layout, planned.AppendOnly, append(view.Columns, planned.Hidden...)
+	view.Watermarked = planned.Watermarked
 	return d.createWithJob(view, schema, planned.Job)
 }
 
@@ -162,6 +164,7 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 	if sink.Connector, err = connector(n.With, n.Format); err != nil {
 		return err
 	}
+	q.EmitOnWindowClose = n.EmitOnWindowClose
 	planned, err := optimize.Sink(q, streamStatistics{d.scope}, d.zone())
 	if err != nil {
 		return err

@@ -82,6 +82,9 @@ func tableDefinition(r *catalog.Relation) string {
 	}
 	if w := r.Watermark; w != nil {
 		elements = append(elements, "WATERMARK FOR "+name(w.Column)+" AS "+w.Expr.Format(name))
+		if w.TTL {
+			elements[len(elements)-1] += " WITH TTL"
+		}
 	}
 	text := fmt.Sprintf("CREATE %s %s (%s)", objects[r.Kind], parse.QuoteIdent(r.Name), strings.Join(elements, ", "))
 	if r.Connector != nil {
@@ -101,6 +104,9 @@ func tableDefinition(r *catalog.Relation) string {
 	}
 	if versions != nil {
 		text += " WITH VERSION COLUMN (" + strings.Join(versions, ", ") + ")"
+	}
+	if r.RetentionSeconds > 0 {
+		text += fmt.Sprintf(" WITH (%s = %d)", retentionOption, r.RetentionSeconds)
 	}
 	return text
 }

@@ -62,9 +62,7 @@ func (l *leader) planCompactions() {
 			if read := table.ID == state.RelationTable || table.ID == state.ErrorTable; read && horizons[job.ID] < l.head.Epoch {
 				horizon = horizons[job.ID]
 			}
-			if plan := table.Tree.PlanCompaction(horizon); plan != nil {
-				l.assign(target{job: job.ID, table: table.ID}, protocol.Task{Compaction: plan})
-			}
+			l.compactTable(job, table, horizon, present)
 		}
 		if pack := job.Log.PlanPack(); pack != nil {
 			l.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})

@@ -39,6 +39,7 @@ type run struct {
 	workers   []*session
 	stopped   *env.Cancel
 	stepper
+	eventTime
 }
 
 // driveRuns starts the jobs that can start, and steps those that run.
@@ -84,6 +85,7 @@ func (l *leader) startIfReady(job *state.Job) *run {
 		stopped:   l.done.Child(),
 		stepper:   stepper{epoch: job.Epoch, checkpoint: job.Checkpoint},
 	}
+	l.startEventTime(r, job)
 	l.runs.all, l.runs.byJob[job.ID] = append(l.runs.all, r), r
 	r.tell(protocol.FromMeta{Start: &protocol.Start{Run: r.id, Actors: placed.addresses()}})
 	l.discoverSplits(r)

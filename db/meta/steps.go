@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	if job.Backfill != nil {
 		// One at a time: once the last has committed, the snapshot's epoch must not change again.
 		if len(r.unfinished) == 0 && l.progressDue(r) {
-			r.issue(&protocol.Step{Epoch: job.Start}, l.now)
+			r.issue(l.withWatermarks(r, job, &protocol.Step{Epoch: job.Start}), l.now)
 		}
 		return
 	}
@@ -74,7 +75,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 		if !ok || epoch > frontiers.OfInputs(job) {
 			return
 		}
-		r.issue(l.stepFor(job, epoch), l.now)
+		r.issue(l.withWatermarks(r, job, l.stepFor(job, epoch)), l.now)
 	}
 }
 
@@ -119,6 +120,7 @@ func (l *leader) commit(r *run, s *step) {
 	job, commit := l.head.Job(r.id.Job), r.commitOf(s)
 	delete(l.runs.retries, job.ID)
 	r.lastTook, r.lastDoneMicros = l.now-s.issuedAt, l.env.Now().UnixMicro()
+	l.commitEventTime(r, job, s, commit)
 	if commit.Backfill != nil {
 		commit.Backfill.Progress = slices.Clone(l.head.BackfillProgress(job))
 		for _, report := range s.reports {
@@ -145,6 +147,7 @@ func (r *run) commitOf(s *step) *state.Commit {
 				i, commit.Tables = len(commit.Tables), append(commit.Tables, state.TableFlush{Table: flush.Table})
 			}
 			commit.Tables[i].SSTs = append(commit.Tables[i].SSTs, flush.SSTs...)
+			commit.Tables[i].NeededFrom = cmp.Or(flush.NeededFrom, commit.Tables[i].NeededFrom)
 		}
 		for _, part := range report.Log {
 			if commit.Log == nil {

@@ -40,7 +40,7 @@ type aggregate struct {
 func newAggregate(s site) (*aggregate, error) {
 	a := &aggregate{
 		site:         s,
-		cache:        newCache(s.host),
+		cache:        s.newKeyedCache(),
 		table:        s.openTable(0),
 		valueDecoder: newFullDecoder(s.node.Types[:len(s.node.Aggregate.GroupBy)]),
 		emitter:      newRowEmitter(s, s.node.Types),
@@ -278,7 +278,7 @@ func (a *aggregate) write(group int32) {
 		}
 	}
 	a.scratch = value
-	a.table.Put(a.cache.prefix(group), value)
+	a.table.put(a.cache.prefix(group), value, a.cache.timeOf(group))
 	a.cache.settle(group, false)
 }
 

@@ -35,7 +35,7 @@ func newDistinctInput(s site, table stateTable, args []int) *distinctInput {
 	input := s.node.Inputs[0]
 	columns := pick(input.Types, args)
 	return &distinctInput{
-		cache:        newCache(s.host),
+		cache:        s.newKeyedCache(),
 		table:        table,
 		args:         args,
 		key:          slices.Concat(s.node.Aggregate.GroupBy, args),
@@ -147,7 +147,7 @@ func (d *distinctInput) flush() {
 			d.value = appendString(appendNumber(d.value, d.counts[slot]), d.spellings.get(slot))
 		}
 		if total > 0 {
-			d.table.Put(d.cache.prefix(id), d.value)
+			d.table.put(d.cache.prefix(id), d.value, d.cache.timeOf(id))
 		} else if !d.cache.entries[id].vacant {
 			d.table.Delete(d.cache.prefix(id))
 		}

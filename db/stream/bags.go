@@ -24,6 +24,8 @@ type bags struct {
 	// items holds each node's sort key followed by its row.
 	items blobs
 	free  []int32
+	// times is set if rows expire one by one, and not with their cache entry.
+	times *rowTimes
 
 	serial     uint32
 	draws      uint64
@@ -208,29 +210,35 @@ func (b *bags) summarize(n int32) int32 {
 // flush writes a bag's changed rows, and makes its current version the flushed one.
 func (b *bags) flush(id int32) {
 	if root := b.roots[id]; root > 0 && b.nodes[root].touched {
-		b.roots[id] = b.flushTree(root, b.cache.prefix(id))
+		b.roots[id] = b.flushTree(root, b.cache.prefix(id), b.cache.timeOf(id))
 	}
 }
 
-func (b *bags) flushTree(n int32, prefix []byte) int32 {
+func (b *bags) flushTree(n int32, prefix []byte, time int64) int32 {
 	node := &b.nodes[n]
 	if !node.touched {
 		return n
 	}
-	node.left, node.right = b.flushTree(node.left, prefix), b.flushTree(node.right, prefix)
+	node.left, node.right = b.flushTree(node.left, prefix, time), b.flushTree(node.right, prefix, time)
 	if node.changed {
-		b.write(n, prefix)
+		b.write(n, prefix, time)
 		node.copies[flushed], node.changed = node.copies[current], false
 	}
 	if node.copies[current] > 0 {
 		return b.summarize(n)
 	}
+	return b.release(n)
+}
+
+// release frees node n, and returns the tree that takes its place.
+func (b *bags) release(n int32) int32 {
+	node := &b.nodes[n]
 	b.items.set(n, nil)
 	b.free = append(b.free, n)
 	return b.merge(node.left, node.right)
 }
 
-func (b *bags) write(n int32, prefix []byte) {
+func (b *bags) write(n int32, prefix []byte, time int64) {
 	node := &b.nodes[n]
 	if node.copies[flushed] == 0 {
 		if node.copies[current] == 0 {
@@ -247,7 +255,7 @@ func (b *bags) write(n int32, prefix []byte) {
 	}
 	b.value = appendNumber(appendNumber(b.value[:0], node.copies[current]), node.matches)
 	b.value = append(b.value, b.row(n)...)
-	b.table.Put(b.key, b.value)
+	b.table.put(b.key, b.value, min(time, b.times.of(b.row(n))))
 }
 
 // follow keeps step with the result of cache.shrink, and gives back the room of free nodes once

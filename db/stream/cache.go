@@ -21,6 +21,10 @@ type cache struct {
 	// if it is set, has committed.
 	vacant  int
 	sweepAt uint64
+	// If keys expire, times has each entry's. countedAt is the expiry when they were last counted.
+	expiry    *expiry
+	times     []int64
+	countedAt int64
 
 	keys       *types.Vector
 	ids, fresh []int32
@@ -38,9 +42,17 @@ type cacheEntry struct {
 type stateTable struct {
 	Table
 	startedEmpty bool
+	expiry       *expiry
 }
 
-func (s site) openTable(n int) stateTable { return openTable(s.host, s.node.ID, n) }
+// openTable opens a table of an operator. A join has one for each input.
+func (s site) openTable(n int) stateTable {
+	input := 0
+	if s.node.Join != nil {
+		input = n
+	}
+	return openTable(s.host, s.node.ID, n).timed(s.expiryOf(input))
+}
 
 func openTable(host Host, node, n int) stateTable {
 	table := host.Table(node, n)
@@ -63,6 +75,9 @@ func (c *cache) mayHold(table stateTable, id int32) bool {
 func (c *cache) find(chunk *types.Chunk, key, distribution []int) (ids, fresh []int32) {
 	types.EncodeKeys(c.keys, chunk.Select(key), nil, chunk.Rows)
 	ids, fresh = c.findKeys(c.keys, chunk.Rows)
+	if c.expiry != nil {
+		c.noteTimes(chunk.Columns[c.expiry.Column], fresh)
+	}
 	if len(fresh) > 0 {
 		c.vnodes = types.VNodesOf(c.vnodes[:0], chunk.Select(distribution), chunk.Rows)
 		for _, row := range fresh {
@@ -130,18 +145,32 @@ func (c *cache) settle(id int32, vacant bool) {
 	entry.usedAt, entry.dirty, entry.vacant = c.host.Checkpoint(), false, vacant
 }
 
+// vacate records that an entry holds nothing any more, though nothing has been written.
+func (c *cache) vacate(id int32) {
+	if entry := &c.entries[id]; !entry.vacant {
+		entry.vacant = true
+		c.vacant++
+	}
+}
+
 // shrink drops entries as stateful.shrink describes. If it dropped any, it has renumbered the
 // others, and kept lists their old numbers.
 func (c *cache) shrink(share float64) (kept []int32, shrunk bool) {
 	invariant(len(c.dirty) == 0, "eviction between flushes")
-	if share == 0 && !c.sweepIsDue() {
+	if share == 0 && !c.sweepIsDue() && !c.mostlyExpired() {
 		return nil, false
 	}
+	return c.sweep(share)
+}
+
+// sweep is shrink, whether or not it is worth its cost.
+func (c *cache) sweep(share float64) (kept []int32, shrunk bool) {
 	committed, cutoff := c.host.Committed(), c.cutoff(share)
 	for id, entry := range c.entries {
 		switch {
-		case entry.vacant && entry.usedAt <= committed:
+		case entry.vacant && (entry.usedAt <= committed || c.hasExpired(int32(id))):
 			c.vacant--
+		case c.hasExpired(int32(id)):
 		case entry.usedAt < cutoff:
 			c.evicted.add(c.index.key(int32(id)))
 		default:
@@ -156,6 +185,9 @@ func (c *cache) shrink(share float64) (kept []int32, shrunk bool) {
 		index.number(c.index.key(id))
 	}
 	c.index, c.entries = index, pick(c.entries, kept)
+	if c.expiry != nil {
+		c.times = pick(c.times, kept)
+	}
 	return kept, true
 }
 
@@ -197,7 +229,7 @@ func (c *cache) cutoff(share float64) uint64 {
 }
 
 func (c *cache) memoryBytes() int64 {
-	return c.index.memoryBytes() + 16*int64(cap(c.entries)) + c.evicted.memoryBytes()
+	return c.index.memoryBytes() + 16*int64(cap(c.entries)) + 8*int64(cap(c.times)) + c.evicted.memoryBytes()
 }
 
 // prefixEnd returns the least key above all that start with prefix, or nil if there is none.

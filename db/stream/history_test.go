@@ -71,7 +71,7 @@ func chunkOf(columns []types.Type, rows ...testRow) *types.Chunk {
 }
 
 func rowString(columns []types.Type, row testRow) string {
-	return site{host: newTestHost(nil)}.rowText(chunkOf(columns, row), 0)
+	return RowText(chunkOf(columns, row), 0, nil)
 }
 
 // keyOf encodes some columns of a row so that equal values give equal strings.

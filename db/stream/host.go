@@ -47,4 +47,9 @@ type Table interface {
 	// to a key wins.
 	Put(key, value []byte)
 	Delete(key []byte)
+	// Expire says that every value starts with a storage.AppendTime, and that those with earlier
+	// times than neededFrom may vanish once this checkpoint has committed.
+	Expire(neededFrom int64)
+	// NeededFrom returns the greatest committed argument of Expire, or types.NoWatermark.
+	NeededFrom() int64
 }

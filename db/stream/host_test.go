@@ -8,12 +8,14 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
 )
 
 // testStore is a job's state in memory. Writes are invisible until their checkpoint is committed.
 type testStore struct {
 	tables                map[[2]int]map[string][]byte
 	pending               []testWrite
+	neededFrom            map[[2]int]int64
 	checkpoint, committed uint64
 	// discard drops writes, for benchmarks.
 	discard       bool
@@ -25,15 +27,22 @@ type testWrite struct {
 	table      [2]int
 	key        string
 	value      []byte
+	// neededFrom is set for an Expire.
+	neededFrom *int64
 }
 
 func newTestStore() *testStore {
-	return &testStore{tables: map[[2]int]map[string][]byte{}, checkpoint: 1}
+	return &testStore{tables: map[[2]int]map[string][]byte{}, neededFrom: map[[2]int]int64{}, checkpoint: 1}
 }
 
 func (s *testStore) commit(through uint64) {
 	for ; len(s.pending) > 0 && s.pending[0].checkpoint <= through; s.pending = s.pending[1:] {
 		w := s.pending[0]
+		if w.neededFrom != nil {
+			s.neededFrom[w.table] = max(s.neededFrom[w.table], *w.neededFrom)
+			maps.DeleteFunc(s.tables[w.table], func(_ string, value []byte) bool { return storage.TimeOf(value) < *w.neededFrom })
+			continue
+		}
 		if s.tables[w.table] == nil {
 			s.tables[w.table] = map[string][]byte{}
 		}
@@ -90,6 +99,18 @@ func addCount(counts map[string]int64, key string, change int64) {
 type testTable struct {
 	host *testHost
 	id   [2]int
+}
+
+func (t testTable) Expire(neededFrom int64) {
+	s := t.host.store
+	s.pending = append(s.pending, testWrite{checkpoint: s.checkpoint, table: t.id, neededFrom: &neededFrom})
+}
+
+func (t testTable) NeededFrom() int64 {
+	if neededFrom, ok := t.host.store.neededFrom[t.id]; ok {
+		return neededFrom
+	}
+	return types.NoWatermark
 }
 
 func (t testTable) Empty() bool { return len(t.host.store.tables[t.id]) == 0 }

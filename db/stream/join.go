@@ -34,6 +34,11 @@ type join struct {
 
 	candidates joinCandidates
 	pairs      joinPairs
+
+	// sweepCost rows were left by the last dropExpired, and sweepCredit have come since. swept says
+	// that the keys which it emptied are still in the cache.
+	sweepCost, sweepCredit int64
+	swept                  bool
 }
 
 func newJoin(s site) (*join, error) {
@@ -60,6 +65,7 @@ func (j *join) push(input int, c *types.Chunk) error {
 		return err
 	}
 	ids, _ := j.cache.find(c, j.own.keys, j.own.keys)
+	j.sweepCredit += int64(c.Rows)
 	j.own.rows.grow()
 	j.other.rows.grow()
 	types.EncodeRows(j.encoded, c.Select(j.own.stored), c.Rows)
@@ -344,11 +350,16 @@ func (j *join) flush() error {
 		right.flush(id)
 		j.cache.settle(id, left.count(id) == 0 && right.count(id) == 0)
 	}
+	j.dropExpired()
 	return nil
 }
 
 func (j *join) shrink(share float64) {
-	kept, shrunk := j.cache.shrink(share)
+	shrink := j.cache.shrink
+	if j.swept {
+		shrink, j.swept = j.cache.sweep, false
+	}
+	kept, shrunk := shrink(share)
 	for _, side := range j.sides {
 		side.rows.follow(kept, shrunk)
 	}

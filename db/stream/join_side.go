@@ -18,6 +18,9 @@ type joinSide struct {
 	rows joinRows
 	// bags is set if it is what holds rows.
 	bags *bags
+	// times is set if rows expire, and sweptAt is the expiry when they were last dropped.
+	times   *rowTimes
+	sweptAt int64
 
 	alone         aloneRule
 	countsMatches bool
@@ -55,6 +58,7 @@ type joinRows interface {
 	each(id int32, visit func(row []byte, copies int64, node int32) error) error
 	flush(id int32)
 	follow(kept []int32, shrunk bool)
+	dropExpired()
 	memoryBytes() int64
 }
 
@@ -72,8 +76,13 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 	}
 
 	side.slots = make([]int, len(side.node.Types))
+	expires := s.expiryOf(input)
+	if expires != nil {
+		side.keep([]int{side.firstColumn + expires.Column})
+	}
 	testSlots, outputSlots := side.keep(tested), side.keep(spec.Output)
 	storedTypes := pick(side.node.Types, side.stored)
+	side.times = newRowTimes(expires, storedTypes, 0)
 	side.testDecoder, side.outputDecoder = newRowDecoder(storedTypes, testSlots), newRowDecoder(storedTypes, outputSlots)
 	side.emitter = &rowEmitter{site: s, decoder: side.outputDecoder, finish: func(decoded []*types.Vector, rows int) []*types.Vector {
 		return side.padded(rows, func(column int) *types.Vector { return decoded[side.slots[column]] })
@@ -81,9 +90,10 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 
 	// With no columns to keep, a bag is just a count.
 	if side.node.AppendOnly && !side.countsMatches && len(side.stored) > 0 {
-		side.rows = &rowLog{cache: c, table: s.openTable(input)}
+		side.rows = &rowLog{cache: c, table: s.openTable(input), times: side.times}
 	} else {
 		side.bags = newBags(c, s.openTable(input))
+		side.bags.times = side.times
 		side.rows = joinBags{bags: side.bags, countsMatches: side.countsMatches}
 	}
 	return side

@@ -75,6 +75,16 @@ func (x *keyIndex) numberHashed(key []byte, hash uint64) int32 {
 	}
 }
 
+func (x *keyIndex) has(key []byte) bool {
+	tag, mask := xxh3.Hash(key)>>32, uint64(len(x.slots)-1)
+	for i := tag & mask; len(x.slots) > 0 && x.slots[i] != 0; i = (i + 1) & mask {
+		if slot := x.slots[i]; slot>>32 == tag && bytes.Equal(x.key(int32(slot&lowerHalf)-1), key) {
+			return true
+		}
+	}
+	return false
+}
+
 func (x *keyIndex) add(key []byte) {
 	k := indexKey{size: uint8(len(key))}
 	if len(key) <= inlineKeyBytes {

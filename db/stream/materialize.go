@@ -16,6 +16,7 @@ type materialize struct {
 	format  *rowstore.Format
 	table   stateTable
 	emitter *rowEmitter
+	ttl     *ttl
 
 	// keys, rows and vnodes belong to the chunk last given to encode.
 	keys, rows *types.Vector
@@ -33,6 +34,7 @@ func newMaterialize(s site) operator {
 		keys:    newBytes(),
 		rows:    newBytes(),
 	}
+	m.ttl = newTTL(s, m.table)
 	switch {
 	case conflict != nil && (conflict.Action != catalog.NoConflict || !relation.AppendOnly):
 		return newTableRows(m, *conflict)
@@ -66,6 +68,9 @@ type appendedRows struct {
 }
 
 func (a *appendedRows) push(_ int, c *types.Chunk) error {
+	if err := a.ttl.sweep(c.Rows); err != nil {
+		return err
+	}
 	c = a.format.Widen(c)
 	a.encode(c)
 	if a.format.Unplaced() {

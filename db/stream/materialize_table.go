@@ -34,6 +34,9 @@ func newTableRows(m materialize, conflict catalog.Conflict) *tableRows {
 }
 
 func (t *tableRows) push(_ int, c *types.Chunk) error {
+	if err := t.ttl.sweep(c.Rows); err != nil {
+		return err
+	}
 	c = t.format.Widen(c)
 	t.encode(c)
 	ids, fresh := t.cache.findKeys(t.keys, c.Rows)
@@ -74,7 +77,7 @@ func (t *tableRows) decode(row []byte) error {
 }
 
 func (t *tableRows) write(id int32, c *types.Chunk, row int) error {
-	old := t.stored.get(id)
+	old := t.ttl.unlessExpired(t.stored.get(id))
 	if !t.cache.entries[id].dirty {
 		t.cache.markDirty(id)
 		t.before = append(t.before, old)

@@ -17,7 +17,7 @@ type partitions struct {
 }
 
 func newPartitions(s site, partitionBy, distribution []int, orderBy []types.SortKey) partitions {
-	p := partitions{cache: newCache(s.host), partitionBy: partitionBy, distribution: distribution, sortKeys: newBytes(), rows: newBytes()}
+	p := partitions{cache: s.newKeyedCache(), partitionBy: partitionBy, distribution: distribution, sortKeys: newBytes(), rows: newBytes()}
 	p.bags = newBags(p.cache, s.openTable(0))
 	p.orderBy, p.orders = splitKeys(orderBy)
 	return p

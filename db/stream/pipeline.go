@@ -15,6 +15,7 @@ type Pipeline struct {
 	leaves map[int]consumer
 	// stateful lists inputs before the operators that read them.
 	stateful []stateful
+	progress *progress
 }
 
 // consumer takes a chunk of at least one row.
@@ -38,23 +39,24 @@ type stateful interface {
 // NewPipeline builds the operators under root, whose output goes to out. The caller feeds the
 // leaves: Scan, Source, Writes, Values and Exchange nodes.
 func NewPipeline(root *plan.Node, host Host, out func(*types.Chunk) error) (*Pipeline, error) {
-	p := &Pipeline{host: host, leaves: map[int]consumer{}}
-	if err := p.build(root, out); err != nil {
+	p := &Pipeline{host: host, leaves: map[int]consumer{}, progress: newProgress(root)}
+	if err := p.build(p.progress, out); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Pipeline) build(n *plan.Node, out consumer) error {
+func (p *Pipeline) build(at *progress, out consumer) error {
+	n := at.node
 	if n.Scan != nil || n.Source != nil || n.Writes != nil || n.Values != nil || n.Exchange != nil {
 		p.leaves[n.ID] = out
 		return nil
 	}
-	op, err := newOperator(site{node: n, host: p.host, out: out})
+	op, err := newOperator(site{node: n, host: p.host, out: out, progress: at})
 	if err != nil {
 		return err
 	}
-	for i, input := range n.Inputs {
+	for i, input := range at.inputs {
 		if err := p.build(input, func(c *types.Chunk) error { return op.push(i, c) }); err != nil {
 			return err
 		}
@@ -77,6 +79,12 @@ func newOperator(s site) (operator, error) {
 		return union{s}, nil
 	case n.Aggregate != nil:
 		return newAggregate(s)
+	case n.Sessions != nil:
+		return newSessions(s), nil
+	case n.Hold != nil:
+		return newHold(s), nil
+	case n.Join != nil && n.Join.Temporal:
+		return newTemporalJoin(s)
 	case n.Join != nil:
 		return newJoin(s)
 	case n.TopN != nil:
@@ -107,6 +115,7 @@ func (p *Pipeline) Push(leaf int, c *types.Chunk) error {
 // Flush ends a checkpoint: operators emit what they held back and write their dirty state.
 // Host.Checkpoint must rise before the next Push or Flush.
 func (p *Pipeline) Flush() error {
+	p.progress.derive(p.host.Eval())
 	for _, s := range p.stateful {
 		if err := s.flush(); err != nil {
 			return err

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"unsafe"
 )
@@ -17,6 +18,8 @@ type rowLog struct {
 	table  stateTable
 	chains []rowChain
 	arena  arena
+	// times is set if rows expire.
+	times *rowTimes
 
 	key, value []byte
 }
@@ -110,12 +113,13 @@ func (l *rowLog) flush(id int32) {
 		return
 	}
 	l.key = binary.BigEndian.AppendUint64(append(l.key[:0], l.cache.prefix(id)...), l.cache.host.Checkpoint())
-	stem, part := len(l.key), int64(0)
+	stem, part, newest := len(l.key), int64(0), int64(math.MinInt64)
 	for at := chain.fresh; ; {
 		row, next := l.record(at)
+		newest = max(newest, l.times.of(row))
 		if l.value = appendString(l.value, row); next == 0 || len(l.value) >= logPartBytes {
 			l.key = appendNumber(l.key[:stem], part)
-			l.table.Put(l.key, l.value)
+			l.table.put(l.key, l.value, newest)
 			l.value, part = l.value[:0], part+1
 		}
 		if next == 0 {
@@ -128,18 +132,25 @@ func (l *rowLog) flush(id int32) {
 }
 
 func (l *rowLog) follow(kept []int32, shrunk bool) {
-	if !shrunk {
-		return
+	if shrunk {
+		l.chains = pick(l.chains, kept)
+		l.compact(nil)
 	}
+}
+
+// compact moves the chains to a new arena, without the rows that have expired by the given times.
+func (l *rowLog) compact(times *rowTimes) {
 	var moved arena
-	l.chains = pick(l.chains, kept)
 	for i := range l.chains {
 		chain := &l.chains[i]
 		at := chain.written
 		for chain.written = 0; at != 0; {
 			var row []byte
-			row, at = l.record(at)
-			chain.written = link(&moved, chain.written, row)
+			if row, at = l.record(at); times.hasExpired(row) {
+				chain.count--
+			} else {
+				chain.written = link(&moved, chain.written, row)
+			}
 		}
 	}
 	l.arena = moved

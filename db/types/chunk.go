@@ -31,9 +31,8 @@ type Chunk struct {
 	Columns []*Vector
 	// Ops is nil when every row is an Insert.
 	Ops []Op
-	// Errors and Watermarks follow the rows through exchanges and change logs.
-	Errors     []ErrorRow
-	Watermarks []Watermark
+	// Errors follow the rows through exchanges and change logs.
+	Errors []ErrorRow
 }
 
 // ErrorRow says that Count more rows (fewer, if negative) fail an expression in a view.
@@ -42,12 +41,6 @@ type ErrorRow struct {
 	Code       sqlerr.Code
 	Message    string
 	Count      int64
-}
-
-// Watermark promises that no later row has a smaller value in a LayoutInt column.
-type Watermark struct {
-	Column int
-	Value  int64
 }
 
 // NewChunk returns an empty chunk with room for capacity rows.
@@ -103,7 +96,7 @@ func (c *Chunk) Row(i int) []Datum {
 	return values
 }
 
-// Take returns a new chunk of the given rows, without errors or watermarks.
+// Take returns a new chunk of the given rows, without errors.
 func (c *Chunk) Take(rows []int32) *Chunk {
 	out := &Chunk{Rows: len(rows), Columns: make([]*Vector, len(c.Columns))}
 	for i, column := range c.Columns {
@@ -124,7 +117,7 @@ func (c *Chunk) Select(columns []int) []*Vector {
 	return vectors
 }
 
-// Project returns a chunk of the given columns, sharing their vectors, without errors or watermarks.
+// Project returns a chunk of the given columns, sharing their vectors, without errors.
 func (c *Chunk) Project(columns []int) *Chunk {
 	return &Chunk{Rows: c.Rows, Columns: c.Select(columns), Ops: c.Ops}
 }

@@ -10,10 +10,9 @@ import (
 
 // The chunk encoding is stored. Counts are uvarints; "int" and "bytes" are as in a datum.
 //
-//	chunk      version | rows | bytes of the ops, or NULL | count | error... | count | watermark...
+//	chunk      version | rows | bytes of the ops, or NULL | count | error...
 //	           | count | column...
 //	error      bytes expression | bytes code | bytes message | int count
-//	watermark  int column | int value
 //	column     4-byte size of the rest | type | count | 8-byte null bitmap word... | values
 //	type       kind | int alias | int modifier | element type, or count | (bytes name | type)...
 //	values     ints: packed; floats: 8 bytes each; decimals and spans: datums;
@@ -38,10 +37,6 @@ func AppendChunk(dst []byte, c *Chunk) []byte {
 	dst = binary.AppendUvarint(dst, uint64(len(c.Errors)))
 	for _, e := range c.Errors {
 		dst = appendInt(appendString(appendString(appendString(dst, e.Expression), string(e.Code)), e.Message), e.Count)
-	}
-	dst = binary.AppendUvarint(dst, uint64(len(c.Watermarks)))
-	for _, w := range c.Watermarks {
-		dst = appendInt(appendInt(dst, int64(w.Column)), w.Value)
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(c.Columns)))
 	for _, v := range c.Columns {
@@ -145,7 +140,6 @@ func decodePacked[T int64 | uint32](r *decoder, into []T) {
 
 // DecodeChunk reads what AppendChunk wrote, sharing nothing with src. It yields the given columns
 // in that order, or all of them if columns is nil; one that the chunk lacks is a nil vector.
-// Watermarks keep the stored column numbers.
 func DecodeChunk(src []byte, columns []int) (c *Chunk, rest []byte, err error) {
 	r := decoder{data: src}
 	c = r.chunkHeader()
@@ -191,9 +185,6 @@ func (r *decoder) chunkHeader() *Chunk {
 	}
 	for range r.count() {
 		c.Errors = append(c.Errors, ErrorRow{r.string(), sqlerr.Code(r.string()), r.string(), r.someInt()})
-	}
-	for range r.count() {
-		c.Watermarks = append(c.Watermarks, Watermark{int(r.someInt()), r.someInt()})
 	}
 	return c
 }

@@ -177,11 +177,11 @@ func TestChunksRoundTrip(t *testing.T) {
 	for _, rows := range []int{0, 1, 64, 200} {
 		c := newGenerator().chunk(rows)
 		c.Ops = slices.Repeat([]Op{UpdateDelete}, rows)
-		c.Errors, c.Watermarks = []ErrorRow{{"1/x", sqlerr.DivisionByZero, "division by zero", -2}}, []Watermark{{3, -7}}
+		c.Errors = []ErrorRow{{"1/x", sqlerr.DivisionByZero, "division by zero", -2}}
 		encoded := append(AppendChunk(nil, c), 42)
 		got, rest, err := DecodeChunk(encoded, nil)
 		if err != nil || len(rest) != 1 || !bytes.Equal(encodedRows(got.Columns, rows), encodedRows(c.Columns, rows)) ||
-			!slices.Equal(got.Ops, c.Ops) || !slices.Equal(got.Errors, c.Errors) || !slices.Equal(got.Watermarks, c.Watermarks) {
+			!slices.Equal(got.Ops, c.Ops) || !slices.Equal(got.Errors, c.Errors) {
 			t.Fatalf("%d rows changed: %v", rows, err)
 		}
 		some, _, err := DecodeChunk(encoded, []int{19, 99, 2})
@@ -246,7 +246,7 @@ func TestStoredFormatsStayFixed(t *testing.T) {
 	}{
 		{AppendRow(nil, c.Columns, 0), "06" + "025702" + "036869" + "1102f401" + "01000000000000f03f" + "0b0d0f" + "00"},
 		{keys.Data, "7dfed4" + "8068690001" + "8181011a00" + "80bff0000000000000" + "81208103" + "ff"},
-		{AppendChunk(nil, c.Project([]int{1})), "0101000000" + "01" + "09000000" + "080909" + "00" + "0d0100" + "6869"},
+		{AppendChunk(nil, c.Project([]int{1})), "01010000" + "01" + "09000000" + "080909" + "00" + "0d0100" + "6869"},
 		{appendWire(nil, int64(Hash(nil, c.Columns, 1)[0]), 8), "ccd97d88ac727c6c"},
 	} {
 		if got := hex.EncodeToString(f.got); got != f.want {

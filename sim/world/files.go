@@ -19,14 +19,18 @@ const fileLatency = 200 * time.Microsecond
 type Files struct {
 	world    *World
 	contents map[string][]byte
+	modified map[string]time.Time
 }
 
-func newFiles(w *World) *Files { return &Files{world: w, contents: map[string][]byte{}} }
+func newFiles(w *World) *Files {
+	return &Files{world: w, contents: map[string][]byte{}, modified: map[string]time.Time{}}
+}
 
 // Append adds to the file at an absolute path, creating it and its folders if need be.
 func (f *Files) Append(name string, data []byte) {
 	f.world.recordIO(name, data)
 	f.contents[name] = append(f.contents[name], data...)
+	f.modified[name] = dawn.Add(f.world.now)
 }
 
 // List implements env.Files.
@@ -35,7 +39,7 @@ func (f *Files) List(root string) ([]env.FileInfo, error) {
 	var files []env.FileInfo
 	for _, name := range slices.Sorted(maps.Keys(f.contents)) {
 		if relative, inside := strings.CutPrefix(name, path.Clean(root)+"/"); inside {
-			files = append(files, env.FileInfo{Path: relative, Size: int64(len(f.contents[name]))})
+			files = append(files, env.FileInfo{Path: relative, Size: int64(len(f.contents[name])), Modified: f.modified[name]})
 		}
 	}
 	if files == nil {

@@ -35,12 +35,15 @@ type reader struct {
 	// to filled, less the middle of a line that is too long.
 	offset, filled int64
 	buffer, unread []byte
+	// lines has where each row of the last batch starts and ends.
+	lines [][2]int64
 }
 
 func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
 	if split.End < r.filled {
 		return nil, r.shrank()
 	}
+	r.lines = r.lines[:0]
 	start, batch := r.offset, &connector.Batch{}
 	for rows := 0; rows < maxRows && r.offset-start < maxBatchBytes; {
 		offset := r.offset
@@ -64,6 +67,8 @@ func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, err
 		if rows++; err != nil {
 			payload := slices.Clone(bytes.TrimSuffix(line, []byte("\r")))
 			batch.Rejected = append(batch.Rejected, connector.Rejected{Offset: offset, Payload: payload, Reason: err.Error()})
+		} else {
+			r.lines = append(r.lines, [2]int64{offset, r.offset})
 		}
 	}
 	if r.offset == start {
@@ -71,6 +76,15 @@ func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, err
 	}
 	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
 	return batch, nil
+}
+
+func (r *reader) Message(row int) (int64, []byte, error) {
+	line := r.lines[row]
+	payload := make([]byte, line[1]-line[0])
+	if n, err := r.file.ReadAt(payload, line[0]); n < len(payload) {
+		return 0, nil, fileError(r.name, err)
+	}
+	return line[0], bytes.TrimRight(payload, "\r\n"), nil
 }
 
 // nextLine returns a line without its newline, valid until the next call, if there is a whole one.

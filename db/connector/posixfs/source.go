@@ -39,6 +39,8 @@ type sighting struct {
 	size       int64
 	since      time.Duration
 	terminated bool
+	// old says that the file had long been unchanged when it was first listed.
+	old bool
 }
 
 // New returns the source of the files whose paths under root match a glob.
@@ -94,9 +96,13 @@ func (s *Source) Splits() ([]connector.Split, error) {
 		last, ok := s.seen[file.Path]
 		if !ok || last.size != file.Size {
 			last = sighting{size: file.Size, since: now, terminated: file.Size == 0 || s.endsLine(file)}
+			last.old = s.seen == nil && s.env.Now().Sub(file.Modified) >= connector.IdleTime
 		}
 		seen[file.Path] = last
-		splits = append(splits, connector.Split{ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= SettleTime})
+		splits = append(splits, connector.Split{
+			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= SettleTime,
+			Growing: !last.old && now-last.since < connector.IdleTime,
+		})
 	}
 	s.seen = seen
 	return splits, nil

@@ -47,7 +47,7 @@ var (
 func init() {
 	for _, r := range slices.Concat(
 		postgresRelations, absent, informationRelations, objectRelations,
-		[]*relation{rejectedRows, viewErrors},
+		[]*relation{rejectedRows, viewErrors, watermarks},
 	) {
 		if definitions[r.id] != nil {
 			panic(fmt.Sprintf("system: %s has another relation's id", r.name))

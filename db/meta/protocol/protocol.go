@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -171,7 +172,9 @@ type Step struct {
 	Writes  []storage.Blob `cbor:",omitempty"`
 	Changes []Changes      `cbor:",omitempty"`
 	// Log says that another job reads this one's changes.
-	Log bool
+	Log        bool
+	Watermarks []LeafWatermarks `cbor:",omitempty"`
+	Sources    []SourceTime     `cbor:",omitempty"`
 }
 
 // Changes is one epoch of one relation's change log.
@@ -206,6 +209,9 @@ type StepDone struct {
 	Remaining []state.ScanSpan
 	// Read is what the backfill has read since the previous Step.
 	Read []state.LeafProgress
+	// Watermarks are those of the job's relation.
+	Watermarks types.Watermarks `cbor:",omitempty"`
+	Sources    []SourceReport   `cbor:",omitempty"`
 }
 
 // LogPart is one actor's changes to the job's relation.

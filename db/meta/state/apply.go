@@ -132,8 +132,11 @@ func (s *State) commit(commit *Commit) {
 	for _, flush := range commit.Tables {
 		s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
 	}
+	job.commitTimes(commit)
 	if len(commit.Log) > 0 {
 		job.Log = job.Log.Append(commit.Epoch, commit.Log)
+	}
+	if len(commit.Log) > 0 || len(job.Watermarks) > 1 {
 		s.trimLogs([]catalog.ID{job.ID})
 	}
 	s.trimLogs(job.Inputs)
@@ -150,6 +153,7 @@ func (s *State) trimLogs(ids []catalog.ID) {
 		for _, dependant := range s.Dependants(id) {
 			consumed = min(consumed, dependant.Epoch)
 		}
+		s.trimWatermarks(job, consumed)
 		if oldest, ok := job.Log.Next(0); ok && oldest <= consumed {
 			s.edit(id).Log = job.Log.Trim(consumed)
 		}

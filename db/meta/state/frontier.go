@@ -8,7 +8,7 @@ import (
 )
 
 // NextDue returns the first epoch after the given one in which a job is known to have work:
-// a write, a tick, or a change of an input.
+// a write, a tick, or a change of an input or of its watermarks.
 func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 	consider := func(epoch Epoch) {
 		if !ok || epoch < due {
@@ -22,8 +22,12 @@ func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 		consider(ticks[0])
 	}
 	for _, id := range job.Inputs {
-		if epoch, changed := s.Job(id).Log.Next(after); changed {
+		input := s.Job(id)
+		if epoch, changed := input.Log.Next(after); changed {
 			consider(epoch)
+		}
+		if n := input.watermarksThrough(after); n < len(input.Watermarks) {
+			consider(input.Watermarks[n].Epoch)
 		}
 	}
 	return due, ok

@@ -4,6 +4,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -62,12 +63,16 @@ type Commit struct {
 	Log []storage.Blob `cbor:",omitempty"`
 	// Backfill is what is left of the backfill, or nil once there is none.
 	Backfill *Backfill `cbor:",omitempty"`
+	// Watermarks are those of the job's relation.
+	Watermarks types.Watermarks  `cbor:",omitempty"`
+	Sources    []SourceWatermark `cbor:",omitempty"`
 }
 
 // TableFlush is what one checkpoint wrote to one table.
 type TableFlush struct {
-	Table TableID
-	SSTs  []storage.SST
+	Table      TableID
+	SSTs       []storage.SST
+	NeededFrom *int64 `cbor:",omitempty"`
 }
 
 // Fail records why a job stopped.

@@ -64,6 +64,9 @@ type Job struct {
 	Tables []Table
 	// Log holds the relation's changes that some dependant has yet to commit.
 	Log *storage.ChangeLog
+	// Watermarks goes with Log: it has the relation's watermarks from the oldest dependant's epoch on.
+	Watermarks []WatermarksSince `cbor:",omitempty"`
+	Sources    []SourceWatermark `cbor:",omitempty"`
 	// Writes are a table's logged writes that it has not yet applied, and LastWrite is the epoch
 	// of its newest write.
 	Writes     []Write
@@ -100,6 +103,8 @@ type ScanSpan struct {
 type Table struct {
 	ID   TableID
 	Tree *storage.Tree
+	// NeededFrom is set for a timed tree, whose entries with earlier times may be dropped.
+	NeededFrom *int64 `cbor:",omitempty"`
 }
 
 // TableID names a state table within its job.

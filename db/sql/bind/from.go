@@ -78,6 +78,9 @@ func (b *binder) fromItem(s *scope, left []*rangeVar, node *pg.Node) *fromItem {
 		item.whole().rename(n.RangeSubselect.Alias)
 		return item
 	case *pg.Node_RangeTableSample:
+		if asOfProctime(node) != nil {
+			panic(unsupported(locate(node), "FOR SYSTEM_TIME AS OF anywhere but on the right of a JOIN"))
+		}
 		panic(unsupported(locate(node), "TABLESAMPLE"))
 	}
 	panic(unsupported(locate(node), "XMLTABLE"))

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -32,8 +33,9 @@ func join(kind plan.JoinKind, left logical.Node, right *fromItem, condition *exp
 
 func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromItem {
 	kind := joinKinds[n.Jointype]
+	dimension, nearest := asOfProctime(n.Rarg), asOfRight(n)
 	left := b.fromItem(s, outside, n.Larg)
-	right := b.fromItem(s, slices.Concat(outside, left.ranges), n.Rarg)
+	right := b.fromItem(s, slices.Concat(outside, left.ranges), cmp.Or(dimension, nearest, n.Rarg))
 	if kind == plan.Right || kind == plan.Full {
 		b.refuseLateral(left, right, locate(n.Rarg))
 	}
@@ -48,7 +50,14 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	if n.Quals != nil {
 		condition = b.condition(s.seeing(ranges, outside).in(clause{name: "JOIN conditions"}), n.Quals, "JOIN/ON")
 	}
+	if nearest != nil {
+		condition = b.asOf(s, right, condition, locate(nearest))
+	}
 	node := join(kind, left.node, right, condition)
+	if dimension != nil {
+		checkDimension(kind, right, locate(dimension))
+		node.(*logical.Join).Temporal = true
+	}
 	if kind == plan.Right || kind == plan.Full {
 		left.padIn(&padding{level: s.level, input: &node.(*logical.Join).Left})
 	}

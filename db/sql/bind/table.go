@@ -131,7 +131,10 @@ func storableType(n *pg.TypeName) types.Type {
 
 func (b *binder) declareGenerated(r *catalog.Relation, c *catalog.Column, def parse.ColumnDef) {
 	location := locate(def.Generated)
-	e := b.overRow(r, def.Generated, "column generation expressions")
+	e := b.proctime(def.Generated)
+	if e == nil {
+		e = b.overRow(r, def.Generated, "column generation expressions")
+	}
 	e.Walk(func(e *expr.Expr) bool {
 		if e.Op == expr.OpColumn && r.Columns[e.Index].Generated != nil {
 			panic(errorAt(location, sqlerr.InvalidObjectDefinition, "cannot use generated column %q in column generation expression", r.Columns[e.Index].Name))
@@ -141,7 +144,9 @@ func (b *binder) declareGenerated(r *catalog.Relation, c *catalog.Column, def pa
 	if def.Type == nil {
 		c.Type = b.typed(e).Type
 	}
-	c.Generated = b.assign(e, catalog.Column{Name: c.Name, Type: c.Type}, location)
+	if c.Generated = b.assign(e, catalog.Column{Name: c.Name, Type: c.Type}, location); e.Volatility() > expr.Zoned && !c.IsProctime() {
+		panic(errorAt(location, sqlerr.DatatypeMismatch, "a proctime() column must be of type timestamp with time zone"))
+	}
 }
 
 // overRow binds an expression that depends on nothing but one row of a relation, read by position.
@@ -246,13 +251,16 @@ func checkDefaults(r *catalog.Relation) {
 }
 
 func (b *binder) watermark(r *catalog.Relation, w *parse.Watermark) *catalog.Watermark {
-	if !r.AppendOnly {
-		panic(invalidTable("a table with a watermark must be APPEND ONLY"))
+	if !r.AppendOnly && !w.TTL {
+		panic(invalidTable("a table with a watermark must be APPEND ONLY").hint("Or add WITH TTL, which ignores changes to rows behind the watermark."))
+	}
+	if w.TTL && r.Kind == catalog.Source {
+		panic(invalidTable("a source stores no rows, so its watermark cannot be WITH TTL"))
 	}
 	position := namedColumns(r, []parse.Name{w.Column}, "WATERMARK")[0]
 	c := r.Columns[position]
 	if c.Type.Layout() != types.LayoutInt || c.Type.Kind == types.KindBool {
 		panic(errorAt(w.Column.Location, sqlerr.DatatypeMismatch, "a watermark needs a time or integer column, not one of type %s", c.Type))
 	}
-	return &catalog.Watermark{Column: position, Expr: b.require(b.overRow(r, w.Expr, "watermarks"), c.Type, "WATERMARK", locate(w.Expr))}
+	return &catalog.Watermark{Column: position, TTL: w.TTL, Expr: b.require(b.overRow(r, w.Expr, "watermarks"), c.Type, "WATERMARK", locate(w.Expr))}
 }

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -102,6 +103,9 @@ func (b *binder) windowValue(s *scope, n *pg.FuncCall) *expr.Expr {
 	checkLength(len(definition.PartitionClause), "PARTITION BY")
 	w := &window{partitionBy: mapped(b.expressions(s, definition.PartitionClause), b.typed), orderBy: b.sortKeys(s, definition.OrderClause)}
 	c.frame = b.frame(s, definition, w.orderBy)
+	if c.frame.Unit == plan.Session && !agg.Is(c.name) && !strings.HasSuffix(c.name, "_value") {
+		c.frame = defaultFrame // the function ignores its frame
+	}
 
 	if i := slices.IndexFunc(l.windows, func(o *window) bool {
 		return slices.EqualFunc(w.partitionBy, o.partitionBy, same) && sameKeys(w.orderBy, o.orderBy)
@@ -181,6 +185,9 @@ func (b *binder) frame(s *scope, n *pg.WindowDef, orderBy []sortKey) plan.Frame 
 		f.Exclude = plan.ExcludeGroup
 	case options&frameExcludeTies != 0:
 		f.Exclude = plan.ExcludeTies
+	}
+	if gap := markerCall(n.StartOffset, parse.SessionGap); gap != nil {
+		return b.sessionFrame(s, f, gap, orderBy)
 	}
 	f.Start = plan.FrameBound{Kind: boundKind(options), Offset: b.frameOffset(s, n.StartOffset, f.Unit, orderBy)}
 	f.End = plan.FrameBound{Kind: boundKind(options >> 1), Offset: b.frameOffset(s, n.EndOffset, f.Unit, orderBy)}

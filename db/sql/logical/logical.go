@@ -27,6 +27,8 @@ type Query struct {
 	Subqueries []*Subquery
 	// DependsOn lists the relations and functions that the query names.
 	DependsOn []catalog.ID
+	// EmitOnWindowClose asks a job for each row only once a watermark has made it final.
+	EmitOnWindowClose bool
 }
 
 // Column describes a column id. The name serves EXPLAIN and error messages.
@@ -106,6 +108,8 @@ type Join struct {
 	Kind        plan.JoinKind
 	Left, Right Node
 	Condition   *expr.Expr
+	// Temporal is FOR SYSTEM_TIME AS OF PROCTIME() on Right, which is a Scan.
+	Temporal bool `cbor:",omitempty"`
 }
 
 // Aggregate yields GroupBy, which keep their ids, and a column for each call.

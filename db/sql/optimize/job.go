@@ -15,6 +15,8 @@ type View struct {
 	// Layout keys the output by its position in the query's. A sink stores nothing and has none.
 	Layout     catalog.Layout
 	AppendOnly bool
+	// Watermarked lists the output's columns that have a watermark.
+	Watermarked []int
 	// Hidden lists columns stored after the visible ones.
 	Hidden []catalog.Column
 }
@@ -26,7 +28,8 @@ func MaterializedView(q *logical.Query, c Catalog, zone string) (view *View, err
 	p := newJobPlanner(q, c, zone)
 	root, f := p.lowerJob()
 	layout := p.chooseLayout(root, f)
-	return &View{Job: p.job, Layout: layout, AppendOnly: p.materialize(f, layout).AppendOnly}, nil
+	stored := p.materialize(f, layout)
+	return &View{Job: p.job, Layout: layout, AppendOnly: stored.AppendOnly, Watermarked: watermarked(stored)}, nil
 }
 
 // Sink plans the job that hands a query's changes to a connector. It refuses what MaterializedView does.
@@ -63,24 +66,25 @@ func Table(table *catalog.Relation) *plan.Job {
 		AppendOnly: table.AppendOnly,
 	}
 	root := writes
-	writes.Writes = &plan.Writes{}
+	writes.Writes = &plan.Writes{Watermark: table.Watermark}
 	root.Inputs, root.Materialize = []*plan.Node{&writes}, &plan.Materialize{Layout: table.Layout, Conflict: new(table.Conflict)}
 	job := &plan.Job{Fragments: []*plan.Fragment{{Root: &root, Single: table.Layout.Distribution == 0}}}
 	numberNodes(job.Walk)
+	(&planner{job: job}).deriveWatermarks(&root)
 	return job
 }
 
 func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
 	return &planner{
 		query: q, catalog: c, job: &plan.Job{Zone: zone},
-		sources: map[catalog.ID]*sourceReads{}, fragments: map[string]int{},
+		sources: map[catalog.ID]*sourceReads{}, fragments: map[string]int{}, relations: map[catalog.ID]*catalog.Relation{},
 	}
 }
 
 func (p *planner) lowerJob() (*node, flow) {
 	root, output, _ := p.rewrite(nil)
 	p.findSources(root)
-	return root, p.pick(p.lower(root, setOf(output...)), output)
+	return root, p.holdResult(p.pick(p.lower(root, setOf(output...)), output))
 }
 
 // chooseLayout keys a view by a unique key among its columns, if it has one. It prefers a key
@@ -131,6 +135,8 @@ func (p *planner) finishJob(f flow) *plan.Node {
 	p.deriveChangeKinds(f.node)
 	p.addFragment(f)
 	numberNodes(p.job.Walk)
+	p.deriveWatermarks(f.node)
+	p.setPaces(f.node)
 	return f.node
 }
 
@@ -149,6 +155,10 @@ func (p *planner) deriveChangeKinds(n *plan.Node) {
 	case n.Scan != nil || n.TopN != nil || n.Window != nil:
 	case n.Values != nil || n.Materialize != nil:
 		n.AppendOnly = appendOnly
+	case n.Hold != nil || n.Sessions != nil:
+		n.AppendOnly = true
+	case n.Join != nil && n.Join.Temporal:
+		n.AppendOnly = inputs[0].AppendOnly
 	case n.Join != nil:
 		n.AppendOnly = appendOnly && (n.Join.Kind == plan.Inner || n.Join.Kind == plan.Semi)
 	case n.Aggregate != nil:

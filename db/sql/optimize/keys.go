@@ -58,7 +58,8 @@ func deriveKeys(n *node) []set {
 }
 
 func scanKeys(n *node) []set {
-	if !n.relation.Layout.Unique {
+	// A key may come again once its row has expired.
+	if !n.relation.Layout.Unique || n.relation.Forgets() {
 		return nil
 	}
 	var key set

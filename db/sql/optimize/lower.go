@@ -81,6 +81,10 @@ func (p *planner) lower(n *node, needed set) flow {
 		return p.lowerJoin(n, needed)
 	case opAggregate, opWindow, opTopN:
 		return p.lowerKeyed(n, needed)
+	case opTemporalJoin:
+		return p.lowerTemporalJoin(n, needed)
+	case opSessions:
+		return p.lowerSessions(n, needed)
 	case opUnion:
 		return p.lowerUnion(n)
 	case opRecursive:
@@ -101,10 +105,13 @@ func (p *planner) lowerExactly(n *node, needed set) flow {
 }
 
 func (p *planner) lowerScan(n *node, conjuncts []*expr.Expr) flow {
+	if p.job != nil {
+		p.relations[n.relation.ID] = n.relation
+	}
 	if n.relation.Kind == catalog.Source {
 		return p.lowerSource(n)
 	}
-	scan := &plan.Scan{Relation: n.relation.ID, Columns: n.positions}
+	scan := &plan.Scan{Relation: n.relation.ID, Columns: n.positions, First: slices.Contains(p.dimensions, n)}
 	if p.job == nil && len(conjuncts) > 0 {
 		scan = p.bestScan(n, conjuncts)
 	}
@@ -189,6 +196,7 @@ func (p *planner) sorted(f flow, needed set, order []types.SortKey) flow {
 }
 
 func (p *planner) lowerKeyed(n *node, needed set) flow {
+	n, settlesAt, behind := p.settling(n)
 	input, distribution := p.colocate(p.lowerInput(n, 0, needed), n.keys)
 	keys, spread, order := input.positions(n.keys), input.positions(distribution), mapOrder(n.order, input.position)
 	calls := mapped(n.calls, func(c plan.WindowCall) plan.WindowCall { return mapCall(c, input.position) })
@@ -209,7 +217,8 @@ func (p *planner) lowerKeyed(n *node, needed set) flow {
 	if n.op == opTopN && len(keys) == 0 {
 		f.order = n.order
 	}
-	return f
+	p.settles(f, n, settlesAt, behind)
+	return p.holdKeyed(f, n, distribution)
 }
 
 func (p *planner) lowerBranches(n *node) []flow {

@@ -32,7 +32,7 @@ func (p *planner) lowerJoin(n *node, needed set) flow {
 		a, b := sameWidth(eq.left, eq.right)
 		return joinKey{[2]column{p.asColumn(&left, a), p.asColumn(&right, b)}, eq.nullSafe}
 	})
-	read := needed.union(columnsOf(residual...))
+	read := needed.union(columnsOf(residual...)).with(n.keys...)
 	inputs := []flow{
 		p.lowerExactly(left, read.with(keyColumns(keys, 0)...)),
 		p.lowerExactly(right, read.with(keyColumns(keys, 1)...)),

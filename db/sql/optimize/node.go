@@ -28,6 +28,9 @@ const (
 	opUnion
 	opRecursive
 	opWorkTable
+	opTemporalJoin
+	// opSessions has keys, order and, as its limit, the gap.
+	opSessions
 )
 
 // node is a logical operator, as in package logical but with one shape for all, no subqueries

@@ -40,6 +40,12 @@ type planner struct {
 	sources    map[catalog.ID]*sourceReads
 	// fragments numbers the job's fragments by their encoding.
 	fragments map[string]int
+	// relations has what a job scans, and dimensions the scans that its temporal joins look up.
+	relations  map[catalog.ID]*catalog.Relation
+	dimensions []*node
+	// holds says that the job has a Hold, and unclosed why some operator could have none.
+	holds    bool
+	unclosed string
 }
 
 // Batch plans a one-shot query. The plan yields exactly q.Output, in q.OrderBy order.

@@ -14,7 +14,7 @@ func prune(n *node, needed set) *node {
 	}
 	if len(changed.defines) == 0 {
 		switch {
-		case n.op == opProject || n.op == opWindow:
+		case n.op == opProject || n.op == opWindow || n.op == opSessions:
 			return prune(n.input(), needed)
 		case n.isGlobalAggregate():
 			return build(node{op: opValues, rows: [][]*expr.Expr{nil}})

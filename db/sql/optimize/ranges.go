@@ -26,7 +26,8 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 	best := &plan.Scan{Relation: n.relation.ID, Columns: n.positions}
 	var bestScore int
 	best.Ranges, bestScore = keyRanges(n.relation.Layout, stored, conjuncts)
-	if n.relation.Kind == catalog.System {
+	// An index loses its expired rows at other moments than its table.
+	if n.relation.Kind == catalog.System || n.relation.Forgets() {
 		return best
 	}
 	for _, index := range p.catalog.Indexes(n.relation.ID) {

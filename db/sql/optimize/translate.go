@@ -23,7 +23,7 @@ func (p *planner) translate(from logical.Node) *node {
 		input := p.translate(n.Input)
 		return p.filter(input, p.translateCondition(n.Condition))
 	case *logical.Project:
-		return p.translateProject(n)
+		return p.translateProject(p.stampedBySource(n))
 	case *logical.ProjectSet:
 		input := p.translate(n.Input)
 		calls := mapped(n.Calls, func(e *expr.Expr) *expr.Expr { return withArgs(e, p.translateExprs(e.Args)) })
@@ -31,12 +31,15 @@ func (p *planner) translate(from logical.Node) *node {
 	case *logical.Join:
 		left := p.translate(n.Left)
 		right := p.translate(n.Right)
+		if n.Temporal && p.job != nil {
+			return p.temporalJoin(n.Kind, left, right, p.translateCondition(n.Condition))
+		}
 		return p.join(n.Kind, left, right, p.translateCondition(n.Condition))
 	case *logical.Aggregate:
 		calls := mapped(n.Calls, func(c plan.AggregateCall) plan.WindowCall { return plan.WindowCall{AggregateCall: c} })
 		return p.translateKeyed(node{op: opAggregate, keys: n.GroupBy, calls: calls, defines: n.Columns}, n.Input)
 	case *logical.Window:
-		return p.translateKeyed(node{op: opWindow, keys: n.PartitionBy, order: n.OrderBy, calls: n.Calls, defines: n.Columns}, n.Input)
+		return p.splitSessions(p.translateKeyed(node{op: opWindow, keys: n.PartitionBy, order: n.OrderBy, calls: n.Calls, defines: n.Columns}, n.Input))
 	case *logical.TopN:
 		return p.translateKeyed(node{op: opTopN, keys: n.PartitionBy, order: n.OrderBy, withTies: n.WithTies,
 			limit: p.translateConstant(n.Limit), offset: p.translateConstant(n.Offset)}, n.Input)

@@ -33,7 +33,7 @@ func (p *parser) createMaterializedView() Statement {
 		s.Columns = list(p, p.identifier)
 	}
 	s.With = p.withOptions()
-	p.refuseAny(unsupportedClauses)
+	s.EmitOnWindowClose = p.emitOnWindowClose() || p.cutEmitOnWindowClose()
 	p.expect("as")
 	var noData bool
 	if s.Query, noData = p.queryWithData(); noData {
@@ -64,14 +64,15 @@ func (p *parser) createSink() Statement {
 		s.From, s.Query = &from, SelectAll(from)
 	default:
 		p.expect("as")
-		s.Query = p.query(p.until(func() bool { return p.sees("with", "(") }))
+		s.Query = p.query(p.until(func() bool { return p.sees("with", "(") || p.sees("emit", "on") }))
 	}
+	s.EmitOnWindowClose = p.emitOnWindowClose()
 	if !p.sees("with", "(") {
 		p.syntaxError()
 	}
 	s.With = p.withOptions()
 	s.Format = p.format()
-	p.refuseAny(unsupportedClauses)
+	s.EmitOnWindowClose = s.EmitOnWindowClose || p.emitOnWindowClose()
 	return s
 }
 

@@ -74,6 +74,9 @@ func (p *parser) rewrite(replace replacer) {
 				replace(p.peek(), " => ")
 			}
 		default:
+			if p.rewriteTime(replace) {
+				continue
+			}
 			p.refuseUnsupportedSyntax()
 		}
 		p.next++
@@ -82,7 +85,7 @@ func (p *parser) rewrite(replace replacer) {
 
 func (p *parser) refuseUnsupportedSyntax() {
 	switch p.peek().text {
-	case "emit", "for", "asof", "session", "begin":
+	case "emit", "for", "begin":
 		p.refuseAny(unsupportedClauses)
 	case "aggregate":
 		if p.sees("aggregate", ":") && p.lookAhead(3).text == "(" {
@@ -99,10 +102,7 @@ func (p *parser) refuseUnsupportedSyntax() {
 	}
 }
 
-var unsupportedClauses = phrases(
-	"emit on window close", "for system_time as of", "asof join", "asof left join", "asof inner join",
-	"session with gap", "begin atomic",
-)
+var unsupportedClauses = phrases("emit on window close", "for system_time as of", "begin atomic")
 
 // seesLambda reports whether an argument |x| body comes next. It reaches the binder as x => body.
 func (p *parser) seesLambda() bool {

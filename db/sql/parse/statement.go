@@ -76,6 +76,7 @@ type ColumnDef struct {
 
 // Watermark is a WATERMARK FOR clause.
 type Watermark struct {
+	TTL    bool
 	Column Name
 	Expr   *pg.Node
 }
@@ -104,22 +105,24 @@ type CreateTable struct {
 // CreateMaterializedView is CREATE MATERIALIZED VIEW.
 type CreateMaterializedView struct {
 	written
-	IfNotExists bool
-	Name        Name
-	Columns     []string
-	With        Options
-	Query       *pg.Node
+	EmitOnWindowClose bool
+	IfNotExists       bool
+	Name              Name
+	Columns           []string
+	With              Options
+	Query             *pg.Node
 }
 
 // CreateSink is CREATE SINK. The FROM form sets From, and Query to SELECT * of it.
 type CreateSink struct {
 	written
-	IfNotExists bool
-	Name        Name
-	From        *Name
-	Query       *pg.Node
-	With        Options
-	Format      Format
+	EmitOnWindowClose bool
+	IfNotExists       bool
+	Name              Name
+	From              *Name
+	Query             *pg.Node
+	With              Options
+	Format            Format
 }
 
 // CreateIndex is CREATE INDEX. Name is empty if none was written.

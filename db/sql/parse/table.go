@@ -79,12 +79,7 @@ func (p *parser) tableElement(s *CreateTable) {
 		if s.Watermark != nil {
 			p.unsupported("more than one watermark")
 		}
-		s.Watermark = &Watermark{Column: p.simpleName()}
-		p.expect("as")
-		s.Watermark.Expr = p.expression(p.until(func() bool { return p.sees(",") || p.sees("with", "ttl") }))
-		if p.sees("with", "ttl") {
-			p.unsupported("WATERMARK WITH TTL")
-		}
+		s.Watermark = p.watermark()
 	default:
 		column, isKey := p.columnDef()
 		s.Columns = append(s.Columns, column)

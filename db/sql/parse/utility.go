@@ -67,6 +67,8 @@ func (p *parser) alterAction(object Object) AlterAction {
 		from := p.identifier()
 		p.expect("to")
 		return RenameColumn{From: from, To: p.identifier()}
+	case p.accept("alter", "watermark", "for"):
+		return AlterWatermark{p.watermark()}
 	case p.accept("swap", "with"):
 		return Swap{With: p.qualifiedName()}
 	case p.accept("set", "schema"):

@@ -41,7 +41,9 @@ func ExplainJob(j *Job, relation func(catalog.ID) *catalog.Relation) []string {
 	for i, fragment := range slices.Backward(j.Fragments) {
 		lines = append(lines, phrase(fmt.Sprint("Fragment ", i), when(fragment.Single, "(single)")))
 		lines = append(lines, indented(Explain(fragment.Root, relation, func(n *Node) string {
-			return when(n.AppendOnly && !n.FromSource, "[append-only]") + when(n.FromSource, "[from source]")
+			expiring := list(n.Expiries, func(e Expiry) string { return n.Inputs[e.Input].Names[e.Column] })
+			return phrase(when(n.AppendOnly && !n.FromSource, "[append-only]"), when(n.FromSource, "[from source]"),
+				when(expiring != "", "[state expires by "+expiring+"]"))
 		}))...)
 	}
 	return lines
@@ -95,6 +97,10 @@ func (n *Node) describe(relation func(catalog.ID) *catalog.Relation) string {
 	case n.Window != nil:
 		return phrase("Window", list(n.Window.Calls, func(c WindowCall) string { return in.call(c.AggregateCall) }),
 			in.window(n.Window.PartitionBy, n.Window.OrderBy))
+	case n.Hold != nil:
+		return phrase("Hold until the watermark passes", in[n.Hold.Time])
+	case n.Sessions != nil:
+		return phrase("Sessions of", in[n.Sessions.Time], labelled("partition by", in.columns(n.Sessions.PartitionBy)))
 	case n.Sort != nil:
 		return phrase("Sort", in.order(n.Sort.OrderBy))
 	case n.Recursive != nil:
@@ -150,7 +156,7 @@ func (in names) join(j *Join, leftWidth int) string {
 	keys := list(j.Keys, func(key JoinKey) string {
 		return phrase(in[key.Left], when(!key.NullSafe, "="), when(key.NullSafe, "IS NOT DISTINCT FROM"), in[leftWidth+key.Right])
 	})
-	return phrase("Join", kinds[j.Kind], "("+in.columns(j.Output)+")", labelled("keys", keys), labelled("condition", in.expr(j.Condition)))
+	return phrase("Join", when(j.Temporal, "temporal"), kinds[j.Kind], "("+in.columns(j.Output)+")", labelled("keys", keys), labelled("condition", in.expr(j.Condition)))
 }
 
 func describeRanges(ranges []KeyRange) string {

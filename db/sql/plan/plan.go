@@ -42,6 +42,9 @@ type Node struct {
 	// FromSource nodes see only rows of sources, which cannot be fixed: a row that fails an
 	// expression there is rejected, where it would otherwise go on with NULL as a view error.
 	FromSource bool `cbor:",omitempty"`
+	// Watermarks lists the output columns of a job's node that have one.
+	Watermarks []Bound  `cbor:",omitempty"`
+	Expiries   []Expiry `cbor:",omitempty"`
 
 	Scan        *Scan        `cbor:",omitempty"`
 	Source      *Source      `cbor:",omitempty"`
@@ -56,6 +59,8 @@ type Node struct {
 	Join        *Join        `cbor:",omitempty"`
 	TopN        *TopN        `cbor:",omitempty"`
 	Window      *Window      `cbor:",omitempty"`
+	Hold        *Hold        `cbor:",omitempty"`
+	Sessions    *Sessions    `cbor:",omitempty"`
 	Sort        *Sort        `cbor:",omitempty"`
 	Recursive   *Recursive   `cbor:",omitempty"`
 	WorkTable   *WorkTable   `cbor:",omitempty"`
@@ -70,6 +75,8 @@ type Scan struct {
 	Columns  []int
 	// Ranges narrows a one-shot scan to disjoint key ranges; nil is the whole relation.
 	Ranges []KeyRange `cbor:",omitempty"`
+	// First is set for what a temporal join looks up. A backfill reads it before all other leaves.
+	First bool `cbor:",omitempty"`
 }
 
 // KeyRange is the rows whose leading key columns equal Prefix and whose next key column lies
@@ -81,14 +88,19 @@ type KeyRange struct {
 	LowerIncluded, UpperIncluded bool
 }
 
-// Source reads columns of a source, none of them generated. A job has one per source.
+// Source reads columns of a source. A job has one per source, which drops its late rows.
+// The only generated columns among them are, in a job, those that catalog.Relation.Stamps.
 type Source struct {
 	Relation catalog.ID
 	Columns  []int
+	// Pace, unless 0, is shared by the sources whose splits are read in step by event time.
+	Pace int `cbor:",omitempty"`
 }
 
 // Writes is a table's logged writes. Each actor gets the whole rows of its own vnodes, in order.
-type Writes struct{}
+type Writes struct {
+	Watermark *catalog.Watermark `cbor:",omitempty"`
+}
 
 // Values is a list of rows whose expressions read no column. A job emits them once.
 type Values struct{ Rows [][]*expr.Expr }
@@ -153,6 +165,8 @@ type Join struct {
 	// Condition and Output name the left input's columns, then the right's.
 	Condition *expr.Expr `cbor:",omitempty"`
 	Output    []int
+	// Temporal joins pair a left row only with what the right input holds when it arrives.
+	Temporal bool `cbor:",omitempty"`
 }
 
 // JoinKey pairs two columns with the same values. NULL matches NULL only if NullSafe.
@@ -183,6 +197,8 @@ type Window struct {
 	Calls       []WindowCall
 	// Distribution is as in TopN.
 	Distribution []int `cbor:",omitempty"`
+	// Settles, if set, is a watermark of the output that follows from that of the first OrderBy column.
+	Settles *Bound `cbor:",omitempty"`
 }
 
 // WindowCall is a window function, or an aggregate over a frame.
@@ -202,11 +218,12 @@ type Frame struct {
 // FrameUnit is what a frame's offsets count.
 type FrameUnit uint8
 
-// The units.
+// The units. A Session frame, whose Start.Offset is the gap, never reaches a physical plan.
 const (
 	Range FrameUnit = iota
 	Rows
 	Groups
+	Session
 )
 
 // FrameBound is one end of a frame. Offset is set for Preceding and Following, and reads no column.

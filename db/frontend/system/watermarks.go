@@ -1,0 +1,46 @@
+package system
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// watermarks has a row for each source with a watermark that a job reads, and for each column
+// with one that a job keeps.
+var watermarks = &relation{
+	id: 14020, schema: freshet, name: "watermarks",
+	columns: []types.Field{
+		column("schema", types.Text), column("job", types.Text), column("relation", types.Text), column("column", types.Text),
+		column("watermark", types.Text), column("held_by", types.Text),
+	},
+	rows: func(c *Context, emit func(...types.Datum)) error {
+		for _, r := range c.Relations() {
+			job := c.Snapshot.State().Job(r.ID)
+			if job == nil {
+				continue
+			}
+			show := func(of *catalog.Relation, column int, value int64, heldBy string) {
+				watermark := null
+				if value != types.NoWatermark {
+					watermark = text(string(types.AppendText(nil, of.Columns[column].Type, types.IntDatum(value), nil)))
+				}
+				emit(text(c.SchemaByID(r.Schema).Name), text(r.Name), text(of.Name), text(of.Columns[column].Name), watermark, textOrNull(heldBy))
+			}
+			job.Plan.Walk(func(n *plan.Node) {
+				if n.Source == nil {
+					return
+				}
+				if source, w := c.Catalog.Relation(n.Source.Relation), job.SourceWatermark(n.ID); source.Watermark != nil {
+					show(source, source.Watermark.Column, w.Value, w.HeldBy)
+				}
+			})
+			for column := range r.Columns {
+				if r.HasWatermark(column) {
+					show(r, column, job.WatermarksAt(job.Epoch).Of(column), "")
+				}
+			}
+		}
+		return nil
+	},
+}

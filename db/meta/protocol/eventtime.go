@@ -1,0 +1,31 @@
+package protocol
+
+import "github.com/freshet-db/freshet/db/types"
+
+// LeafWatermarks is the watermarks of a Scan node's columns once a Step's changes are in.
+type LeafWatermarks struct {
+	Node       int
+	Watermarks types.Watermarks
+}
+
+// SourceTime tells the actors of a Source node how far event time has come.
+type SourceTime struct {
+	Node      int
+	Watermark int64
+	// Pace is the position of the slowest actor that the node keeps in step with.
+	Pace int64
+}
+
+// SourceReport is how far in event time one actor has read its splits of a source.
+type SourceReport struct {
+	Node int
+	// Held is the least watermark among the splits that are behind or growing, and HeldBy is that
+	// split. Highest is the greatest of all.
+	Held, Highest int64
+	HeldBy        string `cbor:",omitempty"`
+	// Position is the least watermark among the splits that are behind. With none, it and Held are
+	// the greatest integer.
+	Position int64
+	// Reading says that the actor is going on, and so will ask for another Step by itself.
+	Reading bool `cbor:",omitempty"`
+}

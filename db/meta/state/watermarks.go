@@ -1,0 +1,81 @@
+package state
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// WatermarksSince is the watermarks of a job's relation from an epoch on.
+type WatermarksSince struct {
+	Epoch      Epoch
+	Watermarks types.Watermarks
+}
+
+// SourceWatermark is the watermark of a Source node of a job.
+type SourceWatermark struct {
+	Node  int
+	Value int64
+	// HeldBy is the split that keeps it from rising, if one does.
+	HeldBy string `cbor:",omitempty"`
+}
+
+// watermarksThrough counts the entries of Watermarks up to an epoch.
+func (j *Job) watermarksThrough(epoch Epoch) int {
+	return sort.Search(len(j.Watermarks), func(i int) bool { return j.Watermarks[i].Epoch > epoch })
+}
+
+// WatermarksAt returns the relation's watermarks at an epoch that no dependant has gone past.
+func (j *Job) WatermarksAt(epoch Epoch) types.Watermarks {
+	if n := j.watermarksThrough(epoch); n > 0 {
+		return j.Watermarks[n-1].Watermarks
+	}
+	return nil
+}
+
+// SourceWatermark returns the committed watermark of a Source node.
+func (j *Job) SourceWatermark(node int) SourceWatermark {
+	if i := slices.IndexFunc(j.Sources, func(w SourceWatermark) bool { return w.Node == node }); i >= 0 {
+		return j.Sources[i]
+	}
+	return SourceWatermark{Node: node, Value: types.NoWatermark}
+}
+
+// Reads reports whether a Scan node has some of its snapshot left to read.
+func (b *Backfill) Reads(node int) bool {
+	return b != nil && slices.ContainsFunc(b.Remaining, func(s ScanSpan) bool { return s.Node == node })
+}
+
+// NeededFrom returns the time before which a timed table's entries may be dropped, or nil.
+func (j *Job) NeededFrom(table TableID) *int64 {
+	if i, ok := j.search(table); ok {
+		return j.Tables[i].NeededFrom
+	}
+	return nil
+}
+
+// commitTimes applies what a commit says of event time to a job whose Tables nobody else sees yet.
+func (j *Job) commitTimes(commit *Commit) {
+	j.Sources = commit.Sources
+	for _, flush := range commit.Tables {
+		if flush.NeededFrom == nil {
+			continue
+		}
+		i, _ := j.search(flush.Table)
+		if known := j.Tables[i].NeededFrom; known == nil || *known < *flush.NeededFrom {
+			j.Tables[i].NeededFrom = flush.NeededFrom
+		}
+	}
+	known := j.WatermarksAt(commit.Epoch)
+	if raised := known.Greatest(commit.Watermarks); !slices.Equal(raised, known) {
+		j.Watermarks = append(j.Watermarks, WatermarksSince{commit.Epoch, raised})
+	}
+}
+
+// trimWatermarks drops the entries of a job that were replaced by an epoch.
+func (s *State) trimWatermarks(job *Job, consumed Epoch) {
+	if n := job.watermarksThrough(consumed); n > 1 {
+		s.edit(job.ID).Watermarks = job.Watermarks[n-1:]
+	}
+}

@@ -1,0 +1,145 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Watermark binds a WATERMARK clause of a table or source.
+func Watermark(o Options, r *catalog.Relation, w *parse.Watermark) (*catalog.Watermark, error) {
+	return run(o, func(b *binder) *catalog.Watermark { return b.watermark(r, w) })
+}
+
+// proctime returns the expression of a column generated as proctime(), or nil for any other.
+func (b *binder) proctime(n *pg.Node) *expr.Expr {
+	if call := markerCall(n, "proctime"); call != nil && len(call.Args) == 0 && call.Over == nil {
+		return b.call(call.Location, "proctime")
+	}
+	return nil
+}
+
+// asOfProctime returns the relation that FOR SYSTEM_TIME AS OF PROCTIME() follows, or nil.
+func asOfProctime(n *pg.Node) *pg.Node {
+	if sample := n.GetRangeTableSample(); sample != nil && lastName(sample.Method) == parse.AsOfProctime {
+		return sample.Relation
+	}
+	return nil
+}
+
+// checkDimension refuses what a temporal join cannot look rows up in.
+func checkDimension(kind plan.JoinKind, dimension *fromItem, location int32) {
+	scan, ok := dimension.node.(*logical.Scan)
+	switch {
+	case kind != plan.Inner && kind != plan.Left:
+		panic(unsupported(location, "FOR SYSTEM_TIME AS OF in a RIGHT or FULL join"))
+	case !ok || scan.Relation.Kind == catalog.Source:
+		panic(errorAt(location, sqlerr.WrongObjectType, "FOR SYSTEM_TIME AS OF needs a table, a materialized view or an index"))
+	}
+}
+
+// asOfRight returns the right input of an ASOF join, or nil for any other.
+func asOfRight(n *pg.JoinExpr) *pg.Node {
+	crossed := n.Rarg.GetJoinExpr()
+	if marker := crossed.GetLarg().GetRangeFunction(); marker != nil && markerCall(functionsOf(marker)[0], parse.AsOfJoin) != nil {
+		return crossed.Rarg
+	}
+	return nil
+}
+
+// asOf turns an ASOF join into a plain one, and returns its condition. The right input keeps one
+// row for each key and time, which holds until the time of the next.
+func (b *binder) asOf(s *scope, right *fromItem, condition *expr.Expr, location int32) *expr.Expr {
+	p := projection{binder: b}
+	var keys []logical.ColumnID
+	var order []types.SortKey
+	var inequality *expr.Expr
+	for _, e := range expr.Conjuncts(condition) {
+		switch compared := b.rightOperandLast(e, right); {
+		case compared != nil && compared.Name == "=":
+			keys = append(keys, p.column(anonymous, compared.Args[1]))
+		case compared == nil || inequality != nil:
+			panic(errAsOfCondition(location))
+		default:
+			inequality = compared
+			order = p.keys([]sortKey{{value: compared.Args[1], order: types.Order{Descending: compared.Name[0] == '<'}}})
+		}
+	}
+	if inequality == nil {
+		panic(errAsOfCondition(location))
+	}
+	keys, time := distinctIDs(keys), b.read(order[0].Column)
+	tieBreak := mapped(right.whole().key, func(id logical.ColumnID) types.SortKey { return types.SortKey{Column: id, Order: types.Order{}} })
+	next := b.ownColumn(s.level, fromInput, "next", time.Type)
+	right.node = &logical.Window{
+		Input: firstOfEach(p.over(right.node), distinctIDs(append(slices.Clip(keys), time.Index)), tieBreak), PartitionBy: keys, OrderBy: order,
+		Calls:   []plan.WindowCall{{AggregateCall: plan.AggregateCall{Name: "lead", Type: time.Type, Args: []int{time.Index}}, Frame: defaultFrame}},
+		Columns: []logical.ColumnID{next},
+	}
+	superseded := b.call(nowhere, inequality.Name, inequality.Args[0], b.read(next))
+	return expr.And(condition, b.call(nowhere, "is not true", superseded))
+}
+
+func errAsOfCondition(location int32) refusal {
+	return errorAt(location, sqlerr.FeatureNotSupported, "an ASOF join needs ON with one inequality between its inputs, and otherwise only equalities between them")
+}
+
+// rightOperandLast returns a comparison of a join's two inputs with the right one's operand last, or nil.
+func (b *binder) rightOperandLast(e *expr.Expr, right *fromItem) *expr.Expr {
+	mirrored, ok := map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}[e.Name]
+	if e.Op != expr.OpCall || !ok || contains(e, expr.OpSubquery) {
+		return nil
+	}
+	const readsLeft, readsRight = 1, 2
+	var reads [2]int
+	for i, operand := range e.Args {
+		b.visit(operand, func(e *expr.Expr) {
+			has := func(r *rangeVar) bool {
+				return slices.ContainsFunc(r.columns, func(c column) bool { return c.id == e.Index })
+			}
+			if e.Op == expr.OpColumn && slices.ContainsFunc(right.ranges, has) {
+				reads[i] |= readsRight
+			} else if e.Op == expr.OpColumn {
+				reads[i] |= readsLeft
+			}
+		})
+	}
+	switch reads {
+	case [2]int{readsLeft, readsRight}:
+		return e
+	case [2]int{readsRight, readsLeft}:
+		return b.call(nowhere, mirrored, e.Args[1], e.Args[0])
+	}
+	return nil
+}
+
+// sessionFrame binds SESSION WITH GAP. The gap is a bigint: for a timestamp, in microseconds.
+func (b *binder) sessionFrame(s *scope, f plan.Frame, gap *pg.FuncCall, orderBy []sortKey) plan.Frame {
+	if len(orderBy) != 1 || orderBy[0].order != (types.Order{}) || len(gap.Args) != 1 {
+		panic(errorAt(gap.Location, sqlerr.WindowingError, "SESSION requires one gap, and exactly one ORDER BY column in ascending order"))
+	}
+	var length int64
+	switch t := orderBy[0].value.Type; t.Kind {
+	case types.KindTimestamp, types.KindTimestamptz:
+		length = b.windowMicros(gap.Args[0])
+	case types.KindInt16, types.KindInt32, types.KindInt64:
+		if offset := b.frameOffset(s, gap.Args[0], plan.Rows, orderBy); offset.Op == expr.OpConst {
+			length = offset.Value.Int
+		}
+	default:
+		panic(unsupported(gap.Location, "SESSION over a column of type %s", t))
+	}
+	if length <= 0 {
+		panic(errorAt(gap.Location, sqlerr.InvalidParameterValue, "the gap of SESSION must be a positive constant"))
+	}
+	f.Unit, f.Start = plan.Session, plan.FrameBound{Kind: plan.Preceding, Offset: bigint(length)}
+	return f
+}

@@ -1,0 +1,240 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+)
+
+func watermarked(n *plan.Node) []int {
+	return mapped(n.Watermarks, func(b plan.Bound) int { return b.Column })
+}
+
+// timeInputs is a node's inputs laid side by side, as its bounds read them.
+type timeInputs struct {
+	*planner
+	columns     []*expr.Expr
+	watermarked set
+}
+
+// deriveWatermarks sets Watermarks and Expiries on n and on all that feeds it.
+func (p *planner) deriveWatermarks(n *plan.Node) {
+	n.Watermarks, n.Expiries = nil, nil
+	in := timeInputs{planner: p}
+	for _, input := range n.Inputs {
+		p.deriveWatermarks(input)
+		for i, t := range input.Types {
+			if slices.Contains(watermarked(input), i) {
+				in.watermarked = in.watermarked.with(len(in.columns))
+			}
+			in.columns = append(in.columns, expr.Column(len(in.columns), t))
+		}
+	}
+	switch {
+	case len(n.Inputs) == 0:
+		n.Watermarks = mapped(p.leafWatermarks(n), func(c int) plan.Bound { return plan.Bound{Column: c} })
+	case in.watermarked.empty():
+	case n.Join != nil:
+		in.throughJoin(n)
+	case n.Union != nil:
+		in.throughUnion(n)
+	case n.Project != nil:
+		for i, e := range n.Project.Exprs {
+			in.pass(n, i, e)
+		}
+	default:
+		in.throughSingle(n)
+	}
+}
+
+func (p *planner) leafWatermarks(n *plan.Node) []int {
+	among := func(id catalog.ID, columns []int) []int {
+		return filtered(upTo(len(columns)), func(i int) bool { return p.relations[id].HasWatermark(columns[i]) })
+	}
+	switch {
+	case n.Scan != nil && !n.Scan.First:
+		return among(n.Scan.Relation, n.Scan.Columns)
+	case n.Source != nil:
+		return among(n.Source.Relation, n.Source.Columns)
+	case n.Writes != nil && n.Writes.Watermark != nil:
+		return []int{n.Writes.Watermark.Column}
+	case n.Exchange != nil:
+		root := p.job.Fragments[n.Exchange.Fragment].Root
+		p.deriveWatermarks(root)
+		return watermarked(root)
+	}
+	return nil
+}
+
+// floor returns what bounds an expression given the watermarks, or nil.
+func (in timeInputs) floor(e *expr.Expr) *expr.Expr {
+	if isColumn(e) && in.watermarked.has(e.Index) {
+		return e
+	}
+	if floor := in.floorOf(e); floor != nil && columnsOf(floor).within(in.watermarked) {
+		return floor
+	}
+	return nil
+}
+
+// pass gives an output column a watermark if it is never below all of some expressions that have one.
+func (in timeInputs) pass(n *plan.Node, column int, from ...*expr.Expr) {
+	if least := mapped(from, in.floor); !slices.Contains(least, nil) {
+		n.Watermarks = append(n.Watermarks, plan.Bound{Column: column, Least: least})
+	}
+}
+
+func (in timeInputs) throughUnion(n *plan.Node) {
+	for i := range n.Types {
+		in.pass(n, i, mapped(upTo(len(n.Inputs)), func(input int) *expr.Expr { return in.columns[input*len(n.Types)+i] })...)
+	}
+}
+
+func (in timeInputs) throughSingle(n *plan.Node) {
+	passed, keys := upTo(len(in.columns)), []int(nil)
+	switch {
+	case n.Aggregate != nil:
+		passed, keys = nil, n.Aggregate.GroupBy
+		for i, key := range keys {
+			in.pass(n, i, in.columns[key])
+		}
+	case n.TopN != nil:
+		passed, keys = n.TopN.PartitionBy, n.TopN.PartitionBy
+	case n.Window != nil:
+		passed, keys = n.Window.PartitionBy, n.Window.PartitionBy
+		if settles := n.Window.Settles; settles != nil {
+			in.pass(n, settles.Column, settles.Least...)
+		}
+	case n.Hold != nil:
+		keys = []int{n.Hold.Time}
+		passed = filtered(passed, func(c int) bool { return inStep(in.job, n.Inputs[0], c, n.Hold.Time) })
+	case n.Sessions != nil:
+		passed = nil
+		in.pass(n, len(in.columns), before(in.columns[n.Sessions.Time], n.Sessions.Gap))
+		n.Expiries = []plan.Expiry{{Bound: plan.Bound{Column: n.Sessions.Time, Least: n.Watermarks[0].Least}}}
+	case n.ProjectSet != nil:
+		// The series of a HOP never falls below its start.
+		if e := n.ProjectSet.Calls[0]; isCall(e, "generate_series") && len(e.Args) == 3 && isForward(e.Args[2]) {
+			in.pass(n, len(in.columns), e.Args[0])
+		}
+	}
+	for _, column := range passed {
+		in.pass(n, column, in.columns[column])
+	}
+	if i := slices.IndexFunc(keys, in.watermarked.has); i >= 0 {
+		n.Expiries = []plan.Expiry{{Bound: plan.Bound{Column: keys[i], Least: in.columns[keys[i] : keys[i]+1]}}}
+	}
+}
+
+func isForward(step *expr.Expr) bool {
+	return isConstant(step) && step.Value.Int >= 0 && min(step.Value.Span.Micros, int64(step.Value.Span.Days), int64(step.Value.Span.Months)) >= 0
+}
+
+// throughJoin finds each input's columns that a later change to the other input cannot reach
+// below some bound. Rows under that bound are done with, and the output passes it on.
+func (in timeInputs) throughJoin(n *plan.Node) {
+	spec, width := n.Join, len(n.Inputs[0].Types)
+	if width == 0 {
+		return
+	}
+	sideOf := func(column int) int { return min(column/width, 1) }
+	reach := in.reachOfChanges(spec, width)
+	for i, column := range spec.Output {
+		padded := spec.Kind == plan.Full || spec.Kind == [2]plan.JoinKind{plan.Right, plan.Left}[sideOf(column)]
+		switch {
+		case padded:
+		case spec.Temporal && sideOf(column) == 0:
+			in.pass(n, i, in.columns[column])
+		case !spec.Temporal && reach[column] != nil:
+			in.pass(n, i, in.columns[column], reach[column])
+		}
+	}
+	for column, floor := range reach {
+		side := sideOf(column)
+		known := slices.ContainsFunc(n.Expiries, func(e plan.Expiry) bool { return e.Input == side })
+		if floor != nil && in.watermarked.has(column) && !known && !spec.Temporal {
+			n.Expiries = append(n.Expiries, plan.Expiry{Input: side, Bound: plan.Bound{Column: column - side*width, Least: []*expr.Expr{in.columns[column], floor}}})
+		}
+	}
+}
+
+// reachOfChanges returns, by column, the least value in a row that matches a later change of the other input.
+func (in timeInputs) reachOfChanges(spec *plan.Join, width int) []*expr.Expr {
+	reach := make([]*expr.Expr, len(in.columns))
+	note := func(greater, lesser *expr.Expr) {
+		column, floor := in.solve(greater, lesser)
+		if floor == nil || reach[column] != nil {
+			return
+		}
+		if from := columnsOf(floor).list()[0]; in.watermarked.has(from) && (from < width) != (column < width) {
+			reach[column] = floor
+		}
+	}
+	for _, key := range spec.Keys {
+		note(in.columns[key.Left], in.columns[width+key.Right])
+		note(in.columns[width+key.Right], in.columns[key.Left])
+	}
+	if spec.Condition == nil {
+		return reach
+	}
+	for _, e := range expr.Conjuncts(spec.Condition) {
+		if isCall(e, ">") || isCall(e, ">=") || isCall(e, "=") {
+			note(e.Args[0], e.Args[1])
+		}
+		if isCall(e, "<") || isCall(e, "<=") || isCall(e, "=") {
+			note(e.Args[1], e.Args[0])
+		}
+	}
+	return reach
+}
+
+// setPaces has the sources read in step, if the job or its dependants keep state by their watermarks.
+// Timestamps compare across sources; other times only within one.
+func (p *planner) setPaces(root *plan.Node) {
+	matters := root.Materialize != nil && len(root.Watermarks) > 0
+	p.job.Walk(func(n *plan.Node) { matters = matters || len(n.Expiries) > 0 })
+	p.job.Walk(func(n *plan.Node) {
+		if n.Source == nil || len(n.Watermarks) == 0 || !matters {
+			return
+		}
+		if n.Source.Pace = 1 + n.ID; isTimestamp(n.Types[n.Watermarks[0].Column]) {
+			n.Source.Pace = 1
+		}
+	})
+}
+
+// inStep reports whether two columns of n are one time, or always a fixed length apart as are the
+// ends of a window. Held back by either, the other keeps its watermark.
+func inStep(job *plan.Job, n *plan.Node, a, b int) bool {
+	for a != b {
+		switch {
+		case n.Exchange != nil:
+			n = job.Fragments[n.Exchange.Fragment].Root
+			continue
+		case n.Aggregate != nil && max(a, b) < len(n.Aggregate.GroupBy):
+			a, b = n.Aggregate.GroupBy[a], n.Aggregate.GroupBy[b]
+		case n.Project != nil:
+			first, second := unshifted(n.Project.Exprs[a]), unshifted(n.Project.Exprs[b])
+			if !isColumn(first) || !isColumn(second) {
+				return first.Equal(second)
+			}
+			a, b = first.Index, second.Index
+		case len(n.Inputs) != 1 || n.Aggregate != nil || max(a, b) >= len(n.Inputs[0].Types):
+			return false
+		}
+		n = n.Inputs[0]
+	}
+	return true
+}
+
+// unshifted strips the addition of a fixed length.
+func unshifted(e *expr.Expr) *expr.Expr {
+	if (isCall(e, "+") || isCall(e, "-")) && len(e.Args) == 2 && isConstant(e.Args[1]) && e.Type.Kind == e.Args[0].Type.Kind {
+		if span := e.Args[1].Value.Span; span.Months == 0 && span.Days == 0 {
+			return unshifted(e.Args[0])
+		}
+	}
+	return e
+}
