@@ -70,6 +70,10 @@ func (c *client) connect() (err error) {
 		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
 		_, err = c.exchange(&startup{})
 	}
+	// The tables are too small for a query to be distributed unless it is told to be.
+	if err == nil && c.Chance(0.15) {
+		_, err = c.exchange(&pgproto3.Query{String: "SET query_mode = distributed"})
+	}
 	if err != nil {
 		c.disconnect()
 		return fmt.Errorf("%w: %s", errNotSent, err.Error())
