@@ -60,6 +60,7 @@ func (c *connection) sendError(severity string, err error) {
 func (c *connection) Notice(severity string, notice *sqlerr.Error) {
 	response := pgproto3.NoticeResponse(c.response(severity, notice))
 	c.send(&response)
+	c.flush() // the statement may go on for long
 }
 
 func (c *connection) response(severity string, e *sqlerr.Error) pgproto3.ErrorResponse {

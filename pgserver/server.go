@@ -49,7 +49,8 @@ type server struct {
 // Serve accepts connections until stop fires. It then closes the listener, ends every
 // connection with 57P01, and returns once they are gone.
 func Serve(e env.Env, stop *env.Cancel, l net.Listener, f *frontend.Frontend) {
-	s := &server{env: e, frontend: f, connections: map[uint32]*connection{}}
+	// Frontends count from far apart, so that an id names one session in the cluster.
+	s := &server{env: e, frontend: f, lastID: uint32(e.Random() % (1 << 31)), connections: map[uint32]*connection{}}
 	var accepting env.Group
 	accepting.Go(e, "pgserver accept", func() { s.accept(l) })
 	env.WaitAny(e, env.Forever, stop)

@@ -92,6 +92,7 @@ func Run(seed uint64, log io.Writer) Result {
 	s.nemesis = newNemesis(s.World, s.cluster)
 	tables, files := newTables(s.World), newSources(s.World)
 	s.workloads = []workload{tables, newCounters(s.World), files, newViews(s.World, append(tables.relations(), files.relations()...))}
+	s.workloads = append(s.workloads, newJobs(s.World))
 	err := s.Run(s.drive)
 	s.cluster.free()
 	return Result{Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Probes: s.Probes()}

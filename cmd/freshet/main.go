@@ -18,7 +18,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(startCommand(), sltCommand(), simCommand(), versionCommand())
+	root.AddCommand(startCommand(), sltCommand(), simCommand(), diagnoseCommand(), versionCommand())
 	root.AddCommand(roleCommands()...)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "freshet:", err)

@@ -96,3 +96,16 @@ func (o *JobOptions) Limit() int {
 	}
 	return min(o.MaxParallelism, types.VNodes)
 }
+
+// SourceLimit returns the rate at which a job may read a source. The source's own limit does not
+// slow a backfill.
+func (o *JobOptions) SourceLimit(source *JobOptions, backfilling bool) *int {
+	other := source.SourceRate
+	if backfilling {
+		other = o.BackfillRate
+	}
+	if o.SourceRate == nil || other != nil && *other < *o.SourceRate {
+		return other
+	}
+	return o.SourceRate
+}

@@ -54,7 +54,7 @@ type Relation struct {
 	CreatedVersion string `cbor:",omitempty"`
 	// DependsOn lists the relations and functions that cannot be dropped before this one.
 	DependsOn []ID `cbor:",omitempty"`
-	// Version rises when a table's columns change.
+	// Version rises when a table's columns change, or a materialized view is replaced.
 	Version uint32 `cbor:",omitempty"`
 	// AppendOnly relations never retract a row.
 	AppendOnly bool `cbor:",omitempty"`
@@ -74,6 +74,8 @@ type Relation struct {
 	// RetentionSeconds, unless 0, is how long a table and its indexes keep a row.
 	RetentionSeconds int64      `cbor:",omitempty"`
 	Job              JobOptions `cbor:",omitzero"`
+	// Replacement is set for the hidden views that replace another.
+	Replacement *Replacement `cbor:",omitempty"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.
 	NullOnError bool `cbor:",omitempty"`
 }

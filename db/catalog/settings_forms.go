@@ -75,12 +75,12 @@ func integer(least, most int64) form {
 	}}
 }
 
-var parallelism = form{"a number up to 256, adaptive (or 0), bounded(n), ratio(r), default", func(value string) (string, outcome) {
+var parallelism = form{"a positive integer, adaptive (or 0), bounded(n), ratio(r), default", func(value string) (string, outcome) {
 	if strings.EqualFold(value, "default") {
 		return "default", valid
 	}
 	policy, err := ParsePolicy(value)
-	return policy.String(), validIf(err == nil && policy.Fixed <= types.VNodes)
+	return policy.String(), validIf(err == nil)
 }}
 
 // durationUnits are longest first.

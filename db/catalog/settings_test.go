@@ -26,7 +26,7 @@ func TestSettingValues(t *testing.T) {
 		{"statement_timeout", "-1", "22023"},
 		{"statement_timeout", "5 fortnights", "22023"},
 		{"streaming_parallelism", "0", "adaptive"},
-		{"streaming_parallelism", "257", "22023"},
+		{"streaming_parallelism", "-1", "22023"},
 		{"timezone", "europe/london", "Europe/London"},
 		{"timezone", "-7", "<-07>+07"},
 		{"timezone", "5.5", "<+05:30>-05:30"},

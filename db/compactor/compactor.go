@@ -43,9 +43,12 @@ func (w *worker) perform(task *protocol.Task) {
 	}
 	done := &protocol.TaskDone{ID: task.ID}
 	var err error
-	if task.Pack != nil {
+	switch {
+	case task.Pack != nil:
 		done.Packed, err = w.store.Pack(task.Pack, newObject())
-	} else {
+	case task.Difference != nil:
+		done.Difference, err = w.writeDifference(task.Difference, newObject)
+	default:
 		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
 	}
 	if err != nil {

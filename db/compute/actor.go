@@ -137,7 +137,7 @@ func (a *actor) push(leaf int, chunk *types.Chunk) error {
 	if chunk.Rows == 0 {
 		return nil
 	}
-	a.meter.count(chunk.Rows, 0)
+	a.meter.countIn(leaf, chunk.Rows)
 	return a.pipeline.Push(leaf, chunk)
 }
 
@@ -186,7 +186,7 @@ func (a *actor) endCheckpoint() error {
 
 // emit takes the output of the fragment's root.
 func (a *actor) emit(chunk *types.Chunk) error {
-	a.meter.count(0, chunk.Rows)
+	a.meter.countOut(chunk.Rows)
 	if a.plan.Fragments[a.fragment].Root.Materialize != nil {
 		a.host.share.changes = append(a.host.share.changes, chunk)
 	}

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -102,6 +103,19 @@ func (in *intake) allow(t *throttle, limit *int) int {
 	rows := t.allow(limit, in.actor.env.Monotonic(), in.actor.options.ChunkRows)
 	in.heldBack = in.heldBack || rows == 0
 	return rows
+}
+
+// hasTurn reports whether all that the backfill order puts before an input has been read and committed.
+func (a *actor) hasTurn(input catalog.ID) bool {
+	turn := true
+	for _, edge := range a.host.optionsOf(a.id.Job).BackfillOrder {
+		a.plan.Walk(func(node *plan.Node) {
+			if first, _ := node.Reads(); edge.First == first && edge.Then == input && a.host.job.Backfill.Reads(node.ID) {
+				turn = false
+			}
+		})
+	}
+	return turn
 }
 
 func (in *intake) ask(urgent bool) {

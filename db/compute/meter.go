@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
 // activity is what an actor is doing.
@@ -20,14 +21,24 @@ const (
 	activities
 )
 
-// A meter counts what one actor has done since the last heartbeat. It is safe for concurrent use.
+// meterWindow is the number of heartbeats that rates are taken over.
+const meterWindow = 4
+
+// A meter counts what one actor has lately done. It is safe for concurrent use.
 type meter struct {
-	mu              sync.Mutex
-	doing           activity
-	since           time.Duration
-	spent           [activities]time.Duration
-	rowsIn, rowsOut int
-	memoryBytes     int64
+	mu    sync.Mutex
+	doing activity
+	since time.Duration
+	// sample is what has happened since the last heartbeat, and recent what did before, newest first.
+	sample
+	recent      [meterWindow]sample
+	memoryBytes int64
+}
+
+type sample struct {
+	spent   [activities]time.Duration
+	rowsIn  map[int]int // by leaf
+	rowsOut int
 }
 
 func (m *meter) begin(next activity, now time.Duration) {
@@ -42,11 +53,19 @@ func (m *meter) settle(now time.Duration) {
 	m.since = max(m.since, now)
 }
 
-func (m *meter) count(in, out int) {
+func (m *meter) countIn(leaf, rows int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.rowsIn += in
-	m.rowsOut += out
+	if m.rowsIn == nil {
+		m.rowsIn = map[int]int{}
+	}
+	m.rowsIn[leaf] += rows
+}
+
+func (m *meter) countOut(rows int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.rowsOut += rows
 }
 
 func (m *meter) setMemory(bytes int64) {
@@ -55,17 +74,34 @@ func (m *meter) setMemory(bytes int64) {
 	m.memoryBytes = bytes
 }
 
-// read returns the rates since the last call.
-func (m *meter) read(now time.Duration) protocol.Load {
+// read ends a sample, and returns the rates over the window.
+func (m *meter) read(now time.Duration, leaves []*plan.Node) protocol.Load {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.settle(now)
-	seconds := max(m.spent[idle]+m.spent[busy]+m.spent[blocked], time.Millisecond).Seconds()
-	load := protocol.Load{
-		RowsIn: float64(m.rowsIn) / seconds, RowsOut: float64(m.rowsOut) / seconds,
-		Busy: m.spent[busy].Seconds() / seconds, Blocked: m.spent[blocked].Seconds() / seconds, MemoryBytes: m.memoryBytes,
+	copy(m.recent[1:], m.recent[:])
+	m.recent[0], m.sample = m.sample, sample{}
+	var elapsed time.Duration
+	for _, s := range m.recent {
+		elapsed += s.spent[idle] + s.spent[busy] + s.spent[blocked]
 	}
-	m.spent, m.rowsIn, m.rowsOut = [activities]time.Duration{}, 0, 0
+	seconds := max(elapsed, time.Millisecond).Seconds()
+	load := protocol.Load{MemoryBytes: m.memoryBytes}
+	for _, s := range m.recent {
+		load.RowsOut += float64(s.rowsOut) / seconds
+		load.Busy += s.spent[busy].Seconds() / seconds
+		load.Blocked += s.spent[blocked].Seconds() / seconds
+		for _, leaf := range leaves {
+			rate := float64(s.rowsIn[leaf.ID]) / seconds
+			if load.RowsIn += rate; rate == 0 || leaf.Exchange != nil {
+				continue
+			}
+			if load.RowsRead += rate; load.LeafRows == nil {
+				load.LeafRows = map[int]float64{}
+			}
+			load.LeafRows[leaf.ID] += rate
+		}
+	}
 	return load
 }
 
@@ -77,7 +113,7 @@ func (d *directions) Loads() (loads []protocol.ActorLoad) {
 	now := d.env.Monotonic()
 	for _, r := range runs {
 		for _, a := range r.actors {
-			if load := a.meter.read(now); load != (protocol.Load{}) {
+			if load := a.meter.read(now, a.leaves); load.RowsIn+load.RowsOut+load.Busy+load.Blocked > 0 || load.MemoryBytes > 0 {
 				loads = append(loads, protocol.ActorLoad{Run: r.id, Fragment: a.fragment, Actor: a.index, Load: load})
 			}
 		}

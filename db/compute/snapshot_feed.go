@@ -37,7 +37,7 @@ func (f *snapshotFeed) read() (size int, err error) {
 	if len(f.remaining) == 0 {
 		return 0, nil
 	}
-	if !f.hasTurn() || a.awaitsDimensions(f.leaf) {
+	if !a.hasTurn(f.leaf.Scan.Relation) || a.awaitsDimensions(f.leaf) {
 		a.intake.heldBack = true
 		return 0, nil
 	}
@@ -74,20 +74,6 @@ func (f *snapshotFeed) read() (size int, err error) {
 		f.close()
 	}
 	return size, nil
-}
-
-// hasTurn reports whether every input that the backfill order puts first has been read and committed.
-func (f *snapshotFeed) hasTurn() bool {
-	a := f.actor
-	turn := true
-	for _, edge := range a.host.optionsOf(a.id.Job).BackfillOrder {
-		a.plan.Walk(func(node *plan.Node) {
-			if edge.Then == f.leaf.Scan.Relation && node.Scan != nil && node.Scan.Relation == edge.First && a.host.job.Backfill.Reads(node.ID) {
-				turn = false
-			}
-		})
-	}
-	return turn
 }
 
 func (f *snapshotFeed) checkpoint(into *share) {

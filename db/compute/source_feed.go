@@ -94,7 +94,7 @@ func (f *sourceFeed) read() (int, error) {
 	if err := f.takeDeals(); err != nil {
 		return 0, err
 	}
-	if f.actor.awaitsDimensions(f.leaf) {
+	if !f.actor.hasTurn(f.leaf.Source.Relation) || f.actor.awaitsDimensions(f.leaf) {
 		f.actor.intake.heldBack = true
 		return 0, nil
 	}
@@ -131,14 +131,14 @@ func (f *sourceFeed) read() (int, error) {
 	return 0, nil
 }
 
-// limit returns the rate limit in force. A source's own does not slow the backfill of a new job.
+// limit returns the rate limit in force.
 func (f *sourceFeed) limit() (*throttle, *int) {
 	a := f.actor
-	job := a.host.optionsOf(a.id.Job)
-	if a.host.job.Backfill != nil {
-		return &a.backfillThrottle, tighter(job.SourceRate, job.BackfillRate)
+	bucket, backfilling := &a.sourceThrottle, a.host.job.Backfill != nil
+	if backfilling {
+		bucket = &a.backfillThrottle
 	}
-	return &a.sourceThrottle, tighter(job.SourceRate, a.host.optionsOf(f.leaf.Source.Relation).SourceRate)
+	return bucket, a.host.optionsOf(a.id.Job).SourceLimit(a.host.optionsOf(f.leaf.Source.Relation), backfilling)
 }
 
 func (f *sourceFeed) readBatch(s *split, maxRows int) (_ *connector.Batch, err error) {
@@ -179,6 +179,9 @@ func (f *sourceFeed) settleDebt(s *split) {
 
 func (f *sourceFeed) checkpoint(into *share) {
 	into.noteRead(f.leaf.ID, &f.rows)
+	if f.actor.intake.metaWaits && f.behind() {
+		into.remaining = append(into.remaining, state.ScanSpan{Node: f.leaf.ID})
+	}
 	for _, s := range f.advanced {
 		f.offsets.Put(offsetKey(s.ID), binary.AppendVarint(binary.AppendVarint(nil, s.offset), s.watermark))
 		s.advanced = false

@@ -49,11 +49,3 @@ func (t *throttle) spend(limit *int, rows int) {
 		t.tokens -= float64(rows)
 	}
 }
-
-// tighter returns the lower of two limits, where nil is none.
-func tighter(a, b *int) *int {
-	if a == nil || b != nil && *b < *a {
-		return b
-	}
-	return a
-}

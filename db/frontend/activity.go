@@ -5,23 +5,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/frontend/system"
+	"github.com/freshet-db/freshet/db/meta/protocol"
 )
 
 // maxShownQueryBytes is how much of a statement pg_stat_activity keeps.
 const maxShownQueryBytes = 1024
 
-// roster is what a frontend's sessions can see of each other.
+// roster is what others can see of a frontend's sessions. It implements client.Sessions.
 type roster struct {
 	mu      sync.Mutex
 	entries map[uint32]*rosterEntry
 }
 
 type rosterEntry struct {
-	system.Activity
+	protocol.Activity
 	interrupt func(terminate bool)
 }
 
@@ -30,7 +29,7 @@ func (s *Session) enrol(interrupt func(terminate bool)) {
 	if s.roster.entries == nil {
 		s.roster.entries = map[uint32]*rosterEntry{}
 	}
-	s.roster.entries[s.processID] = &rosterEntry{system.Activity{ProcessID: s.processID, Connected: s.env.Now()}, interrupt}
+	s.roster.entries[s.processID] = &rosterEntry{protocol.Activity{ProcessID: s.processID, ConnectedMicros: s.env.Now().UnixMicro()}, interrupt}
 	s.roster.mu.Unlock()
 	s.ShowIdle()
 }
@@ -58,36 +57,44 @@ func (s *Session) showActivity(state, query string) {
 	if len(query) > maxShownQueryBytes {
 		query = strings.Clone(strings.ToValidUTF8(query[:maxShownQueryBytes], ""))
 	}
-	now := s.env.Now()
+	now := s.env.Now().UnixMicro()
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	a := s.roster.entries[s.processID]
 	a.Database, a.Application = s.settings.database, s.settings.get(catalog.ApplicationName)
-	a.State, a.StateChanged, a.TransactionStarted = state, now, time.Time{}
+	a.State, a.StateMicros, a.TransactionMicros = state, now, 0
 	if s.txn != nil {
-		a.TransactionStarted = time.UnixMicro(s.txn.startMicros)
+		a.TransactionMicros = s.txn.startMicros
 	}
 	if query != "" {
-		a.Query, a.QueryStarted = query, now
+		a.Query, a.QueryMicros = query, now
 	}
 }
 
-func (s *sessionState) Activities() (all []system.Activity) {
-	s.roster.mu.Lock()
-	defer s.roster.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(s.roster.entries)) {
-		all = append(all, s.roster.entries[id].Activity)
+func (r *roster) Activities() (all []protocol.Activity) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(r.entries)) {
+		all = append(all, r.entries[id].Activity)
 	}
 	return all
 }
 
-func (s *sessionState) Interrupt(processID uint32, terminate bool) bool {
-	s.roster.mu.Lock()
-	entry := s.roster.entries[processID]
-	s.roster.mu.Unlock()
+func (r *roster) Interrupt(request protocol.Interrupt) bool {
+	r.mu.Lock()
+	entry := r.entries[request.ProcessID]
+	r.mu.Unlock()
 	if entry == nil || entry.interrupt == nil {
 		return false
 	}
-	entry.interrupt(terminate)
+	entry.interrupt(request.Terminate)
 	return true
+}
+
+func (s *sessionState) ClusterStatus() (*protocol.Status, error) { return s.cluster.Status(s.cancel) }
+
+func (s *sessionState) Activities() []protocol.Activity { return s.roster.Activities() }
+
+func (s *sessionState) Interrupt(request protocol.Interrupt) (bool, error) {
+	return s.cluster.Interrupt(s.cancel, request)
 }

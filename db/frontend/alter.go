@@ -13,7 +13,7 @@ func errAction(n *parse.Alter) error {
 func (d *draft) editNamed(object parse.Object, name parse.Name) (*catalog.Relation, error) {
 	r, err := d.findAs(object, name)
 	if err == nil {
-		err = d.checkCreated(r)
+		err = d.checkSettled(r)
 	}
 	if err != nil {
 		return nil, err
@@ -27,6 +27,10 @@ func (d *draft) alter(n *parse.Alter) error {
 		return d.alterSchema(n)
 	case parse.Database:
 		return d.alterDatabase(n)
+	}
+	switch n.Action.(type) {
+	case parse.SetJobOption, parse.SetPaused:
+		return d.steer(n)
 	}
 	r, err := d.editNamed(n.Object, n.Name)
 	if err != nil {

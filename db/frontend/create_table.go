@@ -37,10 +37,10 @@ func (d *draft) home(name parse.Name, ifNotExists bool) (*catalog.Schema, error)
 }
 
 // create adds a relation to a schema.
-func (d *draft) create(r *catalog.Relation, schema catalog.ID) (err error) {
+func (d *draft) create(r *catalog.Relation, schema catalog.ID) error {
 	for _, id := range r.DependsOn {
 		if input := d.RelationByID(id); input != nil {
-			if err := d.checkCreated(input); err != nil {
+			if err := d.checkSettled(input); err != nil {
 				return err
 			}
 		} else if d.Catalog.Function(id) == nil {
@@ -50,8 +50,8 @@ func (d *draft) create(r *catalog.Relation, schema catalog.ID) (err error) {
 	r.ID, r.Schema = d.newID(), schema
 	r.CreatedMicros, r.CreatedVersion = d.session.env.Now().UnixMicro(), d.session.options.Version
 	d.created, d.change.Relations = r, append(d.change.Relations, r)
-	r.Job, err = d.session.settings.jobOptions(r.Kind)
-	return err
+	r.Job = d.session.settings.jobOptions(r)
+	return nil
 }
 
 func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Query, error) {

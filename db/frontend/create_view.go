@@ -93,7 +93,8 @@ func (d *draft) checkReplaceable(id catalog.ID) error {
 func setOptions(r *catalog.Relation, options parse.Options) error {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		if name != onErrorOption {
-			return sqlerr.Unsupported("the option %q", name).WithHint("The only option of a view or index is %s.", onErrorOption)
+			return sqlerr.Unsupported("the option %q", name).
+				WithHint("A view or index takes %s and, when it is created, %s.", onErrorOption, strings.Join(withOptions, ", "))
 		}
 		value := strings.ToLower(options[name])
 		if value != "null" && value != "fail" {
@@ -111,6 +112,10 @@ func (d *draft) createMaterializedView(n *parse.CreateMaterializedView) error {
 	if schema == nil {
 		return err
 	}
+	return d.addMaterializedView(n, schema)
+}
+
+func (d *draft) addMaterializedView(n *parse.CreateMaterializedView, schema *catalog.Schema) error {
 	view, q, err := d.derive(catalog.MaterializedView, n.Name.Name, n.Text(), n.Query, n.Columns)
 	if err != nil {
 		return err

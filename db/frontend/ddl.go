@@ -16,6 +16,20 @@ func (s *Session) runDDL(statement parse.Statement) (*result, error) {
 
 // definition returns a DDL statement's command tag and what drafts it, or nil for any other statement.
 func definition(statement parse.Statement) (command string, write func(*draft) error) {
+	statement, with := splitJobOptions(statement)
+	command, draftObjects := drafterOf(statement)
+	if draftObjects == nil {
+		return "", nil
+	}
+	return command, func(d *draft) error {
+		if err := draftObjects(d); err != nil {
+			return err
+		}
+		return d.applyJobOptions(with)
+	}
+}
+
+func drafterOf(statement parse.Statement) (command string, write func(*draft) error) {
 	switch n := statement.(type) {
 	case *parse.CreateTable:
 		if n.Source {
@@ -23,6 +37,9 @@ func definition(statement parse.Statement) (command string, write func(*draft) e
 		}
 		return "CREATE TABLE", func(d *draft) error { return d.createTable(n) }
 	case *parse.CreateMaterializedView:
+		if n.Replace {
+			return "CREATE MATERIALIZED VIEW", func(d *draft) error { return d.replaceMaterializedView(n) }
+		}
 		return "CREATE MATERIALIZED VIEW", func(d *draft) error { return d.createMaterializedView(n) }
 	case *parse.CreateSink:
 		return "CREATE SINK", func(d *draft) error { return d.createSink(n) }
@@ -32,6 +49,8 @@ func definition(statement parse.Statement) (command string, write func(*draft) e
 		return "DROP " + string(n.Object), func(d *draft) error { return d.dropNamed(n) }
 	case *parse.Alter:
 		return "ALTER " + string(n.Object), func(d *draft) error { return d.alter(n) }
+	case *parse.AlterFragments:
+		return "ALTER FRAGMENT", func(d *draft) error { return d.alterFragments(n) }
 	case *parse.Comment:
 		return "COMMENT", func(d *draft) error { return d.comment(n) }
 	}

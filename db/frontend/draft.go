@@ -102,7 +102,7 @@ func (s *Session) define(command string, write func(*draft) error) error {
 		return err
 	}
 	if d.created != nil && len(d.jobs) > 0 && !d.created.Job.Background {
-		if err = s.cluster.AwaitCreated(s.cancel, d.created.ID); err == nil && d.finish != nil {
+		if err = s.awaitCreation(d.created); err == nil && d.finish != nil {
 			err = d.finish()
 		}
 		if err != nil {

@@ -43,7 +43,8 @@ func (d *draft) drop(ids []catalog.ID, cascade bool) error {
 	all := d.withDependants(ids)
 	others := slices.DeleteFunc(slices.Clone(all[len(ids):]), func(id catalog.ID) bool {
 		r := d.Catalog.Relation(id)
-		return r != nil && r.Index != nil && slices.Contains(all, r.Index.Relation)
+		return r != nil && (r.Index != nil && slices.Contains(all, r.Index.Relation) ||
+			r.Replacement != nil && (r.IsDifference() || slices.Contains(all, r.Replacement.View)))
 	})
 	what := "the desired objects"
 	if len(ids) == 1 {
@@ -84,7 +85,9 @@ func (sc *scope) withDependants(ids []catalog.ID) []catalog.ID {
 			visit(f.ID, f.Schema, f.DependsOn)
 		}
 		for _, r := range sc.Catalog.Relations {
-			visit(r.ID, r.Schema, r.DependsOn)
+			if visit(r.ID, r.Schema, r.DependsOn); r.Replacement != nil {
+				visit(r.ID, r.Replacement.View, nil)
+			}
 		}
 	}
 	return all

@@ -41,7 +41,9 @@ type Frontend struct {
 // New returns a frontend of a cluster.
 func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 	o.ChunkRows, o.QueryMemoryBytes = cmp.Or(o.ChunkRows, types.ChunkRows), cmp.Or(o.QueryMemoryBytes, 1<<30)
-	return &Frontend{env: e, cluster: cluster, options: o, started: e.Now()}
+	f := &Frontend{env: e, cluster: cluster, options: o, started: e.Now()}
+	cluster.ShareSessions(&f.roster)
+	return f
 }
 
 // Client is the connection that a session answers. An error from it ends the statement.

@@ -1,11 +1,13 @@
 package frontend
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
@@ -21,7 +23,16 @@ type reading struct {
 	overlays map[catalog.ID]overlay
 }
 
-func (s *Session) query(st *Statement, params []types.Datum, lone bool) (r *result, err error) {
+// query plans a lone statement again if a view that it waited for was replaced meanwhile.
+func (s *Session) query(st *Statement, params []types.Datum, lone bool) (*result, error) {
+	for {
+		if r, err := s.queryOnce(st, params, lone); !lone || !errors.Is(err, client.ErrReplaced) {
+			return r, err
+		}
+	}
+}
+
+func (s *Session) queryOnce(st *Statement, params []types.Datum, lone bool) (r *result, err error) {
 	err = s.inScope(func(sc *scope) error {
 		p, err := sc.planStatement(st)
 		if err != nil {

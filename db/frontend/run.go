@@ -19,6 +19,12 @@ func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, 
 		return s.runPostgres(st, params, lone)
 	case *parse.Explain:
 		return s.explain(st, n, params, lone)
+	case *parse.ShowJobs:
+		return s.showJobs(n)
+	case *parse.CancelJobs:
+		return s.cancelJobs(n)
+	case *parse.Wait:
+		return done("WAIT", s.wait(n))
 	case *parse.Flush:
 		return done("FLUSH", s.flush())
 	case *parse.ShowObjects, *parse.ShowCreate, *parse.Describe:

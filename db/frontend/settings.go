@@ -3,8 +3,6 @@ package frontend
 import (
 	"cmp"
 	"maps"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -127,35 +125,6 @@ func (v *settings) get(name string) string {
 func (v *settings) is(name string) bool {
 	value := v.get(name)
 	return value == "true" || value == "on"
-}
-
-// jobOptions returns how a new relation's job is to run.
-func (v *settings) jobOptions(kind catalog.Kind) (o catalog.JobOptions, err error) {
-	if kind == catalog.View {
-		return o, nil
-	}
-	policy := v.get(catalog.StreamingParallelism + "_for_" + strings.ReplaceAll(noun(objects[kind]), " ", "_"))
-	if policy == "default" {
-		policy = v.get(catalog.StreamingParallelism)
-	}
-	if policy != "default" {
-		o.Parallelism, err = catalog.ParsePolicy(policy)
-	}
-	switch o.MaxParallelism = *v.limit(catalog.StreamingMaxParallelism); kind {
-	case catalog.Source:
-		o.SourceRate = v.limit(catalog.SourceRateLimit)
-	case catalog.MaterializedView, catalog.Index, catalog.Sink:
-		o.BackfillRate, o.Background = v.limit(catalog.BackfillRateLimit), v.is(catalog.BackgroundDDL)
-	}
-	return o, err
-}
-
-// limit returns an integer setting, or nil if it is negative.
-func (v *settings) limit(name string) *int {
-	if n, err := strconv.Atoi(v.get(name)); err == nil && n >= 0 {
-		return &n
-	}
-	return nil
 }
 
 // ChangedParameters returns the reported settings that have changed since it was last called.

@@ -20,6 +20,10 @@ func showColumns(statement parse.Statement) []types.Field {
 	switch n := statement.(type) {
 	case *parse.Explain:
 		return textColumns("QUERY PLAN")
+	case *parse.ShowJobs:
+		return jobColumns
+	case *parse.CancelJobs:
+		return jobIDColumns
 	case *parse.ShowCreate:
 		return textColumns("Name", "Create Sql")
 	case *parse.ShowObjects:

@@ -89,7 +89,7 @@ func (l *leader) horizons() map[catalog.ID]state.Epoch {
 	for _, job := range l.head.Jobs {
 		horizons[job.ID] = min(oldest, max(frontiers.Of(job), job.Start))
 	}
-	for _, job := range slices.Backward(l.head.Jobs) {
+	for _, job := range slices.Backward(l.head.InputsFirst()) {
 		for _, input := range job.Inputs {
 			horizons[input] = min(horizons[input], horizons[job.ID])
 		}
@@ -133,6 +133,8 @@ func (l *leader) handleTaskDone(done *protocol.TaskDone) {
 	case target.job != 0 && l.head.Job(target.job) == nil:
 	case done.Error != "":
 		l.record(protocol.StoreFailed, target.job, "a compaction failed: %s", done.Error)
+	case done.Difference != nil:
+		l.finishSwitch(done)
 	default:
 		l.env.Probe("meta.compacted")
 		l.propose(state.Op{Compact: &state.Compact{Job: target.job, Table: target.table, Compacted: done.Compacted, Packed: done.Packed}})

@@ -49,9 +49,18 @@ func (l *leader) cutIfDue() {
 	}
 }
 
-// epochLength is half of how far the slowest job is behind, up to the barrier interval.
+// epochLength is half of how far the slowest job is behind. Only a running table, which all else
+// follows, can stretch it to the barrier interval: a backfill or a paused view must not make the
+// other views stale.
 func (l *leader) epochLength() time.Duration {
-	return min(l.head.Lag()/2, l.barrierInterval())
+	interval := l.barrierInterval()
+	length := min(l.head.Lag()/2, interval/4)
+	for _, job := range l.head.Jobs {
+		if len(job.Writes) > 0 && job.Writes[0].Epoch < l.head.Epoch && l.runs.byJob[job.ID] != nil {
+			length = max(length, time.Duration(l.head.Epoch-job.Writes[0].Epoch)*time.Microsecond/2)
+		}
+	}
+	return min(length, interval)
 }
 
 func (l *leader) barrierInterval() time.Duration {

@@ -27,14 +27,15 @@ type leader struct {
 	// head has every proposed op applied, and durable only those that the log holds.
 	head, durable *state.State
 
-	journal    journal
-	sessions   sessions
-	writes     writes
-	epochs     epochs
-	runs       runs
-	compaction compaction
-	collector  collector
-	history    []protocol.Event
+	journal     journal
+	sessions    sessions
+	writes      writes
+	epochs      epochs
+	runs        runs
+	switchovers []*switchover
+	compaction  compaction
+	collector   collector
+	history     []protocol.Event
 }
 
 func newLeader(n *Node, log *storage.CommitLog, current *state.State, entriesSinceSnapshot int) *leader {
@@ -77,6 +78,7 @@ func (l *leader) run(stop *env.Cancel) error {
 		}
 		l.admitWaitingWrites()
 		l.cutIfDue()
+		l.driveReplacements()
 		l.driveRuns()
 		l.planCompactions()
 		l.sweepIfDue()

@@ -14,7 +14,7 @@ type writes struct {
 	recentKeys
 	// waiting holds the transactions that a full backlog keeps back, oldest first.
 	waiting []waitingWrite
-	// creators maps each backfilling job to the session that waits for it.
+	// creators maps each unfinished job to the session that waits for it.
 	creators map[catalog.ID]*session
 }
 
@@ -34,7 +34,7 @@ func (l *leader) handleRequest(s *session, request *protocol.Request) {
 		l.propose(state.Op{TakeRowIDs: request.RowIDs})
 		l.reply(s, protocol.Reply{ID: request.ID, FirstRowID: first})
 	case request.Status:
-		s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID, Status: l.status()}})
+		s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID, Status: l.status(s)}})
 	default:
 		l.whenLeading(func() { s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID}}) })
 	}
@@ -56,7 +56,7 @@ func (l *leader) alter(from *session, alter *state.Alter) bool {
 	l.propose(state.Op{Alter: alter})
 	creators := map[catalog.ID]*session{}
 	for _, job := range l.head.Jobs {
-		if job.Backfill != nil {
+		if l.head.Unfinished(job) {
 			creators[job.ID] = l.writes.creators[job.ID]
 		}
 	}
@@ -68,11 +68,11 @@ func (l *leader) alter(from *session, alter *state.Alter) bool {
 	return true
 }
 
-// dropUnfinished drops the chosen jobs among those that are backfilling in the foreground.
+// dropUnfinished drops the chosen jobs among those that are being created in the foreground.
 func (l *leader) dropUnfinished(chosen func(*state.Job) bool) {
 	change := &catalog.Change{Base: l.head.Catalog.Version}
 	for _, job := range l.head.Jobs {
-		if job.Backfill != nil && !l.head.Catalog.Relation(job.ID).Job.Background && chosen(job) {
+		if l.head.Unfinished(job) && !l.head.Catalog.Relation(job.ID).Job.Background && chosen(job) {
 			change.Drop = append(change.Drop, job.ID)
 		}
 	}

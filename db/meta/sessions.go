@@ -109,6 +109,10 @@ func (l *leader) handle(s *session, message protocol.ToMeta) {
 		l.epochs.awaited = max(l.epochs.awaited, message.Hurry)
 	case message.Heartbeat != nil:
 		s.beat = message.Heartbeat
+	case message.Interrupt != nil:
+		for _, frontend := range l.sessions.withRole(protocol.Frontend) {
+			frontend.conn.Send(protocol.FromMeta{Interrupt: message.Interrupt})
+		}
 	case message.Progress != nil:
 		l.handleProgress(message.Progress)
 	case message.StepDone != nil:

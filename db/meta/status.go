@@ -15,6 +15,9 @@ const maxEvents = 500
 // record logs an event and keeps it for the status.
 func (l *leader) record(kind protocol.EventKind, job catalog.ID, format string, args ...any) {
 	event := protocol.Event{AtMicros: l.env.Now().UnixMicro(), Kind: kind, Job: job, Message: fmt.Sprintf(format, args...)}
+	if event.ID = 1; len(l.history) > 0 {
+		event.ID += l.history[len(l.history)-1].ID
+	}
 	switch kind {
 	case protocol.JobFailed, protocol.StoreFailed:
 		l.env.Log().Warn(event.Message)
@@ -28,8 +31,8 @@ func (l *leader) record(kind protocol.EventKind, job catalog.ID, format string, 
 
 func (l *leader) nameOf(job catalog.ID) string { return l.head.Catalog.Relation(job).Name }
 
-func (l *leader) status() *protocol.Status {
-	status := &protocol.Status{Events: slices.Clone(l.history)}
+func (l *leader) status(asker *session) *protocol.Status {
+	status := &protocol.Status{AtMicros: l.env.Now().UnixMicro(), Asker: int(asker.id.Number), Events: slices.Clone(l.history)}
 	status.Nodes = append(status.Nodes, protocol.NodeStatus{Role: protocol.Leader, Process: l.identity.Process, Usage: l.identity.Usage()})
 	type actor struct {
 		run             protocol.Run
@@ -37,14 +40,14 @@ func (l *leader) status() *protocol.Status {
 	}
 	loads := map[actor]protocol.Load{}
 	for _, s := range l.sessions.all {
-		status.Nodes = append(status.Nodes, protocol.NodeStatus{ID: int(s.id.Number), Role: s.Role, Address: s.Address, Process: s.Process, Usage: s.beat.Usage})
+		status.Nodes = append(status.Nodes, protocol.NodeStatus{ID: int(s.id.Number), Role: s.Role, Address: s.Address, Process: s.Process, Usage: s.beat.Usage, Activities: s.beat.Activities})
 		for _, load := range s.beat.Actors {
 			loads[actor{load.Run, load.Fragment, load.Actor}] = load.Load
 		}
 	}
 	frontiers := l.head.Frontiers()
 	for _, job := range l.head.Jobs {
-		js := protocol.JobStatus{ID: job.ID, Lag: l.lagOf(job, frontiers), LastError: l.lastError(job.ID)}
+		js := protocol.JobStatus{ID: job.ID, FirstFragment: job.FirstFragment, Lag: l.lagOf(job, frontiers), LastError: l.lastError(job.ID)}
 		if r := l.runs.byJob[job.ID]; r == nil {
 			js.Waiting = l.whyNotRunning(job)
 		} else {
@@ -81,16 +84,16 @@ func (l *leader) lastError(job catalog.ID) *protocol.Event {
 func (l *leader) whyNotRunning(job *state.Job) string {
 	switch {
 	case l.head.Catalog.Relation(job.ID).Job.Paused:
-		return "paused"
+		return "someone to resume it"
 	case len(l.workersFor(job)) == 0:
-		return "no compute node in its resource group"
+		return "a compute node in its resource group"
 	case l.runs.retries[job.ID].failures > 0:
-		return "restarting after a failure"
+		return "a restart after its failure"
 	case job.Backfill != nil && l.tooManyBackfills():
 		return "other jobs to finish their backfills"
 	case job.Backfill != nil && l.head.Frontiers().OfInputs(job) < job.Start:
-		return "its inputs to catch up"
+		return protocol.WaitingForInputs
 	default:
-		return "starting"
+		return "its actors to start"
 	}
 }

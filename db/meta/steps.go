@@ -72,7 +72,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	}
 	for len(r.unfinished) < maxSteps {
 		epoch, ok := l.head.NextDue(job, r.epoch)
-		if !ok || epoch > frontiers.OfInputs(job) {
+		if !ok || epoch > frontiers.OfInputs(job) || l.heldAtSwitch(job.ID, epoch) {
 			return
 		}
 		r.issue(l.withWatermarks(r, job, l.stepFor(job, epoch)), l.now)

@@ -148,7 +148,7 @@ func (m *countedRows) flush() error {
 	for _, id := range m.cache.takeDirty() {
 		count := &m.counts[id]
 		was, is := count.copies[flushed], count.copies[current]
-		invariant(is >= 0, "retracted a row that was never inserted")
+		invariant(is >= 0 || m.host.Relation().IsDifference(), "retracted a row that was never inserted")
 		count.copies[flushed] = is
 		m.cache.settle(id, is == 0)
 		switch is {

@@ -77,6 +77,8 @@ func newOperator(s site) (operator, error) {
 		return newProjectSet(s)
 	case n.Union != nil, n.Sink != nil:
 		return union{s}, nil
+	case n.Negate != nil:
+		return negate{s}, nil
 	case n.Aggregate != nil:
 		return newAggregate(s)
 	case n.Sessions != nil:

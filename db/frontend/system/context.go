@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/parse"
 )
 
@@ -18,9 +19,10 @@ type Session interface {
 	// Started is when the frontend started.
 	Started() time.Time
 	// Activities lists the frontend's sessions.
-	Activities() []Activity
-	// Interrupt cancels the statement of one of them, or ends it. It reports whether there is one.
-	Interrupt(processID uint32, terminate bool) bool
+	Activities() []protocol.Activity
+	// Interrupt reaches a session of any frontend. It reports whether there is one.
+	Interrupt(protocol.Interrupt) (bool, error)
+	ClusterStatus() (*protocol.Status, error)
 }
 
 // Context is one statement's view of its database. It implements the binder's Catalog.
@@ -31,7 +33,8 @@ type Context struct {
 	SearchPath []string
 	Session    Session
 
-	path []*catalog.Schema
+	path    []*catalog.Schema
+	monitor *monitor
 }
 
 // IsSystemSchema reports whether a schema is one that users cannot change.
@@ -114,7 +117,7 @@ func (c *Context) candidates(name string) []*catalog.Schema {
 func (c *Context) Relations() []*catalog.Relation {
 	all := slices.Clone(relations)
 	for _, r := range c.Catalog.Relations {
-		if c.Catalog.Schema(r.Schema).Database == c.Database.ID {
+		if c.Catalog.Schema(r.Schema).Database == c.Database.ID && r.Replacement == nil {
 			all = append(all, r)
 		}
 	}
@@ -132,7 +135,7 @@ func (c *Context) lookUp(schema, name string) *catalog.Relation {
 		if IsSystemSchema(s) {
 			among = relations
 		}
-		if i := slices.IndexFunc(among, func(r *catalog.Relation) bool { return r.Schema == s.ID && r.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(among, func(r *catalog.Relation) bool { return r.Schema == s.ID && r.Name == name && r.Replacement == nil }); i >= 0 {
 			return among[i]
 		}
 	}

@@ -46,7 +46,7 @@ var (
 
 func init() {
 	for _, r := range slices.Concat(
-		postgresRelations, absent, informationRelations, objectRelations,
+		postgresRelations, absent, informationRelations, objectRelations, operationsRelations,
 		[]*relation{rejectedRows, viewErrors, watermarks},
 	) {
 		if definitions[r.id] != nil {

@@ -32,7 +32,8 @@ type Cluster struct {
 
 	mu sync.Mutex
 	// link is set while there is a session, and replaced when that ends.
-	link *env.Promise[*link]
+	link     *env.Promise[*link]
+	sessions Sessions
 
 	rowIDs struct {
 		env.Mutex
@@ -153,6 +154,9 @@ func (l *link) send(request protocol.Request, done func()) *env.Promise[*protoco
 }
 
 func (l *link) Handle(message protocol.FromMeta) {
+	if message.Interrupt != nil {
+		l.cluster.ownSessions().Interrupt(*message.Interrupt)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if reply := message.Reply; reply != nil && l.calls[reply.ID] != nil {

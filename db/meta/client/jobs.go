@@ -32,17 +32,22 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 	return err
 }
 
-// AwaitCreated waits until a new job has taken in what its inputs held when it was created.
-func (c *Cluster) AwaitCreated(cancel *env.Cancel, id catalog.ID) error {
+// AwaitCreated waits until a new job has taken in what its inputs held when it was created, and
+// if it is a successor, until it has taken its view's place.
+func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
-		switch job := s.Job(id); {
+		switch job := s.Job(r.ID); {
+		case job == nil && r.Replacement != nil && s.Catalog.Succeeded(*r.Replacement):
+			return 0, nil
 		case job == nil:
-			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and the object is gone").
-				WithDetail("It was dropped, or the cluster changed its meta leader, before the backfill ended.")
-		case job.Backfill == nil:
+			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and %q is gone", r.Name).
+				WithDetail("It was cancelled or dropped, or the cluster changed its meta leader, before the backfill ended.")
+		case !s.Unfinished(job):
 			return 0, nil
 		case job.Failure != nil:
 			return 0, job.Failure
+		case r.Replacement != nil && s.Job(r.Replacement.Difference).Failure != nil:
+			return 0, s.Job(r.Replacement.Difference).Failure
 		default:
 			return job.Start, failureUpstream(s, job.Inputs)
 		}
@@ -64,7 +69,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 	// A job is owed the newest write among the tables upstream of it.
 	owed := map[catalog.ID]state.Epoch{}
 	var targets []catalog.ID
-	for _, job := range base.Jobs {
+	for _, job := range base.InputsFirst() {
 		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
 		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
 			owed[job.ID] = job.LastWrite
@@ -129,13 +134,4 @@ func failureUpstream(s *state.State, ids []catalog.ID) error {
 		}
 	}
 	return nil
-}
-
-// Status asks the leader how nodes and jobs are doing.
-func (c *Cluster) Status(cancel *env.Cancel) (*protocol.Status, error) {
-	reply, err := c.ask(cancel, protocol.Request{Status: true})
-	if err != nil {
-		return nil, err
-	}
-	return reply.Status, nil
 }

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
@@ -10,6 +12,10 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
+
+// ErrReplaced says to plan a read again, on a new snapshot.
+var ErrReplaced = sqlerr.New(sqlerr.SerializationFailure, "a materialized view was replaced after this transaction's snapshot was taken").
+	WithHint("Run the transaction again.")
 
 // Snapshot reads relations at one epoch, which the first Pin or Await fixes. One task uses it.
 type Snapshot struct {
@@ -92,6 +98,8 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		switch wanted := max(needed, oldest); {
 		case err != nil:
 			return 0, err
+		case current != s.base.State && slices.ContainsFunc(current.Upstream(stored), s.replaced):
+			return 0, ErrReplaced
 		case s.epoch != 0 && s.epoch < oldest:
 			return 0, rowstore.ErrHistoryGone
 		case newest < wanted:
@@ -101,6 +109,12 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		}
 		return 0, nil
 	})
+}
+
+// replaced reports whether a job of a later state has another query than it had in the snapshot's.
+func (s *Snapshot) replaced(job *state.Job) bool {
+	known := s.base.Job(job.ID)
+	return known != nil && known.FirstFragment != job.FirstFragment
 }
 
 // readable returns the range of epochs at which all the relations can be read in a state.
@@ -114,13 +128,13 @@ func readable(current *state.State, relations []catalog.ID) (oldest, newest stat
 		}
 		newest = min(newest, frontiers.Of(job))
 		oldest = max(oldest, job.Tree(state.RelationTable).Floor())
-		// A table is empty before its start, but a view would not equal its query.
-		if current.Catalog.Relation(id).Kind != catalog.Table {
-			oldest = max(oldest, job.Start)
-		}
 	}
 	for _, job := range current.Upstream(relations) {
 		oldest = max(oldest, job.Tree(state.ErrorTable).Floor())
+		// A table is empty before its start, but a view would not equal its query.
+		if current.Catalog.Relation(job.ID).Kind != catalog.Table {
+			oldest = max(oldest, job.Start)
+		}
 	}
 	return oldest, newest, nil
 }
@@ -147,7 +161,7 @@ func (s *Snapshot) newest() *state.State {
 // tree returns a job's table from the newest held state that has the job.
 func (s *Snapshot) tree(id catalog.ID, table state.TableID) *storage.Tree {
 	for i := len(s.later) - 1; i >= 0; i-- {
-		if job := s.later[i].Job(id); job != nil {
+		if job := s.later[i].Job(id); job != nil && !s.replaced(job) {
 			return job.Tree(table)
 		}
 	}

@@ -44,6 +44,11 @@ type Worker interface {
 	Loads() []protocol.ActorLoad
 }
 
+// A Frontend is a Handler that serves SQL sessions.
+type Frontend interface {
+	Activities() []protocol.Activity
+}
+
 // Identity is what a process tells the leader about itself.
 type Identity struct {
 	protocol.Process
@@ -122,6 +127,9 @@ func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {
 			beat.Usage = f.identity.Usage()
 			if worker, ok := handler.(Worker); ok {
 				beat.Actors = worker.Loads()
+			}
+			if frontend, ok := handler.(Frontend); ok {
+				beat.Activities = frontend.Activities()
 			}
 			session.sendHeartbeat(beat)
 			nextBeat = now + heartbeatInterval

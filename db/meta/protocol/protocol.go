@@ -44,20 +44,22 @@ type ToMeta struct {
 	StepDone  *StepDone  `cbor:",omitempty"`
 	Failed    *Failed    `cbor:",omitempty"`
 	TaskDone  *TaskDone  `cbor:",omitempty"`
+	Interrupt *Interrupt `cbor:",omitempty"`
 	// Hurry says that a reader waits for this epoch to be cut and committed.
 	Hurry state.Epoch `cbor:",omitempty"`
 }
 
 // FromMeta is a message from the leader. Exactly one field is set, and the first is a Welcome.
 type FromMeta struct {
-	Welcome *Welcome `cbor:",omitempty"`
-	Entry   *Entry   `cbor:",omitempty"`
-	Reply   *Reply   `cbor:",omitempty"`
-	Start   *Start   `cbor:",omitempty"`
-	Step    *Step    `cbor:",omitempty"`
-	Splits  *Splits  `cbor:",omitempty"`
-	Stop    *Run     `cbor:",omitempty"`
-	Task    *Task    `cbor:",omitempty"`
+	Welcome   *Welcome   `cbor:",omitempty"`
+	Entry     *Entry     `cbor:",omitempty"`
+	Reply     *Reply     `cbor:",omitempty"`
+	Start     *Start     `cbor:",omitempty"`
+	Step      *Step      `cbor:",omitempty"`
+	Splits    *Splits    `cbor:",omitempty"`
+	Stop      *Run       `cbor:",omitempty"`
+	Task      *Task      `cbor:",omitempty"`
+	Interrupt *Interrupt `cbor:",omitempty"`
 }
 
 // Hello opens a session.
@@ -112,8 +114,9 @@ type Heartbeat struct {
 	Uploading  []uint64
 	NextUpload uint64
 
-	Usage  Usage
-	Actors []ActorLoad `cbor:",omitempty"`
+	Usage      Usage
+	Actors     []ActorLoad `cbor:",omitempty"`
+	Activities []Activity  `cbor:",omitempty"`
 }
 
 // Request is a frontend's call. With no other field set it asks only for a Reply, which like
@@ -234,17 +237,19 @@ func Failure(run Run, err error) *Failed {
 	return &Failed{Run: run, Message: err.Error(), Lasting: lasting}
 }
 
-// Task is work for a compactor: a Compaction or a Pack.
+// Task is work for a compactor: a Compaction, a Pack or a Difference.
 type Task struct {
 	ID         uint64
 	Compaction *storage.Compaction `cbor:",omitempty"`
 	Pack       *storage.Pack       `cbor:",omitempty"`
+	Difference *Difference         `cbor:",omitempty"`
 }
 
 // TaskDone is a Task's result, or why there is none.
 type TaskDone struct {
-	ID        uint64
-	Compacted *storage.Compacted `cbor:",omitempty"`
-	Packed    *storage.Packed    `cbor:",omitempty"`
-	Error     string             `cbor:",omitempty"`
+	ID         uint64
+	Compacted  *storage.Compacted `cbor:",omitempty"`
+	Packed     *storage.Packed    `cbor:",omitempty"`
+	Difference *WrittenDifference `cbor:",omitempty"`
+	Error      string             `cbor:",omitempty"`
 }

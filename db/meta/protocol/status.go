@@ -24,7 +24,7 @@ type Usage struct {
 	MemoryBytes int64
 }
 
-// ActorLoad is what one actor did between two heartbeats.
+// ActorLoad is what one actor did over its last few heartbeats.
 type ActorLoad struct {
 	Run             Run
 	Fragment, Actor int
@@ -35,6 +35,9 @@ type ActorLoad struct {
 type Load struct {
 	// RowsIn and RowsOut are per second.
 	RowsIn, RowsOut float64
+	// RowsRead is the part of RowsIn that came from outside the job, and LeafRows the same by leaf.
+	RowsRead float64
+	LeafRows map[int]float64 `cbor:",omitempty"`
 	// Busy is the share of the time spent working, and Blocked that spent waiting for room downstream.
 	Busy, Blocked float64
 	MemoryBytes   int64
@@ -42,7 +45,10 @@ type Load struct {
 
 // Status is what the leader knows that is not in the log. A new leader starts it afresh.
 type Status struct {
-	Nodes []NodeStatus
+	// AtMicros is the leader's time, and Asker the node that this answers.
+	AtMicros int64
+	Asker    int
+	Nodes    []NodeStatus
 	// Jobs is sorted by id.
 	Jobs []JobStatus
 	// Events is oldest first.
@@ -58,14 +64,17 @@ type NodeStatus struct {
 	Address string
 	Process
 	Usage
+	Activities []Activity `cbor:",omitempty"`
 }
 
 // JobStatus is how a job is doing.
 type JobStatus struct {
 	ID catalog.ID
+	// FirstFragment tells which plan of the job is meant.
+	FirstFragment int
 	// Actors has each actor of each fragment, while the job runs.
 	Actors [][]ActorStatus
-	// Waiting says why the job does not run.
+	// Waiting says why the job does not run. It completes "waiting for".
 	Waiting string
 	// Lag is the age of the oldest change that the job has yet to commit.
 	Lag time.Duration
@@ -75,6 +84,9 @@ type JobStatus struct {
 	LastError        *Event
 }
 
+// WaitingForInputs is the Waiting of a backfill whose snapshot is not yet complete.
+const WaitingForInputs = "its inputs to catch up"
+
 // ActorStatus is where an actor runs and what it does.
 type ActorStatus struct {
 	Node int
@@ -83,6 +95,7 @@ type ActorStatus struct {
 
 // Event is something that an operator may want to know of.
 type Event struct {
+	ID       int64
 	AtMicros int64
 	Kind     EventKind
 	Job      catalog.ID
@@ -99,6 +112,7 @@ const (
 	NodeLost      EventKind = "NODE_LOST"
 	JobCreated    EventKind = "JOB_CREATED"
 	JobMoved      EventKind = "JOB_RESCHEDULED"
+	JobReplaced   EventKind = "JOB_REPLACED"
 	JobFailed     EventKind = "JOB_FAILED"
 	StoreFailed   EventKind = "STORE_FAILED"
 )

@@ -42,6 +42,8 @@ func (s *State) apply(op Op) {
 		s.commit(op.Commit)
 	case op.Fail != nil:
 		s.edit(op.Fail.Job).Failure = op.Fail.Error
+	case op.Replace != nil:
+		s.replace(op.Replace)
 	case op.Compact != nil:
 		s.compact(op.Compact)
 	default:
@@ -88,6 +90,9 @@ func (s *State) newJob(spec JobSpec) *Job {
 	}
 	job.Backfill = &Backfill{}
 	spec.Plan.Walk(func(node *plan.Node) {
+		if node.Source != nil {
+			job.Backfill.Remaining = append(job.Backfill.Remaining, ScanSpan{Node: node.ID})
+		}
 		if node.Scan == nil {
 			return
 		}

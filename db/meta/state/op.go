@@ -18,6 +18,7 @@ type Op struct {
 	Commit      *Commit      `cbor:",omitempty"`
 	Fail        *Fail        `cbor:",omitempty"`
 	Compact     *Compact     `cbor:",omitempty"`
+	Replace     *Replace     `cbor:",omitempty"`
 	// TakeRowIDs sets that many row ids aside for a frontend.
 	TakeRowIDs int64 `cbor:",omitempty"`
 }

@@ -31,7 +31,7 @@ type State struct {
 	NextRowID    int64
 	NextFragment int
 	Catalog      *catalog.Catalog
-	// Jobs is sorted by id, which puts each job after its inputs.
+	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
 	Jobs []*Job
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree
@@ -93,7 +93,8 @@ type LeafProgress struct {
 	Total int64 `cbor:",omitempty"`
 }
 
-// ScanSpan is a part of an input's snapshot that a Scan node has yet to read.
+// ScanSpan is a part of an input's snapshot that a Scan node has yet to read. A Source node
+// has one with no Span until it has caught up.
 type ScanSpan struct {
 	Node int
 	Span rowstore.Span

@@ -42,7 +42,7 @@ func (j *Job) SourceWatermark(node int) SourceWatermark {
 	return SourceWatermark{Node: node, Value: types.NoWatermark}
 }
 
-// Reads reports whether a Scan node has some of its snapshot left to read.
+// Reads reports whether a Scan or Source node has some of its backfill left to read.
 func (b *Backfill) Reads(node int) bool {
 	return b != nil && slices.ContainsFunc(b.Remaining, func(s ScanSpan) bool { return s.Node == node })
 }

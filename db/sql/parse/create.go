@@ -14,7 +14,9 @@ func (p *parser) create() Statement {
 	case p.accept("source"):
 		return p.createTable(true)
 	case p.accept("materialized", "view"):
-		return p.createMaterializedView()
+		return p.createMaterializedView(false)
+	case p.accept("or", "replace", "materialized", "view"):
+		return p.createMaterializedView(true)
 	case p.accept("sink"):
 		return p.createSink()
 	case p.accept("index"):
@@ -27,8 +29,8 @@ func (p *parser) create() Statement {
 
 func (p *parser) ifNotExists() bool { return p.accept("if", "not", "exists") }
 
-func (p *parser) createMaterializedView() Statement {
-	s := &CreateMaterializedView{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+func (p *parser) createMaterializedView(replace bool) Statement {
+	s := &CreateMaterializedView{Replace: replace, IfNotExists: !replace && p.ifNotExists(), Name: p.qualifiedName()}
 	if p.sees("(") {
 		s.Columns = list(p, p.identifier)
 	}

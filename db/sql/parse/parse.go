@@ -33,21 +33,25 @@ func Parse(text string) ([]Statement, error) {
 // refusal is the panic that carries an error out of the parser.
 type refusal struct{ err *sqlerr.Error }
 
-func parseOne(text string, tokens []token) (s Statement, err error) {
+func parseOne(text string, tokens []token) (Statement, error) {
 	if err := checkDepth(tokens); err != nil {
 		return nil, err
 	}
+	return attempt(&parser{text: text, tokens: tokens}, (*parser).statement)
+}
+
+// attempt runs a rule of the grammar, and returns its refusal as an error.
+func attempt[T any](p *parser, rule func(*parser) T) (parsed T, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case refusal:
-			s, err = nil, r.err
+			err = r.err
 		default:
 			panic(r)
 		}
 	}()
-	p := &parser{text: text, tokens: tokens}
-	return p.statement(), nil
+	return rule(p), nil
 }
 
 // statement reads all remaining tokens as one statement.
@@ -67,6 +71,9 @@ func (p *parser) dispatch() Statement {
 		return p.postgres()
 	}
 	p.refuseAny(unsupportedStatements)
+	if s := p.jobStatement(); s != nil {
+		return s
+	}
 	start := p.next
 	var s Statement
 	switch p.advance().text {
@@ -108,7 +115,7 @@ var unsupportedStatements = phrases(
 	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
 	"create materialized source", "create aggregate", "drop aggregate",
 	"create temp", "create temporary", "create unlogged",
-	"show jobs", "cancel job", "cancel jobs", "wait", "recover", "alter fragment", "describe fragments",
+	"recover", "describe fragments",
 	"show cursors", "show processlist", "show cluster", "show internal tables", "kill", "tail", "subscribe",
 )
 

@@ -171,6 +171,8 @@ func (p *parser) options() Options {
 
 func (p *parser) optionValue() string {
 	switch {
+	case p.sees("fixed", "("):
+		return p.callText()
 	case p.sees("secret") && p.lookAhead(1).isName():
 		p.unsupported("SECRET")
 	case p.peek().isName() && p.lookAhead(1).text == "(":

@@ -105,6 +105,7 @@ type CreateTable struct {
 // CreateMaterializedView is CREATE MATERIALIZED VIEW.
 type CreateMaterializedView struct {
 	written
+	Replace           bool
 	EmitOnWindowClose bool
 	IfNotExists       bool
 	Name              Name

@@ -59,6 +59,9 @@ var unsupportedAlterations = phrases(
 
 func (p *parser) alterAction(object Object) AlterAction {
 	p.refuseAny(unsupportedAlterations)
+	if action := p.jobAction(); action != nil {
+		return action
+	}
 	switch {
 	case p.accept("rename", "to"):
 		return Rename{To: p.identifier()}

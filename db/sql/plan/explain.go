@@ -85,8 +85,8 @@ func (n *Node) describe(relation func(catalog.ID) *catalog.Relation) string {
 		return phrase("Project", list(n.Project.Exprs, in.expr))
 	case n.ProjectSet != nil:
 		return phrase("ProjectSet", list(n.ProjectSet.Calls, in.expr))
-	case n.Union != nil:
-		return "Union"
+	case n.Union != nil, n.Negate != nil:
+		return n.Operator()
 	case n.Aggregate != nil:
 		return phrase("Aggregate", list(n.Aggregate.Calls, in.call), labelled("group by", in.columns(n.Aggregate.GroupBy)))
 	case n.Join != nil:

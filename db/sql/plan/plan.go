@@ -55,6 +55,7 @@ type Node struct {
 	Project     *Project     `cbor:",omitempty"`
 	ProjectSet  *ProjectSet  `cbor:",omitempty"`
 	Union       *Union       `cbor:",omitempty"`
+	Negate      *Negate      `cbor:",omitempty"`
 	Aggregate   *Aggregate   `cbor:",omitempty"`
 	Join        *Join        `cbor:",omitempty"`
 	TopN        *TopN        `cbor:",omitempty"`

@@ -1,0 +1,189 @@
+package system
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// perOwnJob is perJob for the session's database, which is all that rw_catalog shows.
+func perOwnJob(rows func(*jobView, emitter)) func(*Context, emitter) error {
+	return func(c *Context, emit emitter) error {
+		return perJob(func(j *jobView, emit emitter) {
+			if j.monitor.schemaOf(j.relation).Database == c.Database.ID {
+				rows(j, emit)
+			}
+		})(c, emit)
+	}
+}
+
+func (j *jobView) rwStatus() types.Datum {
+	if j.monitor.state.Unfinished(j.Job) {
+		return text("CREATING")
+	}
+	return text("CREATED")
+}
+
+// rwFlags gives RisingWave's names for the operators that it marks a fragment by.
+var rwFlags = map[string]string{"Source": "SOURCE", "Scan": "STREAM_SCAN", "Writes": "DML", "Values": "VALUES", "Materialize": "MVIEW", "Sink": "SINK"}
+
+func (j *jobView) rwFlags(fragment int) types.Datum {
+	var flags []types.Datum
+	for _, operator := range operatorsOf(j.Plan.Fragments[fragment]) {
+		if flag, ok := rwFlags[operator]; ok {
+			flags = append(flags, text(flag))
+		}
+	}
+	return types.ArrayDatum(types.Varchar, flags)
+}
+
+const rwFragmentColumns = "distribution_type varchar, state_table_ids int4[], upstream_fragment_ids int4[], flags varchar[], parallelism int4, max_parallelism int4, parallelism_policy varchar"
+
+// rwFragment returns the values of rwFragmentColumns. Only a relation's own table has an id.
+func (j *jobView) rwFragment(number int) []types.Datum {
+	var tables []int
+	if j.Plan.Fragments[number].Root.Materialize != nil {
+		tables = []int{int(j.ID)}
+	}
+	policy, inherited := j.monitor.state.PolicyOf(j.Job, number)
+	origin := "override"
+	if inherited {
+		origin = "inherit"
+	}
+	return []types.Datum{
+		text(strings.ToUpper(distributionOf(j.Plan.Fragments[number]))), integerArray(tables), integerArray(j.upstreamFragments(number)), j.rwFlags(number),
+		integer(j.plannedActors(number)), integer(j.fragmentLimit(number)), text(fmt.Sprintf("%s(%s)", origin, policy)),
+	}
+}
+
+var rwFragmentParallelism = &relation{
+	id: 14122, schema: rwCatalog, name: "rw_fragment_parallelism",
+	columns: columnsOf("id int4, name varchar, relation_type varchar, fragment_id int4, " + rwFragmentColumns),
+	rows: perOwnJob(func(j *jobView, emit emitter) {
+		for number := range j.Plan.Fragments {
+			job := []types.Datum{integer(j.ID), text(j.relation.Name), text(relationTypes[j.relation.Kind]), integer(j.FirstFragment + number)}
+			emit(append(job, j.rwFragment(number)...)...)
+		}
+	}),
+}
+
+var rwFragments = &relation{
+	id: 14123, schema: rwCatalog, name: "rw_fragments",
+	columns: columnsOf("fragment_id int4, table_id int4, " + rwFragmentColumns),
+	rows: perOwnJob(func(j *jobView, emit emitter) {
+		for number := range j.Plan.Fragments {
+			emit(append([]types.Datum{integer(j.FirstFragment + number), integer(j.ID)}, j.rwFragment(number)...)...)
+		}
+	}),
+}
+
+var rwStreamingParallelism = &relation{
+	id: 14124, schema: rwCatalog, name: "rw_streaming_parallelism",
+	columns: columnsOf("id int4, name varchar, relation_type varchar, parallelism varchar, max_parallelism int4"),
+	rows: func(c *Context, emit emitter) error {
+		for _, r := range c.Relations() {
+			if kind := relationTypes[r.Kind]; r.Kind == catalog.Source || c.Snapshot.State().Job(r.ID) != nil {
+				emit(integer(r.ID), text(r.Name), text(kind), text(r.Job.Parallelism.String()), integer(r.Job.Limit()))
+			}
+		}
+		return nil
+	},
+}
+
+var rwStreamingJobs = &relation{
+	id: 14125, schema: rwCatalog, name: "rw_streaming_jobs",
+	columns: columnsOf("id int4, name varchar, database_id int4, status varchar, parallelism varchar, max_parallelism int4, resource_group varchar"),
+	rows: perJob(func(j *jobView, emit emitter) {
+		emit(integer(j.ID), text(j.relation.Name), integer(j.monitor.schemaOf(j.relation).Database), j.rwStatus(),
+			text(j.options().Parallelism.String()), integer(j.options().Limit()), text(j.group()))
+	}),
+}
+
+var rwTableFragments = &relation{
+	id: 14126, schema: rwCatalog, name: "rw_table_fragments",
+	columns: columnsOf("table_id int4, status varchar, parallelism varchar, max_parallelism int4"),
+	rows: perOwnJob(func(j *jobView, emit emitter) {
+		emit(integer(j.ID), j.rwStatus(), text(j.options().Parallelism.String()), integer(j.options().Limit()))
+	}),
+}
+
+var rwActors = &relation{
+	id: 14127, schema: rwCatalog, name: "rw_actors",
+	columns: columnsOf("actor_id int4, fragment_id int4, worker_id int4, state varchar"),
+	rows: perOwnJob(func(j *jobView, emit emitter) {
+		for number, actors := range j.status.Actors {
+			for index, a := range actors {
+				fragment := j.FirstFragment + number
+				emit(integer(fragment*types.VNodes+index), integer(fragment), integer(a.Node), text("RUNNING"))
+			}
+		}
+	}),
+}
+
+var rwWorkerNodes = &relation{
+	id: 14128, schema: rwCatalog, name: "rw_worker_nodes",
+	columns: columnsOf(`id int4, host varchar, port varchar, type varchar, state varchar, parallelism int4, is_streaming bool, is_serving bool, internal_rpc_host_addr varchar, rw_version varchar,
+		system_total_memory_bytes int8, system_total_cpu_cores int8, started_at timestamptz, resource_group varchar, is_iceberg_compactor bool`),
+	rows: fromMonitor(func(m *monitor, emit emitter) {
+		for _, node := range m.Nodes {
+			host, port, _ := net.SplitHostPort(node.Listen) // a process that listens nowhere has neither
+			kind, cores, computes, group := strings.ToUpper(roleOf(node)), null, null, null
+			if node.Role == protocol.Compute {
+				kind, cores, computes, group = "COMPUTE_NODE", integer(node.Cores), boolean(true), text(node.ResourceGroup)
+			}
+			emit(integer(node.ID), textOrNull(host), textOrNull(port), text("WORKER_TYPE_"+kind), text("RUNNING"), cores, computes, computes, null,
+				text(node.Version), integer(node.Process.MemoryBytes), cores, integer(node.StartedMicros), group, no)
+		}
+	}),
+}
+
+var rwRateLimit = &relation{
+	id: 14129, schema: rwCatalog, name: "rw_rate_limit",
+	columns: columnsOf("fragment_id int4, fragment_type varchar[], node_name varchar, table_id int4, rate_limit int4"),
+	rows: perOwnJob(func(j *jobView, emit emitter) {
+		for _, in := range j.inputs() {
+			name, limit := "STREAM_SCAN", j.options().BackfillRate
+			if j.isSource(in.relation) {
+				name, limit = "SOURCE", j.limitOn(in.relation)
+			}
+			for _, fragment := range slices.Compact(in.fragments) {
+				if limit != nil {
+					emit(integer(j.FirstFragment+fragment), j.rwFlags(fragment), text(name), integer(j.ID), integer(*limit))
+				}
+			}
+		}
+	}),
+}
+
+var rwEventLogs = &relation{
+	id: 14131, schema: rwCatalog, name: "rw_event_logs",
+	columns: columnsOf("unique_id varchar, timestamp timestamptz, event_type varchar, info jsonb"),
+	rows: func(c *Context, emit emitter) error {
+		m, err := c.monitored()
+		if err != nil {
+			return err
+		}
+		for _, e := range m.Events {
+			written, err := json.Marshal(struct {
+				Job     catalog.ID `json:"job_id,omitempty"`
+				Message string     `json:"message"`
+			}{e.Job, e.Message})
+			if err != nil {
+				return err
+			}
+			info, err := types.ParseText(types.Jsonb, written, nil)
+			if err != nil {
+				return err
+			}
+			emit(text(strconv.FormatInt(e.ID, 10)), integer(e.AtMicros), text(string(e.Kind)), info)
+		}
+		return nil
+	},
+}

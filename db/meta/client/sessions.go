@@ -1,0 +1,71 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+)
+
+// Sessions is a frontend's SQL sessions. Its methods do not block.
+type Sessions interface {
+	Activities() []protocol.Activity
+	// Interrupt reports whether the session is among them.
+	Interrupt(protocol.Interrupt) bool
+}
+
+type noSessions struct{}
+
+func (noSessions) Activities() []protocol.Activity   { return nil }
+func (noSessions) Interrupt(protocol.Interrupt) bool { return false }
+
+// ShareSessions shows a frontend's sessions to the other frontends, and lets those interrupt them.
+func (c *Cluster) ShareSessions(sessions Sessions) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sessions = sessions
+}
+
+func (c *Cluster) ownSessions() Sessions {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sessions == nil {
+		return noSessions{}
+	}
+	return c.sessions
+}
+
+// Activities implements follow.Frontend.
+func (l *link) Activities() []protocol.Activity { return l.cluster.ownSessions().Activities() }
+
+// Status asks the leader how nodes and jobs are doing. This frontend's sessions are as they are now.
+func (c *Cluster) Status(cancel *env.Cancel) (*protocol.Status, error) {
+	reply, err := c.ask(cancel, protocol.Request{Status: true})
+	if err != nil {
+		return nil, err
+	}
+	for i, node := range reply.Status.Nodes {
+		if node.ID == reply.Status.Asker {
+			reply.Status.Nodes[i].Activities = c.ownSessions().Activities()
+		}
+	}
+	return reply.Status, nil
+}
+
+// Interrupt passes a request to whichever frontend has the session, and reports whether one is known to.
+func (c *Cluster) Interrupt(cancel *env.Cancel, request protocol.Interrupt) (bool, error) {
+	if c.ownSessions().Interrupt(request) {
+		return true, nil
+	}
+	status, err := c.Status(cancel)
+	if err != nil || !slices.ContainsFunc(status.Nodes, func(node protocol.NodeStatus) bool {
+		return slices.ContainsFunc(node.Activities, func(a protocol.Activity) bool { return a.ProcessID == request.ProcessID })
+	}) {
+		return false, err
+	}
+	l, err := c.connected(cancel)
+	if err == nil {
+		l.Send(protocol.ToMeta{Interrupt: &request})
+	}
+	return err == nil, err
+}

@@ -1,0 +1,56 @@
+package state
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Replace gives a view its successor's query and state at an epoch in which nothing else happens
+// to either. Both have committed all that came before it, and nothing later.
+type Replace struct {
+	catalog.Replacement
+	Epoch Epoch
+	// Log is the view's change in that epoch.
+	Log []storage.Blob `cbor:",omitempty"`
+}
+
+func (s *State) replace(op *Replace) {
+	old, job := s.Job(op.View), *s.Job(op.Successor)
+	watermarks := job.WatermarksAt(op.Epoch)
+	job.ID, job.Log, job.Start = old.ID, old.Log, op.Epoch
+	job.Watermarks = nil // no reader of the view uses them, and their history is the successor's
+	// Keys made from checkpoint numbers, in the successor's tables and under the view's id, stay unique.
+	job.Checkpoint = max(job.Checkpoint, old.Checkpoint)
+	*s.edit(old.ID) = job
+	s.alter(&Alter{Change: &catalog.Change{
+		Relations: []*catalog.Relation{s.Catalog.Replaced(op.Replacement)},
+		Drop:      []catalog.ID{op.Successor, op.Difference},
+	}})
+	s.commit(&Commit{Job: old.ID, Epoch: op.Epoch, Log: op.Log, Watermarks: watermarks, Sources: job.Sources})
+	s.trimLogs(old.Inputs)
+}
+
+// Unfinished reports whether a job is still being created: it backfills, or is part of a replacement.
+func (s *State) Unfinished(job *Job) bool {
+	return job.Backfill != nil || s.Catalog.Relation(job.ID).Replacement != nil
+}
+
+// InputsFirst returns the jobs, each after all that it reads.
+func (s *State) InputsFirst() []*Job {
+	ordered, placed := make([]*Job, 0, len(s.Jobs)), make(map[catalog.ID]bool, len(s.Jobs))
+	var place func(job *Job)
+	place = func(job *Job) {
+		if placed[job.ID] {
+			return
+		}
+		placed[job.ID] = true
+		for _, input := range job.Inputs {
+			place(s.Job(input))
+		}
+		ordered = append(ordered, job)
+	}
+	for _, job := range s.Jobs {
+		place(job)
+	}
+	return ordered
+}
