@@ -1,5 +1,6 @@
 // Package batch holds the one-shot operators, a file each. They pull chunks from their inputs, keep
 // the input's order wherever that is free, and stop at the first row that fails an expression.
+// Sorts, aggregates and joins spill what does not fit in memory.
 //
 // They share only expr with the incremental operators, so that each set is a check on the other.
 package batch
@@ -7,6 +8,7 @@ package batch
 import (
 	"time"
 
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -19,6 +21,8 @@ type Inputs interface {
 	Scan(n *plan.Node) (types.Reader, error)
 	// MemoryLimitBytes bounds what the query's operators may hold at once.
 	MemoryLimitBytes() int64
+	// Env gives room to spill into.
+	Env() env.Env
 }
 
 // NodeStats is what one node did. Time includes its inputs'.
@@ -36,7 +40,9 @@ func Run(root *plan.Node, ctx *expr.Context, inputs Inputs) (types.Reader, error
 func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() time.Duration) (map[int]NodeStats, error) {
 	q := newQuery(ctx, inputs)
 	q.clock, q.stats = clock, map[int]NodeStats{}
-	return q.stats, each(q.open(root), func(*types.Chunk) error { return nil })
+	rows := q.open(root)
+	defer rows.Close()
+	return q.stats, each(rows.Next, func(*types.Chunk) error { return nil })
 }
 
 // A query is what the operators of one run share.
@@ -58,15 +64,14 @@ type step func() (*types.Chunk, error)
 
 // An operator is one running node. It implements types.Reader, and starts when first read.
 type operator struct {
-	*query
+	claim
 	node *plan.Node
 	next step
-	// opened holds the readers to close with the operator, and heldBytes its share of the memory.
-	opened    []interface{ Close() }
-	heldBytes int64
+	// opened holds what is to be closed with the operator.
+	opened []interface{ Close() }
 }
 
-func (q *query) open(node *plan.Node) *operator { return &operator{query: q, node: node} }
+func (q *query) open(node *plan.Node) *operator { return &operator{claim: claim{query: q}, node: node} }
 
 // input opens one of the node's inputs.
 func (o *operator) input(i int) types.Reader {
@@ -153,8 +158,8 @@ func (o *operator) Close() {
 	for _, reader := range o.opened {
 		reader.Close()
 	}
-	o.memory.used -= o.heldBytes
-	o.opened, o.heldBytes, o.next = nil, 0, replay(nil)
+	o.claim.Close()
+	o.opened, o.next = nil, replay(nil)
 }
 
 func (q *query) interrupted() error {
@@ -164,11 +169,10 @@ func (q *query) interrupted() error {
 	return q.ctx.Interrupted()
 }
 
-// each visits a reader's chunks, and closes it.
-func each(reader types.Reader, visit func(*types.Chunk) error) error {
-	defer reader.Close()
+// each visits a step's chunks.
+func each(next step, visit func(*types.Chunk) error) error {
 	for {
-		chunk, err := reader.Next()
+		chunk, err := next()
 		if chunk == nil || err != nil {
 			return err
 		}
@@ -187,10 +191,26 @@ func replay(chunks []*types.Chunk) step {
 	}
 }
 
+// inTurn yields the rows of each step that open returns, until that is nil.
+func inTurn(open func() (step, error)) step {
+	var current step
+	return func() (chunk *types.Chunk, err error) {
+		if current == nil {
+			if current, err = open(); current == nil || err != nil {
+				return nil, err
+			}
+		}
+		if chunk, err = current(); chunk == nil && err == nil {
+			current, chunk = nil, &types.Chunk{}
+		}
+		return chunk, err
+	}
+}
+
 // mapChunks returns the step that transforms each chunk of a reader.
-func mapChunks(input types.Reader, transform func(*types.Chunk) (*types.Chunk, error)) step {
+func mapChunks(input step, transform func(*types.Chunk) (*types.Chunk, error)) step {
 	return func() (*types.Chunk, error) {
-		chunk, err := input.Next()
+		chunk, err := input()
 		if chunk == nil || err != nil {
 			return nil, err
 		}

@@ -45,7 +45,7 @@ func TestLimits(t *testing.T) {
 	f := newFixture(t)
 	rows := f.randomRows(20_000, 1, 100)
 	table := f.table(1, rows)
-	if f.expect("plain", f.limit(table, 1), rows[:1]); f.chunksRead != 1 {
+	if f.expectRows("plain", f.limit(table, 1), rows[:1]); f.chunksRead != 1 {
 		t.Errorf("LIMIT 1 read %d chunks", f.chunksRead)
 	}
 	f.expect("NULL", f.limit(table, null), rows)
@@ -54,10 +54,9 @@ func TestLimits(t *testing.T) {
 	f.expectError("negative offset", f.node(plan.Node{TopN: &plan.TopN{Offset: number(-1)}}, bigints(1), table), sqlerr.InvalidRowCountInOffset)
 }
 
-func TestMemoryIsBounded(t *testing.T) {
+func TestInputsLargerThanMemory(t *testing.T) {
 	f := newFixture(t)
-	f.limitBytes = 1 << 20
-	rows, order := f.randomRows(150_000, 1, 1<<40), []types.SortKey{ascending(0)}
+	rows, order := f.randomRows(200_000, 1, 1<<40), []types.SortKey{ascending(0)}
 	table, distinct := f.table(1, rows), plan.AggregateCall{Name: "count", Type: types.Int64, Args: []int{0}, Distinct: true}
 	for _, c := range []struct {
 		name string
@@ -66,14 +65,39 @@ func TestMemoryIsBounded(t *testing.T) {
 		{"sort", plan.Node{Sort: &plan.Sort{OrderBy: order}}},
 		{"groups", plan.Node{Aggregate: &plan.Aggregate{GroupBy: []int{0}}}},
 		{"distinct", plan.Node{Aggregate: &plan.Aggregate{Calls: []plan.AggregateCall{distinct}}}},
-		{"join", plan.Node{Join: &plan.Join{Output: []int{0}}}},
-		{"window", plan.Node{Window: &plan.Window{OrderBy: order}}},
+		{"join", plan.Node{Join: &plan.Join{Keys: []plan.JoinKey{{}}, Output: []int{0}}}},
+		{"one key", plan.Node{Join: &plan.Join{Kind: plan.Semi, Output: []int{0}}}},
+		{"window", plan.Node{Window: &plan.Window{PartitionBy: []int{0}}}},
 		{"top-N", plan.Node{TopN: &plan.TopN{OrderBy: order, Limit: number(1 << 30)}}},
-		{"recursion", plan.Node{Recursive: &plan.Recursive{}}},
 	} {
-		f.expectError(c.name, f.node(c.node, bigints(1), table, table), sqlerr.OutOfMemory)
+		root := f.node(c.node, bigints(1), table, table)
+		f.limitBytes, f.spills = 1<<30, 0
+		want := must(f.run(root))
+		f.limitBytes = 1 << 20
+		if f.expectRows(c.name, root, want); f.spills == 0 {
+			t.Errorf("%s did not spill", c.name)
+		}
 	}
-	f.expect("a small top-N", f.node(plan.Node{TopN: &plan.TopN{OrderBy: order, Limit: number(3)}}, bigints(1), table), sorted(rows, order...)[:3])
+	f.spills = 0
+	top := f.node(plan.Node{TopN: &plan.TopN{OrderBy: order, Limit: number(3)}}, bigints(1), table)
+	if f.expectRows("a small top-N", top, sorted(rows, order...)[:3]); f.spills > 0 {
+		t.Error("a small top-N spilled")
+	}
+	f.expectError("one window partition", f.node(plan.Node{Window: &plan.Window{OrderBy: order}}, bigints(1), table), sqlerr.OutOfMemory)
+	f.expectError("recursion", f.node(plan.Node{Recursive: &plan.Recursive{}}, bigints(1), table, table), sqlerr.OutOfMemory)
+}
+
+func TestSortMergesInSeveralPasses(t *testing.T) {
+	f := newFixture(t)
+	var rows []row
+	var parts []*plan.Node
+	for range 3 * mergeWidth {
+		some := f.randomRows(5, 2, 30)
+		rows, parts = append(rows, some...), append(parts, f.table(2, some))
+	}
+	f.crowdedShare = 1
+	union := f.node(plan.Node{Union: &plan.Union{}}, bigints(2), parts...)
+	f.expectRows("sort", f.node(plan.Node{Sort: &plan.Sort{OrderBy: []types.SortKey{ascending(0)}}}, bigints(2), union), sorted(rows, ascending(0)))
 }
 
 func TestRepeatedWideRowsComeInSmallChunks(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
@@ -45,8 +46,10 @@ type fixture struct {
 	limitBytes int64
 	ctx        expr.Context
 	nodes      int
-	// unclosed counts the open scans, and chunksRead what they have yielded.
+	// unclosed counts the open scans and files, and chunksRead what the scans have yielded.
 	unclosed, chunksRead int
+	crowdedShare         float64
+	spills               int
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -54,6 +57,31 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) MemoryLimitBytes() int64 { return f.limitBytes }
+func (f *fixture) Env() env.Env            { return crowding{env.Real(nil), f} }
+
+// crowding makes operators spill at random, and counts their files.
+type crowding struct {
+	env.Env
+	*fixture
+}
+
+func (c crowding) Fault(string) bool { return c.random.Float64() < c.crowdedShare }
+
+func (c crowding) Scratch() (env.ScratchFile, error) {
+	file, err := c.Env.Scratch()
+	c.spills, c.unclosed = c.spills+1, c.unclosed+1
+	return countedFile{file, c.fixture}, err
+}
+
+type countedFile struct {
+	env.ScratchFile
+	fixture *fixture
+}
+
+func (c countedFile) Close() error {
+	c.fixture.unclosed--
+	return c.ScratchFile.Close()
+}
 
 func (f *fixture) Scan(n *plan.Node) (types.Reader, error) {
 	f.unclosed++
@@ -132,7 +160,7 @@ func (f *fixture) series(input *plan.Node, last int64) *plan.Node {
 func (f *fixture) visit(root *plan.Node, see func(*types.Chunk)) error {
 	f.Helper()
 	reader := must(Run(root, &f.ctx, f))
-	err := each(reader, func(chunk *types.Chunk) error {
+	err := each(reader.Next, func(chunk *types.Chunk) error {
 		if chunk.Rows == 0 || chunk.Rows > types.ChunkRows || len(chunk.Columns) != len(root.Types) {
 			f.Fatalf("a chunk has %d rows and %d columns", chunk.Rows, len(chunk.Columns))
 		}
@@ -162,10 +190,24 @@ func (f *fixture) run(root *plan.Node) (rows []row, err error) {
 	return rows, err
 }
 
-// expect checks a plan's rows and their order.
+// expect checks a plan's rows and their order, in memory and spilling. A join or an aggregate
+// that spills owes no order.
 func (f *fixture) expect(what string, root *plan.Node, want []row) {
 	f.Helper()
+	f.expectRows(what, root, want)
+	f.crowdedShare = 0.5
+	f.expectRows(what+", spilling", root, want)
+	f.crowdedShare = 0
+}
+
+func (f *fixture) expectRows(what string, root *plan.Node, want []row) {
+	f.Helper()
+	spills := f.spills
 	got, err := f.run(root)
+	if f.spills > spills && (root.Join != nil || root.Aggregate != nil) {
+		slices.SortFunc(got, slices.Compare)
+		want = slices.SortedFunc(slices.Values(want), slices.Compare)
+	}
 	if err != nil || len(got) != len(want) {
 		f.Fatalf("%s: %d rows and error %v, want %d rows", what, len(got), err, len(want))
 	}

@@ -13,7 +13,7 @@ import (
 type hashJoin struct {
 	*operator
 	*plan.Join
-	left                types.Reader
+	left                step
 	leftKeys, rightKeys []int
 	// condition reads the joined columns named by tested.
 	condition *expr.Program
@@ -34,23 +34,30 @@ type hashJoin struct {
 	row       int
 	candidate int32
 	matched   bool
+
+	// Where the right input is joined in blocks, matchedEarlier has the left rows, by their place
+	// in the input, that an earlier block matched. probed counts those done with this block.
+	lastBlock      bool
+	matchedEarlier types.Bitmap
+	probed         int
 }
 
 func (o *operator) join() (step, error) {
-	j := &hashJoin{operator: o, Join: o.node.Join, left: o.input(0), keys: newKeySet()}
+	j := &hashJoin{operator: o, Join: o.node.Join}
 	for _, key := range j.Keys {
 		j.leftKeys, j.rightKeys = append(j.leftKeys, key.Left), append(j.rightKeys, key.Right)
 	}
 	if err := j.compileCondition(); err != nil {
 		return nil, err
 	}
-	if err := j.build(); err != nil {
+	right := o.input(1).Next
+	if err := j.gatherBlock(right); err != nil {
 		return nil, err
 	}
-	if j.padding == 0 && (j.Kind == plan.Inner || j.Kind == plan.Semi || j.Kind == plan.Right) {
-		return replay(nil), nil
+	if !j.lastBlock {
+		return j.spilled(right)
 	}
-	return j.probe, nil
+	return j.joinBlock(o.input(0).Next)
 }
 
 func (j *hashJoin) compileCondition() (err error) {
@@ -69,10 +76,43 @@ func (j *hashJoin) compileCondition() (err error) {
 	return err
 }
 
-func (j *hashJoin) build() (err error) {
-	if j.right, err = j.gather(1); err != nil {
-		return err
+// gatherBlock reads right rows until they end or memory is crowded.
+func (j *hashJoin) gatherBlock(right step) error {
+	j.right, j.keys = types.NewChunk(j.node.Inputs[1].Types, 0), newKeySet()
+	for {
+		chunk, err := right()
+		if j.lastBlock = chunk == nil; j.lastBlock || err != nil {
+			return err
+		}
+		appendRows(j.right, chunk.Columns, rowRange(0, chunk.Rows))
+		if err := j.hold(bufferBytes(j.right) + indexedRowBytes*j.right.Rows); err != nil || j.crowded() {
+			return err
+		}
 	}
+}
+
+// joinBlock joins left rows with the gathered block.
+func (j *hashJoin) joinBlock(left step) (step, error) {
+	if j.right.Rows == 0 && (j.Kind == plan.Inner || j.Kind == plan.Right || j.Kind == plan.Semi && j.matchedEarlier == nil) {
+		return replay(nil), nil
+	}
+	j.left, j.chunk, j.probed = left, nil, 0
+	var rest step
+	return func() (*types.Chunk, error) {
+		if rest == nil {
+			if chunk, err := j.probe(); chunk != nil || err != nil {
+				return chunk, err
+			}
+			rest = j.unmatchedRight()
+		}
+		return rest()
+	}, j.index()
+}
+
+// indexedRowBytes is about what index adds to a row.
+const indexedRowBytes = 16
+
+func (j *hashJoin) index() error {
 	rows := j.right.Rows
 	keyOf, _ := j.keys.add(j.right.Select(j.rightKeys), rows)
 	j.first, j.after, j.rightMatched = slices.Repeat([]int32{absent}, j.keys.size()), make([]int32, rows), make([]bool, rows+1)
@@ -92,13 +132,9 @@ func (j *hashJoin) hasUnmatchableKey(row int) bool {
 
 func (j *hashJoin) probe() (*types.Chunk, error) {
 	if j.chunk == nil || j.row == j.chunk.Rows {
-		chunk, err := j.left.Next()
-		if err != nil {
+		chunk, err := j.left()
+		if chunk == nil || err != nil {
 			return nil, err
-		}
-		if chunk == nil {
-			j.next = j.unmatchedRight()
-			return &types.Chunk{}, nil
 		}
 		j.chunk, j.keyOf = chunk, j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
 		j.maxPairs = rowsPerChunk(widestRowBytes(chunk) + j.rightRowBytes)
@@ -173,7 +209,13 @@ func (j *hashJoin) keep(lefts, rights []int32, passed []bool) (_, _ []int32) {
 	for i, right := range rights {
 		var yield bool
 		if right == j.padding {
-			yield, j.matched = j.matched && j.Kind == plan.Semi || !j.matched && keepsUnmatched, false
+			matched := j.matched || j.matchedEarlier.Has(j.probed)
+			if j.lastBlock {
+				yield = matched && j.Kind == plan.Semi || !matched && keepsUnmatched
+			} else if matched {
+				j.matchedEarlier.Add(j.probed)
+			}
+			j.matched, j.probed = false, j.probed+1
 		} else if passed[i] {
 			yield, j.matched, j.rightMatched[right] = !j.onlyTestsExistence(), true, true
 		}

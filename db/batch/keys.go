@@ -81,3 +81,13 @@ func (s *keySet) grow() {
 		}
 	}
 }
+
+// absentRows returns the rows that lookUp did not find.
+func absentRows(numbers []int32) (rows []int32) {
+	for row, number := range numbers {
+		if number == absent {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}

@@ -15,21 +15,45 @@ const maxChunkBytes = 16 << 20
 
 type memory struct{ used, limit int64 }
 
-// hold replaces what the operator counts against the query's limit.
-func (o *operator) hold(bytes int) error {
-	o.memory.used += int64(bytes) - o.heldBytes
-	o.heldBytes = int64(bytes)
-	if o.memory.used > o.memory.limit {
-		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", o.memory.limit>>20).
+// A claim is one holder's share of the query's memory.
+type claim struct {
+	*query
+	bytes int64
+}
+
+func (o *operator) newClaim() *claim {
+	c := &claim{query: o.query}
+	o.opened = append(o.opened, c)
+	return c
+}
+
+// hold replaces what the claim counts against the query's limit.
+func (c *claim) hold(bytes int) error {
+	c.memory.used += int64(bytes) - c.bytes
+	c.bytes = int64(bytes)
+	if c.memory.used > c.memory.limit {
+		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.memory.limit>>20).
 			WithHint("Narrow the query, make it a materialized view, or start the server with a larger --memory.")
 	}
 	return nil
 }
 
-// fits reports an error unless there is room for scratch space beside what the operator holds.
-func (o *operator) fits(scratchBytes int) error {
-	held := int(o.heldBytes)
-	return cmp.Or(o.hold(held+scratchBytes), o.hold(held))
+// fits reports an error unless there is room for scratch space beside what the claim holds.
+func (c *claim) fits(scratchBytes int) error {
+	held := int(c.bytes)
+	return cmp.Or(c.hold(held+scratchBytes), c.hold(held))
+}
+
+// crowded reports that the holder should spill. That leaves room for its keys and indexes, for
+// slices to grow, and for other operators.
+func (c *claim) crowded() bool {
+	const shares = 6
+	return c.bytes > (c.memory.limit-c.memory.used+c.bytes)/shares || c.inputs.Env().Fault("batch.crowded")
+}
+
+func (c *claim) Close() {
+	c.memory.used -= c.bytes
+	c.bytes = 0
 }
 
 // widestRowBytes bounds the variable-length data of any one row.
@@ -58,15 +82,6 @@ func appendRows(buffer *types.Chunk, from []*types.Vector, rows []int32) {
 // bufferBytes counts a buffer and the row numbers that go with it.
 func bufferBytes(buffer *types.Chunk) int { return buffer.SizeBytes() + 8*buffer.Rows }
 
-// gather reads all of one of the node's inputs into one chunk.
-func (o *operator) gather(input int) (*types.Chunk, error) {
-	buffer := types.NewChunk(o.node.Inputs[input].Types, 0)
-	return buffer, each(o.input(input), func(chunk *types.Chunk) error {
-		appendRows(buffer, chunk.Columns, rowRange(0, chunk.Rows))
-		return o.hold(bufferBytes(buffer))
-	})
-}
-
 // rowRange returns the row numbers from first up to but excluding end.
 func rowRange(first, end int) []int32 {
 	rows := make([]int32, end-first)
@@ -74,6 +89,14 @@ func rowRange(first, end int) []int32 {
 		rows[i] = int32(first + i)
 	}
 	return rows
+}
+
+func pick(from, positions []int32) []int32 {
+	picked := make([]int32, len(positions))
+	for i, position := range positions {
+		picked[i] = from[position]
+	}
+	return picked
 }
 
 // inChunks returns the step that yields the given rows of a buffer.

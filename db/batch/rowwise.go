@@ -33,7 +33,7 @@ func (o *operator) values() step {
 func (o *operator) filter() (step, error) {
 	program, err := expr.Compile(o.node.Filter.Condition)
 	var scratch []int32
-	return mapChunks(o.input(0), func(chunk *types.Chunk) (*types.Chunk, error) {
+	return mapChunks(o.input(0).Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		kept, failed, err := program.Filter(o.ctx, chunk, scratch[:0])
 		if scratch = kept; len(kept) < chunk.Rows {
 			chunk = chunk.Take(kept)
@@ -50,7 +50,7 @@ func (o *operator) project() (step, error) {
 			return nil, err
 		}
 	}
-	return mapChunks(o.input(0), func(chunk *types.Chunk) (*types.Chunk, error) {
+	return mapChunks(o.input(0).Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		out := &types.Chunk{Rows: chunk.Rows, Columns: make([]*types.Vector, len(programs))}
 		for i, program := range programs {
 			column, failed, err := program.Eval(o.ctx, chunk)
@@ -90,7 +90,7 @@ func (o *operator) projectSet() (step, error) {
 	}
 	input := o.input(0)
 	next, stop := iter.Pull(func(yield func(*types.Chunk) bool) {
-		err = each(input, func(chunk *types.Chunk) error {
+		err = each(input.Next, func(chunk *types.Chunk) error {
 			size := rowsPerChunk(widestRowBytes(chunk))
 			return firstError(program.Expand(o.ctx, chunk, func(rows []int32, results []*types.Vector) error {
 				for first := 0; first < len(rows); first += size {

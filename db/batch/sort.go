@@ -9,18 +9,28 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-func (o *operator) sort() (step, error) {
-	buffer, err := o.gather(0)
-	if err != nil {
+func (o *operator) sort() (step, error) { return o.sortInput(o.node.Sort.OrderBy) }
+
+func (o *operator) sortInput(order []types.SortKey) (step, error) {
+	s := o.newSorter(o.node.Inputs[0].Types, order)
+	if err := each(o.input(0).Next, func(chunk *types.Chunk) error { return s.add(chunk.Columns, rowRange(0, chunk.Rows)) }); err != nil {
 		return nil, err
 	}
-	rows, err := o.sortedRows(sortKeys(buffer, nil, o.node.Sort.OrderBy))
-	return inChunks(buffer, rows), err
+	return s.sorted()
 }
 
-// sortKeys returns a key per row that orders by the grouped columns, and then by orderBy.
-func sortKeys(chunk *types.Chunk, grouped []int, orderBy []types.SortKey) *types.Vector {
-	columns, orders := chunk.Select(grouped), make([]types.Order, len(grouped))
+// partitionedOrder keeps each partition together, and orders its rows.
+func partitionedOrder(partitionBy []int, orderBy []types.SortKey) (order []types.SortKey) {
+	for _, column := range partitionBy {
+		order = append(order, types.SortKey{Column: column})
+	}
+	return append(order, orderBy...)
+}
+
+// sortKeys returns a key per row whose bytes compare in an order.
+func sortKeys(chunk *types.Chunk, orderBy []types.SortKey) *types.Vector {
+	var columns []*types.Vector
+	var orders []types.Order
 	for _, key := range orderBy {
 		columns, orders = append(columns, chunk.Columns[key.Column]), append(orders, key.Order)
 	}
@@ -30,13 +40,13 @@ func sortKeys(chunk *types.Chunk, grouped []int, orderBy []types.SortKey) *types
 }
 
 // sortedRows returns the row numbers in order of their keys, and equal keys in the rows' order.
-func (o *operator) sortedRows(keys *types.Vector) ([]int32, error) {
+func (c *claim) sortedRows(keys *types.Vector) ([]int32, error) {
 	const entryBytes, pollComparisons = 16, 1 << 16
 	type entry struct {
 		prefix uint64
 		row    int32
 	}
-	err := o.fits(keys.SizeBytes() + entryBytes*keys.Len())
+	err := c.fits(keys.SizeBytes() + entryBytes*keys.Len())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +60,7 @@ func (o *operator) sortedRows(keys *types.Vector) ([]int32, error) {
 	comparisons := 0
 	slices.SortFunc(entries, func(a, b entry) int {
 		if comparisons++; comparisons%pollComparisons == 0 && err == nil {
-			err = o.interrupted()
+			err = c.interrupted()
 		}
 		if err != nil {
 			return 0 // a sort of equals ends in linear time
@@ -80,23 +90,20 @@ func sharedPrefix(keys *types.Vector) int {
 	return len(shared)
 }
 
-// partitions sorts a buffer's rows, and returns each run of them that agrees on partitionBy.
-func (o *operator) partitions(buffer *types.Chunk, partitionBy []int, keys *types.Vector) (runs [][]int32, _ error) {
-	rows, err := o.sortedRows(keys)
-	if err != nil {
-		return nil, err
-	}
-	partitionKeys := sortKeys(buffer, partitionBy, nil)
-	for len(rows) > 0 {
-		n := 1
-		for n < len(rows) && sameKey(partitionKeys, rows[0], rows[n]) {
-			n++
-		}
-		runs, rows = append(runs, rows[:n]), rows[n:]
-	}
-	return runs, nil
+// boundaries finds where the key changes in sorted chunks.
+type boundaries struct {
+	order   []types.SortKey
+	last    []byte
+	started bool
 }
 
-func sameKey(keys *types.Vector, a, b int32) bool {
-	return bytes.Equal(keys.Bytes(int(a)), keys.Bytes(int(b)))
+// in returns the rows of the next chunk that differ from the row before.
+func (b *boundaries) in(chunk *types.Chunk) (starts []int32) {
+	keys := sortKeys(chunk, b.order)
+	for row := range chunk.Rows {
+		if key := keys.Bytes(row); !b.started || !bytes.Equal(key, b.last) {
+			starts, b.last, b.started = append(starts, int32(row)), key, true
+		}
+	}
+	return starts
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -26,43 +27,53 @@ func (o *operator) topN() (step, error) {
 	if len(spec.PartitionBy)+len(spec.OrderBy) == 0 && !spec.WithTies && !spec.Ranked {
 		return slice(o.input(0), offset, end), nil
 	}
-	buffer, err := o.contenders(end)
-	if err != nil {
+	contenders := o.newSorter(o.node.Inputs[0].Types, partitionedOrder(spec.PartitionBy, spec.OrderBy))
+	if err := o.findContenders(contenders, end); err != nil {
 		return nil, err
 	}
-	rows, ranks, err := o.winners(buffer, offset, end)
-	if spec.Ranked {
-		buffer.Columns = append(buffer.Columns, ranks)
-	}
-	return inChunks(buffer, rows), err
+	sorted, err := contenders.sorted()
+	ranking := newRanking(spec, offset, end)
+	return mapChunks(sorted, func(chunk *types.Chunk) (*types.Chunk, error) {
+		rows, ranks := ranking.winners(chunk)
+		if chunk = chunk.Take(rows); spec.Ranked {
+			chunk.Columns = append(chunk.Columns, &types.Vector{Type: types.Int64, Ints: ranks})
+		}
+		return chunk, nil
+	}), err
 }
 
-// contenders reads the input, and drops the rows that can no longer win whenever it holds twice as much.
-func (o *operator) contenders(end int) (*types.Chunk, error) {
+// findContenders reads the input into a sorter. Whenever that holds twice as much, it drops from
+// memory the rows that can no longer win.
+func (o *operator) findContenders(s *sorter, end int) error {
 	const firstPruneBytes = 64 << 10
-	spec := o.node.TopN
-	buffer, pruneAt := types.NewChunk(o.node.Inputs[0].Types, 0), firstPruneBytes
+	spec, pruneAt := o.node.TopN, firstPruneBytes
 	// last is the key of the last winner, once a lone partition is full.
 	var last []byte
-	err := each(o.input(0), func(chunk *types.Chunk) error {
+	return each(o.input(0).Next, func(chunk *types.Chunk) error {
 		rows := rowRange(0, chunk.Rows)
 		if last != nil {
-			keys := sortKeys(chunk, nil, spec.OrderBy)
+			keys := sortKeys(chunk, spec.OrderBy)
 			rows = slices.DeleteFunc(rows, func(row int32) bool { return bytes.Compare(keys.Bytes(int(row)), last) > 0 })
 		}
-		appendRows(buffer, chunk.Columns, rows)
-		if err := o.hold(bufferBytes(buffer)); err != nil || bufferBytes(buffer) < pruneAt {
+		if err := s.add(chunk.Columns, rows); err != nil || bufferBytes(s.buffer) < pruneAt {
 			return err
 		}
-		rows, _, err := o.winners(buffer, 0, end)
-		if len(spec.PartitionBy) == 0 && len(rows) >= end {
-			last = sortKeys(buffer.Take(rows[len(rows)-1:]), nil, spec.OrderBy).Bytes(0)
+		sorted, err := s.sortBuffer()
+		if err != nil {
+			return err
 		}
-		buffer = buffer.Take(rows)
-		pruneAt = max(firstPruneBytes, 2*bufferBytes(buffer))
-		return cmp.Or(err, o.hold(bufferBytes(buffer)))
+		kept, ranking := types.NewChunk(s.columns, 0), newRanking(spec, 0, end)
+		err = each(sorted, func(chunk *types.Chunk) error {
+			rows, _ := ranking.winners(chunk)
+			appendRows(kept, chunk.Columns, rows)
+			return nil
+		})
+		if len(spec.PartitionBy) == 0 && kept.Rows >= end {
+			last = sortKeys(kept.Take(rowRange(kept.Rows-1, kept.Rows)), spec.OrderBy).Bytes(0)
+		}
+		s.buffer, pruneAt = kept, max(firstPruneBytes, 2*bufferBytes(kept))
+		return cmp.Or(err, s.claim.hold(bufferBytes(kept)))
 	})
-	return buffer, err
 }
 
 func (o *operator) rowCount(e *expr.Expr, none int, clause string, negative sqlerr.Code) (int, error) {
@@ -79,33 +90,49 @@ func (o *operator) rowCount(e *expr.Expr, none int, clause string, negative sqle
 	return int(value.Int), nil
 }
 
-// winners returns the rows in range, in order, and the rank of each by its number in the buffer.
-func (o *operator) winners(buffer *types.Chunk, offset, end int) (rows []int32, ranks *types.Vector, _ error) {
-	spec := o.node.TopN
-	keys := sortKeys(buffer, spec.PartitionBy, spec.OrderBy)
-	ranks = &types.Vector{Type: types.Int64, Ints: make([]int64, buffer.Rows)}
-	partitions, err := o.partitions(buffer, spec.PartitionBy, keys)
-	for _, partition := range partitions {
-		rank := 0
-		for position, row := range partition {
-			if position == 0 || !spec.WithTies || !sameKey(keys, row, partition[position-1]) {
-				rank = position + 1
-			}
-			if rank > end {
-				break
-			}
-			if position >= offset {
-				rows, ranks.Ints[row] = append(rows, row), int64(rank)
-			}
+// A ranking numbers sorted rows within their partitions.
+type ranking struct {
+	withTies          bool
+	offset, end       int
+	partitions, peers boundaries
+	position, rank    int
+}
+
+func newRanking(spec *plan.TopN, offset, end int) *ranking {
+	return &ranking{
+		withTies: spec.WithTies, offset: offset, end: end,
+		partitions: boundaries{order: partitionedOrder(spec.PartitionBy, nil)},
+		peers:      boundaries{order: partitionedOrder(spec.PartitionBy, spec.OrderBy)},
+	}
+}
+
+// winners returns the rows of the next chunk that are in range, and their ranks.
+func (r *ranking) winners(chunk *types.Chunk) (rows []int32, ranks []int64) {
+	partitionStarts := r.partitions.in(chunk)
+	var peerStarts []int32
+	if r.withTies {
+		peerStarts = r.peers.in(chunk)
+	}
+	for row := range int32(chunk.Rows) {
+		if len(partitionStarts) > 0 && partitionStarts[0] == row {
+			partitionStarts, r.position = partitionStarts[1:], 0
+		}
+		if r.position++; !r.withTies {
+			r.rank = r.position
+		} else if len(peerStarts) > 0 && peerStarts[0] == row {
+			peerStarts, r.rank = peerStarts[1:], r.position
+		}
+		if r.rank <= r.end && r.position > r.offset {
+			rows, ranks = append(rows, row), append(ranks, int64(r.rank))
 		}
 	}
-	return rows, ranks, err
+	return rows, ranks
 }
 
 // slice passes on a range of the input, and reads no further.
 func slice(input types.Reader, offset, end int) step {
 	seen := 0
-	next := mapChunks(input, func(chunk *types.Chunk) (*types.Chunk, error) {
+	next := mapChunks(input.Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		first, last := min(max(offset-seen, 0), chunk.Rows), min(end-seen, chunk.Rows)
 		if seen += chunk.Rows; last-first < chunk.Rows {
 			chunk = chunk.Take(rowRange(first, last))

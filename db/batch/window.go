@@ -1,40 +1,57 @@
 package batch
 
 import (
-	"slices"
-
 	"github.com/freshet-db/freshet/db/expr/window"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// window yields its rows sorted by partition and order.
+// window yields its rows sorted by partition and order. One partition must fit in memory.
 func (o *operator) window() (step, error) {
-	spec := o.node.Window
-	evaluator, err := window.New(o.ctx, spec, o.node.Inputs[0].Types)
+	spec, columns := o.node.Window, o.node.Inputs[0].Types
+	evaluator, err := window.New(o.ctx, spec, columns)
 	if err != nil {
 		return nil, err
 	}
-	buffer, err := o.gather(0)
+	sorted, err := o.sortInput(partitionedOrder(spec.PartitionBy, spec.OrderBy))
 	if err != nil {
 		return nil, err
 	}
-	runs, err := o.partitions(buffer, spec.PartitionBy, sortKeys(buffer, spec.PartitionBy, spec.OrderBy))
-	if err != nil {
-		return nil, err
+	partitions, partition := boundaries{order: partitionedOrder(spec.PartitionBy, nil)}, types.NewChunk(columns, 0)
+	evaluate := func(into *types.Chunk) error {
+		if partition.Rows == 0 {
+			return nil
+		}
+		rows := rowRange(0, partition.Rows)
+		for i, column := range partition.Columns {
+			into.Columns[i].AppendRows(column, rows)
+		}
+		into.Rows += len(rows)
+		whole := partition
+		partition = types.NewChunk(columns, 0)
+		return evaluator.Append(whole, into.Columns[len(columns):])
 	}
-	results := types.NewChunk(o.node.Types[len(buffer.Columns):], buffer.Rows)
-	for _, run := range runs {
-		if err := evaluator.Append(buffer.Take(run), results.Columns); err != nil {
+	// Each turn yields the partitions that the next sorted chunk shows to be whole.
+	return inTurn(func() (step, error) {
+		chunk, err := sorted()
+		if err != nil || chunk == nil && partition.Rows == 0 {
 			return nil, err
 		}
-		if err := o.hold(bufferBytes(buffer) + results.SizeBytes()); err != nil {
+		done, first := types.NewChunk(o.node.Types, 0), 0
+		if chunk == nil {
+			err = evaluate(done)
+		} else {
+			for _, start := range partitions.in(chunk) {
+				appendRows(partition, chunk.Columns, rowRange(first, int(start)))
+				if err := evaluate(done); err != nil {
+					return nil, err
+				}
+				first = int(start)
+			}
+			appendRows(partition, chunk.Columns, rowRange(first, chunk.Rows))
+		}
+		if err != nil {
 			return nil, err
 		}
-	}
-	order := slices.Concat(runs...)
-	return inSlices(rowRange(0, len(order)), func(positions []int32) *types.Chunk {
-		chunk := buffer.Take(pick(order, positions))
-		chunk.Columns = append(chunk.Columns, results.Take(positions).Columns...)
-		return chunk
+		return inChunks(done, rowRange(0, done.Rows)), o.hold(bufferBytes(partition) + bufferBytes(done))
 	}), nil
 }

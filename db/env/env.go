@@ -31,6 +31,7 @@ type Env interface {
 	Listen(address string) (net.Listener, error)
 	Dial(address string) (net.Conn, error)
 	Files() Files
+	Scratch() (ScratchFile, error)
 
 	Log() *slog.Logger
 	// Fault reports whether to take the rare path at a named point. It is always false on Real.

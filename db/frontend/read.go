@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/rowstore"
@@ -180,3 +181,6 @@ func (r *reading) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, err 
 
 // MemoryLimitBytes implements batch.Inputs.
 func (r *reading) MemoryLimitBytes() int64 { return r.session.options.QueryMemoryBytes }
+
+// Env implements batch.Inputs.
+func (r *reading) Env() env.Env { return r.session.env }

@@ -85,6 +85,7 @@ const (
 	InvalidRecursion                Code = "42P19"
 	WindowingError                  Code = "42P20"
 	InsufficientResources           Code = "53000"
+	DiskFull                        Code = "53100"
 	OutOfMemory                     Code = "53200"
 	TooManyConnections              Code = "53300"
 	ProgramLimitExceeded            Code = "54000"

@@ -126,6 +126,7 @@ func (t *task) send(to int, chunk *types.Chunk) error {
 }
 
 func (t *task) MemoryLimitBytes() int64 { return t.memoryBytes }
+func (t *task) Env() env.Env            { return t.env }
 
 func (t *task) Scan(n *plan.Node) (types.Reader, error) {
 	if n.Exchange != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/optimize"
@@ -93,6 +94,7 @@ func (f *fixture) run(root *plan.Node) (rows [][]types.Datum, err error) {
 	}
 }
 
+func (f *fixture) Env() env.Env            { return env.Real(nil) }
 func (f *fixture) MemoryLimitBytes() int64 { return 1 << 30 }
 
 // Scan yields a row once for each range that holds it, so overlapping ranges show in results.

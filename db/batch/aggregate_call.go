@@ -1,0 +1,154 @@
+package batch
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// An aggregateCall applies FILTER, DISTINCT and ORDER BY for its accumulator.
+type aggregateCall struct {
+	plan.AggregateCall
+	accumulator agg.Accumulator
+	// fed are the input columns that the accumulator takes.
+	fed []int
+	// seen stops growing once it is crowded. Arguments that it lacks then wait, and the sort shows
+	// which of them repeat.
+	seen      *keySet
+	seenClaim *claim
+	seenFull  bool
+	// waiting holds the fed columns, those of the order, and the group.
+	waiting     *sorter
+	waitingFrom []int
+	ordered     bool
+}
+
+func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, err error) {
+	c := &aggregateCall{AggregateCall: call, fed: call.Args}
+	typesOf := func(columns []int) (of []types.Type) {
+		for _, column := range columns {
+			of = append(of, o.node.Inputs[0].Types[column])
+		}
+		return of
+	}
+	var ordered []int
+	for _, key := range call.OrderBy {
+		ordered = append(ordered, key.Column)
+	}
+	spec := agg.Spec{Name: call.Name, Args: typesOf(call.Args), Result: call.Type}
+	if agg.IsOrderedSet(call.Name) {
+		spec.OrderBy, c.fed = typesOf(ordered), slices.Concat(call.Args, ordered)
+	}
+	if c.accumulator, err = agg.New(spec); err != nil || !call.Distinct && len(ordered) == 0 {
+		return c, err
+	}
+	// PostgreSQL finds distinct values by sorting them, which shows in array_agg and its kin.
+	c.ordered = len(ordered) > 0 || !c.accumulator.Invertible()
+	c.waitingFrom = slices.Concat(c.fed, ordered)
+	order := slices.Clone(call.OrderBy)
+	for i := range order {
+		order[i].Column = len(c.fed) + i
+	}
+	if call.Distinct {
+		c.seen, c.seenClaim = newKeySet(), o.newClaim()
+		for i := range call.Args {
+			order = append(order, types.SortKey{Column: i})
+		}
+		order = append(order, types.SortKey{Column: len(c.waitingFrom)})
+	}
+	c.waiting = o.newSorter(append(typesOf(c.waitingFrom), types.Int32), order)
+	return c, nil
+}
+
+// add takes some rows of a chunk. groupOf has the group of every row of the chunk.
+func (c *aggregateCall) add(chunk *types.Chunk, rows, groupOf []int32) error {
+	rows = passing(c.Filter, chunk, rows)
+	waits := c.ordered || c.seenFull
+	var groups *types.Vector
+	if c.waiting != nil {
+		groups = types.NewVector(types.Int32, len(groupOf))
+		for _, group := range groupOf {
+			groups.Ints = append(groups.Ints, int64(group))
+		}
+	}
+	if c.Distinct {
+		rows = c.unseen(&types.Chunk{Rows: chunk.Rows, Columns: append(chunk.Select(c.Args), groups)}, rows)
+		if err := c.seenClaim.hold(c.seen.sizeBytes()); err != nil {
+			return err
+		}
+		c.seenFull = c.seenFull || c.seenClaim.crowded()
+	}
+	if waits {
+		return c.waiting.add(append(chunk.Select(c.waitingFrom), groups), rows)
+	}
+	c.accumulator.Update(chunk.Select(c.fed), rows, pick(groupOf, rows), nil)
+	return nil
+}
+
+func (c *aggregateCall) unseen(keys *types.Chunk, rows []int32) []int32 {
+	columns := keys.Take(rows).Columns
+	if c.seenFull {
+		return pick(rows, absentRows(c.seen.lookUp(columns, len(rows))))
+	}
+	_, fresh := c.seen.add(columns, len(rows))
+	return pick(rows, fresh)
+}
+
+// feedWaiting gives the accumulator the rows that waited, and counts its growth against a claim.
+func (c *aggregateCall) feedWaiting(held *claim) error {
+	defer c.waiting.claim.Close()
+	defer c.waiting.Close()
+	if c.Distinct {
+		c.seen = nil
+		c.seenClaim.Close()
+	}
+	sorted, err := c.waiting.sorted()
+	if err != nil {
+		return err
+	}
+	repeats, others := boundaries{order: c.waiting.order}, int(held.bytes)-c.accumulator.SizeBytes()
+	return each(sorted, func(chunk *types.Chunk) error {
+		rows := rowRange(0, chunk.Rows)
+		if c.seenFull {
+			rows = repeats.in(chunk)
+		}
+		groups := make([]int32, len(rows))
+		for i, row := range rows {
+			groups[i] = int32(chunk.Columns[len(c.waitingFrom)].Ints[row])
+		}
+		c.accumulator.Update(chunk.Columns[:len(c.fed)], rows, groups, nil)
+		return held.hold(others + c.accumulator.SizeBytes())
+	})
+}
+
+func (c *aggregateCall) finish(o *operator, groups int) (*types.Vector, error) {
+	c.accumulator.Grow(groups)
+	if c.waiting != nil {
+		if err := c.feedWaiting(&o.claim); err != nil {
+			return nil, err
+		}
+	}
+	column := types.NewVector(c.Type, groups)
+	for group := range int32(groups) {
+		if err := c.accumulator.Result(group, column); err != nil {
+			return nil, err
+		}
+		if group%types.ChunkRows == 0 {
+			if err := o.interrupted(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return column, nil
+}
+
+// passing narrows rows to those that an aggregate's FILTER column, if it has one, lets through.
+func passing(filter *int, chunk *types.Chunk, rows []int32) []int32 {
+	if filter == nil {
+		return rows
+	}
+	passes := chunk.Columns[*filter]
+	return slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return passes.IsNull(int(row)) || passes.Ints[row] == 0 })
+}

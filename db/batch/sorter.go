@@ -1,0 +1,128 @@
+package batch
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// mergeWidth is how many sorted runs are merged at once.
+const mergeWidth = 64
+
+// A sorter is a stable sort of any number of rows. What does not fit it spills in sorted runs.
+type sorter struct {
+	*spill
+	claim   *claim
+	columns []types.Type
+	order   []types.SortKey
+	buffer  *types.Chunk
+	runs    []run
+}
+
+func (o *operator) newSorter(columns []types.Type, order []types.SortKey) *sorter {
+	return &sorter{spill: o.newSpill(), claim: o.newClaim(), columns: columns, order: order, buffer: types.NewChunk(columns, 0)}
+}
+
+func (s *sorter) add(from []*types.Vector, rows []int32) error {
+	appendRows(s.buffer, from, rows)
+	if err := s.claim.hold(bufferBytes(s.buffer)); err != nil || !s.claim.crowded() {
+		return err
+	}
+	return s.spillBuffer()
+}
+
+func (s *sorter) spillBuffer() error {
+	sorted, err := s.sortBuffer()
+	if err != nil {
+		return err
+	}
+	s.buffer = types.NewChunk(s.columns, 0)
+	return cmp.Or(s.addRun(sorted), s.claim.hold(0))
+}
+
+func (s *sorter) sortBuffer() (step, error) {
+	rows, err := s.claim.sortedRows(sortKeys(s.buffer, s.order))
+	return inChunks(s.buffer, rows), err
+}
+
+func (s *sorter) addRun(sorted step) error {
+	var written run
+	err := each(sorted, func(chunk *types.Chunk) error { return s.write(&written, chunk) })
+	s.runs = append(s.runs, written)
+	return err
+}
+
+// sorted ends the input, and returns its rows in order.
+func (s *sorter) sorted() (step, error) {
+	if len(s.runs) == 0 {
+		return s.sortBuffer()
+	}
+	if err := s.spillBuffer(); err != nil {
+		return nil, err
+	}
+	for len(s.runs) > mergeWidth {
+		shorter := s.runs
+		s.runs = nil
+		for some := range slices.Chunk(shorter, mergeWidth) {
+			merged, err := s.merge(some)
+			if err == nil {
+				err = s.addRun(merged)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s.merge(s.runs)
+}
+
+// A runCursor stands at one row of a run.
+type runCursor struct {
+	number int
+	next   step
+	chunk  *types.Chunk
+	keys   *types.Vector
+	row    int
+}
+
+func (c *runCursor) compare(other *runCursor) int {
+	return cmp.Or(bytes.Compare(c.keys.Bytes(c.row), other.keys.Bytes(other.row)), cmp.Compare(c.number, other.number))
+}
+
+func (s *sorter) merge(runs []run) (step, error) {
+	// cursors are in the order of their rows.
+	var cursors []*runCursor
+	advance := func(c *runCursor) (err error) {
+		if c.row++; c.chunk == nil || c.row == c.chunk.Rows {
+			if c.chunk, err = c.next(); c.chunk == nil || err != nil {
+				return err
+			}
+			c.keys, c.row = sortKeys(c.chunk, s.order), 0
+		}
+		at, _ := slices.BinarySearchFunc(cursors, c, (*runCursor).compare)
+		cursors = slices.Insert(cursors, at, c)
+		return nil
+	}
+	for number, r := range runs {
+		if err := advance(&runCursor{number: number, next: s.read(r)}); err != nil {
+			return nil, err
+		}
+	}
+	return func() (*types.Chunk, error) {
+		if len(cursors) == 0 {
+			return nil, nil
+		}
+		merged := types.NewChunk(s.columns, 0)
+		for len(cursors) > 0 && merged.Rows < types.ChunkRows && (merged.Rows%16 != 0 || merged.SizeBytes() < maxChunkBytes) {
+			least := cursors[0]
+			cursors = slices.Delete(cursors, 0, 1)
+			merged.AppendFrom(types.Insert, least.chunk, least.row)
+			if err := advance(least); err != nil {
+				return nil, err
+			}
+		}
+		return merged, nil
+	}, nil
+}
