@@ -50,7 +50,7 @@ func bench(ctx context.Context, w *workspace, peer flink, queries []string) erro
 func measureFreshet(ctx context.Context, w *workspace, query string) (m measurement, err error) {
 	process, err := w.withServer(ctx, func(conn *pgconn.PgConn) error {
 		start := time.Now()
-		err := execute(ctx, conn, "CREATE SINK result AS "+productSQL(query)+" WITH (connector = 'blackhole')")
+		err := execute(ctx, conn, sinkStatement(query))
 		m.WallSeconds = time.Since(start).Seconds()
 		return err
 	})

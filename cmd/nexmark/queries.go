@@ -12,7 +12,7 @@ import (
 //go:embed flink.py queries
 var assets embed.FS
 
-var defaultQueries = []string{"q0", "q1", "q2", "q3", "q4", "q9", "q15", "q17", "q20"}
+var defaultQueries = []string{"q0", "q1", "q2", "q3", "q4", "q5", "q7", "q8", "q9", "q15", "q16", "q17", "q18", "q19", "q20"}
 
 func chooseQueries(names []string) ([]string, error) {
 	if len(names) == 0 {
@@ -40,6 +40,19 @@ func productSQL(name string) string {
 		panic(err)
 	}
 	return string(text)
+}
+
+// streamingSQL returns a query as a job runs it: one over time windows emits each once, as it closes.
+func streamingSQL(name string) string {
+	query := productSQL(name)
+	if tumbleCall.MatchString(query) || hopCall.MatchString(query) {
+		query += " EMIT ON WINDOW CLOSE"
+	}
+	return query
+}
+
+func sinkStatement(name string) string {
+	return "CREATE SINK result AS " + streamingSQL(name) + " WITH (connector = 'blackhole')"
 }
 
 // sourceStatements declares the sources over a directory of events.

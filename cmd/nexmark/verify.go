@@ -8,9 +8,12 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/zeebo/xxh3"
+
+	"github.com/freshet-db/freshet/db/connector"
 )
 
 // untiedColumns lists, for each query that may break ties either way, the columns that do not
@@ -27,9 +30,12 @@ func verify(ctx context.Context, w *workspace, url string, queries []string) (er
 		return fmt.Errorf("%w (name a PostgreSQL with --postgres)", err)
 	}
 	defer func() { err = errors.Join(err, postgres.Close(ctx)) }()
+	idle := time.Now().Add(connector.IdleTime)
 	if err := loadPostgres(ctx, w, postgres); err != nil {
 		return err
 	}
+	// Once no file counts as growing, a source's watermark follows its newest event.
+	time.Sleep(time.Until(idle))
 	var wrong []string
 	for _, query := range queries {
 		columns := cmp.Or(untiedColumns[query], "*")
@@ -56,10 +62,16 @@ func verify(ctx context.Context, w *workspace, url string, queries []string) (er
 
 func digestOfView(ctx context.Context, w *workspace, query, columns string) (d digest, err error) {
 	_, err = w.withServer(ctx, func(conn *pgconn.PgConn) error {
-		err := execute(ctx, conn, "CREATE MATERIALIZED VIEW result AS "+productSQL(query))
-		if err == nil {
-			d, err = digestOf(ctx, conn, "SELECT "+columns+" FROM result")
+		if err := execute(ctx, conn, "CREATE MATERIALIZED VIEW result AS "+streamingSQL(query)); err != nil {
+			return err
 		}
+		rejected, err := queryNumbers(ctx, conn, "SELECT count(*) FROM freshet.rejected_rows")
+		if err != nil {
+			return err
+		} else if rejected[0] > 0 {
+			return fmt.Errorf("%d rows were late or otherwise rejected", rejected[0])
+		}
+		d, err = digestOf(ctx, conn, "SELECT "+columns+" FROM result")
 		return err
 	})
 	return d, err
@@ -95,12 +107,13 @@ var (
 	hopCall    = regexp.MustCompile(`HOP\((\w+), (\w+), ([^,)]+), ([^,)]+)\)`)
 )
 
-// forPostgres spells out the time windows that PostgreSQL lacks.
+// forPostgres spells out the time windows that PostgreSQL lacks, as far as the sources' watermarks close them.
 func forPostgres(query string) string {
 	query = tumbleCall.ReplaceAllString(query, "HOP($1, $2, $3, $3)")
 	return hopCall.ReplaceAllString(query, `(
 		SELECT $1.*, window_start, window_start + $4 AS window_end
 		FROM $1, date_bin($3, $2, '1970-01-01') AS latest, generate_series(latest - $4 + $3, latest, $3) AS window_start
+		WHERE window_start + $4 <= (SELECT max($2) - INTERVAL '4' SECOND FROM $1)
 	) AS windowed`)
 }
 
