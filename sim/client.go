@@ -18,6 +18,8 @@ import (
 // statementTimeout is how long a client waits for an answer before it hangs up.
 const statementTimeout = 30 * time.Second
 
+const acknowledgedProbe = "client: statement succeeded"
+
 var (
 	// errNotSent says that no frontend could be reached, so the statement had no effect.
 	errNotSent = errors.New("no connection")
@@ -115,7 +117,7 @@ func (c *client) query(sql string) (answer, error) {
 		return a, fmt.Errorf("%s: %w", sql, err)
 	}
 	c.Logf("%s< %s", c.name, a.tag)
-	c.driver.Probe("client: statement succeeded")
+	c.driver.Probe(acknowledgedProbe)
 	return a, nil
 }
 

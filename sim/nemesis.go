@@ -19,16 +19,17 @@ type nemesis struct {
 	faults  []func(*machine)
 	pace    time.Duration
 	// struck says that there has been a fault, which excuses the errors that faults cause.
-	struck bool
-	healed env.Latch
-	tasks  env.Group
+	struck  bool
+	strikes int
+	healed  env.Latch
+	tasks   env.Group
 }
 
 func newNemesis(w *world.World, c *cluster) *nemesis {
 	w.Network.Latency = pick(w, 50*time.Microsecond, 500*time.Microsecond, 3*time.Millisecond)
 	w.Network.BufferBytes = pick(w, 2<<10, 256<<10)
 	w.Bucket.Latency = pick(w, 200*time.Microsecond, 2*time.Millisecond, 10*time.Millisecond)
-	n := &nemesis{World: w, cluster: c, pace: pick(w, time.Second, 3*time.Second, 8*time.Second)}
+	n := &nemesis{World: w, cluster: c, pace: pick(w, time.Second, 3*time.Second, 6*time.Second)}
 	for _, fault := range []func(*machine){
 		n.crash, n.crashAll, n.restartGently, n.pause, n.ambush, n.reset, n.partition, n.isolate, n.depose,
 		n.upsetBucket, n.stallBucket, n.jumpClock,
@@ -51,6 +52,7 @@ func (n *nemesis) rage(driver *world.Node, until time.Duration) {
 	n.Network.SlowRate, n.Bucket.SlowRate = pick(n.World, 0, 0.002), pick(n.World, 0, 0.01)
 	for n.Now() < until {
 		driver.Sleep(min(n.Between(0, pick(n.World, n.pace/20, n.pace, n.pace)), until-n.Now()))
+		n.strikes++
 		pick(n.World, n.faults...)(pick(n.World, n.cluster.machines...))
 	}
 }

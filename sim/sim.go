@@ -48,6 +48,14 @@ func (c checker) violated(format string, args ...any) error {
 // errBehind marks a difference that the cluster may yet make up, such as unread lines of a file.
 var errBehind = errors.New("not caught up")
 
+// Options vary a run. With the seed, they decide its trace.
+type Options struct {
+	// Workloads names the optional workloads to run, in place of those that the seed would draw.
+	Workloads []string
+	// Log receives the timeline as it happens.
+	Log io.Writer
+}
+
 // Result is the outcome of one seed.
 type Result struct {
 	// Trace is equal for equal runs.
@@ -56,23 +64,8 @@ type Result struct {
 	Err      error
 	Timeline []string
 	Probes   map[string]int
-}
-
-// A workload is a schema, things to do to it, and a model of what should come of them.
-type workload interface {
-	// schema returns the statements that set it up.
-	schema() []string
-	// activities returns what its clients do again and again, a client each.
-	activities() []activity
-	// verify checks the end state, once the clients have stopped.
-	verify(c *client) error
-}
-
-type activity struct {
-	name string
-	// pace is the longest usual rest between steps.
-	pace time.Duration
-	step func(*client) error
+	// Statements counts those that were acknowledged, and Faults the nemesis's strikes.
+	Statements, Faults int
 }
 
 // simulation is one seed's run.
@@ -85,17 +78,18 @@ type simulation struct {
 	workloads []workload
 }
 
-// Run simulates one seed. If log is not nil, it receives the timeline as it happens.
-func Run(seed uint64, log io.Writer) Result {
-	s := &simulation{World: world.New(seed, world.Options{Log: log})}
+// Run simulates one seed.
+func Run(seed uint64, o Options) Result {
+	s := &simulation{World: world.New(seed, world.Options{Log: o.Log})}
 	s.cluster = newCluster(s.World)
 	s.nemesis = newNemesis(s.World, s.cluster)
-	tables, files := newTables(s.World), newSources(s.World)
-	s.workloads = []workload{tables, newCounters(s.World), files, newViews(s.World, append(tables.relations(), files.relations()...))}
-	s.workloads = append(s.workloads, newJobs(s.World))
+	s.buildWorkloads(o.Workloads)
 	err := s.Run(s.drive)
 	s.cluster.free()
-	return Result{Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Probes: s.Probes()}
+	return Result{
+		Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Probes: s.Probes(),
+		Statements: s.Probes()[acknowledgedProbe], Faults: s.nemesis.strikes,
+	}
 }
 
 func (s *simulation) drive(driver *world.Node) error {

@@ -9,7 +9,7 @@ import (
 func TestSeeds(t *testing.T) {
 	probes := map[string]int{}
 	for seed := range uint64(8) {
-		result := Run(seed, nil)
+		result := Run(seed, Options{})
 		if result.Err != nil {
 			t.Errorf("freshet sim --seed %d: %v", seed, result.Err)
 		}
@@ -26,9 +26,9 @@ func TestSeeds(t *testing.T) {
 
 func TestASeedReplaysOnAnyCoreCount(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	first := Run(100, nil)
+	first := Run(100, Options{})
 	runtime.GOMAXPROCS(4)
-	if again := Run(100, nil); again.Trace != first.Trace {
+	if again := Run(100, Options{}); again.Trace != first.Trace {
 		t.Fatalf("trace %x became %x", first.Trace, again.Trace)
 	}
 }

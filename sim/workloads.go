@@ -1,0 +1,11 @@
+package sim
+
+// workloadKinds lists every workload, in the order in which they are set up and verified.
+// A core one runs in every seed, and any other may read its relations.
+var workloadKinds = []workloadKind{
+	{"tables", core, func(s *simulation) workload { return newTables(s.World) }},
+	{"counters", optional, func(s *simulation) workload { return newCounters(s.World) }},
+	{"files", optional, func(s *simulation) workload { return newSources(s.World) }},
+	{"views", core, func(s *simulation) workload { return newViews(s.World, s.relations()) }},
+	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
+}
