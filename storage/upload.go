@@ -52,10 +52,21 @@ func (u *Upload) AddBatch(b *Batch, epoch Epoch) ([]SST, error) {
 
 // AddBytes adds a copy of data, for Store.Read.
 func (u *Upload) AddBytes(data []byte) Blob {
-	if len(data) == 0 || len(data) <= u.inlineLimit() {
-		return u.addInline(formatBytes, bytes.Clone(data))
+	return u.AddAppended(len(data), func(dst []byte) []byte { return append(dst, data...) })
+}
+
+// AddAppended is AddBytes for what a function appends, which is expected to be about sizeBytes.
+func (u *Upload) AddAppended(sizeBytes int, appendTo func([]byte) []byte) Blob {
+	if sizeBytes <= u.inlineLimit() {
+		data := appendTo(make([]byte, 0, sizeBytes))
+		if len(data) == 0 || len(data) <= u.inlineLimit() {
+			return u.addInline(formatBytes, data)
+		}
+		sizeBytes, appendTo = len(data), func(dst []byte) []byte { return append(dst, data...) }
 	}
-	b := u.addToObject(data)
+	start := len(u.object)
+	u.object = appendTo(u.withRoom(sizeBytes))
+	b := u.blobFrom(start, formatBytes, u.object[start:])
 	if u.store.worthCaching(b) {
 		u.toCache = append(u.toCache, b)
 	}
@@ -95,11 +106,13 @@ func (u *Upload) addToObject(data []byte) Blob {
 	return u.blobFrom(start, formatBytes, data)
 }
 
-func (u *Upload) write(data []byte) {
+func (u *Upload) write(data []byte) { u.object = append(u.withRoom(len(data)), data...) }
+
+func (u *Upload) withRoom(n int) []byte {
 	if u.object == nil {
 		u.object = u.store.takeBuffer()
 	}
-	u.object = append(reserve(u.object, len(data)), data...)
+	return reserve(u.object, n)
 }
 
 // reserve makes room for n more bytes. It doubles, where append would copy a large slice far more often.

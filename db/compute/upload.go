@@ -93,11 +93,7 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 		done.Tables = append(done.Tables, state.TableFlush{Table: written.table, SSTs: ssts})
 	}
 	if s.step.Log && len(s.changes) > 0 {
-		var rows []byte
-		for _, chunk := range s.changes {
-			rows = types.AppendChunk(rows, chunk)
-		}
-		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddBytes(rows)})
+		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddAppended(types.ChunksEncoder(s.changes))})
 	}
 	s.noteTimes(done)
 	done.Read = append(done.Read, s.read...)

@@ -11,7 +11,7 @@ const TimedOut = -1
 
 // A Waitable is a condition that WaitAny can block on.
 type Waitable interface {
-	// watch reports whether the condition holds. If not, p is woken once it may.
+	// watch reports whether the condition holds. If not, p, unless nil, is woken once it may.
 	watch(p Parker) bool
 	unwatch(p Parker)
 }
@@ -19,6 +19,11 @@ type Waitable interface {
 // WaitAny blocks until one of the conditions holds and returns the lowest such index,
 // or TimedOut.
 func WaitAny(e Env, timeout time.Duration, conditions ...Waitable) int {
+	for i, condition := range conditions {
+		if condition.watch(nil) {
+			return i
+		}
+	}
 	parker := e.NewParker()
 	defer func() {
 		for _, condition := range conditions {
@@ -66,7 +71,7 @@ type waiters struct {
 
 // parkUnless enlists p if ready is false, and returns ready. The caller holds mu.
 func (w *waiters) parkUnless(ready bool, p Parker) bool {
-	if !ready && !slices.Contains(w.parked, p) {
+	if !ready && p != nil && !slices.Contains(w.parked, p) {
 		w.parked = append(w.parked, p)
 	}
 	return ready

@@ -132,7 +132,7 @@ func (l *loader) readAll() error {
 func (l *loader) readChunk(data *copyformat.Reader) (*types.Chunk, error) {
 	c := &types.Chunk{}
 	for _, column := range l.columns {
-		c.Columns = append(c.Columns, types.NewVector(column.Type, 0))
+		c.Columns = append(c.Columns, types.NewVector(column.Type, min(int(l.rows), l.session.options.ChunkRows)))
 	}
 	for size := 0; c.Rows < l.session.options.ChunkRows && size < copyChunkBytes; c.EndRow(types.Insert) {
 		fields, err := data.Next()

@@ -37,7 +37,6 @@ type journal struct {
 
 	// Until quietUntil the previous leader may be answering reads, so nothing is written.
 	quietUntil time.Duration
-	leaseUntil time.Duration
 	readers    []func()
 
 	entriesSinceSnapshot, bytesSinceSnapshot int
@@ -68,10 +67,10 @@ func (l *leader) whenDurable(then func()) {
 
 // whenLeading calls then at a moment when no other leader can have acknowledged anything.
 func (l *leader) whenLeading(then func()) {
-	if j := &l.journal; l.env.Monotonic() < j.leaseUntil {
+	if l.leased() {
 		then()
 	} else {
-		j.readers = append(j.readers, then)
+		l.journal.readers = append(l.journal.readers, then)
 	}
 }
 
@@ -134,7 +133,8 @@ func (l *leader) useLog(name string, call func() error, then func()) {
 			return func() {}
 		}
 		return func() {
-			j.busy, j.leaseUntil = false, began+lease
+			j.busy = false
+			l.leasedUntil.Store(int64(began + lease))
 			then()
 			// These asked before the call began, so they need no lease, however long it took.
 			for _, reader := range readers {

@@ -85,6 +85,7 @@ func (l *leader) run(stop *env.Cancel) error {
 		l.flushJournal()
 		env.WaitAny(l.env, max(l.wakeAt-l.env.Monotonic(), 0), &l.events, stop, &l.done)
 	}
+	l.leasedUntil.Store(0)
 	err := l.done.Err()
 	l.done.Fire(rpc.ErrClosed)
 	l.tasks.Wait(l.env)

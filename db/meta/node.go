@@ -45,6 +45,8 @@ type Node struct {
 	// published is the leader's durable state, for other tasks to read.
 	published  atomic.Pointer[state.State]
 	standingBy atomic.Bool
+	// leasedUntil is the monotonic time at which the leader's lease ends.
+	leasedUntil atomic.Int64
 }
 
 // New returns a node that turns sessions away until Run makes it the leader.
@@ -61,6 +63,16 @@ func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, identity foll
 
 // Leading returns the durable state if this node leads, and otherwise nil.
 func (n *Node) Leading() *state.State { return n.published.Load() }
+
+// Confirms reports that a state has everything that any leader acknowledged before the call. It
+// saves a frontend in the leader's own process from asking.
+func (n *Node) Confirms(replica *state.State) bool {
+	leased := n.leased()
+	durable := n.published.Load()
+	return leased && durable != nil && replica.Index >= durable.Index
+}
+
+func (n *Node) leased() bool { return n.env.Monotonic() < time.Duration(n.leasedUntil.Load()) }
 
 // StandingBy reports whether this node is watching a live leader.
 func (n *Node) StandingBy() bool { return n.standingBy.Load() }

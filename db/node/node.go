@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -124,7 +125,11 @@ func Start(e env.Env, config Config) (*Node, error) {
 		n.followers.run(e, Compactor, func(stop *env.Cancel) { compactor.Run(e, stop, f, n.store) })
 	}
 	if slices.Contains(config.Roles, Frontend) {
-		n.Cluster = client.New(e, follower(protocol.Frontend), n.store, config.ChunkRows)
+		var confirms func(*state.State) bool
+		if n.meta != nil {
+			confirms = n.meta.Confirms
+		}
+		n.Cluster = client.New(e, follower(protocol.Frontend), n.store, config.ChunkRows, confirms)
 		n.followers.run(e, Frontend, n.Cluster.Run)
 	}
 	return n, nil

@@ -47,6 +47,21 @@ func AppendChunk(dst []byte, c *Chunk) []byte {
 	return dst
 }
 
+// ChunksEncoder returns about how many bytes some chunks' encodings take, and a function that
+// appends them one after another.
+func ChunksEncoder(chunks []*Chunk) (sizeBytes int, appendTo func([]byte) []byte) {
+	const columnHeaderBytes = 16
+	for _, c := range chunks {
+		sizeBytes += c.SizeBytes() + columnHeaderBytes*len(c.Columns)
+	}
+	return sizeBytes, func(dst []byte) []byte {
+		for _, c := range chunks {
+			dst = AppendChunk(dst, c)
+		}
+		return dst
+	}
+}
+
 func appendString(dst []byte, s string) []byte { return appendBytes(dst, []byte(s)) }
 
 func appendType(dst []byte, t Type) []byte {

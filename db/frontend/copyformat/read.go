@@ -92,6 +92,9 @@ func (r *Reader) readRow() error {
 	if string(bytes.TrimRight(r.line, "\r\n")) == endMarker {
 		return io.EOF
 	}
+	if r.splitPlain() {
+		return nil
+	}
 	for at := 0; len(r.fields) <= len(r.format.columns) || r.Line == 1; at++ {
 		var err error
 		if r.format.Kind == CSV {
@@ -105,6 +108,30 @@ func (r *Reader) readRow() error {
 		}
 	}
 	return nil
+}
+
+// splitPlain is the fast way with a line that has no escape, quote or carriage return.
+func (r *Reader) splitPlain() bool {
+	f, special := r.format, byte('\\')
+	if f.Kind == CSV {
+		special = f.quote
+	}
+	if bytes.IndexByte(r.line, special) >= 0 || bytes.IndexByte(r.line, '\r') >= 0 {
+		return false
+	}
+	r.line = bytes.TrimSuffix(r.line, []byte{'\n'})
+	for rest, more := r.line, true; more && (len(r.fields) <= len(f.columns) || r.Line == 1); {
+		field := rest
+		end := bytes.IndexByte(rest, f.delimiter)
+		if more = end >= 0; more {
+			field, rest = rest[:end:end], rest[end+1:]
+		}
+		if column := len(r.fields); string(field) == f.null && (f.Kind != CSV || column >= len(f.columns) || !f.forceNotNull[column]) {
+			field = nil
+		}
+		r.fields = append(r.fields, field)
+	}
+	return true
 }
 
 // extendLine adds the input up to and including the next newline. It returns io.EOF if there is none left.

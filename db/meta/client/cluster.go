@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -29,6 +30,8 @@ type Cluster struct {
 	follower  *follow.Follower
 	store     *storage.Store
 	chunkRows int
+	// confirms is set where this process may be the leader. See meta.Node.Confirms.
+	confirms func(*state.State) bool
 
 	mu sync.Mutex
 	// link is set while there is a session, and replaced when that ends.
@@ -42,8 +45,8 @@ type Cluster struct {
 }
 
 // New returns a handle that works once Run is running. Scans yield chunks of chunkRows rows.
-func New(e env.Env, follower *follow.Follower, store *storage.Store, chunkRows int) *Cluster {
-	return &Cluster{env: e, follower: follower, store: store, chunkRows: chunkRows, link: new(env.Promise[*link])}
+func New(e env.Env, follower *follow.Follower, store *storage.Store, chunkRows int, confirms func(*state.State) bool) *Cluster {
+	return &Cluster{env: e, follower: follower, store: store, chunkRows: chunkRows, confirms: confirms, link: new(env.Promise[*link])}
 }
 
 // Run keeps a session with the meta leader until the token fires.

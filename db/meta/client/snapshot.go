@@ -29,6 +29,16 @@ type Snapshot struct {
 
 // Snapshot returns a snapshot that sees everything acknowledged before the call. Release it.
 func (c *Cluster) Snapshot(cancel *env.Cancel) (*Snapshot, error) {
+	if c.confirms != nil {
+		if _, err := c.connected(cancel); err != nil {
+			return nil, err
+		}
+		hold := c.follower.Hold()
+		if c.confirms(hold.State) {
+			return &Snapshot{cluster: c, base: hold}, nil
+		}
+		hold.Release()
+	}
 	if _, err := c.ask(cancel, protocol.Request{}); err != nil {
 		return nil, err
 	}

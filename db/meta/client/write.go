@@ -52,17 +52,13 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, writes []Write) (*pr
 	upload := c.store.NewUpload(object)
 	request := &protocol.Write{}
 	for _, write := range writes {
-		var rows []byte
-		for _, chunk := range write.Chunks {
-			if chunk.Rows > 0 {
-				rows = types.AppendChunk(rows, chunk)
-			}
-		}
-		if len(rows) == 0 {
+		chunks := slices.DeleteFunc(slices.Clone(write.Chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
+		if len(chunks) == 0 {
 			continue
 		}
+		rows := upload.AddAppended(types.ChunksEncoder(chunks))
 		table := write.Table
-		request.Writes = append(request.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: upload.AddBytes(rows)})
+		request.Writes = append(request.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
 		if hashes := write.keyHashes(); len(hashes) > 0 {
 			request.Keys = append(request.Keys, protocol.Keys{Table: table.ID, Hashes: hashes, Guarded: write.Guarded})
 		}
