@@ -54,6 +54,8 @@ type Options struct {
 	Workloads []string
 	// Log receives the timeline as it happens.
 	Log io.Writer
+
+	recorder *recorder
 }
 
 // Result is the outcome of one seed.
@@ -80,7 +82,11 @@ type simulation struct {
 
 // Run simulates one seed.
 func Run(seed uint64, o Options) Result {
-	s := &simulation{World: world.New(seed, world.Options{Log: o.Log})}
+	s, options := &simulation{}, world.Options{Log: o.Log}
+	if o.recorder != nil {
+		o.recorder.simulation, options.Watcher = s, o.recorder
+	}
+	s.World = world.New(seed, options)
 	s.cluster = newCluster(s.World)
 	s.nemesis = newNemesis(s.World, s.cluster)
 	s.buildWorkloads(o.Workloads)
@@ -101,7 +107,7 @@ func (s *simulation) drive(driver *world.Node) error {
 	}
 	s.storm(s.Between(4*time.Second, 20*time.Second))
 	if s.Chance(0.5) {
-		s.Logf("every process is lost")
+		s.Announce("every process is lost")
 		s.cluster.killAll()
 		s.cluster.startAll()
 	}

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -73,7 +74,7 @@ func (l *leader) welcome(s *session) {
 	}
 	s.conn.Send(protocol.FromMeta{Welcome: welcome})
 	if !s.conn.Local() {
-		l.record(protocol.NodeJoined, 0, "%s %s joined", s.Role, s.Listen)
+		l.recordNode(protocol.NodeJoined, s, "joined")
 	}
 	if s.Role == protocol.Compute {
 		l.runs.rebalanceAt = l.now + settleTime
@@ -87,7 +88,7 @@ func (l *leader) farewell(s *session) {
 	}
 	l.sessions.all = slices.Delete(l.sessions.all, i, i+1)
 	if !s.conn.Local() {
-		l.record(protocol.NodeLost, 0, "%s %s left: %v", s.Role, s.Listen, s.conn.Closed.Err())
+		l.recordNode(protocol.NodeLost, s, fmt.Sprint("left: ", s.conn.Closed.Err()))
 	}
 	l.stopRunsOn(s)
 	if s.Role == protocol.Compute {

@@ -29,6 +29,12 @@ func (l *leader) record(kind protocol.EventKind, job catalog.ID, format string, 
 	l.history = append(l.history[max(len(l.history)+1-maxEvents, 0):], event)
 }
 
+func (l *leader) recordNode(kind protocol.EventKind, s *session, what string) {
+	l.record(kind, 0, "%s %s %s", s.Role, s.Listen, what)
+	event := &l.history[len(l.history)-1]
+	event.Role, event.Listen = s.Role, s.Listen
+}
+
 func (l *leader) nameOf(job catalog.ID) string { return l.head.Catalog.Relation(job).Name }
 
 func (l *leader) status(asker *session) *protocol.Status {

@@ -39,6 +39,8 @@ type Options struct {
 	SwitchLimit int
 	// Log receives the timeline as it happens, with the nodes' debug messages too.
 	Log io.Writer
+	// Watcher may be nil.
+	Watcher Watcher
 }
 
 // World is one simulated run.
@@ -103,6 +105,9 @@ func (w *World) Run(main func(*Node) error) error {
 // schedule runs tasks until the run ends, and returns the reason if it is a hang.
 func (w *World) schedule() (hang string) {
 	for switches := 0; !w.ended; {
+		if w.options.Watcher != nil {
+			w.options.Watcher.Look()
+		}
 		switch {
 		case w.now > w.options.TimeLimit:
 			return fmt.Sprintf("it is still running after %v", w.options.TimeLimit)

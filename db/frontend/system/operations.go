@@ -159,10 +159,11 @@ var jobInputs = &relation{
 
 var events = &relation{
 	id: 14106, schema: freshet, name: "events",
-	columns: columnsOf("id int8, at timestamptz, kind text, job_id int4, message text"),
+	columns: columnsOf("id int8, at timestamptz, kind text, job_id int4, message text, node_role text, node_address text"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, e := range m.Events {
-			emit(integer(e.ID), integer(e.AtMicros), text(string(e.Kind)), integerOrNull(e.Job), text(e.Message))
+			emit(integer(e.ID), integer(e.AtMicros), text(string(e.Kind)), integerOrNull(e.Job), text(e.Message),
+				textOrNull(roleOf(protocol.NodeStatus{Role: e.Role})), textOrNull(e.Listen))
 		}
 	}),
 }

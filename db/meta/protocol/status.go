@@ -100,6 +100,9 @@ type Event struct {
 	Kind     EventKind
 	Job      catalog.ID
 	Message  string
+	// Role and Listen name the node that joined or was lost.
+	Role   Role
+	Listen string
 }
 
 // EventKind is the sort of an Event.

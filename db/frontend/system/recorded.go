@@ -1,0 +1,22 @@
+package system
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+)
+
+// Recorded returns a context in which the relations of schema freshet show a recorded moment, as
+// the superuser would have seen it in the default database.
+func Recorded(snapshot *client.Snapshot, status *protocol.Status) *Context {
+	c := snapshot.Catalog()
+	return &Context{Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{status: status}}
+}
+
+// recordedSession answers the one question that those relations ask of a session.
+type recordedSession struct {
+	Session
+	status *protocol.Status
+}
+
+func (s recordedSession) ClusterStatus() (*protocol.Status, error) { return s.status, nil }

@@ -1,0 +1,16 @@
+package meta
+
+import (
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+)
+
+// Inspect returns what a frontend would now be told, or nils if the node does not lead. It changes
+// nothing. It reads what the leader's task owns, so only a simulator may call it, between tasks.
+func (n *Node) Inspect() (*state.State, *protocol.Status) {
+	l := n.leader.Load()
+	if l == nil {
+		return nil, nil
+	}
+	return l.durable, l.status(&session{})
+}

@@ -1,0 +1,27 @@
+package sim
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestWatchingDoesNotChangeASeed(t *testing.T) {
+	incidents, jobs := 0, 0
+	for seed := uint64(1); seed <= 2 || incidents == 0; seed++ {
+		unwatched, recording := Run(seed, Options{}), Record(seed, Options{})
+		defer recording.Close()
+		if recording.Trace != unwatched.Trace || !slices.Equal(recording.Timeline, unwatched.Timeline) {
+			t.Fatalf("seed %d: watching changed trace %x to %x, or the timeline", seed, unwatched.Trace, recording.Trace)
+		}
+		incidents += len(recording.Incidents)
+		if rows, err := recording.Frames[len(recording.Frames)/2].Monitor("jobs"); err == nil {
+			jobs += len(rows.Values)
+		}
+		if seed == 20 {
+			t.Fatal("no seed recorded a fault")
+		}
+	}
+	if jobs == 0 {
+		t.Error("no frame showed a job")
+	}
+}

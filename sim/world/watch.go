@@ -1,0 +1,20 @@
+package world
+
+import "fmt"
+
+// A Watcher follows a run from outside it. It is no task and has no timer, so a run is the same with
+// it and without, as long as it changes nothing, draws nothing and never parks.
+type Watcher interface {
+	// Look is called before each decision of the scheduler, when no task is running.
+	Look()
+	// Incident hears what Announce says.
+	Incident(text string)
+}
+
+// Announce is Logf for a fault or its repair, which the watcher hears of too.
+func (w *World) Announce(format string, args ...any) {
+	w.Logf(format, args...)
+	if w.options.Watcher != nil && !w.ended {
+		w.options.Watcher.Incident(fmt.Sprintf(format, args...))
+	}
+}
