@@ -71,6 +71,16 @@ func (b *Batch) entryAt(at position) entry {
 	return entry{key: key, value: write[writeHeaderBytes+len(key):][:size]}
 }
 
+const prefetchWrites = 64
+
+// prefetch loads the starts of some writes, so that they miss the processor's cache together.
+func (b *Batch) prefetch(items []sortItem) (sum byte) {
+	for _, item := range items {
+		sum += b.pages[item.at.page][item.at.offset]
+	}
+	return sum
+}
+
 // sortItem stands for one write while sorting, so that most steps never touch the pages.
 type sortItem struct {
 	// word is seven bytes of the key, padded with zeros, then how many bytes were left, at most 8.

@@ -19,6 +19,8 @@ type Upload struct {
 	uploaded     int
 	inlineBudget int
 	toCache      []Blob
+	// fetched keeps the compiler from dropping the loads of Batch.prefetch.
+	fetched byte
 }
 
 // NewUpload starts an upload. No other may ever have the same object name.
@@ -34,7 +36,11 @@ func (u *Upload) AddBatch(b *Batch, epoch Epoch) ([]SST, error) {
 	}
 	w := runWriter{upload: u}
 	defer w.abandon()
-	for _, item := range b.sorted() {
+	items := b.sorted()
+	for i, item := range items {
+		if i%prefetchWrites == 0 {
+			u.fetched += b.prefetch(items[i:min(i+prefetchWrites, len(items))])
+		}
 		if w.full() {
 			if err := w.endSST(); err != nil {
 				return nil, err

@@ -17,6 +17,8 @@ type keyIndex struct {
 	keys     []indexKey
 	longKeys arena
 	hashes   []uint64
+	// fetched keeps the compiler from dropping the loads of prefetch.
+	fetched uint64
 }
 
 // indexKey holds a short key in place, to save a cache miss, and else its address and length.
@@ -49,9 +51,33 @@ func (x *keyIndex) numberAll(ids []int32, keys *types.Vector, rows int) []int32 
 		x.hashes[row] = xxh3.Hash(keys.Bytes(row))
 	}
 	for row, hash := range x.hashes {
+		if row%prefetchRows == 0 && len(x.slots) > cachedSlots {
+			x.prefetch(x.hashes[row:min(row+prefetchRows, rows)])
+		}
 		ids[row] = x.numberHashed(keys.Bytes(row), hash)
 	}
 	return ids
+}
+
+const (
+	prefetchRows = 128
+	// cachedSlots is the size up to which a table stays in the processor's caches.
+	cachedSlots = 1 << 14
+)
+
+// prefetch loads what looking up some hashes will. Loads that do not depend on each other miss
+// the cache together, where the look-ups would miss it one by one.
+func (x *keyIndex) prefetch(hashes []uint64) {
+	var slots [prefetchRows]uint64
+	mask := uint64(len(x.slots) - 1)
+	for i, hash := range hashes {
+		slots[i] = x.slots[hash>>32&mask]
+	}
+	for i, hash := range hashes {
+		if slot := slots[i]; slot != 0 && slot>>32 == hash>>32 {
+			x.fetched += uint64(x.keys[slot&lowerHalf-1].size)
+		}
+	}
 }
 
 // number returns the number of a key, adding it if it is new.
