@@ -8,4 +8,5 @@ var workloadKinds = []workloadKind{
 	{"files", optional, func(s *simulation) workload { return newSources(s.World) }},
 	{"views", core, func(s *simulation) workload { return newViews(s.World, s.relations()) }},
 	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
+	{"windows", optional, func(s *simulation) workload { return newWindows(s.World) }},
 }

@@ -75,7 +75,7 @@ func integer(least, most int64) form {
 	}}
 }
 
-var parallelism = form{"a positive integer, adaptive (or 0), bounded(n), ratio(r), default", func(value string) (string, outcome) {
+var parallelism = form{"a positive integer, adaptive (or 0), bounded(n) with n > 0, ratio(r) with 0 < r <= 1, default", func(value string) (string, outcome) {
 	if strings.EqualFold(value, "default") {
 		return "default", valid
 	}

@@ -93,7 +93,7 @@ func (d *draft) checkReplaceable(id catalog.ID) error {
 func setOptions(r *catalog.Relation, options parse.Options) error {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		if name != onErrorOption {
-			return sqlerr.Unsupported("the option %q", name).
+			return sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized option %q", name).
 				WithHint("A view or index takes %s and, when it is created, %s.", onErrorOption, strings.Join(withOptions, ", "))
 		}
 		value := strings.ToLower(options[name])

@@ -157,7 +157,7 @@ func TestRefusals(t *testing.T) {
 		{"sum", nil, list{number}, sqlerr.WrongObjectType},
 		{"percentile_disc", list{number, number}, nil, sqlerr.WrongObjectType},
 		{"percentile_disc", nil, list{number, number}, sqlerr.UndefinedFunction},
-		{"approx_percentile", list{number}, list{number}, sqlerr.FeatureNotSupported},
+		{"xmlagg", list{number}, nil, sqlerr.FeatureNotSupported},
 	} {
 		if _, _, _, err := Resolve(c.name, c.args, c.within); !sqlerr.Is(err, c.want) {
 			t.Errorf("%s with %d and %d arguments: %v, want %s", c.name, len(c.args), len(c.within), err, c.want)

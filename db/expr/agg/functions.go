@@ -64,7 +64,7 @@ var functions = map[string]function{
 	"mode":              {signature: sameSignature, build: newMode, orderedSet: true},
 	"percentile_disc":   {signature: discreteSignature, build: percentile(discrete).build, orderedSet: true},
 	"percentile_cont":   {signature: continuousSignature, build: percentile(continuous).build, orderedSet: true},
-	"approx_percentile": {orderedSet: true},
+	"approx_percentile": {signature: approximateSignature, build: percentile(discrete).build, orderedSet: true},
 
 	"approx_count_distinct": {},
 	"range_agg":             {},
@@ -195,4 +195,12 @@ func continuousSignature(args []types.Type) ([]types.Type, types.Type, error) {
 		args = []types.Type{args[0], types.Float64}
 	}
 	return discreteSignature(args)
+}
+
+// approximateSignature takes a fraction and perhaps a relative error, which the exact answer always meets.
+func approximateSignature(args []types.Type) ([]types.Type, types.Type, error) {
+	if len(args) != 2 && len(args) != 3 {
+		return nil, types.Unknown, errNoOverload
+	}
+	return slices.Repeat([]types.Type{types.Float64}, len(args)), types.Float64, nil
 }

@@ -44,6 +44,9 @@ func (p percentile) build(s Spec) Accumulator {
 	return &collector{name: s.Name, write: writeOrdered, finish: func(c collection) (types.Datum, error) {
 		r := stateReader{data: c.data}
 		fractions, sorted := r.datum(s.Args[0]), types.NewVector(s.OrderBy[0], c.rows)
+		for _, unused := range s.Args[1:] {
+			r.datum(unused)
+		}
 		for range c.rows {
 			sorted.Append(r.datum(sorted.Type))
 		}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 var pgDatabase = declare(pgDatabaseID, pgCatalog, "pg_database", `
@@ -55,10 +56,18 @@ var pgSettings = &relation{
 			value, unit := s.InBaseUnit(shown)
 			boot, _ := s.InBaseUnit(s.Default)
 			emit(text(s.Name), text(value), textOrNull(unit), null, text(s.Summary()), null, text(settingContexts[s.Scope]),
-				text(settingType(boot)), either(shown == s.Default, "default", "session"), null, null, null, text(boot), null, null, null, no)
+				text(settingType(boot)), settingSource(c.Catalog, s, shown), null, null, null, text(boot), null, null, null, no)
 		}
 		return nil
 	},
+}
+
+// settingSource names what gave a setting its value. ALTER SYSTEM's is PostgreSQL's "configuration file".
+func settingSource(c *catalog.Catalog, s *catalog.Setting, shown string) types.Datum {
+	if system, set := c.Settings[s.Name]; set {
+		return either(shown == system, "configuration file", "session")
+	}
+	return either(shown == s.Default, "default", "session")
 }
 
 func settingType(value string) string {
