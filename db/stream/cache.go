@@ -172,7 +172,7 @@ func (c *cache) sweep(share float64) (kept []int32, shrunk bool) {
 			c.vacant--
 		case c.hasExpired(int32(id)):
 		case entry.usedAt < cutoff:
-			c.evicted.add(c.index.key(int32(id)))
+			c.evicted.add(c.index.key(int32(id)), c.len())
 		default:
 			kept = append(kept, int32(id))
 		}
