@@ -22,20 +22,36 @@ func TimeOf(timed []byte) int64 { return int64(binary.BigEndian.Uint64(timed)) ^
 const (
 	// A timed tree is quiet once it has had no write for quietDelay, and a further microsecond a byte.
 	quietDelay Epoch = 500_000
+	// burstEndDelay is enough for a tree of any size, once after each merge that writes have paid for.
+	burstEndDelay Epoch = 5_000_000
 )
 
-// PlanSweep returns a merge of a whole timed tree, or nil until the writes since the last one pay
-// for it or, if the horizon shows the present, the tree is quiet.
-func (t *Tree) PlanSweep(horizon Epoch, isPresent bool) *Compaction {
+// PlanSweep returns a merge of a whole timed tree once the writes since the last one pay for it, or nil.
+func (t *Tree) PlanSweep(horizon Epoch) *Compaction {
 	if t.Empty() || len(t.Stack) > maxMergeRuns {
 		return nil
 	}
-	all, bottom := measure(t.Stack...), measure(t.Stack[len(t.Stack)-1])
-	doubled := all.bytes >= max(2*bottom.bytes, minReclaimBytes)
-	if doubled || isPresent && horizon >= all.maxEpoch+quietDelay+Epoch(all.bytes) {
-		return t.compaction(0, len(t.Stack), horizon)
+	if all, bottom := measure(t.Stack...), measure(t.Stack[len(t.Stack)-1]); all.bytes < max(2*bottom.bytes, minReclaimBytes) {
+		return nil
 	}
-	return nil
+	return t.compaction(0, len(t.Stack), horizon)
+}
+
+// PlanQuietSweep returns a merge of a whole timed tree that has had no write for a while, or nil.
+// afterBurst says that the last such merge was one that writes paid for.
+func (t *Tree) PlanQuietSweep(present Epoch, afterBurst bool) *Compaction {
+	if t.Empty() || len(t.Stack) > maxMergeRuns {
+		return nil
+	}
+	all := measure(t.Stack...)
+	delay := quietDelay + Epoch(all.bytes)
+	if afterBurst {
+		delay = min(delay, burstEndDelay)
+	}
+	if present < all.maxEpoch+delay {
+		return nil
+	}
+	return t.compaction(0, len(t.Stack), present)
 }
 
 func (c *Compaction) expires(e *entry) bool {

@@ -45,7 +45,7 @@ func (o *options) addEventFlags(command *cobra.Command) {
 }
 
 // queryCommand returns a command that calls run with its queries and a workspace.
-func (o *options) queryCommand(name, short string, run func(context.Context, *workspace, []string) error) *cobra.Command {
+func (o *options) queryCommand(name, short string, defaults []string, run func(context.Context, *workspace, []string) error) *cobra.Command {
 	command := &cobra.Command{Use: name + " [query...]", Short: short}
 	o.addEventFlags(command)
 	flags := command.Flags()
@@ -54,6 +54,9 @@ func (o *options) queryCommand(name, short string, run func(context.Context, *wo
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:0", "the server's address; port 0 picks a free one")
 	flags.StringVar(&o.memory, "memory", "8GiB", "the server's memory budget; Flink's heap is 8 GiB")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			args = defaults
+		}
 		queries, err := chooseQueries(args)
 		if err != nil {
 			return err
@@ -77,7 +80,7 @@ func generateCommand() *cobra.Command {
 
 func benchCommand() *cobra.Command {
 	var peer flink
-	command := new(options).queryCommand("bench", "Time queries on Freshet and on Flink", func(ctx context.Context, w *workspace, queries []string) error {
+	command := new(options).queryCommand("bench", "Time queries on Freshet and on Flink", defaultQueries, func(ctx context.Context, w *workspace, queries []string) error {
 		return bench(ctx, w, peer, queries)
 	})
 	flags := command.Flags()
@@ -89,7 +92,7 @@ func benchCommand() *cobra.Command {
 
 func verifyCommand() *cobra.Command {
 	var postgres string
-	command := new(options).queryCommand("verify", "Compare queries' materialized views with PostgreSQL's answers", func(ctx context.Context, w *workspace, queries []string) error {
+	command := new(options).queryCommand("verify", "Compare queries' materialized views with PostgreSQL's answers", defaultQueries, func(ctx context.Context, w *workspace, queries []string) error {
 		return verify(ctx, w, postgres, queries)
 	})
 	command.Flags().StringVar(&postgres, "postgres", "", "URL of a PostgreSQL 14 or later, where only temporary tables are made (default: from PGHOST and its kin)")

@@ -15,9 +15,6 @@ var assets embed.FS
 var defaultQueries = []string{"q0", "q1", "q2", "q3", "q4", "q5", "q7", "q8", "q9", "q15", "q16", "q17", "q18", "q19", "q20"}
 
 func chooseQueries(names []string) ([]string, error) {
-	if len(names) == 0 {
-		return defaultQueries, nil
-	}
 	known, err := fs.Glob(assets, "queries/product/q*.sql")
 	if err != nil {
 		return nil, err

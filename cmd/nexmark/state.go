@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -14,30 +15,71 @@ import (
 const (
 	samplePeriod = 100 * time.Millisecond
 	// restPeriod is how long a size must stay the same for compaction to be taken as done.
-	restPeriod = 8 * time.Second
+	restPeriod = 12 * time.Second
+	// allowedGrowth is how much larger state may be after many events than after a few.
+	allowedGrowth = 1.5
 )
 
+// windowedQueries are those whose state a watermark frees.
+var windowedQueries = []string{"q5", "q7", "q8"}
+
 func stateCommand() *cobra.Command {
-	return new(options).queryCommand("state", "Show the size of queries' operator state, at its peak and at rest", state)
+	var times int64
+	command := new(options).queryCommand("state", "Check that operator state stays flat as events grow", windowedQueries,
+		func(ctx context.Context, w *workspace, queries []string) error { return state(ctx, w, times, queries) })
+	command.Flags().Int64Var(&times, "times", 10, "how many times more events the second run has")
+	return command
 }
 
 // A footprint is the size of a job's operator state.
 type footprint struct{ storedBytes, memoryBytes int64 }
 
-func state(ctx context.Context, w *workspace, queries []string) error {
-	w.printf("%d events; KiB of operator state\n\n%-5s %14s %14s %14s %14s\n", w.events, "query", "stored at rest", "memory at rest", "peak stored", "peak memory")
+// state fails if a query's stored state at rest grows with its input. Memory is a cache, and a
+// peak follows how much one checkpoint reads, so those are only shown.
+func state(ctx context.Context, few *workspace, times int64, queries []string) (err error) {
+	if times < 2 {
+		return errors.New("--times must be at least 2")
+	}
+	more := few.options
+	more.events, more.data = few.events*times, ""
+	many, err := openWorkspace(more, few.out)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, many.close()) }()
+	few.printf("KiB of operator state\n\n%-5s %10s %14s %14s %14s %14s\n", "query", "events", "stored at rest", "memory at rest", "peak stored", "peak memory")
+	var grown []string
 	for _, query := range queries {
-		var rest, peak footprint
-		_, err := w.withServer(ctx, func(conn *pgconn.PgConn) (err error) {
-			rest, peak, err = watchState(ctx, conn, query)
-			return err
-		})
+		before, err := restingBytes(ctx, few, query)
 		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
+			return err
 		}
-		w.printf("%-5s %14d %14d %14d %14d\n", query, rest.storedBytes>>10, rest.memoryBytes>>10, peak.storedBytes>>10, peak.memoryBytes>>10)
+		after, err := restingBytes(ctx, many, query)
+		if err != nil {
+			return err
+		}
+		if float64(after) > allowedGrowth*float64(before) {
+			grown = append(grown, query)
+		}
+	}
+	if grown != nil {
+		return fmt.Errorf("the state of %s grew more than %g times", strings.Join(grown, " "), allowedGrowth)
 	}
 	return nil
+}
+
+// restingBytes prints a query's line of the table, and returns its stored state at rest.
+func restingBytes(ctx context.Context, w *workspace, query string) (int64, error) {
+	var rest, peak footprint
+	_, err := w.withServer(ctx, func(conn *pgconn.PgConn) (err error) {
+		rest, peak, err = watchState(ctx, conn, query)
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", query, err)
+	}
+	w.printf("%-5s %10d %14d %14d %14d %14d\n", query, w.events, rest.storedBytes>>10, rest.memoryBytes>>10, peak.storedBytes>>10, peak.memoryBytes>>10)
+	return rest.storedBytes, nil
 }
 
 // watchState runs a query into a sink, and samples its state until that has stopped changing.

@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/optimize"
 	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -62,9 +64,11 @@ func (d *draft) checkSuccessor(view, successor *catalog.Relation) error {
 			WithDetail("The new query reads it, or something that depends on it.")
 	}
 	// The plans of its readers may count on what the view promised.
-	var readers []catalog.ID
+	var readers, timed []catalog.ID
 	for _, job := range d.snapshot.State().Dependants(view.ID) {
-		readers = append(readers, job.ID)
+		if readers = append(readers, job.ID); d.countsOnWatermark(job, view.ID) {
+			timed = append(timed, job.ID)
+		}
 	}
 	var refused *sqlerr.Error
 	switch {
@@ -72,14 +76,24 @@ func (d *draft) checkSuccessor(view, successor *catalog.Relation) error {
 		return nil
 	case view.AppendOnly:
 		refused = sqlerr.Unsupported("replacing the append-only view %q while other jobs read it", view.Name)
-	case len(view.Watermarked) > 0:
-		refused = sqlerr.Unsupported("replacing %q, which has a watermark, while other jobs read it", view.Name)
+	case len(timed) > 0:
+		refused, readers = sqlerr.Unsupported("replacing %q while other jobs count on its watermark", view.Name), timed
 	case view.Layout.Unique && !keepsKey(view, successor):
 		refused = sqlerr.Unsupported("replacing %q by a query without its unique key while other jobs read it", view.Name)
 	default:
 		return nil
 	}
 	return refused.WithDetail("%s", d.dependencies(readers)).WithHint("Drop them first, and create them again afterwards.")
+}
+
+// countsOnWatermark reports whether a job reads an input's watermark, and frees state by one or passes one on.
+func (d *draft) countsOnWatermark(job *state.Job, input catalog.ID) bool {
+	reads, uses := false, len(d.Catalog.Relation(job.ID).Watermarked) > 0
+	job.Plan.Walk(func(node *plan.Node) {
+		reads = reads || node.Scan != nil && node.Scan.Relation == input && len(node.Watermarks) > 0
+		uses = uses || len(node.Expiries) > 0
+	})
+	return reads && uses
 }
 
 func columnList(r *catalog.Relation) (list string) {

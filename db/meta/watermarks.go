@@ -21,12 +21,18 @@ type eventTime struct {
 	toSend []protocol.SourceTime
 	// closing says that the backfill's last step, which only passes on its watermarks, has been asked for.
 	closing bool
-	// swept has the time by which each timed table was last merged whole.
-	swept map[state.TableID]int64
+	// swept has each timed table's last merge as a whole.
+	swept map[state.TableID]sweep
+}
+
+type sweep struct {
+	neededFrom int64
+	// paid says that writes called for it, and not a quiet spell.
+	paid bool
 }
 
 func (l *leader) startEventTime(r *run, job *state.Job) {
-	r.swept = map[state.TableID]int64{}
+	r.swept = map[state.TableID]sweep{}
 	r.plan.Walk(func(node *plan.Node) {
 		switch {
 		case node.Scan != nil && len(node.Watermarks) > 0:
@@ -118,14 +124,17 @@ func (r *run) pace(source *plan.Node, reports []protocol.SourceReport) int64 {
 // compactTable plans a merge of a job's table that also drops what has expired.
 func (l *leader) compactTable(job *state.Job, table state.Table, horizon, present state.Epoch) {
 	var merge *storage.Compaction
-	r := l.runs.byJob[job.ID]
+	r, paid := l.runs.byJob[job.ID], true
 	if retention := l.head.Catalog.Relation(job.ID).RetentionSeconds; retention > 0 && table.ID == state.RelationTable {
 		// Whole quarters of the retention expire together, so that a row is rewritten only a few times.
 		kept := state.Epoch(retention) * state.Epoch(time.Second/time.Microsecond)
 		merge = table.Tree.PlanExpiry(horizon, max(present-present%(kept/4), kept)-kept)
 	} else if table.NeededFrom != nil && r != nil {
-		if swept, ok := r.swept[table.ID]; !ok || swept < *table.NeededFrom {
-			merge = table.Tree.PlanSweep(horizon, job.Backfill == nil)
+		if swept, ok := r.swept[table.ID]; !ok || swept.neededFrom < *table.NeededFrom {
+			if merge = table.Tree.PlanSweep(horizon); merge == nil && job.Backfill == nil {
+				merge = table.Tree.PlanQuietSweep(horizon, swept.paid)
+				paid = merge == nil
+			}
 		}
 	}
 	if merge == nil {
@@ -138,6 +147,6 @@ func (l *leader) compactTable(job *state.Job, table state.Table, horizon, presen
 	tasks := len(l.compaction.tasks)
 	l.assign(target{job: job.ID, table: table.ID}, protocol.Task{Compaction: merge})
 	if len(l.compaction.tasks) > tasks && r != nil && table.NeededFrom != nil && len(merge.Inputs) == len(table.Tree.Stack) {
-		r.swept[table.ID] = *table.NeededFrom
+		r.swept[table.ID] = sweep{*table.NeededFrom, paid}
 	}
 }
