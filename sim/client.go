@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -25,6 +26,8 @@ var (
 	errNotSent = errors.New("no connection")
 	// errNoAnswer says that the statement was sent, and may take effect at any later time.
 	errNoAnswer = errors.New("no answer")
+	// errDamageInjected excuses a report of damaged data.
+	errDamageInjected = errors.New("after injected corruption")
 )
 
 // faultCodes are the SQLSTATEs with which a statement may fail because of a fault.
@@ -39,7 +42,7 @@ func hasCode(err error, codes ...sqlerr.Code) bool {
 }
 
 func causedByFault(err error) bool {
-	return errors.Is(err, errNotSent) || errors.Is(err, errNoAnswer) || hasCode(err, faultCodes...)
+	return errors.Is(err, errNotSent) || errors.Is(err, errNoAnswer) || errors.Is(err, errDamageInjected) || hasCode(err, faultCodes...)
 }
 
 // inDoubt reports whether a change that failed with err may have taken effect, or may yet.
@@ -53,6 +56,8 @@ type client struct {
 	name string
 	conn net.Conn
 	wire *pgproto3.Frontend
+	// lingers, unless 0, makes it read in transactions and rest up to that long between statements.
+	lingers time.Duration
 }
 
 // answer is what a statement returned. NULL is the empty string.
@@ -139,7 +144,7 @@ func (c *client) atomically(statements ...string) ([]answer, error) {
 			return nil, err
 		}
 		answers = append(answers, a)
-		c.driver.Sleep(c.Between(0, pick(c.World, 0, 0, 0, 200*time.Millisecond)))
+		env.WaitAny(c.driver, c.Between(0, max(c.lingers, pick(c.World, 0, 0, 0, 200*time.Millisecond))), &c.over)
 	}
 	_, err := c.query("COMMIT")
 	return answers[1:], err
@@ -168,6 +173,9 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 			a.tag = string(m.CommandTag)
 		case *pgproto3.ErrorResponse:
 			failure = sqlerr.New(sqlerr.Code(m.Code), "%s", m.Message)
+			if c.nemesis.corrupted && hasCode(failure, sqlerr.DataCorrupted) {
+				failure = fmt.Errorf("%w, %w", failure, errDamageInjected)
+			}
 		case *pgproto3.ReadyForQuery:
 			return a, failure
 		}

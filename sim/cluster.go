@@ -25,6 +25,7 @@ type cluster struct {
 type machine struct {
 	name    string
 	config  node.Config
+	cache   diskCache
 	node    *world.Node
 	process *env.Promise[*pgserver.Process]
 	// stopping says that the process has been asked to shut down.
@@ -46,7 +47,7 @@ func newCluster(w *world.World) *cluster {
 	for _, group := range []struct {
 		role  node.Role
 		count int
-	}{{node.Meta, pick(w, 1, 2, 2)}, {node.Compute, pick(w, 2, 3)}, {node.Frontend, pick(w, 1, 2, 2)}, {node.Compactor, 1}} {
+	}{{node.Meta, pick(w, 1, 2, 2)}, {node.Compute, pick(w, 2, 3)}, {node.Frontend, pick(w, 1, 2, 2)}, {node.Compactor, pick(w, 1, 1, 2)}} {
 		for i := range group.count {
 			config, name := sizes, fmt.Sprint(group.role, i+1)
 			config.Address = name + ":5690"
@@ -64,7 +65,11 @@ func newCluster(w *world.World) *cluster {
 
 func (c *cluster) add(name string, config node.Config, roles ...node.Role) {
 	config.Roles, config.Cores = roles, pick(c.World, 1, 1, 2)
-	c.machines = append(c.machines, &machine{name: name, config: config})
+	m := &machine{name: name, config: config, cache: diskCache{}}
+	if c.Chance(0.5) {
+		m.config.Store.Ranges = m.cache
+	}
+	c.machines = append(c.machines, m)
 }
 
 func (c *cluster) withRole(role node.Role) []*machine {
@@ -141,10 +146,14 @@ func (c *cluster) startAll() {
 	}
 }
 
-func (c *cluster) killAll() {
+// replaceAll starts afresh with nothing but the bucket.
+func (c *cluster) replaceAll() {
+	c.Logf("every process and every cache is lost")
 	for _, m := range c.machines {
-		c.kill(m, 0)
+		m.node.Kill(0)
+		clear(m.cache)
 	}
+	c.startAll()
 }
 
 // stopAll shuts the processes down one by one, in any order.

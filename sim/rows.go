@@ -103,7 +103,7 @@ func (c *client) readTogether(froms ...string) ([]bag, error) {
 	for i, from := range froms {
 		selects = append(selects, fmt.Sprintf("SELECT %d, id, k, v FROM %s", i, from))
 	}
-	if c.Chance(0.7) {
+	if c.lingers == 0 && c.Chance(0.7) {
 		selects = []string{strings.Join(selects, " UNION ALL ")}
 	}
 	answers, err := c.atomically(selects...)

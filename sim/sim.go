@@ -3,21 +3,14 @@
 // A seed draws a topology, tiny sizes that make rare paths common, and a mix of faults. Clients that
 // speak the real protocol then run the workloads, each of which keeps a model of its own and checks
 // every answer against it. At the end the world heals, and the cluster must catch up.
-//
-//	checker               what it holds the cluster to
-//	view-equals-query     a view holds what its query gives on its inputs, read at one epoch
-//	acknowledged-survives acknowledged writes and DDL are there; others are whole or absent
-//	reads-are-current     a read has all that was acknowledged or read before it began
-//	no-lost-update        concurrent increments and transfers all count
-//	sources-count-once    a job has taken a prefix of each file, and in the end all of it
-//	nothing-vanishes      each bad line is in freshet.rejected_rows, once per job
-//	progress              once healed, statements succeed and processes stop when asked
+// docs/simulator.md lists the faults and the checkers.
 package sim
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
@@ -41,8 +34,10 @@ const (
 	progress             checker = "progress"
 )
 
+func (c checker) Error() string { return string(c) }
+
 func (c checker) violated(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", c, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: %w", c, fmt.Errorf(format, args...))
 }
 
 // errBehind marks a difference that the cluster may yet make up, such as unread lines of a file.
@@ -52,6 +47,10 @@ var errBehind = errors.New("not caught up")
 type Options struct {
 	// Workloads names the optional workloads to run, in place of those that the seed would draw.
 	Workloads []string
+	// Only, unless nil, lists the steps to take, in place of those that the seed would draw.
+	Only Steps
+	// Schedule picks another interleaving of the same topology, statements and faults.
+	Schedule uint64
 	// Log receives the timeline as it happens.
 	Log io.Writer
 
@@ -63,9 +62,12 @@ type Result struct {
 	// Trace is equal for equal runs.
 	Trace uint64
 	// Err is the first violation, panic or hang.
-	Err      error
-	Timeline []string
-	Probes   map[string]int
+	Err error
+	// Timeline has every statement, log message and fault, and Incidents only the faults.
+	Timeline, Incidents []string
+	Workloads           []string
+	Steps               Steps
+	Probes              map[string]int
 	// Statements counts those that were acknowledged, and Faults the nemesis's strikes.
 	Statements, Faults int
 }
@@ -74,44 +76,55 @@ type Result struct {
 type simulation struct {
 	*world.World
 	// driver is the node of the clients and the nemesis. No fault touches it.
-	driver    *world.Node
-	cluster   *cluster
-	nemesis   *nemesis
-	workloads []workload
+	driver  *world.Node
+	cluster *cluster
+	nemesis *nemesis
+	audit   *audit
+	options Options
+
+	workloads     []workload
+	workloadNames []string
+	// stormBegan is on the driver's clock. over tells the clients to stop.
+	stormBegan time.Duration
+	over       env.Latch
+	taken      Steps
 }
 
 // Run simulates one seed.
 func Run(seed uint64, o Options) Result {
-	s, options := &simulation{}, world.Options{Log: o.Log}
+	s, options := &simulation{options: o}, world.Options{Log: o.Log, Schedule: o.Schedule}
 	if o.recorder != nil {
 		o.recorder.simulation, options.Watcher = s, o.recorder
 	}
 	s.World = world.New(seed, options)
-	s.cluster = newCluster(s.World)
-	s.nemesis = newNemesis(s.World, s.cluster)
+	s.Apart("cluster", func() { s.cluster = newCluster(s.World) })
+	s.Apart("nemesis", func() { s.nemesis = newNemesis(s.World, s.cluster) })
+	s.audit = newAudit(s.World)
 	s.buildWorkloads(o.Workloads)
+	s.Announce("workloads: %s", strings.Join(s.workloadNames, ", "))
 	err := s.Run(s.drive)
 	s.cluster.free()
 	return Result{
-		Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Probes: s.Probes(),
+		Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Incidents: s.Announced(), Workloads: s.workloadNames, Steps: s.taken,
+		Probes:     s.Probes(),
 		Statements: s.Probes()[acknowledgedProbe], Faults: s.nemesis.strikes,
 	}
 }
 
 func (s *simulation) drive(driver *world.Node) error {
-	s.driver = driver
+	s.driver, s.nemesis.driver = driver, driver
 	s.cluster.startAll()
 	admin := s.newClient("admin")
 	if err := s.setUp(admin); err != nil {
 		return err
 	}
-	s.storm(s.Between(4*time.Second, 20*time.Second))
-	if s.Chance(0.5) {
-		s.Announce("every process is lost")
-		s.cluster.killAll()
-		s.cluster.startAll()
-	}
+	s.storm()
+	s.maybe(faultActors+"blackout", 0.5, s.cluster.replaceAll)
 	if err := s.eventually(func() error { return s.verify(admin) }); err != nil {
+		return err
+	}
+	admin.disconnect()
+	if err := s.audit.awaitCollection(driver); err != nil {
 		return err
 	}
 	return s.cluster.stopAll(driver)
@@ -131,9 +144,12 @@ func (s *simulation) setUp(admin *client) error {
 	if err := s.eventually(admin.connect); err != nil {
 		return err
 	}
-	statements := []string{fmt.Sprintf("ALTER SYSTEM SET barrier_interval_ms = %d", pick(s.World, 10, 100, 250, 1000))}
-	for _, w := range s.workloads {
-		statements = append(statements, w.schema()...)
+	var statements []string
+	s.Apart("settings", func() {
+		statements = []string{fmt.Sprintf("ALTER SYSTEM SET barrier_interval_ms = %d", pick(s.World, 10, 100, 250, 1000))}
+	})
+	for i, w := range s.workloads {
+		s.Apart(s.workloadNames[i]+" schema", func() { statements = append(statements, w.schema()...) })
 	}
 	for _, statement := range statements {
 		if _, err := admin.query(statement); err != nil {
@@ -144,33 +160,48 @@ func (s *simulation) setUp(admin *client) error {
 }
 
 // storm runs the clients under faults for a while, heals the world, and lets the clients finish.
-func (s *simulation) storm(length time.Duration) {
-	var over env.Latch
+func (s *simulation) storm() {
+	var length, lull time.Duration
+	s.Apart("storm", func() { length, lull = s.Between(3*time.Second, 15*time.Second), s.Between(0, 2*time.Second) })
 	var clients env.Group
-	for _, w := range s.workloads {
+	s.stormBegan = s.driver.Monotonic()
+	for i, w := range s.workloads {
 		for _, a := range w.activities() {
-			clients.Go(s.driver, a.name, func() { s.repeat(a, &over) })
+			clients.Go(s.driver, a.name, func() { s.repeat(s.workloadNames[i]+"."+a.name, a) })
 		}
 	}
-	s.nemesis.rage(s.driver, s.Now()+length)
-	s.nemesis.heal()
-	s.driver.Sleep(s.Between(0, 2*time.Second))
-	over.Set(struct{}{})
+	s.rage(func() { s.driver.Sleep(length) })
+	s.driver.Sleep(lull)
+	s.over.Set(struct{}{})
 	clients.Wait(s.driver)
 }
 
+// rage lets the nemesis strike for as long as a call takes, and then heals the world.
+func (s *simulation) rage(during func()) {
+	var spent env.Latch
+	if n := s.nemesis; len(n.faults) > 0 {
+		s.maybe(faultActors+"points", 0.5, n.armFaultPoints)
+		s.maybe(faultActors+"jitter", 0.5, n.addJitter)
+		s.driver.Go("nemesis", func() { s.act(faultActors+"strike", &spent, n.rest, n.strike) })
+	}
+	during()
+	spent.Set(struct{}{})
+	s.nemesis.heal()
+}
+
 // repeat takes an activity's steps in bursts, so that there are both races and quiet spells.
-func (s *simulation) repeat(a activity, over *env.Latch) {
+func (s *simulation) repeat(actor string, a activity) {
 	c := s.newClient(a.name)
 	defer c.disconnect()
-	for rest := a.pace; env.WaitAny(s.driver, s.Between(0, rest), over) == env.TimedOut; {
+	rest := func() time.Duration { return s.Between(0, pick(s.World, a.pace/100, a.pace)) }
+	s.act(actor, &s.over, rest, func() {
+		if s.Chance(0.1) {
+			c.disconnect() // so that this step may go to another frontend
+		}
 		if err := a.step(c); err != nil && !s.excuses(err) {
 			s.Fail(err)
 		}
-		if rest = pick(s.World, a.pace/100, a.pace); s.Chance(0.1) {
-			c.disconnect() // so that its next step may go to another frontend
-		}
-	}
+	})
 }
 
 // excuses reports whether a statement was allowed to fail with an error.

@@ -4,92 +4,131 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// timelineTail is how much of its timeline a failed seed shows.
+// timelineTail is how much of its timeline a failed seed shows, after the faults that came earlier.
 const timelineTail = 60
 
 // Sweep runs the seeds from First to Last.
 type Sweep struct {
 	First, Last uint64
 	Options
-	// Results gets a line for each seed. Details gets the failures, and the probes of a range.
+	// Results gets a line for each seed. Details gets the failures, and the summary of a range.
 	Results, Details io.Writer
 	// Verbose sends each whole timeline to Details as it happens.
 	Verbose bool
+	// Shrink cuts each failure down before showing it. FailFast ends the sweep at the first.
+	Shrink, FailFast bool
+}
+
+// tally adds up a sweep's results.
+type tally struct {
+	seeds, statements, faults int
+	failed                    []uint64
+	probes                    map[string]int
 }
 
 // Run returns an error if any seed fails.
-func (s Sweep) Run() error {
+func (s Sweep) Run() (err error) {
 	if err := checkWorkloadNames(s.Workloads); err != nil {
 		return err
 	}
 	if s.Verbose {
 		s.Log = s.Details
 	}
-	var failed []uint64
-	var statements, faults int
-	began := cpuTime()
-	probes := map[string]int{}
+	total, began := tally{probes: map[string]int{}}, cpuTime()
 	for seed, more := s.First, true; more; seed, more = seed+1, seed < s.Last {
 		result := Run(seed, s.Options)
-		statements, faults = statements+result.Statements, faults+result.Faults
+		total.add(seed, result)
 		if err := s.report(seed, result); err != nil {
 			return err
 		}
-		if result.Err != nil {
-			failed = append(failed, seed)
-		}
-		for name, count := range result.Probes { //determinism:unordered it only adds up
-			probes[name] += count
+		if result.Err != nil && s.FailFast {
+			break
 		}
 	}
-	var err error
 	if s.First < s.Last {
-		seeds := float64(s.Last-s.First) + 1
-		_, err = fmt.Fprintf(s.Details, "%s%.0f seeds, %d failed; a seed averaged %.0f acknowledged statements, %.1f faults and %.2f CPU seconds\n",
-			describeProbes(probes), seeds, len(failed), float64(statements)/seeds, float64(faults)/seeds, (cpuTime()-began).Seconds()/seeds)
+		_, err = io.WriteString(s.Details, total.describe(cpuTime()-began))
 	}
-	if len(failed) > 0 {
-		err = errors.Join(err, fmt.Errorf("these seeds failed: %v", failed))
+	if len(total.failed) > 0 {
+		err = errors.Join(err, fmt.Errorf("these seeds failed: %v", total.failed))
 	}
 	return err
 }
 
-func (s Sweep) report(seed uint64, result Result) error {
-	verdict, details := "ok", ""
+func (t *tally) add(seed uint64, result Result) {
+	t.seeds, t.statements, t.faults = t.seeds+1, t.statements+result.Statements, t.faults+result.Faults
 	if result.Err != nil {
-		verdict = "fail"
-		if !s.Verbose {
-			details = strings.Join(result.Timeline[max(len(result.Timeline)-timelineTail, 0):], "\n") + "\n"
-		}
-		details += fmt.Sprintf("seed %d failed: %v\nreplay: freshet sim --seed %[1]d%[3]s --verbose\n", seed, result.Err, s.flags())
+		t.failed = append(t.failed, seed)
 	}
-	_, resultErr := fmt.Fprintf(s.Results, "seed=%d trace=%016x result=%s\n", seed, result.Trace, verdict)
-	_, detailsErr := io.WriteString(s.Details, details)
-	return errors.Join(resultErr, detailsErr)
+	for name, count := range result.Probes { //determinism:unordered it only adds up
+		t.probes[name] += count
+	}
 }
 
-func describeProbes(probes map[string]int) string {
-	text := "probes reached:\n"
-	for _, name := range slices.Sorted(maps.Keys(probes)) {
-		text += fmt.Sprintf("%9d  %s\n", probes[name], name)
+func (t *tally) describe(cpu time.Duration) string {
+	seeds := float64(t.seeds)
+	return describeProbes(t.probes, os.DirFS(".")) + fmt.Sprintf("%d seeds, %d failed; a seed averaged %.0f acknowledged statements, %.1f faults and %.2f CPU seconds\n",
+		t.seeds, len(t.failed), float64(t.statements)/seeds, float64(t.faults)/seeds, cpu.Seconds()/seeds)
+}
+
+func (s Sweep) report(seed uint64, result Result) error {
+	verdict := "ok"
+	if result.Err != nil {
+		verdict = "fail"
+	}
+	_, err := fmt.Fprintf(s.Results, "seed=%d trace=%016x result=%s\n", seed, result.Trace, verdict)
+	if err == nil && result.Err != nil {
+		_, err = io.WriteString(s.Details, s.describeFailure(seed, result))
+	}
+	return err
+}
+
+func (s Sweep) describeFailure(seed uint64, result Result) (text string) {
+	options := s.Options
+	if s.Shrink {
+		before := result.Steps
+		options, result = shrink(func(o Options) Result { return Run(seed, o) }, options, result)
+		text = fmt.Sprintf("shrunk from %d client steps and %d faults to %d and %d\n",
+			len(before)-before.faults(), before.faults(), len(result.Steps)-result.Steps.faults(), result.Steps.faults())
+	}
+	if s.Shrink || !s.Verbose {
+		text = result.excerpt() + text
+	}
+	return text + fmt.Sprintf("seed %d failed: %v\nreplay: freshet sim --seed %[1]d%[3]s --verbose\n", seed, result.Err, options.flags())
+}
+
+// excerpt returns the end of the timeline, and every incident before that.
+func (r Result) excerpt() string {
+	cut := max(len(r.Timeline)-timelineTail, 0)
+	tail := r.Timeline[cut:]
+	lines := slices.DeleteFunc(slices.Clone(r.Incidents), func(line string) bool { return slices.Contains(tail, line) })
+	if left := cut - len(lines); left > 0 {
+		lines = append(lines, fmt.Sprintf("%11s %d lines of statements and logs are left out above", "...", left))
+	}
+	return strings.Join(append(lines, tail...), "\n") + "\n"
+}
+
+// flags returns the options as the command line spells them.
+func (o Options) flags() (text string) {
+	if len(o.Workloads) > 0 {
+		text += " --workload " + strings.Join(o.Workloads, ",")
+	}
+	if o.Only != nil {
+		text += " --only " + quoteForShell(o.Only.String())
+	}
+	if o.Schedule != 0 {
+		text += fmt.Sprint(" --schedule ", o.Schedule)
 	}
 	return text
 }
 
-// flags returns the options as the command line spells them.
-func (o Options) flags() string {
-	if len(o.Workloads) == 0 {
-		return ""
-	}
-	return " --workload " + strings.Join(o.Workloads, ",")
-}
+func quoteForShell(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage

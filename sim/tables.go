@@ -68,6 +68,7 @@ func (t *tables) activities() []activity {
 		{"writer2", time.Second, t.writer()},
 		{"reader1", 2 * time.Second, t.readSome},
 		{"reader2", 2 * time.Second, t.readSome},
+		{"lingerer", time.Second, t.readSlowly},
 	}
 }
 
@@ -151,6 +152,13 @@ func (t *tables) drawCondition(first value) (sql string, holds func(row) bool) {
 
 func (t *tables) readSome(c *client) error {
 	_, err := t.read(c, t.Rand.Perm(len(tableNames))[:1+t.Rand.IntN(len(tableNames))], readsAreCurrent)
+	return err
+}
+
+// readSlowly holds one snapshot through compactions and collections.
+func (t *tables) readSlowly(c *client) error {
+	c.lingers = 5 * time.Second
+	_, err := t.read(c, t.Rand.Perm(len(tableNames)), readsAreCurrent)
 	return err
 }
 

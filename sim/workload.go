@@ -64,18 +64,26 @@ func checkWorkloadNames(names []string) error {
 // buildWorkloads builds the core workloads and the named ones, or some that it draws if none is named.
 func (s *simulation) buildWorkloads(names []string) {
 	if len(names) == 0 {
-		for _, i := range s.Rand.Perm(len(workloadKinds)) {
-			if kind := workloadKinds[i]; kind.presence == optional && len(names) < optionalPerSeed {
-				names = append(names, kind.name)
-			}
-		}
+		s.Apart("workloads", func() { names = s.drawWorkloads() })
 	}
 	for _, kind := range workloadKinds {
 		if kind.presence == core || slices.Contains(names, kind.name) {
-			s.Logf("workload: %s", kind.name)
-			s.workloads = append(s.workloads, kind.build(s))
+			s.Apart(kind.name, func() { s.add(kind.name, kind.build(s)) })
 		}
 	}
+}
+
+func (s *simulation) drawWorkloads() (names []string) {
+	for _, i := range s.Rand.Perm(len(workloadKinds)) {
+		if kind := workloadKinds[i]; kind.presence == optional && len(names) < optionalPerSeed {
+			names = append(names, kind.name)
+		}
+	}
+	return names
+}
+
+func (s *simulation) add(name string, w workload) {
+	s.workloads, s.workloadNames = append(s.workloads, w), append(s.workloadNames, name)
 }
 
 // relations returns what the workloads built so far provide.

@@ -7,6 +7,8 @@ var workloadKinds = []workloadKind{
 	{"counters", optional, func(s *simulation) workload { return newCounters(s.World) }},
 	{"files", optional, func(s *simulation) workload { return newSources(s.World) }},
 	{"views", core, func(s *simulation) workload { return newViews(s.World, s.relations()) }},
+	{"registers", optional, func(s *simulation) workload { return newRegisters(s.World) }},
+	{"isolation", optional, func(s *simulation) workload { return newIsolation(s.World) }},
 	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
 	{"windows", optional, func(s *simulation) workload { return newWindows(s.World) }},
 }

@@ -11,28 +11,36 @@ import (
 )
 
 func simCommand() *cobra.Command {
-	var seed uint64
-	var seeds string
-	var verbose bool
-	var options sim.Options
+	var sweep sim.Sweep
+	var seeds, only string
 	command := &cobra.Command{
 		Use:   "sim --seed N | --seeds A..B",
 		Short: "Run a simulated cluster under faults, and check its promises",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			sweep := sim.Sweep{First: seed, Last: seed, Options: options, Results: command.OutOrStdout(), Details: command.ErrOrStderr(), Verbose: verbose}
+			sweep.Last, sweep.Results, sweep.Details = sweep.First, command.OutOrStdout(), command.ErrOrStderr()
 			if command.Flags().Changed("seeds") {
 				if sweep.First, sweep.Last, err = parseSeedRange(seeds); err != nil {
 					return err
 				}
 			}
+			if command.Flags().Changed("only") {
+				if sweep.Only, err = sim.ParseSteps(only); err != nil {
+					return fmt.Errorf("--only: %w", err)
+				}
+			}
 			return sweep.Run()
 		},
 	}
-	command.Flags().Uint64Var(&seed, "seed", 0, "the seed to run")
-	command.Flags().StringVar(&seeds, "seeds", "", "a range of seeds to run, such as 1..200")
-	command.Flags().StringSliceVar(&options.Workloads, "workload", nil, "run these workloads, not those that each seed draws: "+strings.Join(sim.WorkloadNames(), ", "))
-	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "print the whole timeline as it happens")
+	flags := command.Flags()
+	flags.Uint64Var(&sweep.First, "seed", 0, "the seed to run")
+	flags.StringVar(&seeds, "seeds", "", "a range of seeds to run, such as 1..200")
+	flags.StringSliceVar(&sweep.Workloads, "workload", nil, "run these workloads, not those that each seed draws: "+strings.Join(sim.WorkloadNames(), ", "))
+	flags.BoolVar(&sweep.Shrink, "shrink", false, "cut a failure down to the fewest statements and faults")
+	flags.StringVar(&only, "only", "", "take only these steps, as --shrink prints them")
+	flags.Uint64Var(&sweep.Schedule, "schedule", 0, "another interleaving of the same seed")
+	flags.BoolVar(&sweep.FailFast, "fail-fast", false, "stop at the first seed that fails")
+	flags.BoolVarP(&sweep.Verbose, "verbose", "v", false, "print the whole timeline as it happens")
 	command.MarkFlagsOneRequired("seed", "seeds")
 	command.MarkFlagsMutuallyExclusive("seed", "seeds")
 	return command

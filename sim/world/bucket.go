@@ -24,8 +24,12 @@ type Bucket struct {
 	Latency   time.Duration
 	SlowRate  float64
 	ErrorRate float64
+	// CorruptRate is the chance that a read comes back with a bit flipped.
+	CorruptRate float64
 	// OnCreate, if set, hears of each Create as it is sent. It must not park.
 	OnCreate func(sender *Node)
+	// Created and Deleted hear of each change at the instant that it takes effect. They must not park.
+	Created, Deleted func(name string)
 
 	world        *World
 	stalledUntil map[string]time.Duration
@@ -35,7 +39,10 @@ type Bucket struct {
 func (b *Bucket) Stall(machine string, d time.Duration) { b.stalledUntil[machine] = b.world.now + d }
 
 func newBucket(w *World) *Bucket {
-	return &Bucket{Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, world: w, stalledUntil: map[string]time.Duration{}}
+	return &Bucket{
+		Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, Created: func(string) {}, Deleted: func(string) {},
+		world: w, stalledUntil: map[string]time.Duration{},
+	}
 }
 
 type bucketClient struct {
@@ -75,16 +82,31 @@ func (c bucketClient) Create(name string, data []byte) error {
 	if data = bytes.Clone(data); c.OnCreate != nil {
 		c.OnCreate(c.node)
 	}
-	_, err := c.call(name, func() ([]byte, error) { return data, c.Objects.Create(name, data) })
+	_, err := c.call(name, func() ([]byte, error) {
+		err := c.Objects.Create(name, data)
+		if err == nil {
+			c.Created(name)
+		}
+		return data, err
+	})
 	return err
 }
 
+func (c bucketClient) read(name string, effect func() ([]byte, error)) ([]byte, error) {
+	data, err := c.call(name, effect)
+	if w := c.world; len(data) > 0 && w.Chance(c.CorruptRate) {
+		c.node.Probe("bucket: a read is corrupt")
+		data[w.Rand.IntN(len(data))] ^= 1 << w.Rand.IntN(8)
+	}
+	return data, err
+}
+
 func (c bucketClient) Get(name string) ([]byte, error) {
-	return c.call(name, func() ([]byte, error) { return c.Objects.Get(name) })
+	return c.read(name, func() ([]byte, error) { return c.Objects.Get(name) })
 }
 
 func (c bucketClient) ReadAt(name string, offset int64, size int) ([]byte, error) {
-	return c.call(name, func() ([]byte, error) { return c.Objects.ReadAt(name, offset, size) })
+	return c.read(name, func() ([]byte, error) { return c.Objects.ReadAt(name, offset, size) })
 }
 
 func (c bucketClient) List(prefix, after string) ([]string, error) {
@@ -100,6 +122,9 @@ func (c bucketClient) List(prefix, after string) ([]string, error) {
 }
 
 func (c bucketClient) Delete(name string) error {
-	_, err := c.call(name, func() ([]byte, error) { return nil, c.Objects.Delete(name) })
+	_, err := c.call(name, func() ([]byte, error) {
+		c.Deleted(name)
+		return nil, c.Objects.Delete(name)
+	})
 	return err
 }

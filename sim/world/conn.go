@@ -83,8 +83,8 @@ func (c *conn) Read(p []byte) (int, error) {
 
 func (c *conn) take(p []byte) int {
 	w, first := c.network.world, &c.inbox[0]
-	if w.Chance(shortReadRate) {
-		p = p[:1+w.Rand.IntN(min(len(p), len(first.data)))]
+	if w.dice.Float64() < shortReadRate {
+		p = p[:1+w.dice.IntN(min(len(p), len(first.data)))]
 	}
 	n := copy(p, first.data)
 	if first.data = first.data[n:]; len(first.data) == 0 {

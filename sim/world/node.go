@@ -2,6 +2,8 @@ package world
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"time"
@@ -14,6 +16,9 @@ import (
 
 // maxDrift is how far the rate of a node's clocks may be from the true one.
 const maxDrift = 0.01
+
+// FaultPrefix comes before the name of a fault point among the probes.
+const FaultPrefix = "fault: "
 
 // dawn is the true wall-clock time at which every run begins.
 var dawn = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -47,8 +52,30 @@ func (w *World) NewNode(name string) *Node {
 	if w.options.Log != nil {
 		options.Level = slog.LevelDebug
 	}
-	n.log = slog.New(slog.NewTextHandler(timelineWriter{n}, options))
+	n.log = slog.New(panicWatch{slog.NewTextHandler(timelineWriter{n}, options), n})
 	return n
+}
+
+// panicWatch fails the run on a panic that a node has logged and survived.
+type panicWatch struct {
+	slog.Handler
+	node *Node
+}
+
+func (p panicWatch) Handle(ctx context.Context, record slog.Record) error {
+	var cause, stack slog.Value
+	for a := range record.Attrs {
+		switch a.Key {
+		case "panic":
+			cause = a.Value
+		case "stack":
+			stack = a.Value
+		}
+	}
+	if cause.Any() != nil {
+		p.node.world.Fail(fmt.Errorf("on %s, %s: %v\n%v", p.node.name, record.Message, cause, stack))
+	}
+	return p.Handler.Handle(ctx, record)
 }
 
 type timelineWriter struct{ node *Node }
@@ -144,15 +171,27 @@ func (n *Node) Fault(point string) bool {
 	rates := [...]float64{0, 0, 0, 0.01, 0.05, 0.25}
 	fired := w.FaultPoints && w.Chance(rates[xxh3.HashStringSeed(point, w.seed)%uint64(len(rates))])
 	if fired {
-		n.Probe("fault: " + point)
+		w.count(FaultPrefix + point)
 	}
+	n.reach(point)
 	return fired
 }
 
 // Probe implements env.Env.
 func (n *Node) Probe(name string) {
-	if !n.world.ended {
-		n.world.probes[name]++
+	n.world.count(name)
+	n.reach(name)
+}
+
+func (n *Node) reach(point string) {
+	if w := n.world; w.OnPoint != nil && !w.ended && !n.dead {
+		w.OnPoint(n, point)
+	}
+}
+
+func (w *World) count(probe string) {
+	if !w.ended {
+		w.probes[probe]++
 	}
 }
 

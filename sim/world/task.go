@@ -3,6 +3,7 @@ package world
 import (
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -18,6 +19,7 @@ type task struct {
 	yield  func(struct{}) bool
 	wake   func() // makes it ready, if it is parked
 	parked bool
+	stream *rand.PCG
 	// callers is where teardown found it.
 	callers []uintptr
 }

@@ -14,7 +14,13 @@ type Watcher interface {
 // Announce is Logf for a fault or its repair, which the watcher hears of too.
 func (w *World) Announce(format string, args ...any) {
 	w.Logf(format, args...)
-	if w.options.Watcher != nil && !w.ended {
+	if w.ended {
+		return
+	}
+	if w.announced = append(w.announced, w.timeline[len(w.timeline)-1]); w.options.Watcher != nil {
 		w.options.Watcher.Incident(fmt.Sprintf(format, args...))
 	}
 }
+
+// Announced returns the lines of the timeline that came from Announce.
+func (w *World) Announced() []string { return w.announced }

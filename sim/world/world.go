@@ -37,6 +37,8 @@ type Options struct {
 	TimeLimit time.Duration
 	// SwitchLimit is the same for task switches. The default is 20 million.
 	SwitchLimit int
+	// Schedule varies the interleaving and the latencies, but nothing that is drawn Apart.
+	Schedule uint64
 	// Log receives the timeline as it happens, with the nodes' debug messages too.
 	Log io.Writer
 	// Watcher may be nil.
@@ -52,20 +54,24 @@ type World struct {
 	Files   *Files
 	// FaultPoints lets the points that this seed has armed fire.
 	FaultPoints bool
+	// OnPoint, if set, hears of each probe and fault point as a node reaches it. It must not park.
+	OnPoint func(n *Node, name string)
 
-	seed     uint64
-	options  Options
-	now      time.Duration
-	trace    uint64
-	timers   timerHeap
-	serial   uint64 // of the newest task or timer
-	tasks    map[uint64]*task
-	ready    []*task
-	current  *task
-	failure  error
-	ended    bool
-	probes   map[string]int
-	timeline []string
+	seed                uint64
+	options             Options
+	dice                *rand.Rand
+	stream              *rand.PCG // of the current task, inside Apart
+	now                 time.Duration
+	trace               uint64
+	timers              timerHeap
+	serial              uint64 // of the newest task or timer
+	tasks               map[uint64]*task
+	ready               []*task
+	current             *task
+	failure             error
+	ended               bool
+	probes              map[string]int
+	timeline, announced []string
 }
 
 // New returns a calm world: its network and bucket have latency, and nothing fails.
@@ -73,12 +79,13 @@ func New(seed uint64, o Options) *World {
 	o.TimeLimit = cmp.Or(o.TimeLimit, time.Hour)
 	o.SwitchLimit = cmp.Or(o.SwitchLimit, 20_000_000)
 	w := &World{
-		Rand:    rand.New(rand.NewPCG(seed, 0x9e3779b97f4a7c15)),
+		dice:    rand.New(rand.NewPCG(seed, 0x9e3779b97f4a7c15+o.Schedule)),
 		seed:    seed,
 		options: o,
 		tasks:   map[uint64]*task{},
 		probes:  map[string]int{},
 	}
+	w.Rand = rand.New(source{w})
 	w.Network, w.Bucket, w.Files = newNetwork(w), newBucket(w), newFiles(w)
 	return w
 }
@@ -138,11 +145,11 @@ func (w *World) runOne() {
 	default:
 		w.now += w.Between(0, maxSwitchCost)
 		w.record(t.id)
-		w.current = t
+		w.current, w.stream = t, t.stream
 		if _, alive := t.resume(); !alive {
 			delete(w.tasks, t.id)
 		}
-		w.current = nil
+		t.stream, w.current, w.stream = w.stream, nil, nil
 	}
 }
 
@@ -187,10 +194,11 @@ func (w *World) Between(low, high time.Duration) time.Duration {
 
 // delay draws a latency: usually at most usual, and at slowRate up to a hundred times that.
 func (w *World) delay(usual time.Duration, slowRate float64) time.Duration {
-	if w.Chance(slowRate) {
-		return w.Between(usual, 100*usual)
+	low, high := usual/10, usual
+	if slowRate > 0 && w.dice.Float64() < slowRate {
+		low, high = usual, 100*usual
 	}
-	return w.Between(usual/10, usual)
+	return low + time.Duration(w.dice.Int64N(int64(high-low)+1))
 }
 
 func (w *World) record(event uint64) {

@@ -164,7 +164,7 @@ func TestAnOpenFileGrows(t *testing.T) {
 		w.Files.Append("/in/a/b.json", []byte("two"))
 		p := make([]byte, 10)
 		read, err := file.ReadAt(p, 2)
-		if listed := must(n.Files().List("/in/")); string(p[:read]) != "etwo" || !errors.Is(err, io.EOF) || fmt.Sprint(listed) != "[{a/b.json 6}]" {
+		if listed := must(n.Files().List("/in/")); string(p[:read]) != "etwo" || !errors.Is(err, io.EOF) || len(listed) != 1 || listed[0].Path != "a/b.json" || listed[0].Size != 6 {
 			return fmt.Errorf("read %q, %w; listed %v", p[:read], err, listed)
 		}
 		return nil

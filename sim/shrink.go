@@ -1,0 +1,90 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+)
+
+// shrinkRuns bounds the runs that one failure's shrinking may take.
+const shrinkRuns = 600
+
+// A shrinker leaves out workloads, actors and steps for as long as the same checker still fails.
+type shrinker struct {
+	run     func(Options) Result
+	options Options
+	result  Result
+	// schedules is how many interleavings a candidate gets, since leaving a step out disturbs a race.
+	schedules int
+	runsLeft  int
+}
+
+// shrink returns the smallest variant of a failed run that it finds, and that variant's result.
+func shrink(run func(Options) Result, o Options, failed Result) (Options, Result) {
+	o.Log, o.Workloads, o.Only = nil, failed.Workloads, append(Steps{}, failed.Steps...)
+	s := &shrinker{run: run, options: o, result: failed, runsLeft: shrinkRuns}
+	for _, s.schedules = range []int{1, 3, 10} {
+		for size := -1; size != s.size(); {
+			size = s.size()
+			s.dropActors()
+			s.dropWorkloads()
+			s.dropSteps()
+		}
+	}
+	return s.options, s.result
+}
+
+func (s *shrinker) size() int { return len(s.options.Only) + len(s.options.Workloads) }
+
+func (s *shrinker) dropWorkloads() {
+	for _, kind := range workloadKinds {
+		if i := slices.Index(s.options.Workloads, kind.name); i >= 0 && kind.presence == optional {
+			candidate := s.options
+			candidate.Workloads = slices.Delete(slices.Clone(candidate.Workloads), i, i+1)
+			s.try(candidate)
+		}
+	}
+}
+
+func (s *shrinker) dropActors() {
+	for _, actor := range s.options.Only.actors() {
+		s.tryOnly(slices.DeleteFunc(slices.Clone(s.options.Only), func(step Step) bool { return step.Actor == actor }))
+	}
+}
+
+// dropSteps leaves out ever shorter stretches.
+func (s *shrinker) dropSteps() {
+	for length := (len(s.options.Only) + 1) / 2; length > 0; length /= 2 {
+		for from := 0; from < len(s.options.Only); {
+			steps := slices.Clone(s.options.Only)
+			if !s.tryOnly(slices.Delete(steps, from, min(from+length, len(steps)))) {
+				from += length
+			}
+		}
+	}
+}
+
+func (s *shrinker) tryOnly(steps Steps) bool {
+	candidate := s.options
+	candidate.Only = steps
+	return len(steps) < len(s.options.Only) && s.try(candidate)
+}
+
+// try adopts a candidate if it fails in the same way, less any steps that it did not reach.
+func (s *shrinker) try(candidate Options) bool {
+	for range min(s.schedules, s.runsLeft) {
+		s.runsLeft--
+		if result := s.run(candidate); result.Err != nil && checkerOf(result.Err) == checkerOf(s.result.Err) {
+			candidate.Only = append(Steps{}, result.Steps...)
+			s.options, s.result = candidate, result
+			return true
+		}
+		candidate.Schedule++
+	}
+	return false
+}
+
+// checkerOf returns the checker that an error is from, or "" for a panic or a deadlock.
+func checkerOf(err error) checker {
+	c, _ := errors.AsType[checker](err)
+	return c
+}
