@@ -51,7 +51,7 @@ var jobs = &relation{
 	columns: columnsOf(`id int4, database text, schema text, name text, kind text, state text, policy text, parallelism int4, max_parallelism int4, resource_group text,
 		rows_in_per_second float8, rows_out_per_second float8, busy float8, backpressure float8, freshness_seconds float8,
 		checkpoint_age_seconds float8, checkpoint_seconds float8, state_bytes int8, memory_bytes int8,
-		backfill_rate_limit int4, source_rate_limit int4, last_error text, last_error_at timestamptz, waiting_for text`),
+		backfill_rate_limit int4, source_rate_limit int4, last_error text, last_error_at timestamptz, waiting_for text, replaces_id int4`),
 	rows: perJob(func(j *jobView, emit emitter) {
 		m, o, last := j.monitor, j.options(), len(j.Plan.Fragments)-1
 		widest, rowsIn := 0, 0.0
@@ -70,13 +70,17 @@ var jobs = &relation{
 		} else if j.Failure != nil {
 			failure = text(j.Failure.Message)
 		}
+		replaces := null
+		if r := j.relation.Replacement; r != nil {
+			replaces = integer(r.View)
+		}
 		schema, load := m.schemaOf(j.relation), combined(slices.Concat(j.status.Actors...))
 		_, stored := j.stateBytes()
 		emit(integer(j.ID), text(m.state.Catalog.Database(schema.Database).Name), text(schema.Name), text(j.relation.Name),
 			text(relationTypes[j.relation.Kind]), text(j.condition()), text(o.Parallelism.String()), integer(widest), integer(o.Limit()), text(j.group()),
 			float(rowsIn), float(combined(j.actors(last)).RowsOut), float(load.Busy), float(load.Blocked), float(j.status.Lag.Seconds()),
 			age, took, integer(stored), integer(load.MemoryBytes),
-			limitOrNull(o.BackfillRate), limitOrNull(o.SourceRate), failure, failedAt, textOrNull(j.waitingFor()))
+			limitOrNull(o.BackfillRate), limitOrNull(o.SourceRate), failure, failedAt, textOrNull(j.waitingFor()), replaces)
 	}),
 }
 

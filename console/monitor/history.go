@@ -1,0 +1,101 @@
+package monitor
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	maxSamples = 120
+	// lossMemory is how long a node that has gone is missed. It may have been meant to go.
+	lossMemory = 5 * time.Minute
+)
+
+// A Sample sums up the cluster at one moment.
+type Sample struct {
+	// RowsIn is what tables and readers of sources take in, and RowsProcessed what all jobs do.
+	RowsIn, RowsProcessed float64
+	// Lag is the worst job's, and Laggard that job's label.
+	Lag     float64
+	Laggard string
+	// CheckpointAge is that of the newest commit, and CheckpointTook the longest of the newest few.
+	CheckpointAge, CheckpointTook float64
+}
+
+// A Loss is a node that has gone and not come back.
+type Loss struct {
+	Role, Address string
+	At            time.Time
+}
+
+// Sample sums up the snapshot.
+func (s *Snapshot) Sample() Sample {
+	sample := Sample{CheckpointAge: math.NaN(), CheckpointTook: math.NaN()}
+	for _, job := range s.Jobs {
+		if sample.RowsProcessed += job.RowsIn; job.Kind == KindTable {
+			sample.RowsIn += job.RowsIn
+		}
+		if job.Lag() > sample.Lag {
+			sample.Lag, sample.Laggard = job.Lag(), job.Label
+		}
+		if cmp.Less(-sample.CheckpointAge, -job.CheckpointAge) {
+			sample.CheckpointAge = job.CheckpointAge
+		}
+	}
+	for _, job := range s.Jobs {
+		if job.CheckpointAge <= sample.CheckpointAge+1 && cmp.Less(sample.CheckpointTook, job.CheckpointTook) {
+			sample.CheckpointTook = job.CheckpointTook
+		}
+	}
+	for _, edge := range s.Edges {
+		if edge.InputKind == KindSource {
+			sample.RowsIn += edge.Rate
+		}
+	}
+	return sample
+}
+
+// follow carries on what only a series of snapshots can tell.
+func (s *Snapshot) follow(previous *Snapshot, interval time.Duration) {
+	due := s.At.Sub(previous.sampledAt).Abs() >= interval
+	if s.Trend, s.sampledAt = previous.Trend, previous.sampledAt; due {
+		s.Trend, s.sampledAt = extended(s.Trend, s.Sample()), s.At
+	}
+	for _, job := range s.Jobs {
+		if before := previous.Job(job.ID); before != nil {
+			if job.Rates, job.Backfilled = before.Rates, before.Backfilled; before.Backfill != nil && job.Backfill == nil {
+				job.Backfilled = s.At
+			}
+		}
+		if due {
+			job.Rates = extended(job.Rates, job.RowsIn)
+		}
+	}
+	for _, event := range slices.Backward(s.Events) {
+		if event.Kind == NodeLost {
+			s.miss(Loss{event.NodeRole, event.NodeAddress, event.At})
+		}
+	}
+	// A new leader has no event for what it never saw, such as the leader before it.
+	for _, loss := range previous.Lost {
+		s.miss(loss)
+	}
+	for _, node := range previous.Nodes {
+		s.miss(Loss{node.Role, node.Address, s.At})
+	}
+}
+
+func (s *Snapshot) miss(loss Loss) {
+	if s.At.Sub(loss.At) < lossMemory &&
+		!slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Role == loss.Role && n.Address == loss.Address }) &&
+		!slices.ContainsFunc(s.Lost, func(l Loss) bool { return l.Role == loss.Role && l.Address == loss.Address }) {
+		s.Lost = append(s.Lost, loss)
+	}
+}
+
+// extended returns a new history, since older snapshots share the old.
+func extended[T any](history []T, value T) []T {
+	return append(slices.Clip(history[max(len(history)+1-maxSamples, 0):]), value)
+}

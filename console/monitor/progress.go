@@ -1,0 +1,40 @@
+package monitor
+
+import (
+	"cmp"
+	"math"
+)
+
+// Share returns how much is done, from 0 to 1, or NaN for a source, whose size is unknown.
+func (b Backfill) Share() float64 {
+	switch {
+	case b.Done:
+		return 1
+	case b.Total == 0:
+		return 0
+	}
+	return b.Rows / b.Total
+}
+
+// Progress adds up the backfills of a job's inputs. It waits only if all that are unread do.
+func (j *Job) Progress() Backfill {
+	sum, reading := Backfill{Job: j.ID, Limit: math.NaN(), SecondsLeft: math.NaN(), Done: true}, false
+	for _, b := range j.Backfill {
+		sum.Rows, sum.Rate, sum.Started = sum.Rows+b.Rows, sum.Rate+b.Rate, b.Started
+		if b.Done {
+			sum.Total += b.Rows
+			continue
+		}
+		sum.Done, sum.Total, sum.WaitingFor = false, sum.Total+b.Total, cmp.Or(sum.WaitingFor, b.WaitingFor)
+		if reading = reading || b.WaitingFor == ""; !math.IsNaN(b.Limit) {
+			sum.Limit = b.Limit
+		}
+	}
+	if reading {
+		sum.WaitingFor = ""
+	}
+	if sum.Rate > 0 && sum.WaitingFor == "" {
+		sum.SecondsLeft = (sum.Total - sum.Rows) / sum.Rate
+	}
+	return sum
+}
