@@ -108,11 +108,7 @@ func (l *CommitLog) Append(payload []byte) error {
 	name, record := logEntries.name(number), encodeRecord(number, l.nonce, payload)
 	err := l.bucket.Create(name, record)
 	if errors.Is(err, ErrExists) {
-		var winner []byte
-		winner, err = l.bucket.Get(name)
-		if errors.Is(err, ErrNotFound) || err == nil && !bytes.Equal(winner, record) {
-			return ErrFenced
-		}
+		err = l.checkOwn(number, record)
 	}
 	if err == nil {
 		err = l.checkNeverFreed(number, ErrFenced)
@@ -121,6 +117,20 @@ func (l *CommitLog) Append(payload []byte) error {
 		l.index.Store(number)
 	}
 	return err
+}
+
+// checkOwn returns ErrFenced unless an entry that exists is this record. A damaged read proves nothing.
+func (l *CommitLog) checkOwn(number uint64, record []byte) error {
+	winner, err := l.bucket.Get(logEntries.name(number))
+	if errors.Is(err, ErrNotFound) {
+		return ErrFenced
+	} else if err != nil || bytes.Equal(winner, record) {
+		return err
+	}
+	if _, err := logEntries.decode(number, winner); errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return ErrFenced
 }
 
 // Verify returns nil if no entry followed Index when the call began, and ErrFenced if one does.

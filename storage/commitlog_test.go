@@ -181,3 +181,34 @@ func TestLoadRefusesWhatItCannotTrust(t *testing.T) {
 		}
 	}
 }
+
+// unluckyBucket loses the reply to its first Create, and damages its first Get.
+type unluckyBucket struct {
+	*MemoryBucket
+	creates, gets int
+}
+
+func (b *unluckyBucket) Create(name string, data []byte) error {
+	err := b.MemoryBucket.Create(name, data)
+	if b.creates++; b.creates == 1 {
+		return errFlaky
+	}
+	return err
+}
+
+func (b *unluckyBucket) Get(name string) ([]byte, error) {
+	data, err := b.MemoryBucket.Get(name)
+	if b.gets++; b.gets == 1 {
+		data[recordHeaderBytes] ^= 1
+	}
+	return data, err
+}
+
+func TestADamagedReadOfOurOwnEntryDoesNotFence(t *testing.T) {
+	log := OpenCommitLog(&unluckyBucket{MemoryBucket: NewMemoryBucket()}, rand.Uint64)
+	for _, want := range []error{errFlaky, ErrDamaged, nil} {
+		if err := log.Append([]byte("entry")); !errors.Is(err, want) {
+			t.Fatalf("got %v, want %v", err, want)
+		}
+	}
+}

@@ -50,12 +50,15 @@ func (s series) list(bucket Bucket, first uint64) ([]uint64, error) {
 
 // read returns the payload of a record, which is never nil.
 func (s series) read(bucket Bucket, number uint64) ([]byte, error) {
-	name := s.name(number)
-	record, err := bucket.Get(name)
+	record, err := bucket.Get(s.name(number))
 	if err != nil {
 		return nil, err
 	}
-	end := len(record) - checksumBytes
+	return s.decode(number, record)
+}
+
+func (s series) decode(number uint64, record []byte) ([]byte, error) {
+	name, end := s.name(number), len(record)-checksumBytes
 	switch {
 	case end < 8 || string(record[:4]) != recordMagic:
 		return nil, damaged(name, "it is not a record of the commit log")

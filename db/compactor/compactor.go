@@ -3,6 +3,9 @@
 package compactor
 
 import (
+	"errors"
+	"time"
+
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
@@ -50,6 +53,12 @@ func (w *worker) perform(task *protocol.Task) {
 		done.Difference, err = w.writeDifference(task.Difference, newObject)
 	default:
 		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
+	}
+	if err == nil && w.env.Fault("compaction.fail_after_upload") {
+		err = errors.New("a fault point fired")
+	}
+	if w.env.Fault("compaction.stall_before_report") {
+		env.WaitAny(w.env, time.Second, w.session.Closed)
 	}
 	if err != nil {
 		done.Error = err.Error()

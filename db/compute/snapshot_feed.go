@@ -47,6 +47,9 @@ func (f *snapshotFeed) read() (size int, err error) {
 		return 0, nil
 	}
 	if f.scanner == nil {
+		if resumed := a.host.Checkpoint() > a.checkpoint+1; resumed && a.env.Fault("backfill.fail_midway") {
+			return 0, errInjected
+		}
 		if f.hold, err = a.hold(); err != nil {
 			return 0, err
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/storage"
@@ -46,6 +47,9 @@ func (l *leader) sweepIfDue() {
 	index := l.durable.Index
 	l.background("meta list objects", func() func() {
 		names, err := l.bucket.List(protocol.DataPrefix, "")
+		if l.env.Fault("collection.stall_after_listing") {
+			env.WaitAny(l.env, sweepInterval, &l.done)
+		}
 		return func() {
 			var garbage []string
 			if c.settled = err == nil; err == nil {
@@ -120,6 +124,9 @@ func (l *leader) deleteObjects(names []string) (then func()) {
 	for _, name := range names {
 		if l.done.Err() != nil {
 			break
+		}
+		if l.env.Fault("collection.skip_object") {
+			continue
 		}
 		l.env.Probe("meta.collected")
 		if err := l.bucket.Delete(name); err != nil {

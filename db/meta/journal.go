@@ -101,7 +101,11 @@ func (l *leader) startEntry() {
 	l.useLog("meta append", func() error {
 		payload := rpc.Marshal(entry.Ops)
 		size = len(payload)
-		return l.appendEntry(&l.done, payload)
+		err := l.appendEntry(&l.done, payload)
+		if l.env.Fault("commit.stall_before_acknowledging") {
+			l.env.Sleep(lease / 4)
+		}
+		return err
 	}, func() {
 		l.durable, j.inFlight = entry.Result, nil
 		l.published.Store(l.durable)
@@ -171,7 +175,8 @@ func (l *leader) untilSettled(cancel *env.Cancel, what string, call func() error
 
 func (l *leader) snapshotIfDue() {
 	j := &l.journal
-	if j.snapshotting || j.entriesSinceSnapshot < l.options.SnapshotEntries && j.bytesSinceSnapshot < snapshotBytes {
+	due := j.entriesSinceSnapshot >= l.options.SnapshotEntries || j.bytesSinceSnapshot >= snapshotBytes
+	if j.snapshotting || !due && !l.env.Fault("commit.early_snapshot") {
 		return
 	}
 	j.snapshotting, j.entriesSinceSnapshot, j.bytesSinceSnapshot = true, 0, 0

@@ -2,6 +2,7 @@ package client
 
 import (
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
@@ -36,6 +37,9 @@ func (c *Cluster) Commit(cancel *env.Cancel, basis *Snapshot, writes []Write) er
 		if err != nil || len(request.Writes) == 0 {
 			release()
 			return err
+		}
+		if c.env.Fault("dml.stall_after_upload") {
+			env.WaitAny(c.env, time.Second, cancel)
 		}
 		if l.Closed.Err() != nil {
 			continue // nothing was sent, and only this session could have committed the object
