@@ -45,6 +45,9 @@ func (c *connection) flush() {
 	}
 }
 
+// Flush implements frontend.Client.
+func (c *connection) Flush() { c.flush() }
+
 func (c *connection) sendParameters() {
 	for _, p := range c.session.ChangedParameters() {
 		c.send(&pgproto3.ParameterStatus{Name: p.Name, Value: p.Value})

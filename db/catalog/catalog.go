@@ -83,7 +83,7 @@ func (c *Catalog) FindSchema(database ID, name string) *Schema {
 
 // FindRelation returns a schema's relation with this name, or nil.
 func (c *Catalog) FindRelation(schema ID, name string) *Relation {
-	return first(c.Relations, func(r *Relation) bool { return r.Schema == schema && r.Name == name && r.Replacement == nil })
+	return first(c.Relations, func(r *Relation) bool { return r.Schema == schema && r.Name == name && r.Named() })
 }
 
 // Indexes returns the indexes on a relation.

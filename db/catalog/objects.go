@@ -36,6 +36,7 @@ const (
 	MaterializedView
 	Index
 	Sink
+	Subscription
 	System
 )
 
@@ -74,6 +75,8 @@ type Relation struct {
 	// RetentionSeconds, unless 0, is how long a table and its indexes keep a row.
 	RetentionSeconds int64      `cbor:",omitempty"`
 	Job              JobOptions `cbor:",omitzero"`
+	// Feed is set for subscriptions, and for the view behind a TAIL.
+	Feed *Feed `cbor:",omitempty"`
 	// Replacement is set for the hidden views that replace another.
 	Replacement *Replacement `cbor:",omitempty"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.

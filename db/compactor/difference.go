@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -25,10 +26,15 @@ type differenceWriter struct {
 	chunk *types.Chunk
 	part  []byte
 	parts []storage.Blob
+	// If the task is to Keep them, kept has the part's chunks, and chunks counts them all.
+	task    *protocol.Difference
+	kept    storage.Batch
+	chunks  int
+	history []storage.SST
 }
 
 func (w *worker) writeDifference(task *protocol.Difference, newObject func() string) (*protocol.WrittenDifference, error) {
-	d := &differenceWriter{store: w.store, newObject: newObject, format: rowstore.NewFormat(task.Relation), columns: task.Relation.Types()}
+	d := &differenceWriter{task: task, store: w.store, newObject: newObject, format: rowstore.NewFormat(task.Relation), columns: task.Relation.Types()}
 	d.chunk = types.NewChunk(d.columns, 0)
 	entries := w.store.NewIterator(task.Tree, storage.MaxEpoch)
 	defer entries.Close()
@@ -50,7 +56,7 @@ func (w *worker) writeDifference(task *protocol.Difference, newObject func() str
 		}
 	}
 	err := cmp.Or(entries.Err(), d.repeat(held.row, held.copies), d.endChunk(0))
-	return &protocol.WrittenDifference{Parts: d.parts}, err
+	return &protocol.WrittenDifference{Parts: d.parts, History: d.history}, err
 }
 
 type signedRow struct {
@@ -92,12 +98,21 @@ func (d *differenceWriter) add(op types.Op, row []byte) error {
 // endChunk moves the chunk to the part, and uploads that if it is larger than a size.
 func (d *differenceWriter) endChunk(size int) error {
 	if d.chunk.Rows > 0 {
+		start := len(d.part)
 		d.part, d.chunk = types.AppendChunk(d.part, d.chunk), types.NewChunk(d.columns, 0)
+		if d.chunks++; d.task.Keep {
+			d.kept.Put(state.HistoryKey(d.task.Epoch, 0, d.chunks), d.part[start:])
+		}
 	}
 	if len(d.part) <= size {
 		return nil
 	}
 	upload := d.store.NewUpload(d.newObject())
 	d.parts, d.part = append(d.parts, upload.AddBytes(d.part)), d.part[:0]
+	ssts, err := upload.AddBatch(&d.kept, d.task.Epoch)
+	if err != nil {
+		return err
+	}
+	d.history, d.kept = append(d.history, ssts...), storage.Batch{}
 	return upload.Finish()
 }

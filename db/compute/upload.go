@@ -21,6 +21,8 @@ type share struct {
 	// changes is the relation's net change, from an actor of the last fragment.
 	changes    []*types.Chunk
 	rejections uint64
+	errors     int64
+	wakeAt     state.Epoch
 	behind     bool
 	remaining  []state.ScanSpan
 	read       []state.LeafProgress
@@ -84,7 +86,21 @@ func (r *run) upload(shares []*share) error {
 	return nil
 }
 
+// history returns the share's changes as entries of the job's HistoryTable.
+func (s *share) history() *storage.Batch {
+	var encoded []byte
+	batch := new(storage.Batch)
+	for n, chunk := range s.changes {
+		encoded = types.AppendChunk(encoded[:0], chunk)
+		batch.Put(state.HistoryKey(s.step.Epoch, s.actor, n), encoded)
+	}
+	return batch
+}
+
 func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
+	if s.step.Keep && len(s.changes) > 0 {
+		s.batches = append(s.batches, tableBatch{state.HistoryTable, s.history()})
+	}
 	for _, written := range s.batches {
 		ssts, err := upload.AddBatch(written.batch, s.step.Epoch)
 		if err != nil {
@@ -96,6 +112,7 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddAppended(types.ChunksEncoder(s.changes))})
 	}
 	s.noteTimes(done)
+	done.Errors, done.WakeAt = done.Errors+s.errors, state.Sooner(done.WakeAt, s.wakeAt)
 	done.Read = append(done.Read, s.read...)
 	done.Behind = done.Behind || s.behind
 	done.Remaining = append(done.Remaining, s.remaining...)

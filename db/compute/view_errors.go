@@ -31,6 +31,7 @@ func newViewErrors(h *host) viewErrors {
 
 func (v *viewErrors) add(row types.ErrorRow) {
 	change := row.Count
+	v.host.share.errors += change
 	row.Count = 0
 	entry := v.unstored[row]
 	if entry == nil {

@@ -30,6 +30,9 @@ func (d *draft) alter(n *parse.Alter) error {
 	}
 	switch n.Action.(type) {
 	case parse.SetJobOption, parse.SetPaused:
+		if n.Object == parse.Subscription {
+			return errAction(n)
+		}
 		return d.steer(n)
 	}
 	r, err := d.editNamed(n.Object, n.Name)
@@ -51,6 +54,10 @@ func (d *draft) alter(n *parse.Alter) error {
 			return setOptions(r, action.Options)
 		}
 		return sqlerr.Unsupported("changing the options of a %s", kindName(r))
+	case parse.SetRetention:
+		if r.Kind == catalog.Subscription {
+			return d.subscribe(r, r.Feed.Of, action.Interval)
+		}
 	case parse.AlterWatermark:
 		return d.alterWatermark(r, action)
 	case parse.RenameColumn:

@@ -18,12 +18,14 @@ import (
 // copyChunkBytes ends a chunk of wide rows early.
 const copyChunkBytes = 16 << 20
 
+var errCopyOnServer = sqlerr.Unsupported("COPY with a file or program on the server").WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)
+
 func (s *Session) copy(n *pg.CopyStmt, lone bool) (*result, error) {
 	var rows int64
 	var err error
 	switch {
 	case n.Filename != "" || n.IsProgram:
-		err = sqlerr.Unsupported("COPY with a file or program on the server").WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)
+		err = errCopyOnServer
 	case n.WhereClause != nil:
 		err = sqlerr.Unsupported("COPY with WHERE")
 	case n.IsFrom:
@@ -165,6 +167,11 @@ func (s *Session) copyOut(n *pg.CopyStmt, lone bool) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return s.unload(n, r)
+}
+
+// unload sends a result as COPY data, and closes it.
+func (s *Session) unload(n *pg.CopyStmt, r *result) (int64, error) {
 	defer r.close()
 	if r.columns == nil {
 		return 0, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause")

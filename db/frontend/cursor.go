@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"time"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -46,10 +48,14 @@ func (s *Session) closeCursor(name string) (*result, error) {
 	return done("CLOSE CURSOR", err)
 }
 
-func (s *Session) fetch(n *pg.FetchStmt) (*result, error) {
+// fetch takes a timeout, or nil. Only a feed has rows to wait for.
+func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result, error) {
 	cursor, err := s.Portal(n.Portalname)
 	if err != nil {
 		return nil, err
+	}
+	if cursor.feed != nil {
+		return s.fetchFeed(cursor, n, timeout)
 	}
 	if cursor.result == nil && node(cursor.Statement.parsed).GetSelectStmt() == nil {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q is not a query", n.Portalname)

@@ -43,6 +43,8 @@ func drafterOf(statement parse.Statement) (command string, write func(*draft) er
 		return "CREATE MATERIALIZED VIEW", func(d *draft) error { return d.createMaterializedView(n) }
 	case *parse.CreateSink:
 		return "CREATE SINK", func(d *draft) error { return d.createSink(n) }
+	case *parse.CreateSubscription:
+		return "CREATE SUBSCRIPTION", func(d *draft) error { return d.createSubscription(n) }
 	case *parse.CreateIndex:
 		return "CREATE INDEX", func(d *draft) error { return d.createIndex(n) }
 	case *parse.Drop:

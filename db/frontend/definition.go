@@ -24,6 +24,8 @@ func renamed(r *catalog.Relation, schema string) string {
 		written = n.Name
 	case *parse.CreateSink:
 		written = n.Name
+	case *parse.CreateSubscription:
+		written = n.Name
 	case *parse.CreateIndex:
 		return "CREATE INDEX " + parse.QuoteIdent(r.Name) + " ON " + r.Definition[n.On.Location:]
 	default:

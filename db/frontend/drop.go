@@ -43,7 +43,7 @@ func (d *draft) drop(ids []catalog.ID, cascade bool) error {
 	all := d.withDependants(ids)
 	others := slices.DeleteFunc(slices.Clone(all[len(ids):]), func(id catalog.ID) bool {
 		r := d.Catalog.Relation(id)
-		return r != nil && (r.Index != nil && slices.Contains(all, r.Index.Relation) ||
+		return r != nil && (r.IsTransient() || r.Index != nil && slices.Contains(all, r.Index.Relation) ||
 			r.Replacement != nil && (r.IsDifference() || slices.Contains(all, r.Replacement.View)))
 	})
 	what := "the desired objects"

@@ -57,6 +57,8 @@ type Client interface {
 	BeginCopyOut(columns int, binary bool)
 	CopyOut(row []byte) error
 	EndCopyOut()
+	// Flush sends what has been gathered, before a statement waits for more rows.
+	Flush()
 }
 
 // Formats says which values are binary: none if it is empty, and all alike if it has one entry.

@@ -23,6 +23,8 @@ type Portal struct {
 	held bool
 	// result is nil until the portal has been started.
 	result *result
+	// feed is set for a subscription or TAIL cursor.
+	feed *feed
 }
 
 // Bind opens a portal on a prepared statement. It lasts until the transaction ends.
@@ -83,13 +85,16 @@ type Run struct {
 // Execute runs or resumes a portal, sending its rows to the client. It returns the command tag,
 // which is empty for an empty statement, unless the portal was suspended.
 func (s *Session) Execute(cancel *env.Cancel, p *Portal, run Run) (tag string, suspended bool, err error) {
-	err = s.guard(cancel, func() error {
+	err = s.guard(cancel, func() (err error) {
 		s.showActivity("active", p.Statement.Source)
 		if err := s.startPortal(p, run.Last && s.txn.untouched()); err != nil {
 			return err
 		}
 		r, formats := p.result, p.Binary
 		defer func() {
+			if err != nil && r.undo != nil {
+				r.undo()
+			}
 			if !suspended {
 				r.close()
 			}

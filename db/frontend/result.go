@@ -29,6 +29,8 @@ type result struct {
 	position int64
 	// failure stays, so that a cursor that failed does not seem to have ended.
 	failure error
+	// undo, if set, is called when the statement fails after it has started.
+	undo func()
 }
 
 // done returns the result of a statement without rows.

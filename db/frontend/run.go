@@ -19,6 +19,18 @@ func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, 
 		return s.runPostgres(st, params, lone)
 	case *parse.Explain:
 		return s.explain(st, n, params, lone)
+	case *parse.Tail:
+		return s.tail(n)
+	case *parse.CopyTail:
+		return s.copyTail(n)
+	case *parse.DeclareTail:
+		return done("DECLARE CURSOR", s.declareTail(st, n))
+	case *parse.DeclareSubscriptionCursor:
+		return done("DECLARE CURSOR", s.declareSubscriptionCursor(st, n))
+	case *parse.FetchWithin:
+		return s.fetchWithin(n)
+	case *parse.ShowCursors:
+		return s.showCursors(n), nil
 	case *parse.ShowJobs:
 		return s.showJobs(n)
 	case *parse.CancelJobs:
@@ -56,7 +68,7 @@ func (s *Session) runPostgres(st *Statement, params []types.Datum, lone bool) (*
 	case *pg.Node_DeclareCursorStmt:
 		return done("DECLARE CURSOR", s.declare(st, n.DeclareCursorStmt, params, lone))
 	case *pg.Node_FetchStmt:
-		return s.fetch(n.FetchStmt)
+		return s.fetch(n.FetchStmt, nil)
 	case *pg.Node_ClosePortalStmt:
 		return s.closeCursor(n.ClosePortalStmt.Portalname)
 	case *pg.Node_PrepareStmt:

@@ -133,7 +133,7 @@ func (sc *scope) find(name parse.Name) (*catalog.Relation, error) {
 
 var objects = [...]parse.Object{
 	catalog.Table: parse.Table, catalog.Source: parse.Source, catalog.View: parse.View, catalog.Index: parse.Index,
-	catalog.MaterializedView: parse.MaterializedView, catalog.Sink: parse.Sink, catalog.System: "SYSTEM RELATION",
+	catalog.MaterializedView: parse.MaterializedView, catalog.Sink: parse.Sink, catalog.Subscription: parse.Subscription, catalog.System: "SYSTEM RELATION",
 }
 
 func noun(object parse.Object) string { return strings.ToLower(string(object)) }

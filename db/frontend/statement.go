@@ -31,7 +31,12 @@ type Statement struct {
 
 // node returns the tree of a statement in PostgreSQL's grammar, or nil.
 func node(statement parse.Statement) *pg.Node {
-	if p, ok := statement.(*parse.Postgres); ok {
+	switch p := statement.(type) {
+	case *parse.Postgres:
+		return p.Node
+	case *parse.CopyTail:
+		return p.Node
+	case *parse.FetchWithin:
 		return p.Node
 	}
 	return nil
@@ -123,12 +128,21 @@ func (s *Session) prepare(name string, st *Statement) error {
 		}
 	}
 	st.Columns = s.columnsOf(st)
+	if tail, ok := st.parsed.(*parse.Tail); ok {
+		var err error
+		if st.Columns, err = s.tailColumns(tail); err != nil {
+			return err
+		}
+	}
 	s.statements[name] = st
 	return nil
 }
 
 // columnsOf returns what a statement that is being prepared will yield.
 func (s *Session) columnsOf(st *Statement) []types.Field {
+	if n, ok := st.parsed.(*parse.ShowCursors); ok {
+		return cursorColumns(n)
+	}
 	switch n := node(st.parsed).GetNode().(type) {
 	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
 		return st.plan.columns

@@ -57,7 +57,11 @@ func (l *leader) planCompactions() {
 	// The present is past the newest epoch in a quiet cluster, which shows that trees are at rest.
 	horizons, present := l.horizons(), l.openEpoch()
 	for _, job := range l.head.Jobs {
+		l.compactHistory(job, present)
 		for _, table := range job.Tables {
+			if table.ID == state.HistoryTable {
+				continue
+			}
 			horizon := present // operators read only their newest state
 			if read := table.ID == state.RelationTable || table.ID == state.ErrorTable; read && horizons[job.ID] < l.head.Epoch {
 				horizon = horizons[job.ID]

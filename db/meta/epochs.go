@@ -16,6 +16,8 @@ type epochs struct {
 	lastCut time.Duration
 	// awaited is the newest epoch that someone has waited for.
 	awaited state.Epoch
+	// pulse says that a cut has been asked for, even of an empty epoch.
+	pulse bool
 }
 
 // openEpoch returns the epoch that a write joins. It follows the wall clock but never goes back.
@@ -28,7 +30,7 @@ func (l *leader) openEpoch() state.Epoch {
 
 func (l *leader) cut(ticks []catalog.ID) {
 	l.propose(state.Op{Cut: &state.Cut{Epoch: l.openEpoch(), Ticks: ticks}})
-	l.epochs.lastCut = l.now
+	l.epochs.lastCut, l.epochs.pulse = l.now, false
 }
 
 // cutIfDue cuts only when the cut can go straight into the log, so that all the writes of one
@@ -44,7 +46,8 @@ func (l *leader) cutIfDue() {
 		}
 	}
 	open := l.head.Open
-	if len(ticks) > 0 || open != 0 && (l.epochs.awaited >= open || l.due(l.epochs.lastCut+l.epochLength())) {
+	if len(ticks) > 0 || l.epochs.pulse || l.clockWantsEpoch() ||
+		open != 0 && (l.epochs.awaited >= open || l.due(l.epochs.lastCut+l.epochLength())) {
 		l.cut(ticks)
 	}
 }

@@ -35,6 +35,7 @@ type leader struct {
 	switchovers []*switchover
 	compaction  compaction
 	collector   collector
+	transients  transients
 	history     []protocol.Event
 }
 
@@ -77,6 +78,7 @@ func (l *leader) run(stop *env.Cancel) error {
 			event()
 		}
 		l.admitWaitingWrites()
+		l.dropAbandonedTransients()
 		l.cutIfDue()
 		l.driveReplacements()
 		l.driveRuns()

@@ -76,6 +76,7 @@ func (l *leader) advanceSwitch(s *switchover) {
 		issued := l.compaction.issued
 		l.assign(target{job: s.Difference, table: state.RelationTable}, protocol.Task{Difference: &protocol.Difference{
 			Relation: l.head.Catalog.Relation(s.Difference), Tree: difference.Tree(state.RelationTable),
+			Epoch: s.epoch, Keep: l.head.Job(s.View).History != nil,
 		}})
 		if l.compaction.issued > issued {
 			s.task = l.compaction.issued
@@ -100,7 +101,7 @@ func (l *leader) finishSwitch(done *protocol.TaskDone) {
 		}
 	}
 	l.env.Probe("meta.view_replaced")
-	l.propose(state.Op{Replace: &state.Replace{Replacement: s.Replacement, Epoch: s.epoch, Log: done.Difference.Parts}})
+	l.propose(state.Op{Replace: &state.Replace{Replacement: s.Replacement, Epoch: s.epoch, Log: done.Difference.Parts, History: done.Difference.History}})
 	l.record(protocol.JobReplaced, s.View, "%q has switched to its new query", l.nameOf(s.View))
 	l.stopOutdatedRuns()
 }

@@ -33,6 +33,9 @@ func (l *leader) handleRequest(s *session, request *protocol.Request) {
 		first := l.head.NextRowID
 		l.propose(state.Op{TakeRowIDs: request.RowIDs})
 		l.reply(s, protocol.Reply{ID: request.ID, FirstRowID: first})
+	case request.Cut:
+		l.cut(nil)
+		l.reply(s, protocol.Reply{ID: request.ID})
 	case request.Status:
 		s.conn.Send(protocol.FromMeta{Reply: &protocol.Reply{ID: request.ID, Status: l.status(s)}})
 	default:
@@ -50,8 +53,8 @@ func (l *leader) alter(from *session, alter *state.Alter) bool {
 	if alter.Change.Base != l.head.Catalog.Version {
 		return false
 	}
-	if len(alter.Jobs) > 0 {
-		l.cut(nil) // a new job's snapshot then has every earlier write
+	if len(alter.Jobs) > 0 || slices.ContainsFunc(alter.Change.Relations, func(r *catalog.Relation) bool { return r.Feed != nil }) {
+		l.cut(nil) // a new job or subscriber then starts after every earlier write
 	}
 	l.propose(state.Op{Alter: alter})
 	creators := map[catalog.ID]*session{}

@@ -108,6 +108,10 @@ func (l *leader) handle(s *session, message protocol.ToMeta) {
 	case message.Hurry != 0:
 		l.journal.hurried = true
 		l.epochs.awaited = max(l.epochs.awaited, message.Hurry)
+	case message.Pulse:
+		l.epochs.pulse = true
+	case message.Release != 0:
+		l.dropTransient(message.Release)
 	case message.Heartbeat != nil:
 		s.beat = message.Heartbeat
 	case message.Interrupt != nil:

@@ -73,6 +73,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	for len(r.unfinished) < maxSteps {
 		epoch, ok := l.head.NextDue(job, r.epoch)
 		if !ok || epoch > frontiers.OfInputs(job) || l.heldAtSwitch(job.ID, epoch) {
+			l.stepForClock(r, job, frontiers)
 			return
 		}
 		r.issue(l.withWatermarks(r, job, l.stepFor(job, epoch)), l.now)
@@ -80,7 +81,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 }
 
 func (l *leader) stepFor(job *state.Job, epoch state.Epoch) *protocol.Step {
-	step := &protocol.Step{Epoch: epoch, Log: len(l.head.Dependants(job.ID)) > 0}
+	step := &protocol.Step{Epoch: epoch, Log: len(l.head.Dependants(job.ID)) > 0, Keep: job.History != nil}
 	for _, write := range job.WritesAfter(epoch - 1) {
 		if write.Epoch > epoch {
 			break
@@ -141,6 +142,7 @@ func (l *leader) commit(r *run, s *step) {
 func (r *run) commitOf(s *step) *state.Commit {
 	commit := &state.Commit{Job: r.id.Job, Epoch: s.epoch}
 	for _, report := range s.reports {
+		commit.Errors, commit.WakeAt = commit.Errors+report.Errors, state.Sooner(commit.WakeAt, report.WakeAt)
 		for _, flush := range report.Tables {
 			i := slices.IndexFunc(commit.Tables, func(other state.TableFlush) bool { return other.Table == flush.Table })
 			if i < 0 {

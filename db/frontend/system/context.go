@@ -117,7 +117,7 @@ func (c *Context) candidates(name string) []*catalog.Schema {
 func (c *Context) Relations() []*catalog.Relation {
 	all := slices.Clone(relations)
 	for _, r := range c.Catalog.Relations {
-		if c.Catalog.Schema(r.Schema).Database == c.Database.ID && r.Replacement == nil {
+		if c.Catalog.Schema(r.Schema).Database == c.Database.ID && r.Named() {
 			all = append(all, r)
 		}
 	}
@@ -135,7 +135,7 @@ func (c *Context) lookUp(schema, name string) *catalog.Relation {
 		if IsSystemSchema(s) {
 			among = relations
 		}
-		if i := slices.IndexFunc(among, func(r *catalog.Relation) bool { return r.Schema == s.ID && r.Name == name && r.Replacement == nil }); i >= 0 {
+		if i := slices.IndexFunc(among, func(r *catalog.Relation) bool { return r.Schema == s.ID && r.Name == name && r.Named() }); i >= 0 {
 			return among[i]
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // objectRelations are the relations of rw_catalog that describe what users have declared.
 var objectRelations = []*relation{
 	rwDatabases, rwSchemas, rwUsers, rwRelations, rwSystemTables, rwTables, rwMaterializedViews, rwViews, rwIndexes, rwSources, rwSinks,
-	rwFunctions, rwColumns, rwDepend, rwTableStats,
+	rwFunctions, rwColumns, rwDepend, rwTableStats, rwSubscriptions,
 }
 
 // Lists of columns that recur.
@@ -62,7 +62,7 @@ var rwRelations = declare(13203, rwCatalog, "rw_relations", "id int4, name varch
 
 var relationTypes = map[catalog.Kind]string{
 	catalog.Table: "table", catalog.Source: "source", catalog.View: "view", catalog.MaterializedView: "materialized view",
-	catalog.Index: "index", catalog.Sink: "sink", catalog.System: "system table",
+	catalog.Index: "index", catalog.Sink: "sink", catalog.Subscription: "subscription", catalog.System: "system table",
 }
 
 var rwSystemTables = declare(13204, rwCatalog, "rw_system_tables", "id int4, name varchar"+ownedColumns+" = null"+aclColumn,

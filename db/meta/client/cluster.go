@@ -35,8 +35,9 @@ type Cluster struct {
 
 	mu sync.Mutex
 	// link is set while there is a session, and replaced when that ends.
-	link     *env.Promise[*link]
-	sessions Sessions
+	link       *env.Promise[*link]
+	sessions   Sessions
+	transients []catalog.ID
 
 	rowIDs struct {
 		env.Mutex

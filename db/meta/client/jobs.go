@@ -57,8 +57,13 @@ func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 }
 
 // Flush waits until earlier writes to the tables show in all that depends on them.
-// Nil tables are all those of the database.
+// Nil tables are all those of the database, and the clock.
 func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalog.ID) error {
+	if tables == nil && slices.ContainsFunc(c.follower.Current().Jobs, func(job *state.Job) bool { return job.WakeAt != 0 }) {
+		if err := c.CutEpoch(cancel); err != nil {
+			return err
+		}
+	}
 	snapshot, err := c.Snapshot(cancel)
 	if err != nil {
 		return err
@@ -73,11 +78,14 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
 		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
 			owed[job.ID] = job.LastWrite
+			if job.WakeAt != 0 && job.WakeAt <= base.Epoch {
+				owed[job.ID] = base.Epoch
+			}
 		}
 		for _, input := range job.Inputs {
 			owed[job.ID] = max(owed[job.ID], owed[input])
 		}
-		if owed[job.ID] > 0 && job.Backfill == nil {
+		if owed[job.ID] > 0 && job.Backfill == nil && !base.Catalog.Relation(job.ID).IsTransient() {
 			targets = append(targets, job.ID)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/rpc"
@@ -47,6 +48,7 @@ type Worker interface {
 // A Frontend is a Handler that serves SQL sessions.
 type Frontend interface {
 	Activities() []protocol.Activity
+	Transients() []catalog.ID
 }
 
 // Identity is what a process tells the leader about itself.
@@ -129,7 +131,7 @@ func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {
 				beat.Actors = worker.Loads()
 			}
 			if frontend, ok := handler.(Frontend); ok {
-				beat.Activities = frontend.Activities()
+				beat.Activities, beat.Transients = frontend.Activities(), frontend.Transients()
 			}
 			session.sendHeartbeat(beat)
 			nextBeat = now + heartbeatInterval

@@ -9,7 +9,13 @@ import (
 type Difference struct {
 	Relation *catalog.Relation
 	Tree     *storage.Tree
+	// Keep asks for it as that Epoch of a history too.
+	Keep  bool
+	Epoch storage.Epoch
 }
 
 // WrittenDifference is the result of a Difference.
-type WrittenDifference struct{ Parts []storage.Blob }
+type WrittenDifference struct {
+	Parts   []storage.Blob
+	History []storage.SST
+}

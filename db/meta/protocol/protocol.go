@@ -47,6 +47,10 @@ type ToMeta struct {
 	Interrupt *Interrupt `cbor:",omitempty"`
 	// Hurry says that a reader waits for this epoch to be cut and committed.
 	Hurry state.Epoch `cbor:",omitempty"`
+	// Pulse asks for an epoch to be cut, even an empty one.
+	Pulse bool `cbor:",omitempty"`
+	// Release says that a transient relation is no longer needed.
+	Release catalog.ID `cbor:",omitempty"`
 }
 
 // FromMeta is a message from the leader. Exactly one field is set, and the first is a Welcome.
@@ -113,6 +117,8 @@ type Heartbeat struct {
 	// Uploading lists the session's uploads that may yet be committed, as may any from NextUpload on.
 	Uploading  []uint64
 	NextUpload uint64
+	// Transients are the relations of a frontend's running TAILs.
+	Transients []catalog.ID `cbor:",omitempty"`
 
 	Usage      Usage
 	Actors     []ActorLoad `cbor:",omitempty"`
@@ -127,6 +133,8 @@ type Request struct {
 	Alter  *state.Alter `cbor:",omitempty"`
 	RowIDs int64        `cbor:",omitempty"`
 	Status bool         `cbor:",omitempty"`
+	// Cut asks for an epoch to end at the present.
+	Cut bool `cbor:",omitempty"`
 }
 
 // Write asks to commit a transaction.
@@ -174,8 +182,8 @@ type Step struct {
 	// Writes are a table's writes of the epoch, and Changes those of any other job's inputs.
 	Writes  []storage.Blob `cbor:",omitempty"`
 	Changes []Changes      `cbor:",omitempty"`
-	// Log says that another job reads this one's changes.
-	Log        bool
+	// Log says that another job reads this one's changes, and Keep that it has a subscriber.
+	Log, Keep  bool
 	Watermarks []LeafWatermarks `cbor:",omitempty"`
 	Sources    []SourceTime     `cbor:",omitempty"`
 }
@@ -212,6 +220,9 @@ type StepDone struct {
 	Remaining []state.ScanSpan
 	// Read is what the backfill has read since the previous Step.
 	Read []state.LeafProgress
+	// Errors and WakeAt are as in state.Commit.
+	Errors int64       `cbor:",omitempty"`
+	WakeAt state.Epoch `cbor:",omitempty"`
 	// Watermarks are those of the job's relation.
 	Watermarks types.Watermarks `cbor:",omitempty"`
 	Sources    []SourceReport   `cbor:",omitempty"`

@@ -44,6 +44,8 @@ func (s *State) apply(op Op) {
 		s.edit(op.Fail.Job).Failure = op.Fail.Error
 	case op.Replace != nil:
 		s.replace(op.Replace)
+	case op.Forget != nil:
+		s.forget(op.Forget)
 	case op.Compact != nil:
 		s.compact(op.Compact)
 	default:
@@ -80,10 +82,11 @@ func (s *State) alter(alter *Alter) {
 			s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec))
 		}
 	}
+	s.alterHistories(alter.Change)
 }
 
 func (s *State) newJob(spec JobSpec) *Job {
-	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch}
+	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch, Clock: s.Epoch}
 	s.NextFragment += len(spec.Plan.Fragments)
 	if s.Catalog.Relation(spec.ID).Kind == catalog.Table {
 		return job
@@ -127,6 +130,8 @@ func (s *State) commit(commit *Commit) {
 	job := s.edit(commit.Job)
 	job.Checkpoint++
 	job.Epoch, job.Backfill, job.Failure = commit.Epoch, commit.Backfill, nil
+	job.Clock, job.WakeAt = commit.Epoch, commit.WakeAt
+	job.countErrors(commit)
 	job.Ticks = ticksAfter(job.Ticks, commit.Epoch)
 	// The copy lets go of the applied rows.
 	job.Writes, job.WriteBytes = append([]Write(nil), job.WritesAfter(commit.Epoch)...), 0
@@ -135,7 +140,9 @@ func (s *State) commit(commit *Commit) {
 	}
 	job.Tables = slices.Clone(job.Tables)
 	for _, flush := range commit.Tables {
-		s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
+		if flush.Table != HistoryTable || job.History != nil {
+			s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
+		}
 	}
 	job.commitTimes(commit)
 	if len(commit.Log) > 0 {

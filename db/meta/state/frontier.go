@@ -75,6 +75,9 @@ func (f Frontiers) Of(job *Job) Epoch {
 	if due, ok := f.state.NextDue(job, job.Epoch); ok {
 		frontier = min(frontier, due-1)
 	}
+	if job.WakeAt != 0 {
+		frontier = min(frontier, job.WakeAt-1)
+	}
 	f.known[job.ID] = frontier
 	return frontier
 }

@@ -19,6 +19,7 @@ type Op struct {
 	Fail        *Fail        `cbor:",omitempty"`
 	Compact     *Compact     `cbor:",omitempty"`
 	Replace     *Replace     `cbor:",omitempty"`
+	Forget      *Forget      `cbor:",omitempty"`
 	// TakeRowIDs sets that many row ids aside for a frontend.
 	TakeRowIDs int64 `cbor:",omitempty"`
 }
@@ -64,6 +65,9 @@ type Commit struct {
 	Log []storage.Blob `cbor:",omitempty"`
 	// Backfill is what is left of the backfill, or nil once there is none.
 	Backfill *Backfill `cbor:",omitempty"`
+	// Errors is the change in the job's, and WakeAt its new value.
+	Errors int64 `cbor:",omitempty"`
+	WakeAt Epoch `cbor:",omitempty"`
 	// Watermarks are those of the job's relation.
 	Watermarks types.Watermarks  `cbor:",omitempty"`
 	Sources    []SourceWatermark `cbor:",omitempty"`

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -12,6 +14,8 @@ type Replace struct {
 	Epoch Epoch
 	// Log is the view's change in that epoch.
 	Log []storage.Blob `cbor:",omitempty"`
+	// History is the same change, if the view has subscribers.
+	History []storage.SST `cbor:",omitempty"`
 }
 
 func (s *State) replace(op *Replace) {
@@ -21,12 +25,22 @@ func (s *State) replace(op *Replace) {
 	job.Watermarks = nil // no reader of the view uses them, and their history is the successor's
 	// Keys made from checkpoint numbers, in the successor's tables and under the view's id, stay unique.
 	job.Checkpoint = max(job.Checkpoint, old.Checkpoint)
+	job.History, job.Failing, job.Tables = old.History, old.Failing, slices.Clone(job.Tables)
+	s.setTree(&job, HistoryTable, old.Tree(HistoryTable))
 	*s.edit(old.ID) = job
 	s.alter(&Alter{Change: &catalog.Change{
 		Relations: []*catalog.Relation{s.Catalog.Replaced(op.Replacement)},
 		Drop:      []catalog.ID{op.Successor, op.Difference},
 	}})
-	s.commit(&Commit{Job: old.ID, Epoch: op.Epoch, Log: op.Log, Watermarks: watermarks, Sources: job.Sources})
+	commit := &Commit{
+		Job: old.ID, Epoch: op.Epoch, Log: op.Log, Watermarks: watermarks, Sources: job.Sources,
+		Tables: []TableFlush{{Table: HistoryTable, SSTs: op.History}},
+	}
+	if job.WakeAt != 0 {
+		commit.WakeAt = max(job.WakeAt, op.Epoch+1)
+	}
+	s.commit(commit)
+	s.edit(old.ID).Clock = job.Clock // its operators took no step
 	s.trimLogs(old.Inputs)
 }
 

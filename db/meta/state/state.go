@@ -74,6 +74,13 @@ type Job struct {
 	LastWrite  Epoch
 	// Ticks are the epochs at which the job is to commit what it has read from its sources.
 	Ticks []Epoch
+	// Clock is what now() was in the last step. WakeAt, unless 0, is when the clock next changes the result.
+	Clock, WakeAt Epoch
+	// History is set while the relation has a subscriber.
+	History *History `cbor:",omitempty"`
+	// Errors counts the failures of the job's expressions, and Failing lists when there have been any.
+	Errors  int64   `cbor:",omitempty"`
+	Failing []Spell `cbor:",omitempty"`
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.
 	Failure *sqlerr.Error
 }
@@ -119,6 +126,8 @@ const (
 	ErrorTable TableID = 1
 	// RejectedTable stands for State.Rejected, which all jobs share.
 	RejectedTable TableID = 2
+	// HistoryTable keeps the relation's changes for its subscribers.
+	HistoryTable TableID = 3
 )
 
 // NodeTable returns the id of a plan node's nth table.

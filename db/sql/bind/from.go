@@ -145,6 +145,9 @@ func (b *binder) catalogRelation(s *scope, r *catalog.Relation, location int32) 
 	switch r.Kind {
 	case catalog.Sink:
 		panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from sink %q", r.Name))
+	case catalog.Subscription:
+		panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from subscription %q", r.Name).
+			hint("DECLARE a SUBSCRIPTION CURSOR for it, and FETCH from that."))
 	case catalog.View:
 		item := b.itemOf(s, r.Name, b.inlineView(r, location))
 		item.whole().relation = r

@@ -13,7 +13,7 @@ import (
 
 var kindNames = map[catalog.Kind]string{
 	catalog.Table: "table", catalog.Source: "source", catalog.View: "view", catalog.MaterializedView: "materialized view",
-	catalog.Index: "index", catalog.Sink: "sink", catalog.System: "system relation",
+	catalog.Index: "index", catalog.Sink: "sink", catalog.Subscription: "subscription", catalog.System: "system relation",
 }
 
 func (b *binder) writable(n *pg.RangeVar) *catalog.Relation {

@@ -74,6 +74,9 @@ func (p *parser) dispatch() Statement {
 	if s := p.jobStatement(); s != nil {
 		return s
 	}
+	if s := p.feedStatement(); s != nil {
+		return s
+	}
 	start := p.next
 	var s Statement
 	switch p.advance().text {
@@ -93,8 +96,6 @@ func (p *parser) dispatch() Statement {
 		s = &Describe{Name: p.qualifiedName()}
 	case "flush":
 		s = &Flush{}
-	case "declare", "fetch", "copy":
-		p.refuseStreamingCursor()
 	}
 	if s == nil {
 		p.next = start
@@ -109,14 +110,13 @@ func (p *parser) postgres() Statement {
 
 // unsupportedStatements are the openings of the dialect's statements that Freshet does not run.
 var unsupportedStatements = phrases(
-	"create subscription", "alter subscription", "drop subscription", "show subscriptions", "show subscription cursors",
 	"create secret", "alter secret", "drop secret", "show secrets",
 	"create connection", "alter connection", "drop connection", "show connections",
 	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
 	"create materialized source", "create aggregate", "drop aggregate",
 	"create temp", "create temporary", "create unlogged",
 	"recover", "describe fragments",
-	"show cursors", "show processlist", "show cluster", "show internal tables", "kill", "tail", "subscribe",
+	"show processlist", "show cluster", "show internal tables", "kill",
 )
 
 func phrases(texts ...string) [][]string {
@@ -132,19 +132,6 @@ func (p *parser) refuseAny(phrases [][]string) {
 	for _, words := range phrases {
 		if p.sees(words...) {
 			p.unsupported(strings.ToUpper(strings.Join(words, " ")))
-		}
-	}
-}
-
-func (p *parser) refuseStreamingCursor() {
-	for ahead := *p; !ahead.done(); ahead.next++ {
-		switch {
-		case ahead.sees("subscription", "cursor"):
-			ahead.unsupported("a subscription cursor")
-		case ahead.sees("for", "tail"), ahead.next == p.next && ahead.sees("(", "tail"):
-			ahead.unsupported("TAIL")
-		case ahead.sees("with", "(", "timeout"):
-			ahead.unsupported("FETCH with a timeout")
 		}
 	}
 }

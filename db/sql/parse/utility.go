@@ -7,7 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-var relationKinds = []Object{Table, Source, View, MaterializedView, Index, Sink}
+var relationKinds = []Object{Table, Source, View, MaterializedView, Index, Sink, Subscription}
 
 // object reads the name of a kind of relation or of another given kind, if one comes next.
 func (p *parser) object(others ...Object) (Object, bool) {
@@ -60,6 +60,9 @@ var unsupportedAlterations = phrases(
 func (p *parser) alterAction(object Object) AlterAction {
 	p.refuseAny(unsupportedAlterations)
 	if action := p.jobAction(); action != nil {
+		return action
+	}
+	if action := p.retentionAction(); action != nil {
 		return action
 	}
 	switch {
@@ -128,7 +131,7 @@ func (p *parser) comment() Statement {
 
 var listedObjects = map[string]Object{
 	"tables": Table, "sources": Source, "views": View, "sinks": Sink, "schemas": Schema, "databases": Database,
-	"functions": Function, "columns": Column, "indexes": Index, "index": Index,
+	"functions": Function, "columns": Column, "indexes": Index, "index": Index, "subscriptions": Subscription,
 }
 
 // show reads what follows SHOW, or returns nil if that is a setting.

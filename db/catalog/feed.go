@@ -1,0 +1,39 @@
+package catalog
+
+import "github.com/freshet-db/freshet/db/types"
+
+// Feed asks that a stored relation's changes be kept, for cursors to read.
+type Feed struct {
+	// Of is a subscription's table or view. The view behind a TAIL of a query names itself.
+	Of              ID
+	RetentionMicros int64
+	// Transient relations serve one TAIL. They stand in the way of no DROP, and meta drops them
+	// once no frontend claims them.
+	Transient bool `cbor:",omitempty"`
+}
+
+// IsTransient reports whether a relation exists only for a running TAIL.
+func (r *Relation) IsTransient() bool { return r.Feed != nil && r.Feed.Transient }
+
+// Named reports whether users can find and list a relation by its name.
+func (r *Relation) Named() bool { return r.Replacement == nil && !r.IsTransient() }
+
+// Visible returns the positions of the columns that SELECT * gives.
+func (r *Relation) Visible() []int {
+	columns := []int{}
+	for i, column := range r.Columns {
+		if !column.Hidden && !column.Dropped {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// TypesOf returns the types of some columns.
+func (r *Relation) TypesOf(columns []int) []types.Type {
+	chosen := make([]types.Type, len(columns))
+	for i, column := range columns {
+		chosen[i] = r.Columns[column].Type
+	}
+	return chosen
+}

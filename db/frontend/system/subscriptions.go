@@ -1,0 +1,16 @@
+package system
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+var rwSubscriptions = declare(13230, rwCatalog, "rw_subscriptions",
+	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = 10, definition varchar, retention_seconds int8"+aclColumn+stampColumns,
+	func(c *Context, emit emitter) {
+		for _, r := range c.userRelations(catalog.Subscription) {
+			seconds := r.Feed.RetentionMicros / time.Second.Microseconds()
+			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), c.schemaOf(r), text(r.Definition), integer(seconds)), c.stamps(r)...)...)
+		}
+	})

@@ -1,0 +1,83 @@
+package client
+
+import (
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/changes"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// maxNetBytes bounds the memory in which the changes of several epochs are summed.
+const maxNetBytes = 256 << 20
+
+// ErrChangesGone returns the error for a position before the changes that are kept.
+func ErrChangesGone(relation *catalog.Relation, after state.Epoch) *sqlerr.Error {
+	return sqlerr.New(sqlerr.SnapshotTooOld, "the changes of %q since %s are not kept", relation.Name,
+		time.UnixMicro(int64(after+1)).UTC().Format("2006-01-02 15:04:05.000+00")).
+		WithDetail("They are older than the retention, or than the subscription.").
+		WithHint("Start again from the present contents: declare the cursor with FULL, or TAIL with its snapshot.")
+}
+
+// A history is the kept changes of a relation, in a state that is held.
+type history struct {
+	store    *storage.Store
+	job      *state.Job
+	relation *catalog.Relation
+}
+
+func (c *Cluster) historyOf(held *state.State, id catalog.ID) history {
+	return history{store: c.store, job: held.Job(id), relation: held.Catalog.Relation(id)}
+}
+
+// scan visits the chunks of whole rows from a key on, until visit returns false.
+func (h history) scan(from []byte, visit func(key []byte, c *types.Chunk) bool) error {
+	entries := h.store.NewIterator(h.job.Tree(state.HistoryTable), storage.MaxEpoch)
+	defer entries.Close()
+	format := rowstore.NewFormat(h.relation)
+	for entries.SeekGE(from); entries.Valid(); entries.Next() {
+		// A decoded chunk may share the bytes, which the iterator reuses.
+		c, _, err := types.DecodeChunk(append([]byte(nil), entries.Value()...), nil)
+		if err != nil {
+			return err
+		}
+		if !visit(entries.Key(), format.Widen(c)) {
+			return nil
+		}
+	}
+	return rowstore.ReadError(entries.Err())
+}
+
+// sum returns the net change of some columns over the epochs after one and through another.
+func (h history) sum(columns []int, after, through state.Epoch) (*changes.Net, error) {
+	net := changes.NewNet(h.relation.TypesOf(columns))
+	err := h.scan(state.HistoryKey(after+1, 0, 0), func(key []byte, c *types.Chunk) bool {
+		if state.EpochOfHistoryKey(key) > through {
+			return false
+		}
+		net.Add(c.Project(columns))
+		return net.SizeBytes() <= maxNetBytes
+	})
+	if net.SizeBytes() > maxNetBytes {
+		return nil, sqlerr.New(sqlerr.OutOfMemory, "the net change of %q takes more than %d MiB", h.relation.Name, maxNetBytes>>20).
+			WithHint("Start again from the present contents: declare the cursor with FULL, or TAIL with its snapshot.")
+	}
+	return net, err
+}
+
+// Epoch returns the epoch that Pin or Await has fixed.
+func (s *Snapshot) Epoch() state.Epoch { return s.epoch }
+
+// ChangesSince returns how some columns of a relation have changed between an earlier epoch and the
+// snapshot's. Await must have covered the relation.
+func (s *Snapshot) ChangesSince(id catalog.ID, columns []int, after state.Epoch) (*changes.Net, error) {
+	h := s.cluster.historyOf(s.newest(), id)
+	if h.job.History == nil || after < h.job.History.Floor {
+		return nil, ErrChangesGone(h.relation, after)
+	}
+	return h.sum(columns, after, s.epoch)
+}

@@ -1,0 +1,52 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// maxFailingSpells bounds what a job remembers. Beyond it the two oldest spells count as one.
+const maxFailingSpells = 256
+
+// A Spell is the epochs from From up to but excluding Until, which is MaxEpoch while it lasts.
+type Spell struct{ From, Until Epoch }
+
+// countErrors applies a commit's change in the number of rows that fail the job's expressions.
+func (j *Job) countErrors(commit *Commit) {
+	j.Errors += commit.Errors
+	last := len(j.Failing) - 1
+	switch wasFailing := last >= 0 && j.Failing[last].Until == storage.MaxEpoch; {
+	case wasFailing && j.Errors == 0:
+		j.Failing = slices.Clone(j.Failing)
+		j.Failing[last].Until = commit.Epoch
+	case !wasFailing && j.Errors != 0:
+		j.Failing = append(slices.Clip(j.Failing), Spell{From: commit.Epoch, Until: storage.MaxEpoch})
+		if len(j.Failing) > maxFailingSpells {
+			j.Failing[1].From = j.Failing[0].From
+			j.Failing = j.Failing[1:]
+		}
+	}
+}
+
+// CleanFrom returns the first epoch, from a given one on, at which no row fails an expression of a
+// job or of one upstream of it. A view with on_error = 'null' accepts its inputs' failures as well as
+// its own. The answer is final once the job's frontier has reached it; ok is false if there is none yet.
+func (s *State) CleanFrom(id catalog.ID, epoch Epoch) (clean Epoch, ok bool) {
+	var spells []Spell
+	var visited []catalog.ID
+	for pending := []catalog.ID{id}; len(pending) > 0; pending = pending[1:] {
+		if id := pending[0]; !slices.Contains(visited, id) && !s.Catalog.Relation(id).NullOnError {
+			job := s.Job(id)
+			visited, pending, spells = append(visited, id), append(pending, job.Inputs...), append(spells, job.Failing...)
+		}
+	}
+	for {
+		i := slices.IndexFunc(spells, func(s Spell) bool { return s.From <= epoch && epoch < s.Until })
+		if i < 0 {
+			return epoch, epoch != storage.MaxEpoch
+		}
+		epoch = spells[i].Until
+	}
+}

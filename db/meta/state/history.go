@@ -1,0 +1,102 @@
+package state
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// History says which of a relation's changes its HistoryTable has. That is an LSM tree like any
+// other, so compaction packs the epochs together however many there are:
+//
+//	epoch (8) | writer (4) | number (4)  ->  an encoded chunk of whole rows
+type History struct {
+	// Floor is the epoch after which no change is missing.
+	Floor       Epoch
+	Subscribers []Subscriber
+}
+
+// Subscriber is a relation whose Feed keeps a history, and the epoch at which it was created.
+type Subscriber struct {
+	ID    catalog.ID
+	Since Epoch
+}
+
+// Forget raises the floor of a job's history, ahead of the compaction that drops what is below it.
+type Forget struct {
+	Job   catalog.ID
+	Floor Epoch
+}
+
+// HistoryKey returns the key of a writer's nth chunk of an epoch.
+func HistoryKey(epoch Epoch, writer, n int) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(epoch)), uint64(writer)<<32|uint64(n))
+}
+
+// EpochOfHistoryKey reverses HistoryKey.
+func EpochOfHistoryKey(key []byte) Epoch { return Epoch(binary.BigEndian.Uint64(key)) }
+
+// Since returns the epoch at which a subscriber was created.
+func (h *History) Since(id catalog.ID) Epoch {
+	return h.Subscribers[slices.IndexFunc(h.Subscribers, func(s Subscriber) bool { return s.ID == id })].Since
+}
+
+// Retention returns how long a job's history is kept: as long as any subscriber asks.
+func (s *State) Retention(job *Job) (longest Epoch) {
+	for _, subscriber := range job.History.Subscribers {
+		longest = max(longest, Epoch(s.Catalog.Relation(subscriber.ID).Feed.RetentionMicros))
+	}
+	return longest
+}
+
+// alterHistories starts and ends histories to match a change that the catalog and jobs have had.
+func (s *State) alterHistories(change *catalog.Change) {
+	dropped := func(subscriber Subscriber) bool { return slices.Contains(change.Drop, subscriber.ID) }
+	for _, job := range s.Jobs {
+		if job.History != nil && slices.ContainsFunc(job.History.Subscribers, dropped) {
+			s.unsubscribe(s.edit(job.ID), dropped)
+		}
+	}
+	for _, r := range change.Relations {
+		if r.Feed != nil {
+			s.subscribe(s.edit(r.Feed.Of), r.ID)
+		}
+	}
+}
+
+func (s *State) subscribe(job *Job, id catalog.ID) {
+	history := History{Floor: s.Epoch} // the steps that are under way keep nothing
+	switch {
+	case job.History != nil:
+		history = *job.History
+	case s.Frontiers().Of(job) < s.Epoch:
+	case job.Tree(RelationTable) == nil:
+		history.Floor = 0
+	default:
+		history.Floor = job.Epoch
+	}
+	if !slices.ContainsFunc(history.Subscribers, func(s Subscriber) bool { return s.ID == id }) {
+		history.Subscribers = append(slices.Clip(history.Subscribers), Subscriber{ID: id, Since: s.Epoch})
+	}
+	job.History = &history
+}
+
+func (s *State) unsubscribe(job *Job, dropped func(Subscriber) bool) {
+	job.History = &History{Floor: job.History.Floor, Subscribers: slices.DeleteFunc(slices.Clone(job.History.Subscribers), dropped)}
+	if len(job.History.Subscribers) > 0 {
+		return
+	}
+	job.History = nil
+	if tree := job.Tree(HistoryTable); tree != nil {
+		// With the serial kept, a compaction that is under way cannot mistake later runs for its inputs.
+		job.Tables = slices.Clone(job.Tables)
+		s.setTree(job, HistoryTable, &storage.Tree{Serial: tree.Serial})
+	}
+}
+
+func (s *State) forget(op *Forget) {
+	job := s.edit(op.Job)
+	job.History = &History{Floor: op.Floor, Subscribers: job.History.Subscribers}
+}
