@@ -20,6 +20,7 @@ type Catalog struct {
 	Schemas   []*Schema
 	Relations []*Relation
 	Functions []*Function
+	Secrets   []*Secret `cbor:",omitempty"`
 	// Settings holds the values given by ALTER SYSTEM.
 	Settings map[string]string `cbor:",omitempty"`
 }
@@ -32,6 +33,7 @@ type Change struct {
 	Schemas   []*Schema   `cbor:",omitempty"`
 	Relations []*Relation `cbor:",omitempty"`
 	Functions []*Function `cbor:",omitempty"`
+	Secrets   []*Secret   `cbor:",omitempty"`
 	Drop      []ID        `cbor:",omitempty"`
 	// Settings, unless nil, replaces the system settings.
 	Settings map[string]string
@@ -53,6 +55,7 @@ func (c *Catalog) Apply(change *Change) *Catalog {
 	next.Schemas = merge(c.Schemas, change.Schemas, change.Drop, &next.NextID)
 	next.Relations = merge(c.Relations, change.Relations, change.Drop, &next.NextID)
 	next.Functions = merge(c.Functions, change.Functions, change.Drop, &next.NextID)
+	next.Secrets = merge(c.Secrets, change.Secrets, change.Drop, &next.NextID)
 	if change.Settings != nil {
 		next.Settings = change.Settings
 	}

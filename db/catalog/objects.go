@@ -66,8 +66,9 @@ type Relation struct {
 	// Query is a plain view's bound query, as encoded by package logical.
 	Query []byte `cbor:",omitempty"`
 	// Index is set for indexes.
-	Index *IndexOn `cbor:",omitempty"`
-	// Connector is set for sources and sinks.
+	Index  *IndexOn `cbor:",omitempty"`
+	Replay *Replay  `cbor:",omitempty"`
+	// Connector is set for sources, sinks and the tables that read one.
 	Connector *Connector `cbor:",omitempty"`
 	Watermark *Watermark `cbor:",omitempty"`
 	// Watermarked lists the columns of a materialized view that have a watermark.
@@ -135,15 +136,6 @@ type IndexOn struct {
 	Columns []*expr.Expr
 	// DeclaredKeys is the number of leading Layout.Key columns that the user wrote.
 	DeclaredKeys int
-}
-
-// Connector is where a source reads or a sink writes. Names are lower case.
-type Connector struct {
-	Name          string
-	Options       map[string]string `cbor:",omitempty"`
-	Format        string            `cbor:",omitempty"`
-	Encode        string            `cbor:",omitempty"`
-	EncodeOptions map[string]string `cbor:",omitempty"`
 }
 
 // Watermark is a WATERMARK FOR clause.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
@@ -28,6 +29,7 @@ type Options struct {
 	// CheckpointBytes is how much one actor reads from sources and snapshots between checkpoints.
 	CheckpointBytes int
 	ChunkRows       int
+	Outside         registry.Outside
 }
 
 // Node is a compute node.

@@ -27,6 +27,7 @@ type run struct {
 	shares env.Mailbox[*share]
 
 	// These are as the run began.
+	catalog    *catalog.Catalog
 	plan       *plan.Job
 	relation   *catalog.Relation
 	inputs     map[catalog.ID]*catalog.Relation
@@ -40,7 +41,7 @@ func newRun(n *Node, session *follow.Session, start *protocol.Start) *run {
 	job := current.Job(start.Run.Job)
 	r := &run{
 		Node: n, id: start.Run, session: session, stop: session.Closed.Child(), addresses: start.Actors,
-		plan: job.Plan, relation: current.Catalog.Relation(job.ID), inputs: map[catalog.ID]*catalog.Relation{},
+		catalog: current.Catalog, plan: job.Plan, relation: current.Catalog.Relation(job.ID), inputs: map[catalog.ID]*catalog.Relation{},
 		checkpoint: job.Checkpoint, snapshotAt: job.Start, backfill: job.Backfill,
 	}
 	for number, addresses := range r.addresses {

@@ -3,7 +3,6 @@ package frontend
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
@@ -43,7 +42,7 @@ func (d *draft) create(r *catalog.Relation, schema catalog.ID) error {
 			if err := d.checkSettled(input); err != nil {
 				return err
 			}
-		} else if d.Catalog.Function(id) == nil {
+		} else if d.Catalog.Function(id) == nil && d.Catalog.Secret(id) == nil {
 			return sqlerr.New(sqlerr.UndefinedObject, "an object that %q needs has just been dropped", r.Name)
 		}
 	}
@@ -152,24 +151,11 @@ func (d *draft) createSource(n *parse.CreateTable) error {
 	if err != nil {
 		return err
 	}
-	if source.Connector, err = connector(n.With, n.Format); err != nil {
+	if err := d.declareConnector(source, n.With, n.Format); err != nil {
 		return err
 	}
 	if err := registry.ValidateSource(d.session.env, source); err != nil {
 		return err
 	}
 	return d.create(source, schema.ID)
-}
-
-func connector(with parse.Options, format parse.Format) (*catalog.Connector, error) {
-	name, ok := with["connector"]
-	if !ok {
-		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "no connector is named").WithHint("Add WITH (connector = '...').")
-	}
-	options := maps.Clone(with)
-	delete(options, "connector")
-	return &catalog.Connector{
-		Name: strings.ToLower(name), Options: options,
-		Format: format.Format, Encode: format.Encode, EncodeOptions: format.Options,
-	}, nil
 }

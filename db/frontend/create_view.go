@@ -166,7 +166,7 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 	if err != nil {
 		return err
 	}
-	if sink.Connector, err = connector(n.With, n.Format); err != nil {
+	if err := d.declareConnector(sink, n.With, n.Format); err != nil {
 		return err
 	}
 	q.EmitOnWindowClose = n.EmitOnWindowClose

@@ -47,6 +47,11 @@ func drafterOf(statement parse.Statement) (command string, write func(*draft) er
 		return "CREATE SUBSCRIPTION", func(d *draft) error { return d.createSubscription(n) }
 	case *parse.CreateIndex:
 		return "CREATE INDEX", func(d *draft) error { return d.createIndex(n) }
+	case *parse.SetSecret:
+		if command = "CREATE SECRET"; n.Alter {
+			command = "ALTER SECRET"
+		}
+		return command, func(d *draft) error { return d.setSecret(n) }
 	case *parse.Drop:
 		return "DROP " + string(n.Object), func(d *draft) error { return d.dropNamed(n) }
 	case *parse.Alter:

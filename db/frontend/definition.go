@@ -2,8 +2,6 @@ package frontend
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -59,7 +57,7 @@ func tableDefinition(r *catalog.Relation) string {
 	name := func(column int) string { return parse.QuoteIdent(r.Columns[column].Name) }
 	var elements, key, versions []string
 	for i, column := range r.Columns {
-		if column.Hidden || column.Dropped {
+		if column.Hidden || column.Dropped || r.IsIncluded(i) {
 			continue
 		}
 		element := name(i) + " " + column.Type.String()
@@ -89,10 +87,7 @@ func tableDefinition(r *catalog.Relation) string {
 		}
 	}
 	text := fmt.Sprintf("CREATE %s %s (%s)", objects[r.Kind], parse.QuoteIdent(r.Name), strings.Join(elements, ", "))
-	if r.Connector != nil {
-		return text + connectorClauses(r.Connector)
-	}
-	if r.AppendOnly {
+	if r.AppendOnly && r.Kind == catalog.Table {
 		text += " APPEND ONLY"
 	}
 	switch r.Conflict.Action {
@@ -107,29 +102,11 @@ func tableDefinition(r *catalog.Relation) string {
 	if versions != nil {
 		text += " WITH VERSION COLUMN (" + strings.Join(versions, ", ") + ")"
 	}
+	if r.Connector != nil {
+		return text + connectorClauses(r)
+	}
 	if r.RetentionSeconds > 0 {
 		text += fmt.Sprintf(" WITH (%s = %d)", retentionOption, r.RetentionSeconds)
 	}
 	return text
-}
-
-func connectorClauses(c *catalog.Connector) string {
-	options := map[string]string{"connector": c.Name}
-	maps.Copy(options, c.Options)
-	text := " WITH" + optionList(options)
-	if c.Format != "" {
-		text += " FORMAT " + strings.ToUpper(c.Format) + " ENCODE " + strings.ToUpper(c.Encode) + optionList(c.EncodeOptions)
-	}
-	return text
-}
-
-func optionList(options map[string]string) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		pairs = append(pairs, name+" = '"+strings.ReplaceAll(options[name], "'", "''")+"'")
-	}
-	if pairs == nil {
-		return ""
-	}
-	return " (" + strings.Join(pairs, ", ") + ")"
 }

@@ -16,7 +16,7 @@ func (d *draft) dropNamed(n *parse.Drop) error {
 		id, err := d.findID(n.Object, name)
 		if err == nil && !slices.Contains(ids, id) {
 			ids = append(ids, id)
-		} else if err := d.skip(n.IfExists, err, sqlerr.UndefinedTable, sqlerr.InvalidSchemaName); err != nil {
+		} else if err := d.skip(n.IfExists, err, sqlerr.UndefinedTable, sqlerr.UndefinedObject, sqlerr.InvalidSchemaName); err != nil {
 			return err
 		}
 	}
@@ -24,6 +24,13 @@ func (d *draft) dropNamed(n *parse.Drop) error {
 }
 
 func (sc *scope) findID(object parse.Object, name parse.Name) (catalog.ID, error) {
+	if object == parse.Secret {
+		secret, err := sc.findSecret(name)
+		if err != nil {
+			return 0, err
+		}
+		return secret.ID, nil
+	}
 	if object == parse.Schema {
 		schema, err := sc.findSchema(name)
 		if err != nil {
@@ -81,6 +88,9 @@ func (sc *scope) withDependants(ids []catalog.ID) []catalog.ID {
 		for _, schema := range sc.Catalog.Schemas {
 			visit(schema.ID, schema.Database, nil)
 		}
+		for _, secret := range sc.Catalog.Secrets {
+			visit(secret.ID, secret.Schema, nil)
+		}
 		for _, f := range sc.Catalog.Functions {
 			visit(f.ID, f.Schema, f.DependsOn)
 		}
@@ -96,6 +106,9 @@ func (sc *scope) withDependants(ids []catalog.ID) []catalog.ID {
 func (sc *scope) describe(id catalog.ID) string {
 	if r := sc.Catalog.Relation(id); r != nil {
 		return kindName(r) + " " + sc.RelationName(r)
+	}
+	if secret := sc.Catalog.Secret(id); secret != nil {
+		return "secret " + parse.QuoteIdent(secret.Name)
 	}
 	if f := sc.Catalog.Function(id); f != nil {
 		return "function " + signature(f.Name, f.ArgTypes)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -24,6 +25,7 @@ type Options struct {
 	ChunkRows int
 	// QueryMemoryBytes bounds what one query's operators hold; 0 is 1 GiB.
 	QueryMemoryBytes int64
+	Outside          registry.Outside
 }
 
 // Frontend is what the sessions of one node share.

@@ -34,7 +34,7 @@ func (sc *scope) subscribe(r *catalog.Relation, of catalog.ID, text string) erro
 	retention, err := parseDuration(subscriptionRetention, text, time.Second)
 	r.Feed = &catalog.Feed{Of: of, RetentionMicros: retention.Microseconds()}
 	r.Definition = "CREATE SUBSCRIPTION " + parse.QuoteIdent(r.Name) + " FROM " + sc.RelationName(sc.Catalog.Relation(of)) +
-		" WITH" + optionList(map[string]string{subscriptionRetention: text})
+		" WITH" + optionList(map[string]string{subscriptionRetention: text}, nil)
 	return err
 }
 

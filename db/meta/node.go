@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
@@ -32,6 +33,7 @@ type Options struct {
 	SnapshotEntries int
 	// BacklogBytes is how much a table may have logged and not applied before its writers wait.
 	BacklogBytes int64
+	Outside      registry.Outside
 }
 
 // Node is a meta node, leading or standing by.

@@ -35,6 +35,7 @@ type retry struct {
 type run struct {
 	id        protocol.Run
 	plan      *plan.Job
+	wiring    catalog.Wiring
 	placement placement
 	workers   []*session
 	stopped   *env.Cancel
@@ -64,6 +65,7 @@ func (l *leader) startIfReady(job *state.Job) *run {
 	// Compute nodes see only the durable state, so all that the run begins from must be in it.
 	durable := l.durable.Job(job.ID)
 	if durable == nil || durable.Checkpoint != job.Checkpoint || durable.Plan != job.Plan ||
+		!l.durable.Catalog.WiringOf(job.ID).Equal(l.head.Catalog.WiringOf(job.ID)) ||
 		job.Backfill != nil && l.durable.Frontiers().OfInputs(durable) < job.Start {
 		return nil
 	}
@@ -80,6 +82,7 @@ func (l *leader) startIfReady(job *state.Job) *run {
 	r := &run{
 		id:        protocol.Run{Job: job.ID, Term: l.head.Leader.Term, Number: l.runs.started},
 		plan:      job.Plan,
+		wiring:    l.head.Catalog.WiringOf(job.ID),
 		placement: placed,
 		workers:   placed.workers(),
 		stopped:   l.done.Child(),
@@ -133,12 +136,12 @@ func (l *leader) stopRunsOn(s *session) {
 	l.stopRuns(func(r *run) bool { return slices.Contains(r.workers, s) })
 }
 
-// stopOutdatedRuns stops the jobs that have been dropped, or should run with another plan or placement.
+// stopOutdatedRuns stops the jobs that have been dropped, or should run with another plan, wiring or placement.
 func (l *leader) stopOutdatedRuns() { l.stopRuns(l.outdated) }
 
 func (l *leader) outdated(r *run) bool {
 	job := l.head.Job(r.id.Job)
-	if job == nil || job.Plan != r.plan {
+	if job == nil || job.Plan != r.plan || !r.wiring.Equal(l.head.Catalog.WiringOf(job.ID)) {
 		return true
 	}
 	moved := !l.place(job).equal(r.placement)

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/meta/client"
@@ -54,6 +55,8 @@ type Config struct {
 	Listen, Version string
 	// Usage reports what the process uses of its machine, for display only.
 	Usage func() protocol.Usage
+	// Outside is how every role reaches outside systems and the key for secrets.
+	Outside registry.Outside
 
 	ChunkRows int
 	Store     storage.Options
@@ -167,4 +170,5 @@ func (c *Config) fillDefaults() {
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
 	c.Compute.CheckpointBytes = cmp.Or(c.Compute.CheckpointBytes, int(c.MemoryBytes/32)/c.Cores)
 	c.Compute.ChunkRows = c.ChunkRows
+	c.Meta.Outside, c.Compute.Outside = c.Outside, c.Outside
 }

@@ -36,6 +36,7 @@ var simulated = []string{"db", "pgserver", "sim", "storage"}
 
 // adapters are the files and folders that stand between that code and the real world.
 var adapters = []string{
+	"db/connector/live/",
 	"db/env/real.go",
 	"db/node/status/",
 	"sim/world/teardown.go",

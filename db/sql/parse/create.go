@@ -13,6 +13,10 @@ func (p *parser) create() Statement {
 		return p.createTable(false)
 	case p.accept("source"):
 		return p.createTable(true)
+	case p.accept("materialized", "source"):
+		s := p.createTable(true).(*CreateTable)
+		s.Source, s.AppendOnly = false, true
+		return s
 	case p.accept("materialized", "view"):
 		return p.createMaterializedView(false)
 	case p.accept("or", "replace", "materialized", "view"):

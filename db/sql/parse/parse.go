@@ -77,6 +77,9 @@ func (p *parser) dispatch() Statement {
 	if s := p.feedStatement(); s != nil {
 		return s
 	}
+	if s := p.secretStatement(); s != nil {
+		return s
+	}
 	start := p.next
 	var s Statement
 	switch p.advance().text {
@@ -110,10 +113,10 @@ func (p *parser) postgres() Statement {
 
 // unsupportedStatements are the openings of the dialect's statements that Freshet does not run.
 var unsupportedStatements = phrases(
-	"create secret", "alter secret", "drop secret", "show secrets",
+
 	"create connection", "alter connection", "drop connection", "show connections",
 	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
-	"create materialized source", "create aggregate", "drop aggregate",
+	"create aggregate", "drop aggregate",
 	"create temp", "create temporary", "create unlogged",
 	"recover", "describe fragments",
 	"show processlist", "show cluster", "show internal tables", "kill",

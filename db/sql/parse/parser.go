@@ -76,6 +76,9 @@ func (p *parser) syntaxError() {
 		p.fail(sqlerr.New(sqlerr.SyntaxError, "syntax error at end of input"))
 	}
 	t := p.peek()
+	if t.kind == pg.Token_SCONST && Redact(p.text) != p.text {
+		p.fail(sqlerr.New(sqlerr.SyntaxError, "syntax error at or near a string"))
+	}
 	p.fail(sqlerr.New(sqlerr.SyntaxError, `syntax error at or near "%s"`, p.text[t.start:t.end]))
 }
 
@@ -174,7 +177,7 @@ func (p *parser) optionValue() string {
 	case p.sees("fixed", "("):
 		return p.callText()
 	case p.sees("secret") && p.lookAhead(1).isName():
-		p.unsupported("SECRET")
+		return p.secretReference()
 	case p.peek().isName() && p.lookAhead(1).text == "(":
 		p.unsupported("the option value " + strings.ToUpper(p.peek().text) + "(...)")
 	case p.peek().isName():

@@ -11,7 +11,7 @@ import (
 
 var (
 	unsupportedConstraints  = phrases("unique", "check", "references", "foreign key", "like", "deferrable")
-	unsupportedTableClauses = phrases("include", "inherits", "partition by", "validate", "engine", "from pubnub", "row format")
+	unsupportedTableClauses = phrases("include", "inherits", "partition by", "validate", "engine", "row format")
 	// columnClauses are the words that end a column's type, or an expression of its definition.
 	columnClauses = []string{"not", "null", "primary", "default", "as", "generated", "constraint", "collate", "unique", "check", "references"}
 )
@@ -31,6 +31,9 @@ func (p *parser) createTable(source bool) Statement {
 	p.refuseAny(unsupportedTableClauses)
 	s.With = p.withOptions()
 	s.Format = p.format()
+	if source && p.accept("from", "pubnub") {
+		p.pubNub(s)
+	}
 	p.refuseAny(unsupportedTableClauses)
 	switch {
 	case source:
@@ -71,7 +74,7 @@ func (p *parser) tableElement(s *CreateTable) {
 	}
 	p.refuseAny(unsupportedConstraints)
 	switch {
-	case p.sees("*"):
+	case p.accept("*"):
 		p.unsupported("taking columns from an external schema")
 	case p.accept("primary", "key"):
 		p.setPrimaryKey(s, list(p, p.simpleName))

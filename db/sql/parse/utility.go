@@ -22,7 +22,7 @@ func (p *parser) object(others ...Object) (Object, bool) {
 func (p *parser) cascade() bool { return !p.accept("restrict") && p.accept("cascade") }
 
 func (p *parser) drop() Statement {
-	object, ok := p.object(Schema)
+	object, ok := p.object(Schema, Secret)
 	if !ok {
 		return nil
 	}
@@ -54,11 +54,14 @@ func (p *parser) alter() Statement {
 
 var unsupportedAlterations = phrases(
 	"add constraint", "add primary key", "add unique", "add check", "add foreign key",
-	"drop constraint", "drop connector", "rename constraint", "owner to",
+	"drop constraint", "rename constraint", "owner to",
 )
 
 func (p *parser) alterAction(object Object) AlterAction {
 	p.refuseAny(unsupportedAlterations)
+	if action := p.connectorAction(); action != nil {
+		return action
+	}
 	if action := p.jobAction(); action != nil {
 		return action
 	}
@@ -89,7 +92,7 @@ func (p *parser) alterAction(object Object) AlterAction {
 		return DropColumn{IfExists: p.accept("if", "exists"), Column: p.identifier(), Cascade: p.cascade()}
 	}
 	switch verb := p.peek().text; verb {
-	case "set", "reset", "alter", "refresh", "enable", "disable", "connector", "format", "as", "replica":
+	case "set", "reset", "alter", "refresh", "enable", "disable", "format", "as", "replica":
 		p.unsupported(strings.ToUpper("ALTER " + string(object) + " ... " + verb + " " + p.lookAhead(1).text))
 	}
 	p.syntaxError()
@@ -131,7 +134,7 @@ func (p *parser) comment() Statement {
 
 var listedObjects = map[string]Object{
 	"tables": Table, "sources": Source, "views": View, "sinks": Sink, "schemas": Schema, "databases": Database,
-	"functions": Function, "columns": Column, "indexes": Index, "index": Index, "subscriptions": Subscription,
+	"secrets": Secret, "functions": Function, "columns": Column, "indexes": Index, "index": Index, "subscriptions": Subscription,
 }
 
 // show reads what follows SHOW, or returns nil if that is a setting.

@@ -1,0 +1,121 @@
+package catalog
+
+import (
+	"regexp"
+	"slices"
+)
+
+// Connector is where a source or table reads, or a sink writes. Names are lower case.
+type Connector struct {
+	Name string
+	// Options and EncodeOptions are fit to show. Where there is an entry in Secrets or
+	// EncodeSecrets, they have only the secret's name, or Redacted.
+	Options       map[string]string    `cbor:",omitempty"`
+	Format        string               `cbor:",omitempty"`
+	Encode        string               `cbor:",omitempty"`
+	EncodeOptions map[string]string    `cbor:",omitempty"`
+	Secrets       map[string]SecretUse `cbor:",omitempty"`
+	EncodeSecrets map[string]SecretUse `cbor:",omitempty"`
+	Includes      []Include            `cbor:",omitempty"`
+	// Resets holds the last reset of each split's offset.
+	Resets map[string]OffsetReset `cbor:",omitempty"`
+}
+
+// Include is a column that holds something about a message other than its value.
+type Include struct {
+	Column int
+	// Field is the word after INCLUDE, and Header the name of the one header wanted, if any.
+	Field  string
+	Header *string `cbor:",omitempty"`
+}
+
+// OffsetReset moves the offset of each job that has not yet seen its Number.
+type OffsetReset struct {
+	Number uint64
+	Offset int64
+	// Forward leaves alone a job that is further on.
+	Forward bool `cbor:",omitempty"`
+}
+
+// Replay lists rejected rows that a job is to take again. It does so once: the rejection goes in
+// the same commit.
+type Replay struct{ Rows []RepairedRow }
+
+// RepairedRow is the key of a rejection, and the payload to decode in place of the one kept there.
+type RepairedRow struct{ Key, Payload []byte }
+
+// Secret is a named credential.
+type Secret struct {
+	ID     ID
+	Schema ID
+	Name   string
+	Sealed []byte
+}
+
+// SecretUse is an option's hidden value: a Secret, or else one that was written inline.
+type SecretUse struct {
+	Secret ID     `cbor:",omitempty"`
+	Sealed []byte `cbor:",omitempty"`
+	// AsFile gives the value as the contents of a file, to an option that expects a path.
+	AsFile bool `cbor:",omitempty"`
+}
+
+// Redacted is shown in place of a credential.
+const Redacted = "[redacted]"
+
+var (
+	credentialName = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|jaas`)
+	credentialURL  = regexp.MustCompile(`(?i)://[^/]*:[^/]*@|password=`)
+)
+
+// IsCredential reports whether an option must never be shown. It goes by looks, so that it also
+// covers a statement that turns out to be wrong.
+func IsCredential(option, value string) bool {
+	return credentialName.MatchString(option) || credentialURL.MatchString(value)
+}
+
+func (s *Secret) id() ID { return s.ID }
+
+// Secret returns the secret with this id, or nil.
+func (c *Catalog) Secret(id ID) *Secret { return byID(c.Secrets, id) }
+
+// FindSecret returns a schema's secret with this name, or nil.
+func (c *Catalog) FindSecret(schema ID, name string) *Secret {
+	return first(c.Secrets, func(s *Secret) bool { return s.Schema == schema && s.Name == name })
+}
+
+// Wiring is all that ties a job to outside systems. A job restarts when its wiring changes.
+type Wiring struct {
+	connectors []*Connector
+	secrets    []*Secret
+	replay     *Replay
+}
+
+// WiringOf returns that of a relation and of the sources that it reads.
+func (c *Catalog) WiringOf(id ID) Wiring {
+	r := c.Relation(id)
+	w := Wiring{replay: r.Replay}
+	c.addWiring(&w, r)
+	return w
+}
+
+func (c *Catalog) addWiring(w *Wiring, r *Relation) {
+	w.connectors = append(w.connectors, r.Connector)
+	for _, id := range r.DependsOn {
+		if secret := c.Secret(id); secret != nil {
+			w.secrets = append(w.secrets, secret)
+		} else if input := c.Relation(id); input != nil && input.Kind == Source {
+			c.addWiring(w, input)
+		}
+	}
+}
+
+// Equal compares wirings from two versions of one catalog, which share what has not changed.
+func (w Wiring) Equal(other Wiring) bool {
+	return w.replay == other.replay && slices.Equal(w.connectors, other.connectors) && slices.Equal(w.secrets, other.secrets)
+}
+
+// IsIncluded reports whether a column comes from an INCLUDE clause.
+func (r *Relation) IsIncluded(column int) bool {
+	return r.Connector != nil && slices.ContainsFunc(r.Connector.Includes, func(i Include) bool { return i.Column == column })
+}
