@@ -10,13 +10,15 @@ import (
 
 const (
 	featureNotSupported = "0A000"
+	notReady            = "55000"
 	internalError       = "XX000"
 )
 
 // result is the outcome of the first statement of a record. A NULL value is nil.
 type result struct {
-	oids []uint32
-	rows [][][]byte
+	names []string
+	oids  []uint32
+	rows  [][][]byte
 	// count is the number of rows returned or affected.
 	count int64
 }
@@ -61,7 +63,7 @@ func (o *Options) exec(conn *pgconn.PgConn, sql string) (*result, error) {
 	if results.NextResult() {
 		reader := results.ResultReader()
 		for _, field := range reader.FieldDescriptions() {
-			first.oids = append(first.oids, field.DataTypeOID)
+			first.names, first.oids = append(first.names, field.Name), append(first.oids, field.DataTypeOID)
 		}
 		for reader.NextRow() {
 			row := make([][]byte, len(first.oids))

@@ -44,6 +44,14 @@ func (s *session) runInNewDatabase(path string) error {
 	if err != nil {
 		return err
 	}
+	if s.Start != nil {
+		url, stop, err := s.Start()
+		if err != nil {
+			return fmt.Errorf("start a server: %w", err)
+		}
+		defer stop()
+		s.URL = url
+	}
 	if err := s.execOnce("CREATE DATABASE " + s.database); err != nil {
 		return fmt.Errorf("create the database: %w", err)
 	}

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// URL names the server, and a database from which others can be created.
 	URL string
+	// Start, unless nil, starts a server for each file in URL's place. Files then share no users or jobs.
+	Start func() (url string, stop func(), err error)
 	// Views also runs each query as a materialized view, which must hold the query's rows.
 	// A RisingWave file's query is exempt if the server refuses the view as unsupported.
 	Views bool

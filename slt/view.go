@@ -28,7 +28,7 @@ func (s *session) checkAsView(conn *pgconn.PgConn, r Record, width int, rows tab
 		columns[i] = fmt.Sprint("c", i+1)
 	}
 	_, err := s.exec(conn, fmt.Sprintf("CREATE MATERIALIZED VIEW %s (%s) AS %s", viewName, strings.Join(columns, ", "), r.SQL))
-	if s.dialect == risingWave && sqlState(err) == featureNotSupported {
+	if code := sqlState(err); s.dialect == risingWave && (code == featureNotSupported || code == notReady) {
 		return nil
 	}
 	if err != nil {
@@ -37,6 +37,9 @@ func (s *session) checkAsView(conn *pgconn.PgConn, r Record, width int, rows tab
 	held, err := s.exec(conn, "SELECT * FROM "+viewName)
 	if _, dropErr := s.exec(conn, "DROP MATERIALIZED VIEW "+viewName); err == nil {
 		err = dropErr
+	}
+	if s.dialect == risingWave && sqlState(err) == notReady { // the file has set background_ddl
+		return nil
 	}
 	if err != nil {
 		return &Failure{Reason: "read and drop as a view: " + err.Error()}

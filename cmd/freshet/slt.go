@@ -31,7 +31,7 @@ func sltCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.URL, "url", "", "the server to test (default: an embedded one)")
+	flags.StringVar(&f.URL, "url", "", "the server to test (default: an embedded one for each file)")
 	flags.BoolVar(&f.Views, "views", false, "also run each query as a materialized view")
 	flags.IntVar(&f.jobs, "jobs", 1, "how many files run at once")
 	flags.BoolVar(&f.KeepGoing, "keep-going", false, "report every failing record, not only a file's first")
@@ -56,12 +56,7 @@ func (f *sltFlags) run(names []string, report io.Writer) (summary slt.Summary, e
 		}
 	}
 	if f.URL == "" {
-		url, stop, err := startEmbedded()
-		if err != nil {
-			return summary, err
-		}
-		defer stop()
-		f.URL = url
+		f.Start = startEmbedded
 	}
 	return slt.Run(f.Options, paths, f.jobs, report)
 }

@@ -34,8 +34,7 @@ func init() {
 	define("scale(numeric) int4", fn1(scaleOfDecimal), total)
 	define("min_scale(numeric) int4", fn1(func(c *call, d types.Decimal) (int64, error) { return scaleOfDecimal(c, d.Trim()) }), total)
 	define("width_bucket(numeric, numeric, numeric, int4) int4", fn4(decimalBucket))
-	defineSet("generate_series(numeric, numeric) numeric", decimalSeries)
-	defineSet("generate_series(numeric, numeric, numeric) numeric", decimalSeries)
+	defineSeries("numeric", decimalSeries)
 
 	defineNames([]string{"sqrt", "|/"}, unary, decimalFunction(sqrtDecimal))
 	define("exp"+unary, decimalFunction(expDecimal))
@@ -130,7 +129,7 @@ func decimalBucket(c *call, d, from, to types.Decimal, count int64) (int64, erro
 	return offset.Quo(offset, width.Sub(width, start)).Int64() + 1, nil
 }
 
-func decimalSeries(_ *call, args []types.Datum) (cursor, error) {
+func decimalSeries(c *call, args []types.Datum) (cursor, error) {
 	next, last, step := args[0].Decimal, args[1].Decimal, decimalOne
 	if len(args) > 2 {
 		step = args[2].Decimal
@@ -146,8 +145,9 @@ func decimalSeries(_ *call, args []types.Datum) (cursor, error) {
 		return nil, errZeroStep
 	}
 	var overflow error // only a value past the last can overflow
+	open := c.expr.Name == "range"
 	return func(out []*types.Vector) bool {
-		if overflow != nil || next.Cmp(last) == step.Sign() {
+		if order := next.Cmp(last); overflow != nil || order == step.Sign() || open && order == 0 {
 			return false
 		}
 		out[0].Decimals = append(out[0].Decimals, next)

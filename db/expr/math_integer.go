@@ -17,9 +17,9 @@ func init() {
 	for _, t := range integerNames[1:] {
 		define("gcd("+t+", "+t+") "+t, fn2(func(c *call, a, b int64) (int64, error) { return absInteger(c, signedGCD(a, b)) }))
 		define("lcm("+t+", "+t+") "+t, fn2(lcmInteger))
-		defineSet("generate_series("+t+", "+t+") "+t, integerSeries)
-		defineSet("generate_series("+t+", "+t+", "+t+") "+t, integerSeries)
+		defineSeries(t, integerSeries)
 	}
+	define("checked_row_count(int8, text) int8", fn2(checkedRowCount))
 	define("single_row(int8, anyelement) anyelement", fn2(singleRow), seesNulls)
 }
 
@@ -45,7 +45,15 @@ func lcmInteger(c *call, a, b int64) (int64, error) {
 	return absInteger(c, product)
 }
 
-func integerSeries(_ *call, args []types.Datum) (cursor, error) {
+// defineSeries registers generate_series, and range, which leaves out the stop value.
+func defineSeries(t string, g generator) {
+	for _, name := range []string{"generate_series", "range"} {
+		defineSet(name+"("+t+", "+t+") "+t, g)
+		defineSet(name+"("+t+", "+t+", "+t+") "+t, g)
+	}
+}
+
+func integerSeries(c *call, args []types.Datum) (cursor, error) {
 	next, last, step := args[0].Int, args[1].Int, int64(1)
 	if len(args) > 2 {
 		step = args[2].Int
@@ -53,9 +61,9 @@ func integerSeries(_ *call, args []types.Datum) (cursor, error) {
 	if step == 0 {
 		return nil, errZeroStep
 	}
-	wrapped := false
+	wrapped, open := false, c.expr.Name == "range"
 	return func(out []*types.Vector) bool {
-		if wrapped || step > 0 && next > last || step < 0 && next < last {
+		if wrapped || step > 0 && next > last || step < 0 && next < last || open && next == last {
 			return false
 		}
 		out[0].Ints = append(out[0].Ints, next)
@@ -71,4 +79,15 @@ func singleRow(_ *call, count, value types.Datum) (types.Datum, error) {
 		return types.Null, sqlerr.New(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
 	}
 	return value, nil
+}
+
+// checkedRowCount is a LIMIT or OFFSET that is known only when the query runs.
+func checkedRowCount(_ *call, count int64, clause string) (int64, error) {
+	switch {
+	case count >= 0:
+		return count, nil
+	case clause == "LIMIT":
+		return 0, sqlerr.New(sqlerr.InvalidRowCountInLimit, "LIMIT must not be negative")
+	}
+	return 0, sqlerr.New(sqlerr.InvalidRowCountInOffset, "OFFSET must not be negative")
 }

@@ -152,10 +152,14 @@ func TestLargeResultsAreRefused(t *testing.T) {
 	}
 }
 
-func TestRegexRefusesBacktracking(t *testing.T) {
-	for _, pattern := range []string{`(a)\1`, `a(?=b)`, `(?<!a)b`, `\m.`, `[[.a.]]`} {
-		if _, err := compileRegex(pattern, ""); !sqlerr.Is(err, sqlerr.FeatureNotSupported) {
-			t.Errorf("%s: got %v", pattern, err)
+func TestRegexBoundsBacktracking(t *testing.T) {
+	for pattern, costly := range map[string]bool{`^(a*)*(?=b)`: false, `(?<!a)b`: false, `(a*)(a*)(a*)\1\2\3b`: true} {
+		re, err := compileRegex(pattern, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if matches, err := re.matches(strings.Repeat("a", 5000)); matches || sqlerr.Is(err, sqlerr.ProgramLimitExceeded) != costly {
+			t.Errorf("%s: got %v, %v", pattern, matches, err)
 		}
 	}
 }

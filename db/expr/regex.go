@@ -22,6 +22,15 @@ type regex struct {
 	resume *regexp.Regexp
 	// dissect, if not nil, finds the groups within the text that search matched.
 	dissect *regexp.Regexp
+	// backtracker, if not nil, does the work of all three.
+	backtracker *backtracker
+}
+
+func regexSyntaxError(err error) error {
+	if reason, ok := errors.AsType[*syntax.Error](err); ok {
+		return invalidRegex(reason.Code.String())
+	}
+	return err
 }
 
 func compileRegex(pattern, flags string) (*regex, error) {
@@ -32,10 +41,14 @@ func compileRegex(pattern, flags string) (*regex, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(t.conditions) > 0 {
+		b, err := newBacktracker(t)
+		return &regex{global: t.global, backtracker: b}, err
+	}
 	build := func(before string, body []byte, after string) *regexp.Regexp {
 		compiled, failure := regexp.Compile(t.goFlags() + before + "(?:" + string(body) + ")" + after)
-		if reason, ok := errors.AsType[*syntax.Error](failure); ok {
-			err = invalidRegex(reason.Code.String())
+		if failure != nil {
+			err = regexSyntaxError(failure)
 		} else if !t.shortest {
 			compiled.Longest()
 		}
@@ -82,8 +95,19 @@ func (m match) shift(by int) match {
 	return m
 }
 
+func (re *regex) matches(s string) (bool, error) {
+	if re.backtracker == nil {
+		return re.search.MatchString(s), nil
+	}
+	m, err := re.backtracker.find(s, 0)
+	return m != nil, err
+}
+
 // find returns the first match at or after a byte offset, or nil.
-func (re *regex) find(s string, from int) (m match) {
+func (re *regex) find(s string, from int) (m match, err error) {
+	if re.backtracker != nil {
+		return re.backtracker.find(s, from)
+	}
 	if from == 0 || re.resume == nil {
 		m = match(re.search.FindStringSubmatchIndex(s[from:])).shift(from)
 	} else {
@@ -94,10 +118,10 @@ func (re *regex) find(s string, from int) (m match) {
 	}
 	if m != nil && re.dissect != nil {
 		if groups := match(re.dissect.FindStringSubmatchIndex(s[m[0]:m[1]])); groups != nil {
-			return groups.shift(m[0])
+			return groups.shift(m[0]), nil
 		}
 	}
-	return m
+	return m, nil
 }
 
 // resumeAt returns where the search goes on after m, which may be past the end of s.
@@ -108,15 +132,17 @@ func (m match) resumeAt(s string) int {
 	return m[1] + max(characters.firstSize(s[m[1]:]), 1)
 }
 
-// all yields the matches from a byte offset on, numbered from 1, until the evaluation is cancelled.
-func (re *regex) all(c *call, s string, from int) iter.Seq2[int64, match] {
+// all yields the matches from a byte offset on, numbered from 1, until there is a fault.
+func (r *regexCall) all(from int) iter.Seq2[int64, match] {
 	return func(yield func(int64, match) bool) {
-		for n := int64(1); from <= len(s); n++ {
-			m := re.find(s, from)
-			if m == nil || !yield(n, m) || n%rowsBetweenChecks == 0 && c.abort(c.ctx.interrupted()) != nil {
+		for n := int64(1); r.err == nil && from <= len(r.subject); n++ {
+			var m match
+			if m, r.err = r.pattern.find(r.subject, from); m == nil || !yield(n, m) {
 				return
 			}
-			from = m.resumeAt(s)
+			if from = m.resumeAt(r.subject); n%rowsBetweenChecks == 0 || r.pattern.backtracker != nil {
+				r.err = r.abort(r.ctx.interrupted())
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -45,14 +46,18 @@ func init() {
 func defineRegexOperator(name, flags string, wanted bool) {
 	define(name+"(text, text) bool", fn2(func(c *call, s, pattern string) (bool, error) {
 		re, err := regexOf(c, pattern, flags, false)
-		return err == nil && re.search.MatchString(s) == wanted, err
+		if err != nil {
+			return false, err
+		}
+		matches, err := re.matches(s)
+		return matches == wanted, err
 	}))
 	defineSafeWhen(name, func(e *Expr) bool {
 		if len(e.Args) != 2 || e.Args[1].Op != OpConst {
 			return false
 		}
-		_, err := compileRegex(string(e.Args[1].Value.Bytes), flags)
-		return err == nil
+		re, err := compileRegex(string(e.Args[1].Value.Bytes), flags)
+		return err == nil && re.backtracker == nil
 	})
 }
 
@@ -68,12 +73,13 @@ func regexSubstring(c *call, s, pattern string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if m := re.find(s, 0); m != nil {
+	m, err := re.find(s, 0)
+	if m != nil {
 		if text, ok := m.group(s, min(m.groups(), 1)); ok {
 			return text, nil
 		}
 	}
-	return "", errNull
+	return "", cmp.Or(err, error(errNull))
 }
 
 // regexCall reads the arguments of a regexp_ function, and keeps the first fault that it finds in them.
@@ -121,10 +127,7 @@ func (r *regexCall) start(i int) int {
 // locate returns the offsets of the group that the arguments for start, occurrence and group select, or nil.
 func (r *regexCall) locate(groupAt int) match {
 	from, wanted, group := r.start(2), r.integer(3, "n", 1), int(r.integer(groupAt, "subexpr", 0))
-	if r.err != nil {
-		return nil
-	}
-	for n, m := range r.pattern.all(r.call, r.subject, from) {
+	for n, m := range r.all(from) {
 		if n < wanted {
 			continue
 		}
@@ -141,15 +144,16 @@ func (r *regexCall) locate(groupAt int) match {
 
 func regexpLike(c *call, args []types.Datum) (bool, error) {
 	r := newRegexCall(c, args, 2, false)
-	return r.err == nil && r.pattern.search.MatchString(r.subject), r.err
+	if r.err != nil {
+		return false, r.err
+	}
+	return r.pattern.matches(r.subject)
 }
 
 func regexpCount(c *call, args []types.Datum) (count int64, err error) {
 	r := newRegexCall(c, args, 3, false)
-	if from := r.start(2); r.err == nil {
-		for n := range r.pattern.all(c, r.subject, from) {
-			count = n
-		}
+	for n := range r.all(r.start(2)) {
+		count = n
 	}
 	return count, r.err
 }
@@ -186,47 +190,42 @@ func (m match) captures(subject []byte) types.Datum {
 
 func regexpMatch(c *call, args []types.Datum) (types.Datum, error) {
 	r := newRegexCall(c, args, 2, false)
-	if r.err == nil {
-		if m := r.pattern.find(r.subject, 0); m != nil {
-			return m.captures(args[0].Bytes), nil
-		}
+	for _, m := range r.all(0) {
+		return m.captures(args[0].Bytes), nil
 	}
 	return types.Null, r.err
 }
 
 func regexpMatches(c *call, args []types.Datum) (cursor, error) {
-	r, from := newRegexCall(c, args, 2, true), 0
-	return func(out []*types.Vector) bool {
-		if from > len(r.subject) {
-			return false
+	r := newRegexCall(c, args, 2, true)
+	var found []types.Datum
+	for n, m := range r.all(0) {
+		if n > maxSplitPieces {
+			return nil, tooManyPieces(c)
 		}
-		m := r.pattern.find(r.subject, from)
-		if m == nil {
-			return false
+		if found = append(found, m.captures(args[0].Bytes)); !r.pattern.global {
+			break
 		}
-		out[0].Append(m.captures(args[0].Bytes))
-		if from = m.resumeAt(r.subject); !r.pattern.global {
-			from = len(r.subject) + 1
-		}
-		return true
-	}, r.err
+	}
+	return eachOf(found), r.err
+}
+
+func tooManyPieces(c *call) error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%s() cannot make more than %d pieces", c.expr.Name, maxSplitPieces)
 }
 
 // regexpSplit ignores an empty match at either end of the text or right after another match.
 func regexpSplit(c *call, args []types.Datum) (pieces []types.Datum, err error) {
 	r, done := newRegexCall(c, args, 2, false), 0
-	if r.err != nil {
-		return nil, r.err
-	}
-	for _, m := range r.pattern.all(c, r.subject, 0) {
+	for _, m := range r.all(0) {
 		if m[0] < len(r.subject) && m[1] > done {
 			pieces, done = append(pieces, types.Datum{Bytes: args[0].Bytes[done:m[0]]}), m[1]
 		}
 		if len(pieces) >= maxSplitPieces {
-			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "%s() cannot make more than %d pieces", c.expr.Name, maxSplitPieces)
+			return nil, tooManyPieces(c)
 		}
 	}
-	return append(pieces, types.Datum{Bytes: args[0].Bytes[done:]}), c.aborted
+	return append(pieces, types.Datum{Bytes: args[0].Bytes[done:]}), r.err
 }
 
 // maxSplitPieces bounds the memory that the pieces of one text take.
@@ -243,7 +242,7 @@ func regexpReplace(c *call, args []types.Datum) ([]byte, error) {
 		wanted = 1
 	}
 	out, done := c.buffer(), 0
-	for n, m := range r.pattern.all(c, r.subject, from) {
+	for n, m := range r.all(from) {
 		if n < wanted {
 			continue
 		}
@@ -255,7 +254,7 @@ func regexpReplace(c *call, args []types.Datum) ([]byte, error) {
 			break
 		}
 	}
-	return append(out, r.subject[done:]...), nil
+	return append(out, r.subject[done:]...), r.err
 }
 
 // expand appends a replacement, in which \1 to \9 are groups and \& is the match. It stops past the size limit.

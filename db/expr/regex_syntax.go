@@ -1,7 +1,7 @@
 package expr
 
 // PostgreSQL's advanced regular expressions, translated to Go's syntax. Back references and
-// lookaround need backtracking, which Go's linear-time matcher does not do, so they are refused.
+// lookaround, which Go's matcher lacks, become conditions for regex_backtrack.go.
 
 import (
 	"fmt"
@@ -17,6 +17,9 @@ import (
 
 // maxRepetitions is PostgreSQL's limit on a bound.
 const maxRepetitions = 255
+
+// maxRegexDepth bounds the nesting of groups.
+const maxRegexDepth = 1000
 
 type regexOptions struct {
 	ignoreCase, global, literal, expanded bool
@@ -67,11 +70,23 @@ type regexTranslator struct {
 	out  []byte
 	// greedy holds the offset in out just after each greedy quantifier.
 	greedy []int
-	depth  int
+	// open holds the groups that have yet to close, and closed, by number, whether each capturing one has.
+	open       []openGroup
+	closed     []bool
+	conditions []*regexCondition
 	// shortest is set if the whole pattern prefers its shortest match, which its first quantifier decides.
 	shortest, decided bool
 	// looksBack is set if a match depends on the character before it.
 	looksBack bool
+}
+
+// openGroup is a capturing group if number is set, and a lookaround constraint if condition is.
+type openGroup struct {
+	number    int
+	condition *regexCondition
+	// A constraint's own text starts at offset, and leaves the pattern's preference as it was.
+	offset            int
+	shortest, decided bool
 }
 
 var (
@@ -103,7 +118,7 @@ func translateRegex(pattern, flags string) (*regexTranslator, error) {
 			return nil, err
 		}
 	}
-	if t.depth != 0 {
+	if len(t.open) > 0 {
 		return nil, invalidRegex("parentheses () not balanced")
 	}
 	return t, nil
@@ -141,12 +156,9 @@ func (t *regexTranslator) token() error {
 	case r == '{' && t.rest != "" && unicode.IsDigit(rune(t.rest[0])):
 		return invalidRegex("invalid repetition count(s)")
 	case r == ')':
-		if t.depth--; t.depth < 0 {
-			return invalidRegex("parentheses () not balanced")
-		}
-		t.write(")")
+		return t.closeGroup()
 	default:
-		if r == '|' && t.depth == 0 {
+		if r == '|' && len(t.open) == 0 {
 			t.shortest, t.decided = false, true
 		}
 		t.looksBack = t.looksBack || r == '^'
@@ -169,7 +181,9 @@ func (t *regexTranslator) bound(match []string) error {
 	case match[0] != "{1,1}":
 		t.quantifier(match[0])
 	case t.skip("?"): // {1,1}? and {1,1} only set the preference of what precedes them
-		t.out, t.greedy, t.shortest, t.decided = t.allLazy(), nil, true, true
+		if !t.inLookaround() {
+			t.out, t.greedy, t.shortest, t.decided = t.allLazy(), nil, true, true
+		}
 	default:
 		t.shortest, t.decided = false, true
 	}
@@ -199,20 +213,65 @@ func (t *regexTranslator) allLazy() (lazy []byte) {
 }
 
 func (t *regexTranslator) group() error {
-	switch {
+	g := openGroup{offset: len(t.out), shortest: t.shortest, decided: t.decided}
+	switch lookaround := slices.IndexFunc([]string{"?=", "?!", "?<=", "?<!"}, t.skip); {
+	case lookaround >= 0:
+		g.condition = &regexCondition{behind: lookaround >= 2, negated: lookaround%2 == 1}
 	case t.skip("?#"):
 		_, t.rest, _ = strings.Cut(t.rest, ")")
 		return nil
-	case t.skip("?:"):
+	case t.skip("?:") || t.inLookaround():
 		t.write("(?:")
-	case slices.ContainsFunc([]string{"?=", "?!", "?<=", "?<!"}, t.skip):
-		return sqlerr.Unsupported("lookahead or lookbehind in a regular expression")
 	case t.skip("?"):
 		return invalidRegex("quantifier operand invalid")
 	default:
+		t.closed = append(t.closed, false)
+		g.number = len(t.closed)
 		t.write("(")
 	}
-	t.depth++
+	if t.open = append(t.open, g); len(t.open) > maxRegexDepth {
+		return invalidRegex("regular expression is too complex")
+	}
+	return nil
+}
+
+func (t *regexTranslator) inLookaround() bool {
+	return slices.ContainsFunc(t.open, func(g openGroup) bool { return g.condition != nil })
+}
+
+func (t *regexTranslator) closeGroup() error {
+	if len(t.open) == 0 {
+		return invalidRegex("parentheses () not balanced")
+	}
+	g := t.open[len(t.open)-1]
+	if t.open = t.open[:len(t.open)-1]; g.number > 0 {
+		t.closed[g.number-1] = true
+	}
+	if g.condition == nil {
+		t.write(")")
+		return nil
+	}
+	g.condition.body, t.out, t.shortest, t.decided = string(t.out[g.offset:]), t.out[:g.offset], g.shortest, g.decided
+	t.greedy = slices.DeleteFunc(t.greedy, func(offset int) bool { return offset > g.offset })
+	t.require(g.condition)
+	return nil
+}
+
+// require writes a condition as an empty group, which its position in t.conditions names.
+func (t *regexTranslator) require(c *regexCondition) {
+	t.write(fmt.Sprintf("(?P<%d>)", len(t.conditions)))
+	t.conditions = append(t.conditions, c)
+}
+
+func (t *regexTranslator) backReference(group int) error {
+	if next := 10*group + strings.IndexByte("0123456789", (t.rest + " ")[0]); next >= 10*group && next <= len(t.closed) {
+		t.next()
+		group = next
+	}
+	if group > len(t.closed) || !t.closed[group-1] || t.inLookaround() {
+		return invalidRegex("invalid backreference number")
+	}
+	t.require(&regexCondition{group: group})
 	return nil
 }
 
@@ -234,7 +293,9 @@ func (t *regexTranslator) escape() error {
 		t.looksBack = true
 		t.write(map[rune]string{'A': `\A`, 'y': `\b`, 'Y': `\B`}[r])
 	case 'm', 'M':
-		return t.wordEdge(r == 'm')
+		t.wordEdge(r == 'm')
+	case '1', '2', '3', '4', '5', '6', '7', '8', '9':
+		return t.backReference(int(r - '0'))
 	default:
 		literal, err := t.escapedCharacter(r)
 		t.write(literal)
@@ -244,13 +305,15 @@ func (t *regexTranslator) escape() error {
 }
 
 // wordEdge writes the start or end of a word as a boundary, which is the same beside a word character.
-func (t *regexTranslator) wordEdge(start bool) error {
+func (t *regexTranslator) wordEdge(start bool) {
 	if start && !wordAhead.MatchString(t.rest) || !start && !wordBehind.Match(t.out[max(len(t.out)-64, 0):]) {
-		return sqlerr.Unsupported(`\m or \M away from a word character in a regular expression`)
+		word := "[" + classEscapes['w'] + "]"
+		t.require(&regexCondition{behind: true, negated: start, body: word})
+		t.require(&regexCondition{negated: !start, body: word})
+		return
 	}
 	t.looksBack = true
 	t.write(`\b`)
-	return nil
 }
 
 // escapedCharacter translates an escape that stands for one character.
@@ -269,8 +332,6 @@ func (t *regexTranslator) escapedCharacter(r rune) (string, error) {
 		r, ok = t.codePoint(16, 1, 8)
 	case r == '0':
 		r, ok = t.codePoint(8, 0, 2)
-	case r >= '1' && r <= '9':
-		return "", sqlerr.Unsupported("a back reference in a regular expression")
 	default:
 		ok = r >= utf8.RuneSelf || !isAlphanumeric(r)
 	}
@@ -297,7 +358,8 @@ var unicodeClasses = map[string]string{"alpha": `\pL`, "alnum": `\pL\pN`, "upper
 
 func (t *regexTranslator) brackets() error {
 	if start := t.skip("[:<:]]"); start || t.skip("[:>:]]") {
-		return t.wordEdge(start)
+		t.wordEdge(start)
+		return nil
 	}
 	t.write("[")
 	if t.skip("^") {

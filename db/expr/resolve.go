@@ -31,6 +31,9 @@ func resolveOverload(name string, args []*Expr) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.lacksArrayType(args) {
+		return nil, sqlerr.New(sqlerr.DatatypeMismatch, "could not determine polymorphic type because input has type unknown")
+	}
 	elem, _ := o.bindElement(args)
 	result := o.resultType(elem)
 	converted, err := mapExprs(args, func(i int, arg *Expr) (*Expr, error) {
@@ -80,6 +83,19 @@ func (s *signature) bindElement(args []*Expr) (types.Type, bool) {
 	}
 	elem, err := CommonType("", implied...)
 	return withoutModifier(elem), err == nil
+}
+
+// lacksArrayType reports whether the only polymorphic argument is an array, given as a bare literal.
+func (s *signature) lacksArrayType(args []*Expr) (lacks bool) {
+	for i, arg := range args {
+		if p := s.param(i).pseudo; p == anyArray || p == anyElement {
+			if lacks || p == anyElement || arg.Op != OpConst || arg.Type.Kind != types.KindUnknown {
+				return false
+			}
+			lacks = true
+		}
+	}
+	return lacks
 }
 
 // accepts reports whether the arguments can be converted implicitly to fit.

@@ -36,7 +36,7 @@ func (w sqlWriter) write(e *Expr) string {
 	case OpIn:
 		return w.nested(e.Args[0]) + " IN (" + w.list(e.Args[1:]) + ")"
 	case OpField:
-		return "(" + w.write(e.Args[0]) + ")." + QuoteIdentifier(e.Args[0].Type.Fields[e.Index].Name)
+		return "(" + w.write(e.Args[0]) + ")." + types.QuoteIdentifier(e.Args[0].Type.Fields[e.Index].Name)
 	default:
 		return "(subquery " + strconv.Itoa(e.Index+1) + ")"
 	}

@@ -28,7 +28,7 @@ func init() {
 	define("replace(text, text, text) text", fn3(replaceString))
 	define("translate(text, text, text) text", fn3(translateString), total)
 
-	define("quote_ident(text) text", pure1(QuoteIdentifier), total)
+	define("quote_ident(text) text", pure1(types.QuoteIdentifier), total)
 	defineFor([]string{"text", "any"}, "quote_literal(T) text", fn1(quoteValue), total)
 	defineFor([]string{"text", "any"}, "quote_nullable(T) text", fn1(quoteValue), total, seesNulls)
 }
@@ -253,7 +253,7 @@ func (f *formatter) appendSpecifier(dst []byte) ([]byte, error) {
 	case kind == "I" && null:
 		return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
 	case kind == "I":
-		text = QuoteIdentifier(text)
+		text = types.QuoteIdentifier(text)
 	case kind == "L" && null:
 		text = "NULL"
 	case kind == "L":

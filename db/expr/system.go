@@ -130,7 +130,7 @@ func prettySize(size int64) string {
 
 // listKeywords yields the keywords that need quotes, all as reserved ones.
 func listKeywords(*call, []types.Datum) (cursor, error) {
-	words := eachOf(tabulate(len(keywords), func(i int) types.Datum { return types.TextDatum(keywords[i]) }))
+	words := eachOf(tabulate(len(types.Keywords), func(i int) types.Datum { return types.TextDatum(types.Keywords[i]) }))
 	return func(out []*types.Vector) bool {
 		more := words(out)
 		if more {

@@ -45,7 +45,7 @@ func (d *draft) alterWatermark(table *catalog.Relation, action parse.AlterWaterm
 	if table.Watermark, err = bind.Watermark(d.binding(), table, action.Watermark); err != nil {
 		return err
 	}
-	table.Definition = tableDefinition(table)
+	table.Definition = parse.WithWatermark(table.Definition, action.Watermark)
 	d.startJob(table, optimize.Table(table))
 	return nil
 }

@@ -130,7 +130,9 @@ func (t Type) String() string {
 	case t.Kind == KindStruct && len(t.Fields) > 0:
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			fields[i] = strings.TrimSpace(f.Name + " " + f.Type.String())
+			if fields[i] = f.Type.String(); f.Name != "" {
+				fields[i] = QuoteIdentifier(f.Name) + " " + fields[i]
+			}
 		}
 		return "struct<" + strings.Join(fields, ", ") + ">"
 	}

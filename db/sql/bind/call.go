@@ -54,6 +54,8 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		panic(errorAt(n.Location, sqlerr.SyntaxError, "%s is not allowed here", strings.ToUpper(name)))
 	case name == "proctime" || name == "mz_logical_timestamp":
 		panic(unsupported(n.Location, "%s()", name))
+	case schema == parse.AsAggregate:
+		return b.asAggregate(s, name, n)
 	case builtin && name == "array_transform" && len(n.Args) == 2 && n.Args[1].GetNamedArgExpr() != nil && decoration(n) == "":
 		return b.transformArray(s, n.Args[0], n.Args[1].GetNamedArgExpr())
 	case builtin && n.Over != nil:
@@ -69,6 +71,15 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		return b.setValue(s, e, n.Location)
 	}
 	return e
+}
+
+// asAggregate binds AGGREGATE:f(x), which is f(array_agg(x)).
+func (b *binder) asAggregate(s *scope, name string, n *pg.FuncCall) *expr.Expr {
+	collected := &pg.FuncCall{
+		Funcname: []*pg.Node{pg.MakeStrNode("array_agg")}, Args: n.Args, Location: n.Location,
+		AggOrder: n.AggOrder, AggFilter: n.AggFilter, AggDistinct: n.AggDistinct, Over: n.Over,
+	}
+	return b.expression(s, pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode(name)}, []*pg.Node{{Node: &pg.Node_FuncCall{FuncCall: collected}}}, n.Location))
 }
 
 // plainCall binds a call of a built-in function or of one written in SQL. The latter wins only if

@@ -176,7 +176,7 @@ func constructorDepth(n *pg.Node) int {
 // expecting binds an expression that will be cast, so that array constructors in it take their
 // element type from the cast.
 func (b *binder) expecting(s *scope, n *pg.Node, to types.Type, how expr.Coercion) *expr.Expr {
-	if array := n.GetAArrayExpr(); array != nil && to.Kind == types.KindArray {
+	if array := n.GetAArrayExpr(); array != nil && to.Kind == types.KindArray && (how == expr.Explicit || !onlyNulls(array)) {
 		return b.arrayOf(s, array, to, how)
 	}
 	if row := n.GetRowExpr(); row != nil && len(row.Args) == len(to.Fields) && !slices.ContainsFunc(row.Args, isStar) {
@@ -187,4 +187,9 @@ func (b *binder) expecting(s *scope, n *pg.Node, to types.Type, how expr.Coercio
 		return b.call(row.Location, "row", members...)
 	}
 	return b.expression(s, n)
+}
+
+// onlyNulls reports whether an array constructor has elements, and all are bare NULLs, which make it text[].
+func onlyNulls(array *pg.A_ArrayExpr) bool {
+	return len(array.Elements) > 0 && !slices.ContainsFunc(array.Elements, func(n *pg.Node) bool { return !n.GetAConst().GetIsnull() })
 }

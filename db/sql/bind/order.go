@@ -121,7 +121,14 @@ func (b *binder) orderResult(outer *scope, r *relation, n *pg.SelectStmt) {
 	result := b.rangeOver(s, "", r)
 	s.ranges = []*rangeVar{result}
 	p := projection{binder: b, level: s.level}
-	r.orderBy = p.keys(b.orderBy(s, n.SortClause, b.columnTargets(result.columns, nowhere)))
+	keys := b.orderBy(s, n.SortClause, b.columnTargets(result.columns, nowhere))
+	for _, key := range keys {
+		if key.value.Op != expr.OpColumn && len(n.ValuesLists) == 0 {
+			panic(errorAt(key.location, sqlerr.InvalidColumnReference, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause").
+				hint("Add the expression to every SELECT, or move the UNION into a FROM clause."))
+		}
+	}
+	r.orderBy = p.keys(keys)
 	r.node = p.over(r.node)
 }
 
@@ -158,13 +165,16 @@ func (b *binder) limitByRank(top *logical.TopN) logical.Node {
 	numbered := &logical.Window{Input: top.Input, OrderBy: top.OrderBy, Columns: []logical.ColumnID{id}, Calls: []plan.WindowCall{{
 		AggregateCall: plan.AggregateCall{Name: "row_number", Type: types.Int64}, Frame: defaultFrame,
 	}}}
+	checked := func(count *expr.Expr, clauseName string) *expr.Expr {
+		return b.call(nowhere, "checked_row_count", count, expr.Const(types.TextDatum(clauseName), types.Text))
+	}
 	position := b.read(id)
 	if top.Offset != nil {
-		position = b.call(nowhere, "-", position, coalesce(top.Offset, bigint(0)))
+		position = b.call(nowhere, "-", position, coalesce(checked(top.Offset, "OFFSET"), bigint(0)))
 	}
 	kept := b.call(nowhere, ">", position, bigint(0))
 	if top.Limit != nil {
-		kept = expr.And(kept, b.call(nowhere, "is not false", b.call(nowhere, "<=", position, top.Limit)))
+		kept = expr.And(kept, b.call(nowhere, "is not false", b.call(nowhere, "<=", position, checked(top.Limit, "LIMIT"))))
 	}
 	return filter(numbered, kept)
 }

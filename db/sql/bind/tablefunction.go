@@ -14,8 +14,8 @@ func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 	nodes := functionsOf(n)
 	name, _ := outputName(nodes[0])
 	switch first := nodes[0].GetFuncCall(); {
-	case name == "gap_fill":
-		panic(unsupported(locate(nodes[0]), "GAP_FILL"))
+	case name == "gap_fill" && first != nil && len(nodes) == 1 && !n.Ordinality:
+		item = b.gapFill(s, first)
 	case (name == "tumble" || name == "hop") && first != nil && len(nodes) == 1 && !n.Ordinality:
 		item = b.timeWindow(s, name, first)
 	default:

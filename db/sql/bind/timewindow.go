@@ -28,9 +28,7 @@ func (b *binder) timeWindow(s *scope, name string, n *pg.FuncCall) *fromItem {
 	if len(n.Args) < required || len(n.Args) > required+1 || n.Args[0].GetColumnRef() == nil || isStar(n.Args[0]) || n.Args[1].GetColumnRef() == nil {
 		panic(errorAt(n.Location, sqlerr.UndefinedFunction, "%s takes the arguments (relation, column, %s [, offset])", name, usage))
 	}
-	input := &pg.RangeVar{Location: locate(n.Args[0])}
-	input.Schemaname, input.Relname = b.splitName(stringsOf(n.Args[0].GetColumnRef().Fields), input.Location)
-	item := b.namedRelation(s, input)
+	item := b.relationArgument(s, n.Args[0])
 	time := b.windowTime(&scope{level: s.level, ranges: item.ranges}, n.Args[1])
 	slide, size, offset := b.windowMicros(n.Args[2]), b.windowMicros(n.Args[required-1]), int64(0)
 	if len(n.Args) > required {
@@ -60,6 +58,13 @@ func (b *binder) timeWindow(s *scope, name string, n *pg.FuncCall) *fromItem {
 	b.addWindowColumn(s, item.whole(), "window_start", startID, n.Location)
 	b.addWindowColumn(s, item.whole(), "window_end", endID, n.Location)
 	return item
+}
+
+// relationArgument binds the name of a relation, which the parser took for that of a column.
+func (b *binder) relationArgument(s *scope, n *pg.Node) *fromItem {
+	input := &pg.RangeVar{Location: locate(n)}
+	input.Schemaname, input.Relname = b.splitName(stringsOf(n.GetColumnRef().Fields), input.Location)
+	return b.namedRelation(s, input)
 }
 
 func (b *binder) addWindowColumn(s *scope, r *rangeVar, name string, id logical.ColumnID, location int32) {

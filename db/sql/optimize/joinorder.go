@@ -149,13 +149,36 @@ func (g *joinGraph) candidates() []*candidate {
 			at, all = len(all), append(all, &candidate{touched[0], touched[1], unlinked, 1, 1})
 		}
 		c := all[at]
-		if link := edge.between(g.parts[c.first].columns, g.parts[c.second].columns); link <= byFallibleKey {
+		if link := g.linkOf(edge, g.parts[c.first].columns, g.parts[c.second].columns); link <= byFallibleKey {
 			c.link, c.divisor = min(c.link, link), c.divisor*edge.distinct
 		} else {
 			c.link, c.fraction = min(c.link, link), c.fraction*selectivity(edge.conjunct)
 		}
 	}
 	return all
+}
+
+// linkOf puts off a key that can fail while a join with some third part may yet remove its rows.
+func (g *joinGraph) linkOf(edge *joinEdge, a, b set) link {
+	link := edge.between(a, b)
+	if link != byFallibleKey {
+		return link
+	}
+	var atRisk set
+	for i, side := range edge.sides {
+		for _, part := range []set{a, b} {
+			if side.within(part) && edge.conjunct.Args[i].CanFail() {
+				atRisk = atRisk.union(part)
+			}
+		}
+	}
+	earlier := slices.Index(g.edges, edge)
+	for i, other := range g.edges {
+		if (other.movable || i < earlier) && other.reads.overlaps(atRisk) && !other.reads.within(a.union(b)) {
+			return unlinked
+		}
+	}
+	return link
 }
 
 func (e *joinEdge) between(a, b set) link {

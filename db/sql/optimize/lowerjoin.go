@@ -53,48 +53,52 @@ func (p *planner) lowerJoin(n *node, needed set) flow {
 
 // splitCondition picks the equalities to hash on. A key is computed for every row of its input,
 // so one that can fail stays in the condition, where only pairs that match otherwise meet it.
-// With no other key that would try every pair. Then the keys that can only overflow are used
-// after all, or failing those the one that guardedKey allows.
+// With no other key that would try every pair, so guardedKeys then looks further.
 func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
-	isKey := func(e *expr.Expr) bool {
-		_, ok := asEquality(e, left, right)
-		return ok
-	}
-	chosen, residual := partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && movable(e) })
+	chosen, residual := partition(conjuncts, func(e *expr.Expr) bool { return isKey(e, left, right) && movable(e) })
 	if len(chosen) == 0 {
-		chosen, residual = partition(conjuncts, func(e *expr.Expr) bool { return isKey(e) && onlyOverflows(e) })
+		return guardedKeys(conjuncts, left, right)
 	}
-	if len(chosen) == 0 {
-		return guardedKey(conjuncts, left, right)
-	}
-	for i, e := range chosen {
-		if !among(chosen[:i])(e) {
+	return asKeys(chosen, left, right), residual
+}
+
+func isKey(e *expr.Expr, left, right set) bool {
+	_, ok := asEquality(e, left, right)
+	return ok
+}
+
+func asKeys(equalities []*expr.Expr, left, right set) (keys []equality) {
+	for i, e := range equalities {
+		if !among(equalities[:i])(e) {
 			eq, _ := asEquality(e, left, right)
 			keys = append(keys, eq)
 		}
 	}
-	return keys, residual
+	return keys
 }
 
-// guardedKey makes a key of an equality that can fail if the other conjuncts each read one input.
-// It is computed only for the rows that pass them, and is NULL for the rest.
-func guardedKey(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
+// guardedKeys makes keys of the equalities that can only overflow. Failing those, it takes the
+// first one that can fail, if all that may keep rows from it reads one input alone. Such a key is
+// computed only for the rows that pass their input's own conjuncts, and is NULL for the rest.
+func guardedKeys(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
 	onLeft, rest := partition(conjuncts, movableOnto(left))
 	onRight, rest := partition(rest, movableOnto(right))
-	if len(rest) != 1 {
-		return nil, conjuncts
+	chosen, others := partition(rest, func(e *expr.Expr) bool { return isKey(e, left, right) && onlyOverflows(e) })
+	if len(chosen) == 0 {
+		if len(rest) == 0 || !isKey(rest[0], left, right) || slices.ContainsFunc(rest, movable) {
+			return nil, conjuncts
+		}
+		chosen, others = rest[:1], rest[1:]
 	}
-	eq, ok := asEquality(rest[0], left, right)
-	if !ok {
-		return nil, conjuncts
+	guard := func(own []*expr.Expr, e *expr.Expr) *expr.Expr {
+		if len(own) == 0 {
+			return e
+		}
+		return onlyIf(expr.And(own...), e)
 	}
-	eq.left, eq.right = onlyIf(expr.And(onLeft...), eq.left), onlyIf(expr.And(onRight...), eq.right)
-	return []equality{eq}, slices.Concat(onLeft, onRight)
-}
-
-func onlyOverflows(e *expr.Expr) bool {
-	transparent := isEquality(e) || isCall(e, "+") || isCall(e, "-") || isCall(e, "*") || uncast(e) != e
-	return !e.CanFail() || transparent && every(e.Args, onlyOverflows)
+	return mapped(asKeys(chosen, left, right), func(eq equality) equality {
+		return equality{guard(onLeft, eq.left), guard(onRight, eq.right), eq.nullSafe}
+	}), slices.Concat(onLeft, onRight, others)
 }
 
 // sameWidth gives both operands of an equality one kind, with as few casts as it can.

@@ -5,7 +5,7 @@
 // physical operators, which for a job also places exchanges and cuts fragments.
 //
 // No pass moves an expression that can fail to where it sees rows that the written query keeps
-// from it. The one exception is a join whose only equalities can fail: see splitCondition.
+// from it. The exceptions, each of which avoids a much slower plan, are in guardedKeys and whenNeeded.
 // The query that is passed in is never changed.
 package optimize
 

@@ -44,22 +44,22 @@ func (s *scope) semiJoin(e *expr.Expr) bool {
 	if sub.joined || sub.kind == logical.Scalar || sub.kind == logical.Exists && sub.root.free.empty() {
 		return false
 	}
-	kind, test := plan.Semi, trueExpr
+	kind, test, guard := plan.Semi, trueExpr, s.whenNeeded(sub, nil)
 	if sub.kind == logical.Any {
 		test = s.prepareTest(sub, nil)
 	}
 	if !negated {
-		s.input = s.dependentJoin(kind, s.input, sub.root, expr.Conjuncts(test), nil)
+		s.input = s.dependentJoin(kind, s.input, sub.root, expr.Conjuncts(test), guard)
 		return true
 	}
 	if sub.kind == logical.Any {
-		if unknown, ok := s.unknownWithoutMatch(sub.root, test, nil); !ok {
+		if unknown, ok := s.unknownWithoutMatch(sub.root, test, guard); !ok {
 			test = call("is not false", test)
 		} else if unknown != nil {
 			s.input = newFilter(s.input, call("is not true", unknown))
 		}
 	}
-	s.input = s.dependentJoin(plan.Anti, s.input, sub.root, expr.Conjuncts(test), nil)
+	s.input = s.dependentJoin(plan.Anti, s.input, sub.root, expr.Conjuncts(test), guard)
 	return true
 }
 

@@ -99,13 +99,14 @@ func (s *scope) value(index int, guard *expr.Expr) *expr.Expr {
 	}
 	var value *expr.Expr
 	sub := s.subqueries[index]
+	needed := s.whenNeeded(sub, guard)
 	switch sub.kind {
 	case logical.Scalar:
-		value = s.scalar(sub, guard)
+		value = s.scalar(sub, needed)
 	case logical.Exists:
-		value = s.exists(sub.root, guard)
+		value = s.exists(sub.root, needed)
 	case logical.Any:
-		value = s.anyRow(sub.root, s.prepareTest(sub, guard), guard)
+		value = s.anyRow(sub.root, s.prepareTest(sub, guard), needed)
 	}
 	if guard == nil || !sub.root.canFail() && !sub.result.CanFail() {
 		if s.values == nil {
@@ -114,6 +115,22 @@ func (s *scope) value(index int, guard *expr.Expr) *expr.Expr {
 		s.values[index] = value
 	}
 	return value
+}
+
+// whenNeeded returns a guard that also keeps a subquery from failing while no row evaluates it.
+// That costs a second copy of the input, so a mere risk of overflow does not earn one.
+func (s *scope) whenNeeded(sub *subquery, guard *expr.Expr) *expr.Expr {
+	if guard == nil && !s.input.hasOneRow() && !s.input.computes(isVolatile) && failsUncorrelated(sub.root) {
+		return trueExpr
+	}
+	return guard
+}
+
+func failsUncorrelated(n *node) bool {
+	if n.free.empty() {
+		return n.computes(func(e *expr.Expr) bool { return !onlyOverflows(e) })
+	}
+	return slices.ContainsFunc(n.inputs, failsUncorrelated)
 }
 
 func (s *scope) scalar(sub *subquery, guard *expr.Expr) *expr.Expr {

@@ -23,6 +23,7 @@ func (p *parser) watermark() *Watermark {
 	p.expect("as")
 	w.Expr = p.expression(p.until(func() bool { return p.sees(",") || p.sees("with", "ttl") }))
 	w.TTL = p.accept("with", "ttl")
+	w.Text = p.text[w.Column.Location:p.lookAhead(-1).end]
 	return w
 }
 

@@ -14,6 +14,8 @@ const (
 	StarExcept = "* except"
 	// IgnoreNulls is IGNORE NULLS, as a function called in a window function's last argument.
 	IgnoreNulls = "ignore nulls"
+	// AsAggregate is the prefix of AGGREGATE:f(x), as the schema of f.
+	AsAggregate = "aggregate:"
 	// Corresponding is CORRESPONDING BY (a, ...), as an extra operand between the two of a set
 	// operation, which selects a function of those columns.
 	Corresponding = "corresponding by"
@@ -49,6 +51,11 @@ func (p *parser) rewrite(replace replacer) {
 			if p.seesStarExcept() {
 				replace(p.advance(), ` "`+StarExcept+`"`)
 				replace(p.peek(), "")
+			}
+		case "aggregate":
+			if p.sees("aggregate", ":") && p.lookAhead(3).text == "(" {
+				replace(p.advance(), `"`+AsAggregate+`"`)
+				replace(p.peek(), ".")
 			}
 		case "ignore":
 			if p.sees("ignore", "nulls", ")") {
@@ -87,10 +94,6 @@ func (p *parser) refuseUnsupportedSyntax() {
 	switch p.peek().text {
 	case "emit", "for", "begin":
 		p.refuseAny(unsupportedClauses)
-	case "aggregate":
-		if p.sees("aggregate", ":") && p.lookAhead(3).text == "(" {
-			p.unsupported("the AGGREGATE: prefix")
-		}
 	case "changelog":
 		if p.lookAhead(-1).text == "as" && p.lookAhead(-3).text == "with" {
 			p.unsupported("WITH ... AS CHANGELOG")

@@ -79,6 +79,8 @@ type Watermark struct {
 	TTL    bool
 	Column Name
 	Expr   *pg.Node
+	// Text is the clause as written, from the column on.
+	Text string
 }
 
 // CreateTable is CREATE TABLE, or CREATE SOURCE if Source is set.

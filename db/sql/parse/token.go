@@ -9,6 +9,7 @@ import (
 	pgparser "github.com/pganalyze/pg_query_go/v5/parser"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 // token is a word, literal or punctuation mark. The zero token stands for the end of input.
@@ -103,13 +104,6 @@ func translate(err error, text string, origin func(offset int32) int32) *sqlerr.
 }
 
 // QuoteIdent returns a name as it must be written in SQL.
-func QuoteIdent(name string) string {
-	tokens, err := scan(name)
-	if err == nil && len(tokens) == 1 && tokens[0].text == name && name[0] != '"' &&
-		(tokens[0].kind == pg.Token_IDENT || tokens[0].keyword == pg.KeywordKind_UNRESERVED_KEYWORD) {
-		return name
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
-}
+func QuoteIdent(name string) string { return types.QuoteIdentifier(name) }
 
 func quoteLiteral(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

@@ -1,0 +1,119 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// The roles that GAP_FILL's later arguments give to columns.
+const (
+	carryForward = "locf"
+	interpolate  = "interpolate"
+	keepNull     = "keepnull"
+	partitionBy  = "partition_by"
+	timeline     = "time"
+)
+
+// gapFill binds GAP_FILL(relation, time, step [, role(column, ...)]...). A window gives each row
+// its predecessor, and a series from that one's time then yields the row and the gap before it.
+func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
+	if len(n.Args) < 3 || n.Args[0].GetColumnRef() == nil || isStar(n.Args[0]) {
+		panic(errorAt(n.Location, sqlerr.UndefinedFunction, "GAP_FILL takes the arguments (relation, column, step [, strategy(column)]...)"))
+	}
+	item := b.relationArgument(s, n.Args[0])
+	inner := &scope{level: s.level, ranges: item.ranges}
+	time := b.gapColumn(inner, n.Args[1])
+	if kind := time.Type.Kind; kind != types.KindTimestamp && kind != types.KindTimestamptz {
+		panic(errorAt(locate(n.Args[1]), sqlerr.DatatypeMismatch, "the time column of GAP_FILL must be a timestamp, not type %s", time.Type))
+	}
+	if b.windowMicros(n.Args[2]) <= 0 {
+		panic(errorAt(locate(n.Args[2]), sqlerr.InvalidParameterValue, "the step of GAP_FILL must be positive"))
+	}
+	roles := b.gapRoles(inner, time, n.Args[3:])
+	window := &logical.Window{Input: item.node, OrderBy: []types.SortKey{{Column: time.Index}}}
+	previous, whole := map[logical.ColumnID]*expr.Expr{}, item.whole()
+	for _, c := range whole.columns {
+		switch t := b.read(c.id).Type; roles[c.id] {
+		case partitionBy:
+			window.PartitionBy = append(window.PartitionBy, c.id)
+		case timeline, carryForward, interpolate:
+			id := b.newColumn("previous "+c.name, t)
+			window.Columns, previous[c.id] = append(window.Columns, id), b.read(id)
+			window.Calls = append(window.Calls, plan.WindowCall{AggregateCall: plan.AggregateCall{Name: "lag", Type: t, Args: []int{c.id}}, Frame: defaultFrame})
+		}
+	}
+	first := coalesce(previous[time.Index], time, expr.Const(types.IntDatum(0), time.Type))
+	last := b.call(nowhere, "greatest", first, b.call(nowhere, "-", time, interval(1)))
+	step := b.require(b.expression(inner, n.Args[2]), types.Interval, "GAP_FILL", locate(n.Args[2]))
+	series := b.newSetCall(s.level, fromInput, b.call(nowhere, "generate_series", first, last, step))
+	expanded, ordinality := b.projectSet(nil, window, []*setCall{series})
+
+	// The series starts at the predecessor's time, which is no gap, so that element stands for the row.
+	isRow, at := b.call(nowhere, "=", b.read(ordinality), bigint(1)), b.read(series.columns[0])
+	p := projection{binder: b}
+	for i, c := range whole.columns {
+		value := b.read(c.id)
+		filler := null(value.Type)
+		switch roles[c.id] {
+		case partitionBy:
+			continue
+		case timeline:
+			filler = at
+		case carryForward:
+			filler = previous[c.id]
+		case interpolate:
+			filler = b.interpolated(previous[c.id], value, b.call(nowhere, "-", at, first), b.call(nowhere, "-", time, first))
+		}
+		whole.columns[i].id = b.ownColumn(s.level, fromInput, c.name, value.Type)
+		p.set(whole.columns[i].id, &expr.Expr{Op: expr.OpCase, Type: value.Type, Args: []*expr.Expr{isRow, value, filler}})
+	}
+	item.node, item.orderBy, whole.key = p.over(expanded), nil, nil
+	return item
+}
+
+func (b *binder) gapColumn(s *scope, n *pg.Node) *expr.Expr {
+	e := b.expression(s, n)
+	if e.Op != expr.OpColumn {
+		panic(errorAt(locate(n), sqlerr.InvalidColumnReference, "GAP_FILL needs the name of a column here"))
+	}
+	return e
+}
+
+func (b *binder) gapRoles(s *scope, time *expr.Expr, args []*pg.Node) map[logical.ColumnID]string {
+	roles := map[logical.ColumnID]string{time.Index: timeline}
+	for _, arg := range args {
+		role := lastName(arg.GetFuncCall().GetFuncname())
+		if !slices.Contains([]string{carryForward, interpolate, keepNull, partitionBy}, role) {
+			panic(errorAt(locate(arg), sqlerr.UndefinedFunction, "expected LOCF, INTERPOLATE, KEEPNULL or PARTITION_BY of a column"))
+		}
+		for _, name := range arg.GetFuncCall().Args {
+			c := b.gapColumn(s, name)
+			if roles[c.Index] != "" {
+				panic(errorAt(locate(name), sqlerr.DuplicateColumn, "GAP_FILL names column %q more than once", b.query.Columns[c.Index].Name))
+			}
+			if role == interpolate && !expr.CanCast(c.Type, types.Float64, expr.Implicit) {
+				panic(errorAt(locate(name), sqlerr.DatatypeMismatch, "cannot interpolate values of type %s", c.Type))
+			}
+			roles[c.Index] = role
+		}
+	}
+	return roles
+}
+
+// interpolated is the value that lies the interval elapsed into a straight run of the interval total.
+func (b *binder) interpolated(from, to, elapsed, total *expr.Expr) *expr.Expr {
+	seconds := func(span *expr.Expr) *expr.Expr {
+		return b.call(nowhere, "extract", expr.Const(types.TextDatum("epoch"), types.Text), span)
+	}
+	// Adding a numeric zero widens integers, whose difference could overflow.
+	rise := b.call(nowhere, "-", b.call(nowhere, "+", to, b.cast(integer(0), types.Numeric, expr.Implicit, nowhere)), from)
+	gained := b.call(nowhere, "/", b.call(nowhere, "*", rise, seconds(elapsed)), seconds(total))
+	return b.cast(b.call(nowhere, "+", from, gained), to.Type, expr.Assignment, nowhere)
+}
