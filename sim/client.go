@@ -58,15 +58,24 @@ type client struct {
 	wire *pgproto3.Frontend
 	// lingers, unless 0, makes it read in transactions and rest up to that long between statements.
 	lingers time.Duration
+	timeout time.Duration
 }
 
 // answer is what a statement returned. NULL is the empty string.
 type answer struct {
-	rows [][]string
-	tag  string
+	rows  [][]string
+	tag   string
+	oids  []uint32
+	nulls []position
+	// status is that of the transaction afterwards.
+	status byte
 }
 
-func (s *simulation) newClient(name string) *client { return &client{simulation: s, name: name} }
+type position struct{ row, column int }
+
+func (s *simulation) newClient(name string) *client {
+	return &client{simulation: s, name: name, timeout: statementTimeout}
+}
 
 func (c *client) connect() (err error) {
 	if c.conn != nil {
@@ -115,6 +124,11 @@ func (c *client) query(sql string) (answer, error) {
 	if c.Chance(0.2) {
 		messages = []pgproto3.FrontendMessage{&pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{}}
 	}
+	return c.send(sql, messages...)
+}
+
+// send exchanges the messages of one statement, and puts that on the timeline.
+func (c *client) send(sql string, messages ...pgproto3.FrontendMessage) (answer, error) {
 	c.Logf("%s> %s", c.name, sql)
 	a, err := c.exchange(messages...)
 	if err != nil {
@@ -155,7 +169,7 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 	for _, message := range messages {
 		c.wire.Send(message)
 	}
-	err := c.conn.SetDeadline(c.driver.Now().Add(statementTimeout))
+	err := c.conn.SetDeadline(c.driver.Now().Add(c.timeout))
 	if err == nil {
 		err = c.wire.Flush()
 	}
@@ -163,10 +177,16 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 		var message pgproto3.BackendMessage
 		message, err = c.wire.Receive()
 		switch m := message.(type) {
+		case *pgproto3.RowDescription:
+			for _, field := range m.Fields {
+				a.oids = append(a.oids, field.DataTypeOID)
+			}
 		case *pgproto3.DataRow:
 			row := make([]string, len(m.Values))
 			for i, value := range m.Values {
-				row[i] = string(value)
+				if row[i] = string(value); value == nil {
+					a.nulls = append(a.nulls, position{len(a.rows), i})
+				}
 			}
 			a.rows = append(a.rows, row)
 		case *pgproto3.CommandComplete:
@@ -177,6 +197,7 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 				failure = fmt.Errorf("%w, %w", failure, errDamageInjected)
 			}
 		case *pgproto3.ReadyForQuery:
+			a.status = m.TxStatus
 			return a, failure
 		}
 	}

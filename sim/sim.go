@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,6 +48,8 @@ var errBehind = errors.New("not caught up")
 type Options struct {
 	// Workloads names the optional workloads to run, in place of those that the seed would draw.
 	Workloads []string
+	// Script, unless nil, runs in place of all workloads.
+	Script *Script
 	// Only, unless nil, lists the steps to take, in place of those that the seed would draw.
 	Only Steps
 	// Schedule picks another interleaving of the same topology, statements and faults.
@@ -66,8 +69,10 @@ type Result struct {
 	// Timeline has every statement, log message and fault, and Incidents only the faults.
 	Timeline, Incidents []string
 	Workloads           []string
-	Steps               Steps
-	Probes              map[string]int
+	// Notes say what could not be checked.
+	Notes  []string
+	Steps  Steps
+	Probes map[string]int
 	// Statements counts those that were acknowledged, and Faults the nemesis's strikes.
 	Statements, Faults int
 }
@@ -87,6 +92,8 @@ type simulation struct {
 	// stormBegan is on the driver's clock. over tells the clients to stop.
 	stormBegan time.Duration
 	over       env.Latch
+	player     *player
+	notes      []string
 	taken      Steps
 }
 
@@ -96,16 +103,24 @@ func Run(seed uint64, o Options) Result {
 	if o.recorder != nil {
 		o.recorder.simulation, options.Watcher = s, o.recorder
 	}
+	if o.Script != nil {
+		options.TimeLimit, options.SwitchLimit = 24*time.Hour, 200_000_000
+	}
 	s.World = world.New(seed, options)
 	s.Apart("cluster", func() { s.cluster = newCluster(s.World) })
 	s.Apart("nemesis", func() { s.nemesis = newNemesis(s.World, s.cluster) })
 	s.audit = newAudit(s.World)
-	s.buildWorkloads(o.Workloads)
+	if o.Script == nil {
+		s.buildWorkloads(o.Workloads)
+	} else {
+		s.player = newPlayer(s)
+		s.add("script", s.player)
+	}
 	s.Announce("workloads: %s", strings.Join(s.workloadNames, ", "))
 	err := s.Run(s.drive)
 	s.cluster.free()
 	return Result{
-		Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Incidents: s.Announced(), Workloads: s.workloadNames, Steps: s.taken,
+		Trace: s.Trace(), Err: err, Timeline: s.Timeline(), Incidents: s.Announced(), Workloads: s.workloadNames, Steps: s.taken, Notes: s.notes,
 		Probes:     s.Probes(),
 		Statements: s.Probes()[acknowledgedProbe], Faults: s.nemesis.strikes,
 	}
@@ -170,7 +185,11 @@ func (s *simulation) storm() {
 			clients.Go(s.driver, a.name, func() { s.repeat(s.workloadNames[i]+"."+a.name, a) })
 		}
 	}
-	s.rage(func() { s.driver.Sleep(length) })
+	if s.player != nil {
+		s.rage(s.player.play)
+	} else {
+		s.rage(func() { s.driver.Sleep(length) })
+	}
 	s.driver.Sleep(lull)
 	s.over.Set(struct{}{})
 	clients.Wait(s.driver)
@@ -219,6 +238,12 @@ func (s *simulation) eventually(attempt func() error) error {
 		if s.Now() > deadline {
 			return progress.violated("%w: after %v of calm: %w", world.ErrHang, patience, err)
 		}
+	}
+}
+
+func (s *simulation) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
 	}
 }
 

@@ -30,6 +30,7 @@ type Sweep struct {
 type tally struct {
 	seeds, statements, faults int
 	failed                    []uint64
+	notes                     []string
 	probes                    map[string]int
 }
 
@@ -52,9 +53,14 @@ func (s Sweep) Run() (err error) {
 			break
 		}
 	}
+	summary := strings.Join(total.notes, "")
 	if s.First < s.Last {
-		_, err = io.WriteString(s.Details, total.describe(cpuTime()-began))
+		if s.Script == nil {
+			summary += describeProbes(total.probes, os.DirFS("."))
+		}
+		summary += total.describe(cpuTime() - began)
 	}
+	_, err = io.WriteString(s.Details, summary)
 	if len(total.failed) > 0 {
 		err = errors.Join(err, fmt.Errorf("these seeds failed: %v", total.failed))
 	}
@@ -66,6 +72,11 @@ func (t *tally) add(seed uint64, result Result) {
 	if result.Err != nil {
 		t.failed = append(t.failed, seed)
 	}
+	for _, note := range result.Notes {
+		if line := "note: " + note + "\n"; !slices.Contains(t.notes, line) {
+			t.notes = append(t.notes, line)
+		}
+	}
 	for name, count := range result.Probes { //determinism:unordered it only adds up
 		t.probes[name] += count
 	}
@@ -73,7 +84,7 @@ func (t *tally) add(seed uint64, result Result) {
 
 func (t *tally) describe(cpu time.Duration) string {
 	seeds := float64(t.seeds)
-	return describeProbes(t.probes, os.DirFS(".")) + fmt.Sprintf("%d seeds, %d failed; a seed averaged %.0f acknowledged statements, %.1f faults and %.2f CPU seconds\n",
+	return fmt.Sprintf("%d seeds, %d failed; a seed averaged %.0f acknowledged statements, %.1f faults and %.2f CPU seconds\n",
 		t.seeds, len(t.failed), float64(t.statements)/seeds, float64(t.faults)/seeds, cpu.Seconds()/seeds)
 }
 
@@ -116,7 +127,9 @@ func (r Result) excerpt() string {
 
 // flags returns the options as the command line spells them.
 func (o Options) flags() (text string) {
-	if len(o.Workloads) > 0 {
+	if o.Script != nil {
+		text += " --script " + quoteForShell(o.Script.Path)
+	} else if len(o.Workloads) > 0 {
 		text += " --workload " + strings.Join(o.Workloads, ",")
 	}
 	if o.Only != nil {

@@ -10,11 +10,14 @@ import (
 	"github.com/freshet-db/freshet/sim"
 )
 
+// scriptSeeds is how many seeds a script gets if none is named.
+const scriptSeeds = 20
+
 func simCommand() *cobra.Command {
 	var sweep sim.Sweep
-	var seeds, only string
+	var seeds, only, script string
 	command := &cobra.Command{
-		Use:   "sim --seed N | --seeds A..B",
+		Use:   "sim --seed N | --seeds A..B | --script FILE",
 		Short: "Run a simulated cluster under faults, and check its promises",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
@@ -29,6 +32,14 @@ func simCommand() *cobra.Command {
 					return fmt.Errorf("--only: %w", err)
 				}
 			}
+			if command.Flags().Changed("script") {
+				if sweep.Script, err = sim.LoadScript(script); err != nil {
+					return err
+				}
+				if !command.Flags().Changed("seed") && !command.Flags().Changed("seeds") {
+					sweep.First, sweep.Last = 1, scriptSeeds
+				}
+			}
 			return sweep.Run()
 		},
 	}
@@ -36,12 +47,14 @@ func simCommand() *cobra.Command {
 	flags.Uint64Var(&sweep.First, "seed", 0, "the seed to run")
 	flags.StringVar(&seeds, "seeds", "", "a range of seeds to run, such as 1..200")
 	flags.StringSliceVar(&sweep.Workloads, "workload", nil, "run these workloads, not those that each seed draws: "+strings.Join(sim.WorkloadNames(), ", "))
+	flags.StringVar(&script, "script", "", "run this .sql or .slt file under faults, and check each view against its query")
 	flags.BoolVar(&sweep.Shrink, "shrink", false, "cut a failure down to the fewest statements and faults")
 	flags.StringVar(&only, "only", "", "take only these steps, as --shrink prints them")
 	flags.Uint64Var(&sweep.Schedule, "schedule", 0, "another interleaving of the same seed")
 	flags.BoolVar(&sweep.FailFast, "fail-fast", false, "stop at the first seed that fails")
 	flags.BoolVarP(&sweep.Verbose, "verbose", "v", false, "print the whole timeline as it happens")
-	command.MarkFlagsOneRequired("seed", "seeds")
+	command.MarkFlagsOneRequired("seed", "seeds", "script")
+	command.MarkFlagsMutuallyExclusive("script", "workload")
 	command.MarkFlagsMutuallyExclusive("seed", "seeds")
 	return command
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
@@ -25,6 +26,9 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 	if err != nil {
 		return err
 	}
+	if c.env.Fault("ddl.plan_again") {
+		return ErrCatalogChanged
+	}
 	reply, err := l.change(cancel, protocol.Request{Alter: &state.Alter{Change: change, Jobs: jobs}}, nil)
 	if err == nil && reply.Stale {
 		return ErrCatalogChanged
@@ -35,6 +39,9 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 // AwaitCreated waits until a new job has taken in what its inputs held when it was created, and
 // if it is a successor, until it has taken its view's place.
 func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
+	if c.env.Fault("ddl.stall_before_wait") {
+		env.WaitAny(c.env, time.Second, cancel)
+	}
 	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
 		switch job := s.Job(r.ID); {
 		case job == nil && r.Replacement != nil && s.Catalog.Succeeded(*r.Replacement):

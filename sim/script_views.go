@@ -1,0 +1,140 @@
+package sim
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// rowsShown bounds each half of a difference in a message.
+const rowsShown = 10
+
+var unrepeatable = regexp.MustCompile(`(?i)\b((now|proctime|random|gen_random_uuid|clock_timestamp)\s*\(|(current_(timestamp|date|time)|localtime|localtimestamp)\b)`)
+
+// compareViews holds a share of the materialized views to their queries, unless a transaction is open.
+// One that reads files can be compared only in the end, when it has had time to take all of them.
+func (p *player) compareViews(share float64, final bool) error {
+	durable := p.audit.durable
+	relations := durable.Catalog.Relations
+	if p.session.transaction != nil || slices.ContainsFunc(relations, func(r *catalog.Relation) bool { return r.Replacement != nil }) {
+		return nil
+	}
+	for _, view := range relations {
+		if view.Kind != catalog.MaterializedView || !p.Chance(share) {
+			continue
+		}
+		obstacle, readsFiles := obstacleTo(durable, view)
+		if obstacle != "" {
+			p.note("%s is not compared with its query: %s", view.Name, obstacle)
+		} else if final || !readsFiles {
+			if err := p.compareView(durable, view, readsFiles); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// obstacleTo says why a view need not equal what its query returns now, if there is a reason.
+func obstacleTo(durable *state.State, view *catalog.Relation) (obstacle string, readsFiles bool) {
+	if unrepeatable.MatchString(view.Definition) {
+		obstacle = "it reads the clock or random numbers"
+	}
+	durable.Job(view.ID).Plan.Walk(func(n *plan.Node) {
+		history := n.Hold != nil || n.Sessions != nil || n.Join != nil && n.Join.Temporal
+		if n.Scan != nil {
+			history = durable.Catalog.Relation(n.Scan.Relation).RetentionSeconds != 0
+		}
+		if n.Source != nil {
+			source := durable.Catalog.Relation(n.Source.Relation)
+			if history, readsFiles = source.Watermark != nil, true; source.Connector.Name != "posix_fs" {
+				obstacle = "no query can repeat what it read from " + source.Name
+			}
+		}
+		if history {
+			obstacle = "it depends on when its rows arrived"
+		}
+	})
+	return obstacle, readsFiles
+}
+
+func (p *player) compareView(durable *state.State, view *catalog.Relation, mayLag bool) error {
+	name := parse.QuoteIdent(durable.Catalog.Schema(view.Schema).Name) + "." + parse.QuoteIdent(view.Name)
+	zone := strings.ReplaceAll(durable.Job(view.ID).Plan.Zone, "'", "''")
+	// The script is the only writer, so both statements see the same rows.
+	read := func(query string) (answer, error) {
+		return p.session.run(fmt.Sprintf("SET LOCAL visibility_mode = DEFAULT; SET LOCAL timezone = '%s'; %s", zone, query))
+	}
+	want, queryErr := read(parse.ViewQuery(view.Definition))
+	got, viewErr := read("SELECT * FROM " + name)
+	switch {
+	case hasCode(viewErr, sqlerr.ObjectNotInPrerequisiteState):
+		p.note("%s is not compared with its query while it is backfilling or paused", view.Name)
+	case queryErr != nil && viewErr == nil:
+		p.note("%s is not compared with its query, which fails: %v", view.Name, sqlerr.From(queryErr))
+	case viewErr != nil && queryErr == nil:
+		return viewEqualsQuery.violated("%s cannot be read, though its query runs: %v", view.Name, viewErr)
+	case viewErr == nil:
+		if lacks, extra := subtract(want.lines(), got.lines()); len(lacks)+len(extra) > 0 {
+			err := viewEqualsQuery.violated("%s lacks %d rows %v and should not have %d rows %v",
+				view.Name, len(lacks), lacks[:min(len(lacks), rowsShown)], len(extra), extra[:min(len(extra), rowsShown)])
+			if mayLag {
+				return fmt.Errorf("%w: it has %w", err, errBehind)
+			}
+			return err
+		}
+		p.driver.Probe("checker: a script's view equalled its query")
+	}
+	return nil
+}
+
+// cells returns the rows with nil for NULL.
+func (a answer) cells() [][][]byte {
+	rows := make([][][]byte, len(a.rows))
+	for i, row := range a.rows {
+		for _, text := range row {
+			rows[i] = append(rows[i], append([]byte{}, text...))
+		}
+	}
+	for _, at := range a.nulls {
+		rows[at.row][at.column] = nil
+	}
+	return rows
+}
+
+// lines returns each row as one string, sorted.
+func (a answer) lines() (lines []string) {
+	for _, row := range a.cells() {
+		texts := make([]string, len(row))
+		for i, cell := range row {
+			if texts[i] = "NULL"; cell != nil {
+				texts[i] = fmt.Sprintf("%q", cell)
+			}
+		}
+		lines = append(lines, "("+strings.Join(texts, ", ")+")")
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// subtract returns what each of two sorted lists has more of than the other.
+func subtract(a, b []string) (onlyA, onlyB []string) {
+	for len(a) > 0 && len(b) > 0 {
+		switch strings.Compare(a[0], b[0]) {
+		case -1:
+			onlyA, a = append(onlyA, a[0]), a[1:]
+		case 1:
+			onlyB, b = append(onlyB, b[0]), b[1:]
+		default:
+			a, b = a[1:], b[1:]
+		}
+	}
+	return append(onlyA, a...), append(onlyB, b...)
+}
