@@ -96,8 +96,11 @@ type CreateTable struct {
 	AppendOnly     bool
 	OnConflict     *catalog.ConflictAction
 	VersionColumns []Name
-	With           Options
-	Format         Format
+	// Star is the place among Columns of a *, which stands for those of an external schema.
+	Star     *int
+	Includes []Include
+	With     Options
+	Format   Format
 	// Query is set for CREATE TABLE AS, whose Columns have only names.
 	Query *pg.Node
 	// NoData is WITH NO DATA.
