@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,49 +14,50 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A measurement is one system's run of one query, with the field names that flink.py prints.
-type measurement struct {
-	WallSeconds float64 `json:"wall_s"`
-	CPUSeconds  float64 `json:"cpu_s"`
-	PeakRSSMiB  float64 `json:"peak_rss_mb"`
-}
+// warmUpEvents is the most that Flink's JVM is warmed up on.
+const warmUpEvents = 1_000_000
 
 func bench(ctx context.Context, w *workspace, peer flink, queries []string) error {
+	contenders := []contender{{"Freshet", w.measure}}
 	if peer.enabled {
-		if err := os.CopyFS(peer.dir(w), assets); err != nil {
+		peer.workspace = w
+		if err := peer.prepare(); err != nil {
 			return err
 		}
+		contenders = append(contenders, contender{"Flink, " + peer.backend, peer.measure})
 	}
-	w.printf("%d events, parallelism %d, into a blackhole sink\n\n%s", w.events, parallelism, header(peer.enabled))
-	var ours, theirs []measurement
-	for i, query := range queries {
-		m, err := measureFreshet(ctx, w, query)
-		if ours = append(ours, m); err == nil && peer.enabled {
-			m, err = peer.measure(ctx, w, query)
-			theirs = append(theirs, m)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", query, err)
-		}
-		w.printf("%s", line(query, w.events, ours[i:], theirs[min(i, len(theirs)):]))
+	w.printf("%d events, parallelism %d, into a blackhole sink\n\n", w.events, parallelism)
+	if err := tabulate(ctx, w, queries, contenders...); err != nil {
+		return err
 	}
-	w.printf("%s", line("geomean", w.events, ours, theirs))
-	return nil
+	var sinks []string
+	for _, stream := range kindNames {
+		sinks = append(sinks, fmt.Sprintf("CREATE SINK all_%s AS SELECT * FROM %[1]s WITH (connector = 'blackhole')", stream))
+	}
+	decoding, err := w.time(ctx, sinks...)
+	if err == nil {
+		w.printf("\nOnly decoding every column of all three streams:\n%s", line("decode", []measurement{decoding}))
+	}
+	return err
 }
 
-// measureFreshet times a foreground CREATE SINK, which returns once every row has been read and
+func (w *workspace) measure(ctx context.Context, query string) (measurement, error) {
+	return w.time(ctx, sinkStatement(query))
+}
+
+// time measures foreground CREATE SINKs, each of which returns once every row has been read and
 // the state is durable. CPU time is that of the server's whole life.
-func measureFreshet(ctx context.Context, w *workspace, query string) (m measurement, err error) {
+func (w *workspace) time(ctx context.Context, statements ...string) (m measurement, err error) {
 	process, err := w.withServer(ctx, func(conn *pgconn.PgConn) error {
 		start := time.Now()
-		err := execute(ctx, conn, sinkStatement(query))
-		m.WallSeconds = time.Since(start).Seconds()
+		err := execute(ctx, conn, statements...)
+		m.EventsPerSecond = float64(w.events) / time.Since(start).Seconds()
 		return err
 	})
 	if err != nil {
 		return m, err
 	}
-	m.CPUSeconds = (process.UserTime() + process.SystemTime()).Seconds()
+	m.EventsPerCPUSecond = float64(w.events) / (process.UserTime() + process.SystemTime()).Seconds()
 	if usage, ok := process.SysUsage().(*syscall.Rusage); ok {
 		m.PeakRSSMiB = float64(usage.Maxrss) / 1024
 		if runtime.GOOS == "darwin" {
@@ -69,14 +69,22 @@ func measureFreshet(ctx context.Context, w *workspace, query string) (m measurem
 
 // flink runs the peer through flink.py, which times a query on a JVM that has already run it once.
 type flink struct {
+	*workspace
 	enabled         bool
 	python, backend string
 }
 
-func (flink) dir(w *workspace) string { return filepath.Join(w.scratch, "flink") }
+func (f flink) path(name string) string { return filepath.Join(f.scratch, "flink", name) }
 
-func (f flink) measure(ctx context.Context, w *workspace, query string) (m measurement, err error) {
-	runner := exec.CommandContext(ctx, f.python, filepath.Join(f.dir(w), "flink.py"), w.data, query, "--backend", f.backend)
+func (f flink) prepare() error {
+	if err := os.CopyFS(f.path(""), assets); err != nil {
+		return err
+	}
+	return generate(f.path("warm-up"), min(f.events, warmUpEvents), f.seed)
+}
+
+func (f flink) measure(ctx context.Context, query string) (m measurement, err error) {
+	runner := exec.CommandContext(ctx, f.python, f.path("flink.py"), f.data, query, "--backend", f.backend, "--warm-up", f.path("warm-up"))
 	runner.Stderr = os.Stderr
 	// The runner starts a worker, which starts a JVM: they all end together.
 	runner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -89,38 +97,4 @@ func (f flink) measure(ctx context.Context, w *workspace, query string) (m measu
 		return m, fmt.Errorf("flink.py printed %q: %w", output, err)
 	}
 	return m, nil
-}
-
-func header(withPeer bool) string {
-	const side = " | %10s %12s %8s"
-	systems, units := fmt.Sprintf("%-7s | %-32s", "", "Freshet"), fmt.Sprintf("%-7s"+side, "query", "events/s", "events/CPU-s", "peak MiB")
-	if withPeer {
-		systems += fmt.Sprintf(" | %-32s | Freshet / Flink", "Flink")
-		units += fmt.Sprintf(side+" | %6s %8s", "events/s", "events/CPU-s", "peak MiB", "wall", "per CPU")
-	}
-	return systems + "\n" + units + "\n"
-}
-
-// line shows the geometric means of both sides' measurements. The peer may have none.
-func line(label string, events int64, ours, theirs []measurement) string {
-	side := func(m measurement) string {
-		return fmt.Sprintf(" | %10.0f %12.0f %8.0f", float64(events)/m.WallSeconds, float64(events)/m.CPUSeconds, m.PeakRSSMiB)
-	}
-	our := geometricMean(ours)
-	text := fmt.Sprintf("%-7s", label) + side(our)
-	if len(theirs) > 0 {
-		their := geometricMean(theirs)
-		text += side(their) + fmt.Sprintf(" | %5.2fx %7.2fx", their.WallSeconds/our.WallSeconds, their.CPUSeconds/our.CPUSeconds)
-	}
-	return text + "\n"
-}
-
-func geometricMean(all []measurement) measurement {
-	mean, share := measurement{1, 1, 1}, 1/float64(len(all))
-	for _, m := range all {
-		mean.WallSeconds *= math.Pow(m.WallSeconds, share)
-		mean.CPUSeconds *= math.Pow(m.CPUSeconds, share)
-		mean.PeakRSSMiB *= math.Pow(m.PeakRSSMiB, share)
-	}
-	return mean
 }

@@ -16,7 +16,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "nexmark", Short: "Run the Nexmark benchmark", SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(generateCommand(), benchCommand(), verifyCommand(), stateCommand())
+	root.AddCommand(generateCommand(), benchCommand(), verifyCommand(), stateCommand(), coresCommand(), growthCommand(), memoryCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := root.ExecuteContext(ctx)
 	stop()

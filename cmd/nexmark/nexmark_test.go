@@ -77,7 +77,7 @@ func TestDigestIgnoresOnlyTheOrderOfRows(t *testing.T) {
 }
 
 func TestLineShowsGeometricMeans(t *testing.T) {
-	got := line("geomean", 1000, []measurement{{1, 2, 10}, {4, 8, 1000}}, []measurement{{6, 20, 50}, {6, 20, 50}})
+	got := line("geomean", []measurement{{1000, 500, 10}, {250, 125, 1000}}, []measurement{{166.7, 50, 50}, {166.7, 50, 50}})
 	if want := "geomean | 500 250 100 | 167 50 50 | 3.00x 5.00x"; strings.Join(strings.Fields(got), " ") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

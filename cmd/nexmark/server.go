@@ -31,6 +31,9 @@ func (w *workspace) withServer(ctx context.Context, use func(*pgconn.PgConn) err
 	}
 	var log bytes.Buffer
 	server := exec.Command(w.freshet, "start", "--store", store, "--listen", address, "--http", "", "--memory", w.memory)
+	if w.oneCore {
+		server = exec.Command("taskset", append([]string{"--cpu-list", "0"}, server.Args...)...)
+	}
 	server.Stderr = &log
 	if err := server.Start(); err != nil {
 		return nil, fmt.Errorf("%w (build the server with make, or name it with --freshet)", err)
@@ -63,7 +66,11 @@ func (w *workspace) session(ctx context.Context, address string, ended <-chan st
 	if err != nil {
 		return err
 	}
-	err = execute(ctx, conn, fmt.Sprintf("SET streaming_parallelism = %d", parallelism))
+	actors := parallelism
+	if w.oneCore {
+		actors = 1
+	}
+	err = execute(ctx, conn, fmt.Sprintf("SET streaming_parallelism = %d", actors))
 	if err == nil {
 		err = execute(ctx, conn, sourceStatements(w.data)...)
 	}

@@ -16,6 +16,8 @@ type workspace struct {
 	options
 	scratch string
 	out     io.Writer
+	// oneCore confines the server to a core, and its jobs to an actor.
+	oneCore bool
 }
 
 func openWorkspace(o options, out io.Writer) (*workspace, error) {
