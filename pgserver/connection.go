@@ -2,6 +2,7 @@ package pgserver
 
 import (
 	"errors"
+	"io"
 	"net"
 	"runtime/debug"
 	"sync/atomic"
@@ -21,6 +22,11 @@ type connection struct {
 	id        uint32
 	secret    []byte
 	overLimit bool
+	// writer is the socket, or TLS over it if encrypted.
+	writer    io.Writer
+	encrypted bool
+	// parted is set once the last words have been sent.
+	loggedIn, parted env.Latch
 	// alive fires, with the reason, when the connection must end.
 	alive *env.Cancel
 	// request is the token of the message being handled, which a cancel request fires.
@@ -39,10 +45,10 @@ type connection struct {
 }
 
 func newConnection(s *server, socket net.Conn) *connection {
-	c := &connection{server: s, socket: socket, alive: s.closing.Child()}
-	c.in.env, c.in.alive, c.in.interrupt = s.env, c.alive, c.alive
+	c := &connection{server: s, socket: socket, writer: socket, alive: s.closing.Child()}
+	c.in.env, c.in.alive, c.in.interrupt, c.in.timeout = s.env, c.alive, c.alive, env.Forever
 	c.decoder = pgproto3.NewBackend(&c.in, nil)
-	c.decoder.SetMaxBodyLen(maxMessageBytes)
+	c.decoder.SetMaxBodyLen(maxLoginMessageBytes)
 	return c
 }
 
@@ -53,7 +59,7 @@ func (c *connection) serve() {
 		c.flush()
 	}
 	c.alive.Fire(errGone)
-	_ = c.socket.Close()
+	c.parted.Set(struct{}{})
 }
 
 // converse runs the connection, and returns why it ended.
@@ -68,6 +74,8 @@ func (c *connection) converse() (err error) {
 		return err
 	}
 	defer c.session.Close()
+	c.loggedIn.Set(struct{}{})
+	c.decoder.SetMaxBodyLen(maxMessageBytes)
 	c.ready()
 	for c.alive.Err() == nil {
 		if message, err := c.receive(); err == nil {
@@ -98,7 +106,7 @@ func protocolError(err error) error {
 		return known
 	}
 	if long, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "message of %d bytes exceeds the limit of %d", long.ActualBodyLen, maxMessageBytes).
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "message of %d bytes exceeds the limit of %d", long.ActualBodyLen, long.MaxExpectedBodyLen).
 			WithHint("Split the statement, or load the rows with COPY.")
 	}
 	return sqlerr.New(sqlerr.ProtocolViolation, "invalid message: %v", err)

@@ -37,7 +37,7 @@ func (c *connection) flush() {
 	if len(c.out) == 0 {
 		return
 	}
-	if _, err := c.socket.Write(c.out); err != nil {
+	if _, err := c.writer.Write(c.out); err != nil {
 		c.alive.Fire(errGone)
 	}
 	if c.out = c.out[:0]; cap(c.out) > 4*flushBytes {

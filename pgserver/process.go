@@ -46,8 +46,8 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 		return nil, err
 	}
 	if listener != nil {
-		sessions := frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, ChunkRows: config.ChunkRows, QueryMemoryBytes: config.MemoryBytes / 2})
-		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, sessions) })
+		sessions := frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, RootPassword: config.RootPassword, ChunkRows: config.ChunkRows, QueryMemoryBytes: config.MemoryBytes / 2})
+		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, sessions, Options{TLS: config.TLS}) })
 	}
 	return p, nil
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -33,24 +32,6 @@ func TestStartup(t *testing.T) {
 	equal(t, c.PgConn().ParameterStatus("TimeZone"), "Europe/Paris")
 	c.do(`RESET ALL`)
 	equal(t, c.PgConn().ParameterStatus("TimeZone"), "Asia/Tokyo")
-}
-
-// farListener makes loopback clients seem to come from another machine.
-type (
-	farListener struct{ net.Listener }
-	farConn     struct{ net.Conn }
-)
-
-func (l farListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return farConn{conn}, err
-}
-
-func (farConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }
-
-func TestOnlyLocalClientsAreLetIn(t *testing.T) {
-	_, err := startWith(t, func(l net.Listener) net.Listener { return farListener{l} }).dial("root", "dev")
-	equal(t, code(err), "28000")
 }
 
 func TestErrorPositionCountsCharacters(t *testing.T) {

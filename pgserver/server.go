@@ -1,17 +1,16 @@
 // Package pgserver speaks version 3 of PostgreSQL's protocol to clients, on behalf of a frontend.
 //
-// A connection has two tasks. One only reads, so that a client that goes away cancels its
-// statement; the other runs the session and writes. There are no passwords, so only clients on
-// the same machine are let in.
+// A connection has three tasks. One only reads, so that a client that goes away cancels its
+// statement; one runs the session and writes; one closes the socket when it is overdue.
 package pgserver
 
 import (
-	"bytes"
+	"cmp"
+	"crypto/subtle"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,20 +21,34 @@ import (
 
 const (
 	maxMessageBytes = 128 << 20
-	maxConnections  = 2000
-	startupTimeout  = time.Minute
-	// shutdownGrace is how long a client that does not read can hold up a shutdown.
-	shutdownGrace = time.Second
-	acceptRetry   = 50 * time.Millisecond
+	// maxLoginMessageBytes bounds the messages of a client that has not logged in.
+	maxLoginMessageBytes  = 8 << 10
+	defaultMaxConnections = 5000
+	// Beyond the limit, maxRefusals connections at a time are told so, and the others are just closed.
+	maxRefusals         = 256
+	defaultLoginTimeout = 30 * time.Second
+	// partingGrace is how long a client that does not read can hold up the end of its connection.
+	partingGrace = time.Second
+	acceptRetry  = 50 * time.Millisecond
 )
 
 var (
-	errShutdown = sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command")
-	errCanceled = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request")
-	errGone     = sqlerr.New(sqlerr.ConnectionFailure, "connection to client lost")
+	errShutdown     = sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command")
+	errCanceled     = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request")
+	errLoginTimeout = sqlerr.New(sqlerr.QueryCanceled, "canceling authentication due to timeout")
+	errGone         = sqlerr.New(sqlerr.ConnectionFailure, "connection to client lost")
 )
 
+// Options says how clients get in. Limits left at zero take their defaults.
+type Options struct {
+	// TLS, if set, is offered to every client and required of those on other machines.
+	TLS            *tls.Config
+	MaxConnections int
+	LoginTimeout   time.Duration
+}
+
 type server struct {
+	Options
 	env      env.Env
 	frontend *frontend.Frontend
 	closing  env.Cancel
@@ -48,21 +61,17 @@ type server struct {
 
 // Serve accepts connections until stop fires. It then closes the listener, ends every
 // connection with 57P01, and returns once they are gone.
-func Serve(e env.Env, stop *env.Cancel, l net.Listener, f *frontend.Frontend) {
+func Serve(e env.Env, stop *env.Cancel, l net.Listener, f *frontend.Frontend, o Options) {
+	o.MaxConnections, o.LoginTimeout = cmp.Or(o.MaxConnections, defaultMaxConnections), cmp.Or(o.LoginTimeout, defaultLoginTimeout)
 	// Frontends count from far apart, so that an id names one session in the cluster.
-	s := &server{env: e, frontend: f, lastID: uint32(e.Random() % (1 << 31)), connections: map[uint32]*connection{}}
+	s := &server{Options: o, env: e, frontend: f, lastID: uint32(e.Random() % (1 << 31)), connections: map[uint32]*connection{}}
 	var accepting env.Group
 	accepting.Go(e, "pgserver accept", func() { s.accept(l) })
 	env.WaitAny(e, env.Forever, stop)
 	s.closing.Fire(errShutdown)
 	_ = l.Close()
 	accepting.Wait(e)
-	if env.WaitAny(e, shutdownGrace, &s.tasks) == env.TimedOut {
-		for _, c := range s.open() {
-			_ = c.socket.Close()
-		}
-		s.tasks.Wait(e)
-	}
+	s.tasks.Wait(e)
 }
 
 func (s *server) accept(l net.Listener) {
@@ -70,9 +79,12 @@ func (s *server) accept(l net.Listener) {
 		socket, err := l.Accept()
 		switch {
 		case err == nil:
-			c := s.register(socket)
-			s.tasks.Go(s.env, "pgserver read", func() { c.in.fill(socket) })
-			s.tasks.Go(s.env, "pgserver session", c.serve)
+			if c := s.register(socket); c != nil {
+				s.tasks.Go(s.env, "pgserver watch", c.watch)
+				s.tasks.Go(s.env, "pgserver session", c.serve)
+			} else {
+				_ = socket.Close()
+			}
 		case errors.Is(err, net.ErrClosed) || s.closing.Err() != nil:
 			return
 		default:
@@ -82,16 +94,20 @@ func (s *server) accept(l net.Listener) {
 	}
 }
 
+// register returns nil if there is no room even to refuse the connection.
 func (s *server) register(socket net.Conn) *connection {
-	c := newConnection(s, socket)
-	c.secret = binary.BigEndian.AppendUint32(nil, uint32(s.env.Random()))
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.connections) >= s.MaxConnections+maxRefusals {
+		return nil
+	}
+	c := newConnection(s, socket)
+	c.secret = binary.BigEndian.AppendUint32(nil, uint32(s.env.Random()))
 	for c.id == 0 || s.connections[c.id] != nil {
 		s.lastID = (s.lastID + 1) % (1 << 31)
 		c.id = s.lastID
 	}
-	c.overLimit = len(s.connections) >= maxConnections
+	c.overLimit = len(s.connections) >= s.MaxConnections
 	s.connections[c.id] = c
 	return c
 }
@@ -102,22 +118,12 @@ func (s *server) forget(c *connection) {
 	delete(s.connections, c.id)
 }
 
-func (s *server) open() []*connection {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var all []*connection
-	for _, id := range slices.Sorted(maps.Keys(s.connections)) {
-		all = append(all, s.connections[id])
-	}
-	return all
-}
-
 // cancel interrupts what a connection is doing, if the secret is its own.
 func (s *server) cancel(id uint32, secret []byte) {
 	s.mu.Lock()
 	c := s.connections[id]
 	s.mu.Unlock()
-	if c != nil && bytes.Equal(c.secret, secret) {
+	if c != nil && subtle.ConstantTimeCompare(c.secret, secret) == 1 {
 		c.interrupt(false)
 	}
 }

@@ -28,9 +28,11 @@ type server struct {
 	stop    func()
 }
 
-func start(t *testing.T) *server { return startWith(t, func(l net.Listener) net.Listener { return l }) }
+func start(t *testing.T) *server {
+	return startWith(t, pgserver.Options{}, func(l net.Listener) net.Listener { return l })
+}
 
-func startWith(t *testing.T, wrap func(net.Listener) net.Listener) *server {
+func startWith(t *testing.T, options pgserver.Options, wrap func(net.Listener) net.Listener) *server {
 	t.Parallel()
 	e := env.Real(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	bucket, err := storage.OpenDirectory(t.TempDir())
@@ -42,7 +44,7 @@ func startWith(t *testing.T, wrap func(net.Listener) net.Listener) *server {
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {
-		pgserver.Serve(e, &stop, wrap(listener), frontend.New(e, n.Cluster, frontend.Options{Version: "test"}))
+		pgserver.Serve(e, &stop, wrap(listener), frontend.New(e, n.Cluster, frontend.Options{Version: "test"}), options)
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	s := &server{t: t, ctx: ctx, address: listener.Addr().String(), stop: func() {

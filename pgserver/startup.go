@@ -2,7 +2,6 @@ package pgserver
 
 import (
 	"maps"
-	"net"
 	"slices"
 	"strings"
 
@@ -14,38 +13,29 @@ import (
 
 // start opens the session. A cancel request has none, and ends with errGone.
 func (c *connection) start() error {
-	c.in.timeout, c.in.onTimeout = startupTimeout, errGone
-	const attempts = 3 // GSS, SSL, then in the clear
-	for range attempts {
-		message, err := c.decoder.ReceiveStartupMessage()
-		if err != nil {
-			return protocolError(err)
-		}
-		switch m := message.(type) {
-		case *pgproto3.StartupMessage:
-			return c.connect(m)
-		case *pgproto3.CancelRequest:
-			if isLocal(c.socket.RemoteAddr()) {
-				c.server.cancel(m.ProcessID, m.SecretKey)
-			}
-			return errGone
-		default:
-			c.out = append(c.out, 'N')
-			c.flush()
-		}
+	stream, err := c.negotiate()
+	if err != nil {
+		return err
+	}
+	c.server.tasks.Go(c.server.env, "pgserver read", func() { c.in.fill(stream) })
+	message, err := c.decoder.ReceiveStartupMessage()
+	if err != nil {
+		return protocolError(err)
+	}
+	switch m := message.(type) {
+	case *pgproto3.StartupMessage:
+		return c.connect(m)
+	case *pgproto3.CancelRequest:
+		c.server.cancel(m.ProcessID, m.SecretKey)
+		return errGone
 	}
 	return sqlerr.New(sqlerr.ProtocolViolation, "too many requests for encryption")
 }
 
-func isLocal(address net.Addr) bool {
-	tcp, ok := address.(*net.TCPAddr)
-	return !ok || tcp.IP.IsLoopback()
-}
-
 func (c *connection) connect(m *pgproto3.StartupMessage) error {
-	if address := c.socket.RemoteAddr(); !isLocal(address) {
-		return sqlerr.New(sqlerr.InvalidAuthorization, "connection from %s refused", address).
-			WithDetail("There are no passwords, so only clients on the server's own machine are let in.")
+	remote := isRemote(c.socket.RemoteAddr())
+	if remote && c.server.TLS != nil && !c.encrypted {
+		return sqlerr.New(sqlerr.InvalidAuthorization, "a client on another machine must use TLS").WithHint("Connect with sslmode=verify-full.")
 	}
 	if c.overLimit {
 		return sqlerr.New(sqlerr.TooManyConnections, "sorry, too many clients already")
@@ -57,7 +47,7 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(extensions) > 0 {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
 	}
-	startup.ProcessID, startup.Interrupt = c.id, c.interrupt
+	startup.ProcessID, startup.Interrupt, startup.Remote, startup.Prove = c.id, c.interrupt, remote, c.prove
 	if c.session, err = c.server.frontend.Connect(c.alive, startup, c); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (c *client) connect() (err error) {
 	address := pick(c.World, c.cluster.withRole(node.Frontend)...).sqlAddress()
 	if c.conn, err = c.driver.Dial(address); err == nil {
 		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
-		_, err = c.exchange(&startup{})
+		_, err = c.exchange(&startup{user: catalog.RootUser})
 	}
 	// The tables are too small for a query to be distributed unless it is told to be.
 	if err == nil && c.Chance(0.15) {
@@ -99,10 +99,13 @@ func (c *client) connect() (err error) {
 }
 
 // startup is a StartupMessage whose parameters have a fixed order, where pgproto3 takes its map's.
-type startup struct{ pgproto3.StartupMessage }
+type startup struct {
+	pgproto3.StartupMessage
+	user string
+}
 
-func (*startup) Encode(dst []byte) ([]byte, error) {
-	const parameters = "user\x00root\x00database\x00" + catalog.DefaultDatabase + "\x00\x00"
+func (s *startup) Encode(dst []byte) ([]byte, error) {
+	parameters := "user\x00" + s.user + "\x00database\x00" + catalog.DefaultDatabase + "\x00\x00"
 	dst = binary.BigEndian.AppendUint32(dst, uint32(8+len(parameters)))
 	dst = binary.BigEndian.AppendUint32(dst, pgproto3.ProtocolVersion30)
 	return append(dst, parameters...), nil

@@ -11,4 +11,5 @@ var workloadKinds = []workloadKind{
 	{"isolation", optional, func(s *simulation) workload { return newIsolation(s.World) }},
 	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
 	{"windows", optional, func(s *simulation) workload { return newWindows(s.World) }},
+	{"privileges", optional, func(s *simulation) workload { return newPrivileges(s.World) }},
 }

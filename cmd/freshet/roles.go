@@ -17,6 +17,7 @@ const defaultSQLAddress = "127.0.0.1:4566"
 type serverFlags struct {
 	store, sqlAddress, httpAddress, memory string
 	keyFile, cacheDir, cacheSize           string
+	tlsCert, tlsKey                        string
 	config                                 node.Config
 }
 
@@ -26,8 +27,10 @@ func (f *serverFlags) command(use, short, store, httpAddress string) *cobra.Comm
 	flags := command.Flags()
 	flags.StringVar(&f.store, "store", store, "where all data is kept: a directory, s3://bucket/prefix, gs://bucket/prefix or azblob://container/prefix")
 	flags.StringVar(&f.httpAddress, "http", httpAddress, "address of /healthz and /metrics; empty for none")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "PEM file with the certificate chain for SQL and HTTP clients")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM file with the private key of --tls-cert")
 	flags.StringVar(&f.memory, "memory", "2GiB", "memory budget")
-	flags.StringVar(&f.keyFile, "key-file", "", "file with the key that encrypts secrets; start makes one, by default named like the store's directory with .key added")
+	flags.StringVar(&f.keyFile, "key-file", "", "file with the key that encrypts secrets and the traffic between roles; start makes one, by default named like the store's directory with .key added")
 	flags.StringVar(&f.cacheDir, "cache-dir", "", "local directory in which to cache what is read from the store; safe to delete")
 	flags.StringVar(&f.cacheSize, "cache-size", "10GiB", "how much to keep in --cache-dir")
 	return command

@@ -47,6 +47,9 @@ func serve(f *serverFlags) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if err := f.secure(e); err != nil {
+		return err
+	}
 	if f.cacheDir != "" {
 		capacity, err := parseSize("--cache-size", f.cacheSize)
 		if err != nil {
@@ -65,7 +68,7 @@ func serve(f *serverFlags) error {
 	}
 	defer process.Stop()
 	if f.httpAddress != "" {
-		stop, err := status.Serve(f.httpAddress, process.Node)
+		stop, err := status.Serve(f.httpAddress, f.config.TLS, process.Node)
 		switch {
 		case err == nil:
 			defer stop()

@@ -20,6 +20,8 @@ type Catalog struct {
 	Schemas   []*Schema
 	Relations []*Relation
 	Functions []*Function
+	Users     []*User
+	Access    []*Access `cbor:",omitempty"`
 	Secrets   []*Secret `cbor:",omitempty"`
 	// Settings holds the values given by ALTER SYSTEM.
 	Settings map[string]string `cbor:",omitempty"`
@@ -34,6 +36,8 @@ type Change struct {
 	Relations []*Relation `cbor:",omitempty"`
 	Functions []*Function `cbor:",omitempty"`
 	Secrets   []*Secret   `cbor:",omitempty"`
+	Users     []*User     `cbor:",omitempty"`
+	Access    []*Access   `cbor:",omitempty"`
 	Drop      []ID        `cbor:",omitempty"`
 	// Settings, unless nil, replaces the system settings.
 	Settings map[string]string
@@ -44,6 +48,8 @@ func New() *Catalog {
 	return (&Catalog{}).Apply(&Change{
 		Databases: []*Database{{ID: FirstUserID, Name: DefaultDatabase}},
 		Schemas:   []*Schema{{ID: FirstUserID + 1, Database: FirstUserID, Name: DefaultSchema}},
+		Users:     []*User{rootUser()},
+		Access:    []*Access{PublicSchemaAccess(FirstUserID+1, RootID)},
 	})
 }
 
@@ -56,6 +62,8 @@ func (c *Catalog) Apply(change *Change) *Catalog {
 	next.Relations = merge(c.Relations, change.Relations, change.Drop, &next.NextID)
 	next.Functions = merge(c.Functions, change.Functions, change.Drop, &next.NextID)
 	next.Secrets = merge(c.Secrets, change.Secrets, change.Drop, &next.NextID)
+	next.Users = merge(c.Users, change.Users, change.Drop, &next.NextID)
+	next.Access = merge(c.Access, change.Access, change.Drop, &next.NextID)
 	if change.Settings != nil {
 		next.Settings = change.Settings
 	}

@@ -55,6 +55,8 @@ type Relation struct {
 	CreatedVersion string `cbor:",omitempty"`
 	// DependsOn lists the relations and functions that cannot be dropped before this one.
 	DependsOn []ID `cbor:",omitempty"`
+	// Needs lists the privileges that its owner must keep for it to be read.
+	Needs []Need `cbor:",omitempty"`
 	// Version rises when a table's columns change, or a materialized view is replaced.
 	Version uint32 `cbor:",omitempty"`
 	// AppendOnly relations never retract a row.

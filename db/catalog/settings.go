@@ -47,6 +47,9 @@ const (
 	EnableIndexSelection    = "enable_index_selection"
 	IdleInTransaction       = "idle_in_transaction_session_timeout"
 	ImplicitFlush           = "implicit_flush"
+	IsSuperuser             = "is_superuser"
+	Role                    = "role"
+	SessionAuthorization    = "session_authorization"
 	SearchPath              = "search_path"
 	ServerVersion           = "server_version"
 	SourceRateLimit         = "source_rate_limit"
@@ -60,7 +63,7 @@ const (
 	VisibilityMode          = "visibility_mode"
 )
 
-// RootUser is the only user.
+// RootUser is the name of the first superuser.
 const RootUser = "root"
 
 // MessageLevels are the values of client_min_messages, least severe first.
@@ -100,8 +103,8 @@ var Settings = sortSettings([]*Setting{
 	{Name: "DateStyle", Default: "ISO, MDY", List: true, Reported: true, form: dateStyle, Description: "The text form of dates and times."},
 	{Name: "extra_float_digits", Default: "1", form: only(integer(-15, 3), "1", "2", "3"), Description: "Floats are shown in their shortest exact form."},
 	{Name: "IntervalStyle", Default: "postgres", Reported: true, form: only(oneOf("postgres", "postgres_verbose", "sql_standard", "iso_8601"), "postgres"), Description: "The text form of intervals."},
-	{Name: "role", Default: "none", form: oneOf("none", RootUser), Description: "The current role."},
-	{Name: "session_authorization", Default: RootUser, Reported: true, form: oneOf(RootUser), Description: "The session's user."},
+	{Name: Role, Default: "none", form: anyText, Description: "The current role."},
+	{Name: SessionAuthorization, Default: RootUser, Reported: true, form: anyText, Description: "The session's user."},
 	{Name: "standard_conforming_strings", Default: "on", Reported: true, form: only(onOff, "on"), Description: "Backslashes in ordinary strings are literal."},
 
 	{Name: ServerVersion, Default: "16.0", Scope: FixedScope, Reported: true, Description: "The version of PostgreSQL whose answers are given."},
@@ -109,7 +112,7 @@ var Settings = sortSettings([]*Setting{
 	{Name: "server_encoding", Default: "UTF8", Scope: FixedScope, Reported: true, Description: "The character set of stored text."},
 	{Name: "integer_datetimes", Default: "on", Scope: FixedScope, Reported: true, Description: "Times are held as integers."},
 	{Name: "in_hot_standby", Default: "off", Scope: FixedScope, Reported: true, Description: "Every frontend takes writes."},
-	{Name: "is_superuser", Default: "on", Scope: FixedScope, Reported: true, Description: "Whether the user is a superuser."},
+	{Name: IsSuperuser, Default: "on", Scope: FixedScope, Reported: true, Description: "Whether the user is a superuser."},
 	{Name: "lc_collate", Default: "C", Scope: FixedScope, Description: "Text sorts by its bytes."},
 	{Name: "lc_ctype", Default: "C.UTF-8", Scope: FixedScope, Description: "The rules of letter case."},
 	{Name: "max_identifier_length", Default: "63", Scope: FixedScope, Description: "The longest name, in bytes."},

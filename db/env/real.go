@@ -1,10 +1,11 @@
 package env
 
 import (
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -28,11 +29,17 @@ func (*realEnv) Now() time.Time             { return time.Now() }
 func (r *realEnv) Monotonic() time.Duration { return time.Since(r.start) }
 func (*realEnv) Sleep(d time.Duration)      { time.Sleep(d) }
 func (*realEnv) NewParker() Parker          { return make(realParker, 1) }
-func (*realEnv) Random() uint64             { return rand.Uint64() }
 func (*realEnv) Files() Files               { return realFiles{} }
 func (r *realEnv) Log() *slog.Logger        { return r.log }
 func (*realEnv) Fault(string) bool          { return false }
 func (*realEnv) Probe(string)               {}
+
+// Random is cryptographic, since salts, nonces and cancel keys come from it.
+func (*realEnv) Random() uint64 {
+	var bytes [8]byte
+	_, _ = rand.Read(bytes[:]) // it never fails
+	return binary.LittleEndian.Uint64(bytes[:])
+}
 
 func (*realEnv) Listen(address string) (net.Listener, error) { return net.Listen("tcp", address) }
 

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +30,7 @@ func (s *Session) enrol(interrupt func(terminate bool)) {
 	if s.roster.entries == nil {
 		s.roster.entries = map[uint32]*rosterEntry{}
 	}
-	s.roster.entries[s.processID] = &rosterEntry{protocol.Activity{ProcessID: s.processID, ConnectedMicros: s.env.Now().UnixMicro()}, interrupt}
+	s.roster.entries[s.processID] = &rosterEntry{protocol.Activity{ProcessID: s.processID, User: s.settings.who.login, ConnectedMicros: s.env.Now().UnixMicro()}, interrupt}
 	s.roster.mu.Unlock()
 	s.ShowIdle()
 }
@@ -75,9 +76,26 @@ func (r *roster) Activities() (all []protocol.Activity) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(r.entries)) {
-		all = append(all, r.entries[id].Activity)
+		a := r.entries[id].Activity
+		a.Query = withoutCredentials(a.Query)
+		all = append(all, a)
 	}
 	return all
+}
+
+// credentialWords come before any literal that may be a credential.
+var credentialWords = regexp.MustCompile(`(?i)password|secret|connect|(source|sink|table)\b(?s:.*)\bwith\b`)
+
+// withoutCredentials cuts a statement that may hold a credential short at its first value.
+func withoutCredentials(query string) string {
+	word := credentialWords.FindStringIndex(query)
+	if word == nil {
+		return query
+	}
+	if value := strings.IndexAny(query[word[0]:], "'$="); value >= 0 {
+		return query[:word[0]+value] + "[hidden]"
+	}
+	return query
 }
 
 func (r *roster) Interrupt(request protocol.Interrupt) bool {

@@ -86,6 +86,9 @@ type loader struct {
 
 func (sc *scope) newLoader(n *pg.CopyStmt) (*loader, error) {
 	table, err := sc.findAs(parse.Table, nameOf(n.Relation))
+	if err == nil {
+		err = sc.check(table.ID, catalog.Insert)
+	}
 	if err != nil {
 		return nil, err
 	}

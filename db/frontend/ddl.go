@@ -79,5 +79,5 @@ func drafterOf(statement parse.Statement) (command string, write func(*draft) er
 			return "DROP FUNCTION", func(d *draft) error { return d.dropFunctions(n.DropStmt) }
 		}
 	}
-	return "", nil
+	return accessDrafter(statement)
 }

@@ -76,7 +76,7 @@ func (s *Session) truncate(n *pg.TruncateStmt, lone bool) error {
 				return nil, nil, err
 			}
 			deletion := &pg.Node{Node: &pg.Node_DeleteStmt{DeleteStmt: &pg.DeleteStmt{Relation: table.GetRangeVar()}}}
-			m, err := sc.mutate(unprepared(deletion), nil, lone)
+			m, err := sc.mutate(&Statement{parsed: &parse.Postgres{Node: deletion}, truncates: true}, nil, lone)
 			if err != nil {
 				return nil, nil, err
 			}

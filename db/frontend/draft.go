@@ -26,8 +26,8 @@ type draft struct {
 	// created is the new relation, if there is one.
 	created *catalog.Relation
 	// finish, if set, runs once its backfill has ended.
-	finish  func() error
-	notices []*sqlerr.Error
+	finish            func() error
+	notices, warnings []*sqlerr.Error
 }
 
 func (d *draft) newID() catalog.ID {
@@ -62,7 +62,7 @@ func (d *draft) startJob(r *catalog.Relation, job *plan.Job) {
 
 func (d *draft) empty() bool {
 	c := d.change
-	return c.Settings == nil && len(c.Databases)+len(c.Schemas)+len(c.Relations)+len(c.Functions)+len(c.Drop) == 0
+	return c.Settings == nil && len(c.Databases)+len(c.Schemas)+len(c.Relations)+len(c.Functions)+len(c.Users)+len(c.Access)+len(c.Drop) == 0
 }
 
 // send drafts a change on the latest catalog and makes it durable.
@@ -75,6 +75,9 @@ func (s *Session) send(write func(*draft) error) (d *draft, err error) {
 		err = s.inLatestScope(func(sc *scope) error {
 			d = &draft{scope: sc, change: catalog.Change{Base: sc.Catalog.Version}}
 			if err := write(d); err != nil || d.empty() {
+				return err
+			}
+			if err := d.authorize(); err != nil {
 				return err
 			}
 			return s.cluster.Alter(s.cancel, &d.change, d.jobs)
@@ -112,6 +115,9 @@ func (s *Session) define(command string, write func(*draft) error) error {
 	}
 	for _, notice := range d.notices {
 		s.notify("NOTICE", "notice", notice)
+	}
+	for _, warning := range d.warnings {
+		s.warn(warning)
 	}
 	if !s.txn.explicit || d.empty() {
 		return nil

@@ -113,7 +113,13 @@ func (sc *scope) describe(id catalog.ID) string {
 	if f := sc.Catalog.Function(id); f != nil {
 		return "function " + signature(f.Name, f.ArgTypes)
 	}
-	return "schema " + parse.QuoteIdent(sc.Catalog.Schema(id).Name)
+	if schema := sc.Catalog.Schema(id); schema != nil {
+		return "schema " + parse.QuoteIdent(schema.Name)
+	}
+	if database := sc.Catalog.Database(id); database != nil {
+		return "database " + parse.QuoteIdent(database.Name)
+	}
+	return fmt.Sprintf("object %d", id)
 }
 
 func (sc *scope) dependencies(dependants []catalog.ID) string {

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -26,6 +27,7 @@ type feed struct {
 	relation   *catalog.Relation
 	form       feedForm
 	ctx        *expr.Context
+	permit     feedPermit
 	// release is set for a TAIL, and progress for one that reports it.
 	release  func()
 	progress *tailProgress
@@ -41,7 +43,10 @@ type feed struct {
 }
 
 func (sc *scope) newFeed(subscriber *catalog.Relation, form feedForm) *feed {
-	return &feed{session: sc.session, subscriber: subscriber, relation: sc.Catalog.Relation(subscriber.Feed.Of), form: form, ctx: sc.evaluation(nil)}
+	return &feed{
+		session: sc.session, subscriber: subscriber, relation: sc.Catalog.Relation(subscriber.Feed.Of), form: form, ctx: sc.evaluation(nil),
+		permit: feedPermit{who: sc.session.settings.who},
+	}
 }
 
 func visibleFields(r *catalog.Relation) (fields []types.Field) {
@@ -79,6 +84,17 @@ func (f *feed) follow(from client.Position) {
 
 // poll returns the next rows, or nil if there are none yet.
 func (f *feed) poll() (*types.Chunk, error) {
+	c, err := f.pollUnchecked()
+	if refusal := f.permit.check(f.session.cluster.Catalog(), f.subscriber); refusal != nil {
+		if c != nil {
+			f.returned = slices.Insert(f.returned, 0, c)
+		}
+		return nil, refusal
+	}
+	return c, err
+}
+
+func (f *feed) pollUnchecked() (*types.Chunk, error) {
 	if len(f.returned) > 0 {
 		c := f.returned[0]
 		f.returned = f.returned[1:]

@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/client"
@@ -25,7 +26,9 @@ type Options struct {
 	ChunkRows int
 	// QueryMemoryBytes bounds what one query's operators hold; 0 is 1 GiB.
 	QueryMemoryBytes int64
-	Outside          registry.Outside
+	// RootPassword, if set, takes the place of root's own.
+	RootPassword *catalog.Verifier
+	Outside      registry.Outside
 }
 
 // Frontend is what the sessions of one node share.
@@ -35,15 +38,16 @@ type Frontend struct {
 	options Options
 	started time.Time
 	// ddl is held while a catalog change is planned and sent, and never during a backfill.
-	ddl    env.Mutex
-	turns  turns
-	roster roster
+	ddl         env.Mutex
+	turns       turns
+	roster      roster
+	decoySecret [2]uint64
 }
 
 // New returns a frontend of a cluster.
 func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 	o.ChunkRows, o.QueryMemoryBytes = cmp.Or(o.ChunkRows, types.ChunkRows), cmp.Or(o.QueryMemoryBytes, 1<<30)
-	f := &Frontend{env: e, cluster: cluster, options: o, started: e.Now()}
+	f := &Frontend{env: e, cluster: cluster, options: o, started: e.Now(), decoySecret: [2]uint64{e.Random(), e.Random()}}
 	cluster.ShareSessions(&f.roster)
 	return f
 }
@@ -75,6 +79,10 @@ type Parameter struct{ Name, Value string }
 // Startup is what a client asks for when it connects.
 type Startup struct {
 	User, Database string
+	// Remote clients are on another machine, and always need a password.
+	Remote bool
+	// Prove asks the client to show that it knows a password.
+	Prove func(*catalog.Verifier) (bool, error)
 	// Settings are applied in order, and are what RESET returns to.
 	Settings  []Parameter
 	ProcessID uint32

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -17,22 +18,17 @@ func (sc *scope) checkDatabaseFree(name string) error {
 	return nil
 }
 
-func checkOwner(name string) error {
-	if name != "" && name != catalog.RootUser {
-		return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name)
-	}
-	return nil
-}
-
 func (d *draft) createDatabase(n *pg.CreatedbStmt) error {
 	if err := d.checkDatabaseFree(n.Dbname); err != nil {
 		return err
 	}
+	owner := d.Rights.User
 	for _, item := range n.Options {
 		option := item.GetDefElem()
 		switch value := literal(option.Arg); {
 		case option.Defname == "owner":
-			if err := checkOwner(value); err != nil {
+			var err error
+			if owner, err = d.userToBecome(parse.Role{Name: cmp.Or(value, owner.Name)}); err != nil {
 				return err
 			}
 		case option.Defname == "encoding" && strings.EqualFold(strings.ReplaceAll(value, "-", ""), "utf8"):
@@ -43,7 +39,9 @@ func (d *draft) createDatabase(n *pg.CreatedbStmt) error {
 	}
 	database := &catalog.Database{ID: d.newID(), Name: n.Dbname}
 	d.change.Databases = append(d.change.Databases, database)
-	d.change.Schemas = append(d.change.Schemas, &catalog.Schema{ID: d.newID(), Database: database.ID, Name: catalog.DefaultSchema})
+	schema := &catalog.Schema{ID: d.newID(), Database: database.ID, Name: catalog.DefaultSchema}
+	d.change.Schemas = append(d.change.Schemas, schema)
+	d.change.Access = append(d.change.Access, &catalog.Access{Object: database.ID, Owner: owner.ID}, catalog.PublicSchemaAccess(schema.ID, owner.ID))
 	return nil
 }
 
@@ -74,17 +72,17 @@ func (d *draft) createSchema(n *pg.CreateSchemaStmt) error {
 	if len(n.SchemaElts) > 0 {
 		return sqlerr.Unsupported("CREATE SCHEMA with objects in it")
 	}
-	if err := checkOwner(n.Authrole.GetRolename()); err != nil {
+	owner, err := d.userToBecome(parse.Role{Name: cmp.Or(n.Authrole.GetRolename(), d.Rights.Name)})
+	if err != nil {
 		return err
 	}
-	name := n.Schemaname
-	if name == "" {
-		name = catalog.RootUser
-	}
+	name := cmp.Or(n.Schemaname, owner.Name)
 	if err := d.checkSchemaFree(name); err != nil {
 		return d.skip(n.IfNotExists, err, sqlerr.DuplicateSchema)
 	}
-	d.change.Schemas = append(d.change.Schemas, &catalog.Schema{ID: d.newID(), Database: d.Database.ID, Name: name})
+	schema := &catalog.Schema{ID: d.newID(), Database: d.Database.ID, Name: name}
+	d.change.Schemas = append(d.change.Schemas, schema)
+	d.change.Access = append(d.change.Access, &catalog.Access{Object: schema.ID, Owner: owner.ID})
 	return nil
 }
 

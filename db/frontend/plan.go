@@ -29,15 +29,15 @@ type queryPlan struct {
 
 // planKey is everything that binding depends on.
 type planKey struct {
-	catalogVersion uint64
-	database       catalog.ID
-	searchPath     string
-	indexSelection bool
+	catalogVersion, rightsVersion uint64
+	user, database                catalog.ID
+	searchPath                    string
+	indexSelection                bool
 }
 
 func (sc *scope) planKey() planKey {
 	v := sc.session.settings
-	return planKey{sc.Catalog.Version, sc.Database.ID, v.get(catalog.SearchPath), v.is(catalog.EnableIndexSelection)}
+	return planKey{sc.Catalog.Version, sc.Rights.Catalog.Version, sc.Rights.ID, sc.Database.ID, v.get(catalog.SearchPath), v.is(catalog.EnableIndexSelection)}
 }
 
 // planStatement returns the statement's last plan, or a new one if that no longer holds.
@@ -46,7 +46,12 @@ func (sc *scope) planStatement(st *Statement) (*queryPlan, error) {
 	if p := st.plan; p != nil && p.key == sc.planKey() && !p.provisional && !slices.ContainsFunc(p.reads, unusable) {
 		return p, nil
 	}
+	guarded, err := sc.guardWrite(st)
+	if err != nil {
+		return nil, err
+	}
 	options := sc.binding()
+	options.Catalog = guarded
 	options.Params, options.AllowParams = st.Params, st.prepared
 	bound, err := bind.Statement(options, plannedNode(st.parsed))
 	if err != nil {
@@ -62,7 +67,10 @@ func (sc *scope) planStatement(st *Statement) (*queryPlan, error) {
 func (sc *scope) planBound(bound *bind.Bound) (*queryPlan, error) {
 	p := &queryPlan{key: sc.planKey(), bound: bound, columns: resultColumns(bound)}
 	statistics := &statistics{scope: sc}
-	var err error
+	err := sc.requireUse(bound.Query.DependsOn)
+	if err != nil {
+		return nil, err
+	}
 	if p.root, err = optimize.Batch(bound.Query, statistics); err != nil {
 		return nil, err
 	}

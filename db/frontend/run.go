@@ -12,6 +12,9 @@ import (
 
 // run starts a statement. A lone statement is the whole of its transaction.
 func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, error) {
+	if err := s.permit(st.parsed); err != nil {
+		return nil, err
+	}
 	switch n := st.parsed.(type) {
 	case nil:
 		return done("", nil)
@@ -92,12 +95,16 @@ func (s *Session) runPostgres(st *Statement, params []types.Datum, lone bool) (*
 
 // unsupportedStatement refuses a statement by its leading words.
 func unsupportedStatement(statement parse.Statement) error {
+	return sqlerr.Unsupported("%s", leadingWords(statement))
+}
+
+func leadingWords(statement parse.Statement) string {
 	words := strings.Fields(strings.ToUpper(statement.Text()[:min(len(statement.Text()), 100)]))
 	n := 1
 	if len(words) > 0 && (words[0] == "CREATE" || words[0] == "ALTER" || words[0] == "DROP") {
 		n = 2
 	}
-	return sqlerr.Unsupported("%s", strings.Join(words[:min(n, len(words))], " "))
+	return strings.Join(words[:min(n, len(words))], " ")
 }
 
 func (s *Session) flush() error {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
@@ -37,12 +38,23 @@ type scope struct {
 	*system.Context
 	session  *Session
 	snapshot *snapshot
+	// needs lists the privileges that the statement has used.
+	needs []catalog.Need
 }
 
 // inScope runs work on the transaction's snapshot or, before it has one, on a new one.
 func (s *Session) inScope(work func(*scope) error) error {
 	if n := len(s.txn.snapshots); n > 0 {
-		return s.inScopeOf(s.txn.snapshots[n-1], work)
+		from := s.txn.snapshots[n-1]
+		if s.settings.who == (identity{login: catalog.RootID, session: catalog.RootID}) {
+			return s.inScopeOf(from, from.Catalog(), work)
+		}
+		// A REVOKE reaches transactions that are already open.
+		latest, err := s.latestCatalog(s.cancel)
+		if err != nil {
+			return err
+		}
+		return s.inScopeOf(from, latest, work)
 	}
 	return s.inLatestScope(work)
 }
@@ -52,11 +64,15 @@ func (s *Session) inLatestScope(work func(*scope) error) error {
 	if err != nil {
 		return err
 	}
-	return s.inScopeOf(&snapshot{Snapshot: latest}, work)
+	return s.inScopeOf(&snapshot{Snapshot: latest}, latest.Catalog(), work)
 }
 
-func (s *Session) inScopeOf(from *snapshot, work func(*scope) error) error {
+// inScopeOf takes objects from a snapshot, and the right to use them from a catalog.
+func (s *Session) inScopeOf(from *snapshot, rights *catalog.Catalog, work func(*scope) error) error {
 	defer from.retain().release()
+	if err := s.settings.who.check(rights); err != nil {
+		return err
+	}
 	c := from.Catalog()
 	database := c.Database(s.settings.database)
 	if database == nil {
@@ -64,6 +80,7 @@ func (s *Session) inScopeOf(from *snapshot, work func(*scope) error) error {
 	}
 	return work(&scope{session: s, snapshot: from, Context: &system.Context{
 		Catalog: c, Snapshot: from.Snapshot, Database: database, SearchPath: s.settings.searchPath, Session: (*sessionState)(s),
+		Rights: access.Of(rights, s.settings.who.current()),
 	}})
 }
 
@@ -79,7 +96,7 @@ func (sc *scope) pin(dropped []catalog.ID) error {
 }
 
 func (sc *scope) binding() bind.Options {
-	return bind.Options{Catalog: sc.Context, Database: sc.Database.Name}
+	return bind.Options{Catalog: &guardedCatalog{scope: sc}, Database: sc.Database.Name}
 }
 
 // evaluation returns the context of a statement's expressions. A cursor's outlives the

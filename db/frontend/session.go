@@ -33,17 +33,16 @@ type Session struct {
 
 // Connect opens a session.
 func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Session, error) {
-	if startup.User != catalog.RootUser {
-		return nil, sqlerr.New(sqlerr.InvalidAuthorization, "role %q does not exist", startup.User).
-			WithHint("Connect as %q.", catalog.RootUser)
-	}
-	snapshot, err := f.cluster.Snapshot(cancel)
+	latest, err := f.latestCatalog(cancel)
 	if err != nil {
 		return nil, err
 	}
-	defer snapshot.Release()
+	user, err := f.authenticate(latest, startup)
+	if err != nil {
+		return nil, err
+	}
 	s := &Session{Frontend: f, client: c, processID: startup.ProcessID, statements: map[string]*Statement{}}
-	if s.initial, err = startupSettings(snapshot.Catalog(), cmp.Or(startup.Database, startup.User), startup.Settings); err != nil {
+	if s.initial, err = startupSettings(latest, user, cmp.Or(startup.Database, startup.User), startup.Settings); err != nil {
 		return nil, err
 	}
 	s.settings = s.initial

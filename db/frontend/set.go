@@ -147,7 +147,8 @@ func (d *draft) alterSystem(n *pg.VariableSetStmt) error {
 	if err != nil {
 		return err
 	}
-	if setting.Name == catalog.CurrentDatabase || transactionDefault(setting.Name) != "" {
+	if setting.Name == catalog.CurrentDatabase || setting.Name == catalog.Role || setting.Name == catalog.SessionAuthorization ||
+		transactionDefault(setting.Name) != "" {
 		return sqlerr.New(sqlerr.CannotChangeParameter, "parameter %q cannot be changed for the system", setting.Name)
 	}
 	maps.Copy(d.change.Settings, d.Catalog.Settings)

@@ -14,6 +14,7 @@ import (
 type settings struct {
 	values map[string]string
 	// The rest is derived from values.
+	who                identity
 	database           catalog.ID
 	zone               *time.Location
 	searchPath         []string
@@ -31,13 +32,18 @@ func transactionDefault(name string) string {
 	return ""
 }
 
-func startupSettings(c *catalog.Catalog, database string, asked []Parameter) (*settings, error) {
-	v := &settings{values: map[string]string{}}
+func startupSettings(c *catalog.Catalog, user *catalog.User, database string, asked []Parameter) (*settings, error) {
+	v := &settings{values: map[string]string{}, who: identity{login: user.ID, session: user.ID}}
 	for _, setting := range catalog.Settings {
 		if setting.Scope != catalog.SystemScope && transactionDefault(setting.Name) == "" {
 			value := systemValue(c, setting)
-			if setting.Name == catalog.CurrentDatabase {
+			switch setting.Name {
+			case catalog.CurrentDatabase:
 				value = database
+			case catalog.SessionAuthorization:
+				value = user.Name
+			case catalog.IsSuperuser:
+				continue
 			}
 			if err := v.put(c, setting.Name, value); err != nil {
 				return nil, err
@@ -92,7 +98,9 @@ func (v *settings) put(c *catalog.Catalog, name, value string) (err error) {
 		if database == nil {
 			return errNoDatabase(value)
 		}
-		v.database = database.ID
+		v.database, err = database.ID, v.checkConnect(c, database)
+	case catalog.Role, catalog.SessionAuthorization:
+		err = v.become(c, name, value)
 	case catalog.TimeZone:
 		v.zone, err = types.LoadZone(value)
 	case catalog.SearchPath:
@@ -195,16 +203,14 @@ func (s *Session) resetAll() {
 
 func (s *Session) assign(name, value string, local bool) error {
 	c := s.cluster.Catalog()
-	if name == catalog.CurrentDatabase {
-		if s.txn.explicit {
-			return sqlerr.New(sqlerr.ActiveTransaction, "cannot switch databases inside a transaction block")
-		}
-		snapshot, err := s.cluster.Snapshot(s.cancel)
-		if err != nil {
+	if name == catalog.CurrentDatabase && s.txn.explicit {
+		return sqlerr.New(sqlerr.ActiveTransaction, "cannot switch databases inside a transaction block")
+	}
+	if name == catalog.CurrentDatabase || name == catalog.Role || name == catalog.SessionAuthorization {
+		var err error
+		if c, err = s.latestCatalog(s.cancel); err != nil {
 			return err
 		}
-		defer snapshot.Release()
-		c = snapshot.Catalog()
 	}
 	if name == catalog.TransactionIsReadOnly && value == "off" && s.settings.is(name) && len(s.txn.snapshots) > 0 {
 		return sqlerr.New(sqlerr.ActiveTransaction, "transaction read-write mode must be set before any query")
@@ -215,7 +221,11 @@ func (s *Session) assign(name, value string, local bool) error {
 	}
 	s.settings = inForce
 	if !local && transactionDefault(name) == "" {
-		s.txn.settings, err = s.txn.settings.with(c, name, value)
+		lasting, err := s.txn.settings.with(c, name, value)
+		if err != nil {
+			return err
+		}
+		s.txn.settings = lasting
 	}
-	return err
+	return nil
 }

@@ -209,5 +209,5 @@ func (sc *scope) showCreate(n *parse.ShowCreate) (rows [][]string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return [][]string{{sc.Catalog.Schema(r.Schema).Name + "." + r.Name, parse.Normalize(r.Definition)}}, nil
+	return [][]string{{sc.Catalog.Schema(r.Schema).Name + "." + r.Name, parse.Normalize(sc.Redacted(r).Definition)}}, nil
 }

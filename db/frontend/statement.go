@@ -26,7 +26,9 @@ type Statement struct {
 	// parsed is nil for an empty statement.
 	parsed   parse.Statement
 	prepared bool
-	plan     *queryPlan
+	// truncates is set for the DELETE that TRUNCATE runs.
+	truncates bool
+	plan      *queryPlan
 }
 
 // node returns the tree of a statement in PostgreSQL's grammar, or nil.

@@ -46,6 +46,9 @@ func (s *Session) declareSubscriptionCursor(st *Statement, n *parse.DeclareSubsc
 
 func (sc *scope) openSubscription(n *parse.DeclareSubscriptionCursor) (*feed, error) {
 	subscription, err := sc.findAs(parse.Subscription, n.Subscription)
+	if err == nil {
+		err = sc.requireRead(subscription)
+	}
 	if err != nil {
 		return nil, err
 	}

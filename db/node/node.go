@@ -3,6 +3,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/tls"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/batch/distributed"
@@ -53,6 +54,11 @@ type Config struct {
 	MemoryBytes int64
 	// Listen is the address to show, if not Address.
 	Listen, Version string
+	// ClusterKey, if set, admits other roles and encrypts the traffic with them.
+	ClusterKey []byte
+	// TLS and RootPassword are for a frontend's clients, and may be nil.
+	TLS          *tls.Config
+	RootPassword *catalog.Verifier
 	// Usage reports what the process uses of its machine, for display only.
 	Usage func() protocol.Usage
 	// Outside is how every role reaches outside systems and the key for secrets.
@@ -94,7 +100,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 		Listen: config.Listen, Version: config.Version, ResourceGroup: config.ResourceGroup,
 		Cores: config.Cores, MemoryBytes: config.MemoryBytes, StartedMicros: e.Now().UnixMicro(),
 	}}
-	endpoint, err := rpc.NewEndpoint(e, config.Address)
+	endpoint, err := newEndpoint(e, config)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +142,15 @@ func Start(e env.Env, config Config) (*Node, error) {
 		n.followers.run(e, Frontend, n.Cluster.Run)
 	}
 	return n, nil
+}
+
+func newEndpoint(e env.Env, config Config) (_ *rpc.Endpoint, err error) {
+	if config.ClusterKey != nil {
+		if e, err = rpc.Secure(e, config.ClusterKey); err != nil {
+			return nil, err
+		}
+	}
+	return rpc.NewEndpoint(e, config.Address)
 }
 
 // Stop ends the roles and waits for them. Sessions that use Cluster must have ended.

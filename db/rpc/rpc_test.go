@@ -19,7 +19,11 @@ type note struct {
 const echo Service[*note, *note] = "echo"
 
 func echoEndpoint(t *testing.T) *Endpoint {
-	ep := must(NewEndpoint(env.Real(slog.New(slog.DiscardHandler)), "127.0.0.1:0"))
+	return echoEndpointOn(t, env.Real(slog.New(slog.DiscardHandler)))
+}
+
+func echoEndpointOn(t *testing.T, e env.Env) *Endpoint {
+	ep := must(NewEndpoint(e, "127.0.0.1:0"))
 	t.Cleanup(ep.Close)
 	echo.Handle(ep, func(c *Conn[*note, *note]) {
 		defer c.Close()

@@ -7,7 +7,7 @@ import (
 )
 
 var pgStatActivity = declare(12222, pgCatalog, "pg_stat_activity", `
-	datid oid, datname name, pid int4, leader_pid int4 = null, usesysid oid = 10, usename name = root, application_name text,
+	datid oid, datname name, pid int4, leader_pid int4 = null, usesysid oid, usename name, application_name text,
 	client_addr text = null, client_hostname text = null, client_port int4 = null, backend_start timestamptz, xact_start timestamptz,
 	query_start timestamptz, state_change timestamptz, wait_event_type text = null, wait_event text = null, state text,
 	backend_xid oid = null, backend_xmin oid = null, query_id int8 = null, query text, backend_type text = client backend`,
@@ -17,13 +17,19 @@ var pgStatActivity = declare(12222, pgCatalog, "pg_stat_activity", `
 			if d := c.Catalog.Database(a.Database); d != nil {
 				database = text(d.Name)
 			}
-			emit(integer(a.Database), database, integer(a.ProcessID), text(a.Application), integerOrNull(a.ConnectedMicros), integerOrNull(a.TransactionMicros),
-				integerOrNull(a.QueryMicros), integerOrNull(a.StateMicros), text(a.State), text(a.Query))
+			emit(integer(a.Database), database, integer(a.ProcessID), integer(a.User), text(c.userName(a.User)), text(a.Application),
+				integerOrNull(a.ConnectedMicros), integerOrNull(a.TransactionMicros),
+				integerOrNull(a.QueryMicros), integerOrNull(a.StateMicros), text(a.State), c.queryOf(a))
 		}
 	})
 
 func interruptSession(terminate bool) function {
 	return func(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+		if !c.Rights.Super {
+			if found, err := c.checkMayInterrupt(uint32(args[0].Int)); err != nil || !found {
+				return no, err
+			}
+		}
 		found, err := c.Session.Interrupt(protocol.Interrupt{ProcessID: uint32(args[0].Int), Terminate: terminate})
 		return boolean(found), err
 	}

@@ -115,7 +115,7 @@ func (c *Context) Creations() ([]Creation, error) {
 func (m *monitor) creations() (creations []Creation) {
 	for _, j := range m.jobs {
 		if m.state.Unfinished(j.Job) && !j.relation.IsDifference() {
-			creations = append(creations, Creation{j.relation, j})
+			creations = append(creations, Creation{m.reader.Redacted(j.relation), j})
 		}
 	}
 	return creations

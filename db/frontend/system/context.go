@@ -4,10 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 // Session is the connection on whose behalf a statement runs.
@@ -15,6 +17,8 @@ type Session interface {
 	Setting(c *catalog.Catalog, name string) (string, error)
 	Set(name, value string, local bool) error
 	ProcessID() uint32
+	// User is the session's user, whatever role it has set.
+	User() catalog.ID
 	ProductVersion() string
 	// Started is when the frontend started.
 	Started() time.Time
@@ -32,6 +36,8 @@ type Context struct {
 	Database   *catalog.Database
 	SearchPath []string
 	Session    Session
+	// Rights may come from a later catalog.
+	Rights *access.Rights
 
 	path    []*catalog.Schema
 	monitor *monitor
@@ -67,13 +73,13 @@ func (c *Context) SchemaByID(id catalog.ID) *catalog.Schema {
 	return c.Catalog.Schema(id)
 }
 
-// written returns the schemas of search_path that exist.
+// written returns the schemas of search_path that exist and that the user may use.
 func (c *Context) written() (schemas []*catalog.Schema) {
 	for _, name := range c.SearchPath {
 		if name == "$user" {
-			name = catalog.RootUser
+			name = c.Rights.Name
 		}
-		if s := c.Schema(name); s != nil && !slices.Contains(schemas, s) {
+		if s := c.Schema(name); s != nil && !slices.Contains(schemas, s) && c.mayUse(s) {
 			schemas = append(schemas, s)
 		}
 	}
@@ -126,6 +132,11 @@ func (c *Context) Relations() []*catalog.Relation {
 
 // Relation finds a relation, on the search path if schema is empty. It returns nil if there is none.
 func (c *Context) Relation(schema, name string) (*catalog.Relation, error) {
+	if schema != "" {
+		if s := c.Schema(schema); s != nil && !c.mayUse(s) {
+			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for schema %s", parse.QuoteIdent(s.Name))
+		}
+	}
 	return c.lookUp(schema, name), nil
 }
 
@@ -157,7 +168,7 @@ func (c *Context) RelationByID(id catalog.ID) *catalog.Relation {
 func (c *Context) Functions(schema, name string) (overloads []*catalog.Function) {
 	for _, s := range c.candidates(schema) {
 		for _, f := range c.Catalog.Functions {
-			if f.Schema == s.ID && f.Name == name {
+			if f.Schema == s.ID && f.Name == name && c.mayUse(s) {
 				overloads = append(overloads, f)
 			}
 		}

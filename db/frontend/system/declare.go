@@ -13,13 +13,19 @@ import (
 type emitter = func(...types.Datum)
 
 // declare makes a relation from a list such as "oid oid, name text, kind char = p, acl text[] = null".
-// A column with a value has it in every row, and rows supplies only the others. With no rows
-// function the relation is empty.
+// A column with a value has it in every row, and rows supplies only the others. A value such as @owner is derived from the row's first column.
+// With no rows function the relation is empty.
 func declare(id catalog.ID, schema *catalog.Schema, name, columns string, rows func(*Context, emitter)) *relation {
 	r := &relation{id: id, schema: schema, name: name}
 	var template []types.Datum
 	var supplied []int
+	var derivations []func(*Context, []types.Datum)
 	for item := range strings.SplitSeq(columns, ",") {
+		if declaration, name, ok := strings.Cut(item, "= @"); ok {
+			position, derive := len(template), derived["@"+strings.TrimSpace(name)]
+			derivations = append(derivations, func(c *Context, row []types.Datum) { row[position] = derive(c, catalog.ID(row[0].Int)) })
+			item = declaration + "= null"
+		}
 		field, value, constant := parseColumn(item)
 		if !constant {
 			supplied = append(supplied, len(template))
@@ -37,6 +43,9 @@ func declare(id catalog.ID, schema *catalog.Schema, name, columns string, rows f
 			}
 			for i, position := range supplied {
 				row[position] = values[i]
+			}
+			for _, derive := range derivations {
+				derive(c, row)
 			}
 			emit(row...)
 		})

@@ -80,24 +80,6 @@ func serialSequence(c *Context, call *expr.Expr, args []types.Datum) (types.Datu
 	return null, err
 }
 
-// hasPrivilege makes a has_…_privilege function whose object is so many arguments from the end.
-// The only user may do anything to whatever exists.
-func hasPrivilege(fromEnd int, find finder, name func(*Context, catalog.ID) string) function {
-	return func(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
-		at := len(args) - fromEnd
-		if at > 0 && call.Args[0].Type.Kind == types.KindText {
-			if _, err := roleID(c, []string{string(args[0].Bytes)}); err != nil {
-				return null, err
-			}
-		}
-		id, err := c.objectArgument(call.Args[at].Type, args[at], find)
-		if err != nil || name(c, id) == "" {
-			return null, err
-		}
-		return boolean(true), nil
-	}
-}
-
 // routineSignatureID finds a function that is written with its arguments, by its name alone.
 func routineSignatureID(c *Context, parts []string) (catalog.ID, error) {
 	name, _, _ := strings.Cut(parts[0], "(")

@@ -15,7 +15,11 @@ var rejectedRows = &relation{
 	rows: func(c *Context, emit func(...types.Datum)) error {
 		rejected, err := c.Snapshot.RejectedRows()
 		for _, row := range rejected {
-			if job := c.Catalog.Relation(row.Job); job != nil {
+			job := c.Catalog.Relation(row.Job)
+			if !c.maySeeRejected(job) {
+				continue
+			}
+			if job != nil {
 				if c.Catalog.Schema(job.Schema).Database != c.Database.ID {
 					continue
 				}
@@ -57,7 +61,7 @@ var viewErrors = &relation{
 // fallibleJobs returns the database's finished jobs that evaluate expressions.
 func fallibleJobs(c *Context) (ids []catalog.ID) {
 	for _, r := range c.Relations() {
-		if (r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink) && !c.Snapshot.Creating(r.ID) {
+		if (r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink) && !c.Snapshot.Creating(r.ID) && c.mayRead(r.ID) {
 			ids = append(ids, r.ID)
 		}
 	}

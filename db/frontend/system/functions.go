@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -15,10 +16,10 @@ import (
 type function func(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error)
 
 var functions = map[string]function{
-	"current_user": always(text(catalog.RootUser)),
-	"current_role": always(text(catalog.RootUser)),
-	"session_user": always(text(catalog.RootUser)),
-	"user":         always(text(catalog.RootUser)),
+	"current_user": currentUser,
+	"current_role": currentUser,
+	"session_user": sessionUser,
+	"user":         currentUser,
 
 	"current_database": currentDatabase,
 	"current_catalog":  currentDatabase,
@@ -87,15 +88,15 @@ var functions = map[string]function{
 	"pg_cancel_backend":    interruptSession(false),
 	"pg_terminate_backend": interruptSession(true),
 
-	"has_table_privilege":      hasPrivilege(2, dotted(relationID), relationName),
-	"has_sequence_privilege":   hasPrivilege(2, dotted(relationID), relationName),
-	"has_any_column_privilege": hasPrivilege(2, dotted(relationID), relationName),
-	"has_column_privilege":     hasPrivilege(3, dotted(relationID), relationName),
-	"has_schema_privilege":     hasPrivilege(2, schemaID, schemaName),
-	"has_database_privilege":   hasPrivilege(2, databaseID, databaseName),
-	"has_function_privilege":   hasPrivilege(2, routineSignatureID, routineName),
-	"has_type_privilege":       hasPrivilege(2, typeID, typeNameOf),
-	"pg_has_role":              hasPrivilege(2, roleID, roleName),
+	"has_table_privilege":      hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable)),
+	"has_sequence_privilege":   hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable|catalog.Usage)),
+	"has_any_column_privilege": hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable)),
+	"has_column_privilege":     hasPrivilege(3, dotted(relationID), relationName, among(access.OnTable)),
+	"has_schema_privilege":     hasPrivilege(2, schemaID, schemaName, among(access.OnSchema)),
+	"has_database_privilege":   hasPrivilege(2, databaseID, databaseName, among(access.OnDatabase)),
+	"has_function_privilege":   hasPrivilege(2, routineSignatureID, routineName, among(catalog.Execute)),
+	"has_type_privilege":       hasPrivilege(2, typeID, typeNameOf, among(catalog.Usage)),
+	"pg_has_role":              hasPrivilege(2, roleID, roleName, ofRole),
 }
 
 // Call evaluates a function that depends on the session or the catalog.

@@ -17,11 +17,11 @@ func (c *Context) fullName(r *catalog.Relation, more ...types.Datum) []types.Dat
 }
 
 var schemata = declare(13100, informationSchema, "schemata", `
-	catalog_name name, schema_name name, schema_owner name = root, default_character_set_catalog name = null,
+	catalog_name name, schema_name name, schema_owner name, default_character_set_catalog name = null,
 	default_character_set_schema name = null, default_character_set_name name = null, sql_path varchar = null`,
 	func(c *Context, emit emitter) {
 		for _, s := range c.Schemas() {
-			emit(text(c.Database.Name), text(s.Name))
+			emit(text(c.Database.Name), text(s.Name), c.ownerName(s.ID))
 		}
 	})
 

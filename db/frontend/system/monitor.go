@@ -16,7 +16,9 @@ import (
 type monitor struct {
 	*protocol.Status
 	state *state.State
-	jobs  []*jobView
+	// reader is whom it is shown to.
+	reader *Context
+	jobs   []*jobView
 }
 
 // A jobView is all that is known of one job.
@@ -36,7 +38,7 @@ func (c *Context) monitored() (*monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &monitor{Status: status, state: c.Snapshot.State()}
+	m := &monitor{Status: status, state: c.Snapshot.State(), reader: c}
 	for _, job := range m.state.Jobs {
 		j := &jobView{Job: job, monitor: m, relation: m.state.Catalog.Relation(job.ID)}
 		i, known := slices.BinarySearchFunc(status.Jobs, job.ID, func(s protocol.JobStatus, id catalog.ID) int { return cmp.Compare(s.ID, id) })

@@ -56,13 +56,6 @@ func schemaID(c *Context, parts []string) (catalog.ID, error) {
 	return 0, sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", strings.Join(parts, "."))
 }
 
-func roleID(_ *Context, parts []string) (catalog.ID, error) {
-	if name := strings.Join(parts, "."); name != catalog.RootUser {
-		return 0, sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name)
-	}
-	return rootID, nil
-}
-
 // nameOf makes the output function of a type such as regclass. An OID with no name is shown as it is.
 func nameOf(name func(*Context, catalog.ID) string) function {
 	return func(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
@@ -87,15 +80,8 @@ func schemaName(c *Context, id catalog.ID) string {
 	return ""
 }
 
-func roleName(_ *Context, id catalog.ID) string {
-	if id == rootID {
-		return catalog.RootUser
-	}
-	return ""
-}
-
 func userByID(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	return text(cmp.Or(roleName(c, catalog.ID(args[0].Int)), "unknown (OID="+strconv.FormatInt(args[0].Int, 10)+")")), nil
+	return text(cmp.Or(c.userName(catalog.ID(args[0].Int)), "unknown (OID="+strconv.FormatInt(args[0].Int, 10)+")")), nil
 }
 
 func tableIsVisible(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {

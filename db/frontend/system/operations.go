@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
@@ -66,9 +65,9 @@ var jobs = &relation{
 			age, took = float((time.Duration(max(m.AtMicros-at, 0)) * time.Microsecond).Seconds()), float(j.status.CheckpointTook.Seconds())
 		}
 		if e := j.status.LastError; e != nil {
-			failure, failedAt = text(e.Message), integer(e.AtMicros)
+			failure, failedAt = m.reader.jobMessage(j.ID, e.Message), integer(e.AtMicros)
 		} else if j.Failure != nil {
-			failure = text(j.Failure.Message)
+			failure = m.reader.jobMessage(j.ID, j.Failure.Message)
 		}
 		replaces := null
 		if r := j.relation.Replacement; r != nil {
@@ -166,7 +165,7 @@ var events = &relation{
 	columns: columnsOf("id int8, at timestamptz, kind text, job_id int4, message text, node_role text, node_address text"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, e := range m.Events {
-			emit(integer(e.ID), integer(e.AtMicros), text(string(e.Kind)), integerOrNull(e.Job), text(e.Message),
+			emit(integer(e.ID), integer(e.AtMicros), text(string(e.Kind)), integerOrNull(e.Job), m.reader.jobMessage(e.Job, e.Message),
 				textOrNull(roleOf(protocol.NodeStatus{Role: e.Role})), textOrNull(e.Listen))
 		}
 	}),
@@ -182,7 +181,7 @@ var sessions = &relation{
 				if d := m.state.Catalog.Database(c.Database); d != nil {
 					database = text(d.Name)
 				}
-				emit(integer(c.ProcessID), integer(node.ID), text(catalog.RootUser), database, text(c.Application), text(c.State), text(c.Query),
+				emit(integer(c.ProcessID), integer(node.ID), text(m.reader.userName(c.User)), database, text(c.Application), text(c.State), m.reader.queryOf(c),
 					integer(c.ConnectedMicros), integerOrNull(c.QueryMicros))
 			}
 		}

@@ -5,7 +5,6 @@ import "github.com/freshet-db/freshet/db/catalog"
 // absent lists the catalogs of things that Freshet does not have. Clients join them all the same.
 var absent = []*relation{
 	empty(826, "pg_default_acl", "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl text[]"),
-	empty(1261, "pg_auth_members", "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, set_option bool"),
 	empty(2224, "pg_sequence", "seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, seqcache int8, seqcycle bool"),
 	empty(2328, "pg_foreign_data_wrapper", "oid oid, fdwname name, fdwowner oid, fdwhandler oid, fdwvalidator oid, fdwacl text[], fdwoptions text[]"),
 	empty(2607, "pg_conversion", `oid oid, conname name, connamespace oid, conowner oid, conforencoding int4, contoencoding int4,

@@ -22,7 +22,7 @@ const (
 var postgresRelations = []*relation{
 	pgNamespace, pgClass, pgAm, pgTables, pgViews, pgMatviews, pgDepend, pgForeignTable, pgForeignServer, pgStatUserTables,
 	pgAttribute, pgAttrdef, pgDescription, pgIndex, pgIndexes, pgConstraint, pgType, pgProc, pgLanguage,
-	pgDatabase, pgShdescription, pgTablespace, pgRoles, pgUser, pgSettings, pgStatActivity,
+	pgDatabase, pgShdescription, pgTablespace, pgSettings, pgStatActivity,
 }
 
 // userRelations returns the database's relations of some kinds.
@@ -36,7 +36,7 @@ func (c *Context) qualifiedName(r *catalog.Relation) string {
 	return schemaName(c, r.Schema) + "." + parse.QuoteIdent(r.Name)
 }
 
-var pgNamespace = declare(pgNamespaceID, pgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl text[] = null",
+var pgNamespace = declare(pgNamespaceID, pgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = @owner, nspacl text[] = @acl",
 	func(c *Context, emit emitter) {
 		for _, s := range c.Schemas() {
 			emit(integer(s.ID), text(s.Name))
@@ -67,11 +67,11 @@ func classOf(r *catalog.Relation) (kind string, method int) {
 }
 
 var pgClass = declare(pgClassID, pgCatalog, "pg_class", `
-	oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = 10, relam oid, relfilenode oid = 0,
+	oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = @owner, relam oid, relfilenode oid = 0,
 	reltablespace oid = 0, relpages int4 = 0, reltuples float4, relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool,
 	relisshared bool = f, relpersistence char = p, relkind char, relnatts int2, relchecks int2 = 0, relhasrules bool = f,
 	relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f, relforcerowsecurity bool = f, relispopulated bool,
-	relreplident char, relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl text[] = null,
+	relreplident char, relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl text[] = @acl,
 	reloptions text[] = null, relpartbound text = null`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.classes() {
@@ -85,26 +85,26 @@ var pgClass = declare(pgClassID, pgCatalog, "pg_class", `
 		}
 	})
 
-var pgTables = declare(12033, pgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name = root, tablespace name = null,
+var pgTables = declare(12033, pgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name, tablespace name = null,
 	hasindexes bool, hasrules bool = f, hastriggers bool = f, rowsecurity bool = f`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table) {
-			emit(c.schemaOf(r), text(r.Name), boolean(c.hasIndex(r)))
+			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), boolean(c.hasIndex(r)))
 		}
 	})
 
-var pgViews = declare(12028, pgCatalog, "pg_views", "schemaname name, viewname name, viewowner name = root, definition text",
+var pgViews = declare(12028, pgCatalog, "pg_views", "schemaname name, viewname name, viewowner name, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View, catalog.System) {
-			emit(c.schemaOf(r), text(r.Name), viewQuery(r))
+			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), viewQuery(r))
 		}
 	})
 
 var pgMatviews = declare(12038, pgCatalog, "pg_matviews",
-	"schemaname name, matviewname name, matviewowner name = root, tablespace name = null, hasindexes bool, ispopulated bool, definition text",
+	"schemaname name, matviewname name, matviewowner name, tablespace name = null, hasindexes bool, ispopulated bool, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.MaterializedView) {
-			emit(c.schemaOf(r), text(r.Name), boolean(c.hasIndex(r)), boolean(!c.Snapshot.Creating(r.ID)), viewQuery(r))
+			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), boolean(c.hasIndex(r)), boolean(!c.Snapshot.Creating(r.ID)), viewQuery(r))
 		}
 	})
 

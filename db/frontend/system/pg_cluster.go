@@ -8,9 +8,9 @@ import (
 )
 
 var pgDatabase = declare(pgDatabaseID, pgCatalog, "pg_database", `
-	oid oid, datname name, datdba oid = 10, encoding int4 = 6, datlocprovider char = c, datistemplate bool = f, datallowconn bool = t,
+	oid oid, datname name, datdba oid = @owner, encoding int4 = 6, datlocprovider char = c, datistemplate bool = f, datallowconn bool = t,
 	datconnlimit int4 = -1, datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
-	datctype text = C.UTF-8, daticulocale text = null, daticurules text = null, datcollversion text = null, datacl text[] = null`,
+	datctype text = C.UTF-8, daticulocale text = null, daticurules text = null, datcollversion text = null, datacl text[] = @acl`,
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
 			emit(integer(d.ID), text(d.Name))
@@ -28,15 +28,6 @@ var pgShdescription = declare(2396, pgCatalog, "pg_shdescription", "objoid oid, 
 
 var pgTablespace = declare(1213, pgCatalog, "pg_tablespace",
 	"oid oid = 1663, spcname name = pg_default, spcowner oid = 10, spcacl text[] = null, spcoptions text[] = null", oneRow)
-
-var pgRoles = declare(12000, pgCatalog, "pg_roles", `
-	rolname name = root, rolsuper bool = t, rolinherit bool = t, rolcreaterole bool = t, rolcreatedb bool = t, rolcanlogin bool = t,
-	rolreplication bool = t, rolconnlimit int4 = -1, rolpassword text = ********, rolvaliduntil timestamptz = null,
-	rolbypassrls bool = t, rolconfig text[] = null, oid oid = 10`, oneRow)
-
-var pgUser = declare(12014, pgCatalog, "pg_user", `
-	usename name = root, usesysid oid = 10, usecreatedb bool = t, usesuper bool = t, userepl bool = t, usebypassrls bool = t,
-	passwd text = ********, valuntil timestamptz = null, useconfig text[] = null`, oneRow)
 
 func oneRow(_ *Context, emit emitter) { emit() }
 

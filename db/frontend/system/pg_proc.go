@@ -46,11 +46,11 @@ func (c *Context) routine(id catalog.ID) *catalog.Function {
 }
 
 var pgProc = declare(pgProcID, pgCatalog, "pg_proc", `
-	oid oid, proname name, pronamespace oid, proowner oid = 10, prolang oid, procost float4 = 100, prorows float4 = 0,
+	oid oid, proname name, pronamespace oid, proowner oid = @owner, prolang oid, procost float4 = 100, prorows float4 = 0,
 	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool = f,
 	proretset bool = f, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2 = 0, prorettype oid,
 	proargtypes oidvector, proallargtypes oid[] = null, proargmodes char[] = null, proargnames text[], proargdefaults text = null,
-	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = null`,
+	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = @acl`,
 	func(c *Context, emit emitter) {
 		for _, f := range c.routines() {
 			language, names := languageSQL, null

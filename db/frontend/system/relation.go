@@ -23,9 +23,6 @@ var (
 	systemSchemas = []*catalog.Schema{pgCatalog, informationSchema, rwCatalog, freshet}
 )
 
-// rootID is the OID of the only user, who owns everything.
-const rootID = 10
-
 // A relation is computed whenever it is read. Views store its id and its columns' positions, so
 // neither may change. The id is PostgreSQL's where that has one.
 type relation struct {
@@ -46,7 +43,7 @@ var (
 
 func init() {
 	for _, r := range slices.Concat(
-		postgresRelations, absent, informationRelations, objectRelations, operationsRelations,
+		postgresRelations, absent, informationRelations, userCatalogs, objectRelations, operationsRelations,
 		[]*relation{rejectedRows, viewErrors, watermarks},
 	) {
 		if definitions[r.id] != nil {
@@ -71,6 +68,10 @@ func (c *Context) Needs(id catalog.ID) []catalog.ID {
 // Rows computes a system relation.
 func (c *Context) Rows(id catalog.ID) (*types.Chunk, error) {
 	r := definitions[id]
+	c, err := c.readerOf(r)
+	if err != nil {
+		return nil, err
+	}
 	rows := types.NewChunk(c.RelationByID(id).Types(), 0)
 	return rows, r.rows(c, func(values ...types.Datum) {
 		if len(values) != len(r.columns) {

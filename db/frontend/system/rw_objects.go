@@ -12,14 +12,14 @@ import (
 
 // objectRelations are the relations of rw_catalog that describe what users have declared.
 var objectRelations = []*relation{
-	rwDatabases, rwSchemas, rwUsers, rwRelations, rwSystemTables, rwTables, rwMaterializedViews, rwViews, rwIndexes, rwSources, rwSinks,
+	rwDatabases, rwSchemas, rwRelations, rwSystemTables, rwTables, rwMaterializedViews, rwViews, rwIndexes, rwSources, rwSinks,
 	rwFunctions, rwColumns, rwDepend, rwTableStats, rwSubscriptions,
 }
 
 // Lists of columns that recur.
 const (
-	aclColumn    = ", acl varchar[] = {}"
-	ownedColumns = ", schema_id int4, owner int4 = 10, definition varchar"
+	aclColumn    = ", acl varchar[] = @grants"
+	ownedColumns = ", schema_id int4, owner int4 = @owner, definition varchar"
 	stampColumns = `, initialized_at timestamptz, created_at timestamptz, initialized_at_cluster_version varchar,
 		created_at_cluster_version varchar`
 )
@@ -35,7 +35,7 @@ func (c *Context) stamps(r *catalog.Relation, more ...types.Datum) []types.Datum
 
 func row(values ...types.Datum) []types.Datum { return values }
 
-var rwDatabases = declare(13200, rwCatalog, "rw_databases", "id int4, name varchar, owner int4 = 10"+aclColumn+
+var rwDatabases = declare(13200, rwCatalog, "rw_databases", "id int4, name varchar, owner int4 = @owner"+aclColumn+
 	", resource_group varchar, barrier_interval_ms int4 = null, checkpoint_frequency int8 = null",
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
@@ -43,15 +43,12 @@ var rwDatabases = declare(13200, rwCatalog, "rw_databases", "id int4, name varch
 		}
 	})
 
-var rwSchemas = declare(13201, rwCatalog, "rw_schemas", "id int4, name varchar, owner int4 = 10"+aclColumn,
+var rwSchemas = declare(13201, rwCatalog, "rw_schemas", "id int4, name varchar, owner int4 = @owner"+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, s := range c.Schemas() {
 			emit(integer(s.ID), text(s.Name))
 		}
 	})
-
-var rwUsers = declare(13202, rwCatalog, "rw_users",
-	"id int4 = 10, name varchar = root, is_super bool = t, create_db bool = t, create_user bool = t, can_login bool = t, is_admin bool = t", oneRow)
 
 var rwRelations = declare(13203, rwCatalog, "rw_relations", "id int4, name varchar, relation_type varchar"+ownedColumns+aclColumn,
 	func(c *Context, emit emitter) {
@@ -81,7 +78,7 @@ var rwTables = declare(13205, rwCatalog, "rw_tables",
 	})
 
 var rwMaterializedViews = declare(13206, rwCatalog, "rw_materialized_views",
-	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = 10, definition varchar, append_only bool"+
+	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = @owner, definition varchar, append_only bool"+
 		aclColumn+stampColumns+", background_ddl bool, status varchar",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.MaterializedView) {
@@ -110,7 +107,7 @@ var rwIndexes = declare(13208, rwCatalog, "rw_indexes",
 	})
 
 // rwSources also lists the tables that have a connector, each as its own associated table.
-var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, schema_id int4, owner int4 = 10, connector varchar,
+var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
 	columns varchar[], format varchar, row_encode varchar, append_only bool, associated_table_id int4, connection_id int4 = null,
 	definition varchar`+aclColumn+stampColumns+", is_shared bool = f, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
@@ -132,7 +129,7 @@ var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, 
 		}
 	})
 
-var rwSinks = declare(13210, rwCatalog, "rw_sinks", `id int4, name varchar, schema_id int4, owner int4 = 10, connector varchar,
+var rwSinks = declare(13210, rwCatalog, "rw_sinks", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
 	sink_type varchar, connection_id int4 = null, definition varchar, target_table_name varchar = null`+aclColumn+stampColumns+
 	", background_ddl bool, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
@@ -161,7 +158,7 @@ func optionsJSON(options map[string]string) types.Datum {
 	return types.Datum{Bytes: encoded}
 }
 
-var rwFunctions = declare(13211, rwCatalog, "rw_functions", `id int4, name varchar, schema_id int4, owner int4 = 10, type varchar = Scalar,
+var rwFunctions = declare(13211, rwCatalog, "rw_functions", `id int4, name varchar, schema_id int4, owner int4 = @owner, type varchar = Scalar,
 	arg_type_ids int4[], return_type_id int4, language varchar = sql, link varchar = null`+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, f := range c.userFunctions() {

@@ -7,7 +7,7 @@ import (
 )
 
 var rwSubscriptions = declare(13230, rwCatalog, "rw_subscriptions",
-	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = 10, definition varchar, retention_seconds int8"+aclColumn+stampColumns,
+	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = @owner, definition varchar, retention_seconds int8"+aclColumn+stampColumns,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Subscription) {
 			seconds := r.Feed.RetentionMicros / time.Second.Microseconds()

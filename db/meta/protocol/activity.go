@@ -5,7 +5,7 @@ import "github.com/freshet-db/freshet/db/catalog"
 // Activity is what one SQL session is doing. Times that do not apply are 0.
 type Activity struct {
 	ProcessID                 uint32
-	Database                  catalog.ID
+	User, Database            catalog.ID
 	Application, State, Query string
 
 	ConnectedMicros, TransactionMicros, QueryMicros, StateMicros int64

@@ -3,6 +3,7 @@
 package status
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -16,11 +17,14 @@ import (
 	"github.com/freshet-db/freshet/db/node"
 )
 
-// Serve answers on an address until stop is called.
-func Serve(address string, n *node.Node) (stop func(), err error) {
+// Serve answers on an address until stop is called. Encryption may be nil.
+func Serve(address string, encryption *tls.Config, n *node.Node) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
+	}
+	if encryption != nil {
+		listener = tls.NewListener(listener, encryption)
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -34,8 +38,8 @@ func Serve(address string, n *node.Node) (stop func(), err error) {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	routes.Handle("GET /debug/pprof/heap", pprof.Handler("heap"))
+	routes.Handle("GET /debug/pprof/profile", onlyLocal(http.HandlerFunc(pprof.Profile)))
+	routes.Handle("GET /debug/pprof/heap", onlyLocal(pprof.Handler("heap")))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := n.Health(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -43,7 +47,7 @@ func Serve(address string, n *node.Node) (stop func(), err error) {
 		}
 		_, _ = fmt.Fprintln(w, "ok") // the client may have gone
 	})
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	go server.Serve(listener) //nolint:errcheck // it returns only when closed
 	return func() { _ = server.Close() }, nil
 }

@@ -8,7 +8,7 @@ import (
 
 // Parse returns the statements of a text, leaving out empty ones.
 func Parse(text string) ([]Statement, error) {
-	tokens, err := scan(text)
+	tokens, err := scanWithinLimits(text)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +71,9 @@ func (p *parser) dispatch() Statement {
 		return p.postgres()
 	}
 	p.refuseAny(unsupportedStatements)
+	if s := p.accessStatement(); s != nil {
+		return s
+	}
 	if s := p.jobStatement(); s != nil {
 		return s
 	}
@@ -115,7 +118,6 @@ func (p *parser) postgres() Statement {
 var unsupportedStatements = phrases(
 
 	"create connection", "alter connection", "drop connection", "show connections",
-	"create user", "alter user", "drop user", "create role", "alter role", "drop role", "grant", "revoke",
 	"create aggregate", "drop aggregate",
 	"create temp", "create temporary", "create unlogged",
 	"recover", "describe fragments",

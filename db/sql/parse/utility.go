@@ -54,7 +54,7 @@ func (p *parser) alter() Statement {
 
 var unsupportedAlterations = phrases(
 	"add constraint", "add primary key", "add unique", "add check", "add foreign key",
-	"drop constraint", "rename constraint", "owner to",
+	"drop constraint", "rename constraint",
 )
 
 func (p *parser) alterAction(object Object) AlterAction {

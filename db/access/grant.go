@@ -1,0 +1,70 @@
+package access
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+// Edit returns a copy of an object's access, with its defaults spelled out.
+func Edit(c *catalog.Catalog, id catalog.ID) *catalog.Access {
+	a := *c.AccessTo(id)
+	a.Explicit, a.Grants = true, slices.Clone(Grants(c, id))
+	return &a
+}
+
+func indexOf(a *catalog.Access, g catalog.Grant) int {
+	return slices.IndexFunc(a.Grants, func(old catalog.Grant) bool { return old.Grantee == g.Grantee && old.Grantor == g.Grantor })
+}
+
+// Give adds a grant to an edited access.
+func Give(a *catalog.Access, g catalog.Grant) {
+	if i := indexOf(a, g); i >= 0 {
+		a.Grants[i].Privileges |= g.Privileges
+		a.Grants[i].Options |= g.Options
+	} else {
+		a.Grants = append(a.Grants, g)
+	}
+}
+
+// Take removes a grant's privileges and options from an edited access, and then whatever was
+// passed on by means of them. It reports whether there was any such thing.
+func Take(a *catalog.Access, g catalog.Grant) (cascaded bool) {
+	if i := indexOf(a, g); i >= 0 {
+		a.Grants[i].Privileges &^= g.Privileges
+		a.Grants[i].Options &^= g.Privileges | g.Options
+	}
+	// Options count only if they lead back to the owner, so a circle of grants keeps nothing alive.
+	options := map[catalog.ID]catalog.Privileges{a.Owner: ^catalog.Privileges(0)}
+	for grew := true; grew; {
+		grew = false
+		for _, g := range a.Grants {
+			if more := g.Options & options[g.Grantor] &^ options[g.Grantee]; more != 0 {
+				options[g.Grantee] |= more
+				grew = true
+			}
+		}
+	}
+	for i, g := range a.Grants {
+		cascaded = cascaded || g.Privileges&^options[g.Grantor] != 0
+		a.Grants[i].Privileges &= options[g.Grantor]
+		a.Grants[i].Options &= options[g.Grantor]
+	}
+	a.Grants = slices.DeleteFunc(a.Grants, func(g catalog.Grant) bool { return g.Privileges == 0 })
+	return cascaded
+}
+
+// Transferred returns an access in which a new owner has taken the old one's place.
+func Transferred(old *catalog.Access, owner catalog.ID) *catalog.Access {
+	a := &catalog.Access{Object: old.Object, Owner: owner, Explicit: old.Explicit}
+	for _, g := range old.Grants {
+		if g.Grantee == old.Owner {
+			g.Grantee = owner
+		}
+		if g.Grantor == old.Owner {
+			g.Grantor = owner
+		}
+		Give(a, g)
+	}
+	return a
+}
