@@ -22,7 +22,7 @@ const maxInputBytes = 16 << 20
 type Script struct {
 	// Path is what the replay command names.
 	Path string
-	// Records hold one statement each. Their Line orders them only in messages.
+	// Records hold one statement each.
 	Records []slt.Record
 	// Inputs are the files that its sources read.
 	Inputs []Input
@@ -157,6 +157,7 @@ func isDML(sql string) bool {
 
 // setsUpSession reports whether a statement must be repeated on a new connection.
 func setsUpSession(sql string) bool {
-	return beginsWith(sql, "set", "reset", "use", "prepare", "deallocate", "discard") ||
-		beginsWith(sql, "select") && strings.Contains(strings.ToLower(sql), "set_config")
+	sql = strings.ToLower(sql)
+	return beginsWith(sql, "set", "reset", "use", "prepare", "deallocate", "discard") && !strings.HasPrefix(sql, "set local ") ||
+		beginsWith(sql, "select") && strings.Contains(sql, "set_config")
 }

@@ -27,13 +27,15 @@ type player struct {
 	*simulation
 	session    steadySession
 	substitute bool
+	// searchPaths has the one under which each view's definition was written.
+	searchPaths map[string]string
 }
 
 func newPlayer(s *simulation) *player {
 	for _, input := range s.options.Script.Inputs {
 		s.Files.Append(input.Path, input.Data)
 	}
-	p := &player{simulation: s, session: steadySession{client: s.newClient("script")}}
+	p := &player{simulation: s, session: steadySession{client: s.newClient("script")}, searchPaths: map[string]string{}}
 	if p.session.setup = []string{"RESET query_mode"}; strings.HasSuffix(s.options.Script.Path, ".slt") {
 		p.session.setup = append(p.session.setup, "SET implicit_flush = true")
 	}
@@ -79,6 +81,9 @@ func (p *player) perform(r slt.Record) error {
 		}
 	}
 	if err := p.expect(r); err != nil || !isDML(r.SQL) && !isDDL(r.SQL) {
+		return err
+	}
+	if err := p.noteSearchPaths(); err != nil {
 		return err
 	}
 	return p.compareViews(0.3, false)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -17,6 +18,24 @@ import (
 const rowsShown = 10
 
 var unrepeatable = regexp.MustCompile(`(?i)\b((now|proctime|random|gen_random_uuid|clock_timestamp)\s*\(|(current_(timestamp|date|time)|localtime|localtimestamp)\b)`)
+
+func definitionKey(view *catalog.Relation) string {
+	return fmt.Sprint(view.ID, " ", parse.ViewQuery(view.Definition))
+}
+
+// noteSearchPaths remembers how the names in new views' queries were resolved.
+func (p *player) noteSearchPaths() error {
+	for _, view := range p.audit.durable.Catalog.Relations {
+		if view.Kind == catalog.MaterializedView && p.searchPaths[definitionKey(view)] == "" {
+			shown, err := p.session.run("SHOW search_path")
+			if err != nil {
+				return err
+			}
+			p.searchPaths[definitionKey(view)] = shown.rows[0][0]
+		}
+	}
+	return nil
+}
 
 // compareViews holds a share of the materialized views to their queries, unless a transaction is open.
 // One that reads files can be compared only in the end, when it has had time to take all of them.
@@ -67,13 +86,11 @@ func obstacleTo(durable *state.State, view *catalog.Relation) (obstacle string, 
 
 func (p *player) compareView(durable *state.State, view *catalog.Relation, mayLag bool) error {
 	name := parse.QuoteIdent(durable.Catalog.Schema(view.Schema).Name) + "." + parse.QuoteIdent(view.Name)
-	zone := strings.ReplaceAll(durable.Job(view.ID).Plan.Zone, "'", "''")
+	settings := fmt.Sprintf("SET LOCAL visibility_mode = DEFAULT; SET LOCAL timezone = '%s'; SET LOCAL search_path = %s; ",
+		strings.ReplaceAll(durable.Job(view.ID).Plan.Zone, "'", "''"), cmp.Or(p.searchPaths[definitionKey(view)], "DEFAULT"))
 	// The script is the only writer, so both statements see the same rows.
-	read := func(query string) (answer, error) {
-		return p.session.run(fmt.Sprintf("SET LOCAL visibility_mode = DEFAULT; SET LOCAL timezone = '%s'; %s", zone, query))
-	}
-	want, queryErr := read(parse.ViewQuery(view.Definition))
-	got, viewErr := read("SELECT * FROM " + name)
+	want, queryErr := p.session.run(settings + parse.ViewQuery(view.Definition))
+	got, viewErr := p.session.run(settings + "SELECT * FROM " + name)
 	switch {
 	case hasCode(viewErr, sqlerr.ObjectNotInPrerequisiteState):
 		p.note("%s is not compared with its query while it is backfilling or paused", view.Name)

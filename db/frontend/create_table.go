@@ -116,8 +116,11 @@ func (s *Session) createTableAs(n *parse.CreateTable) (*result, error) {
 		if !n.NoData {
 			tag = countedTag("SELECT", rows.rows)
 		}
-		d.finish = func() error { return s.commitWrites(nil, rows.writes()) }
-		return d.addTable(rows.Table, schema)
+		if err := d.addTable(rows.Table, schema); err != nil {
+			return err
+		}
+		d.jobs[0].Rows = rows.writes()
+		return nil
 	})
 	return done(tag, err)
 }

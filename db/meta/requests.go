@@ -25,10 +25,14 @@ type waitingWrite struct {
 
 func (l *leader) handleRequest(s *session, request *protocol.Request) {
 	switch {
+	case request.Alter != nil:
+		reply := protocol.Reply{ID: request.ID, Stale: !l.alter(s, request.Alter)}
+		if !reply.Stale && len(request.Write.Writes) > 0 {
+			reply.Error = l.write(request.Write)
+		}
+		l.reply(s, reply)
 	case request.Write != nil:
 		l.writes.waiting = append(l.writes.waiting, waitingWrite{s, request})
-	case request.Alter != nil:
-		l.reply(s, protocol.Reply{ID: request.ID, Stale: !l.alter(s, request.Alter)})
 	case request.RowIDs > 0:
 		first := l.head.NextRowID
 		l.propose(state.Op{TakeRowIDs: request.RowIDs})

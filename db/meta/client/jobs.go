@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -17,7 +19,12 @@ import (
 var ErrCatalogChanged = errors.New("the catalog has changed")
 
 // Job starts a relation's job, or gives an existing table a new plan.
-type Job = state.JobSpec
+type Job struct {
+	ID   catalog.ID
+	Plan *plan.Job
+	// Rows are a new table's first, which commit with it.
+	Rows []Write
+}
 
 // Alter makes a catalog change durable. Dropping a relation drops its job and its data.
 // A foreground job whose backfill this frontend does not live to see finished is dropped.
@@ -26,10 +33,17 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 	if err != nil {
 		return err
 	}
-	if c.env.Fault("ddl.plan_again") {
-		return ErrCatalogChanged
+	request := protocol.Request{Alter: &state.Alter{Change: change}}
+	var rows []Write
+	for _, job := range jobs {
+		request.Alter.Jobs, rows = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan}), append(rows, job.Rows...)
 	}
-	reply, err := l.change(cancel, protocol.Request{Alter: &state.Alter{Change: change, Jobs: jobs}}, nil)
+	object, release := l.NewObject()
+	if request.Write, err = c.upload(cancel, object, rows); err != nil || l.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
+		release()
+		return cmp.Or(err, ErrCatalogChanged)
+	}
+	reply, err := l.change(cancel, request, release)
 	if err == nil && reply.Stale {
 		return ErrCatalogChanged
 	}

@@ -128,7 +128,8 @@ type Heartbeat struct {
 // Request is a frontend's call. With no other field set it asks only for a Reply, which like
 // any other follows every Entry that was acknowledged before the request arrived.
 type Request struct {
-	ID     uint64
+	ID uint64
+	// An Alter comes with a Write: the first rows of its new tables, which join the same log entry.
 	Write  *Write       `cbor:",omitempty"`
 	Alter  *state.Alter `cbor:",omitempty"`
 	RowIDs int64        `cbor:",omitempty"`
