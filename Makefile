@@ -8,13 +8,16 @@ SEEDS   ?= 1..200
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build run test lint sim conformance integration bench clean
+.PHONY: build run demo test lint sim conformance integration bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
 
 run: build
 	bin/freshet start
+
+demo: build
+	bin/freshet demo
 
 test:
 	go test ./...

@@ -19,6 +19,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(startCommand(), sltCommand(), simCommand(), diagnoseCommand(), versionCommand())
+	root.AddCommand(consoleCommand(), demoCommand())
 	root.AddCommand(roleCommands()...)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "freshet:", err)

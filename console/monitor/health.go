@@ -69,7 +69,7 @@ func (s *Snapshot) diagnose() Health {
 		}
 	}
 	slices.SortStableFunc(ofJobs, func(a, b Finding) int { return cmp.Compare(b.Job.Lag(), a.Job.Lag()) })
-	h := Health{Findings: slices.Concat(s.examineNodes(), merged(ofJobs), s.examineViews()), Bottleneck: s.Busiest()}
+	h := Health{Findings: slices.Concat(s.examineNodes(), merged(ofJobs), merged(s.examineConnectors()), s.examineViews()), Bottleneck: s.Busiest()}
 	slices.SortStableFunc(h.Findings, func(a, b Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	if len(h.Findings) > 0 {
 		h.Severity = h.Findings[0].Severity
@@ -163,7 +163,7 @@ func merged(findings []Finding) (kept []Finding) {
 			if told[f.Why] {
 				continue
 			}
-			told[f.Why], f.Subject, f.HoldsUp = true, ui.Plural(alike[f.Why], "job", "jobs"), 0
+			told[f.Why], f.Subject, f.HoldsUp = true, fmt.Sprintf("%s +%d more", f.Subject, alike[f.Why]-1), 0
 		}
 		kept = append(kept, f)
 	}
@@ -212,7 +212,12 @@ func (s *Snapshot) examineViews() (findings []Finding) {
 }
 
 func (s *Snapshot) summary() string {
-	var behind, stopped, backfills int
+	var behind, stopped, backfills, troubled int
+	for _, c := range s.Connectors {
+		if c.Behind || c.Error != "" {
+			troubled++
+		}
+	}
 	for _, job := range s.Jobs {
 		switch {
 		case job.Behind():
@@ -235,7 +240,10 @@ func (s *Snapshot) summary() string {
 	for _, count := range []struct {
 		n         int
 		one, many string
-	}{{stopped, "not running", "not running"}, {len(s.Lost), "node lost", "nodes lost"}, {backfills, "backfill", "backfills"}} {
+	}{
+		{stopped, "not running", "not running"}, {len(s.Lost), "node lost", "nodes lost"},
+		{troubled, "connector in trouble", "connectors in trouble"}, {backfills, "backfill", "backfills"},
+	} {
 		if count.n > 0 {
 			parts = append(parts, ui.Plural(count.n, count.one, count.many))
 		}

@@ -78,6 +78,7 @@ type Job struct {
 	// Label is the name, qualified if another job has the same.
 	Label           string
 	Inputs, Outputs []Edge
+	ReadsSource     bool
 	// Backfill has an entry for each input while the job is being created.
 	Backfill []Backfill
 	// Rates is the recent history of RowsIn, oldest first.

@@ -37,6 +37,7 @@ type Snapshot struct {
 	Nodes      []Node
 	Jobs       []*Job
 	Edges      []Edge
+	Connectors []*Connector
 	Events     []Event
 	ViewErrors []ViewError
 
@@ -73,6 +74,8 @@ func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error
 	s := &Snapshot{At: at, Database: database, Want: want, Refused: map[string]error{}}
 	var jobs []Job
 	var backfills []Backfill
+	var splits []Split
+	var transfers []Transfer
 	ofJob := fmt.Sprint("WHERE job_id = ", want.Job)
 	for _, part := range []struct {
 		query            Query
@@ -84,6 +87,8 @@ func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error
 		{Query{Relation: "job_inputs"}, into(&s.Edges), true, true},
 		{Query{Relation: "backfills"}, into(&backfills), true, true},
 		{Query{Relation: "events"}, into(&s.Events), true, false},
+		{Query{Relation: "source_progress"}, into(&splits), true, false},
+		{Query{Relation: "transfers"}, into(&transfers), true, false},
 		{Query{Relation: "view_errors", MayWait: true}, into(&s.ViewErrors), true, false},
 		{Query{Relation: "fragments", Clauses: ofJob}, into(&s.Fragments), want.Job != 0, false},
 		{Query{Relation: "actors", Clauses: ofJob}, into(&s.Actors), want.Job != 0, false},
@@ -106,7 +111,10 @@ func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error
 	}
 	slices.SortStableFunc(s.Rejections, func(a, b Rejection) int { return b.At.Compare(a.At) })
 	s.link(jobs, backfills)
-	s.follow(cmp.Or(previous, &Snapshot{}), interval)
+	s.linkConnectors(splits, transfers)
+	previous = cmp.Or(previous, &Snapshot{})
+	s.follow(previous, interval)
+	s.followConnectors(previous)
 	s.Health = s.diagnose()
 	return s, nil
 }

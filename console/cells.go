@@ -1,0 +1,115 @@
+package console
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/freshet-db/freshet/console/monitor"
+	"github.com/freshet-db/freshet/console/ui"
+)
+
+// strained is the share from which a gauge warns.
+const strained = 0.5
+
+// figure is a column of numbers. Those that are zero or unknown recede.
+func figure[T any](title string, width, optional int, format func(float64) string, of func(T) float64) ui.Column[T] {
+	return ui.Column[T]{Title: title, Width: width, Right: true, Optional: optional, Number: of, Cell: func(row T) ui.Line {
+		n := of(row)
+		if n == 0 || math.IsNaN(n) {
+			return ui.Faint.Text(format(n))
+		}
+		return ui.Plain.Text(format(n))
+	}}
+}
+
+// words is a column of text that widens to its contents.
+func words[T any](title string, width, optional int, tone ui.Tone, of func(T) string) ui.Column[T] {
+	return ui.Column[T]{Title: title, Width: width, Snug: true, Optional: optional, Cell: func(row T) ui.Line { return tone.Text(of(row)) }}
+}
+
+// remark is a column of text that takes the room that is left.
+func remark[T any](title string, width, optional int, cell func(T) ui.Line) ui.Column[T] {
+	return ui.Column[T]{Title: title, Width: width, Grow: true, Optional: optional, Cell: cell}
+}
+
+// gauge is a column of shares, drawn as bars if it is wide enough.
+func gauge[T any](title string, width, optional int, of func(T) float64) ui.Column[T] {
+	const narrowestBar = 8
+	cell := func(row T) ui.Line { return loadTone(of(row), ui.Plain).Text(ui.Percent(of(row))) }
+	column := ui.Column[T]{Title: title, Width: width, Optional: optional, Number: of, Cell: cell, Right: width < narrowestBar}
+	if !column.Right {
+		column.Draw = func(row T, width int) ui.Line { return ui.Gauge(loadTone(of(row), ui.Accent), of(row), width) }
+	}
+	return column
+}
+
+func loadTone(share float64, calm ui.Tone) ui.Tone {
+	switch {
+	case share >= monitor.Saturated:
+		return ui.Bad
+	case share >= strained:
+		return ui.Warn
+	}
+	return calm
+}
+
+func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
+
+func stateOf(job *monitor.Job) ui.Line {
+	switch {
+	case job.State == monitor.Failed:
+		return ui.Bad.Text(job.State)
+	case job.State == monitor.Backfilling:
+		return ui.Accent.Text("backfill")
+	case job.State != monitor.Running:
+		return ui.Warn.Text(job.State)
+	case job.Behind():
+		return ui.Warn.Text("behind")
+	}
+	return ui.Good.Text(job.State)
+}
+
+func lagOf(seconds float64) ui.Line {
+	switch {
+	case seconds >= monitor.BehindSeconds:
+		return ui.Warn.Text(ui.Duration(seconds))
+	case seconds > 0:
+		return ui.Plain.Text(ui.Duration(seconds))
+	}
+	return ui.Faint.Text(ui.Duration(seconds))
+}
+
+func shortKind(kind string) string {
+	if kind == monitor.KindView {
+		return "view"
+	}
+	return kind
+}
+
+// troubleOf says why a job is not well, or is nil.
+func troubleOf(s *monitor.Snapshot, job *monitor.Job) ui.Line {
+	switch {
+	case job.State == monitor.Failed:
+		return ui.Bad.Text(s.Why(job))
+	case job.Behind() || job.WaitingFor != "":
+		return ui.Warn.Text(s.Why(job))
+	}
+	return nil
+}
+
+// emptyUnless returns what to show in place of a relation's rows when there are none.
+func (m *model) emptyUnless(read bool, relation, none string) string {
+	if err := m.snapshot.Refused[relation]; err != nil {
+		return fmt.Sprintf("Cannot read freshet.%s: %v", relation, err)
+	} else if !read {
+		return "Reading…"
+	}
+	return none
+}
+
+func facts(pairs ...string) (line ui.Line) {
+	for i := 0; i < len(pairs); i += 2 {
+		line = ui.Join(line, ui.Faint.Text(" "+pairs[i]+" "), ui.Plain.Text(pairs[i+1]+"  "))
+	}
+	return line
+}

@@ -1,0 +1,239 @@
+package console
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/freshet-db/freshet/console/monitor"
+	"github.com/freshet-db/freshet/console/ui"
+)
+
+const (
+	minBoxWidth, maxBoxWidth = 16, 26
+	// edgeLabelWidth is the room before each box for the rates of its inputs.
+	edgeLabelWidth = 10
+)
+
+// A vertex is a job, a source, or a place where an edge passes through a layer.
+type vertex struct {
+	id          int
+	label, kind string
+	// job is nil for a source.
+	job     *monitor.Job
+	passing bool
+	inputs  []link
+	outputs []*vertex
+
+	layer, x, y, width int
+	// turn is the column in which its outputs go up or down.
+	turn int
+}
+
+type link struct {
+	from *vertex
+	monitor.Edge
+}
+
+func (v *vertex) height() int {
+	if v.passing {
+		return 1
+	}
+	return 2 + max(len(v.inputs), 1)
+}
+
+// port returns the row at which an input arrives. Outputs leave from the first.
+func (v *vertex) port(input int) int {
+	if v.passing {
+		return v.y
+	}
+	return v.y + 1 + input
+}
+
+// layOutGraph places the vertices that match a filter, and all up and downstream of them, in layers
+// from left to right. Parts that are not connected go one below another.
+func layOutGraph(s *monitor.Snapshot, filter string) (placed []*vertex) {
+	top := 0
+	for _, part := range connectedParts(vertices(s, filter)) {
+		layers := intoLayers(part)
+		bottom, x := top, 1
+		for i, layer := range layers {
+			var previous []*vertex
+			if i > 0 {
+				previous = layers[i-1]
+			}
+			bottom = max(bottom, placeRows(layer, previous, top))
+			if i > 0 {
+				x = placeTurns(previous, layer, x) + edgeLabelWidth
+			}
+			x += placeColumn(layer, x)
+			placed = append(placed, layer...)
+		}
+		top = bottom
+	}
+	return placed
+}
+
+func vertices(s *monitor.Snapshot, filter string) (all []*vertex) {
+	byID := map[int]*vertex{}
+	add := func(v *vertex) { byID[v.id], all = v, append(all, v) }
+	for _, job := range s.Jobs {
+		add(&vertex{id: job.ID, label: job.Label, kind: job.Kind, job: job})
+	}
+	for _, edge := range s.Edges {
+		if byID[edge.Input] == nil {
+			add(&vertex{id: edge.Input, label: edge.InputName, kind: edge.InputKind})
+		}
+		from, to := byID[edge.Input], byID[edge.Job]
+		from.outputs, to.inputs = append(from.outputs, to), append(to.inputs, link{from, edge})
+	}
+	matching := slices.DeleteFunc(slices.Clone(all), func(v *vertex) bool { return !ui.Matches(v.label, filter) })
+	above, below := map[*vertex]bool{}, map[*vertex]bool{}
+	reach(matching, above, (*vertex).upstream)
+	reach(matching, below, func(v *vertex) []*vertex { return v.outputs })
+	hidden := func(v *vertex) bool { return !above[v] && !below[v] }
+	all = slices.DeleteFunc(all, hidden)
+	for _, v := range all {
+		v.outputs, v.inputs = slices.DeleteFunc(v.outputs, hidden), slices.DeleteFunc(v.inputs, func(l link) bool { return hidden(l.from) })
+	}
+	return all
+}
+
+func (v *vertex) upstream() (from []*vertex) {
+	for _, input := range v.inputs {
+		from = append(from, input.from)
+	}
+	return from
+}
+
+// reach returns the unseen vertices that can be got to, each after those that it leads to.
+func reach(from []*vertex, seen map[*vertex]bool, next func(*vertex) []*vertex) (found []*vertex) {
+	var visit func(*vertex)
+	visit = func(v *vertex) {
+		if !seen[v] {
+			seen[v] = true
+			for _, other := range next(v) {
+				visit(other)
+			}
+			found = append(found, v)
+		}
+	}
+	for _, v := range from {
+		visit(v)
+	}
+	return found
+}
+
+// connectedParts puts the largest part first, and in each a vertex after its inputs.
+func connectedParts(all []*vertex) (parts [][]*vertex) {
+	grouped, ordered := map[*vertex]bool{}, map[*vertex]bool{}
+	for _, v := range all {
+		if part := reach([]*vertex{v}, grouped, func(v *vertex) []*vertex { return append(v.upstream(), v.outputs...) }); part != nil {
+			slices.SortFunc(part, func(a, b *vertex) int { return cmp.Compare(a.id, b.id) })
+			parts = append(parts, reach(part, ordered, (*vertex).upstream))
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b []*vertex) int { return cmp.Compare(len(b), len(a)) })
+	return parts
+}
+
+// intoLayers adds passing vertices, so that every edge joins one layer to the next.
+func intoLayers(part []*vertex) (layers [][]*vertex) {
+	deepest := 0
+	for _, v := range part {
+		for _, input := range v.inputs {
+			v.layer = max(v.layer, input.from.layer+1)
+		}
+		deepest = max(deepest, v.layer)
+	}
+	layers = make([][]*vertex, deepest+1)
+	onward := map[*vertex]*vertex{}
+	for _, v := range part {
+		layers[v.layer] = append(layers[v.layer], v)
+		for i := range v.inputs {
+			for input := &v.inputs[i]; input.from.layer < v.layer-1; input.from = onward[input.from] {
+				if from := input.from; onward[from] == nil {
+					onward[from] = &vertex{id: from.id, passing: true, layer: from.layer + 1, inputs: []link{{from: from}}}
+					layers[from.layer+1] = append(layers[from.layer+1], onward[from])
+				}
+			}
+		}
+	}
+	return layers
+}
+
+// placeRows puts each vertex level with its first input if it can, and returns the row below the last.
+func placeRows(layer, previous []*vertex, top int) int {
+	leaving := map[int]*vertex{}
+	for _, v := range previous {
+		leaving[v.port(0)] = v
+	}
+	wanted := func(v *vertex) int {
+		if len(v.inputs) == 0 {
+			return math.MinInt32
+		}
+		return v.inputs[0].from.port(0)
+	}
+	for _, v := range layer {
+		slices.SortStableFunc(v.inputs, func(a, b link) int { return cmp.Compare(a.from.y, b.from.y) })
+	}
+	slices.SortStableFunc(layer, func(a, b *vertex) int { return cmp.Compare(wanted(a), wanted(b)) })
+	for _, v := range layer {
+		v.y = max(top, wanted(v)-v.port(0))
+		for v.collides(leaving) {
+			v.y++
+		}
+		top = v.y + v.height()
+	}
+	return top
+}
+
+// collides reports whether an input would run along the output of a higher vertex, and seem to be
+// part of it. A lower one's has turned away by then.
+func (v *vertex) collides(leaving map[int]*vertex) bool {
+	for i, input := range v.inputs {
+		if other := leaving[v.port(i)]; other != nil && other.y < input.from.y {
+			return true
+		}
+	}
+	return false
+}
+
+// placeTurns gives each vertex a column for its upright wire, from x on, and returns the next free one.
+func placeTurns(layer, next []*vertex, x int) int {
+	spans := map[*vertex][2]int{}
+	for _, v := range next {
+		for i, input := range v.inputs {
+			span, known := spans[input.from]
+			if !known {
+				span = [2]int{input.from.port(0), input.from.port(0)}
+			}
+			spans[input.from] = [2]int{min(span[0], v.port(i)), max(span[1], v.port(i))}
+		}
+	}
+	// Wires mostly run downwards, so they cross least if the lowest turns first.
+	free, highest := x+1, math.MaxInt
+	for _, v := range slices.Backward(layer) {
+		span, read := spans[v]
+		if !read {
+			continue
+		}
+		if v.turn = x + 1; span[1] >= highest {
+			v.turn = free
+		}
+		free, highest = max(free, v.turn+1), min(highest, span[0])
+	}
+	return free
+}
+
+// placeColumn lines a layer up at x, and returns its width.
+func placeColumn(layer []*vertex, x int) int {
+	width := minBoxWidth
+	for _, v := range layer {
+		width = max(width, min(ui.Plain.Text(v.label).Width()+4, maxBoxWidth))
+	}
+	for _, v := range layer {
+		v.x, v.width = x, width
+	}
+	return width
+}

@@ -1,0 +1,183 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/freshet-db/freshet/console/monitor"
+	"github.com/freshet-db/freshet/console/ui"
+)
+
+// overview answers, from the top down: is it healthy, what is behind, and why?
+type overview struct {
+	m         *model
+	findings  *ui.Table[monitor.Finding]
+	backfills *ui.Table[backfillRow]
+	nodes     *ui.Table[nodeRow]
+	jobs      *ui.Table[*monitor.Job]
+	events    *ui.Table[monitor.Event]
+}
+
+func newOverview(m *model) *overview {
+	o := &overview{m: m, findings: findingTable(), backfills: backfillTable(m), nodes: nodeTable(m), jobs: jobTable(m), events: eventTable(m)}
+	o.backfills.Key, o.backfills.Children, o.jobs.Key, o.events.Key = nil, nil, nil, nil
+	return o
+}
+
+func (o *overview) refresh(filter string) {
+	s := o.m.snapshot
+	o.findings.SetRows(s.Health.Findings, filter)
+	o.backfills.SetRows(backfillRows(s, false), filter)
+	o.nodes.SetRows(nodeRows(s), filter)
+	o.events.SetRows(newestEvents(s), filter)
+	// The order must not shuffle with every reading, so a job's rate is taken over its whole history.
+	rank := func(job *monitor.Job) (lag, rows float64) {
+		for _, rate := range job.Rates {
+			rows += rate / float64(len(job.Rates))
+		}
+		if job.Behind() {
+			lag = job.Lag()
+		}
+		return lag, rows
+	}
+	o.jobs.SetRows(slices.SortedStableFunc(slices.Values(s.Jobs), func(a, b *monitor.Job) int {
+		aLag, aRows := rank(a)
+		bLag, bRows := rank(b)
+		return cmp.Or(cmp.Compare(bLag, aLag), cmp.Compare(bRows, aRows))
+	}), filter)
+}
+
+func (o *overview) bindings() []binding {
+	finding, ok := o.findings.Selected()
+	if !ok {
+		return []binding{o.m.filterKey()}
+	}
+	keys := o.m.jobKeys(finding.Job)
+	if finding.Job == nil {
+		keys = append(keys, looking.key("enter", "open", func() tea.Cmd {
+			return o.m.open(&details{title: finding.Subject, fields: []detail{{"What", finding.What}, {"Why", finding.Why}}})
+		}))
+	}
+	return slices.Concat(keys, scrolling(o.findings.Move, o.findings.Page), []binding{o.m.filterKey()})
+}
+
+func (o *overview) view(width, height int) ui.Block {
+	s := o.m.snapshot
+	chartHeight := min(max(height/9, 1), 6)
+	sections := []section{
+		tableSection(o.findings, width, min(o.findings.Len(), height/4)),
+		{least: 3, most: chartHeight + 2, draw: func(height int) ui.Block { return trends(s, width, height) }},
+		tableSection(o.backfills, width, 1),
+		tableSection(o.nodes, width, 1),
+		tableSection(o.jobs, width, 2),
+	}
+	sections[0].most = sections[0].least
+	if events := tableSection(o.events, width, 2); events.most > 0 {
+		sections = append(sections, events)
+	}
+	return append(ui.Block{verdict(s.Health)}, stack(height-1, sections)...)
+}
+
+func verdict(h monitor.Health) ui.Line {
+	badge := [...]ui.Tone{ui.GoodBadge, ui.WarnBadge, ui.BadBadge}[h.Severity]
+	return ui.Join(ui.Space(1), badge.Text(" "+strings.ToUpper(h.Severity.String())+" "), ui.Strong.Text("  "+h.Summary))
+}
+
+// A section is a part of a screen that can be drawn at any height in a range. It is left out if most is 0.
+type section struct {
+	least, most int
+	draw        func(height int) ui.Block
+}
+
+func tableSection[T any](t *ui.Table[T], width, leastRows int) section {
+	if t.Len() == 0 {
+		return section{}
+	}
+	return section{1 + min(leastRows, t.Len()), 1 + t.Len(), func(height int) ui.Block { return t.View(width, height) }}
+}
+
+// stack draws sections with a blank line above each. All that come before the fifth get their
+// least height first. Then each in turn gets as much as it can use.
+func stack(height int, sections []section) (block ui.Block) {
+	const essential = 4
+	heights := make([]int, len(sections))
+	admit := func(i int) {
+		if s := sections[i]; s.most > 0 && heights[i] == 0 && s.least < height {
+			heights[i], height = s.least, height-s.least-1
+		}
+	}
+	for i := range min(essential, len(sections)) {
+		admit(i)
+	}
+	for i, s := range sections {
+		if admit(i); heights[i] > 0 {
+			more := min(s.most-heights[i], height)
+			heights[i], height = heights[i]+more, height-more
+		}
+	}
+	for i, s := range sections {
+		if heights[i] > 0 {
+			block = slices.Concat(block, ui.Block{nil}, s.draw(heights[i]))
+		}
+	}
+	return block
+}
+
+// trends draws four figures side by side, each above its history.
+func trends(s *monitor.Snapshot, width, height int) ui.Block {
+	const cards, gap = 4, 2
+	now, cardWidth := s.Sample(), (width-2-gap*(cards-1))/cards
+	card := func(title string, tone ui.Tone, floor float64, format func(float64) string, caption string, of func(monitor.Sample) float64) ui.Block {
+		history := make([]float64, 0, len(s.Trend))
+		for _, sample := range s.Trend[max(len(s.Trend)-cardWidth, 0):] {
+			history = append(history, zeroIfUnknown(of(sample)))
+		}
+		return slices.Concat(
+			ui.Block{ui.Spread(ui.Plain.Text(title), ui.Strong.Text(format(of(now))), cardWidth)},
+			ui.Chart(tone, history, floor, cardWidth, height-2),
+			ui.Block{ui.Faint.Text(cmp.Or(caption, "peak "+format(slices.Max(append(history, 0)))))})
+	}
+	lagTone, lastCheckpoint := ui.Good, "none yet"
+	if now.Lag >= monitor.BehindSeconds {
+		lagTone = ui.Warn
+	} else {
+		now.Laggard = ""
+	}
+	if now.CheckpointAge >= 0 {
+		lastCheckpoint = "last " + ui.Duration(now.CheckpointAge) + " ago"
+	}
+	return ui.Beside(cardWidth, gap,
+		card("Ingested", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsIn }),
+		card("Processed", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsProcessed }),
+		card("Worst lag", lagTone, monitor.BehindSeconds, ui.Duration, now.Laggard, func(s monitor.Sample) float64 { return s.Lag }),
+		card("Checkpoint", ui.Accent, 0.1, ui.Duration, lastCheckpoint, func(s monitor.Sample) float64 { return s.CheckpointTook }),
+	).Indent(1)
+}
+
+func zeroIfUnknown(n float64) float64 {
+	if n > 0 {
+		return n
+	}
+	return 0
+}
+
+func findingTable() *ui.Table[monitor.Finding] {
+	return &ui.Table[monitor.Finding]{
+		Key: func(f monitor.Finding) string { return f.Subject },
+		Columns: []ui.Column[monitor.Finding]{
+			{Title: "PROBLEM", Width: 12, Snug: true, Cell: func(f monitor.Finding) ui.Line {
+				return ui.Join(mark(f.Severity), ui.Strong.Text(" "+f.Subject))
+			}},
+			{Title: "WHAT", Width: 8, Snug: true, Cell: func(f monitor.Finding) ui.Line { return severityTones[f.Severity].Text(f.What) }},
+			remark("WHY", 30, 0, func(f monitor.Finding) ui.Line {
+				if f.HoldsUp > 0 {
+					return ui.Join(ui.Plain.Text(f.Why), ui.Faint.Textf("; holds up %d more", f.HoldsUp))
+				}
+				return ui.Plain.Text(f.Why)
+			}),
+		},
+	}
+}
