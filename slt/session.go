@@ -91,7 +91,8 @@ func (s *session) runRecords(records []Record) {
 
 // judge runs a record, whose outcome is reversed if it is a known failure.
 func (s *session) judge(r Record) *Failure {
-	if !s.Known.lists(r.File, r.Line, s.Views) {
+	listed := s.Known.find(r.File, r.Line, s.Views)
+	if listed == nil {
 		return s.retry(r)
 	}
 	s.result.Excused++
@@ -99,7 +100,7 @@ func (s *session) judge(r Record) *Failure {
 	if r.Kind == MustFail && !isQuery(r.SQL) {
 		return nil
 	}
-	if s.retry(r) == nil {
+	if s.retry(r) == nil && !listed.either {
 		return &Failure{Reason: "the record passes, but is listed as a known failure"}
 	}
 	return nil

@@ -22,6 +22,17 @@ func (d *draft) editNamed(object parse.Object, name parse.Name) (*catalog.Relati
 }
 
 func (d *draft) alter(n *parse.Alter) error {
+	err := d.alterObject(n)
+	switch n.Action.(type) {
+	case parse.Rename, parse.Swap, parse.SetSchema:
+		if err == nil {
+			d.followRenames()
+		}
+	}
+	return err
+}
+
+func (d *draft) alterObject(n *parse.Alter) error {
 	switch n.Object {
 	case parse.Schema:
 		return d.alterSchema(n)

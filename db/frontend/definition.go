@@ -25,7 +25,11 @@ func renamed(r *catalog.Relation, schema string) string {
 	case *parse.CreateSubscription:
 		written = n.Name
 	case *parse.CreateIndex:
-		return "CREATE INDEX " + parse.QuoteIdent(r.Name) + " ON " + r.Definition[n.On.Location:]
+		opening := "CREATE INDEX "
+		if n.Unique {
+			opening = "CREATE UNIQUE INDEX "
+		}
+		return opening + parse.QuoteIdent(r.Name) + " ON " + r.Definition[n.On.Location:]
 	default:
 		written = nameOf(node(n).GetViewStmt().View)
 	}

@@ -1,0 +1,125 @@
+package parse
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Mention is a place where a definition names a relation that it reads.
+type Mention struct {
+	Name
+	// End is the offset after the name.
+	End int32
+	// Qualifies says that the name may also qualify columns.
+	Qualifies bool
+	// bare is set for an item of FROM that has no alias.
+	bare bool
+}
+
+// takeRelations are the functions in FROM whose first argument names a relation.
+var takeRelations = []string{"tumble", "hop", "gap_fill"}
+
+// Mentions lists, in the order of the text, the relations that the definition of a view, index, sink or subscription reads.
+func Mentions(definition string) []Mention {
+	statements, err := Parse(definition)
+	tokens, _ := scan(definition)
+	if err != nil || len(statements) != 1 {
+		return nil
+	}
+	var found mentions
+	switch s := statements[0].(type) {
+	case *CreateIndex:
+		found = mentions{{Name: s.On}}
+	case *CreateMaterializedView:
+		found.search(s.Query.ProtoReflect(), nil)
+	case *CreateSubscription:
+		found = mentions{{Name: s.From}}
+	case *CreateSink:
+		if s.From != nil {
+			found = mentions{{Name: *s.From}}
+		}
+		found.search(s.Query.ProtoReflect(), nil)
+	case *Postgres:
+		found.search(s.Node.GetViewStmt().GetQuery().ProtoReflect(), nil)
+	}
+	found = slices.DeleteFunc(found, func(m Mention) bool {
+		return !slices.ContainsFunc(tokens, func(t token) bool { return t.start == m.Location && t.isName() })
+	})
+	for i, m := range found {
+		last := slices.IndexFunc(tokens, func(t token) bool { return t.start == m.Location })
+		for last+2 < len(tokens) && tokens[last+1].text == "." {
+			last += 2
+		}
+		found[i].End = tokens[last].end
+	}
+	// An alias is needed only if something is qualified with the name.
+	for i, m := range found {
+		for j, t := range tokens[1:] {
+			if t.text == "." && tokens[j].isName() && tokens[j].name() == m.Name.Name {
+				found[i].Qualifies = m.bare
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b Mention) int { return int(a.Location - b.Location) })
+	return found
+}
+
+type mentions []Mention
+
+// search adds the relations that a tree names, but for the WITH queries that are visible in it.
+func (all *mentions) search(m protoreflect.Message, withQueries []string) {
+	if !m.IsValid() {
+		return
+	}
+	add := func(name Name, bare bool) {
+		if name.Schema != "" || !slices.Contains(withQueries, name.Name) {
+			*all = append(*all, Mention{Name: name, bare: bare})
+		}
+	}
+	switch n := m.Interface().(type) {
+	case *pg.RangeVar:
+		add(Name{Schema: n.Schemaname, Name: n.Relname, Location: n.Location}, n.Alias == nil)
+	case *pg.RangeFunction:
+		call := n.Functions[0].GetList().Items[0].GetFuncCall()
+		if len(call.GetArgs()) > 0 && slices.Contains(takeRelations, call.Funcname[len(call.Funcname)-1].GetString_().GetSval()) {
+			ref := call.Args[0].GetColumnRef()
+			name := Name{Location: ref.GetLocation()}
+			for _, part := range ref.GetFields() {
+				name.Schema, name.Name = name.Name, part.GetString_().GetSval()
+			}
+			add(name, false)
+		}
+	case *pg.WithClause:
+		return
+	case *pg.SelectStmt:
+		withQueries = all.searchWith(n.GetWithClause(), withQueries)
+	}
+	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		if field.Message() != nil && field.IsList() {
+			for i := range v.List().Len() {
+				all.search(v.List().Get(i).Message(), withQueries)
+			}
+		} else if field.Message() != nil {
+			all.search(v.Message(), withQueries)
+		}
+		return true
+	})
+}
+
+// searchWith returns the WITH queries that are visible after the clause.
+func (all *mentions) searchWith(with *pg.WithClause, outer []string) []string {
+	visible := slices.Clone(outer)
+	for _, n := range with.GetCtes() {
+		visible = append(visible, n.GetCommonTableExpr().Ctename)
+	}
+	for i, n := range with.GetCtes() {
+		if with.Recursive {
+			all.search(n.ProtoReflect(), visible)
+		} else {
+			all.search(n.ProtoReflect(), visible[:len(outer)+i])
+		}
+	}
+	return visible
+}
