@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
 	"github.com/freshet-db/freshet/db/types"
@@ -76,6 +77,7 @@ func (a *actor) open() (err error) {
 	if a.pipeline, err = stream.NewPipeline(a.plan.Fragments[a.fragment].Root, &a.host, a.emit); err != nil {
 		return err
 	}
+	a.pipeline.StartClock(int64(a.host.job.Clock))
 	if a.tableTime, err = openTableTime(a); err != nil {
 		return err
 	}
@@ -156,9 +158,11 @@ func (a *actor) endCheckpoint() error {
 	if err := a.advance(); err != nil {
 		return err
 	}
+	a.pipeline.AdvanceClock(int64(a.step.Epoch))
 	if err := a.pipeline.Flush(); err != nil {
 		return err
 	}
+	a.host.share.wakeAt = state.Epoch(a.pipeline.WakeAt())
 	for _, out := range a.outputs {
 		out.sendBarrier(a.pipeline.Watermarks())
 	}

@@ -16,6 +16,7 @@ type Pipeline struct {
 	// stateful lists inputs before the operators that read them.
 	stateful []stateful
 	progress *progress
+	clock    clock
 }
 
 // consumer takes a chunk of at least one row.
@@ -52,7 +53,7 @@ func (p *Pipeline) build(at *progress, out consumer) error {
 		p.leaves[n.ID] = out
 		return nil
 	}
-	op, err := newOperator(site{node: n, host: p.host, out: out, progress: at})
+	op, err := newOperator(site{node: n, host: p.host, out: out, progress: at, clock: &p.clock})
 	if err != nil {
 		return err
 	}
@@ -83,6 +84,10 @@ func newOperator(s site) (operator, error) {
 		return newAggregate(s)
 	case n.Sessions != nil:
 		return newSessions(s), nil
+	case n.ClockFilter != nil:
+		return newClockFilter(s)
+	case n.Series != nil:
+		return newSeries(s)
 	case n.Hold != nil:
 		return newHold(s), nil
 	case n.Join != nil && n.Join.Temporal:
@@ -124,6 +129,7 @@ func (p *Pipeline) Flush() error {
 		}
 		s.shrink(0)
 	}
+	p.clock.was = p.clock.now
 	return nil
 }
 

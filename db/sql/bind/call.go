@@ -52,7 +52,7 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 	switch builtin := isSystemSchema(schema); {
 	case name == parse.StarExcept || name == parse.IgnoreNulls:
 		panic(errorAt(n.Location, sqlerr.SyntaxError, "%s is not allowed here", strings.ToUpper(name)))
-	case name == "proctime" || name == "mz_logical_timestamp":
+	case name == "proctime":
 		panic(unsupported(n.Location, "%s()", name))
 	case schema == parse.AsAggregate:
 		return b.asAggregate(s, name, n)

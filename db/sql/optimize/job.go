@@ -155,7 +155,9 @@ func (p *planner) deriveChangeKinds(n *plan.Node) {
 	case n.Scan != nil || n.TopN != nil || n.Window != nil:
 	case n.Values != nil || n.Materialize != nil:
 		n.AppendOnly = appendOnly
-	case n.Hold != nil || n.Sessions != nil:
+	case n.ClockFilter != nil:
+		n.AppendOnly = appendOnly && !n.ClockFilter.Expires && n.ClockFilter.Clock.SlackMicros == 0
+	case n.Hold != nil || n.Sessions != nil || n.Series != nil:
 		n.AppendOnly = true
 	case n.Join != nil && n.Join.Temporal:
 		n.AppendOnly = inputs[0].AppendOnly

@@ -61,6 +61,9 @@ func (p *planner) yielding(f flow, columns []column) flow {
 // lower returns a flow with at least the needed columns of n.
 func (p *planner) lower(n *node, needed set) flow {
 	needed = needed.intersect(n.columns)
+	if f, ok := p.lowerClocked(n, needed); ok {
+		return f
+	}
 	switch n.op {
 	case opScan:
 		return p.lowerScan(n, nil)

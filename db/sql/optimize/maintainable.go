@@ -25,7 +25,7 @@ func (p *planner) checkMaintainable(n logical.Node) {
 		}
 	case *logical.ProjectSet:
 		for _, e := range n.Calls {
-			p.checkRepeatable(e)
+			p.admitClock(e)
 		}
 	case *logical.TopN:
 		if limit, _ := constantInt(p.translateConstant(n.Limit)); limit < 0 {

@@ -43,6 +43,8 @@ type planner struct {
 	// relations has what a job scans, and dimensions the scans that its temporal joins look up.
 	relations  map[catalog.ID]*catalog.Relation
 	dimensions []*node
+	// readings has the expression of the clock that each of a job's parameters stands for.
+	readings []*expr.Expr
 	// holds says that the job has a Hold, and unclosed why some operator could have none.
 	holds    bool
 	unclosed string

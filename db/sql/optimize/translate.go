@@ -148,6 +148,7 @@ func (p *planner) translateConstant(e *expr.Expr) *expr.Expr {
 	if e == nil {
 		return nil
 	}
+	p.checkRepeatable(e)
 	e = p.translateExprs([]*expr.Expr{e})[0]
 	if p.job == nil || isConstant(e) {
 		return e
@@ -162,8 +163,7 @@ func (p *planner) translateExprs(exprs []*expr.Expr) []*expr.Expr {
 		if isConstant(e) {
 			return e
 		}
-		p.checkRepeatable(e)
-		return expr.Fold(e).Rewrite(func(e *expr.Expr) *expr.Expr {
+		return expr.Fold(p.admitClock(e)).Rewrite(func(e *expr.Expr) *expr.Expr {
 			switch e.Op {
 			case expr.OpColumn:
 				return expr.Column(p.renamed[e.Index], e.Type)

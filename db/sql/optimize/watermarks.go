@@ -35,7 +35,7 @@ func (p *planner) deriveWatermarks(n *plan.Node) {
 	switch {
 	case len(n.Inputs) == 0:
 		n.Watermarks = mapped(p.leafWatermarks(n), func(c int) plan.Bound { return plan.Bound{Column: c} })
-	case in.watermarked.empty():
+	case in.watermarked.empty(), n.ClockFilter != nil: // the clock changes rows behind any watermark
 	case n.Join != nil:
 		in.throughJoin(n)
 	case n.Union != nil:

@@ -101,6 +101,10 @@ func (n *Node) describe(relation func(catalog.ID) *catalog.Relation) string {
 		return phrase("Hold until the watermark passes", in[n.Hold.Time])
 	case n.Sessions != nil:
 		return phrase("Sessions of", in[n.Sessions.Time], labelled("partition by", in.columns(n.Sessions.PartitionBy)))
+	case n.ClockFilter != nil:
+		return in.clockFilter(n.ClockFilter)
+	case n.Series != nil:
+		return out.series(n.Series)
 	case n.Sort != nil:
 		return phrase("Sort", in.order(n.Sort.OrderBy))
 	case n.Recursive != nil:

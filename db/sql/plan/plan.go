@@ -62,6 +62,8 @@ type Node struct {
 	Window      *Window      `cbor:",omitempty"`
 	Hold        *Hold        `cbor:",omitempty"`
 	Sessions    *Sessions    `cbor:",omitempty"`
+	ClockFilter *ClockFilter `cbor:",omitempty"`
+	Series      *Series      `cbor:",omitempty"`
 	Sort        *Sort        `cbor:",omitempty"`
 	Recursive   *Recursive   `cbor:",omitempty"`
 	WorkTable   *WorkTable   `cbor:",omitempty"`

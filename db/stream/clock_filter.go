@@ -1,0 +1,296 @@
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// sweepMicros is how often the rows that a wavering reading has left behind for good are deleted.
+const sweepMicros = int64(time.Hour / time.Microsecond)
+
+// clockFilter passes the rows on one side of a reading of the clock. It stores only those ahead of it,
+// in the order in which the clock will reach them, so a flush reads just the rows that change sides:
+//
+//	vnode | key of the compared value | row  ->  copies | length of the row
+//
+// If the reading can fall, a row stays until it is behind by the slack. Older rows never change sides
+// again, so their counts need not be right.
+type clockFilter struct {
+	site
+	*plan.ClockFilter
+	reading *reading
+	table   stateTable
+	emitter *rowEmitter
+	// Keys from edge on are ahead of the clock, and those from floor on are stored. Both leave out the vnode.
+	edge, floor []byte
+	// nearest has, for each vnode, a key no greater than its first from edge on, or nil if it has none.
+	nearest [types.VNodes][]byte
+	// recent has the entries that storage may not show yet, and places finds them by key.
+	recent      []recentRow
+	places      map[string]int
+	recentBytes int64
+
+	rows       *types.Vector
+	vnodes     []types.VNode
+	passed     []int32
+	key, value []byte
+}
+
+type recentRow struct {
+	key       []byte
+	rowBytes  int
+	copies    int64
+	writtenIn uint64
+}
+
+func newClockFilter(s site) (*clockFilter, error) {
+	f := &clockFilter{
+		site: s, ClockFilter: s.node.ClockFilter, table: s.openTable(0), emitter: newRowEmitter(s, s.node.Types),
+		places: map[string]int{}, rows: newBytes(),
+	}
+	if !f.table.startedEmpty {
+		f.forgetNearest()
+	}
+	var err error
+	f.reading, err = s.newReading(f.Clock)
+	return f, err
+}
+
+func (f *clockFilter) forgetNearest() {
+	for vnode := range f.nearest {
+		if f.host.Owns(types.VNode(vnode)) {
+			f.nearest[vnode] = []byte{}
+		}
+	}
+}
+
+func (f *clockFilter) edgeOf(reading types.Datum) []byte {
+	key := types.AppendDatumKey(nil, f.Clock.Expr.Type, reading, types.Order{})
+	if f.EqualIsAhead {
+		return key
+	}
+	return prefixEnd(key)
+}
+
+func (f *clockFilter) setClock(micros int64) error {
+	reading, err := f.reading.at(micros)
+	if err != nil {
+		return err
+	}
+	f.edge = f.edgeOf(reading)
+	if f.floor = f.edge; f.Clock.SlackMicros > 0 {
+		reading, err = f.reading.at(micros - f.Clock.SlackMicros)
+		f.floor = f.edgeOf(reading)
+	}
+	return err
+}
+
+func (f *clockFilter) start() error {
+	if f.edge != nil {
+		return nil
+	}
+	return f.setClock(f.clock.was)
+}
+
+func (f *clockFilter) push(_ int, c *types.Chunk) error {
+	if err := f.start(); err != nil {
+		return err
+	}
+	types.EncodeRows(f.rows, c.Columns, c.Rows)
+	f.vnodes = types.VNodesOf(f.vnodes[:0], c.Select(f.Distribution), c.Rows)
+	values, passed := c.Columns[f.Column], f.passed[:0]
+	for row := range c.Rows {
+		if f.Unless != nil && !c.Columns[*f.Unless].IsNull(row) && c.Columns[*f.Unless].Ints[row] != 0 {
+			passed = append(passed, int32(row))
+			continue
+		} else if values.IsNull(row) {
+			continue
+		}
+		f.key = types.AppendKey(append(f.key[:0], f.vnodes[row]), values, row, types.Order{})
+		ahead := bytes.Compare(f.key[1:], f.edge) >= 0
+		if ahead == f.Expires {
+			passed = append(passed, int32(row))
+		}
+		if ahead {
+			f.noteAhead(f.key)
+		}
+		if ahead || bytes.Compare(f.key[1:], f.floor) >= 0 {
+			if err := f.count(f.rows.Bytes(row), c.Op(row).Weight()); err != nil {
+				return err
+			}
+		}
+	}
+	f.passed = passed
+	return f.emitRows(c, passed)
+}
+
+func (f *clockFilter) noteAhead(key []byte) {
+	if nearest := &f.nearest[key[0]]; *nearest == nil || bytes.Compare(key[1:], *nearest) < 0 {
+		*nearest = bytes.Clone(key[1:])
+	}
+}
+
+// count changes the copies of a row, whose vnode and value are in f.key.
+func (f *clockFilter) count(row []byte, weight int64) error {
+	f.key = append(f.key, row...)
+	place, known := f.places[string(f.key)]
+	if !known {
+		entry := recentRow{key: bytes.Clone(f.key), rowBytes: len(row)}
+		value, found, err := f.table.Get(f.key)
+		if err != nil {
+			return err
+		} else if found {
+			entry.copies = (&fieldReader{rest: value}).number()
+		}
+		place = len(f.recent)
+		f.remember(entry)
+	}
+	entry := &f.recent[place]
+	entry.copies, entry.writtenIn = entry.copies+weight, f.host.Checkpoint()
+	invariant(entry.copies >= 0 || f.Clock.SlackMicros > 0, "retracted a row that was never inserted")
+	return nil
+}
+
+func (f *clockFilter) remember(entry recentRow) {
+	const overheadBytes = 96
+	f.places[string(entry.key)], f.recent = len(f.recent), append(f.recent, entry)
+	f.recentBytes += 2*int64(len(entry.key)) + overheadBytes
+}
+
+func (f *clockFilter) flush() error {
+	if err := f.start(); err != nil {
+		return err
+	}
+	was := f.edge
+	if err := f.setClock(f.clock.now); err != nil {
+		return err
+	}
+	for _, entry := range f.recent {
+		if entry.writtenIn != f.host.Checkpoint() {
+			continue
+		} else if entry.copies <= 0 {
+			f.table.Delete(entry.key)
+		} else {
+			f.value = appendNumber(appendNumber(f.value[:0], entry.copies), int64(entry.rowBytes))
+			f.table.Put(entry.key, f.value)
+		}
+	}
+	if err := cmp.Or(f.cross(was), f.emitter.flush(), f.sweep()); err != nil {
+		return err
+	}
+	f.askForWake()
+	return nil
+}
+
+// cross emits the rows between the edge as it was and as it is, and finds what is now nearest.
+func (f *clockFilter) cross(was []byte) error {
+	from, to, weight := was, f.edge, int64(1)
+	if bytes.Compare(to, from) < 0 {
+		from, to, weight = to, from, -1
+		f.forgetNearest()
+	}
+	if f.Expires {
+		weight = -weight
+	}
+	// visit reports whether a live entry from the lower edge on was between the two.
+	var failure error
+	visit := func(key []byte, rowBytes int, copies int64) bool {
+		if bytes.Compare(key[1:], f.edge) >= 0 {
+			f.noteAhead(key)
+		}
+		if bytes.Compare(key[1:], to) >= 0 {
+			return false
+		}
+		if f.Clock.SlackMicros == 0 {
+			f.table.Delete(key)
+		}
+		failure = cmp.Or(failure, f.emitter.add(bytes.Clone(key[len(key)-rowBytes:]), weight*copies))
+		return failure == nil
+	}
+	var due [types.VNodes]bool
+	for vnode, nearest := range f.nearest {
+		if due[vnode] = nearest != nil && bytes.Compare(nearest, to) < 0; due[vnode] {
+			f.nearest[vnode] = nil
+			if err := f.scanStored(types.VNode(vnode), from, visit); err != nil {
+				return err
+			}
+		}
+	}
+	for _, entry := range f.recent {
+		if due[entry.key[0]] && entry.copies > 0 && bytes.Compare(entry.key[1:], from) >= 0 {
+			visit(entry.key, entry.rowBytes, entry.copies)
+		}
+	}
+	return failure
+}
+
+// scanStored visits a vnode's entries from a key on that are not among the recent ones.
+func (f *clockFilter) scanStored(vnode types.VNode, from []byte, visit func(key []byte, rowBytes int, copies int64) bool) error {
+	var fields fieldReader
+	err := f.table.Scan(append([]byte{vnode}, from...), prefixEnd([]byte{vnode}), func(key, value []byte) bool {
+		if _, recent := f.places[string(key)]; recent {
+			return true
+		}
+		fields.rest = value
+		copies, rowBytes := fields.number(), fields.number()
+		if rowBytes < 0 || rowBytes >= int64(len(key)) {
+			fields.fail()
+		}
+		return fields.err == nil && visit(key, int(rowBytes), copies)
+	})
+	return cmp.Or(err, fields.err)
+}
+
+func (f *clockFilter) sweep() error {
+	if f.Clock.SlackMicros == 0 || f.clock.was/sweepMicros == f.clock.now/sweepMicros {
+		return nil
+	}
+	for vnode := range types.VNodes {
+		if !f.host.Owns(types.VNode(vnode)) {
+			continue
+		}
+		err := f.table.Scan([]byte{byte(vnode)}, append([]byte{byte(vnode)}, f.floor...), func(key, _ []byte) bool {
+			f.table.Delete(key)
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *clockFilter) askForWake() {
+	var nearest []byte
+	for _, key := range f.nearest {
+		if key != nil && (nearest == nil || bytes.Compare(key, nearest) < 0) {
+			nearest = key
+		}
+	}
+	// With no row ahead, a reading that falls may still bring one back.
+	if nearest != nil || f.Clock.SlackMicros > 0 && (len(f.recent) > 0 || !f.table.Empty()) {
+		f.reading.wakeOnceReached(nearest, func(reading types.Datum) bool {
+			return nearest != nil && bytes.Compare(f.edgeOf(reading), nearest) > 0
+		})
+	}
+}
+
+// shrink drops the committed entries once they are the majority. It caches nothing else.
+func (f *clockFilter) shrink(share float64) {
+	committed := func(entry recentRow) bool { return entry.writtenIn <= f.host.Committed() }
+	if len(f.recent) == 0 || share == 0 && !committed(f.recent[len(f.recent)/2]) {
+		return
+	}
+	kept := slices.DeleteFunc(f.recent, committed)
+	f.recent, f.places, f.recentBytes = nil, map[string]int{}, 0
+	for _, entry := range kept {
+		f.remember(entry)
+	}
+}
+
+func (f *clockFilter) memoryBytes() int64 { return f.recentBytes }
