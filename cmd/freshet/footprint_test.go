@@ -1,0 +1,143 @@
+//go:build integration
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
+)
+
+var steadyMinutes = flag.Float64("steady-minutes", 30, "length of BenchmarkSteadyUpdates")
+
+// procFields returns the words of one of the process's files in /proc, from a marker on.
+func (p *process) procFields(file, marker string) []string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.command.Process.Pid, file))
+	check(p.t, err)
+	_, rest, _ := strings.Cut(string(text), marker)
+	return strings.Fields(rest)
+}
+
+func parseFloat(t testing.TB, text string) float64 {
+	n, err := strconv.ParseFloat(text, 64)
+	check(t, err)
+	return n
+}
+
+// mebibytes returns a figure of the process's memory: VmRSS, or its peak, VmHWM.
+func (p *process) mebibytes(figure string) float64 {
+	return parseFloat(p.t, p.procFields("status", figure+":")[0]) / 1024
+}
+
+func (p *process) cpuSeconds() float64 {
+	const user, system, ticksPerSecond = 11, 12, 100
+	fields := p.procFields("stat", ") ")
+	return (parseFloat(p.t, fields[user]) + parseFloat(p.t, fields[system])) / ticksPerSecond
+}
+
+func startServerWithMemory(t testing.TB, memory string) *server {
+	s := &server{address: cloudtest.FreeAddress(t), store: filepath.Join(t.TempDir(), "store")}
+	s.process = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "", "--memory", memory)
+	return s
+}
+
+// BenchmarkIdle restarts a server that has 200 views, and watches it do nothing.
+func BenchmarkIdle(b *testing.B) {
+	const views, period = 200, 10 * time.Second
+	s := startServer(b)
+	c := connect(b, s.address)
+	c.run("CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (id int PRIMARY KEY, kind int)")
+	c.run("INSERT INTO t SELECT g, g FROM generate_series(1, 1000) g; INSERT INTO u SELECT g, g % 10 FROM generate_series(1, 1000) g")
+	for i := range views {
+		c.run(fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS SELECT kind, sum(n) FROM t JOIN u USING (id) WHERE n > %[1]d GROUP BY kind", i))
+	}
+	for b.Loop() {
+		s.signal(syscall.SIGTERM)
+		check(b, s.command.Wait())
+		began := time.Now()
+		s.start()
+		connect(b, s.address).run("UPDATE t SET n = n + 1 WHERE id = 1000; FLUSH")
+		b.ReportMetric(time.Since(began).Seconds(), "start-s")
+		time.Sleep(period)
+		used := s.cpuSeconds()
+		time.Sleep(period)
+		b.ReportMetric(100*(s.cpuSeconds()-used)/period.Seconds(), "%-of-a-core")
+		b.ReportMetric(s.mebibytes("VmRSS"), "resident-MiB")
+	}
+}
+
+func treeBytes(t testing.TB, root string) (size float64) {
+	check(t, filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil { // or it has just been collected
+				size += float64(info.Size())
+			}
+		}
+		return nil
+	}))
+	return size
+}
+
+// BenchmarkSteadyUpdates overwrites random rows of a table under a view. It compares the last
+// tenth of the run with the first, and the store's size in it with what the rows took when loaded.
+func BenchmarkSteadyUpdates(b *testing.B) {
+	const keys, batch, parts = 1_000_000, 1000, 10
+	const row = "md5(random()::text) || md5(random()::text), (random() * 1000)::int"
+	s := startServer(b)
+	c := connect(b, s.address)
+	c.run("CREATE TABLE account (id int PRIMARY KEY, note text, balance int)")
+	c.run("CREATE MATERIALIZED VIEW per_branch AS SELECT id % 1000 AS branch, sum(balance) FROM account GROUP BY 1")
+	c.run(fmt.Sprintf("INSERT INTO account SELECT g, %s FROM generate_series(0, %d) g; FLUSH", row, keys-1))
+	live := float64(c.number("SELECT sum(state_bytes) FROM freshet.jobs"))
+	for b.Loop() {
+		var rates, sizes []float64
+		for part := range parts {
+			rows, began := 0, time.Now()
+			for ; time.Since(began).Minutes() < *steadyMinutes/parts; rows += batch {
+				c.run(fmt.Sprintf("INSERT INTO account SELECT (%d + g * 7919) %% %d, %s FROM generate_series(1, %d) g", rand.IntN(keys), keys, row, batch))
+				if part == parts-1 && rows%(100*batch) == 0 {
+					sizes = append(sizes, treeBytes(b, s.store))
+				}
+			}
+			c.run("FLUSH")
+			rates = append(rates, float64(rows)/time.Since(began).Seconds())
+		}
+		var total, largest float64
+		for _, size := range sizes {
+			total, largest = total+size, max(largest, size)
+		}
+		b.ReportMetric(rates[0], "first-rows/s")
+		b.ReportMetric(rates[parts-1], "last-rows/s")
+		b.ReportMetric(total/float64(len(sizes))/live, "mean-store/live")
+		b.ReportMetric(largest/live, "peak-store/live")
+	}
+}
+
+// BenchmarkLargerThanMemory runs one-shot queries over about 1.2 GB of rows in 512 MiB.
+func BenchmarkLargerThanMemory(b *testing.B) {
+	const rows = "(SELECT g, repeat(md5(g::text), 7) AS body FROM generate_series(1, 5000000) g)"
+	for _, query := range []struct{ name, sql string }{
+		{"sort", "SELECT count(body) FROM (SELECT body, row_number() OVER (PARTITION BY body ORDER BY g) AS n FROM " + rows + " r) s WHERE n > 0"},
+		{"aggregate", "SELECT count(*) FROM (SELECT body FROM " + rows + " r GROUP BY body) s"},
+		{"join", "SELECT count(*) FROM " + rows + " a JOIN " + rows + " b USING (body)"},
+	} {
+		b.Run(query.name, func(b *testing.B) {
+			s := startServerWithMemory(b, "512MiB")
+			c := connect(b, s.address)
+			for b.Loop() {
+				c.expect(query.sql, "5000000")
+			}
+			b.ReportMetric(s.mebibytes("VmHWM"), "peak-MiB")
+		})
+	}
+}
