@@ -123,12 +123,13 @@ func (p *privileges) read(c *client) error {
 		}
 	}
 	if p.Chance(0.3) {
-		if _, err := p.reader.query("ROLLBACK; BEGIN"); err != nil {
+		if _, err := p.reader.query(pick(p.World, "BEGIN", "ROLLBACK")); err != nil {
+			p.reader.disconnect()
 			return err
 		}
 	}
 	steady := a.steady()
-	sql := pick(p.World, "SELECT id FROM vault", "EXECUTE peek", "DECLARE look CURSOR FOR TABLE vault; CLOSE look", "COPY vault TO STDOUT")
+	sql := pick(p.World, "SELECT id FROM vault", "EXECUTE peek", "EXPLAIN TABLE vault", "COPY vault TO STDOUT")
 	_, err := p.reader.query(sql)
 	if err != nil && !hasCode(err, sqlerr.InsufficientPrivilege) {
 		p.reader.disconnect()

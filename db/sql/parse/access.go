@@ -211,7 +211,7 @@ func (p *parser) grantedObjects(s *Grant) {
 	if s.InSchemas = p.accept("all"); s.InSchemas {
 		for _, object := range slices.Concat(relationKinds, ownedKinds) {
 			if object != Schema && object != Database && p.accept(strings.Fields(strings.ToLower(string(object))+"s in schema")...) {
-				s.Object, s.Names = object, separated(p, p.qualifiedName)
+				s.Object, s.Names = object, separated(p, p.simpleName)
 				return
 			}
 		}
