@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/slt"
 )
 
@@ -72,8 +71,9 @@ func (p *player) perform(r slt.Record) error {
 	if p.substitute {
 		r.SQL = r.Substituted(catalog.DefaultDatabase, p.driver.Now())
 	}
-	if beginsWith(r.SQL, "declare") && p.session.transaction == nil && r.Kind != slt.MustFail {
-		return sqlerr.Unsupported("in a script, a cursor outside a transaction")
+	if beginsWith(r.SQL, "declare") && p.session.transaction == nil && r.Kind != slt.MustFail && !p.nemesis.calm {
+		p.note("there are no faults from %s:%d on, since a cursor cannot outlive its connection", r.File, r.Line)
+		p.calmDown()
 	}
 	if beginsWith(r.SQL, "drop") {
 		if err := p.compareViews(1, false); err != nil {
@@ -87,6 +87,13 @@ func (p *player) perform(r slt.Record) error {
 		return err
 	}
 	return p.compareViews(0.3, false)
+}
+
+// calmDown ends the faults, and outwaits the timeouts that they have set running.
+func (p *player) calmDown() {
+	p.nemesis.heal()
+	p.driver.Sleep(8 * time.Second)
+	p.session.disconnect()
 }
 
 func (p *player) expect(r slt.Record) error {
@@ -104,9 +111,8 @@ func (p *player) expect(r slt.Record) error {
 			return nil
 		case attempt == 1 && r.Attempts > 1 && !p.nemesis.calm:
 			// The record's patience was meant for a cluster without faults.
-			p.nemesis.heal()
+			p.calmDown()
 			defer p.nemesis.resume()
-			p.driver.Sleep(5 * time.Second)
 		case attempt >= r.Attempts:
 			return scriptHolds.violated("%s", strings.TrimSpace(strings.TrimPrefix(failure.String(), ": ")))
 		}

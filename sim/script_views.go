@@ -69,7 +69,8 @@ func obstacleTo(durable *state.State, view *catalog.Relation) (obstacle string, 
 	durable.Job(view.ID).Plan.Walk(func(n *plan.Node) {
 		history := n.Hold != nil || n.Sessions != nil || n.Join != nil && n.Join.Temporal
 		if n.Scan != nil {
-			history = durable.Catalog.Relation(n.Scan.Relation).RetentionSeconds != 0
+			input := durable.Catalog.Relation(n.Scan.Relation)
+			history = input.RetentionSeconds != 0 || input.Watermark != nil && input.Watermark.TTL
 		}
 		if n.Source != nil {
 			source := durable.Catalog.Relation(n.Source.Relation)
@@ -92,8 +93,8 @@ func (p *player) compareView(durable *state.State, view *catalog.Relation, mayLa
 	want, queryErr := p.session.run(settings + parse.ViewQuery(view.Definition))
 	got, viewErr := p.session.run(settings + "SELECT * FROM " + name)
 	switch {
-	case hasCode(viewErr, sqlerr.ObjectNotInPrerequisiteState):
-		p.note("%s is not compared with its query while it is backfilling or paused", view.Name)
+	case hasCode(viewErr, sqlerr.ObjectNotInPrerequisiteState, sqlerr.InsufficientPrivilege):
+		p.note("%s is not always compared with its query: %v", view.Name, sqlerr.From(viewErr))
 	case queryErr != nil && viewErr == nil:
 		p.note("%s is not compared with its query, which fails: %v", view.Name, sqlerr.From(queryErr))
 	case viewErr != nil && queryErr == nil:

@@ -56,12 +56,12 @@ func attempt[T any](p *parser, rule func(*parser) T) (parsed T, err error) {
 
 // statement reads all remaining tokens as one statement.
 func (p *parser) statement() Statement {
-	first := p.peek()
+	text := p.text[p.peek().start:p.endOffset()] // before a rule cuts a clause off the end
 	s := p.dispatch()
 	if !p.done() {
 		p.syntaxError()
 	}
-	s.setText(p.text[first.start:p.endOffset()])
+	s.setText(text)
 	return s
 }
 

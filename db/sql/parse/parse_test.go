@@ -61,6 +61,13 @@ func show(v reflect.Value) string {
 	return fmt.Sprint(v.Interface())
 }
 
+func TestATrailingClauseIsInTheTextAndNotTheQuery(t *testing.T) {
+	const text = "CREATE MATERIALIZED VIEW v AS SELECT 1 EMIT ON WINDOW CLOSE"
+	if statements, err := Parse(text); err != nil || statements[0].Text() != text || ViewQuery(text) != "SELECT 1" {
+		t.Errorf("got %v, %v and the query %q", statements, err, ViewQuery(text))
+	}
+}
+
 func TestTextAndPositionsInALaterStatement(t *testing.T) {
 	const second = "CREATE MATERIALIZED VIEW v AS SELECT NULL::STRUCT<a INT>, here"
 	text := "SELECT 'é;'; -- note\n ;" + second + " ; "

@@ -13,7 +13,9 @@ func ViewQuery(definition string) string {
 		case t.text == ")":
 			depth--
 		case t.kind == pg.Token_AS && depth == 0 && i+1 < len(tokens) && tokens[i-1].text != ".":
-			last := len(tokens) - 1
+			query := parser{tokens: tokens, next: i}
+			query.cutEmitOnWindowClose()
+			last := len(query.tokens) - 1
 			if tokens[last].text == "data" && tokens[last-1].text == "with" {
 				last -= 2
 			}
