@@ -8,7 +8,7 @@ SEEDS   ?= 1..200
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build run demo test lint sim conformance integration bench clean
+.PHONY: build run demo test lint sim sim-mutants conformance integration bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
@@ -30,6 +30,9 @@ lint:
 
 sim: build
 	bin/freshet sim --seeds $(SEEDS)
+
+sim-mutants:
+	go run ./sim/mutants
 
 conformance: build
 	.ci/conformance $(CORPUS)

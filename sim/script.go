@@ -38,7 +38,7 @@ type Input struct {
 // folders that the script's posix_fs sources name.
 func LoadScript(file string) (*Script, error) {
 	load := loadSQL
-	if extension := strings.ToLower(filepath.Ext(file)); extension == ".slt" || extension == ".test" {
+	if isSLT(file) || filepath.Ext(file) == ".test" {
 		load = slt.Load
 	}
 	records, err := load(file)
@@ -58,6 +58,10 @@ func LoadScript(file string) (*Script, error) {
 		return nil, fmt.Errorf("%s has no statements", file)
 	}
 	return script, nil
+}
+
+func isSLT(file string) bool {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(file), ".part")) == ".slt"
 }
 
 func loadSQL(file string) (records []slt.Record, err error) {

@@ -1,0 +1,59 @@
+package main
+
+import (
+	_ "embed"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+//go:embed bugs.txt
+var bugsText string
+
+// A bug is a few edits to one file.
+type bug struct {
+	name, description string
+	file              string
+	edits             []edit
+}
+
+type edit struct{ before, after string }
+
+func parseBugs(text string) (bugs []*bug, err error) {
+	last := &bug{}
+	for number, line := range strings.Split(text, "\n") {
+		word, rest, _ := strings.Cut(line, " ")
+		switch rest = strings.TrimSpace(rest); {
+		case word == "" || word == "#":
+		case word == "bug":
+			last = &bug{}
+			last.name, last.description, _ = strings.Cut(rest, ": ")
+			bugs = append(bugs, last)
+		case word == "in":
+			last.file = rest
+		case word == "-":
+			last.edits = append(last.edits, edit{before: rest})
+		case word == "+" && len(last.edits) > 0:
+			last.edits[len(last.edits)-1].after = rest
+		default:
+			return nil, fmt.Errorf("bugs.txt:%d: unexpected %q", number+1, word)
+		}
+	}
+	return bugs, nil
+}
+
+// plant returns the bug's file as edited.
+func (b *bug) plant(source fs.FS) (string, error) {
+	data, err := fs.ReadFile(source, b.file)
+	if err != nil {
+		return "", fmt.Errorf("bug %s: %w", b.name, err)
+	}
+	text := string(data)
+	for _, e := range b.edits {
+		if count := strings.Count(text, e.before); count != 1 {
+			return "", fmt.Errorf("bug %s: %s has %q %d times, not once: update sim/mutants/bugs.txt", b.name, b.file, e.before, count)
+		}
+		text = strings.Replace(text, e.before, e.after, 1)
+	}
+	return text, nil
+}
