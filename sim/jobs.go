@@ -30,6 +30,8 @@ type steered struct {
 	inputs      []string
 	definitions []*definition
 	existence   existence
+	// cancelled says that CANCEL JOBS has been sent for one of its replacements.
+	cancelled bool
 }
 
 // jobs is the workload of an operator. Whatever is done to a view, it equals one of the queries
@@ -109,6 +111,8 @@ func (j *jobs) create(c *client, v *steered, background bool, rate int) error {
 	case hasCode(err, sqlerr.ObjectNotInPrerequisiteState):
 		// It was refused, or it was interrupted by a pause and may have switched before it was dropped.
 		return nil
+	case hasCode(err, sqlerr.QueryCanceled) && v.cancelled:
+		return nil
 	case err != nil:
 		d.inDoubt = inDoubt(err)
 	case !background:
@@ -182,6 +186,7 @@ func (j *jobs) cancel(c *client) error {
 		return err
 	}
 	if slices.Contains(j.lasting, v) {
+		v.cancelled = true
 		return c.inTurn("CANCEL JOBS " + shown.rows[0][0])
 	}
 	v.existence = uncertain

@@ -93,7 +93,8 @@ func watchState(ctx context.Context, conn *pgconn.PgConn, query string) (rest, p
 	go func() { created <- execute(ctx, conn, sinkStatement(query)) }()
 	for changed := time.Now(); err == nil && (len(created) == 0 || time.Since(changed) < restPeriod); time.Sleep(samplePeriod) {
 		var now footprint
-		if now, err = footprintOf(ctx, watcher); now != rest || len(created) == 0 {
+		var busy bool
+		if now, busy, err = footprintOf(ctx, watcher); now != rest || busy || len(created) == 0 {
 			rest, changed = now, time.Now()
 		}
 		peak = footprint{max(peak.storedBytes, now.storedBytes), max(peak.memoryBytes, now.memoryBytes)}
@@ -101,12 +102,15 @@ func watchState(ctx context.Context, conn *pgconn.PgConn, query string) (rest, p
 	return rest, peak, errors.Join(err, <-created)
 }
 
-func footprintOf(ctx context.Context, conn *pgconn.PgConn) (f footprint, err error) {
-	numbers, err := queryNumbers(ctx, conn, "SELECT coalesce(max(state_bytes), 0), coalesce(max(memory_bytes), 0) FROM freshet.jobs")
+// footprintOf also reports whether the server is at work, as on a compaction that has yet to show.
+func footprintOf(ctx context.Context, conn *pgconn.PgConn) (f footprint, busy bool, err error) {
+	numbers, err := queryNumbers(ctx, conn, `
+		SELECT coalesce(max(state_bytes), 0), coalesce(max(memory_bytes), 0), (SELECT count(*) FROM freshet.nodes WHERE cpu > 0.1)
+		FROM freshet.jobs`)
 	if err != nil {
-		return f, err
+		return f, false, err
 	}
-	return footprint{numbers[0], numbers[1]}, nil
+	return footprint{numbers[0], numbers[1]}, numbers[2] > 0, nil
 }
 
 // queryNumbers returns the only row of a query of integers.

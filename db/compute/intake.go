@@ -8,6 +8,10 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// pacedCheckpointBytes bounds what an actor reads between checkpoints if a watermark frees state.
+// Watermarks move only at barriers, so the state holds a few times this beyond its open windows.
+const pacedCheckpointBytes = 16 << 20
+
 // A feed is a leaf's supply of rows that the actor reads without waiting for a step.
 type feed interface {
 	// read pushes some rows. It returns about how many bytes they took, or 0 if there are none now.
@@ -24,6 +28,8 @@ type intake struct {
 	actor *actor
 	feeds []feed
 	next  int
+	// roomBytes is how much it reads between checkpoints.
+	roomBytes int
 	// readBytes, asked and urged are reset by each checkpoint.
 	readBytes    int
 	asked, urged bool
@@ -34,7 +40,7 @@ type intake struct {
 }
 
 func (in *intake) open(a *actor) error {
-	in.actor, in.metaWaits = a, a.backfill != nil
+	in.actor, in.metaWaits, in.roomBytes = a, a.backfill != nil, a.options.CheckpointBytes
 	for _, leaf := range a.leaves {
 		switch {
 		case leaf.Source != nil:
@@ -42,7 +48,9 @@ func (in *intake) open(a *actor) error {
 			if err != nil {
 				return err
 			}
-			in.feeds = append(in.feeds, source)
+			if in.feeds = append(in.feeds, source); leaf.Source.Pace != 0 {
+				in.roomBytes = min(in.roomBytes, pacedCheckpointBytes)
+			}
 		case leaf.Scan != nil && a.backfill != nil:
 			in.feeds = append(in.feeds, newSnapshotFeed(a, leaf))
 		case leaf.Values != nil && a.checkpoint == 0 && a.index == 0:
@@ -71,7 +79,7 @@ func pushValues(a *actor, leaf *plan.Node) error {
 	return a.push(leaf.ID, chunk)
 }
 
-func (in *intake) hasRoom() bool { return in.readBytes < in.actor.options.CheckpointBytes }
+func (in *intake) hasRoom() bool { return in.readBytes < in.roomBytes }
 
 // read reads from the next feed that has rows, and reports whether one had.
 func (in *intake) read() (bool, error) {

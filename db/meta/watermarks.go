@@ -21,7 +21,7 @@ type eventTime struct {
 	toSend []protocol.SourceTime
 	// closing says that the backfill's last step, which only passes on its watermarks, has been asked for.
 	closing bool
-	// swept has each timed table's last merge as a whole.
+	// swept has each timed table's last merge as a whole. One that the run found empty has none at first.
 	swept map[state.TableID]sweep
 }
 
@@ -33,6 +33,11 @@ type sweep struct {
 
 func (l *leader) startEventTime(r *run, job *state.Job) {
 	r.swept = map[state.TableID]sweep{}
+	for _, table := range job.Tables {
+		if !table.Tree.Empty() {
+			r.swept[table.ID] = sweep{neededFrom: types.NoWatermark}
+		}
+	}
 	r.plan.Walk(func(node *plan.Node) {
 		switch {
 		case node.Scan != nil && len(node.Watermarks) > 0:
@@ -132,7 +137,7 @@ func (l *leader) compactTable(job *state.Job, table state.Table, horizon, presen
 	} else if table.NeededFrom != nil && r != nil {
 		if swept, ok := r.swept[table.ID]; !ok || swept.neededFrom < *table.NeededFrom {
 			if merge = table.Tree.PlanSweep(horizon); merge == nil && job.Backfill == nil {
-				merge = table.Tree.PlanQuietSweep(horizon, swept.paid)
+				merge = table.Tree.PlanQuietSweep(horizon, !ok || swept.paid)
 				paid = merge == nil
 			}
 		}

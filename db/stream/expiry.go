@@ -126,6 +126,8 @@ type rowTimes struct {
 	*expiry
 	types []types.Type
 	into  []*types.Vector
+	// survivors counts the rows that the last sweep kept, and oldest and newest bound their times.
+	survivors, oldest, newest int64
 }
 
 // newRowTimes reads a column of rows with the given types. It returns nil for a nil expiry.
@@ -151,3 +153,26 @@ func (r *rowTimes) of(row []byte) int64 {
 }
 
 func (r *rowTimes) hasExpired(row []byte) bool { return r != nil && r.of(row) < r.neededFrom }
+
+// survives is a sweep's test of a row.
+func (r *rowTimes) survives(row []byte) bool {
+	time := r.of(row)
+	switch {
+	case time == endless:
+		return true
+	case time < r.neededFrom:
+		return false
+	case r.survivors == 0:
+		r.oldest, r.newest = time, time
+	}
+	r.survivors, r.oldest, r.newest = r.survivors+1, min(r.oldest, time), max(r.newest, time)
+	return true
+}
+
+// likelyExpired estimates how many of the survivors have expired since: half, once half of their times have.
+func (r *rowTimes) likelyExpired() int64 {
+	if r.neededFrom > r.oldest/2+r.newest/2 {
+		return r.survivors / 2
+	}
+	return 0
+}

@@ -1,18 +1,21 @@
 package stream
 
 // dropExpired follows a flush. It takes from memory the rows that can match no later change, once
-// the rows stored since the last time pay for visiting all. The matches that they gave stay counted.
+// the rows stored or expired since the last time pay for visiting all. The matches that they gave
+// stay counted.
 func (j *join) dropExpired() {
-	moved := false
+	moved, credit := false, j.sweepCredit
 	for _, side := range j.sides {
-		moved = moved || side.times != nil && side.times.neededFrom != side.sweptAt
+		if side.times != nil && side.times.neededFrom != side.sweptAt {
+			moved, credit = true, credit+side.times.likelyExpired()
+		}
 	}
-	if !moved || 4*j.sweepCredit < j.sweepCost {
+	if !moved || 4*credit < j.sweepCost {
 		return
 	}
 	for _, side := range j.sides {
 		if side.times != nil {
-			side.sweptAt = side.times.neededFrom
+			side.sweptAt, side.times.survivors = side.times.neededFrom, 0
 			side.rows.dropExpired()
 		}
 	}
@@ -42,7 +45,7 @@ func (b joinBags) withoutExpired(n int32) int32 {
 	}
 	node := &b.nodes[n]
 	node.left, node.right = b.withoutExpired(node.left), b.withoutExpired(node.right)
-	if !b.times.hasExpired(b.row(n)) {
+	if b.times.survives(b.row(n)) {
 		return b.summarize(n)
 	}
 	return b.release(n)

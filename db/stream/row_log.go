@@ -146,7 +146,7 @@ func (l *rowLog) compact(times *rowTimes) {
 		at := chain.written
 		for chain.written = 0; at != 0; {
 			var row []byte
-			if row, at = l.record(at); times.hasExpired(row) {
+			if row, at = l.record(at); !times.survives(row) {
 				chain.count--
 			} else {
 				chain.written = link(&moved, chain.written, row)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/storage"
 )
 
 // operationsRelations are the relations about jobs, nodes and sessions.
@@ -195,9 +196,7 @@ var stateTables = &relation{
 		for _, table := range j.Tables {
 			fragment, name := j.ownerOf(table.ID)
 			files := 0
-			for _, run := range table.Tree.Stack {
-				files += len(run.SSTs)
-			}
+			table.Tree.Blobs(func(storage.Blob) { files++ })
 			emit(integer(j.ID), text(j.relation.Name), integer(j.FirstFragment+fragment), text(name),
 				integer(files), integer(table.Tree.Entries()), integer(table.Tree.SizeBytes()))
 		}
