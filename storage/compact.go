@@ -45,6 +45,7 @@ func (t *Tree) Apply(r *Compacted) (*Tree, bool) {
 	if len(r.Output) > 0 {
 		next.Serial++
 		output = []*Run{{Serial: next.Serial, SSTs: r.Output}}
+		output[0].Shrunk = 10*measure(output...).entries <= 9*measure(next.Stack[from:to]...).entries
 	}
 	next.Stack = slices.Concat(next.Stack[:from], output, next.Stack[to:])
 	next.Compacted = max(next.Compacted, r.Floor)

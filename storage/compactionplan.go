@@ -14,7 +14,8 @@ const (
 	// maxInlineBytes bounds what a tree's inline runs add to every snapshot of the commit log.
 	maxInlineBytes = 96 << 10
 	// minReclaimBytes keeps a small, busy tree from being rewritten at every deletion.
-	minReclaimBytes = 256 << 10
+	minReclaimBytes     = 256 << 10
+	minOverwrittenBytes = 4 * minReclaimBytes
 	// A tree is at rest once the horizon is restDelay past its last write, and a further
 	// restDelayPerByte for each byte, which holds such merges to 100 kB a second.
 	restDelay        Epoch = 10_000_000
@@ -55,6 +56,9 @@ func (t *Tree) PlanCompaction(horizon Epoch) *Compaction {
 	}
 	if from, to := findTier(runs); from < to {
 		return t.compaction(from, to, horizon)
+	}
+	if t.mostlyOverwritten(runs, horizon) {
+		return t.compaction(0, len(runs), horizon)
 	}
 	if from, to := findInlineExcess(runs); from < to {
 		c := t.compaction(from, to, horizon)
@@ -101,6 +105,21 @@ func findTier(runs []measures) (from, to int) {
 		}
 	}
 	return 0, 0
+}
+
+// mostlyOverwritten guesses that a large tree is a third dead: merges have found its keys to be
+// rewritten, and half as much lies on the bottom run as is in it. A tree that only grows is left to
+// the tiers, which rewrite less.
+func (t *Tree) mostlyOverwritten(runs []measures, horizon Epoch) bool {
+	bottom := runs[len(runs)-1].bytes
+	var above int64
+	for _, run := range runs[:len(runs)-1] {
+		if run.maxEpoch <= horizon {
+			above += run.bytes
+		}
+	}
+	return len(runs) <= maxMergeRuns && above >= max(bottom/2, minOverwrittenBytes) &&
+		slices.ContainsFunc(t.Stack, func(r *Run) bool { return r.Shrunk })
 }
 
 // findInlineExcess returns the heaviest stretch of inline runs, if such runs weigh too much in all.

@@ -23,6 +23,8 @@ type Tree struct {
 type Run struct {
 	Serial uint64 `cbor:"1,keyasint"`
 	SSTs   []SST  `cbor:"2,keyasint"`
+	// Shrunk says that the merge which made the run found a tenth of its entries dead.
+	Shrunk bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Add returns the tree with one checkpoint's SSTs on top. They must not share a key.

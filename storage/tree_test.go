@@ -247,6 +247,24 @@ func TestWriteAmplificationIsLow(t *testing.T) {
 	}
 }
 
+func TestOverwrittenTreeStaysNearItsLiveSize(t *testing.T) {
+	const keys, batch = 150_000, 5000
+	f := newFixture(t, Options{InlineBytes: 1})
+	f.commit(1, puts(0, keys))
+	live, random := f.tree.SizeBytes(), rand.New(rand.NewPCG(1, 2))
+	for epoch := range Epoch(3 * keys / batch) {
+		b := new(Batch)
+		for range batch {
+			i := random.IntN(keys)
+			b.Put(numberedKey(i), fmt.Appendf(nil, "value %d", i*7919))
+		}
+		f.commit(epoch+2, b)
+		if f.compactFully(epoch + 2); f.tree.SizeBytes() > 2*live {
+			t.Fatalf("%d bytes hold %d live ones", f.tree.SizeBytes(), live)
+		}
+	}
+}
+
 func TestDeadEntriesGoOnceTheHorizonPasses(t *testing.T) {
 	for _, rows := range []int{3, 50_000} {
 		f := newFixture(t, Options{})

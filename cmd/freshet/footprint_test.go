@@ -68,7 +68,7 @@ func BenchmarkIdle(b *testing.B) {
 		s.start()
 		connect(b, s.address).run("UPDATE t SET n = n + 1 WHERE id = 1000; FLUSH")
 		b.ReportMetric(time.Since(began).Seconds(), "start-s")
-		time.Sleep(period)
+		time.Sleep(2 * period) // until the update has been compacted
 		used := s.cpuSeconds()
 		time.Sleep(period)
 		b.ReportMetric(100*(s.cpuSeconds()-used)/period.Seconds(), "%-of-a-core")
