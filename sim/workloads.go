@@ -9,6 +9,7 @@ var workloadKinds = []workloadKind{
 	{"views", core, func(s *simulation) workload { return newViews(s.World, s.relations()) }},
 	{"registers", optional, func(s *simulation) workload { return newRegisters(s.World) }},
 	{"isolation", optional, func(s *simulation) workload { return newIsolation(s.World) }},
+	{"unique", optional, func(s *simulation) workload { return newUniqueKeys(s.World) }},
 	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
 	{"windows", optional, func(s *simulation) workload { return newWindows(s.World) }},
 	{"privileges", optional, func(s *simulation) workload { return newPrivileges(s.World) }},

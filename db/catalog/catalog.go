@@ -41,6 +41,14 @@ type Change struct {
 	Drop      []ID        `cbor:",omitempty"`
 	// Settings, unless nil, replaces the system settings.
 	Settings map[string]string
+	// Seen, unless nil, makes the change as stale as an old Base would once that table takes another write.
+	Seen *LastWrite `cbor:",omitempty"`
+}
+
+// LastWrite is the epoch in which a table was last written to.
+type LastWrite struct {
+	Table ID
+	Epoch uint64
 }
 
 // New returns the catalog of a new store.
@@ -106,6 +114,11 @@ func (c *Catalog) Indexes(on ID) []*Relation {
 		}
 	}
 	return indexes
+}
+
+// UniqueIndexes returns the indexes that a table's writers must uphold.
+func (c *Catalog) UniqueIndexes(on ID) []*Relation {
+	return slices.DeleteFunc(c.Indexes(on), func(index *Relation) bool { return !index.Index.Unique })
 }
 
 type object interface{ id() ID }

@@ -138,6 +138,8 @@ type IndexOn struct {
 	Columns []*expr.Expr
 	// DeclaredKeys is the number of leading Layout.Key columns that the user wrote.
 	DeclaredKeys int
+	// Unique says that no two rows have the same declared keys, unless one of those is NULL.
+	Unique bool `cbor:",omitempty"`
 }
 
 // Watermark is a WATERMARK FOR clause.

@@ -87,14 +87,23 @@ func (d *draft) fillOldRows(table *catalog.Relation, column *catalog.Column) err
 	if !column.NotNull || column.Missing != nil {
 		return nil
 	}
+	if d.fedByJob(table) {
+		return sqlerr.Unsupported("adding a NOT NULL column without a default to a table that a connector or sink writes to")
+	}
+	d.change.Seen = &catalog.LastWrite{Table: table.ID, Epoch: uint64(d.snapshot.State().Job(table.ID).LastWrite)}
 	if err := d.snapshot.Await(d.session.cancel, []catalog.ID{table.ID}, false); err != nil {
 		return err
 	}
-	return forEach(d.snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error {
-		return sqlerr.New(sqlerr.NotNullViolation, "column %q of relation %q contains null values", column.Name, table.Name).
-			WithHint("Give the column a default.")
-	})
+	return forEach(d.snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error { return errHasNulls(table, *column) })
 }
+
+func errHasNulls(table *catalog.Relation, column catalog.Column) error {
+	return sqlerr.New(sqlerr.NotNullViolation, "column %q of relation %q contains null values", column.Name, table.Name).
+		WithHint("Give the column a default.")
+}
+
+// fedByJob reports whether a table gets rows that no statement checks.
+func (sc *scope) fedByJob(table *catalog.Relation) bool { return table.Connector != nil }
 
 func (d *draft) dropColumn(table *catalog.Relation, action parse.DropColumn) error {
 	i, err := findColumn(table, action.Column)

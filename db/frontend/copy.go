@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/copyformat"
+	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -72,7 +73,21 @@ func (s *Session) copyIn(n *pg.CopyStmt) (int64, error) {
 	if err := load.readAll(); err != nil {
 		return 0, err
 	}
-	return load.rows, s.txn.add(load.writes())
+	return load.rows, s.write(false, load.finish)
+}
+
+// finish holds the rows to the table's unique indexes.
+func (l *loader) finish(sc *scope) (_ []client.Write, _ *snapshot, err error) {
+	// If the table has changed since the rows were read, their commit fails.
+	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version || !sc.checksUniqueness(l.Write) {
+		return l.writes(), nil, nil
+	}
+	p := &queryPlan{bound: &bind.Bound{Write: l.Write}, reads: []*catalog.Relation{l.Table}}
+	if l.read, err = sc.read(p, nil, false); err != nil {
+		return nil, nil, err
+	}
+	err = l.claimUniqueKeys()
+	return l.writes(), l.read.from, err
 }
 
 // loader turns COPY data into inserts.

@@ -61,7 +61,10 @@ func (sc *scope) mutateBy(p *queryPlan, params []types.Datum, lone bool) (*mutat
 	if err != nil {
 		return nil, err
 	}
-	return m, forEach(rows, m.apply)
+	if err := forEach(rows, m.apply); err != nil {
+		return nil, err
+	}
+	return m, m.claimUniqueKeys()
 }
 
 // truncate deletes every row, so that views and transactions see it as they do any write.

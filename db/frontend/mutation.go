@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -18,7 +19,7 @@ type mutation struct {
 	*bind.Write
 	session *Session
 	ctx     *expr.Context
-	// read is nil for COPY.
+	// read is nil for COPY, unless its table has a unique index.
 	read      *reading
 	returning projection
 	upsert    *upsert
@@ -26,6 +27,7 @@ type mutation struct {
 	// vacated deletes the old keys of rows that an update moves. It comes before all other
 	// changes, so that one row may move to where another was.
 	vacated, changes []*types.Chunk
+	claims           []protocol.Keys
 	bytes            int
 	rows             int64
 	returned         []*types.Chunk
@@ -46,7 +48,7 @@ func (m *mutation) writes() []client.Write {
 	if len(m.changes) == 0 {
 		return nil
 	}
-	return []client.Write{{Table: m.Table, Chunks: slices.Concat(m.vacated, m.changes), Guarded: guarded(m.Write)}}
+	return []client.Write{{Table: m.Table, Chunks: slices.Concat(m.vacated, m.changes), Guarded: guarded(m.Write) || m.claims != nil, Claims: m.claims}}
 }
 
 func (m *mutation) apply(c *types.Chunk) error {

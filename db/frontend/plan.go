@@ -78,7 +78,7 @@ func (sc *scope) planBound(bound *bind.Bound) (*queryPlan, error) {
 	for _, id := range p.root.Relations() {
 		p.reads = append(p.reads, sc.RelationByID(id))
 	}
-	if w := bound.Write; w != nil && guarded(w) && !slices.Contains(p.reads, w.Table) {
+	if w := bound.Write; w != nil && (guarded(w) || sc.checksUniqueness(w)) && !slices.Contains(p.reads, w.Table) {
 		p.reads = append(p.reads, w.Table)
 	}
 	return p, nil

@@ -56,9 +56,7 @@ func (sc *scope) read(p *queryPlan, params []types.Datum, lone bool) (*reading, 
 	r := &reading{scope: sc, plan: p, ctx: sc.evaluation(params), from: sc.snapshot}
 	var stored []catalog.ID
 	for _, relation := range p.reads {
-		if relation.Kind == catalog.System {
-			stored = append(stored, sc.Needs(relation.ID)...)
-		} else if relation.Kind != catalog.Source {
+		if relation.Kind != catalog.System && relation.Kind != catalog.Source {
 			if err := sc.checkCreated(relation); err != nil {
 				return nil, err
 			}

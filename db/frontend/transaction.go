@@ -91,6 +91,9 @@ func (s *Session) commit() error {
 }
 
 func (s *Session) commitBuffered() error {
+	if s.txn.unfit != nil {
+		return s.txn.unfit
+	}
 	writes := s.txn.merged()
 	if err := s.commitWrites(s.txn.basis, writes); err != nil {
 		return err

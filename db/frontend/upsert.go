@@ -78,11 +78,7 @@ func (m *mutation) propose(c *types.Chunk) (rowOfKey map[string]int32, ranges []
 			continue
 		}
 		m.upsert.proposed[key], rowOfKey[key] = true, int32(i)
-		var point rowstore.Range
-		for _, column := range m.Table.Layout.Key {
-			point.Prefix = append(point.Prefix, c.Columns[column.Column].Datum(i))
-		}
-		ranges = append(ranges, point)
+		ranges = append(ranges, pointOf(m.Table, c, i))
 	}
 	return rowOfKey, ranges, nil
 }

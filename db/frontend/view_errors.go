@@ -3,6 +3,7 @@ package frontend
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/parse"
@@ -58,4 +59,35 @@ func viewError(read, view *catalog.Relation, failure types.ErrorRow) error {
 	return sqlerr.New(failure.Code, "%s in %s %q", failure.Message, kindName(view), view.Name).WithDetail("%s", detail).
 		WithHint("Fix or delete the rows, or accept NULL for them: ALTER %s %s SET (on_error = 'null'). freshet.view_errors lists every failure.",
 			objects[view.Kind], parse.QuoteIdent(view.Name))
+}
+
+// viewErrorsPatience is how long freshet.view_errors waits for jobs that are behind.
+const viewErrorsPatience = 2 * time.Second
+
+func (s *sessionState) ViewErrors(jobs []catalog.ID) (failures [][]types.ErrorRow, err error) {
+	session := (*Session)(s)
+	err = session.inLatestScope(func(sc *scope) error {
+		patience, stop := withTimeout(s.env, s.cancel, viewErrorsPatience, errTimeout)
+		defer stop()
+		if sc.snapshot.Pin(patience) == nil {
+			for _, id := range jobs {
+				_ = sc.snapshot.Await(patience, []catalog.ID{id}, false) // One job's trouble must not hide the others.
+			}
+		}
+		return s.cancel.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = session.inLatestScope(func(sc *scope) error {
+		for _, id := range jobs {
+			rows, err := sc.snapshot.CommittedViewErrors(id)
+			if err != nil {
+				return err
+			}
+			failures = append(failures, rows)
+		}
+		return nil
+	})
+	return failures, err
 }

@@ -20,8 +20,11 @@ type writeBuffer struct {
 	writes []client.Write
 	bytes  int
 	// overlays index the first `indexed` writes. They are built only once the transaction reads.
-	overlays map[catalog.ID]*overlay
-	indexed  int
+	overlays  map[catalog.ID]*overlay
+	indexed   int
+	claimants claimants
+	// unfit, if set, is why the writes no longer fit their tables.
+	unfit error
 }
 
 func sizeBytes(writes []client.Write) (size int) {
@@ -76,6 +79,11 @@ func (b *writeBuffer) follow(c *catalog.Catalog, dropped []catalog.ID) {
 		if table := c.Relation(w.Table.ID); slices.Contains(dropped, w.Table.ID) {
 			w.Chunks = nil
 		} else if table != nil && table.Version > w.Table.Version {
+			for _, added := range table.Columns[len(w.Table.Columns):] {
+				if added.NotNull && added.Missing == nil && len(w.Chunks) > 0 {
+					b.unfit = errHasNulls(table, added)
+				}
+			}
 			for j, chunk := range w.Chunks {
 				w.Chunks[j] = widen(chunk, table)
 			}
@@ -101,11 +109,14 @@ func widen(c *types.Chunk, table *catalog.Relation) *types.Chunk {
 func (b *writeBuffer) merged() (merged []client.Write) {
 	var open *types.Chunk
 	for _, w := range b.writes {
-		for _, c := range w.Chunks {
+		for i, c := range w.Chunks {
 			if n := len(merged); n == 0 || merged[n-1].Table != w.Table || merged[n-1].Guarded != w.Guarded {
 				merged, open = append(merged, client.Write{Table: w.Table, Guarded: w.Guarded}), nil
 			}
 			last := &merged[len(merged)-1]
+			if i == 0 {
+				last.Claims = append(last.Claims, w.Claims...)
+			}
 			if c.Rows >= types.ChunkRows/2 {
 				last.Chunks, open = append(last.Chunks, c), nil
 				continue

@@ -57,6 +57,9 @@ func (l *leader) alter(from *session, alter *state.Alter) bool {
 	if alter.Change.Base != l.head.Catalog.Version {
 		return false
 	}
+	if seen := alter.Change.Seen; seen != nil && l.head.Job(seen.Table).LastWrite != state.Epoch(seen.Epoch) {
+		return false
+	}
 	if len(alter.Jobs) > 0 || slices.ContainsFunc(alter.Change.Relations, func(r *catalog.Relation) bool { return r.Feed != nil }) {
 		l.cut(nil) // a new job or subscriber then starts after every earlier write
 	}
@@ -112,12 +115,12 @@ func (l *leader) backlogFull(write state.TableWrite) bool {
 
 func (l *leader) write(write *protocol.Write) *sqlerr.Error {
 	for _, w := range write.Writes {
-		if table := l.head.Catalog.Relation(w.Table); table == nil || table.Version != w.Version {
+		if table := l.head.Catalog.Relation(w.Table); table == nil || table.Version != w.Version || l.overlooksUniqueIndex(write, w.Table) {
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: a table was altered or dropped meanwhile")
 		}
 	}
 	for _, keys := range write.Keys {
-		if keys.Guarded && l.writes.writtenAfter(write.ReadAt, keys) {
+		if keys.Guarded && l.head.Catalog.Relation(keys.Table) != nil && l.writes.writtenAfter(write.ReadAt, keys) {
 			l.env.Probe("meta.write_conflict")
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
 				WithDetail("Another transaction wrote the same row of %q first.", l.head.Catalog.Relation(keys.Table).Name).
@@ -128,4 +131,11 @@ func (l *leader) write(write *protocol.Write) *sqlerr.Error {
 	l.writes.remember(epoch, write.Keys)
 	l.propose(state.Op{Transaction: &state.Transaction{Epoch: epoch, Writes: write.Writes}})
 	return nil
+}
+
+// overlooksUniqueIndex reports whether a write was checked before one of its table's unique indexes existed.
+func (l *leader) overlooksUniqueIndex(write *protocol.Write, table catalog.ID) bool {
+	return slices.ContainsFunc(l.head.Catalog.UniqueIndexes(table), func(index *catalog.Relation) bool {
+		return !slices.ContainsFunc(write.Keys, func(keys protocol.Keys) bool { return keys.Table == index.ID })
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 // Session is the connection on whose behalf a statement runs.
@@ -27,6 +28,8 @@ type Session interface {
 	// Interrupt reaches a session of any frontend. It reports whether there is one.
 	Interrupt(protocol.Interrupt) (bool, error)
 	ClusterStatus() (*protocol.Status, error)
+	// ViewErrors returns the failures of each job. One that has stalled shows what it last committed.
+	ViewErrors(jobs []catalog.ID) ([][]types.ErrorRow, error)
 }
 
 // Context is one statement's view of its database. It implements the binder's Catalog.

@@ -42,19 +42,16 @@ var viewErrors = &relation{
 		column("schema", types.Text), column("view", types.Text), column("expression", types.Text),
 		column("sqlstate", types.Text), column("message", types.Text), column("rows", types.Int64),
 	},
-	needs: fallibleJobs,
 	rows: func(c *Context, emit func(...types.Datum)) error {
-		for _, id := range fallibleJobs(c) {
-			failures, err := c.Snapshot.ViewErrors(id)
-			if err != nil {
-				return err
-			}
-			view := c.Catalog.Relation(id)
+		jobs := fallibleJobs(c)
+		byJob, err := c.Session.ViewErrors(jobs)
+		for i, failures := range byJob {
+			view := c.Catalog.Relation(jobs[i])
 			for _, f := range failures {
 				emit(text(c.SchemaByID(view.Schema).Name), text(view.Name), text(f.Expression), text(string(f.Code)), text(f.Message), integer(f.Count))
 			}
 		}
-		return nil
+		return err
 	},
 }
 

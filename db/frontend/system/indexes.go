@@ -30,7 +30,7 @@ func primaryIndex(r *catalog.Relation) *catalog.Relation {
 		return nil
 	}
 	index := &catalog.Relation{
-		ID: primaryIndexIDs + r.ID, Schema: r.Schema, Name: r.Name + "_pkey", Kind: catalog.Index, Index: &catalog.IndexOn{Relation: r.ID},
+		ID: primaryIndexIDs + r.ID, Schema: r.Schema, Name: r.Name + "_pkey", Kind: catalog.Index, Index: &catalog.IndexOn{Relation: r.ID, Unique: true},
 	}
 	for i, key := range r.Layout.Key {
 		column := r.Columns[key.Column]
@@ -169,7 +169,7 @@ func (x index) keySQL() string {
 // definition is in PostgreSQL's form, which clients take apart.
 func (x index) definition(table string) string {
 	unique := ""
-	if isPrimary(x.Relation) {
+	if x.Index.Unique {
 		unique = "UNIQUE "
 	}
 	sql := "CREATE " + unique + "INDEX " + parse.QuoteIdent(x.Name) + " ON " + table + " USING btree (" + x.keySQL() + ")"
@@ -205,7 +205,7 @@ var pgIndex = declare(2610, pgCatalog, "pg_index", `
 			keys, included := x.parts()
 			computed := slices.DeleteFunc(slices.Clone(keys), func(i int) bool { return x.Index.Columns[i].Op == expr.OpColumn })
 			primary, zeros := boolean(isPrimary(x.Relation)), integerArray(make([]int, len(keys)))
-			emit(integer(x.ID), integer(x.on.ID), integer(len(keys)+len(included)), integer(len(keys)), primary, primary,
+			emit(integer(x.ID), integer(x.on.ID), integer(len(keys)+len(included)), integer(len(keys)), boolean(x.Index.Unique), primary,
 				boolean(!c.Snapshot.Creating(x.ID)), integerArray(x.numbers(slices.Concat(keys, included))),
 				zeros, zeros, integerArray(x.options()), textOrNull(x.listSQL(computed)))
 		}

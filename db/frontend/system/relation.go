@@ -31,8 +31,6 @@ type relation struct {
 	name    string
 	columns []types.Field
 	rows    func(c *Context, emit func(...types.Datum)) error
-	// needs, if set, lists the stored relations that the snapshot must be able to read first.
-	needs func(c *Context) []catalog.ID
 }
 
 // relations is filled in by init, because pg_class lists itself.
@@ -55,14 +53,6 @@ func init() {
 		}
 		relations, definitions[r.id] = append(relations, described), r
 	}
-}
-
-// Needs returns the stored relations to wait for before a system relation is read.
-func (c *Context) Needs(id catalog.ID) []catalog.ID {
-	if needs := definitions[id].needs; needs != nil {
-		return needs(c)
-	}
-	return nil
 }
 
 // Rows computes a system relation.

@@ -27,9 +27,18 @@ func (s *Snapshot) Scan(r *catalog.Relation, columns []int, ranges []rowstore.Ra
 // ViewErrors returns the errors of a job's own expressions, once Await has covered it or a
 // relation downstream of it.
 func (s *Snapshot) ViewErrors(id catalog.ID) ([]types.ErrorRow, error) {
+	return s.viewErrorsAt(id, s.epoch)
+}
+
+// CommittedViewErrors returns those errors as of the job's last commit, however old that is.
+func (s *Snapshot) CommittedViewErrors(id catalog.ID) ([]types.ErrorRow, error) {
+	return s.viewErrorsAt(id, storage.MaxEpoch)
+}
+
+func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.ErrorRow, error) {
 	var rows []types.ErrorRow
 	positions := map[types.ErrorRow]int{}
-	err := s.each(s.tree(id, state.ErrorTable), s.epoch, func(key, value []byte) error {
+	err := s.each(s.tree(id, state.ErrorTable), epoch, func(key, value []byte) error {
 		row, err := rpc.Unmarshal[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
 		i, seen := positions[row]
 		if !seen {

@@ -21,6 +21,8 @@ type Write struct {
 	Chunks []*types.Chunk
 	// Guarded writes depend on what was read, so their keys must not have changed since.
 	Guarded bool
+	// Claims has the keys that the rows take in each unique index of the table.
+	Claims []protocol.Keys
 }
 
 // Commit makes the writes durable, all or none. It fails with 40001 if anyone has written a key of
@@ -63,6 +65,7 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, writes []Write) (*pr
 		rows := upload.AddAppended(types.ChunksEncoder(chunks))
 		table := write.Table
 		request.Writes = append(request.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
+		request.Keys = append(request.Keys, write.Claims...)
 		if hashes := write.keyHashes(); len(hashes) > 0 {
 			request.Keys = append(request.Keys, protocol.Keys{Table: table.ID, Hashes: hashes, Guarded: write.Guarded})
 		}
