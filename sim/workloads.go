@@ -13,4 +13,6 @@ var workloadKinds = []workloadKind{
 	{"jobs", optional, func(s *simulation) workload { return newJobs(s.World) }},
 	{"windows", optional, func(s *simulation) workload { return newWindows(s.World) }},
 	{"privileges", optional, func(s *simulation) workload { return newPrivileges(s.World) }},
+	{"feeds", optional, func(s *simulation) workload { return newFeeds(s.World) }},
+	{"clock", optional, func(s *simulation) workload { return newClocks(s.World) }},
 }
