@@ -29,7 +29,7 @@ func (m *model) jobActions(job *monitor.Job) []binding {
 		subject = "the backfill of " + subject
 	}
 	keys := []binding{m.prompt("p", "parallelism", "Parallelism of "+subject,
-		fmt.Sprintf("It has %s, and may have up to %d. Its actors restart from its last commit.\nGive a number, adaptive, bounded(8) or ratio(0.5).",
+		fmt.Sprintf("It has %s, and may have up to %d. Rescaling restarts them.\nGive a number, adaptive, bounded(8) or ratio(0.5).",
 			ui.Plural(job.Parallelism, "actor", "actors"), job.MaxParallelism),
 		func(policy string) (monitor.Statement, error) { return s.Rescale(job, policy) })}
 	if job.Backfill != nil || job.ReadsSource {

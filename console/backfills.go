@@ -78,7 +78,7 @@ func backfillTable(m *model) *ui.Table[backfillRow] {
 		return column
 	}
 	return &ui.Table[backfillRow]{
-		Empty:    "No backfill is running. A new view, index or sink shows here while it reads its inputs.",
+		Empty:    "No backfill is running. A new view, index or sink starts with one.",
 		Key:      func(r backfillRow) string { return fmt.Sprint(r.job.ID, r.UpstreamID, r.note) },
 		Children: inputRows,
 		Note: func(r backfillRow) ui.Line {

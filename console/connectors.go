@@ -27,7 +27,8 @@ func newConnectors(m *model) *connectors {
 	c := &connectors{m: m, rejected: rejectionTable(m)}
 	c.rejected.Key = nil
 	c.table = &ui.Table[connector]{
-		Key: connector.Key,
+		Empty: "No job reads a source, and there is no sink.",
+		Key:   connector.Key,
 		Columns: []ui.Column[connector]{
 			{Title: "SOURCE OR SINK", Width: 16, Snug: true, Cell: connectorName},
 			words("KIND", 6, 3, ui.Faint, func(c connector) string { return c.Kind }),
@@ -76,14 +77,20 @@ func (*connectors) want() monitor.Want { return connectorWant }
 
 func (c *connectors) refresh(filter string) {
 	s := c.m.snapshot
-	c.table.Empty = c.m.emptyUnless(true, "source_progress", "No job reads a source, and there is no sink.")
 	c.rejected.Empty = c.m.emptyUnless(s.Want.Rejections, "rejected_rows", "No row has been rejected.")
 	c.table.SetRows(s.Connectors, filter)
 	c.rejected.SetRows(s.Rejections, filter)
 }
 
 func (c *connectors) view(width, height int) ui.Block {
-	view := append(c.table.View(width, height-2-min(max(c.rejected.Len(), 1), height/3)), nil)
+	var refusals ui.Block
+	for _, relation := range []string{"source_progress", "transfers", "watermarks"} {
+		if text := c.m.emptyUnless(true, relation, ""); text != "" {
+			refusals = append(refusals, ui.Warn.Text(" "+text))
+		}
+	}
+	view := c.table.View(width, height-2-len(refusals)-min(max(c.rejected.Len(), 1), height/3))
+	view = slices.Concat(view, refusals, ui.Block{nil})
 	return append(view, c.rejected.View(width, height-len(view))...)
 }
 

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -26,9 +27,9 @@ func newFragments(m *model, job int) *fragments {
 	f.table = &ui.Table[fragment]{
 		Key: func(f fragment) string { return strconv.Itoa(f.ID) },
 		Columns: []ui.Column[fragment]{
-			words("FRAGMENT", 14, 0, ui.Plain, func(f fragment) string { return fmt.Sprint(f.ID, " ", f.Operators) }),
+			words("FRAGMENT", 20, 0, ui.Plain, func(f fragment) string { return fmt.Sprint(f.ID, " ", f.Operators) }),
 			words("READS", 5, 4, ui.Faint, func(f fragment) string { return strings.Trim(f.Upstream, "{}") }),
-			words("POLICY", 8, 0, ui.Plain, policyOf),
+			words("POLICY", 11, 0, ui.Plain, policyOf),
 			parallelism(func(f fragment) monitor.Scale { return f.Scale }),
 			figure("IN/S", 5, 0, ui.Count, func(f fragment) float64 { return f.RowsIn }),
 			figure("OUT/S", 5, 2, ui.Count, func(f fragment) float64 { return f.RowsOut }),
@@ -45,7 +46,7 @@ func newFragments(m *model, job int) *fragments {
 	busy.Grow, blocked.Grow = true, true
 	f.actors = &ui.Table[actor]{Columns: []ui.Column[actor]{
 		words("ACTOR", 5, 0, ui.Plain, func(a actor) string { return fmt.Sprint(a.Fragment, ".", a.Number) }),
-		words("NODE", 14, 0, ui.Plain, func(a actor) string { return m.snapshot.Node(a.Node).Address }),
+		words("NODE", 14, 0, ui.Plain, func(a actor) string { return cmp.Or(m.snapshot.Node(a.Node).Address, "lost") }),
 		figure("IN/S", 5, 0, ui.Count, func(a actor) float64 { return a.RowsIn }),
 		figure("OUT/S", 5, 1, ui.Count, func(a actor) float64 { return a.RowsOut }),
 		busy, blocked,
@@ -143,7 +144,7 @@ func (f *fragments) bindings() []binding {
 	}
 	keys := f.m.jobActions(job)
 	if fragment, ok := f.table.Selected(); ok && fragment.MaxParallelism > 1 {
-		keys = slices.Insert(keys, 1, f.m.prompt("F", "fragment's", fmt.Sprint("Parallelism of fragment ", fragment.ID, " of ", job.Label),
+		keys = slices.Insert(keys, 1, f.m.prompt("F", "rescale one", fmt.Sprint("Parallelism of fragment ", fragment.ID, " of ", job.Label),
 			"Give a number or adaptive to override the job's policy, or default to follow it again.",
 			func(policy string) (monitor.Statement, error) {
 				return monitor.RescaleFragment(job, fragment.ID, policy)

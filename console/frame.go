@@ -29,7 +29,7 @@ func (m *model) View() tea.View {
 // frame returns the whole terminal's contents.
 func (m *model) frame() ui.Block {
 	width, height := max(m.width, minWidth), max(m.height, minHeight)
-	top, bottom := ui.Block{m.header(width), m.tabBar(width), m.staleBanner(width)}, ui.Block{m.footer(width)}
+	top, bottom := ui.Block{m.header(width), m.tabBar(width), m.staleBanner(width)}, ui.Block{m.footer(width).Fit(width).On(ui.Band)}
 	if m.player != nil {
 		bottom = append(m.player.view(width), bottom...)
 	}
@@ -143,7 +143,7 @@ func (m *model) footer(width int) ui.Line {
 	always := hint("?", "help")
 	for _, b := range m.bindings() {
 		next := hint(b.Help().Key, b.Help().Desc)
-		if (b.group <= looking || b.Help().Key == "q") && hints.Width()+next.Width()+always.Width() < width {
+		if (b.group <= looking || b.group == anywhere && b.Help().Key != "?") && hints.Width()+next.Width()+always.Width() < width {
 			hints = ui.Join(hints, next)
 		}
 	}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/console/monitor"
@@ -15,6 +14,7 @@ const noticeable = 0.05
 // graph draws the dataflow from sources to sinks, and scrolls to keep the chosen box in view.
 type graph struct {
 	m *model
+	spacing
 	// boxes are in reading order, and all has the passing vertices too.
 	all, boxes []*vertex
 	chosen     *vertex
@@ -24,7 +24,12 @@ type graph struct {
 
 func (g *graph) refresh(filter string) {
 	s := g.m.snapshot
-	g.all = layOutGraph(s, filter)
+	// It takes more room only if it then still fits across.
+	for _, g.spacing = range []spacing{roomy, compact} {
+		if g.all = g.layOut(s, filter); !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width }) {
+			break
+		}
+	}
 	g.boxes = slices.DeleteFunc(slices.Clone(g.all), func(v *vertex) bool { return v.passing })
 	slices.SortStableFunc(g.boxes, func(a, b *vertex) int { return cmp.Compare(a.y, b.y) })
 	before := g.chosen
@@ -88,14 +93,13 @@ func (g *graph) view(width, height int) ui.Block {
 	if g.chosen == nil {
 		return ui.Block{ui.Faint.Text(" There is no job to draw.")}
 	}
-	edges := g.edgesOf(g.chosen, width, min(max(height/6, 3), 7))
-	room := height - 2 - len(edges)
-	g.pageBoxes = max(room/3, 1)
 	right, bottom := 0, 0
 	for _, v := range g.boxes {
 		right, bottom = max(right, v.x+v.width+1), max(bottom, v.y+v.height())
 	}
-	g.x = reveal(g.x, width, g.chosen.x-edgeLabelWidth-2, g.chosen.x+g.chosen.width+edgeLabelWidth, right)
+	room := max(min(height-2-max(height/6, 3), bottom+1), 0)
+	g.pageBoxes = max(room/3, 1)
+	g.x = reveal(g.x, width, g.chosen.x-g.labelWidth-2, g.chosen.x+g.chosen.width+3, right)
 	g.y = reveal(g.y, room, g.chosen.y-1, g.chosen.y+g.chosen.height()+1, bottom)
 	canvas := ui.NewCanvas(g.x, g.y, width, room)
 	for _, v := range g.all {
@@ -107,7 +111,7 @@ func (g *graph) view(width, height int) ui.Block {
 			more = cmp.Or(more, "more ") + []string{"←", "↑", "↓", "→"}[i]
 		}
 	}
-	return slices.Concat(ui.Block{g.bottleneck(), ui.Faint.Text(more).FitRight(width - 1)}, canvas.Block(), edges)
+	return slices.Concat(ui.Block{g.bottleneck(), ui.Faint.Text(more).FitRight(width - 1)}, canvas.Block(), g.edges().View(width, height-2-room))
 }
 
 // reveal moves a window as little as shows a range, without passing the drawing's end.
@@ -136,7 +140,7 @@ func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
 		}
 		c.Wire(from.id, tone, from.x+from.width-1, from.port(0), from.turn, end, y)
 		if inView && !v.passing {
-			label := ui.Join(edgeLabel(input.Edge), tone.Text("▶"))
+			label := ui.Join(g.edgeLabel(input.Edge), tone.Text("▶"))
 			c.Label(v.x-label.Width(), y, label)
 		}
 	}
@@ -148,8 +152,10 @@ func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
 }
 
 // edgeLabel gives the rate, and the backpressure if there is any to speak of.
-func edgeLabel(e monitor.Edge) ui.Line {
+func (g *graph) edgeLabel(e monitor.Edge) ui.Line {
 	switch {
+	case e.Backpressure >= noticeable && g.spacing == roomy:
+		return ui.Join(ui.Plain.Text(" "+ui.Rate(e.Rate)), loadTone(e.Backpressure, ui.Faint).Textf(" %s blocked ", ui.Percent(min(e.Backpressure, 0.99))))
 	case e.Backpressure >= noticeable:
 		return ui.Join(ui.Plain.Text(ui.Count(e.Rate)), loadTone(e.Backpressure, ui.Faint).Text(" "+ui.Percent(min(e.Backpressure, 0.99))))
 	case e.Rate == 0:
@@ -197,25 +203,37 @@ func (g *graph) box(v *vertex) ui.Block {
 	return append(box, ui.Join(border.Text(glyphs[4]), border.Repeat(glyphs[1], v.width-2), border.Text(glyphs[5])))
 }
 
-// edgesOf lists a vertex's inputs and then its outputs, in a block of a fixed height.
-func (g *graph) edgesOf(v *vertex, width, height int) ui.Block {
+// edges lists the chosen box's inputs and outputs, and then the other edges on show.
+func (g *graph) edges() *ui.Table[monitor.Edge] {
 	type edge = monitor.Edge
 	s := g.m.snapshot
-	blocked := gauge("BACKPRESSURE", 16, 0, func(e edge) float64 { return e.Backpressure })
-	table := ui.Table[edge]{Empty: "It reads nothing, and nothing reads it.", Columns: []ui.Column[edge]{
-		remark("EDGE", 10, 0, func(e edge) ui.Line { return ui.Plain.Text(fmt.Sprint(e.InputName, " → ", s.Job(e.Job).Label)) }),
+	touches := func(e edge) bool { return e.Job == g.chosen.id || e.Input == g.chosen.id }
+	table := &ui.Table[edge]{Empty: "No job reads another.", Columns: []ui.Column[edge]{
+		{Title: "EDGE", Width: 28, Snug: true, Cell: func(e edge) ui.Line {
+			if touches(e) {
+				return ui.Accent.Text(e.InputName + " → " + s.Job(e.Job).Label)
+			}
+			return ui.Plain.Text(e.InputName + " → " + s.Job(e.Job).Label)
+		}},
 		figure("RATE", 7, 0, ui.Rate, func(e edge) float64 { return e.Rate }),
-		blocked,
-		{Title: "LAG", Width: 6, Right: true, Cell: func(e edge) ui.Line { return lagOf(e.Lag) }},
+		gauge("BACKPRESSURE", g.minBoxWidth+6, 0, func(e edge) float64 { return e.Backpressure }),
+		{Title: "LAG", Width: 8, Right: true, Cell: func(e edge) ui.Line {
+			if s.Job(e.Job).Backfill != nil {
+				return ui.Faint.Text("backfill")
+			}
+			return lagOf(e.Lag)
+		}},
 	}}
-	var inputs, outputs []edge
-	for _, e := range s.Edges {
-		if e.Job == v.id {
-			inputs = append(inputs, e)
-		} else if e.Input == v.id {
-			outputs = append(outputs, e)
+	var near, far []edge
+	for _, v := range g.boxes {
+		for _, input := range v.inputs {
+			if touches(input.Edge) {
+				near = append(near, input.Edge)
+			} else {
+				far = append(far, input.Edge)
+			}
 		}
 	}
-	table.SetRows(append(inputs, outputs...), "")
-	return table.View(width, height).Fit(height)
+	table.SetRows(append(near, far...), "")
+	return table
 }

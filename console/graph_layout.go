@@ -9,10 +9,16 @@ import (
 	"github.com/freshet-db/freshet/console/ui"
 )
 
-const (
-	minBoxWidth, maxBoxWidth = 16, 26
-	// edgeLabelWidth is the room before each box for the rates of its inputs.
-	edgeLabelWidth = 10
+// spacing is how much room a drawing takes.
+type spacing struct {
+	minBoxWidth, maxBoxWidth int
+	// labelWidth is the room before each box for the rates of its inputs, and gap that between boxes and between wires.
+	labelWidth, gap int
+}
+
+var (
+	compact = spacing{minBoxWidth: 16, maxBoxWidth: 24, labelWidth: 10}
+	roomy   = spacing{minBoxWidth: 20, maxBoxWidth: 34, labelWidth: 21, gap: 1}
 )
 
 // A vertex is a job, a source, or a place where an edge passes through a layer.
@@ -52,7 +58,7 @@ func (v *vertex) port(input int) int {
 
 // layOutGraph places the vertices that match a filter, and all up and downstream of them, in layers
 // from left to right. Parts that are not connected go one below another.
-func layOutGraph(s *monitor.Snapshot, filter string) (placed []*vertex) {
+func (sp spacing) layOut(s *monitor.Snapshot, filter string) (placed []*vertex) {
 	top := 0
 	for _, part := range connectedParts(vertices(s, filter)) {
 		layers := intoLayers(part)
@@ -62,11 +68,11 @@ func layOutGraph(s *monitor.Snapshot, filter string) (placed []*vertex) {
 			if i > 0 {
 				previous = layers[i-1]
 			}
-			bottom = max(bottom, placeRows(layer, previous, top))
+			bottom = max(bottom, sp.placeRows(layer, previous, top))
 			if i > 0 {
-				x = placeTurns(previous, layer, x) + edgeLabelWidth
+				x = sp.placeTurns(previous, layer, x) + sp.labelWidth
 			}
-			x += placeColumn(layer, x)
+			x += sp.placeColumn(layer, x)
 			placed = append(placed, layer...)
 		}
 		top = bottom
@@ -163,7 +169,7 @@ func intoLayers(part []*vertex) (layers [][]*vertex) {
 }
 
 // placeRows puts each vertex level with its first input if it can, and returns the row below the last.
-func placeRows(layer, previous []*vertex, top int) int {
+func (sp spacing) placeRows(layer, previous []*vertex, top int) int {
 	leaving := map[int]*vertex{}
 	for _, v := range previous {
 		leaving[v.port(0)] = v
@@ -183,7 +189,7 @@ func placeRows(layer, previous []*vertex, top int) int {
 		for v.collides(leaving) {
 			v.y++
 		}
-		top = v.y + v.height()
+		top = v.y + v.height() + sp.gap
 	}
 	return top
 }
@@ -200,7 +206,7 @@ func (v *vertex) collides(leaving map[int]*vertex) bool {
 }
 
 // placeTurns gives each vertex a column for its upright wire, from x on, and returns the next free one.
-func placeTurns(layer, next []*vertex, x int) int {
+func (sp spacing) placeTurns(layer, next []*vertex, x int) int {
 	spans := map[*vertex][2]int{}
 	for _, v := range next {
 		for i, input := range v.inputs {
@@ -221,16 +227,16 @@ func placeTurns(layer, next []*vertex, x int) int {
 		if v.turn = x + 1; span[1] >= highest {
 			v.turn = free
 		}
-		free, highest = max(free, v.turn+1), min(highest, span[0])
+		free, highest = max(free, v.turn+1+sp.gap), min(highest, span[0])
 	}
 	return free
 }
 
 // placeColumn lines a layer up at x, and returns its width.
-func placeColumn(layer []*vertex, x int) int {
-	width := minBoxWidth
+func (sp spacing) placeColumn(layer []*vertex, x int) int {
+	width := sp.minBoxWidth
 	for _, v := range layer {
-		width = max(width, min(ui.Plain.Text(v.label).Width()+4, maxBoxWidth))
+		width = max(width, min(ui.Plain.Text(v.label).Width()+4, sp.maxBoxWidth))
 	}
 	for _, v := range layer {
 		v.x, v.width = x, width

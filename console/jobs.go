@@ -24,7 +24,7 @@ func (j *jobs) view(width, height int) ui.Block {
 		if trouble := troubleOf(j.m.snapshot, job); trouble != nil {
 			summary = ui.Join(ui.Space(1), trouble)
 		}
-		view = append(view, ui.Spread(summary, ui.Faint.Text(ui.Plural(j.table.Len(), "job", "jobs")+" "), width).On(ui.Band))
+		view = append(view, ui.Spread(summary, ui.Faint.Text(ui.Plural(j.table.Len(), "job", "jobs")+" "), width))
 	}
 	return view
 }
@@ -62,7 +62,7 @@ func jobTable(m *model) *ui.Table[*monitor.Job] {
 
 func rateHistory() ui.Column[*monitor.Job] {
 	return ui.Column[*monitor.Job]{Title: "TREND", Width: 16, Optional: 7, Draw: func(j *monitor.Job, width int) ui.Line {
-		return ui.Chart(ui.Accent, j.Rates, 1, width, 1)[0]
+		return ui.Sparkline(ui.Accent, j.Rates, width)
 	}}
 }
 

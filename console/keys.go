@@ -88,8 +88,8 @@ func (m *model) bindings() []binding {
 		numbers = append(numbers, fmt.Sprint(i+1))
 	}
 	all = append(all,
-		anywhere.bind(fmt.Sprint("1-", len(m.tabs)), "go to a screen", m.switchTo, numbers...),
-		anywhere.bind("tab", "next; shift goes back", func(which int) tea.Cmd { return m.switchTo(m.current + 1 - 2*which) }, "tab", "shift+tab"),
+		anywhere.bind(fmt.Sprint("1-", len(m.tabs)), "screens", m.switchTo, numbers...),
+		moving.bind("tab ⇧tab", "next, previous screen", func(which int) tea.Cmd { return m.switchTo(m.current + 1 - 2*which) }, "tab", "shift+tab"),
 		anywhere.key("?", "help", func() tea.Cmd { m.helping = true; return nil }),
 		anywhere.key("q", "quit", func() tea.Cmd { return tea.Quit }))
 	return slices.DeleteFunc(all, func(b binding) bool { return b.group == acting && m.execute == nil })

@@ -110,6 +110,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	switch message := message.(type) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
+		m.refresh()
 	case tea.BackgroundColorMsg:
 		if m.theme = ui.NewTheme(ui.Light); message.IsDark() {
 			m.theme = ui.NewTheme(ui.Dark)

@@ -23,7 +23,8 @@ type overview struct {
 
 func newOverview(m *model) *overview {
 	o := &overview{m: m, findings: findingTable(), backfills: backfillTable(m), nodes: nodeTable(m), jobs: jobTable(m), events: eventTable(m)}
-	o.backfills.Key, o.backfills.Children, o.jobs.Key, o.events.Key = nil, nil, nil, nil
+	o.backfills.Key, o.backfills.Children, o.events.Key = nil, nil, nil
+	o.jobs.Log = true
 	return o
 }
 
@@ -33,6 +34,10 @@ func (o *overview) refresh(filter string) {
 	o.backfills.SetRows(backfillRows(s, false), filter)
 	o.nodes.SetRows(nodeRows(s), filter)
 	o.events.SetRows(newestEvents(s), filter)
+	// The cursor is among the problems if there are any, and otherwise among the jobs.
+	if o.jobs.Key = nil; o.findings.Len() == 0 {
+		o.jobs.Key = jobKey
+	}
 	// The order must not shuffle with every reading, so a job's rate is taken over its whole history.
 	rank := func(job *monitor.Job) (lag, rows float64) {
 		for _, rate := range job.Rates {
@@ -53,7 +58,8 @@ func (o *overview) refresh(filter string) {
 func (o *overview) bindings() []binding {
 	finding, ok := o.findings.Selected()
 	if !ok {
-		return []binding{o.m.filterKey()}
+		job, _ := o.jobs.Selected()
+		return append(o.m.jobKeys(job), o.m.listKeys(o.jobs)...)
 	}
 	keys := o.m.jobKeys(finding.Job)
 	if finding.Job == nil {
@@ -66,19 +72,40 @@ func (o *overview) bindings() []binding {
 
 func (o *overview) view(width, height int) ui.Block {
 	s := o.m.snapshot
-	chartHeight := min(max(height/9, 1), 6)
+	chartHeight := min(max(height/7, 1), 7)
 	sections := []section{
-		tableSection(o.findings, width, min(o.findings.Len(), height/4)),
+		o.problems(width, height),
 		{least: 3, most: chartHeight + 2, draw: func(height int) ui.Block { return trends(s, width, height) }},
 		tableSection(o.backfills, width, 1),
 		tableSection(o.nodes, width, 1),
 		tableSection(o.jobs, width, 2),
 	}
-	sections[0].most = sections[0].least
 	if events := tableSection(o.events, width, 2); events.most > 0 {
 		sections = append(sections, events)
 	}
 	return append(ui.Block{verdict(s.Health)}, stack(height-1, sections)...)
+}
+
+// problems is the table of findings. If the chosen one's reason is cut short there, it follows in full.
+func (o *overview) problems(width, height int) section {
+	const mostReasonLines = 2
+	chosen, ok := o.findings.Selected()
+	if !ok {
+		return section{}
+	}
+	block := o.findings.View(width, 1+height/4)
+	if reason := reasonOf(chosen).String(); !strings.Contains(block.String(), reason) {
+		full := ui.Block(ui.Faint.Wrap("↳ "+reason, width-4)).Indent(3)
+		block = append(block, full.Fit(min(len(full), mostReasonLines))...)
+	}
+	return section{len(block), len(block), func(int) ui.Block { return block }}
+}
+
+func reasonOf(f monitor.Finding) ui.Line {
+	if f.HoldsUp > 0 {
+		return ui.Join(ui.Plain.Text(f.Why), ui.Faint.Textf("; holds up %s", ui.Plural(f.HoldsUp, "job", "jobs")))
+	}
+	return ui.Plain.Text(f.Why)
 }
 
 func verdict(h monitor.Health) ui.Line {
@@ -128,7 +155,8 @@ func stack(height int, sections []section) (block ui.Block) {
 
 // trends draws four figures side by side, each above its history.
 func trends(s *monitor.Snapshot, width, height int) ui.Block {
-	const cards, gap = 4, 2
+	const cards = 4
+	gap := 2 + 2*min(width/wide, 1)
 	now, cardWidth := s.Sample(), (width-2-gap*(cards-1))/cards
 	card := func(title string, tone ui.Tone, floor float64, format func(float64) string, caption string, of func(monitor.Sample) float64) ui.Block {
 		history := make([]float64, 0, len(s.Trend))
@@ -136,7 +164,7 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 			history = append(history, zeroIfUnknown(of(sample)))
 		}
 		return slices.Concat(
-			ui.Block{ui.Spread(ui.Plain.Text(title), ui.Strong.Text(format(of(now))), cardWidth)},
+			ui.Block{ui.Join(ui.Faint.Text(title+" "), ui.Strong.Text(format(of(now))))},
 			ui.Chart(tone, history, floor, cardWidth, height-2),
 			ui.Block{ui.Faint.Text(cmp.Or(caption, "peak "+format(slices.Max(append(history, 0)))))})
 	}
@@ -166,18 +194,14 @@ func zeroIfUnknown(n float64) float64 {
 
 func findingTable() *ui.Table[monitor.Finding] {
 	return &ui.Table[monitor.Finding]{
+		Log: true,
 		Key: func(f monitor.Finding) string { return f.Subject },
 		Columns: []ui.Column[monitor.Finding]{
 			{Title: "PROBLEM", Width: 12, Snug: true, Cell: func(f monitor.Finding) ui.Line {
 				return ui.Join(mark(f.Severity), ui.Strong.Text(" "+f.Subject))
 			}},
 			{Title: "WHAT", Width: 8, Snug: true, Cell: func(f monitor.Finding) ui.Line { return severityTones[f.Severity].Text(f.What) }},
-			remark("WHY", 30, 0, func(f monitor.Finding) ui.Line {
-				if f.HoldsUp > 0 {
-					return ui.Join(ui.Plain.Text(f.Why), ui.Faint.Textf("; holds up %d more", f.HoldsUp))
-				}
-				return ui.Plain.Text(f.Why)
-			}),
+			remark("WHY", 24, 0, reasonOf),
 		},
 	}
 }

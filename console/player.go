@@ -121,8 +121,8 @@ func (p *player) view(width int) ui.Block {
 		keys = ui.Join(hint("space", "pause"), hint("[ ]", "fault"))
 	}
 	return ui.Block{
-		ui.Join(left, p.track(width-left.Width()-outcome.Width()), outcome).On(ui.Band),
-		ui.Spread(ui.Join(ui.Space(1), p.latest()), keys, width).On(ui.Band),
+		ui.Join(left, p.track(width-left.Width()-outcome.Width()), outcome),
+		ui.Spread(ui.Join(ui.Space(1), p.latest()), keys, width),
 	}
 }
 

@@ -28,7 +28,7 @@ func newSessions(m *model) *sessions {
 			words("PID", 5, 0, ui.Faint, func(s session) string { return fmt.Sprint(s.PID) }),
 			words("USER", 4, 1, ui.Plain, func(s session) string { return s.User }),
 			words("DATABASE", 8, 3, ui.Plain, func(s session) string { return s.Database }),
-			words("APPLICATION", 11, 2, ui.Plain, func(s session) string { return s.Application }),
+			words("APPLICATION", 15, 2, ui.Plain, func(s session) string { return s.Application }),
 			words("FRONTEND", 15, 5, ui.Faint, func(s session) string { return m.snapshot.Node(s.Node).Address }),
 			figure("AGE", 6, 4, ui.Duration, func(s session) float64 { return m.snapshot.Age(s.Connected) }),
 			{Title: "STATE", Width: 6, Snug: true, Cell: sessionState},
@@ -38,7 +38,7 @@ func newSessions(m *model) *sessions {
 				}
 				return m.snapshot.Age(s.QueryStarted)
 			}),
-			remark("QUERY", 30, 0, func(s session) ui.Line {
+			remark("QUERY", 24, 0, func(s session) ui.Line {
 				query := strings.Join(strings.Fields(s.Query), " ")
 				if s.State != active {
 					return ui.Faint.Text(query)
@@ -87,7 +87,7 @@ func (s *sessions) bindings() []binding {
 		}})
 	})}
 	if session.State == active {
-		keys = append(keys, m.confirm("x", "cancel query", "Cancel the query of "+title, saying(abridged(session.Query, shownQueryBytes)),
+		keys = append(keys, m.confirm("x", "cancel query", "Cancel the query of "+title, saying("It is running: "+abridged(session.Query, shownQueryBytes)),
 			func() monitor.Statement { return m.snapshot.CancelQuery(session) }))
 	}
 	keys = append(keys, m.confirm("X", "end session", "End "+title, saying("Its connection is closed, and its transaction rolls back."),

@@ -14,6 +14,8 @@ import (
 
 const (
 	writeInterval = 200 * time.Millisecond
+	// settleTime lets the burst of setting up pass, or it would dwarf all else on the charts.
+	settleTime = 2500 * time.Millisecond
 	// keptOrders bounds the memory of a demo that is left running.
 	keptOrders = 100_000
 )
@@ -45,6 +47,7 @@ func Start(ctx context.Context, url string) (stopped <-chan struct{}, err error)
 			_ = t.conn.Close(ctx)
 		}
 	}()
+	time.Sleep(settleTime)
 	return done, nil
 }
 

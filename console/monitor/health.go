@@ -143,7 +143,7 @@ func (s *Snapshot) Why(job *Job) string {
 	case job.WaitingFor != "":
 		return "waiting for " + job.WaitingFor
 	case job.Busy >= Saturated:
-		return fmt.Sprintf("%s busy on %s: it may need more", ui.Percent(job.Busy), ui.Plural(job.Parallelism, "actor", "actors"))
+		return fmt.Sprintf("saturated: %s busy on %s", ui.Percent(job.Busy), ui.Plural(job.Parallelism, "actor", "actors"))
 	case job.CheckpointTook >= 1:
 		return "its last checkpoint took " + ui.Duration(job.CheckpointTook)
 	case job.RowsIn > 0:

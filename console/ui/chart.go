@@ -21,6 +21,13 @@ func Gauge(tone Tone, share float64, width int) Line {
 	return Join(Bar(tone, share, width-5), Plain.Text(Percent(share)).FitRight(5))
 }
 
+// Sparkline is a Chart of one line, kept low so that those of neighbouring rows do not touch.
+func Sparkline(tone Tone, values []float64, width int) Line {
+	const headroom = 8.0 / 5
+	values = values[len(values)-min(len(values), width):]
+	return Chart(tone, values, headroom*slices.Max(append([]float64{1}, values...)), width, 1)[0]
+}
+
 // Chart draws the last values as columns, newest at the right. Its top is the largest of them, or
 // floor if that is more, so that noise around zero stays flat.
 func Chart(tone Tone, values []float64, floor float64, width, height int) Block {

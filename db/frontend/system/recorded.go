@@ -1,6 +1,7 @@
 package system
 
 import (
+	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/meta/protocol"
@@ -10,7 +11,10 @@ import (
 // the superuser would have seen it in the default database.
 func Recorded(snapshot *client.Snapshot, status *protocol.Status) *Context {
 	c := snapshot.Catalog()
-	return &Context{Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{status: status}}
+	return &Context{
+		Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{status: status},
+		Rights: access.Of(c, catalog.RootID),
+	}
 }
 
 // recordedSession answers the one question that those relations ask of a session.
