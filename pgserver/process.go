@@ -20,6 +20,8 @@ type Process struct {
 	*node.Node
 	// SQLAddress is where clients connect, or empty.
 	SQLAddress string
+	// Frontend is nil without that role.
+	Frontend *frontend.Frontend
 
 	env     env.Env
 	stop    env.Cancel
@@ -46,8 +48,8 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 		return nil, err
 	}
 	if listener != nil {
-		sessions := frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, RootPassword: config.RootPassword, ChunkRows: config.ChunkRows, QueryMemoryBytes: config.MemoryBytes / 2})
-		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, sessions, Options{TLS: config.TLS}) })
+		p.Frontend = frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, RootPassword: config.RootPassword, Outside: config.Outside, ChunkRows: config.ChunkRows, QueryMemoryBytes: config.MemoryBytes / 2})
+		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, p.Frontend, Options{TLS: config.TLS}) })
 	}
 	return p, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node/status"
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/storage"
@@ -68,12 +69,12 @@ func serve(f *serverFlags) error {
 	}
 	defer process.Stop()
 	if f.httpAddress != "" {
-		stop, err := status.Serve(f.httpAddress, f.config.TLS, process.Node)
+		stop, err := status.Serve(f.httpAddress, f.config.TLS, process.Node, &webhook.Handler{Frontend: process.Frontend, Log: e.Log()})
 		switch {
 		case err == nil:
 			defer stop()
 		case f.httpAddress == defaultHTTPAddress:
-			e.Log().Warn("serving no /healthz or /metrics; choose an address with --http", "error", err)
+			e.Log().Warn("serving no /healthz, /metrics or webhooks; choose an address with --http", "error", err)
 		default:
 			return err
 		}

@@ -13,6 +13,7 @@ type Connector struct {
 	Options       map[string]string    `cbor:",omitempty"`
 	Format        string               `cbor:",omitempty"`
 	Encode        string               `cbor:",omitempty"`
+	KeyEncode     string               `cbor:",omitempty"`
 	EncodeOptions map[string]string    `cbor:",omitempty"`
 	Secrets       map[string]SecretUse `cbor:",omitempty"`
 	EncodeSecrets map[string]SecretUse `cbor:",omitempty"`
@@ -117,5 +118,8 @@ func (w Wiring) Equal(other Wiring) bool {
 
 // IsIncluded reports whether a column comes from an INCLUDE clause.
 func (r *Relation) IsIncluded(column int) bool {
+	if r.Mirror != nil && r.Mirror.CommitTime != nil {
+		return column == *r.Mirror.CommitTime
+	}
 	return r.Connector != nil && slices.ContainsFunc(r.Connector.Includes, func(i Include) bool { return i.Column == column })
 }

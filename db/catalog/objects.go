@@ -73,6 +73,10 @@ type Relation struct {
 	// Connector is set for sources, sinks and the tables that read one.
 	Connector *Connector `cbor:",omitempty"`
 	Watermark *Watermark `cbor:",omitempty"`
+	// Delivery is set for sinks but blackholes, Mirror for tables that CDC fills, and Webhook for those that HTTP does.
+	Delivery *Delivery `cbor:",omitempty"`
+	Mirror   *Mirror   `cbor:",omitempty"`
+	Webhook  *Webhook  `cbor:",omitempty"`
 	// Watermarked lists the columns of a materialized view that have a watermark.
 	Watermarked []int `cbor:",omitempty"`
 	// RetentionSeconds, unless 0, is how long a table and its indexes keep a row.

@@ -191,7 +191,7 @@ func (a *actor) endCheckpoint() error {
 // emit takes the output of the fragment's root.
 func (a *actor) emit(chunk *types.Chunk) error {
 	a.meter.countOut(chunk.Rows)
-	if a.plan.Fragments[a.fragment].Root.Materialize != nil {
+	if root := a.plan.Fragments[a.fragment].Root; root.Materialize != nil || root.Sink != nil && a.relation.Delivery != nil {
 		a.host.share.changes = append(a.host.share.changes, chunk)
 	}
 	for _, out := range a.outputs {

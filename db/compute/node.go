@@ -59,8 +59,9 @@ func New(e env.Env, endpoint *rpc.Endpoint, follower *follow.Follower, store *st
 }
 
 // Run follows the meta leader until the token fires, and waits for the actors to stop.
-func (n *Node) Run(stop *env.Cancel) {
-	n.follower.Run(stop, func(session *follow.Session) follow.Handler { return &directions{n, session} })
+// The guest shares each session, and takes the messages that are not for actors.
+func (n *Node) Run(stop *env.Cancel, guest func(*follow.Session) follow.Handler) {
+	n.follower.Run(stop, func(session *follow.Session) follow.Handler { return &directions{n, session, guest(session)} })
 	n.tasks.Wait(n.env)
 }
 
@@ -71,6 +72,7 @@ func (n *Node) StateBytes() int64 { return n.memory.used.Load() }
 type directions struct {
 	*Node
 	session *follow.Session
+	guest   follow.Handler
 }
 
 func (d *directions) Handle(message protocol.FromMeta) {
@@ -98,11 +100,14 @@ func (d *directions) Handle(message protocol.FromMeta) {
 		defer d.mu.Unlock()
 		d.runs[*message.Stop].stop.Fire(rpc.ErrClosed)
 		delete(d.runs, *message.Stop)
+	default:
+		d.guest.Handle(message)
 	}
 }
 
 // End forgets the runs, which have stopped with the session.
 func (d *directions) End() {
+	d.guest.End()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	clear(d.runs)

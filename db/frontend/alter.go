@@ -61,7 +61,7 @@ func (d *draft) alterObject(n *parse.Alter) error {
 			return d.setSchema(r, action.Schema)
 		}
 	case parse.SetOptions:
-		if r.Kind == catalog.MaterializedView || r.Kind == catalog.Index {
+		if r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink {
 			return setOptions(r, action.Options)
 		}
 		return sqlerr.Unsupported("changing the options of a %s", kindName(r))

@@ -58,6 +58,9 @@ func (d *draft) addColumn(r *catalog.Relation, action parse.AddColumn) error {
 	if err != nil {
 		return err
 	}
+	if err := checkWebhookColumns(wider); err != nil {
+		return err
+	}
 	if r.Kind == catalog.Source {
 		err = registry.ValidateSource(d.session.env, wider)
 	} else if err = d.fillOldRows(r, &wider.Columns[len(wider.Columns)-1]); err == nil {
@@ -103,7 +106,9 @@ func errHasNulls(table *catalog.Relation, column catalog.Column) error {
 }
 
 // fedByJob reports whether a table gets rows that no statement checks.
-func (sc *scope) fedByJob(table *catalog.Relation) bool { return table.Connector != nil }
+func (sc *scope) fedByJob(table *catalog.Relation) bool {
+	return table.Connector != nil || table.Mirror != nil || table.Webhook != nil || sc.Catalog.SinksInto(table.ID) != nil
+}
 
 func (d *draft) dropColumn(table *catalog.Relation, action parse.DropColumn) error {
 	i, err := findColumn(table, action.Column)
@@ -132,6 +137,8 @@ func ownUse(table *catalog.Relation, column int) string {
 	switch w := table.Watermark; {
 	case slices.ContainsFunc(table.Layout.Key, func(key types.SortKey) bool { return key.Column == column }):
 		return "the primary key"
+	case table.Webhook != nil && table.Webhook.WholeBody && column == 0:
+		return "the webhook"
 	case slices.Contains(table.Conflict.VersionColumns, column):
 		return "the table's conflict action"
 	case w != nil && (w.Column == column || reads(w.Expr, column)):

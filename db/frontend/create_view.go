@@ -8,7 +8,6 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/optimize"
@@ -156,27 +155,3 @@ func (d *draft) createWithJob(r *catalog.Relation, schema *catalog.Schema, job *
 type streamStatistics struct{ *scope }
 
 func (streamStatistics) Indexes(catalog.ID) []*catalog.Relation { return nil }
-
-func (d *draft) createSink(n *parse.CreateSink) error {
-	schema, err := d.home(n.Name, n.IfNotExists)
-	if schema == nil {
-		return err
-	}
-	sink, q, err := d.derive(catalog.Sink, n.Name.Name, n.Text(), n.Query, nil)
-	if err != nil {
-		return err
-	}
-	if err := d.declareConnector(sink, n.With, n.Format); err != nil {
-		return err
-	}
-	q.EmitOnWindowClose = n.EmitOnWindowClose
-	planned, err := optimize.Sink(q, streamStatistics{d.scope}, d.zone())
-	if err != nil {
-		return err
-	}
-	sink.AppendOnly = planned.AppendOnly
-	if err := registry.ValidateSink(d.session.env, sink); err != nil {
-		return err
-	}
-	return d.createWithJob(sink, schema, planned.Job)
-}

@@ -32,10 +32,14 @@ func definition(statement parse.Statement) (command string, write func(*draft) e
 func drafterOf(statement parse.Statement) (command string, write func(*draft) error) {
 	switch n := statement.(type) {
 	case *parse.CreateTable:
+		command, create := "CREATE TABLE", (*draft).createTable
 		if n.Source {
-			return "CREATE SOURCE", func(d *draft) error { return d.createSource(n) }
+			command, create = "CREATE SOURCE", (*draft).createSource
 		}
-		return "CREATE TABLE", func(d *draft) error { return d.createTable(n) }
+		if declaresTransfer(n) != nil {
+			create = (*draft).createTransfer
+		}
+		return command, func(d *draft) error { return create(d, n) }
 	case *parse.CreateMaterializedView:
 		if n.Replace {
 			return "CREATE MATERIALIZED VIEW", func(d *draft) error { return d.replaceMaterializedView(n) }

@@ -106,8 +106,13 @@ func tableDefinition(r *catalog.Relation) string {
 	if versions != nil {
 		text += " WITH VERSION COLUMN (" + strings.Join(versions, ", ") + ")"
 	}
-	if r.Connector != nil {
+	switch {
+	case r.Connector != nil:
 		return text + connectorClauses(r)
+	case r.Mirror != nil:
+		return text + r.Mirror.Clauses
+	case r.Webhook != nil:
+		return text + r.Webhook.Clauses
 	}
 	if r.RetentionSeconds > 0 {
 		text += fmt.Sprintf(" WITH (%s = %d)", retentionOption, r.RetentionSeconds)

@@ -104,11 +104,8 @@ func (s *Session) define(command string, write func(*draft) error) error {
 	if err != nil {
 		return err
 	}
-	if d.created != nil && len(d.jobs) > 0 && !d.created.Job.Background {
-		if err = s.awaitCreation(d.created); err == nil && d.finish != nil {
-			err = d.finish()
-		}
-		if err != nil {
+	if d.created != nil && !d.created.Job.Background {
+		if err := s.complete(d); err != nil {
 			s.abandon(d.created)
 			return err
 		}
@@ -128,6 +125,18 @@ func (s *Session) define(command string, write func(*draft) error) error {
 		return nil
 	}
 	return s.inLatestScope(func(sc *scope) error { return sc.pin(d.change.Drop) })
+}
+
+func (s *Session) complete(d *draft) (err error) {
+	if len(d.jobs) > 0 {
+		if err = s.awaitCreation(d.created); err == nil && d.finish != nil {
+			err = d.finish()
+		}
+	}
+	if err == nil && d.created.HasTransfer() {
+		err = s.awaitTransfer(d.created)
+	}
+	return err
 }
 
 // abandon drops a half-built relation. It has its own token, as the statement's may have fired.

@@ -114,6 +114,9 @@ func (sc *scope) leadsTo(ids []catalog.ID, target catalog.ID) bool {
 		id := pending[0]
 		if r := sc.Catalog.Relation(id); r != nil && !seen[id] {
 			pending = append(pending, r.DependsOn...)
+			for _, sink := range sc.Catalog.SinksInto(id) {
+				pending = append(pending, sink.ID)
+			}
 			if replacement := sc.Catalog.ReplacementOf(id); replacement != nil {
 				pending = append(pending, replacement.Successor)
 			}

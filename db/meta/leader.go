@@ -82,6 +82,7 @@ func (l *leader) run(stop *env.Cancel) error {
 		l.cutIfDue()
 		l.driveReplacements()
 		l.driveRuns()
+		l.dealTransfers()
 		l.planCompactions()
 		l.sweepIfDue()
 		l.flushJournal()

@@ -114,6 +114,9 @@ func (l *leader) backlogFull(write state.TableWrite) bool {
 }
 
 func (l *leader) write(write *protocol.Write) *sqlerr.Error {
+	if err := l.checkAdvance(write.Advance); err != nil {
+		return err
+	}
 	for _, w := range write.Writes {
 		if table := l.head.Catalog.Relation(w.Table); table == nil || table.Version != w.Version || l.overlooksUniqueIndex(write, w.Table) {
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: a table was altered or dropped meanwhile")
@@ -125,6 +128,11 @@ func (l *leader) write(write *protocol.Write) *sqlerr.Error {
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
 				WithDetail("Another transaction wrote the same row of %q first.", l.head.Catalog.Relation(keys.Table).Name).
 				WithHint("Run the transaction again.")
+		}
+	}
+	if write.Advance != nil {
+		if l.advance(write.Advance); len(write.Writes) == 0 {
+			return nil
 		}
 	}
 	epoch := l.openEpoch()

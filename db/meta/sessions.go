@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
@@ -20,6 +21,8 @@ type session struct {
 	conn   *followerConn
 	joined time.Duration
 	beat   *protocol.Heartbeat
+	// transfers are those that a compute node has been dealt.
+	transfers []catalog.ID
 }
 
 type sessions struct {

@@ -66,7 +66,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	if job.Backfill != nil {
 		// One at a time: once the last has committed, the snapshot's epoch must not change again.
 		if len(r.unfinished) == 0 && l.progressDue(r) {
-			r.issue(l.withWatermarks(r, job, &protocol.Step{Epoch: job.Start}), l.now)
+			r.issue(l.withWatermarks(r, job, &protocol.Step{Epoch: job.Start, Log: l.head.Delivers(job)}), l.now)
 		}
 		return
 	}
@@ -81,7 +81,7 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 }
 
 func (l *leader) stepFor(job *state.Job, epoch state.Epoch) *protocol.Step {
-	step := &protocol.Step{Epoch: epoch, Log: len(l.head.Dependants(job.ID)) > 0, Keep: job.History != nil}
+	step := &protocol.Step{Epoch: epoch, Log: len(l.head.Dependants(job.ID)) > 0 || l.head.Delivers(job), Keep: job.History != nil}
 	for _, write := range job.WritesAfter(epoch - 1) {
 		if write.Epoch > epoch {
 			break

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/courier"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/meta/client"
@@ -125,9 +126,14 @@ func Start(e env.Env, config Config) (*Node, error) {
 		})
 	}
 	if slices.Contains(config.Roles, Compute) {
-		n.compute = compute.New(e, endpoint, follower(protocol.Compute), n.store, config.Compute)
+		f := follower(protocol.Compute)
+		n.compute = compute.New(e, endpoint, f, n.store, config.Compute)
+		couriers := courier.New(e, f, n.store, config.Outside, config.ChunkRows)
 		distributed.Serve(e, endpoint, n.store, distributed.Options{MemoryBytes: config.MemoryBytes / 4, ChunkRows: config.ChunkRows})
-		n.followers.run(e, Compute, n.compute.Run)
+		n.followers.run(e, Compute, func(stop *env.Cancel) {
+			n.compute.Run(stop, couriers.Begin)
+			couriers.Wait()
+		})
 	}
 	if slices.Contains(config.Roles, Compactor) {
 		f := follower(protocol.Compactor)

@@ -38,6 +38,7 @@ var simulated = []string{"db", "pgserver", "sim", "storage"}
 var adapters = []string{
 	"db/connector/live/",
 	"db/env/real.go",
+	"db/frontend/webhook/",
 	"db/node/status/",
 	"sim/world/teardown.go",
 	"storage/cloud/",

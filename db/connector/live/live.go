@@ -14,8 +14,10 @@ import (
 // Outside returns the real outside world.
 func Outside(keys secret.Keys) registry.Outside {
 	return registry.Outside{
-		Keys:  keys,
-		Kafka: dialKafka,
+		Keys:     keys,
+		Kafka:    dialKafka,
+		Producer: dialProducer,
+		Postgres: connectPostgres,
 	}
 }
 

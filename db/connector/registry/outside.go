@@ -10,14 +10,18 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/kafka"
 	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/connector/secret"
+	"github.com/freshet-db/freshet/db/connector/sink"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 // Outside is a process's way to outside systems: the adapters of package live, or the simulator's models.
 type Outside struct {
-	Keys  secret.Keys
-	Kafka kafka.Dial
+	Keys     secret.Keys
+	Kafka    kafka.Dial
+	Producer sink.DialProducer
+	Postgres postgres.Connect
 }
 
 // Reveal returns a copy of a connector whose options have the values of its secrets.

@@ -104,31 +104,6 @@ func pollInterval(c *catalog.Connector) (time.Duration, error) {
 	return time.Duration(seconds * float64(time.Second)), nil
 }
 
-// ValidateSink checks a sink that is being declared. Its AppendOnly says whether its input is.
-func ValidateSink(_ env.Env, r *catalog.Relation) error {
-	c := r.Connector
-	if c.Name != "blackhole" {
-		return unknownConnector("sink", c.Name, "blackhole")
-	}
-	if c.Format != "" {
-		return sqlerr.Unsupported("a format for a blackhole sink")
-	}
-	if err := checkNames(c.Options, "blackhole", "type", "force_append_only"); err != nil {
-		return err
-	}
-	forced, err := strconv.ParseBool(cmp.Or(c.Options["force_append_only"], "false"))
-	switch kind := strings.ToLower(cmp.Or(c.Options["type"], "upsert")); {
-	case err != nil:
-		return invalidValue("force_append_only", c.Options["force_append_only"], "true, false")
-	case kind != "append-only" && kind != "upsert":
-		return invalidValue("type", kind, "append-only, upsert")
-	case kind == "append-only" && !r.AppendOnly && !forced:
-		return sqlerr.New(sqlerr.InvalidObjectDefinition, "the sink is append-only, but its input can update and delete rows").
-			WithHint("Use type = 'upsert', or force_append_only = 'true' to drop the deletes.")
-	}
-	return nil
-}
-
 func unknownConnector(use, name string, known ...string) error {
 	return sqlerr.Unsupported("the %s connector %q", use, name).WithHint("%s", suggest(name, known))
 }

@@ -17,9 +17,6 @@ func TestOptionsWorkOrAreRefused(t *testing.T) {
 		options[name] = value
 		return &catalog.Connector{Name: "posix_fs", Options: options, Format: "plain", Encode: "json"}
 	}
-	blackhole := func(options map[string]string) *catalog.Connector {
-		return &catalog.Connector{Name: "blackhole", Options: options}
-	}
 	for _, c := range []struct {
 		connector *catalog.Connector
 		want      string
@@ -33,15 +30,9 @@ func TestOptionsWorkOrAreRefused(t *testing.T) {
 		{files("compression_format", "gzip"), "0A000"},
 		{&catalog.Connector{Name: "posixfs"}, `0A000 Perhaps you meant "posix_fs".`},
 		{&catalog.Connector{Name: "posix_fs", Options: map[string]string{rootOption: root}, Format: "plain", Encode: "parquet"}, "0A000"},
-		{blackhole(nil), "accepted"},
-		{blackhole(map[string]string{"type": "append-only"}), "42P17"},
-		{blackhole(map[string]string{"type": "append-only", "force_append_only": "true"}), "accepted"},
 	} {
-		validate, got := ValidateSource, "accepted"
-		if c.connector.Name == "blackhole" {
-			validate = ValidateSink
-		}
-		if err := validate(env.Real(slog.Default()), &catalog.Relation{Connector: c.connector}); err != nil {
+		got := "accepted"
+		if err := ValidateSource(env.Real(slog.Default()), &catalog.Relation{Connector: c.connector}); err != nil {
 			got = string(sqlerr.From(err).Code) + " " + sqlerr.From(err).Hint
 		}
 		if !strings.HasPrefix(got, c.want) {

@@ -42,7 +42,7 @@ var (
 func init() {
 	for _, r := range slices.Concat(
 		postgresRelations, absent, informationRelations, userCatalogs, objectRelations, operationsRelations,
-		[]*relation{rejectedRows, viewErrors, watermarks},
+		[]*relation{rejectedRows, viewErrors, transfers, watermarks},
 	) {
 		if definitions[r.id] != nil {
 			panic(fmt.Sprintf("system: %s has another relation's id", r.name))

@@ -51,14 +51,15 @@ func New(e env.Env, follower *follow.Follower, store *storage.Store, chunkRows i
 }
 
 // Run keeps a session with the meta leader until the token fires.
-func (c *Cluster) Run(stop *env.Cancel) {
-	c.follower.Run(stop, func(session *follow.Session) follow.Handler {
-		l := &link{cluster: c, Session: session, calls: map[uint64]*call{}}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.link.Set(l)
-		return l
-	})
+func (c *Cluster) Run(stop *env.Cancel) { c.follower.Run(stop, c.Begin) }
+
+// Begin returns the handle's part in a session, for a role that runs the follower itself.
+func (c *Cluster) Begin(session *follow.Session) follow.Handler {
+	l := &link{cluster: c, Session: session, calls: map[uint64]*call{}}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link.Set(l)
+	return l
 }
 
 // Catalog returns the newest catalog that this frontend has heard of.

@@ -39,7 +39,7 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 		request.Alter.Jobs, rows = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan}), append(rows, job.Rows...)
 	}
 	object, release := l.NewObject()
-	if request.Write, err = c.upload(cancel, object, rows); err != nil || l.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
+	if request.Write, err = c.upload(cancel, object, Carried{Writes: rows}); err != nil || l.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
 		release()
 		return cmp.Or(err, ErrCatalogChanged)
 	}
@@ -89,8 +89,11 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 	if err != nil {
 		return err
 	}
-	base := snapshot.base.State
 	snapshot.Release()
+	base, tables, err := c.flushSinks(cancel, snapshot.base.State, database, tables)
+	if err != nil {
+		return err
+	}
 
 	// A job is owed the newest write among the tables upstream of it.
 	owed := map[catalog.ID]state.Epoch{}

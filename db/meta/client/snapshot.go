@@ -62,7 +62,7 @@ func (s *Snapshot) State() *state.State { return s.base.State }
 // Creating reports whether a relation is still backfilling. If so it can only be dropped.
 func (s *Snapshot) Creating(id catalog.ID) bool {
 	job := s.base.Job(id)
-	return job != nil && job.Backfill != nil
+	return job != nil && job.Backfill != nil || s.base.Mirroring(id)
 }
 
 // EstimateRows guesses how many rows a stored relation has.
@@ -99,7 +99,11 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		return nil
 	}
 	if needed == 0 && !lastCheckpoint {
-		for _, job := range s.base.Upstream(stored) {
+		settled, err := s.cluster.awaitSinks(cancel, s.base.State, stored)
+		if err != nil {
+			return err
+		}
+		for _, job := range settled.Upstream(stored) {
 			needed = max(needed, job.LastWrite)
 		}
 	}

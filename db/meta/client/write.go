@@ -29,14 +29,18 @@ type Write struct {
 // a Guarded write after basis's epoch, or if a table has been altered or dropped. Basis may be nil
 // when nothing is Guarded.
 func (c *Cluster) Commit(cancel *env.Cancel, basis *Snapshot, writes []Write) error {
+	return c.commit(cancel, basis, Carried{Writes: writes})
+}
+
+func (c *Cluster) commit(cancel *env.Cancel, basis *Snapshot, carried Carried) error {
 	for {
 		l, err := c.connected(cancel)
 		if err != nil {
 			return err
 		}
 		object, release := l.NewObject()
-		request, err := c.upload(cancel, object, writes)
-		if err != nil || len(request.Writes) == 0 {
+		request, err := c.upload(cancel, object, carried)
+		if err != nil || len(request.Writes) == 0 && request.Advance == nil {
 			release()
 			return err
 		}
@@ -54,10 +58,14 @@ func (c *Cluster) Commit(cancel *env.Cancel, basis *Snapshot, writes []Write) er
 	}
 }
 
-func (c *Cluster) upload(cancel *env.Cancel, object string, writes []Write) (*protocol.Write, error) {
+func (c *Cluster) upload(cancel *env.Cancel, object string, carried Carried) (*protocol.Write, error) {
 	upload := c.store.NewUpload(object)
-	request := &protocol.Write{}
-	for _, write := range writes {
+	advance, err := c.advanceOf(upload, carried)
+	if err != nil {
+		return nil, err
+	}
+	request := &protocol.Write{Advance: advance}
+	for _, write := range carried.Writes {
 		chunks := slices.DeleteFunc(slices.Clone(write.Chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
 		if len(chunks) == 0 {
 			continue

@@ -62,6 +62,7 @@ type FromMeta struct {
 	Step      *Step      `cbor:",omitempty"`
 	Splits    *Splits    `cbor:",omitempty"`
 	Stop      *Run       `cbor:",omitempty"`
+	Transfers *Transfers `cbor:",omitempty"`
 	Task      *Task      `cbor:",omitempty"`
 	Interrupt *Interrupt `cbor:",omitempty"`
 }
@@ -144,6 +145,8 @@ type Write struct {
 	// Keys are the keys that it writes. The guarded ones must not have been written after ReadAt.
 	Keys   []Keys
 	ReadAt state.Epoch
+	// Advance, if set, commits with the writes, of which there may be none.
+	Advance *state.Advance `cbor:",omitempty"`
 }
 
 // Keys is the sorted hashes of some keys of one table.
@@ -183,7 +186,7 @@ type Step struct {
 	// Writes are a table's writes of the epoch, and Changes those of any other job's inputs.
 	Writes  []storage.Blob `cbor:",omitempty"`
 	Changes []Changes      `cbor:",omitempty"`
-	// Log says that another job reads this one's changes, and Keep that it has a subscriber.
+	// Log says that another job, or a courier, reads this one's changes, and Keep that it has a subscriber.
 	Log, Keep  bool
 	Watermarks []LeafWatermarks `cbor:",omitempty"`
 	Sources    []SourceTime     `cbor:",omitempty"`

@@ -46,6 +46,8 @@ func (s *State) apply(op Op) {
 		s.replace(op.Replace)
 	case op.Forget != nil:
 		s.forget(op.Forget)
+	case op.Advance != nil:
+		s.advance(op.Advance)
 	case op.Compact != nil:
 		s.compact(op.Compact)
 	default:
@@ -65,7 +67,9 @@ func (s *State) edit(id catalog.ID) *Job {
 }
 
 func (s *State) alter(alter *Alter) {
+	before := s.Catalog
 	s.Catalog = s.Catalog.Apply(alter.Change)
+	s.alterTransfers(before, alter.Change)
 	var orphanedInputs []catalog.ID
 	s.Jobs = slices.DeleteFunc(s.Jobs, func(job *Job) bool {
 		dropped := slices.Contains(alter.Change.Drop, job.ID)
@@ -128,6 +132,7 @@ func (s *State) cut(cut *Cut) {
 
 func (s *State) commit(commit *Commit) {
 	job := s.edit(commit.Job)
+	logKey := job.logKey(commit)
 	job.Checkpoint++
 	job.Epoch, job.Backfill, job.Failure = commit.Epoch, commit.Backfill, nil
 	job.Clock, job.WakeAt = commit.Epoch, commit.WakeAt
@@ -146,7 +151,7 @@ func (s *State) commit(commit *Commit) {
 	}
 	job.commitTimes(commit)
 	if len(commit.Log) > 0 {
-		job.Log = job.Log.Append(commit.Epoch, commit.Log)
+		job.Log = job.Log.Append(logKey, commit.Log)
 	}
 	if len(commit.Log) > 0 || len(job.Watermarks) > 1 {
 		s.trimLogs([]catalog.ID{job.ID})
@@ -161,7 +166,7 @@ func (s *State) trimLogs(ids []catalog.ID) {
 		if job == nil {
 			continue
 		}
-		consumed := job.Epoch
+		consumed := s.delivered(job)
 		for _, dependant := range s.Dependants(id) {
 			consumed = min(consumed, dependant.Epoch)
 		}

@@ -20,6 +20,7 @@ type Op struct {
 	Compact     *Compact     `cbor:",omitempty"`
 	Replace     *Replace     `cbor:",omitempty"`
 	Forget      *Forget      `cbor:",omitempty"`
+	Advance     *Advance     `cbor:",omitempty"`
 	// TakeRowIDs sets that many row ids aside for a frontend.
 	TakeRowIDs int64 `cbor:",omitempty"`
 }

@@ -33,6 +33,8 @@ type State struct {
 	Catalog      *catalog.Catalog
 	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
 	Jobs []*Job
+	// Transfers is sorted by id.
+	Transfers []*Transfer `cbor:",omitempty"`
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree
 }
@@ -62,7 +64,7 @@ type Job struct {
 	Backfill *Backfill
 	// Tables is sorted by id.
 	Tables []Table
-	// Log holds the relation's changes that some dependant has yet to commit.
+	// Log holds the relation's changes that some dependant has yet to commit, or a sink to deliver.
 	Log *storage.ChangeLog
 	// Watermarks goes with Log: it has the relation's watermarks from the oldest dependant's epoch on.
 	Watermarks []WatermarksSince `cbor:",omitempty"`

@@ -14,11 +14,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node"
 )
 
-// Serve answers on an address until stop is called. Encryption may be nil.
-func Serve(address string, encryption *tls.Config, n *node.Node) (stop func(), err error) {
+// Serve answers on an address, with any webhooks too, until stop is called. Encryption may be nil.
+func Serve(address string, encryption *tls.Config, n *node.Node, webhooks *webhook.Handler) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
@@ -37,6 +38,9 @@ func Serve(address string, encryption *tls.Config, n *node.Node) (stop func(), e
 		}
 	}
 	routes := http.NewServeMux()
+	if webhooks.Frontend != nil {
+		routes.Handle(webhook.Route, webhooks)
+	}
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.Handle("GET /debug/pprof/profile", onlyLocal(http.HandlerFunc(pprof.Profile)))
 	routes.Handle("GET /debug/pprof/heap", onlyLocal(pprof.Handler("heap")))

@@ -60,28 +60,6 @@ func (p *parser) queryWithData() (query *pg.Node, noData bool) {
 	return p.query(tokens), noData
 }
 
-func (p *parser) createSink() Statement {
-	s := &CreateSink{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
-	switch {
-	case p.sees("into"):
-		p.unsupported("CREATE SINK INTO")
-	case p.accept("from"):
-		from := p.qualifiedName()
-		s.From, s.Query = &from, SelectAll(from)
-	default:
-		p.expect("as")
-		s.Query = p.query(p.until(func() bool { return p.sees("with", "(") || p.sees("emit", "on") }))
-	}
-	s.EmitOnWindowClose = p.emitOnWindowClose()
-	if !p.sees("with", "(") {
-		p.syntaxError()
-	}
-	s.With = p.withOptions()
-	s.Format = p.format()
-	s.EmitOnWindowClose = s.EmitOnWindowClose || p.emitOnWindowClose()
-	return s
-}
-
 // SelectAll returns the query SELECT * FROM name.
 func SelectAll(name Name) *pg.Node {
 	star := pg.MakeColumnRefNode([]*pg.Node{pg.MakeAStarNode()}, name.Location)
@@ -102,9 +80,6 @@ func (p *parser) format() (f Format) {
 	f.Encode = strings.ToLower(p.label())
 	if p.sees("(") {
 		f.Options = p.options()
-	}
-	if p.sees("key", "encode") {
-		p.unsupported("KEY ENCODE")
 	}
 	return f
 }

@@ -101,6 +101,8 @@ type CreateTable struct {
 	Includes []Include
 	With     Options
 	Format   Format
+	Upstream *Upstream
+	Validate *Validate
 	// Query is set for CREATE TABLE AS, whose Columns have only names.
 	Query *pg.Node
 	// NoData is WITH NO DATA.
@@ -126,9 +128,13 @@ type CreateSink struct {
 	IfNotExists       bool
 	Name              Name
 	From              *Name
-	Query             *pg.Node
-	With              Options
-	Format            Format
+	// Into is the table, if any, that takes the rows, and Columns are those listed after it.
+	Into      *Name
+	Columns   []Name
+	KeyEncode string
+	Query     *pg.Node
+	With      Options
+	Format    Format
 }
 
 // CreateIndex is CREATE INDEX. Name is empty if none was written.

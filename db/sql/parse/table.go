@@ -11,7 +11,7 @@ import (
 
 var (
 	unsupportedConstraints  = phrases("unique", "check", "references", "foreign key", "like", "deferrable")
-	unsupportedTableClauses = phrases("include", "inherits", "partition by", "validate", "engine", "row format")
+	unsupportedTableClauses = phrases("include", "inherits", "partition by", "engine", "row format")
 	// columnClauses are the words that end a column's type, or an expression of its definition.
 	columnClauses = []string{"not", "null", "primary", "default", "as", "generated", "constraint", "collate", "unique", "check", "references"}
 )
@@ -36,9 +36,13 @@ func (p *parser) createTable(source bool) Statement {
 	}
 	p.refuseAny(unsupportedTableClauses)
 	switch {
+	case p.sees("key", "encode"):
+		p.unsupported("KEY ENCODE")
 	case source:
-	case p.sees("from"):
-		p.unsupported("a table read from a CDC source")
+	case p.accept("from"):
+		s.Upstream = p.upstream()
+	case p.sees("validate"):
+		s.Validate = p.validate()
 	case p.accept("as"):
 		s.Query, s.NoData = p.queryWithData()
 	case !hasElements && s.With == nil:

@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// The connectors that the catalog knows by name.
+const (
+	// TableConnector is that of a sink INTO a table.
+	TableConnector = "table"
+	// CDCConnector is that of a source whose tables mirror PostgreSQL's.
+	CDCConnector = "postgres-cdc"
+)
+
+// Delivery says what a sink sends. A blackhole sink has none.
+type Delivery struct {
+	// Key lists the columns by which the target replaces and deletes rows. With none it only appends.
+	Key           []int `cbor:",omitempty"`
+	IgnoreDeletes bool  `cbor:",omitempty"`
+	// SkipSnapshot leaves out what the input held when the sink was created.
+	SkipSnapshot bool `cbor:",omitempty"`
+	// Table is the target of a sink INTO one, and Columns the place there of each of the sink's columns.
+	Table   ID    `cbor:",omitempty"`
+	Columns []int `cbor:",omitempty"`
+}
+
+// Mirror ties a table to the upstream table that it follows.
+type Mirror struct {
+	Source        ID
+	Schema, Table string
+	// OID is the upstream table's, which survives a rename.
+	OID uint32
+	// Columns has the upstream name of each column that the table was created with, or "" for one
+	// that does not come from there.
+	Columns []string
+	// CommitTime is the column, if any, that takes the time of the upstream commit.
+	CommitTime   *int `cbor:",omitempty"`
+	SkipSnapshot bool `cbor:",omitempty"`
+	// Clauses is what follows the columns in the table's definition.
+	Clauses string
+}
+
+// Webhook lets a table take rows over HTTP.
+type Webhook struct {
+	// Batched bodies hold a JSON value on each line.
+	Batched bool `cbor:",omitempty"`
+	// WholeBody says that the first column takes each value as it is.
+	WholeBody bool `cbor:",omitempty"`
+	// Check, if set, must be true of a request. It reads the headers, the body and the Secret.
+	Check  *expr.Expr `cbor:",omitempty"`
+	Secret ID         `cbor:",omitempty"`
+	// SealedCheck stands for a Check that has its key written in it.
+	SealedCheck []byte `cbor:",omitempty"`
+	// Clauses is what follows the columns in the table's definition.
+	Clauses string
+}
+
+// IsCDCSource reports whether r is a source that tables mirror, and that nothing reads directly.
+func (r *Relation) IsCDCSource() bool { return r.Kind == Source && r.Connector.Name == CDCConnector }
+
+// HasTransfer reports whether a courier carries rows out of r or into it.
+func (r *Relation) HasTransfer() bool { return r.Delivery != nil || r.Mirror != nil || r.IsCDCSource() }
+
+// Excerpt returns a catalog that has only a relation and the secrets that it uses.
+func (c *Catalog) Excerpt(r *Relation) *Catalog {
+	secrets := slices.DeleteFunc(slices.Clone(c.Secrets), func(s *Secret) bool { return !slices.Contains(r.DependsOn, s.ID) })
+	return &Catalog{Relations: []*Relation{r}, Secrets: secrets}
+}
+
+// Identity tells a relation from any other, in this store or another, to an outside system.
+func (r *Relation) Identity() string { return fmt.Sprintf("freshet_%d_%d", r.ID, r.CreatedMicros) }
+
+// Widen returns whole rows of r that have these changes in some of the columns, and are otherwise NULL.
+func (r *Relation) Widen(columns []int, changes *types.Chunk) *types.Chunk {
+	rows := &types.Chunk{Rows: changes.Rows, Ops: changes.Ops, Columns: make([]*types.Vector, len(r.Columns))}
+	for i, column := range r.Columns {
+		if at := slices.Index(columns, i); at >= 0 {
+			rows.Columns[i] = changes.Columns[at]
+		} else {
+			rows.Columns[i] = types.Repeat(column.Type, types.Null, rows.Rows)
+		}
+	}
+	return rows
+}
+
+// SinksInto returns the sinks that write to a table.
+func (c *Catalog) SinksInto(table ID) (sinks []*Relation) {
+	for _, r := range c.Relations {
+		if r.Delivery != nil && r.Delivery.Table == table {
+			sinks = append(sinks, r)
+		}
+	}
+	return sinks
+}

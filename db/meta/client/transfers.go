@@ -1,0 +1,151 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Carried is the new state of some transfers, with the unguarded writes and the rejected rows that go with it.
+type Carried struct {
+	Transfers  []state.Transfer
+	Writes     []Write
+	Rejections []Rejection
+}
+
+// Rejection is a rejected row under a key that no other has.
+type Rejection struct {
+	Key []byte
+	state.RejectedRow
+}
+
+// Advance makes what has been carried durable, all or none. It fails with 40001 if one of the
+// transfers, or of the tables, has changed.
+func (c *Cluster) Advance(cancel *env.Cancel, carried Carried) error {
+	return c.commit(cancel, nil, carried)
+}
+
+func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *state.Advance, err error) {
+	if carried.Transfers != nil {
+		advance = &state.Advance{Transfers: carried.Transfers}
+	}
+	if carried.Rejections != nil {
+		var batch storage.Batch
+		for _, rejection := range carried.Rejections {
+			batch.Put(rejection.Key, rpc.Marshal(rejection.RejectedRow))
+		}
+		advance.Rejected, err = upload.AddBatch(&batch, c.follower.Current().Epoch)
+	}
+	return advance, err
+}
+
+// AwaitReady waits until a new relation's transfer is ready, and otherwise returns what stops it.
+func (c *Cluster) AwaitReady(cancel *env.Cancel, r *catalog.Relation) (failure *sqlerr.Error, err error) {
+	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
+		t := s.Transfer(r.ID)
+		switch {
+		case t == nil || t.Remains != nil:
+			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and %q is gone", r.Name)
+		case t.Ready:
+			return 0, nil
+		}
+		if failure = t.Failure; failure == nil && r.Mirror != nil {
+			failure = s.Transfer(r.Mirror.Source).Failure
+		}
+		if failure != nil {
+			return 0, nil
+		}
+		return s.Epoch, nil
+	})
+	hold.Release()
+	return failure, err
+}
+
+// RowIDVector returns n row ids that nobody else will get.
+func (c *Cluster) RowIDVector(cancel *env.Cancel, n int) (*types.Vector, error) {
+	first, err := c.RowIDs(cancel, n)
+	ids := types.NewVector(types.Int64, n)
+	for i := range int64(n) {
+		ids.Ints = append(ids.Ints, first+i)
+	}
+	return ids, err
+}
+
+// sinksInto returns the sinks that write to any of these jobs.
+func sinksInto(s *state.State, jobs []*state.Job) (sinks []catalog.ID) {
+	for _, t := range s.Transfers {
+		if r := s.Catalog.Relation(t.ID); r != nil && r.Delivery != nil &&
+			slices.ContainsFunc(jobs, func(job *state.Job) bool { return job.ID == r.Delivery.Table }) {
+			sinks = append(sinks, t.ID)
+		}
+	}
+	return sinks
+}
+
+// awaitSinks waits until every write that a state has upstream of some relations has come through
+// the sinks into tables on its way, and returns a state that has what they wrote. A sink that is
+// stuck is not waited for. Only the result's metadata may be read.
+func (c *Cluster) awaitSinks(cancel *env.Cancel, s *state.State, relations []catalog.ID) (_ *state.State, err error) {
+	if len(s.Transfers) == 0 {
+		return s, nil
+	}
+	for _, sink := range sinksInto(s, s.Upstream(relations)) {
+		if s, err = c.awaitSinks(cancel, s, []catalog.ID{sink}); err != nil {
+			return nil, err
+		}
+		var owed state.Epoch
+		for _, job := range s.Upstream([]catalog.ID{sink}) {
+			owed = max(owed, job.LastWrite)
+		}
+		hold, err := c.awaitState(cancel, func(current *state.State) (state.Epoch, error) {
+			if owes(current, sink, owed) {
+				return owed, nil
+			}
+			return 0, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		s = hold.State
+		hold.Release()
+	}
+	return s, nil
+}
+
+// owes reports whether a sink that is moving has yet to deliver some of an epoch.
+func owes(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
+	job, t := s.Job(sink), s.Transfer(sink)
+	if job == nil || !t.Ready || t.Failure != nil || failureUpstream(s, []catalog.ID{sink}) != nil {
+		return false
+	}
+	next, pending := job.Log.Next(state.Epoch(t.Position))
+	return pending && next <= epoch || s.Frontiers().Of(job) < epoch
+}
+
+// flushSinks waits until earlier writes to some tables have come through the sinks into other
+// tables, and returns all those tables, with a state that has what was written.
+func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, database catalog.ID, tables []catalog.ID) (*state.State, []catalog.ID, error) {
+	flushed := func(job *state.Job) bool {
+		return tables == nil && s.Catalog.Schema(s.Catalog.Relation(job.ID).Schema).Database == database || slices.Contains(tables, job.ID)
+	}
+	var fed []catalog.ID
+	for sinks, known := sinksInto(s, s.Jobs), -1; known < len(fed); {
+		known = len(fed)
+		for _, sink := range sinks {
+			table := s.Catalog.Relation(sink).Delivery.Table
+			if !slices.Contains(fed, table) && slices.ContainsFunc(s.Upstream([]catalog.ID{sink}), flushed) {
+				if fed = append(fed, table); tables != nil {
+					tables = append(slices.Clip(tables), table)
+				}
+			}
+		}
+	}
+	s, err := c.awaitSinks(cancel, s, fed)
+	return s, tables, err
+}

@@ -1,0 +1,71 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Sink binds a sink's query. If it goes into a table, its columns take the names and types of the
+// table's, whose positions it returns. With a key, it keeps one row for each value of those columns.
+func Sink(o Options, s *parse.CreateSink, into *catalog.Relation, key []int) (q *logical.Query, positions []int, err error) {
+	q, err = run(o, func(b *binder) *logical.Query {
+		var r *relation
+		if into == nil {
+			r = b.namedQuery(s.Query, nil)
+		} else {
+			r, positions = b.sinkInto(s, into)
+		}
+		if ids := b.materialize(r); key != nil {
+			r.node = firstOfEach(r.node, distinctIDs(mapped(key, func(i int) logical.ColumnID { return ids[i] })), nil)
+		}
+		return b.finish(r)
+	})
+	return q, positions, err
+}
+
+func (b *binder) sinkInto(s *parse.CreateSink, table *catalog.Relation) (*relation, []int) {
+	b.AllowParams = false
+	r := b.selectStatement(nil, s.Query.GetSelectStmt())
+	positions := namedColumns(table, s.Columns, "INTO")
+	if s.Columns == nil {
+		positions = slices.DeleteFunc(visibleColumns(table), func(i int) bool { return table.Columns[i].Generated != nil })
+	}
+	if width := len(r.outputs); width > len(positions) || width < len(s.Columns) {
+		panic(errorAt(s.Into.Location, sqlerr.SyntaxError, "the sink has %d columns for %d of table %q", width, len(positions), table.Name))
+	}
+	positions = positions[:len(r.outputs)]
+	for i, column := range table.Columns {
+		switch supplied := slices.Contains(positions, i); {
+		case supplied && (column.Generated != nil || column.Hidden):
+			panic(errorAt(s.Into.Location, sqlerr.GeneratedAlways, "a sink cannot write generated column %q", column.Name))
+		case !supplied && column.NotNull && column.Default == nil && column.Generated == nil:
+			panic(errorAt(s.Into.Location, sqlerr.NotNullViolation, "the sink has no value for column %q, which is NOT NULL", column.Name))
+		}
+	}
+	r.names = mapped(positions, func(i int) string { return table.Columns[i].Name })
+	b.convert(r, func(i int, e *expr.Expr) *expr.Expr { return b.assign(e, table.Columns[positions[i]], nowhere) })
+	return r, positions
+}
+
+// WebhookCheck binds a VALIDATE clause, which reads by position a request's headers, its body
+// under a name, and any secret.
+func WebhookCheck(o Options, check *pg.Node, body, secret string) (*expr.Expr, error) {
+	return run(o, func(b *binder) *expr.Expr {
+		if name := check.GetFuncCall().GetFuncname(); len(name) != 1 || name[0].GetString_().GetSval() != "secure_compare" {
+			panic(errorAt(locate(check), sqlerr.InvalidObjectDefinition, "VALIDATE must be a call of secure_compare").
+				hint("Any other comparison tells by its speed how much of a guess is right."))
+		}
+		request := &catalog.Relation{Name: "request", Kind: catalog.View, Columns: []catalog.Column{
+			{Name: "headers", Type: types.Jsonb}, {Name: body, Type: types.Bytea}, {Name: secret, Type: types.Varchar, Dropped: secret == ""},
+		}}
+		return b.require(b.overRow(request, check, "VALIDATE"), types.Bool, "VALIDATE", locate(check))
+	})
+}
