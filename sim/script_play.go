@@ -94,6 +94,7 @@ func (p *player) calmDown() {
 	p.nemesis.heal()
 	p.driver.Sleep(8 * time.Second)
 	p.session.disconnect()
+	p.session.timeout = calmTimeout
 }
 
 func (p *player) expect(r slt.Record) error {

@@ -19,6 +19,11 @@ const rowsShown = 10
 
 var unrepeatable = regexp.MustCompile(`(?i)\b((now|proctime|random|gen_random_uuid|clock_timestamp)\s*\(|(current_(timestamp|date|time)|localtime|localtimestamp)\b)`)
 
+// isUsersView passes over the hidden views that serve other statements, such as TAIL.
+func isUsersView(r *catalog.Relation) bool {
+	return r.Kind == catalog.MaterializedView && isDDL(r.Definition)
+}
+
 func definitionKey(view *catalog.Relation) string {
 	return fmt.Sprint(view.ID, " ", parse.ViewQuery(view.Definition))
 }
@@ -26,7 +31,7 @@ func definitionKey(view *catalog.Relation) string {
 // noteSearchPaths remembers how the names in new views' queries were resolved.
 func (p *player) noteSearchPaths() error {
 	for _, view := range p.audit.durable.Catalog.Relations {
-		if view.Kind == catalog.MaterializedView && p.searchPaths[definitionKey(view)] == "" {
+		if isUsersView(view) && p.searchPaths[definitionKey(view)] == "" {
 			shown, err := p.session.run("SHOW search_path")
 			if err != nil {
 				return err
@@ -46,7 +51,7 @@ func (p *player) compareViews(share float64, final bool) error {
 		return nil
 	}
 	for _, view := range relations {
-		if view.Kind != catalog.MaterializedView || !p.Chance(share) {
+		if !isUsersView(view) || !p.Chance(share) {
 			continue
 		}
 		obstacle, readsFiles := obstacleTo(durable, view)
