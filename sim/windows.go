@@ -149,6 +149,7 @@ func (s *windows) activities() []activity {
 		{"timed producer", time.Second, func(*client) error { s.write(); return nil }},
 		{"timed writer", time.Second, s.insert},
 		{"window creator", 5 * time.Second, s.createView},
+		{"window rescaler", 8 * time.Second, s.rescale},
 		{"window reader", 3 * time.Second, func(c *client) error { return s.check(c, false) }},
 	}
 }
@@ -197,6 +198,14 @@ func (s *windows) createView(c *client) error {
 	}
 	s.overTable = append(s.overTable, q)
 	return nil
+}
+
+func (s *windows) rescale(c *client) error {
+	jobs := []string{"SOURCE timed_feed", "TABLE timed", "MATERIALIZED VIEW rated", "MATERIALIZED VIEW closed_closing"}
+	for _, q := range s.overTable {
+		jobs = append(jobs, "MATERIALIZED VIEW "+q.name+"_closing")
+	}
+	return c.inTurn(fmt.Sprintf("ALTER %s SET PARALLELISM = %d", pick(s.World, jobs...), 1+s.Rand.IntN(3)))
 }
 
 func (s *windows) verify(c *client) error { return s.check(c, true) }
