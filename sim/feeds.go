@@ -7,11 +7,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-const consumerRebuilds checker = "consumer-rebuilds"
+const (
+	consumerRebuilds checker = "consumer-rebuilds"
+
+	// tailPatience covers the lease of a TAIL's relation.
+	tailPatience = 45 * time.Second
+)
 
 // fedQueries fail while a row has v = 0, and otherwise have no NULL in v. One is keyed, and one is a bag.
 var fedQueries = []string{
@@ -102,8 +108,20 @@ func (f *feeds) verify(c *client) error {
 		}
 		c.driver.Probe("checker: a consumer rebuilt its relation")
 	}
-	_, err := c.query("CLOSE ALL")
-	return err
+	if _, err := c.query("CLOSE ALL"); err != nil || !f.Chance(0.3) {
+		return err
+	}
+	return awaitNoTails(c)
+}
+
+// awaitNoTails waits until the relation of every TAIL is gone, even if its frontend has crashed.
+func awaitNoTails(c *client) error {
+	for deadline := c.Now() + tailPatience; c.Now() < deadline; c.driver.Sleep(time.Second) {
+		if !slices.ContainsFunc(c.audit.durable.Catalog.Relations, (*catalog.Relation).IsTransient) {
+			return nil
+		}
+	}
+	return noGarbageLeft.violated("a TAIL has left its relation behind for %v", tailPatience)
 }
 
 // A consumer reads a subscription or, with none, a TAIL, which it starts afresh after each fault.

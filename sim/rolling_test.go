@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/sim/world"
 )
 
@@ -27,7 +28,9 @@ type month struct {
 
 func TestARollingWeekThroughAMonthOfCrashes(t *testing.T) {
 	s := &simulation{World: world.New(3, world.Options{TimeLimit: 12 * time.Hour})}
-	s.cluster = newCluster(s.World)
+	// One process, since a month of heartbeats between many is costly. The workload "clock" has those.
+	s.cluster = &cluster{World: s.World}
+	s.cluster.add("all", node.Config{}, node.AllRoles...)
 	s.nemesis = newNemesis(s.World, s.cluster)
 	defer s.cluster.free()
 	if err := s.Run((&month{simulation: s}).drive); err != nil {

@@ -105,19 +105,20 @@ func (s *Session) openTail(n *parse.Tail) (f *feed, err error) {
 	if err := s.commitEarlier(); err != nil {
 		return nil, err
 	}
-	var asOf *state.Epoch
-	d, err := s.send(func(d *draft) (err error) {
-		if asOf, err = d.asOf(n); err != nil {
-			return err
-		}
-		return d.draftTail(n)
-	})
+	d, err := s.send(func(d *draft) error { return d.draftTail(n) })
 	if err != nil {
 		return nil, err
 	}
 	release := s.cluster.Claim(d.created.ID)
 	if len(d.jobs) > 0 {
 		err = s.awaitCreation(d.created)
+	}
+	var asOf *state.Epoch
+	if err == nil && n.AsOf != nil {
+		err = s.inLatestScope(func(sc *scope) (err error) {
+			asOf, err = sc.asOf(n)
+			return err
+		})
 	}
 	if err == nil && asOf != nil {
 		err = s.awaitEpoch(*asOf)
@@ -136,11 +137,9 @@ func (s *Session) openTail(n *parse.Tail) (f *feed, err error) {
 	return f, nil
 }
 
-// asOf returns the last epoch of the millisecond that a TAIL is to start from, or nil.
+// asOf returns the last epoch of the millisecond that a TAIL is to start from. Here now() is the
+// newest epoch, which is no earlier than the TAIL's own relation.
 func (sc *scope) asOf(n *parse.Tail) (*state.Epoch, error) {
-	if n.AsOf == nil {
-		return nil, nil
-	}
 	e, err := bind.Scalar(sc.binding(), n.AsOf, types.Type{Kind: types.KindUnknown})
 	if err != nil {
 		return nil, err
@@ -152,7 +151,9 @@ func (sc *scope) asOf(n *parse.Tail) (*state.Epoch, error) {
 	if e, err = expr.Cast(e, as, expr.Explicit); err != nil {
 		return nil, err
 	}
-	value, err := expr.Evaluate(sc.evaluation(nil), e)
+	ctx := sc.evaluation(nil)
+	ctx.NowMicros = int64(sc.snapshot.State().Epoch)
+	value, err := expr.Evaluate(ctx, e)
 	if err != nil {
 		return nil, err
 	}

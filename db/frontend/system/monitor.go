@@ -176,8 +176,11 @@ func (j *jobView) upstreamFragments(fragment int) (ids []int) {
 // ownerOf returns the fragment that writes a state table, and the table's name.
 func (j *jobView) ownerOf(table state.TableID) (fragment int, name string) {
 	fragment, name = len(j.Plan.Fragments)-1, "rows"
-	if table == state.ErrorTable {
+	switch table {
+	case state.ErrorTable:
 		name = "errors"
+	case state.HistoryTable:
+		name = "history"
 	}
 	for number, f := range j.Plan.Fragments {
 		f.Root.Walk(func(node *plan.Node) {

@@ -102,7 +102,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
 		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
 			owed[job.ID] = job.LastWrite
-			if job.WakeAt != 0 && job.WakeAt <= base.Epoch {
+			if job.WakeAt != 0 && job.WakeAt <= base.Epoch && failureUpstream(base, []catalog.ID{job.ID}) == nil {
 				owed[job.ID] = base.Epoch
 			}
 		}
