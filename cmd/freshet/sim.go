@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -40,6 +41,7 @@ func simCommand() *cobra.Command {
 					sweep.First, sweep.Last = 1, scriptSeeds
 				}
 			}
+			debug.SetGCPercent(400) // a seed keeps little alive, and makes much garbage
 			return sweep.Run()
 		},
 	}
