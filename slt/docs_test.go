@@ -48,7 +48,7 @@ func runExamples(t *testing.T, examples [][]string) {
 	}
 	defer o.disconnect(conn)
 	for _, e := range examples {
-		if got, printed := runExample(t, o, conn, e[1]), printedCells(e[2]); printed != nil && !slices.EqualFunc(got, printed, slices.Equal) {
+		if got, printed := runExample(t, o, conn, e[1]), printedCells(e[2]); printed != nil && !slices.EqualFunc(withoutClocks(got), withoutClocks(printed), slices.Equal) {
 			t.Errorf("%s\ngives %q\nbut the page shows %q", e[1], got, printed)
 		}
 	}
@@ -72,6 +72,18 @@ func runExample(t *testing.T, o *Options, conn *pgconn.PgConn, sql string) (cell
 				texts = append(texts, strings.TrimSpace(string(value)))
 			}
 			cells = append(cells, texts)
+		}
+	}
+	return cells
+}
+
+// withoutClocks blanks the columns in which a change feed tells the time.
+func withoutClocks(cells [][]string) [][]string {
+	for _, row := range cells[1:] {
+		for i := range min(len(row), len(cells[0])) {
+			if strings.HasSuffix(cells[0][i], "_timestamp") {
+				row[i] = ""
+			}
 		}
 	}
 	return cells

@@ -156,12 +156,15 @@ type Watermark struct {
 
 // Function is a function written in SQL, which the binder inlines.
 type Function struct {
-	ID         ID
-	Schema     ID
-	Name       string
-	ArgNames   []string
-	ArgTypes   []types.Type
+	ID       ID
+	Schema   ID
+	Name     string
+	ArgNames []string
+	ArgTypes []types.Type
+	// Defaults belong to the last parameters.
+	Defaults   []*expr.Expr `cbor:",omitempty"`
 	Returns    types.Type
+	ReturnsSet bool `cbor:",omitempty"`
 	Body       string
 	Definition string
 	DependsOn  []ID `cbor:",omitempty"`

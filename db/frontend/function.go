@@ -55,7 +55,7 @@ func (d *draft) createFunction(n *pg.CreateFunctionStmt, text string) error {
 		return nil
 	case !n.Replace:
 		return sqlerr.New(sqlerr.DuplicateFunction, "function %q already exists with same argument types", f.Name)
-	case !overloads[i].Returns.SameValues(f.Returns):
+	case !overloads[i].Returns.SameValues(f.Returns) || overloads[i].ReturnsSet != f.ReturnsSet:
 		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "cannot change return type of existing function").
 			WithHint("Use DROP FUNCTION %s first.", signature(f.Name, f.ArgTypes))
 	case slices.Contains(f.DependsOn, overloads[i].ID):

@@ -58,6 +58,8 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		return b.asAggregate(s, name, n)
 	case builtin && name == "array_transform" && len(n.Args) == 2 && n.Args[1].GetNamedArgExpr() != nil && decoration(n) == "":
 		return b.transformArray(s, n.Args[0], n.Args[1].GetNamedArgExpr())
+	case builtin && n.AggWithinGroup && slices.Contains([]string{"rank", "dense_rank", "percent_rank", "cume_dist"}, name):
+		panic(unsupported(n.Location, "the hypothetical-set aggregate %s", name))
 	case builtin && n.Over != nil:
 		return b.windowValue(s, n)
 	case builtin && agg.Is(name):
@@ -142,9 +144,10 @@ var intervalParts = []string{"years", "months", "weeks", "days", "hours", "mins"
 func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
 	var parameters []string
+	omitted := func(int) *expr.Expr { return integer(0) }
 	for _, f := range b.Catalog.Functions(schema, name) {
-		if len(f.ArgNames) == len(n.Args) && slices.Contains(f.ArgNames, n.Args[len(n.Args)-1].GetNamedArgExpr().GetName()) {
-			parameters = f.ArgNames
+		if missing := len(f.ArgNames) - len(n.Args); missing >= 0 && missing <= len(f.Defaults) && slices.Contains(f.ArgNames, n.Args[len(n.Args)-1].GetNamedArgExpr().GetName()) {
+			parameters, omitted = f.ArgNames, func(position int) *expr.Expr { return parameterDefault(f, position) }
 		}
 	}
 	if name == "make_interval" {
@@ -169,7 +172,10 @@ func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	}
 	for i := range args {
 		if args[i] == nil {
-			args[i] = integer(0)
+			args[i] = omitted(i)
+		}
+		if args[i] == nil {
+			panic(errorAt(n.Location, sqlerr.UndefinedFunction, "function %s needs a value for its parameter %q", name, parameters[i]))
 		}
 	}
 	return args

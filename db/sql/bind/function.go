@@ -1,9 +1,9 @@
 package bind
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -36,11 +36,15 @@ func (b *binder) argument(call *inlinedCall, index int) *expr.Expr {
 func (b *binder) chooseFunction(schema, name string, args []*expr.Expr, location int32) (best *catalog.Function, exact bool) {
 	most, tied := -1, false
 	for _, f := range b.Catalog.Functions(schema, name) {
-		if !slices.EqualFunc(args, f.ArgTypes, func(e *expr.Expr, t types.Type) bool { return expr.CanCast(e.Type, t, expr.Implicit) }) {
+		if len(args) > len(f.ArgTypes) || len(args) < len(f.ArgTypes)-len(f.Defaults) {
+			continue
+		}
+		given := f.ArgTypes[:len(args)]
+		if !slices.EqualFunc(args, given, func(e *expr.Expr, t types.Type) bool { return expr.CanCast(e.Type, t, expr.Implicit) }) {
 			continue
 		}
 		score := 0
-		for i, t := range f.ArgTypes {
+		for i, t := range given {
 			if args[i].Type.SameValues(t) {
 				score += maxFunctionArgs
 			} else if isUntyped(args[i]) && t.Kind == types.KindText || t.Kind == types.KindFloat64 {
@@ -59,24 +63,86 @@ func (b *binder) chooseFunction(schema, name string, args []*expr.Expr, location
 	return best, best != nil && most == len(args)*maxFunctionArgs
 }
 
-func (b *binder) inline(s *scope, f *catalog.Function, args []*expr.Expr, location int32) (e *expr.Expr) {
+// parameterDefault returns the value of a parameter that a call leaves out, or nil if it has none.
+func parameterDefault(f *catalog.Function, position int) *expr.Expr {
+	if i := position - len(f.ArgTypes) + len(f.Defaults); i >= 0 {
+		return f.Defaults[i]
+	}
+	return nil
+}
+
+// inCall has bindBody bind a function's body, given all its arguments in their declared types.
+func (b *binder) inCall(f *catalog.Function, args []*expr.Expr, location int32, bindBody func(args []*expr.Expr)) {
 	if slices.Contains(b.inlining, f.ID) {
 		panic(unsupported(location, "the recursive function %s", f.Name))
 	}
 	b.dependOn(f.ID)
 	for i, t := range f.ArgTypes {
+		if i == len(args) {
+			args = append(args, parameterDefault(f, i))
+		}
 		args[i] = b.cast(args[i], t, expr.Implicit, location)
 	}
 	b.inlining, b.expanding = append(b.inlining, f.ID), b.expanding+1
-	err := attempt(func() { e = b.functionBody(f, args) })
+	err := attempt(func() { bindBody(args) })
 	b.inlining, b.expanding = b.inlining[:len(b.inlining)-1], b.expanding-1
 	if err != nil {
 		panic(inBodyOf(f, err, location))
 	}
+}
+
+func (b *binder) inline(s *scope, f *catalog.Function, args []*expr.Expr, location int32) (e *expr.Expr) {
+	if f.ReturnsSet {
+		panic(unsupported(location, "calling %s, which returns a set, other than as a plain item of FROM", f.Name))
+	}
+	b.inCall(f, args, location, func(args []*expr.Expr) { e = b.functionBody(f, args) })
 	if s.level.clause.noSubqueries && contains(e, expr.OpSubquery) {
 		panic(unsupported(location, "a function that runs a query in %s", s.level.clause.name))
 	}
 	return e
+}
+
+// setFunction binds an item of FROM that calls a set-returning function written in SQL, as a
+// lateral subquery. It returns nil for any other call.
+func (b *binder) setFunction(s *scope, n *pg.FuncCall, alias *pg.Alias) *fromItem {
+	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
+	if decoration(n) != "" || !slices.ContainsFunc(b.Catalog.Functions(schema, name), func(f *catalog.Function) bool { return f.ReturnsSet }) {
+		return nil
+	}
+	args := b.arguments(s, n)
+	f, _ := b.chooseFunction(schema, name, args, n.Location)
+	if f == nil || !f.ReturnsSet {
+		return nil
+	}
+	var r *relation
+	b.inCall(f, args, n.Location, func(args []*expr.Expr) {
+		for _, arg := range args {
+			refuseVolatile(arg, "an argument of a SQL function that returns a set", nowhere)
+		}
+		r = b.bodyRows(f, args)
+	})
+	if f.Returns.Kind != types.KindStruct {
+		r.names = []string{cmp.Or(alias.GetAliasname(), name)}
+	}
+	return b.itemOf(s, name, r)
+}
+
+// bodyRows returns the rows of a set-returning function, with a column for each field of a struct.
+func (b *binder) bodyRows(f *catalog.Function, args []*expr.Expr) *relation {
+	r, columns := b.bodyQuery(f, args), f.Returns.Fields
+	if f.Returns.Kind != types.KindStruct {
+		columns = []types.Field{{Name: f.Name, Type: f.Returns}}
+	}
+	if !slices.EqualFunc(r.outputs, columns, func(e *expr.Expr, c types.Field) bool { return assignable(e, c.Type) }) {
+		panic(returnMismatch(f, "Its query must return those columns."))
+	}
+	r.names = mapped(columns, func(c types.Field) string { return c.Name })
+	b.convert(r, func(i int, e *expr.Expr) *expr.Expr { return b.cast(e, columns[i].Type, expr.Assignment, nowhere) })
+	return r
+}
+
+func returnMismatch(f *catalog.Function, detail string) refusal {
+	return refusal{sqlerr.New(sqlerr.InvalidFunctionDefinition, "return type mismatch in function declared to return %s", f.Returns).WithDetail("%s", detail)}
 }
 
 // inBodyOf moves an error from a place in a function's body to one in the statement.
@@ -88,8 +154,7 @@ func inBodyOf(f *catalog.Function, err *sqlerr.Error, location int32) refusal {
 	return refusal{moved.At(location)}
 }
 
-// functionBody returns the first value of the body's query, as a plain expression if it can.
-func (b *binder) functionBody(f *catalog.Function, args []*expr.Expr) *expr.Expr {
+func (b *binder) bodyQuery(f *catalog.Function, args []*expr.Expr) *relation {
 	const parsedBytesPerNode = 2
 	b.expand(len(f.Body) / parsedBytesPerNode)
 	statements, err := parse.Parse(f.Body)
@@ -103,13 +168,17 @@ func (b *binder) functionBody(f *catalog.Function, args []*expr.Expr) *expr.Expr
 	if query == nil {
 		panic(unsupported(nowhere, "a function whose body is not a single query"))
 	}
-	r := b.selectStatement(&scope{call: &inlinedCall{f, args, make([]bool, len(args))}}, query)
+	return b.selectStatement(&scope{call: &inlinedCall{f, args, make([]bool, len(args))}}, query)
+}
+
+// functionBody returns the first value of the body's query, as a plain expression if it can.
+func (b *binder) functionBody(f *catalog.Function, args []*expr.Expr) *expr.Expr {
+	r := b.bodyQuery(f, args)
 	if len(r.outputs) > 1 && len(r.outputs) == len(f.Returns.Fields) {
 		r.outputs = []*expr.Expr{b.call(nowhere, "row", r.outputs...)}
 	}
 	if len(r.outputs) != 1 || !assignable(r.outputs[0], f.Returns) {
-		panic(refusal{sqlerr.New(sqlerr.InvalidFunctionDefinition, "return type mismatch in function declared to return %s", f.Returns).
-			WithDetail("Its query must return one column of that type.")})
+		panic(returnMismatch(f, "Its query must return one column of that type."))
 	}
 	if value := withoutInput(r); value != nil {
 		return b.cast(value, f.Returns, expr.Assignment, nowhere)
@@ -135,76 +204,4 @@ func withoutInput(r *relation) *expr.Expr {
 		}
 		return e
 	})
-}
-
-// Function checks a function and returns it, but for its ID, Schema and Definition.
-func Function(o Options, s *pg.CreateFunctionStmt) (*catalog.Function, error) {
-	return run(o, func(b *binder) *catalog.Function {
-		switch {
-		case s.IsProcedure:
-			panic(unsupported(nowhere, "CREATE PROCEDURE"))
-		case s.ReturnType.GetSetof():
-			panic(unsupported(s.ReturnType.Location, "a function that returns a set"))
-		case len(s.Parameters) > maxFunctionArgs:
-			panic(errorAt(nowhere, sqlerr.ProgramLimitExceeded, "functions cannot have more than %d arguments", maxFunctionArgs))
-		}
-		f := &catalog.Function{Name: lastName(s.Funcname)}
-		for _, n := range s.Parameters {
-			addParameter(f, n.GetFunctionParameter())
-		}
-		if s.ReturnType == nil {
-			panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "function result type must be specified"))
-		}
-		f.Returns = unmodified(storableType(s.ReturnType))
-		f.Body = functionText(s.Options, len(f.ArgTypes))
-		if err := attempt(func() { b.functionBody(f, mapped(f.ArgTypes, null)) }); err != nil {
-			panic(inBodyOf(f, err, nowhere))
-		}
-		f.DependsOn = b.query.DependsOn
-		return f
-	})
-}
-
-func addParameter(f *catalog.Function, p *pg.FunctionParameter) {
-	switch {
-	case p.Mode != pg.FunctionParameterMode_FUNC_PARAM_IN && p.Mode != pg.FunctionParameterMode_FUNC_PARAM_DEFAULT:
-		panic(unsupported(p.ArgType.Location, "an OUT, INOUT or VARIADIC parameter"))
-	case p.Defexpr != nil:
-		panic(unsupported(locate(p.Defexpr), "a parameter's default"))
-	case p.Name != "" && slices.Contains(f.ArgNames, p.Name):
-		panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "parameter name %q used more than once", p.Name))
-	}
-	f.ArgNames, f.ArgTypes = append(f.ArgNames, p.Name), append(f.ArgTypes, unmodified(storableType(p.ArgType)))
-}
-
-// functionText returns the query that a function's options define.
-func functionText(options []*pg.Node, arity int) (body string) {
-	strict := false
-	for _, n := range options {
-		switch option := n.GetDefElem(); option.Defname {
-		case "as":
-			body = lastName(option.Arg.GetList().Items)
-		case "language":
-			if language := option.Arg.GetString_().GetSval(); !strings.EqualFold(language, "sql") {
-				panic(unsupported(option.Location, "a function in the language %s", language))
-			}
-		case "strict":
-			strict = option.Arg.GetBoolean().GetBoolval()
-		case "volatility", "parallel", "cost", "leakproof": // an inlined body speaks for itself
-		default:
-			panic(unsupported(option.Location, "the function option %s", strings.ToUpper(option.Defname)))
-		}
-	}
-	statements, err := parse.Parse(body)
-	if err != nil || len(statements) != 1 || !strict || arity == 0 {
-		if body == "" {
-			panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "no function body specified"))
-		}
-		return body
-	}
-	guards := make([]string, arity)
-	for i := range guards {
-		guards[i] = fmt.Sprintf("$%d IS DISTINCT FROM NULL", i+1)
-	}
-	return "SELECT * FROM (" + statements[0].Text() + ") WHERE " + strings.Join(guards, " AND ")
 }

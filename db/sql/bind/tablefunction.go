@@ -19,7 +19,12 @@ func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 	case (name == "tumble" || name == "hop") && first != nil && len(nodes) == 1 && !n.Ordinality:
 		item = b.timeWindow(s, name, first)
 	default:
-		item = b.rowsFrom(s, n, nodes)
+		if first != nil && len(nodes) == 1 && !n.Ordinality && len(n.Coldeflist) == 0 {
+			item = b.setFunction(s, first, n.Alias)
+		}
+		if item == nil {
+			item = b.rowsFrom(s, n, nodes)
+		}
 		item.whole().name = name
 	}
 	item.whole().rename(n.Alias)

@@ -1,0 +1,101 @@
+package bind
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Function checks a function and returns it, but for its ID, Schema and Definition.
+func Function(o Options, s *pg.CreateFunctionStmt) (*catalog.Function, error) {
+	return run(o, func(b *binder) *catalog.Function {
+		switch {
+		case s.IsProcedure:
+			panic(unsupported(nowhere, "CREATE PROCEDURE"))
+		case len(s.Parameters) > maxFunctionArgs:
+			panic(errorAt(nowhere, sqlerr.ProgramLimitExceeded, "functions cannot have more than %d arguments", maxFunctionArgs))
+		}
+		f := &catalog.Function{Name: lastName(s.Funcname), ReturnsSet: s.ReturnType.GetSetof()}
+		var table []types.Field
+		for _, n := range s.Parameters {
+			if p := n.GetFunctionParameter(); p.Mode == pg.FunctionParameterMode_FUNC_PARAM_TABLE {
+				table = append(table, types.Field{Name: p.Name, Type: unmodified(storableType(p.ArgType))})
+			} else {
+				b.addParameter(f, p)
+			}
+		}
+		if s.ReturnType == nil {
+			panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "function result type must be specified"))
+		}
+		if f.Returns = types.StructOf(table...); table == nil {
+			f.Returns = unmodified(storableType(&pg.TypeName{Names: s.ReturnType.Names, Typmods: s.ReturnType.Typmods,
+				ArrayBounds: s.ReturnType.ArrayBounds, PctType: s.ReturnType.PctType, Location: s.ReturnType.Location}))
+		}
+		f.Body = functionText(s.Options, len(f.ArgTypes))
+		bindBody := func() { b.functionBody(f, mapped(f.ArgTypes, null)) }
+		if f.ReturnsSet {
+			bindBody = func() { b.bodyRows(f, mapped(f.ArgTypes, null)) }
+		}
+		if err := attempt(bindBody); err != nil {
+			panic(inBodyOf(f, err, nowhere))
+		}
+		f.DependsOn = b.query.DependsOn
+		return f
+	})
+}
+
+func (b *binder) addParameter(f *catalog.Function, p *pg.FunctionParameter) {
+	switch {
+	case p.Mode != pg.FunctionParameterMode_FUNC_PARAM_IN && p.Mode != pg.FunctionParameterMode_FUNC_PARAM_DEFAULT:
+		panic(unsupported(p.ArgType.Location, "an OUT, INOUT or VARIADIC parameter"))
+	case p.Defexpr == nil && len(f.Defaults) > 0:
+		panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "input parameters after one with a default value must also have defaults"))
+	case p.Name != "" && slices.Contains(f.ArgNames, p.Name):
+		panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "parameter name %q used more than once", p.Name))
+	}
+	t := unmodified(storableType(p.ArgType))
+	f.ArgNames, f.ArgTypes = append(f.ArgNames, p.Name), append(f.ArgTypes, t)
+	if p.Defexpr != nil {
+		s := newScope(nil, clause{name: "DEFAULT expressions", noSubqueries: true})
+		f.Defaults = append(f.Defaults, b.require(b.expression(s, p.Defexpr), t, "DEFAULT", locate(p.Defexpr)))
+	}
+}
+
+// functionText returns the query that a function's options define.
+func functionText(options []*pg.Node, arity int) (body string) {
+	strict := false
+	for _, n := range options {
+		switch option := n.GetDefElem(); option.Defname {
+		case "as":
+			body = lastName(option.Arg.GetList().Items)
+		case "language":
+			if language := option.Arg.GetString_().GetSval(); !strings.EqualFold(language, "sql") {
+				panic(unsupported(option.Location, "a function in the language %s", language))
+			}
+		case "strict":
+			strict = option.Arg.GetBoolean().GetBoolval()
+		case "volatility", "parallel", "cost", "leakproof": // an inlined body speaks for itself
+		default:
+			panic(unsupported(option.Location, "the function option %s", strings.ToUpper(option.Defname)))
+		}
+	}
+	statements, err := parse.Parse(body)
+	if err != nil || len(statements) != 1 || !strict || arity == 0 {
+		if body == "" {
+			panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "no function body specified"))
+		}
+		return body
+	}
+	guards := make([]string, arity)
+	for i := range guards {
+		guards[i] = fmt.Sprintf("$%d IS DISTINCT FROM NULL", i+1)
+	}
+	return "SELECT * FROM (" + statements[0].Text() + ") WHERE " + strings.Join(guards, " AND ")
+}
