@@ -210,6 +210,11 @@ func setKey(r *catalog.Relation, s *parse.CreateTable) {
 		}
 		return
 	}
+	for _, position := range key {
+		if c := r.Columns[position]; c.IsProctime() {
+			panic(invalidTable("column %q is proctime(), so it cannot be part of the primary key", c.Name))
+		}
+	}
 	r.Conflict.VersionColumns = namedColumns(r, s.VersionColumns, "VERSION COLUMN")
 	switch {
 	case s.OnConflict != nil:
