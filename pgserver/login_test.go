@@ -3,6 +3,7 @@ package pgserver_test
 import (
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"io"
 	"net"
 	"net/http/httptest"
@@ -12,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/freshet-db/freshet/pgserver"
 )
@@ -125,6 +128,17 @@ func TestARevocationReachesOpenSessions(t *testing.T) {
 	ann.do(`ROLLBACK`)
 	root.do(`DROP USER ann; CREATE USER ann SUPERUSER`)
 	equal(t, code(ann.try(`SELECT 1`)), "28000")
+}
+
+func TestAnErrorQuotesNoRowThatTheUserCannotRead(t *testing.T) {
+	s := start(t)
+	root := s.connect()
+	root.do(`CREATE TABLE t (a int NOT NULL, b text); INSERT INTO t VALUES (1, 'private'); CREATE USER ann; GRANT UPDATE ON t TO ann`)
+	for _, c := range []*client{root, s.as("ann")} {
+		e, _ := errors.AsType[*pgconn.PgError](c.try(`UPDATE t SET a = NULL`))
+		equal(t, e.Code, "23502")
+		equal(t, strings.Contains(e.Detail, "private"), c == root)
+	}
 }
 
 func TestSessionsAreTheirUsersOwn(t *testing.T) {

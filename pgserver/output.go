@@ -115,6 +115,9 @@ func (c *connection) Rows(columns []types.Field, formats frontend.Formats, zone 
 			default:
 				out = types.AppendText(out, columns[i].Type, vector.Datum(row), zone)
 			}
+			if len(out) > types.MaxValueBytes {
+				return types.ErrRowTooLong
+			}
 			binary.BigEndian.PutUint32(out[start-4:], uint32(len(out)-start))
 		}
 		binary.BigEndian.PutUint32(out[len(c.out)+1:], uint32(len(out)-len(c.out)-1))

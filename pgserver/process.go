@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
@@ -68,6 +70,7 @@ const scratchCores = 2
 func StartScratch(version string) (url string, stop func(), err error) {
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: scratchCores, Version: version}
+	config.Outside = live.Outside(secret.Fixed(live.NewKey()))
 	p, err := Start(e, config, "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err

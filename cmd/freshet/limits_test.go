@@ -58,7 +58,8 @@ func TestLimitsOnStatements(t *testing.T) {
 		{"brackets", "SELECT " + strings.Repeat("(", n) + "1" + strings.Repeat(")", n)},
 		{"json arrays", "SELECT '" + strings.Repeat("[", n) + strings.Repeat("]", n) + "'::jsonb"},
 		{"json objects", `SELECT (repeat('{"a":', 100000) || '1' || repeat('}', 100000))::jsonb`},
-		{"array literal", "SELECT (repeat('{', 100000) || repeat('}', 100000))::int[]"},
+		{"array literal", "SELECT ('{' || repeat('1,', 50000000) || '1}')::int[]"},
+		{"array of numbers", "SELECT ('{' || repeat('1e131000,', 100000) || '1}')::numeric[]"},
 		{"long text", "SELECT '" + strings.Repeat("x", 100<<20) + "'"},
 		{"many tokens", "SELECT 1 IN (1" + strings.Repeat(",1", 8_000_000) + ")"},
 		{"repeat", "SELECT repeat('x', 2000000000)"},
@@ -85,6 +86,8 @@ func TestLimitsOnStatements(t *testing.T) {
 		{"escapes", "SELECT to_jsonb(repeat(chr(1), 200000000))::text"},
 		{"many columns", "SELECT repeat('x', 200000000)" + strings.Repeat(", repeat('y', 200000000 + (random() * 9)::int)", 30)},
 		{"many arguments", "SELECT concat('x'" + strings.Repeat(", repeat('y', 200000000)", 30) + ")"},
+		{"nested arguments", "SELECT " + strings.Repeat("least(repeat('y', 200000000), ", 30) + "'x'" + strings.Repeat(")", 30)},
+		{"many constants", "SELECT ARRAY['x'" + strings.Repeat(", "+large, 3000) + "]"},
 		{"many rows", "SELECT repeat('x', 200000000 + i) FROM generate_series(1, 1000) i"},
 	} {
 		endure(t, c.name, func(t *testing.T, _ *server, conn *connection) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/freshet-db/freshet/db/connector/live"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node/status"
@@ -48,6 +49,11 @@ func serve(f *serverFlags) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	keys, err := f.keys()
+	if err != nil {
+		return err
+	}
+	f.config.Outside = live.Outside(keys)
 	if err := f.secure(e); err != nil {
 		return err
 	}

@@ -16,9 +16,13 @@ func (o *operator) values() step {
 		}
 		n := min(len(rows), types.ChunkRows)
 		chunk := types.NewChunk(o.node.Types, n)
+		var allowance expr.Allowance
 		for _, row := range rows[:n] {
 			for i, e := range row {
 				value, err := expr.Evaluate(o.ctx, e)
+				if err == nil {
+					err = allowance.Spend(len(value.Bytes))
+				}
 				if err != nil {
 					return nil, err
 				}
@@ -52,8 +56,9 @@ func (o *operator) project() (step, error) {
 	}
 	return mapChunks(o.input(0).Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		out := &types.Chunk{Rows: chunk.Rows, Columns: make([]*types.Vector, len(programs))}
+		var allowance expr.Allowance
 		for i, program := range programs {
-			column, failed, err := program.Eval(o.ctx, chunk)
+			column, failed, err := allowance.Eval(program, o.ctx, chunk)
 			if err := firstError(failed, err); err != nil {
 				return nil, err
 			}

@@ -45,12 +45,10 @@ func (c *call) leaves(i int, array []byte) []types.Datum {
 	return types.AppendLeaves(make([]types.Datum, 0, types.MemberCount(array)), c.argType(i), array)
 }
 
-var errArrayTooLong = sqlerr.New(sqlerr.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", types.MaxArrayLength)
-
 // constructArray returns the values as an array of the call's result type.
 func constructArray(c *call, values []types.Datum) ([]byte, error) {
 	if len(values) > types.MaxArrayLength {
-		return nil, errArrayTooLong
+		return nil, types.ErrArrayTooLong
 	}
 	return types.AppendMembers(c.buffer(), c.expr.Type, values), nil
 }

@@ -224,7 +224,7 @@ func arrayFill(c *call, element, dimensions types.Datum) ([]byte, error) {
 	case len(lengths) > 1:
 		return nil, sqlerr.Unsupported("array_fill with several dimensions").WithHint("Nest the calls, one for each dimension.")
 	case uint64(lengths[0].Int) > types.MaxArrayLength:
-		return nil, errArrayTooLong
+		return nil, types.ErrArrayTooLong
 	}
 	encoded := types.AppendDatum(nil, c.argType(0), element)
 	if err := c.reserve(lengths[0].Int * int64(len(encoded))); err != nil {
@@ -319,7 +319,7 @@ func splitString(args []types.Datum) ([]types.Datum, error) {
 		return nil, nil
 	case delimiter != "" || args[1].Null:
 		if strings.Count(text, delimiter) > types.MaxArrayLength {
-			return nil, errArrayTooLong
+			return nil, types.ErrArrayTooLong
 		}
 		pieces = strings.Split(text, delimiter)
 	}

@@ -73,4 +73,6 @@ type Context struct {
 	// Session evaluates the functions that depend on the session or the catalog, such as
 	// current_setting and pg_get_viewdef. It is nil in a view, where they are refused.
 	Session func(call *Expr, args []types.Datum) (types.Datum, error)
+	// wantedBytes, unless 0, is the size past which nobody wants a result, so it need not be built.
+	wantedBytes int64
 }

@@ -2,12 +2,16 @@ package expr
 
 import (
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// maxFoldedBytes keeps large computed values out of plans.
-const maxFoldedBytes = 1 << 20
+// These keep large computed values out of plans. A call may add maxFoldedGrowthBytes to its arguments.
+const (
+	maxFoldedBytes       = 1 << 20
+	maxFoldedGrowthBytes = 1 << 10
+)
 
 // Fold computes the immutable parts of e that read no column, and drops branches that cannot be taken.
 // It never raises an error: a constant that fails stays, to fail on the rows that reach it.
@@ -42,8 +46,15 @@ func foldApplication(e *Expr) *Expr {
 	case varies || e.traits().volatility() != Immutable:
 		return e
 	}
-	value, err := Evaluate(nil, e)
-	if err != nil || len(value.Bytes) > maxFoldedBytes {
+	wanted := maxFoldedBytes
+	if e.Op == OpCall {
+		wanted = maxFoldedGrowthBytes
+		for _, arg := range e.Args {
+			wanted = min(wanted+len(arg.Value.Bytes), maxFoldedBytes)
+		}
+	}
+	value, err := Evaluate(&Context{Zone: time.UTC, wantedBytes: int64(wanted)}, e)
+	if err != nil || len(value.Bytes) > wanted {
 		return e
 	}
 	return Const(value, e.Type)

@@ -25,7 +25,7 @@ import (
 )
 
 // maxVectorBytes bounds the bytes of one result vector, and so of one value.
-const maxVectorBytes = 256 << 20
+const maxVectorBytes = types.MaxValueBytes
 
 // The first sampledRows results predict the bytes of the rest, up to maxGuessedBytes.
 const (
@@ -85,7 +85,7 @@ func (c *call) buffer() []byte { return c.out.Data[len(c.out.Data):] }
 // reserve refuses a result of the given size before it is built, if it would be too large.
 func (c *call) reserve(bytes int64) error {
 	switch {
-	case bytes < 0 || bytes > maxVectorBytes:
+	case bytes < 0 || bytes > maxVectorBytes, c.ctx != nil && c.ctx.wantedBytes > 0 && bytes > c.ctx.wantedBytes:
 		return errTooLarge
 	case c.out != nil && bytes+int64(len(c.out.Data)) > maxVectorBytes:
 		return c.abort(errTooLarge)

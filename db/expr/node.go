@@ -178,6 +178,9 @@ func (c *call) release() {
 func evalArguments(nodes []node, in input, into []operand) (failed []RowError, err error) {
 	for i, arg := range nodes {
 		r, err := arg.eval(in)
+		if err == nil {
+			err = in.held.hold(arg, r.Vector)
+		}
 		if err != nil {
 			return nil, err
 		}

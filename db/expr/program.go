@@ -132,6 +132,8 @@ type input struct {
 	// rows is nil for all of them.
 	rows  []int32
 	count int
+	// held counts the arguments that enclosing calls keep meanwhile.
+	held Allowance
 }
 
 var defaultContext = Context{Zone: time.UTC}

@@ -84,7 +84,7 @@ func (r *roster) Activities() (all []protocol.Activity) {
 }
 
 // credentialWords come before any literal that may be a credential.
-var credentialWords = regexp.MustCompile(`(?i)password|secret|connect|(source|sink|table)\b(?s:.*)\bwith\b`)
+var credentialWords = regexp.MustCompile(`(?i)password|secret|\bconnect(or|ion)\b|\bwith\s*\(`)
 
 // withoutCredentials cuts a statement that may hold a credential short at its first value.
 func withoutCredentials(query string) string {

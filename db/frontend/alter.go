@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"cmp"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -13,7 +15,7 @@ func errAction(n *parse.Alter) error {
 func (d *draft) editNamed(object parse.Object, name parse.Name) (*catalog.Relation, error) {
 	r, err := d.findAs(object, name)
 	if err == nil {
-		err = d.checkSettled(r)
+		err = cmp.Or(d.requireOwner(r.ID), d.checkSettled(r)) // drafting may look at its rows
 	}
 	if err != nil {
 		return nil, err

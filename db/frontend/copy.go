@@ -279,6 +279,9 @@ func (u *unloader) sendRows(c *types.Chunk) error {
 			default:
 				u.values = types.AppendText(u.values, columns[i].Type, vector.Datum(row), u.session.settings.zone)
 			}
+			if len(u.values) > types.MaxValueBytes {
+				return types.ErrRowTooLong
+			}
 			u.fields[i] = u.values[start:]
 		}
 		u.line = u.format.AppendRow(u.line[:0], u.fields)

@@ -41,7 +41,8 @@ func (sc *scope) mutate(st *Statement, params []types.Datum, lone bool) (*mutati
 	if st.prepared && !sameColumns(st.Columns, p.columns) {
 		return nil, errResultChanged
 	}
-	return sc.mutateBy(p, params, lone)
+	m, err := sc.mutateBy(p, params, lone)
+	return m, sc.withoutRows(p.bound.Write.Table, err)
 }
 
 func (sc *scope) mutateBy(p *queryPlan, params []types.Datum, lone bool) (*mutation, error) {

@@ -62,7 +62,7 @@ func (d *draft) startJob(r *catalog.Relation, job *plan.Job) {
 
 func (d *draft) empty() bool {
 	c := d.change
-	return c.Settings == nil && len(c.Databases)+len(c.Schemas)+len(c.Relations)+len(c.Functions)+len(c.Users)+len(c.Access)+len(c.Drop) == 0
+	return c.Settings == nil && len(c.Databases)+len(c.Schemas)+len(c.Relations)+len(c.Functions)+len(c.Secrets)+len(c.Users)+len(c.Access)+len(c.Drop) == 0
 }
 
 // send drafts a change on the latest catalog and makes it durable.

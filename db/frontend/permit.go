@@ -48,7 +48,7 @@ func hasRules(statement parse.Statement) bool {
 	case *parse.CreateTable:
 		return isContained(n.With)
 	case *parse.CreateSink:
-		return isContained(n.With)
+		return n.With[connectorOption] != "" && isContained(n.With)
 	case *parse.Explain:
 		return hasRules(n.Statement)
 	case *parse.Alter:
@@ -70,7 +70,7 @@ func hasRules(statement parse.Statement) bool {
 }
 
 func isContained(with parse.Options) bool {
-	name, ok := with["connector"]
+	name, ok := with[connectorOption]
 	return !ok || slices.Contains(containedConnectors, strings.ToLower(name))
 }
 

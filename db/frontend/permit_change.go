@@ -36,7 +36,7 @@ func (d *draft) authorize() error {
 func (d *draft) authorizeKinds() error {
 	rest := d.change
 	rest.Base, rest.Databases, rest.Schemas, rest.Relations, rest.Functions = 0, nil, nil, nil, nil
-	rest.Secrets, rest.Drop, rest.Users, rest.Access = nil, nil, nil, nil
+	rest.Secrets, rest.Drop, rest.Users, rest.Access, rest.Seen = nil, nil, nil, nil, nil
 	if !d.Rights.Super && !reflect.ValueOf(rest).IsZero() {
 		return denied("to make this change").WithDetail("Only a superuser may.")
 	}

@@ -5,6 +5,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 // guardedCatalog is the catalog as the binder sees it: to name a relation is to read it.
@@ -49,6 +50,16 @@ func (sc *scope) guardWrite(st *Statement) (*guardedCatalog, error) {
 		}
 	}
 	return guarded, nil
+}
+
+// withoutRows takes the quoted row out of a constraint's error, unless the user may read the table.
+func (sc *scope) withoutRows(table *catalog.Relation, err error) error {
+	if !sqlerr.Is(err, sqlerr.NotNullViolation) && !sqlerr.Is(err, sqlerr.UniqueViolation) || sc.Rights.Has(table.ID, catalog.Select) {
+		return err
+	}
+	bare := *sqlerr.From(err)
+	bare.Detail = ""
+	return &bare
 }
 
 func writeOf(n *pg.Node) (target *pg.RangeVar, needed []catalog.Privileges) {

@@ -29,8 +29,9 @@ func newProject(s site) (*project, error) {
 func (p *project) push(_ int, c *types.Chunk) error {
 	out := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: make([]*types.Vector, len(p.programs))}
 	var rejected types.Bitmap
+	var allowance expr.Allowance
 	for i, program := range p.programs {
-		column, failed, err := program.Eval(p.host.Eval(), c)
+		column, failed, err := allowance.Eval(program, p.host.Eval(), c)
 		if err != nil {
 			return err
 		}

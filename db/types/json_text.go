@@ -40,6 +40,7 @@ type jsonParser struct {
 	out []byte
 	// unquoted is scratch space for one string.
 	unquoted []byte
+	zeros    zeroCount
 }
 
 func (p *jsonParser) readValue(depth int) error {
@@ -64,6 +65,9 @@ func (p *jsonParser) readValue(depth int) error {
 	case 't':
 		p.out = append(p.out, byte(JSONTrue))
 	default:
+		if err := p.zeros.add(token); err != nil {
+			return err
+		}
 		var d Decimal
 		d, err = ParseDecimal(token)
 		p.out = AppendJSONNumber(p.out, d)
@@ -154,6 +158,9 @@ func (j JSON) appendText(dst []byte, depth int) []byte {
 	}
 	dst = append(dst, brackets[0])
 	for key, value := range j.Items() {
+		if overlong(dst) {
+			return dst
+		}
 		dst = appendIndent(append(dst, separator...), inner)
 		if j.Kind() == JSONObject {
 			dst = append(appendJSONQuoted(dst, key), ": "...)
@@ -177,7 +184,7 @@ func appendIndent(dst []byte, depth int) []byte {
 }
 
 func appendJSONQuoted(dst, text []byte) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // it fails only on invalid UTF-8, which it replaces
+	dst, _ = jsontext.AppendQuote(dst, quotablePrefix(text)) // it fails only on invalid UTF-8, which it replaces
 	return dst
 }
 

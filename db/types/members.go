@@ -6,7 +6,7 @@ import (
 )
 
 // MaxArrayLength is the greatest number of elements that a function may put in one array.
-const MaxArrayLength = 1 << 24
+const MaxArrayLength = 1 << 22
 
 // member returns the type of member i of an array or struct.
 func (t *Type) member(i int) *Type {

@@ -13,6 +13,9 @@ const spaces = " \t\n\r\v\f"
 func appendArrayText(dst []byte, t Type, encoded []byte, zone *time.Location) []byte {
 	dst = append(dst, '{')
 	for i, d := range Members(t, encoded) {
+		if overlong(dst) {
+			break
+		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}
@@ -33,6 +36,9 @@ func appendArrayText(dst []byte, t Type, encoded []byte, zone *time.Location) []
 func appendStructText(dst []byte, t Type, encoded []byte, zone *time.Location) []byte {
 	dst = append(dst, '(')
 	for i, d := range Members(t, encoded) {
+		if overlong(dst) {
+			break
+		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}
@@ -50,10 +56,17 @@ func appendStructText(dst []byte, t Type, encoded []byte, zone *time.Location) [
 
 // quoteTail puts dst[start:] in quotes. A quote or backslash inside is doubled, or else gets a backslash.
 func quoteTail(dst []byte, start int, double bool) []byte {
+	if overlong(dst) {
+		return dst
+	}
 	var buffer [64]byte
 	text := append(buffer[:0], dst[start:]...)
-	dst = append(dst[:start], '"')
+	escapes := bytes.Count(text, []byte(`"`)) + bytes.Count(text, []byte(`\`))
+	dst = append(slices.Grow(dst, min(escapes, MaxValueBytes-len(dst))+4)[:start], '"')
 	for _, c := range text {
+		if overlong(dst) {
+			break
+		}
 		if c == '"' && double {
 			dst = append(dst, c)
 		} else if c == '"' || c == '\\' {
@@ -69,6 +82,7 @@ type literal struct {
 	what       string
 	text, rest []byte
 	zone       *time.Location
+	zeros      zeroCount
 }
 
 func (l *literal) malformed(detail string) error {
@@ -140,7 +154,9 @@ func (l *literal) readArray(t Type) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, value)
+		if values = append(values, value); len(values) > MaxArrayLength {
+			return nil, ErrArrayTooLong
+		}
 	}
 	return AppendMembers(nil, t, values), nil
 }
@@ -160,6 +176,10 @@ func (l *literal) readElement(t Type) (Datum, error) {
 		return Datum{}, l.malformed("An element is missing or wrongly quoted.")
 	case plain && equalFold(text, "null"):
 		return Null, nil
+	case t.Kind == KindNumeric:
+		if err := l.zeros.add(text); err != nil {
+			return Datum{}, err
+		}
 	}
 	return ParseText(t, text, l.zone)
 }

@@ -89,7 +89,7 @@ func newStringAgg(s Spec) Accumulator {
 func newArrayAgg(s Spec) Accumulator {
 	return &collector{name: s.Name, write: writeValues, finish: func(c collection) (types.Datum, error) {
 		if c.rows > types.MaxArrayLength {
-			return types.Null, sqlerr.New(sqlerr.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", types.MaxArrayLength)
+			return types.Null, types.ErrArrayTooLong
 		}
 		return types.Datum{Bytes: append(types.AppendMemberCount(nil, c.rows), c.data...)}, nil
 	}}

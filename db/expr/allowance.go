@@ -1,0 +1,39 @@
+package expr
+
+import (
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// maxHeldBytes bounds the computed values that are kept while others are computed.
+const maxHeldBytes = maxVectorBytes
+
+var errHeldTooMuch = sqlerr.New(sqlerr.ProgramLimitExceeded, "computed values are too large").
+	WithDetail("The arguments of a function, or the columns of a batch of rows, may take %d MiB together.", maxHeldBytes>>20)
+
+// An Allowance bounds the results of several expressions that are kept together. The zero value is whole.
+type Allowance struct{ spentBytes int }
+
+// Spend counts some bytes.
+func (a *Allowance) Spend(bytes int) error {
+	if a.spentBytes += bytes; a.spentBytes > maxHeldBytes {
+		return errHeldTooMuch
+	}
+	return nil
+}
+
+// Eval is Program.Eval within the allowance.
+func (a *Allowance) Eval(p *Program, ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
+	if v, failed, err = p.Eval(ctx, c); err == nil {
+		err = a.hold(p.root, v)
+	}
+	return v, failed, err
+}
+
+// hold counts what a node has yielded, unless it was there already.
+func (a *Allowance) hold(n node, v *types.Vector) error {
+	if _, existing := n.(columnNode); existing {
+		return nil
+	}
+	return a.Spend(len(v.Data))
+}
