@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -100,6 +101,7 @@ func (c *connection) watch() {
 		c.alive.Fire(errLoginTimeout)
 	}
 	env.WaitAny(e, env.Forever, c.alive)
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // frees a session that waits for a request; failing that, Close does
 	env.WaitAny(e, partingGrace, &c.parted)
 	_ = c.socket.Close() // the cause is already recorded
 }

@@ -1,7 +1,7 @@
 // Package pgserver speaks version 3 of PostgreSQL's protocol to clients, on behalf of a frontend.
 //
-// A connection has three tasks. One only reads, so that a client that goes away cancels its
-// statement; one runs the session and writes; one closes the socket when it is overdue.
+// A connection has three tasks. One runs the session; one reads while that is busy, so that a
+// client that goes away cancels its statement; one closes the socket when it is overdue.
 package pgserver
 
 import (

@@ -17,7 +17,8 @@ func (c *connection) start() error {
 	if err != nil {
 		return err
 	}
-	c.server.tasks.Go(c.server.env, "pgserver read", func() { c.in.fill(stream) })
+	c.in.stream = stream
+	c.server.tasks.Go(c.server.env, "pgserver read", c.in.standIn)
 	message, err := c.decoder.ReceiveStartupMessage()
 	if err != nil {
 		return protocolError(err)
