@@ -6,9 +6,13 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/compute"
+	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/sim/world"
 	"github.com/freshet-db/freshet/storage"
@@ -19,6 +23,9 @@ type cluster struct {
 	*world.World
 	machines []*machine
 	stores   []*storage.Store // of every process there has been
+	// outside has the workloads' models of outside systems, and databases those of PostgreSQL by host.
+	outside   registry.Outside
+	databases map[string]postgres.Connect
 }
 
 // A machine runs one process at a time.
@@ -36,7 +43,14 @@ func (m *machine) up() bool           { return m.node != nil && !m.node.Dead() }
 func (m *machine) sqlAddress() string { return m.name + ":4566" }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w}
+	c := &cluster{World: w, databases: map[string]postgres.Connect{}}
+	c.outside.Keys = secret.Fixed(secret.Key{1})
+	c.outside.Postgres = func(e env.Env, cancel *env.Cancel, to postgres.Connection) (postgres.Session, error) {
+		if connect := c.databases[to.Host]; connect != nil {
+			return connect(e, cancel, to)
+		}
+		return nil, sqlerr.Unsupported("reaching the host %q from the simulator", to.Host)
+	}
 	sizes := drawSizes(w)
 	w.Logf("sizes: %d rows a chunk, %+v, %+v, %+v", sizes.ChunkRows, sizes.Store, sizes.Meta, sizes.Compute)
 	if w.Chance(0.2) {
@@ -107,7 +121,7 @@ func (c *cluster) start(m *machine) {
 	n.JumpClock(c.Between(0, 4*time.Second) - 2*time.Second)
 	n.Go("main", func() {
 		config := m.config
-		config.Bucket = n.Bucket()
+		config.Bucket, config.Outside = n.Bucket(), c.outside
 		process, err := pgserver.Start(n, config, m.sqlAddress())
 		if err == nil {
 			c.stores = append(c.stores, process.Store())

@@ -145,6 +145,11 @@ func (b *binder) catalogRelation(s *scope, r *catalog.Relation, location int32) 
 	switch r.Kind {
 	case catalog.Sink:
 		panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from sink %q", r.Name))
+	case catalog.Source:
+		if r.IsCDCSource() {
+			panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from CDC source %q", r.Name).
+				hint("Create a table FROM it for each upstream table, and read those."))
+		}
 	case catalog.Subscription:
 		panic(errorAt(location, sqlerr.WrongObjectType, "cannot read from subscription %q", r.Name).
 			hint("DECLARE a SUBSCRIPTION CURSOR for it, and FETCH from that."))

@@ -28,6 +28,7 @@ func (p *parser) createTable(source bool) Statement {
 	if !source {
 		p.writeClauses(s)
 	}
+	s.Includes = p.includes()
 	p.refuseAny(unsupportedTableClauses)
 	s.With = p.withOptions()
 	s.Format = p.format()
@@ -36,6 +37,10 @@ func (p *parser) createTable(source bool) Statement {
 	}
 	p.refuseAny(unsupportedTableClauses)
 	switch {
+	case s.Star != nil && (source || !p.sees("from")):
+		p.unsupported("taking columns from an external schema")
+	case s.Includes != nil && (source || !p.sees("from")):
+		p.unsupported("INCLUDE")
 	case p.sees("key", "encode"):
 		p.unsupported("KEY ENCODE")
 	case source:
@@ -78,8 +83,8 @@ func (p *parser) tableElement(s *CreateTable) {
 	}
 	p.refuseAny(unsupportedConstraints)
 	switch {
-	case p.accept("*"):
-		p.unsupported("taking columns from an external schema")
+	case s.Star == nil && p.accept("*"):
+		s.Star = new(len(s.Columns))
 	case p.accept("primary", "key"):
 		p.setPrimaryKey(s, list(p, p.simpleName))
 	case p.accept("watermark", "for"):
