@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
@@ -17,7 +16,7 @@ import (
 type actor struct {
 	*run
 	steps    env.Mailbox[*protocol.Step]
-	splits   env.Mailbox[[]connector.Split]
+	splits   env.Mailbox[*protocol.Splits] // nil only wakes the actor
 	arrivals env.Mailbox[*input]
 	meter    meter
 

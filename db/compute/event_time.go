@@ -100,6 +100,7 @@ func without(c *types.Chunk, dropped types.Bitmap) *types.Chunk {
 
 // A tableTime keeps a table's watermark. Each actor sees all writes in one order, so all agree on
 // it. It moves between transactions, and so no row is late for another of the same one.
+// That of a table with a connector follows the connector's splits alone, and comes with a step.
 type tableTime struct {
 	*timeGate
 	actor *actor
@@ -134,7 +135,9 @@ func (t *tableTime) admit(c *types.Chunk, vnodesOf func(*types.Chunk) []types.VN
 	}
 	c = without(c, late)
 	highest, err := t.highest(c)
-	t.reached = max(t.reached, highest)
+	if t.actor.relation.Connector == nil {
+		t.reached = max(t.reached, highest)
+	}
 	return c, err
 }
 
@@ -171,6 +174,10 @@ func (a *actor) advance() error {
 	}
 	for _, told := range a.step.Watermarks {
 		a.pipeline.Advance(told.Node, told.Watermarks)
+		if t := a.tableTime; t != nil {
+			t.reached = max(t.reached, told.Watermarks.Of(t.time))
+			t.endTransaction()
+		}
 	}
 	for _, f := range a.intake.feeds {
 		if source, ok := f.(*sourceFeed); ok {

@@ -40,7 +40,7 @@ type intake struct {
 }
 
 func (in *intake) open(a *actor) error {
-	in.actor, in.metaWaits, in.roomBytes = a, a.backfill != nil, a.options.CheckpointBytes
+	in.actor, in.metaWaits, in.roomBytes = a, a.backfill != nil || a.host.job.Loading, a.options.CheckpointBytes
 	for _, leaf := range a.leaves {
 		switch {
 		case leaf.Source != nil:

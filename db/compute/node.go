@@ -93,7 +93,7 @@ func (d *directions) Handle(message protocol.FromMeta) {
 	case message.Splits != nil:
 		// Splits come from a task of their own, so they may trail a Stop.
 		if r, _ := d.find(message.Splits.Run); r != nil {
-			r.actorOf(message.Splits.Node, message.Splits.Actor).splits.Put(message.Splits.Splits)
+			r.actorOf(message.Splits.Node, message.Splits.Actor).splits.Put(message.Splits)
 		}
 	case message.Stop != nil:
 		d.mu.Lock()

@@ -8,7 +8,6 @@ import (
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -96,7 +95,7 @@ func (f *sourceFeed) chooseColumns(relation *catalog.Relation) (stamped []int) {
 
 // admit returns the leaf's columns of a batch. It rejects the rows that are late or fail a stamp.
 func (f *sourceFeed) admit(s *split, batch *connector.Batch) (*types.Chunk, error) {
-	if f.gate == nil && len(f.stamps) == 0 {
+	if f.gate == nil && len(f.stamps) == 0 && f.loader == nil {
 		return batch.Chunk, nil
 	}
 	var rejected types.Bitmap
@@ -105,11 +104,14 @@ func (f *sourceFeed) admit(s *split, batch *connector.Batch) (*types.Chunk, erro
 			return nil
 		}
 		rejected.Add(row)
-		offset, payload, err := s.reader.Message(row)
-		f.actor.host.reject(state.RejectedRow{Source: f.name, Split: s.ID, Offset: offset, Payload: payload, Reason: reason})
+		message, err := s.reader.Message(row)
+		f.reject(s, connector.Rejected{Message: message, Reason: reason})
 		return err
 	}
 	c, err := f.stamp(batch.Chunk, reject)
+	if err == nil && f.loader != nil {
+		err = f.loader.checkNotNull(c.Project(f.output), reject)
+	}
 	if err == nil && f.gate != nil {
 		c, err = f.pass(s, c, reject)
 	}
@@ -120,7 +122,7 @@ func (f *sourceFeed) admit(s *split, batch *connector.Batch) (*types.Chunk, erro
 }
 
 func (f *sourceFeed) stamp(c *types.Chunk, reject func(row int, reason string) error) (*types.Chunk, error) {
-	stamped := &types.Chunk{Rows: c.Rows, Columns: slices.Clip(c.Columns)}
+	stamped := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: slices.Clip(c.Columns)}
 	eval := *f.actor.host.Eval()
 	eval.NowMicros = f.actor.env.Now().UnixMicro()
 	for _, stamp := range f.stamps {
@@ -163,14 +165,14 @@ func (f *sourceFeed) earliest() (least int) {
 		if s.watermark < f.readable[least].watermark {
 			least = i
 		}
-		if s.reader == nil {
+		if s.reader == nil || s.Live {
 			continue
 		}
 		if open++; latestOpen == nil || s.watermark > latestOpen.watermark {
 			latestOpen = s
 		}
 	}
-	if open >= maxOpenSplits && f.readable[least].reader == nil {
+	if open >= maxOpenSplits && f.readable[least].reader == nil && !f.readable[least].Live {
 		latestOpen.reader.Close()
 		latestOpen.reader = nil
 	}
@@ -205,15 +207,14 @@ func (f *sourceFeed) report() protocol.SourceReport {
 	if !f.dealt {
 		r.Held = types.NoWatermark
 	}
-	_, limit := f.limit()
-	paused := limit != nil && *limit == 0
+	paused := f.paused()
 	for _, s := range f.all {
 		r.Highest = max(r.Highest, s.watermark)
-		lags := s.readable && s.offset < s.End
+		lags := (s.readable || s.Live || s.resting) && s.offset < s.End
 		if (lags || s.Growing) && s.watermark < r.Held {
 			r.Held, r.HeldBy = s.watermark, s.ID
 		}
-		if lags && !paused {
+		if lags && !paused && s.readable {
 			r.Position = min(r.Position, s.watermark)
 		}
 	}

@@ -20,6 +20,7 @@ type share struct {
 	batches    []tableBatch
 	// changes is the relation's net change, from an actor of the last fragment.
 	changes    []*types.Chunk
+	writes     []tableWrite
 	rejections uint64
 	errors     int64
 	wakeAt     state.Epoch
@@ -110,6 +111,9 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 	}
 	if s.step.Log && len(s.changes) > 0 {
 		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddAppended(types.ChunksEncoder(s.changes))})
+	}
+	for _, write := range s.writes {
+		done.Written.Add(upload, write.table, write.chunks, false)
 	}
 	s.noteTimes(done)
 	done.Errors, done.WakeAt = done.Errors+s.errors, state.Sooner(done.WakeAt, s.wakeAt)

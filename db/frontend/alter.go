@@ -62,7 +62,12 @@ func (d *draft) alterObject(n *parse.Alter) error {
 		if r.Kind != catalog.Index {
 			return d.setSchema(r, action.Schema)
 		}
+	case parse.SetConnector, parse.ResetOffsets, parse.DropConnector:
+		return d.alterConnector(r, action)
 	case parse.SetOptions:
+		if r.Connector != nil && r.Kind != catalog.Sink {
+			return d.alterConnector(r, action)
+		}
 		if r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink {
 			return setOptions(r, action.Options)
 		}

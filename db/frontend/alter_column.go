@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/logical"
@@ -30,7 +29,7 @@ func checkColumnFree(r *catalog.Relation, name string) error {
 }
 
 func (d *draft) renameColumn(r *catalog.Relation, action parse.RenameColumn) error {
-	if r.Kind != catalog.Table && r.Kind != catalog.View && r.Kind != catalog.MaterializedView {
+	if r.Connector != nil || r.Kind != catalog.Table && r.Kind != catalog.View && r.Kind != catalog.MaterializedView {
 		return sqlerr.Unsupported("renaming a column of %s %q", kindName(r), r.Name)
 	}
 	i, err := findColumn(r, action.From)
@@ -61,10 +60,13 @@ func (d *draft) addColumn(r *catalog.Relation, action parse.AddColumn) error {
 	if err := checkWebhookColumns(wider); err != nil {
 		return err
 	}
-	if r.Kind == catalog.Source {
-		err = registry.ValidateSource(d.session.env, wider)
-	} else if err = d.fillOldRows(r, &wider.Columns[len(wider.Columns)-1]); err == nil {
-		d.startJob(wider, optimize.Table(wider))
+	if r.Connector != nil {
+		_, err = d.validateSource(wider)
+	}
+	if err == nil && r.Kind == catalog.Table {
+		if err = d.fillOldRows(r, &wider.Columns[len(wider.Columns)-1]); err == nil {
+			d.startJob(wider, optimize.Table(wider))
+		}
 	}
 	*r = *wider
 	r.Definition = tableDefinition(r)

@@ -43,5 +43,8 @@ func (d *draft) createIndex(n *parse.CreateIndex) error {
 	if err := d.createWithJob(index, d.Catalog.Schema(on.Schema), job); err != nil || !n.Unique {
 		return err
 	}
+	if on.Connector != nil {
+		return sqlerr.Unsupported("a unique index on a table with a connector")
+	}
 	return d.makeUnique(index, on)
 }

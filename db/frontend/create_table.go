@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/optimize"
@@ -54,9 +53,8 @@ func (d *draft) create(r *catalog.Relation, schema catalog.ID) error {
 }
 
 func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Query, error) {
-	if _, ok := n.With["connector"]; ok || n.Format.Format != "" {
-		return nil, nil, sqlerr.Unsupported("a table with a connector").
-			WithHint("Use CREATE SOURCE, and a materialized view on it to store the rows.")
+	if readsConnector(n) {
+		return nil, nil, sqlerr.Unsupported("CREATE TABLE AS with a connector")
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.With)) {
 		if name != retentionOption {
@@ -71,6 +69,9 @@ func (sc *scope) bindTable(n *parse.CreateTable) (*catalog.Relation, *logical.Qu
 }
 
 func (d *draft) createTable(n *parse.CreateTable) error {
+	if readsConnector(n) && n.Query == nil {
+		return d.createSource(n)
+	}
 	schema, err := d.home(n.Name, n.IfNotExists)
 	if schema == nil {
 		return err
@@ -143,22 +144,4 @@ func (sc *scope) initialRows(n *parse.CreateTable) (*mutation, error) {
 		return nil, err
 	}
 	return sc.mutateBy(p, nil, !sc.session.txn.explicit)
-}
-
-func (d *draft) createSource(n *parse.CreateTable) error {
-	schema, err := d.home(n.Name, n.IfNotExists)
-	if schema == nil {
-		return err
-	}
-	source, _, err := bind.Table(d.binding(), n)
-	if err != nil {
-		return err
-	}
-	if err := d.declareConnector(source, n.With, n.Format); err != nil {
-		return err
-	}
-	if err := registry.ValidateSource(d.session.env, source); err != nil {
-		return err
-	}
-	return d.create(source, schema.ID)
 }

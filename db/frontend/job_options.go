@@ -29,6 +29,8 @@ func (v *settings) jobOptions(r *catalog.Relation) (o catalog.JobOptions) {
 		o.Parallelism, o.SourceRate = defaultIngestPolicy, v.limit(catalog.SourceRateLimit)
 		if r.Connector == nil {
 			o.SourceRate = nil
+		} else {
+			o.Background = r.Kind == catalog.Table && v.is(catalog.BackgroundDDL)
 		}
 	} else {
 		o.BackfillParallelism = v.policy(catalog.StreamingParallelism + "_for_backfill")

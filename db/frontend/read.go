@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -127,7 +128,11 @@ func (h *holding) Close() {
 // Scan implements batch.Inputs.
 func (r *reading) Scan(n *plan.Node) (types.Reader, error) {
 	if source := n.Source; source != nil {
-		return registry.ScanSource(r.session.env, r.session.cancel, r.RelationByID(source.Relation), source.Columns)
+		s := r.session
+		return s.options.Outside.ScanSource(s.env, s.cancel, r.Catalog, registry.Scan{
+			Relation: r.RelationByID(source.Relation), Columns: source.Columns,
+			Warn: func(warning *sqlerr.Error) { s.notify("WARNING", "warning", warning) },
+		})
 	}
 	relation := r.RelationByID(n.Scan.Relation)
 	if relation.Kind == catalog.System {

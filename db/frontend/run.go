@@ -44,6 +44,10 @@ func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, 
 		return done("FLUSH", s.flush())
 	case *parse.ShowObjects, *parse.ShowCreate, *parse.Describe:
 		return s.show(n)
+	case *parse.Alter:
+		if replay, ok := n.Action.(parse.ReplayRejected); ok {
+			return s.replayRejected(n, replay)
+		}
 	case *parse.CreateTable:
 		if n.Query != nil {
 			return s.createTableAs(n)

@@ -107,6 +107,11 @@ func (sc *scope) showMembers(n *parse.ShowObjects) (rows [][]string, err error) 
 	listed := func(id catalog.ID) bool {
 		return slices.ContainsFunc(schemas, func(s *catalog.Schema) bool { return s.ID == id })
 	}
+	for _, secret := range sc.Catalog.Secrets {
+		if n.Object == parse.Secret && listed(secret.Schema) {
+			rows = append(rows, []string{secret.Name})
+		}
+	}
 	for _, f := range sc.Catalog.Functions {
 		if n.Object == parse.Function && listed(f.Schema) {
 			rows = append(rows, []string{signature(f.Name, f.ArgTypes)})

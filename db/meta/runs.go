@@ -39,6 +39,7 @@ type run struct {
 	placement placement
 	workers   []*session
 	stopped   *env.Cancel
+	readings  []protocol.SourceStatus
 	stepper
 	eventTime
 }

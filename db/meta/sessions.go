@@ -123,6 +123,8 @@ func (l *leader) handle(s *session, message protocol.ToMeta) {
 		}
 	case message.Progress != nil:
 		l.handleProgress(message.Progress)
+	case message.Source != nil:
+		l.noteSource(*message.Source)
 	case message.StepDone != nil:
 		l.handleStepDone(s, message.StepDone)
 	case message.Failed != nil:

@@ -1,9 +1,10 @@
 package meta
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -30,35 +31,62 @@ func (l *leader) discoverSplits(r *run) {
 				return
 			}
 			d := &discovery{run: r.id, node: node.ID, actors: r.placement[number]}
-			source := l.head.Catalog.Relation(node.Source.Relation)
-			l.tasks.Go(l.env, "meta discover splits", func() { l.discover(d, source, r.stopped) })
+			in, source := l.head.Catalog, node.Source.Relation
+			l.tasks.Go(l.env, "meta discover splits", func() { l.discover(d, in, in.Relation(source), r.stopped) })
 		})
 	}
 }
 
-func (l *leader) discover(d *discovery, relation *catalog.Relation, stopped *env.Cancel) {
-	source, err := registry.OpenSource(l.env, relation)
+func (l *leader) discover(d *discovery, in *catalog.Catalog, relation *catalog.Relation, stopped *env.Cancel) {
+	source, err := l.options.Outside.OpenSource(l.env, stopped, in, relation)
 	if err != nil {
 		l.events.Put(func() { l.handleFailed(protocol.Failure(d.run, err)) })
 		return
 	}
-	for failing := false; stopped.Err() == nil; {
+	defer source.Close()
+	for failures := 0; stopped.Err() == nil; {
 		splits, err := source.Splits()
+		if err != nil || failures > 0 {
+			first := failures == 0
+			l.events.Put(func() { l.noteListing(d, relation.Name, err, first) })
+		}
+		rest := source.PollInterval
 		if err == nil {
 			d.deal(splits)
+			failures = 0
 		} else {
-			// A job that is past its backfill keeps running for its other inputs.
-			l.events.Put(func() {
-				if job := l.head.Job(d.run.Job); job != nil && job.Backfill != nil {
-					l.handleFailed(protocol.Failure(d.run, err))
-				}
-			})
-			if !failing {
-				l.events.Put(func() { l.record(protocol.JobFailed, d.run.Job, "cannot list source %q: %v", relation.Name, err) })
-			}
+			failures++
+			rest = env.Backoff(l.env, failures+4)
 		}
-		failing = err != nil
-		_ = env.Pause(l.env, stopped, registry.PollInterval(relation)) // the loop checks for a stop
+		_ = env.Pause(l.env, stopped, rest) // the loop checks for a stop
+	}
+}
+
+// noteListing takes the error of a listing, or nil for one that ends an outage. A job that is past
+// its backfill keeps running for its other inputs.
+func (l *leader) noteListing(d *discovery, source string, err error, first bool) {
+	if l.running(d.run) == nil {
+		return
+	}
+	status := protocol.SplitStatus{}
+	switch job := l.head.Job(d.run.Job); {
+	case err == nil:
+	case job.Backfill != nil || job.Loading:
+		l.handleFailed(protocol.Failure(d.run, err))
+	default:
+		if status.Error = err.Error(); first {
+			l.env.Probe("meta.listing_failed")
+			l.record(protocol.JobFailed, job.ID, "cannot list source %q: %v", source, err)
+		}
+	}
+	l.noteSource(protocol.SourceStatus{Run: d.run, Node: d.node, Actor: protocol.Listing, Splits: []protocol.SplitStatus{status}})
+}
+
+func (l *leader) noteSource(status protocol.SourceStatus) {
+	if r := l.running(status.Run); r != nil {
+		r.readings = append(slices.DeleteFunc(r.readings, func(old protocol.SourceStatus) bool {
+			return old.Node == status.Node && old.Actor == status.Actor
+		}), status)
 	}
 }
 

@@ -57,6 +57,7 @@ func (l *leader) status(asker *session) *protocol.Status {
 		if r := l.runs.byJob[job.ID]; r == nil {
 			js.Waiting = l.whyNotRunning(job)
 		} else {
+			js.Sources = slices.Clone(r.readings)
 			js.CheckpointTook, js.CheckpointMicros = r.lastTook, r.lastDoneMicros
 			js.Actors = make([][]protocol.ActorStatus, len(r.placement))
 			for fragment, workers := range r.placement {

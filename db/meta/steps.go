@@ -121,6 +121,9 @@ func (l *leader) commit(r *run, s *step) {
 	job, commit := l.head.Job(r.id.Job), r.commitOf(s)
 	delete(l.runs.retries, job.ID)
 	r.lastTook, r.lastDoneMicros = l.now-s.issuedAt, l.env.Now().UnixMicro()
+	if job.Backfill == nil {
+		commit.Loading, commit.Backfill = commit.Backfill != nil, nil
+	}
 	l.commitEventTime(r, job, s, commit)
 	if commit.Backfill != nil {
 		commit.Backfill.Progress = slices.Clone(l.head.BackfillProgress(job))
@@ -132,6 +135,7 @@ func (l *leader) commit(r *run, s *step) {
 		}
 	}
 	l.propose(state.Op{Commit: commit})
+	l.proposeWrites(s)
 	if job.Backfill != nil && commit.Backfill == nil {
 		l.record(protocol.JobCreated, job.ID, "%q has finished its backfill", l.nameOf(job.ID))
 		l.stopRuns(func(other *run) bool { return other == r && l.outdated(r) })
@@ -178,6 +182,9 @@ func (r *run) reportedBlobs(visit func(storage.Blob)) {
 				for _, sst := range flush.SSTs {
 					visit(sst.Blob)
 				}
+			}
+			for _, write := range report.Written.Writes {
+				visit(write.Rows)
 			}
 			for _, part := range report.Log {
 				visit(part.Rows)

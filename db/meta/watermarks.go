@@ -52,6 +52,12 @@ func (l *leader) startEventTime(r *run, job *state.Job) {
 // withWatermarks completes a step. A snapshot comes in key order, so none passes until it has ended.
 func (l *leader) withWatermarks(r *run, job *state.Job, step *protocol.Step) *protocol.Step {
 	step.Sources = r.toSend
+	// A table takes on its connector's watermark once it has applied all that was read before it.
+	if len(r.sources) > 0 && r.sources[0].Source.Relation == job.ID && step.Epoch >= job.LastWrite {
+		writes := r.plan.Fragments[len(r.plan.Fragments)-1].Root.Inputs[0]
+		reached := types.Watermarks{}.Raised(writes.Writes.Watermark.Column, r.toSend[0].Watermark)
+		step.Watermarks = append(step.Watermarks, protocol.LeafWatermarks{Node: writes.ID, Watermarks: reached})
+	}
 	for _, node := range r.scans {
 		if job.Backfill.Reads(node.ID) {
 			continue

@@ -19,7 +19,9 @@ var (
 
 // converter turns JSON values into SQL ones.
 type converter struct {
-	mode      TimeMode
+	mode TimeMode
+	// Debezium reads bytea as base64, jsonb from a string, and 0 and 1 as booleans.
+	Debezium  bool
 	unescaped []byte
 }
 
@@ -35,8 +37,8 @@ func (c *converter) append(v *types.Vector, value token) error {
 				v.Ints = append(v.Ints, n)
 				return nil
 			}
-		case t.Kind == types.KindTimestamp && value.plain:
-			micros, err := types.ParseDatetime(t.Kind, value.text[1:len(value.text)-1], time.UTC)
+		case t.Kind == types.KindTimestamp && value.plain && at(value.text, 5) == '-' && isDigit(value.text[3]) && isDigit(value.text[2]):
+			micros, err := types.ParseDatetime(types.KindTimestamptz, value.text[1:len(value.text)-1], time.UTC)
 			if err == nil {
 				v.Ints = append(v.Ints, micros)
 			}
@@ -96,6 +98,11 @@ func (c *converter) convert(t types.Type, value token) (types.Datum, error) {
 	if value.null() {
 		return types.Null, nil
 	}
+	if c.Debezium {
+		if d, special, err := c.fromDebezium(t, value); special {
+			return d, err
+		}
+	}
 	switch first := value.text[0]; {
 	case t.Kind == types.KindJsonb:
 		return types.ParseText(t, value.text, time.UTC)
@@ -127,10 +134,8 @@ func (c *converter) fromString(t types.Type, text []byte) (types.Datum, error) {
 			return types.Null, errWrongKind
 		}
 		return c.structure(t, text)
-	case types.KindTimestamptz:
-		return c.mode.fromText(t, text)
 	}
-	return types.ParseText(t, text, time.UTC)
+	return c.mode.FromText(t, text)
 }
 
 func (c *converter) fromNumber(t types.Type, text []byte) (d types.Datum, err error) {

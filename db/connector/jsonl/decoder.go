@@ -26,6 +26,8 @@ var errNotObject = errors.New("the message is not a JSON object")
 // Decoder gathers rows into chunks. It is not safe for concurrent use.
 type Decoder struct {
 	converter
+	// Default, unless nil, gives the value of a field whose key is missing.
+	Default func(field int) (types.Datum, error)
 	// fields are all the columns, so that a key means the same one whichever are chosen.
 	fields []types.Field
 	chosen []int
@@ -70,15 +72,29 @@ func (d *Decoder) Add(message []byte) error {
 		d.makeRoom()
 	}
 	for i, field := range d.chosen {
-		if err := d.append(d.chunk.Columns[i], d.found[field]); err != nil {
+		var err error
+		if d.Default == nil || d.found[field].text != nil {
+			err = d.append(d.chunk.Columns[i], d.found[field])
+		} else {
+			err = d.appendDefault(d.chunk.Columns[i], field)
+		}
+		if err != nil {
 			for _, v := range d.chunk.Columns[:i] {
 				dropLast(v)
 			}
-			return refusal(d.fields[field], d.found[field], err)
+			return Refusal(d.fields[field], d.found[field].text, err)
 		}
 	}
 	d.chunk.Rows++
 	return nil
+}
+
+func (d *Decoder) appendDefault(v *types.Vector, field int) error {
+	value, err := d.Default(field)
+	if err == nil {
+		v.Append(value)
+	}
+	return err
 }
 
 // makeRoom sizes the new chunk after the last one, so that it seldom has to grow.
@@ -110,8 +126,9 @@ func dropLast(v *types.Vector) {
 	}
 }
 
-func refusal(field types.Field, value token, cause error) error {
-	return fmt.Errorf("column %q (%s) cannot take %s: %s", field.Name, field.Type, excerpt(string(value.text), 80), excerpt(cause.Error(), 200))
+// Refusal is the reason to reject a message whose value a column cannot take.
+func Refusal(field types.Field, value []byte, cause error) error {
+	return fmt.Errorf("column %q (%s) cannot take %s: %s", field.Name, field.Type, excerpt(string(value), 80), excerpt(cause.Error(), 200))
 }
 
 func excerpt(text string, most int) string {

@@ -4,6 +4,7 @@ package live
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/freshet-db/freshet/db/connector/registry"
@@ -14,10 +15,13 @@ import (
 // Outside returns the real outside world.
 func Outside(keys secret.Keys) registry.Outside {
 	return registry.Outside{
-		Keys:     keys,
-		Kafka:    dialKafka,
-		Producer: dialProducer,
-		Postgres: connectPostgres,
+		Keys:         keys,
+		Kafka:        dialKafka,
+		Get:          get,
+		S3:           openBucket,
+		PubNubOrigin: os.Getenv("FRESHET_PUBNUB_ORIGIN"),
+		Producer:     dialProducer,
+		Postgres:     connectPostgres,
 	}
 }
 

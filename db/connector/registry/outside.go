@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/files"
 	"github.com/freshet-db/freshet/db/connector/kafka"
 	"github.com/freshet-db/freshet/db/connector/option"
 	"github.com/freshet-db/freshet/db/connector/postgres"
@@ -18,10 +20,14 @@ import (
 
 // Outside is a process's way to outside systems: the adapters of package live, or the simulator's models.
 type Outside struct {
-	Keys     secret.Keys
-	Kafka    kafka.Dial
-	Producer sink.DialProducer
-	Postgres postgres.Connect
+	Keys  secret.Keys
+	Kafka kafka.Dial
+	Get   connector.Get
+	S3    files.OpenBucket
+	// PubNubOrigin, if set, is the origin of the PubNub sources that name none.
+	PubNubOrigin string
+	Producer     sink.DialProducer
+	Postgres     postgres.Connect
 }
 
 // Reveal returns a copy of a connector whose options have the values of its secrets.
@@ -75,6 +81,9 @@ func Conceal(revealed *catalog.Connector, err error) error {
 	hide(revealed.EncodeOptions, revealed.EncodeSecrets)
 	concealed, replacer := *known, strings.NewReplacer(pairs...)
 	concealed.Message, concealed.Detail = replacer.Replace(known.Message), replacer.Replace(known.Detail)
+	if connector.IsOutage(err) {
+		return connector.Outage{Cause: &concealed}
+	}
 	return &concealed
 }
 

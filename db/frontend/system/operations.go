@@ -12,7 +12,7 @@ import (
 
 // operationsRelations are the relations about jobs, nodes and sessions.
 var operationsRelations = []*relation{
-	nodes, jobs, fragments, actors, jobInputs, backfills, events, sessions, stateTables,
+	nodes, jobs, fragments, actors, jobInputs, backfills, events, sessions, stateTables, sourceProgress, rwKafkaJobLag,
 	rwDDLProgress, rwBackfillProgress, rwFragmentParallelism, rwStreamingParallelism, rwStreamingJobs, rwTableFragments,
 	rwFragments, rwActors, rwWorkerNodes, rwRateLimit, rwEventLogs,
 }

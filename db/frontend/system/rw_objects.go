@@ -12,7 +12,7 @@ import (
 
 // objectRelations are the relations of rw_catalog that describe what users have declared.
 var objectRelations = []*relation{
-	rwDatabases, rwSchemas, rwRelations, rwSystemTables, rwTables, rwMaterializedViews, rwViews, rwIndexes, rwSources, rwSinks,
+	rwDatabases, rwSchemas, rwRelations, rwSystemTables, rwTables, rwMaterializedViews, rwViews, rwIndexes, rwSources, rwSinks, rwSecrets,
 	rwFunctions, rwColumns, rwDepend, rwTableStats, rwSubscriptions,
 }
 

@@ -63,7 +63,7 @@ func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 		case job == nil:
 			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and %q is gone", r.Name).
 				WithDetail("It was cancelled or dropped, or the cluster changed its meta leader, before the backfill ended.")
-		case !s.Unfinished(job):
+		case !s.Unfinished(job) && !job.Loading:
 			return 0, nil
 		case job.Failure != nil:
 			return 0, job.Failure

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"bytes"
+
 	"encoding/binary"
 	"slices"
 
@@ -55,9 +57,9 @@ func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.Error
 func (s *Snapshot) RejectedRows() ([]RejectedRow, error) {
 	var rows []RejectedRow
 	since := int64(state.RejectedSince(state.Epoch(s.cluster.env.Now().UnixMicro())))
-	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(_, value []byte) error {
+	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(key, value []byte) error {
 		row, err := rpc.Unmarshal[RejectedRow](value)
-		if row.AtMicros >= since {
+		if row.Key = bytes.Clone(key); row.AtMicros >= since {
 			rows = append(rows, row)
 		}
 		return err

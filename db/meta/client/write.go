@@ -1,13 +1,11 @@
 package client
 
 import (
-	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -66,36 +64,10 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, carried Carried) (*p
 	}
 	request := &protocol.Write{Advance: advance}
 	for _, write := range carried.Writes {
-		chunks := slices.DeleteFunc(slices.Clone(write.Chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
-		if len(chunks) == 0 {
-			continue
-		}
-		rows := upload.AddAppended(types.ChunksEncoder(chunks))
-		table := write.Table
-		request.Writes = append(request.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
+		request.Add(upload, write.Table, write.Chunks, write.Guarded)
 		request.Keys = append(request.Keys, write.Claims...)
-		if hashes := write.keyHashes(); len(hashes) > 0 {
-			request.Keys = append(request.Keys, protocol.Keys{Table: table.ID, Hashes: hashes, Guarded: write.Guarded})
-		}
 	}
 	return request, env.Retry(c.env, cancel, "upload a write", upload.Finish)
-}
-
-// keyHashes returns the sorted hashes of the keys that another writer could also write.
-func (w Write) keyHashes() []uint64 {
-	key := make([]int, len(w.Table.Layout.Key))
-	for i, column := range w.Table.Layout.Key {
-		key[i] = column.Column
-	}
-	var all, hashes []uint64
-	for _, chunk := range w.Chunks {
-		if freshRowIDs := chunk.Ops == nil && w.Table.Conflict.Action == catalog.NoConflict; !freshRowIDs {
-			hashes = types.Hash(hashes[:0], chunk.Select(key), chunk.Rows)
-			all = append(all, hashes...)
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // RowIDs returns the first of n consecutive row ids that nobody else will get.

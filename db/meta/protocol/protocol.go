@@ -37,14 +37,15 @@ func (r Role) ReadsState() bool { return r == Frontend || r == Compute }
 
 // ToMeta is a message to the leader. Exactly one field is set, and the first is a Hello.
 type ToMeta struct {
-	Hello     *Hello     `cbor:",omitempty"`
-	Heartbeat *Heartbeat `cbor:",omitempty"`
-	Request   *Request   `cbor:",omitempty"`
-	Progress  *Progress  `cbor:",omitempty"`
-	StepDone  *StepDone  `cbor:",omitempty"`
-	Failed    *Failed    `cbor:",omitempty"`
-	TaskDone  *TaskDone  `cbor:",omitempty"`
-	Interrupt *Interrupt `cbor:",omitempty"`
+	Hello     *Hello        `cbor:",omitempty"`
+	Heartbeat *Heartbeat    `cbor:",omitempty"`
+	Request   *Request      `cbor:",omitempty"`
+	Progress  *Progress     `cbor:",omitempty"`
+	Source    *SourceStatus `cbor:",omitempty"`
+	StepDone  *StepDone     `cbor:",omitempty"`
+	Failed    *Failed       `cbor:",omitempty"`
+	TaskDone  *TaskDone     `cbor:",omitempty"`
+	Interrupt *Interrupt    `cbor:",omitempty"`
 	// Hurry says that a reader waits for this epoch to be cut and committed.
 	Hurry state.Epoch `cbor:",omitempty"`
 	// Pulse asks for an epoch to be cut, even an empty one.
@@ -219,6 +220,8 @@ type StepDone struct {
 	Run    Run
 	Tables []state.TableFlush
 	Log    []LogPart
+	// Written is what a table's connector has read, which is logged with the commit.
+	Written Write `cbor:",omitzero"`
 	// Behind says that the backfill is unfinished, and Remaining lists the snapshot's unread part.
 	Behind    bool
 	Remaining []state.ScanSpan

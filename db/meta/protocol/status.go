@@ -69,7 +69,8 @@ type NodeStatus struct {
 
 // JobStatus is how a job is doing.
 type JobStatus struct {
-	ID catalog.ID
+	Sources []SourceStatus `cbor:",omitempty"`
+	ID      catalog.ID
 	// FirstFragment tells which plan of the job is meant.
 	FirstFragment int
 	// Actors has each actor of each fragment, while the job runs.

@@ -92,7 +92,8 @@ func (s *State) alter(alter *Alter) {
 func (s *State) newJob(spec JobSpec) *Job {
 	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch, Clock: s.Epoch}
 	s.NextFragment += len(spec.Plan.Fragments)
-	if s.Catalog.Relation(spec.ID).Kind == catalog.Table {
+	if r := s.Catalog.Relation(spec.ID); r.Kind == catalog.Table {
+		job.Loading = r.Connector != nil
 		return job
 	}
 	job.Backfill = &Backfill{}
@@ -134,6 +135,7 @@ func (s *State) commit(commit *Commit) {
 	job := s.edit(commit.Job)
 	logKey := job.logKey(commit)
 	job.Checkpoint++
+	job.Loading = commit.Loading
 	job.Epoch, job.Backfill, job.Failure = commit.Epoch, commit.Backfill, nil
 	job.Clock, job.WakeAt = commit.Epoch, commit.WakeAt
 	job.countErrors(commit)

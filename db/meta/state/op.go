@@ -67,8 +67,9 @@ type Commit struct {
 	// Backfill is what is left of the backfill, or nil once there is none.
 	Backfill *Backfill `cbor:",omitempty"`
 	// Errors is the change in the job's, and WakeAt its new value.
-	Errors int64 `cbor:",omitempty"`
-	WakeAt Epoch `cbor:",omitempty"`
+	Errors  int64 `cbor:",omitempty"`
+	WakeAt  Epoch `cbor:",omitempty"`
+	Loading bool  `cbor:",omitempty"`
 	// Watermarks are those of the job's relation.
 	Watermarks types.Watermarks  `cbor:",omitempty"`
 	Sources    []SourceWatermark `cbor:",omitempty"`

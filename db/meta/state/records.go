@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
 )
 
 const rejectedRetention = Epoch(7 * 24 * time.Hour / time.Microsecond)
@@ -21,6 +22,11 @@ type RejectedRow struct {
 	Payload  []byte
 	Reason   string
 	AtMicros int64
+	// SourceID is set where Split is, and Envelope then has the rest of the message.
+	SourceID catalog.ID        `cbor:",omitempty"`
+	Envelope connector.Message `cbor:",omitzero"`
+	// Key is the row's own in the table.
+	Key []byte `cbor:"-"`
 }
 
 // ErrorKeyPrefixBytes is the length of the vnode and the fragment number that start a key of

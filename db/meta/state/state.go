@@ -62,6 +62,8 @@ type Job struct {
 	Checkpoint uint64
 	// Backfill is set until the job has taken in what its inputs held at Start.
 	Backfill *Backfill
+	// Loading is set until a table has logged what its connector held when it was made.
+	Loading bool `cbor:",omitempty"`
 	// Tables is sorted by id.
 	Tables []Table
 	// Log holds the relation's changes that some dependant has yet to commit, or a sink to deliver.

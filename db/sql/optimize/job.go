@@ -69,6 +69,9 @@ func Table(table *catalog.Relation) *plan.Job {
 	writes.Writes = &plan.Writes{Watermark: table.Watermark}
 	root.Inputs, root.Materialize = []*plan.Node{&writes}, &plan.Materialize{Layout: table.Layout, Conflict: new(table.Conflict)}
 	job := &plan.Job{Fragments: []*plan.Fragment{{Root: &root, Single: table.Layout.Distribution == 0}}}
+	if table.Connector != nil {
+		job.Fragments = slices.Insert(job.Fragments, 0, connectorFragment(table))
+	}
 	numberNodes(job.Walk)
 	(&planner{job: job}).deriveWatermarks(&root)
 	return job

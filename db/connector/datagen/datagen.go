@@ -1,0 +1,135 @@
+// Package datagen makes up rows at a steady rate. Row n belongs to split n modulo their number, and
+// its values follow from n alone, unless they follow the clock. An offset counts a split's rows.
+package datagen
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/format"
+	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+const (
+	rateOption   = "datagen.rows.per.second"
+	splitsOption = "datagen.split.num"
+	leastTick    = 20 * time.Millisecond
+)
+
+var errClosed = errors.New("the generator is closed")
+
+// Options returns those of a relation, which has some for each column.
+func Options(r *catalog.Relation) option.Table {
+	return appendOptions(option.Table{{Name: rateOption, Default: "10"}, {Name: splitsOption, Default: "1"}}, "fields", rowType(r))
+}
+
+func rowType(r *catalog.Relation) types.Type {
+	var fields []types.Field
+	for _, c := range r.Columns {
+		if !c.Hidden && c.Generated == nil {
+			fields = append(fields, types.Field{Name: c.Name, Type: c.Type})
+		}
+	}
+	return types.StructOf(fields...)
+}
+
+// Source implements connector.Source.
+type Source struct {
+	env          env.Env
+	cancel       *env.Cancel
+	format       *format.Format
+	rate, splits int64
+	// rows is the length of the shortest sequence.
+	rows int64
+	row  generator
+}
+
+// New returns the source that a relation's Options describe, and leaves any fault in them.
+func New(e env.Env, cancel *env.Cancel, r *catalog.Relation, v *option.Values, f *format.Format) *Source {
+	b := builder{env: e, values: v, relation: r, rows: math.MaxInt64}
+	s := &Source{env: e, cancel: cancel, format: f, rate: v.Int(rateOption, 1, 1e9), splits: v.Int(splitsOption, 1, 1024), row: b.build("fields", rowType(r), 1)}
+	s.rows = b.rows
+	return s
+}
+
+// Splits implements connector.Source.
+func (s *Source) Splits() ([]connector.Split, error) {
+	splits := make([]connector.Split, s.splits)
+	for i := range splits {
+		splits[i] = connector.Split{ID: strconv.Itoa(i), Live: true}
+	}
+	return splits, nil
+}
+
+// Open implements connector.Source.
+func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+	index, err := strconv.ParseInt(split, 10, 64)
+	if err != nil {
+		return nil, err
+	}
+	opened := &reader{Source: s, index: index, offset: offset, decoder: s.format.NewDecoder(split, r), stop: s.cancel.Child(), earnedAt: s.env.Monotonic()}
+	opened.credit = opened.perSecond()
+	tick := max(time.Second*time.Duration(s.splits)/time.Duration(s.rate), leastTick)
+	s.env.Go("datagen clock", func() {
+		for env.Pause(s.env, opened.stop, tick) == nil {
+			r.Wake(split)
+		}
+	})
+	return opened, nil
+}
+
+// Decoder implements connector.Source.
+func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+	return s.format.NewDecoder(split, r), nil
+}
+
+// Close implements connector.Source.
+func (s *Source) Close() {}
+
+type reader struct {
+	*Source
+	index, offset int64
+	decoder       connector.Decoder
+	stop          *env.Cancel
+	// credit is how many rows are due. A reader that is held up saves at most a second's.
+	credit   float64
+	earnedAt time.Duration
+	taken    []connector.Message
+}
+
+func (r *reader) perSecond() float64 { return float64(r.rate) / float64(r.splits) }
+
+func (r *reader) Read(_ connector.Split, maxRows int) (*connector.Batch, error) {
+	// Earning at each call would trickle out a row at a time.
+	if now := r.env.Monotonic(); now-r.earnedAt >= leastTick/2 {
+		r.credit, r.earnedAt = min(r.credit+(now-r.earnedAt).Seconds()*r.perSecond(), r.perSecond()+1), now
+	}
+	start, batch := r.offset, &connector.Batch{}
+	for r.taken = r.taken[:0]; r.credit >= 1 && r.offset-start < int64(maxRows); r.offset, r.credit = r.offset+1, r.credit-1 {
+		n := r.offset*r.splits + r.index
+		if n >= r.rows {
+			r.stop.Fire(errClosed)
+			break
+		}
+		m := connector.Message{Offset: r.offset, Value: r.row(nil, n, uint64(n))}
+		if err := r.decoder.Add(&m); err != nil {
+			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: m, Reason: err.Error()})
+		} else {
+			r.taken = append(r.taken, m)
+		}
+	}
+	if r.offset == start {
+		return nil, nil
+	}
+	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
+	return batch, nil
+}
+
+func (r *reader) Message(row int) (connector.Message, error) { return r.taken[row], nil }
+func (r *reader) Close()                                     { r.stop.Fire(errClosed) }

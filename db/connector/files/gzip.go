@@ -1,0 +1,112 @@
+package files
+
+import (
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+// A gzipReader reads the lines of a compressed file. It first unpacks the whole once, so that no
+// row is taken from a file that is cut short or fails its checksum.
+type gzipReader struct {
+	*lineReader
+	packed env.File
+	// view is set once the file has been checked as it was when it ended at end.
+	view        *unpacked
+	end, length int64
+	finished    bool
+}
+
+func (r *gzipReader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
+	if !split.Settled || split.End == r.offset || r.finished && split.End == r.end {
+		return nil, nil
+	}
+	if split.End != r.end {
+		if err := r.check(split.End); err != nil {
+			return nil, err
+		}
+	}
+	r.view.keepFrom = r.offset
+	batch, err := r.lineReader.Read(connector.Split{End: r.length, Settled: true}, maxRows)
+	if r.finished = err == nil && r.offset == r.length; r.finished {
+		if batch == nil {
+			batch = &connector.Batch{Chunk: r.decoder.Take()}
+		}
+		batch.Offset = r.end
+	}
+	return batch, err
+}
+
+func (r *gzipReader) check(end int64) (err error) {
+	if end < max(r.offset, r.end, connector.Uncounted) {
+		return errChanged(r.name)
+	}
+	if r.offset >= connector.Uncounted { // more has been appended to a file that was read to its end
+		if r.offset, err = r.measure(r.offset); errors.Is(err, io.ErrUnexpectedEOF) {
+			return errChanged(r.name)
+		}
+		r.filled = r.offset
+	}
+	if err == nil {
+		r.length, err = r.measure(end)
+	}
+	if err != nil {
+		return fileError(r.name, fmt.Errorf("it is not a whole gzip file: %w", err))
+	}
+	r.end, r.view = end, &unpacked{File: r.packed, size: end - connector.Uncounted}
+	r.file = r.view
+	return nil
+}
+
+// measure returns the unpacked length of the file as it was when it had some end.
+func (r *gzipReader) measure(end int64) (int64, error) {
+	stream, err := unpack(r.packed, end-connector.Uncounted)
+	if err != nil {
+		return 0, err
+	}
+	return io.Copy(io.Discard, stream)
+}
+
+func unpack(file env.File, size int64) (*gzip.Reader, error) {
+	return gzip.NewReader(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), readBytes))
+}
+
+// unpacked is a compressed file's contents. Going back before what it holds starts again from the top.
+type unpacked struct {
+	env.File
+	size   int64
+	stream *gzip.Reader
+	// held is the bytes from start on. Those before keepFrom will not be asked for again.
+	held            []byte
+	start, keepFrom int64
+}
+
+func (u *unpacked) ReadAt(into []byte, offset int64) (n int, err error) {
+	if u.stream == nil || offset < u.start {
+		if u.stream, err = unpack(u.File, u.size); err != nil {
+			return 0, err
+		}
+		u.held, u.start = u.held[:0], 0
+	}
+	if from := max(min(u.keepFrom, offset), offset-2*maxBatchBytes); from > u.start {
+		dropped := min(from-u.start, int64(len(u.held)))
+		if _, err := io.CopyN(io.Discard, u.stream, from-u.start-dropped); err != nil {
+			return 0, err
+		}
+		u.held, u.start = u.held[dropped:], from
+	}
+	if had, needed := len(u.held), int(offset-u.start)+len(into); needed > had {
+		u.held = slices.Grow(u.held, needed-had)[:needed]
+		if _, err := io.ReadFull(u.stream, u.held[had:]); err != nil {
+			u.stream = nil
+			return 0, err
+		}
+	}
+	return copy(into, u.held[offset-u.start:]), nil
+}

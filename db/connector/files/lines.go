@@ -1,0 +1,196 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/format"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+const (
+	// MaxLineBytes is the longest line that is decoded. A longer one is rejected, keeping keptBytes of it.
+	MaxLineBytes = 16 << 20
+	keptBytes    = 64 << 10
+	// readBytes is small enough that what was read is still in the processor's cache when decoded.
+	readBytes = 256 << 10
+	// maxBatchBytes ends a batch of long lines early.
+	maxBatchBytes = 16 << 20
+)
+
+var (
+	byteOrderMark  = []byte("\uFEFF")
+	errTooLong     = fmt.Errorf("the line is longer than %d bytes; only its start is kept", MaxLineBytes)
+	errHeaderAgain = errors.New("the line repeats the header")
+	errUTF16       = errors.New("it is UTF-16; save it as UTF-8")
+	errGzip        = errors.New("it is compressed; name it *.gz, or set compression_format = 'gzip'")
+)
+
+// A lineReader reads JSON lines, or CSV records, which may hold newlines within quotes.
+type lineReader struct {
+	name    string
+	file    env.File
+	format  *format.Format
+	decoder *format.Decoder
+	// offset is where the next line starts. Unread, which lies in buffer, is the bytes from there
+	// to filled, less the middle of a line that is too long.
+	offset, filled int64
+	buffer, unread []byte
+	// header, once found, starts at headerAt, which is -1 if it is unfit and so is to be rejected.
+	header   []byte
+	headerAt int64
+	// lines has where each row of the last batch starts and ends.
+	lines   [][2]int64
+	message connector.Message
+}
+
+func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
+	if split.End < r.filled {
+		return nil, errChanged(r.name)
+	}
+	if r.format.Header && r.header == nil {
+		if err := r.findHeader(split); err != nil {
+			return nil, err
+		}
+	}
+	r.lines = r.lines[:0]
+	start, batch := r.offset, &connector.Batch{}
+	for rows := 0; rows < maxRows && r.offset-start < maxBatchBytes; {
+		offset := r.offset
+		line, ok, err := r.nextLine(split)
+		if err != nil {
+			return nil, err
+		} else if !ok {
+			break
+		}
+		isHeader := r.header != nil && bytes.Equal(bytes.TrimSuffix(line, []byte("\r")), r.header)
+		switch {
+		case r.offset-offset > MaxLineBytes:
+			line, err = line[:min(len(line), keptBytes)], errTooLong
+		case r.blank(line) || isHeader && offset == r.headerAt:
+			continue
+		case isHeader && r.headerAt >= 0:
+			err = errHeaderAgain
+		default:
+			r.message.Offset, r.message.Value = offset, line
+			err = r.decoder.Add(&r.message)
+		}
+		if rows++; err != nil {
+			kept := connector.Message{Offset: offset, Value: slices.Clone(bytes.TrimSuffix(line, []byte("\r")))}
+			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: kept, Reason: err.Error()})
+		} else {
+			r.lines = append(r.lines, [2]int64{offset, r.offset})
+		}
+	}
+	if r.offset == start {
+		return nil, nil
+	}
+	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
+	return batch, nil
+}
+
+// blank also holds for a spreadsheet's empty row, which is all delimiters.
+func (r *lineReader) blank(line []byte) bool {
+	for _, b := range line {
+		if b != ' ' && b != '\t' && b != '\r' && (b != r.format.Delimiter || b == 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// findHeader gives the decoder the file's first line that is not blank, if there is a whole one.
+func (r *lineReader) findHeader(split connector.Split) error {
+	for start := (lineReader{name: r.name, file: r.file, format: r.format}); ; {
+		r.headerAt = start.offset
+		line, ok, err := start.nextLine(split)
+		if !ok {
+			return err
+		}
+		if !r.blank(line) {
+			if r.header = slices.Clone(bytes.TrimSuffix(line, []byte("\r"))); r.decoder.SetHeader(line) != nil {
+				r.headerAt = -1
+			}
+			return nil
+		}
+	}
+}
+
+func (r *lineReader) Message(row int) (connector.Message, error) {
+	line := r.lines[row]
+	payload := make([]byte, line[1]-line[0])
+	if n, err := r.file.ReadAt(payload, line[0]); n < len(payload) {
+		return connector.Message{}, fileError(r.name, err)
+	}
+	return connector.Message{Offset: line[0], Value: bytes.TrimPrefix(bytes.TrimRight(payload, "\r\n"), byteOrderMark)}, nil
+}
+
+// nextLine returns a line without its newline, valid until the next call, if there is a whole one.
+func (r *lineReader) nextLine(split connector.Split) (line []byte, ok bool, err error) {
+	for searched := 0; ; {
+		if i := r.endOfLine(searched); i >= 0 {
+			line, r.unread = r.unread[:i], r.unread[i+1:]
+			break
+		}
+		if r.filled == split.End {
+			if len(r.unread) == 0 || !split.Settled {
+				return nil, false, nil
+			}
+			line, r.unread = r.unread, nil
+			break
+		}
+		if r.filled-r.offset > MaxLineBytes {
+			r.unread = r.unread[:keptBytes]
+		}
+		searched = len(r.unread)
+		if err := r.fill(split.End); err != nil {
+			return nil, false, err
+		}
+	}
+	if r.offset == 0 {
+		if bytes.HasPrefix(line, []byte{0xff, 0xfe}) || bytes.HasPrefix(line, []byte{0xfe, 0xff}) {
+			return nil, false, fileError(r.name, errUTF16)
+		} else if bytes.HasPrefix(line, []byte{0x1f, 0x8b}) {
+			return nil, false, fileError(r.name, errGzip)
+		}
+	}
+	r.offset = r.filled - int64(len(r.unread))
+	// Files that have been joined end to end have a mark at the start of each.
+	if len(line) > 0 && line[0] == byteOrderMark[0] {
+		line = bytes.TrimPrefix(line, byteOrderMark)
+	}
+	return line, true, nil
+}
+
+// endOfLine returns the place in unread of the newline that ends a line, or -1.
+func (r *lineReader) endOfLine(searched int) int {
+	if r.format.Delimiter != 0 {
+		record := bytes.TrimPrefix(r.unread, byteOrderMark)
+		if i := r.format.EndOfRecord(record); i >= 0 {
+			return len(r.unread) - len(record) + i
+		}
+	} else if i := bytes.IndexByte(r.unread[searched:], '\n'); i >= 0 {
+		return searched + i
+	}
+	return -1
+}
+
+func (r *lineReader) fill(end int64) error {
+	kept, wanted := len(r.unread), int(min(end-r.filled, readBytes))
+	r.buffer = slices.Grow(append(r.buffer[:0], r.unread...), wanted)[:kept+wanted]
+	n, err := r.file.ReadAt(r.buffer[kept:], r.filled)
+	r.unread, r.filled = r.buffer[:kept+n], r.filled+int64(n)
+	switch {
+	case n == wanted:
+		return nil
+	case errors.Is(err, io.EOF):
+		return errChanged(r.name)
+	}
+	return fileError(r.name, err)
+}
+
+func (r *lineReader) Close() { _ = r.file.Close() }

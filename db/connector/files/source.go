@@ -1,0 +1,201 @@
+// Package files reads the files under a directory or in a bucket. Each file is a split. Files may
+// appear and grow, but what has been written must not change.
+//
+// An offset counts bytes, after decompression, or a Parquet file's rows. A compressed or Parquet
+// file ends at connector.Uncounted plus its size.
+package files
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/format"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// SettleTime is how long a file must keep its size before its unterminated last line is taken.
+const SettleTime = time.Second
+
+// Source implements connector.Source.
+type Source struct {
+	env   env.Env
+	store env.Files
+	// root is the directory. A bucket has none, and its objects appear whole.
+	root, place string
+	pattern     *regexp.Regexp
+	allGzip     bool
+	format      *format.Format
+	seen        map[string]sighting
+}
+
+// A sighting is when a file was first listed with its size.
+type sighting struct {
+	size       int64
+	since      time.Duration
+	terminated bool
+	// old says that the file had long been unchanged when it was first listed.
+	old bool
+}
+
+// compileGlob understands *, which also matches slashes, **/, ? and classes such as [a-z] and [!a].
+func compileGlob(glob string) (*regexp.Regexp, error) {
+	var pattern strings.Builder
+	for glob != "" {
+		part, length := regexp.QuoteMeta(glob[:1]), 1
+		switch {
+		case strings.HasPrefix(glob, "**/"):
+			part, length = "(.*/)?", 3
+		case glob[0] == '*':
+			part = ".*"
+		case glob[0] == '?':
+			part = "."
+		case glob[0] == '[':
+			class, _, closed := strings.Cut(glob[1:], "]")
+			if !closed || class == "" || class == "!" {
+				return nil, path.ErrBadPattern
+			}
+			members, negated := strings.CutPrefix(class, "!")
+			if part, length = "[", len(class)+2; negated {
+				part = "[^"
+			}
+			part += regexp.QuoteMeta(members) + "]"
+		}
+		pattern.WriteString(part)
+		glob = glob[length:]
+	}
+	return regexp.Compile("(?s)^" + pattern.String() + "$")
+}
+
+// Splits implements connector.Source.
+func (s *Source) Splits() ([]connector.Split, error) {
+	files, err := s.store.List(s.root)
+	if err != nil {
+		return nil, fileError(s.place, err)
+	}
+	var splits []connector.Split
+	now, seen := s.env.Monotonic(), make(map[string]sighting, len(s.seen))
+	for _, file := range files {
+		if !s.pattern.MatchString(file.Path) {
+			continue
+		}
+		packed := file.Size > 0 && (s.compressed(file.Path) || s.format.Encode == format.Parquet)
+		last, ok := s.seen[file.Path]
+		if !ok || last.size != file.Size {
+			last = sighting{size: file.Size, since: now, old: s.seen == nil && s.env.Now().Sub(file.Modified) >= connector.IdleTime}
+			last.terminated = file.Size == 0 || s.root == "" || packed && last.old || !packed && s.endsLine(file)
+		}
+		seen[file.Path] = last
+		split := connector.Split{
+			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= SettleTime,
+			Growing: !last.old && now-last.since < connector.IdleTime,
+		}
+		if packed {
+			split.End += connector.Uncounted
+		}
+		splits = append(splits, split)
+	}
+	s.seen = seen
+	return splits, nil
+}
+
+func (s *Source) compressed(split string) bool {
+	extension := strings.ToLower(path.Ext(split))
+	return s.format.Encode != format.Parquet && (s.allGzip || extension == ".gz" || extension == ".gzip")
+}
+
+func (s *Source) pathOf(split string) string {
+	if s.root == "" {
+		return split
+	}
+	return path.Join(s.root, split)
+}
+
+// endsLine leaves a file that cannot be read for its reader to report.
+func (s *Source) endsLine(file env.FileInfo) bool {
+	f, err := s.store.Open(s.pathOf(file.Path))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	var last [1]byte
+	n, _ := f.ReadAt(last[:], file.Size-1)
+	// A newline may be within a CSV record's quotes.
+	return n == 1 && last[0] == '\n' && (s.format.Encode != format.CSV || s.env.Now().Sub(file.Modified) >= connector.IdleTime)
+}
+
+// Open implements connector.Source.
+func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+	name := s.pathOf(split)
+	file, err := s.store.Open(name)
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+	lines := &lineReader{name: name, file: file, format: s.format, decoder: s.format.NewDecoder(split, r), offset: offset, filled: offset}
+	switch {
+	case s.format.Encode == format.Parquet:
+		return &parquetReader{name: name, file: file, format: s.format, decoder: lines.decoder, offset: offset}, nil
+	case s.compressed(split):
+		return &gzipReader{lineReader: lines, packed: file}, nil
+	}
+	return lines, nil
+}
+
+// Decoder implements connector.Source. A CSV file must still be there, for its header.
+func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+	decoder := s.format.NewDecoder(split, r)
+	if !s.format.Header {
+		return decoder, nil
+	}
+	name := s.pathOf(split)
+	file, err := s.store.Open(name)
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+	defer func() { _ = file.Close() }()
+	var start io.Reader = io.NewSectionReader(file, 0, connector.Uncounted)
+	if s.compressed(split) {
+		if start, err = gzip.NewReader(start); err != nil {
+			return nil, fileError(name, err)
+		}
+	}
+	head, err := io.ReadAll(io.LimitReader(start, readBytes))
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+	lines := &lineReader{name: name, file: nopCloser{bytes.NewReader(head)}, format: s.format, decoder: decoder}
+	return decoder, lines.findHeader(connector.Split{End: int64(len(head)), Settled: true})
+}
+
+type nopCloser struct{ io.ReaderAt }
+
+func (nopCloser) Close() error { return nil }
+
+// Close implements connector.Source.
+func (s *Source) Close() {}
+
+func fileError(name string, err error) error {
+	code := sqlerr.IOError
+	if errors.Is(err, fs.ErrNotExist) {
+		code = sqlerr.UndefinedFile
+	} else if errors.Is(err, fs.ErrPermission) {
+		code = sqlerr.InsufficientPrivilege
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok && (inner.Path == "." || inner.Path == name) {
+		err = inner.Err
+	}
+	return connector.Outage{Cause: sqlerr.New(code, "cannot read %q: %v", name, err)}
+}
+
+func errChanged(name string) error {
+	return sqlerr.New(sqlerr.IOError, "file %q has shrunk or been replaced since it was read", name).
+		WithHint("A source's files may only grow. Give new contents a new name, and remove this file.")
+}

@@ -1,0 +1,189 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+const (
+	delimiterOption  = "delimiter"
+	headerlessOption = "without_header"
+)
+
+func (f *Format) readCSVOptions(v *option.Values) {
+	delimiter := strings.Replace(v.Text(delimiterOption), `\t`, "\t", 1)
+	if len(delimiter) != 1 || strings.ContainsAny(delimiter, "\"\r\n") {
+		v.Refuse(delimiterOption, `one character, such as ',', ';' or E'\t'`)
+		return
+	}
+	f.Delimiter, f.Header = delimiter[0], !v.Bool(headerlessOption)
+}
+
+// csvValues decodes records as RFC 4180 has them. An empty cell is NULL.
+type csvValues struct {
+	format       *Format
+	fields       []types.Field
+	chosen       []int
+	defaultValue func(column int) (types.Datum, error)
+	// cells has each chosen column's place in a record, or -1, and width is how many a record has.
+	cells []int
+	width int
+	// unfit is why the header cannot be used.
+	unfit error
+
+	record   bytes.Reader
+	buffered *bufio.Reader
+	reader   *csv.Reader
+	row      []types.Datum
+	chunk    *types.Chunk
+}
+
+func newCSVValues(f *Format, chosen []int, defaultValue func(int) (types.Datum, error)) *csvValues {
+	payload := f.payloadColumns()
+	c := &csvValues{format: f, fields: f.fields(), chosen: chosen, defaultValue: defaultValue, width: len(payload)}
+	for _, column := range chosen {
+		c.cells = append(c.cells, slices.Index(payload, column))
+	}
+	c.buffered = bufio.NewReader(&c.record)
+	c.reader = csv.NewReader(c.buffered)
+	c.reader.Comma, c.reader.FieldsPerRecord, c.reader.ReuseRecord = rune(f.Delimiter), -1, true
+	c.Take()
+	return c
+}
+
+// SetHeader matches a CSV file's header to the columns. If it fails, so does every Add.
+func (d *Decoder) SetHeader(record []byte) error {
+	c := d.values.(*csvValues)
+	c.unfit = c.setHeader(record)
+	return c.unfit
+}
+
+func (c *csvValues) setHeader(record []byte) error {
+	header, err := c.split(record)
+	if err != nil {
+		return fmt.Errorf("in the header: %w", err)
+	}
+	if bytes.ContainsRune(bytes.TrimRight(record, "\r"), '\r') {
+		return errors.New("the file's lines end in a bare carriage return; save it with LF or CRLF")
+	}
+	places, strangers := map[int][]int{}, []string(nil)
+	for place, name := range header {
+		if column := c.columnNamed(strings.TrimSpace(name)); column >= 0 {
+			places[column] = append(places[column], place)
+		} else {
+			strangers = append(strangers, name)
+		}
+	}
+	if len(places) == 0 {
+		return fmt.Errorf("the file's first line, %.80q, names no column; check the %s and %s options, and that no title comes first", record, delimiterOption, headerlessOption)
+	}
+	for i, column := range c.chosen {
+		switch found, name := places[column], c.fields[column].Name; {
+		case len(found) > 1:
+			return fmt.Errorf("the header has column %q twice", name)
+		case len(found) == 1:
+			c.cells[i] = found[0]
+		case strings.Join(strangers, "") != "" && c.format.relation.Columns[column].Default == nil:
+			return fmt.Errorf("the header has no column %q, but has %.80q, which may be meant for it", name, strings.Join(strangers, ", "))
+		default:
+			c.cells[i] = -1
+		}
+	}
+	c.width = len(header)
+	return nil
+}
+
+// columnNamed prefers the exact name to one in another case, or with spaces for underscores.
+func (c *csvValues) columnNamed(name string) int {
+	found := -1
+	for _, column := range c.format.payloadColumns() {
+		if own := c.fields[column].Name; own == name {
+			return column
+		} else if strings.EqualFold(own, name) || strings.EqualFold(own, strings.ReplaceAll(name, " ", "_")) {
+			found = column
+		}
+	}
+	return found
+}
+
+func (c *csvValues) split(record []byte) ([]string, error) {
+	c.record.Reset(record)
+	c.buffered.Reset(&c.record)
+	cells, err := c.reader.Read()
+	if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
+		return nil, fmt.Errorf("invalid CSV: %w", malformed.Err)
+	} else if err != nil {
+		return nil, errors.New("invalid CSV: the message is empty")
+	}
+	if rest, _ := c.buffered.Peek(c.buffered.Buffered()); c.record.Len() > 0 || len(bytes.TrimSpace(rest)) > 0 {
+		return nil, errors.New("invalid CSV: the message has more than one record")
+	}
+	return cells, nil
+}
+
+func (c *csvValues) Add(record []byte) error {
+	if c.unfit != nil {
+		return c.unfit
+	}
+	cells, err := c.split(record)
+	if err != nil {
+		return err
+	}
+	if len(cells) < c.width || strings.Join(cells[c.width:], "") != "" {
+		return fmt.Errorf("the record has %d fields, and should have %d; a field that holds the delimiter %q must be quoted", len(cells), c.width, c.format.Delimiter)
+	}
+	c.row = c.row[:0]
+	for i, column := range c.chosen {
+		value, cell := types.Null, ""
+		if c.cells[i] >= 0 {
+			cell = cells[c.cells[i]]
+		} else if c.defaultValue != nil {
+			value, err = c.defaultValue(column)
+		}
+		if t := c.fields[column].Type; cell != "" && (t.Kind == types.KindText || strings.TrimSpace(cell) != "") {
+			value, err = c.format.mode.FromText(t, []byte(cell))
+		}
+		if err != nil {
+			return jsonl.Refusal(c.fields[column], []byte(cell), err)
+		}
+		c.row = append(c.row, value)
+	}
+	c.chunk.AppendRow(types.Insert, c.row)
+	return nil
+}
+
+func (c *csvValues) Take() (full *types.Chunk) {
+	full, c.chunk = c.chunk, &types.Chunk{}
+	for _, column := range c.chosen {
+		c.chunk.Columns = append(c.chunk.Columns, types.NewVector(c.fields[column].Type, 0))
+	}
+	return full
+}
+
+// EndOfRecord returns the place of the first newline in CSV data that is outside quotes, or -1.
+func (f *Format) EndOfRecord(data []byte) int {
+	if end := bytes.IndexByte(data, '\n'); end < 0 || bytes.IndexByte(data[:end], '"') < 0 {
+		return end
+	}
+	quoted, mayOpen := false, true
+	for i, b := range data {
+		switch {
+		case quoted:
+			quoted, mayOpen = b != '"', true // a doubled quote closes and opens again
+		case b == '\n':
+			return i
+		default:
+			quoted, mayOpen = b == '"' && mayOpen, b == f.Delimiter
+		}
+	}
+	return -1
+}

@@ -1,0 +1,118 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// unavailable is what Debezium sends for a large PostgreSQL value that an update left alone.
+var unavailable = []byte(`"__debezium_unavailable_value"`)
+
+var (
+	errNoRow       = errors.New("the change has no row with the table's primary key")
+	errUnavailable = errors.New("the change leaves out an unchanged value; give the upstream table REPLICA IDENTITY FULL")
+)
+
+// envelope is a Debezium message, or with Schema and Payload the wrapping of one.
+type envelope struct {
+	Schema  jsontext.Value `json:"schema"`
+	Payload jsontext.Value `json:"payload"`
+	Before  jsontext.Value `json:"before"`
+	After   jsontext.Value `json:"after"`
+	Op      string         `json:"op"`
+}
+
+func readEnvelope(object []byte) (e envelope, err error) {
+	if err := json.Unmarshal(object, &e, jsontext.AllowInvalidUTF8(true)); err != nil {
+		return e, fmt.Errorf("the message is not a Debezium change: %w", err)
+	}
+	return e, nil
+}
+
+func (d *Decoder) addChange(m *connector.Message) error {
+	if len(m.Value) == 0 {
+		return d.addTombstone(m)
+	}
+	object, err := d.asJSON(m.Value)
+	if err != nil {
+		return err
+	}
+	change, err := readEnvelope(object)
+	if err == nil && change.Op == "" && change.Payload != nil {
+		if change.Payload.Kind() == 'n' {
+			return d.addTombstone(m)
+		}
+		change, err = readEnvelope(change.Payload)
+	}
+	if err != nil {
+		return err
+	}
+	before, after := d.keyOf(change.Before), d.keyOf(change.After)
+	switch op := change.Op; {
+	case op != "c" && op != "r" && op != "u" && op != "d":
+		return fmt.Errorf(`the change's "op" is %q, and not c, r, u or d`, op[:min(len(op), 20)])
+	case op == "d" && before == nil, op != "d" && after == nil:
+		return errNoRow
+	case op == "d":
+		return d.addRow(types.Delete, m, before)
+	case bytes.Contains(change.After, unavailable):
+		return errUnavailable
+	}
+	if err := d.addRow(types.Insert, m, change.After); err != nil || before == nil || bytes.Equal(before, after) {
+		return err
+	}
+	return d.addRow(types.Delete, m, before)
+}
+
+// addTombstone deletes by the message's key. One without a usable key repeats the delete before it.
+func (d *Decoder) addTombstone(m *connector.Message) error {
+	if d.format.ignoreKey || m.Key == nil {
+		return nil
+	}
+	object, err := d.asJSON(m.Key)
+	if connector.IsOutage(err) {
+		return err
+	}
+	if wrapped, err := readEnvelope(object); err == nil && wrapped.Schema != nil && wrapped.Payload != nil {
+		object = wrapped.Payload
+	}
+	if key := d.keyOf(object); err == nil && key != nil {
+		return d.addRow(types.Delete, m, key)
+	}
+	return nil
+}
+
+// keyOf returns an object with only the fields that make up a row's primary key, or nil if one is missing.
+func (d *Decoder) keyOf(row []byte) []byte {
+	var fields map[string]jsontext.Value
+	if json.Unmarshal(row, &fields, jsontext.AllowInvalidUTF8(true)) != nil || fields == nil {
+		return nil
+	}
+	r, names, key := d.format.relation, slices.Sorted(maps.Keys(fields)), []byte("{")
+	for _, part := range r.Layout.Key {
+		column := r.Columns[part.Column]
+		if r.IsIncluded(part.Column) {
+			continue
+		}
+		i := slices.Index(names, column.Name)
+		if i < 0 {
+			i = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
+		}
+		if i < 0 || fields[names[i]].Kind() == 'n' {
+			return nil
+		}
+		key = append(jsonl.AppendKey(key, column.Name), fields[names[i]]...)
+	}
+	return append(key, '}')
+}

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var (
+	errNoKey   = errors.New("the message has no key")
+	errNoValue = errors.New("the message has no value; for tombstones, use FORMAT UPSERT")
+	noFields   = []byte("{}")
+)
+
+// values decodes the columns that come from a message's value. A value that it refuses adds nothing.
+type values interface {
+	Add(value []byte) error
+	Take() *types.Chunk
+}
+
+// Decoder implements connector.Decoder.
+type Decoder struct {
+	format *Format
+	split  string
+	values values
+	// order gives each wanted column's place among the columns of values and then of extras.
+	order    []int
+	includes []catalog.Include
+	// extras has the INCLUDE columns, and the count and the kinds of the rows.
+	extras *types.Chunk
+	row    []types.Datum
+	object []byte
+}
+
+// NewDecoder returns a decoder of one split. A CSV file with a header must go on to SetHeader.
+func (f *Format) NewDecoder(split string, r connector.Reading) *Decoder {
+	d := &Decoder{format: f, split: split}
+	chosen := []int{}
+	for _, column := range r.Columns {
+		if !f.relation.IsIncluded(column) {
+			chosen = append(chosen, column)
+		}
+	}
+	for i, column := range r.Columns {
+		if !f.relation.IsIncluded(column) {
+			d.order = append(d.order, i-len(d.includes))
+		} else {
+			d.order, d.includes = append(d.order, len(chosen)+len(d.includes)), append(d.includes, f.include(column))
+		}
+	}
+	switch f.Encode {
+	case CSV:
+		d.values = newCSVValues(f, chosen, r.Default)
+	case Bytes:
+		d.values = &bytesValues{wanted: len(chosen) > 0, column: types.NewVector(types.Bytea, 0)}
+	default:
+		objects := jsonl.NewDecoder(f.fields(), chosen, f.mode)
+		objects.Default, objects.Debezium = r.Default, f.Name == Debezium
+		d.values = objects
+	}
+	d.reset()
+	return d
+}
+
+func (d *Decoder) reset() {
+	d.extras = &types.Chunk{}
+	for _, include := range d.includes {
+		d.extras.Columns = append(d.extras.Columns, types.NewVector(d.format.relation.Columns[include.Column].Type, 0))
+	}
+}
+
+// Add implements connector.Decoder.
+func (d *Decoder) Add(m *connector.Message) (err error) {
+	f, value := d.format, m.Value
+	switch {
+	case f.Name == Upsert && m.Key == nil:
+		return errNoKey
+	case f.Name == Upsert && len(value) == 0:
+		return d.addRow(types.Delete, m, noFields)
+	case f.Name == Debezium:
+		return d.addChange(m)
+	case value == nil && f.Encode != Bytes:
+		return errNoValue
+	case f.transcoder != nil:
+		if value, err = d.asJSON(value); err != nil {
+			return err
+		}
+	}
+	return d.addRow(types.Insert, m, value)
+}
+
+// asJSON returns bytes that are valid until the next call.
+func (d *Decoder) asJSON(value []byte) (_ []byte, err error) {
+	if d.format.transcoder == nil {
+		return value, nil
+	}
+	d.object, err = d.format.transcoder.AppendJSON(d.object[:0], value)
+	return d.object, err
+}
+
+func (d *Decoder) addRow(op types.Op, m *connector.Message, value []byte) error {
+	d.row = d.row[:0]
+	for _, include := range d.includes {
+		datum, err := d.included(include, m, value)
+		if err != nil {
+			return err
+		}
+		d.row = append(d.row, datum)
+	}
+	err := d.values.Add(value)
+	if err == nil {
+		d.extras.AppendRow(op, d.row)
+	}
+	return err
+}
+
+// Rows implements connector.Decoder.
+func (d *Decoder) Rows() int { return d.extras.Rows }
+
+// Take implements connector.Decoder.
+func (d *Decoder) Take() *types.Chunk {
+	c := d.extras
+	c.Columns = slices.Concat(d.values.Take().Columns, c.Columns)
+	d.reset()
+	return c.Project(d.order)
+}
+
+// bytesValues takes each value whole.
+type bytesValues struct {
+	wanted bool
+	column *types.Vector
+}
+
+func (b *bytesValues) Add(value []byte) error {
+	if b.wanted {
+		b.column.Append(bytesOrNull(value))
+	}
+	return nil
+}
+
+func (b *bytesValues) Take() *types.Chunk {
+	c := &types.Chunk{}
+	if b.wanted {
+		c.Columns, b.column = []*types.Vector{b.column}, types.NewVector(types.Bytea, 0)
+	}
+	return c
+}

@@ -1,0 +1,172 @@
+// Package format turns messages into rows, as a FORMAT ... ENCODE ... clause and the INCLUDE
+// clauses say. Binary encodings are spelled as JSON first, so every encoding converts values alike.
+package format
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/avro"
+	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/connector/protobuf"
+	"github.com/freshet-db/freshet/db/connector/schemas"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// The formats and encodings, as the catalog has them.
+const (
+	Plain    = "plain"
+	Upsert   = "upsert"
+	Debezium = "debezium"
+
+	JSON     = "json"
+	CSV      = "csv"
+	Bytes    = "bytes"
+	Avro     = "avro"
+	Protobuf = "protobuf"
+	Parquet  = "parquet"
+)
+
+const ignoreKeyOption = "ignore_key"
+
+var encodeOptions = map[string]option.Table{
+	JSON:     {{Name: jsonl.TimeModeOption}},
+	CSV:      {{Name: jsonl.TimeModeOption}, {Name: delimiterOption, Default: ","}, {Name: headerlessOption}},
+	Avro:     schemas.Options,
+	Protobuf: slices.Concat(schemas.Options, protobuf.Options),
+}
+
+// A transcoder spells a binary encoding's messages as JSON objects.
+type transcoder interface {
+	AppendJSON(dst, message []byte) ([]byte, error)
+	// Fields returns the columns of the newest schema.
+	Fields() ([]types.Field, error)
+}
+
+// Format is how one relation's messages are encoded. It and its decoders belong to one task.
+type Format struct {
+	Name, Encode string
+	// Delimiter and Header are set for CSV.
+	Delimiter byte
+	Header    bool
+
+	relation   *catalog.Relation
+	mode       jsonl.TimeMode
+	ignoreKey  bool
+	transcoder transcoder
+}
+
+// OfJSON returns the format of a connector that spells its own messages, as JSON objects.
+func OfJSON(r *catalog.Relation) *Format { return &Format{Name: Plain, Encode: JSON, relation: r} }
+
+// New reads the format of a relation whose connector's secrets have been revealed.
+func New(e env.Env, cancel *env.Cancel, get connector.Get, r *catalog.Relation) (*Format, error) {
+	c := r.Connector
+	f := &Format{Name: c.Format, Encode: c.Encode, relation: r}
+	table := encodeOptions[f.Encode]
+	if f.Name == Debezium {
+		table = append(slices.Clip(table), option.Spec{Name: ignoreKeyOption})
+	}
+	v := table.Read("ENCODE "+strings.ToUpper(f.Encode), c.EncodeOptions)
+	f.ignoreKey = f.Name == Debezium && v.Bool(ignoreKeyOption)
+	switch f.Encode {
+	case JSON, CSV:
+		mode, err := jsonl.ParseTimeMode(v.Text(jsonl.TimeModeOption))
+		if f.mode = mode; f.Encode == CSV {
+			f.readCSVOptions(v)
+		}
+		v.Fail(err)
+	case Avro:
+		v.Require(schemas.AddressOption)
+		f.transcoder = avro.New(schemas.Read(e, cancel, get, v, c.Options["topic"]), f.Name == Debezium)
+	case Protobuf:
+		f.transcoder = protobuf.New(schemas.Read(e, cancel, get, v, c.Options["topic"]), v, e.Files())
+	}
+	return f, v.Err()
+}
+
+// Fields returns the columns of the format's external schema, or nil if it has none.
+func (f *Format) Fields() ([]types.Field, error) {
+	if f.transcoder == nil {
+		return nil, nil
+	}
+	fields, err := f.transcoder.Fields()
+	if err != nil || f.Name != Debezium {
+		return fields, err
+	}
+	for _, field := range fields {
+		if field.Name == "after" && field.Type.Kind == types.KindStruct {
+			return field.Type.Fields, nil
+		}
+	}
+	return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, `the topic's schema is not Debezium's: it has no record "after"`)
+}
+
+// Check refuses a relation that the format cannot fill.
+func (f *Format) Check() error {
+	r := f.relation
+	invalid := func(format string, args ...any) *sqlerr.Error {
+		return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...)
+	}
+	switch name, payload := strings.ToUpper(f.Name), f.payloadColumns(); {
+	case f.Encode == Bytes && (len(payload) != 1 || r.Columns[payload[0]].Type.Kind != types.KindBytea):
+		return invalid("ENCODE BYTES needs exactly one column, of type bytea")
+	case f.Name == Plain:
+	case r.Kind != catalog.Table || r.AppendOnly || r.Conflict.Action == catalog.NoConflict:
+		return invalid("FORMAT %s updates and deletes rows, so it needs a table that has a primary key and is not APPEND ONLY", name)
+	case slices.ContainsFunc(r.Layout.Key, func(key types.SortKey) bool { return r.Columns[key.Column].Generated != nil }):
+		return sqlerr.Unsupported("a generated column in the primary key under FORMAT %s", name)
+	case f.Name == Upsert && (len(r.Layout.Key) != 1 || f.include(r.Layout.Key[0].Column).Field != "key"):
+		return invalid("FORMAT UPSERT needs the message's key as the whole primary key").WithHint("Write PRIMARY KEY (k) and INCLUDE key AS k.")
+	}
+	return f.checkAgainstSchema()
+}
+
+// checkAgainstSchema refuses a declared column that would always be NULL.
+func (f *Format) checkAgainstSchema() error {
+	fields, err := f.Fields()
+	if fields == nil {
+		return err
+	}
+	var known []string
+	for _, field := range fields {
+		known = append(known, field.Name)
+	}
+	for _, column := range f.payloadColumns() {
+		c := f.relation.Columns[column]
+		if c.Default == nil && !slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
+			return sqlerr.New(sqlerr.UndefinedColumn, "the schema has no field for column %q", c.Name).WithHint("%s", option.Suggest(c.Name, known))
+		}
+	}
+	return nil
+}
+
+// payloadColumns lists the columns that a message's value fills.
+func (f *Format) payloadColumns() (columns []int) {
+	for i, c := range f.relation.Columns {
+		if !c.Hidden && c.Generated == nil && !f.relation.IsIncluded(i) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// IsText reports whether a field of this name fills a text column.
+func (f *Format) IsText(name string) bool {
+	return slices.ContainsFunc(f.relation.Columns, func(c catalog.Column) bool {
+		return c.Type.Kind == types.KindText && strings.EqualFold(c.Name, name)
+	})
+}
+
+func (f *Format) fields() []types.Field {
+	fields := make([]types.Field, len(f.relation.Columns))
+	for i, column := range f.relation.Columns {
+		fields[i] = types.Field{Name: column.Name, Type: column.Type}
+	}
+	return fields
+}

@@ -1,0 +1,120 @@
+package pubnub
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+const (
+	maxQueuedPages = 256
+	// backlogMessages is about how many the service keeps for a cursor, so a full page may follow a gap.
+	backlogMessages = 100
+	// leastIdlePoll keeps a server that answers at once with nothing from being asked in a tight loop.
+	leastIdlePoll = 50 * time.Millisecond
+)
+
+var errClosed = errors.New("the subscription is closed")
+
+// news is a page, or the error of a poll.
+type news struct {
+	page
+	err error
+}
+
+type reader struct {
+	source  *Source
+	decoder decoder
+	stop    *env.Cancel
+	task    env.Group
+	news    env.Mailbox[news]
+	room    env.Semaphore
+
+	offset int64
+	begun  bool
+	// gap is why messages after offset may have been missed, and down the error of the last poll.
+	gap   string
+	down  error
+	taken []connector.Message
+}
+
+func (r *reader) subscribe(offset int64, wake func()) {
+	e, from := r.source.env, cursor{Time: offset}
+	for failures := 0; r.room.Acquire(e, r.stop) == nil; {
+		began := e.Monotonic()
+		p, err := r.source.poll(r.stop, from, pollTimeout)
+		rest := time.Duration(0)
+		if err != nil {
+			rest = env.Backoff(e, failures+4)
+			failures++
+		} else if from, failures = p.Cursor, 0; len(p.Messages) == 0 {
+			rest = leastIdlePoll - (e.Monotonic() - began)
+		}
+		if r.stop.Err() != nil {
+			return
+		}
+		r.news.Put(news{p, err})
+		if wake(); env.Pause(e, r.stop, rest) != nil {
+			return
+		}
+	}
+}
+
+// Read takes a whole page, since only a page's end is a place to resume from.
+func (r *reader) Read(split connector.Split, _ int) (*connector.Batch, error) {
+	if !r.begun && r.offset != split.Start {
+		r.gap = "the job restarted"
+	}
+	r.begun = true
+	for {
+		next, ok := r.news.Poll()
+		if !ok {
+			return nil, r.down
+		}
+		r.room.Release(1)
+		if r.down = next.err; next.err == nil {
+			return r.decode(next.page), nil
+		} else if !connector.IsOutage(next.err) {
+			return nil, next.err
+		}
+		r.gap = "the connection was lost"
+	}
+}
+
+func (r *reader) decode(p page) *connector.Batch {
+	batch := &connector.Batch{Offset: p.Cursor.Time}
+	if len(p.Messages) >= backlogMessages && r.gap == "" {
+		r.gap = "the service's backlog was full"
+	}
+	if r.gap != "" {
+		reason := fmt.Sprintf("possible gap: %s, so messages between timetokens %d and %d may be missing", r.gap, r.offset, p.Cursor.Time)
+		batch.Rejected = append(batch.Rejected, connector.Rejected{Message: connector.Message{Offset: r.offset}, Reason: reason})
+	}
+	r.gap, r.offset, r.taken = "", p.Cursor.Time, r.taken[:0]
+	for _, published := range p.Messages {
+		if published.Kind != 0 {
+			continue
+		}
+		m := connector.Message{Offset: published.Published.Time, Value: published.Payload}
+		if len(m.Value) == 0 {
+			m.Value = []byte("null")
+		}
+		if err := r.decoder.Add(&m); err != nil {
+			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: m, Reason: err.Error()})
+		} else {
+			r.taken = append(r.taken, m)
+		}
+	}
+	batch.Chunk = r.decoder.Take()
+	return batch
+}
+
+func (r *reader) Message(row int) (connector.Message, error) { return r.taken[row], nil }
+
+func (r *reader) Close() {
+	r.stop.Fire(errClosed)
+	r.task.Wait(r.source.env)
+}

@@ -1,0 +1,87 @@
+package frontend
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// fixedOptions say what offsets refer to. With another value, the stored ones would skip messages.
+var fixedOptions = []string{connectorOption, "topic", "posix_fs.root", "s3.bucket_name", "compression_format", "datagen.split.num", "subscribe_key"}
+
+// alterConnector changes the connector of a relation that the draft owns. The jobs that read it restart.
+func (d *draft) alterConnector(r *catalog.Relation, action parse.AlterAction) (err error) {
+	if r.Connector == nil || r.Kind != catalog.Source && r.Kind != catalog.Table {
+		return sqlerr.New(sqlerr.WrongObjectType, "%s %q does not read from a connector", kindName(r), r.Name)
+	}
+	switch action := action.(type) {
+	case parse.ResetOffsets:
+		return d.resetOffsets(r, action)
+	case parse.SetOptions:
+		err = d.changeOptions(r, parse.SetConnector{Options: action.Options})
+	case parse.SetConnector:
+		err = d.changeOptions(r, action)
+	case parse.DropConnector:
+		if r.Kind == catalog.Source {
+			return sqlerr.New(sqlerr.WrongObjectType, "source %q is nothing without its connector", r.Name).WithHint("Use DROP SOURCE.")
+		}
+		setConnector(r, nil)
+		r.Job.SourceRate, r.Job.FragmentParallelism, r.Replay = nil, nil, nil
+		d.startJob(r, optimize.Table(r))
+	}
+	r.Definition = tableDefinition(r)
+	return err
+}
+
+func (d *draft) changeOptions(r *catalog.Relation, action parse.SetConnector) error {
+	for _, name := range fixedOptions {
+		if _, given := action.Options[name]; given {
+			return sqlerr.Unsupported("changing the option %s", name).WithHint("The offsets that have been read refer to it. Create another %s.", kindName(r))
+		}
+	}
+	if err := d.setConnectorOptions(r, action.Options, action.EncodeOptions); err != nil {
+		return err
+	}
+	_, err := d.validateSource(r)
+	return err
+}
+
+func (d *draft) resetOffsets(r *catalog.Relation, action parse.ResetOffsets) error {
+	if r.Connector.Name != "kafka" {
+		return sqlerr.Unsupported("resetting the offsets of a %s source", r.Connector.Name)
+	}
+	splits, err := d.validateSource(r)
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(action.Offsets)) {
+		i, offset := slices.IndexFunc(splits, func(s connector.Split) bool { return s.ID == id }), action.Offsets[id]
+		if i < 0 {
+			return sqlerr.New(sqlerr.UndefinedObject, "%q has no partition %q", r.Name, id)
+		} else if offset < splits[i].First || offset > splits[i].End {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "partition %s has the offsets from %d to %d, and not %d", id, splits[i].First, splits[i].End, offset)
+		}
+	}
+	c := *r.Connector
+	c.Resets = map[string]catalog.OffsetReset{}
+	maps.Copy(c.Resets, r.Connector.Resets)
+	for _, s := range splits {
+		offset, named := action.Offsets[s.ID]
+		switch {
+		case action.To == "latest":
+			offset = s.End
+		case action.To != "":
+			offset = s.First
+		case !named:
+			continue
+		}
+		c.Resets[s.ID] = catalog.OffsetReset{Number: d.Catalog.Version, Offset: offset, Forward: action.To == "retained"}
+	}
+	r.Connector = &c
+	return nil
+}

@@ -1,0 +1,109 @@
+package system
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A sourceView is one job's reading of one source.
+type sourceView struct {
+	source   *catalog.Relation
+	fragment int
+	// trouble is what keeps it from reading any split.
+	trouble string
+	splits  []protocol.SplitStatus
+}
+
+func (j *jobView) sources() (all []sourceView) {
+	for number, fragment := range j.Plan.Fragments {
+		fragment.Root.Walk(func(node *plan.Node) {
+			if node.Source == nil {
+				return
+			}
+			view := sourceView{source: j.monitor.state.Catalog.Relation(node.Source.Relation), fragment: j.FirstFragment + number}
+			for _, status := range j.status.Sources {
+				if status.Node == node.ID && status.Actor != protocol.Listing {
+					view.splits = append(view.splits, status.Splits...)
+				} else if status.Node == node.ID {
+					view.trouble = status.Splits[0].Error
+				}
+			}
+			if j.Failure != nil {
+				view.trouble = j.Failure.Message
+			}
+			slices.SortFunc(view.splits, func(a, b protocol.SplitStatus) int {
+				return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
+			})
+			all = append(all, view)
+		})
+	}
+	return all
+}
+
+// figures returns a split's position, end and lag, as far as they can be counted.
+func figures(s protocol.SplitStatus) (position, end, lag types.Datum) {
+	if position, end, lag = null, null, null; s.Position < connector.Uncounted {
+		position = integer(s.Position)
+	}
+	if known := s.End > 0 || s.Position == 0; known && max(s.Position, s.End) < connector.Uncounted {
+		end, lag = integer(max(s.End, s.Position)), integer(max(s.End-s.Position, 0))
+	}
+	return position, end, lag
+}
+
+// sourceProgress has a row with no split for each job and source, and one for each split that is
+// live, behind or in trouble.
+var sourceProgress = &relation{
+	id: 14060, schema: freshet, name: "source_progress",
+	columns: columnsOf(`job_id int4, job text, source_id int4, source text, connector text, split text,
+		position int8, end_position int8, lag int8, error text`),
+	rows: perJob(func(j *jobView, emit emitter) {
+		reader := j.monitor.reader
+		message := func(problem string) types.Datum {
+			if problem == "" {
+				return null
+			}
+			return reader.jobMessage(j.ID, problem)
+		}
+		for _, v := range j.sources() {
+			names := row(integer(j.ID), text(j.relation.Name), integer(v.source.ID), text(v.source.Name), text(v.source.Connector.Name))
+			emit(slices.Concat(names, row(null, null, null, null, message(v.trouble)))...)
+			for _, s := range v.splits {
+				if position, end, lag := figures(s); reader.mayRead(v.source.ID) {
+					emit(slices.Concat(names, row(text(s.ID), position, end, lag, message(s.Error)))...)
+				}
+			}
+		}
+	}),
+}
+
+var rwKafkaJobLag = &relation{
+	id: 14061, schema: rwCatalog, name: "rw_kafka_job_lag",
+	columns: columnsOf(`job_id int4, source_id int4, fragment_id int4, partition_id varchar, lag_phase varchar,
+		high_watermark int8, consumer_offset int8, lag int8`),
+	rows: perJob(func(j *jobView, emit emitter) {
+		for _, v := range j.sources() {
+			for _, s := range v.splits {
+				if v.source.Connector.Name == "kafka" {
+					emit(integer(j.ID), integer(v.source.ID), integer(v.fragment), text(s.ID), either(j.Backfill != nil || j.Loading, "BACKFILL", "LIVE"),
+						integer(max(s.End, s.Position)), integer(s.Position), integer(max(s.End-s.Position, 0)))
+				}
+			}
+		}
+	}),
+}
+
+var rwSecrets = declare(14062, rwCatalog, "rw_secrets", "id int4, schema_id int4, name varchar, owner int4 = @owner"+aclColumn,
+	func(c *Context, emit emitter) {
+		for _, s := range c.Catalog.Secrets {
+			if c.Catalog.Schema(s.Schema).Database == c.Database.ID {
+				emit(integer(s.ID), integer(s.Schema), text(s.Name))
+			}
+		}
+	})
