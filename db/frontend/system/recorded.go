@@ -5,6 +5,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 // Recorded returns a context in which the relations of schema freshet show a recorded moment, as
@@ -12,15 +13,27 @@ import (
 func Recorded(snapshot *client.Snapshot, status *protocol.Status) *Context {
 	c := snapshot.Catalog()
 	return &Context{
-		Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{status: status},
+		Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{snapshot: snapshot, status: status},
 		Rights: access.Of(c, catalog.RootID),
 	}
 }
 
-// recordedSession answers the one question that those relations ask of a session.
+// recordedSession answers the questions that those relations ask of a session.
 type recordedSession struct {
 	Session
-	status *protocol.Status
+	snapshot *client.Snapshot
+	status   *protocol.Status
 }
 
 func (s recordedSession) ClusterStatus() (*protocol.Status, error) { return s.status, nil }
+
+func (s recordedSession) ViewErrors(jobs []catalog.ID) (byJob [][]types.ErrorRow, err error) {
+	for _, job := range jobs {
+		failures, err := s.snapshot.ViewErrors(job)
+		if err != nil {
+			return nil, err
+		}
+		byJob = append(byJob, failures)
+	}
+	return byJob, nil
+}
