@@ -22,10 +22,11 @@ import (
 
 // server is a whole cluster in this process.
 type server struct {
-	t       *testing.T
-	ctx     context.Context
-	address string
-	stop    func()
+	t        *testing.T
+	ctx      context.Context
+	address  string
+	frontend *frontend.Frontend
+	stop     func()
 }
 
 func start(t *testing.T) *server {
@@ -41,13 +42,14 @@ func startWith(t *testing.T, options pgserver.Options, wrap func(net.Listener) n
 	check(t, err)
 	listener, err := e.Listen("127.0.0.1:0")
 	check(t, err)
+	sessions := frontend.New(e, n.Cluster, frontend.Options{Version: "test"})
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {
-		pgserver.Serve(e, &stop, wrap(listener), frontend.New(e, n.Cluster, frontend.Options{Version: "test"}), options)
+		pgserver.Serve(e, &stop, wrap(listener), sessions, options)
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	s := &server{t: t, ctx: ctx, address: listener.Addr().String(), stop: func() {
+	s := &server{t: t, ctx: ctx, frontend: sessions, address: listener.Addr().String(), stop: func() {
 		stop.Fire(errors.New("the test is over"))
 		serving.Wait(e)
 	}}

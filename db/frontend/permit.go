@@ -17,7 +17,7 @@ import (
 )
 
 // containedConnectors reach neither the server's files and credentials nor its network.
-var containedConnectors = []string{"blackhole", "datagen", "nexmark", "webhook"}
+var containedConnectors = []string{"blackhole", "datagen", "nexmark", webhookConnector, catalog.TableConnector}
 
 func denied(format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied "+format, args...)
@@ -48,7 +48,7 @@ func hasRules(statement parse.Statement) bool {
 	case *parse.CreateTable:
 		return isContained(n.With)
 	case *parse.CreateSink:
-		return n.With[connectorOption] != "" && isContained(n.With)
+		return (n.Into != nil || n.With[connectorOption] != "") && isContained(n.With)
 	case *parse.Explain:
 		return hasRules(n.Statement)
 	case *parse.Alter:

@@ -100,12 +100,15 @@ type WebhookRequest struct {
 	Database, Schema, Table string
 	Headers                 map[string]string
 	Body                    []byte
+	// Remote senders are on another machine, and need a check to pass.
+	Remote bool
 }
 
 // The refusals of a webhook request, none of which tells anything of the table's check.
 var (
 	ErrNoWebhook   = sqlerr.New(sqlerr.UndefinedTable, "there is no such webhook table")
 	ErrUnsigned    = sqlerr.New(sqlerr.NullValueNotAllowed, "the request lacks what the table's check needs, such as a header")
+	ErrNoCheck     = sqlerr.New(sqlerr.InvalidAuthorization, "a table without VALIDATE takes requests only from the server's own machine")
 	ErrWrongSigned = sqlerr.New(sqlerr.InvalidAuthorization, "the request's signature does not match")
 )
 
@@ -151,6 +154,9 @@ func (f *Frontend) takeWebhook(cancel *env.Cancel, current *catalog.Catalog, req
 
 func (f *Frontend) checkWebhook(cancel *env.Cancel, current *catalog.Catalog, hook *catalog.Webhook, request *WebhookRequest) error {
 	check, secret, err := f.revealCheck(current, hook)
+	if check == nil && err == nil && request.Remote {
+		return ErrNoCheck
+	}
 	if check == nil || err != nil {
 		return err
 	}

@@ -41,11 +41,13 @@ func (c *Context) readerOf(r *relation) (*Context, error) {
 // Redacted returns a relation without its connector's options, which may hold credentials,
 // unless the user owns it.
 func (c *Context) Redacted(r *catalog.Relation) *catalog.Relation {
-	if r.Connector == nil || c.Rights.Owns(r.ID) {
+	if r.Connector == nil && r.Webhook == nil || c.Rights.Owns(r.ID) {
 		return r
 	}
 	shown := *r
-	shown.Definition, shown.Connector = withheld, &catalog.Connector{Name: r.Connector.Name, Format: r.Connector.Format, Encode: r.Connector.Encode}
+	if shown.Definition = withheld; r.Connector != nil {
+		shown.Connector = &catalog.Connector{Name: r.Connector.Name, Format: r.Connector.Format, Encode: r.Connector.Encode}
+	}
 	return &shown
 }
 

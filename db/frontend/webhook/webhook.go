@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,8 @@ func read(w http.ResponseWriter, r *http.Request, body io.Reader) (*frontend.Web
 	request := &frontend.WebhookRequest{
 		Database: r.PathValue("database"), Schema: r.PathValue("schema"), Table: r.PathValue("table"), Headers: map[string]string{"host": r.Host},
 	}
+	sender, _ := netip.ParseAddrPort(r.RemoteAddr) // what cannot be read is not loopback
+	request.Remote = !sender.Addr().IsLoopback()
 	for name, values := range r.Header {
 		request.Headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
@@ -92,7 +95,7 @@ func (h *Handler) answer(w http.ResponseWriter, err error) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 	case errors.Is(err, frontend.ErrUnsigned):
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case errors.Is(err, frontend.ErrWrongSigned):
+	case sqlerr.Is(err, sqlerr.InvalidAuthorization):
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 	case sqlerr.Is(err, sqlerr.InvalidTextRepresentation):
 		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
