@@ -15,4 +15,7 @@ var workloadKinds = []workloadKind{
 	{"privileges", optional, func(s *simulation) workload { return newPrivileges(s.World) }},
 	{"feeds", optional, func(s *simulation) workload { return newFeeds(s.World) }},
 	{"clock", optional, func(s *simulation) workload { return newClocks(s.World) }},
+	{"sinks", optional, func(s *simulation) workload { return newSinks(s) }},
+	{"cdc", optional, func(s *simulation) workload { return newCDC(s) }},
+	{"webhooks", optional, func(s *simulation) workload { return &webhooks{World: s.World} }},
 }
