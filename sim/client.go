@@ -74,7 +74,9 @@ type answer struct {
 type position struct{ row, column int }
 
 func (s *simulation) newClient(name string) *client {
-	return &client{simulation: s, name: name, timeout: statementTimeout}
+	c := &client{simulation: s, name: name, timeout: statementTimeout}
+	s.clients = append(s.clients, c)
+	return c
 }
 
 func (c *client) connect() (err error) {

@@ -94,6 +94,7 @@ type simulation struct {
 	over       env.Latch
 	player     *player
 	notes      []string
+	clients    []*client
 	taken      Steps
 }
 
@@ -138,7 +139,9 @@ func (s *simulation) drive(driver *world.Node) error {
 	if err := s.eventually(func() error { return s.verify(admin) }); err != nil {
 		return err
 	}
-	admin.disconnect()
+	for _, c := range s.clients {
+		c.disconnect() // an open transaction would keep its objects
+	}
 	if err := s.audit.awaitCollection(driver); err != nil {
 		return err
 	}
