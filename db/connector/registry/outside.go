@@ -86,20 +86,3 @@ func Conceal(revealed *catalog.Connector, err error) error {
 	}
 	return &concealed
 }
-
-// NeedsSuperuser names the option, if any, by which a connector uses the server's own files or
-// cloud credentials.
-func NeedsSuperuser(c *catalog.Connector) string {
-	for _, list := range []struct {
-		options map[string]string
-		secrets map[string]catalog.SecretUse
-	}{{c.Options, c.Secrets}, {c.EncodeOptions, c.EncodeSecrets}} {
-		for _, name := range slices.Sorted(maps.Keys(list.options)) {
-			isPath := strings.HasSuffix(name, ".location") || name == "ssl.root.cert"
-			if isPath && !list.secrets[name].AsFile || name == "posix_fs.root" || name == "enable_config_load" {
-				return name
-			}
-		}
-	}
-	return ""
-}

@@ -11,7 +11,7 @@ import (
 
 var (
 	unsupportedConstraints  = phrases("unique", "check", "references", "foreign key", "like", "deferrable")
-	unsupportedTableClauses = phrases("include", "inherits", "partition by", "engine", "row format")
+	unsupportedTableClauses = phrases("inherits", "partition by", "engine", "row format")
 	// columnClauses are the words that end a column's type, or an expression of its definition.
 	columnClauses = []string{"not", "null", "primary", "default", "as", "generated", "constraint", "collate", "unique", "check", "references"}
 )
@@ -37,10 +37,6 @@ func (p *parser) createTable(source bool) Statement {
 	}
 	p.refuseAny(unsupportedTableClauses)
 	switch {
-	case s.Star != nil && (source || !p.sees("from")):
-		p.unsupported("taking columns from an external schema")
-	case s.Includes != nil && (source || !p.sees("from")):
-		p.unsupported("INCLUDE")
 	case p.sees("key", "encode"):
 		p.unsupported("KEY ENCODE")
 	case source:
