@@ -94,6 +94,20 @@ func TestAPositionPastTheRetentionIsAnError(t *testing.T) {
 	}
 }
 
+func TestManySmallEpochsArePacked(t *testing.T) {
+	const writes = 100
+	c := subscribed(t)
+	for i := range writes {
+		c.do("INSERT INTO t VALUES (1, $1)", i)
+	}
+	c.do("FLUSH; DECLARE c SUBSCRIPTION CURSOR FOR s SINCE begin()")
+	c.eventually("SELECT files < 20 FROM freshet.state_tables WHERE name = 'history'", "t")
+	rows := c.fetch("FETCH ALL FROM c")
+	equal(t, without(rows[len(rows)-1:], 2, 4), fmt.Sprint("1|", writes-1))
+	c.do("DROP SUBSCRIPTION s")
+	equal(t, c.ask("SELECT coalesce(sum(bytes), 0) FROM freshet.state_tables WHERE name = 'history'"), "0")
+}
+
 func TestTailAsOfRewinds(t *testing.T) {
 	c := subscribed(t)
 	c.do("INSERT INTO t VALUES (1, 10), (2, 20)")

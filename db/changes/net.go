@@ -78,6 +78,21 @@ func (n *Net) Counted() (rows *types.Chunk, copies []int64, err error) {
 	return rows, copies, nil
 }
 
+// Lost returns the rows that the sum takes away, as inserts.
+func (n *Net) Lost() (*types.Chunk, error) {
+	rows, copies, err := n.Counted()
+	if err != nil {
+		return nil, err
+	}
+	var lost []int32
+	for row, count := range copies {
+		for range -count {
+			lost = append(lost, int32(row))
+		}
+	}
+	return rows.Take(lost), nil
+}
+
 // Changes returns the sum as changes of one copy each. If the rows are unique by a key, the old and
 // new row of one key make an update.
 func (n *Net) Changes(unique bool, key []int) (*types.Chunk, error) {

@@ -243,10 +243,10 @@ func (r *rewound) Next() (*types.Chunk, error) {
 		case c != nil:
 			c = r.since.Cancel(c)
 		default:
-			if c, err = r.since.Changes(false, nil); err != nil {
+			if c, err = r.since.Lost(); err != nil {
 				return nil, err
 			}
-			c.Ops, r.since = nil, nil
+			r.since = nil
 		}
 		if c.Rows > 0 {
 			return c, nil
