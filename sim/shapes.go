@@ -30,6 +30,11 @@ var shapes = []shape{
 	{sql: "SELECT min(v) AS id, k, max(v) AS v FROM $a GROUP BY k", eval: perKey(extremes)},
 	{sql: "SELECT count(DISTINCT v) AS id, k, count(*) FILTER (WHERE v > 0) AS v FROM $a GROUP BY k", eval: perKey(counts)},
 	{sql: "SELECT count(*) AS id, max(k) AS k, sum(v)::bigint AS v FROM $a", eval: totals},
+	{
+		sql: "WITH timed AS (SELECT k, to_timestamp(v) AS at FROM $a) SELECT extract(epoch FROM window_start)::bigint AS id, k, count(*) AS v " +
+			"FROM HOP(timed, at, INTERVAL '2 seconds', INTERVAL '4 seconds') GROUP BY window_start, k",
+		eval: perKey(hopCounts),
+	},
 	{sql: "SELECT * FROM $a ORDER BY v, k, id LIMIT 4 OFFSET 1", eval: func(a, _ bag) bag { return a.sorted()[min(len(a), 1):min(len(a), 5)] }},
 	{
 		sql:  "SELECT id, k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, id) AS n FROM $a) ranked WHERE n <= 2",
@@ -42,6 +47,19 @@ func positive(r row) bool { return r.v != null && r.v > 0 }
 func sameKey(a, b row) bool { return a.k != null && a.k == b.k }
 
 func sameKeyAndLess(a, b row) bool { return sameKey(a, b) && b.v != null && a.v < b.v }
+
+func hopCounts(group bag) (out bag) {
+	for _, r := range group.where(func(r row) bool { return r.v != null }) {
+		for _, start := range []int64{r.v &^ 1, r.v&^1 - 2} {
+			if i := slices.IndexFunc(out, func(window row) bool { return window.id == start }); i >= 0 {
+				out[i].v++
+			} else {
+				out = append(out, row{start, r.k, 1})
+			}
+		}
+	}
+	return out
+}
 
 func filterAndProject(a, _ bag) (out bag) {
 	for _, r := range a.where(positive) {

@@ -86,6 +86,7 @@ func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
 
 func (p *planner) lowerJob() (*node, flow) {
 	root, output, _ := p.rewrite(nil)
+	root = p.shareSlices(root)
 	p.findSources(root)
 	return root, p.holdResult(p.pick(p.lower(root, setOf(output...)), output))
 }
@@ -137,6 +138,8 @@ func (p *planner) finishJob(f flow) *plan.Node {
 	f.node.Names = slices.Clone(p.query.Names)
 	p.deriveChangeKinds(f.node)
 	p.addFragment(f)
+	p.deriveWatermarks(f.node)
+	shareFragments(p.job)
 	numberNodes(p.job.Walk)
 	p.deriveWatermarks(f.node)
 	p.setPaces(f.node)

@@ -47,7 +47,7 @@ func (f *fixture) command(d *datadriven.TestData) ([]string, error) {
 	case "table":
 		return nil, f.add(&catalog.Relation{Name: args["name"][0], AppendOnly: d.HasArg("append-only")}, args["key"], d.Input)
 	case "source":
-		return nil, f.add(&catalog.Relation{Name: args["name"][0], Kind: catalog.Source, AppendOnly: true}, nil, d.Input)
+		return nil, f.add(&catalog.Relation{Name: args["name"][0], Kind: catalog.Source, AppendOnly: true, Connector: &catalog.Connector{}}, nil, d.Input)
 	case "index":
 		return f.addIndex(args["name"][0], args["on"][0], args["key"], d.Input)
 	case "view", "sink":

@@ -1,0 +1,94 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// An aggregate over hopping windows would count each row once for every window that it is in.
+// Where its calls allow, it counts the row once, in the slice of time between two windows' starts,
+// and the windows then combine their slices.
+
+// shareSlices rewrites such aggregates throughout a job's tree.
+func (p *planner) shareSlices(n *node) *node {
+	if inputs := mapped(n.inputs, p.shareSlices); !slices.Equal(inputs, n.inputs) {
+		n = n.over(inputs...)
+	}
+	if n.op != opAggregate || len(n.keys) == 0 || !every(n.calls, combinable) {
+		return n
+	}
+	var projects []*node
+	hop := n.input()
+	for ; hop.op == opProject; hop = hop.input() {
+		projects = append(projects, hop)
+	}
+	if !isHop(hop) {
+		return n
+	}
+	// Whatever would fail for a row's windows must fail for the row itself, which can be rejected.
+	// The subtraction fails for an infinite time.
+	first, last, slide := hop.exprs[0].Args[0], hop.exprs[0].Args[1], hop.exprs[0].Args[2]
+	guards, window := []*expr.Expr{call("is not null", call("-", call("+", last, slide), first))}, hop.defines[0]
+	var rowWise, windowWise []*node
+	for _, project := range slices.Backward(projects) {
+		for i, e := range project.exprs {
+			step := &node{defines: project.defines[i : i+1], exprs: project.exprs[i : i+1]}
+			switch shifted := unshifted(e); {
+			case !columnsOf(e).overlaps(setOf(hop.defines...).with(definedBy(windowWise)...)):
+				rowWise = append(rowWise, step)
+			case isColumn(shifted) && shifted.Index == window:
+				windowWise = append(windowWise, step)
+				guards = append(guards, call("is not null", substituteAll(step.exprs, []column{window}, []*expr.Expr{last})[0]))
+			default:
+				return n
+			}
+		}
+	}
+	perWindow := setOf(hop.defines...).with(definedBy(windowWise)...)
+	if (&node{calls: n.calls}).reads().overlaps(perWindow) {
+		return n
+	}
+	keys := append(filtered(n.keys, func(c column) bool { return !perWindow.has(c) }), last.Index)
+	partial := p.copyColumns(n.defines)
+	sliced := newAggregate(projected(newFilter(hop.input(), guards...), rowWise), keys, n.calls, partial)
+	combining := mapped(upTo(len(n.calls)), func(i int) plan.WindowCall {
+		name := n.calls[i].Name
+		if name == "count" {
+			name = "sum"
+		}
+		return aggregateCall(name, n.calls[i].Type, partial[i])
+	})
+	return newAggregate(projected(hop.over(sliced), windowWise), n.keys, combining, n.defines)
+}
+
+// isHop matches the series of window starts that ends at a column, and begins a fixed length before it.
+func isHop(n *node) bool {
+	if n.op != opProjectSet || len(n.exprs) != 1 || !isCall(n.exprs[0], "generate_series") || len(n.exprs[0].Args) != 3 {
+		return false
+	}
+	first, last, step := n.exprs[0].Args[0], n.exprs[0].Args[1], n.exprs[0].Args[2]
+	return isTimestamp(last.Type) && isColumn(last) && unshifted(first).Equal(last) && isForward(step) && step.Value.Span.Micros > 0
+}
+
+// combinable reports whether a call's results over parts of a group give its result over the whole.
+func combinable(c plan.WindowCall) bool {
+	exactSum := c.Name == "sum" && c.Type.Layout() != types.LayoutFloat
+	return !c.Distinct && len(c.OrderBy) == 0 && (exactSum || c.Name == "count" || c.Name == "min" || c.Name == "max")
+}
+
+func definedBy(projects []*node) (columns []column) {
+	for _, project := range projects {
+		columns = append(columns, project.defines...)
+	}
+	return columns
+}
+
+func projected(input *node, projects []*node) *node {
+	for _, project := range projects {
+		input = newProject(input, project.defines, project.exprs)
+	}
+	return input
+}
