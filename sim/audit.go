@@ -88,6 +88,25 @@ func (a *audit) markLive(blob storage.Blob) {
 	}
 }
 
+// holdSnapshot keeps a transaction open, and requires its objects to stay even if caches would hide
+// their loss. A fault may end the frontend's session, and with it that claim.
+func holdSnapshot(c *client) error {
+	held := slices.Sorted(maps.Keys(c.audit.live))
+	c.driver.Sleep(500 * time.Millisecond) // for every node to hear of them
+	defer c.disconnect()
+	if err := c.inTurn("BEGIN", "SELECT count(*) FROM heap"); err != nil {
+		return err
+	}
+	held = slices.DeleteFunc(held, func(name string) bool { return !c.audit.live[name] })
+	env.WaitAny(c.driver, c.Between(2*time.Second, 8*time.Second), &c.over)
+	for _, name := range held {
+		if !c.audit.stored[name] && !c.nemesis.struck {
+			return noLiveObjectCollected.violated("%s was deleted, though an open transaction's snapshot refers to it", name)
+		}
+	}
+	return nil
+}
+
 // awaitCollection waits until each object that nothing refers to now is either deleted or committed.
 func (a *audit) awaitCollection(e env.Env) error {
 	garbage := slices.Sorted(maps.Keys(a.stored))

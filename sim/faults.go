@@ -61,10 +61,12 @@ func (n *nemesis) partition(m *machine) {
 
 func (n *nemesis) isolate(m *machine) { n.cutOff(m, pick(n.World, n.cluster.machines...), n.spell()) }
 
-// depose leaves a meta node one frontend and no way to learn that it has been replaced, for long
+// depose leaves the meta leader one frontend and no way to learn that it has been replaced, for long
 // enough that it is. Only its lease then keeps it from answering reads.
 func (n *nemesis) depose(*machine) {
-	m, d := pick(n.World, n.cluster.withRole(node.Meta)...), n.Between(5*time.Second, 10*time.Second)
+	metas := n.cluster.withRole(node.Meta)
+	leader := slices.IndexFunc(metas, func(m *machine) bool { return m.config.Address == n.audit.durable.Leader.Address })
+	m, d := metas[max(leader, 0)], n.Between(6*time.Second, 12*time.Second)
 	n.cutOff(m, pick(n.World, n.cluster.withRole(node.Frontend)...), d)
 	n.cutFromBucket(m, d)
 }

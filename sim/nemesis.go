@@ -11,6 +11,7 @@ import (
 type nemesis struct {
 	*world.World
 	cluster *cluster
+	audit   *audit
 	driver  *world.Node
 	faults  []func(*machine)
 	pace    time.Duration
@@ -28,14 +29,14 @@ type nemesis struct {
 	traps  map[string]func(*machine)
 }
 
-func newNemesis(w *world.World, c *cluster) *nemesis {
+func newNemesis(w *world.World, c *cluster, a *audit) *nemesis {
 	w.Network.Latency = pick(w, 50*time.Microsecond, 500*time.Microsecond, 3*time.Millisecond)
 	w.Network.BufferBytes = pick(w, 2<<10, 256<<10)
 	w.Bucket.Latency = pick(w, 200*time.Microsecond, 2*time.Millisecond, 10*time.Millisecond)
-	n := &nemesis{World: w, cluster: c, pace: pick(w, time.Second, 3*time.Second, 6*time.Second), healed: new(env.Latch), traps: map[string]func(*machine){}}
+	n := &nemesis{World: w, cluster: c, audit: a, pace: pick(w, time.Second, 3*time.Second, 6*time.Second), healed: new(env.Latch), traps: map[string]func(*machine){}}
 	w.OnPoint = n.reached
 	for _, fault := range []func(*machine){
-		n.crash, n.crashAll, n.restartGently, n.pause, n.ambush, n.trap, n.trap, n.reset, n.partition, n.isolate, n.depose, n.clog,
+		n.crash, n.crashAll, n.restartGently, n.pause, n.ambush, n.trap, n.trap, n.reset, n.partition, n.isolate, n.depose, n.depose, n.clog,
 		n.upsetBucket, n.stallBucket, n.slowDown, n.corruptReads, n.spoilCache, n.jumpClock,
 	} {
 		if w.Chance(0.3) {

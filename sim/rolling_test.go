@@ -31,7 +31,7 @@ func TestARollingWeekThroughAMonthOfCrashes(t *testing.T) {
 	// One process, since a month of heartbeats between many is costly. The workload "clock" has those.
 	s.cluster = &cluster{World: s.World}
 	s.cluster.add("all", node.Config{}, node.AllRoles...)
-	s.nemesis = newNemesis(s.World, s.cluster)
+	s.nemesis = newNemesis(s.World, s.cluster, newAudit(s.World))
 	defer s.cluster.free()
 	if err := s.Run((&month{simulation: s}).drive); err != nil {
 		t.Fatal(err)

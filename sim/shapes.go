@@ -50,7 +50,7 @@ func sameKeyAndLess(a, b row) bool { return sameKey(a, b) && b.v != null && a.v 
 
 func hopCounts(group bag) (out bag) {
 	for _, r := range group.where(func(r row) bool { return r.v != null }) {
-		for _, start := range []int64{r.v &^ 1, r.v&^1 - 2} {
+		for _, start := range []value{r.v &^ 1, r.v&^1 - 2} {
 			if i := slices.IndexFunc(out, func(window row) bool { return window.id == start }); i >= 0 {
 				out[i].v++
 			} else {

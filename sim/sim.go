@@ -109,8 +109,8 @@ func Run(seed uint64, o Options) Result {
 	}
 	s.World = world.New(seed, options)
 	s.Apart("cluster", func() { s.cluster = newCluster(s.World) })
-	s.Apart("nemesis", func() { s.nemesis = newNemesis(s.World, s.cluster) })
 	s.audit = newAudit(s.World)
+	s.Apart("nemesis", func() { s.nemesis = newNemesis(s.World, s.cluster, s.audit) })
 	if o.Script == nil {
 		s.buildWorkloads(o.Workloads)
 	} else {

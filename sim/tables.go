@@ -69,6 +69,7 @@ func (t *tables) activities() []activity {
 		{"reader1", 2 * time.Second, t.readSome},
 		{"reader2", 2 * time.Second, t.readSome},
 		{"lingerer", time.Second, t.readSlowly},
+		{"holder", time.Second, holdSnapshot},
 	}
 }
 

@@ -58,7 +58,7 @@ func (w *worker) perform(task *protocol.Task) {
 		err = errors.New("a fault point fired")
 	}
 	if w.env.Fault("compaction.stall_before_report") {
-		env.WaitAny(w.env, time.Second, w.session.Closed)
+		env.WaitAny(w.env, 5*time.Second, w.session.Closed) // through two sweeps of the collector
 	}
 	if err != nil {
 		done.Error = err.Error()
