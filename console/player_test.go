@@ -79,8 +79,8 @@ func TestPlayer(t *testing.T) {
 		term.press("5")
 		jobs := 0
 		for ; !p.ended(); term.send(term.player.stopAt(p.Position() + 5)()) {
-			if err := term.readErr; err != nil && !errors.Is(err, sim.ErrNoLeader) {
-				t.Fatalf("at %v: %v", p.now(), err)
+			if err := term.readErr; err != nil && !errors.Is(err, sim.ErrNoLeader) || len(term.snapshot.Refused) > 0 {
+				t.Fatalf("at %v: %v %v", p.now(), err, term.snapshot.Refused)
 			}
 			jobs = max(jobs, len(term.snapshot.Jobs))
 		}

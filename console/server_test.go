@@ -68,7 +68,7 @@ func TestOnTheDemo(t *testing.T) {
 		{"3 esc / odd enter p 3 enter y", []string{" 3/256"}},
 		{"enter F 1 enter y", []string{"parallelism 1 of"}},
 		{"P y 1", []string{"DEGRADED", "paused, until"}},
-		{"R y 3", []string{"running"}},
+		{"/ paused enter R y esc 3", []string{"running"}},
 		{"6 / city_revenue enter enter", []string{"live", "Lisbon"}},
 		{"esc 5", []string{"No row has been rejected"}},
 	} {
@@ -77,6 +77,15 @@ func TestOnTheDemo(t *testing.T) {
 		}
 		term.await(step.want...)
 	}
+
+	if len(term.snapshot.Refused) > 0 {
+		t.Error(term.snapshot.Refused)
+	}
+
+	check(t, other.Exec(ctx, `CREATE MATERIALIZED VIEW inverse AS SELECT 1 / n FROM "odd "" name"`).Close())
+	check(t, other.Exec(ctx, `INSERT INTO "odd "" name" VALUES (0)`).Close())
+	term.press("1")
+	term.await("1 row fails", "division by zero")
 
 	sleeping := other.Exec(ctx, "SELECT pg_sleep(600)")
 	term.press("7 / other enter")

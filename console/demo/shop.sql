@@ -24,6 +24,8 @@ SELECT name, sum(amount) AS revenue FROM sales GROUP BY name ORDER BY revenue DE
 CREATE MATERIALIZED VIEW big_sales AS
 SELECT id, name, city, amount FROM sales WHERE amount > 380;
 
+CREATE SINK archive FROM orders WITH (connector = 'blackhole');
+
 -- Last year's visits, for a new view to backfill from. It is throttled so that there is time to watch.
 
 CREATE TABLE visits (id int PRIMARY KEY, product int, seconds int);

@@ -17,8 +17,6 @@ const (
 	sampleInterval = 800 * time.Millisecond
 	// readTimeout is how long a frontend may take over a snapshot before it is given up for lost.
 	readTimeout = 10 * time.Second
-	// waitLimitMillis is what a query that may wait for a job is allowed.
-	waitLimitMillis = 250
 	// applicationName marks the console's sessions.
 	applicationName = "freshet console"
 )
@@ -41,6 +39,7 @@ func NewServer(url string) (*Server, error) {
 	}
 	config.RuntimeParams["application_name"] = applicationName
 	config.RuntimeParams["timezone"] = "UTC"
+	// Nothing that the console reads should wait for a job, or hurry one.
 	config.RuntimeParams["visibility_mode"] = "checkpoint"
 	return &Server{config: config}, nil
 }
@@ -72,26 +71,16 @@ func (s *Server) Read(ctx context.Context, want Want) (snapshot *Snapshot, err e
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err = Take(here[0].Now, here[0].Database, want, func(q Query) (Rows, error) { return s.ask(ctx, q) }, s.previous, sampleInterval)
+	ask := func(q Query) (Rows, error) {
+		return query(ctx, s.conn, "SELECT * FROM freshet."+q.Relation+" "+q.Clauses)
+	}
+	snapshot, err = Take(here[0].Now, here[0].Database, want, ask, s.previous, sampleInterval)
 	if err == nil && s.conn.IsClosed() {
 		return nil, errors.New("the connection was lost")
 	} else if err == nil {
 		s.previous = snapshot
 	}
 	return snapshot, err
-}
-
-func (s *Server) ask(ctx context.Context, q Query) (Rows, error) {
-	sql := "SELECT * FROM freshet." + q.Relation + " " + q.Clauses
-	if !q.MayWait {
-		return query(ctx, s.conn, sql)
-	}
-	if _, err := query(ctx, s.conn, fmt.Sprint("SET statement_timeout = ", waitLimitMillis)); err != nil {
-		return Rows{}, err
-	}
-	rows, err := query(ctx, s.conn, sql)
-	_, resetErr := query(ctx, s.conn, "RESET statement_timeout")
-	return rows, errors.Join(err, resetErr)
 }
 
 // Execute runs a statement once, on a connection of its own.

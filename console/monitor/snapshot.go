@@ -64,8 +64,6 @@ type Query struct {
 	Relation string
 	// Clauses spare the server from sending rows that would not be shown.
 	Clauses string
-	// MayWait says that the relation can wait for a job, and is not worth that.
-	MayWait bool
 }
 
 // Take makes a snapshot of the answers to its queries. It continues the history of the previous
@@ -89,7 +87,7 @@ func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error
 		{Query{Relation: "events"}, into(&s.Events), true, false},
 		{Query{Relation: "source_progress"}, into(&splits), true, false},
 		{Query{Relation: "transfers"}, into(&transfers), true, false},
-		{Query{Relation: "view_errors", MayWait: true}, into(&s.ViewErrors), true, false},
+		{Query{Relation: "view_errors"}, into(&s.ViewErrors), true, false},
 		{Query{Relation: "fragments", Clauses: ofJob}, into(&s.Fragments), want.Job != 0, false},
 		{Query{Relation: "actors", Clauses: ofJob}, into(&s.Actors), want.Job != 0, false},
 		{Query{Relation: "sessions"}, into(&s.Sessions), want.Sessions, false},

@@ -61,12 +61,16 @@ func viewError(read, view *catalog.Relation, failure types.ErrorRow) error {
 			objects[view.Kind], parse.QuoteIdent(view.Name))
 }
 
-// viewErrorsPatience is how long freshet.view_errors waits for jobs that are behind.
+// viewErrorsPatience is how long freshet.view_errors waits for jobs that are behind, unless the
+// session is content with their last checkpoints.
 const viewErrorsPatience = 2 * time.Second
 
 func (s *sessionState) ViewErrors(jobs []catalog.ID) (failures [][]types.ErrorRow, err error) {
 	session := (*Session)(s)
 	err = session.inLatestScope(func(sc *scope) error {
+		if s.settings.get(catalog.VisibilityMode) == "checkpoint" {
+			return nil
+		}
 		patience, stop := withTimeout(s.env, s.cancel, viewErrorsPatience, errTimeout)
 		defer stop()
 		if sc.snapshot.Pin(patience) == nil {

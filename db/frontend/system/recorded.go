@@ -29,7 +29,7 @@ func (s recordedSession) ClusterStatus() (*protocol.Status, error) { return s.st
 
 func (s recordedSession) ViewErrors(jobs []catalog.ID) (byJob [][]types.ErrorRow, err error) {
 	for _, job := range jobs {
-		failures, err := s.snapshot.ViewErrors(job)
+		failures, err := s.snapshot.CommittedViewErrors(job)
 		if err != nil {
 			return nil, err
 		}
