@@ -48,6 +48,7 @@ func (u *uniqueKeys) book(c *client) error {
 		id, seat := u.Rand.IntN(8), u.Rand.IntN(4)
 		statements[i] = pick(u.World,
 			fmt.Sprintf("INSERT INTO seats VALUES (%d, %d, 0)", id, seat),
+			fmt.Sprintf("INSERT INTO seats VALUES (%d, %d, 0) ON CONFLICT (k) DO UPDATE SET v = seats.v + 1", id, seat),
 			fmt.Sprintf("UPDATE seats SET k = %d WHERE id = %d", seat, id),
 			fmt.Sprintf("DELETE FROM seats WHERE k = %d", seat))
 	}

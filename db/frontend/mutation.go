@@ -38,7 +38,7 @@ func newMutation(s *Session, ctx *expr.Context, w *bind.Write) (m *mutation, err
 	if m.returning, err = compile(w.Returning); err != nil {
 		return nil, err
 	}
-	if w.OnConflict != nil && w.Table.Conflict.Action != catalog.NoConflict {
+	if w.OnConflict != nil && len(w.OnConflict.Arbiters) > 0 {
 		m.upsert, err = newUpsert(w.OnConflict)
 	}
 	return m, err

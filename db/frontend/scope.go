@@ -96,7 +96,7 @@ func (sc *scope) pin(dropped []catalog.ID) error {
 }
 
 func (sc *scope) binding() bind.Options {
-	return bind.Options{Catalog: &guardedCatalog{scope: sc}, Database: sc.Database.Name}
+	return bind.Options{Catalog: &guardedCatalog{scope: sc}, Database: sc.Database.Name, UniqueIndexes: sc.Catalog.UniqueIndexes}
 }
 
 // evaluation returns the context of a statement's expressions. A cursor's outlives the

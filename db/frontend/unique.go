@@ -128,11 +128,7 @@ func uniqueKey(keys *types.Chunk, row int) string {
 
 // run returns the sorted hashes of the rows' keys.
 func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
-	var exprs []*expr.Expr
-	for _, column := range declaredKeys(u.index) {
-		exprs = append(exprs, u.index.Index.Columns[column])
-	}
-	if u.keys, err = compile(exprs); err != nil || rows.Rows == 0 {
+	if u.keys, err = compile(u.index.UniqueKey()); err != nil || rows.Rows == 0 {
 		return nil, err
 	}
 	keys, err := u.keys.eval(u.ctx, rows)
@@ -154,7 +150,7 @@ func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
 		return nil, nil
 	}
 	slices.Sort(claimed)
-	return slices.Compact(claimed), u.searchOthers(wanted, suspects)
+	return slices.Compact(claimed), u.eachCandidate(u.index, wanted, suspects, u.refuseTaken)
 }
 
 // recordClaim notes that a row has a key, and returns the other rows that were given it before.
@@ -167,21 +163,21 @@ func (b *writeBuffer) recordClaim(c claim, row rowstore.Range) (earlier []rowsto
 	return earlier
 }
 
-// searchOthers looks for the wanted keys among the suspects and the rows that the index has for
-// them. While the index cannot be read, that is every row.
-func (u *uniqueCheck) searchOthers(wanted, suspects []rowstore.Range) error {
-	from := u.read.from
-	if from.Catalog().Relation(u.index.ID) == nil || from.Creating(u.index.ID) {
-		return forEach(u.read.scanStored(u.Table, allColumns(u.Table), nil), u.refuseTaken)
+// eachCandidate reads the rows that may have the wanted keys of an index: the suspects, and those
+// that it has for them. While the index cannot be read, that is every row.
+func (m *mutation) eachCandidate(index *catalog.Relation, wanted, suspects []rowstore.Range, visit func(*types.Chunk) error) error {
+	from := m.read.from
+	if from.Catalog().Relation(index.ID) == nil || from.Creating(index.ID) {
+		return forEach(m.read.scanStored(m.Table, allColumns(m.Table), nil), visit)
 	}
-	if err := from.Await(u.session.cancel, []catalog.ID{u.index.ID}, false); err != nil {
+	if err := from.Await(m.session.cancel, []catalog.ID{index.ID}, false); err != nil {
 		return err
 	}
 	var tableKey []int
-	for _, key := range u.Table.Layout.Key {
-		tableKey = append(tableKey, slices.IndexFunc(u.index.Index.Columns, func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Index == key.Column }))
+	for _, key := range m.Table.Layout.Key {
+		tableKey = append(tableKey, slices.IndexFunc(index.Index.Columns, func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Index == key.Column }))
 	}
-	err := forEach(from.Scan(u.index, tableKey, wanted), func(c *types.Chunk) error {
+	err := forEach(from.Scan(index, tableKey, wanted), func(c *types.Chunk) error {
 		for row := range c.Rows {
 			suspects = append(suspects, rowstore.Range{Prefix: c.Row(row)})
 		}
@@ -190,7 +186,7 @@ func (u *uniqueCheck) searchOthers(wanted, suspects []rowstore.Range) error {
 	if err != nil {
 		return err
 	}
-	return u.eachStored(suspects, u.refuseTaken)
+	return m.eachStored(suspects, visit)
 }
 
 // refuseTaken fails on a row that the statement does not touch, and whose key it has taken.

@@ -1,9 +1,9 @@
 package frontend
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/bind"
@@ -17,46 +17,103 @@ var errAffectedTwice = sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO U
 // upsert is the state of INSERT ... ON CONFLICT.
 type upsert struct {
 	// update is empty for DO NOTHING.
-	update projection
-	where  *expr.Program
-	// proposed holds the keys that the statement has met.
-	proposed map[string]bool
+	update   projection
+	where    *expr.Program
+	arbiters []*arbiter
+}
+
+// arbiter finds the rows that conflict on a primary key or a unique index.
+type arbiter struct {
+	*catalog.Relation
+	key projection
+	// taken holds the keys of the rows that the statement has inserted or updated.
+	taken map[string]bool
+	// keys has the key of each row of the present chunk, and holders the rows that had them before.
+	keys    []string
+	holders map[string][]types.Datum
 }
 
 func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
-	u = &upsert{proposed: map[string]bool{}}
+	u = &upsert{}
+	for _, r := range clause.Arbiters {
+		key, err := compile(r.UniqueKey())
+		if err != nil {
+			return nil, err
+		}
+		u.arbiters = append(u.arbiters, &arbiter{Relation: r, key: key, taken: map[string]bool{}})
+	}
 	if u.update, err = compile(clause.Update); err == nil && clause.Where != nil {
 		u.where, err = expr.Compile(clause.Where)
 	}
 	return u, err
 }
 
+// keysOf returns the key of each whole row, as values and encoded. "" conflicts with nothing.
+func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Chunk, encoded []string, err error) {
+	if values, err = a.key.eval(ctx, rows); err != nil {
+		return nil, nil, err
+	}
+	for row := range rows.Rows {
+		if a.Index == nil {
+			encoded = append(encoded, string(appendRowKey(nil, a.Relation, rows, row)))
+		} else {
+			encoded = append(encoded, uniqueKey(values, row))
+		}
+	}
+	return values, encoded, nil
+}
+
+// lookUp sets an arbiter's keys and holders for a chunk of proposed rows.
+func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
+	values, keys, err := a.keysOf(m.ctx, proposed)
+	a.keys, a.holders = keys, map[string][]types.Datum{}
+	var wanted, suspects []rowstore.Range
+	for row, key := range keys {
+		if _, repeated := a.holders[key]; key != "" && !repeated {
+			a.holders[key], wanted = nil, append(wanted, rowstore.Range{Prefix: values.Row(row)})
+			suspects = append(suspects, m.session.txn.claimants[claim{a.ID, key}]...)
+		}
+	}
+	if len(wanted) == 0 {
+		return err
+	}
+	note := func(stored *types.Chunk) error {
+		_, keys, err := a.keysOf(m.ctx, stored)
+		for row, key := range keys {
+			if _, ok := a.holders[key]; ok {
+				a.holders[key] = stored.Row(row)
+			}
+		}
+		return err
+	}
+	if a.Index == nil {
+		return m.eachStored(wanted, note)
+	}
+	return m.eachCandidate(a.Relation, wanted, suspects, note)
+}
+
 func (m *mutation) insertOrUpdate(c *types.Chunk) error {
 	if err := m.checkNotNull(c); err != nil {
 		return err
 	}
-	rowOfKey, ranges, err := m.propose(c)
-	if err != nil || len(ranges) == 0 {
-		return err
+	for _, a := range m.upsert.arbiters {
+		if err := m.lookUp(a, c); err != nil {
+			return err
+		}
 	}
+	existing := types.NewChunk(m.Table.Types(), 0)
+	fresh, conflicting, err := m.upsert.sort(c.Rows, existing)
 	// written is what becomes of each row of c, so that RETURNING keeps their order.
 	written := make([][]types.Datum, c.Rows)
-	existing := types.NewChunk(m.Table.Types(), 0)
-	var conflicting []int32
-	err = forEach(m.read.scanStored(m.Table, allColumns(m.Table), ranges), func(stored *types.Chunk) error {
-		for i := range stored.Rows {
-			existing.AppendFrom(types.Insert, stored, i)
-			conflicting = append(conflicting, rowOfKey[string(appendRowKey(nil, m.Table, stored, i))])
-		}
-		return nil
-	})
-	if err == nil && len(conflicting) > 0 && len(m.upsert.update) > 0 {
+	if err == nil && len(conflicting) > 0 {
 		err = m.updateExisting(existing, c, conflicting, written)
+	}
+	if err == nil && len(fresh) > 0 {
+		err = m.insertFresh(c, fresh, written)
 	}
 	if err != nil {
 		return err
 	}
-	m.insertFresh(c, rowOfKey, conflicting, written)
 	affected := types.NewChunk(m.Table.Types(), c.Rows)
 	for _, row := range written {
 		if row != nil {
@@ -66,37 +123,37 @@ func (m *mutation) insertOrUpdate(c *types.Chunk) error {
 	return m.report(affected)
 }
 
-// propose returns the rows whose keys are new to the statement, and the ranges that look them up.
-func (m *mutation) propose(c *types.Chunk) (rowOfKey map[string]int32, ranges []rowstore.Range, err error) {
-	rowOfKey = map[string]int32{}
-	for i := range c.Rows {
-		key := string(appendRowKey(nil, m.Table, c, i))
-		if m.upsert.proposed[key] {
-			if len(m.upsert.update) > 0 {
-				return nil, nil, errAffectedTwice
-			}
+// sort returns the proposed rows to insert, and those that are to update the rows that it appends to existing.
+func (u *upsert) sort(rows int, existing *types.Chunk) (fresh, conflicting []int32, err error) {
+	for row := range int32(rows) {
+		i := slices.IndexFunc(u.arbiters, func(a *arbiter) bool { return a.taken[a.keys[row]] || a.holders[a.keys[row]] != nil })
+		switch {
+		case i < 0:
+			fresh = append(fresh, row)
+		case len(u.update) == 0:
 			continue
+		case u.arbiters[i].taken[u.arbiters[i].keys[row]]:
+			return nil, nil, errAffectedTwice
+		default:
+			existing.AppendRow(types.Insert, u.arbiters[i].holders[u.arbiters[i].keys[row]])
+			conflicting = append(conflicting, row)
 		}
-		m.upsert.proposed[key], rowOfKey[key] = true, int32(i)
-		ranges = append(ranges, pointOf(m.Table, c, i))
+		for _, a := range u.arbiters {
+			a.taken[a.keys[row]] = a.keys[row] != ""
+		}
 	}
-	return rowOfKey, ranges, nil
+	return fresh, conflicting, nil
 }
 
-func (m *mutation) insertFresh(c *types.Chunk, rowOfKey map[string]int32, conflicting []int32, written [][]types.Datum) {
-	var skipped types.Bitmap
-	for _, row := range conflicting {
-		skipped.Add(int(row))
+func (m *mutation) insertFresh(c *types.Chunk, fresh []int32, written [][]types.Datum) error {
+	inserted, err := m.insert(c.Take(fresh))
+	if err != nil {
+		return err
 	}
-	var fresh []int32
-	for _, row := range slices.Sorted(maps.Values(rowOfKey)) {
-		if !skipped.Has(int(row)) {
-			fresh, written[row] = append(fresh, row), c.Row(int(row))
-		}
+	for i, row := range fresh {
+		written[row] = inserted.Row(i)
 	}
-	if fresh != nil {
-		m.changes = append(m.changes, c.Take(fresh))
-	}
+	return nil
 }
 
 // updateExisting applies DO UPDATE. Row i of existing met row conflicting[i] of c.

@@ -61,7 +61,7 @@ func ofRoutine(value func(*Context, *catalog.Function) types.Datum) function {
 var (
 	functionIsVisible = ofRoutine(func(c *Context, f *catalog.Function) types.Datum { return boolean(c.routineVisible(f)) })
 	functionArguments = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(argumentsSQL(f)) })
-	functionResult    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(f.Returns.String()) })
+	functionResult    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(resultSQL(f)) })
 	functionSource    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum {
 		return text(strings.TrimSpace(f.Definition) + "\n")
 	})

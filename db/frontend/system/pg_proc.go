@@ -48,7 +48,7 @@ func (c *Context) routine(id catalog.ID) *catalog.Function {
 var pgProc = declare(pgProcID, pgCatalog, "pg_proc", `
 	oid oid, proname name, pronamespace oid, proowner oid = @owner, prolang oid, procost float4 = 100, prorows float4 = 0,
 	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool = f,
-	proretset bool = f, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2 = 0, prorettype oid,
+	proretset bool, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2, prorettype oid,
 	proargtypes oidvector, proallargtypes oid[] = null, proargmodes char[] = null, proargnames text[], proargdefaults text = null,
 	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = @acl`,
 	func(c *Context, emit emitter) {
@@ -60,8 +60,8 @@ var pgProc = declare(pgProcID, pgCatalog, "pg_proc", `
 			if strings.Join(f.ArgNames, "") != "" {
 				names = textList(f.ArgNames)
 			}
-			emit(integer(f.ID), text(f.Name), integer(f.Schema), integer(language), integer(len(f.ArgTypes)), integer(f.Returns.OID()),
-				argumentOIDs(f), names, text(f.Body))
+			emit(integer(f.ID), text(f.Name), integer(f.Schema), integer(language), boolean(f.ReturnsSet), integer(len(f.ArgTypes)),
+				integer(len(f.Defaults)), integer(f.Returns.OID()), argumentOIDs(f), names, text(f.Body))
 		}
 	})
 
@@ -81,6 +81,17 @@ func argumentsSQL(f *catalog.Function) string {
 		}
 	}
 	return strings.Join(all, ", ")
+}
+
+func resultSQL(f *catalog.Function) string {
+	switch result := f.Returns.String(); {
+	case f.ReturnsSet && len(f.Returns.Fields) > 0:
+		return "TABLE(" + result[len("struct<"):len(result)-1] + ")"
+	case f.ReturnsSet:
+		return "SETOF " + result
+	default:
+		return result
+	}
 }
 
 func (c *Context) onPath(schema catalog.ID) bool {

@@ -27,6 +27,8 @@ type Catalog interface {
 type Options struct {
 	Catalog  Catalog
 	Database string
+	// UniqueIndexes lists those of a table, and may be nil if there are none.
+	UniqueIndexes func(table catalog.ID) []*catalog.Relation
 	// Params holds the declared types of the first parameters. Unknown ones are inferred.
 	Params      []types.Type
 	AllowParams bool
@@ -65,6 +67,8 @@ type Write struct {
 // OnConflict is INSERT's ON CONFLICT clause. Its expressions read, by position, the existing row
 // followed by the excluded one.
 type OnConflict struct {
+	// Arbiters has the table, for its primary key, or unique indexes. Only DO NOTHING has several.
+	Arbiters []*catalog.Relation
 	// Update gives every column of the new row. It is nil for DO NOTHING.
 	Update []*expr.Expr
 	Where  *expr.Expr

@@ -143,11 +143,9 @@ func columnNames(r *catalog.Relation) []string {
 }
 
 func (b *binder) onConflict(outer *scope, table *catalog.Relation, alias *pg.Alias, n *pg.OnConflictClause) *OnConflict {
-	if n.Infer != nil {
-		checkArbiter(table, n.Infer)
-	}
+	arbiters := b.arbiters(table, n.Infer)
 	if n.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
-		return &OnConflict{}
+		return &OnConflict{Arbiters: arbiters}
 	}
 	if n.Infer == nil {
 		panic(errorAt(n.Location, sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
@@ -164,38 +162,11 @@ func (b *binder) onConflict(outer *scope, table *catalog.Relation, alias *pg.Ali
 	row := b.assignments(s, table, b.readAll(existingIDs), n.TargetList)
 	generate(table, row)
 	ids := slices.Concat(existingIDs, excludedIDs)
-	clause := &OnConflict{Update: mapped(row, func(e *expr.Expr) *expr.Expr { return positional(e, ids, "ON CONFLICT") })}
+	clause := &OnConflict{Arbiters: arbiters, Update: mapped(row, func(e *expr.Expr) *expr.Expr { return positional(e, ids, "ON CONFLICT") })}
 	if n.WhereClause != nil {
 		clause.Where = positional(b.condition(s, n.WhereClause, "WHERE"), ids, "ON CONFLICT")
 	}
 	return clause
-}
-
-// checkArbiter checks that ON CONFLICT names the primary key, a table's only unique constraint.
-func checkArbiter(table *catalog.Relation, n *pg.InferClause) {
-	keyed := table.Conflict.Action != catalog.NoConflict
-	if n.Conname != "" {
-		if !keyed || n.Conname != table.Name+"_pkey" {
-			panic(errorAt(n.Location, sqlerr.UndefinedObject, "constraint %q for table %q does not exist", n.Conname, table.Name))
-		}
-		return
-	}
-	var named, key []int
-	for _, element := range n.IndexElems {
-		position := -1
-		if name := element.GetIndexElem().Name; name != "" {
-			if position = columnPosition(table, name); position < 0 {
-				panic(errorAt(n.Location, sqlerr.UndefinedColumn, "column %q does not exist", name))
-			}
-		}
-		named = append(named, position)
-	}
-	for _, k := range table.Layout.Key {
-		key = append(key, k.Column)
-	}
-	if !keyed || !slices.Equal(union(named), union(key)) {
-		panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification"))
-	}
 }
 
 // CopyColumns returns the positions of the columns that COPY FROM supplies (all, if there are no

@@ -1,0 +1,48 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// arbiters returns the table, for its primary key, and the unique indexes that ON CONFLICT names.
+// With no target that is all of them.
+func (b *binder) arbiters(table *catalog.Relation, n *pg.InferClause) (all []*catalog.Relation) {
+	if table.Conflict.Action != catalog.NoConflict {
+		all = append(all, table)
+	}
+	if b.UniqueIndexes != nil {
+		all = append(all, b.UniqueIndexes(table.ID)...)
+	}
+	if n == nil {
+		return all
+	}
+	if n.Conname != "" {
+		if !slices.Contains(all, table) || n.Conname != table.Name+"_pkey" {
+			panic(errorAt(n.Location, sqlerr.UndefinedObject, "constraint %q for table %q does not exist", n.Conname, table.Name))
+		}
+		return all[:1]
+	}
+	named := mapped(n.IndexElems, func(element *pg.Node) *expr.Expr {
+		key := element.GetIndexElem()
+		if key.Name != "" {
+			return b.indexExpression(table, pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(key.Name)}, n.Location))
+		}
+		return b.indexExpression(table, key.Expr)
+	})
+	for i, arbiter := range all {
+		if keys := arbiter.UniqueKey(); coveredBy(keys, named) && coveredBy(named, keys) {
+			return all[i : i+1]
+		}
+	}
+	panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification"))
+}
+
+func coveredBy(some, all []*expr.Expr) bool {
+	return !slices.ContainsFunc(some, func(e *expr.Expr) bool { return indexOf(all, e) < 0 })
+}
