@@ -9,10 +9,9 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-const (
-	invalidPassword sqlerr.Code = "28P01"
-	noRole                      = "none"
-)
+const invalidPassword sqlerr.Code = "28P01"
+
+const noRole = "none"
 
 // identity is who a session is: who logged in, and what SET SESSION AUTHORIZATION and SET ROLE
 // have made of that. The role is 0 unless one is set.

@@ -11,10 +11,9 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-const (
-	invalidGrant sqlerr.Code = "0LP01"
-	publicRole               = "public"
-)
+const invalidGrant sqlerr.Code = "0LP01"
+
+const publicRole = "public"
 
 // accessDrafter is drafterOf for the statements about users, owners and privileges.
 func accessDrafter(statement parse.Statement) (command string, write func(*draft) error) {
