@@ -60,7 +60,9 @@ type Webhook struct {
 }
 
 // IsCDCSource reports whether r is a source that tables mirror, and that nothing reads directly.
-func (r *Relation) IsCDCSource() bool { return r.Kind == Source && r.Connector.Name == CDCConnector }
+func (r *Relation) IsCDCSource() bool {
+	return r.Kind == Source && r.Connector != nil && r.Connector.Name == CDCConnector
+}
 
 // HasTransfer reports whether a courier carries rows out of r or into it.
 func (r *Relation) HasTransfer() bool { return r.Delivery != nil || r.Mirror != nil || r.IsCDCSource() }
