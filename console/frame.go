@@ -132,7 +132,7 @@ func (m *model) footer(width int) ui.Line {
 	case m.helping:
 		return hint("any key", "back")
 	case m.dialog != nil:
-		return nil
+		return hint("esc", "back")
 	case m.notice != nil && m.now.Before(m.noticeUntil):
 		return ui.Join(ui.Space(1), m.notice)
 	}

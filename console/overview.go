@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -38,21 +39,18 @@ func (o *overview) refresh(filter string) {
 	if o.jobs.Key = nil; o.findings.Len() == 0 {
 		o.jobs.Key = jobKey
 	}
-	// The order must not shuffle with every reading, so a job's rate is taken over its whole history.
-	rank := func(job *monitor.Job) (lag, rows float64) {
+	// Jobs that are behind come first, in the order of their creation, which puts causes before
+	// effects. The rest must not shuffle with every reading, so they go by their mean rates.
+	ranks := make(map[*monitor.Job]float64, len(s.Jobs))
+	for _, job := range s.Jobs {
 		for _, rate := range job.Rates {
-			rows += rate / float64(len(job.Rates))
+			ranks[job] += rate / float64(len(job.Rates))
 		}
 		if job.Behind() {
-			lag = job.Lag()
+			ranks[job] = math.Inf(1)
 		}
-		return lag, rows
 	}
-	o.jobs.SetRows(slices.SortedStableFunc(slices.Values(s.Jobs), func(a, b *monitor.Job) int {
-		aLag, aRows := rank(a)
-		bLag, bRows := rank(b)
-		return cmp.Or(cmp.Compare(bLag, aLag), cmp.Compare(bRows, aRows))
-	}), filter)
+	o.jobs.SetRows(slices.SortedStableFunc(slices.Values(s.Jobs), func(a, b *monitor.Job) int { return cmp.Compare(ranks[b], ranks[a]) }), filter)
 }
 
 func (o *overview) bindings() []binding {
@@ -168,11 +166,9 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 			ui.Chart(tone, history, floor, cardWidth, height-2),
 			ui.Block{ui.Faint.Text(cmp.Or(caption, "peak "+format(slices.Max(append(history, 0)))))})
 	}
-	lagTone, lastCheckpoint := ui.Good, "none yet"
-	if now.Lag >= monitor.BehindSeconds {
-		lagTone = ui.Warn
-	} else {
-		now.Laggard = ""
+	lagTone, laggard, lastCheckpoint := ui.Good, "", "none yet"
+	if job := s.Health.Bottleneck; job != nil && job.Behind() {
+		lagTone, laggard = ui.Warn, "at "+job.Label
 	}
 	if now.CheckpointAge >= 0 {
 		lastCheckpoint = "last " + ui.Duration(now.CheckpointAge) + " ago"
@@ -180,7 +176,7 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 	return ui.Beside(cardWidth, gap,
 		card("Ingested", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsIn }),
 		card("Processed", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsProcessed }),
-		card("Worst lag", lagTone, monitor.BehindSeconds, ui.Duration, now.Laggard, func(s monitor.Sample) float64 { return s.Lag }),
+		card("Worst lag", lagTone, monitor.BehindSeconds, ui.Duration, laggard, func(s monitor.Sample) float64 { return s.Lag }),
 		card("Checkpoint", ui.Accent, 0.1, ui.Duration, lastCheckpoint, func(s monitor.Sample) float64 { return s.CheckpointTook }),
 	).Indent(1)
 }

@@ -111,7 +111,7 @@ func (p *player) view(width int) ui.Block {
 	if p.playing {
 		state = ui.Good.Text(" ▶")
 	}
-	left := ui.Join(state, ui.Strong.Textf(" %5.1fs", p.now().Seconds()), ui.Faint.Textf("/%.0fs %g× ", p.length().Seconds(), p.speed))
+	left := ui.Join(state, ui.Strong.Textf(" %5.1fs", p.now().Seconds()), ui.Faint.Textf("/%.1fs %g× ", p.length().Seconds(), p.speed))
 	outcome := ui.Good.Text(" ✓ ")
 	if p.Err != nil {
 		outcome = ui.Bad.Text(" ✗ ")

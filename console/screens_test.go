@@ -75,7 +75,7 @@ func (term terminal) screen() string {
 		if ansi.StringWidth(line) > term.width || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 			term.t.Fatalf("a line is too wide for %d columns, or is not text: %q", term.width, line)
 		}
-		lines[i] = strings.TrimRight("│"+line, " ")
+		lines[i] = strings.TrimRight("│"+line, " \u00a0")
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

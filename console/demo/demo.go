@@ -15,7 +15,7 @@ import (
 const (
 	writeInterval = 200 * time.Millisecond
 	// settleTime lets the burst of setting up pass, or it would dwarf all else on the charts.
-	settleTime = 2500 * time.Millisecond
+	settleTime = 3 * time.Second
 	// keptOrders bounds the memory of a demo that is left running.
 	keptOrders = 100_000
 )

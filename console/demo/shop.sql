@@ -29,12 +29,12 @@ CREATE SINK archive FROM orders WITH (connector = 'blackhole');
 -- Last year's visits, for a new view to backfill from. It is throttled so that there is time to watch.
 
 CREATE TABLE visits (id int PRIMARY KEY, product int, seconds int);
-INSERT INTO visits SELECT n, n % 40, n % 300 FROM generate_series(1, 150000) n;
+INSERT INTO visits SELECT n, n % 40, n % 300 FROM generate_series(1, 60000) n;
 
 SET background_ddl = true;
 SET streaming_parallelism_for_backfill = 2;
 SET streaming_parallelism = 3;
 
-CREATE MATERIALIZED VIEW interest WITH (backfill_rate_limit = 1000) AS
+CREATE MATERIALIZED VIEW interest WITH (backfill_rate_limit = 500) AS
 SELECT category, count(*) AS visits, avg(seconds) AS seconds
 FROM visits JOIN products ON products.id = visits.product GROUP BY category;

@@ -139,7 +139,7 @@ func (s *Snapshot) Why(job *Job) string {
 	case job.State == Failed, s.failedLately(job):
 		return job.LastError
 	case blocker != nil:
-		return fmt.Sprintf("waiting for %q, which is behind", blocker.Label)
+		return fmt.Sprintf("waiting for %q", blocker.Label)
 	case job.WaitingFor != "":
 		return "waiting for " + job.WaitingFor
 	case job.Busy >= Saturated:

@@ -17,9 +17,8 @@ const (
 type Sample struct {
 	// RowsIn is what tables and readers of sources take in, and RowsProcessed what all jobs do.
 	RowsIn, RowsProcessed float64
-	// Lag is the worst job's, and Laggard that job's label.
-	Lag     float64
-	Laggard string
+	// Lag is the worst job's.
+	Lag float64
 	// CheckpointAge is that of the newest commit, and CheckpointTook the longest of the newest few.
 	CheckpointAge, CheckpointTook float64
 }
@@ -37,9 +36,7 @@ func (s *Snapshot) Sample() Sample {
 		if sample.RowsProcessed += job.RowsIn; job.Kind == KindTable {
 			sample.RowsIn += job.RowsIn
 		}
-		if job.Lag() > sample.Lag {
-			sample.Lag, sample.Laggard = job.Lag(), job.Label
-		}
+		sample.Lag = max(sample.Lag, job.Lag())
 		if cmp.Less(-sample.CheckpointAge, -job.CheckpointAge) {
 			sample.CheckpointAge = job.CheckpointAge
 		}

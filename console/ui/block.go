@@ -54,6 +54,7 @@ func (b Block) Overlay(over Block, width int) Block {
 	b = b.Faded()
 	top := max(len(b)-len(over), 0) / 2
 	for i, line := range over[:min(len(over), len(b))] {
+		line = Join(Space(2), line, Space(2))
 		left := max(width-line.Width(), 0) / 2
 		b[top+i] = Join(b[top+i].Cut(0, left), line, b[top+i].Cut(left+line.Width(), width))
 	}

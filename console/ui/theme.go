@@ -94,7 +94,11 @@ func (t *Theme) Render(b Block) string {
 		if i > 0 {
 			out.WriteByte('\n')
 		}
-		for _, s := range line {
+		for n, s := range line {
+			// Trailing blanks would be drawn by erasing, which some terminals do without their backdrop.
+			if text, blank := strings.CutSuffix(s.text, " "); blank && s.backdrop != 0 && line[n+1:].String() == "" {
+				s.text = text + "\u00a0"
+			}
 			if s.text == "" || s.tone == Plain && s.backdrop == 0 {
 				out.WriteString(s.text)
 			} else {

@@ -1,13 +1,17 @@
 package world
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // A Watcher follows a run from outside it. It is no task and has no timer, so a run is the same with
 // it and without, as long as it changes nothing, draws nothing and never parks.
 type Watcher interface {
 	// Look is called before each decision of the scheduler, when no task is running.
 	Look()
-	// Incident hears what Announce says.
+	// Incident hears what Announce says, with durations rounded for reading.
 	Incident(text string)
 }
 
@@ -18,6 +22,12 @@ func (w *World) Announce(format string, args ...any) {
 		return
 	}
 	if w.announced = append(w.announced, w.timeline[len(w.timeline)-1]); w.options.Watcher != nil {
+		args = slices.Clone(args)
+		for i, arg := range args {
+			if d, ok := arg.(time.Duration); ok {
+				args[i] = d.Round(time.Millisecond)
+			}
+		}
 		w.options.Watcher.Incident(fmt.Sprintf(format, args...))
 	}
 }
