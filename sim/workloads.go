@@ -6,6 +6,7 @@ var workloadKinds = []workloadKind{
 	{"tables", core, func(s *simulation) workload { return newTables(s.World) }},
 	{"counters", optional, func(s *simulation) workload { return newCounters(s.World) }},
 	{"files", optional, func(s *simulation) workload { return newSources(s.World) }},
+	{"topics", optional, func(s *simulation) workload { return newTopics(s) }},
 	{"views", core, func(s *simulation) workload { return newViews(s.World, s.relations()) }},
 	{"registers", optional, func(s *simulation) workload { return newRegisters(s.World) }},
 	{"isolation", optional, func(s *simulation) workload { return newIsolation(s.World) }},

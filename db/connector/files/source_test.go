@@ -10,27 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/format"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
-
-// lines takes each line as it is, unless it starts with "bad".
-type lines struct{ chunk *types.Chunk }
-
-func (l *lines) Add(line []byte) error {
-	if strings.HasPrefix(string(line), "bad") {
-		return errors.New("bad")
-	}
-	l.chunk.AppendRow(types.Insert, []types.Datum{{Bytes: line}})
-	return nil
-}
-
-func (l *lines) Take() (full *types.Chunk) {
-	full, l.chunk = l.chunk, types.NewChunk([]types.Type{types.Text}, 0)
-	return full
-}
 
 type fixture struct {
 	env.Env
@@ -53,9 +39,12 @@ func (f *fixture) check(err error) {
 func newFixture(t *testing.T) *fixture {
 	root := t.TempDir()
 	f := &fixture{Env: env.Real(slog.Default()), t: t, file: filepath.Join(root, "a")}
-	var err error
-	f.source, err = New(f, root, "*", func([]int) Decoder { return &lines{types.NewChunk([]types.Type{types.Text}, 0)} })
+	oneCell, err := format.New(f, nil, nil, &catalog.Relation{
+		Columns:   []catalog.Column{{Name: "line", Type: types.Text}},
+		Connector: &catalog.Connector{Format: format.Plain, Encode: format.CSV, EncodeOptions: map[string]string{"without_header": "true"}},
+	})
 	f.check(err)
+	f.source = InDirectory(f, DirectoryOptions.Read("posix_fs", map[string]string{rootOption: root}), oneCell)
 	return f
 }
 
@@ -68,7 +57,7 @@ func (f *fixture) expect(appended, want string) {
 	f.check(errors.Join(err, file.Close()))
 	splits, err := f.source.Splits()
 	f.check(err)
-	r, err := f.source.Open("a", f.offset, nil)
+	r, err := f.source.Open("a", f.offset, connector.Reading{Columns: []int{0}})
 	f.check(err)
 	defer r.Close()
 	var got []string
@@ -81,7 +70,7 @@ func (f *fixture) expect(appended, want string) {
 			got = append(got, strings.TrimSpace(string(batch.Chunk.Columns[0].Bytes(row))))
 		}
 		for _, bad := range batch.Rejected {
-			got = append(got, fmt.Sprintf("rejected %d bytes at %d", len(bad.Payload), bad.Offset))
+			got = append(got, fmt.Sprintf("rejected %d bytes at %d", len(bad.Value), bad.Offset))
 		}
 		f.offset = batch.Offset
 	}
@@ -93,7 +82,7 @@ func (f *fixture) expect(appended, want string) {
 func TestGrowingFile(t *testing.T) {
 	f := newFixture(t)
 	f.expect("", "")
-	f.expect("\uFEFFone\r\n\r\n \nbad\r\ntw", "one, rejected 3 bytes at 12")
+	f.expect("\uFEFFone\r\n\r\n \nb,d\r\ntw", "one, rejected 3 bytes at 12")
 	f.now += SettleTime
 	f.expect("o", "")
 	f.now += SettleTime
@@ -101,7 +90,7 @@ func TestGrowingFile(t *testing.T) {
 	f.expect("\nthree\n\n", "three")
 
 	f.check(os.Truncate(f.file, 2))
-	r, err := f.source.Open("a", f.offset, nil)
+	r, err := f.source.Open("a", f.offset, connector.Reading{})
 	f.check(err)
 	defer r.Close()
 	for _, end := range []int64{2, 1000} {

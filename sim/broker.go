@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// A broker is a model of Kafka: topics of partitions, transactions and a password.
+type broker struct {
+	remote
+	topics   map[string][]*partition
+	password string
+	// changed is set, and replaced, whenever a consumer may have more to read.
+	changed *env.Latch
+}
+
+// A partition's entries are at their offsets.
+type partition struct{ entries []entry }
+
+// An entry is a message, or the marker that ends a transaction.
+type entry struct {
+	connector.Message
+	marker bool
+	// within is nil outside a transaction.
+	within *brokerTransaction
+}
+
+type brokerTransaction struct {
+	ended, aborted bool
+	touched        []*partition
+}
+
+func newBroker(w *world.World, name string) *broker {
+	return &broker{remote: remote{World: w, name: name}, topics: map[string][]*partition{}, changed: new(env.Latch)}
+}
+
+func (b *broker) addPartition(topic string) { b.topics[topic] = append(b.topics[topic], &partition{}) }
+
+func (b *broker) produce(p *partition, key, value []byte, within *brokerTransaction) {
+	p.entries = append(p.entries, entry{Message: connector.Message{Offset: int64(len(p.entries)), Key: key, Value: value}, within: within})
+	if within != nil && !slices.Contains(within.touched, p) {
+		within.touched = append(within.touched, p)
+	}
+	b.announce()
+}
+
+func (b *broker) end(t *brokerTransaction, abort bool) {
+	t.ended, t.aborted = true, abort
+	for _, p := range t.touched {
+		p.entries = append(p.entries, entry{marker: true})
+	}
+	b.announce()
+}
+
+func (b *broker) announce() {
+	b.changed.Set(struct{}{})
+	b.changed = new(env.Latch)
+}
+
+// stable returns the offset of the first message of a transaction that is still open, or else the end.
+func (p *partition) stable() int64 {
+	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.within != nil && !e.within.ended }); i >= 0 {
+		return int64(i)
+	}
+	return int64(len(p.entries))
+}
+
+// committed returns what a read_committed consumer gets of a range of offsets.
+func (p *partition) committed(from, to int64) (messages []connector.Message) {
+	for _, e := range p.entries[from:to] {
+		if !e.marker && (e.within == nil || !e.within.aborted) {
+			messages = append(messages, e.Message)
+		}
+	}
+	return messages
+}
+
+// A topicReader implements kafka.Client. Like the real one, it connects again by itself.
+type topicReader struct {
+	*broker
+	env        env.Env
+	cancel     *env.Cancel
+	connection kafka.Connection
+	assigned   map[int32]int64
+}
+
+func (b *broker) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ kafka.Tuning) (kafka.Client, error) {
+	return &topicReader{broker: b, env: e, cancel: cancel, connection: c, assigned: map[int32]int64{}}, nil
+}
+
+func (c *topicReader) ask(work func(partitions []*partition)) error {
+	l, err := c.dial(c.env, c.cancel)
+	if err != nil {
+		return err
+	}
+	return l.call(func() error {
+		if c.connection.Password != c.password {
+			return sqlerr.New(sqlerr.InvalidAuthorization, "%s refused the password", c.name)
+		}
+		work(c.topics[c.connection.Topic])
+		return nil
+	})
+}
+
+func (c *topicReader) Offsets(millis int64) (offsets []int64, err error) {
+	err = c.ask(func(partitions []*partition) {
+		offsets = make([]int64, len(partitions))
+		for i, p := range partitions {
+			if millis == kafka.Latest {
+				offsets[i] = p.stable()
+			}
+		}
+	})
+	return offsets, err
+}
+
+func (c *topicReader) Assign(partition int32, offset int64) {
+	c.assigned[partition] = offset
+	c.announce()
+}
+
+func (c *topicReader) Unassign(partition int32) { delete(c.assigned, partition) }
+func (c *topicReader) Close()                   {}
+
+func (c *topicReader) Poll() ([]kafka.Fetched, error) {
+	for {
+		changed := c.changed
+		var news []kafka.Fetched
+		if err := c.ask(func(partitions []*partition) { news = c.fetch(partitions) }); err != nil {
+			news = nil
+			for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
+				news = append(news, kafka.Fetched{Partition: number, Err: err})
+			}
+			return news, env.Pause(c.env, c.cancel, time.Second)
+		}
+		for _, fetched := range news {
+			if _, still := c.assigned[fetched.Partition]; still && fetched.Err == nil {
+				c.assigned[fetched.Partition] = fetched.Next
+			}
+		}
+		if len(news) > 0 {
+			return news, c.cancel.Err()
+		}
+		if err := env.Await(c.env, c.cancel, changed); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// fetch gives only a part of what there is.
+func (c *topicReader) fetch(partitions []*partition) (news []kafka.Fetched) {
+	for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
+		p, from := partitions[number], c.assigned[number]
+		if from > p.stable() {
+			news = append(news, kafka.Fetched{Partition: number, Err: kafka.ErrOutOfRange})
+		} else if to := min(p.stable(), from+pick[int64](c.World, 1, 3, 100)); to > from {
+			news = append(news, kafka.Fetched{Partition: number, Messages: p.committed(from, to), Next: to})
+		}
+	}
+	return news
+}
