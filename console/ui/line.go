@@ -98,13 +98,22 @@ func (l Line) Cut(from, to int) (cut Line) {
 		width := ansi.StringWidth(s.text)
 		if at < to && at+width > from {
 			if at < from || at+width > to {
-				s.text = ansi.Cut(s.text, max(from-at, 0), to-at)
+				s.text = dropCells(ansi.Truncate(s.text, to-at, ""), from-at)
 			}
 			cut = append(cut, s)
 		}
 		at += width
 	}
 	return Join(cut, Space(to-from-cut.Width()))
+}
+
+// dropCells takes cells off the start of a text. What is left of a wide character becomes a blank.
+func dropCells(text string, cells int) string {
+	rest := ansi.TruncateLeft(text, cells, "")
+	if cells > 0 && rest != "" && ansi.StringWidth(rest) > ansi.StringWidth(text)-cells {
+		return " " + ansi.TruncateLeft(text, cells+1, "")
+	}
+	return rest
 }
 
 // Clip shortens a line that is wider than width, and marks that it has.
