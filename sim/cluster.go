@@ -8,7 +8,6 @@ import (
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/connector/registry"
-	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/node"
@@ -43,8 +42,7 @@ func (m *machine) up() bool           { return m.node != nil && !m.node.Dead() }
 func (m *machine) sqlAddress() string { return m.name + ":4566" }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w, databases: map[string]postgres.Connect{}}
-	c.outside.Keys = secret.Fixed(secret.Key{1})
+	c := &cluster{World: w, outside: emptyOutside(), databases: map[string]postgres.Connect{}}
 	c.outside.Postgres = func(e env.Env, cancel *env.Cancel, to postgres.Connection) (postgres.Session, error) {
 		if connect := c.databases[to.Host]; connect != nil {
 			return connect(e, cancel, to)
@@ -52,7 +50,9 @@ func newCluster(w *world.World) *cluster {
 		return nil, sqlerr.Unsupported("reaching the host %q from the simulator", to.Host)
 	}
 	sizes := drawSizes(w)
-	w.Logf("sizes: %d rows a chunk, %+v, %+v, %+v", sizes.ChunkRows, sizes.Store, sizes.Meta, sizes.Compute)
+	w.Logf("sizes: %d rows a chunk, %d entries a snapshot; in bytes, cache %d, inline %d, SST %d, block %d, backlog %d, state %d, checkpoint %d",
+		sizes.ChunkRows, sizes.Meta.SnapshotEntries, sizes.Store.CacheBytes, sizes.Store.InlineBytes, sizes.Store.SSTBytes, sizes.Store.BlockBytes,
+		sizes.Meta.BacklogBytes, sizes.Compute.StateBytes, sizes.Compute.CheckpointBytes)
 	if w.Chance(0.2) {
 		c.add("all", sizes, node.AllRoles...)
 		return c

@@ -69,6 +69,8 @@ func TestAScriptFailsWithItsLine(t *testing.T) {
 	for _, c := range []struct{ name, text, line string }{
 		{"a.slt", "statement ok\nCREATE TABLE t (n int)\n\nquery I\nSELECT count(*) FROM t\n----\n1\n", "a.slt:4:"},
 		{"a.sql", "SELECT 1;\n\nSELECT 1 / 0;", "a.sql:3:"},
+		{"a.sql", "CREATE SOURCE s (n int) WITH (connector = 'kafka', topic = 't', properties.bootstrap.server = '127.0.0.1:7899') FORMAT PLAIN ENCODE JSON",
+			"reaching Kafka from the simulator"},
 	} {
 		err := Run(1, Options{Script: script(t, c.name, c.text)}).Err
 		if !errors.Is(err, scriptHolds) || !strings.Contains(err.Error(), c.line) {
