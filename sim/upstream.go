@@ -92,6 +92,15 @@ func (s *upstreamSession) Publish(_ postgres.Publication, table *postgres.TableN
 	})
 }
 
+func (s *upstreamSession) Published(string) (oids []uint32, err error) {
+	for oid, published := range s.db.published {
+		if published {
+			oids = append(oids, uint32(oid))
+		}
+	}
+	return oids, s.travel()
+}
+
 func (s *upstreamSession) Slot(name string) (found *postgres.Slot, err error) {
 	err = s.call(func() error {
 		if slot := s.db.slots[name]; slot != nil {

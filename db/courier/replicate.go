@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -20,6 +21,8 @@ const (
 	confirmInterval = time.Second
 	// idleInterval is how often the slot moves past what concerns none of the tables.
 	idleInterval        = 3 * time.Second
+	auditInterval       = 10 * time.Second
+	handoverAttempts    = 8
 	maxTransactionBytes = 1 << 30
 	// cleanUpPatience is how long the slot of a dropped source is tried for.
 	cleanUpPatience = state.Epoch(7 * 24 * time.Hour / time.Microsecond)
@@ -32,9 +35,11 @@ const (
 // then on they move together, whole transactions at a time.
 type replication struct {
 	*courier
-	stream  postgres.Stream
-	mirrors []*mirror
-	checked *state.State
+	session     postgres.Session
+	publication string
+	stream      postgres.Stream
+	mirrors     []*mirror
+	checked     *state.State
 
 	// begin is set inside a transaction. The stream is complete through end.
 	begin *postgres.Event
@@ -42,7 +47,7 @@ type replication struct {
 	// asOfMicros is when the last pending transaction committed, or 0.
 	asOfMicros int64
 
-	pendingSince, committedAt, confirmedAt time.Duration
+	pendingSince, committedAt, confirmedAt, auditedAt time.Duration
 }
 
 func (c *courier) connect() (postgres.Source, postgres.Session, error) {
@@ -64,7 +69,8 @@ func (c *courier) replicate() error {
 	if err != nil {
 		return err
 	}
-	r := &replication{courier: c, end: c.transfer.Position, committedAt: c.env.Monotonic()}
+	now := c.env.Monotonic()
+	r := &replication{courier: c, session: session, publication: source.Publication.Name, end: c.transfer.Position, committedAt: now, auditedAt: now}
 	current := c.follower.Current()
 	for _, t := range loaded(current.Mirrors(c.id)) {
 		m := c.newMirror(current.Catalog.Relation(t.ID), *t, session)
@@ -74,7 +80,10 @@ func (c *courier) replicate() error {
 	if slot.Confirmed > r.end {
 		return errSlotLost(source.Slot, "has been moved past changes that were never read")
 	}
-	if r.stream, err = session.Stream(source.Slot, source.Publication.Name, r.end); err != nil {
+	r.stream, err = session.Stream(source.Slot, source.Publication.Name, r.end)
+	if sqlerr.Is(err, sqlerr.ObjectInUse) && c.failures < handoverAttempts {
+		return protocol.ErrSuperseded // the server has yet to notice that the last stream is closed
+	} else if err != nil {
 		return err
 	}
 	defer r.stream.Close()
@@ -136,8 +145,24 @@ func (r *replication) step() error {
 	if err == nil && r.begin == nil && r.due(event == nil) {
 		err = r.commit()
 	}
+	if now := r.env.Monotonic(); err == nil && r.begin == nil && now >= r.auditedAt+auditInterval {
+		r.auditedAt, err = now, r.audit()
+	}
 	if now := r.env.Monotonic(); err == nil && (r.confirmedAt == 0 || now >= r.confirmedAt+confirmInterval) {
 		r.confirmedAt, err = now, r.stream.Confirm(r.durable())
+	}
+	return err
+}
+
+// audit marks for good the tables that have left the publication, of which the stream says nothing.
+func (r *replication) audit() error {
+	published, err := r.session.Published(r.publication)
+	for _, m := range r.mirrors {
+		if err == nil && m.transfer.Failure == nil && !slices.Contains(published, m.table.Mirror.OID) {
+			m.transfer.Failure = sqlerr.New(sqlerr.UndefinedTable, "upstream table %q has been dropped, or has left publication %q", m.upstreamName(), r.publication).
+				WithHint("Create %q again.", m.table.Name)
+			err = r.commit()
+		}
 	}
 	return err
 }

@@ -12,7 +12,10 @@ import (
 )
 
 // fixedOptions say what offsets refer to. With another value, the stored ones would skip messages.
-var fixedOptions = []string{connectorOption, "topic", "posix_fs.root", "s3.bucket_name", "compression_format", "datagen.split.num", "subscribe_key"}
+var fixedOptions = []string{
+	connectorOption, "topic", "posix_fs.root", "s3.bucket_name", "compression_format", "datagen.split.num", "subscribe_key",
+	"database.name", "slot.name", "publication.name",
+}
 
 // alterConnector changes the connector of a relation that the draft owns. The jobs that read it restart.
 func (d *draft) alterConnector(r *catalog.Relation, action parse.AlterAction) (err error) {

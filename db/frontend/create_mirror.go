@@ -67,6 +67,19 @@ func (d *draft) createCDCSource(n *parse.CreateTable, schema *catalog.Schema) er
 	})
 }
 
+func (d *draft) checkAlteredCDCSource(source *catalog.Relation) error {
+	if len(source.Columns) > 0 {
+		return sqlerr.New(sqlerr.WrongObjectType, "a CDC source has no columns").WithHint("Alter one of its tables.")
+	}
+	return d.probeUpstream(source, func(session postgres.Session, declared postgres.Source) error {
+		slot, err := session.Slot(declared.Slot)
+		if slot == nil && err == nil {
+			return sqlerr.New(sqlerr.UndefinedObject, "that server does not have the source's replication slot %q", declared.Slot)
+		}
+		return err
+	})
+}
+
 func (d *draft) probeUpstream(source *catalog.Relation, look func(postgres.Session, postgres.Source) error) error {
 	e, outside := d.session.env, d.session.options.Outside
 	revealed, err := outside.Reveal(d.Catalog, source.Connector)
@@ -197,7 +210,11 @@ func expandStar(written *parse.CreateTable, upstream *postgres.Table) (*parse.Cr
 	var expanded []parse.ColumnDef
 	for _, column := range upstream.Columns {
 		if !column.Generated && !slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool { return c.Name == column.Name }) {
-			def, err := parse.ColumnOf(column.Name, column.Type.String())
+			spelled := column.Type.String()
+			if base, _ := column.Type.Base(); base.Alias == types.Bpchar.Alias {
+				spelled = strings.Replace(spelled, "character", "bpchar", 1) // or it would have a length of 1
+			}
+			def, err := parse.ColumnOf(column.Name, spelled)
 			if err != nil {
 				return nil, err
 			}

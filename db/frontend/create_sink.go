@@ -17,7 +17,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// probeTimeout bounds a look at an outside system, during which this frontend drafts no other DDL.
+// probeTimeout bounds a look at an outside system.
 const probeTimeout = 10 * time.Second
 
 var errProbeTimeout = sqlerr.New(sqlerr.ConnectionFailure, "the outside system did not answer within %v", probeTimeout).
@@ -55,6 +55,9 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 	if err := d.createWithJob(sink, schema, planned.Job); err != nil || sink.Delivery == nil || into != nil {
 		return err
 	}
+	if explaining := d.change.Base == 0; explaining {
+		return nil // opening the target may create things there
+	}
 	return d.probe(revealed, func(cancel *env.Cancel) error {
 		target, err := d.session.options.Outside.OpenSink(d.session.env, cancel, sink, revealed)
 		if err == nil {
@@ -77,9 +80,11 @@ func (d *draft) requireWrite(delivery *catalog.Delivery) error {
 
 // probe looks at the outside system of a connector whose secrets are revealed.
 func (d *draft) probe(revealed *catalog.Connector, look func(*env.Cancel) error) error {
-	cancel, stop := withTimeout(d.session.env, d.session.cancel, probeTimeout, errProbeTimeout)
-	defer stop()
-	return registry.Conceal(revealed, look(cancel))
+	return d.reachOutside(func(_ registry.Outside, e env.Env, statement *env.Cancel) error {
+		cancel, stop := withTimeout(e, statement, probeTimeout, errProbeTimeout)
+		defer stop()
+		return registry.Conceal(revealed, look(cancel))
+	})
 }
 
 func (d *draft) planSink(sink *catalog.Relation, n *parse.CreateSink, into *catalog.Relation, key []int) (*optimize.View, error) {

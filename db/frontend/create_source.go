@@ -118,6 +118,9 @@ func addIncludedColumns(n *parse.CreateTable, c *catalog.Connector) (includes []
 
 // validateSource checks that a relation's connector works, and returns its splits.
 func (d *draft) validateSource(r *catalog.Relation) (splits []connector.Split, err error) {
+	if r.IsCDCSource() {
+		return nil, d.checkAlteredCDCSource(r)
+	}
 	err = d.reachOutside(func(o registry.Outside, e env.Env, cancel *env.Cancel) error {
 		splits, err = o.ValidateSource(e, cancel, d.Catalog, r)
 		return err

@@ -84,7 +84,7 @@ func (d *draft) declareCheck(table *catalog.Relation, clause *parse.Validate) er
 		return err
 	}
 	shown := clause.Text
-	if clause.Secret != nil {
+	if clause.Secret != nil || clause.Check.GetAConst() != nil {
 		hook.Check = check
 	} else {
 		shown = "VALIDATE AS " + quoteText(catalog.Redacted)

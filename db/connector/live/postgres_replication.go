@@ -65,6 +65,14 @@ func (s *postgresSession) Publish(p postgres.Publication, table *postgres.TableN
 	return nil
 }
 
+func (s *postgresSession) Published(publication string) (oids []uint32, err error) {
+	rows, err := s.query("SELECT relid FROM pg_catalog.pg_get_publication_tables($1)", publication)
+	for _, row := range rows {
+		oids = append(oids, parseOID(row[0]))
+	}
+	return oids, err
+}
+
 // ensure runs a statement whose work someone else may just have done.
 func (s *postgresSession) ensure(statement string) error {
 	err := s.exec(statement)

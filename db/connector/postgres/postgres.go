@@ -38,6 +38,8 @@ type Session interface {
 	CheckReplication() error
 	// Publish sees to it that a publication has every change of a table or, with none, that it exists.
 	Publish(p Publication, table *TableName) error
+	// Published returns the OIDs of a publication's tables.
+	Published(publication string) ([]uint32, error)
 	// Slot returns nil if there is none.
 	Slot(name string) (*Slot, error)
 	CreateSlot(name string) error

@@ -130,13 +130,18 @@ var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, 
 	})
 
 var rwSinks = declare(13210, rwCatalog, "rw_sinks", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
-	sink_type varchar, connection_id int4 = null, definition varchar, target_table_name varchar = null`+aclColumn+stampColumns+
+	sink_type varchar, connection_id int4 = null, definition varchar, target_table_name varchar`+aclColumn+stampColumns+
 	", background_ddl bool, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Sink) {
-			to := r.Connector
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), upper(to.Name), either(r.AppendOnly, "SINK_TYPE_APPEND_ONLY", "SINK_TYPE_UPSERT"),
-				text(r.Definition)), c.stamps(r, boolean(r.Job.Background), optionsJSON(to.Options), optionsJSON(to.EncodeOptions))...)...)
+			to, table, appends := r.Connector, null, r.AppendOnly
+			if delivery := r.Delivery; delivery != nil {
+				if appends = delivery.Key == nil; delivery.Table != 0 {
+					table = text(c.Catalog.Relation(delivery.Table).Name)
+				}
+			}
+			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), upper(to.Name), either(appends, "SINK_TYPE_APPEND_ONLY", "SINK_TYPE_UPSERT"),
+				text(r.Definition), table), c.stamps(r, boolean(r.Job.Background), optionsJSON(to.Options), optionsJSON(to.EncodeOptions))...)...)
 		}
 	})
 
@@ -187,7 +192,12 @@ var rwColumns = declare(13212, rwCatalog, "rw_columns", `relation_id int4, name 
 
 var rwDepend = declare(13213, rwCatalog, "rw_depend", "objid int4, refobjid int4",
 	func(c *Context, emit emitter) {
-		c.dependencies(func(dependant, on catalog.ID) { emit(integer(dependant), integer(on)) })
+		c.dependencies(func(dependant, on catalog.ID) {
+			if sink := c.Catalog.Relation(dependant); sink != nil && sink.Delivery != nil && sink.Delivery.Table == on {
+				dependant, on = on, dependant // here the arrows follow the rows
+			}
+			emit(integer(dependant), integer(on))
+		})
 	})
 
 // rwTableStats has no separate figure for keys, so all the stored bytes count as values.

@@ -59,8 +59,9 @@ func (b *binder) sinkInto(s *parse.CreateSink, table *catalog.Relation) (*relati
 // under a name, and any secret.
 func WebhookCheck(o Options, check *pg.Node, body, secret string) (*expr.Expr, error) {
 	return run(o, func(b *binder) *expr.Expr {
-		if name := check.GetFuncCall().GetFuncname(); len(name) != 1 || name[0].GetString_().GetSval() != "secure_compare" {
-			panic(errorAt(locate(check), sqlerr.InvalidObjectDefinition, "VALIDATE must be a call of secure_compare").
+		name := check.GetFuncCall().GetFuncname()
+		if compares := len(name) == 1 && name[0].GetString_().GetSval() == "secure_compare"; !compares && check.GetAConst().GetBoolval() == nil {
+			panic(errorAt(locate(check), sqlerr.InvalidObjectDefinition, "VALIDATE must be a call of secure_compare, or true").
 				hint("Any other comparison tells by its speed how much of a guess is right."))
 		}
 		request := &catalog.Relation{Name: "request", Kind: catalog.View, Columns: []catalog.Column{

@@ -1,0 +1,167 @@
+//go:build integration
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
+)
+
+const postgresPassword = "it's a s3cret"
+
+// postgresServer is a PostgreSQL of the test's own, with logical replication. Its user and database are "postgres".
+type postgresServer struct {
+	t          testing.TB
+	host, port string
+	folder     string
+	settings   []string
+	// account is who it runs as, since it refuses to run as root.
+	account *syscall.Credential
+	command *exec.Cmd
+}
+
+// startPostgres takes settings such as "fsync=off".
+func startPostgres(t testing.TB, settings ...string) *postgresServer {
+	t.Helper()
+	folder, err := os.MkdirTemp("", "freshet-postgres")
+	check(t, err)
+	p := &postgresServer{t: t, folder: folder, settings: settings}
+	t.Cleanup(func() {
+		p.stop(syscall.SIGQUIT)
+		if log, err := os.ReadFile(filepath.Join(folder, "log")); t.Failed() && err == nil {
+			t.Logf("postgres:\n%s", log[max(len(log)-3000, 0):])
+		}
+		check(t, os.RemoveAll(folder))
+	})
+	p.host, p.port, err = net.SplitHostPort(cloudtest.FreeAddress(t))
+	check(t, errors.Join(err, os.WriteFile(filepath.Join(folder, "password"), []byte(postgresPassword), 0o644)))
+	if os.Geteuid() == 0 {
+		account, err := user.Lookup("nobody")
+		check(t, err)
+		uid, err := strconv.Atoi(account.Uid)
+		check(t, errors.Join(err, os.Chown(folder, uid, -1)))
+		p.account = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}
+	}
+	runCommand(t, p.program("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"))
+	p.start()
+	return p
+}
+
+// runCommand returns what a program printed, once it has succeeded.
+func runCommand(t testing.TB, command *exec.Cmd) string {
+	t.Helper()
+	var diagnostics strings.Builder
+	command.Stderr = &diagnostics
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", command, err, output, &diagnostics)
+	}
+	return string(output)
+}
+
+// program finds one of the server's own programs, which Debian keeps off the path.
+func (p *postgresServer) program(name string, args ...string) *exec.Cmd {
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(found) > 0 { // the pattern is well formed
+		name = found[len(found)-1]
+	}
+	command := exec.Command(name, args...)
+	command.Dir, command.SysProcAttr = p.folder, &syscall.SysProcAttr{Credential: p.account}
+	return command
+}
+
+func (p *postgresServer) start() {
+	p.t.Helper()
+	args := []string{"-D", "data", "-h", p.host, "-p", p.port, "-k", "", "-c", "wal_level=logical"}
+	for _, setting := range p.settings {
+		args = append(args, "-c", setting)
+	}
+	log, err := os.OpenFile(filepath.Join(p.folder, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	check(p.t, err)
+	p.command = p.program("postgres", args...)
+	p.command.Stderr = log
+	check(p.t, errors.Join(p.command.Start(), log.Close()))
+	p.connect().hangUp()
+}
+
+// stop takes SIGINT for a clean shutdown, and SIGQUIT for a crash.
+func (p *postgresServer) stop(how syscall.Signal) {
+	if p.command != nil {
+		check(p.t, p.command.Process.Signal(how))
+		_ = p.command.Wait() // reports the signal
+		p.command = nil
+	}
+}
+
+func (p *postgresServer) address() string { return net.JoinHostPort(p.host, p.port) }
+
+func (p *postgresServer) connect() *connection {
+	p.t.Helper()
+	config, err := pgconn.ParseConfig("postgres://postgres@" + p.address() + "/postgres?sslmode=disable&timezone=UTC")
+	check(p.t, err)
+	config.Password = postgresPassword
+	c := &connection{t: p.t}
+	eventually(p.t, func() (err error) {
+		c.PgConn, err = pgconn.ConnectConfig(context.Background(), config)
+		return err
+	})
+	p.t.Cleanup(c.hangUp)
+	return c
+}
+
+// environment is what points libpq's programs at the server.
+func (p *postgresServer) environment() []string {
+	return append(os.Environ(), "PGHOST="+p.host, "PGPORT="+p.port, "PGUSER=postgres", "PGDATABASE=postgres", "PGPASSWORD="+postgresPassword)
+}
+
+func (p *postgresServer) client(name string, args ...string) *exec.Cmd {
+	command := exec.Command(name, args...)
+	command.Env = p.environment()
+	return command
+}
+
+// sourceOptions and sinkOptions are the start of a WITH list.
+func (p *postgresServer) sourceOptions() string {
+	return fmt.Sprintf("connector = 'postgres-cdc', hostname = '%s', port = %s, username = 'postgres', password = $$%s$$, database.name = 'postgres'",
+		p.host, p.port, postgresPassword)
+}
+
+func (p *postgresServer) sinkOptions() string {
+	return fmt.Sprintf("connector = 'postgres', host = '%s', port = %s, user = 'postgres', password = $$%s$$, database = 'postgres'",
+		p.host, p.port, postgresPassword)
+}
+
+// await repeats a query until it gives these rows.
+func (c *connection) await(sql string, want ...string) {
+	c.t.Helper()
+	eventually(c.t, func() error {
+		got, err := c.try(sql)
+		if err == nil && !slices.Equal(got, want) {
+			err = fmt.Errorf("%s:\n got %.300q\nwant %.300q", sql, got[:min(len(got), 20)], want[:min(len(want), 20)])
+		}
+		return err
+	})
+}
+
+// refuses checks that a statement fails with a SQLSTATE, and names the cause.
+func (c *connection) refuses(sql, code, cause string) {
+	c.t.Helper()
+	_, err := c.try(sql)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, cause) {
+		c.t.Errorf("%s:\n got %v\nwant %s, with %q", sql, err, code, cause)
+	}
+}
