@@ -21,14 +21,23 @@ const tickInterval = 200 * time.Millisecond
 
 // Run shows a server until the user quits or the context ends. It fails if the first reading does.
 func Run(ctx context.Context, server *monitor.Server, readOnly bool) error {
-	if _, err := server.Read(ctx, monitor.Want{}); err != nil {
-		return fmt.Errorf("cannot read %s: %w", server, err)
+	m, err := newServerModel(ctx, server, monitor.Want{})
+	if err != nil {
+		return err
 	}
-	m := newModel(server, server.String(), time.Local)
 	if !readOnly {
 		m.execute = server.Execute
 	}
 	return run(ctx, m)
+}
+
+func newServerModel(ctx context.Context, server *monitor.Server, want monitor.Want) (m *model, err error) {
+	m = newModel(server, server.String(), time.Local)
+	if m.snapshot, err = server.Read(ctx, want); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", server, err)
+	}
+	m.refresh()
+	return m, nil
 }
 
 // RunSimulation runs a seed, and then plays it.

@@ -24,9 +24,9 @@ type graph struct {
 
 func (g *graph) refresh(filter string) {
 	s := g.m.snapshot
-	// It takes more room only if it then still fits across.
+	// It takes more room only if it then still fits.
 	for _, g.spacing = range []spacing{roomy, compact} {
-		if g.all = g.layOut(s, filter); !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width }) {
+		if g.all = g.layOut(s, filter); !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width || v.y > g.m.height*2/3 }) {
 			break
 		}
 	}

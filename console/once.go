@@ -2,21 +2,19 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
 )
 
 // Once writes one snapshot as plain text, with nothing cut short.
-func Once(ctx context.Context, server *monitor.Server, to io.Writer) (err error) {
-	m := newModel(server, server.String(), time.Local)
-	if m.snapshot, err = server.Read(ctx, connectorWant); err != nil {
-		return fmt.Errorf("cannot read %s: %w", server, err)
+func Once(ctx context.Context, server *monitor.Server, to io.Writer) error {
+	m, err := newServerModel(ctx, server, connectorWant)
+	if err != nil {
+		return err
 	}
 	_, err = io.WriteString(to, m.report().String())
 	return err
