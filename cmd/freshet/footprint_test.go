@@ -141,3 +141,38 @@ func BenchmarkLargerThanMemory(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkOneHotKey changes a row that joins with 5 million, in 512 MiB, before and after a restart.
+func BenchmarkOneHotKey(b *testing.B) {
+	const rows, batch = 5_000_000, 100_000
+	for _, view := range []struct{ name, table, query, read string }{
+		{"aggregated", "", "SELECT sum(rate), max(note) FROM fact JOIN rate USING (k)", "SELECT sum FROM v"},
+		{"append-only", " APPEND ONLY", "SELECT sum(rate), max(note) FROM fact JOIN rate USING (k)", "SELECT sum FROM v"},
+		{"stored", "", "SELECT id, rate FROM fact JOIN rate USING (k)", "SELECT sum(rate) FROM v"},
+	} {
+		b.Run(view.name, func(b *testing.B) {
+			s := startServerWithMemory(b, "512MiB")
+			c := connect(b, s.address)
+			c.run("CREATE TABLE fact (id int, k int, note text)" + view.table + "; CREATE TABLE rate (k int PRIMARY KEY, rate int)")
+			c.run("CREATE MATERIALIZED VIEW v AS " + view.query + "; INSERT INTO rate VALUES (1, 0)")
+			for first := 0; first < rows; first += batch {
+				c.run(fmt.Sprintf("INSERT INTO fact SELECT g, 1, md5((g %% 1000)::text) FROM generate_series(%d, %d) g; FLUSH", first, first+batch-1))
+			}
+			rate, peak := 0, 0.0
+			change := func() {
+				rate++
+				c.run(fmt.Sprintf("UPDATE rate SET rate = %d", rate))
+				c.expect(view.read, strconv.Itoa(rate*rows))
+				peak = max(peak, s.mebibytes("VmHWM"))
+			}
+			for b.Loop() {
+				change()
+				s.kill()
+				s.start()
+				c = connect(b, s.address)
+				change()
+			}
+			b.ReportMetric(peak, "peak-MiB")
+		})
+	}
+}

@@ -2,7 +2,9 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"math"
 	"unsafe"
 )
 
@@ -76,34 +78,52 @@ func (b *bags) grow() {
 
 // load must precede any other use of a bag.
 func (b *bags) load(id int32) error {
+	_, err := b.loadAtMost(id, math.MaxInt64)
+	return err
+}
+
+// loadAtMost leaves a bag unloaded if it has more distinct rows than the limit.
+func (b *bags) loadAtMost(id int32, limit int64) (fits bool, err error) {
 	if b.roots[id] != notLoaded {
-		return nil
+		return true, nil
 	}
-	prefix := b.cache.prefix(id)
 	var root int32
+	err = scanBag(b.table, b.cache.prefix(id), func(sortKey, row []byte, stored bagNode) bool {
+		root, limit = b.restore(root, sortKey, row, stored), limit-1
+		return limit >= 0
+	})
+	if limit < 0 {
+		b.releaseAll(root)
+	} else {
+		b.roots[id] = root
+	}
+	return limit >= 0, err
+}
+
+// scanBag visits the rows stored under a prefix, until visit returns false.
+func scanBag(table stateTable, prefix []byte, visit func(sortKey, row []byte, stored bagNode) bool) error {
 	var fields fieldReader
-	err := b.table.Scan(prefix, prefixEnd(prefix), func(key, value []byte) bool {
+	err := table.Scan(prefix, prefixEnd(prefix), func(key, value []byte) bool {
 		fields.rest = value
 		copies, matches := fields.number(), fields.number()
 		suffix := len(key) - bagKeySuffixSize
 		if suffix < len(prefix) {
 			fields.fail()
 		}
-		if fields.err != nil {
-			return false
-		}
-		n := b.newNode(key[len(prefix):suffix], fields.rest)
-		node := &b.nodes[n]
-		node.copies, node.matches = [2]int64{copies, copies}, matches
-		node.storedAt, node.serial = binary.BigEndian.Uint64(key[suffix:]), binary.BigEndian.Uint32(key[suffix+8:])
-		root = b.insert(root, n)
-		return true
+		return fields.err == nil && visit(key[len(prefix):suffix], fields.rest, bagNode{
+			copies: [2]int64{copies, copies}, matches: matches,
+			storedAt: binary.BigEndian.Uint64(key[suffix:]), serial: binary.BigEndian.Uint32(key[suffix+8:]),
+		})
 	})
-	if err != nil {
-		return err
-	}
-	b.roots[id] = root
-	return fields.err
+	return cmp.Or(err, fields.err)
+}
+
+// restore puts a row that is already stored into the tree at root, and returns the tree's root.
+func (b *bags) restore(root int32, sortKey, row []byte, stored bagNode) int32 {
+	n := b.newNode(sortKey, row)
+	node := &b.nodes[n]
+	node.copies, node.matches, node.storedAt, node.serial = stored.copies, stored.matches, stored.storedAt, stored.serial
+	return b.insert(root, n)
 }
 
 func (b *bags) sortKey(n int32) []byte { return b.items.get(n)[:b.nodes[n].keyBytes] }
@@ -236,6 +256,15 @@ func (b *bags) release(n int32) int32 {
 	b.items.set(n, nil)
 	b.free = append(b.free, n)
 	return b.merge(node.left, node.right)
+}
+
+// releaseAll frees a whole tree.
+func (b *bags) releaseAll(n int32) {
+	for ; n > 0; n = b.nodes[n].right {
+		b.releaseAll(b.nodes[n].left)
+		b.items.set(n, nil)
+		b.free = append(b.free, n)
+	}
 }
 
 func (b *bags) write(n int32, prefix []byte, time int64) {

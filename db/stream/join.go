@@ -66,8 +66,8 @@ func (j *join) push(input int, c *types.Chunk) error {
 	}
 	ids, _ := j.cache.find(c, j.own.keys, j.own.keys)
 	j.sweepCredit += int64(c.Rows)
-	j.own.rows.grow()
-	j.other.rows.grow()
+	j.own.rows.small.grow()
+	j.other.rows.small.grow()
 	types.EncodeRows(j.encoded, c.Select(j.own.stored), c.Rows)
 	j.chunk, j.matches, j.nodes = c, resize(j.matches, c.Rows), resize(j.nodes, c.Rows)
 	clear(j.matches)
@@ -118,7 +118,11 @@ func (j *join) pairRows(ids []int32) error {
 			}
 		}
 		weight := j.chunk.Op(row).Weight()
-		j.nodes[row] = j.own.rows.store(id, j.encoded.Bytes(row), weight)
+		var err error
+		if j.nodes[row], err = j.own.rows.store(id, j.encoded.Bytes(row), weight); err != nil {
+			return err
+		}
+		j.cache.markDirty(id)
 		if watchesCount && crossedZero(j.own.rows.count(id), weight) {
 			if err := j.other.emitAllAlone(id, weight); err != nil {
 				return err
@@ -361,7 +365,7 @@ func (j *join) shrink(share float64) {
 	}
 	kept, shrunk := shrink(share)
 	for _, side := range j.sides {
-		side.rows.follow(kept, shrunk)
+		side.rows.follow(kept, shrunk, share)
 	}
 }
 

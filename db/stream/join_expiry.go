@@ -16,7 +16,7 @@ func (j *join) dropExpired() {
 	for _, side := range j.sides {
 		if side.times != nil {
 			side.sweptAt, side.times.survivors = side.times.neededFrom, 0
-			side.rows.dropExpired()
+			side.rows.small.dropExpired()
 		}
 	}
 	j.sweepCredit, j.sweepCost = 0, 0

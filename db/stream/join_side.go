@@ -15,7 +15,7 @@ type joinSide struct {
 	// stored lists the columns that are kept, and slots gives each column's place among them.
 	stored, slots []int
 
-	rows joinRows
+	rows *joinRows
 	// bags is set if it is what holds rows.
 	bags *bags
 	// times is set if rows expire, and sweptAt is the expiry when they were last dropped.
@@ -47,21 +47,6 @@ var aloneRules = [...][2]aloneRule{
 	plan.Anti:  {whenUnmatched, never},
 }
 
-// joinRows holds one side's rows for each entry of the join's cache.
-type joinRows interface {
-	grow()
-	load(id int32) error
-	// store returns the row's node, if it has one.
-	store(id int32, row []byte, weight int64) int32
-	// count and each see only the rows in memory, which after load is all.
-	count(id int32) int64
-	each(id int32, visit func(row []byte, copies int64, node int32) error) error
-	flush(id int32)
-	follow(kept []int32, shrunk bool)
-	dropExpired()
-	memoryBytes() int64
-}
-
 func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 	spec := s.node.Join
 	side := &joinSide{join: s.node, node: s.node.Inputs[input], alone: aloneRules[spec.Kind][input]}
@@ -88,13 +73,15 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 		return side.padded(rows, func(column int) *types.Vector { return decoded[side.slots[column]] })
 	}}
 
-	// With no columns to keep, a bag is just a count.
+	// With no columns to keep, a bag is just a count. Rows that expire or count their matches
+	// change where they stand, so a key's are always in memory together.
+	mayBeLarge := len(side.stored) > 0 && side.times == nil && !side.countsMatches
 	if side.node.AppendOnly && !side.countsMatches && len(side.stored) > 0 {
-		side.rows = &rowLog{cache: c, table: s.openTable(input), times: side.times}
+		side.rows = newJoinRows(s.host, &rowLog{cache: c, table: s.openTable(input), times: side.times}, mayBeLarge)
 	} else {
 		side.bags = newBags(c, s.openTable(input))
 		side.bags.times = side.times
-		side.rows = joinBags{bags: side.bags, countsMatches: side.countsMatches}
+		side.rows = newJoinRows(s.host, joinBags{bags: side.bags, countsMatches: side.countsMatches, hashed: mayBeLarge}, mayBeLarge)
 	}
 	return side
 }
@@ -143,35 +130,4 @@ func (s *joinSide) emitAllAlone(id int32, gained int64) error {
 		return nil
 	}
 	return s.rows.each(id, func(row []byte, copies int64, _ int32) error { return s.emitAlone(row, copies, gained) })
-}
-
-// joinBags keeps a side's rows in bags with no sort key.
-type joinBags struct {
-	*bags
-	countsMatches bool
-}
-
-func (b joinBags) store(id int32, row []byte, weight int64) int32 { return b.add(id, nil, row, weight) }
-
-func (b joinBags) count(id int32) int64 { return b.size(id, current) }
-
-func (b joinBags) each(id int32, visit func(row []byte, copies int64, node int32) error) error {
-	return b.eachIn(b.roots[id], visit)
-}
-
-func (b joinBags) eachIn(n int32, visit func(row []byte, copies int64, node int32) error) error {
-	for ; b.nodes[n].total[current] > 0; n = b.nodes[n].right {
-		node := &b.nodes[n]
-		// The visitor may change the matches of any node, and flush must find it.
-		node.touched = node.touched || b.countsMatches
-		if err := b.eachIn(node.left, visit); err != nil {
-			return err
-		}
-		if node.copies[current] > 0 {
-			if err := visit(b.row(n), node.copies[current], n); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -1,8 +1,10 @@
 package stream
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/freshet-db/freshet/db/expr"
@@ -95,6 +97,51 @@ func TestJoinHistories(t *testing.T) {
 					model:  func(in [][]testRow) ([]testRow, map[string]int64) { return naiveJoin(spec, in[0], in[1]) },
 				})
 			})
+		}
+	}
+}
+
+// One key's rows need not fit in memory, however they came to be there.
+func TestJoinEvictsWithinALargeKey(t *testing.T) {
+	const rows, perCheckpoint = 4000, 200
+	for _, appends := range []bool{false, true} {
+		spec := plan.Join{Kind: plan.Inner, Keys: []plan.JoinKey{{Left: colKey, Right: colKey}}, Output: []int{colValue, colText}}
+		store, node := newTestStore(), joinNode(spec, appends, false)
+		host := newTestHost(store)
+		host.chunkRows = 10
+		var sum int64
+		start := func() *Pipeline {
+			return must(NewPipeline(node, host, func(c *types.Chunk) error {
+				for row := range c.Rows {
+					sum += c.Op(row).Weight() * c.Columns[0].Ints[row]
+				}
+				return nil
+			}))
+		}
+		p := start()
+		step := func(leaf int, first, n int64) {
+			c := types.NewChunk(inputTypes, 0)
+			for v := first; v < first+n; v++ {
+				c.AppendRow(types.Insert, testRow{types.IntDatum(1), types.IntDatum(v), types.Null, types.TextDatum(strings.Repeat("x", 1000)), types.Null})
+			}
+			if err := errors.Join(p.Push(leaf, c), p.Flush()); err != nil {
+				t.Fatal(err)
+			}
+			p.Evict(0)
+			store.commit(store.checkpoint)
+			store.checkpoint++
+			if held := p.MemoryBytes(); held > rows*1000/4 {
+				t.Fatalf("append-only %v: %d bytes are held", appends, held)
+			}
+		}
+		for first := int64(1); first <= rows; first += perCheckpoint {
+			step(1, first, perCheckpoint)
+		}
+		step(2, 0, 1)
+		p = start()
+		step(2, 1, 1)
+		if want := int64(rows * (rows + 1)); sum != want {
+			t.Errorf("append-only %v: the pairs sum to %d, want %d", appends, sum, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -18,6 +19,8 @@ type rowLog struct {
 	table  stateTable
 	chains []rowChain
 	arena  arena
+	// abandonedBytes of the arena belonged to keys that have become large.
+	abandonedBytes int64
 	// times is set if rows expire.
 	times *rowTimes
 
@@ -48,25 +51,30 @@ func (l *rowLog) grow() {
 	}
 }
 
-func (l *rowLog) load(id int32) error {
-	chain := &l.chains[id]
-	if chain.unloadedBefore == 0 {
-		return nil
+func (l *rowLog) load(id int32, limit int64) (fits bool, err error) {
+	loaded := l.chains[id]
+	if loaded.unloadedBefore == 0 {
+		return true, nil
 	}
 	prefix := l.cache.prefix(id)
-	upper := binary.BigEndian.AppendUint64(slices.Clone(prefix), chain.unloadedBefore)
-	chain.unloadedBefore = 0
+	upper := binary.BigEndian.AppendUint64(slices.Clone(prefix), loaded.unloadedBefore)
 	var fields fieldReader
-	err := l.table.Scan(prefix, upper, func(_, value []byte) bool {
-		for fields.rest = value; len(fields.rest) > 0; chain.count++ {
-			chain.written = link(&l.arena, chain.written, fields.string())
+	var bytes int64
+	err = l.table.Scan(prefix, upper, func(_, value []byte) bool {
+		for fields.rest = value; len(fields.rest) > 0; loaded.count++ {
+			row := fields.string()
+			loaded.written = link(&l.arena, loaded.written, row)
+			bytes += int64(recordHeaderBytes + len(row))
 		}
-		return fields.err == nil
+		return fields.err == nil && loaded.count <= limit
 	})
-	if err != nil {
-		return err
+	if fits = loaded.count <= limit; fits {
+		loaded.unloadedBefore = 0
+		l.chains[id] = loaded
+	} else {
+		l.abandonedBytes += bytes
 	}
-	return fields.err
+	return fits, cmp.Or(err, fields.err)
 }
 
 // link returns a new record that leads on to next.
@@ -88,13 +96,12 @@ func (l *rowLog) store(id int32, row []byte, weight int64) int32 {
 	chain := &l.chains[id]
 	chain.fresh = link(&l.arena, chain.fresh, row)
 	chain.count++
-	l.cache.markDirty(id)
 	return 0
 }
 
 func (l *rowLog) count(id int32) int64 { return l.chains[id].count }
 
-func (l *rowLog) each(id int32, visit func(row []byte, copies int64, node int32) error) error {
+func (l *rowLog) each(id int32, visit rowVisitor) error {
 	for _, at := range [2]address{l.chains[id].fresh, l.chains[id].written} {
 		for at != 0 {
 			var row []byte
@@ -134,6 +141,8 @@ func (l *rowLog) flush(id int32) {
 func (l *rowLog) follow(kept []int32, shrunk bool) {
 	if shrunk {
 		l.chains = pick(l.chains, kept)
+	}
+	if shrunk || 2*l.abandonedBytes > l.arena.bytes {
 		l.compact(nil)
 	}
 }
@@ -153,7 +162,7 @@ func (l *rowLog) compact(times *rowTimes) {
 			}
 		}
 	}
-	l.arena = moved
+	l.arena, l.abandonedBytes = moved, 0
 }
 
 func (l *rowLog) memoryBytes() int64 {

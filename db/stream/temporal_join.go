@@ -40,7 +40,7 @@ func newTemporalJoin(s site) (_ *temporalJoin, err error) {
 		return nil, err
 	}
 	left := t.join.sides[0]
-	left.rows, left.bags, left.countsMatches = noRows{}, nil, false
+	left.rows, left.bags, left.countsMatches = newJoinRows(s.host, noRows{}, false), nil, false
 	return t, nil
 }
 
@@ -165,12 +165,13 @@ func (t *temporalJoin) memoryBytes() int64 {
 // noRows is a join side that forgets what it is given.
 type noRows struct{}
 
-func (noRows) grow()                                              {}
-func (noRows) load(int32) error                                   { return nil }
-func (noRows) store(int32, []byte, int64) int32                   { return 0 }
-func (noRows) count(int32) int64                                  { return 0 }
-func (noRows) each(int32, func([]byte, int64, int32) error) error { return nil }
-func (noRows) flush(int32)                                        {}
-func (noRows) follow([]int32, bool)                               {}
-func (noRows) dropExpired()                                       {}
-func (noRows) memoryBytes() int64                                 { return 0 }
+func (noRows) grow()                            {}
+func (noRows) load(int32, int64) (bool, error)  { return true, nil }
+func (noRows) store(int32, []byte, int64) int32 { return 0 }
+func (noRows) count(int32) int64                { return 0 }
+func (noRows) each(int32, rowVisitor) error     { return nil }
+func (noRows) flush(int32)                      {}
+func (noRows) enlarge(int32) largeKey           { panic("stream: a key with no rows became large") }
+func (noRows) follow([]int32, bool)             {}
+func (noRows) dropExpired()                     {}
+func (noRows) memoryBytes() int64               { return 0 }
