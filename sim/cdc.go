@@ -12,9 +12,10 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
+const mirrorsUpstream checker = "mirrors-upstream"
+
 const (
-	mirrorsUpstream checker = "mirrors-upstream"
-	upstreamHost            = "upstream"
+	upstreamHost = "upstream"
 	// clockID is the row of north whose v counts the upstream transactions.
 	clockID value = 0
 )

@@ -5,13 +5,9 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestPsqlShowsATailUntilControlC(t *testing.T) {
@@ -44,26 +40,4 @@ func TestPsqlShowsATailUntilControlC(t *testing.T) {
 	if err := command.Wait(); err == nil || !strings.Contains(complaints.String(), "canceling statement due to user request") {
 		t.Fatalf("psql ended with %v:\n%s", err, &complaints)
 	}
-}
-
-// BenchmarkWriteToSubscriber times an INSERT from when it is sent until a TAIL of a view shows it.
-func BenchmarkWriteToSubscriber(b *testing.B) {
-	s := startServer(b)
-	writer, reader := connect(b, s.address), connect(b, s.address)
-	writer.run("CREATE TABLE t (k int PRIMARY KEY); INSERT INTO t VALUES (0)")
-	writer.run("CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM t GROUP BY k")
-	stream := reader.ExecParams(context.Background(), "TAIL v", nil, nil, nil, nil)
-	stream.NextRow()
-	var took []time.Duration
-	for b.Loop() {
-		sent := time.Now()
-		writer.run(fmt.Sprintf("INSERT INTO t VALUES (%d)", len(took)+1))
-		if !stream.NextRow() {
-			b.Fatal("the TAIL has ended")
-		}
-		took = append(took, time.Since(sent))
-	}
-	slices.Sort(took)
-	b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
 }

@@ -19,8 +19,8 @@ import (
 type Inputs interface {
 	// Scan opens a Scan, Source or Exchange node. A recursive query opens one in every round.
 	Scan(n *plan.Node) (types.Reader, error)
-	// MemoryLimitBytes bounds what the query's operators may hold at once.
-	MemoryLimitBytes() int64
+	// Memory returns the most that the query's operators may hold at once, and the pool that it comes from.
+	Memory() (limitBytes int64, pool *Pool)
 	// Env gives room to spill into.
 	Env() env.Env
 }
@@ -56,7 +56,8 @@ type query struct {
 }
 
 func newQuery(ctx *expr.Context, inputs Inputs) *query {
-	return &query{ctx: ctx, inputs: inputs, memory: memory{limit: min(inputs.MemoryLimitBytes(), maxMemoryBytes)}, workTables: map[int][]*types.Chunk{}}
+	limit, pool := inputs.Memory()
+	return &query{ctx: ctx, inputs: inputs, memory: memory{limit: min(limit, maxMemoryBytes), pool: pool}, workTables: map[int][]*types.Chunk{}}
 }
 
 // A step returns an operator's next rows, which may be none, or nil at the end.

@@ -44,6 +44,7 @@ type fixture struct {
 	random     *rand.Rand
 	tables     map[*plan.Node][]*types.Chunk
 	limitBytes int64
+	pool       *Pool
 	ctx        expr.Context
 	nodes      int
 	// unclosed counts the open scans and files, and chunksRead what the scans have yielded.
@@ -53,11 +54,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{T: t, random: rand.New(rand.NewPCG(1, 2)), tables: map[*plan.Node][]*types.Chunk{}, limitBytes: 1 << 30}
+	return &fixture{T: t, random: rand.New(rand.NewPCG(1, 2)), tables: map[*plan.Node][]*types.Chunk{}, limitBytes: 1 << 30, pool: &Pool{SizeBytes: 1 << 30}}
 }
 
-func (f *fixture) MemoryLimitBytes() int64 { return f.limitBytes }
-func (f *fixture) Env() env.Env            { return crowding{env.Real(nil), f} }
+func (f *fixture) Memory() (int64, *Pool) { return f.limitBytes, f.pool }
+func (f *fixture) Env() env.Env           { return crowding{env.Real(nil), f} }
 
 // crowding makes operators spill at random, and counts their files.
 type crowding struct {

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"sync/atomic"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -13,7 +14,16 @@ const maxMemoryBytes = 3 << 30
 // maxChunkBytes ends a chunk early where an operator repeats wide rows.
 const maxChunkBytes = 16 << 20
 
-type memory struct{ used, limit int64 }
+type memory struct {
+	used, limit int64
+	pool        *Pool
+}
+
+// A Pool is the memory that a node's queries share. The fuller it is, the sooner each of them spills.
+type Pool struct {
+	SizeBytes int64
+	used      atomic.Int64
+}
 
 // A claim is one holder's share of the query's memory.
 type claim struct {
@@ -27,10 +37,17 @@ func (o *operator) newClaim() *claim {
 	return c
 }
 
+func (c *claim) count(bytes int64) {
+	if change := bytes - c.bytes; change != 0 {
+		c.memory.used += change
+		c.memory.pool.used.Add(change)
+		c.bytes = bytes
+	}
+}
+
 // hold replaces what the claim counts against the query's limit.
 func (c *claim) hold(bytes int) error {
-	c.memory.used += int64(bytes) - c.bytes
-	c.bytes = int64(bytes)
+	c.count(int64(bytes))
 	if c.memory.used > c.memory.limit {
 		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.memory.limit>>20).
 			WithHint("Narrow the query, make it a materialized view, or start the server with a larger --memory.")
@@ -48,13 +65,12 @@ func (c *claim) fits(scratchBytes int) error {
 // slices to grow, and for other operators.
 func (c *claim) crowded() bool {
 	const shares = 6
-	return c.bytes > (c.memory.limit-c.memory.used+c.bytes)/shares || c.inputs.Env().Fault("batch.crowded")
+	// However full the pool, a spill is large enough to be worth a run.
+	pooled := max(c.memory.pool.SizeBytes-c.memory.pool.used.Load(), c.memory.pool.SizeBytes/32)
+	return c.bytes > (min(c.memory.limit-c.memory.used, pooled)+c.bytes)/shares || c.inputs.Env().Fault("batch.crowded")
 }
 
-func (c *claim) Close() {
-	c.memory.used -= c.bytes
-	c.bytes = 0
-}
+func (c *claim) Close() { c.count(0) }
 
 // widestRowBytes bounds the variable-length data of any one row.
 func widestRowBytes(chunk *types.Chunk) (total int) {

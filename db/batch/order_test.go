@@ -69,3 +69,16 @@ func TestWindowNumbersEachPartition(t *testing.T) {
 	want := topRows(&plan.TopN{PartitionBy: []int{0}, OrderBy: order, Ranked: true}, rows, 0, len(rows))
 	f.expect("row_number", f.node(plan.Node{Window: spec}, bigints(3), f.table(2, rows)), want)
 }
+
+func TestSortSpillsWhenOtherQueriesFillThePool(t *testing.T) {
+	f := newFixture(t)
+	f.pool.SizeBytes = 8 << 20
+	root := f.node(plan.Node{Sort: &plan.Sort{OrderBy: []types.SortKey{ascending(0)}}}, bigints(2), f.table(2, f.randomRows(20000, 2, 1000)))
+	for _, others := range []int64{0, f.pool.SizeBytes} {
+		f.pool.used.Store(others)
+		rows, err := f.run(root)
+		if err != nil || len(rows) != 20000 || (f.spills > 0) != (others > 0) || f.pool.used.Load() != others {
+			t.Errorf("beside %d bytes: %d rows, error %v, %d spills, and %d bytes left", others, len(rows), err, f.spills, f.pool.used.Load())
+		}
+	}
+}

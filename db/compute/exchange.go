@@ -12,10 +12,9 @@ import (
 
 // An exchange is a link from each actor of one fragment to each actor of another. A link carries
 // at most linkCredits chunks that its reader has not yet taken in. Barriers need no credit.
-const (
-	exchangeService rpc.Service[frame, credit] = "exchange"
-	linkCredits                                = 8
-)
+const linkCredits = 8
+
+const exchangeService rpc.Service[frame, credit] = "exchange"
 
 // A frame opens a link, or carries a chunk, or with neither is a barrier.
 type frame struct {

@@ -86,7 +86,7 @@ func (c *courier) evaluate(e *expr.Expr, rows *types.Chunk) (*types.Vector, erro
 	}
 	values, failed, err := program.Eval(evaluation(c.env, c.stop), rows)
 	for _, failure := range failed {
-		if err == nil && rows.Op(int(failure.Row)).Weight() > 0 {
+		if err == nil && rows.Op(failure.Row).Weight() > 0 {
 			err = failure.Err
 		}
 	}

@@ -79,7 +79,7 @@ func regexSubstring(c *call, s, pattern string) (string, error) {
 			return text, nil
 		}
 	}
-	return "", cmp.Or(err, error(errNull))
+	return "", cmp.Or(err, errNull)
 }
 
 // regexCall reads the arguments of a regexp_ function, and keeps the first fault that it finds in them.

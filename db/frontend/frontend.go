@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
@@ -24,7 +25,7 @@ type Options struct {
 	Version string
 	// ChunkRows is the most rows in a chunk that the frontend builds; 0 is types.ChunkRows.
 	ChunkRows int
-	// QueryMemoryBytes bounds what one query's operators hold; 0 is 1 GiB.
+	// QueryMemoryBytes bounds what one query's operators hold, and all spill to stay within it together; 0 is 1 GiB.
 	QueryMemoryBytes int64
 	// RootPassword, if set, takes the place of root's own.
 	RootPassword *catalog.Verifier
@@ -40,6 +41,7 @@ type Frontend struct {
 	// ddl is held while a catalog change is planned and sent, and never during a backfill.
 	ddl         env.Mutex
 	turns       turns
+	queryMemory batch.Pool
 	roster      roster
 	decoySecret [2]uint64
 }
@@ -48,6 +50,7 @@ type Frontend struct {
 func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 	o.ChunkRows, o.QueryMemoryBytes = cmp.Or(o.ChunkRows, types.ChunkRows), cmp.Or(o.QueryMemoryBytes, 1<<30)
 	f := &Frontend{env: e, cluster: cluster, options: o, started: e.Now(), decoySecret: [2]uint64{e.Random(), e.Random()}}
+	f.queryMemory.SizeBytes = o.QueryMemoryBytes
 	cluster.ShareSessions(&f.roster)
 	return f
 }

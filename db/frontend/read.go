@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
@@ -182,8 +183,10 @@ func (r *reading) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, err 
 	return ranges, err
 }
 
-// MemoryLimitBytes implements batch.Inputs.
-func (r *reading) MemoryLimitBytes() int64 { return r.session.options.QueryMemoryBytes }
+// Memory implements batch.Inputs.
+func (r *reading) Memory() (int64, *batch.Pool) {
+	return r.session.queryMemory.SizeBytes, &r.session.queryMemory
+}
 
 // Env implements batch.Inputs.
 func (r *reading) Env() env.Env { return r.session.env }

@@ -15,8 +15,9 @@ const (
 	queryService rpc.Service[*query, struct{}] = "query"
 	// A connection to outputService names a task's output, then sends a credit for each chunk taken.
 	outputService rpc.Service[*outputID, frame] = "query output"
-	linkCredits                                 = 4
 )
+
+const linkCredits = 4
 
 // Scan is what a Scan node reads. The frontend's snapshot keeps the tree's objects alive.
 type Scan struct {

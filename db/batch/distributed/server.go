@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
@@ -24,6 +25,7 @@ type server struct {
 	endpoint *rpc.Endpoint
 	store    *storage.Store
 	options  Options
+	pool     *batch.Pool
 
 	mu      sync.Mutex
 	outputs map[outputID]*output
@@ -33,7 +35,7 @@ type server struct {
 
 // Serve makes an endpoint run frontends' stages until it is closed.
 func Serve(e env.Env, endpoint *rpc.Endpoint, store *storage.Store, options Options) {
-	s := &server{env: e, endpoint: endpoint, store: store, options: options, outputs: map[outputID]*output{}, arrived: new(env.Latch)}
+	s := &server{env: e, endpoint: endpoint, store: store, options: options, pool: &batch.Pool{SizeBytes: options.MemoryBytes}, outputs: map[outputID]*output{}, arrived: new(env.Latch)}
 	queryService.Handle(endpoint, s.runQuery)
 	outputService.Handle(endpoint, s.attachReader)
 }

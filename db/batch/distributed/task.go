@@ -125,8 +125,8 @@ func (t *task) send(to int, chunk *types.Chunk) error {
 	return errUnwanted
 }
 
-func (t *task) MemoryLimitBytes() int64 { return t.memoryBytes }
-func (t *task) Env() env.Env            { return t.env }
+func (t *task) Memory() (int64, *batch.Pool) { return t.memoryBytes, t.pool }
+func (t *task) Env() env.Env                 { return t.env }
 
 func (t *task) Scan(n *plan.Node) (types.Reader, error) {
 	if n.Exchange != nil {

@@ -217,7 +217,7 @@ func typeOf(oid uint32, isArray bool) types.Type {
 		return types.Jsonb
 	case known && !t.IsVector() && (base.Alias == 0 || slices.Contains(plain, base.Kind)):
 		return t
-	case isArray && !(known && t.IsVector()):
+	case isArray && (!known || !t.IsVector()):
 		return types.ArrayOf(types.Varchar)
 	}
 	return types.Varchar

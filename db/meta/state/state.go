@@ -224,7 +224,7 @@ func (s *State) BackfillProgress(job *Job) []LeafProgress {
 	if progress == nil {
 		job.Plan.Walk(func(node *plan.Node) {
 			if node.Scan != nil {
-				progress = append(progress, LeafProgress{Node: node.ID, Total: int64(s.Tree(node.Scan.Relation, RelationTable).Entries())})
+				progress = append(progress, LeafProgress{Node: node.ID, Total: s.Tree(node.Scan.Relation, RelationTable).Entries()})
 			} else if node.Source != nil {
 				progress = append(progress, LeafProgress{Node: node.ID})
 			}

@@ -82,7 +82,7 @@ func (p *planner) solve(greater, lesser *expr.Expr) (column int, floor *expr.Exp
 			return 0, nil
 		}
 	}
-	if greater.Type.Kind != lesser.Type.Kind && !(isInteger(greater.Type) && isInteger(lesser.Type)) {
+	if greater.Type.Kind != lesser.Type.Kind && (!isInteger(greater.Type) || !isInteger(lesser.Type)) {
 		return 0, nil
 	}
 	return greater.Index, p.floorOf(lesser)
