@@ -168,3 +168,53 @@ func TestDatagen(t *testing.T) {
 	c.do("CREATE SOURCE s (n int) WITH (connector = 'datagen')")
 	c.refuses("TABLE s", "55000", "materialized view")
 }
+
+func TestAReplacedFileStopsItsJob(t *testing.T) {
+	c := connectOutside(t)
+	for table, rewrite := range map[string]struct{ text, want string }{
+		"longer": {"n\n77\n88\n", "1;2;77;88"}, "same": {"n\n7\n8\n", "1;2;7;8"}, "shorter": {"n\n7\n", "1;2;7"},
+	} {
+		root := t.TempDir()
+		appendFile(t, root, "a", "n\n1\n")
+		c.do("CREATE TABLE " + table + " (n int)" + inDirectory(root, "CSV"))
+		appendFile(t, root, "a", "2\n")
+		c.await(numbersOf(table), "1;2")
+		appendFile(t, root, "a.tmp", rewrite.text)
+		check(t, os.Rename(filepath.Join(root, "a.tmp"), filepath.Join(root, "a")))
+		c.await("SELECT DISTINCT job FROM freshet.source_progress WHERE error LIKE '%been replaced%'", table)
+		c.refuses("ALTER TABLE "+table+" RESET OFFSETS TO ('a' = 2)", "0A000", "= 0")
+		c.do("ALTER TABLE " + table + " RESET OFFSETS TO ('a' = 0)")
+		c.await("SELECT count(error) FROM freshet.source_progress", "0")
+		c.await(numbersOf(table), rewrite.want)
+	}
+}
+
+func TestScratchFilesArePassedOver(t *testing.T) {
+	c, root := connectOutside(t), t.TempDir()
+	for n, name := range []string{"a.csv", ".a.csv.Xq3", "a.csv.tmp", "a.csv~"} {
+		appendFile(t, root, name, fmt.Sprintf("n\n%d\n", n))
+	}
+	c.do("CREATE SOURCE s (n int)" + inDirectory(root, "CSV"))
+	for pattern, want := range map[string]string{"*": "0", ".*": "1", "*.tmp": "2"} {
+		c.do("ALTER SOURCE s CONNECTOR WITH (match_pattern = '" + pattern + "')")
+		equal(t, c.ask(numbersOf("s")), want)
+	}
+}
+
+func TestCopyOfFilesAsPeopleSaveThem(t *testing.T) {
+	c := connectOutside(t)
+	c.do("CREATE TABLE t (full_name text, low int, high int)")
+	load := func(clauses, data string) error {
+		_, err := c.PgConn().CopyFrom(c.ctx, strings.NewReader(data), "COPY t "+clauses)
+		return err
+	}
+	const headed = "FROM STDIN (FORMAT csv, HEADER)"
+	check(t, load("FROM STDIN", "\uFEFFa\t1\t2\r\n\r\n"))
+	check(t, load("FROM STDIN (FORMAT csv)", "\uFEFF\"a\",1,2"))
+	check(t, load(headed, "\nwho,from,to\n\na,1,2\n\n"))
+	check(t, load("FROM STDIN (FORMAT csv, HEADER, NULL 'a', FORCE_NOT_NULL (full_name))", "\uFEFFHigh,Full Name,low\r\n2,a,1\r\n"))
+	equal(t, code(load("(full_name, low, high) "+headed, "full_name,high,low\na,2,1\n")), "22P04")
+	equal(t, code(load(headed, "who,high,low\na,2,1\n")), "22P04")
+	check(t, load("(low) FROM STDIN (FORMAT csv)", "\n"))
+	equal(t, c.ask("SELECT *, count(*) FROM t GROUP BY 1, 2, 3 ORDER BY 1"), "a|1|2|4;NULL|NULL|NULL|1")
+}

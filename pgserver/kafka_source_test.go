@@ -125,6 +125,31 @@ func TestKafkaDroppedOffsetsStopTheJob(t *testing.T) {
 	c.await(numbersOf("kept"), "1;2;2;5")
 }
 
+func TestARecreatedTopicStopsTheJob(t *testing.T) {
+	t.Parallel()
+	k, store := startTopic(t, nil), t.TempDir()
+	k.sendNumbers(0, 1)
+	s := startOn(t, store, realOutside(nil))
+	s.connect().do("CREATE TABLE kept (n int)" + k.with("") + plainJSON)
+	s.stop()
+
+	drop, create := kmsg.NewPtrDeleteTopicsRequest(), kmsg.NewPtrCreateTopicsRequest()
+	drop.TopicNames, drop.Topics = []string{"t"}, []kmsg.DeleteTopicsRequestTopic{{Topic: new("t")}}
+	create.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: "t", NumPartitions: 2, ReplicationFactor: 1}}
+	for _, request := range []kmsg.Request{drop, create} {
+		_, err := k.producer.Request(t.Context(), request)
+		check(t, err)
+	}
+	k.connect()
+	k.sendNumbers(0, 2, 3)
+
+	c := startOn(t, store, realOutside(nil)).connect()
+	c.await("SELECT error FROM freshet.source_progress WHERE split IS NULL", `topic "t" is not the one whose offsets were stored`)
+	c.do("ALTER TABLE kept RESET OFFSETS TO EARLIEST")
+	c.await("SELECT count(error) FROM freshet.source_progress", "0")
+	c.await(numbersOf("kept"), "1;2;3")
+}
+
 func TestKafkaOutageStallsNothingElse(t *testing.T) {
 	c, k := connectOutside(t), startTopic(t, nil)
 	c.do("CREATE TABLE kept (n int)" + k.with("") + plainJSON)

@@ -79,6 +79,35 @@ func TestDebezium(t *testing.T) {
 	equal(t, c.ask("SELECT position FROM freshet.rejected_rows ORDER BY 1"), "7;8")
 }
 
+func TestDebeziumFollowsItsSchema(t *testing.T) {
+	const id = `{"field": "id", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}`
+	const row = `[` + id + `, {"field": "born", "name": "io.debezium.time.MicroTimestamp"}, {"field": "opens", "name": "io.debezium.time.Time"},
+		{"field": "rates", "items": {"name": "io.debezium.data.VariableScaleDecimal"}}, {"field": "raw", "name": "io.debezium.time.Timestamp"}]`
+	insert := func(after string) *kgo.Record {
+		return keyed("", `{"schema": {"fields": [{"field": "after", "fields": `+row+`}]}, "payload": {"op": "c", "after": `+after+`}}`)
+	}
+	c, k := connectOutside(t), startTopic(t, nil)
+	k.send(
+		insert(`{"id": "1234", "born": 86400000000, "opens": 3600000, "rates": [{"scale": 1, "value": "Dw=="}, null], "raw": 5}`),
+		insert(`{"id": "BNI="}`), keyed(`{"schema": {"fields": [`+id+`]}, "payload": {"id": "BNI="}}`, ""),
+	)
+	c.do("CREATE TABLE d (id numeric PRIMARY KEY, born timestamp, opens time, rates numeric[], raw bigint)" + k.with("") + "FORMAT DEBEZIUM ENCODE JSON")
+	equal(t, c.ask("TABLE d"), "-26588.24|1970-01-02 00:00:00|01:00:00|{1.5,NULL}|5")
+	equal(t, c.ask("SELECT reason FROM freshet.rejected_rows"), "")
+}
+
+func TestDebeziumInAvro(t *testing.T) {
+	const envelope = `{"type": "record", "name": "Envelope", "fields": [{"name": "op", "type": "string"}, {"name": "after", "type": {"type": "record", "name": "Value",
+		"fields": [{"name": "id", "type": "int"}, {"name": "born", "type": {"type": "long", "connect.name": "io.debezium.time.Timestamp"}}]}}]}`
+	c, k, schema := connectOutside(t), startTopic(t, nil), map[string]string{"schema": envelope}
+	registry := startRegistry(t, new(atomic.Bool), map[string]any{"/schemas/ids/1": schema, "/subjects/t-value/versions/latest": schema})
+	body, err := avro.Marshal(avro.MustParse(envelope), map[string]any{"op": "c", "after": map[string]any{"id": 1, "born": int64(86_400_000)}})
+	check(t, err)
+	k.send(registered(1, body))
+	c.do("CREATE TABLE d (*, PRIMARY KEY (id))" + k.with("") + "FORMAT DEBEZIUM ENCODE AVRO (" + registry + ")")
+	equal(t, c.ask("TABLE d"), "1|1970-01-02 00:00:00")
+}
+
 // startRegistry serves answers by path, unless it is down, and returns the options that name it.
 func startRegistry(t *testing.T, down *atomic.Bool, answers map[string]any) string {
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

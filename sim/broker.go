@@ -127,6 +127,7 @@ func (c *topicReader) Assign(partition int32, offset int64) {
 }
 
 func (c *topicReader) Unassign(partition int32) { delete(c.assigned, partition) }
+func (c *topicReader) Version() int64           { return 1 }
 func (c *topicReader) Close()                   {}
 
 func (c *topicReader) Poll() ([]kafka.Fetched, error) {

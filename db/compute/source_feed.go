@@ -143,7 +143,9 @@ func (f *sourceFeed) paused() bool {
 
 func (f *sourceFeed) readBatch(s *split, maxRows int) (*connector.Batch, error) {
 	if s.reader == nil {
-		reader, err := f.source.Open(s.ID, s.offset, f.reading)
+		reading := f.reading
+		reading.Mark = s.mark
+		reader, err := f.source.Open(s.ID, s.offset, reading)
 		if err != nil {
 			return nil, err
 		}
@@ -153,7 +155,7 @@ func (f *sourceFeed) readBatch(s *split, maxRows int) (*connector.Batch, error) 
 }
 
 func (f *sourceFeed) take(s *split, batch *connector.Batch) (int, error) {
-	if s.offset = batch.Offset; s.offset >= s.owedThrough {
+	if s.offset, s.mark = batch.Offset, batch.Mark; s.offset >= s.owedThrough {
 		f.settleDebt(s)
 	}
 	// The next listing will find that it has grown, and a later one that it has stopped.

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -13,10 +14,11 @@ import (
 // maxShownSplits bounds what one actor tells meta of its splits.
 const maxShownSplits = 1000
 
-// A split is stored as three varints: offset | watermark | reset.
+// A split is stored as varints: offset | watermark | reset | the mark's version, size and digest.
 type split struct {
 	connector.Split
 	offset, watermark int64
+	mark              connector.Mark
 	// reset is the number of the last reset of its offset.
 	reset uint64
 	// saved is the offset at the last checkpoint.
@@ -34,14 +36,18 @@ type split struct {
 func offsetKey(id string) []byte { return append([]byte{0}, id...) }
 
 func (s *split) encode() []byte {
-	return binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(nil, s.offset), s.watermark), s.reset)
+	stored := binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(nil, s.offset), s.watermark), s.reset)
+	return binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(stored, s.mark.Version), s.mark.Size), s.mark.Digest)
 }
 
 func (s *split) decode(stored []byte) {
-	var offsetBytes, watermarkBytes int
-	s.offset, offsetBytes = binary.Varint(stored)
-	s.watermark, watermarkBytes = binary.Varint(stored[offsetBytes:])
-	s.reset, _ = binary.Uvarint(stored[offsetBytes+watermarkBytes:])
+	r := bytes.NewReader(stored) // the store has checked it
+	s.offset, _ = binary.ReadVarint(r)
+	s.watermark, _ = binary.ReadVarint(r)
+	s.reset, _ = binary.ReadUvarint(r)
+	s.mark.Version, _ = binary.ReadVarint(r)
+	s.mark.Size, _ = binary.ReadVarint(r)
+	s.mark.Digest, _ = binary.ReadUvarint(r)
 }
 
 // A wakeUp says that a split has news or, if rested, is due another try.
@@ -70,7 +76,7 @@ func (f *sourceFeed) takeDeals() error {
 				}
 			}
 			s := f.splits[listed.ID]
-			if s.Split = listed; s.End != s.offset || s.Live {
+			if s.Split = listed; s.End != s.offset || s.Live || s.Version != s.mark.Version {
 				f.markReadable(s)
 			}
 		}
@@ -101,7 +107,7 @@ func (f *sourceFeed) adopt(listed connector.Split) error {
 		return err
 	}
 	reset := f.relation.Connector.Resets[listed.ID]
-	s := &split{offset: listed.First, watermark: types.NoWatermark, reset: reset.Number}
+	s := &split{offset: listed.First, watermark: types.NoWatermark, reset: reset.Number, mark: connector.Mark{Version: listed.Version}}
 	if found {
 		s.decode(stored)
 	} else if !f.dealt && f.creating() {
@@ -109,7 +115,7 @@ func (f *sourceFeed) adopt(listed connector.Split) error {
 	}
 	moved := s.reset < reset.Number
 	if moved && (!reset.Forward || s.offset < reset.Offset) {
-		s.offset = reset.Offset
+		s.offset, s.mark = reset.Offset, connector.Mark{Version: listed.Version}
 	}
 	if s.reset, s.saved = reset.Number, s.offset; moved || !found && listed.Live {
 		f.markAdvanced(s)

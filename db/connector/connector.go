@@ -30,6 +30,8 @@ type Reading struct {
 	Default func(column int) (types.Datum, error)
 	// Wake, which any task may call, says that a Live split has news.
 	Wake func(split string)
+	// Mark came with the offset from which a split is opened.
+	Mark Mark
 }
 
 // Split is an ordered, growing run of messages.
@@ -45,6 +47,16 @@ type Split struct {
 	// Growing says that the split has gained messages within IdleTime, and so holds back its
 	// source's watermark even when it has been read to its end.
 	Growing bool
+	// Version changes when the split may have been replaced by another with its ID.
+	Version int64
+}
+
+// Mark tells the split that an offset was taken in from one that has since got its ID. It is stored with the offset.
+type Mark struct {
+	Version int64
+	// Digest is a hash of a file as it was at Size.
+	Size   int64
+	Digest uint64
 }
 
 // IdleTime is how long a split goes without a new message before it is taken to be idle.
@@ -80,6 +92,7 @@ type Batch struct {
 	Rejected []Rejected
 	// Offset is where the next batch starts.
 	Offset int64
+	Mark   Mark
 }
 
 // Rejected is a message that could not be decoded.

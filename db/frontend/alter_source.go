@@ -55,7 +55,14 @@ func (d *draft) changeOptions(r *catalog.Relation, action parse.SetConnector) er
 }
 
 func (d *draft) resetOffsets(r *catalog.Relation, action parse.ResetOffsets) error {
-	if r.Connector.Name != "kafka" {
+	splitNoun := "partition"
+	switch r.Connector.Name {
+	case "kafka":
+	case "posix_fs", "s3":
+		if splitNoun = "file"; action.To != "" || slices.Max(slices.Sorted(maps.Values(action.Offsets))) != 0 {
+			return sqlerr.Unsupported("resetting files other than by name and to their start").WithHint("Write RESET OFFSETS TO ('file' = 0).")
+		}
+	default:
 		return sqlerr.Unsupported("resetting the offsets of a %s source", r.Connector.Name)
 	}
 	splits, err := d.validateSource(r)
@@ -65,7 +72,7 @@ func (d *draft) resetOffsets(r *catalog.Relation, action parse.ResetOffsets) err
 	for _, id := range slices.Sorted(maps.Keys(action.Offsets)) {
 		i, offset := slices.IndexFunc(splits, func(s connector.Split) bool { return s.ID == id }), action.Offsets[id]
 		if i < 0 {
-			return sqlerr.New(sqlerr.UndefinedObject, "%q has no partition %q", r.Name, id)
+			return sqlerr.New(sqlerr.UndefinedObject, "%q has no %s %q", r.Name, splitNoun, id)
 		} else if offset < splits[i].First || offset > splits[i].End {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "partition %s has the offsets from %d to %d, and not %d", id, splits[i].First, splits[i].End, offset)
 		}

@@ -70,7 +70,7 @@ func (s *Session) copyIn(n *pg.CopyStmt) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := load.readAll(); err != nil {
+	if err := load.readAll(n.Attlist != nil); err != nil {
 		return 0, err
 	}
 	return load.rows, s.write(false, load.finish)
@@ -125,9 +125,10 @@ func (sc *scope) newLoader(n *pg.CopyStmt) (*loader, error) {
 	return l, err
 }
 
-func (l *loader) readAll() error {
+func (l *loader) readAll(listed bool) error {
 	s := l.session
 	data := l.format.NewReader(s.client.CopyIn(s.cancel, len(l.columns), l.format.Kind == copyformat.Binary))
+	data.Listed = listed
 	for {
 		c, err := l.readChunk(data)
 		ended := errors.Is(err, io.EOF)

@@ -89,6 +89,11 @@ var (
 		avro.TimestampMillis: types.Timestamptz, avro.TimestampMicros: types.Timestamptz,
 		avro.LocalTimestampMillis: types.Timestamp, avro.LocalTimestampMicros: types.Timestamp,
 	}
+	// debeziumTypes are named in a property of Kafka Connect's, and not as logical types.
+	debeziumTypes = map[string]avro.LogicalType{
+		"io.debezium.time.Date": avro.Date, "io.debezium.time.Time": avro.TimeMillis, "io.debezium.time.MicroTime": avro.TimeMicros,
+		"io.debezium.time.Timestamp": avro.LocalTimestampMillis, "io.debezium.time.MicroTimestamp": avro.LocalTimestampMicros,
+	}
 )
 
 // maxStructDepth bounds the size of a type whose records are each used several times.
@@ -124,6 +129,10 @@ func typeOf(s avro.Schema, within []string) types.Type {
 func logicalOf(s avro.Schema) avro.LogicalType {
 	if annotated, ok := s.(avro.LogicalTypeSchema); ok && annotated.Logical() != nil {
 		return annotated.Logical().Type()
+	}
+	if plain, ok := s.(*avro.PrimitiveSchema); ok && (s.Type() == avro.Int || s.Type() == avro.Long) {
+		name, _ := plain.Prop("connect.name").(string)
+		return debeziumTypes[name]
 	}
 	return ""
 }

@@ -26,6 +26,7 @@ var (
 	byteOrderMark  = []byte("\uFEFF")
 	errTooLong     = fmt.Errorf("the line is longer than %d bytes; only its start is kept", MaxLineBytes)
 	errHeaderAgain = errors.New("the line repeats the header")
+	errRestOfLine  = errors.New("this is the rest of a line that was taken as whole when its file stopped growing; check the row before it")
 	errUTF16       = errors.New("it is UTF-16; save it as UTF-8")
 	errGzip        = errors.New("it is compressed; name it *.gz, or set compression_format = 'gzip'")
 )
@@ -57,6 +58,10 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 			return nil, err
 		}
 	}
+	midLine, err := r.resumesMidLine(split)
+	if err != nil {
+		return nil, err
+	}
 	r.lines = r.lines[:0]
 	start, batch := r.offset, &connector.Batch{}
 	for rows := 0; rows < maxRows && r.offset-start < maxBatchBytes; {
@@ -73,6 +78,8 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 			line, err = line[:min(len(line), keptBytes)], errTooLong
 		case r.blank(line) || isHeader && offset == r.headerAt:
 			continue
+		case midLine && offset == start:
+			err = errRestOfLine
 		case isHeader && r.headerAt >= 0:
 			err = errHeaderAgain
 		default:
@@ -91,6 +98,21 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 	}
 	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
 	return batch, nil
+}
+
+// resumesMidLine reports whether a CSV file has grown after an unterminated record was taken.
+// Unlike half a JSON object, the rest of a record can look whole.
+func (r *lineReader) resumesMidLine(split connector.Split) (bool, error) {
+	if r.format.Delimiter == 0 || r.offset == 0 || r.offset != r.filled || r.offset == split.End {
+		return false, nil
+	}
+	var before [1]byte
+	if n, err := r.file.ReadAt(before[:], r.offset-1); n == 0 && errors.Is(err, io.EOF) {
+		return false, errChanged(r.name)
+	} else if n == 0 {
+		return false, fileError(r.name, err)
+	}
+	return before[0] != '\n', nil
 }
 
 // blank also holds for a spreadsheet's empty row, which is all delimiters.

@@ -64,7 +64,7 @@ func InDirectory(e env.Env, v *option.Values, f *format.Format) *Source {
 	if v.Has(compressionOption) && f.Encode == format.Parquet {
 		v.Fail(sqlerr.Unsupported("%s for Parquet, which has compression of its own,", compressionOption))
 	}
-	s := &Source{env: e, store: e.Files(), pattern: pattern, allGzip: v.Has(compressionOption), format: f}
+	s := &Source{env: e, store: e.Files(), glob: glob, pattern: pattern, allGzip: v.Has(compressionOption), format: f}
 	if v.Has(rootOption) {
 		s.root, s.place = v.Text(rootOption), v.Text(rootOption)
 	}

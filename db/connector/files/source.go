@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,7 @@ type Source struct {
 	store env.Files
 	// root is the directory. A bucket has none, and its objects appear whole.
 	root, place string
+	glob        string
 	pattern     *regexp.Regexp
 	allGzip     bool
 	format      *format.Format
@@ -84,7 +86,7 @@ func (s *Source) Splits() ([]connector.Split, error) {
 	var splits []connector.Split
 	now, seen := s.env.Monotonic(), make(map[string]sighting, len(s.seen))
 	for _, file := range files {
-		if !s.pattern.MatchString(file.Path) {
+		if !s.pattern.MatchString(file.Path) || s.passesOver(file.Path) {
 			continue
 		}
 		packed := file.Size > 0 && (s.compressed(file.Path) || s.format.Encode == format.Parquet)
@@ -96,7 +98,7 @@ func (s *Source) Splits() ([]connector.Split, error) {
 		seen[file.Path] = last
 		split := connector.Split{
 			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= SettleTime,
-			Growing: !last.old && now-last.since < connector.IdleTime,
+			Growing: !last.old && now-last.since < connector.IdleTime, Version: file.Modified.UnixNano(),
 		}
 		if packed {
 			split.End += connector.Uncounted
@@ -105,6 +107,22 @@ func (s *Source) Splits() ([]connector.Split, error) {
 	}
 	s.seen = seen
 	return splits, nil
+}
+
+// scratchEndings mark a file that is being written under another name than it will keep, or is an editor's backup.
+var scratchEndings = []string{".tmp", ".part", ".partial", ".crdownload", "._COPYING_", "~"}
+
+// passesOver reports whether a file is hidden or scratch, and the pattern does not ask for such.
+// Its rows would count again once it had its real name.
+func (s *Source) passesOver(name string) bool {
+	for _, start := range []string{"/.", "/_temporary/"} {
+		if strings.Contains("/"+name, start) && !strings.Contains("/"+s.glob, start) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(scratchEndings, func(ending string) bool {
+		return strings.HasSuffix(name, ending) && !strings.HasSuffix(s.glob, ending)
+	})
 }
 
 func (s *Source) compressed(split string) bool {
@@ -140,13 +158,14 @@ func (s *Source) Open(split string, offset int64, r connector.Reading) (connecto
 		return nil, fileError(name, err)
 	}
 	lines := &lineReader{name: name, file: file, format: s.format, decoder: s.format.NewDecoder(split, r), offset: offset, filled: offset}
+	guarded := &guard{SplitReader: lines, name: name, file: file, kept: r.Mark}
 	switch {
 	case s.format.Encode == format.Parquet:
-		return &parquetReader{name: name, file: file, format: s.format, decoder: lines.decoder, offset: offset}, nil
+		guarded.SplitReader = &parquetReader{name: name, file: file, format: s.format, decoder: lines.decoder, offset: offset}
 	case s.compressed(split):
-		return &gzipReader{lineReader: lines, packed: file}, nil
+		guarded.SplitReader = &gzipReader{lineReader: lines, packed: file}
 	}
-	return lines, nil
+	return guarded, nil
 }
 
 // Decoder implements connector.Source. A CSV file must still be there, for its header.
@@ -197,5 +216,5 @@ func fileError(name string, err error) error {
 
 func errChanged(name string) error {
 	return sqlerr.New(sqlerr.IOError, "file %q has shrunk or been replaced since it was read", name).
-		WithHint("A source's files may only grow. Give new contents a new name, and remove this file.")
+		WithHint("A source's files may only grow. Remove this one, or read it again from the top: ALTER SOURCE (or TABLE) ... RESET OFFSETS TO ('file' = 0).")
 }

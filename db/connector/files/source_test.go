@@ -88,6 +88,10 @@ func TestGrowingFile(t *testing.T) {
 	f.now += SettleTime
 	f.expect("", "two")
 	f.expect("\nthree\n\n", "three")
+	f.expect("12", "")
+	f.now += SettleTime
+	f.expect("", "12")
+	f.expect("34\nfour\n", "rejected 2 bytes at 30, four")
 
 	f.check(os.Truncate(f.file, 2))
 	r, err := f.source.Open("a", f.offset, connector.Reading{})

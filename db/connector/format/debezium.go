@@ -53,7 +53,7 @@ func (d *Decoder) addChange(m *connector.Message) error {
 		if change.Payload.Kind() == 'n' {
 			return d.addTombstone(m)
 		}
-		change, err = readEnvelope(change.Payload)
+		change, err = d.unwrap(change)
 	}
 	if err != nil {
 		return err
@@ -75,6 +75,19 @@ func (d *Decoder) addChange(m *connector.Message) error {
 	return d.addRow(types.Delete, m, before)
 }
 
+// unwrap returns the change that comes with a schema, with its rows spelled as that says.
+func (d *Decoder) unwrap(wrapping envelope) (envelope, error) {
+	schema, err := d.valueSchema.parse(wrapping.Schema)
+	if err != nil {
+		return envelope{}, err
+	}
+	change, err := readEnvelope(wrapping.Payload)
+	columns := d.format.fields()
+	change.Before = schema.member("before").respellFields(columns, change.Before)
+	change.After = schema.member("after").respellFields(columns, change.After)
+	return change, err
+}
+
 // addTombstone deletes by the message's key. One without a usable key repeats the delete before it.
 func (d *Decoder) addTombstone(m *connector.Message) error {
 	if d.format.ignoreKey || m.Key == nil {
@@ -85,7 +98,11 @@ func (d *Decoder) addTombstone(m *connector.Message) error {
 		return err
 	}
 	if wrapped, err := readEnvelope(object); err == nil && wrapped.Schema != nil && wrapped.Payload != nil {
-		object = wrapped.Payload
+		schema, err := d.keySchema.parse(wrapped.Schema)
+		if err != nil {
+			return err
+		}
+		object = schema.respellFields(d.format.fields(), wrapped.Payload)
 	}
 	if key := d.keyOf(object); err == nil && key != nil {
 		return d.addRow(types.Delete, m, key)

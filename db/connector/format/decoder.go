@@ -31,9 +31,10 @@ type Decoder struct {
 	order    []int
 	includes []catalog.Include
 	// extras has the INCLUDE columns, and the count and the kinds of the rows.
-	extras *types.Chunk
-	row    []types.Datum
-	object []byte
+	extras                 *types.Chunk
+	row                    []types.Datum
+	object                 []byte
+	valueSchema, keySchema schemaCache
 }
 
 // NewDecoder returns a decoder of one split. A CSV file with a header must go on to SetHeader.

@@ -28,6 +28,8 @@ type Client interface {
 	// Offsets returns, for each partition in order, the first offset at or after a time in Unix
 	// milliseconds, or -1 if there is none. Latest is the end of what has been committed.
 	Offsets(millis int64) ([]int64, error)
+	// Version is a hash of the topic's id as Offsets last saw it, or 0 if the broker gives none.
+	Version() int64
 	// Assign starts fetching a partition from an offset, and Unassign stops it.
 	Assign(partition int32, offset int64)
 	Unassign(partition int32)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -110,6 +111,7 @@ type reader struct {
 	queue     []Fetched
 
 	offset int64
+	mark   connector.Mark
 	// current is what is left of the run being read.
 	current Fetched
 	// taken has the message of each row of the last batch.
@@ -118,7 +120,12 @@ type reader struct {
 
 // Read stops at the split's end unless it is Live.
 func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
-	start, batch := r.offset, &connector.Batch{}
+	if r.mark.Version = cmp.Or(r.mark.Version, split.Version); split.Version != 0 && split.Version != r.mark.Version {
+		return nil, sqlerr.New(sqlerr.SnapshotTooOld, "topic %q is not the one whose offsets were stored", r.source.topic).
+			WithDetail("It has been made anew, or is in another cluster.").
+			WithHint("To read it from its start, run ALTER SOURCE (or TABLE) ... RESET OFFSETS TO EARLIEST.")
+	}
+	start, batch := r.offset, &connector.Batch{Mark: r.mark}
 	r.taken = r.taken[:0]
 	var err error
 	for err == nil && len(r.taken)+len(batch.Rejected) < maxRows && (split.Live || r.offset < split.End) {

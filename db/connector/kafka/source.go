@@ -108,7 +108,7 @@ func (s *Source) Splits() ([]connector.Split, error) {
 		}
 		splits[i] = connector.Split{
 			ID: strconv.Itoa(i), First: firsts[i], Start: max(seen.start, firsts[i]), End: ends[i],
-			Live: true, Growing: now-seen.movedAt < connector.IdleTime,
+			Live: true, Growing: now-seen.movedAt < connector.IdleTime, Version: s.client.Version(),
 		}
 	}
 	return splits, nil
@@ -120,7 +120,7 @@ func (s *Source) Open(split string, offset int64, r connector.Reading) (connecto
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a partition's number", split)
 	}
-	opened := &reader{source: s, split: split, partition: int32(partition), offset: offset, decoder: s.format.NewDecoder(split, r), wake: r.Wake}
+	opened := &reader{source: s, split: split, partition: int32(partition), offset: offset, mark: r.Mark, decoder: s.format.NewDecoder(split, r), wake: r.Wake}
 	s.fetcher.add(s.env, s.client, opened)
 	return opened, nil
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/zeebo/xxh3"
 
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/kafka"
@@ -24,6 +26,7 @@ type kafkaConsumer struct {
 	cancel     *env.Cancel
 	connection kafka.Connection
 	client     *kgo.Client
+	version    atomic.Int64
 }
 
 func dialKafka(e env.Env, cancel *env.Cancel, c kafka.Connection, tuning kafka.Tuning) (kafka.Client, error) {
@@ -63,6 +66,9 @@ func (k *kafkaConsumer) listOffsets(ctx context.Context, millis int64) ([]int64,
 	} else if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); err != nil {
 		return nil, err
 	}
+	if id := metadata.Topics[0].TopicID; id != [16]byte{} {
+		k.version.Store(int64(xxh3.Hash(id[:])))
+	}
 	offsets := make([]int64, len(metadata.Topics[0].Partitions))
 	topic := kmsg.ListOffsetsRequestTopic{Topic: k.connection.Topic}
 	for i := range offsets {
@@ -93,6 +99,8 @@ func (k *kafkaConsumer) listOffsets(ctx context.Context, millis int64) ([]int64,
 	}
 	return offsets, nil
 }
+
+func (k *kafkaConsumer) Version() int64 { return k.version.Load() }
 
 func (k *kafkaConsumer) Assign(partition int32, offset int64) {
 	k.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{k.connection.Topic: {partition: kgo.NoResetOffset().At(offset)}})

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -19,11 +18,16 @@ func malformed(format string, args ...any) error {
 
 // Reader splits COPY data into rows.
 type Reader struct {
-	format  *Format
-	in      *bufio.Reader
-	started bool
+	format            *Format
+	in                *bufio.Reader
+	started, inHeader bool
 	// Line counts the rows read, the header among them.
 	Line int
+	// Listed says that the statement names its columns, so that a header cannot put them in another order.
+	Listed bool
+	// If a header has reordered the columns, places has each one's field, and columnAt each field's column.
+	places, columnAt []int
+	ordered          [][]byte
 
 	line   []byte
 	data   []byte
@@ -57,7 +61,7 @@ func (r *Reader) Next() ([][]byte, error) {
 	case len(r.fields) > len(columns):
 		return nil, malformed("extra data after last expected column")
 	}
-	return r.fields, nil
+	return r.inOrder(), nil
 }
 
 func (r *Reader) start() error {
@@ -71,13 +75,12 @@ func (r *Reader) start() error {
 	case !f.header:
 		return nil
 	}
-	if err := r.readRow(); err != nil || !r.format.matchHeader {
+	r.inHeader = true
+	if err := r.readRow(); err != nil {
 		return err
 	}
-	if !slices.EqualFunc(r.fields, r.format.columns, func(field []byte, name string) bool { return string(field) == name }) {
-		return malformed("the header line does not match the columns %s", strings.Join(r.format.columns, ", "))
-	}
-	return nil
+	r.inHeader = false
+	return r.takeHeader()
 }
 
 func (r *Reader) readRow() error {
@@ -86,7 +89,7 @@ func (r *Reader) readRow() error {
 	if r.format.Kind == Binary {
 		return r.readBinaryRow()
 	}
-	if err := r.extendLine(); err != nil {
+	if err := r.startLine(); err != nil {
 		return err
 	}
 	if string(bytes.TrimRight(r.line, "\r\n")) == endMarker {
@@ -95,7 +98,7 @@ func (r *Reader) readRow() error {
 	if r.splitPlain() {
 		return nil
 	}
-	for at := 0; len(r.fields) <= len(r.format.columns) || r.Line == 1; at++ {
+	for at := 0; len(r.fields) <= len(r.format.columns) || r.inHeader; at++ {
 		var err error
 		if r.format.Kind == CSV {
 			at, err = r.csvField(at)
@@ -110,6 +113,23 @@ func (r *Reader) readRow() error {
 	return nil
 }
 
+// startLine drops a byte-order mark that starts the data, and passes over empty lines. With one column, those are rows.
+func (r *Reader) startLine() error {
+	for ; ; r.line, r.Line = r.line[:0], r.Line+1 {
+		if err := r.extendLine(); err != nil {
+			return err
+		}
+		if r.Line == 1 {
+			if r.line = bytes.TrimPrefix(r.line, []byte("\uFEFF")); len(r.line) == 0 {
+				continue
+			}
+		}
+		if len(r.format.columns) < 2 || !r.endsAt(0) {
+			return nil
+		}
+	}
+}
+
 // splitPlain is the fast way with a line that has no escape, quote or carriage return.
 func (r *Reader) splitPlain() bool {
 	f, special := r.format, byte('\\')
@@ -120,13 +140,13 @@ func (r *Reader) splitPlain() bool {
 		return false
 	}
 	r.line = bytes.TrimSuffix(r.line, []byte{'\n'})
-	for rest, more := r.line, true; more && (len(r.fields) <= len(f.columns) || r.Line == 1); {
+	for rest, more := r.line, true; more && (len(r.fields) <= len(f.columns) || r.inHeader); {
 		field := rest
 		end := bytes.IndexByte(rest, f.delimiter)
 		if more = end >= 0; more {
 			field, rest = rest[:end:end], rest[end+1:]
 		}
-		if column := len(r.fields); string(field) == f.null && (f.Kind != CSV || column >= len(f.columns) || !f.forceNotNull[column]) {
+		if column := r.nextColumn(); string(field) == f.null && (f.Kind != CSV || column >= len(f.columns) || !f.forceNotNull[column]) {
 			field = nil
 		}
 		r.fields = append(r.fields, field)
@@ -232,7 +252,7 @@ func (r *Reader) csvField(at int) (int, error) {
 		}
 	}
 	null := string(r.data[start:]) == f.null
-	if column := len(r.fields); column < len(f.columns) {
+	if column := r.nextColumn(); column < len(f.columns) {
 		null = null && (quoted && f.forceNull[column] || !quoted && !f.forceNotNull[column])
 	}
 	r.endField(start, null)
