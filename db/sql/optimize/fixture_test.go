@@ -94,8 +94,8 @@ func (f *fixture) run(root *plan.Node) (rows [][]types.Datum, err error) {
 	}
 }
 
-func (f *fixture) Env() env.Env            { return env.Real(nil) }
-func (f *fixture) MemoryLimitBytes() int64 { return 1 << 30 }
+func (f *fixture) Env() env.Env                 { return env.Real(nil) }
+func (f *fixture) Memory() (int64, *batch.Pool) { return 1 << 30, &batch.Pool{SizeBytes: 1 << 30} }
 
 // Scan yields a row once for each range that holds it, so overlapping ranges show in results.
 func (f *fixture) Scan(n *plan.Node) (types.Reader, error) {
