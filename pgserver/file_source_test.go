@@ -45,6 +45,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			clean: map[string]string{
 				"clean":    "id,full_name,at\n1,\"a,\"\"b\",2024-03-09 13:05:09\n",
 				"windows":  "\uFEFF\"ID\",Full Name,At\r\n\r\n,,\r\n\"1\",\"a,\"\"b\",2024-03-09T13:05:09Z\r\n",
+				"spaced":   "id, full_name, at\n1, \"a,\"\"b\", 2024-03-09 13:05:09\n",
 				"shuffled": "\nat,extra,full_name,id\n2024-03-09 15:05:09+02:00,\"x\ny\",\"a,\"\"b\", 1 ,",
 			},
 			rejected: map[string]string{

@@ -95,7 +95,7 @@ func TestCDCAndThePostgresSink(t *testing.T) {
 		run  func(pg *postgresServer, upstream, c *connection)
 	}{
 		{"types", testTypesRoundTrip}, {"changes", testEveryKindOfChange}, {"misfits", testMisfitRows},
-		{"refusals", testRefusals}, {"stuck sink", testStuckSink}, {"lost slot", testLostSlot},
+		{"refusals", testRefusals}, {"rotation", testRotatedPassword}, {"stuck sink", testStuckSink}, {"lost slot", testLostSlot},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			upstream := pg.connect()
@@ -198,6 +198,24 @@ func testRefusals(pg *postgresServer, upstream, c *connection) {
 	c.refuses(sink("SELECT a, b AS z FROM own", "table = 'pairs', primary_key = 'a'"), "42703", `"z"`)
 	c.refuses(sink("SELECT * FROM own", "table = 'pairs', primary_key = 'a'"), "42804", "date")
 	c.expect("SELECT count(*) FROM freshet.transfers WHERE name = 'bad'", "0")
+}
+
+func testRotatedPassword(pg *postgresServer, upstream, c *connection) {
+	upstream.run(`CREATE USER rotating SUPERUSER PASSWORD 'first';
+		CREATE TABLE sent (id int PRIMARY KEY); CREATE TABLE received (id int PRIMARY KEY)`)
+	server := "port = " + pg.port + ", password = SECRET word"
+	c.run("CREATE SECRET word AS 'first'")
+	c.run("CREATE SOURCE rotating WITH (connector = 'postgres-cdc', hostname = '127.0.0.1', username = 'rotating', database.name = 'postgres', " + server + ")")
+	c.run("CREATE TABLE sent (*) FROM rotating TABLE 'sent'")
+	c.run(`CREATE SINK received FROM sent WITH (connector = 'postgres', host = '127.0.0.1', user = 'rotating', database = 'postgres',
+		table = 'received', type = 'upsert', primary_key = 'id', ` + server + ")")
+	c.run("ALTER SECRET word AS 'second'")
+	c.await("SELECT name FROM freshet.transfers WHERE error LIKE '%password authentication%' AND kind <> 'cdc table'", "received", "rotating")
+	upstream.run("INSERT INTO sent VALUES (1); ALTER USER rotating PASSWORD 'third'")
+	c.run("ALTER SECRET word AS 'third'")
+	upstream.await("TABLE received", "1")
+	c.run("DROP SECRET word CASCADE")
+	upstream.await("SELECT count(*) FROM pg_replication_slots", "1")
 }
 
 func testStuckSink(pg *postgresServer, upstream, c *connection) {

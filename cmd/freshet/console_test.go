@@ -28,8 +28,10 @@ func openPane(t *testing.T, width, height int, args ...string) *pane {
 	p := &pane{t, sockets}
 	t.Cleanup(func() { check(t, os.RemoveAll(sockets)) })
 	p.tmux(append([]string{
-		"start-server", ";", "set", "-g", "status", "off", ";", "set", "-g", "remain-on-exit", "on", ";",
-		"new-session", "-d", "-x", fmt.Sprint(width), "-y", fmt.Sprint(height), os.Getenv("FRESHET"),
+		"start-server", ";", "set", "-g", "status", "off", ";",
+		"new-session", "-d", "-x", fmt.Sprint(width), "-y", fmt.Sprint(height),
+		// tmux can miss the exit status of a pane's own process.
+		"sh", "-c", `"$@"; echo "exit status $?"; read -r _`, "sh", os.Getenv("FRESHET"),
 	}, args...)...)
 	t.Cleanup(func() { p.tmux("kill-server") })
 	return p
@@ -73,12 +75,9 @@ func (p *pane) confirm(statement string) {
 func (p *pane) quit() {
 	p.t.Helper()
 	p.press("q")
-	eventually(p.t, func() error {
-		if status := p.tmux("display-message", "-p", "#{pane_dead} #{pane_dead_status}"); status != "1 0\n" {
-			return fmt.Errorf("dead and exit status are %q:\n%s", status, p.tmux("capture-pane", "-p"))
-		}
-		return nil
-	})
+	if status := p.await(`exit status (\d+)`); status != "0" {
+		p.t.Errorf("exit status %s:\n%s", status, p.tmux("capture-pane", "-p"))
+	}
 }
 
 func TestConsoleInATerminal(t *testing.T) {

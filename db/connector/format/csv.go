@@ -99,6 +99,8 @@ func (c *csvValues) setHeader(record []byte) error {
 		}
 	}
 	c.width = len(header)
+	c.reader.TrimLeadingSpace = c.format.Delimiter > ' ' && len(header) > 1 &&
+		!slices.ContainsFunc(header[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 	return nil
 }
 

@@ -24,13 +24,13 @@ func (r *Reader) takeHeader() error {
 			misplaced++
 		}
 	}
-	if misplaced < 2 {
+	if misplaced < 2 || len(named) != len(columns) {
 		return nil
 	}
 	for column := range columns {
 		r.places = append(r.places, slices.Index(named, column))
 	}
-	if r.Listed || len(named) != len(columns) || slices.Contains(r.places, -1) {
+	if r.Listed || slices.Contains(r.places, -1) {
 		return sqlerr.New(sqlerr.BadCopyFileFormat, "the header line has the columns in another order than %s", strings.Join(columns, ", ")).
 			WithHint("List the columns after the table's name in the file's order, or correct the header.")
 	}
