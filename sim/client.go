@@ -33,7 +33,7 @@ var (
 // faultCodes are the SQLSTATEs with which a statement may fail because of a fault.
 var faultCodes = []sqlerr.Code{
 	sqlerr.SerializationFailure, sqlerr.StatementCompletionUnknown, sqlerr.IOError,
-	sqlerr.QueryCanceled, sqlerr.AdminShutdown, sqlerr.CannotConnectNow,
+	sqlerr.QueryCanceled, sqlerr.AdminShutdown, sqlerr.CannotConnectNow, sqlerr.DiskFull,
 }
 
 func hasCode(err error, codes ...sqlerr.Code) bool {

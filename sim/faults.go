@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/sim/world"
+	"github.com/freshet-db/freshet/storage"
 )
 
 // stopGrace is how long a process that is asked to stop amid faults has before it is killed.
@@ -197,6 +198,16 @@ func (n *nemesis) upsetBucket(m *machine) {
 	n.later(func() {
 		n.Logf("the bucket is well")
 		n.Bucket.ErrorRate = 0
+	})
+}
+
+// fillDisk leaves no room for new work, for data objects, for any but small log entries, or for anything.
+func (n *nemesis) fillDisk(*machine) {
+	n.Bucket.Space = storage.Space{FreeBytes: pick[int64](n.World, 200<<20, 1<<20, 300, 0), TotalBytes: 100 << 30}
+	n.Logf("the disk has %d bytes free", n.Bucket.Space.FreeBytes)
+	n.later(func() {
+		n.Logf("the disk has space")
+		n.Bucket.Space = storage.Unlimited
 	})
 }
 

@@ -37,7 +37,7 @@ func newNemesis(w *world.World, c *cluster, a *audit) *nemesis {
 	w.OnPoint = n.reached
 	for _, fault := range []func(*machine){
 		n.crash, n.crashAll, n.restartGently, n.pause, n.ambush, n.trap, n.trap, n.reset, n.partition, n.isolate, n.depose, n.depose, n.clog,
-		n.upsetBucket, n.stallBucket, n.slowDown, n.corruptReads, n.spoilCache, n.jumpClock,
+		n.upsetBucket, n.stallBucket, n.slowDown, n.corruptReads, n.spoilCache, n.jumpClock, n.fillDisk,
 	} {
 		if w.Chance(0.3) {
 			n.faults = append(n.faults, fault)

@@ -3,21 +3,18 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/parse"
-	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/verify"
 )
 
 // rowsShown bounds each half of a difference in a message.
 const rowsShown = 10
-
-var unrepeatable = regexp.MustCompile(`(?i)\b((now|proctime|random|gen_random_uuid|clock_timestamp)\s*\(|(current_(timestamp|date|time)|localtime|localtimestamp)\b)`)
 
 // isUsersView passes over the hidden views that serve other statements, such as TAIL.
 func isUsersView(r *catalog.Relation) bool {
@@ -54,7 +51,7 @@ func (p *player) compareViews(share float64, final bool) error {
 		if !isUsersView(view) || !p.Chance(share) {
 			continue
 		}
-		obstacle, readsFiles := obstacleTo(durable, view)
+		obstacle, readsFiles := verify.Obstacle(durable, view)
 		if obstacle != "" {
 			p.note("%s is not compared with its query: %s", view.Name, obstacle)
 		} else if final || !readsFiles {
@@ -64,30 +61,6 @@ func (p *player) compareViews(share float64, final bool) error {
 		}
 	}
 	return nil
-}
-
-// obstacleTo says why a view need not equal what its query returns now, if there is a reason.
-func obstacleTo(durable *state.State, view *catalog.Relation) (obstacle string, readsFiles bool) {
-	if unrepeatable.MatchString(view.Definition) {
-		obstacle = "it reads the clock or random numbers"
-	}
-	durable.Job(view.ID).Plan.Walk(func(n *plan.Node) {
-		history := n.Hold != nil || n.Sessions != nil || n.Join != nil && n.Join.Temporal
-		if n.Scan != nil {
-			input := durable.Catalog.Relation(n.Scan.Relation)
-			history = input.RetentionSeconds != 0 || input.Watermark != nil && input.Watermark.TTL
-		}
-		if n.Source != nil {
-			source := durable.Catalog.Relation(n.Source.Relation)
-			if history, readsFiles = source.Watermark != nil, true; source.Connector.Name != "posix_fs" {
-				obstacle = "no query can repeat what it read from " + source.Name
-			}
-		}
-		if history {
-			obstacle = "it depends on when its rows arrived"
-		}
-	})
-	return obstacle, readsFiles
 }
 
 func (p *player) compareView(durable *state.State, view *catalog.Relation, mayLag bool) error {

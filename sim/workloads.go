@@ -18,5 +18,7 @@ var workloadKinds = []workloadKind{
 	{"clock", optional, func(s *simulation) workload { return newClocks(s.World) }},
 	{"sinks", optional, func(s *simulation) workload { return newSinks(s) }},
 	{"cdc", optional, func(s *simulation) workload { return newCDC(s) }},
+	{"crashes", optional, func(s *simulation) workload { return newCrashes(s) }},
+	{"backups", optional, func(s *simulation) workload { return &backups{simulation: s} }},
 	{"webhooks", optional, func(s *simulation) workload { return &webhooks{World: s.World} }},
 }

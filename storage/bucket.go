@@ -10,7 +10,7 @@ import (
 // Bucket is a strongly consistent set of immutable objects. It is safe for concurrent use.
 // It keeps no slice that it is given, and the slices that it returns are the caller's.
 type Bucket interface {
-	// Create stores an object atomically and durably, or returns ErrExists.
+	// Create stores an object atomically and durably, or returns ErrExists or ErrFull.
 	// After any other error the object may exist, or may still come to.
 	Create(name string, data []byte) error
 	// Get returns a whole object, or ErrNotFound.

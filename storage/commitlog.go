@@ -166,6 +166,22 @@ func (l *CommitLog) WriteSnapshot(index uint64, payload []byte) error {
 	return err
 }
 
+// Begun reports whether the bucket holds any of a log.
+func (l *CommitLog) Begun() (bool, error) {
+	entries, err := logEntries.list(l.bucket, 0)
+	if err != nil || len(entries) > 0 {
+		return len(entries) > 0, err
+	}
+	snapshots, err := logSnapshots.list(l.bucket, 0)
+	return len(snapshots) > 0, err
+}
+
+// BeginAt starts a log that has not Begun from a snapshot of another.
+func (l *CommitLog) BeginAt(index uint64, payload []byte) error {
+	l.index.Store(index)
+	return l.WriteSnapshot(index, payload)
+}
+
 // Trim deletes the entries and snapshots that the newest snapshot makes needless.
 func (l *CommitLog) Trim() error {
 	snapshots, err := logSnapshots.list(l.bucket, 0)

@@ -73,9 +73,12 @@ func (d *Directory) removeStaged(olderThan time.Duration) error {
 
 // Create implements Bucket. The hard link is the atomic step: unlike a rename, it never replaces.
 func (d *Directory) Create(name string, data []byte) error {
+	if err := d.Space().Admit(name, len(data)); err != nil {
+		return err
+	}
 	staged, err := d.stage(data)
 	if err != nil {
-		return objectError(name, err)
+		return writeError(name, err)
 	}
 	defer func() { _ = os.Remove(staged) }()
 	target := d.path(name)
@@ -83,7 +86,7 @@ func (d *Directory) Create(name string, data []byte) error {
 	if errors.Is(err, fs.ErrExist) {
 		err = ErrExists
 	} else if err != nil {
-		return objectError(name, err)
+		return writeError(name, err)
 	}
 	// Sync after ErrExists too: the name may come from an attempt of ours that failed just here.
 	if syncErr := syncFolder(filepath.Dir(target)); syncErr != nil {
@@ -93,6 +96,18 @@ func (d *Directory) Create(name string, data []byte) error {
 		return objectError(name, err)
 	}
 	return nil
+}
+
+// Space implements Disk. A file system that does not tell its size is Unlimited until a write fails.
+func (d *Directory) Space() Space {
+	var figures syscall.Statfs_t
+	if err := syscall.Statfs(d.root, &figures); err != nil || figures.Blocks == 0 {
+		return Unlimited
+	}
+	bytes := func(blocks uint64) int64 {
+		return int64(min(float64(blocks)*float64(figures.Bsize), float64(Unlimited.TotalBytes)))
+	}
+	return Space{FreeBytes: bytes(figures.Bavail), TotalBytes: bytes(figures.Blocks)}
 }
 
 // stage writes data durably to a new file, and returns its path.
@@ -164,6 +179,14 @@ func (d *Directory) List(prefix, after string) ([]string, error) {
 func (d *Directory) Delete(name string) error { return unlessMissing(os.Remove(d.path(name))) }
 
 func (d *Directory) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// writeError describes a failure that has left no object.
+func writeError(name string, err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		err = ErrFull
+	}
+	return objectError(name, err)
+}
 
 func readError(name string, err error) error {
 	switch {

@@ -3,6 +3,7 @@
 //	log/NUMBER        one entry of the CommitLog; creating it is the commit point
 //	snapshot/NUMBER   the state that the entries up to NUMBER add up to
 //	data/NAME         SSTs and change-log parts, named by whoever uploads them
+//	pin/NAME          a backup's request to spare the data of one entry
 //
 // A Tree (the state of one table) and a ChangeLog are immutable values that refer to data by Blob.
 // They travel in the commit log, so a data object counts only once an entry names it. A Store
@@ -32,6 +33,8 @@ var (
 	ErrExists = errors.New("object already exists")
 	// ErrNotFound says that there is no object of that name.
 	ErrNotFound = errors.New("object not found")
+	// ErrFull says that an object has not been created, and will not be, for lack of space.
+	ErrFull = errors.New("the disk is full")
 	// ErrDamaged says that stored bytes are not the ones that were written.
 	ErrDamaged = errors.New("stored data is damaged")
 	// ErrNewerFormat says that the data was written in a format that this build does not know.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -71,8 +70,7 @@ func tabulate(result *pgconn.Result) string {
 	for _, row := range result.Rows {
 		lines.WriteString("\n")
 		for _, value := range row {
-			quoted := strconv.QuoteToGraphic(string(value))
-			lines.WriteString("\t" + strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))
+			lines.WriteString("\t" + printable(string(value)))
 		}
 	}
 	return lines.String() + "\n"

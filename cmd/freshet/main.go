@@ -21,6 +21,7 @@ func main() {
 	root.AddCommand(startCommand(), sltCommand(), simCommand(), diagnoseCommand(), versionCommand())
 	root.AddCommand(consoleCommand(), demoCommand())
 	root.AddCommand(roleCommands()...)
+	root.AddCommand(backupCommands()...)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "freshet:", err)
 		os.Exit(1)

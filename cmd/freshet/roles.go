@@ -11,7 +11,10 @@ import (
 	"github.com/freshet-db/freshet/db/node"
 )
 
-const defaultSQLAddress = "127.0.0.1:4566"
+const (
+	defaultSQLAddress = "127.0.0.1:4566"
+	defaultStore      = "./freshet-data"
+)
 
 // serverFlags describe one process.
 type serverFlags struct {
@@ -43,7 +46,7 @@ func (f *serverFlags) addParallelism(command *cobra.Command) {
 
 func startCommand() *cobra.Command {
 	f := &serverFlags{config: node.Config{Roles: node.AllRoles}}
-	command := f.command("start", "Run all four roles in one process", "./freshet-data", defaultHTTPAddress)
+	command := f.command("start", "Run all four roles in one process", defaultStore, defaultHTTPAddress)
 	command.Flags().StringVar(&f.sqlAddress, "listen", defaultSQLAddress, "address for PostgreSQL clients")
 	f.addParallelism(command)
 	return command

@@ -4,6 +4,8 @@ package compactor
 
 import (
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
@@ -45,15 +47,7 @@ func (w *worker) perform(task *protocol.Task) {
 		return name
 	}
 	done := &protocol.TaskDone{ID: task.ID}
-	var err error
-	switch {
-	case task.Pack != nil:
-		done.Packed, err = w.store.Pack(task.Pack, newObject())
-	case task.Difference != nil:
-		done.Difference, err = w.writeDifference(task.Difference, newObject)
-	default:
-		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
-	}
+	err := w.carryOut(task, done, newObject)
 	if err == nil && w.env.Fault("compaction.fail_after_upload") {
 		err = errors.New("a fault point fired")
 	}
@@ -68,6 +62,25 @@ func (w *worker) perform(task *protocol.Task) {
 	for _, release := range releases {
 		release()
 	}
+}
+
+// carryOut fills in a task's result. A broken invariant fails the task, and not the process.
+func (w *worker) carryOut(task *protocol.Task, done *protocol.TaskDone, newObject func() string) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			w.env.Log().Error("a compaction broke an invariant", "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v", fault)
+		}
+	}()
+	switch {
+	case task.Pack != nil:
+		done.Packed, err = w.store.Pack(task.Pack, newObject())
+	case task.Difference != nil:
+		done.Difference, err = w.writeDifference(task.Difference, newObject)
+	default:
+		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
+	}
+	return err
 }
 
 // failureBackoff holds a failed task's report back for a second or two, so that it is not retried in a spin.

@@ -3,7 +3,6 @@ package compute
 import (
 	"errors"
 
-	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/types"
@@ -77,7 +76,7 @@ func (r *run) upload(shares []*share) error {
 			return err
 		}
 	}
-	if err := env.Retry(r.env, r.stop, "upload a checkpoint", upload.Finish); err != nil {
+	if err := protocol.FinishUpload(r.env, r.stop, "upload a checkpoint", upload); err != nil {
 		return err
 	}
 	if r.env.Fault("compute.fail_after_upload") {

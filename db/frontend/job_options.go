@@ -216,7 +216,8 @@ func (d *draft) steer(n *parse.Alter) error {
 		return d.skip(n.IfExists, err, sqlerr.UndefinedTable)
 	}
 	pause, pausing := n.Action.(parse.SetPaused)
-	if named.Kind == catalog.View || named.Kind == catalog.Source && pausing {
+	// Only a restore pauses a CDC source.
+	if named.Kind == catalog.View || named.Kind == catalog.Source && pausing && (pause.Paused || !named.IsCDCSource()) {
 		return errAction(n)
 	}
 	for _, r := range d.Catalog.Relations {

@@ -28,6 +28,7 @@ type collector struct {
 	seen     map[string]lifetime
 	// settled says that the last sweep left no garbage and no upload in doubt.
 	settled bool
+	pins    []pin
 }
 
 // A lifetime bounds the log indexes of the states that refer to an object: after born, and
@@ -50,10 +51,12 @@ func (l *leader) sweepIfDue() {
 		if l.env.Fault("collection.stall_after_listing") {
 			env.WaitAny(l.env, sweepInterval, &l.done)
 		}
+		pins, pinsErr := l.bucket.List(protocol.PinPrefix, "")
 		return func() {
 			var garbage []string
-			if c.settled = err == nil; err == nil {
-				garbage, c.listedAt = l.findGarbage(names), index
+			if c.settled = err == nil && pinsErr == nil; c.settled {
+				garbage = l.notePins(pins)
+				garbage, c.listedAt = append(garbage, l.findGarbage(names)...), index
 			}
 			l.background("meta delete objects", func() func() { return l.deleteObjects(garbage) })
 		}
@@ -111,10 +114,11 @@ func (l *leader) mayYetCommit(name string) bool {
 	})
 }
 
-// held reports whether any session may be reading a state from an object's lifetime.
+// held reports whether any session or backup may be reading a state from an object's lifetime.
 func (l *leader) held(life lifetime) bool {
 	within := func(index uint64) bool { return life.born < index && index < life.died }
-	return slices.ContainsFunc(l.sessions.all, func(s *session) bool {
+	pinned := slices.ContainsFunc(l.collector.pins, func(p pin) bool { return within(p.index) })
+	return pinned || slices.ContainsFunc(l.sessions.all, func(s *session) bool {
 		return s.Role.ReadsState() && (s.beat.Index < life.died || slices.ContainsFunc(s.beat.Held, within))
 	})
 }

@@ -132,13 +132,20 @@ func (l *leader) useLog(name string, call func() error, then func()) {
 	began, readers := l.env.Monotonic(), j.readers
 	j.busy, j.readers = true, nil
 	l.background(name, func() func() {
-		if err := call(); err != nil {
+		if err := call(); errors.Is(err, storage.ErrFull) {
+			return func() {
+				j.busy, j.readers = false, append(readers, j.readers...)
+				l.turnReadOnly()
+			}
+		} else if err != nil {
 			l.done.Fire(err)
 			return func() {}
 		}
 		return func() {
 			j.busy = false
-			l.leasedUntil.Store(int64(began + lease))
+			if !l.space.readOnly {
+				l.leasedUntil.Store(int64(began + lease))
+			}
 			then()
 			// These asked before the call began, so they need no lease, however long it took.
 			for _, reader := range readers {
@@ -157,14 +164,20 @@ func (l *leader) appendEntry(cancel *env.Cancel, payload []byte) error {
 	return l.untilSettled(cancel, "append to the commit log", func() error { return l.journal.log.Append(payload) })
 }
 
-// untilSettled repeats a call to the log until it succeeds or is fenced.
+// untilSettled repeats a call to the log until it succeeds, is fenced, or finds the disk full
+// with no earlier attempt in doubt.
 func (l *leader) untilSettled(cancel *env.Cancel, what string, call func() error) error {
 	var outcome error
+	inDoubt := false
 	err := env.Retry(l.env, cancel, what, func() error {
 		if outcome = call(); errors.Is(outcome, storage.ErrFenced) {
 			l.env.Probe("meta.fenced")
 			return nil
 		}
+		if errors.Is(outcome, storage.ErrFull) && !inDoubt {
+			return nil
+		}
+		inDoubt = true
 		return outcome
 	})
 	if err != nil {
@@ -196,7 +209,7 @@ func (l *leader) snapshotIfDue() {
 
 // resign spares the next leader the wait for the lease. Nothing else uses the log any more.
 func (l *leader) resign() {
-	if l.journal.busy || l.env.Monotonic() < l.journal.quietUntil {
+	if l.journal.busy || l.space.readOnly || l.env.Monotonic() < l.journal.quietUntil {
 		return // the log's position is in doubt, or an earlier lease still runs
 	}
 	resigned := l.head.Leader

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"errors"
 	"math"
 	"time"
 
@@ -36,6 +37,8 @@ type leader struct {
 	compaction  compaction
 	collector   collector
 	transients  transients
+	space       space
+	losses      []loss
 	history     []protocol.Event
 }
 
@@ -47,7 +50,8 @@ func newLeader(n *Node, log *storage.CommitLog, current *state.State, entriesSin
 	return l
 }
 
-// takeOver writes the term's first entry, which fences the previous leader.
+// takeOver writes the term's first entry, which fences the previous leader. On a full disk the
+// term is read-only instead.
 func (l *leader) takeOver(stop *env.Cancel) error {
 	previous := l.head.Leader
 	l.now = l.env.Monotonic()
@@ -55,10 +59,15 @@ func (l *leader) takeOver(stop *env.Cancel) error {
 	l.cut(nil)
 	l.writes.forgottenThrough = l.head.Epoch
 	l.dropUnfinished(func(*state.Job) bool { return true })
+	l.blameForLastTerm(previous)
 
-	if err := l.appendEntry(stop, rpc.Marshal(l.journal.pending)); err != nil {
+	if err := l.appendEntry(stop, rpc.Marshal(l.journal.pending)); errors.Is(err, storage.ErrFull) {
+		l.turnReadOnly()
+		return nil
+	} else if err != nil {
 		return err
 	}
+	l.lastTerm = l.head.Leader.Term
 	l.head = l.head.AsEntry(l.journal.log.Index())
 	l.durable, l.journal.pending = l.head, nil
 	l.journal.entriesSinceSnapshot++
@@ -77,14 +86,11 @@ func (l *leader) run(stop *env.Cancel) error {
 		for _, event := range l.events.Drain() {
 			event()
 		}
-		l.admitWaitingWrites()
-		l.dropAbandonedTransients()
-		l.cutIfDue()
-		l.driveReplacements()
-		l.driveRuns()
-		l.dealTransfers()
-		l.planCompactions()
-		l.sweepIfDue()
+		if l.space.readOnly {
+			l.probeForSpace()
+		} else {
+			l.drive()
+		}
 		l.flushJournal()
 		env.WaitAny(l.env, max(l.wakeAt-l.env.Monotonic(), 0), &l.events, stop, &l.done)
 	}
@@ -96,6 +102,17 @@ func (l *leader) run(stop *env.Cancel) error {
 		l.resign()
 	}
 	return err
+}
+
+func (l *leader) drive() {
+	l.admitWaitingWrites()
+	l.dropAbandonedTransients()
+	l.cutIfDue()
+	l.driveReplacements()
+	l.driveRuns()
+	l.dealTransfers()
+	l.planCompactions()
+	l.sweepIfDue()
 }
 
 // due reports whether a moment has come. If not, the loop turns again by then.

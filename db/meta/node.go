@@ -49,6 +49,8 @@ type Node struct {
 	standingBy atomic.Bool
 	// leasedUntil is the monotonic time at which the leader's lease ends.
 	leasedUntil atomic.Int64
+	// lastTerm is the last that this node led.
+	lastTerm uint64
 }
 
 // New returns a node that turns sessions away until Run makes it the leader.
@@ -81,6 +83,7 @@ func (n *Node) StandingBy() bool { return n.standingBy.Load() }
 
 // Run stands by and leads in turn until the token fires. An error means that it cannot go on.
 func (n *Node) Run(stop *env.Cancel) error {
+	var damage storage.DamageWatch
 	for failures := 0; stop.Err() == nil; {
 		l, err := n.campaign(stop)
 		if err == nil {
@@ -94,7 +97,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 				return ErrDeposed
 			}
 		}
-		if errors.Is(err, storage.ErrNewerFormat) {
+		if errors.Is(err, storage.ErrNewerFormat) || damage.Lasts(err) {
 			return err
 		}
 		if stop.Err() == nil {
@@ -109,7 +112,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 // campaign waits until the leader that the log names is gone, then tries once to succeed it.
 func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 	log := storage.OpenCommitLog(n.bucket, n.env.Random)
-	current, entries, err := load(log)
+	current, entries, err := Load(log)
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +156,8 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 	return nil
 }
 
-// load returns what the log adds up to, and how many entries follow its snapshot.
-func load(log *storage.CommitLog) (*state.State, int, error) {
+// Load returns what the log adds up to, and how many entries follow its snapshot.
+func Load(log *storage.CommitLog) (*state.State, int, error) {
 	snapshot, entries, err := log.Load()
 	if err != nil {
 		return nil, 0, fmt.Errorf("load the commit log: %w", err)

@@ -25,6 +25,8 @@ type waitingWrite struct {
 
 func (l *leader) handleRequest(s *session, request *protocol.Request) {
 	switch {
+	case request.Alter != nil && len(request.Alter.Jobs) > 0 && !l.hasRoomFor(request.Write.Writes):
+		l.reply(s, protocol.Reply{ID: request.ID, Error: protocol.ErrStoreFull})
 	case request.Alter != nil:
 		reply := protocol.Reply{ID: request.ID, Stale: !l.alter(s, request.Alter)}
 		if !reply.Stale && len(request.Write.Writes) > 0 {
@@ -48,9 +50,14 @@ func (l *leader) handleRequest(s *session, request *protocol.Request) {
 }
 
 // reply answers once all that is proposed is durable. A refusal waits too, so that a retry sees
-// the change that caused it.
+// the change that caused it. If the disk is too full for that, it has all come to nothing.
 func (l *leader) reply(s *session, reply protocol.Reply) {
-	l.whenDurable(func() { s.conn.Send(protocol.FromMeta{Reply: &reply}) })
+	l.whenDurable(func() {
+		if l.space.readOnly {
+			reply = protocol.Reply{ID: reply.ID, Error: protocol.ErrStoreFull}
+		}
+		s.conn.Send(protocol.FromMeta{Reply: &reply})
+	})
 }
 
 func (l *leader) alter(from *session, alter *state.Alter) bool {
@@ -94,6 +101,10 @@ func (l *leader) dropUnfinished(chosen func(*state.Job) bool) {
 
 func (l *leader) admitWaitingWrites() {
 	l.writes.waiting = slices.DeleteFunc(l.writes.waiting, func(w waitingWrite) bool {
+		if writes := w.request.Write.Writes; len(writes) > 0 && !l.hasRoomFor(writes) {
+			l.reply(w.from, protocol.Reply{ID: w.request.ID, Error: protocol.ErrStoreFull})
+			return true
+		}
 		if slices.ContainsFunc(w.request.Write.Writes, l.backlogFull) {
 			l.env.Probe("meta.backlog_full")
 			l.epochs.awaited = max(l.epochs.awaited, l.head.Open)

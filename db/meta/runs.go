@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 // settleTime lets the compute nodes of a starting cluster all arrive before jobs are placed.
@@ -29,6 +30,8 @@ type runs struct {
 type retry struct {
 	failures int
 	at       time.Duration
+	// workers are those of the run that failed, perhaps because one of them has died.
+	workers []*session
 }
 
 // A run is one life of a job's actors. Any failure ends it, and the next begins at the last commit.
@@ -38,6 +41,7 @@ type run struct {
 	wiring    catalog.Wiring
 	placement placement
 	workers   []*session
+	startedAt time.Duration
 	stopped   *env.Cancel
 	readings  []protocol.SourceStatus
 	stepper
@@ -60,12 +64,14 @@ func (l *leader) driveRuns() {
 			l.issueSteps(r, job, frontiers)
 		}
 	}
+	l.driveTrials()
 }
 
-func (l *leader) startIfReady(job *state.Job) *run {
+// placeIfReady returns where a job would run, if it could start now.
+func (l *leader) placeIfReady(job *state.Job) placement {
 	// Compute nodes see only the durable state, so all that the run begins from must be in it.
 	durable := l.durable.Job(job.ID)
-	if durable == nil || durable.Checkpoint != job.Checkpoint || durable.Plan != job.Plan ||
+	if durable == nil || durable.Checkpoint != job.Checkpoint || durable.Plan != job.Plan || durable.Crashes != job.Crashes ||
 		!l.durable.Catalog.WiringOf(job.ID).Equal(l.head.Catalog.WiringOf(job.ID)) ||
 		job.Backfill != nil && l.durable.Frontiers().OfInputs(durable) < job.Start {
 		return nil
@@ -75,8 +81,12 @@ func (l *leader) startIfReady(job *state.Job) *run {
 		!workers[0].conn.Local() && !l.due(workers[0].joined+settleTime) {
 		return nil
 	}
-	placed := l.place(job)
-	if placed == nil {
+	return l.place(job)
+}
+
+func (l *leader) startIfReady(job *state.Job) *run {
+	placed := l.placeIfReady(job)
+	if placed == nil || job.Crashes.AwaitsTrial() {
 		return nil
 	}
 	l.runs.started++
@@ -86,6 +96,7 @@ func (l *leader) startIfReady(job *state.Job) *run {
 		wiring:    l.head.Catalog.WiringOf(job.ID),
 		placement: placed,
 		workers:   placed.workers(),
+		startedAt: l.now,
 		stopped:   l.done.Child(),
 		stepper:   stepper{epoch: job.Epoch, checkpoint: job.Checkpoint},
 	}
@@ -133,10 +144,6 @@ func (l *leader) stopRuns(chosen func(*run) bool) {
 	})
 }
 
-func (l *leader) stopRunsOn(s *session) {
-	l.stopRuns(func(r *run) bool { return slices.Contains(r.workers, s) })
-}
-
 // stopOutdatedRuns stops the jobs that have been dropped, or should run with another plan, wiring or placement.
 func (l *leader) stopOutdatedRuns() { l.stopRuns(l.outdated) }
 
@@ -163,8 +170,13 @@ func (l *leader) handleFailed(failed *protocol.Failed) {
 	l.record(protocol.JobFailed, id, "%q failed and will restart: %s", l.nameOf(id), failed.Message)
 	l.stopRuns(func(other *run) bool { return other == r })
 	failures := l.runs.retries[id].failures
-	l.runs.retries[id] = retry{failures: failures + 1, at: l.now + env.Backoff(l.env, failures)}
+	l.runs.retries[id] = retry{failures: failures + 1, at: l.now + env.Backoff(l.env, failures), workers: r.workers}
 	if known := l.head.Job(id).Failure; failed.Lasting != nil && (known == nil || *known != *failed.Lasting) {
 		l.propose(state.Op{Fail: &state.Fail{Job: id, Error: failed.Lasting}})
+	}
+	if failed.Lasting != nil && failed.Lasting.Code == sqlerr.InternalError {
+		l.blame(l.head.Job(id), failed.Lasting)
+	} else if failed.Lasting != nil {
+		l.acquit(l.head.Job(id))
 	}
 }

@@ -67,6 +67,9 @@ func (l *leader) welcome(s *session) {
 			l.farewell(earlier)
 		}
 	}
+	if !l.space.readOnly {
+		l.pardon(s)
+	}
 	l.sessions.opened++
 	s.id = protocol.SessionID{Term: l.head.Leader.Term, Number: l.sessions.opened, Salt: l.env.Random()}
 	s.joined, s.beat = l.now, &protocol.Heartbeat{}
@@ -99,13 +102,16 @@ func (l *leader) farewell(s *session) {
 	}
 	l.abandonTasksOf(s)
 	l.forgetWaitingWritesOf(s)
-	l.dropUnfinished(func(job *state.Job) bool { return l.writes.creators[job.ID] == s })
+	if !l.space.readOnly {
+		l.dropUnfinished(func(job *state.Job) bool { return l.writes.creators[job.ID] == s })
+	}
 }
 
 func (l *leader) handle(s *session, message protocol.ToMeta) {
 	switch {
 	case !slices.Contains(l.sessions.all, s):
 		// Its objects are no longer protected, so nothing that it says may be committed.
+	case l.space.readOnly && l.handleReadOnly(s, message):
 	case message.Request != nil:
 		l.handleRequest(s, message.Request)
 	case message.Hurry != 0:

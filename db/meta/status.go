@@ -10,7 +10,10 @@ import (
 	"github.com/freshet-db/freshet/db/meta/state"
 )
 
-const maxEvents = 500
+const (
+	maxEvents       = 500
+	waitingForSpace = "space on the store's disk"
+)
 
 // record logs an event and keeps it for the status.
 func (l *leader) record(kind protocol.EventKind, job catalog.ID, format string, args ...any) {
@@ -57,6 +60,9 @@ func (l *leader) status(asker *session) *protocol.Status {
 		if r := l.runs.byJob[job.ID]; r == nil {
 			js.Waiting = l.whyNotRunning(job)
 		} else {
+			if l.space.short && r.wanted > r.checkpoint {
+				js.Waiting = waitingForSpace
+			}
 			js.Sources = slices.Clone(r.readings)
 			js.CheckpointTook, js.CheckpointMicros = r.lastTook, r.lastDoneMicros
 			js.Actors = make([][]protocol.ActorStatus, len(r.placement))
@@ -90,10 +96,16 @@ func (l *leader) lastError(job catalog.ID) *protocol.Event {
 
 func (l *leader) whyNotRunning(job *state.Job) string {
 	switch {
+	case job.Crashes.SetAside():
+		return "someone to resume or drop it, since it kept crashing"
 	case l.head.Catalog.Relation(job.ID).Job.Paused:
 		return "someone to resume it"
+	case l.space.readOnly:
+		return waitingForSpace
 	case len(l.workersFor(job)) == 0:
 		return "a compute node in its resource group"
+	case job.Crashes.AwaitsTrial():
+		return "its turn to restart after a crash"
 	case l.runs.retries[job.ID].failures > 0:
 		return "a restart after its failure"
 	case job.Backfill != nil && l.tooManyBackfills():

@@ -49,7 +49,7 @@ func (l *leader) handleProgress(progress *protocol.Progress) {
 
 // progressDue reports whether it is time to commit what a run has read of its own accord.
 func (l *leader) progressDue(r *run) bool {
-	return r.wanted > r.checkpoint && (r.urgent > r.checkpoint || l.due(r.wantedAt+l.barrierInterval()))
+	return r.wanted > r.checkpoint && (r.urgent > r.checkpoint || l.due(r.wantedAt+l.barrierInterval())) && l.hasRoom(0)
 }
 
 // wantsTick reports whether a run needs an epoch for its sources' rows.
@@ -68,6 +68,9 @@ func (l *leader) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 		if len(r.unfinished) == 0 && l.progressDue(r) {
 			r.issue(l.withWatermarks(r, job, &protocol.Step{Epoch: job.Start, Log: l.head.Delivers(job)}), l.now)
 		}
+		return
+	}
+	if slices.ContainsFunc(job.Inputs, l.beingCleared) {
 		return
 	}
 	for len(r.unfinished) < maxSteps {

@@ -105,6 +105,8 @@ func (b *countedBucket) Create(name string, data []byte) error {
 	return b.count(b.Bucket.Create(name, data))
 }
 
+func (b *countedBucket) Space() storage.Space { return storage.SpaceOf(b.Bucket) }
+
 func (b *countedBucket) Get(name string) ([]byte, error) { return b.read(b.Bucket.Get(name)) }
 
 func (b *countedBucket) ReadAt(name string, offset int64, size int) ([]byte, error) {

@@ -26,6 +26,8 @@ type Bucket struct {
 	ErrorRate float64
 	// CorruptRate is the chance that a read comes back with a bit flipped.
 	CorruptRate float64
+	// Space is that of a disk under the bucket. It changes only when it is set.
+	Space storage.Space
 	// OnCreate, if set, hears of each Create as it is sent. It must not park.
 	OnCreate func(sender *Node)
 	// Created and Deleted hear of each change at the instant that it takes effect. They must not park.
@@ -40,7 +42,7 @@ func (b *Bucket) Stall(machine string, d time.Duration) { b.stalledUntil[machine
 
 func newBucket(w *World) *Bucket {
 	return &Bucket{
-		Objects: storage.NewMemoryBucket(), Latency: 2 * time.Millisecond, Created: func(string) {}, Deleted: func(string) {},
+		Objects: storage.NewMemoryBucket(), Space: storage.Unlimited, Latency: 2 * time.Millisecond, Created: func(string) {}, Deleted: func(string) {},
 		world: w, stalledUntil: map[string]time.Duration{},
 	}
 }
@@ -49,6 +51,8 @@ type bucketClient struct {
 	*Bucket
 	node *Node
 }
+
+func (c bucketClient) Space() storage.Space { return c.Bucket.Space }
 
 // call runs one request, whose effect returns the bytes that it moved.
 func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []byte, err error) {
@@ -83,6 +87,9 @@ func (c bucketClient) Create(name string, data []byte) error {
 		c.OnCreate(c.node)
 	}
 	_, err := c.call(name, func() ([]byte, error) {
+		if err := c.Space().Admit(name, len(data)); err != nil {
+			return nil, err
+		}
 		err := c.Objects.Create(name, data)
 		if err == nil {
 			c.Created(name)

@@ -56,6 +56,9 @@ func (w *World) NewNode(name string) *Node {
 	return n
 }
 
+// PlantedPanic is the value of a panic that the simulator causes itself.
+const PlantedPanic = "the simulator planted this panic"
+
 // panicWatch fails the run on a panic that a node has logged and survived.
 type panicWatch struct {
 	slog.Handler
@@ -72,7 +75,7 @@ func (p panicWatch) Handle(ctx context.Context, record slog.Record) error {
 			stack = a.Value
 		}
 	}
-	if cause.Any() != nil {
+	if cause.Any() != nil && cause.String() != PlantedPanic {
 		p.node.world.Fail(fmt.Errorf("on %s, %s: %v\n%v", p.node.name, record.Message, cause, stack))
 	}
 	return p.Handler.Handle(ctx, record)

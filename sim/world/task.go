@@ -46,6 +46,9 @@ func (w *World) spawn(node *Node, name string, run func()) {
 	w.ready = append(w.ready, t)
 }
 
+// TaskName returns the name of the task that is running.
+func (w *World) TaskName() string { return w.current.name }
+
 // park suspends the current task until it is woken or the deadline comes. At teardown it never
 // returns: the task unwinds, and so does any deferred call that parks again.
 func (w *World) park(deadline time.Duration) {

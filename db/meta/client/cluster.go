@@ -94,7 +94,9 @@ func (c *Cluster) ask(cancel *env.Cancel, request protocol.Request) (*protocol.R
 			return nil, err
 		}
 		reply, err := l.send(request, nil).Wait(c.env, cancel)
-		if err != nil || reply != nil {
+		if reply != nil && reply.Error != nil {
+			return nil, reply.Error
+		} else if err != nil || reply != nil {
 			return reply, err
 		}
 	}
@@ -125,6 +127,8 @@ func (l *link) change(cancel *env.Cancel, request protocol.Request, done func())
 type link struct {
 	*follow.Session
 	cluster *Cluster
+	// readOnly is set once the leader has said that the state will not change.
+	readOnly env.Latch
 
 	mu     sync.Mutex
 	nextID uint64
@@ -159,6 +163,9 @@ func (l *link) send(request protocol.Request, done func()) *env.Promise[*protoco
 }
 
 func (l *link) Handle(message protocol.FromMeta) {
+	if message.ReadOnly {
+		l.readOnly.Set(struct{}{})
+	}
 	if message.Interrupt != nil {
 		l.cluster.ownSessions().Interrupt(*message.Interrupt)
 	}

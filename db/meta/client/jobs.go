@@ -145,8 +145,11 @@ func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (sta
 			return nil, err
 		}
 		l.Send(protocol.ToMeta{Hurry: epoch})
-		if env.WaitAny(c.env, env.Forever, hold.Changed, l.Closed, cancel) == 2 {
+		switch env.WaitAny(c.env, env.Forever, hold.Changed, l.Closed, cancel, &l.readOnly) {
+		case 2:
 			return nil, cancel.Err()
+		case 3:
+			return nil, protocol.ErrStoreFull.WithDetail("This needs a change that cannot be committed until then. SET visibility_mode = checkpoint reads without it.")
 		}
 	}
 }
@@ -156,6 +159,10 @@ func failureUpstream(s *state.State, ids []catalog.ID) error {
 	for _, job := range s.Upstream(ids) {
 		relation := s.Catalog.Relation(job.ID)
 		name := relation.Name
+		if job.Crashes.SetAside() {
+			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is set aside after crashing: %s", name, job.Failure.Message).
+				WithHint("Resume or drop it, or SET visibility_mode = checkpoint to read what it last committed.")
+		}
 		if relation.Job.Paused {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is paused, and so is behind its inputs", name).
 				WithHint("Resume it, or SET visibility_mode = checkpoint to read what it last committed.")

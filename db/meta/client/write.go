@@ -67,7 +67,7 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, carried Carried) (*p
 		request.Add(upload, write.Table, write.Chunks, write.Guarded)
 		request.Keys = append(request.Keys, write.Claims...)
 	}
-	return request, env.Retry(c.env, cancel, "upload a write", upload.Finish)
+	return request, protocol.FinishUpload(c.env, cancel, "upload a write", upload)
 }
 
 // RowIDs returns the first of n consecutive row ids that nobody else will get.

@@ -66,6 +66,8 @@ type FromMeta struct {
 	Transfers *Transfers `cbor:",omitempty"`
 	Task      *Task      `cbor:",omitempty"`
 	Interrupt *Interrupt `cbor:",omitempty"`
+	// ReadOnly says that the disk is full, and this session will bring no more entries.
+	ReadOnly bool `cbor:",omitempty"`
 }
 
 // Hello opens a session.
@@ -86,7 +88,7 @@ type Welcome struct {
 type SessionID struct{ Term, Number, Salt uint64 }
 
 // DataPrefix starts the name of every object that a session uploads.
-const DataPrefix = "data/"
+const DataPrefix = storage.DataPrefix
 
 const objectFormat = DataPrefix + "%x-%x-%x-%x"
 

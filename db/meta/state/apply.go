@@ -42,6 +42,8 @@ func (s *State) apply(op Op) {
 		s.commit(op.Commit)
 	case op.Fail != nil:
 		s.edit(op.Fail.Job).Failure = op.Fail.Error
+	case op.Blame != nil:
+		s.edit(op.Blame.Job).Crashes = op.Blame.Crashes
 	case op.Replace != nil:
 		s.replace(op.Replace)
 	case op.Forget != nil:
@@ -87,6 +89,7 @@ func (s *State) alter(alter *Alter) {
 		}
 	}
 	s.alterHistories(alter.Change)
+	s.forgiveResumed(alter.Change)
 }
 
 func (s *State) newJob(spec JobSpec) *Job {
@@ -136,7 +139,7 @@ func (s *State) commit(commit *Commit) {
 	logKey := job.logKey(commit)
 	job.Checkpoint++
 	job.Loading = commit.Loading
-	job.Epoch, job.Backfill, job.Failure = commit.Epoch, commit.Backfill, nil
+	job.Epoch, job.Backfill, job.Failure, job.Crashes = commit.Epoch, commit.Backfill, nil, Crashes{}
 	job.Clock, job.WakeAt = commit.Epoch, commit.WakeAt
 	job.countErrors(commit)
 	job.Ticks = ticksAfter(job.Ticks, commit.Epoch)

@@ -17,6 +17,7 @@ type Op struct {
 	Cut         *Cut         `cbor:",omitempty"`
 	Commit      *Commit      `cbor:",omitempty"`
 	Fail        *Fail        `cbor:",omitempty"`
+	Blame       *Blame       `cbor:",omitempty"`
 	Compact     *Compact     `cbor:",omitempty"`
 	Replace     *Replace     `cbor:",omitempty"`
 	Forget      *Forget      `cbor:",omitempty"`

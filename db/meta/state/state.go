@@ -87,6 +87,7 @@ type Job struct {
 	Failing []Spell `cbor:",omitempty"`
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.
 	Failure *sqlerr.Error
+	Crashes Crashes `cbor:",omitzero"`
 }
 
 // Backfill is the progress of a job's initial snapshot.

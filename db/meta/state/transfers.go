@@ -106,7 +106,7 @@ func (s *State) alterTransfers(before *catalog.Catalog, change *catalog.Change) 
 	for _, id := range change.Drop {
 		switch i, exists := s.searchTransfers(id); {
 		case !exists:
-		case before.Relation(id).IsCDCSource():
+		case before.Relation(id).IsCDCSource() && !before.Relation(id).Job.Paused: // a restored one has yet to claim its slot
 			remains := &Remains{Catalog: before.Excerpt(before.Relation(id)), Since: s.Epoch}
 			s.Transfers[i] = &Transfer{ID: id, Version: s.Transfers[i].Version + 1, Remains: remains}
 		default:

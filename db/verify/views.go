@@ -1,0 +1,171 @@
+package verify
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Verdict is how a view compares with its query.
+type Verdict string
+
+// The verdicts. A view is Unsure if it differs from a query that may have several right answers.
+const (
+	Equal   Verdict = "equal"
+	Wrong   Verdict = "WRONG"
+	Unsure  Verdict = "unsure"
+	Skipped Verdict = "skipped"
+)
+
+// View is the verdict on one materialized view, and unless that is Equal, the reason.
+type View struct {
+	Name    string
+	Verdict Verdict
+	Reason  string
+}
+
+var (
+	unrepeatable = regexp.MustCompile(`(?i)\b((now|proctime|random|gen_random_uuid|clock_timestamp|(statement|transaction)_timestamp)\s*\(|(current_(timestamp|date|time)|localtime|localtimestamp)\b)`)
+	// orderSensitive matches the aggregates whose result depends on the order of tied rows.
+	orderSensitive = regexp.MustCompile(`_agg$|^(any|first|last)_value$|^arg_`)
+)
+
+// Obstacle says why a view need not equal what its query returns, if there is a reason other than
+// that it reads files, which a query can read again.
+func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFiles bool) {
+	if readsClock(s.Catalog, view) {
+		obstacle = "it reads the clock or random numbers"
+	}
+	s.Job(view.ID).Plan.Walk(func(n *plan.Node) {
+		history := n.Hold != nil || n.Sessions != nil || n.Join != nil && n.Join.Temporal
+		if n.Scan != nil {
+			input := s.Catalog.Relation(n.Scan.Relation)
+			history = input.RetentionSeconds != 0 || input.Watermark != nil && input.Watermark.TTL
+		}
+		if n.Source != nil {
+			source := s.Catalog.Relation(n.Source.Relation)
+			if history, readsFiles = source.Watermark != nil, true; source.Connector.Name != "posix_fs" {
+				obstacle = "no query can repeat what it read from " + source.Name
+			}
+		}
+		if history {
+			obstacle = "it depends on when its rows arrived"
+		}
+	})
+	return obstacle, readsFiles
+}
+
+// readsClock looks into the plain views and functions that a relation uses, too.
+func readsClock(c *catalog.Catalog, r *catalog.Relation) bool {
+	return unrepeatable.MatchString(r.Definition) || slices.ContainsFunc(r.DependsOn, func(id catalog.ID) bool {
+		if f := c.Function(id); f != nil {
+			return unrepeatable.MatchString(f.Definition)
+		}
+		input := c.Relation(id)
+		return input != nil && input.Kind == catalog.View && readsClock(c, input)
+	})
+}
+
+func mayTie(job *plan.Job) (ties bool) {
+	job.Walk(func(n *plan.Node) {
+		ties = ties || n.TopN != nil && !n.TopN.WithTies || n.Window != nil ||
+			n.Aggregate != nil && slices.ContainsFunc(n.Aggregate.Calls, func(c plan.AggregateCall) bool { return orderSensitive.MatchString(c.Name) })
+	})
+	return ties
+}
+
+func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *catalog.Relation) (View, error) {
+	job, schema := at.Job(r.ID), at.Catalog.Schema(r.Schema)
+	database := at.Catalog.Database(schema.Database).Name
+	name := parse.QuoteIdent(schema.Name) + "." + parse.QuoteIdent(r.Name)
+	verdict := func(v Verdict, reason string) (View, error) {
+		return View{parse.QuoteIdent(database) + "." + name, v, reason}, nil
+	}
+	switch obstacle, readsFiles := Obstacle(at, r); {
+	case job.Backfill != nil:
+		return verdict(Skipped, "it is still being created")
+	case obstacle != "":
+		return verdict(Skipped, obstacle)
+	case readsFiles:
+		return verdict(Skipped, "its files may have changed since it read them")
+	}
+
+	var result counts
+	session, err := sql.Connect(cancel, frontend.Startup{
+		User: at.Catalog.User(catalog.RootID).Name, Database: database,
+		Prove: func(*catalog.Verifier) (bool, error) { return true, nil }, // whoever reads the store has it all
+		Settings: []frontend.Parameter{
+			{Name: "visibility_mode", Value: "checkpoint"}, {Name: "query_mode", Value: "local"}, {Name: "statement_timeout", Value: "0"},
+			{Name: "timezone", Value: job.Plan.Zone}, {Name: "search_path", Value: searchPath(at.Catalog, r)},
+		},
+	}, &result)
+	if err != nil {
+		return View{}, err
+	}
+	defer session.Close()
+	// One statement reads the view and its inputs at one epoch.
+	portals, err := session.Script(cancel, fmt.Sprintf(`SELECT (SELECT count(*) FROM ((%[2]s) EXCEPT ALL (SELECT * FROM %[1]s)) lacking),
+		(SELECT count(*) FROM ((SELECT * FROM %[1]s) EXCEPT ALL (%[2]s)) extra)`, name, parse.ViewQuery(r.Definition)))
+	if err == nil {
+		_, _, err = session.Execute(cancel, portals[0], frontend.Run{Last: true})
+	}
+	difference := fmt.Sprintf("it lacks %d rows of its query, and has %d others", result.lacking, result.extra)
+	switch {
+	case sqlerr.Is(err, sqlerr.IOError) || sqlerr.Is(err, sqlerr.DataCorrupted) || sqlerr.Is(err, sqlerr.InternalError):
+		return verdict(Wrong, "it cannot be compared: "+err.Error())
+	case err != nil:
+		return verdict(Skipped, "the comparison fails: "+err.Error())
+	case result.lacking+result.extra == 0:
+		return verdict(Equal, "")
+	case mayTie(job.Plan):
+		return verdict(Unsure, difference+", which ties in its ordering may explain")
+	}
+	return verdict(Wrong, difference)
+}
+
+// searchPath finds the bare names in a view's query again. The path of that time is not kept, so it
+// is made of the schemas of what the view uses, with those that the query spells out last.
+func searchPath(c *catalog.Catalog, view *catalog.Relation) string {
+	var bare, spelled []string
+	mentions := parse.Mentions(view.Definition)
+	for _, id := range view.DependsOn {
+		if f := c.Function(id); f != nil {
+			spelled = append(spelled, parse.QuoteIdent(c.Schema(f.Schema).Name))
+		} else if r := c.Relation(id); r != nil {
+			schema, list := c.Schema(r.Schema).Name, &bare
+			if slices.ContainsFunc(mentions, func(m parse.Mention) bool { return m.Schema == schema && m.Name.Name == r.Name }) {
+				list = &spelled
+			}
+			*list = append(*list, parse.QuoteIdent(schema))
+		}
+	}
+	return strings.Join(slices.Concat(bare, spelled, []string{"public"}), ", ")
+}
+
+// counts is the client that takes a comparison's one row.
+type counts struct {
+	frontend.Client
+	lacking, extra int64
+}
+
+func (*counts) Notice(string, *sqlerr.Error)             {}
+func (*counts) Describe([]types.Field, frontend.Formats) {}
+func (*counts) Flush()                                   {}
+
+func (c *counts) Rows(_ []types.Field, _ frontend.Formats, _ *time.Location, chunk *types.Chunk) error {
+	if chunk.Rows > 0 {
+		c.lacking, c.extra = chunk.Columns[0].Datum(0).Int, chunk.Columns[1].Datum(0).Int
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/freshet-db/freshet/db/backup"
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/verify"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// copyWhileDropping takes a backup whose first write lasts until the table has been dropped, and would long be collected.
+func (d *drill) copyWhileDropping(source storage.Bucket) *backup.Report {
+	d.expect("CREATE TABLE u AS SELECT * FROM t", "")
+	d.expect("SELECT count(*) FROM u", "100")
+	d.driver.Sleep(10 * time.Second)
+	dropped, taken := false, storage.NewMemoryBucket()
+	report, err := backup.Copy(d.driver, new(env.Cancel), source, slowBucket{taken, func() {
+		if !dropped {
+			dropped = true
+			d.expect("DROP TABLE t, u CASCADE", "")
+			d.driver.Sleep(3 * protocol.PinLifetime)
+		}
+	}})
+	if err == nil {
+		err = (&backups{simulation: d.simulation}).check(taken)
+	}
+	if err != nil {
+		d.t.Error(err)
+		return &backup.Report{State: state.New()}
+	}
+	return report
+}
+
+func TestABackupKeepsItsObjectsFromTheCollector(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		if jobs := d.copyWhileDropping(d.driver.Bucket()).State.Jobs; len(jobs) != 3 {
+			t.Errorf("the backup has %d jobs of the 3 that there were when it began", len(jobs))
+		}
+		if err := d.audit.awaitCollection(d.driver); err != nil || len(d.contents(protocol.PinPrefix)) > 0 {
+			t.Errorf("afterwards: %v, pins %q", err, d.contents(protocol.PinPrefix))
+		}
+	})
+}
+
+func TestABackupThatCannotPinMovesToANewerState(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		if jobs := d.copyWhileDropping(unpinnable{d.driver.Bucket()}).State.Jobs; len(jobs) != 0 {
+			t.Errorf("the backup has %d jobs that were dropped and collected", len(jobs))
+		}
+	})
+}
+
+func TestCopyRefusesToOverwriteOrToCopyNothing(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		if _, err := backup.Copy(d.driver, new(env.Cancel), d.objects, d.objects); !errors.Is(err, backup.ErrOccupied) {
+			t.Errorf("onto a store: %v", err)
+		}
+		if _, err := backup.Copy(d.driver, new(env.Cancel), storage.NewMemoryBucket(), storage.NewMemoryBucket()); !errors.Is(err, backup.ErrNoStore) {
+			t.Errorf("from an empty bucket: %v", err)
+		}
+	})
+}
+
+func TestVerifyAndBackupFindEveryFlippedByte(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		d.driver.Sleep(time.Minute)
+		d.kill()
+		data := d.contents(storage.DataPrefix)
+		d.audit.durable.Blobs(func(b storage.Blob) {
+			object := []byte(data[b.Object])
+			for at := b.Offset; b.Object != "" && at < b.Offset+b.Size; at++ {
+				if object[at] ^= 4; !errors.Is(b.Check(object), storage.ErrDamaged) {
+					t.Errorf("byte %d of %s is not checked", at, b.Object)
+				}
+				object[at] ^= 4
+			}
+		})
+		name := d.damageTable()
+		report, err := verify.Store(d.driver, new(env.Cancel), d.objects, 16<<20)
+		if err != nil || report.Sound() || len(report.Damage) != 1 || !strings.Contains(report.Damage[0].Error(), name) {
+			t.Errorf("with %s damaged, verify gave %+v, %v", name, report, err)
+		}
+		if _, err := backup.Copy(d.driver, new(env.Cancel), d.objects, storage.NewMemoryBucket()); !errors.Is(err, storage.ErrDamaged) {
+			t.Errorf("backup gave %v", err)
+		}
+	})
+}
+
+func TestVerifyFindsAViewThatDiffersFromItsQuery(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		d.expect("CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS id; SET search_path = other, public", "")
+		d.expect("CREATE MATERIALIZED VIEW namesakes AS SELECT t.id, p.v FROM t JOIN public.t p USING (id)", "")
+		d.expect("CREATE MATERIALIZED VIEW behind AS SELECT * FROM public.t; ALTER MATERIALIZED VIEW behind PAUSE", "")
+		d.expect("CREATE VIEW recent AS SELECT * FROM t WHERE to_timestamp(id) < now(); CREATE MATERIALIZED VIEW timely AS SELECT * FROM recent", "")
+		d.expect("DELETE FROM public.t WHERE id > 90", "")
+		d.expect("SELECT * FROM total", "90")
+		d.driver.Sleep(time.Minute)
+		d.kill()
+		durable := d.audit.durable
+		tampered := *durable.Catalog.Relations[1]
+		tampered.Definition += " WHERE id > 1"
+		log := storage.OpenCommitLog(d.objects, d.driver.Random)
+		_, _, err := log.Load()
+		change := &catalog.Change{Base: durable.Catalog.Version, Relations: []*catalog.Relation{&tampered}}
+		if err := errors.Join(err, log.Append(rpc.Marshal([]state.Op{{Alter: &state.Alter{Change: change}}}))); err != nil {
+			t.Error(err)
+		}
+		report, err := verify.Store(d.driver, new(env.Cancel), d.objects, 16<<20)
+		want := []verify.View{
+			{Name: "dev.public.total", Verdict: verify.Wrong, Reason: "it lacks 1 rows of its query, and has 1 others"},
+			{Name: "dev.other.namesakes", Verdict: verify.Equal},
+			{Name: "dev.other.behind", Verdict: verify.Equal},
+			{Name: "dev.other.timely", Verdict: verify.Skipped, Reason: "it reads the clock or random numbers"},
+		}
+		if err != nil || report.Sound() || !slices.Equal(report.Views, want) {
+			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
