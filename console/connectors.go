@@ -40,7 +40,7 @@ func newConnectors(m *model) *connectors {
 				}
 				return ui.Plain.Text(c.LagText())
 			}},
-			words("WATERMARK", 9, 0, ui.Plain, func(c connector) string { return watermarkText(m.snapshot.WatermarkOf(c)) }),
+			words("WATERMARK", 10, 0, ui.Plain, func(c connector) string { return watermarkText(m.snapshot.WatermarkOf(c), m.snapshot.At) }),
 			figure("REJECTS", 7, 1, whole, func(c connector) float64 { return float64(len(m.snapshot.RejectionsOf(c))) }),
 			remark("LAST ERROR", 16, 0, lastError),
 		},
@@ -58,9 +58,11 @@ func connectorName(c *monitor.Connector) ui.Line {
 	return ui.Join(ui.Plain.Text(c.Name), ui.Faint.Text(" → "+c.Job.Label))
 }
 
-// watermarkText leaves out the date and the fraction of a second, if the watermark is a time.
-func watermarkText(w monitor.Watermark) string {
-	if _, clock, isTime := strings.Cut(w.Value, " "); isTime {
+// watermarkText shortens a watermark that is a time to its date or, if that is today's, to its time of day.
+func watermarkText(w monitor.Watermark, now time.Time) string {
+	if date, clock, isTime := strings.Cut(w.Value, " "); isTime && date != now.UTC().Format(time.DateOnly) {
+		return date
+	} else if isTime {
 		return clock[:min(len(clock), len(time.TimeOnly))]
 	}
 	return cmp.Or(w.Value, ui.None)

@@ -25,6 +25,8 @@ type cluster struct {
 	// outside has the workloads' models of outside systems, and databases those of PostgreSQL by host.
 	outside   registry.Outside
 	databases map[string]postgres.Connect
+	// ending is set once the run is over but for shutting down.
+	ending bool
 }
 
 // A machine runs one process at a time.
@@ -172,6 +174,7 @@ func (c *cluster) replaceAll() {
 
 // stopAll shuts the processes down one by one, in any order.
 func (c *cluster) stopAll(e env.Env) error {
+	c.ending = true
 	for _, i := range c.Rand.Perm(len(c.machines)) {
 		if m := c.machines[i]; env.WaitAny(e, patience, c.stop(m)) == env.TimedOut {
 			return progress.violated("%w: %s does not stop", world.ErrHang, m.name)

@@ -76,8 +76,8 @@ func (n *nemesis) Logf(format string, args ...any) { n.Announce(format, args...)
 func (c *cluster) Logf(format string, args ...any) { c.Announce(format, args...) }
 
 func (r *recorder) Incident(text string) {
-	// What comes before the second frame is only the cluster starting.
-	if r.simulation.Now() > frameInterval {
+	// What comes before the second frame is only the cluster starting, and its last shutdown is no fault.
+	if r.simulation.Now() > frameInterval && !r.simulation.cluster.ending {
 		r.Incidents = append(r.Incidents, Incident{r.simulation.Now(), text})
 		r.nextFrame = 0
 	}
@@ -85,7 +85,7 @@ func (r *recorder) Incident(text string) {
 
 func (r *recorder) Look() {
 	now := r.simulation.Now()
-	if now < r.nextFrame {
+	if now < r.nextFrame || r.simulation.cluster.ending {
 		return
 	}
 	r.nextFrame = now + max(frameInterval, now/framesPerAge)

@@ -13,6 +13,9 @@ func TestWatchingDoesNotChangeASeed(t *testing.T) {
 		if recording.Trace != unwatched.Trace || !slices.Equal(recording.Timeline, unwatched.Timeline) {
 			t.Fatalf("seed %d: watching changed trace %x to %x, or the timeline", seed, unwatched.Trace, recording.Trace)
 		}
+		if down := recording.Frames[len(recording.Frames)-1].Down; down != nil {
+			t.Errorf("seed %d: the recording ends with %v down", seed, down)
+		}
 		incidents += len(recording.Incidents)
 		if rows, err := recording.Frames[len(recording.Frames)/2].Monitor("jobs"); err == nil {
 			jobs += len(rows.Values)

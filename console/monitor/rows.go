@@ -36,6 +36,7 @@ const (
 	KindIndex  = "index"
 	KindSink   = "sink"
 	KindSource = "source"
+	KindCDC    = "cdc source"
 )
 
 // Load is how hard a job, fragment or actor works.

@@ -134,10 +134,18 @@ func (s *Snapshot) link(jobs []Job, backfills []Backfill) {
 		}
 	}
 	s.Edges = slices.DeleteFunc(s.Edges, func(e Edge) bool {
-		return s.Job(e.Job) == nil || e.InputKind != KindSource && s.Job(e.Input) == nil
+		return s.Job(e.Job) == nil || e.InputKind != KindSource && e.InputKind != KindCDC && s.Job(e.Input) == nil
 	})
-	for _, edge := range s.Edges {
+	for i, edge := range s.Edges {
 		job := s.Job(edge.Job)
+		// A table does not wait for what writes to it, so these edges are only drawn.
+		if edge.InputKind == KindSink {
+			s.Edges[i].Rate, s.Edges[i].Backpressure = s.Job(edge.Input).RowsOut, 0
+			continue
+		} else if edge.InputKind == KindCDC {
+			s.Edges[i].Rate, s.Edges[i].Backpressure = job.RowsOut, 0
+			continue
+		}
 		job.Inputs = append(job.Inputs, edge)
 		if input := s.Job(edge.Input); input != nil {
 			input.Outputs = append(input.Outputs, edge)

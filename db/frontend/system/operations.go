@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/storage"
@@ -158,7 +159,24 @@ var jobInputs = &relation{
 			emit(integer(j.ID), text(j.relation.Name), integer(in.relation.ID), text(in.relation.Name), text(relationTypes[in.relation.Kind]),
 				float(in.rate), float(in.blocked), lag)
 		}
+		j.emitCarriers(emit)
 	}),
+}
+
+// emitCarriers lists the CDC source and the sinks that write to a table.
+func (j *jobView) emitCarriers(emit emitter) {
+	s := j.monitor.state
+	if mirror := j.relation.Mirror; mirror != nil {
+		emit(integer(j.ID), text(j.relation.Name), integer(mirror.Source), text(s.Catalog.Relation(mirror.Source).Name), text("cdc source"), null, null, null)
+	}
+	if j.relation.Kind != catalog.Table {
+		return
+	}
+	for _, t := range s.Transfers {
+		if sink := s.Catalog.Relation(t.ID); sink != nil && sink.Delivery != nil && sink.Delivery.Table == j.ID {
+			emit(integer(j.ID), text(j.relation.Name), integer(sink.ID), text(sink.Name), text("sink"), null, null, null)
+		}
+	}
 }
 
 var events = &relation{
