@@ -85,6 +85,7 @@ func (a *actor) open() (err error) {
 
 func (a *actor) close() {
 	a.intake.close()
+	a.host.overflow.close()
 	a.host.release()
 	a.memory.account(&a.countedBytes, 0)
 }
@@ -184,7 +185,7 @@ func (a *actor) endCheckpoint() error {
 		a.memory.account(&a.countedBytes, a.pipeline.MemoryBytes())
 	}
 	a.meter.setMemory(a.countedBytes)
-	return nil
+	return a.host.overflow.settle()
 }
 
 // emit takes the output of the fragment's root.

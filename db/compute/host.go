@@ -22,7 +22,7 @@ type host struct {
 	actor *actor
 	eval  expr.Context
 	// hold is the state that tables are read from, and job the job in it. They move on only
-	// between calls to the operators.
+	// between calls to the operators, and in AwaitCommits.
 	hold *follow.Hold
 	job  *state.Job
 
@@ -31,6 +31,7 @@ type host struct {
 	share      *share
 	rejected   *table
 	viewErrors viewErrors
+	overflow   overflow
 }
 
 func (h *host) open(a *actor) error {
@@ -38,7 +39,7 @@ func (h *host) open(a *actor) error {
 	if err != nil {
 		return err
 	}
-	h.actor = a
+	h.actor, h.overflow.host = a, h
 	h.eval = expr.Context{
 		Zone: zone, Random: a.env.Random, Interrupted: a.stop.Err,
 		Sleep: func(d time.Duration) error { return env.Pause(a.env, a.stop, d) },
@@ -105,6 +106,7 @@ func (h *host) Checkpoint() uint64             { return h.share.checkpoint }
 func (h *host) Committed() uint64              { return h.job.Checkpoint }
 func (h *host) Eval() *expr.Context            { return &h.eval }
 func (h *host) ChunkRows() int                 { return h.actor.options.ChunkRows }
+func (h *host) Overflow() stream.Overflow      { return &h.overflow }
 func (h *host) Relation() *catalog.Relation    { return h.actor.relation }
 func (h *host) ReportError(row types.ErrorRow) { h.viewErrors.add(row) }
 

@@ -18,14 +18,17 @@ type share struct {
 	step       *protocol.Step
 	batches    []tableBatch
 	// changes is the relation's net change, from an actor of the last fragment.
-	changes    []*types.Chunk
-	writes     []tableWrite
-	rejections uint64
-	errors     int64
-	wakeAt     state.Epoch
-	behind     bool
-	remaining  []state.ScanSpan
-	read       []state.LeafProgress
+	changes []*types.Chunk
+	// early has what an overflow has uploaded, which included firstChange chunks of changes.
+	early       protocol.StepDone
+	firstChange int
+	writes      []tableWrite
+	rejections  uint64
+	errors      int64
+	wakeAt      state.Epoch
+	behind      bool
+	remaining   []state.ScanSpan
+	read        []state.LeafProgress
 
 	watermarks types.Watermarks
 	sources    []protocol.SourceReport
@@ -92,7 +95,7 @@ func (s *share) history() *storage.Batch {
 	batch := new(storage.Batch)
 	for n, chunk := range s.changes {
 		encoded = types.AppendChunk(encoded[:0], chunk)
-		batch.Put(state.HistoryKey(s.step.Epoch, s.actor, n), encoded)
+		batch.Put(state.HistoryKey(s.step.Epoch, s.actor, s.firstChange+n), encoded)
 	}
 	return batch
 }
@@ -110,6 +113,10 @@ func (s *share) addTo(upload *storage.Upload, done *protocol.StepDone) error {
 	}
 	if s.step.Log && len(s.changes) > 0 {
 		done.Log = append(done.Log, protocol.LogPart{Actor: s.actor, Rows: upload.AddAppended(types.ChunksEncoder(s.changes))})
+	}
+	done.Tables = append(done.Tables, s.early.Tables...)
+	for _, part := range s.early.Log {
+		done.Log = append(done.Log, protocol.LogPart{Actor: protocol.AnyActor, Rows: part.Rows})
 	}
 	for _, write := range s.writes {
 		done.Written.Add(upload, write.table, write.chunks, false)

@@ -162,7 +162,11 @@ func (r *run) commitOf(s *step) *state.Commit {
 			if commit.Log == nil {
 				commit.Log = make([]storage.Blob, len(r.placement[len(r.placement)-1]))
 			}
-			commit.Log[part.Actor] = part.Rows
+			if part.Actor == protocol.AnyActor {
+				commit.Log = append(commit.Log, part.Rows)
+			} else {
+				commit.Log[part.Actor] = part.Rows
+			}
 		}
 		if report.Behind {
 			if commit.Backfill == nil {

@@ -31,6 +31,22 @@ type Host interface {
 	ReportError(row types.ErrorRow)
 	// Reject keeps a source's row that failed an expression.
 	Reject(payload, reason string)
+	// Overflow is only for a Materialize.
+	Overflow() Overflow
+}
+
+// Overflow is where a view puts one checkpoint's changes if they do not fit in memory.
+type Overflow interface {
+	// LimitBytes is the memory that they may take.
+	LimitBytes() int
+	// Write sets a chunk aside until the end of the checkpoint, and Read brings it back.
+	Write(c *types.Chunk) (block int, err error)
+	Read(block int) (*types.Chunk, error)
+	// AwaitCommits and Upload are for Flush. AwaitCommits returns once every earlier checkpoint has committed.
+	AwaitCommits() error
+	// Upload frees the memory of the rows written and emitted so far. No key among them may be
+	// written again in this checkpoint.
+	Upload() error
 }
 
 // Table is an ordered map whose keys start with a vnode byte. Reads see committed checkpoints

@@ -71,10 +71,12 @@ type testHost struct {
 	eval          expr.Context
 	errors        map[string]int64
 	rejected      []string
+	overflowBytes int
+	blocks        []*types.Chunk
 }
 
 func newTestHost(store *testStore) *testHost {
-	return &testHost{store: store, actors: 1, chunkRows: types.ChunkRows, eval: expr.Context{Zone: time.UTC}, errors: map[string]int64{}}
+	return &testHost{store: store, actors: 1, overflowBytes: 64 << 20, chunkRows: types.ChunkRows, eval: expr.Context{Zone: time.UTC}, errors: map[string]int64{}}
 }
 
 func (h *testHost) Table(node, n int) Table     { return testTable{h, [2]int{node, n}} }
@@ -86,6 +88,21 @@ func (h *testHost) Eval() *expr.Context         { return &h.eval }
 func (h *testHost) ChunkRows() int              { return h.chunkRows }
 func (h *testHost) Reject(payload, reason string) {
 	h.rejected = append(h.rejected, payload+" "+reason)
+}
+
+func (h *testHost) Overflow() Overflow                   { return h }
+func (h *testHost) LimitBytes() int                      { return h.overflowBytes }
+func (h *testHost) Upload() error                        { return nil }
+func (h *testHost) Read(block int) (*types.Chunk, error) { return h.blocks[block], nil }
+
+func (h *testHost) Write(c *types.Chunk) (int, error) {
+	h.blocks = append(h.blocks, c)
+	return len(h.blocks) - 1, nil
+}
+
+func (h *testHost) AwaitCommits() error {
+	h.store.commit(h.store.checkpoint - 1)
+	return nil
 }
 
 func (h *testHost) ReportError(row types.ErrorRow) { addCount(h.errors, string(row.Code), row.Count) }

@@ -38,12 +38,19 @@ func newMaterialize(s site) operator {
 	switch {
 	case conflict != nil && (conflict.Action != catalog.NoConflict || !relation.AppendOnly):
 		return newTableRows(m, *conflict)
-	case m.format.Form == rowstore.Counted:
-		return &countedRows{materialize: m, cache: newCache(s.host), entryKeys: newBytes()}
-	case relation.AppendOnly:
+	case conflict != nil || m.ttl != nil:
 		return &appendedRows{materialize: m}
+	case m.format.Form == rowstore.Counted:
+		form := &countedRows{materialize: m, cache: newCache(s.host), entryKeys: newBytes()}
+		return &viewRows{site: s, form: form, partitionBy: sequence[int](len(s.node.Types))}
+	case relation.AppendOnly:
+		return &viewRows{site: s, form: &appendedRows{materialize: m}}
 	default:
-		return &keyedRows{materialize: m}
+		view := &viewRows{site: s, form: &keyedRows{materialize: m}, partitionBy: []int{}}
+		for _, key := range relation.Layout.Key {
+			view.partitionBy = append(view.partitionBy, key.Column)
+		}
+		return view
 	}
 }
 
@@ -172,6 +179,11 @@ func (m *countedRows) shrink(share float64) {
 	if kept, shrunk := m.cache.shrink(share); shrunk {
 		m.counts = pick(m.counts, kept)
 	}
+}
+
+// forget drops every count. Those that have changed are not to be asked for until they have committed.
+func (m *countedRows) forget() {
+	m.cache, m.counts, m.table = newCache(m.host), nil, openTable(m.host, 0, 0)
 }
 
 func (m *countedRows) memoryBytes() int64 { return m.cache.memoryBytes() + 24*int64(cap(m.counts)) }

@@ -237,6 +237,9 @@ type StepDone struct {
 	Sources    []SourceReport   `cbor:",omitempty"`
 }
 
+// AnyActor marks the further parts of an actor whose changes were too many for one.
+const AnyActor = -1
+
 // LogPart is one actor's changes to the job's relation.
 type LogPart struct {
 	Actor int
