@@ -5,13 +5,34 @@ CORPUS  ?= ../shared/conformance
 TOOLS   ?= $(HOME)/.cache/freshet-tools
 EVENTS  ?= 2000000
 SEEDS   ?= 1..200
+PREFIX  ?= /usr/local
+DIST    ?= dist
+
+RELEASE = freshet-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+ROOT    = $(DESTDIR)$(PREFIX)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build run demo test lint sim sim-mutants conformance integration bench clean
+.PHONY: build install dist run demo test lint sim sim-mutants conformance integration bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
+
+install: build
+	mkdir -p "$(ROOT)"/bin "$(ROOT)"/share/doc/freshet "$(ROOT)"/share/bash-completion/completions \
+		"$(ROOT)"/share/zsh/site-functions "$(ROOT)"/share/fish/vendor_completions.d
+	install -m 755 bin/freshet "$(ROOT)"/bin/freshet
+	cp -R README.md CHANGELOG.md LICENSE docs examples "$(ROOT)"/share/doc/freshet
+	.ci/licenses > "$(ROOT)"/share/doc/freshet/THIRD_PARTY_LICENSES
+	bin/freshet completion bash > "$(ROOT)"/share/bash-completion/completions/freshet
+	bin/freshet completion zsh > "$(ROOT)"/share/zsh/site-functions/_freshet
+	bin/freshet completion fish > "$(ROOT)"/share/fish/vendor_completions.d/freshet.fish
+
+dist:
+	rm -rf "$(DIST)/$(RELEASE)"
+	$(MAKE) install DESTDIR= PREFIX="$(DIST)/$(RELEASE)"
+	tar -C "$(DIST)" -czf "$(DIST)/$(RELEASE).tar.gz" "$(RELEASE)"
+	rm -rf "$(DIST)/$(RELEASE)"
 
 run: build
 	bin/freshet start
@@ -47,4 +68,4 @@ bench: build
 	bin/nexmark bench --events $(EVENTS) --python $(TOOLS)/flink/bin/python
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

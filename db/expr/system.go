@@ -3,8 +3,10 @@ package expr
 // The system functions that need neither a session nor the catalog.
 
 import (
+	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +32,7 @@ func init() {
 	}
 	define("pg_size_pretty(int8) text", pure1(prettySize), total)
 	defineSet("pg_get_keywords() (word text, catcode char)", listKeywords)
+	defineSet("pg_options_to_table(text[]) (option_name text, option_value text)", listOptions)
 
 	// There are no partitions or advisory locks, but psql asks about the first and asyncpg's pool releases the second.
 	defineSet("pg_partition_ancestors(regclass) (relid regclass)", func(*call, []types.Datum) (cursor, error) { return nil, nil })
@@ -137,6 +140,24 @@ func listKeywords(*call, []types.Datum) (cursor, error) {
 			out[1].AppendBytes([]byte("R"))
 		}
 		return more
+	}, nil
+}
+
+// listOptions splits each name=value. An option with no equals sign has a NULL value.
+func listOptions(c *call, args []types.Datum) (cursor, error) {
+	options := c.leaves(0, args[0].Bytes)
+	if slices.ContainsFunc(options, func(option types.Datum) bool { return option.Null }) {
+		return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "null array element not allowed in this context")
+	}
+	return func(out []*types.Vector) bool {
+		if len(options) == 0 {
+			return false
+		}
+		name, value, valued := bytes.Cut(options[0].Bytes, []byte("="))
+		options = options[1:]
+		out[0].AppendBytes(name)
+		out[1].Append(types.Datum{Bytes: value, Null: !valued})
+		return true
 	}, nil
 }
 

@@ -1,0 +1,61 @@
+//go:build integration
+
+package main
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
+)
+
+func tool(variables cloudtest.Variables, args ...string) *exec.Cmd {
+	command := exec.Command(os.Getenv("FRESHET"), args...)
+	command.Env = []string{}
+	for name, value := range variables {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	return command
+}
+
+func TestALiveBackupTravelsThroughEveryKindOfStore(t *testing.T) {
+	variables := cloudtest.StartMinIO(t)
+	maps.Copy(variables, cloudtest.StartAzurite(t))
+	key, address := filepath.Join(t.TempDir(), "key"), cloudtest.FreeAddress(t)
+	spawn(t, variables, "start", "--store", "s3://freshet/db", "--key-file", key, "--listen", address, "--http", "")
+	c := connect(t, address)
+	c.run("CREATE TABLE accounts (id int PRIMARY KEY, balance int, note text)")
+	c.run("INSERT INTO accounts SELECT g, 100, md5(g::text) FROM generate_series(0, 19999) g")
+	c.run("CREATE MATERIALIZED VIEW branches AS SELECT id % 10 AS branch, sum(balance), max(note) FROM accounts GROUP BY 1")
+	c.run("CREATE SOURCE ticks (n bigint) WITH (connector = 'datagen', datagen.rows.per.second = 2000)")
+	c.run("CREATE MATERIALIZED VIEW ticked AS SELECT * FROM ticks")
+
+	backup := tool(variables, "backup", "--store", "s3://freshet/db", "--to", "azblob://freshet/backup")
+	done := make(chan error, 1)
+	go func() { done <- backup.Run() }()
+	for len(done) == 0 {
+		c.run("UPDATE accounts SET balance = balance + 1 - 2 * (id % 2), note = md5(note)")
+	}
+	check(t, <-done)
+
+	restored := filepath.Join(t.TempDir(), "restored")
+	runCommand(t, tool(variables, "restore", "--from", "azblob://freshet/backup", "--store", restored))
+	for _, store := range []string{"s3://freshet/db", "azblob://freshet/backup", restored} {
+		if report := runCommand(t, tool(variables, "verify", "--store", store)); !strings.Contains(report, "equal   dev.public.branches") {
+			t.Errorf("verify %s:\n%s", store, report)
+		}
+	}
+	if output, err := tool(variables, "restore", "--from", restored, "--store", "s3://freshet/db").CombinedOutput(); err == nil {
+		t.Errorf("a restore over a live store went through: %s", output)
+	}
+	address = cloudtest.FreeAddress(t)
+	spawn(t, nil, "start", "--store", restored, "--key-file", key, "--listen", address, "--http", "")
+	second := connect(t, address)
+	second.run("INSERT INTO accounts VALUES (20000, 1, '')")
+	second.expect("SELECT sum(sum) FROM branches", "2000001")
+	c.expect("SELECT sum(sum) FROM branches", "2000000")
+}
