@@ -3,7 +3,7 @@
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo 0.1.0-dev)
 CORPUS  ?= ../shared/conformance
 TOOLS   ?= $(HOME)/.cache/freshet-tools
-EVENTS  ?= 2000000
+EVENTS  ?= 10000000
 SEEDS   ?= 1..200
 PREFIX  ?= /usr/local
 DIST    ?= dist
@@ -13,7 +13,7 @@ ROOT    = $(DESTDIR)$(PREFIX)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build install dist run demo test lint sim sim-mutants conformance integration bench clean
+.PHONY: build install dist run demo test lint sim sim-mutants conformance integration bench bench-flink bench-scale bench-server bench-steady clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
@@ -62,10 +62,30 @@ integration: build
 	.ci/install $(TOOLS) stores clients
 	FRESHET=$(CURDIR)/bin/freshet FRESHET_TOOLS=$(TOOLS) go test -tags integration -p 1 -count 1 -timeout 30m ./cmd/freshet/... ./storage/cloud/...
 
-bench: build
-	.ci/install $(TOOLS) flink
+# Each part can be run alone. Together they take about an hour and a quarter.
+bench: bench-flink bench-scale bench-server bench-steady
+
+bin/nexmark: build
 	go build -o bin/nexmark ./cmd/nexmark
+
+bench-flink: bin/nexmark
+	.ci/install $(TOOLS) flink
 	bin/nexmark bench --events $(EVENTS) --python $(TOOLS)/flink/bin/python
+
+bench-scale: bin/nexmark
+	bin/nexmark cores --events $(EVENTS)
+	bin/nexmark growth --events 20000000
+	bin/nexmark memory --events 20000000
+	bin/nexmark state
+
+BENCHMARK = FRESHET=$(CURDIR)/bin/freshet go test -tags integration -run '^$$' -timeout 1h ./cmd/freshet
+
+bench-server: build
+	.ci/install $(TOOLS) stores clients
+	$(BENCHMARK) -bench . -skip SteadyUpdates
+
+bench-steady: build
+	$(BENCHMARK) -bench SteadyUpdates
 
 clean:
 	rm -rf bin dist
