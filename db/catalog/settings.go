@@ -85,6 +85,8 @@ var Settings = sortSettings([]*Setting{
 	{Name: BackgroundDDL, Default: "false", form: trueFalse, Description: "Whether CREATE of a view, index or sink returns before its backfill ends."},
 	{Name: BackfillRateLimit, Default: "-1", form: integer(-1, math.MaxInt32), Description: "Rows per second for a new job's backfill; -1 is no limit and 0 pauses."},
 	{Name: SourceRateLimit, Default: "-1", form: integer(-1, math.MaxInt32), Description: "Rows per second from a new source; -1 is no limit and 0 pauses."},
+	{Name: "sink_rate_limit", Default: "-1", form: only(integer(-1, math.MaxInt32), "-1"), Description: "A sink delivers as fast as its target allows."},
+	{Name: "dml_rate_limit", Default: "-1", form: only(integer(-1, math.MaxInt32), "-1"), Description: "Writes are slowed only by a table that falls behind."},
 	{Name: "barrier_interval_ms", Default: "1000", Scope: SystemScope, form: integer(1, 3_600_000), Description: "The longest time between checkpoints, in milliseconds."},
 	{Name: "batch_expr_strict_mode", Default: "true", form: only(trueFalse, "true"), Description: "A failing expression fails its query."},
 
