@@ -55,7 +55,7 @@ func (*cdc) schema() []string {
 func (m *cdc) activities() []activity {
 	return []activity{
 		{"application", 700 * time.Millisecond, func(*client) error { m.transact(); return nil }},
-		{"mirrorer", 4 * time.Second, m.createSouth},
+		{"mirrorer", 3 * time.Second, m.renewSouth},
 		{"comparer", 1500 * time.Millisecond, m.compare},
 		m.upsets(),
 	}
@@ -107,6 +107,17 @@ func (m *cdc) put(table uint32, id value, r row) postgres.Event {
 		}
 	}
 	return event
+}
+
+// renewSouth sometimes drops the table first, so that a run takes several snapshots.
+func (m *cdc) renewSouth(c *client) error {
+	if m.southReady && m.Chance(0.7) {
+		if _, err := c.query("DROP TABLE IF EXISTS south"); err != nil {
+			return err
+		}
+		m.southReady = false
+	}
+	return m.createSouth(c)
 }
 
 func (m *cdc) createSouth(c *client) error {

@@ -1,6 +1,7 @@
 package courier
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/connector/postgres"
@@ -52,6 +53,9 @@ func (c *courier) load() error {
 	})
 	if err != nil {
 		return err
+	}
+	if c.env.Fault("courier.fail_after_snapshot") {
+		return cmp.Or[error](m.commitLoaded(), errOutdated)
 	}
 	m.transfer.Position, m.transfer.Failure = position, nil
 	return m.commitLoaded()

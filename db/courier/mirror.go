@@ -290,7 +290,11 @@ func (m *mirror) scan(columns []int, ranges []rowstore.Range, visit func(*types.
 		if m.stored, err = c.cluster.Snapshot(c.stop); err != nil {
 			return err
 		}
-		if err := m.stored.Await(c.stop, []catalog.ID{m.table.ID}, false); err != nil {
+		// The dropping of one table is no failure of its source, nor does it leave an empty table to read.
+		err := m.stored.Await(c.stop, []catalog.ID{m.table.ID}, false)
+		if sqlerr.Is(err, sqlerr.UndefinedTable) || m.stored.Catalog().Relation(m.table.ID) == nil {
+			return errOutdated
+		} else if err != nil {
 			return err
 		}
 	}
