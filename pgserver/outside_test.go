@@ -16,7 +16,6 @@ import (
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/pgserver"
-	"github.com/freshet-db/freshet/storage"
 )
 
 // noOrigin keeps every test away from the public PubNub service.
@@ -36,17 +35,24 @@ func connectOutside(t *testing.T) *client {
 
 // startOn runs a cluster on a store until its stop is called.
 func startOn(t *testing.T, store string, outside registry.Outside) *server {
-	e := env.Real(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})))
-	bucket, err := storage.OpenDirectory(store)
-	check(t, err)
-	n, err := node.Start(e, node.Config{Roles: node.AllRoles, Bucket: bucket, Cores: 2, Outside: outside})
+	return startConfigured(t, store, node.Config{Cores: 2, Outside: outside})
+}
+
+func testLog(t *testing.T) *slog.Logger {
+	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+}
+
+func startConfigured(t *testing.T, store string, config node.Config) *server {
+	e := env.Real(testLog(t))
+	config.Roles, config.Bucket = node.AllRoles, directory(t, store)
+	n, err := node.Start(e, config)
 	check(t, err)
 	listener, err := e.Listen("127.0.0.1:0")
 	check(t, err)
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {
-		pgserver.Serve(e, &stop, listener, frontend.New(e, n.Cluster, frontend.Options{Outside: outside}), pgserver.Options{})
+		pgserver.Serve(e, &stop, listener, frontend.New(e, n.Cluster, frontend.Options{Outside: config.Outside}), pgserver.Options{})
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	s := &server{t: t, ctx: ctx, address: listener.Addr().String(), stop: sync.OnceFunc(func() {

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/zeebo/xxh3"
 
+	"github.com/freshet-db/freshet/db/backup"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/meta/state"
@@ -213,6 +214,40 @@ func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 		}
 		if !maps.Equal(before, d.contents("")) {
 			t.Error("the store has changed")
+		}
+	})
+}
+
+func TestAProcessThatDoesNotBelongInAClusterStops(t *testing.T) {
+	runDrill(t, func(d *drill) {
+		d.kill()
+		start := func(config node.Config) *node.Node {
+			n, err := node.Start(d.driver, config)
+			if err != nil {
+				d.Fail(err)
+			}
+			env.WaitAny(d.driver, 5*time.Second, &n.Failed)
+			return n
+		}
+		const leader = "leader:5690"
+		defer start(node.Config{Roles: []node.Role{node.Meta}, Address: leader, Bucket: d.objects}).Stop()
+		restored := storage.NewMemoryBucket()
+		if _, err := backup.Copy(d.driver, new(env.Cancel), d.objects, restored); err != nil {
+			t.Error(err)
+		}
+		for _, c := range []struct {
+			config node.Config
+			want   error
+		}{
+			{node.Config{Roles: []node.Role{node.Frontend}, Metas: []string{leader}, Bucket: d.objects}, nil},
+			{node.Config{Roles: []node.Role{node.Frontend}, Metas: []string{leader}, Bucket: restored}, node.ErrOtherStore},
+			{node.Config{Roles: node.AllRoles, Bucket: d.objects}, meta.ErrClusterRuns},
+		} {
+			n := start(c.config)
+			if got, _ := n.Failed.Get(); !errors.Is(got, c.want) {
+				t.Errorf("%v gave %v, and not %v", c.config.Roles, got, c.want)
+			}
+			n.Stop()
 		}
 	})
 }

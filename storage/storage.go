@@ -3,6 +3,7 @@
 //	log/NUMBER        one entry of the CommitLog; creating it is the commit point
 //	snapshot/NUMBER   the state that the entries up to NUMBER add up to
 //	data/NAME         SSTs and change-log parts, named by whoever uploads them
+//	id/NAME           a marker by which a cluster's roles know that they share the bucket
 //	pin/NAME          a backup's request to spare the data of one entry
 //
 // A Tree (the state of one table) and a ChangeLog are immutable values that refer to data by Blob.

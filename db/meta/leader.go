@@ -28,6 +28,7 @@ type leader struct {
 	// head has every proposed op applied, and durable only those that the log holds.
 	head, durable *state.State
 
+	marker      string
 	journal     journal
 	sessions    sessions
 	writes      writes

@@ -27,6 +27,9 @@ const takeoverDelay = time.Second
 // ErrDeposed ends a meta node that other processes cannot reach, once one of them has taken over.
 var ErrDeposed = errors.New("another process has taken over the store")
 
+// ErrClusterRuns ends such a node at its start, if a cluster of other processes has the store.
+var ErrClusterRuns = errors.New("a cluster is running on the store: stop it, or join it with freshet frontend or freshet compute")
+
 // Options are the sizes that tests and the simulator shrink.
 type Options struct {
 	// SnapshotEntries is how many log entries may follow a snapshot before the next.
@@ -97,7 +100,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 				return ErrDeposed
 			}
 		}
-		if errors.Is(err, storage.ErrNewerFormat) || damage.Lasts(err) {
+		if errors.Is(err, storage.ErrNewerFormat) || errors.Is(err, ErrClusterRuns) || damage.Lasts(err) {
 			return err
 		}
 		if stop.Err() == nil {
@@ -131,6 +134,11 @@ func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 		entries += len(more)
 	}
 	l := newLeader(n, log, current, entries)
+	if n.endpoint.Address() != "" {
+		if l.marker, err = n.findMarker(); err != nil {
+			return nil, err
+		}
+	}
 	return l, l.takeOver(stop)
 }
 
@@ -142,6 +150,10 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address(), Process: n.identity.Process}
 	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
 		if conn, _, err := follow.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
+			if n.endpoint.Address() == "" {
+				conn.Close()
+				return ErrClusterRuns
+			}
 			n.env.Log().Info("standing by", "leader", other.Address)
 			n.standingBy.Store(true)
 			env.WaitAny(n.env, env.Forever, conn.Closed, stop)

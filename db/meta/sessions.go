@@ -74,7 +74,7 @@ func (l *leader) welcome(s *session) {
 	s.id = protocol.SessionID{Term: l.head.Leader.Term, Number: l.sessions.opened, Salt: l.env.Random()}
 	s.joined, s.beat = l.now, &protocol.Heartbeat{}
 	l.sessions.all = append(l.sessions.all, s)
-	welcome := &protocol.Welcome{Session: s.id}
+	welcome := &protocol.Welcome{Session: s.id, Marker: l.marker}
 	if s.Role.ReadsState() {
 		welcome.State = l.durable
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"slices"
+	"sync/atomic"
 
 	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
@@ -85,6 +86,8 @@ type Node struct {
 	meta      *meta.Node
 	compute   *compute.Node
 	following []*follow.Follower
+	// marker is the leader's, once it has been found in the bucket.
+	marker atomic.Pointer[string]
 	// Followers stop before meta does, so that they do not go looking for another leader.
 	followers, leader crew
 }
@@ -107,6 +110,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 	}
 	bucket := &countedBucket{Bucket: config.Bucket}
 	n := &Node{env: e, endpoint: endpoint, bucket: bucket, store: storage.NewStore(bucket, config.Store)}
+	identity.CheckStore = n.checkStore
 	metas := config.Metas
 	if len(metas) == 0 {
 		metas = []string{endpoint.Address()}

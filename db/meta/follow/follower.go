@@ -18,7 +18,8 @@ const (
 	// greetingTimeout is how long a meta node has to show that it is not frozen.
 	greetingTimeout = 700 * time.Millisecond
 	// maxDialFailures caps the backoff between attempts to find the leader.
-	maxDialFailures = 5
+	maxDialFailures    = 5
+	failuresPerWarning = 20
 )
 
 // Follower connects to the leader again and again until it is stopped.
@@ -55,6 +56,8 @@ type Frontend interface {
 type Identity struct {
 	protocol.Process
 	Usage func() protocol.Usage
+	// CheckStore fails unless the process's bucket has the leader's marker.
+	CheckStore func(marker string) error
 }
 
 // New returns a follower of the meta nodes at these addresses.
@@ -81,9 +84,16 @@ func (f *Follower) Connected() bool { return f.connected.Load() }
 func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
 	for attempt, failures := 0, 0; stop.Err() == nil; attempt++ {
 		conn, welcome, err := Greet(f.env, stop, f.endpoint, f.metas[attempt%len(f.metas)], f.hello)
+		if err == nil && welcome.Marker != "" {
+			if err = f.identity.CheckStore(welcome.Marker); err != nil {
+				conn.Close()
+			}
+		}
 		if err != nil {
-			failures = min(failures+1, maxDialFailures)
-			_ = env.Pause(f.env, stop, env.Backoff(f.env, failures)) // the loop checks for a stop
+			if failures++; failures%failuresPerWarning == 0 {
+				f.env.Log().Warn("no meta leader yet", "role", f.hello.Role, "meta", f.metas, "error", err)
+			}
+			_ = env.Pause(f.env, stop, env.Backoff(f.env, min(failures, maxDialFailures))) // the loop checks for a stop
 			continue
 		}
 		failures = 0

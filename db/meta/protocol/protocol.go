@@ -81,6 +81,8 @@ type Hello struct {
 type Welcome struct {
 	Session SessionID
 	State   *state.State
+	// Marker names an object that the role must find in its own bucket, unless it is empty.
+	Marker string
 }
 
 // SessionID is never used twice. Its random Salt keeps a disk cache that has served another

@@ -1,0 +1,25 @@
+package node
+
+import (
+	"errors"
+
+	"github.com/freshet-db/freshet/storage"
+)
+
+// ErrOtherStore ends a process that would write where the rest of its cluster cannot read.
+var ErrOtherStore = errors.New("the meta leader uses another store: every role needs the same --store")
+
+// checkStore looks for the leader's marker in this process's own bucket.
+func (n *Node) checkStore(marker string) error {
+	if known := n.marker.Load(); known != nil && *known == marker {
+		return nil
+	}
+	_, err := n.bucket.Get(marker)
+	if err == nil {
+		n.marker.Store(&marker)
+	} else if errors.Is(err, storage.ErrNotFound) {
+		n.Failed.Set(ErrOtherStore)
+		return ErrOtherStore
+	}
+	return err
+}
