@@ -59,3 +59,27 @@ func TestALiveBackupTravelsThroughEveryKindOfStore(t *testing.T) {
 	second.expect("SELECT sum(sum) FROM branches", "2000001")
 	c.expect("SELECT sum(sum) FROM branches", "2000000")
 }
+
+func TestARestoredClusterLeavesOtherSystemsAloneUntilResumed(t *testing.T) {
+	pg, first := startPostgres(t, "fsync=off"), startServer(t)
+	upstream, c := pg.connect(), connect(t, first.address)
+	upstream.run("CREATE TABLE origin (id int PRIMARY KEY); CREATE TABLE target (id int PRIMARY KEY); INSERT INTO origin VALUES (1)")
+	c.run("CREATE SOURCE pg WITH (" + pg.sourceOptions() + ")")
+	c.run("CREATE TABLE origin (*) FROM pg TABLE 'public.origin'")
+	c.run("CREATE SINK back FROM origin WITH (" + pg.sinkOptions() + ", table = 'target', type = 'upsert', primary_key = 'id')")
+	upstream.await("SELECT * FROM target", "1")
+	first.kill()
+	startCopy := func() *connection {
+		store, address := filepath.Join(t.TempDir(), "copy"), cloudtest.FreeAddress(t)
+		runCommand(t, tool(nil, "backup", "--store", first.store, "--to", store))
+		spawn(t, nil, "start", "--store", store, "--key-file", first.store+".key", "--listen", address, "--http", "")
+		return connect(t, address)
+	}
+	startCopy().run("DROP SOURCE pg CASCADE")
+
+	c = startCopy()
+	c.expect("SELECT name, state FROM freshet.transfers WHERE name <> 'origin'", "back paused", "pg paused")
+	upstream.run("INSERT INTO origin VALUES (2)")
+	c.run("ALTER SOURCE pg RESUME; ALTER SINK back RESUME")
+	upstream.await("SELECT * FROM target", "1", "2")
+}

@@ -104,10 +104,13 @@ func resultColumns(bound *bind.Bound) (columns []types.Field) {
 	return columns
 }
 
-// usable reports whether an index may stand in for its relation. It must be complete, and it
-// knows neither of the transaction's writes nor of snapshots older than itself.
+// usable reports whether an index may stand in for its relation. It must be complete and running,
+// and it knows neither of the transaction's writes nor of snapshots older than itself.
 func (sc *scope) usable(index *catalog.Relation) bool {
 	t := sc.session.txn
+	if job := sc.snapshot.State().Job(index.ID); index.Job.Paused || job != nil && job.Failure != nil {
+		return false
+	}
 	return !sc.snapshot.Creating(index.ID) && len(t.snapshots) <= 1 && t.overlay(index.Index.Relation) == nil
 }
 

@@ -3,7 +3,9 @@
 package follow
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -126,8 +128,9 @@ func Greet(e env.Env, stop *env.Cancel, endpoint *rpc.Endpoint, address string, 
 	if first, ok := conn.Inbox.Poll(); ok && first.Welcome != nil {
 		return conn, first.Welcome, nil
 	}
+	cause := cmp.Or(conn.Closed.Err(), errors.New("it did not answer"))
 	conn.Close()
-	return nil, nil, errors.New("that meta node does not lead")
+	return nil, nil, fmt.Errorf("%s does not lead, or has another --key-file: %w", address, cause)
 }
 
 func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {

@@ -63,7 +63,8 @@ type NodeStatus struct {
 	// Address is where the other roles reach it.
 	Address string
 	Process
-	Usage
+	// The tag keeps its MemoryBytes apart from the Process's on the wire.
+	Usage      `cbor:"Usage"`
 	Activities []Activity `cbor:",omitempty"`
 }
 
