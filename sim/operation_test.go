@@ -70,7 +70,7 @@ func (d *drill) restart() {
 }
 
 // expect holds a statement to its first value, or to its SQLSTATE, and to answering promptly.
-func (d *drill) expect(sql, want string) (failure error) {
+func (d *drill) expect(sql, want string) (message string) {
 	d.t.Helper()
 	began, got := d.Now(), ""
 	a, err := d.send(sql, &pgproto3.Query{String: sql})
@@ -82,7 +82,7 @@ func (d *drill) expect(sql, want string) (failure error) {
 	if took := d.Now() - began; got != want || took > promptly {
 		d.t.Errorf("%s gave %q (%v) in %v of virtual time, and not %q", sql, got, err, took, want)
 	}
-	return err
+	return fmt.Sprint(err)
 }
 
 func (d *drill) contents(prefix string) map[string]string {
@@ -176,8 +176,8 @@ func TestADamagedObjectIsAnErrorThatNamesIt(t *testing.T) {
 		d.kill()
 		name := d.damageTable()
 		d.restart()
-		if err := d.expect("SELECT max(v) FROM t", "XX001"); !strings.Contains(fmt.Sprint(err), name) {
-			t.Errorf("the error does not name %s: %v", name, err)
+		if message := d.expect("SELECT max(v) FROM t", "XX001"); !strings.Contains(message, name) {
+			t.Errorf("the error does not name %s: %s", name, message)
 		}
 		d.expect("DROP TABLE t CASCADE", "")
 	})
