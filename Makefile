@@ -5,6 +5,8 @@ CORPUS  ?= ../shared/conformance
 TOOLS   ?= $(HOME)/.cache/freshet-tools
 EVENTS  ?= 10000000
 SEEDS   ?= 1..200
+DURATION ?= 10m
+FUZZTIME ?= 3m
 PREFIX  ?= /usr/local
 DIST    ?= dist
 
@@ -13,7 +15,7 @@ ROOT    = $(DESTDIR)$(PREFIX)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build install dist run demo test lint sim sim-mutants conformance integration bench bench-flink bench-scale bench-server bench-steady clean
+.PHONY: build install dist run demo test lint sim sim-mutants fuzz conformance integration bench bench-flink bench-scale bench-server bench-steady clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
@@ -48,12 +50,16 @@ lint:
 	go vet -tags integration ./...
 	go run ./sim/determinism/check ./...
 	golangci-lint run
+	actionlint .github/workflows/*.yml
 
 sim: build
 	bin/freshet sim --seeds $(SEEDS)
 
 sim-mutants:
 	go run ./sim/mutants
+
+fuzz: build
+	.ci/fuzz $(DURATION) $(FUZZTIME) '$(POSTGRES)'
 
 conformance: build
 	.ci/conformance $(CORPUS)

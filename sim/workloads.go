@@ -20,5 +20,6 @@ var workloadKinds = []workloadKind{
 	{"cdc", optional, func(s *simulation) workload { return newCDC(s) }},
 	{"crashes", optional, func(s *simulation) workload { return newCrashes(s) }},
 	{"backups", optional, func(s *simulation) workload { return &backups{simulation: s} }},
+	{"generated", optional, func(s *simulation) workload { return newGenerated(s.World) }},
 	{"webhooks", optional, func(s *simulation) workload { return &webhooks{World: s.World} }},
 }

@@ -18,7 +18,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(startCommand(), sltCommand(), simCommand(), diagnoseCommand(), versionCommand())
+	root.AddCommand(startCommand(), sltCommand(), simCommand(), fuzzCommand(), diagnoseCommand(), versionCommand())
 	root.AddCommand(consoleCommand(), demoCommand())
 	root.AddCommand(roleCommands()...)
 	root.AddCommand(backupCommands()...)

@@ -88,13 +88,18 @@ func comparableOperands(operator string, args []*Expr) ([]*Expr, error) {
 			args[i] = Const(*arg.Value, other.Type)
 			return args, nil
 		}
-		if arg.Type.Kind == types.KindUnknown && other.Type.Alias == types.Bpchar.Alias {
+		if comparesAsPadded(other, arg) {
 			if args[i], err = Cast(arg, types.Bpchar, Implicit); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return mapExprs(args, func(_ int, arg *Expr) (*Expr, error) { return coerce(arg, common) })
+}
+
+// comparesAsPadded reports whether a char(n) makes the trailing spaces of the other side count for nothing too.
+func comparesAsPadded(char, other *Expr) bool {
+	return char.Type.Alias == types.Bpchar.Alias && (other.Type.Kind == types.KindUnknown || other.Type.Alias == types.Varchar.Alias)
 }
 
 func comparesAsBytes(t types.Type) bool {
@@ -166,7 +171,7 @@ func (op comparison) nullSafeKernel(c *call) {
 	}
 }
 
-// resolveNullIf compares in the common type. Numbers of one family keep the type of the first.
+// resolveNullIf compares in the common type. The first keeps its own where PostgreSQL has an operator for the pair.
 func resolveNullIf(args []*Expr) (*Expr, error) {
 	if len(args) != 2 {
 		return nil, nil
@@ -176,17 +181,38 @@ func resolveNullIf(args []*Expr) (*Expr, error) {
 		return nil, err
 	}
 	first := args[0].Type
+	if first.Alias == types.Bpchar.Alias && args[1].Type.Alias == first.Alias || comparesAsPadded(args[0], args[1]) || comparesAsPadded(args[1], args[0]) {
+		if first.Alias != types.Bpchar.Alias {
+			first = types.Bpchar
+		}
+		padded, err := Cast(args[0], first, Implicit)
+		if err != nil {
+			return nil, err
+		}
+		return newCall("nullif", first, padded, operands[1]), nil
+	}
 	e := newCall("nullif", operands[0].Type, operands...)
-	if isInteger(first) && isInteger(e.Type) || first.Kind == types.KindFloat32 {
+	switch {
+	case isInteger(first) && isInteger(e.Type), first.Kind == types.KindFloat32, first.Kind == types.KindDate:
 		return Cast(e, first, Explicit)
+	case e.Type.Alias == types.Varchar.Alias:
+		return Cast(e, types.Text, Implicit)
 	}
 	return e, nil
 }
 
 func nullIf(c *call) {
 	value, other := c.args[0], c.args[1]
+	equal := func(i int) bool {
+		return types.CompareRows(value.Vector, i&value.mask, other.Vector, i&other.mask, types.Order{}) == 0
+	}
+	if c.expr.Type.Alias == types.Bpchar.Alias {
+		equal = func(i int) bool {
+			return !other.nullAt(i) && bytes.Equal(bytes.TrimRight(value.bytesAt(i), " "), other.bytesAt(i))
+		}
+	}
 	eachRow(c, func(i int) (types.Datum, error) {
-		if types.CompareRows(value.Vector, i&value.mask, other.Vector, i&other.mask, types.Order{}) == 0 {
+		if equal(i) {
 			return types.Null, nil
 		}
 		return value.datum(i), nil

@@ -135,7 +135,7 @@ func numberToChar(c *call, d types.Datum, format string) ([]byte, error) {
 		}
 	}
 	if f.scientific {
-		return f.appendScientific(c.buffer(), n)
+		return f.appendScientific(c.buffer(), n, n.Sign() == 0 && math.Signbit(d.Float))
 	}
 	for i := 0; i < f.shift && err == nil; i++ {
 		n, err = n.Mul(types.DecimalFromInt(10))
@@ -143,7 +143,8 @@ func numberToChar(c *call, d types.Datum, format string) ([]byte, error) {
 	if err == nil {
 		n, err = n.Round(scale)
 	}
-	return f.append(c.buffer(), n), err
+	// A float keeps its sign even if it rounds to zero.
+	return f.append(c.buffer(), n, n.Sign() < 0 || math.Signbit(d.Float) && !math.IsNaN(d.Float)), err
 }
 
 // roundFloat rounds a float's exact value, to no more digits than its type holds.
@@ -161,7 +162,7 @@ func (f *numberFormat) roundFloat(x float64, kind types.Kind) (n types.Decimal, 
 	return n, scale, err
 }
 
-func (f *numberFormat) appendScientific(dst []byte, n types.Decimal) ([]byte, error) {
+func (f *numberFormat) appendScientific(dst []byte, n types.Decimal, negativeZero bool) ([]byte, error) {
 	if !n.IsFinite() {
 		return append(dst, " "+strings.Repeat("#", f.before)+"."+strings.Repeat("#", f.after+4)...), nil
 	}
@@ -171,7 +172,7 @@ func (f *numberFormat) appendScientific(dst []byte, n types.Decimal) ([]byte, er
 		n, err = n.DivAt(unit, f.after)
 	}
 	if n.Sign() >= 0 {
-		dst = append(dst, ' ')
+		dst = append(dst, " -"[bit(negativeZero)])
 	}
 	dst = append(n.Append(dst), 'e', "+-"[bit(exponent < 0)])
 	return types.AppendPadded(dst, max(exponent, -exponent), 2), err
@@ -193,7 +194,11 @@ type numberWriter struct {
 func (f *numberFormat) layOut(n types.Decimal) []byte {
 	whole, fraction, _ := bytes.Cut(n.Abs().Append(nil), []byte("."))
 	if len(whole) > f.before {
-		return bytes.Repeat([]byte("#"), f.before+f.after)
+		marks := bytes.Repeat([]byte("#"), f.before+f.after)
+		if n.IsFinite() { // a large float has lost places
+			clear(marks[f.before+len(fraction):])
+		}
+		return marks
 	}
 	if f.trimmed {
 		kept := max(len(bytes.TrimRight(fraction, "0")), f.zerosEnd-f.before)
@@ -211,8 +216,8 @@ func (f *numberFormat) layOut(n types.Decimal) []byte {
 	return digits
 }
 
-func (f *numberFormat) append(dst []byte, n types.Decimal) []byte {
-	w := numberWriter{numberFormat: f, out: dst, negative: n.Sign() < 0, digits: f.layOut(n)}
+func (f *numberFormat) append(dst []byte, n types.Decimal, negative bool) []byte {
+	w := numberWriter{numberFormat: f, out: dst, negative: negative, digits: f.layOut(n)}
 	for _, item := range f.items {
 		switch item.keyword {
 		case "":

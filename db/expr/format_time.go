@@ -286,6 +286,8 @@ func (item *timeItem) appendNumber(dst []byte, n int64) []byte {
 		dst = types.AppendPadded(append(types.AppendPadded(dst, n/1000, 0), ','), n%1000, 3)
 	case item.trimmed && item.slot != slotFraction && item.slot != slotZoneMinute:
 		dst = types.AppendPadded(dst, n, 0)
+	case n < 0 && (item.slot == slotFraction || item.name == "DD" || item.name == "DDD" || item.name == "WW"): // the sign takes a place
+		dst = types.AppendPadded(dst, n, item.width-1)
 	default:
 		dst = types.AppendPadded(dst, n, item.width)
 	}

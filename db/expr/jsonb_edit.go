@@ -87,6 +87,9 @@ func (e jsonEdit) run(c *call, j types.JSON, path []byte) ([]byte, error) {
 	if j.IsScalar() {
 		return nil, errEditOfScalar
 	}
+	if j.Len() == 0 && !e.create {
+		return j, nil
+	}
 	edited, err := e.apply(j, c.elements(1, path), 0)
 	if err != nil {
 		return nil, err

@@ -8,11 +8,16 @@ import (
 
 var errEscapeTooLong = sqlerr.New(sqlerr.InvalidEscapeSequence, "invalid escape string").WithHint("Escape string must be empty or one character.")
 
+// matchedNames are the types that a pattern matches as they are: to it, the padding of a char(n) counts.
+var matchedNames = []string{"text", "bpchar"}
+
 func init() {
 	defineFor(stringNames, "~~(T, T) bool", likeKernel(false, true))
 	defineFor(stringNames, "!~~(T, T) bool", likeKernel(false, false))
-	define("~~*(text, text) bool", likeKernel(true, true))
-	define("!~~*(text, text) bool", likeKernel(true, false))
+	defineFor(matchedNames, "~~*(T, text) bool", likeKernel(true, true))
+	defineFor(matchedNames, "!~~*(T, text) bool", likeKernel(true, false))
+	define("~~(bpchar, text) bool", likeKernel(false, true))
+	define("!~~(bpchar, text) bool", likeKernel(false, false))
 	for _, name := range []string{"~~", "!~~", "~~*", "!~~*"} {
 		defineSafeWhen(name, hasValidLikePattern)
 	}

@@ -44,7 +44,7 @@ func init() {
 }
 
 func defineRegexOperator(name, flags string, wanted bool) {
-	define(name+"(text, text) bool", fn2(func(c *call, s, pattern string) (bool, error) {
+	defineFor(matchedNames, name+"(T, text) bool", fn2(func(c *call, s, pattern string) (bool, error) {
 		re, err := regexOf(c, pattern, flags, false)
 		if err != nil {
 			return false, err

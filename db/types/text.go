@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"math/big"
 	"slices"
 	"strconv"
 	"time"
@@ -236,9 +237,35 @@ func appendFloatText(dst []byte, f float64, bitSize int, limit float64) []byte {
 	case math.IsInf(f, 0):
 		return signedInfinity(f < 0).Append(dst)
 	case size >= limit || size < least && f != 0:
-		return strconv.AppendFloat(dst, f, 'e', -1, bitSize)
+		return strconv.AppendFloat(dst, f, 'e', precisionOf(size, bitSize), bitSize)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
+}
+
+// precisionOf returns -1 for the shortest digits. Go's may lie exactly halfway to the next float, as
+// 1e23 does. PostgreSQL's never do, so it then returns the least precision that is nearer.
+func precisionOf(size float64, bitSize int) int {
+	neighbour, dense := math.Nextafter, float64(1<<53)
+	if bitSize == 32 {
+		neighbour, dense = func(x, to float64) float64 { return float64(math.Nextafter32(float32(x), float32(to))) }, 1<<24
+	}
+	// Below, a midpoint has more digits than the float. Above, none has the factors of 5 that a short number needs.
+	if size < dense || size > 1e45 {
+		return -1
+	}
+	exact := func(x float64) *big.Float { return big.NewFloat(x).SetPrec(256) }
+	halfway := func(to float64) *big.Float {
+		sum := exact(size)
+		return sum.SetMantExp(sum.Add(sum, exact(neighbour(size, to))), -1)
+	}
+	low, high := halfway(0), halfway(math.Inf(1))
+	for precision := -1; precision < 17; precision++ {
+		written, _ := exact(0).SetString(strconv.FormatFloat(size, 'e', precision, bitSize))
+		if written.Cmp(low) > 0 && written.Cmp(high) < 0 {
+			return precision
+		}
+	}
+	return -1
 }
 
 func parseBytea(text []byte) ([]byte, error) {

@@ -70,7 +70,7 @@ func (b *binder) indirect(s *scope, base *pg.Node, steps []*pg.Node) *expr.Expr 
 
 func (b *binder) subscript(s *scope, e *expr.Expr, n *pg.A_Indices, location int32) *expr.Expr {
 	if e.Type.Kind == types.KindJsonb && !n.IsSlice {
-		return b.call(location, "->", e, b.expression(s, n.Uidx))
+		return b.call(location, "subscript", e, b.expression(s, n.Uidx))
 	}
 	if e.Type.Kind != types.KindArray {
 		panic(errorAt(location, sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type))

@@ -91,13 +91,20 @@ func (b *binder) itemOf(s *scope, name string, r *relation) *fromItem {
 	return &fromItem{node: r.node, ranges: []*rangeVar{whole}, orderBy: r.orderBy}
 }
 
-// rangeOver makes a relation's outputs input columns of a level.
+// rangeOver makes a relation's outputs input columns of a level. Two outputs with one value become two
+// columns, since a grouping set can hold either without the other.
 func (b *binder) rangeOver(s *scope, name string, r *relation) *rangeVar {
-	whole := &rangeVar{name: name}
+	whole, copies, taken := &rangeVar{name: name}, projection{binder: b}, map[logical.ColumnID]bool{}
 	for i, id := range b.materialize(r) {
-		b.origins[id] = origin{s.level, fromInput}
+		if taken[id] {
+			id = b.newColumn(r.names[i], r.outputs[i].Type)
+			copies.set(id, r.outputs[i])
+			r.outputs[i] = b.read(id)
+		}
+		taken[id], b.origins[id] = true, origin{s.level, fromInput}
 		whole.columns = append(whole.columns, column{name: r.names[i], id: id})
 	}
+	r.node = copies.over(r.node)
 	return whole
 }
 

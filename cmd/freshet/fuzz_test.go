@@ -1,0 +1,31 @@
+//go:build integration
+
+package main
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestGeneratedQueriesAgreeWithPostgres(t *testing.T) {
+	p, folder := startPostgres(t, "fsync=off"), t.TempDir()
+	server := url.URL{Scheme: "postgres", User: url.UserPassword("postgres", postgresPassword), Host: p.address(), Path: "postgres"}
+	var report strings.Builder
+	command := fuzzCommand()
+	command.SetOut(&report)
+	command.SetArgs([]string{"--seed", "1", "--queries", "2000", "--findings", "1", "--postgres", server.String(), "--out", folder})
+	if err := command.Execute(); err != nil {
+		t.Errorf("%v\n%s", err, &report)
+	}
+	findings, err := filepath.Glob(filepath.Join(folder, "*.slt"))
+	check(t, err)
+	for _, path := range findings {
+		script, err := os.ReadFile(path)
+		check(t, err)
+		t.Errorf("%s", script)
+	}
+	p.connect().await("SELECT datname FROM pg_database WHERE datname LIKE 'freshet%'")
+}

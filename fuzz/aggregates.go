@@ -1,0 +1,144 @@
+package fuzz
+
+import (
+	"slices"
+	"strings"
+)
+
+// aggregateTemplates do not depend on the order of their input.
+var aggregateTemplates = parseTemplates(`
+int8: count(*)
+int8: count($U)
+int8: sum({{$int2;$int4}})
+numeric: {{sum;avg}}({{$int8;$numeric}})
+numeric: avg({{$int2;$int4}})
+numeric: {{var_pop;var_samp;stddev_pop;stddev_samp}}({{$int;$numeric}})
+float4 float8 interval: sum($T)
+float8 interval: avg($T)
+int2 int4 int8: {{bit_and;bit_or;bit_xor}}($T)
+bool: {{bool_and;bool_or;every}}($bool)
+int2 int4 int8 numeric float4 float8 text char date time timestamp timestamptz interval ints texts: {{min;max}}($T)
+`)
+
+// statisticTemplates come out a little differently in PostgreSQL, which rounds at each row.
+var statisticTemplates = parseTemplates(`
+float4: {{var_pop;var_samp;stddev_pop;stddev_samp}}($float8)
+float4: {{covar_pop;covar_samp;corr;regr_slope;regr_intercept;regr_r2;regr_avgx;regr_sxy;regr_count}}($float8, $float8)
+`)
+
+// operand draws an aggregate's argument. It reads no outer column, which could hand the aggregate to
+// the outer query.
+func (g *generator) operand(t sqlType, s scope) *node {
+	return g.expression(t, scope{columns: s.columns}, pick(g, 0, 0, 1))
+}
+
+// summand is an operand that adds up the same in any order: a float is cut to a few binary digits.
+func (g *generator) summand(t sqlType, s scope) *node {
+	x := g.operand(t, s)
+	if t != float4 && t != float8 {
+		return x
+	}
+	return sql("(CASE WHEN abs(%s) < 100 THEN round(%s * 4) / 4 WHEN abs(%s) >= 'Infinity' THEN %s END)::"+t.sql(), x, x, x, x)
+}
+
+func (g *generator) filterClause(s scope) *node {
+	return g.sometimes(20, func() *node { return sql(" FILTER (WHERE %s)", g.condition(scope{columns: s.columns}, 0)) })
+}
+
+// unordered draws a call of one of aggregateTemplates.
+func (g *generator) unordered(t sqlType, s scope, distinct bool) column {
+	template := g.template(aggregateTemplates, t, s)
+	chooses := strings.HasPrefix(template, "min") || strings.HasPrefix(template, "max")
+	if distinct {
+		template = strings.Replace(template, "($", "(DISTINCT $", 1)
+	}
+	call, _ := g.expand(template, t, s, func(t sqlType) *node {
+		if chooses || strings.HasPrefix(template, "count") {
+			return g.operand(t, s)
+		}
+		return column{sql: g.summand(t, s), typ: t, loose: distinct && t.hasSpellings()}.exact()
+	})
+	loose := chooses && t.hasSpellings() || t == float4 || t == float8
+	return column{sql: sql("%s%s", call, g.filterClause(s)), typ: t, loose: loose, local: true}
+}
+
+// collected draws an aggregate that strings its input together, in an order that leaves no choice.
+func (g *generator) collected(t sqlType, s scope) column {
+	form := map[sqlType]struct {
+		call    string
+		element sqlType
+	}{
+		ints: {"array_agg(%s%s ORDER BY %s)", int4}, texts: {"array_agg(%s%s ORDER BY %s)", text},
+		text: {"string_agg(%s%s, ',' ORDER BY %s)", text}, bytea: {`string_agg(%s%s, '\x00'::bytea ORDER BY %s)`, bytea},
+		jsonb: {"jsonb_agg(%s%s ORDER BY %s)", pick(g, int4, text, jsonb, ints)},
+	}[t]
+	x := sql("%s::"+form.element.sql(), g.operand(form.element, s))
+	first, order := word(""), sql("%s%s", x, g.direction())
+	switch {
+	case t == jsonb && g.chance(30):
+		form.call, first = "jsonb_object_agg(%s%s ORDER BY %s)", sql("coalesce(%s, 'k'), ", g.operand(text, s))
+	case g.chance(25):
+		first = word("DISTINCT ")
+	case g.chance(50):
+		order = sql("%s%s", optional(sql("%s%s, ", g.key(s).sql, g.direction())), order)
+	}
+	return column{sql: sql(form.call+"%s", first, x, order, g.filterClause(s)), typ: t, local: true}
+}
+
+func (g *generator) aggregate(t sqlType, s scope) column {
+	// A subquery in a repeated argument would be read more than once.
+	defer func(reads int) { g.reads = reads }(g.reads)
+	g.reads = 0
+	switch {
+	case slices.Contains([]sqlType{ints, texts, text, bytea, jsonb}, t) && g.chance(65):
+		return g.collected(t, s)
+	case t == float4 && g.chance(40):
+		call, _ := g.expand(g.template(statisticTemplates, t, s), t, s, func(t sqlType) *node { return g.summand(t, s) })
+		return column{sql: sql("(%s + 1.1)::float4", call), typ: t, local: true}
+	case aggregateTemplates[t] != nil && g.chance(88):
+		return g.unordered(t, s, g.chance(20))
+	}
+	function, x := sql("percentile_disc(%s)", g.constant("fraction")), g.operand(t, s)
+	switch {
+	case t == float8 && g.chance(50):
+		function, x = sql("percentile_cont(%s)", g.constant("fraction")), g.summand(t, s)
+	case g.chance(40):
+		function = word("mode()")
+	}
+	call := sql("%s WITHIN GROUP (ORDER BY %s%s)%s", function, x, g.direction(), g.filterClause(s))
+	return column{sql: call, typ: t, loose: t.hasSpellings(), local: true}
+}
+
+func (g *generator) grouped(want []sqlType, outer []column, depth int) relation {
+	from, s := g.filtered(outer, depth)
+	var keys []column
+	for range pick(g, 0, 1, 1, 1, 2, 2, 3) {
+		keys = append(keys, g.key(s))
+	}
+	after, clause := scope{columns: loosened(keys), outer: outer}, word("")
+	if len(keys) > 0 {
+		clause = sql(" GROUP BY %s", commas(keys))
+	}
+	if len(keys) > 0 && g.chance(25) {
+		first, all := keys[0].sql, commas(keys)
+		clause = sql(" GROUP BY %s", pick(g,
+			sql("ROLLUP (%s)", all), sql("CUBE (%s)", all), sql("%s, ROLLUP (%s)", first, all),
+			sql("GROUPING SETS ((%s), (%s), ())", all, first), sql("DISTINCT GROUPING SETS ((%s), (%s))", first, all),
+		)).or(clause)
+		after.columns = append(after.columns, column{sql: sql("grouping(%s)", all), typ: int4, local: true})
+	}
+	// The first entry is an aggregate when nothing else makes this a grouped query.
+	items := make([]column, len(want))
+	for i, t := range want {
+		items[i] = g.aggregate(t, s)
+		after.columns = append(after.columns, items[i])
+		if (i > 0 || len(keys) > 0) && g.chance(60) {
+			items[i] = g.item(t, after, 1)
+		}
+	}
+	having := g.sometimes(25, func() *node {
+		after.columns = append(after.columns, g.aggregate(int8, s))
+		return sql(" HAVING %s", g.condition(after, 1))
+	})
+	return selectFrom("", items, sql("%s%s%s", from, clause, having))
+}

@@ -1,0 +1,156 @@
+package fuzz
+
+import (
+	"fmt"
+	"slices"
+)
+
+const (
+	// ids is how many values a table's id takes, and so about how many rows it holds.
+	ids = 7
+	// nullPercent is how many stored values are NULL.
+	nullPercent = 18
+)
+
+type storedColumn struct {
+	name string
+	typ  sqlType
+	// dropped is set while shrinking.
+	dropped bool
+}
+
+// table has an id before its other columns.
+type table struct {
+	name    string
+	columns []*storedColumn
+	// key is the primary key, or empty. With keyed set, it includes that column.
+	key        string
+	keyed      *storedColumn
+	appendOnly bool
+	// added counts the rows inserted since it was last thinned.
+	added int
+}
+
+func (g *generator) table(ts []sqlType) *table {
+	t := &table{name: g.name("t")}
+	for _, typ := range ts {
+		t.columns = append(t.columns, &storedColumn{name: g.name(string(typ) + "_"), typ: typ})
+	}
+	return t
+}
+
+func (g *generator) anyTable() *table {
+	t := g.table(append(shuffled(g, g.palette)[:g.between(2, len(g.palette))], pick(g, g.palette...)))
+	switch n := g.below(100); {
+	case n < 30:
+		t.key = "id"
+	case n < 45:
+		t.keyed = t.columns[0]
+		t.key = t.keyed.name + pick(g, "", ", id")
+	case n < 57:
+		t.appendOnly = true
+	}
+	return t
+}
+
+func (t *table) columnsAs(alias string) []column {
+	columns := []column{{sql: word(alias + ".id"), typ: int4}}
+	for _, c := range t.columns {
+		columns = append(columns, column{sql: word(alias + "." + c.name), typ: c.typ})
+	}
+	return columns
+}
+
+// each lists something for the id and for every column that is left.
+func (t *table) each(id *node, of func(*storedColumn) *node) *node {
+	parts := []*node{id}
+	for _, c := range t.columns {
+		parts = append(parts, of(c).needing(c))
+	}
+	return list(", ", parts...)
+}
+
+// create returns the table's definition as PostgreSQL takes it.
+func (t *table) create() string {
+	elements := t.each(word("id int4"), func(c *storedColumn) *node { return word(c.name + " " + c.typ.sql()) }).String()
+	if t.key != "" {
+		elements += ", PRIMARY KEY (" + t.key + ")"
+	}
+	return fmt.Sprintf("CREATE TABLE %s (%s)", t.name, elements)
+}
+
+func (g *generator) index(t *table) *node {
+	c := pick(g, t.columns...)
+	return optional(sql("CREATE INDEX ON "+t.name+" ("+c.name+"%s%s)", g.direction(), g.word("", ", id")).needing(c))
+}
+
+func (g *generator) row(t *table, id int) *node {
+	return sql("(%s)", t.each(word(fmt.Sprint(id)), func(c *storedColumn) *node {
+		if c == t.keyed {
+			return g.literal(c.typ)
+		}
+		return g.value(c.typ, nullPercent)
+	}))
+}
+
+func (g *generator) insert(t *table, count int) *node {
+	// PostgreSQL will not change one row twice in a statement.
+	if t.keyed != nil && t.key == t.keyed.name {
+		count = 1
+	}
+	var rows []*node
+	for _, id := range shuffled(g, positions(ids))[:count] {
+		row := g.row(t, id-1)
+		if rows = append(rows, optional(row)); t.key == "" && g.chance(20) {
+			rows = append(rows, optional(row))
+		}
+	}
+	t.added += len(rows)
+	insert := sql("INSERT INTO "+t.name+" VALUES %s", list(", ", rows...))
+	if t.key == "" {
+		return insert
+	}
+	overwrite := t.each(word("id = excluded.id"), func(c *storedColumn) *node { return word(c.name + " = excluded." + c.name) })
+	return sql("%s ON CONFLICT ("+t.key+") DO %s", insert, pick(g, word("NOTHING"), sql("UPDATE SET %s", overwrite), sql("UPDATE SET %s", overwrite)))
+}
+
+// write draws a statement that cannot fail.
+func (g *generator) write(t *table) *node {
+	c, tested := pick(g, t.columns...), pick(g, t.columns...)
+	where := pick(g,
+		word(fmt.Sprint("id = ", g.below(ids))), word(fmt.Sprint("id % 3 = ", g.below(3))), word(fmt.Sprint("id > ", g.below(ids))),
+		word(tested.name+" IS NULL"), sql(tested.name+" %s %s", g.constant("compare"), g.literal(tested.typ)))
+	switch n := g.below(100); {
+	case t.appendOnly && t.added > ids:
+		return word("")
+	case t.appendOnly || n < 40 && t.added <= ids:
+		return g.insert(t, g.between(1, 3))
+	case n < 40:
+		t.added /= 2
+		return word(fmt.Sprintf("DELETE FROM %s WHERE id %% 2 = %d", t.name, g.below(2)))
+	case n < 75 && c != t.keyed:
+		return sql("UPDATE "+t.name+" SET "+c.name+" = %s WHERE %s", g.value(c.typ, nullPercent), where).needing(c)
+	case n < 82 && t.key == "":
+		return sql("UPDATE "+t.name+" SET id = nullif(id + 1, 4) WHERE %s", where)
+	case n < 96:
+		return sql("DELETE FROM "+t.name+" WHERE %s", where)
+	}
+	t.added = 0
+	return word("DELETE FROM " + t.name)
+}
+
+// history fills the tables, and then changes them. Each change is one transaction.
+func (g *generator) history(changes int) [][]*node {
+	history := make([][]*node, changes)
+	for _, t := range g.tables {
+		history[0] = append(history[0], optional(g.insert(t, g.between(2, 5))), optional(g.insert(t, 1)))
+	}
+	for i := 1; i < changes; i++ {
+		for _, t := range slices.Concat(g.tables, g.tables) {
+			if g.chance(60) {
+				history[i] = append(history[i], optional(g.write(t)))
+			}
+		}
+	}
+	return history
+}

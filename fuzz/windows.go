@@ -1,0 +1,115 @@
+package fuzz
+
+import "fmt"
+
+// rangeOffsets lists the distances that a RANGE frame can take over each type.
+var rangeOffsets = map[sqlType][]string{
+	int2: {"0", "1", "2"}, int4: {"0", "1", "2", "2147483647"}, int8: {"0", "1", "9223372036854775807"},
+	numeric: {"0", "1", "1.5"}, float4: {"0", "1.5"}, float8: {"0", "1", "1.5"},
+	date: {"'1 day'", "'1 mon'"}, timestamp: {"'12 hours'", "'1 mon'"}, timestamptz: {"'1 day'", "'1 mon'"},
+	timeOfDay: {"'1 hour'", "'13 hours'"}, interval: {"'1 hour'", "'1 day'"},
+}
+
+// windowed draws a query with window functions. Those that tell peers apart share the window w, which
+// sorts by every column, so that only rows that are alike can change places.
+func (g *generator) windowed(want []sqlType, outer []column, depth int) relation {
+	input := g.derived(g.query(append([]sqlType{int4, g.typeIn(scope{})}, want[:min(len(want), 2)]...), outer, depth-1))
+	s := scope{columns: loosened(input.columns)}
+	var order []*node
+	for _, c := range shuffled(g, s.columns) {
+		order = append(order, sql("%s%s", c.sql, g.direction()))
+	}
+	total := sql(" WINDOW w AS (%sORDER BY %s)", g.partition(s), list(", ", order...))
+
+	defer func(reads int) { g.reads = reads }(g.reads)
+	g.reads = 0
+	if g.chance(25) {
+		return g.ranked(want, input, total)
+	}
+	items := make([]column, len(want))
+	for i, t := range want {
+		if items[i] = g.item(t, s, 0); i == len(want)-1 || g.chance(50) {
+			items[i] = g.windowCall(t, s)
+		}
+	}
+	return selectFrom("", items, sql(" FROM %s%s", input.sql, total))
+}
+
+// ranked keeps the first rows of each partition, which is planned as a top-N.
+func (g *generator) ranked(want []sqlType, input relation, total *node) relation {
+	s := scope{columns: loosened(input.columns)}
+	rank := word("row_number() OVER w")
+	if g.chance(50) {
+		rank = sql("%s() OVER (%sORDER BY %s%s)", g.word("rank", "dense_rank"), g.partition(s), g.key(s).sql, g.direction())
+	}
+	numbered := g.derived(selectFrom("", append(s.columns, column{sql: rank, typ: int8}), sql(" FROM %s%s", input.sql, total)))
+	limit := sql(" FROM %s WHERE %s %s", numbered.sql, numbered.columns[len(s.columns)].sql, g.word("= 1", "<= 2", "< 4", "= 2", "BETWEEN 2 AND 3"))
+	return selectFrom("", g.items(want, scope{columns: numbered.columns}, 0), limit)
+}
+
+func (g *generator) partition(s scope) *node {
+	return g.sometimes(60, func() *node { return sql("PARTITION BY %s ", g.key(s).sql) })
+}
+
+func (g *generator) windowCall(t sqlType, s scope) column {
+	var call *node
+	byPeers := func(function *node) *node {
+		return sql("%s() OVER (%sORDER BY %s%s)", function, g.partition(s), g.key(s).sql, g.direction())
+	}
+	switch n := g.below(100); {
+	case t == int8 && n < 20:
+		call = byPeers(g.word("rank", "dense_rank"))
+	case t == int8 && n < 35:
+		call = word("row_number() OVER w")
+	case t == float8 && n < 25:
+		call = byPeers(g.word("percent_rank", "cume_dist"))
+	case t == int4 && n < 15:
+		call = sql("ntile(%s) OVER w", g.constant("count"))
+	case (t == ints || t == texts) && n < 40:
+		call = sql("array_agg(%s) OVER (w%s)", g.operand(map[sqlType]sqlType{ints: int4, texts: text}[t], s), g.rowsFrame())
+	case aggregateTemplates[t] != nil && n < 70:
+		c := g.unordered(t, s, false)
+		c.sql = sql("%s OVER (%s)", c.sql, g.anyWindow(s))
+		return c
+	case g.chance(50):
+		extra := pick(g, word(""), sql(", %s", g.constant("small")), sql(", %s, %s", g.constant("count"), g.operand(t, s)))
+		call = sql("%s(%s%s) OVER w", g.word("lag", "lead"), g.operand(t, s), optional(extra))
+	default:
+		call = sql(pick(g, "first_value(%s)", "last_value(%s)", "nth_value(%s, 2)")+" OVER (w%s)", g.operand(t, s), g.rowsFrame())
+	}
+	return column{sql: call, typ: t}
+}
+
+// anyWindow draws a window for a function that the order of peers cannot affect.
+func (g *generator) anyWindow(s scope) *node {
+	key := g.key(s)
+	sorted := sql("%sORDER BY %s%s", g.partition(s), key.sql, g.direction())
+	switch n := g.below(100); {
+	case n < 15:
+		return g.partition(s)
+	case n < 30:
+		return sorted
+	case n < 60:
+		return sql("w%s", g.rowsFrame())
+	case n < 85 && rangeOffsets[key.typ] != nil:
+		return sql("%s%s", sorted, g.frame("RANGE", rangeOffsets[key.typ]))
+	}
+	return sql("%s%s", sorted, g.frame("GROUPS", []string{"0", "1", "2"}))
+}
+
+func (g *generator) rowsFrame() *node { return g.frame("ROWS", []string{"0", "1", "1", "2", "3"}) }
+
+func (g *generator) frame(unit string, offsets []string) *node {
+	bound := func(i int) string {
+		return []string{"UNBOUNDED PRECEDING", pick(g, offsets...) + " PRECEDING", "CURRENT ROW", pick(g, offsets...) + " FOLLOWING", "UNBOUNDED FOLLOWING"}[i]
+	}
+	const currentRow = 2
+	start := g.between(0, 3)
+	end, exclusions := g.between(max(start, 1), 4), []string{" EXCLUDE CURRENT ROW", " EXCLUDE GROUP"}
+	// Elsewhere, PostgreSQL's last_value and its kin skip rows that are in the frame.
+	if start <= currentRow && end >= currentRow || unit != "ROWS" {
+		exclusions = append(exclusions, " EXCLUDE TIES")
+	}
+	frame := word(fmt.Sprintf(" %s BETWEEN %s AND %s", unit, bound(start), bound(end)))
+	return optional(sql("%s%s", frame, g.sometimes(25, func() *node { return g.word(exclusions...) })))
+}
