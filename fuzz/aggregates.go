@@ -109,17 +109,21 @@ func (g *generator) aggregate(t sqlType, s scope) column {
 	return column{sql: call, typ: t, loose: t.hasSpellings(), local: true}
 }
 
-func (g *generator) grouped(want []sqlType, outer []column, depth int) relation {
+func (g *generator) groupedBy(count int, want []sqlType, outer []column, depth int) relation {
 	from, s := g.filtered(outer, depth)
 	var keys []column
-	for range pick(g, 0, 1, 1, 1, 2, 2, 3) {
-		keys = append(keys, g.key(s))
+	bySets := g.chance(25)
+	for len(keys) < count {
+		// PostgreSQL loses track of a comparison in a grouping set once it has simplified what reads it.
+		if key := g.key(s); !bySets || !key.local || key.typ != boolean {
+			keys = append(keys, key)
+		}
 	}
 	after, clause := scope{columns: loosened(keys), outer: outer}, word("")
 	if len(keys) > 0 {
 		clause = sql(" GROUP BY %s", commas(keys))
 	}
-	if len(keys) > 0 && g.chance(25) {
+	if len(keys) > 0 && bySets {
 		first, all := keys[0].sql, commas(keys)
 		clause = sql(" GROUP BY %s", pick(g,
 			sql("ROLLUP (%s)", all), sql("CUBE (%s)", all), sql("%s, ROLLUP (%s)", first, all),
@@ -132,8 +136,11 @@ func (g *generator) grouped(want []sqlType, outer []column, depth int) relation 
 	for i, t := range want {
 		items[i] = g.aggregate(t, s)
 		after.columns = append(after.columns, items[i])
-		if (i > 0 || len(keys) > 0) && g.chance(60) {
+		switch {
+		case (i > 0 || len(keys) > 0) && g.chance(60):
 			items[i] = g.item(t, after, 1)
+		case g.chance(25):
+			items[i] = column{sql: sql("coalesce(%s, %s)", items[i].exact(), g.expression(t, after, 1)), typ: t}
 		}
 	}
 	having := g.sometimes(25, func() *node {

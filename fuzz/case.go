@@ -66,6 +66,9 @@ func (g *generator) configured(c *Case) *Case {
 func (g *generator) relationalCase(size Size) *Case {
 	g.palette = []sqlType{int4, pick(g, text, numeric, float8, int8), pick(g, allTypes...), pick(g, allTypes...)}
 	g.wildPercent = pick(g, 0, 3, 10, 30)
+	if g.ids = fewIDs; g.chance(12) {
+		g.ids = manyIDs
+	}
 	c := &Case{}
 	for range g.between(2, 3) {
 		t := g.anyTable()
@@ -83,6 +86,9 @@ func (g *generator) relationalCase(size Size) *Case {
 func (g *generator) relationalQuery(size Size) *Query {
 	q := &Query{Name: g.name("v"), Parallelism: pick(g, 1, 1, 2, 3), from: pick(g, 0, 1, 1, min(2, size.Changes))}
 	g.reads, g.named, g.inner = g.between(2, 4), nil, nil
+	if g.ids == manyIDs {
+		g.reads = 2
+	}
 	switch n := g.below(100); {
 	case n < 2:
 		q.body, q.viewless = g.recursive(), true

@@ -16,7 +16,9 @@ type generator struct {
 	// wildPercent is how often a value is one at the edge of its type.
 	wildPercent int
 	tables      []*table
-	names       int
+	// ids is how many values a table's id takes, and so about how many rows it holds.
+	ids   int
+	names int
 
 	// reads is how many more relations the query may read, which bounds the size of its result.
 	reads int

@@ -119,8 +119,11 @@ func (g *generator) condition(s scope, depth int) *node {
 		drawn = g.subqueryTest(s, depth-1)
 	case n < 75 && len(s.columns) > 0:
 		c := pick(g, s.columns...)
-		drawn = sql("(%s %s %s)", c.sql, g.constant("compare"), g.expression(c.typ, s, 0))
-	case n < 80 && len(s.columns) > 0:
+		drawn = sql("(%s %s %s)", c.sql, g.constant("compare"), g.expression(g.kin(c.typ), s, 0))
+	case n < 79 && len(s.columns) > 0:
+		c := pick(g, s.columns...)
+		drawn = sql("(%s BETWEEN %s AND %s)", c.sql, g.literal(g.kin(c.typ)), g.expression(g.kin(c.typ), s, 0))
+	case n < 84 && len(s.columns) > 0:
 		c := pick(g, s.columns...)
 		drawn = sql("(%s %s (%s, %s, %s))", c.sql, g.word("IN", "NOT IN"), g.literal(c.typ), g.literal(c.typ), g.value(c.typ, 15))
 	default:
@@ -132,11 +135,7 @@ func (g *generator) condition(s scope, depth int) *node {
 // link compares a column of one side with a column of the other.
 func (g *generator) link(left, right []column, operators ...string) *node {
 	for _, a := range shuffled(g, left) {
-		comparable := []sqlType{a.typ}
-		if slices.Contains(families["number"], a.typ) && g.chance(30) {
-			comparable = families["number"]
-		}
-		if others := ofType(right, comparable...); len(others) > 0 {
+		if others := ofType(right, a.typ, g.kin(a.typ), g.kin(a.typ)); len(others) > 0 {
 			return sql("%s %s %s", a.sql, g.word(operators...), pick(g, others...).sql)
 		}
 	}
@@ -151,11 +150,9 @@ func (g *generator) subqueryTest(s scope, depth int) *node {
 	case 0, 1:
 		return sql("(%sEXISTS (%s))", g.word("", "NOT "), g.query([]sqlType{t}, outer, depth).sql)
 	case 2:
-		return sql("(%s %s (%s))", g.expression(t, s, 0), g.word("IN", "NOT IN"), g.query([]sqlType{t}, outer, depth).sql)
+		return sql("(%s %s (%s))", g.expression(g.kin(t), s, 0), g.word("IN", "NOT IN"), g.query([]sqlType{t}, outer, depth).sql)
 	case 3:
-		// Parentheses around a query in parentheses would read as an array.
-		rows := g.derived(g.query([]sqlType{t}, outer, depth))
-		return sql("(%s %s %s (SELECT * FROM %s))", g.expression(t, s, 0), g.constant("compare"), g.word("ANY", "ALL"), rows.sql)
+		return sql("(%s %s %s (%s))", g.expression(t, s, 0), g.constant("compare"), g.word("ANY", "ALL"), g.query([]sqlType{t}, outer, depth).sql)
 	case 4:
 		u := g.typeIn(s)
 		return sql("((%s, %s) %s (%s))", g.expression(t, s, 0), g.expression(u, s, 0), g.word("IN", "NOT IN"), g.query([]sqlType{t, u}, outer, depth).sql)
@@ -172,9 +169,11 @@ func (g *generator) scalarSubquery(t sqlType, s scope, depth int) *node {
 	switch n := g.below(10); {
 	case t == boolean && n < 5:
 		return g.subqueryTest(s, depth)
-	case n < 6:
+	case n < 4:
 		from, inner := g.filtered(outer, depth)
 		result = selectFrom("", []column{g.aggregate(t, inner)}, from)
+	case n < 6:
+		result = g.groupedBy(0, []sqlType{t}, outer, depth)
 	case n < 9:
 		result = g.sorted(g.plain([]sqlType{t}, outer, depth), word(" LIMIT 1"))
 	default:

@@ -45,8 +45,8 @@ bool: regexp_like($text, $regex, $flags)
 bool: starts_with($text, $text)
 bool: isfinite({{$date;$timestamp;$timestamptz;$interval}})
 bool: (($timestamp, {{$timestamp;$interval}}) OVERLAPS ($timestamp, $timestamp))
-bool: ($int $compare {{ANY;ALL}} ($ints))
-bool: ($text $compare {{ANY;ALL}} ($texts))
+bool: ($int $compare {{ANY;ALL}} ($ints::int4[]))
+bool: ($text $compare {{ANY;ALL}} ($texts::text[]))
 bool: ($ints {{@>;<@;&&}} $ints)
 bool: ($texts {{@>;<@;&&}} $texts)
 bool: ($jsonb {{@>;<@}} $jsonb)
@@ -92,7 +92,8 @@ numeric: extract($timefield FROM {{$time;$timestamp;$timestamptz}})
 numeric: extract($spanfield FROM $interval)
 numeric: to_number($int2::text, {{'99999';'S99999';'999D9'}})
 float8: ($float8 {{+;-;*;/}} {{$float4;$numeric}})
-float8: date_part({{'year';'second';'epoch';'hour'}}, {{$timestamp;$timestamptz;$interval;$date}})
+float8: date_part({{'year';'second';'epoch';'hour'}}, {{$timestamp;$timestamptz;$date}})
+float4: date_part({{'day';'second';'epoch'}}, $interval)::float4
 float4: {{sin;cos;tan;cot;sind;cosd;tand}}($float8)::float4
 float4: {{power;atan2}}($float8, $float8)::float4
 text: $U::text
@@ -133,6 +134,18 @@ bytea: {{sha224;sha256;sha384;sha512}}($bytea)
 bytea: btrim($bytea, $bytea)
 bytea: overlay($bytea PLACING $bytea FROM $count)
 bytea: {{convert_to($text, 'UTF8');$text::bytea}}
+text: trim({{BOTH;LEADING;TRAILING}} $text FROM $text)
+text: jsonb_extract_path_text($jsonb, $key)
+text: row_to_json(ROW($int, $text))::jsonb::text
+text: ARRAY[ARRAY[$int4, 1], ARRAY[2, $int4]]::text
+int4: (ARRAY[ARRAY[$int4, 1], ARRAY[2, $int4]])[$small][$small]
+int4: regexp_instr($text, $regex, $count, $count, {{0;1}}, $flags)
+bool: ($char {{;NOT }}IN ($char, 'a', 'b '))
+bool: ($number {{;NOT }}IN ($number, $number))
+bool: (ROW($U, $int4) IS {{;NOT }}DISTINCT FROM ROW($U, $int4))
+bool: ($text LIKE $like ESCAPE {{'';'a'}})
+numeric float8: {{coalesce;greatest;least}}($T, $int)
+timestamp timestamptz: {{coalesce;greatest;least}}($T, $date)
 uuid: md5($text)::uuid
 date: ($date {{+;-}} $int4)
 date: {{$timestamp;$timestamptz}}::date
@@ -204,11 +217,16 @@ jsonb: jsonb_object($texts{{;, $texts}})
 jsonb: {{jsonb_set;jsonb_insert}}($jsonb, $path, $jsonb{{;, $bool}})
 ints texts: trim_array($T, $small)
 ints: $texts::int4[]
+date time timestamp timestamptz interval uuid jsonb ints: $text::@T
+date: $timestamp::text::date
+numeric: log($numeric, $numeric)
+bool: jsonb_path_match($jsonb, $jsonpath)
+bool: nullif($jsonb, 'null')::bool
 `
 
 var (
 	scalarTemplates = parseTemplates(sturdyCalls)
-	loneTemplates = parseTemplates(sturdyCalls + fragileCalls)
+	loneTemplates   = parseTemplates(sturdyCalls + fragileCalls)
 )
 
 // setTemplates return any number of rows.
@@ -298,4 +316,6 @@ func (g *generator) expand(template string, result sqlType, s scope, argument fu
 	return expanded, alike
 }
 
-func (g *generator) constant(name string) *node { return g.word(strings.Split(constants[name], "¦")...) }
+func (g *generator) constant(name string) *node {
+	return g.word(strings.Split(constants[name], "¦")...)
+}

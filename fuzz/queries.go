@@ -33,7 +33,7 @@ func selectFrom(modifier string, items []column, rest *node) relation {
 func (g *generator) query(want []sqlType, outer []column, depth int) (r relation) {
 	switch n := g.below(100); {
 	case n < 22:
-		r = g.grouped(want, outer, depth)
+		r = g.groupedBy(pick(g, 0, 1, 1, 1, 2, 2, 3), want, outer, depth)
 	case n < 34 && depth > 0:
 		r = g.windowed(want, outer, depth)
 	case n < 44 && g.reads > 1:
@@ -96,7 +96,13 @@ func (g *generator) combined(want []sqlType, outer []column, depth int) relation
 	g.reads-- // kept for the second half
 	a := g.query(want, outer, depth-1)
 	g.reads++
-	b := g.query(want, outer, depth-1)
+	others := slices.Clone(want)
+	for i, t := range want {
+		if narrower[t] != nil && g.chance(20) {
+			others[i] = pick(g, narrower[t]...)
+		}
+	}
+	b := g.query(others, outer, depth-1)
 	operator := pick(g, "UNION ALL", "UNION ALL", "UNION", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL")
 	columns := loosened(a.columns)
 	for i := range columns {

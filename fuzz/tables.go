@@ -6,8 +6,7 @@ import (
 )
 
 const (
-	// ids is how many values a table's id takes, and so about how many rows it holds.
-	ids = 7
+	fewIDs, manyIDs = 7, 42
 	// nullPercent is how many stored values are NULL.
 	nullPercent = 18
 )
@@ -94,12 +93,13 @@ func (g *generator) row(t *table, id int) *node {
 }
 
 func (g *generator) insert(t *table, count int) *node {
+	count *= g.ids / fewIDs
 	// PostgreSQL will not change one row twice in a statement.
 	if t.keyed != nil && t.key == t.keyed.name {
 		count = 1
 	}
 	var rows []*node
-	for _, id := range shuffled(g, positions(ids))[:count] {
+	for _, id := range shuffled(g, positions(g.ids))[:count] {
 		row := g.row(t, id-1)
 		if rows = append(rows, optional(row)); t.key == "" && g.chance(20) {
 			rows = append(rows, optional(row))
@@ -118,12 +118,12 @@ func (g *generator) insert(t *table, count int) *node {
 func (g *generator) write(t *table) *node {
 	c, tested := pick(g, t.columns...), pick(g, t.columns...)
 	where := pick(g,
-		word(fmt.Sprint("id = ", g.below(ids))), word(fmt.Sprint("id % 3 = ", g.below(3))), word(fmt.Sprint("id > ", g.below(ids))),
+		word(fmt.Sprint("id = ", g.below(g.ids))), word(fmt.Sprint("id % 3 = ", g.below(3))), word(fmt.Sprint("id > ", g.below(g.ids))),
 		word(tested.name+" IS NULL"), sql(tested.name+" %s %s", g.constant("compare"), g.literal(tested.typ)))
 	switch n := g.below(100); {
-	case t.appendOnly && t.added > ids:
+	case t.appendOnly && t.added > g.ids:
 		return word("")
-	case t.appendOnly || n < 40 && t.added <= ids:
+	case t.appendOnly || n < 40 && t.added <= g.ids:
 		return g.insert(t, g.between(1, 3))
 	case n < 40:
 		t.added /= 2

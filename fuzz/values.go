@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -60,6 +61,22 @@ var oneSpelling = map[sqlType]string{
 }
 
 func (t sqlType) hasSpellings() bool { return oneSpelling[t] != "" }
+
+// narrower lists the types that turn into each without being asked.
+var narrower = map[sqlType][]sqlType{
+	int4: {int2}, int8: {int2, int4}, numeric: {int4, int8}, float8: {int4, numeric, float4},
+	timestamp: {date}, timestamptz: {date, timestamp},
+}
+
+// kin returns t or, now and then, another type that it can be compared with.
+func (g *generator) kin(t sqlType) sqlType {
+	for _, family := range [][]sqlType{families["number"], {date, timestamp, timestamptz}, {text, varchar, char}} {
+		if slices.Contains(family, t) && g.chance(25) {
+			return pick(g, family...)
+		}
+	}
+	return t
+}
 
 // pool holds a type's values, split by "|". The tame are few, so that rows repeat and keys match.
 type pool struct{ tame, wild string }
@@ -138,7 +155,7 @@ var constants = map[string]string{
 	"timeformat": `'YYYY-MM-DD HH24:MI:SS.US'¦'FMDay, FMDD Mon YY'¦'IYYY-IW-ID'¦'HH12:MI am'¦'DDD Q W WW D'¦'J CC BC'¦'DDth MONTH Y,YYY'¦` +
 		`'RM SSSS MS'¦'TZ OF TZH:TZM'¦'"at" FF3 dy'`,
 	"numberformat": "'999'¦'990.99'¦'FM999.99'¦'S0999'¦'9,999.9'¦'FM990.00'¦'9.99EEEE'¦'SG999'¦'.99'",
-	"wholeformat": "'9,999.9MI'¦'999PR'¦'99V9'¦'999th'¦'99.9S'¦'FMRN'",
+	"wholeformat":  "'9,999.9MI'¦'999PR'¦'99V9'¦'999th'¦'99.9S'¦'FMRN'",
 	"fraction":     "0¦0.25¦0.5¦1",
 }
 

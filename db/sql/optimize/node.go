@@ -148,6 +148,13 @@ func (n *node) keepsOneRow() bool {
 	return n.op == opTopN && ok && limit <= 1 && !n.withTies
 }
 
+// keepsNoRow reports whether the node is a LIMIT 0 whose offset cannot be refused.
+func (n *node) keepsNoRow() bool {
+	limit, limited := constantInt(n.limit)
+	offset, skips := constantInt(n.offset)
+	return n.op == opTopN && limited && limit == 0 && (n.offset == nil || skips && offset >= 0)
+}
+
 func newEmpty(columns set) *node { return build(node{op: opValues, defines: columns.list()}) }
 
 func newFilter(input *node, conjuncts ...*expr.Expr) *node {

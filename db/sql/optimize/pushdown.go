@@ -9,7 +9,7 @@ import (
 
 // pushDown returns n filtered by the normalized conjuncts, with every predicate as low as it may go.
 func (p *planner) pushDown(n *node, conjuncts []*expr.Expr) *node {
-	if neverTrue(conjuncts) {
+	if neverTrue(conjuncts) || n.keepsNoRow() {
 		return newEmpty(n.columns)
 	}
 	switch n.op {
