@@ -110,8 +110,14 @@ func TestOwnWritesMatchCommittedOnes(t *testing.T) {
 			inside.do(`BEGIN`)
 			for range 15 {
 				sql, query := statements[random.IntN(len(statements))](), "SELECT * FROM t WHERE "+filter()+" ORDER BY a, b"
-				inside.do(sql)
-				alone.do(sql)
+				inside.do(`SAVEPOINT before`)
+				if err := alone.try(sql); err == nil {
+					inside.do(sql)
+				} else {
+					equal(t, code(err), "23505") // a row would have moved onto another
+					equal(t, code(inside.try(sql)), "23505")
+					inside.do(`ROLLBACK TO before`)
+				}
 				equal(t, inside.ask(query), alone.ask(query))
 			}
 			inside.do(`COMMIT`)

@@ -153,6 +153,21 @@ func TestCopy(t *testing.T) {
 	equal(t, c.ask(`SELECT count(*), count(DISTINCT (n, s, d, g)) FROM t`), "10004|5002")
 }
 
+func TestCopyOverwritesOnlyWithTheUpdatePrivilege(t *testing.T) {
+	c := start(t).connect()
+	c.do(`CREATE TABLE t (k int PRIMARY KEY, v text); CREATE USER ann; GRANT SELECT, INSERT ON t TO ann`)
+	c.do(`SET ROLE ann`)
+	copyIn := func(data string) error {
+		_, err := c.PgConn().CopyFrom(c.ctx, strings.NewReader(data), `COPY t FROM STDIN CSV`)
+		return err
+	}
+	check(t, copyIn("1,a\n2,b\n"))
+	equal(t, code(copyIn("3,c\n1,x\n")), "23505")
+	c.do(`RESET ROLE; GRANT UPDATE ON t TO ann; SET ROLE ann`)
+	check(t, copyIn("2,y\n"))
+	equal(t, c.ask(`SELECT * FROM t ORDER BY k`), "1|a;2|y")
+}
+
 // interrupted runs a statement, sending cancel requests until it ends.
 func (c *client) interrupted(sql string) error {
 	ended := make(chan error)

@@ -15,7 +15,7 @@ import (
 // TestSQL runs transcripts. The command names a connection, and each line under it is one simple
 // query. With the argument "verbose", errors show their detail and hint.
 func TestSQL(t *testing.T) {
-	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+	datadriven.Walk(t, "testdata/sql", func(t *testing.T, path string) {
 		s, clients := start(t), map[string]*client{}
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
 			if clients[d.Cmd] == nil {

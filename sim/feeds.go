@@ -35,7 +35,7 @@ type feeds struct {
 
 func newFeeds(w *world.World) *feeds {
 	query := pick(w, fedQueries...)
-	tailed := pick(w, "fed_copy", "("+fmt.Sprintf(query, 0)+")")
+	tailed := pick(w, "fed_copy", "fed_view", "("+fmt.Sprintf(query, 0)+")")
 	return &feeds{World: w, query: query, consumers: []*consumer{
 		{of: "fed_copy", subscription: "of_copy"},
 		{of: "fed_view", subscription: "of_view"},

@@ -135,6 +135,9 @@ type Conflict struct {
 	VersionColumns []int          `cbor:",omitempty"`
 }
 
+// Overwrites reports whether an insert can change a row that is there.
+func (c Conflict) Overwrites() bool { return c.Action == Overwrite || c.Action == UpdateIfNotNull }
+
 // IndexOn ties an index to the relation that it covers.
 type IndexOn struct {
 	Relation ID

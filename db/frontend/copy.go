@@ -21,6 +21,8 @@ const copyChunkBytes = 16 << 20
 
 var errCopyOnServer = sqlerr.Unsupported("COPY with a file or program on the server").WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)
 
+var errChangedUnderCopy = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: the table was altered or dropped during COPY")
+
 func (s *Session) copy(n *pg.CopyStmt, lone bool) (*result, error) {
 	var rows int64
 	var err error
@@ -76,17 +78,19 @@ func (s *Session) copyIn(n *pg.CopyStmt) (int64, error) {
 	return load.rows, s.write(false, load.finish)
 }
 
-// finish holds the rows to the table's unique indexes.
+// finish holds the rows to the table's keys.
 func (l *loader) finish(sc *scope) (_ []client.Write, _ *snapshot, err error) {
-	// If the table has changed since the rows were read, their commit fails.
-	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version || !sc.checksUniqueness(l.Write) {
+	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version {
+		return nil, nil, errChangedUnderCopy
+	}
+	if l.NewKeysOnly = sc.mayNotOverwrite(l.Table); !l.NewKeysOnly && !sc.checksUniqueness(l.Write) {
 		return l.writes(), nil, nil
 	}
 	p := &queryPlan{bound: &bind.Bound{Write: l.Write}, reads: []*catalog.Relation{l.Table}}
 	if l.read, err = sc.read(p, nil, false); err != nil {
 		return nil, nil, err
 	}
-	err = l.claimUniqueKeys()
+	err = sc.withoutRows(l.Table, l.checkKeys())
 	return l.writes(), l.read.from, err
 }
 

@@ -69,13 +69,17 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 
 // requireWrite checks the privileges that a sink into a table goes on needing.
 func (d *draft) requireWrite(delivery *catalog.Delivery) error {
-	switch {
-	case delivery == nil || delivery.Table == 0:
+	if delivery == nil || delivery.Table == 0 {
 		return nil
-	case delivery.Key == nil || delivery.IgnoreDeletes:
-		return d.require(delivery.Table, catalog.Insert)
 	}
-	return cmp.Or(d.require(delivery.Table, catalog.Insert), d.require(delivery.Table, catalog.Delete))
+	err := d.require(delivery.Table, catalog.Insert)
+	if d.Catalog.Relation(delivery.Table).Conflict.Overwrites() {
+		err = cmp.Or(err, d.require(delivery.Table, catalog.Update))
+	}
+	if delivery.Key != nil && !delivery.IgnoreDeletes {
+		err = cmp.Or(err, d.require(delivery.Table, catalog.Delete))
+	}
+	return err
 }
 
 // probe looks at the outside system of a connector whose secrets are revealed.

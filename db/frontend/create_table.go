@@ -36,9 +36,13 @@ func (d *draft) home(name parse.Name, ifNotExists bool) (*catalog.Schema, error)
 
 // create adds a relation to a schema.
 func (d *draft) create(r *catalog.Relation, schema catalog.ID) error {
+	checkInput := d.checkSettled
+	if r.Kind == catalog.Subscription {
+		checkInput = d.checkCreated // it has no plan that a replacement could break
+	}
 	for _, id := range r.DependsOn {
 		if input := d.RelationByID(id); input != nil {
-			if err := d.checkSettled(input); err != nil {
+			if err := checkInput(input); err != nil {
 				return err
 			}
 		} else if d.Catalog.Function(id) == nil && d.Catalog.Secret(id) == nil {

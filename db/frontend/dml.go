@@ -12,7 +12,9 @@ import (
 var commands = [...]string{bind.Insert: "INSERT", bind.Update: "UPDATE", bind.Delete: "DELETE"}
 
 // guarded reports whether a write depends on the rows that it replaces.
-func guarded(w *bind.Write) bool { return w.Kind != bind.Insert || w.OnConflict != nil }
+func guarded(w *bind.Write) bool {
+	return w.Kind != bind.Insert || w.OnConflict != nil || w.NewKeysOnly
+}
 
 func (s *Session) dml(st *Statement, params []types.Datum, lone bool) (*result, error) {
 	var m *mutation
@@ -65,7 +67,7 @@ func (sc *scope) mutateBy(p *queryPlan, params []types.Datum, lone bool) (*mutat
 	if err := forEach(rows, m.apply); err != nil {
 		return nil, err
 	}
-	return m, m.claimUniqueKeys()
+	return m, m.checkKeys()
 }
 
 // truncate deletes every row, so that views and transactions see it as they do any write.

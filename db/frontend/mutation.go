@@ -19,7 +19,7 @@ type mutation struct {
 	*bind.Write
 	session *Session
 	ctx     *expr.Context
-	// read is nil for COPY, unless its table has a unique index.
+	// read is nil for COPY, unless it has keys to check.
 	read      *reading
 	returning projection
 	upsert    *upsert
@@ -27,10 +27,12 @@ type mutation struct {
 	// vacated deletes the old keys of rows that an update moves. It comes before all other
 	// changes, so that one row may move to where another was.
 	vacated, changes []*types.Chunk
-	claims           []protocol.Keys
-	bytes            int
-	rows             int64
-	returned         []*types.Chunk
+	// moved holds those rows under their new keys.
+	moved    []*types.Chunk
+	claims   []protocol.Keys
+	bytes    int
+	rows     int64
+	returned []*types.Chunk
 }
 
 func newMutation(s *Session, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
@@ -106,7 +108,7 @@ func (m *mutation) update(old, updated *types.Chunk) error {
 	return m.report(updated)
 }
 
-// replace writes rows in place of old ones. A row whose key changes overwrites what is there.
+// replace writes rows in place of old ones.
 func (m *mutation) replace(old, updated *types.Chunk) error {
 	pairs := types.NewChunk(m.Table.Types(), 2*old.Rows)
 	var moved []int32
@@ -123,6 +125,7 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 	}
 	if moved != nil {
 		m.vacated = append(m.vacated, withOp(old.Take(moved), types.Delete))
+		m.moved = append(m.moved, updated.Take(moved))
 	}
 	m.changes = append(m.changes, pairs)
 	return m.checkNotNull(updated)

@@ -26,7 +26,9 @@ func (d *draft) authorize() error {
 	}
 	d.assignOwners()
 	if len(d.change.Users)+len(d.change.Access) > 0 {
-		d.pauseLapsedSinks()
+		after := d.Catalog.Apply(&d.change)
+		d.pauseLapsedSinks(after)
+		d.cancelLapsedReplacements(after)
 	}
 	return nil
 }
@@ -155,8 +157,7 @@ func (d *draft) assignOwners() {
 }
 
 // pauseLapsedSinks stops the sinks whose owners the change leaves without a right to their rows.
-func (d *draft) pauseLapsedSinks() {
-	after := d.Catalog.Apply(&d.change)
+func (d *draft) pauseLapsedSinks(after *catalog.Catalog) {
 	for _, r := range after.Relations {
 		if r.Kind != catalog.Sink || r.Job.Paused {
 			continue
@@ -164,6 +165,19 @@ func (d *draft) pauseLapsedSinks() {
 		if id := access.Lapsed(after, r.ID); id != 0 {
 			d.edit(r).Job.Paused = true
 			d.notice("pausing sink %q, which may no longer use %s", r.Name, d.describe(id))
+		}
+	}
+}
+
+// cancelLapsedReplacements keeps a view that the change locks from being unlocked by a new query.
+func (d *draft) cancelLapsedReplacements(after *catalog.Catalog) {
+	for _, r := range after.Relations {
+		if !r.IsDifference() {
+			continue
+		}
+		if id := access.Lapsed(after, r.Replacement.View); id != 0 {
+			d.change.Drop = append(d.change.Drop, r.Replacement.Successor, r.ID)
+			d.notice("cancelling the replacement of %s, which may no longer use %s", d.describe(r.Replacement.View), d.describe(id))
 		}
 	}
 }

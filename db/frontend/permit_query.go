@@ -52,6 +52,11 @@ func (sc *scope) guardWrite(st *Statement) (*guardedCatalog, error) {
 	return guarded, nil
 }
 
+// mayNotOverwrite reports whether inserting a key that exists would be an update that the user may not make.
+func (sc *scope) mayNotOverwrite(table *catalog.Relation) bool {
+	return table.Conflict.Overwrites() && !sc.Rights.Has(table.ID, catalog.Update)
+}
+
 // withoutRows takes the quoted row out of a constraint's error, unless the user may read the table.
 func (sc *scope) withoutRows(table *catalog.Relation, err error) error {
 	if !sqlerr.Is(err, sqlerr.NotNullViolation) && !sqlerr.Is(err, sqlerr.UniqueViolation) || sc.Rights.Has(table.ID, catalog.Select) {

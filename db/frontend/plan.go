@@ -57,6 +57,9 @@ func (sc *scope) planStatement(st *Statement) (*queryPlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if w := bound.Write; w != nil && w.Kind == bind.Insert {
+		w.NewKeysOnly = sc.mayNotOverwrite(w.Table)
+	}
 	p, err := sc.planBound(bound)
 	if err == nil {
 		st.plan = p

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -25,7 +26,8 @@ func (d *draft) replaceMaterializedView(n *parse.CreateMaterializedView) error {
 	name.Schema = schema.Name
 	view, err := d.findAs(parse.MaterializedView, name)
 	if err == nil {
-		err = d.checkSettled(view)
+		// Its feeds keep what it took in while its owner lacked the right, and a new query would unlock them.
+		err = cmp.Or(d.requireOwner(view.ID), d.checkSettled(view), d.checkNotLapsed(d.Catalog, view))
 	}
 	if err == nil {
 		err = d.addMaterializedView(n, schema)

@@ -86,6 +86,9 @@ func (sc *scope) withSecrets(options map[string]string, uses map[string]catalog.
 		switch {
 		case isReference:
 			secret, err := sc.findSecret(reference.Name)
+			if err == nil {
+				err = sc.check(secret.ID, catalog.Usage) // now, or the checks of the option would tell of its value
+			}
 			if err != nil {
 				return nil, nil, err
 			}

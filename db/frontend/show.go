@@ -6,9 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	pg "github.com/pganalyze/pg_query_go/v5"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/system"
+	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -52,6 +55,8 @@ func (s *Session) show(statement parse.Statement) (*result, error) {
 		case *parse.ShowObjects:
 			if rows, err = sc.showObjects(n); err == nil && n.Like != nil {
 				rows, err = sc.like(rows, *n.Like)
+			} else if err == nil && n.Where != nil {
+				rows, err = sc.where(rows, showColumns(n), n.Where)
 			}
 		}
 		return err
@@ -75,6 +80,26 @@ func (sc *scope) like(rows [][]string, pattern string) (kept [][]string, err err
 		}
 	}
 	return kept, nil
+}
+
+func (sc *scope) where(rows [][]string, columns []types.Field, condition *pg.Node) (kept [][]string, err error) {
+	bound, err := bind.ShowCondition(sc.binding(), columns, condition)
+	if err != nil {
+		return nil, err
+	}
+	test, err := expr.Compile(bound)
+	if err != nil {
+		return nil, err
+	}
+	// The listing is one chunk.
+	err = forEach(textResult("", columns, rows).rows, func(c *types.Chunk) error {
+		passed, failed, err := test.Filter(sc.evaluation(nil), c, nil)
+		for _, row := range passed {
+			kept = append(kept, rows[row])
+		}
+		return firstError(failed, err)
+	})
+	return kept, err
 }
 
 func (sc *scope) showObjects(n *parse.ShowObjects) (rows [][]string, err error) {

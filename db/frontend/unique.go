@@ -6,7 +6,6 @@ package frontend
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
@@ -209,8 +208,7 @@ func (u *uniqueCheck) violation(keys *types.Chunk, row int) error {
 		names = append(names, u.index.Index.Columns[column].Format(func(i int) string { return u.Table.Columns[i].Name }))
 		values = append(values, string(types.AppendText(nil, u.index.Columns[column].Type, keys.Columns[i].Datum(row), u.ctx.Zone)))
 	}
-	return sqlerr.New(sqlerr.UniqueViolation, "duplicate key value violates unique constraint %q", u.index.Name).
-		WithDetail("Key (%s)=(%s) already exists.", strings.Join(names, ", "), strings.Join(values, ", "))
+	return errDuplicateKey(u.index.Name, names, values)
 }
 
 // makeUnique has a new index checked once it is built, and refuses one that writers cannot uphold.

@@ -96,7 +96,7 @@ func (r Range) contains(row []types.Datum) bool {
 		return !a.Null && !b.Null && (a.Int < b.Int || orEqual && a.Int == b.Int)
 	}
 	for i, value := range r.Prefix {
-		if !atMost(value, row[i], true) || !atMost(row[i], value, true) {
+		if value.Null != row[i].Null || !value.Null && value.Int != row[i].Int {
 			return false
 		}
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 // Range is the rows whose leading key columns equal Prefix and whose next key column lies
-// between the bounds. A NULL among the values matches nothing, and a bound never admits NULL.
+// between the bounds. In Prefix NULL equals NULL, as in a key. A NULL bound admits nothing, and
+// no bound admits NULL.
 type Range struct {
 	Prefix                       []types.Datum
 	Lower, Upper                 *types.Datum
@@ -85,9 +86,6 @@ func (f *Format) vnodesOf(r Range) (first, last int) {
 func (f *Format) keySpan(r Range) (Span, bool) {
 	var prefix []byte
 	for i, value := range r.Prefix {
-		if value.Null {
-			return Span{}, false
-		}
 		prefix = f.appendKey(prefix, i, value)
 	}
 	next := len(r.Prefix)

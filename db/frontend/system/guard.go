@@ -17,7 +17,7 @@ const withheld = "<insufficient privilege>"
 // only names and figures, or leave out what is not the user's. Any other is for superusers.
 var openRelations = []string{
 	"rejected_rows", "view_errors", "sessions", "jobs", "events", "nodes", "fragments", "actors", "job_inputs", "backfills", "state_tables",
-	"source_progress", "rw_kafka_job_lag", "transfers",
+	"source_progress", "rw_kafka_job_lag", "transfers", "watermarks",
 	"rw_users", "rw_ddl_progress", "rw_fragment_backfill_progress", "rw_fragment_parallelism", "rw_streaming_parallelism",
 	"rw_streaming_jobs", "rw_table_fragments", "rw_fragments", "rw_actors", "rw_worker_nodes", "rw_rate_limit",
 }

@@ -17,7 +17,7 @@ var watermarks = &relation{
 	rows: func(c *Context, emit func(...types.Datum)) error {
 		for _, r := range c.Relations() {
 			job := c.Snapshot.State().Job(r.ID)
-			if job == nil {
+			if job == nil || !c.mayRead(r.ID) {
 				continue
 			}
 			show := func(of *catalog.Relation, column int, value int64, heldBy string) {
@@ -31,7 +31,7 @@ var watermarks = &relation{
 				if n.Source == nil {
 					return
 				}
-				if source, w := c.Catalog.Relation(n.Source.Relation), job.SourceWatermark(n.ID); source.Watermark != nil {
+				if source, w := c.Catalog.Relation(n.Source.Relation), job.SourceWatermark(n.ID); source.Watermark != nil && c.mayRead(source.ID) {
 					show(source, source.Watermark.Column, w.Value, w.HeldBy)
 				}
 			})

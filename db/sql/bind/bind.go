@@ -62,6 +62,8 @@ type Write struct {
 	Returning      []*expr.Expr
 	ReturningNames []string
 	OnConflict     *OnConflict
+	// NewKeysOnly, which is the caller's to set, makes inserting a key that exists an error.
+	NewKeysOnly bool
 }
 
 // OnConflict is INSERT's ON CONFLICT clause. Its expressions read, by position, the existing row

@@ -222,6 +222,7 @@ type ShowObjects struct {
 	Object Object
 	From   *Name
 	Like   *string
+	Where  *pg.Node
 }
 
 // ShowCreate is SHOW CREATE.

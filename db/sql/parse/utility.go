@@ -159,9 +159,10 @@ func (p *parser) show() Statement {
 	}
 	if p.accept("like") {
 		s.Like = new(p.stringLiteral())
-	}
-	if p.sees("where") || p.sees("ilike") {
-		p.unsupported("SHOW with " + strings.ToUpper(p.peek().text))
+	} else if p.accept("where") {
+		s.Where = p.expression(p.untilAny())
+	} else if p.sees("ilike") {
+		p.unsupported("SHOW with ILIKE")
 	}
 	return s
 }
