@@ -157,3 +157,13 @@ func TestSessionsAreTheirUsersOwn(t *testing.T) {
 	equal(t, code(bob.try(`SELECT pg_terminate_backend($1)`, root.PgConn().PID())), "42501")
 	equal(t, bob.ask(`SELECT pg_terminate_backend($1)`, other.PgConn().PID()), "t")
 }
+
+// Whether a secret suits an option says something of its value.
+func TestSecretIsRefusedBeforeItIsTried(t *testing.T) {
+	c := connectOutside(t)
+	c.do(`CREATE SECRET token WITH (backend = 'meta') AS 'wren'; CREATE USER ann; GRANT CREATE ON SCHEMA public TO ann`)
+	const guess = `CREATE TABLE guess (n int) WITH (connector = 'datagen', fields.n.min = SECRET token)`
+	equal(t, code(c.try(guess)), "22023")
+	c.do(`SET ROLE ann`)
+	equal(t, code(c.try(guess)), "42501")
+}

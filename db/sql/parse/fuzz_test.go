@@ -28,7 +28,7 @@ func FuzzStatements(f *testing.F) {
 		}
 		statements, err := Parse(text)
 		if err != nil {
-			if e := sqlerr.From(err); e.Code == sqlerr.InternalError || int(e.Position) > len(text)+1 {
+			if e := sqlerr.From(err); e.Code == sqlerr.InternalError || e.Position > len(text)+1 {
 				t.Fatalf("unfit error %s at %d: %v", e.Code, e.Position, err)
 			}
 			return
