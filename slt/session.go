@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -122,28 +121,22 @@ func (s *session) attempt(r Record) *Failure {
 		return &Failure{Reason: "cannot connect: " + err.Error()}
 	}
 	if s.substitute {
-		now := strconv.FormatInt(s.Now().UnixNano(), 10)
-		r.SQL = strings.NewReplacer(`\\`, `\`, `\$`, `$`, "$__DATABASE__", s.database, "$__NOW__", now).Replace(r.SQL)
+		r.SQL = r.Substituted(s.database, s.Now())
 	}
 	got, err := s.exec(conn, r.SQL)
-	switch {
-	case r.Kind == MustFail && err == nil:
-		return &Failure{Reason: "succeeded, but should fail"}
-	case r.Kind == MustFail && !conn.IsClosed() && sqlState(err) != "" && errorMatches(sqlState(err), r.Expected):
-		return nil
-	case err != nil:
-		return &Failure{Reason: err.Error()}
-	case r.Kind == StatementCount && got.count != r.Count:
-		return &Failure{Reason: fmt.Sprintf("%d rows, but should be %d", got.count, r.Count)}
-	case r.Kind != Query:
-		return nil
+	answer := Answer{Err: err}
+	if err == nil {
+		answer = Answer{OIDs: got.oids, Rows: got.rows, Count: got.count}
+	} else if !conn.IsClosed() {
+		answer.Code = sqlState(err)
 	}
-	rows := s.dialect.table(got, r.Types)
-	if lines, ok := s.dialect.compare(s.dialect.arrange(rows, r.Sort), r.Expected); !ok {
-		return &Failure{Reason: "wrong result", Expected: r.Expected, Got: lines}
-	}
-	if s.Views {
-		return s.checkAsView(conn, r, len(got.oids), rows)
+	switch failure := s.dialect.judge(r, answer); {
+	case failure != nil:
+		return failure
+	case r.Kind == MustFail && s.Wording && !strings.Contains(err.Error(), strings.TrimPrefix(strings.Join(r.Expected, " "), "not supported: ")):
+		return &Failure{Reason: "another error", Expected: r.Expected, Got: []string{err.Error()}}
+	case r.Kind == Query && s.Views:
+		return s.checkAsView(conn, r, len(got.oids), s.dialect.table(got, r.Types))
 	}
 	return nil
 }

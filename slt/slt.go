@@ -24,6 +24,8 @@ type Options struct {
 	// Views also runs each query as a materialized view, which must hold the query's rows.
 	// A RisingWave file's query is exempt if the server refuses the view as unsupported.
 	Views bool
+	// Wording requires an error to contain the text that its record gives, after any "not supported: ".
+	Wording bool
 	// KeepGoing goes on after a record fails.
 	KeepGoing bool
 	// Timeout bounds each statement; 0 means no bound.

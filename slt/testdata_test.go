@@ -17,7 +17,7 @@ func TestOwnFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	var report strings.Builder
-	summary, err := Run(Options{Start: startScratch, Views: true, Timeout: time.Minute}, paths, 2, &report)
+	summary, err := Run(Options{Start: startScratch, Views: true, Wording: true, KeepGoing: true, Timeout: time.Minute}, paths, 2, &report)
 	if err != nil || summary.Passed == 0 || summary.Failed > 0 {
 		t.Errorf("%s%v", &report, err)
 	}

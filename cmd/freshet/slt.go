@@ -33,6 +33,7 @@ func sltCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.URL, "url", "", "the server to test (default: an embedded one for each file)")
 	flags.BoolVar(&f.Views, "views", false, "also run each query as a materialized view")
+	flags.BoolVar(&f.Wording, "wording", false, "require an error to contain the text that its record gives")
 	flags.IntVar(&f.jobs, "jobs", 1, "how many files run at once")
 	flags.BoolVar(&f.KeepGoing, "keep-going", false, "report every failing record, not only a file's first")
 	flags.DurationVar(&f.Timeout, "timeout", time.Minute, "the longest that a statement may take")
