@@ -78,7 +78,9 @@ func (t *trial) setUp() error {
 	return t.createViews(0)
 }
 
-func (q *Query) setParallelism() string { return fmt.Sprint("SET streaming_parallelism = ", q.Parallelism) }
+func (q *Query) setParallelism() string {
+	return fmt.Sprint("SET streaming_parallelism = ", q.Parallelism)
+}
 
 func (t *trial) createViews(after int) error {
 	var statements []string
@@ -99,7 +101,9 @@ func (t *trial) createViews(after int) error {
 	return err
 }
 
-func transaction(statements []string) string { return "BEGIN; " + strings.Join(statements, "; ") + "; COMMIT" }
+func transaction(statements []string) string {
+	return "BEGIN; " + strings.Join(statements, "; ") + "; COMMIT"
+}
 
 func (t *trial) change(n int, statements []string) error {
 	if len(statements) > 0 {

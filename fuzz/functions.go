@@ -217,7 +217,8 @@ jsonb: jsonb_object($texts{{;, $texts}})
 jsonb: {{jsonb_set;jsonb_insert}}($jsonb, $path, $jsonb{{;, $bool}})
 ints texts: trim_array($T, $small)
 ints: $texts::int4[]
-date time timestamp timestamptz interval uuid jsonb ints: $text::@T
+date time timestamp timestamptz uuid jsonb ints: $text::@T
+interval: translate($text, '[]', '')::interval
 date: $timestamp::text::date
 numeric: log($numeric, $numeric)
 bool: jsonb_path_match($jsonb, $jsonpath)

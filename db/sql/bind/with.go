@@ -20,6 +20,8 @@ type cte struct {
 	recursive  bool
 	checked    bool
 	unused     *relation
+	// markFirst, if set, says of the first use that it is repeated.
+	markFirst func()
 	// binding is set while the definition is being bound, and seed while its recursive term is.
 	binding    bool
 	seed       *relation
@@ -104,7 +106,36 @@ func (b *binder) bindCTE(c *cte) (r *relation) {
 	if again && b.isVolatile(r.node) {
 		panic(unsupported(c.definition.Location, "reading a WITH query that calls a volatile function more than once"))
 	}
+	switch mark := b.markable(r); {
+	case !again:
+		c.markFirst = mark
+	case mark != nil:
+		if mark(); c.markFirst != nil {
+			c.markFirst()
+			c.markFirst = nil
+		}
+	}
 	return r
+}
+
+// markable returns what marks a relation as one of several copies, or nil if it has no ties to choose among.
+func (b *binder) markable(r *relation) (mark func()) {
+	sorts := false
+	logical.Walk(r.node, func(n logical.Node) {
+		switch n.(type) {
+		case *logical.TopN, *logical.Window:
+			sorts = true
+		}
+	})
+	if !sorts {
+		return nil
+	}
+	project, outputs := &logical.Project{Input: r.node}, slices.DeleteFunc(slices.Clone(r.outputs), isUntyped)
+	r.node = project
+	return func() {
+		project.Repeated, project.Exprs = true, outputs
+		project.Columns = mapped(outputs, func(e *expr.Expr) logical.ColumnID { return b.newColumn(anonymous, e.Type) })
+	}
 }
 
 func (b *binder) isVolatile(node logical.Node) (volatile bool) {

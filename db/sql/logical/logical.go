@@ -92,6 +92,8 @@ type Project struct {
 	Input   Node
 	Columns []ColumnID
 	Exprs   []*expr.Expr
+	// Repeated says that the query has other copies of Input, which must all give Exprs the same values.
+	Repeated bool `cbor:",omitempty"`
 }
 
 // ProjectSet adds the results of set-returning calls to each input row. The calls run in step,

@@ -27,7 +27,7 @@ func (p *planner) dependentJoin(kind plan.JoinKind, left, right *node, conjuncts
 			return newJoin(kind, left, lifted, slices.Concat(predicates, conjuncts))
 		}
 	}
-	d := p.newDomain(left, right, guard)
+	d := p.newDomain(&left, right, guard)
 	right, bound := d.push(right)
 	return newJoin(kind, left, right, slices.Concat(d.matches(d.values, bound), conjuncts))
 }
@@ -66,7 +66,7 @@ func (s *scope) aggregate(root *node, calls []plan.WindowCall, guard *expr.Expr)
 			return s.orEmptyValues(calls, results)
 		}
 	}
-	d := s.newDomain(s.input, root, guard)
+	d := s.newDomain(&s.input, root, guard)
 	root, bound := d.push(root)
 	s.input = newJoin(plan.Left, s.input, newAggregate(root, bound, calls, results), d.matches(d.values, bound))
 	return s.orEmptyValues(calls, results)

@@ -25,8 +25,9 @@ type domain struct {
 	guarded bool
 }
 
-func (p *planner) newDomain(left, right *node, guard *expr.Expr) *domain {
-	outer := right.free.intersect(left.columns)
+// newDomain may replace *left by a form that gives the same rows each time it runs.
+func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain {
+	outer := right.free.intersect((*left).columns)
 	fallible := right.canFail()
 	d := &domain{planner: p, outer: outer.list(), dependsOn: outer, guarded: guard != nil && fallible}
 	d.values = mapped(d.outer, p.ref)
@@ -39,11 +40,17 @@ func (p *planner) newDomain(left, right *node, guard *expr.Expr) *domain {
 	if len(d.values) == 0 {
 		d.values = []*expr.Expr{trueExpr}
 	}
-	var source *node
+	supplied := outer
 	if d.guarded {
-		source = newFilter(supplier(left, outer.union(columnsOf(guard).intersect(left.columns)), true), guard)
-	} else {
-		source = supplier(left, outer, fallible)
+		supplied = outer.union(columnsOf(guard).intersect((*left).columns))
+	}
+	source := supplier(*left, supplied, fallible)
+	if source.leavesTies() {
+		*left = p.settleTies(*left, supplied)
+		source = supplier(*left, supplied, fallible)
+	}
+	if d.guarded {
+		source = newFilter(source, guard)
 	}
 	source = prune(source, outer)
 	if source.computes(isVolatile) {
@@ -86,6 +93,11 @@ func supplier(n *node, columns set, exact bool) *node {
 		if !exact {
 			input := supplier(n.input(), columns, exact)
 			return newFilter(input, filtered(filtered(n.exprs, movable), readsOnly(input.columns))...)
+		}
+	case opAggregate:
+		// The input has every spelling of a key, whichever of them comes to stand for its group.
+		if len(n.keys) > 0 {
+			return supplier(n.input(), columns, exact)
 		}
 	case opTopN:
 		if !exact {

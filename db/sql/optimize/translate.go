@@ -88,6 +88,9 @@ func (p *planner) localOrder(input **node, order []types.SortKey) []types.SortKe
 // translateProject defines no column for a plain copy of another, or for a repeated expression.
 func (p *planner) translateProject(n *logical.Project) *node {
 	s := &scope{planner: p, input: p.translate(n.Input)}
+	if n.Repeated {
+		s.input = p.settleTies(s.input, columnsOf(p.translateExprs(n.Exprs)...))
+	}
 	var defines []column
 	var exprs []*expr.Expr
 	for i, e := range p.translateExprs(n.Exprs) {

@@ -1,0 +1,66 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// settleTies is for a tree that runs more than once, as a WITH query or the source of a domain does.
+// Each copy keeps other columns and meets its rows in another order, so each could pick another of two
+// tied rows. Sorting on by all that the wanted columns come from makes them agree on those.
+func (p *planner) settleTies(n *node, wanted set) *node {
+	if !n.leavesTies() {
+		return n
+	}
+	below := wanted.union(n.reads()).with(slices.Concat(n.from...)...)
+	changed := *n
+	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.settleTies(input, below) })
+	if !n.splitsTies() || p.job != nil && n.keepsFirstArrival() {
+		return build(changed)
+	}
+	if n.op == opWindow {
+		wanted = below
+	}
+	changed.order = slices.Clone(n.order)
+	for _, c := range wanted.intersect(n.input().columns).list() {
+		if !slices.Contains(n.keys, c) && !slices.Contains(sortColumns(n.order), c) {
+			changed.order = append(changed.order, types.SortKey{Column: c})
+		}
+		if hasSpellings(p.columns[c].Type) {
+			spelling := p.compute(&changed.inputs[0], must(expr.Cast(p.ref(c), types.Text, expr.Explicit)))
+			changed.order = append(changed.order, types.SortKey{Column: spelling})
+		}
+	}
+	return build(changed)
+}
+
+func (n *node) leavesTies() bool {
+	return n.splitsTies() || slices.ContainsFunc(n.inputs, (*node).leavesTies)
+}
+
+// splitsTies reports whether the node treats peers differently, and would be as right with a finer order.
+func (n *node) splitsTies() bool {
+	return n.op == opTopN && !n.withTies || n.op == opWindow && every(n.calls, func(call plan.WindowCall) bool {
+		switch call.Name {
+		case "row_number", "ntile", "lag", "lead":
+			return true
+		case "rank", "dense_rank", "percent_rank", "cume_dist":
+			return false
+		}
+		return call.Frame.Unit == plan.Rows && call.Frame.Exclude == 0
+	})
+}
+
+// keepsFirstArrival reports whether the node takes rows that are only ever added in no order. An order
+// would make it retract them.
+func (n *node) keepsFirstArrival() bool {
+	input := n.input()
+	for input.op == opFilter || input.op == opProject {
+		input = input.input()
+	}
+	return len(n.order) == 0 && len(n.keys) > 0 && input.op == opScan && (input.relation.AppendOnly || input.relation.Kind == catalog.Source)
+}
