@@ -40,6 +40,9 @@ type part struct {
 }
 
 func (s *splitter) split(n *plan.Node) part {
+	if n.Undistributed {
+		return part{n, false}
+	}
 	if n.Scan != nil {
 		return part{n, s.remote(n.Scan.Relation)}
 	}

@@ -118,16 +118,16 @@ func (b *binder) bindCTE(c *cte) (r *relation) {
 	return r
 }
 
-// markable returns what marks a relation as one of several copies, or nil if it has no ties to choose among.
+// markable returns what marks a relation as one of several copies, or nil if it has no choice of rows or values.
 func (b *binder) markable(r *relation) (mark func()) {
-	sorts := false
+	chooses := false
 	logical.Walk(r.node, func(n logical.Node) {
 		switch n.(type) {
-		case *logical.TopN, *logical.Window:
-			sorts = true
+		case *logical.TopN, *logical.Window, *logical.Aggregate:
+			chooses = true
 		}
 	})
-	if !sorts {
+	if !chooses {
 		return nil
 	}
 	project, outputs := &logical.Project{Input: r.node}, slices.DeleteFunc(slices.Clone(r.outputs), isUntyped)

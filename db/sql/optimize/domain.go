@@ -53,6 +53,7 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 		source = newFilter(source, guard)
 	}
 	source = prune(source, outer)
+	p.noteRepeated(source)
 	if source.computes(isVolatile) {
 		refuse(sqlerr.Unsupported("this form of subquery over rows that depend on a volatile function"))
 	}

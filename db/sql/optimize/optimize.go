@@ -48,6 +48,8 @@ type planner struct {
 	// holds says that the job has a Hold, and unclosed why some operator could have none.
 	holds    bool
 	unclosed string
+	// undistributed becomes that of a one-shot plan's root.
+	undistributed bool
 }
 
 // Batch plans a one-shot query. The plan yields exactly q.Output, in q.OrderBy order.
@@ -58,7 +60,7 @@ func Batch(q *logical.Query, c Catalog) (root *plan.Node, err error) {
 	tree, output, order := p.rewrite(q.OrderBy)
 	needed := setOf(output...).with(sortColumns(order)...)
 	root = p.pick(p.sorted(p.lower(tree, needed), needed, order), output).node
-	root.Names = slices.Clone(q.Names)
+	root.Names, root.Undistributed = slices.Clone(q.Names), p.undistributed
 	numberNodes(root.Walk)
 	return root, nil
 }

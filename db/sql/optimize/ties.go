@@ -64,3 +64,27 @@ func (n *node) keepsFirstArrival() bool {
 	}
 	return len(n.order) == 0 && len(n.keys) > 0 && input.op == opScan && (input.relation.AppendOnly || input.relation.Kind == catalog.Source)
 }
+
+// noteRepeated keeps a one-shot plan on one task if a pruned tree, which runs more than once, has a
+// result that depends on the order of its rows. Between tasks, that order differs from run to run.
+func (p *planner) noteRepeated(n *node) {
+	spelled := func(c column) bool { return hasSpellings(p.columns[c].Type) }
+	chooses := func(call plan.WindowCall) bool {
+		switch call.Name {
+		case "count", "sum", "avg", "bool_and", "bool_or", "every":
+			return call.Distinct && slices.ContainsFunc(call.Args, spelled)
+		case "min", "max":
+			return hasSpellings(call.Type)
+		}
+		return true
+	}
+	switch n.op {
+	case opAggregate:
+		p.undistributed = p.undistributed || slices.ContainsFunc(n.keys, spelled) || slices.ContainsFunc(n.calls, chooses)
+	case opWindow:
+		p.undistributed = p.undistributed || !n.splitsTies()
+	}
+	for _, input := range n.inputs {
+		p.noteRepeated(input)
+	}
+}

@@ -89,7 +89,9 @@ func (p *planner) localOrder(input **node, order []types.SortKey) []types.SortKe
 func (p *planner) translateProject(n *logical.Project) *node {
 	s := &scope{planner: p, input: p.translate(n.Input)}
 	if n.Repeated {
-		s.input = p.settleTies(s.input, columnsOf(p.translateExprs(n.Exprs)...))
+		wanted := columnsOf(p.translateExprs(n.Exprs)...)
+		s.input = p.settleTies(s.input, wanted)
+		p.noteRepeated(prune(s.input, wanted))
 	}
 	var defines []column
 	var exprs []*expr.Expr

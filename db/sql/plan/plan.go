@@ -42,6 +42,8 @@ type Node struct {
 	// FromSource nodes see only rows of sources, which cannot be fixed: a row that fails an
 	// expression there is rejected, where it would otherwise go on with NULL as a view error.
 	FromSource bool `cbor:",omitempty"`
+	// Undistributed says that a one-shot plan is right only if its rows always come in the same order.
+	Undistributed bool `cbor:",omitempty"`
 	// Watermarks lists the output columns of a job's node that have one.
 	Watermarks []Bound  `cbor:",omitempty"`
 	Expiries   []Expiry `cbor:",omitempty"`
