@@ -92,7 +92,9 @@ func (g *generator) relationalQuery(size Size) *Query {
 	switch n := g.below(100); {
 	case n < 2:
 		q.body, q.viewless = g.recursive(), true
-	case n < 10:
+	case n < 4:
+		q.body = g.tied()
+	case n < 12:
 		g.reads--
 		upstream := g.query(g.types(), nil, 0)
 		q.upstream, g.named = upstream.sql, []relation{{word(q.upstreamName()), upstream.columns}}

@@ -131,6 +131,20 @@ func (g *generator) recursive() relation {
 	return relation{walk, []column{{typ: t}, {typ: int4}}}
 }
 
+// tied cuts a query's rows in an order that leaves a choice, and asks what no choice affects: whether
+// two readers, who want different columns, see the same rows.
+func (g *generator) tied() relation {
+	rows := g.derived(g.query([]sqlType{int4, g.typeIn(scope{}), g.typeIn(scope{})}, nil, 0)).sql
+	cut := pick(g,
+		sql("SELECT * FROM %s ORDER BY c1 % 2 LIMIT %s", rows, g.constant("count")),
+		sql("SELECT DISTINCT ON (c1 % 2) * FROM %s", rows),
+		sql("SELECT * FROM (SELECT *, row_number() OVER (ORDER BY c1 % 2) AS n FROM %s) AS r WHERE n % 2 = 1", rows))
+	question := g.word(
+		"SELECT count(*) AS c1 FROM (SELECT c3 FROM cut EXCEPT ALL (SELECT c3 FROM cut ORDER BY c2 LIMIT 10000)) AS r",
+		"SELECT count(c2) * 0 + count(*) FILTER (WHERE (SELECT count(*) FROM (VALUES ('')) AS v (x) WHERE x <= lpad('', length(c3::text)) OR c3 IS NULL) = 0) AS c1 FROM cut")
+	return relation{sql("WITH cut AS (%s) %s", cut, question), []column{{typ: int8}}}
+}
+
 func (g *generator) types() []sqlType {
 	ts := make([]sqlType, g.between(1, 4))
 	for i := range ts {

@@ -156,6 +156,9 @@ func (p *intervalParser) readField(s []byte) []byte {
 		if months > 11 {
 			p.fail(errTimeField)
 		}
+		if startsWith(rest, '-') { // a date, whose day must not pass for negative seconds
+			p.fail(errTimeSyntax)
+		}
 		if a.negative {
 			months = -months
 		}

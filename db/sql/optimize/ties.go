@@ -3,7 +3,6 @@ package optimize
 import (
 	"slices"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
@@ -19,7 +18,7 @@ func (p *planner) settleTies(n *node, wanted set) *node {
 	below := wanted.union(n.reads()).with(slices.Concat(n.from...)...)
 	changed := *n
 	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.settleTies(input, below) })
-	if !n.splitsTies() || p.job != nil && n.keepsFirstArrival() {
+	if !n.splitsTies() {
 		return build(changed)
 	}
 	if n.op == opWindow {
@@ -53,16 +52,6 @@ func (n *node) splitsTies() bool {
 		}
 		return call.Frame.Unit == plan.Rows && call.Frame.Exclude == 0
 	})
-}
-
-// keepsFirstArrival reports whether the node takes rows that are only ever added in no order. An order
-// would make it retract them.
-func (n *node) keepsFirstArrival() bool {
-	input := n.input()
-	for input.op == opFilter || input.op == opProject {
-		input = input.input()
-	}
-	return len(n.order) == 0 && len(n.keys) > 0 && input.op == opScan && (input.relation.AppendOnly || input.relation.Kind == catalog.Source)
 }
 
 // noteRepeated keeps a one-shot plan on one task if a pruned tree, which runs more than once, has a
