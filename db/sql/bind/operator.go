@@ -2,6 +2,7 @@ package bind
 
 import (
 	pg "github.com/pganalyze/pg_query_go/v5"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -67,10 +68,26 @@ func (b *binder) between(s *scope, n *pg.A_Expr) *expr.Expr {
 // inList binds IN, whose operator is =, or NOT IN, whose operator is <>.
 func (b *binder) inList(s *scope, n *pg.A_Expr, operator string) *expr.Expr {
 	all := append([]*expr.Expr{b.expression(s, n.Lexpr)}, b.expressions(s, n.Rexpr.GetList().Items)...)
+	return b.among(n, operator, all)
+}
+
+// among tests the first expression against the others.
+func (b *binder) among(n *pg.A_Expr, operator string, all []*expr.Expr) *expr.Expr {
 	value, list := all[0], all[1:]
 	common, err := expr.CommonType("IN", all...)
-	if err != nil || len(list) == 1 || common.Kind == types.KindStruct {
-		tests := mapped(list, func(item *expr.Expr) *expr.Expr { return b.call(n.Location, operator, b.again(value), item) })
+	// Converting to a float rounds, so PostgreSQL converts only the constants, and compares other items one by one.
+	varies := func(e *expr.Expr) bool { return contains(e, expr.OpColumn) }
+	rounds := common.Layout() == types.LayoutFloat && slices.ContainsFunc(list, varies) &&
+		slices.ContainsFunc(all, func(e *expr.Expr) bool { return e.Type.Kind != common.Kind })
+	if err != nil || len(list) == 1 || common.Kind == types.KindStruct || rounds {
+		var tests []*expr.Expr
+		if constants := slices.DeleteFunc(slices.Clone(list), varies); rounds && len(constants) > 1 {
+			tests = append(tests, b.among(n, operator, append([]*expr.Expr{b.again(value)}, constants...)))
+			list = slices.DeleteFunc(slices.Clone(list), func(e *expr.Expr) bool { return !varies(e) })
+		}
+		for _, item := range list {
+			tests = append(tests, b.call(n.Location, operator, b.again(value), item))
+		}
 		if operator == "=" {
 			return expr.Or(tests...)
 		}
@@ -78,6 +95,9 @@ func (b *binder) inList(s *scope, n *pg.A_Expr, operator string) *expr.Expr {
 	}
 	b.call(n.Location, operator, null(common), null(common))
 	all = b.castAll(all, unmodified(common), expr.Implicit, n.Location)
+	if common.Kind == types.KindFloat32 && value.Type.Kind != common.Kind && !isUntyped(value) { // the operator for the pair is wider
+		all = b.castAll(append([]*expr.Expr{value}, all[1:]...), types.Float64, expr.Implicit, n.Location)
+	}
 	if operator == "=" {
 		return in(all[0], all[1:])
 	}

@@ -95,11 +95,6 @@ func supplier(n *node, columns set, exact bool) *node {
 			input := supplier(n.input(), columns, exact)
 			return newFilter(input, filtered(filtered(n.exprs, movable), readsOnly(input.columns))...)
 		}
-	case opAggregate:
-		// The input has every spelling of a key, whichever of them comes to stand for its group.
-		if len(n.keys) > 0 {
-			return supplier(n.input(), columns, exact)
-		}
 	case opTopN:
 		if !exact {
 			return supplier(n.input(), columns, exact)
