@@ -198,7 +198,7 @@ const fragileCalls = `bool: $text::bool
 int2 int4 int8 numeric float4 float8: {{$number;$text}}::@T
 int2 int4 int8 numeric float4 float8: nullif($jsonb, 'null')::@T
 int4: {{get_byte;get_bit}}($bytea, $small)
-int4: width_bucket({{$numeric, $numeric, $numeric;$float8, 0, 4}}, $count)
+int4: width_bucket({{$numeric, $int2::numeric, 4;$float8, 0, 4}}, $count)
 int4: jsonb_array_length($jsonb)
 numeric: factorial($small)
 numeric: {{ln;log}}($numeric)
