@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -16,7 +17,8 @@ import (
 //	vnode | group key  ->  rows | group values | emitted row | failures | accumulators
 //
 // The group values are spelled as in the row that started the group. Table 1+i belongs to call i:
-// see sortedInput, and distinctInput for the first of the DISTINCT calls that share it.
+// see sortedInput, and distinctInput for the first of the DISTINCT calls that share it. A settled
+// aggregate has one more call, whose input is the group values, and shows the first spelling there.
 type aggregate struct {
 	site
 	cache *cache
@@ -27,6 +29,8 @@ type aggregate struct {
 
 	calls    []*aggregateCall
 	distinct []*distinctInput
+	// spellings is nil unless the aggregate is settled.
+	spellings *bags
 	// selections has an element for each FILTER in use.
 	selections []*selection
 	started    bool
@@ -50,6 +54,13 @@ func newAggregate(s site) (*aggregate, error) {
 		if err := a.addCall(spec, 1+i); err != nil {
 			return nil, err
 		}
+	}
+	if spec := s.node.Aggregate; spec.Settled {
+		if err := a.addCall(plan.AggregateCall{Name: "count", Type: types.Int64}, 0); err != nil {
+			return nil, err
+		}
+		a.spellings = newBags(a.cache, a.openTable(len(a.calls)))
+		a.calls[len(spec.Calls)].sorted = newSortedInput(s, a.spellings, plan.AggregateCall{}, spec.GroupBy)
 	}
 	return a, nil
 }
@@ -203,13 +214,15 @@ func (a *aggregate) flushGroups(groups []int32) error {
 func (a *aggregate) compute(groups []int32) ([][]byte, error) {
 	values, failures := make([][]byte, len(groups)), make([][]byte, len(groups))
 	for i, group := range groups {
-		values[i] = a.values.get(group)
+		if values[i] = a.values.get(group); a.spellings != nil {
+			values[i] = a.spellings.row(a.spellings.at(group, current, 0))
+		}
 	}
 	columns, err := a.valueDecoder.decode(values)
 	if err != nil {
 		return nil, err
 	}
-	for number, call := range a.calls {
+	for number, call := range a.calls[:len(a.node.Aggregate.Calls)] {
 		column := types.NewVector(call.spec.Result, len(groups))
 		for i, group := range groups {
 			accumulator, slot := call.accumulator, group

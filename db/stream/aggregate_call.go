@@ -53,7 +53,7 @@ func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
 		planned.OrderBy = nil
 	}
 	switch {
-	case len(planned.OrderBy) > 0 || !input.AppendOnly && !call.accumulator.Invertible():
+	case len(planned.OrderBy) > 0 || planned.Settled && planned.Distinct || (planned.Settled || !input.AppendOnly) && !call.accumulator.Invertible():
 		call.sorted = newSortedInput(a.site, newBags(a.cache, a.openTable(table)), planned, call.inputs)
 		call.accumulator.Grow(1)
 	case planned.Distinct && !extreme:

@@ -44,6 +44,7 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 	if d.guarded {
 		supplied = outer.union(columnsOf(guard).intersect((*left).columns))
 	}
+	*left = p.settleAggregates(*left, supplied, true)
 	source := supplier(*left, supplied, fallible)
 	if source.leavesTies() {
 		*left = p.settleTies(*left, supplied)

@@ -208,7 +208,7 @@ func (p *planner) lowerKeyed(n *node, needed set) flow {
 	switch n.op {
 	case opAggregate:
 		passed = n.keys
-		physical.Aggregate = &plan.Aggregate{GroupBy: keys, Distribution: spread,
+		physical.Aggregate = &plan.Aggregate{GroupBy: keys, Distribution: spread, Settled: n.settled,
 			Calls: mapped(calls, func(c plan.WindowCall) plan.AggregateCall { return c.AggregateCall })}
 	case opWindow:
 		physical.Window = &plan.Window{PartitionBy: keys, OrderBy: order, Calls: calls, Distribution: spread}

@@ -54,6 +54,8 @@ type node struct {
 	calls         []plan.WindowCall
 	limit, offset *expr.Expr
 	withTies      bool
+	// settled is that of plan.Aggregate.
+	settled bool
 	// from lists the columns that each input of a union or recursion supplies.
 	from [][]column
 	all  bool

@@ -17,7 +17,7 @@ func (p *planner) shareSlices(n *node) *node {
 	if inputs := mapped(n.inputs, p.shareSlices); !slices.Equal(inputs, n.inputs) {
 		n = n.over(inputs...)
 	}
-	if n.op != opAggregate || len(n.keys) == 0 || !every(n.calls, combinable) {
+	if n.op != opAggregate || len(n.keys) == 0 || !every(n.calls, combinable) || n.isSettled() {
 		return n
 	}
 	var projects []*node

@@ -37,6 +37,49 @@ func (p *planner) settleTies(n *node, wanted set) *node {
 	return build(changed)
 }
 
+// settleAggregates does the same for a job's aggregates, which otherwise show traces of the order in
+// which their rows came. With spellings, that includes which of equal values, such as 1 and 1.0, they show.
+func (p *planner) settleAggregates(n *node, wanted set, spellings bool) *node {
+	if p.job == nil {
+		return n
+	}
+	below := wanted.union(n.reads()).with(slices.Concat(n.from...)...)
+	changed := *n
+	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.settleAggregates(input, below, spellings) })
+	same := slices.Equal(changed.inputs, n.inputs)
+	if n.op == opAggregate {
+		spelled := func(c column) bool { return spellings && hasSpellings(p.columns[c].Type) }
+		changed.settled = n.settled || slices.ContainsFunc(wanted.intersect(setOf(n.keys...)).list(), spelled)
+		changed.calls, same = slices.Clone(n.calls), same && changed.settled == n.settled
+		for i, call := range n.calls {
+			if wanted.has(n.defines[i]) && !call.Settled && followsOrder(call, spelled) {
+				changed.calls[i].Settled, same = true, false
+			}
+		}
+	}
+	if same {
+		return n
+	}
+	return build(changed)
+}
+
+func (n *node) isSettled() bool {
+	return n.settled || slices.ContainsFunc(n.calls, func(call plan.WindowCall) bool { return call.Settled })
+}
+
+// followsOrder reports whether an aggregate's result may depend on the order of its rows.
+func followsOrder(call plan.WindowCall, spelled func(column) bool) bool {
+	switch call.Name {
+	case "count":
+		return false
+	case "sum", "avg", "bool_and", "bool_or", "every":
+		return call.Distinct && slices.ContainsFunc(call.Args, spelled)
+	case "min", "max":
+		return slices.ContainsFunc(call.Args, spelled)
+	}
+	return true
+}
+
 func (n *node) leavesTies() bool {
 	return n.splitsTies() || slices.ContainsFunc(n.inputs, (*node).leavesTies)
 }
@@ -58,15 +101,7 @@ func (n *node) splitsTies() bool {
 // result that depends on the order of its rows. Between tasks, that order differs from run to run.
 func (p *planner) noteRepeated(n *node) {
 	spelled := func(c column) bool { return hasSpellings(p.columns[c].Type) }
-	chooses := func(call plan.WindowCall) bool {
-		switch call.Name {
-		case "count", "sum", "avg", "bool_and", "bool_or", "every":
-			return call.Distinct && slices.ContainsFunc(call.Args, spelled)
-		case "min", "max":
-			return hasSpellings(call.Type)
-		}
-		return true
-	}
+	chooses := func(call plan.WindowCall) bool { return followsOrder(call, spelled) }
 	switch n.op {
 	case opAggregate:
 		p.undistributed = p.undistributed || slices.ContainsFunc(n.keys, spelled) || slices.ContainsFunc(n.calls, chooses)

@@ -90,7 +90,7 @@ func (p *planner) translateProject(n *logical.Project) *node {
 	s := &scope{planner: p, input: p.translate(n.Input)}
 	if n.Repeated {
 		wanted := columnsOf(p.translateExprs(n.Exprs)...)
-		s.input = p.settleTies(s.input, wanted)
+		s.input = p.settleAggregates(p.settleTies(s.input, wanted), wanted, false)
 		p.noteRepeated(prune(s.input, wanted))
 	}
 	var defines []column

@@ -136,6 +136,8 @@ type Aggregate struct {
 	Calls   []AggregateCall `cbor:",omitempty"`
 	// Distribution lists the input columns, all in GroupBy, whose hash is a group's vnode.
 	Distribution []int `cbor:",omitempty"`
+	// Settled says that a group's key is spelled as its present rows decide, whatever order they came in.
+	Settled bool `cbor:",omitempty"`
 }
 
 // AggregateCall is one aggregate over input columns. count(*) is "count" with no Args.
@@ -147,6 +149,8 @@ type AggregateCall struct {
 	Distinct bool            `cbor:",omitempty"`
 	Filter   *int            `cbor:",omitempty"`
 	OrderBy  []types.SortKey `cbor:",omitempty"`
+	// Settled says that the result must not depend on the order in which the rows came.
+	Settled bool `cbor:",omitempty"`
 }
 
 // JoinKind says which rows a join yields. The numbers are stored.
