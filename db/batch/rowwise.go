@@ -47,8 +47,13 @@ func (o *operator) filter() (step, error) {
 }
 
 func (o *operator) project() (step, error) {
-	programs := make([]*expr.Program, len(o.node.Project.Exprs))
-	for i, e := range o.node.Project.Exprs {
+	exprs := o.node.Project.Exprs
+	// A plain column needs no program.
+	programs := make([]*expr.Program, len(exprs))
+	for i, e := range exprs {
+		if e.Op == expr.OpColumn {
+			continue
+		}
 		var err error
 		if programs[i], err = expr.Compile(e); err != nil {
 			return nil, err
@@ -58,6 +63,10 @@ func (o *operator) project() (step, error) {
 		out := &types.Chunk{Rows: chunk.Rows, Columns: make([]*types.Vector, len(programs))}
 		var allowance expr.Allowance
 		for i, program := range programs {
+			if program == nil {
+				out.Columns[i] = exprs[i].ColumnOf(chunk)
+				continue
+			}
 			column, failed, err := allowance.Eval(program, o.ctx, chunk)
 			if err := firstError(failed, err); err != nil {
 				return nil, err

@@ -105,6 +105,9 @@ func Evaluate(ctx *Context, e *Expr) (types.Datum, error) {
 	if e.Op == OpConst {
 		return *e.Value, nil
 	}
+	if e.Op == OpParam && e.Index < len(ctx.Params) {
+		return ctx.Params[e.Index], nil
+	}
 	p, err := Compile(e)
 	if err != nil {
 		return types.Null, err
@@ -115,6 +118,9 @@ func Evaluate(ctx *Context, e *Expr) (types.Datum, error) {
 	}
 	return v.Datum(0), nil
 }
+
+// ColumnOf computes an OpColumn.
+func (e *Expr) ColumnOf(c *types.Chunk) *types.Vector { return relabel(c.Columns[e.Index], e.Type) }
 
 // evalAll is Eval where one failed row fails all.
 func (p *Program) evalAll(ctx *Context, c *types.Chunk) (*types.Vector, error) {

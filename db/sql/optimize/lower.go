@@ -123,12 +123,16 @@ func (p *planner) lowerScan(n *node, conjuncts []*expr.Expr) flow {
 
 func (p *planner) lowerFilter(n *node, needed set) flow {
 	var input flow
+	conjuncts := n.exprs
 	if n.input().op == opScan {
-		input = p.lowerScan(n.input(), n.exprs)
+		input = p.lowerScan(n.input(), conjuncts)
+		if conjuncts = unanswered(n.input(), input.node.Scan, conjuncts); len(conjuncts) == 0 {
+			return input
+		}
 	} else {
 		input = p.lower(n.input(), n.needs(0, needed))
 	}
-	f := p.emit(plan.Node{Filter: &plan.Filter{Condition: input.bind(conjunction(n.exprs))}}, input.columns, input)
+	f := p.emit(plan.Node{Filter: &plan.Filter{Condition: input.bind(conjunction(conjuncts))}}, input.columns, input)
 	f.order = input.order
 	return f
 }

@@ -18,7 +18,7 @@ const (
 )
 
 // bestScan reads the relation or one of its covering indexes, whichever the conjuncts narrow
-// most. The ranges may admit too much, so the caller still applies the conjuncts.
+// most. The ranges may admit too much, so the caller still applies the unanswered conjuncts.
 func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 	// From here on, columns are positions in the relation.
 	stored := mapped(upTo(len(n.relation.Columns)), func(i int) *expr.Expr { return expr.Column(i, n.relation.Columns[i].Type) })
@@ -43,6 +43,22 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 		}
 	}
 	return best
+}
+
+// unanswered drops the conjuncts that say only what the prefix of a scan's one range does.
+func unanswered(n *node, scan *plan.Scan, conjuncts []*expr.Expr) []*expr.Expr {
+	if scan == nil || scan.Relation != n.relation.ID || n.relation.Kind == catalog.System || len(scan.Ranges) != 1 {
+		return conjuncts
+	}
+	return filtered(conjuncts, func(e *expr.Expr) bool {
+		c, ok := asComparison(e)
+		if !ok || c.op != "=" || c.operand.Op != expr.OpColumn || c.operand.Type.Kind != c.value.Type.Kind {
+			return true
+		}
+		key := slices.Index(sortColumns(n.relation.Layout.Key), n.positions[slices.Index(n.defines, c.operand.Index)])
+		prefix := scan.Ranges[0].Prefix
+		return key < 0 || key >= len(prefix) || !prefix[key].Equal(c.value)
+	})
 }
 
 func dependsOnRowAlone(e *expr.Expr) bool { return !e.CanFail() && e.Volatility() == expr.Immutable }
