@@ -69,7 +69,7 @@ func (c *connection) Notice(severity string, notice *sqlerr.Error) {
 func (c *connection) response(severity string, e *sqlerr.Error) pgproto3.ErrorResponse {
 	response := pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code),
-		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint),
+		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Routine: e.Routine,
 	}
 	if e.Position > 0 && e.Position <= len(c.text)+1 {
 		response.Position = int32(utf8.RuneCountInString(c.text[:e.Position-1]) + 1)

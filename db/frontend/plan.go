@@ -11,8 +11,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Drivers know this message, and prepare the statement again.
-var errResultChanged = sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+// Drivers know this error, and prepare the statement again.
+var errResultChanged = &sqlerr.Error{Code: sqlerr.FeatureNotSupported, Message: "cached plan must not change result type", Routine: "RevalidateCachedQuery"}
 
 // queryPlan is a planned query or DML statement. It does not depend on the parameters' values.
 type queryPlan struct {

@@ -17,6 +17,8 @@ type Error struct {
 	Hint    string `cbor:",omitempty"`
 	// Position is the 1-based byte offset in the statement text, or 0.
 	Position int `cbor:",omitempty"`
+	// Routine is PostgreSQL's function, for the few errors that drivers recognise by it.
+	Routine string `cbor:",omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -31,8 +31,9 @@ const nowhere int32 = -1
 // binder holds the state of binding one statement.
 type binder struct {
 	Options
-	query  *logical.Query
-	params []types.Type
+	query      *logical.Query
+	params     []types.Type
+	usedParams []int
 	// origins says, by column id, which query level a column belongs to.
 	origins map[logical.ColumnID]origin
 	// inlining lists the functions whose bodies are being bound.

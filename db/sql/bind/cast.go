@@ -186,6 +186,7 @@ func (b *binder) expecting(s *scope, n *pg.Node, to types.Type, how expr.Coercio
 		}
 		return b.call(row.Location, "row", members...)
 	}
+	b.deepenParam(s, n.GetParamRef(), to)
 	return b.expression(s, n)
 }
 

@@ -24,7 +24,24 @@ func (b *binder) param(s *scope, n *pg.ParamRef) *expr.Expr {
 	for len(b.params) <= index {
 		b.params = append(b.params, types.Unknown)
 	}
+	b.usedParams = append(b.usedParams, index)
 	return &expr.Expr{Op: expr.OpParam, Index: index, Type: b.params[index]}
+}
+
+// deepenParam gives a parameter that was declared as an array the dimensions that its first use
+// wants, since a client declares arrays of any dimensions alike.
+func (b *binder) deepenParam(s *scope, n *pg.ParamRef, wanted types.Type) {
+	index := int(n.GetNumber()) - 1
+	if index < 0 || index >= len(b.params) || wanted.Kind != types.KindArray || s.enclosingCall() != nil {
+		return
+	}
+	declared := b.params[index]
+	if wanted.Elem.Kind != types.KindArray || declared.Kind != types.KindArray || declared.Elem.Kind == types.KindArray || slices.Contains(b.usedParams, index) {
+		return
+	}
+	for inner := *wanted.Elem; inner.Kind == types.KindArray; inner = *inner.Elem {
+		b.params[index] = types.ArrayOf(b.params[index])
+	}
 }
 
 func isUntyped(e *expr.Expr) bool { return e.Type.Kind == types.KindUnknown }
