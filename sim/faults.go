@@ -65,11 +65,16 @@ func (n *nemesis) isolate(m *machine) { n.cutOff(m, pick(n.World, n.cluster.mach
 // depose leaves the meta leader one frontend and no way to learn that it has been replaced, for long
 // enough that it is. Only its lease then keeps it from answering reads.
 func (n *nemesis) depose(*machine) {
+	if n.driver.Monotonic() < n.deposedUntil {
+		n.strikes--
+		return
+	}
 	metas := n.cluster.withRole(node.Meta)
 	leader := slices.IndexFunc(metas, func(m *machine) bool { return m.config.Address == n.audit.durable.Leader.Address })
 	m, d := metas[max(leader, 0)], n.Between(6*time.Second, 12*time.Second)
 	n.cutOff(m, pick(n.World, n.cluster.withRole(node.Frontend)...), d)
 	n.cutFromBucket(m, d)
+	n.deposedUntil = n.driver.Monotonic() + d
 }
 
 func (n *nemesis) cutOff(m, spared *machine, d time.Duration) {

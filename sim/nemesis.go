@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/sim/world"
 )
 
@@ -15,10 +16,14 @@ type nemesis struct {
 	driver  *world.Node
 	faults  []func(*machine)
 	pace    time.Duration
+	// leastStorm is how long its faults need to show their effect.
+	leastStorm time.Duration
 	// struck says that there has been a fault, which excuses the errors that faults cause.
 	// corrupted does the same for reports of damaged data.
 	struck, corrupted bool
 	strikes           int
+	// deposedUntil is when the leader that was last deposed is let back in.
+	deposedUntil time.Duration
 	// weather holds the lasting conditions, for resume to restore.
 	weather []func()
 	calm    bool
@@ -42,6 +47,10 @@ func newNemesis(w *world.World, c *cluster, a *audit) *nemesis {
 		if w.Chance(0.3) {
 			n.faults = append(n.faults, fault)
 		}
+	}
+	// A deposed leader can mislead only where the rest of the cluster goes on without it, undisturbed.
+	if len(c.withRole(node.Meta)) > 1 && len(c.withRole(node.Frontend)) > 1 && w.Chance(0.25) {
+		n.faults, n.pace, n.leastStorm = []func(*machine){n.depose}, time.Second, 12*time.Second
 	}
 	// One seed in ten stays calm, and then nothing may fail at all.
 	if w.Chance(0.1) {
@@ -93,7 +102,7 @@ func (n *nemesis) heal() {
 }
 
 func (n *nemesis) resume() {
-	n.calm, n.healed = false, new(env.Latch)
+	n.calm, n.healed, n.deposedUntil = false, new(env.Latch), 0
 	for _, set := range n.weather {
 		set()
 	}

@@ -191,7 +191,7 @@ func (s *simulation) storm() {
 	if s.player != nil {
 		s.rage(s.player.play)
 	} else {
-		s.rage(func() { s.driver.Sleep(length) })
+		s.rage(func() { s.driver.Sleep(max(length, s.nemesis.leastStorm)) })
 	}
 	s.driver.Sleep(lull)
 	s.over.Set(struct{}{})
