@@ -89,7 +89,7 @@ func treeBytes(t testing.TB, root string) (size float64) {
 }
 
 // BenchmarkSteadyUpdates overwrites random rows of a table under a view. It compares the last
-// tenth of the run with the first, and the store's size in it with what the rows took when loaded.
+// tenth of the run with the first, and the store's size in it, and 30 seconds after it, with what the rows took when loaded.
 func BenchmarkSteadyUpdates(b *testing.B) {
 	const keys, batch, parts = 1_000_000, 1000, 10
 	const row = "md5(random()::text) || md5(random()::text), (random() * 1000)::int"
@@ -120,6 +120,9 @@ func BenchmarkSteadyUpdates(b *testing.B) {
 		b.ReportMetric(rates[parts-1], "last-rows/s")
 		b.ReportMetric(total/float64(len(sizes))/live, "mean-store/live")
 		b.ReportMetric(largest/live, "peak-store/live")
+		b.ReportMetric(live/1e6, "live-MB")
+		time.Sleep(30 * time.Second)
+		b.ReportMetric(treeBytes(b, s.store)/live, "resting-store/live")
 	}
 }
 

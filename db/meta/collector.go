@@ -12,6 +12,9 @@ import (
 
 const (
 	sweepInterval = 3 * time.Second
+	// While much of the store is garbage, sweeps come sooner, as far as listing it is cheap.
+	busySweepInterval = 200 * time.Millisecond
+	waitPerListing    = 50
 	// idleSweepInterval catches the uploads of dead sessions when nothing else changes.
 	idleSweepInterval = 5 * time.Minute
 	// reconnectGrace lets a previous leader's readers say what they hold before anything is deleted.
@@ -28,7 +31,9 @@ type collector struct {
 	seen     map[string]lifetime
 	// settled says that the last sweep left no garbage and no upload in doubt.
 	settled bool
-	pins    []pin
+	// dead counts the objects that it found unused.
+	dead int
+	pins []pin
 }
 
 // A lifetime bounds the log indexes of the states that refer to an object: after born, and
@@ -47,18 +52,28 @@ func (l *leader) sweepIfDue() {
 	c.sweeping = true
 	index := l.durable.Index
 	l.background("meta list objects", func() func() {
+		began := l.env.Monotonic()
 		names, err := l.bucket.List(protocol.DataPrefix, "")
+		listing := l.env.Monotonic() - began
 		if l.env.Fault("collection.stall_after_listing") {
 			env.WaitAny(l.env, sweepInterval, &l.done)
 		}
 		pins, pinsErr := l.bucket.List(protocol.PinPrefix, "")
 		return func() {
 			var garbage []string
+			c.dead = 0
 			if c.settled = err == nil && pinsErr == nil; c.settled {
 				garbage = l.notePins(pins)
 				garbage, c.listedAt = append(garbage, l.findGarbage(names)...), index
 			}
-			l.background("meta delete objects", func() func() { return l.deleteObjects(garbage) })
+			interval := sweepInterval
+			if 8*c.dead > len(names) {
+				interval = min(max(waitPerListing*listing, busySweepInterval), sweepInterval)
+			}
+			l.background("meta delete objects", func() func() {
+				l.deleteObjects(garbage)
+				return func() { c.sweeping, c.nextSweep = false, l.now+interval }
+			})
 		}
 	})
 }
@@ -78,6 +93,7 @@ func (l *leader) findGarbage(names []string) (garbage []string) {
 				if life.died == 0 {
 					life.died = l.durable.Index
 				}
+				c.dead++
 				if !l.held(life) {
 					garbage = append(garbage, name)
 				}
@@ -124,7 +140,7 @@ func (l *leader) held(life lifetime) bool {
 }
 
 // deleteObjects runs in the background. The next sweep finds again whatever it fails to delete.
-func (l *leader) deleteObjects(names []string) (then func()) {
+func (l *leader) deleteObjects(names []string) {
 	for _, name := range names {
 		if l.done.Err() != nil {
 			break
@@ -137,5 +153,4 @@ func (l *leader) deleteObjects(names []string) (then func()) {
 			l.env.Log().Warn("cannot delete an object", "object", name, "error", err)
 		}
 	}
-	return func() { l.collector.sweeping, l.collector.nextSweep = false, l.now+sweepInterval }
 }

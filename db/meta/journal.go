@@ -17,8 +17,10 @@ const (
 	lease     = 400 * time.Millisecond
 	leaseWait = lease + lease/20
 	// linger is how long ops that nobody waits for stay back, to share an entry with the next write.
-	linger        = 2 * time.Millisecond
-	snapshotBytes = 32 << 20
+	linger = 2 * time.Millisecond
+	// The log is cut short once it is logGrowth times its last snapshot, within these sizes.
+	logGrowth                   = 8
+	leastLogBytes, mostLogBytes = 2 << 20, 32 << 20
 )
 
 // The journal groups proposed ops into log entries, one in flight at a time.
@@ -39,8 +41,8 @@ type journal struct {
 	quietUntil time.Duration
 	readers    []func()
 
-	entriesSinceSnapshot, bytesSinceSnapshot int
-	snapshotting                             bool
+	entriesSinceSnapshot, bytesSinceSnapshot, snapshotBytes int
+	snapshotting                                            bool
 }
 
 // propose applies an op to the head state and queues it for the log.
@@ -188,14 +190,16 @@ func (l *leader) untilSettled(cancel *env.Cancel, what string, call func() error
 
 func (l *leader) snapshotIfDue() {
 	j := &l.journal
-	due := j.entriesSinceSnapshot >= l.options.SnapshotEntries || j.bytesSinceSnapshot >= snapshotBytes
+	due := j.entriesSinceSnapshot >= l.options.SnapshotEntries ||
+		j.bytesSinceSnapshot >= min(max(logGrowth*j.snapshotBytes, leastLogBytes), mostLogBytes)
 	if j.snapshotting || !due && !l.env.Fault("commit.early_snapshot") {
 		return
 	}
 	j.snapshotting, j.entriesSinceSnapshot, j.bytesSinceSnapshot = true, 0, 0
 	durable := l.durable
 	l.background("meta snapshot", func() func() {
-		err := j.log.WriteSnapshot(durable.Index, rpc.Marshal(durable))
+		payload := rpc.Marshal(durable)
+		err := j.log.WriteSnapshot(durable.Index, payload)
 		if err == nil {
 			l.env.Probe("meta.snapshot")
 			err = j.log.Trim()
@@ -203,7 +207,7 @@ func (l *leader) snapshotIfDue() {
 		if err != nil {
 			l.env.Log().Warn("cannot snapshot the commit log", "error", err)
 		}
-		return func() { j.snapshotting = false }
+		return func() { j.snapshotting, j.snapshotBytes = false, len(payload) }
 	})
 }
 
