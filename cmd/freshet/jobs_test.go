@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	backfillRows     = flag.Int("backfill-rows", 1_000_000, "rows of BenchmarkFreshnessDuringBackfill")
-	rescaleMegabytes = flag.Int("rescale-megabytes", 100, "stored state of BenchmarkRescale")
+	backfillRows     = flag.Int("backfill-rows", 10_000_000, "rows of BenchmarkFreshnessDuringBackfill")
+	rescaleMegabytes = flag.Int("rescale-megabytes", 1000, "stored state of BenchmarkRescale")
 )
 
 func (c *connection) number(sql string) int64 {

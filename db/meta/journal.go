@@ -21,6 +21,8 @@ const (
 	// The log is cut short once it is logGrowth times its last snapshot, within these sizes.
 	logGrowth                   = 8
 	leastLogBytes, mostLogBytes = 2 << 20, 32 << 20
+	// entryCostBytes could be read in the time of the request that a new leader makes for an entry.
+	entryCostBytes = 32 << 10
 )
 
 // The journal groups proposed ops into log entries, one in flight at a time.
@@ -191,7 +193,7 @@ func (l *leader) untilSettled(cancel *env.Cancel, what string, call func() error
 func (l *leader) snapshotIfDue() {
 	j := &l.journal
 	due := j.entriesSinceSnapshot >= l.options.SnapshotEntries ||
-		j.bytesSinceSnapshot >= min(max(logGrowth*j.snapshotBytes, leastLogBytes), mostLogBytes)
+		j.bytesSinceSnapshot+entryCostBytes*j.entriesSinceSnapshot >= min(max(logGrowth*j.snapshotBytes, leastLogBytes), mostLogBytes)
 	if j.snapshotting || !due && !l.env.Fault("commit.early_snapshot") {
 		return
 	}
