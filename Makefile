@@ -68,7 +68,7 @@ integration: build
 	.ci/install $(TOOLS) stores clients
 	FRESHET=$(CURDIR)/bin/freshet FRESHET_TOOLS=$(TOOLS) go test -tags integration -p 1 -count 1 -timeout 30m ./cmd/freshet/... ./storage/cloud/...
 
-# Each part can be run alone. Together they take about an hour and a quarter.
+# Each part can be run alone. Together they take a little over an hour.
 bench: bench-flink bench-scale bench-server bench-steady
 
 bin/nexmark: build
