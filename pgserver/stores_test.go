@@ -13,12 +13,12 @@ import (
 	"testing"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/verify"
@@ -138,7 +138,7 @@ func (k keptStore) write(t *testing.T) {
 	k.begin(s.connect())
 	s.stop()
 	last := load(t, "store")
-	check(t, storage.OpenCommitLog(directory(t, "store"), nil).BeginAt(last.Index, rpc.Marshal(last)))
+	check(t, storage.OpenCommitLog(directory(t, "store"), nil).BeginAt(last.Index, codec.Encode(last)))
 	file, err := os.Create(k.archive())
 	check(t, err)
 	archive := zip.NewWriter(file)

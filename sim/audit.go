@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/sim/world"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -63,7 +63,7 @@ func (a *audit) follow() (err error) {
 	}()
 	entries, err := a.log.Tail()
 	for _, entry := range entries {
-		ops, err := rpc.Unmarshal[[]state.Op](entry)
+		ops, err := codec.Decode[[]state.Op](entry)
 		if err != nil {
 			return err
 		}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/freshet-db/freshet/db/backup"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/verify"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -111,7 +111,7 @@ func TestVerifyFindsAViewThatDiffersFromItsQuery(t *testing.T) {
 		log := storage.OpenCommitLog(d.objects, d.driver.Random)
 		_, _, err := log.Load()
 		change := &catalog.Change{Base: durable.Catalog.Version, Relations: []*catalog.Relation{&tampered}}
-		if err := errors.Join(err, log.Append(rpc.Marshal([]state.Op{{Alter: &state.Alter{Change: change}}}))); err != nil {
+		if err := errors.Join(err, log.Append(codec.Encode([]state.Op{{Alter: &state.Alter{Change: change}}}))); err != nil {
 			t.Error(err)
 		}
 		report, err := verify.Store(d.driver, new(env.Cancel), d.objects, 16<<20)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -103,7 +103,7 @@ func (s *steadySession) settle() {
 func (s *steadySession) objects() []byte {
 	objects := *s.audit.durable.Catalog
 	objects.Version, objects.NextID = 0, 0
-	return rpc.Marshal(&objects)
+	return codec.Encode(&objects)
 }
 
 // codeOf returns the SQLSTATE of an error that the server sent, or "".

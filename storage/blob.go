@@ -6,10 +6,13 @@ import "github.com/zeebo/xxh3"
 type Format uint8
 
 const (
-	formatBytes Format = iota + 1 // the caller's own bytes
-	formatBlock                   // sorted entries, drawn in block.go
-	formatTable                   // a Pebble SST, drawn in table.go
+	formatBytes Format = 1 // the caller's own bytes
+	formatBlock Format = 2 // sorted entries, drawn in block.go
+	formatTable Format = 3 // a Pebble SST, drawn in table.go
 )
+
+// Known implements codec.Enum.
+func (f Format) Known() bool { return f <= formatTable }
 
 // Blob refers to immutable bytes: a range of an object, or, if Object is empty, the Inline bytes
 // themselves. Small data thus rides in the commit log and costs no object.
@@ -29,7 +32,7 @@ func inlineBlob(format Format, data []byte) Blob {
 // verify checks the bytes that b's checksum covers.
 func (b *Blob) verify(format Format, covered []byte) error {
 	switch {
-	case b.Format > formatTable:
+	case !b.Format.Known():
 		return objectError(b.Object, ErrNewerFormat)
 	case b.Format != format:
 		return damaged(b.Object, "it holds another kind of data")

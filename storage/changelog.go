@@ -21,8 +21,8 @@ type ChangeLog struct {
 // Change is one epoch of a ChangeLog, with a part from each actor that wrote.
 type Change struct {
 	_     struct{} `cbor:",toarray"`
-	Epoch Epoch
-	Parts []Blob
+	Epoch Epoch    `cbor:"Epoch"`
+	Parts []Blob   `cbor:"Parts"`
 }
 
 // Append returns the log with a further, later epoch. It keeps parts.

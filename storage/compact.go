@@ -19,9 +19,9 @@ type Compacted struct {
 // RunID identifies a run, even against those of a tree that was emptied and begun anew.
 type RunID struct {
 	_        struct{} `cbor:",toarray"`
-	Serial   uint64
-	Epoch    Epoch
-	Checksum uint64
+	Serial   uint64   `cbor:"Serial"`
+	Epoch    Epoch    `cbor:"Epoch"`
+	Checksum uint64   `cbor:"Checksum"`
 }
 
 func (r *Run) id() RunID {

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -67,7 +67,7 @@ func Copy(e env.Env, cancel *env.Cancel, from, to storage.Bucket) (*Report, erro
 		return nil, err
 	}
 	report.State, report.Detached = Detach(source.State())
-	if err := source.retry(func() error { return log.BeginAt(report.State.Index, rpc.Marshal(report.State)) }); err != nil {
+	if err := source.retry(func() error { return log.BeginAt(report.State.Index, codec.Encode(report.State)) }); err != nil {
 		return nil, fmt.Errorf("the destination: %w", err)
 	}
 	return report, nil

@@ -10,23 +10,28 @@ const (
 
 // User is a user or a role; they differ only in whether Login is set by default.
 type User struct {
-	ID                                 ID
-	Name                               string
-	Super, CreateDB, CreateUser, Login bool
+	ID         ID     `cbor:"ID"`
+	Name       string `cbor:"Name"`
+	Super      bool   `cbor:"Super"`
+	CreateDB   bool   `cbor:"CreateDB"`
+	CreateUser bool   `cbor:"CreateUser"`
+	Login      bool   `cbor:"Login"`
 	// Inherit gives it the privileges of its Roles without SET ROLE.
-	Inherit bool
+	Inherit bool `cbor:"Inherit"`
 	// Password is nil if it has none, and no use after ValidUntilMicros.
-	Password         *Verifier `cbor:",omitempty"`
-	ValidUntilMicros *int64    `cbor:",omitempty"`
+	Password         *Verifier `cbor:"Password,omitempty"`
+	ValidUntilMicros *int64    `cbor:"ValidUntilMicros,omitempty"`
 	// Roles lists those that it is a member of, and Administers those that it may grant.
-	Roles       []ID `cbor:",omitempty"`
-	Administers []ID `cbor:",omitempty"`
+	Roles       []ID `cbor:"Roles,omitempty"`
+	Administers []ID `cbor:"Administers,omitempty"`
 }
 
 // Verifier is what SCRAM-SHA-256 keeps of a password.
 type Verifier struct {
-	Iterations                 int
-	Salt, StoredKey, ServerKey []byte
+	Iterations int    `cbor:"Iterations"`
+	Salt       []byte `cbor:"Salt"`
+	StoredKey  []byte `cbor:"StoredKey"`
+	ServerKey  []byte `cbor:"ServerKey"`
 }
 
 // Privileges is a set of privileges. The bits are stored.
@@ -34,38 +39,44 @@ type Privileges uint16
 
 // The privileges, in the order in which PostgreSQL prints them.
 const (
-	Insert Privileges = 1 << iota
-	Select
-	Update
-	Delete
-	Truncate
-	References
-	Trigger
-	Execute
-	Usage
-	Create
-	Temporary
-	Connect
+	Insert     Privileges = 1 << 0
+	Select     Privileges = 1 << 1
+	Update     Privileges = 1 << 2
+	Delete     Privileges = 1 << 3
+	Truncate   Privileges = 1 << 4
+	References Privileges = 1 << 5
+	Trigger    Privileges = 1 << 6
+	Execute    Privileges = 1 << 7
+	Usage      Privileges = 1 << 8
+	Create     Privileges = 1 << 9
+	Temporary  Privileges = 1 << 10
+	Connect    Privileges = 1 << 11
 )
+
+// Known implements codec.Enum.
+func (p Privileges) Known() bool { return p < Connect<<1 }
 
 // Grant is what one grantor has given one grantee. Options are those that it may pass on.
 type Grant struct {
-	Grantee, Grantor    ID
-	Privileges, Options Privileges
+	Grantee    ID         `cbor:"Grantee"`
+	Grantor    ID         `cbor:"Grantor"`
+	Privileges Privileges `cbor:"Privileges"`
+	Options    Privileges `cbor:"Options"`
 }
 
 // Access says who owns an object of any kind, and who may use it. Root owns what has none.
 type Access struct {
-	Object, Owner ID
+	Object ID `cbor:"Object"`
+	Owner  ID `cbor:"Owner"`
 	// Explicit is set once Grants has replaced the defaults of the object's kind.
-	Explicit bool    `cbor:",omitempty"`
-	Grants   []Grant `cbor:",omitempty"`
+	Explicit bool    `cbor:"Explicit,omitempty"`
+	Grants   []Grant `cbor:"Grants,omitempty"`
 }
 
 // Need is a privilege on an object.
 type Need struct {
-	Object    ID
-	Privilege Privileges
+	Object    ID         `cbor:"Object"`
+	Privilege Privileges `cbor:"Privilege"`
 }
 
 // PublicSchemaAccess returns the access to a new database's default schema.

@@ -14,41 +14,41 @@ const (
 
 // Catalog is one version of every object. Each list is sorted by id.
 type Catalog struct {
-	Version   uint64
-	NextID    ID
-	Databases []*Database
-	Schemas   []*Schema
-	Relations []*Relation
-	Functions []*Function
-	Users     []*User
-	Access    []*Access `cbor:",omitempty"`
-	Secrets   []*Secret `cbor:",omitempty"`
+	Version   uint64      `cbor:"Version"`
+	NextID    ID          `cbor:"NextID"`
+	Databases []*Database `cbor:"Databases"`
+	Schemas   []*Schema   `cbor:"Schemas"`
+	Relations []*Relation `cbor:"Relations"`
+	Functions []*Function `cbor:"Functions"`
+	Users     []*User     `cbor:"Users"`
+	Access    []*Access   `cbor:"Access,omitempty"`
+	Secrets   []*Secret   `cbor:"Secrets,omitempty"`
 	// Settings holds the values given by ALTER SYSTEM.
-	Settings map[string]string `cbor:",omitempty"`
+	Settings map[string]string `cbor:"Settings,omitempty"`
 }
 
 // Change turns catalog version Base into the next. Objects replace those with the same id;
 // new ones take their ids from Base's NextID upwards.
 type Change struct {
-	Base      uint64
-	Databases []*Database `cbor:",omitempty"`
-	Schemas   []*Schema   `cbor:",omitempty"`
-	Relations []*Relation `cbor:",omitempty"`
-	Functions []*Function `cbor:",omitempty"`
-	Secrets   []*Secret   `cbor:",omitempty"`
-	Users     []*User     `cbor:",omitempty"`
-	Access    []*Access   `cbor:",omitempty"`
-	Drop      []ID        `cbor:",omitempty"`
+	Base      uint64      `cbor:"Base"`
+	Databases []*Database `cbor:"Databases,omitempty"`
+	Schemas   []*Schema   `cbor:"Schemas,omitempty"`
+	Relations []*Relation `cbor:"Relations,omitempty"`
+	Functions []*Function `cbor:"Functions,omitempty"`
+	Secrets   []*Secret   `cbor:"Secrets,omitempty"`
+	Users     []*User     `cbor:"Users,omitempty"`
+	Access    []*Access   `cbor:"Access,omitempty"`
+	Drop      []ID        `cbor:"Drop,omitempty"`
 	// Settings, unless nil, replaces the system settings.
-	Settings map[string]string
+	Settings map[string]string `cbor:"Settings"`
 	// Seen, unless nil, makes the change as stale as an old Base would once that table takes another write.
-	Seen *LastWrite `cbor:",omitempty"`
+	Seen *LastWrite `cbor:"Seen,omitempty"`
 }
 
 // LastWrite is the epoch in which a table was last written to.
 type LastWrite struct {
-	Table ID
-	Epoch uint64
+	Table ID     `cbor:"Table"`
+	Epoch uint64 `cbor:"Epoch"`
 }
 
 // New returns the catalog of a new store.

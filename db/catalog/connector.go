@@ -7,58 +7,63 @@ import (
 
 // Connector is where a source or table reads, or a sink writes. Names are lower case.
 type Connector struct {
-	Name string
+	Name string `cbor:"Name"`
 	// Options and EncodeOptions are fit to show. Where there is an entry in Secrets or
 	// EncodeSecrets, they have only the secret's name, or Redacted.
-	Options       map[string]string    `cbor:",omitempty"`
-	Format        string               `cbor:",omitempty"`
-	Encode        string               `cbor:",omitempty"`
-	KeyEncode     string               `cbor:",omitempty"`
-	EncodeOptions map[string]string    `cbor:",omitempty"`
-	Secrets       map[string]SecretUse `cbor:",omitempty"`
-	EncodeSecrets map[string]SecretUse `cbor:",omitempty"`
-	Includes      []Include            `cbor:",omitempty"`
+	Options       map[string]string    `cbor:"Options,omitempty"`
+	Format        string               `cbor:"Format,omitempty"`
+	Encode        string               `cbor:"Encode,omitempty"`
+	KeyEncode     string               `cbor:"KeyEncode,omitempty"`
+	EncodeOptions map[string]string    `cbor:"EncodeOptions,omitempty"`
+	Secrets       map[string]SecretUse `cbor:"Secrets,omitempty"`
+	EncodeSecrets map[string]SecretUse `cbor:"EncodeSecrets,omitempty"`
+	Includes      []Include            `cbor:"Includes,omitempty"`
 	// Resets holds the last reset of each split's offset.
-	Resets map[string]OffsetReset `cbor:",omitempty"`
+	Resets map[string]OffsetReset `cbor:"Resets,omitempty"`
 }
 
 // Include is a column that holds something about a message other than its value.
 type Include struct {
-	Column int
+	Column int `cbor:"Column"`
 	// Field is the word after INCLUDE, and Header the name of the one header wanted, if any.
-	Field  string
-	Header *string `cbor:",omitempty"`
+	Field  string  `cbor:"Field"`
+	Header *string `cbor:"Header,omitempty"`
 }
 
 // OffsetReset moves the offset of each job that has not yet seen its Number.
 type OffsetReset struct {
-	Number uint64
-	Offset int64
+	Number uint64 `cbor:"Number"`
+	Offset int64  `cbor:"Offset"`
 	// Forward leaves alone a job that is further on.
-	Forward bool `cbor:",omitempty"`
+	Forward bool `cbor:"Forward,omitempty"`
 }
 
 // Replay lists rejected rows that a job is to take again. It does so once: the rejection goes in
 // the same commit.
-type Replay struct{ Rows []RepairedRow }
+type Replay struct {
+	Rows []RepairedRow `cbor:"Rows"`
+}
 
 // RepairedRow is the key of a rejection, and the payload to decode in place of the one kept there.
-type RepairedRow struct{ Key, Payload []byte }
+type RepairedRow struct {
+	Key     []byte `cbor:"Key"`
+	Payload []byte `cbor:"Payload"`
+}
 
 // Secret is a named credential.
 type Secret struct {
-	ID     ID
-	Schema ID
-	Name   string
-	Sealed []byte
+	ID     ID     `cbor:"ID"`
+	Schema ID     `cbor:"Schema"`
+	Name   string `cbor:"Name"`
+	Sealed []byte `cbor:"Sealed"`
 }
 
 // SecretUse is an option's hidden value: a Secret, or else one that was written inline.
 type SecretUse struct {
-	Secret ID     `cbor:",omitempty"`
-	Sealed []byte `cbor:",omitempty"`
+	Secret ID     `cbor:"Secret,omitempty"`
+	Sealed []byte `cbor:"Sealed,omitempty"`
 	// AsFile gives the value as the contents of a file, to an option that expects a path.
-	AsFile bool `cbor:",omitempty"`
+	AsFile bool `cbor:"AsFile,omitempty"`
 }
 
 // Redacted is shown in place of a credential.

@@ -5,11 +5,11 @@ import "github.com/freshet-db/freshet/db/types"
 // Feed asks that a stored relation's changes be kept, for cursors to read.
 type Feed struct {
 	// Of is a subscription's table or view. The view behind a TAIL of a query names itself.
-	Of              ID
-	RetentionMicros int64
+	Of              ID    `cbor:"Of"`
+	RetentionMicros int64 `cbor:"RetentionMicros"`
 	// Transient relations serve one TAIL. They stand in the way of no DROP, and meta drops them
 	// once no frontend claims them.
-	Transient bool `cbor:",omitempty"`
+	Transient bool `cbor:"Transient,omitempty"`
 }
 
 // IsTransient reports whether a relation exists only for a running TAIL.

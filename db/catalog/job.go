@@ -15,33 +15,36 @@ const DefaultResourceGroup = "default"
 // JobOptions say how a relation's job runs. A change takes effect on the running job.
 // A source has no job: its Parallelism and SourceRate govern the fragments that read it.
 type JobOptions struct {
-	Parallelism Policy
+	Parallelism Policy `cbor:"Parallelism"`
 	// BackfillParallelism, if set, stands in for every other policy until the backfill ends.
-	BackfillParallelism *Policy `cbor:",omitempty"`
+	BackfillParallelism *Policy `cbor:"BackfillParallelism,omitempty"`
 	// FragmentParallelism overrides Parallelism by position in the job's plan.
-	FragmentParallelism map[int]Policy `cbor:",omitempty"`
+	FragmentParallelism map[int]Policy `cbor:"FragmentParallelism,omitempty"`
 	// MaxParallelism caps every policy; 0 is the number of vnodes.
-	MaxParallelism int `cbor:",omitempty"`
+	MaxParallelism int `cbor:"MaxParallelism,omitempty"`
 	// ResourceGroup is empty for the default.
-	ResourceGroup string `cbor:",omitempty"`
+	ResourceGroup string `cbor:"ResourceGroup,omitempty"`
 	// BackfillRate and SourceRate are rows per second for the whole job. Nil is no limit; 0 pauses.
-	BackfillRate  *int           `cbor:",omitempty"`
-	SourceRate    *int           `cbor:",omitempty"`
-	BackfillOrder []BackfillEdge `cbor:",omitempty"`
+	BackfillRate  *int           `cbor:"BackfillRate,omitempty"`
+	SourceRate    *int           `cbor:"SourceRate,omitempty"`
+	BackfillOrder []BackfillEdge `cbor:"BackfillOrder,omitempty"`
 	// Background jobs go on backfilling when their creator has gone.
-	Background bool `cbor:",omitempty"`
-	Paused     bool `cbor:",omitempty"`
+	Background bool `cbor:"Background,omitempty"`
+	Paused     bool `cbor:"Paused,omitempty"`
 }
 
 // BackfillEdge says that one input's snapshot is read to its end before another's is begun.
-type BackfillEdge struct{ First, Then ID }
+type BackfillEdge struct {
+	First ID `cbor:"First"`
+	Then  ID `cbor:"Then"`
+}
 
 // Policy turns the cores of a resource group into a number of actors. At most one field is set,
 // and the zero value takes every core.
 type Policy struct {
-	Fixed int     `cbor:",omitempty"`
-	Bound int     `cbor:",omitempty"`
-	Ratio float64 `cbor:",omitempty"`
+	Fixed int     `cbor:"Fixed,omitempty"`
+	Bound int     `cbor:"Bound,omitempty"`
+	Ratio float64 `cbor:"Ratio,omitempty"`
 }
 
 // ParsePolicy reads n, adaptive, 0, bounded(n) or ratio(r), in any letter case.

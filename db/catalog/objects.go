@@ -12,17 +12,17 @@ type ID uint32
 
 // Database is a namespace of schemas.
 type Database struct {
-	ID      ID
-	Name    string
-	Comment string `cbor:",omitempty"`
+	ID      ID     `cbor:"ID"`
+	Name    string `cbor:"Name"`
+	Comment string `cbor:"Comment,omitempty"`
 }
 
 // Schema is a namespace of relations and functions.
 type Schema struct {
-	ID       ID
-	Database ID
-	Name     string
-	Comment  string `cbor:",omitempty"`
+	ID       ID     `cbor:"ID"`
+	Database ID     `cbor:"Database"`
+	Name     string `cbor:"Name"`
+	Comment  string `cbor:"Comment,omitempty"`
 }
 
 // Kind is the sort of a relation. The numbers are stored.
@@ -30,79 +30,82 @@ type Kind uint8
 
 // The kinds. A System relation is computed when read, and is never stored.
 const (
-	Table Kind = iota
-	Source
-	View
-	MaterializedView
-	Index
-	Sink
-	Subscription
-	System
+	Table            Kind = 0
+	Source           Kind = 1
+	View             Kind = 2
+	MaterializedView Kind = 3
+	Index            Kind = 4
+	Sink             Kind = 5
+	Subscription     Kind = 6
+	System           Kind = 7
 )
+
+// Known implements codec.Enum.
+func (k Kind) Known() bool { return k <= System }
 
 // Relation is anything with columns.
 type Relation struct {
-	ID      ID
-	Schema  ID
-	Name    string
-	Kind    Kind
-	Columns []Column
+	ID      ID       `cbor:"ID"`
+	Schema  ID       `cbor:"Schema"`
+	Name    string   `cbor:"Name"`
+	Kind    Kind     `cbor:"Kind"`
+	Columns []Column `cbor:"Columns"`
 	// Definition is the CREATE statement as written.
-	Definition string
-	Comment    string `cbor:",omitempty"`
+	Definition string `cbor:"Definition"`
+	Comment    string `cbor:"Comment,omitempty"`
 	// CreatedMicros is when it was declared, and CreatedVersion the product's version then.
-	CreatedMicros  int64  `cbor:",omitempty"`
-	CreatedVersion string `cbor:",omitempty"`
+	CreatedMicros  int64  `cbor:"CreatedMicros,omitempty"`
+	CreatedVersion string `cbor:"CreatedVersion,omitempty"`
 	// DependsOn lists the relations and functions that cannot be dropped before this one.
-	DependsOn []ID `cbor:",omitempty"`
+	DependsOn []ID `cbor:"DependsOn,omitempty"`
 	// Needs lists the privileges that its owner must keep for it to be read.
-	Needs []Need `cbor:",omitempty"`
+	Needs []Need `cbor:"Needs,omitempty"`
 	// Version rises when a table's columns change, or a materialized view is replaced.
-	Version uint32 `cbor:",omitempty"`
+	Version uint32 `cbor:"Version,omitempty"`
 	// AppendOnly relations never retract a row.
-	AppendOnly bool `cbor:",omitempty"`
+	AppendOnly bool `cbor:"AppendOnly,omitempty"`
 	// Layout is set for tables, materialized views and indexes.
-	Layout Layout
+	Layout Layout `cbor:"Layout"`
 	// Conflict is a table's handling of a duplicate key.
-	Conflict Conflict
+	Conflict Conflict `cbor:"Conflict"`
 	// Query is a plain view's bound query, as encoded by package logical.
-	Query []byte `cbor:",omitempty"`
+	Query []byte `cbor:"Query,omitempty"`
 	// Index is set for indexes.
-	Index  *IndexOn `cbor:",omitempty"`
-	Replay *Replay  `cbor:",omitempty"`
+	Index  *IndexOn `cbor:"Index,omitempty"`
+	Replay *Replay  `cbor:"Replay,omitempty"`
 	// Connector is set for sources, sinks and the tables that read one.
-	Connector *Connector `cbor:",omitempty"`
-	Watermark *Watermark `cbor:",omitempty"`
+	Connector *Connector `cbor:"Connector,omitempty"`
+	Watermark *Watermark `cbor:"Watermark,omitempty"`
 	// Delivery is set for sinks but blackholes, Mirror for tables that CDC fills, and Webhook for those that HTTP does.
-	Delivery *Delivery `cbor:",omitempty"`
-	Mirror   *Mirror   `cbor:",omitempty"`
-	Webhook  *Webhook  `cbor:",omitempty"`
+	Delivery *Delivery `cbor:"Delivery,omitempty"`
+	Mirror   *Mirror   `cbor:"Mirror,omitempty"`
+	Webhook  *Webhook  `cbor:"Webhook,omitempty"`
 	// Watermarked lists the columns of a materialized view that have a watermark.
-	Watermarked []int `cbor:",omitempty"`
+	Watermarked []int `cbor:"Watermarked,omitempty"`
 	// RetentionSeconds, unless 0, is how long a table and its indexes keep a row.
-	RetentionSeconds int64      `cbor:",omitempty"`
-	Job              JobOptions `cbor:",omitzero"`
+	RetentionSeconds int64      `cbor:"RetentionSeconds,omitempty"`
+	Job              JobOptions `cbor:"Job,omitzero"`
 	// Feed is set for subscriptions, and for the view behind a TAIL.
-	Feed *Feed `cbor:",omitempty"`
+	Feed *Feed `cbor:"Feed,omitempty"`
 	// Replacement is set for the hidden views that replace another.
-	Replacement *Replacement `cbor:",omitempty"`
+	Replacement *Replacement `cbor:"Replacement,omitempty"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.
-	NullOnError bool `cbor:",omitempty"`
+	NullOnError bool `cbor:"NullOnError,omitempty"`
 }
 
 // Column is one column of a relation. Positions never change: a dropped column keeps its place.
 type Column struct {
-	Name    string
-	Type    types.Type
-	Hidden  bool   `cbor:",omitempty"`
-	Dropped bool   `cbor:",omitempty"`
-	NotNull bool   `cbor:",omitempty"`
-	Comment string `cbor:",omitempty"`
+	Name    string     `cbor:"Name"`
+	Type    types.Type `cbor:"Type"`
+	Hidden  bool       `cbor:"Hidden,omitempty"`
+	Dropped bool       `cbor:"Dropped,omitempty"`
+	NotNull bool       `cbor:"NotNull,omitempty"`
+	Comment string     `cbor:"Comment,omitempty"`
 	// Default reads no column. Generated reads the relation's other columns by position.
-	Default   *expr.Expr `cbor:",omitempty"`
-	Generated *expr.Expr `cbor:",omitempty"`
+	Default   *expr.Expr `cbor:"Default,omitempty"`
+	Generated *expr.Expr `cbor:"Generated,omitempty"`
 	// Missing is the value in rows written before the column was added; nil is NULL.
-	Missing *types.Datum `cbor:",omitempty"`
+	Missing *types.Datum `cbor:"Missing,omitempty"`
 }
 
 // RowIDColumn is the hidden bigint key of a table declared without one.
@@ -110,12 +113,12 @@ const RowIDColumn = "_row_id"
 
 // Layout says how a relation's rows are keyed in storage.
 type Layout struct {
-	Key []types.SortKey `cbor:",omitempty"`
+	Key []types.SortKey `cbor:"Key,omitempty"`
 	// Distribution is the number of leading key columns whose hash picks the vnode.
 	// With none, a Unique relation lives in vnode 0 and any other is spread over all of them.
-	Distribution int `cbor:",omitempty"`
+	Distribution int `cbor:"Distribution,omitempty"`
 	// Unique relations have at most one row per key.
-	Unique bool `cbor:",omitempty"`
+	Unique bool `cbor:"Unique,omitempty"`
 }
 
 // ConflictAction is what an insert does to a row with the same key. The numbers are stored.
@@ -123,16 +126,19 @@ type ConflictAction uint8
 
 // The actions. NoConflict is for tables keyed by row id, whose inserts cannot collide.
 const (
-	Overwrite ConflictAction = iota
-	Ignore
-	UpdateIfNotNull
-	NoConflict
+	Overwrite       ConflictAction = 0
+	Ignore          ConflictAction = 1
+	UpdateIfNotNull ConflictAction = 2
+	NoConflict      ConflictAction = 3
 )
+
+// Known implements codec.Enum.
+func (a ConflictAction) Known() bool { return a <= NoConflict }
 
 // Conflict is a table's ON CONFLICT clause.
 type Conflict struct {
-	Action         ConflictAction `cbor:",omitempty"`
-	VersionColumns []int          `cbor:",omitempty"`
+	Action         ConflictAction `cbor:"Action,omitempty"`
+	VersionColumns []int          `cbor:"VersionColumns,omitempty"`
 }
 
 // Overwrites reports whether an insert can change a row that is there.
@@ -140,37 +146,37 @@ func (c Conflict) Overwrites() bool { return c.Action == Overwrite || c.Action =
 
 // IndexOn ties an index to the relation that it covers.
 type IndexOn struct {
-	Relation ID
+	Relation ID `cbor:"Relation"`
 	// Columns gives each index column as an expression over that relation's columns.
-	Columns []*expr.Expr
+	Columns []*expr.Expr `cbor:"Columns"`
 	// DeclaredKeys is the number of leading Layout.Key columns that the user wrote.
-	DeclaredKeys int
+	DeclaredKeys int `cbor:"DeclaredKeys"`
 	// Unique says that no two rows have the same declared keys, unless one of those is NULL.
-	Unique bool `cbor:",omitempty"`
+	Unique bool `cbor:"Unique,omitempty"`
 }
 
 // Watermark is a WATERMARK FOR clause.
 type Watermark struct {
-	Column int
-	Expr   *expr.Expr
+	Column int        `cbor:"Column"`
+	Expr   *expr.Expr `cbor:"Expr"`
 	// TTL tables lose the rows that are behind the watermark.
-	TTL bool `cbor:",omitempty"`
+	TTL bool `cbor:"TTL,omitempty"`
 }
 
 // Function is a function written in SQL, which the binder inlines.
 type Function struct {
-	ID       ID
-	Schema   ID
-	Name     string
-	ArgNames []string
-	ArgTypes []types.Type
+	ID       ID           `cbor:"ID"`
+	Schema   ID           `cbor:"Schema"`
+	Name     string       `cbor:"Name"`
+	ArgNames []string     `cbor:"ArgNames"`
+	ArgTypes []types.Type `cbor:"ArgTypes"`
 	// Defaults belong to the last parameters.
-	Defaults   []*expr.Expr `cbor:",omitempty"`
-	Returns    types.Type
-	ReturnsSet bool `cbor:",omitempty"`
-	Body       string
-	Definition string
-	DependsOn  []ID `cbor:",omitempty"`
+	Defaults   []*expr.Expr `cbor:"Defaults,omitempty"`
+	Returns    types.Type   `cbor:"Returns"`
+	ReturnsSet bool         `cbor:"ReturnsSet,omitempty"`
+	Body       string       `cbor:"Body"`
+	Definition string       `cbor:"Definition"`
+	DependsOn  []ID         `cbor:"DependsOn,omitempty"`
 }
 
 // Types returns the types of all columns, hidden and dropped ones included.

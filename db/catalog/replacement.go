@@ -4,9 +4,11 @@ package catalog
 // successor, which runs the new query, and the difference between it and the view. No name finds
 // them, and both go at the switch.
 type Replacement struct {
-	View, Successor, Difference ID
+	View       ID `cbor:"View"`
+	Successor  ID `cbor:"Successor"`
+	Difference ID `cbor:"Difference"`
 	// Keyed says that the view's key is unique in the successor too. It is then the difference's key.
-	Keyed bool `cbor:",omitempty"`
+	Keyed bool `cbor:"Keyed,omitempty"`
 }
 
 // IsDifference reports whether a relation holds a successor's rows less its view's. Such a

@@ -19,44 +19,45 @@ const (
 // Delivery says what a sink sends. A blackhole sink has none.
 type Delivery struct {
 	// Key lists the columns by which the target replaces and deletes rows. With none it only appends.
-	Key           []int `cbor:",omitempty"`
-	IgnoreDeletes bool  `cbor:",omitempty"`
+	Key           []int `cbor:"Key,omitempty"`
+	IgnoreDeletes bool  `cbor:"IgnoreDeletes,omitempty"`
 	// SkipSnapshot leaves out what the input held when the sink was created.
-	SkipSnapshot bool `cbor:",omitempty"`
+	SkipSnapshot bool `cbor:"SkipSnapshot,omitempty"`
 	// Table is the target of a sink INTO one, and Columns the place there of each of the sink's columns.
-	Table   ID    `cbor:",omitempty"`
-	Columns []int `cbor:",omitempty"`
+	Table   ID    `cbor:"Table,omitempty"`
+	Columns []int `cbor:"Columns,omitempty"`
 }
 
 // Mirror ties a table to the upstream table that it follows.
 type Mirror struct {
-	Source        ID
-	Schema, Table string
+	Source ID     `cbor:"Source"`
+	Schema string `cbor:"Schema"`
+	Table  string `cbor:"Table"`
 	// OID is the upstream table's, which survives a rename.
-	OID uint32
+	OID uint32 `cbor:"OID"`
 	// Columns has the upstream name of each column that the table was created with, or "" for one
 	// that does not come from there.
-	Columns []string
+	Columns []string `cbor:"Columns"`
 	// CommitTime is the column, if any, that takes the time of the upstream commit.
-	CommitTime   *int `cbor:",omitempty"`
-	SkipSnapshot bool `cbor:",omitempty"`
+	CommitTime   *int `cbor:"CommitTime,omitempty"`
+	SkipSnapshot bool `cbor:"SkipSnapshot,omitempty"`
 	// Clauses is what follows the columns in the table's definition.
-	Clauses string
+	Clauses string `cbor:"Clauses"`
 }
 
 // Webhook lets a table take rows over HTTP.
 type Webhook struct {
 	// Batched bodies hold a JSON value on each line.
-	Batched bool `cbor:",omitempty"`
+	Batched bool `cbor:"Batched,omitempty"`
 	// WholeBody says that the first column takes each value as it is.
-	WholeBody bool `cbor:",omitempty"`
+	WholeBody bool `cbor:"WholeBody,omitempty"`
 	// Check, if set, must be true of a request. It reads the headers, the body and the Secret.
-	Check  *expr.Expr `cbor:",omitempty"`
-	Secret ID         `cbor:",omitempty"`
+	Check  *expr.Expr `cbor:"Check,omitempty"`
+	Secret ID         `cbor:"Secret,omitempty"`
 	// SealedCheck stands for a Check that has its key written in it.
-	SealedCheck []byte `cbor:",omitempty"`
+	SealedCheck []byte `cbor:"SealedCheck,omitempty"`
 	// Clauses is what follows the columns in the table's definition.
-	Clauses string
+	Clauses string `cbor:"Clauses"`
 }
 
 // IsCDCSource reports whether r is a source that tables mirror, and that nothing reads directly.

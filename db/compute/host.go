@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/follow"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
 	"github.com/freshet-db/freshet/db/types"
@@ -129,5 +129,5 @@ func (h *host) reject(row state.RejectedRow) {
 	for _, part := range []uint64{uint64(row.Job), h.share.checkpoint, uint64(a.fragment)<<16 | uint64(a.index), h.share.rejections} {
 		key = binary.BigEndian.AppendUint64(key, part)
 	}
-	h.rejected.Put(key, rpc.Marshal(row))
+	h.rejected.Put(key, codec.Encode(row))
 }

@@ -1,9 +1,9 @@
 package compute
 
 import (
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -17,7 +17,7 @@ func (f *sourceFeed) replayNext() (int, error) {
 	if !found {
 		return 1, err
 	}
-	row, err := rpc.Unmarshal[state.RejectedRow](stored)
+	row, err := codec.Decode[state.RejectedRow](stored)
 	if err != nil || row.SourceID != f.relation.ID {
 		return 1, err
 	}

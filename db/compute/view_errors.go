@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"maps"
 
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -62,7 +62,7 @@ func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
 	}
 	a := v.host.actor
 	key := binary.BigEndian.AppendUint16([]byte{byte(types.FirstVNode(a.index, a.count))}, uint16(a.fragment))
-	key = append(key, rpc.Marshal(row)...)
+	key = append(key, codec.Encode(row)...)
 	if entry.writtenIn == 0 {
 		stored, _, err := v.table.Get(key)
 		if err != nil {

@@ -16,41 +16,44 @@ type Op uint8
 // The forms.
 const (
 	// OpColumn reads column Index: a column id in a logical plan, a position in a physical one.
-	OpColumn Op = iota
+	OpColumn Op = 0
 	// OpConst is Value.
-	OpConst
+	OpConst Op = 1
 	// OpParam is the statement's parameter Index, counted from 0.
-	OpParam
+	OpParam Op = 2
 	// OpCall applies the function or operator Name ("lower", "+", "=", "not") to Args,
 	// whose types are exactly those of one overload.
-	OpCall
+	OpCall Op = 3
 	// OpCast converts Args[0] to Type. Name is "assign" where a too-long value is an error
 	// and not cut short.
-	OpCast
+	OpCast Op = 4
 	// OpAnd and OpOr take two or more Args. An argument's error counts only on rows whose
 	// result the other arguments leave open.
-	OpAnd
-	OpOr
+	OpAnd Op = 5
+	OpOr  Op = 6
 	// OpCase holds condition and result pairs, then the ELSE result. Only the branch taken can fail.
-	OpCase
+	OpCase Op = 7
 	// OpCoalesce is the first non-NULL of Args. Later ones cannot fail.
-	OpCoalesce
+	OpCoalesce Op = 8
 	// OpIn tests Args[0] for equality with any of the other Args, which have its type.
-	OpIn
+	OpIn Op = 9
 	// OpField is field Index of the struct Args[0].
-	OpField
+	OpField Op = 10
 	// OpSubquery is subquery Index of a logical query. It never reaches a physical plan.
-	OpSubquery
+	OpSubquery Op = 11
 )
+
+// Known implements codec.Enum.
+func (o Op) Known() bool { return o <= OpSubquery }
 
 // Expr is a typed scalar expression. It is immutable, so trees may share nodes.
 type Expr struct {
-	Op    Op
-	Type  types.Type
-	Index int          `cbor:",omitempty"`
-	Name  string       `cbor:",omitempty"`
-	Value *types.Datum `cbor:",omitempty"`
-	Args  []*Expr      `cbor:",omitempty"`
+	Op    Op           `cbor:"Op"`
+	Type  types.Type   `cbor:"Type"`
+	Index int          `cbor:"Index,omitempty"`
+	Name  string       `cbor:"Name,omitempty"`
+	Value *types.Datum `cbor:"Value,omitempty"`
+	Args  []*Expr      `cbor:"Args,omitempty"`
 }
 
 // Column returns a reference to a column.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/jsonl"
 	"github.com/freshet-db/freshet/db/connector/option"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/meta/client"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -89,7 +89,7 @@ func (d *draft) declareCheck(table *catalog.Relation, clause *parse.Validate) er
 	} else {
 		shown = "VALIDATE AS " + quoteText(catalog.Redacted)
 		table.Definition = table.Definition[:strings.LastIndex(table.Definition, clause.Text)] + shown
-		hook.SealedCheck, err = d.seal(string(rpc.Marshal(check)))
+		hook.SealedCheck, err = d.seal(string(codec.Encode(check)))
 	}
 	hook.Clauses += " " + shown
 	return err
@@ -189,7 +189,7 @@ func (f *Frontend) revealCheck(current *catalog.Catalog, hook *catalog.Webhook) 
 		if err != nil {
 			return nil, "", err
 		}
-		check, err = rpc.Unmarshal[*expr.Expr]([]byte(encoded))
+		check, err = codec.Decode[*expr.Expr]([]byte(encoded))
 		return check, "", err
 	}
 	return hook.Check, secret, err

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -103,7 +103,7 @@ func (l *leader) startEntry() {
 
 	var size int
 	l.useLog("meta append", func() error {
-		payload := rpc.Marshal(entry.Ops)
+		payload := codec.Encode(entry.Ops)
 		size = len(payload)
 		err := l.appendEntry(&l.done, payload)
 		if l.env.Fault("commit.stall_before_acknowledging") {
@@ -200,7 +200,7 @@ func (l *leader) snapshotIfDue() {
 	j.snapshotting, j.entriesSinceSnapshot, j.bytesSinceSnapshot = true, 0, 0
 	durable := l.durable
 	l.background("meta snapshot", func() func() {
-		payload := rpc.Marshal(durable)
+		payload := codec.Encode(durable)
 		err := j.log.WriteSnapshot(durable.Index, payload)
 		if err == nil {
 			l.env.Probe("meta.snapshot")
@@ -220,7 +220,7 @@ func (l *leader) resign() {
 	}
 	resigned := l.head.Leader
 	resigned.Resigned = true
-	if err := l.journal.log.Append(rpc.Marshal(append(l.journal.pending, state.Op{Lead: &resigned}))); err != nil {
+	if err := l.journal.log.Append(codec.Encode(append(l.journal.pending, state.Op{Lead: &resigned}))); err != nil {
 		l.env.Log().Warn("cannot resign", "error", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/meta/state"
@@ -62,7 +63,7 @@ func (l *leader) takeOver(stop *env.Cancel) error {
 	l.dropUnfinished(func(*state.Job) bool { return true })
 	l.blameForLastTerm(previous)
 
-	if err := l.appendEntry(stop, rpc.Marshal(l.journal.pending)); errors.Is(err, storage.ErrFull) {
+	if err := l.appendEntry(stop, codec.Encode(l.journal.pending)); errors.Is(err, storage.ErrFull) {
 		l.turnReadOnly()
 		return nil
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/follow"
@@ -176,7 +177,7 @@ func Load(log *storage.CommitLog) (*state.State, int, error) {
 	}
 	current := state.New()
 	if snapshot != nil {
-		if current, err = rpc.Unmarshal[*state.State](snapshot); err != nil {
+		if current, err = codec.Decode[*state.State](snapshot); err != nil {
 			return nil, 0, fmt.Errorf("decode the commit log's snapshot: %w", err)
 		}
 	}
@@ -186,7 +187,7 @@ func Load(log *storage.CommitLog) (*state.State, int, error) {
 
 func replay(current *state.State, entries [][]byte, lastIndex uint64) (*state.State, error) {
 	for _, entry := range entries {
-		ops, err := rpc.Unmarshal[[]state.Op](entry)
+		ops, err := codec.Decode[[]state.Op](entry)
 		if err != nil {
 			return nil, fmt.Errorf("decode a commit log entry: %w", err)
 		}

@@ -18,9 +18,10 @@ type Range struct {
 
 // Span is the stored keys from Lower up to but excluding Upper. A nil Upper is no bound.
 type Span struct {
-	Lower, Upper []byte
+	Lower []byte `cbor:"Lower"`
+	Upper []byte `cbor:"Upper"`
 	// Point says that Lower is the only key that the span can hold.
-	Point bool `cbor:",omitempty"`
+	Point bool `cbor:"Point,omitempty"`
 }
 
 // VNodeSpan returns the keys of the vnodes from first to last.

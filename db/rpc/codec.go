@@ -16,12 +16,12 @@ var (
 	}.DecMode())
 )
 
-// Marshal encodes a control message or a log record as CBOR. Equal values give equal bytes.
+// marshal encodes a message as CBOR. Messages are never stored: package codec serves what is.
 // It panics on a type that CBOR cannot hold.
-func Marshal[T any](value T) []byte { return must(encoding.Marshal(value)) }
+func marshal[T any](value T) []byte { return must(encoding.Marshal(value)) }
 
-// Unmarshal decodes what Marshal wrote.
-func Unmarshal[T any](data []byte) (T, error) {
+// unmarshal decodes what marshal wrote.
+func unmarshal[T any](data []byte) (T, error) {
 	var value T
 	err := decoding.Unmarshal(data, &value)
 	return value, err

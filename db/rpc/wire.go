@@ -48,13 +48,13 @@ func (ep *Endpoint) newWire(raw net.Conn) *wire {
 func overWire[Out, In any](w *wire) *Conn[Out, In] {
 	ep := w.endpoint
 	c := &Conn[Out, In]{Closed: w.closed, Heard: &w.heard, env: ep.env}
-	c.send = func(message Out) { w.outbox.Put(Marshal(message)) }
+	c.send = func(message Out) { w.outbox.Put(marshal(message)) }
 	ep.tasks.Go(ep.env, "rpc read", func() {
 		for {
 			frame, err := w.readFrame(maxFrameBytes)
 			var message In
 			if err == nil {
-				message, err = Unmarshal[In](frame)
+				message, err = unmarshal[In](frame)
 			}
 			if err != nil {
 				w.closed.Fire(fmt.Errorf("read from %s: %w", w.raw.RemoteAddr(), err))

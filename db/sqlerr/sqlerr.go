@@ -11,14 +11,14 @@ type Code string
 
 // Error is a failure reported to a client.
 type Error struct {
-	Code    Code
-	Message string
-	Detail  string `cbor:",omitempty"`
-	Hint    string `cbor:",omitempty"`
+	Code    Code   `cbor:"Code"`
+	Message string `cbor:"Message"`
+	Detail  string `cbor:"Detail,omitempty"`
+	Hint    string `cbor:"Hint,omitempty"`
 	// Position is the 1-based byte offset in the statement text, or 0.
-	Position int `cbor:",omitempty"`
+	Position int `cbor:"Position,omitempty"`
 	// Routine is PostgreSQL's function, for the few errors that drivers recognise by it.
-	Routine string `cbor:",omitempty"`
+	Routine string `cbor:"Routine,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

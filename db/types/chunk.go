@@ -11,10 +11,10 @@ type Op uint8
 // The changes. Operators treat an update as a delete and an insert; only writes to a table and
 // a relation's change log promise that UpdateInsert comes right after its UpdateDelete.
 const (
-	Insert Op = iota
-	Delete
-	UpdateDelete
-	UpdateInsert
+	Insert       Op = 0
+	Delete       Op = 1
+	UpdateDelete Op = 2
+	UpdateInsert Op = 3
 )
 
 // Weight is +1 for a row that appears and -1 for one that goes.
@@ -37,10 +37,10 @@ type Chunk struct {
 
 // ErrorRow says that Count more rows (fewer, if negative) fail an expression in a view.
 type ErrorRow struct {
-	Expression string
-	Code       sqlerr.Code
-	Message    string
-	Count      int64
+	Expression string      `cbor:"Expression"`
+	Code       sqlerr.Code `cbor:"Code"`
+	Message    string      `cbor:"Message"`
+	Count      int64       `cbor:"Count"`
 }
 
 // NewChunk returns an empty chunk with room for capacity rows.
@@ -139,12 +139,12 @@ type Reader interface {
 
 // Order is a sort direction. The zero value is PostgreSQL's default: ascending, NULLs last.
 type Order struct {
-	Descending bool `cbor:",omitempty"`
-	NullsFirst bool `cbor:",omitempty"`
+	Descending bool `cbor:"Descending,omitempty"`
+	NullsFirst bool `cbor:"NullsFirst,omitempty"`
 }
 
 // SortKey orders rows by one column.
 type SortKey struct {
-	Column int
+	Column int `cbor:"Column"`
 	Order
 }

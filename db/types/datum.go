@@ -3,12 +3,12 @@ package types
 // Datum is one value of a type known from context. It serves constants and cold paths;
 // hot paths work on vectors. Only the field of the type's Layout is meaningful.
 type Datum struct {
-	Null    bool    `cbor:",omitempty"`
-	Int     int64   `cbor:",omitempty"`
-	Float   float64 // never omitted: -0 must survive
-	Decimal Decimal `cbor:",omitzero"`
-	Span    Span    `cbor:",omitzero"`
-	Bytes   []byte  `cbor:",omitempty"`
+	Null    bool    `cbor:"Null,omitempty"`
+	Int     int64   `cbor:"Int,omitempty"`
+	Float   float64 `cbor:"Float"` // never omitted: -0 must survive
+	Decimal Decimal `cbor:"Decimal,omitzero"`
+	Span    Span    `cbor:"Span,omitzero"`
+	Bytes   []byte  `cbor:"Bytes,omitempty"`
 }
 
 // Null is SQL's NULL, of any type.

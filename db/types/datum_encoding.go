@@ -28,12 +28,12 @@ const (
 
 // The forms of a decimal.
 const (
-	formSmall = 1 + iota
-	formBigPositive
-	formBigNegative
-	formNaN
-	formInfinity
-	formNegativeInfinity
+	formSmall            = 1
+	formBigPositive      = 2
+	formBigNegative      = 3
+	formNaN              = 4
+	formInfinity         = 5
+	formNegativeInfinity = 6
 )
 
 func appendInt(dst []byte, v int64) []byte {

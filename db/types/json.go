@@ -27,13 +27,13 @@ type JSONKind uint8
 
 // The forms.
 const (
-	JSONNull JSONKind = 1 + iota
-	JSONString
-	JSONNumber
-	JSONFalse
-	JSONTrue
-	JSONArray
-	JSONObject
+	JSONNull   JSONKind = 1
+	JSONString JSONKind = 2
+	JSONNumber JSONKind = 3
+	JSONFalse  JSONKind = 4
+	JSONTrue   JSONKind = 5
+	JSONArray  JSONKind = 6
+	JSONObject JSONKind = 7
 )
 
 // MaxJSONDepth is how deep arrays and objects may nest.

@@ -9,8 +9,9 @@ import (
 
 // Span is an interval value.
 type Span struct {
-	Months, Days int32
-	Micros       int64
+	Months int32 `cbor:"Months"`
+	Days   int32 `cbor:"Days"`
+	Micros int64 `cbor:"Micros"`
 }
 
 // ErrSpanRange is the error of an interval that does not fit.

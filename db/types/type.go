@@ -12,43 +12,46 @@ type Kind uint8
 
 // The kinds. Unknown is an untyped literal or NULL, held as text.
 const (
-	KindUnknown Kind = iota
-	KindBool
-	KindInt16
-	KindInt32
-	KindInt64
-	KindFloat32
-	KindFloat64
-	KindNumeric
-	KindText
-	KindBytea
-	KindDate
-	KindTime
-	KindTimestamp
-	KindTimestamptz
-	KindInterval
-	KindUUID
-	KindJsonb
-	KindArray
-	KindStruct
+	KindUnknown     Kind = 0
+	KindBool        Kind = 1
+	KindInt16       Kind = 2
+	KindInt32       Kind = 3
+	KindInt64       Kind = 4
+	KindFloat32     Kind = 5
+	KindFloat64     Kind = 6
+	KindNumeric     Kind = 7
+	KindText        Kind = 8
+	KindBytea       Kind = 9
+	KindDate        Kind = 10
+	KindTime        Kind = 11
+	KindTimestamp   Kind = 12
+	KindTimestamptz Kind = 13
+	KindInterval    Kind = 14
+	KindUUID        Kind = 15
+	KindJsonb       Kind = 16
+	KindArray       Kind = 17
+	KindStruct      Kind = 18
 )
+
+// Known implements codec.Enum.
+func (k Kind) Known() bool { return k <= KindStruct }
 
 // Type is a SQL type. It is immutable.
 type Type struct {
-	Kind Kind
+	Kind Kind `cbor:"Kind"`
 	// Alias is the OID of a PostgreSQL type that shares this kind's values under another name
 	// (varchar, name, "char" and bpchar for text; oid and the reg types for bigint; json), or 0.
-	Alias uint32 `cbor:",omitempty"`
+	Alias uint32 `cbor:"Alias,omitempty"`
 	// Modifier is PostgreSQL's typmod plus one, so that 0 means none.
-	Modifier int32   `cbor:",omitempty"`
-	Elem     *Type   `cbor:",omitempty"`
-	Fields   []Field `cbor:",omitempty"`
+	Modifier int32   `cbor:"Modifier,omitempty"`
+	Elem     *Type   `cbor:"Elem,omitempty"`
+	Fields   []Field `cbor:"Fields,omitempty"`
 }
 
 // Field is one member of a struct.
 type Field struct {
-	Name string
-	Type Type
+	Name string `cbor:"Name"`
+	Type Type   `cbor:"Type"`
 }
 
 // The types that take no parameters.

@@ -8,8 +8,8 @@ import (
 // Watermark promises that no later change has a row with a smaller value in a LayoutInt column.
 // It says nothing about NULLs.
 type Watermark struct {
-	Column int
-	Value  int64
+	Column int   `cbor:"Column"`
+	Value  int64 `cbor:"Value"`
 }
 
 // NoWatermark is the value of a watermark that promises nothing.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/freshet-db/freshet/db/backup"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -67,7 +67,7 @@ func (f frozen) ReadAt(name string, offset int64, size int) ([]byte, error) {
 func compareViews(e env.Env, cancel *env.Cancel, bucket storage.Bucket, at *state.State, memoryBytes int64) (views []View, err error) {
 	private := frozen{storage.NewMemoryBucket(), bucket}
 	detached, _ := backup.Detach(at)
-	if err := storage.OpenCommitLog(private, nil).BeginAt(at.Index, rpc.Marshal(detached)); err != nil {
+	if err := storage.OpenCommitLog(private, nil).BeginAt(at.Index, codec.Encode(detached)); err != nil {
 		return nil, err
 	}
 	n, err := node.Start(e, node.Config{Roles: []node.Role{node.Meta, node.Frontend}, Bucket: private, MemoryBytes: memoryBytes})

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -41,7 +41,7 @@ func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.Error
 	var rows []types.ErrorRow
 	positions := map[types.ErrorRow]int{}
 	err := s.each(s.tree(id, state.ErrorTable), epoch, func(key, value []byte) error {
-		row, err := rpc.Unmarshal[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
+		row, err := codec.Decode[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
 		i, seen := positions[row]
 		if !seen {
 			i, positions[row], rows = len(rows), len(rows), append(rows, row)
@@ -58,7 +58,7 @@ func (s *Snapshot) RejectedRows() ([]RejectedRow, error) {
 	var rows []RejectedRow
 	since := int64(state.RejectedSince(state.Epoch(s.cluster.env.Now().UnixMicro())))
 	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(key, value []byte) error {
-		row, err := rpc.Unmarshal[RejectedRow](value)
+		row, err := codec.Decode[RejectedRow](value)
 		if row.Key = bytes.Clone(key); row.AtMicros >= since {
 			rows = append(rows, row)
 		}

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/state"
-	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -38,7 +38,7 @@ func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *s
 	if carried.Rejections != nil {
 		var batch storage.Batch
 		for _, rejection := range carried.Rejections {
-			batch.Put(rejection.Key, rpc.Marshal(rejection.RejectedRow))
+			batch.Put(rejection.Key, codec.Encode(rejection.RejectedRow))
 		}
 		advance.Rejected, err = upload.AddBatch(&batch, c.follower.Current().Epoch)
 	}

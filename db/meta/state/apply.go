@@ -52,8 +52,10 @@ func (s *State) apply(op Op) {
 		s.advance(op.Advance)
 	case op.Compact != nil:
 		s.compact(op.Compact)
-	default:
+	case op.TakeRowIDs != 0:
 		s.NextRowID += op.TakeRowIDs
+	default:
+		panic("state: an op has no field set")
 	}
 }
 

@@ -12,15 +12,15 @@ const (
 // Crashes is a job's record since its last commit.
 type Crashes struct {
 	// Count is how often it has panicked, or its process has died while it had work.
-	Count int `cbor:",omitempty"`
+	Count int `cbor:"Count,omitempty"`
 	// OnTrial lets a suspect run, and makes it answer for the next death.
-	OnTrial bool `cbor:",omitempty"`
+	OnTrial bool `cbor:"OnTrial,omitempty"`
 }
 
 // Blame is the op that replaces a job's record.
 type Blame struct {
-	Job     catalog.ID
-	Crashes Crashes
+	Job     catalog.ID `cbor:"Job"`
+	Crashes Crashes    `cbor:"Crashes"`
 }
 
 // AwaitsTrial reports whether the job may not run yet.

@@ -11,7 +11,10 @@ import (
 const maxFailingSpells = 256
 
 // A Spell is the epochs from From up to but excluding Until, which is MaxEpoch while it lasts.
-type Spell struct{ From, Until Epoch }
+type Spell struct {
+	From  Epoch `cbor:"From"`
+	Until Epoch `cbor:"Until"`
+}
 
 // countErrors applies a commit's change in the number of rows that fail the job's expressions.
 func (j *Job) countErrors(commit *Commit) {

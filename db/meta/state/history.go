@@ -14,20 +14,20 @@ import (
 //	epoch (8) | writer (4) | number (4)  ->  an encoded chunk of whole rows
 type History struct {
 	// Floor is the epoch after which no change is missing.
-	Floor       Epoch
-	Subscribers []Subscriber
+	Floor       Epoch        `cbor:"Floor"`
+	Subscribers []Subscriber `cbor:"Subscribers"`
 }
 
 // Subscriber is a relation whose Feed keeps a history, and the epoch at which it was created.
 type Subscriber struct {
-	ID    catalog.ID
-	Since Epoch
+	ID    catalog.ID `cbor:"ID"`
+	Since Epoch      `cbor:"Since"`
 }
 
 // Forget raises the floor of a job's history, ahead of the compaction that drops what is below it.
 type Forget struct {
-	Job   catalog.ID
-	Floor Epoch
+	Job   catalog.ID `cbor:"Job"`
+	Floor Epoch      `cbor:"Floor"`
 }
 
 // HistoryKey returns the key of a writer's nth chunk of an epoch.

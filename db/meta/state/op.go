@@ -11,88 +11,88 @@ import (
 // Op is one change of the state. A log entry is a list of them, so this is a stored format.
 // Exactly one field is set.
 type Op struct {
-	Lead        *Leader      `cbor:",omitempty"`
-	Alter       *Alter       `cbor:",omitempty"`
-	Transaction *Transaction `cbor:",omitempty"`
-	Cut         *Cut         `cbor:",omitempty"`
-	Commit      *Commit      `cbor:",omitempty"`
-	Fail        *Fail        `cbor:",omitempty"`
-	Blame       *Blame       `cbor:",omitempty"`
-	Compact     *Compact     `cbor:",omitempty"`
-	Replace     *Replace     `cbor:",omitempty"`
-	Forget      *Forget      `cbor:",omitempty"`
-	Advance     *Advance     `cbor:",omitempty"`
+	Lead        *Leader      `cbor:"Lead,omitempty"`
+	Alter       *Alter       `cbor:"Alter,omitempty"`
+	Transaction *Transaction `cbor:"Transaction,omitempty"`
+	Cut         *Cut         `cbor:"Cut,omitempty"`
+	Commit      *Commit      `cbor:"Commit,omitempty"`
+	Fail        *Fail        `cbor:"Fail,omitempty"`
+	Blame       *Blame       `cbor:"Blame,omitempty"`
+	Compact     *Compact     `cbor:"Compact,omitempty"`
+	Replace     *Replace     `cbor:"Replace,omitempty"`
+	Forget      *Forget      `cbor:"Forget,omitempty"`
+	Advance     *Advance     `cbor:"Advance,omitempty"`
 	// TakeRowIDs sets that many row ids aside for a frontend.
-	TakeRowIDs int64 `cbor:",omitempty"`
+	TakeRowIDs int64 `cbor:"TakeRowIDs,omitempty"`
 }
 
 // Alter changes the catalog. Jobs start from the newest epoch, and end with their relation.
 type Alter struct {
-	Change *catalog.Change
-	Jobs   []JobSpec `cbor:",omitempty"`
+	Change *catalog.Change `cbor:"Change"`
+	Jobs   []JobSpec       `cbor:"Jobs,omitempty"`
 }
 
 // JobSpec starts a job, or gives an existing table a new plan.
 type JobSpec struct {
-	ID   catalog.ID
-	Plan *plan.Job
+	ID   catalog.ID `cbor:"ID"`
+	Plan *plan.Job  `cbor:"Plan"`
 }
 
 // Transaction adds writes to the open epoch, which it opens if there is none.
 type Transaction struct {
-	Epoch  Epoch
-	Writes []TableWrite
+	Epoch  Epoch        `cbor:"Epoch"`
+	Writes []TableWrite `cbor:"Writes"`
 }
 
 // TableWrite is a transaction's changes to one table, encoded under that version of its columns.
 type TableWrite struct {
-	Table   catalog.ID
-	Version uint32
-	Rows    storage.Blob
+	Table   catalog.ID   `cbor:"Table"`
+	Version uint32       `cbor:"Version"`
+	Rows    storage.Blob `cbor:"Rows"`
 }
 
 // Cut ends an epoch, which is the open one if there is one.
 type Cut struct {
-	Epoch Epoch
+	Epoch Epoch `cbor:"Epoch"`
 	// Ticks are the jobs that commit their sources' progress in this epoch.
-	Ticks []catalog.ID `cbor:",omitempty"`
+	Ticks []catalog.ID `cbor:"Ticks,omitempty"`
 }
 
 // Commit is a job's next checkpoint.
 type Commit struct {
-	Job    catalog.ID
-	Epoch  Epoch
-	Tables []TableFlush `cbor:",omitempty"`
+	Job    catalog.ID   `cbor:"Job"`
+	Epoch  Epoch        `cbor:"Epoch"`
+	Tables []TableFlush `cbor:"Tables,omitempty"`
 	// Log has a part per actor of the last fragment, unless nothing changed or nobody reads it.
-	Log []storage.Blob `cbor:",omitempty"`
+	Log []storage.Blob `cbor:"Log,omitempty"`
 	// Backfill is what is left of the backfill, or nil once there is none.
-	Backfill *Backfill `cbor:",omitempty"`
+	Backfill *Backfill `cbor:"Backfill,omitempty"`
 	// Errors is the change in the job's, and WakeAt its new value.
-	Errors  int64 `cbor:",omitempty"`
-	WakeAt  Epoch `cbor:",omitempty"`
-	Loading bool  `cbor:",omitempty"`
+	Errors  int64 `cbor:"Errors,omitempty"`
+	WakeAt  Epoch `cbor:"WakeAt,omitempty"`
+	Loading bool  `cbor:"Loading,omitempty"`
 	// Watermarks are those of the job's relation.
-	Watermarks types.Watermarks  `cbor:",omitempty"`
-	Sources    []SourceWatermark `cbor:",omitempty"`
+	Watermarks types.Watermarks  `cbor:"Watermarks,omitempty"`
+	Sources    []SourceWatermark `cbor:"Sources,omitempty"`
 }
 
 // TableFlush is what one checkpoint wrote to one table.
 type TableFlush struct {
-	Table      TableID
-	SSTs       []storage.SST
-	NeededFrom *int64 `cbor:",omitempty"`
+	Table      TableID       `cbor:"Table"`
+	SSTs       []storage.SST `cbor:"SSTs"`
+	NeededFrom *int64        `cbor:"NeededFrom,omitempty"`
 }
 
 // Fail records why a job stopped.
 type Fail struct {
-	Job   catalog.ID
-	Error *sqlerr.Error
+	Job   catalog.ID    `cbor:"Job"`
+	Error *sqlerr.Error `cbor:"Error"`
 }
 
 // Compact rewrites part of a job's table, or with Packed its change log.
 type Compact struct {
-	Job       catalog.ID
-	Table     TableID
-	Compacted *storage.Compacted `cbor:",omitempty"`
-	Packed    *storage.Packed    `cbor:",omitempty"`
+	Job       catalog.ID         `cbor:"Job"`
+	Table     TableID            `cbor:"Table"`
+	Compacted *storage.Compacted `cbor:"Compacted,omitempty"`
+	Packed    *storage.Packed    `cbor:"Packed,omitempty"`
 }

@@ -14,17 +14,19 @@ func RejectedSince(now Epoch) Epoch { return now - min(now, rejectedRetention) }
 
 // RejectedRow is a value of RejectedTable, as CBOR: a source's message that a job could not take.
 type RejectedRow struct {
-	Job                    catalog.ID
-	JobName, Source, Split string
+	Job     catalog.ID `cbor:"Job"`
+	JobName string     `cbor:"JobName"`
+	Source  string     `cbor:"Source"`
+	Split   string     `cbor:"Split"`
 	// Offset is where the message starts in its split. For a row that failed an expression after
 	// it was decoded, Split is empty and Offset is 0.
-	Offset   int64
-	Payload  []byte
-	Reason   string
-	AtMicros int64
+	Offset   int64  `cbor:"Offset"`
+	Payload  []byte `cbor:"Payload"`
+	Reason   string `cbor:"Reason"`
+	AtMicros int64  `cbor:"AtMicros"`
 	// SourceID is set where Split is, and Envelope then has the rest of the message.
-	SourceID catalog.ID        `cbor:",omitempty"`
-	Envelope connector.Message `cbor:",omitzero"`
+	SourceID catalog.ID        `cbor:"SourceID,omitempty"`
+	Envelope connector.Message `cbor:"Envelope,omitzero"`
 	// Key is the row's own in the table.
 	Key []byte `cbor:"-"`
 }

@@ -11,11 +11,11 @@ import (
 // to either. Both have committed all that came before it, and nothing later.
 type Replace struct {
 	catalog.Replacement
-	Epoch Epoch
+	Epoch Epoch `cbor:"Epoch"`
 	// Log is the view's change in that epoch.
-	Log []storage.Blob `cbor:",omitempty"`
+	Log []storage.Blob `cbor:"Log,omitempty"`
 	// History is the same change, if the view has subscribers.
-	History []storage.SST `cbor:",omitempty"`
+	History []storage.SST `cbor:"History,omitempty"`
 }
 
 func (s *State) replace(op *Replace) {

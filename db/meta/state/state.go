@@ -23,101 +23,104 @@ type Epoch = storage.Epoch
 // State is the whole cluster as of one log entry.
 type State struct {
 	// Index is the number of the last log entry that is wholly applied.
-	Index  uint64
-	Leader Leader
+	Index  uint64 `cbor:"Index"`
+	Leader Leader `cbor:"Leader"`
 	// Epoch is the newest epoch that has been cut. Open, unless 0, is the later one that table
 	// writes are joining.
-	Epoch, Open  Epoch
-	NextRowID    int64
-	NextFragment int
-	Catalog      *catalog.Catalog
+	Epoch        Epoch            `cbor:"Epoch"`
+	Open         Epoch            `cbor:"Open"`
+	NextRowID    int64            `cbor:"NextRowID"`
+	NextFragment int              `cbor:"NextFragment"`
+	Catalog      *catalog.Catalog `cbor:"Catalog"`
 	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
-	Jobs []*Job
+	Jobs []*Job `cbor:"Jobs"`
 	// Transfers is sorted by id.
-	Transfers []*Transfer `cbor:",omitempty"`
+	Transfers []*Transfer `cbor:"Transfers,omitempty"`
 	// Rejected holds the source rows that any job could not take.
-	Rejected *storage.Tree
+	Rejected *storage.Tree `cbor:"Rejected"`
 }
 
 // Leader is the meta node that writes the log.
 type Leader struct {
 	// Term is the number of its first entry.
-	Term    uint64
-	Address string
+	Term    uint64 `cbor:"Term"`
+	Address string `cbor:"Address"`
 	// Resigned leaders answer no more reads, so a successor need not wait out their lease.
-	Resigned bool
+	Resigned bool `cbor:"Resigned"`
 }
 
 // Job is a table, materialized view, index or sink, as far as it has committed.
 type Job struct {
-	ID   catalog.ID
-	Plan *plan.Job
+	ID   catalog.ID `cbor:"ID"`
+	Plan *plan.Job  `cbor:"Plan"`
 	// FirstFragment is the id that users know the plan's first fragment by. The rest follow it.
-	FirstFragment int
+	FirstFragment int `cbor:"FirstFragment"`
 	// Inputs are the jobs whose change logs this one reads.
-	Inputs []catalog.ID
+	Inputs []catalog.ID `cbor:"Inputs"`
 	// Start is the epoch of the snapshot that the job began from, and Epoch that of its last commit.
-	Start, Epoch Epoch
+	Start Epoch `cbor:"Start"`
+	Epoch Epoch `cbor:"Epoch"`
 	// Checkpoint counts the job's commits.
-	Checkpoint uint64
+	Checkpoint uint64 `cbor:"Checkpoint"`
 	// Backfill is set until the job has taken in what its inputs held at Start.
-	Backfill *Backfill
+	Backfill *Backfill `cbor:"Backfill"`
 	// Loading is set until a table has logged what its connector held when it was made.
-	Loading bool `cbor:",omitempty"`
+	Loading bool `cbor:"Loading,omitempty"`
 	// Tables is sorted by id.
-	Tables []Table
+	Tables []Table `cbor:"Tables"`
 	// Log holds the relation's changes that some dependant has yet to commit, or a sink to deliver.
-	Log *storage.ChangeLog
+	Log *storage.ChangeLog `cbor:"Log"`
 	// Watermarks goes with Log: it has the relation's watermarks from the oldest dependant's epoch on.
-	Watermarks []WatermarksSince `cbor:",omitempty"`
-	Sources    []SourceWatermark `cbor:",omitempty"`
+	Watermarks []WatermarksSince `cbor:"Watermarks,omitempty"`
+	Sources    []SourceWatermark `cbor:"Sources,omitempty"`
 	// Writes are a table's logged writes that it has not yet applied, and LastWrite is the epoch
 	// of its newest write.
-	Writes     []Write
-	WriteBytes int64
-	LastWrite  Epoch
+	Writes     []Write `cbor:"Writes"`
+	WriteBytes int64   `cbor:"WriteBytes"`
+	LastWrite  Epoch   `cbor:"LastWrite"`
 	// Ticks are the epochs at which the job is to commit what it has read from its sources.
-	Ticks []Epoch
+	Ticks []Epoch `cbor:"Ticks"`
 	// Clock is what now() was in the last step. WakeAt, unless 0, is when the clock next changes the result.
-	Clock, WakeAt Epoch
+	Clock  Epoch `cbor:"Clock"`
+	WakeAt Epoch `cbor:"WakeAt"`
 	// History is set while the relation has a subscriber.
-	History *History `cbor:",omitempty"`
+	History *History `cbor:"History,omitempty"`
 	// Errors counts the failures of the job's expressions, and Failing lists when there have been any.
-	Errors  int64   `cbor:",omitempty"`
-	Failing []Spell `cbor:",omitempty"`
+	Errors  int64   `cbor:"Errors,omitempty"`
+	Failing []Spell `cbor:"Failing,omitempty"`
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.
-	Failure *sqlerr.Error
-	Crashes Crashes `cbor:",omitzero"`
+	Failure *sqlerr.Error `cbor:"Failure"`
+	Crashes Crashes       `cbor:"Crashes,omitzero"`
 }
 
 // Backfill is the progress of a job's initial snapshot.
 type Backfill struct {
-	Remaining []ScanSpan
+	Remaining []ScanSpan `cbor:"Remaining"`
 	// Progress has an entry for each Scan and Source node, from the job's first commit on.
-	Progress []LeafProgress
+	Progress []LeafProgress `cbor:"Progress"`
 }
 
 // LeafProgress is how many rows a leaf has read in a backfill.
 type LeafProgress struct {
-	Node int
-	Done int64
+	Node int   `cbor:"Node"`
+	Done int64 `cbor:"Done"`
 	// Total is an estimate of a Scan's snapshot, and 0 for a Source.
-	Total int64 `cbor:",omitempty"`
+	Total int64 `cbor:"Total,omitempty"`
 }
 
 // ScanSpan is a part of an input's snapshot that a Scan node has yet to read. A Source node
 // has one with no Span until it has caught up.
 type ScanSpan struct {
-	Node int
-	Span rowstore.Span
+	Node int           `cbor:"Node"`
+	Span rowstore.Span `cbor:"Span"`
 }
 
 // Table is one state table of a job.
 type Table struct {
-	ID   TableID
-	Tree *storage.Tree
+	ID   TableID       `cbor:"ID"`
+	Tree *storage.Tree `cbor:"Tree"`
 	// NeededFrom is set for a timed tree, whose entries with earlier times may be dropped.
-	NeededFrom *int64 `cbor:",omitempty"`
+	NeededFrom *int64 `cbor:"NeededFrom,omitempty"`
 }
 
 // TableID names a state table within its job.
@@ -140,8 +143,8 @@ func NodeTable(node, n int) TableID { return TableID(node)<<32 | TableID(n) }
 
 // Write is one transaction's changes to one table, as encoded chunks of whole rows.
 type Write struct {
-	Epoch Epoch
-	Rows  storage.Blob
+	Epoch Epoch        `cbor:"Epoch"`
+	Rows  storage.Blob `cbor:"Rows"`
 }
 
 // New returns the state of a new store.

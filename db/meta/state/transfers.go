@@ -11,42 +11,42 @@ import (
 
 // Transfer is how far a courier has got with a sink, a CDC source or a table that mirrors one.
 type Transfer struct {
-	ID      catalog.ID
-	Version uint64
+	ID      catalog.ID `cbor:"ID"`
+	Version uint64     `cbor:"Version"`
 	// Position is the last key of a sink's log that has been delivered, or the upstream position
 	// through which a CDC source or table is complete. It is 0 until the source has its slot, or
 	// the table its snapshot.
-	Position uint64 `cbor:",omitempty"`
+	Position uint64 `cbor:"Position,omitempty"`
 	// Written is the last position that a sink stored in its target.
-	Written uint64 `cbor:",omitempty"`
+	Written uint64 `cbor:"Written,omitempty"`
 	// Ready says that what there was at the relation's creation has been carried over.
-	Ready bool  `cbor:",omitempty"`
-	Rows  int64 `cbor:",omitempty"`
+	Ready bool  `cbor:"Ready,omitempty"`
+	Rows  int64 `cbor:"Rows,omitempty"`
 	// AsOfMicros is the upstream time through which a CDC source is complete, and LagMicros how
 	// long it took to become so.
-	AsOfMicros int64 `cbor:",omitempty"`
-	LagMicros  int64 `cbor:",omitempty"`
+	AsOfMicros int64 `cbor:"AsOfMicros,omitempty"`
+	LagMicros  int64 `cbor:"LagMicros,omitempty"`
 	// Failure is why the transfer is not moving.
-	Failure *sqlerr.Error `cbor:",omitempty"`
+	Failure *sqlerr.Error `cbor:"Failure,omitempty"`
 	// Remains is set once a CDC source has been dropped, until its slot is gone too.
-	Remains *Remains `cbor:",omitempty"`
+	Remains *Remains `cbor:"Remains,omitempty"`
 	// Finished, in an op, ends the transfer.
-	Finished bool `cbor:",omitempty"`
+	Finished bool `cbor:"Finished,omitempty"`
 }
 
 // Advance is the op of a courier. Each transfer takes the place of the one with its ID and Version,
 // and raises the version, which fences any other courier.
 type Advance struct {
-	Transfers []Transfer
+	Transfers []Transfer `cbor:"Transfers"`
 	// Rejected is added to RejectedTable.
-	Rejected []storage.SST `cbor:",omitempty"`
+	Rejected []storage.SST `cbor:"Rejected,omitempty"`
 }
 
 // Remains is what it takes to clean up after a dropped relation.
 type Remains struct {
 	// Catalog holds only that relation and its secrets.
-	Catalog *catalog.Catalog
-	Since   Epoch
+	Catalog *catalog.Catalog `cbor:"Catalog"`
+	Since   Epoch            `cbor:"Since"`
 }
 
 // Transfer returns a relation's transfer, or nil.

@@ -9,16 +9,16 @@ import (
 
 // WatermarksSince is the watermarks of a job's relation from an epoch on.
 type WatermarksSince struct {
-	Epoch      Epoch
-	Watermarks types.Watermarks
+	Epoch      Epoch            `cbor:"Epoch"`
+	Watermarks types.Watermarks `cbor:"Watermarks"`
 }
 
 // SourceWatermark is the watermark of a Source node of a job.
 type SourceWatermark struct {
-	Node  int
-	Value int64
+	Node  int   `cbor:"Node"`
+	Value int64 `cbor:"Value"`
 	// HeldBy is the split that keeps it from rising, if one does.
-	HeldBy string `cbor:",omitempty"`
+	HeldBy string `cbor:"HeldBy,omitempty"`
 }
 
 // watermarksThrough counts the entries of Watermarks up to an epoch.

@@ -33,8 +33,8 @@ type Query struct {
 
 // Column describes a column id. The name serves EXPLAIN and error messages.
 type Column struct {
-	Name string
-	Type types.Type
+	Name string     `cbor:"Name"`
+	Type types.Type `cbor:"Type"`
 }
 
 // AddColumn returns a new column id.
@@ -49,10 +49,13 @@ type SubqueryKind uint8
 // The kinds. ALL is the negation of Any with the test negated, and ARRAY(...) is a Scalar
 // over an aggregate.
 const (
-	Scalar SubqueryKind = iota
-	Exists
-	Any
+	Scalar SubqueryKind = 0
+	Exists SubqueryKind = 1
+	Any    SubqueryKind = 2
 )
+
+// Known implements codec.Enum.
+func (k SubqueryKind) Known() bool { return k <= Any }
 
 // Subquery is what an expr.OpSubquery stands for. It may appear in any expression of a Filter,
 // a Project or a Join, and more than once.
@@ -71,75 +74,77 @@ type Node interface{ node() }
 // Scan reads a table, materialized view, index, source or system relation. Columns has an id for
 // each column of the relation. A source's generated columns are computed by a Project above it.
 type Scan struct {
-	Relation *catalog.Relation
-	Columns  []ColumnID
+	Relation *catalog.Relation `cbor:"Relation"`
+	Columns  []ColumnID        `cbor:"Columns"`
 }
 
 // Values is a list of rows. A SELECT without FROM reads one row of no columns.
 type Values struct {
-	Columns []ColumnID
-	Rows    [][]*expr.Expr
+	Columns []ColumnID     `cbor:"Columns"`
+	Rows    [][]*expr.Expr `cbor:"Rows"`
 }
 
 // Filter keeps the rows where Condition is true.
 type Filter struct {
-	Input     Node
-	Condition *expr.Expr
+	Input     Node       `cbor:"Input"`
+	Condition *expr.Expr `cbor:"Condition"`
 }
 
 // Project adds computed columns to those of its input. Exprs read only the input.
 type Project struct {
-	Input   Node
-	Columns []ColumnID
-	Exprs   []*expr.Expr
+	Input   Node         `cbor:"Input"`
+	Columns []ColumnID   `cbor:"Columns"`
+	Exprs   []*expr.Expr `cbor:"Exprs"`
 	// Repeated says that the query has other copies of Input, which must all give Exprs the same values.
-	Repeated bool `cbor:",omitempty"`
+	Repeated bool `cbor:"Repeated,omitempty"`
 }
 
 // ProjectSet adds the results of set-returning calls to each input row. The calls run in step,
 // and shorter ones are padded with NULL. Columns has an id for each result column of each call,
 // then one for the ordinality.
 type ProjectSet struct {
-	Input   Node
-	Calls   []*expr.Expr
-	Columns []ColumnID
+	Input   Node         `cbor:"Input"`
+	Calls   []*expr.Expr `cbor:"Calls"`
+	Columns []ColumnID   `cbor:"Columns"`
 }
 
 // Join combines two inputs. Right may read Left's columns (LATERAL). A nil Condition is true.
 type Join struct {
-	Kind        plan.JoinKind
-	Left, Right Node
-	Condition   *expr.Expr
+	Kind      plan.JoinKind `cbor:"Kind"`
+	Left      Node          `cbor:"Left"`
+	Right     Node          `cbor:"Right"`
+	Condition *expr.Expr    `cbor:"Condition"`
 	// Temporal is FOR SYSTEM_TIME AS OF PROCTIME() on Right, which is a Scan.
-	Temporal bool `cbor:",omitempty"`
+	Temporal bool `cbor:"Temporal,omitempty"`
 }
 
 // Aggregate yields GroupBy, which keep their ids, and a column for each call.
 // With no GroupBy it always yields one row. DISTINCT is an Aggregate with no calls.
 type Aggregate struct {
-	Input   Node
-	GroupBy []ColumnID
-	Calls   []plan.AggregateCall
-	Columns []ColumnID
+	Input   Node                 `cbor:"Input"`
+	GroupBy []ColumnID           `cbor:"GroupBy"`
+	Calls   []plan.AggregateCall `cbor:"Calls"`
+	Columns []ColumnID           `cbor:"Columns"`
 }
 
 // Window adds a column for each call.
 type Window struct {
-	Input       Node
-	PartitionBy []ColumnID
-	OrderBy     []types.SortKey
-	Calls       []plan.WindowCall
-	Columns     []ColumnID
+	Input       Node              `cbor:"Input"`
+	PartitionBy []ColumnID        `cbor:"PartitionBy"`
+	OrderBy     []types.SortKey   `cbor:"OrderBy"`
+	Calls       []plan.WindowCall `cbor:"Calls"`
+	Columns     []ColumnID        `cbor:"Columns"`
 }
 
 // TopN keeps a range of the rows of each partition: LIMIT, OFFSET and DISTINCT ON.
 // Limit and Offset are bigints that read no column; nil or NULL means none.
 type TopN struct {
-	Input         Node
-	PartitionBy   []ColumnID
-	OrderBy       []types.SortKey
-	Limit, Offset *expr.Expr
-	WithTies      bool
+	Input       Node            `cbor:"Input"`
+	PartitionBy []ColumnID      `cbor:"PartitionBy"`
+	OrderBy     []types.SortKey `cbor:"OrderBy"`
+	Limit       *expr.Expr      `cbor:"Limit"`
+	Offset      *expr.Expr      `cbor:"Offset"`
+	WithTies    bool            `cbor:"WithTies"`
 }
 
 // SetKind is a set operator.
@@ -147,34 +152,39 @@ type SetKind uint8
 
 // The set operators.
 const (
-	Union SetKind = iota
-	Intersect
-	Except
+	Union     SetKind = 0
+	Intersect SetKind = 1
+	Except    SetKind = 2
 )
+
+// Known implements codec.Enum.
+func (k SetKind) Known() bool { return k <= Except }
 
 // SetOp combines two inputs, or any number for Union. From lists the columns that each input
 // supplies, which already have the types of Columns.
 type SetOp struct {
-	Kind    SetKind
-	All     bool
-	Inputs  []Node
-	From    [][]ColumnID
-	Columns []ColumnID
+	Kind    SetKind      `cbor:"Kind"`
+	All     bool         `cbor:"All"`
+	Inputs  []Node       `cbor:"Inputs"`
+	From    [][]ColumnID `cbor:"From"`
+	Columns []ColumnID   `cbor:"Columns"`
 }
 
 // Recursive is WITH RECURSIVE: Seed, then Step on the previous round's rows until there are none.
 type Recursive struct {
-	ID                       int
-	All                      bool
-	Seed, Step               Node
-	SeedColumns, StepColumns []ColumnID
-	Columns                  []ColumnID
+	ID          int        `cbor:"ID"`
+	All         bool       `cbor:"All"`
+	Seed        Node       `cbor:"Seed"`
+	Step        Node       `cbor:"Step"`
+	SeedColumns []ColumnID `cbor:"SeedColumns"`
+	StepColumns []ColumnID `cbor:"StepColumns"`
+	Columns     []ColumnID `cbor:"Columns"`
 }
 
 // WorkTable reads the previous round of the enclosing Recursive with the same ID.
 type WorkTable struct {
-	ID      int
-	Columns []ColumnID
+	ID      int        `cbor:"ID"`
+	Columns []ColumnID `cbor:"Columns"`
 }
 
 func (*Scan) node()       {}

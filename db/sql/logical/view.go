@@ -2,55 +2,56 @@ package logical
 
 import (
 	"fmt"
-
-	"github.com/fxamacker/cbor/v2"
+	"reflect"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // storedQuery is the stored form of a plain view. It names relations by id and their columns by
-// position, so it outlives renames. The field names of this package's nodes are part of it.
+// position, so it outlives renames. The tagged fields of this package's nodes are part of it.
 type storedQuery struct {
-	Version    int
-	Root       []storedNode
-	Output     []ColumnID
-	Names      []string
-	OrderBy    []types.SortKey
-	Columns    []Column
-	Subqueries []storedSubquery
-	DependsOn  []catalog.ID
+	Version    int              `cbor:"Version"`
+	Root       []storedNode     `cbor:"Root"`
+	Output     []ColumnID       `cbor:"Output"`
+	Names      []string         `cbor:"Names"`
+	OrderBy    []types.SortKey  `cbor:"OrderBy"`
+	Columns    []Column         `cbor:"Columns"`
+	Subqueries []storedSubquery `cbor:"Subqueries"`
+	DependsOn  []catalog.ID     `cbor:"DependsOn"`
 }
 
 const storedVersion = 1
 
+// StoredType is the type that Encode stores, for the tests that pin the stored format.
+var StoredType = reflect.TypeFor[storedQuery]()
+
 type storedSubquery struct {
-	Kind  SubqueryKind
-	Root  []storedNode
-	Value ColumnID
-	Test  *expr.Expr
+	Kind  SubqueryKind `cbor:"Kind"`
+	Root  []storedNode `cbor:"Root"`
+	Value ColumnID     `cbor:"Value"`
+	Test  *expr.Expr   `cbor:"Test"`
 }
 
 // storedNode is a node without its inputs, which follow it in the list. One operator is set.
 type storedNode struct {
-	Relation   catalog.ID  `cbor:",omitempty"`
-	Scan       *Scan       `cbor:",omitempty"`
-	Values     *Values     `cbor:",omitempty"`
-	Filter     *Filter     `cbor:",omitempty"`
-	Project    *Project    `cbor:",omitempty"`
-	ProjectSet *ProjectSet `cbor:",omitempty"`
-	Join       *Join       `cbor:",omitempty"`
-	Aggregate  *Aggregate  `cbor:",omitempty"`
-	Window     *Window     `cbor:",omitempty"`
-	TopN       *TopN       `cbor:",omitempty"`
-	SetOp      *SetOp      `cbor:",omitempty"`
-	Recursive  *Recursive  `cbor:",omitempty"`
-	WorkTable  *WorkTable  `cbor:",omitempty"`
+	Relation   catalog.ID  `cbor:"Relation,omitempty"`
+	Scan       *Scan       `cbor:"Scan,omitempty"`
+	Values     *Values     `cbor:"Values,omitempty"`
+	Filter     *Filter     `cbor:"Filter,omitempty"`
+	Project    *Project    `cbor:"Project,omitempty"`
+	ProjectSet *ProjectSet `cbor:"ProjectSet,omitempty"`
+	Join       *Join       `cbor:"Join,omitempty"`
+	Aggregate  *Aggregate  `cbor:"Aggregate,omitempty"`
+	Window     *Window     `cbor:"Window,omitempty"`
+	TopN       *TopN       `cbor:"TopN,omitempty"`
+	SetOp      *SetOp      `cbor:"SetOp,omitempty"`
+	Recursive  *Recursive  `cbor:"Recursive,omitempty"`
+	WorkTable  *WorkTable  `cbor:"WorkTable,omitempty"`
 }
-
-var decoding, _ = cbor.DecOptions{MaxNestedLevels: 65535, MaxArrayElements: 1 << 30, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
 // Encode returns the stored form of a query.
 func Encode(q *Query) ([]byte, error) {
@@ -61,11 +62,11 @@ func Encode(q *Query) ([]byte, error) {
 	for _, s := range q.Subqueries {
 		stored.Subqueries = append(stored.Subqueries, storedSubquery{s.Kind, flatten(s.Root), s.Value, s.Test})
 	}
-	data, err := cbor.Marshal(stored)
-	if err == nil && decoding.Wellformed(data) != nil {
+	data := codec.Encode(stored)
+	if codec.TooDeep(data) {
 		return nil, sqlerr.New(sqlerr.StatementTooComplex, "query is nested too deeply to be stored")
 	}
-	return data, err
+	return data, nil
 }
 
 func flatten(root Node) (nodes []storedNode) {
@@ -148,8 +149,8 @@ func (s storedNode) operator() Node {
 
 // Decode reverses Encode. Columns that a relation has gained since get ids that nothing reads.
 func Decode(data []byte, relation func(catalog.ID) *catalog.Relation) (*Query, error) {
-	var stored storedQuery
-	if err := decoding.Unmarshal(data, &stored); err != nil {
+	stored, err := codec.Decode[storedQuery](data)
+	if err != nil {
 		return nil, fmt.Errorf("decode view: %w", err)
 	}
 	if stored.Version != storedVersion {

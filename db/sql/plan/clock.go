@@ -4,36 +4,37 @@ import "github.com/freshet-db/freshet/db/expr"
 
 // Reading is an expression of now() that reads no column, and that rises with the clock.
 type Reading struct {
-	Expr *expr.Expr
+	Expr *expr.Expr `cbor:"Expr"`
 	// SlackMicros is 0 if it never falls. Otherwise, as around the end of a month or a change of a
 	// zone's offset, it never falls below what it was that long ago.
-	SlackMicros int64 `cbor:",omitempty"`
+	SlackMicros int64 `cbor:"SlackMicros,omitempty"`
 }
 
 // ClockFilter compares a column with a reading of the clock. A row is ahead of the clock until the
 // reading has passed its value, and is behind it from then on. A NULL is neither.
 type ClockFilter struct {
-	Column int
-	Clock  Reading
+	Column int     `cbor:"Column"`
+	Clock  Reading `cbor:"Clock"`
 	// Expires says that the rows ahead are the ones that pass, and not those behind.
-	Expires bool `cbor:",omitempty"`
+	Expires bool `cbor:"Expires,omitempty"`
 	// EqualIsAhead places a value that equals the reading.
-	EqualIsAhead bool `cbor:",omitempty"`
+	EqualIsAhead bool `cbor:"EqualIsAhead,omitempty"`
 	// Unless, if set, is a boolean column that lets a row pass whatever the time.
-	Unless *int `cbor:",omitempty"`
+	Unless *int `cbor:"Unless,omitempty"`
 	// Distribution lists the columns whose hash is a row's vnode.
-	Distribution []int `cbor:",omitempty"`
+	Distribution []int `cbor:"Distribution,omitempty"`
 }
 
 // Series is generate_series from a constant up to a reading of the clock, which never falls. Its input
 // is one row without columns, and it yields each tick and its ordinality once.
 type Series struct {
-	Start, Step *expr.Expr
-	Stop        Reading
+	Start *expr.Expr `cbor:"Start"`
+	Step  *expr.Expr `cbor:"Step"`
+	Stop  Reading    `cbor:"Stop"`
 	// Wanted, if set, is a condition on a tick, as column 0, and on now(). A tick that fails it with the
 	// clock set back by SlackMicros will never be of use, nor will any earlier one.
-	Wanted      *expr.Expr `cbor:",omitempty"`
-	SlackMicros int64      `cbor:",omitempty"`
+	Wanted      *expr.Expr `cbor:"Wanted,omitempty"`
+	SlackMicros int64      `cbor:"SlackMicros,omitempty"`
 }
 
 func (in names) clockFilter(f *ClockFilter) string {
