@@ -40,8 +40,11 @@ func backfillRows(s *monitor.Snapshot, finishedToo bool) (rows []backfillRow) {
 	for _, job := range s.Jobs {
 		if job.Backfill != nil {
 			rows = append(rows, backfillRow{Backfill: job.Progress(), job: job})
-		} else if unknown := math.NaN(); finishedToo && s.Age(job.Backfilled) < finishedSeconds {
-			rows = append(rows, backfillRow{Backfill: monitor.Backfill{Done: true, Rows: unknown, Total: unknown, Rate: unknown, Limit: unknown}, job: job})
+		} else {
+			unknown := math.NaN()
+			if finishedToo && s.Age(job.Backfilled) < finishedSeconds {
+				rows = append(rows, backfillRow{Backfill: monitor.Backfill{Done: true, Rows: unknown, Total: unknown, Rate: unknown, Limit: unknown}, job: job})
+			}
 		}
 	}
 	return rows

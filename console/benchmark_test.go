@@ -39,7 +39,8 @@ func crowdedFixture(t testing.TB, jobs int) *fixture {
 func TestTheLastOf500JobsCanBeReached(t *testing.T) {
 	term := crowdedFixture(t, 500).terminal(80, 24)
 	for _, keys := range []string{"2 G", "3 G", "4 / job_500 enter G"} {
-		if term.press(keys); !strings.Contains(term.screen(), "job_500") {
+		term.press(keys)
+		if !strings.Contains(term.screen(), "job_500") {
 			t.Errorf("after %s:\n%s", keys, term.screen())
 		}
 	}

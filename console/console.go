@@ -33,7 +33,8 @@ func Run(ctx context.Context, server *monitor.Server, readOnly bool) error {
 
 func newServerModel(ctx context.Context, server *monitor.Server, want monitor.Want) (m *model, err error) {
 	m = newModel(server, server.String(), time.Local)
-	if m.snapshot, err = server.Read(ctx, want); err != nil {
+	m.snapshot, err = server.Read(ctx, want)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", server, err)
 	}
 	m.refresh()

@@ -52,7 +52,8 @@ func (m *model) answer(press tea.KeyPressMsg) tea.Cmd {
 		m.notify(ui.Faint.Text("running " + d.statement.SQL))
 		return func() tea.Msg { return executedMsg{d, m.execute(m.ctx, d.statement)} }
 	case d.field != nil && name == "enter":
-		if d.statement, d.problem = d.build(strings.TrimSpace(d.field.Value())); d.problem == nil {
+		d.statement, d.problem = d.build(strings.TrimSpace(d.field.Value()))
+		if d.problem == nil {
 			d.field = nil
 		}
 	default:
@@ -62,7 +63,8 @@ func (m *model) answer(press tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) executed(result executedMsg) tea.Cmd {
-	if d := result.dialog; result.err != nil {
+	d := result.dialog
+	if result.err != nil {
 		d.problem, d.failed = result.err, true
 		m.dialog, m.search, m.helping, m.notice = d, nil, false, nil
 	} else {

@@ -56,7 +56,8 @@ func (f *fixture) merge(text string) {
 		for _, line := range lines[2:] {
 			values, row := cellsOf(line), map[string]string{}
 			same := func(row map[string]string) bool { return row[columns[0]] == values[0] }
-			switch rows := f.relations[name]; verb {
+			rows := f.relations[name]
+			switch verb {
 			case "update":
 				row = rows[slices.IndexFunc(rows, same)]
 			case "delete":
@@ -89,7 +90,8 @@ func (f *fixture) Read(_ context.Context, want monitor.Want) (snapshot *monitor.
 	if f.down != nil {
 		return nil, f.down
 	}
-	if snapshot, err = monitor.Take(f.now, "dev", want, f.ask, f.previous, time.Second); err != nil || len(snapshot.Refused) > 0 {
+	snapshot, err = monitor.Take(f.now, "dev", want, f.ask, f.previous, time.Second)
+	if err != nil || len(snapshot.Refused) > 0 {
 		f.t.Fatal(err, snapshot)
 	}
 	f.previous = snapshot

@@ -38,7 +38,8 @@ func (m *model) frame() ui.Block {
 	if !m.snapshot.At.IsZero() || m.player != nil && m.current == len(m.tabs)-1 {
 		body = m.page().view(width, room)
 	}
-	switch body = body.Fit(room); {
+	body = body.Fit(room)
+	switch {
 	case m.helping:
 		body = m.help(width, room).Fit(room)
 	case m.dialog != nil:
@@ -59,7 +60,8 @@ func (m *model) header(width int) ui.Line {
 	if m.execute == nil && m.player == nil {
 		right = ui.Faint.Text("read-only  ")
 	}
-	switch severity := m.snapshot.Health.Severity; {
+	severity := m.snapshot.Health.Severity
+	switch {
 	case m.stale():
 		right = ui.Join(right, ui.Bad.Text("◌ stale"))
 	case m.snapshot.At.IsZero():

@@ -26,14 +26,16 @@ func (g *graph) refresh(filter string) {
 	s := g.m.snapshot
 	// It takes more room only if it then still fits.
 	for _, g.spacing = range []spacing{roomy, compact} {
-		if g.all = g.layOut(s, filter); !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width || v.y > g.m.height*2/3 }) {
+		g.all = g.layOut(s, filter)
+		if !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width || v.y > g.m.height*2/3 }) {
 			break
 		}
 	}
 	g.boxes = slices.DeleteFunc(slices.Clone(g.all), func(v *vertex) bool { return v.passing })
 	slices.SortStableFunc(g.boxes, func(a, b *vertex) int { return cmp.Compare(a.y, b.y) })
 	before := g.chosen
-	if g.chosen = nil; len(g.boxes) > 0 {
+	g.chosen = nil
+	if len(g.boxes) > 0 {
 		g.chosen = g.boxes[0]
 	}
 	if before != nil {
@@ -183,7 +185,8 @@ func (g *graph) box(v *vertex) ui.Block {
 	}
 	glyphs := []string{"╭", "─", "╮", "│", "╰", "╯", "├"}
 	if v == g.chosen {
-		if name, glyphs = ui.Title, []string{"┏", "━", "┓", "┃", "┗", "┛", "┠"}; border == ui.Rule {
+		name, glyphs = ui.Title, []string{"┏", "━", "┓", "┃", "┗", "┛", "┠"}
+		if border == ui.Rule {
 			border = ui.Accent
 		}
 	}

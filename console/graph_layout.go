@@ -224,7 +224,8 @@ func (sp spacing) placeTurns(layer, next []*vertex, x int) int {
 		if !read {
 			continue
 		}
-		if v.turn = x + 1; span[1] >= highest {
+		v.turn = x + 1
+		if span[1] >= highest {
 			v.turn = free
 		}
 		free, highest = max(free, v.turn+1+sp.gap), min(highest, span[0])

@@ -112,7 +112,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.width, m.height = message.Width, message.Height
 		m.refresh()
 	case tea.BackgroundColorMsg:
-		if m.theme = ui.NewTheme(ui.Light); message.IsDark() {
+		m.theme = ui.NewTheme(ui.Light)
+		if message.IsDark() {
 			m.theme = ui.NewTheme(ui.Dark)
 		}
 	case tickMsg:
@@ -174,7 +175,8 @@ func (m *model) want() monitor.Want {
 }
 
 func (m *model) took(result readMsg) tea.Cmd {
-	if m.reading, m.readErr = false, result.err; result.err == nil {
+	m.reading, m.readErr = false, result.err
+	if result.err == nil {
 		m.readAt = m.now
 	}
 	if result.snapshot != nil {

@@ -36,7 +36,8 @@ func (o *overview) refresh(filter string) {
 	o.nodes.SetRows(nodeRows(s), filter)
 	o.events.SetRows(newestEvents(s), filter)
 	// The cursor is among the problems if there are any, and otherwise among the jobs.
-	if o.jobs.Key = nil; o.findings.Len() == 0 {
+	o.jobs.Key = nil
+	if o.findings.Len() == 0 {
 		o.jobs.Key = jobKey
 	}
 	// Jobs that are behind come first, in the order of their creation, which puts causes before
@@ -138,7 +139,8 @@ func stack(height int, sections []section) (block ui.Block) {
 		admit(i)
 	}
 	for i, s := range sections {
-		if admit(i); heights[i] > 0 {
+		admit(i)
+		if heights[i] > 0 {
 			more := min(s.most-heights[i], height)
 			heights[i], height = heights[i]+more, height-more
 		}

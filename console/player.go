@@ -78,7 +78,8 @@ func (p *player) toFault(which int) tea.Cmd {
 }
 
 func (p *player) toggle() tea.Cmd {
-	if p.playing = !p.playing; p.ended() {
+	p.playing = !p.playing
+	if p.ended() {
 		p.Seek(0)
 	}
 	return p.m.read()

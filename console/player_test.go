@@ -16,7 +16,8 @@ import (
 func faultySeed(t *testing.T) *sim.Recording {
 	for seed := range uint64(20) {
 		recording := sim.Record(seed, sim.Options{})
-		if t.Cleanup(recording.Close); len(recording.Incidents) >= 4 {
+		t.Cleanup(recording.Close)
+		if len(recording.Incidents) >= 4 {
 			return recording
 		}
 	}
@@ -42,7 +43,8 @@ func TestPlayer(t *testing.T) {
 		at := p.Position()
 		term.press("space")
 		term.wait(time.Second)
-		if term.press(". . ,"); p.Position() != at+1 {
+		term.press(". . ,")
+		if p.Position() != at+1 {
 			t.Errorf("paused at frame %d, two steps on and one back came to %d", at, p.Position())
 		}
 	})
@@ -54,10 +56,12 @@ func TestPlayer(t *testing.T) {
 		if at := p.Incidents[0].At; p.now() < at || p.Frames[p.Position()-1].At >= at || !strings.Contains(first, p.Incidents[p.past()-1].Text) {
 			t.Errorf("the first fault is at %v, and not:\n%s", at, first)
 		}
-		if term.press("] ["); term.screen() != first {
+		term.press("] [")
+		if term.screen() != first {
 			t.Errorf("on and back again:\n%s", term.screen())
 		}
-		if term.press("9 G enter"); !p.ended() {
+		term.press("9 G enter")
+		if !p.ended() {
 			t.Errorf("the end of the list is at %v", p.now())
 		}
 	})
@@ -84,7 +88,8 @@ func TestPlayer(t *testing.T) {
 			}
 			jobs = max(jobs, len(term.snapshot.Jobs))
 		}
-		if term.press("3 P"); jobs == 0 || term.dialog != nil {
+		term.press("3 P")
+		if jobs == 0 || term.dialog != nil {
 			t.Errorf("%d jobs, and dialog %v", jobs, term.dialog)
 		}
 	})
@@ -101,7 +106,8 @@ func TestPlayer(t *testing.T) {
 			for _, change := range changes.Recent {
 				copies += change.Copies
 			}
-			if changed += changes.Total; changes.Total == len(changes.Recent) && copies != rowsAtTheEnd(recording, job.ID) {
+			changed += changes.Total
+			if changes.Total == len(changes.Recent) && copies != rowsAtTheEnd(recording, job.ID) {
 				t.Errorf("%s: the changes come to %d rows", job.Name, copies)
 			}
 		}
@@ -113,10 +119,12 @@ func TestPlayer(t *testing.T) {
 	t.Run("jumps to the failure", func(t *testing.T) {
 		recording.Err = errors.New("view-equals-query: v1 differs\nit lacks (1, 2)")
 		term, _ := open(t)
-		if term.press("f"); !strings.Contains(term.screen(), "FAILED: view-equals-query: v1 differs") {
+		term.press("f")
+		if !strings.Contains(term.screen(), "FAILED: view-equals-query: v1 differs") {
 			t.Error(term.screen())
 		}
-		if term.press("9 e"); !strings.Contains(term.screen(), "it lacks (1, 2)") {
+		term.press("9 e")
+		if !strings.Contains(term.screen(), "it lacks (1, 2)") {
 			t.Error(term.screen())
 		}
 	})

@@ -190,7 +190,8 @@ func TestASilentServerIsMarkedStale(t *testing.T) {
 	if screen := term.screen(); !strings.Contains(screen, "STALE") || !strings.Contains(screen, "not answering") {
 		t.Errorf("while it is silent:\n%s", screen)
 	}
-	if term.send(unanswered()); strings.Contains(term.screen(), "STALE") {
+	term.send(unanswered())
+	if strings.Contains(term.screen(), "STALE") {
 		t.Errorf("once it has answered:\n%s", term.screen())
 	}
 }

@@ -72,7 +72,8 @@ func TestOnTheDemo(t *testing.T) {
 		{"6 / city_revenue enter enter", []string{"live", "Lisbon"}},
 		{"esc 5", []string{"No row has been rejected"}},
 	} {
-		if term.press(step.keys); term.dialog != nil {
+		term.press(step.keys)
+		if term.dialog != nil {
 			t.Fatalf("after %s:\n%s", step.keys, term.screen())
 		}
 		term.await(step.want...)
@@ -90,7 +91,8 @@ func TestOnTheDemo(t *testing.T) {
 	sleeping := other.Exec(ctx, "SELECT pg_sleep(600)")
 	term.press("7 / other enter")
 	term.await("pg_sleep")
-	if term.press("x y"); sleeping.Close() == nil {
+	term.press("x y")
+	if sleeping.Close() == nil {
 		t.Error("the query was not cancelled")
 	}
 	term.press("X y")

@@ -75,7 +75,8 @@ func (t *tail) tick() { t.refresh(t.filter) }
 func (t *tail) refresh(filter string) {
 	if !t.held {
 		before := t.changes.Columns
-		if t.changes = t.feed.Changes(); !slices.Equal(before, t.changes.Columns) {
+		t.changes = t.feed.Changes()
+		if !slices.Equal(before, t.changes.Columns) {
 			t.setColumns()
 		}
 	}

@@ -36,7 +36,8 @@ func (q *Query) bag(a Answer) []string {
 			if q.body.columns[j].loose {
 				v.Text = plainNumber(v.Text)
 			}
-			if key = append(append(key, v.Text...), 0); v.Null {
+			key = append(append(key, v.Text...), 0)
+			if v.Null {
 				key = append(key, 0xff)
 			}
 		}

@@ -66,13 +66,15 @@ func (g *generator) configured(c *Case) *Case {
 func (g *generator) relationalCase(size Size) *Case {
 	g.palette = []sqlType{int4, pick(g, text, numeric, float8, int8), pick(g, allTypes...), pick(g, allTypes...)}
 	g.wildPercent = pick(g, 0, 3, 10, 30)
-	if g.ids = fewIDs; g.chance(12) {
+	g.ids = fewIDs
+	if g.chance(12) {
 		g.ids = manyIDs
 	}
 	c := &Case{}
 	for range g.between(2, 3) {
 		t := g.anyTable()
-		if g.tables = append(g.tables, t); g.chance(35) {
+		g.tables = append(g.tables, t)
+		if g.chance(35) {
 			c.indexes = append(c.indexes, g.index(t))
 		}
 	}
@@ -163,7 +165,8 @@ func render(statements []*node) (texts []string) {
 // Schema returns the statements that create the tables and indexes in Freshet.
 func (c *Case) Schema() (statements []string) {
 	for _, t := range c.tables {
-		if statements = append(statements, t.create()); t.appendOnly {
+		statements = append(statements, t.create())
+		if t.appendOnly {
 			statements[len(statements)-1] += " APPEND ONLY"
 		}
 	}

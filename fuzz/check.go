@@ -136,7 +136,8 @@ func (t *trial) compare(change int) error {
 	}
 	theirs := ours
 	if t.postgres != nil {
-		if theirs, err = t.postgres.ask(queries); err != nil {
+		theirs, err = t.postgres.ask(queries)
+		if err != nil {
 			return fmt.Errorf("PostgreSQL: %w", err)
 		}
 	}
@@ -149,8 +150,10 @@ func (t *trial) compare(change int) error {
 		case t.refusals[i].Code != "":
 			a.view = t.refusals[i]
 		}
-		if v.finding = q.judge(a); v.finding == nil && a.view.Code != "" && a.query.Code == "" && t.refusals[i].Code == "" {
-			if v.finding, err = t.checkStaleError(q, a); err != nil {
+		v.finding = q.judge(a)
+		if v.finding == nil && a.view.Code != "" && a.query.Code == "" && t.refusals[i].Code == "" {
+			v.finding, err = t.checkStaleError(q, a)
+			if err != nil {
 				return err
 			}
 		}

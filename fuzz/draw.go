@@ -34,7 +34,8 @@ func (g *generator) below(n int) int {
 	const spareBits = 3
 	drawn := 0
 	for range bits.Len(uint(n)) + spareBits {
-		if drawn *= 2; coin.Draw(g.t, "") {
+		drawn *= 2
+		if coin.Draw(g.t, "") {
 			drawn++
 		}
 	}

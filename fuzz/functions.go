@@ -309,7 +309,8 @@ func (g *generator) expand(template string, result sqlType, s scope, argument fu
 			t = g.typeAmong(families[name], s)
 		}
 		arg := argument(t)
-		if expanded.parts = append(expanded.parts, arg); t == result {
+		expanded.parts = append(expanded.parts, arg)
+		if t == result {
 			alike = append(alike, arg)
 		}
 	}

@@ -64,7 +64,8 @@ func Run(ctx context.Context, o Options, report io.Writer) (_ Summary, err error
 	r := &run{Options: o, report: report, reported: map[string]bool{}}
 	if o.Postgres != "" {
 		var drop func() error
-		if r.postgres, drop, err = openPostgres(o.Postgres); err != nil {
+		r.postgres, drop, err = openPostgres(o.Postgres)
+		if err != nil {
 			return r.summary, fmt.Errorf("PostgreSQL: %w", err)
 		}
 		defer func() { err = errors.Join(err, drop()) }()
@@ -90,7 +91,8 @@ func (r *run) check(seed int, c *Case) error {
 	for i, v := range verdicts {
 		r.summary.Compared += v.compared
 		r.summary.Excused += v.excused
-		switch q := c.Queries[i]; {
+		q := c.Queries[i]
+		switch {
 		case v.finding != nil:
 			result = "fail"
 			if err := r.record(seed, c, q, v.finding); err != nil {

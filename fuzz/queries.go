@@ -148,7 +148,8 @@ func (g *generator) tied() relation {
 func (g *generator) types() []sqlType {
 	ts := make([]sqlType, g.between(1, 4))
 	for i := range ts {
-		if ts[i] = g.typeIn(scope{}); g.chance(12) {
+		ts[i] = g.typeIn(scope{})
+		if g.chance(12) {
 			ts[i] = pick(g, int8, int8, numeric, boolean)
 		}
 	}

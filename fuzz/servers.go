@@ -59,7 +59,8 @@ func (s *session) ask(statements []string) ([]Answer, error) {
 	pipeline := s.conn.StartPipeline(context.Background())
 	names := make([]string, len(statements))
 	for i, statement := range statements {
-		if names[i] = s.prepared[statement]; names[i] == "" {
+		names[i] = s.prepared[statement]
+		if names[i] == "" {
 			names[i] = rand.Text()
 			pipeline.SendPrepare(names[i], statement, nil)
 		}
@@ -143,7 +144,8 @@ func openPostgres(url string) (s *session, drop func() error, err error) {
 		defer owner.close()
 		return owner.exec("DROP DATABASE " + config.Database + " WITH (FORCE)")
 	}
-	if s, err = connect(config); err != nil {
+	s, err = connect(config)
+	if err != nil {
 		return nil, nil, errors.Join(err, dropDatabase())
 	}
 	return s, func() error { s.close(); return dropDatabase() }, nil

@@ -48,7 +48,8 @@ func shrink(c *Case, q *Query, f *finding, tries int, judge func(*Case) *finding
 func attempt[T any](s *shrinker, place *T, simpler T) bool {
 	old, before := *place, s.state()
 	undo := func() { *place = old }
-	if *place = simpler; s.state() == before || !s.stillFails() {
+	*place = simpler
+	if s.state() == before || !s.stillFails() {
 		undo()
 		return false
 	}

@@ -54,7 +54,8 @@ func (n *node) appendTo(text []byte) []byte {
 			text = append(text, n.separator...)
 		}
 		separated := len(text)
-		if text = part.appendTo(text); len(text) == separated {
+		text = part.appendTo(text)
+		if len(text) == separated {
 			text = text[:before]
 		}
 	}

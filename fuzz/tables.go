@@ -101,7 +101,8 @@ func (g *generator) insert(t *table, count int) *node {
 	var rows []*node
 	for _, id := range shuffled(g, positions(g.ids))[:count] {
 		row := g.row(t, id-1)
-		if rows = append(rows, optional(row)); t.key == "" && g.chance(20) {
+		rows = append(rows, optional(row))
+		if t.key == "" && g.chance(20) {
 			rows = append(rows, optional(row))
 		}
 	}

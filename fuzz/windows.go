@@ -28,7 +28,8 @@ func (g *generator) windowed(want []sqlType, outer []column, depth int) relation
 	}
 	items := make([]column, len(want))
 	for i, t := range want {
-		if items[i] = g.item(t, s, 0); i == len(want)-1 || g.chance(50) {
+		items[i] = g.item(t, s, 0)
+		if i == len(want)-1 || g.chance(50) {
 			items[i] = g.windowCall(t, s)
 		}
 	}

@@ -19,7 +19,8 @@ func (c *connection) parse(cancel *env.Cancel, m *pgproto3.Parse) error {
 			continue
 		}
 		var ok bool
-		if declared[i], ok = types.FromOID(oid); !ok {
+		declared[i], ok = types.FromOID(oid)
+		if !ok {
 			return sqlerr.Unsupported("the type with OID %d, of parameter $%d,", oid, i+1)
 		}
 	}
@@ -63,7 +64,8 @@ func (c *connection) decodeParams(m *pgproto3.Bind, wanted []types.Type) ([]type
 	params := make([]types.Datum, len(wanted))
 	for i, data := range m.Parameters {
 		// The value outlives the message's buffer.
-		if params[i], err = c.session.Decode(c.request.Load(), wanted[i], slices.Clone(data), binary.At(i)); err != nil {
+		params[i], err = c.session.Decode(c.request.Load(), wanted[i], slices.Clone(data), binary.At(i))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +121,8 @@ func (c *connection) execute(cancel *env.Cancel, m pgproto3.Execute) error {
 	}
 	c.text = portal.Statement.Source
 	if !portal.Statement.IsCopy() {
-		if c.ahead, err = c.receive(); err != nil {
+		c.ahead, err = c.receive()
+		if err != nil {
 			return err
 		}
 	}

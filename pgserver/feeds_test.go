@@ -130,7 +130,8 @@ func TestTailStreamsWithProgress(t *testing.T) {
 	next := func() string {
 		equal(t, stream.NextRow(), true)
 		timestamp, err := strconv.ParseInt(string(stream.Values()[0]), 10, 64)
-		if check(t, err); timestamp < least {
+		check(t, err)
+		if timestamp < least {
 			t.Fatalf("%d follows %d", timestamp, least)
 		}
 		least = timestamp

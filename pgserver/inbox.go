@@ -148,7 +148,8 @@ func (in *inbox) readDirectly(into []byte) (int, error) {
 	n, err := in.stream.Read(into)
 	in.mu.Lock()
 	in.reader = nobody
-	if in.turns++; in.dormant {
+	in.turns++
+	if in.dormant {
 		in.dormant = false
 		in.nudges.Put(struct{}{})
 	}

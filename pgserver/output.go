@@ -40,7 +40,8 @@ func (c *connection) flush() {
 	if _, err := c.writer.Write(c.out); err != nil {
 		c.alive.Fire(errGone)
 	}
-	if c.out = c.out[:0]; cap(c.out) > 4*flushBytes {
+	c.out = c.out[:0]
+	if cap(c.out) > 4*flushBytes {
 		c.out = nil
 	}
 }

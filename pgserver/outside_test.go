@@ -81,7 +81,8 @@ func (c *client) await(sql, want string) {
 func (c *client) refuses(sql, wantCode, cause string) {
 	c.t.Helper()
 	var out strings.Builder
-	if c.transcribe(&out, sql, true); !strings.Contains(out.String(), "ERROR "+wantCode) || !strings.Contains(out.String(), cause) {
+	c.transcribe(&out, sql, true)
+	if !strings.Contains(out.String(), "ERROR "+wantCode) || !strings.Contains(out.String(), cause) {
 		c.t.Errorf("%s\ngot %s\nwant %s and %q", sql, &out, wantCode, cause)
 	}
 }

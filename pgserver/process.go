@@ -37,13 +37,15 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 	var err error
 	// Listen first: a port that is taken must not cost a running cluster its leader.
 	if slices.Contains(config.Roles, node.Frontend) {
-		if listener, err = e.Listen(sqlAddress); err != nil {
+		listener, err = e.Listen(sqlAddress)
+		if err != nil {
 			return nil, err
 		}
 		p.SQLAddress = listener.Addr().String()
 		config.Listen = p.SQLAddress
 	}
-	if p.Node, err = node.Start(e, config); err != nil {
+	p.Node, err = node.Start(e, config)
+	if err != nil {
 		if listener != nil {
 			err = errors.Join(err, listener.Close())
 		}

@@ -44,7 +44,8 @@ func (ch *channel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			if from != 0 {
 				news = ch.events[from-firstTimetoken:]
 			}
-			if answered = ch.down || from == 0 || len(news) > 0; ch.down {
+			answered = ch.down || from == 0 || len(news) > 0
+			if ch.down {
 				w.WriteHeader(http.StatusBadGateway)
 			} else if answered {
 				_, _ = fmt.Fprintf(w, `{"t": {"t": "%d", "r": 4}, "m": [%s]}`, firstTimetoken+len(ch.events), strings.Join(news, ","))

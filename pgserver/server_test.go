@@ -94,7 +94,8 @@ func (s *server) dial(user, path string) (*client, error) {
 	check(s.t, err)
 	c := &client{server: s}
 	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { c.notices = append(c.notices, n) }
-	if c.Conn, err = pgx.ConnectConfig(s.ctx, config); err == nil {
+	c.Conn, err = pgx.ConnectConfig(s.ctx, config)
+	if err == nil {
 		s.t.Cleanup(func() { _ = c.Close(s.ctx) })
 	}
 	return c, err
@@ -119,7 +120,8 @@ func (c *client) do(sql string, args ...any) {
 func formatRow(row [][]byte) string {
 	values := make([]string, len(row))
 	for i, value := range row {
-		if values[i] = string(value); value == nil {
+		values[i] = string(value)
+		if value == nil {
 			values[i] = "NULL"
 		}
 	}

@@ -49,7 +49,8 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
 	}
 	startup.ProcessID, startup.Interrupt, startup.Remote, startup.Prove = c.id, c.interrupt, remote, c.prove
-	if c.session, err = c.server.frontend.Connect(c.alive, startup, c); err != nil {
+	c.session, err = c.server.frontend.Connect(c.alive, startup, c)
+	if err != nil {
 		return err
 	}
 	c.send(&pgproto3.AuthenticationOk{})
@@ -60,11 +61,13 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 
 // readStartup sorts out the startup parameters. Named settings override those in "options".
 func readStartup(parameters map[string]string) (startup frontend.Startup, extensions []string, err error) {
-	if startup.Settings, err = parseOptions(parameters["options"]); err != nil {
+	startup.Settings, err = parseOptions(parameters["options"])
+	if err != nil {
 		return startup, nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
-		switch value := parameters[name]; {
+		value := parameters[name]
+		switch {
 		case name == "user":
 			startup.User = value
 		case name == "database":

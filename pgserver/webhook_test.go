@@ -42,7 +42,8 @@ func TestWebhooks(t *testing.T) {
 	expect := func(sql, want string) {
 		t.Helper()
 		var got string
-		if check(t, conn.QueryRow(t.Context(), sql).Scan(&got)); got != want {
+		check(t, conn.QueryRow(t.Context(), sql).Scan(&got))
+		if got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}
 	}
@@ -55,7 +56,8 @@ func TestWebhooks(t *testing.T) {
 		}
 		response, err := web.Client().Do(request)
 		check(t, err)
-		if check(t, response.Body.Close()); response.StatusCode != want {
+		check(t, response.Body.Close())
+		if response.StatusCode != want {
 			t.Errorf("POST to %s: got %s, want %d", table, response.Status, want)
 		}
 	}

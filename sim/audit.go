@@ -50,7 +50,8 @@ func (a *audit) created(name string) {
 }
 
 func (a *audit) deleted(name string) {
-	if delete(a.stored, name); a.live[name] {
+	delete(a.stored, name)
+	if a.live[name] {
 		a.Fail(noLiveObjectCollected.violated("%s was deleted, though log entry %d refers to it", name, a.log.Index()))
 	}
 }
@@ -83,7 +84,8 @@ func (a *audit) markLive(blob storage.Blob) {
 	if blob.Object == "" {
 		return
 	}
-	if a.live[blob.Object] = true; !a.stored[blob.Object] {
+	a.live[blob.Object] = true
+	if !a.stored[blob.Object] {
 		a.Fail(noLiveObjectCollected.violated("log entry %d refers to %s, which is not in the bucket", a.log.Index(), blob.Object))
 	}
 }
@@ -111,7 +113,8 @@ func holdSnapshot(c *client) error {
 func (a *audit) awaitCollection(e env.Env) error {
 	garbage := slices.Sorted(maps.Keys(a.stored))
 	for deadline := a.Now() + garbagePatience; a.Now() < deadline; e.Sleep(250 * time.Millisecond) {
-		if garbage = slices.DeleteFunc(garbage, func(name string) bool { return a.live[name] || !a.stored[name] }); len(garbage) == 0 {
+		garbage = slices.DeleteFunc(garbage, func(name string) bool { return a.live[name] || !a.stored[name] })
+		if len(garbage) == 0 {
 			return nil
 		}
 	}

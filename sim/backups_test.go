@@ -78,7 +78,8 @@ func TestVerifyAndBackupFindEveryFlippedByte(t *testing.T) {
 		d.audit.durable.Blobs(func(b storage.Blob) {
 			object := []byte(data[b.Object])
 			for at := b.Offset; b.Object != "" && at < b.Offset+b.Size; at++ {
-				if object[at] ^= 4; !errors.Is(b.Check(object), storage.ErrDamaged) {
+				object[at] ^= 4
+				if !errors.Is(b.Check(object), storage.ErrDamaged) {
 					t.Errorf("byte %d of %s is not checked", at, b.Object)
 				}
 				object[at] ^= 4

@@ -77,7 +77,8 @@ func (m *cdc) change(table uint32) postgres.Event {
 	id, rows := value(1+m.Rand.IntN(6)), m.tables[table]
 	r := drawRow(m.World, id)
 	i := slices.IndexFunc(rows, func(r row) bool { return r.id == id })
-	switch moved := value(1 + m.Rand.IntN(9)); {
+	moved := value(1 + m.Rand.IntN(9))
+	switch {
 	case m.Chance(0.04):
 		m.tables[table] = nil
 		return postgres.Event{Kind: postgres.Truncate, Table: table}
@@ -86,7 +87,8 @@ func (m *cdc) change(table uint32) postgres.Event {
 		m.tables[table] = rows.minus(rows[i : i+1])
 		return postgres.Event{Kind: postgres.Delete, Table: table, Columns: upstreamColumns, Old: textOf(row{id, null, null})}
 	default:
-		if r.k = pick(m.World, r.k, rows[i].k); m.Chance(0.3) && !slices.Contains(ids(rows), moved) {
+		r.k = pick(m.World, r.k, rows[i].k)
+		if m.Chance(0.3) && !slices.Contains(ids(rows), moved) {
 			r.id = moved
 		}
 	}
@@ -99,7 +101,8 @@ func (m *cdc) put(table uint32, id value, r row) postgres.Event {
 	m.tables[table] = append(m.tables[table].minus(old), r)
 	event := postgres.Event{Kind: postgres.Insert, Table: table, Columns: upstreamColumns, New: textOf(r)}
 	if len(old) > 0 {
-		if event.Kind = postgres.Update; old[0].k == r.k {
+		event.Kind = postgres.Update
+		if old[0].k == r.k {
 			event.New[1] = postgres.Value{Unchanged: true}
 		}
 		if r.id != id {
@@ -134,7 +137,8 @@ func (m *cdc) createSouth(c *client) error {
 func (m *cdc) compare(c *client) error {
 	floor := m.seen
 	bags, err := c.readTogether(upstreamTables...)
-	if m.southReady = err == nil; hasCode(err, sqlerr.UndefinedTable, sqlerr.ObjectNotInPrerequisiteState) {
+	m.southReady = err == nil
+	if hasCode(err, sqlerr.UndefinedTable, sqlerr.ObjectNotInPrerequisiteState) {
 		bags, err = c.readTogether("north")
 	}
 	if err != nil {
@@ -150,7 +154,8 @@ func (m *cdc) compare(c *client) error {
 			return mirrorsUpstream.violated("%s is not as it was after transaction %d: %s", upstreamTables[i], at, got.differenceFrom(want))
 		}
 	}
-	if m.seen = max(m.seen, at); at < floor {
+	m.seen = max(m.seen, at)
+	if at < floor {
 		return mirrorsUpstream.violated("the tables went back from transaction %d to %d", floor, at)
 	}
 	return nil

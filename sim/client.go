@@ -84,7 +84,8 @@ func (c *client) connect() (err error) {
 		return nil
 	}
 	address := pick(c.World, c.cluster.withRole(node.Frontend)...).sqlAddress()
-	if c.conn, err = c.driver.Dial(address); err == nil {
+	c.conn, err = c.driver.Dial(address)
+	if err == nil {
 		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
 		_, err = c.exchange(&startup{user: catalog.RootUser})
 	}
@@ -189,7 +190,8 @@ func (c *client) exchange(messages ...pgproto3.FrontendMessage) (a answer, failu
 		case *pgproto3.DataRow:
 			row := make([]string, len(m.Values))
 			for i, value := range m.Values {
-				if row[i] = string(value); value == nil {
+				row[i] = string(value)
+				if value == nil {
 					a.nulls = append(a.nulls, position{len(a.rows), i})
 				}
 			}

@@ -117,7 +117,8 @@ func (s *clocks) verify(c *client) error {
 	if !bags[1].equal(want) {
 		return followsTheClock.violated("at beat %v, with %s, %s", beats, s.test.condition, bags[1].differenceFrom(want))
 	}
-	if s.beats = max(s.beats, beats); floor > 0 && beats > floor {
+	s.beats = max(s.beats, beats)
+	if floor > 0 && beats > floor {
 		c.driver.Probe("checker: a view followed the clock")
 	}
 	return nil

@@ -38,7 +38,8 @@ func (n *counters) activities() []activity {
 
 func (n *counters) add(c *client) error {
 	statements := []string{"UPDATE counter SET k = k + 1"}
-	if amount := 1 + n.Rand.IntN(100); n.Chance(0.4) {
+	amount := 1 + n.Rand.IntN(100)
+	if n.Chance(0.4) {
 		statements = []string{
 			fmt.Sprintf("UPDATE counter SET k = k + 1, v = v - %d", amount),
 			fmt.Sprintf("UPDATE savings SET v = v + %d WHERE id = %d", amount, n.Rand.IntN(2)),

@@ -54,7 +54,8 @@ func (n *nemesis) reset(*machine) {
 func (n *nemesis) partition(m *machine) {
 	other, d := pick(n.World, n.cluster.machines...), n.spell()
 	n.Logf("%s cannot reach %s for %v", m.name, other.name, d)
-	if n.Network.Cut(m.name, other.name, d); n.Chance(0.7) {
+	n.Network.Cut(m.name, other.name, d)
+	if n.Chance(0.7) {
 		n.Logf("nor the other way")
 		n.Network.Cut(other.name, m.name, d)
 	}

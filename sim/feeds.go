@@ -95,7 +95,8 @@ func (f *feeds) verify(c *client) error {
 		consumer.conn = nil
 		for handled := 1; handled > 0; {
 			var err error
-			if handled, err = consumer.fetch(c, "ALL", 0); err != nil {
+			handled, err = consumer.fetch(c, "ALL", 0)
+			if err != nil {
 				return err
 			}
 		}
@@ -142,10 +143,13 @@ func (u *consumer) declare(c *client) error {
 	statement := fmt.Sprintf("DECLARE feed SUBSCRIPTION CURSOR FOR %s AFTER '%s'", u.subscription, u.token)
 	if u.token != "" {
 		c.driver.Probe("client: a consumer resumed")
-	} else if u.copy, u.earliest = nil, 0; u.subscription != "" {
-		statement = fmt.Sprintf("DECLARE feed SUBSCRIPTION CURSOR FOR %s FULL WITH (resume_token)", u.subscription)
 	} else {
-		statement = fmt.Sprintf("DECLARE feed CURSOR FOR TAIL %s WITH (PROGRESS)", u.of)
+		u.copy, u.earliest = nil, 0
+		if u.subscription != "" {
+			statement = fmt.Sprintf("DECLARE feed SUBSCRIPTION CURSOR FOR %s FULL WITH (resume_token)", u.subscription)
+		} else {
+			statement = fmt.Sprintf("DECLARE feed CURSOR FOR TAIL %s WITH (PROGRESS)", u.of)
+		}
 	}
 	_, err := c.query("CLOSE ALL")
 	if err == nil {
@@ -192,8 +196,11 @@ func (u *consumer) handle(text []string) error {
 	var timestamp, diff value
 	if u.subscription == "" {
 		timestamp, diff, text = parseValue(text[0]), parseValue(text[2]), text[3:]
-	} else if timestamp, diff, u.token = parseValue(text[4]), 1, text[5]; strings.HasSuffix(text[3], "Delete") {
-		diff = -1
+	} else {
+		timestamp, diff, u.token = parseValue(text[4]), 1, text[5]
+		if strings.HasSuffix(text[3], "Delete") {
+			diff = -1
+		}
 	}
 	if timestamp < u.earliest {
 		return consumerRebuilds.violated("%s went back from %v to %v", u.of, u.earliest, timestamp)

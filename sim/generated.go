@@ -43,7 +43,8 @@ func (g *generated) change(c *client) error {
 		return nil
 	}
 	statements := g.changes[0]
-	if g.changes = g.changes[1:]; len(statements) == 0 {
+	g.changes = g.changes[1:]
+	if len(statements) == 0 {
 		return nil
 	}
 	_, err := c.atomically(statements...)
@@ -55,7 +56,8 @@ func (g *generated) createView(c *client) error {
 		return nil
 	}
 	q := g.unmade[0]
-	if g.unmade = g.unmade[1:]; len(q.CreateViews()) == 0 {
+	g.unmade = g.unmade[1:]
+	if len(q.CreateViews()) == 0 {
 		return nil
 	}
 	for _, statement := range q.CreateViews() {

@@ -76,7 +76,8 @@ func (j *jobs) define(v *steered, options string) (*definition, string) {
 func (j *jobs) schema() (statements []string) {
 	for _, v := range j.lasting {
 		_, create := j.define(v, "")
-		if v.existence, statements = present, append(statements, create); v.copied {
+		v.existence, statements = present, append(statements, create)
+		if v.copied {
 			statements = append(statements, fmt.Sprintf("CREATE MATERIALIZED VIEW %s_copy AS SELECT * FROM %[1]s", v.name))
 		}
 	}

@@ -15,7 +15,8 @@ const invalidPassword sqlerr.Code = "28P01"
 
 // logIn connects to any frontend as the user that the client is named for.
 func (c *client) logIn(password string) (err error) {
-	if c.conn, err = c.driver.Dial(pick(c.World, c.cluster.withRole(node.Frontend)...).sqlAddress()); err == nil {
+	c.conn, err = c.driver.Dial(pick(c.World, c.cluster.withRole(node.Frontend)...).sqlAddress())
+	if err == nil {
 		c.wire = pgproto3.NewFrontend(c.conn, c.conn)
 		err = c.prove(password)
 	}
@@ -23,7 +24,8 @@ func (c *client) logIn(password string) (err error) {
 	if err == nil {
 		return nil
 	}
-	if c.disconnect(); hasCode(err, invalidPassword, sqlerr.InvalidAuthorization) {
+	c.disconnect()
+	if hasCode(err, invalidPassword, sqlerr.InvalidAuthorization) {
 		return err
 	}
 	return fmt.Errorf("%w: %s", errNotSent, err.Error())

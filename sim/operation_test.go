@@ -157,7 +157,8 @@ func TestAReadThatAFullDiskHoldsUpIsRefusedAndNeverStale(t *testing.T) {
 	runDrill(t, func(d *drill) {
 		follow := d.Bucket.Created
 		d.Bucket.Created = func(name string) {
-			if follow(name); d.audit.transactions == 2 {
+			follow(name)
+			if d.audit.transactions == 2 {
 				d.Bucket.Space, d.Bucket.Created = storage.Space{TotalBytes: 1 << 30}, follow
 			}
 		}

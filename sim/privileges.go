@@ -61,7 +61,8 @@ func (p *privileges) change(c *client) error {
 	}
 	next := a.accountState
 	toggle := func(held *bool, what string) string {
-		if *held = !*held; *held {
+		*held = !*held
+		if *held {
 			return "GRANT " + what + " TO " + a.name
 		}
 		return "REVOKE " + what + " FROM " + a.name
@@ -82,7 +83,8 @@ func (p *privileges) change(c *client) error {
 		p.account = nil
 		return err
 	}
-	if a.changes++; err == nil {
+	a.changes++
+	if err == nil {
 		a.accountState = next
 	}
 	return err

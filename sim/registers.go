@@ -95,7 +95,8 @@ func (r *registers) record(c *client, id int, a access) error {
 	operation := porcupine.Operation{Call: r.clock}
 	answer, err := c.query(a.sql)
 	r.clock++
-	switch operation.Return = r.clock; {
+	operation.Return = r.clock
+	switch {
 	case inDoubt(err) && a.wrote != null:
 		a.inDoubt, operation.Return = true, math.MaxInt64
 	case err != nil:

@@ -132,7 +132,8 @@ func (s *Script) copyInputs(root string) error {
 		if err != nil {
 			return err
 		}
-		if room -= info.Size(); room < 0 {
+		room -= info.Size()
+		if room < 0 {
 			return fmt.Errorf("a script's sources may hold %d MiB at most", maxInputBytes>>20)
 		}
 		data, err := fs.ReadFile(folder, name)

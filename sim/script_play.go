@@ -35,7 +35,8 @@ func newPlayer(s *simulation) *player {
 		s.Files.Append(input.Path, input.Data)
 	}
 	p := &player{simulation: s, session: steadySession{client: s.newClient("script")}, searchPaths: map[string]string{}}
-	if p.session.setup = []string{"RESET query_mode"}; isSLT(s.options.Script.Path) {
+	p.session.setup = []string{"RESET query_mode"}
+	if isSLT(s.options.Script.Path) {
 		p.session.setup = append(p.session.setup, "SET implicit_flush = true")
 	}
 	return p

@@ -40,7 +40,8 @@ func (s *steadySession) run(sql string) (answer, error) {
 			s.remember(sql, a, err)
 			return a, err
 		}
-		if s.disconnect(); !s.nemesis.calm {
+		s.disconnect()
+		if !s.nemesis.calm {
 			s.nemesis.heal()
 			s.timeout = calmTimeout
 			defer func() { s.nemesis.resume(); s.timeout = statementTimeout }()
@@ -84,7 +85,8 @@ func (s *steadySession) remember(sql string, a answer, err error) {
 		s.setup = append(s.setup, slices.DeleteFunc(s.transaction, func(sql string) bool { return !setsUpSession(sql) })...)
 		s.transaction = nil
 	default:
-		if s.transaction = nil; err == nil && setsUpSession(sql) {
+		s.transaction = nil
+		if err == nil && setsUpSession(sql) {
 			s.setup = append(s.setup, sql)
 		}
 	}

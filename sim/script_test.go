@@ -28,7 +28,8 @@ func sweepScript(t *testing.T, s *Script, seeds uint64, probe string) {
 	reached := 0
 	for seed := range seeds {
 		result := Run(seed, Options{Script: s})
-		if reached += result.Probes[probe]; result.Err != nil {
+		reached += result.Probes[probe]
+		if result.Err != nil {
 			t.Fatalf("seed %d: %v", seed, result.Err)
 		}
 	}

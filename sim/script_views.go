@@ -110,7 +110,8 @@ func (a answer) lines() (lines []string) {
 	for _, row := range a.cells() {
 		texts := make([]string, len(row))
 		for i, cell := range row {
-			if texts[i] = "NULL"; cell != nil {
+			texts[i] = "NULL"
+			if cell != nil {
 				texts[i] = fmt.Sprintf("%q", cell)
 			}
 		}

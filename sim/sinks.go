@@ -149,7 +149,8 @@ func (s *sinks) checkTable(c *client, o *outlet) error {
 
 // createLate makes a sink that has a backfill, which may come in several transactions.
 func (s *sinks) createLate(c *client) error {
-	if s.lateSinks++; s.lateSinks > maxLateSinks {
+	s.lateSinks++
+	if s.lateSinks > maxLateSinks {
 		return nil
 	}
 	o, creation := s.drawOutlet(fmt.Sprint("late_outlet", s.lateSinks), false)

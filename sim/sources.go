@@ -112,7 +112,8 @@ func (s *sources) check(c *client, job string, complete bool) error {
 		count := len(got.where(func(r row) bool { return int(r.id)/fileIDs == file }))
 		prefixes = append(prefixes, good[:min(count, len(good))]...)
 	}
-	switch s.taken[job] = max(s.taken[job], len(got)); {
+	s.taken[job] = max(s.taken[job], len(got))
+	switch {
 	case !got.equal(prefixes):
 		return sourcesCountOnce.violated("%s is not a prefix of each file: %s", job, got.differenceFrom(prefixes))
 	case len(got) < floor:

@@ -107,7 +107,8 @@ func (t *tables) write(c *client, own *territory) error {
 			}
 		}
 	} else if !inDoubt(err) {
-		if own.history = own.history[:own.acknowledged+1]; own.seen > own.acknowledged {
+		own.history = own.history[:own.acknowledged+1]
+		if own.seen > own.acknowledged {
 			return acknowledgedSurvives.violated("a transaction was read, and then failed for certain: %v", err)
 		}
 	}
@@ -145,7 +146,8 @@ func (t *tables) delete(table int, first value, rows *bag) (statement, tag strin
 func (t *tables) drawCondition(first value) (sql string, holds func(row) bool) {
 	low := first + value(t.Rand.IntN(usedIDs))
 	high := low + pick[value](t.World, 0, 2, usedIDs)
-	if sql = fmt.Sprintf("id BETWEEN %v AND %v", low, high); low == high {
+	sql = fmt.Sprintf("id BETWEEN %v AND %v", low, high)
+	if low == high {
 		sql = fmt.Sprintf("id = %v", low)
 	}
 	return sql, func(r row) bool { return low <= r.id && r.id <= high }

@@ -97,7 +97,8 @@ func (w *writer) commit() error {
 				w.Fail(err)
 			}
 		}
-		if t.position, w.pending = w.position, nil; t.check != nil {
+		t.position, w.pending = w.position, nil
+		if t.check != nil {
 			if err := t.check(t.rows); err != nil {
 				w.Fail(deliveredOnce.violated("%s: %w", t.name, err))
 			}
@@ -141,11 +142,13 @@ func (w tableWriter) Write(changes *types.Chunk) error {
 	for i := range changes.Rows {
 		var values [3]value
 		for column, d := range changes.Row(i) {
-			if values[column] = value(d.Int); d.Null {
+			values[column] = value(d.Int)
+			if d.Null {
 				values[column] = null
 			}
 		}
-		switch r := (&row{values[0], values[1], values[2]}); changes.Op(i) {
+		r := (&row{values[0], values[1], values[2]})
+		switch changes.Op(i) {
 		case types.Insert:
 			edits = append(edits, edit{after: r, exact: true})
 		case types.Delete, types.UpdateDelete:

@@ -108,7 +108,8 @@ func (t *topics) produceRows(within *brokerTransaction, doomed bool) {
 func (t *topics) upsert(c *client) error {
 	id := value(t.Rand.IntN(upsertKeys))
 	var message []byte
-	if delete(t.latest, id); t.Chance(0.8) {
+	delete(t.latest, id)
+	if t.Chance(0.8) {
 		t.versions++
 		t.latest[id], message = t.versions, fmt.Appendf(nil, `{"id": %v, "k": 0, "v": %v}`, id, t.versions)
 	}
@@ -173,7 +174,8 @@ func (t *topics) check(c *client, job string, complete bool) error {
 		count := len(got.where(func(r row) bool { return int(r.id)/fileIDs == number }))
 		prefixes = append(prefixes, good[:min(count, len(good))]...)
 	}
-	switch t.taken[job] = max(t.taken[job], len(got)); {
+	t.taken[job] = max(t.taken[job], len(got))
+	switch {
 	case !got.equal(prefixes):
 		return sourcesCountOnce.violated("%s is not a prefix of each partition: %s", job, got.differenceFrom(prefixes))
 	case len(got) < floor:

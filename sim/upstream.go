@@ -43,7 +43,8 @@ type slot struct {
 
 // write logs a transaction's changes to the tables that are published.
 func (u *upstream) write(changes []postgres.Event) {
-	if changes = slices.DeleteFunc(changes, func(e postgres.Event) bool { return !u.published[e.Table] }); len(changes) > 0 {
+	changes = slices.DeleteFunc(changes, func(e postgres.Event) bool { return !u.published[e.Table] })
+	if len(changes) > 0 {
 		u.log = append(u.log, loggedTransaction{commit: u.end, changes: changes})
 	}
 	u.end++
@@ -53,7 +54,8 @@ func (u *upstream) write(changes []postgres.Event) {
 
 func textOf(r row) (values []postgres.Value) {
 	for _, v := range []value{r.id, r.k, r.v} {
-		if values = append(values, postgres.Value{}); v != null {
+		values = append(values, postgres.Value{})
+		if v != null {
 			values[len(values)-1].Text = []byte(v.String())
 		}
 	}
@@ -157,7 +159,8 @@ func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func
 func (s *upstreamSession) Stream(name, _ string, from uint64) (postgres.Stream, error) {
 	stream := &upstreamStream{upstreamSession: s}
 	return stream, s.call(func() error {
-		if stream.slot = s.db.slots[name]; stream.slot == nil || stream.slot.active() {
+		stream.slot = s.db.slots[name]
+		if stream.slot == nil || stream.slot.active() {
 			return errSlotInUse
 		}
 		stream.slot.holder, stream.heardAt, stream.sent = stream, s.Now(), max(from, stream.slot.confirmed)

@@ -186,7 +186,8 @@ func (s *windows) insert(c *client) error {
 }
 
 func (s *windows) createView(c *client) error {
-	if s.attempts++; s.attempts > 3 {
+	s.attempts++
+	if s.attempts > 3 {
 		return nil
 	}
 	q := pick(s.World, closings...)
@@ -251,7 +252,8 @@ func (s *windows) checkTable(c *client, complete bool) error {
 			return closedOnce.violated("%s: %s", q.name, got.differenceFrom(want))
 		}
 	}
-	if s.lookedUp = rated; len(rated) != len(table) || len(floor.minus(rated)) > 0 {
+	s.lookedUp = rated
+	if len(rated) != len(table) || len(floor.minus(rated)) > 0 {
 		return lookedUpOnce.violated("rated has %d rows for %d, and has lost %v", len(rated), len(table), floor.minus(rated))
 	}
 	if !complete {

@@ -88,7 +88,8 @@ func (d dialect) compare(rows table, expected []string) (got []string, ok bool) 
 		got = []string{rows.hash()}
 		return got, got[0] == expected[0]
 	}
-	if got = rows.lines(); d == sqlite {
+	got = rows.lines()
+	if d == sqlite {
 		return got, slices.Equal(got, expected)
 	}
 	return got, slices.EqualFunc(rows, expected, rowMatches)

@@ -62,7 +62,8 @@ func filesListedIn(list string) (paths []string, err error) {
 		return nil, err
 	}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		path, _, err := find(filepath.Dir(list), line)

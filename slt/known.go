@@ -33,7 +33,8 @@ var knownLine = regexp.MustCompile(`^(?:\[(views|either)\]\s+)?([^\s:\[]+)(?::(\
 func ParseKnown(name, text string) (*Known, error) {
 	known := &Known{}
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		parts := knownLine.FindStringSubmatch(line)

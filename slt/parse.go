@@ -207,7 +207,8 @@ func parseRetry(r *Record, words []string) (rest []string, err error) {
 	if at < 1 || words[at] != "retry" || words[at+2] != "backoff" {
 		return words, nil
 	}
-	if r.Attempts, err = strconv.Atoi(words[at+1]); err != nil || r.Attempts < 1 {
+	r.Attempts, err = strconv.Atoi(words[at+1])
+	if err != nil || r.Attempts < 1 {
 		return nil, fmt.Errorf("retry needs a positive number, not %q", words[at+1])
 	}
 	r.Wait, err = time.ParseDuration(words[at+3])

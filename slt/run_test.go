@@ -85,7 +85,8 @@ func TestRun(t *testing.T) {
 	} {
 		o := scripted(c.options)
 		var err error
-		if o.Known, err = ParseKnown("known", c.known); err != nil {
+		o.Known, err = ParseKnown("known", c.known)
+		if err != nil {
 			t.Fatal(err)
 		}
 		var report strings.Builder

@@ -117,7 +117,8 @@ func (s *session) retry(r Record) *Failure {
 
 func (s *session) attempt(r Record) *Failure {
 	conn, err := s.connection(r.Connection)
-	if s.unreachable = err != nil; s.unreachable {
+	s.unreachable = err != nil
+	if s.unreachable {
 		return &Failure{Reason: "cannot connect: " + err.Error()}
 	}
 	if s.substitute {

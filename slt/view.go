@@ -35,7 +35,8 @@ func (s *session) checkAsView(conn *pgconn.PgConn, r Record, width int, rows tab
 		return &Failure{Reason: "create as a view: " + err.Error()}
 	}
 	held, err := s.exec(conn, "SELECT * FROM "+viewName)
-	if _, dropErr := s.exec(conn, "DROP MATERIALIZED VIEW "+viewName); err == nil {
+	_, dropErr := s.exec(conn, "DROP MATERIALIZED VIEW "+viewName)
+	if err == nil {
 		err = dropErr
 	}
 	if s.dialect == risingWave && sqlState(err) == notReady { // the file has set background_ddl

@@ -73,7 +73,8 @@ func (c *blockCursor) next() (*entry, error) { return c.moveTo(c.index + 1), nil
 func (*blockCursor) close() {}
 
 func (c *blockCursor) moveTo(index int) *entry {
-	if c.index = index; 4*index >= len(c.offsets) {
+	c.index = index
+	if 4*index >= len(c.offsets) {
 		return nil
 	}
 	rest := c.block[binary.LittleEndian.Uint32(c.offsets[4*index:]):]

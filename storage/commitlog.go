@@ -39,7 +39,8 @@ func (l *CommitLog) Index() uint64 { return l.index.Load() }
 // It writes nothing. It returns ErrTrimmed if a busy leader's snapshots keep overtaking it.
 func (l *CommitLog) Load() (snapshot []byte, entries [][]byte, err error) {
 	for range loadAttempts {
-		if snapshot, entries, err = l.load(); !errors.Is(err, ErrTrimmed) {
+		snapshot, entries, err = l.load()
+		if !errors.Is(err, ErrTrimmed) {
 			break
 		}
 	}
@@ -53,7 +54,8 @@ func (l *CommitLog) load() (snapshot []byte, entries [][]byte, err error) {
 	}
 	base := last(snapshots)
 	if len(snapshots) > 0 {
-		if snapshot, err = logSnapshots.read(l.bucket, base); errors.Is(err, ErrNotFound) {
+		snapshot, err = logSnapshots.read(l.bucket, base)
+		if errors.Is(err, ErrNotFound) {
 			return nil, nil, ErrTrimmed
 		} else if err != nil {
 			return nil, nil, err
@@ -63,7 +65,8 @@ func (l *CommitLog) load() (snapshot []byte, entries [][]byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if entries, err = l.readAfter(base); err != nil {
+	entries, err = l.readAfter(base)
+	if err != nil {
 		return nil, nil, err
 	}
 	end := base + uint64(len(entries))

@@ -190,7 +190,8 @@ type unluckyBucket struct {
 
 func (b *unluckyBucket) Create(name string, data []byte) error {
 	err := b.MemoryBucket.Create(name, data)
-	if b.creates++; b.creates == 1 {
+	b.creates++
+	if b.creates == 1 {
 		return errFlaky
 	}
 	return err
@@ -198,7 +199,8 @@ func (b *unluckyBucket) Create(name string, data []byte) error {
 
 func (b *unluckyBucket) Get(name string) ([]byte, error) {
 	data, err := b.MemoryBucket.Get(name)
-	if b.gets++; b.gets == 1 {
+	b.gets++
+	if b.gets == 1 {
 		data[recordHeaderBytes] ^= 1
 	}
 	return data, err

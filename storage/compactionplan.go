@@ -146,7 +146,8 @@ func findInlineExcess(runs []measures) (from, to int) {
 func findCheapest(runs []measures) (from int) {
 	var total, lightest int64
 	for i, run := range runs {
-		if total += run.bytes; i >= minTierRuns {
+		total += run.bytes
+		if i >= minTierRuns {
 			total -= runs[i-minTierRuns].bytes
 		}
 		if start := i + 1 - minTierRuns; start == 0 || start > 0 && total < lightest {

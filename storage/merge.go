@@ -72,9 +72,12 @@ func (m *merger) next() error {
 	}
 	if e != nil {
 		r.current, r.key = e, e.key
-	} else if m.enter(r, r.index+1); r.ended() {
-		last := len(m.heap) - 1
-		m.heap[0], m.heap = m.heap[last], m.heap[:last]
+	} else {
+		m.enter(r, r.index+1)
+		if r.ended() {
+			last := len(m.heap) - 1
+			m.heap[0], m.heap = m.heap[last], m.heap[:last]
+		}
 	}
 	m.siftDown(0)
 	return nil
@@ -88,7 +91,8 @@ func (m *merger) close() {
 }
 
 func (m *merger) seekRun(r *runCursor, key []byte) error {
-	if m.enter(r, r.run.find(key)); r.ended() || bytes.Compare(r.key, key) >= 0 {
+	m.enter(r, r.run.find(key))
+	if r.ended() || bytes.Compare(r.key, key) >= 0 {
 		return nil
 	}
 	return m.seekInSST(r, key)
@@ -102,7 +106,8 @@ func (m *merger) enter(r *runCursor, index int) {
 	if index != r.index {
 		r.closeSST()
 	}
-	if r.index, r.current = index, nil; !r.ended() {
+	r.index, r.current = index, nil
+	if !r.ended() {
 		r.key = r.run.SSTs[index].Smallest
 	}
 }
@@ -111,11 +116,13 @@ func (m *merger) enter(r *runCursor, index int) {
 func (m *merger) seekInSST(r *runCursor, key []byte) (err error) {
 	sst := &r.run.SSTs[r.index]
 	if r.cursor == nil {
-		if r.cursor, err = m.store.openCursor(sst, m.how); err != nil {
+		r.cursor, err = m.store.openCursor(sst, m.how)
+		if err != nil {
 			return err
 		}
 	}
-	if r.current, err = r.cursor.seek(key); err != nil {
+	r.current, err = r.cursor.seek(key)
+	if err != nil {
 		return err
 	} else if r.current == nil {
 		return damaged(sst.Blob.Object, "an SST ends before its largest key")

@@ -81,14 +81,16 @@ func (it *Iterator) Next() bool {
 func (it *Iterator) settle() bool {
 	for it.current = nil; it.err == nil; it.err = it.merger.next() {
 		var e *entry
-		if e, it.err = it.merger.peek(it.upper); e == nil {
+		e, it.err = it.merger.peek(it.upper)
+		if e == nil {
 			break
 		}
 		if !bytes.Equal(e.key, it.key) {
 			it.key, it.decided = append(it.key[:0], e.key...), false
 		}
 		if !it.decided && e.epoch <= it.epoch {
-			if it.decided = true; !e.deleted {
+			it.decided = true
+			if !e.deleted {
 				it.current = e
 				break
 			}

@@ -78,7 +78,8 @@ func (s *Store) Read(b Blob) ([]byte, error) {
 			return cached, nil
 		}
 		var err error
-		if data, err = s.bucket.ReadAt(b.Object, b.Offset, int(b.Size)); err != nil {
+		data, err = s.bucket.ReadAt(b.Object, b.Offset, int(b.Size))
+		if err != nil {
 			return nil, err
 		}
 	}

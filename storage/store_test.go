@@ -14,7 +14,8 @@ func TestLargePiecesShareOneObject(t *testing.T) {
 	small := f.NewUpload("data/small")
 	inline := small.AddBytes([]byte("tiny"))
 	must(small.AddBatch(puts(0, 1), 1))
-	if check(t, small.Finish()); f.counts.creates != 0 || string(must(f.Read(inline))) != "tiny" {
+	check(t, small.Finish())
+	if f.counts.creates != 0 || string(must(f.Read(inline))) != "tiny" {
 		t.Fatal("small pieces were not kept inline")
 	}
 

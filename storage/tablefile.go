@@ -42,7 +42,8 @@ type tableFile struct {
 }
 
 func (f *tableFile) loadTail() (err error) {
-	if f.tail, err = f.fetch(max(f.blob.Size-tailBytes, 0), tailBytes); err != nil {
+	f.tail, err = f.fetch(max(f.blob.Size-tailBytes, 0), tailBytes)
+	if err != nil {
 		return err
 	}
 	return f.blob.verify(formatTable, footerOf(f.tail.data))
@@ -84,7 +85,8 @@ func (r *readAhead) ReadAt(_ context.Context, p []byte, offset int64) error {
 	if err != nil {
 		return &fetchError{err}
 	}
-	if r.last = fetched; !fetched.copyTo(p, offset) {
+	r.last = fetched
+	if !fetched.copyTo(p, offset) {
 		return &fetchError{damaged(r.file.blob.Object, "a block lies outside its table")}
 	}
 	return nil

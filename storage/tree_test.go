@@ -84,7 +84,8 @@ func (f *fixture) commit(epoch Epoch, batches ...*Batch) {
 
 func (f *fixture) compact(c *Compaction) {
 	var applied bool
-	if f.tree, applied = f.tree.Apply(must(f.Compact(c, f.newName, nil))); !applied {
+	f.tree, applied = f.tree.Apply(must(f.Compact(c, f.newName, nil)))
+	if !applied {
 		f.t.Fatal("a fresh compaction did not apply")
 	}
 }
@@ -168,7 +169,8 @@ func randomBatches(r *rand.Rand, state map[string]string, step int) []*Batch {
 	batches := []*Batch{{}, {}}
 	for i := range r.IntN(1 << r.IntN(9)) {
 		key := randomKey(r)
-		if b := batches[len(key)%2]; r.IntN(3) == 0 {
+		b := batches[len(key)%2]
+		if r.IntN(3) == 0 {
 			b.Delete([]byte(key))
 			delete(state, key)
 		} else {
@@ -191,7 +193,8 @@ func compareWithMap(r *rand.Rand, f *fixture, epoch Epoch, want map[string]strin
 		}
 		i, _ := slices.BinarySearch(keys, key)
 		end := len(keys)
-		if it.SetUpperBound(nil); r.IntN(2) == 0 {
+		it.SetUpperBound(nil)
+		if r.IntN(2) == 0 {
 			upper := randomKey(r)
 			it.SetUpperBound([]byte(upper))
 			end, _ = slices.BinarySearch(keys, upper)
@@ -259,7 +262,8 @@ func TestOverwrittenTreeStaysNearItsLiveSize(t *testing.T) {
 			b.Put(numberedKey(i), fmt.Appendf(nil, "value %d", i*7919))
 		}
 		f.commit(epoch+2, b)
-		if f.compactFully(epoch + 2); f.tree.SizeBytes() > 2*live {
+		f.compactFully(epoch + 2)
+		if f.tree.SizeBytes() > 2*live {
 			t.Fatalf("%d bytes hold %d live ones", f.tree.SizeBytes(), live)
 		}
 	}
@@ -271,7 +275,8 @@ func TestDeadEntriesGoOnceTheHorizonPasses(t *testing.T) {
 		f.commit(1, puts(0, rows))
 		f.commit(2, puts(0, rows))
 		f.compactFully(1)
-		if f.compactFully(3600e6); f.tree.Entries() != int64(rows) {
+		f.compactFully(3600e6)
+		if f.tree.Entries() != int64(rows) {
 			t.Fatalf("%d entries for %d rows", f.tree.Entries(), rows)
 		}
 		deletes := new(Batch)
@@ -279,10 +284,12 @@ func TestDeadEntriesGoOnceTheHorizonPasses(t *testing.T) {
 			deletes.Delete(numberedKey(i))
 		}
 		f.commit(3601e6, deletes)
-		if f.compactFully(3600e6); must(f.count(3600e6)) != rows {
+		f.compactFully(3600e6)
+		if must(f.count(3600e6)) != rows {
 			t.Fatal("rows went before the horizon passed their deletion")
 		}
-		if f.compactFully(3620e6); !f.tree.Empty() {
+		f.compactFully(3620e6)
+		if !f.tree.Empty() {
 			t.Fatalf("%d bytes remain of %d deleted rows", f.tree.SizeBytes(), rows)
 		}
 	}
@@ -295,10 +302,12 @@ func TestExpiryDropsOldEntries(t *testing.T) {
 	f.commit(3, puts(12, 20))
 	upper := f.tree.compaction(0, 2, 3)
 	upper.ExpireBefore = 3
-	if f.compact(upper); must(f.count(3)) != 5+8 {
+	f.compact(upper)
+	if must(f.count(3)) != 5+8 {
 		t.Fatal("expiring a version brought back the one below it")
 	}
-	if f.compact(f.tree.PlanExpiry(3, 3)); must(f.count(3)) != 8 || f.tree.PlanExpiry(3, 3) != nil {
+	f.compact(f.tree.PlanExpiry(3, 3))
+	if must(f.count(3)) != 8 || f.tree.PlanExpiry(3, 3) != nil {
 		t.Fatal("expired entries remain")
 	}
 }
@@ -319,7 +328,8 @@ func TestCompactionStopsWhenInterrupted(t *testing.T) {
 	f.commit(1, puts(0, 10_000))
 	stop, calls := errors.New("stop"), 0
 	_, err := f.Compact(f.tree.compaction(0, 1, 1), f.newName, func() error {
-		if calls++; calls > 5 {
+		calls++
+		if calls > 5 {
 			return stop
 		}
 		return nil

@@ -37,7 +37,8 @@ func TestPgbenchThroughCDC(t *testing.T) {
 	observe := func() {
 		goal := c.run("SELECT count(*) + 200 FROM pgbench_history")[0]
 		eventually(t, func() error {
-			if c.expect(balances, "1"); c.run("SELECT count(*) > " + goal + " FROM pgbench_history")[0] != "t" {
+			c.expect(balances, "1")
+			if c.run("SELECT count(*) > " + goal + " FROM pgbench_history")[0] != "t" {
 				return fmt.Errorf("no changes arrive: %q", c.run("SELECT name, error FROM freshet.transfers"))
 			}
 			return nil

@@ -44,7 +44,8 @@ func consoleCommand() *cobra.Command {
 			if flags := command.Flags(); !simulate && (flags.Changed("workload") || flags.Changed("only") || flags.Changed("schedule")) {
 				return errors.New("--workload, --only and --schedule need --sim")
 			} else if flags.Changed("only") {
-				if options.Only, err = sim.ParseSteps(only); err != nil {
+				options.Only, err = sim.ParseSteps(only)
+				if err != nil {
 					return fmt.Errorf("--only: %w", err)
 				}
 			}

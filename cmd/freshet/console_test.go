@@ -164,7 +164,8 @@ func TestSimulationInATerminal(t *testing.T) {
 	p.await(`every check passed`)
 	p.quit()
 	output, err := exec.Command(os.Getenv("FRESHET"), "sim", "--seed", "1").Output()
-	if check(t, err); !strings.Contains(string(output), "trace="+trace) {
+	check(t, err)
+	if !strings.Contains(string(output), "trace="+trace) {
 		t.Errorf("the console showed trace %s of %s", trace, output)
 	}
 }

@@ -17,11 +17,13 @@ const rootPasswordVariable = "FRESHET_ROOT_PASSWORD"
 // secure fills in who may reach the process, and how.
 func (f *serverFlags) secure(e env.Env) (err error) {
 	if password := os.Getenv(rootPasswordVariable); password != "" {
-		if f.config.RootPassword, err = access.NewVerifier(password, e.Random); err != nil {
+		f.config.RootPassword, err = access.NewVerifier(password, e.Random)
+		if err != nil {
 			return fmt.Errorf("%s: %w", rootPasswordVariable, err)
 		}
 	}
-	if f.config.TLS, err = f.loadCertificate(); err != nil {
+	f.config.TLS, err = f.loadCertificate()
+	if err != nil {
 		return err
 	}
 	if f.config.TLS == nil && f.sqlAddress != "" && !isLoopback(f.sqlAddress) {

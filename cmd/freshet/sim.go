@@ -24,17 +24,20 @@ func simCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			sweep.Last, sweep.Results, sweep.Details = sweep.First, command.OutOrStdout(), command.ErrOrStderr()
 			if command.Flags().Changed("seeds") {
-				if sweep.First, sweep.Last, err = parseSeedRange(seeds); err != nil {
+				sweep.First, sweep.Last, err = parseSeedRange(seeds)
+				if err != nil {
 					return err
 				}
 			}
 			if command.Flags().Changed("only") {
-				if sweep.Only, err = sim.ParseSteps(only); err != nil {
+				sweep.Only, err = sim.ParseSteps(only)
+				if err != nil {
 					return fmt.Errorf("--only: %w", err)
 				}
 			}
 			if command.Flags().Changed("script") {
-				if sweep.Script, err = sim.LoadScript(script); err != nil {
+				sweep.Script, err = sim.LoadScript(script)
+				if err != nil {
 					return err
 				}
 				if !command.Flags().Changed("seed") && !command.Flags().Changed("seeds") {

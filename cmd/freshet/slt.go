@@ -52,7 +52,8 @@ func (f *sltFlags) run(names []string, report io.Writer) (summary slt.Summary, e
 		if err != nil {
 			return summary, err
 		}
-		if f.Known, err = slt.ParseKnown(f.known, string(text)); err != nil {
+		f.Known, err = slt.ParseKnown(f.known, string(text))
+		if err != nil {
 			return summary, err
 		}
 	}

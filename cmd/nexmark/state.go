@@ -94,7 +94,8 @@ func watchState(ctx context.Context, conn *pgconn.PgConn, query string) (rest, p
 	for changed := time.Now(); err == nil && (len(created) == 0 || time.Since(changed) < restPeriod); time.Sleep(samplePeriod) {
 		var now footprint
 		var busy bool
-		if now, busy, err = footprintOf(ctx, watcher); now != rest || busy || len(created) == 0 {
+		now, busy, err = footprintOf(ctx, watcher)
+		if now != rest || busy || len(created) == 0 {
 			rest, changed = now, time.Now()
 		}
 		peak = footprint{max(peak.storedBytes, now.storedBytes), max(peak.memoryBytes, now.memoryBytes)}

@@ -41,7 +41,8 @@ func (w *workspace) prepareEvents() (err error) {
 	if w.data == "" {
 		w.data = filepath.Join(w.scratch, "events")
 	}
-	if w.data, err = filepath.Abs(w.data); err != nil {
+	w.data, err = filepath.Abs(w.data)
+	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(w.data); errors.Is(err, fs.ErrNotExist) {

@@ -101,18 +101,21 @@ func (s *Snapshot) linkConnectors(splits []Split, transfers []Transfer) {
 			ID: t.Job, Job: s.Job(t.Job), Name: t.Name, Kind: t.Kind, Type: t.Connector, Rate: math.NaN(),
 			Backlog: t.Backlog, Lag: t.Lag, Position: t.Position, Error: t.Error,
 		}
-		if s.Connectors = append(s.Connectors, c); c.Job != nil {
+		s.Connectors = append(s.Connectors, c)
+		if c.Job != nil {
 			c.Rate = c.Job.RowsOut
 		}
 	}
 }
 
 func (c *Connector) add(split Split) {
-	if c.Type, c.Error = split.Connector, cmp.Or(c.Error, split.Error); math.IsNaN(c.Backlog) {
+	c.Type, c.Error = split.Connector, cmp.Or(c.Error, split.Error)
+	if math.IsNaN(c.Backlog) {
 		c.Backlog = 0
 	}
 	if split.Name != "" {
-		if c.Splits = append(c.Splits, split); split.Lag > 0 {
+		c.Splits = append(c.Splits, split)
+		if split.Lag > 0 {
 			c.Backlog += split.Lag
 		}
 	}

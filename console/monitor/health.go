@@ -179,7 +179,8 @@ func (s *Snapshot) examineNodes() (findings []Finding) {
 				left++
 			}
 		}
-		if f.Why = ui.Plural(left, loss.Role+" node is left", loss.Role+" nodes are left"); left == 0 {
+		f.Why = ui.Plural(left, loss.Role+" node is left", loss.Role+" nodes are left")
+		if left == 0 {
 			f.Severity = Failing
 		}
 		findings = append(findings, f)
@@ -229,7 +230,8 @@ func (s *Snapshot) summary() string {
 		}
 	}
 	var parts []string
-	switch all := ui.Plural(len(s.Jobs), "job", "jobs"); {
+	all := ui.Plural(len(s.Jobs), "job", "jobs")
+	switch {
 	case len(s.Jobs) == 0:
 		parts = append(parts, "No jobs yet")
 	case behind > 0:

@@ -33,7 +33,8 @@ type Loss struct {
 func (s *Snapshot) Sample() Sample {
 	sample := Sample{CheckpointAge: math.NaN(), CheckpointTook: math.NaN()}
 	for _, job := range s.Jobs {
-		if sample.RowsProcessed += job.RowsIn; job.Kind == KindTable {
+		sample.RowsProcessed += job.RowsIn
+		if job.Kind == KindTable {
 			sample.RowsIn += job.RowsIn
 		}
 		sample.Lag = max(sample.Lag, job.Lag())
@@ -57,12 +58,14 @@ func (s *Snapshot) Sample() Sample {
 // follow carries on what only a series of snapshots can tell.
 func (s *Snapshot) follow(previous *Snapshot, interval time.Duration) {
 	due := s.At.Sub(previous.sampledAt).Abs() >= interval
-	if s.Trend, s.sampledAt = previous.Trend, previous.sampledAt; due {
+	s.Trend, s.sampledAt = previous.Trend, previous.sampledAt
+	if due {
 		s.Trend, s.sampledAt = extended(s.Trend, s.Sample()), s.At
 	}
 	for _, job := range s.Jobs {
 		if before := previous.Job(job.ID); before != nil {
-			if job.Rates, job.Backfilled = before.Rates, before.Backfilled; before.Backfill != nil && job.Backfill == nil {
+			job.Rates, job.Backfilled = before.Rates, before.Backfilled
+			if before.Backfill != nil && job.Backfill == nil {
 				job.Backfilled = s.At
 			}
 		}

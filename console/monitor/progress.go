@@ -26,7 +26,8 @@ func (j *Job) Progress() Backfill {
 			continue
 		}
 		sum.Done, sum.Total, sum.WaitingFor = false, sum.Total+b.Total, cmp.Or(sum.WaitingFor, b.WaitingFor)
-		if reading = reading || b.WaitingFor == ""; !math.IsNaN(b.Limit) {
+		reading = reading || b.WaitingFor == ""
+		if !math.IsNaN(b.Limit) {
 			sum.Limit = b.Limit
 		}
 	}

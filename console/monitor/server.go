@@ -56,7 +56,8 @@ func (s *Server) Read(ctx context.Context, want Want) (snapshot *Snapshot, err e
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if s.conn == nil || s.conn.IsClosed() {
-		if s.conn, err = s.connect(ctx, s.config.Database); err != nil {
+		s.conn, err = s.connect(ctx, s.config.Database)
+		if err != nil {
 			return nil, err
 		}
 	}

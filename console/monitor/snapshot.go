@@ -127,7 +127,8 @@ func (s *Snapshot) link(jobs []Job, backfills []Backfill) {
 		namesakes[job.Name]++
 	}
 	for _, job := range s.Jobs {
-		if job.Label = job.Name; job.Database != s.Database {
+		job.Label = job.Name
+		if job.Database != s.Database {
 			job.Label = job.Database + "." + job.Schema + "." + job.Name
 		} else if namesakes[job.Name] > 1 {
 			job.Label = job.Schema + "." + job.Name

@@ -100,7 +100,8 @@ func (c *Canvas) Block() (block Block) {
 func wiresOf(cells []wireCell) (line Line) {
 	var run []rune
 	for i, cell := range cells {
-		if run = append(run, wireGlyphs[cell.directions]); i+1 == len(cells) || cells[i+1].tone != cell.tone {
+		run = append(run, wireGlyphs[cell.directions])
+		if i+1 == len(cells) || cells[i+1].tone != cell.tone {
 			line, run = append(line, cell.tone.Text(string(run))...), nil
 		}
 	}

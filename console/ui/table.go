@@ -73,7 +73,8 @@ func (t *Table[T]) arrange() {
 	}
 	t.rows = nil
 	for _, row := range rows {
-		if t.rows = append(t.rows, row); t.Children != nil {
+		t.rows = append(t.rows, row)
+		if t.Children != nil {
 			t.rows = append(t.rows, t.Children(row)...)
 		}
 	}
@@ -137,7 +138,8 @@ func (t *Table[T]) SortByNext() {
 			break
 		}
 	}
-	if t.reversed = false; t.sortBy > len(t.widths) {
+	t.reversed = false
+	if t.sortBy > len(t.widths) {
 		t.sortBy = 0
 	}
 	t.arrange()

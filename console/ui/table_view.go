@@ -130,7 +130,8 @@ func (t *Table[T]) layOut(width int) []int {
 	var optional, growing []int
 	for i, column := range t.Columns {
 		widths[i] = max(column.Width, len(column.Title), 1)
-		if spare -= widths[i] + columnGap; column.Optional > 0 {
+		spare -= widths[i] + columnGap
+		if column.Optional > 0 {
 			optional = append(optional, i)
 		}
 	}

@@ -50,7 +50,8 @@ func NewVerifier(password string, random func() uint64) (*catalog.Verifier, erro
 	}
 	client, err := scram.SHA256.NewClient("", password, "")
 	if err != nil { // clients use a password that SASLprep refuses as it is
-		if client, err = scram.SHA256.NewClientUnprepped("", password, ""); err != nil {
+		client, err = scram.SHA256.NewClientUnprepped("", password, "")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -25,7 +25,8 @@ const (
 
 // Named returns the privilege with a name in any case, or 0.
 func Named(name string) catalog.Privileges {
-	if name = strings.ToUpper(name); name == "TEMP" {
+	name = strings.ToUpper(name)
+	if name == "TEMP" {
 		return catalog.Temporary
 	}
 	if i := slices.Index(names, name); i >= 0 {

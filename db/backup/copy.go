@@ -38,7 +38,8 @@ func Copy(e env.Env, cancel *env.Cancel, from, to storage.Bucket) (*Report, erro
 	var present []string
 	var begun bool
 	err = source.retry(func() (err error) {
-		if begun, err = log.Begun(); err == nil {
+		begun, err = log.Begun()
+		if err == nil {
 			present, err = to.List(storage.DataPrefix, "")
 		}
 		return err

@@ -77,7 +77,8 @@ func (s *Source) Each(skip func(name string) bool, visit func(name string, data 
 	blobs := blobsByObject(s.state)
 	for names := slices.Sorted(maps.Keys(blobs)); len(names) > 0; {
 		name := names[0]
-		if names = names[1:]; name == "" || visited[name] || skip(name) {
+		names = names[1:]
+		if name == "" || visited[name] || skip(name) {
 			continue
 		}
 		data, trouble := s.fetch(name, blobs[name])
@@ -86,7 +87,8 @@ func (s *Source) Each(skip func(name string) bool, visit func(name string, data 
 				return err
 			}
 			blobs = blobsByObject(s.state)
-			if names = slices.Sorted(maps.Keys(blobs)); blobs[name] == nil {
+			names = slices.Sorted(maps.Keys(blobs))
+			if blobs[name] == nil {
 				s.env.Probe("backup.overtaken")
 				continue
 			}
@@ -103,7 +105,8 @@ func (s *Source) Each(skip func(name string) bool, visit func(name string, data 
 
 func (s *Source) fetch(name string, blobs []storage.Blob) (data []byte, err error) {
 	err = s.retry(func() error {
-		if data, err = s.bucket.Get(name); err != nil {
+		data, err = s.bucket.Get(name)
+		if err != nil {
 			return err
 		}
 		return checkAll(blobs, data)

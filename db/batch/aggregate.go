@@ -39,7 +39,8 @@ func (o *operator) aggregatePass(input step, later *partitioner) (_ *types.Chunk
 	spec := o.node.Aggregate
 	calls := make([]*aggregateCall, len(spec.Calls))
 	for i, call := range spec.Calls {
-		if calls[i], err = o.newAggregateCall(call); err != nil {
+		calls[i], err = o.newAggregateCall(call)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -41,7 +41,8 @@ func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, 
 	if agg.IsOrderedSet(call.Name) {
 		spec.OrderBy, c.fed = typesOf(ordered), slices.Concat(call.Args, ordered)
 	}
-	if c.accumulator, err = agg.New(spec); err != nil || !call.Distinct && len(ordered) == 0 {
+	c.accumulator, err = agg.New(spec)
+	if err != nil || !call.Distinct && len(ordered) == 0 {
 		return c, err
 	}
 	// PostgreSQL finds distinct values by sorting them, which shows in array_agg and its kin.

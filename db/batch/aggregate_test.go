@@ -46,7 +46,8 @@ func TestAggregatesAgainstModel(t *testing.T) {
 
 		groups, want := map[int64][]row{}, []row(nil)
 		for _, r := range rows {
-			if groups[r[0]] = append(groups[r[0]], r); len(groups[r[0]]) == 1 {
+			groups[r[0]] = append(groups[r[0]], r)
+			if len(groups[r[0]]) == 1 {
 				want = append(want, row{r[0]})
 			}
 		}

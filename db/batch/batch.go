@@ -143,7 +143,8 @@ func (o *operator) nextRows() (chunk *types.Chunk, err error) {
 		if err = o.interrupted(); err != nil {
 			break
 		}
-		if chunk, err = o.next(); chunk == nil {
+		chunk, err = o.next()
+		if chunk == nil {
 			break
 		}
 	}
@@ -197,11 +198,13 @@ func inTurn(open func() (step, error)) step {
 	var current step
 	return func() (chunk *types.Chunk, err error) {
 		if current == nil {
-			if current, err = open(); current == nil || err != nil {
+			current, err = open()
+			if current == nil || err != nil {
 				return nil, err
 			}
 		}
-		if chunk, err = current(); chunk == nil && err == nil {
+		chunk, err = current()
+		if chunk == nil && err == nil {
 			current, chunk = nil, &types.Chunk{}
 		}
 		return chunk, err

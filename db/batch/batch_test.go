@@ -45,7 +45,8 @@ func TestLimits(t *testing.T) {
 	f := newFixture(t)
 	rows := f.randomRows(20_000, 1, 100)
 	table := f.table(1, rows)
-	if f.expectRows("plain", f.limit(table, 1), rows[:1]); f.chunksRead != 1 {
+	f.expectRows("plain", f.limit(table, 1), rows[:1])
+	if f.chunksRead != 1 {
 		t.Errorf("LIMIT 1 read %d chunks", f.chunksRead)
 	}
 	f.expect("NULL", f.limit(table, null), rows)
@@ -74,13 +75,15 @@ func TestInputsLargerThanMemory(t *testing.T) {
 		f.limitBytes, f.spills = 1<<30, 0
 		want := must(f.run(root))
 		f.limitBytes = 1 << 20
-		if f.expectRows(c.name, root, want); f.spills == 0 {
+		f.expectRows(c.name, root, want)
+		if f.spills == 0 {
 			t.Errorf("%s did not spill", c.name)
 		}
 	}
 	f.spills = 0
 	top := f.node(plan.Node{TopN: &plan.TopN{OrderBy: order, Limit: number(3)}}, bigints(1), table)
-	if f.expectRows("a small top-N", top, sorted(rows, order...)[:3]); f.spills > 0 {
+	f.expectRows("a small top-N", top, sorted(rows, order...)[:3])
+	if f.spills > 0 {
 		t.Error("a small top-N spilled")
 	}
 	f.expectError("one window partition", f.node(plan.Node{Window: &plan.Window{OrderBy: order}}, bigints(1), table), sqlerr.OutOfMemory)

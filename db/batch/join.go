@@ -81,7 +81,8 @@ func (j *hashJoin) gatherBlock(right step) error {
 	j.right, j.keys = types.NewChunk(j.node.Inputs[1].Types, 0), newKeySet()
 	for {
 		chunk, err := right()
-		if j.lastBlock = chunk == nil; j.lastBlock || err != nil {
+		j.lastBlock = chunk == nil
+		if j.lastBlock || err != nil {
 			return err
 		}
 		appendRows(j.right, chunk.Columns, rowRange(0, chunk.Rows))

@@ -11,7 +11,8 @@ func (j *hashJoin) spilled(right step) (step, error) {
 	err := each(inChunks(j.right, rowRange(0, j.right.Rows)), func(chunk *types.Chunk) error {
 		return rights.add(chunk, rowRange(0, chunk.Rows))
 	})
-	if j.right = nil; err == nil {
+	j.right = nil
+	if err == nil {
 		err = j.hold(0)
 	}
 	if err == nil {
@@ -24,7 +25,8 @@ func (j *hashJoin) spilled(right step) (step, error) {
 	j.lastBlock = true
 	return inTurn(func() (step, error) {
 		if j.lastBlock {
-			if part++; part == partitionCount {
+			part++
+			if part == partitionCount {
 				return nil, nil
 			}
 			right, j.matchedEarlier = file.read(rights.runs[part]), nil

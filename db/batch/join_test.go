@@ -22,7 +22,8 @@ func nestedLoops(j *plan.Join, left, right []row) (out []row) {
 		matched := false
 		for i, r := range right {
 			if matches(l, r) {
-				if matched, rightMatched[i] = true, true; j.Kind <= plan.Full {
+				matched, rightMatched[i] = true, true
+				if j.Kind <= plan.Full {
 					out = append(out, slices.Concat(l, r))
 				}
 			}

@@ -36,7 +36,8 @@ func (s *keySet) add(columns []*types.Vector, rows int) (numbers, fresh []int32)
 		if number == absent {
 			number, fresh = int32(s.size()), append(fresh, int32(row))
 			s.slots[slot] = uint64(hash)<<32 | uint64(number+1)
-			if s.keys.AppendBytes(key); 2*s.size() > len(s.slots) {
+			s.keys.AppendBytes(key)
+			if 2*s.size() > len(s.slots) {
 				s.grow()
 			}
 		}

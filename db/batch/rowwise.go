@@ -39,7 +39,8 @@ func (o *operator) filter() (step, error) {
 	var scratch []int32
 	return mapChunks(o.input(0).Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		kept, failed, err := program.Filter(o.ctx, chunk, scratch[:0])
-		if scratch = kept; len(kept) < chunk.Rows {
+		scratch = kept
+		if len(kept) < chunk.Rows {
 			chunk = chunk.Take(kept)
 		}
 		return chunk, firstError(failed, err)
@@ -55,7 +56,8 @@ func (o *operator) project() (step, error) {
 			continue
 		}
 		var err error
-		if programs[i], err = expr.Compile(e); err != nil {
+		programs[i], err = expr.Compile(e)
+		if err != nil {
 			return nil, err
 		}
 	}

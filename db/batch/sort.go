@@ -59,7 +59,8 @@ func (c *claim) sortedRows(keys *types.Vector) ([]int32, error) {
 	}
 	comparisons := 0
 	slices.SortFunc(entries, func(a, b entry) int {
-		if comparisons++; comparisons%pollComparisons == 0 && err == nil {
+		comparisons++
+		if comparisons%pollComparisons == 0 && err == nil {
 			err = c.interrupted()
 		}
 		if err != nil {

@@ -95,8 +95,10 @@ func (s *sorter) merge(runs []run) (step, error) {
 	// cursors are in the order of their rows.
 	var cursors []*runCursor
 	advance := func(c *runCursor) (err error) {
-		if c.row++; c.chunk == nil || c.row == c.chunk.Rows {
-			if c.chunk, err = c.next(); c.chunk == nil || err != nil {
+		c.row++
+		if c.chunk == nil || c.row == c.chunk.Rows {
+			c.chunk, err = c.next()
+			if c.chunk == nil || err != nil {
 				return err
 			}
 			c.keys, c.row = sortKeys(c.chunk, s.order), 0

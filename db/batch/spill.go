@@ -35,7 +35,8 @@ func (s *spill) blockBytes() int { return int(min(s.memory.limit/(16*mergeWidth)
 func (s *spill) write(to *run, chunk *types.Chunk) (err error) {
 	if s.file == nil {
 		s.inputs.Env().Probe("batch.spill")
-		if s.file, err = s.inputs.Env().Scratch(); err != nil {
+		s.file, err = s.inputs.Env().Scratch()
+		if err != nil {
 			return spillError(err)
 		}
 	}
@@ -146,7 +147,8 @@ func (p *partitioner) finish() error {
 
 func (p *partitioner) flush(part int) error {
 	buffer := p.buffers[part]
-	if p.buffers[part] = nil; buffer == nil {
+	p.buffers[part] = nil
+	if buffer == nil {
 		return nil
 	}
 	return p.write(&p.runs[part], buffer)

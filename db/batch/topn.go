@@ -35,7 +35,8 @@ func (o *operator) topN() (step, error) {
 	ranking := newRanking(spec, offset, end)
 	return mapChunks(sorted, func(chunk *types.Chunk) (*types.Chunk, error) {
 		rows, ranks := ranking.winners(chunk)
-		if chunk = chunk.Take(rows); spec.Ranked {
+		chunk = chunk.Take(rows)
+		if spec.Ranked {
 			chunk.Columns = append(chunk.Columns, &types.Vector{Type: types.Int64, Ints: ranks})
 		}
 		return chunk, nil
@@ -117,7 +118,8 @@ func (r *ranking) winners(chunk *types.Chunk) (rows []int32, ranks []int64) {
 		if len(partitionStarts) > 0 && partitionStarts[0] == row {
 			partitionStarts, r.position = partitionStarts[1:], 0
 		}
-		if r.position++; !r.withTies {
+		r.position++
+		if !r.withTies {
 			r.rank = r.position
 		} else if len(peerStarts) > 0 && peerStarts[0] == row {
 			peerStarts, r.rank = peerStarts[1:], r.position
@@ -134,7 +136,8 @@ func slice(input types.Reader, offset, end int) step {
 	seen := 0
 	next := mapChunks(input.Next, func(chunk *types.Chunk) (*types.Chunk, error) {
 		first, last := min(max(offset-seen, 0), chunk.Rows), min(end-seen, chunk.Rows)
-		if seen += chunk.Rows; last-first < chunk.Rows {
+		seen += chunk.Rows
+		if last-first < chunk.Rows {
 			chunk = chunk.Take(rowRange(first, last))
 		}
 		return chunk, nil

@@ -183,16 +183,19 @@ var nameList = form{"schema names separated by commas", func(value string) (stri
 
 // SplitNames reads separated identifiers, folding those that are not in double quotes.
 func SplitNames(text string, separator byte) (names []string, ok bool) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return nil, true
 	}
 	for {
 		var name string
-		if name, text, ok = CutName(text, separator); !ok {
+		name, text, ok = CutName(text, separator)
+		if !ok {
 			return nil, false
 		}
 		names = append(names, name)
-		if text = strings.TrimSpace(text); text == "" || text[0] != separator {
+		text = strings.TrimSpace(text)
+		if text == "" || text[0] != separator {
 			return names, text == ""
 		}
 		text = strings.TrimSpace(text[1:])

@@ -89,7 +89,8 @@ func (d *differenceWriter) add(op types.Op, row []byte) error {
 	if err := d.format.Decode(row, d.chunk.Columns); err != nil {
 		return err
 	}
-	if d.chunk.EndRow(op); d.chunk.Rows < types.ChunkRows || op == types.UpdateDelete {
+	d.chunk.EndRow(op)
+	if d.chunk.Rows < types.ChunkRows || op == types.UpdateDelete {
 		return nil
 	}
 	return d.endChunk(partBytes)
@@ -100,7 +101,8 @@ func (d *differenceWriter) endChunk(size int) error {
 	if d.chunk.Rows > 0 {
 		start := len(d.part)
 		d.part, d.chunk = types.AppendChunk(d.part, d.chunk), types.NewChunk(d.columns, 0)
-		if d.chunks++; d.task.Keep {
+		d.chunks++
+		if d.task.Keep {
 			d.kept.Put(state.HistoryKey(d.task.Epoch, 0, d.chunks), d.part[start:])
 		}
 	}

@@ -73,11 +73,13 @@ func (a *actor) open() (err error) {
 	if err := a.dialOutputs(); err != nil {
 		return err
 	}
-	if a.pipeline, err = stream.NewPipeline(a.plan.Fragments[a.fragment].Root, &a.host, a.emit); err != nil {
+	a.pipeline, err = stream.NewPipeline(a.plan.Fragments[a.fragment].Root, &a.host, a.emit)
+	if err != nil {
 		return err
 	}
 	a.pipeline.StartClock(int64(a.host.job.Clock))
-	if a.tableTime, err = openTableTime(a); err != nil {
+	a.tableTime, err = openTableTime(a)
+	if err != nil {
 		return err
 	}
 	return a.intake.open(a)
@@ -93,7 +95,8 @@ func (a *actor) close() {
 // turn does a little of each kind of work that is ready, and reports whether there was any.
 func (a *actor) turn() (worked bool, err error) {
 	a.links = append(a.links, a.arrivals.Drain()...)
-	if worked, err = a.receive(); err != nil {
+	worked, err = a.receive()
+	if err != nil {
 		return false, err
 	}
 	if a.step == nil {

@@ -80,7 +80,8 @@ func (a *actor) eachChunk(blob storage.Blob, columns []int, visit func(*types.Ch
 	data, err := a.store.Read(blob)
 	for err == nil && len(data) > 0 {
 		var chunk *types.Chunk
-		if chunk, data, err = types.DecodeChunk(data, columns); err == nil {
+		chunk, data, err = types.DecodeChunk(data, columns)
+		if err == nil {
 			err = visit(chunk)
 		}
 	}

@@ -56,7 +56,8 @@ func (h *host) refresh() (err error) {
 		return h.actor.stop.Err()
 	}
 	h.release()
-	if h.hold, err = h.actor.hold(); err == nil {
+	h.hold, err = h.actor.hold()
+	if err == nil {
 		h.job = h.hold.Job(h.actor.id.Job)
 	}
 	return err

@@ -48,7 +48,8 @@ func (in *intake) open(a *actor) error {
 			if err != nil {
 				return err
 			}
-			if in.feeds = append(in.feeds, source); leaf.Source.Pace != 0 {
+			in.feeds = append(in.feeds, source)
+			if leaf.Source.Pace != 0 {
 				in.roomBytes = min(in.roomBytes, pacedCheckpointBytes)
 			}
 		case leaf.Scan != nil && a.backfill != nil:

@@ -93,10 +93,12 @@ func (m *meter) read(now time.Duration, leaves []*plan.Node) protocol.Load {
 		load.Blocked += s.spent[blocked].Seconds() / seconds
 		for _, leaf := range leaves {
 			rate := float64(s.rowsIn[leaf.ID]) / seconds
-			if load.RowsIn += rate; rate == 0 || leaf.Exchange != nil {
+			load.RowsIn += rate
+			if rate == 0 || leaf.Exchange != nil {
 				continue
 			}
-			if load.RowsRead += rate; load.LeafRows == nil {
+			load.RowsRead += rate
+			if load.LeafRows == nil {
 				load.LeafRows = map[int]float64{}
 			}
 			load.LeafRows[leaf.ID] += rate

@@ -27,7 +27,8 @@ func (o *overflow) LimitBytes() int { return overflowFactor * o.host.actor.optio
 func (o *overflow) Write(chunk *types.Chunk) (block int, err error) {
 	if o.file == nil {
 		o.host.actor.env.Probe("compute.overflow")
-		if o.file, err = o.host.actor.env.Scratch(); err != nil {
+		o.file, err = o.host.actor.env.Scratch()
+		if err != nil {
 			return 0, scratchError(err)
 		}
 		o.ends = []int64{0}

@@ -50,7 +50,8 @@ func (f *snapshotFeed) read() (size int, err error) {
 		if resumed := a.host.Checkpoint() > a.checkpoint+1; resumed && a.env.Fault("backfill.fail_midway") {
 			return 0, errInjected
 		}
-		if f.hold, err = a.hold(); err != nil {
+		f.hold, err = a.hold()
+		if err != nil {
 			return 0, err
 		}
 		input := a.inputs[f.leaf.Scan.Relation]

@@ -76,7 +76,8 @@ func (f *sourceFeed) read() (int, error) {
 		return 0, nil
 	}
 	for len(f.readable) > 0 && !f.ahead {
-		if f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits); f.gate != nil {
+		f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits)
+		if f.gate != nil {
 			f.turn = f.earliest()
 		}
 		s := f.readable[f.turn]
@@ -89,7 +90,8 @@ func (f *sourceFeed) read() (int, error) {
 		if err = f.source.Conceal(err); err != nil && (!connector.IsOutage(err) || f.creating()) {
 			return 0, err
 		}
-		if f.noteOutcome(s, err); batch != nil {
+		f.noteOutcome(s, err)
+		if batch != nil {
 			rows := batch.Chunk.Rows + len(batch.Rejected)
 			f.rows += int64(rows)
 			throttle.spend(limit, rows)
@@ -155,7 +157,8 @@ func (f *sourceFeed) readBatch(s *split, maxRows int) (*connector.Batch, error) 
 }
 
 func (f *sourceFeed) take(s *split, batch *connector.Batch) (int, error) {
-	if s.offset, s.mark = batch.Offset, batch.Mark; s.offset >= s.owedThrough {
+	s.offset, s.mark = batch.Offset, batch.Mark
+	if s.offset >= s.owedThrough {
 		f.settleDebt(s)
 	}
 	// The next listing will find that it has grown, and a later one that it has stopped.

@@ -76,7 +76,8 @@ func (f *sourceFeed) takeDeals() error {
 				}
 			}
 			s := f.splits[listed.ID]
-			if s.Split = listed; s.End != s.offset || s.Live || s.Version != s.mark.Version {
+			s.Split = listed
+			if s.End != s.offset || s.Live || s.Version != s.mark.Version {
 				f.markReadable(s)
 			}
 		}
@@ -117,7 +118,8 @@ func (f *sourceFeed) adopt(listed connector.Split) error {
 	if moved && (!reset.Forward || s.offset < reset.Offset) {
 		s.offset, s.mark = reset.Offset, connector.Mark{Version: listed.Version}
 	}
-	if s.reset, s.saved = reset.Number, s.offset; moved || !found && listed.Live {
+	s.reset, s.saved = reset.Number, s.offset
+	if moved || !found && listed.Live {
 		f.markAdvanced(s)
 		f.actor.intake.ask(false)
 	}
@@ -165,7 +167,8 @@ func (f *sourceFeed) showStatus() {
 			shown = append(shown, protocol.SplitStatus{ID: s.ID, Position: s.saved, End: s.End, Error: s.trouble})
 		}
 	}
-	if a := f.actor; !slices.Equal(shown, f.shown) {
+	a := f.actor
+	if !slices.Equal(shown, f.shown) {
 		f.shown = shown
 		a.session.Send(protocol.ToMeta{Source: &protocol.SourceStatus{Run: a.id, Node: f.leaf.ID, Actor: a.index, Splits: shown}})
 	}

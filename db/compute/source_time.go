@@ -168,7 +168,8 @@ func (f *sourceFeed) earliest() (least int) {
 		if s.reader == nil || s.Live {
 			continue
 		}
-		if open++; latestOpen == nil || s.watermark > latestOpen.watermark {
+		open++
+		if latestOpen == nil || s.watermark > latestOpen.watermark {
 			latestOpen = s
 		}
 	}

@@ -64,7 +64,8 @@ func (l *tableLoader) load(c *types.Chunk) (err error) {
 		if column.Dropped {
 			whole.Columns[position] = types.Repeat(column.Type, types.Null, c.Rows)
 		} else if column.Hidden {
-			if whole.Columns[position], err = l.ids.next(c.Rows); err != nil {
+			whole.Columns[position], err = l.ids.next(c.Rows)
+			if err != nil {
 				return err
 			}
 		}

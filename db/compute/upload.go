@@ -56,7 +56,8 @@ func (r *run) uploadCheckpoints() error {
 			return err
 		}
 		shares := append(gathered[next.checkpoint], next)
-		if gathered[next.checkpoint] = shares; len(shares) < len(r.actors) {
+		gathered[next.checkpoint] = shares
+		if len(shares) < len(r.actors) {
 			continue
 		}
 		delete(gathered, next.checkpoint)

@@ -150,7 +150,8 @@ func (c *courier) attempt() (err error) {
 	if transfer.Remains != nil {
 		return c.cleanUp()
 	}
-	if c.connector, err = c.reveal(current.Catalog); err != nil {
+	c.connector, err = c.reveal(current.Catalog)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -166,7 +167,8 @@ func (c *courier) attempt() (err error) {
 // reveal moves on to a catalog that has the relation, and returns the connector that it uses.
 func (c *courier) reveal(current *catalog.Catalog) (*catalog.Connector, error) {
 	c.relation, c.known = current.Relation(c.id), current.Version
-	if c.source = c.relation; c.relation.Mirror != nil {
+	c.source = c.relation
+	if c.relation.Mirror != nil {
 		c.source = current.Relation(c.relation.Mirror.Source)
 	}
 	return c.outside.Reveal(current, c.source.Connector)
@@ -207,7 +209,8 @@ func (c *courier) advance(carried client.Carried, next state.Transfer) error {
 // report records why the transfer is not moving.
 func (c *courier) report(cause error) error {
 	failure, _ := errors.AsType[*sqlerr.Error](cause)
-	if failure = cmp.Or(failure, sqlerr.New(sqlerr.IOError, "%v", cause)); c.connector != nil {
+	failure = cmp.Or(failure, sqlerr.New(sqlerr.IOError, "%v", cause))
+	if c.connector != nil {
 		failure = sqlerr.From(registry.Conceal(c.connector, failure))
 	}
 	if known := c.transfer.Failure; known != nil && (*known == *failure || known.Code == failure.Code && c.env.Monotonic() < c.reportedAt+reportInterval) {

@@ -46,8 +46,11 @@ func (c *courier) deliver() (err error) {
 	if c.relation.Delivery.Table != 0 {
 		d.table = &tableTarget{courier: c}
 		d.target = d.table
-	} else if d.target, err = c.outside.OpenSink(c.env, c.stop, c.relation, c.connector); err != nil {
-		return err
+	} else {
+		d.target, err = c.outside.OpenSink(c.env, c.stop, c.relation, c.connector)
+		if err != nil {
+			return err
+		}
 	}
 	defer d.target.Close()
 	if err := d.resume(); err != nil {
@@ -103,12 +106,14 @@ func (d *delivery) step(s *state.State) (idle bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if next.Rows += rows; rows > 0 {
+		next.Rows += rows
+		if rows > 0 {
 			next.Written = next.Position
 		}
 	}
 	following, more := job.Log.Next(state.Epoch(next.Position))
-	if next.Ready, next.Failure = !more || following > job.Start, nil; next == d.transfer {
+	next.Ready, next.Failure = !more || following > job.Start, nil
+	if next == d.transfer {
 		return true, nil
 	}
 	if d.env.Fault("courier.fail_after_delivery") {
@@ -136,7 +141,8 @@ func (d *delivery) nextBatch(s *state.State, job *state.Job) (batch []stretch, h
 		}
 		// An error can end with no change to the sink's rows, so any epoch before the next change will do.
 		var unchangedThrough state.Epoch
-		if key, more = job.Log.Next(key); more {
+		key, more = job.Log.Next(key)
+		if more {
 			unchangedThrough = job.EpochOfKey(key) - 1
 		} else {
 			unchangedThrough = s.Frontiers().Of(job)
@@ -233,7 +239,8 @@ func (d *delivery) eachChunk(parts []storage.Blob, visit func(*types.Chunk) erro
 		data, err := d.store.Read(part)
 		for err == nil && len(data) > 0 {
 			var chunk *types.Chunk
-			if chunk, data, err = types.DecodeChunk(data, nil); err == nil && chunk.Rows > 0 {
+			chunk, data, err = types.DecodeChunk(data, nil)
+			if err == nil && chunk.Rows > 0 {
 				err = errors.Join(d.stop.Err(), visit(chunk))
 			}
 		}

@@ -82,7 +82,8 @@ func (m *mirror) clear() error {
 	limit := m.courier.limit()
 	err := m.eachStoredKey(func(row []types.Datum) error {
 		m.courier.env.Probe("courier.snapshot_restarted")
-		if m.add(types.Delete, row); m.bytes < limit {
+		m.add(types.Delete, row)
+		if m.bytes < limit {
 			return nil
 		}
 		return m.commitLoaded()

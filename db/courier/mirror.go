@@ -155,7 +155,8 @@ func (m *mirror) parse(values []postgres.Value, chosen []int) (row []types.Datum
 		switch {
 		case value.Unchanged || chosen != nil && !slices.Contains(chosen, i):
 		case value.Text != nil:
-			if row[i], err = types.ParseText(column.Type, value.Text, nil); err == nil {
+			row[i], err = types.ParseText(column.Type, value.Text, nil)
+			if err == nil {
 				row[i], err = types.ApplyModifier(column.Type, row[i], false)
 			}
 		case column.NotNull:
@@ -286,8 +287,10 @@ func (m *mirror) eachStoredKey(visit func(row []types.Datum) error) error {
 
 // scan reads the table with all that has been written to it, and nothing that is pending.
 func (m *mirror) scan(columns []int, ranges []rowstore.Range, visit func(*types.Chunk) error) (err error) {
-	if c := m.courier; m.stored == nil {
-		if m.stored, err = c.cluster.Snapshot(c.stop); err != nil {
+	c := m.courier
+	if m.stored == nil {
+		m.stored, err = c.cluster.Snapshot(c.stop)
+		if err != nil {
 			return err
 		}
 		// The dropping of one table is no failure of its source, nor does it leave an empty table to read.

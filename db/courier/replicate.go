@@ -188,7 +188,8 @@ func (r *replication) checkMirrors() error {
 func (r *replication) take(event *postgres.Event) error {
 	switch event.Kind {
 	case postgres.Begin:
-		if r.begin = new(*event); r.pendingBytes() == 0 {
+		r.begin = new(*event)
+		if r.pendingBytes() == 0 {
 			r.pendingSince = r.env.Monotonic()
 		}
 	case postgres.Commit:
@@ -285,7 +286,8 @@ func (c *courier) cleanUp() error {
 }
 
 func (c *courier) dropSlot() (err error) {
-	if c.connector, err = c.reveal(c.transfer.Remains.Catalog); err != nil {
+	c.connector, err = c.reveal(c.transfer.Remains.Catalog)
+	if err != nil {
 		return err
 	}
 	source, session, err := c.connect()

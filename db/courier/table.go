@@ -24,7 +24,8 @@ func (t *tableTarget) Commit() error           { return nil }
 func (t *tableTarget) Close()                  {}
 
 func (t *tableTarget) Begin(uint64) error {
-	if t.write.Table = t.follower.Current().Catalog.Relation(t.relation.Delivery.Table); t.write.Table == nil {
+	t.write.Table = t.follower.Current().Catalog.Relation(t.relation.Delivery.Table)
+	if t.write.Table == nil {
 		return errOutdated
 	}
 	return nil

@@ -80,7 +80,8 @@ func (realFiles) List(root string) ([]FileInfo, error) {
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			var info fs.FileInfo
-			if info, err = os.Stat(filepath.Join(root, path)); err == nil && info.Mode().IsRegular() {
+			info, err = os.Stat(filepath.Join(root, path))
+			if err == nil && info.Mode().IsRegular() {
 				files = append(files, FileInfo{Path: path, Size: info.Size(), Modified: info.ModTime()})
 			}
 		}

@@ -203,7 +203,8 @@ func (g *Group) Wait(e Env) { WaitAny(e, Forever, g) }
 func (g *Group) add(n int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.running += n; g.running == 0 {
+	g.running += n
+	if g.running == 0 {
 		g.wakeAll()
 	}
 }

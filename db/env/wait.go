@@ -41,7 +41,8 @@ func WaitAny(e Env, timeout time.Duration, conditions ...Waitable) int {
 			}
 		}
 		if timeout != Forever {
-			if timeout = deadline - e.Monotonic(); timeout <= 0 {
+			timeout = deadline - e.Monotonic()
+			if timeout <= 0 {
 				return TimedOut
 			}
 		}

@@ -16,7 +16,8 @@ type Allowance struct{ spentBytes int }
 
 // Spend counts some bytes.
 func (a *Allowance) Spend(bytes int) error {
-	if a.spentBytes += bytes; a.spentBytes > maxHeldBytes {
+	a.spentBytes += bytes
+	if a.spentBytes > maxHeldBytes {
 		return errHeldTooMuch
 	}
 	return nil
@@ -24,7 +25,8 @@ func (a *Allowance) Spend(bytes int) error {
 
 // Eval is Program.Eval within the allowance.
 func (a *Allowance) Eval(p *Program, ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
-	if v, failed, err = p.Eval(ctx, c); err == nil {
+	v, failed, err = p.Eval(ctx, c)
+	if err == nil {
 		err = a.hold(p.root, v)
 	}
 	return v, failed, err

@@ -207,7 +207,8 @@ func arrayDistinct(c *call, values, _ []types.Datum) ([]types.Datum, error) {
 	var distinct []types.Datum
 	var key []byte
 	for _, d := range values {
-		if key = types.AppendDatumKey(key[:0], *c.argType(0).Elem, d, types.Order{}); !seen[string(key)] {
+		key = types.AppendDatumKey(key[:0], *c.argType(0).Elem, d, types.Order{})
+		if !seen[string(key)] {
 			seen[string(key)], distinct = true, append(distinct, d)
 		}
 	}
@@ -302,7 +303,8 @@ func arrayToString(c *call, args []types.Datum) ([]byte, error) {
 		default:
 			continue
 		}
-		if separator = args[1].Bytes; len(text) > maxVectorBytes {
+		separator = args[1].Bytes
+		if len(text) > maxVectorBytes {
 			return nil, c.abort(errTooLarge)
 		}
 	}

@@ -84,7 +84,8 @@ func encodeBytes(c *call, data []byte, format string) ([]byte, error) {
 		return hex.AppendEncode(out, data), nil
 	case "base64":
 		for line := range slices.Chunk(data, base64LineBytes) {
-			if out = base64.StdEncoding.AppendEncode(out, line); len(line) == base64LineBytes {
+			out = base64.StdEncoding.AppendEncode(out, line)
+			if len(line) == base64LineBytes {
 				out = append(out, '\n')
 			}
 		}

@@ -157,7 +157,8 @@ func unify(context string, exprs []*Expr) ([]*Expr, types.Type, error) {
 func mapExprs(exprs []*Expr, f func(int, *Expr) (*Expr, error)) (mapped []*Expr, err error) {
 	mapped = make([]*Expr, len(exprs))
 	for i, e := range exprs {
-		if mapped[i], err = f(i, e); err != nil {
+		mapped[i], err = f(i, e)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -89,7 +89,8 @@ func comparableOperands(operator string, args []*Expr) ([]*Expr, error) {
 			return args, nil
 		}
 		if comparesAsPadded(other, arg) {
-			if args[i], err = Cast(arg, types.Bpchar, Implicit); err != nil {
+			args[i], err = Cast(arg, types.Bpchar, Implicit)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -23,7 +23,8 @@ func (n *connectiveNode) eval(in input) (result, error) {
 	for i, term := range n.terms {
 		asked := in
 		if i > 0 && !n.eager {
-			if open = zeroPositions(settled); len(open) == 0 {
+			open = zeroPositions(settled)
+			if len(open) == 0 {
 				break
 			}
 			asked = in.narrow(open)
@@ -119,10 +120,12 @@ func (n *coalesceNode) eval(in input) (result, error) {
 	open, r := allPositions(in.count), first
 	for i := 1; ; i++ {
 		merged.place(r.operand, open)
-		if open, _ = splitPositions(open, r, r.nullAt); len(open) == 0 || i == len(n.args) {
+		open, _ = splitPositions(open, r, r.nullAt)
+		if len(open) == 0 || i == len(n.args) {
 			return merged.result(n.result)
 		}
-		if r, err = merged.eval(n.args[i], in, open); err != nil {
+		r, err = merged.eval(n.args[i], in, open)
+		if err != nil {
 			return result{}, err
 		}
 	}

@@ -65,7 +65,8 @@ func truncateTimestamp(c *call, name string, t int64, zone *time.Location) (int6
 		return t, err
 	}
 	date, timeOfDay := types.SplitTimestamp(types.ToLocal(t, zone))
-	switch length := unit.Length(); {
+	length := unit.Length()
+	switch {
 	case unit < types.Day:
 		return types.CheckTimestamp(t - timeOfDay%length.Micros)
 	case unit == types.Week:

@@ -224,7 +224,8 @@ func extractKernel[R value](convert func(types.Decimal) R) kernel {
 				return none, err
 			}
 			var finite bool
-			if m, finite = c.momentOfArg(1, row); finite {
+			m, finite = c.momentOfArg(1, row)
+			if finite {
 				d, err := field.get(&m, t.Kind)
 				return convert(d), err
 			}

@@ -130,7 +130,8 @@ func numberToChar(c *call, d types.Datum, format string) ([]byte, error) {
 	case types.LayoutInt:
 		n = types.DecimalFromInt(d.Int)
 	case types.LayoutFloat:
-		if n, scale, err = f.roundFloat(d.Float, t.Kind); err != nil {
+		n, scale, err = f.roundFloat(d.Float, t.Kind)
+		if err != nil {
 			return nil, err
 		}
 	}

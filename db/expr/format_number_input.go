@@ -91,7 +91,8 @@ func (s *numberScanner) readPosition() {
 	if len(s.digits) == 0 && !s.accept("+-") && s.angles {
 		s.accept("<")
 	}
-	switch position := s.rest; {
+	position := s.rest
+	switch {
 	case s.accept("0123456789"):
 		if s.decimals < s.after {
 			s.digits = append(s.digits, position[0])

@@ -145,7 +145,8 @@ type timeFormat struct {
 }
 
 func cutKeyword(s, upper string) (rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(s, upper); ok {
+	rest, ok = strings.CutPrefix(s, upper)
+	if ok {
 		return rest, true
 	}
 	return strings.CutPrefix(s, strings.ToLower(upper))
@@ -175,14 +176,17 @@ func compileTimeFormat(s string) (*timeFormat, error) {
 	for s != "" {
 		var item timeItem
 		var found bool
-		if s, found = cutKeyword(s, "FX"); found {
+		s, found = cutKeyword(s, "FX")
+		if found {
 			f.exact = true
 			continue
 		}
-		if s, item.trimmed = cutKeyword(s, "FM"); !item.trimmed {
+		s, item.trimmed = cutKeyword(s, "FM")
+		if !item.trimmed {
 			s, item.trimmed = cutKeyword(s, "TM")
 		}
-		if item.timePattern = findTimePattern(s); item.timePattern != nil {
+		item.timePattern = findTimePattern(s)
+		if item.timePattern != nil {
 			item.text, s = s[:len(item.name)], s[len(item.name):]
 			if rest, ok := cutKeyword(s, "TH"); ok {
 				item.ordinal, s = s[:2], rest
@@ -300,7 +304,8 @@ func appendOrdinalSuffix(dst []byte, n int64, keyword string) []byte {
 		return dst
 	}
 	suffix := "th"
-	if n = max(n, -n) % 100; n%10 <= 3 && n/10 != 1 {
+	n = max(n, -n) % 100
+	if n%10 <= 3 && n/10 != 1 {
 		suffix = [...]string{"th", "st", "nd", "rd"}[n%10]
 	}
 	return appendInCaseOf(dst, suffix, keyword)

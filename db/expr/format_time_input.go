@@ -95,7 +95,8 @@ func (s *timeScanner) scan(c *call, format string) (date, micros int64, err erro
 			return 0, 0, err
 		}
 	}
-	if micros, err = s.timeOfDay(); err == nil {
+	micros, err = s.timeOfDay()
+	if err == nil {
 		date, err = s.date()
 	}
 	return date, micros, err
@@ -190,7 +191,8 @@ func (s *timeScanner) readNumber(item *timeItem, fixed bool) (int64, error) {
 	}
 	field := strings.TrimLeft(s.rest, " ")
 	skipped := len(s.rest) - len(field)
-	if fixed = fixed && item.width > 0; fixed {
+	fixed = fixed && item.width > 0
+	if fixed {
 		field = field[:min(item.width, len(field))]
 	}
 	width := 0

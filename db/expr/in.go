@@ -54,7 +54,8 @@ type inNode struct {
 }
 
 func (n *inNode) eval(in input) (r result, err error) {
-	if n.shared.result, err = n.value.eval(in); err != nil {
+	n.shared.result, err = n.value.eval(in)
+	if err != nil {
 		return result{}, err
 	}
 	r, err = n.test.eval(in)

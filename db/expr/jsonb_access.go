@@ -223,7 +223,8 @@ func eachJSONItem(kind types.JSONKind) generator {
 				out[0].AppendBytes(items[0].Key)
 			}
 			values, ok := out[len(out)-1], false
-			if values.Data, ok = appendJSONAs(values.Data, items[0].Value, values.Type.Kind); ok {
+			values.Data, ok = appendJSONAs(values.Data, items[0].Value, values.Type.Kind)
+			if ok {
 				values.EndBytes()
 			} else {
 				values.AppendNull()

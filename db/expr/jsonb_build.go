@@ -96,7 +96,8 @@ func buildJSONObject(c *call, args []types.Datum) ([]byte, error) {
 // jsonObjectOfTexts takes keys and values alternating in one array, or apart in two.
 func jsonObjectOfTexts(c *call, args []types.Datum) ([]byte, error) {
 	keys, values := c.leaves(0, args[0].Bytes), []types.Datum(nil)
-	if all := keys; len(args) == 1 {
+	all := keys
+	if len(args) == 1 {
 		keys = tabulate((len(all)+1)/2, func(i int) types.Datum { return all[2*i] })
 		values = tabulate(len(all)/2, func(i int) types.Datum { return all[2*i+1] })
 	} else {

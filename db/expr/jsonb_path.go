@@ -66,7 +66,8 @@ func (s *pathScope) misfit(code sqlerr.Code, message string) error {
 
 // check bounds a sequence, and notices a cancellation.
 func (s *pathScope) check(items []types.JSON) error {
-	if s.steps++; s.steps%rowsBetweenChecks == 0 && s.fatal == nil {
+	s.steps++
+	if s.steps%rowsBetweenChecks == 0 && s.fatal == nil {
 		s.fatal = s.call.abort(s.call.ctx.interrupted())
 	}
 	if len(items) > maxPathItems {
@@ -80,7 +81,8 @@ func (v pathValues) then(step pathStep) pathValues {
 	return func(s *pathScope) (out []types.JSON, err error) {
 		items, earlier := v(s)
 		for _, item := range items {
-			if out, err = step(s, out, item); cmp.Or(err, s.check(out)) != nil {
+			out, err = step(s, out, item)
+			if cmp.Or(err, s.check(out)) != nil {
 				return out, cmp.Or(err, s.fatal)
 			}
 		}

@@ -37,7 +37,8 @@ func compileJSONPath(text string) (*jsonPath, error) {
 	p.advance()
 	path := &jsonPath{strict: !p.accept("lax") && p.accept("strict")}
 	term := p.disjunction()
-	if path.values = term.values; term.predicate != nil {
+	path.values = term.values
+	if term.predicate != nil {
 		path.values = term.predicate.asValues()
 	}
 	p.expect("")
@@ -86,7 +87,8 @@ func (p *pathParser) predicate(t pathTerm) pathPredicate {
 
 // nested parses one level down.
 func (p *pathParser) nested(parse func() pathTerm) pathTerm {
-	if p.depth++; p.depth > maxPathDepth {
+	p.depth++
+	if p.depth > maxPathDepth {
 		p.fail(sqlerr.New(sqlerr.StatementTooComplex, "jsonpath is nested more than %d levels deep", maxPathDepth))
 	}
 	defer func() { p.depth-- }()
@@ -218,7 +220,8 @@ func (p *pathParser) literal() types.JSON {
 		text = "0" + text
 	}
 	j, err := types.ParseJSON(nil, []byte(text))
-	if p.require(err == nil); err != nil {
+	p.require(err == nil)
+	if err != nil {
 		return jsonNull
 	}
 	p.advance()
@@ -227,7 +230,8 @@ func (p *pathParser) literal() types.JSON {
 
 func (p *pathParser) string() string {
 	j := p.literal()
-	if p.require(j.Kind() == types.JSONString); p.err != nil {
+	p.require(j.Kind() == types.JSONString)
+	if p.err != nil {
 		return ""
 	}
 	return string(j.Text())
@@ -310,7 +314,8 @@ func (p *pathParser) levels() (first, last int) {
 		return n
 	}
 	first = level()
-	if last = first; p.accept("to") {
+	last = first
+	if p.accept("to") {
 		last = level()
 	}
 	p.expect("}")

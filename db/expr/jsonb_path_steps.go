@@ -78,7 +78,8 @@ func pathElements(ranges [][2]pathValues) pathStep {
 			if err != nil {
 				return out, err
 			}
-			if first, last = max(first, 0), min(last, s.last); first <= last {
+			first, last = max(first, 0), min(last, s.last)
+			if first <= last {
 				out = append(out, elements[first:last+1]...)
 			}
 		}
@@ -124,7 +125,8 @@ func pathDescendants(first, last int) pathStep {
 func pathFilter(keep pathPredicate) pathStep {
 	return func(s *pathScope, out []types.JSON, item types.JSON) ([]types.JSON, error) {
 		outer := s.current
-		if s.current = item; keep(s) == pathTrue {
+		s.current = item
+		if keep(s) == pathTrue {
 			out = append(out, item)
 		}
 		s.current = outer

@@ -44,7 +44,8 @@ func parseLike(pattern string) (likePattern, error) {
 		case '_':
 			segment, literal = append(segment, string(literal)), nil
 		case '\\':
-			if i++; i == len(pattern) {
+			i++
+			if i == len(pattern) {
 				return nil, sqlerr.New(sqlerr.InvalidEscapeSequence, "LIKE pattern must not end with escape character")
 			}
 			literal = append(literal, pattern[i])
@@ -127,7 +128,8 @@ func (g likeSegment) cutThrough(s string, u units) (rest string, ok bool) {
 		if start < 0 {
 			return "", false
 		}
-		if rest, ok = g.cutPrefix(s[start:], u); ok || start == len(s) {
+		rest, ok = g.cutPrefix(s[start:], u)
+		if ok || start == len(s) {
 			return rest, ok
 		}
 		s = u.after(s[start:], 1)
@@ -143,7 +145,8 @@ func likeEscape(c *call, pattern, escape string) ([]byte, error) {
 	out, escaped := c.buffer(), false
 	for pattern != "" {
 		unit := u.before(pattern, 1)
-		switch pattern = pattern[len(unit):]; {
+		pattern = pattern[len(unit):]
+		switch {
 		case escaped:
 			out, escaped = append(out, unit...), false
 		case unit == escape:

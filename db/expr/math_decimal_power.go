@@ -36,7 +36,8 @@ func approximate(weight, scale int, compute func(ed *apd.ErrDecimal, result *apd
 	}
 	ed := apd.MakeErrDecimal(apd.BaseContext.WithPrecision(uint32(max(weight+scale, 0) + guardDigits)))
 	var result apd.Decimal
-	if compute(&ed, &result); ed.Err() != nil || result.Form != apd.Finite {
+	compute(&ed, &result)
+	if ed.Err() != nil || result.Form != apd.Finite {
 		return types.Decimal{}, errNumericOverflow
 	}
 	d, err := types.DecimalFromApd(&result)

@@ -102,7 +102,8 @@ func powerFloat(_ *call, x, y float64) (float64, error) {
 		if isFinite(exponent.hi) {
 			exponent = log.mul(extended{hi: y})
 		}
-		if result = exponent.exp(); x < 0 && math.Mod(y, 2) != 0 {
+		result = exponent.exp()
+		if x < 0 && math.Mod(y, 2) != 0 {
 			result = -result
 		}
 	}

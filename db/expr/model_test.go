@@ -72,7 +72,8 @@ func modelCall(name string, args []outcome) outcome {
 		return nullOutcome
 	}
 	var v int64
-	switch a, b := args[0].value, args[len(args)-1].value; name {
+	a, b := args[0].value, args[len(args)-1].value
+	switch name {
 	case "+":
 		v = a + b
 	case "*":

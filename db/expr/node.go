@@ -48,7 +48,8 @@ func compile(e *Expr) (node, error) {
 func compileAll(exprs []*Expr) (nodes []node, err error) {
 	nodes = make([]node, len(exprs))
 	for i, e := range exprs {
-		if nodes[i], err = compile(e); err != nil {
+		nodes[i], err = compile(e)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +157,8 @@ func (n *callNode) eval(in input) (result, error) {
 			c.out.Nulls = addRows(c.out.Nulls, arg.Nulls)
 		}
 	}
-	if n.kernel(c); c.aborted != nil {
+	n.kernel(c)
+	if c.aborted != nil {
 		return result{}, c.aborted
 	}
 	if !once {

@@ -117,7 +117,8 @@ func TestSleepRunsPerRowAndStopsOnCancel(t *testing.T) {
 	cancelled := errors.New("cancelled")
 	var slept []time.Duration
 	ctx := &Context{Sleep: func(d time.Duration) error {
-		if slept = append(slept, d); len(slept) == 3 {
+		slept = append(slept, d)
+		if len(slept) == 3 {
 			return cancelled
 		}
 		return nil

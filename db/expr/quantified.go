@@ -54,7 +54,8 @@ func (q quantified) resolve(args []*Expr) (*Expr, error) {
 	for range max(dimensions, 1) {
 		arrayType = types.ArrayOf(arrayType)
 	}
-	if array, err = Cast(array, arrayType, Implicit); err != nil {
+	array, err = Cast(array, arrayType, Implicit)
+	if err != nil {
 		return nil, err
 	}
 	if items := listedElements(array); q.name == "any =" && len(items) > 0 && dimensions <= 1 {

@@ -112,7 +112,8 @@ func (re *regex) find(s string, from int) (m match, err error) {
 		m = match(re.search.FindStringSubmatchIndex(s[from:])).shift(from)
 	} else {
 		from -= characters.lastSize(s[:from])
-		if m = match(re.resume.FindStringSubmatchIndex(s[from:])).shift(from); m != nil {
+		m = match(re.resume.FindStringSubmatchIndex(s[from:])).shift(from)
+		if m != nil {
 			m[0] += characters.firstSize(s[m[0]:])
 		}
 	}
@@ -137,10 +138,12 @@ func (r *regexCall) all(from int) iter.Seq2[int64, match] {
 	return func(yield func(int64, match) bool) {
 		for n := int64(1); r.err == nil && from <= len(r.subject); n++ {
 			var m match
-			if m, r.err = r.pattern.find(r.subject, from); m == nil || !yield(n, m) {
+			m, r.err = r.pattern.find(r.subject, from)
+			if m == nil || !yield(n, m) {
 				return
 			}
-			if from = m.resumeAt(r.subject); n%rowsBetweenChecks == 0 || r.pattern.backtracker != nil {
+			from = m.resumeAt(r.subject)
+			if n%rowsBetweenChecks == 0 || r.pattern.backtracker != nil {
 				r.err = r.abort(r.ctx.interrupted())
 			}
 		}

@@ -55,8 +55,11 @@ func newBacktracker(t *regexTranslator) (b *backtracker, err error) {
 	for _, c := range t.conditions {
 		if c.group > 0 {
 			b.referenced = append(b.referenced, c.group)
-		} else if c.program, err = t.program(c.body); err != nil {
-			return nil, err
+		} else {
+			c.program, err = t.program(c.body)
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
 	b.regexProgram, err = t.program(string(t.out))
@@ -79,7 +82,8 @@ func (t *regexTranslator) program(body string) (*regexProgram, error) {
 		p.conditions, p.groupOf = append(p.conditions, condition), append(p.groupOf, p.groups)
 	}
 	tree = tree.Simplify()
-	if p.Prog, err = syntax.Compile(tree); err == nil && !loops(tree) {
+	p.Prog, err = syntax.Compile(tree)
+	if err == nil && !loops(tree) {
 		p.maxBytes = len(p.Inst) * utf8.UTFMax
 	}
 	return p, err
@@ -125,22 +129,26 @@ func (s *regexSearch) explore(p *regexProgram, start int, tried map[string]bool,
 	m[0] = start
 	for choices := []regexChoice{{pc: p.Start, at: start}}; len(choices) > 0; {
 		c := choices[len(choices)-1]
-		if choices = choices[:len(choices)-1]; c.slot != 0 {
+		choices = choices[:len(choices)-1]
+		if c.slot != 0 {
 			m[c.slot] = c.at
 			continue
 		}
 		for pc, at, alive := c.pc, c.at, true; alive; pc = int(p.Inst[pc].Out) {
-			if s.steps--; s.steps < 0 || len(tried) > maxRegexStates {
+			s.steps--
+			if s.steps < 0 || len(tried) > maxRegexStates {
 				s.steps = -1
 				return false
 			}
 			switch inst := &p.Inst[pc]; inst.Op {
 			case syntax.InstMatch:
-				if m[1], alive = at, false; accept(m) {
+				m[1], alive = at, false
+				if accept(m) {
 					return true
 				}
 			case syntax.InstAlt, syntax.InstAltMatch:
-				if alive = s.firstVisit(tried, pc, at, m); alive {
+				alive = s.firstVisit(tried, pc, at, m)
+				if alive {
 					choices = append(choices, regexChoice{pc: int(inst.Arg), at: at})
 				}
 			case syntax.InstCapture:
@@ -200,7 +208,8 @@ func (s *regexSearch) meet(c *regexCondition, at int, m match) (next int, ok boo
 	}
 	earliest := at
 	if c.behind {
-		if earliest = 0; c.program.maxBytes >= 0 {
+		earliest = 0
+		if c.program.maxBytes >= 0 {
 			earliest = max(at-c.program.maxBytes, 0)
 		}
 	}

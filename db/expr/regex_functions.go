@@ -203,7 +203,8 @@ func regexpMatches(c *call, args []types.Datum) (cursor, error) {
 		if n > maxSplitPieces {
 			return nil, tooManyPieces(c)
 		}
-		if found = append(found, m.captures(args[0].Bytes)); !r.pattern.global {
+		found = append(found, m.captures(args[0].Bytes))
+		if !r.pattern.global {
 			break
 		}
 	}
@@ -261,7 +262,8 @@ func regexpReplace(c *call, args []types.Datum) ([]byte, error) {
 func (m match) expand(dst []byte, replacement, subject string) []byte {
 	for len(dst) <= maxVectorBytes {
 		literal, rest, found := strings.Cut(replacement, `\`)
-		if dst = append(dst, literal...); !found {
+		dst = append(dst, literal...)
+		if !found {
 			break
 		}
 		if rest != "" && strings.Contains("&123456789", rest[:1]) {

@@ -106,7 +106,8 @@ func translateRegex(pattern, flags string) (*regexTranslator, error) {
 		t.literal = t.skip("***=")
 	}
 	if options := embeddedOptions.FindStringSubmatch(t.rest); options != nil && !t.literal {
-		if t.skip(options[0]); strings.Contains(options[1], "g") || t.set(options[1]) != nil {
+		t.skip(options[0])
+		if strings.Contains(options[1], "g") || t.set(options[1]) != nil {
 			return nil, invalidRegex("invalid embedded option")
 		}
 	}
@@ -229,7 +230,8 @@ func (t *regexTranslator) group() error {
 		g.number = len(t.closed)
 		t.write("(")
 	}
-	if t.open = append(t.open, g); len(t.open) > maxRegexDepth {
+	t.open = append(t.open, g)
+	if len(t.open) > maxRegexDepth {
 		return invalidRegex("regular expression is too complex")
 	}
 	return nil
@@ -244,7 +246,8 @@ func (t *regexTranslator) closeGroup() error {
 		return invalidRegex("parentheses () not balanced")
 	}
 	g := t.open[len(t.open)-1]
-	if t.open = t.open[:len(t.open)-1]; g.number > 0 {
+	t.open = t.open[:len(t.open)-1]
+	if g.number > 0 {
 		t.closed[g.number-1] = true
 	}
 	if g.condition == nil {
@@ -363,7 +366,8 @@ func (t *regexTranslator) brackets() error {
 	}
 	t.write("[")
 	if t.skip("^") {
-		if t.write("^"); t.stopsAtNewline {
+		t.write("^")
+		if t.stopsAtNewline {
 			t.write(`\n-\n`)
 		}
 	}
@@ -385,7 +389,8 @@ func (t *regexTranslator) bracketItem() (string, error) {
 	switch r := t.next(); {
 	case r == '[' && t.skip(":"):
 		var name string
-		if name, t.rest, _ = strings.Cut(t.rest, ":]"); unicodeClasses[name] != "" {
+		name, t.rest, _ = strings.Cut(t.rest, ":]")
+		if unicodeClasses[name] != "" {
 			return unicodeClasses[name], nil
 		}
 		return "[:" + name + ":]", nil

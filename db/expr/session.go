@@ -103,7 +103,8 @@ func init() {
 
 func defineSessionFunctions(signatures string, t traits) {
 	for line := range strings.Lines(signatures) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			define(line, datums(askSession), t, asksSession)
 		}
 	}

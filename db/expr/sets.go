@@ -118,7 +118,8 @@ func (p *SetProgram) start(row int) (bad *sqlerr.Error, err error) {
 			continue
 		}
 		s.call.out = &types.Vector{}
-		if s.next, err = s.overload.generator(&s.call, args); err != nil {
+		s.next, err = s.overload.generator(&s.call, args)
+		if err != nil {
 			return sqlerr.From(err), s.call.aborted
 		}
 	}

@@ -222,7 +222,8 @@ func capitalizeWords(c *call, s string) ([]byte, error) {
 	inWord := false
 	return appendMapped(c.buffer(), s, func(r rune) rune {
 		continues := inWord
-		if inWord = isAlphanumeric(r); continues {
+		inWord = isAlphanumeric(r)
+		if continues {
 			return unicode.ToLower(r)
 		}
 		return unicode.ToUpper(r)

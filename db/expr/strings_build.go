@@ -115,7 +115,8 @@ func replaceString(c *call, s, old, replacement string) ([]byte, error) {
 	}
 	for {
 		before, rest, found := strings.Cut(s, old)
-		if out = append(out, before...); !found {
+		out = append(out, before...)
+		if !found {
 			return out, nil
 		}
 		out, s = append(out, replacement...), rest
@@ -174,7 +175,8 @@ func formatString(c *call, args []types.Datum) (out []byte, err error) {
 	f := formatter{c: c, rest: asString(args[0].Bytes), args: args}
 	for out = c.buffer(); err == nil; {
 		literal, rest, found := strings.Cut(f.rest, "%")
-		if out, f.rest = append(out, literal...), rest; !found {
+		out, f.rest = append(out, literal...), rest
+		if !found {
 			break
 		}
 		if f.skip("%") {
@@ -204,7 +206,8 @@ func (f *formatter) number(suffix string) int64 {
 
 // argument returns the output form of the argument at a position, or of the next one for -1.
 func (f *formatter) argument(position int64) (text string, null bool, err error) {
-	if f.last++; position >= 0 {
+	f.last++
+	if position >= 0 {
 		f.last = int(position)
 	}
 	switch {

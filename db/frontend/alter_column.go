@@ -42,7 +42,8 @@ func (d *draft) renameColumn(r *catalog.Relation, action parse.RenameColumn) err
 	if err := checkColumnFree(r, action.To); err != nil {
 		return err
 	}
-	if r.Columns[i].Name = action.To; r.Kind == catalog.Table {
+	r.Columns[i].Name = action.To
+	if r.Kind == catalog.Table {
 		r.Definition = tableDefinition(r)
 	}
 	return nil

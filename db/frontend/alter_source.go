@@ -59,7 +59,8 @@ func (d *draft) resetOffsets(r *catalog.Relation, action parse.ResetOffsets) err
 	switch r.Connector.Name {
 	case "kafka":
 	case "posix_fs", "s3":
-		if splitNoun = "file"; action.To != "" || slices.Max(slices.Sorted(maps.Values(action.Offsets))) != 0 {
+		splitNoun = "file"
+		if action.To != "" || slices.Max(slices.Sorted(maps.Values(action.Offsets))) != 0 {
 			return sqlerr.Unsupported("resetting files other than by name and to their start").WithHint("Write RESET OFFSETS TO ('file' = 0).")
 		}
 	default:

@@ -55,7 +55,8 @@ func (s *Session) writeAlone(compute computeWrites) error {
 	for conflicts := 0; ; {
 		err := s.inLatestScope(func(sc *scope) (err error) {
 			var basis *snapshot
-			if writes, basis, err = compute(sc); err != nil || len(writes) == 0 {
+			writes, basis, err = compute(sc)
+			if err != nil || len(writes) == 0 {
 				return err
 			}
 			if err := place.take(writes[0], conflicts >= starvedAfter); err != nil {

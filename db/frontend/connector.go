@@ -29,10 +29,12 @@ func (sc *scope) declareConnector(r *catalog.Relation, with parse.Options, forma
 // setConnectorOptions adds to the options of a relation that the draft owns, or replaces them.
 func (sc *scope) setConnectorOptions(r *catalog.Relation, options, encodeOptions parse.Options) (err error) {
 	c := *r.Connector
-	if c.Options, c.Secrets, err = sc.withSecrets(c.Options, c.Secrets, options); err != nil {
+	c.Options, c.Secrets, err = sc.withSecrets(c.Options, c.Secrets, options)
+	if err != nil {
 		return err
 	}
-	if c.EncodeOptions, c.EncodeSecrets, err = sc.withSecrets(c.EncodeOptions, c.EncodeSecrets, encodeOptions); err != nil {
+	c.EncodeOptions, c.EncodeSecrets, err = sc.withSecrets(c.EncodeOptions, c.EncodeSecrets, encodeOptions)
+	if err != nil {
 		return err
 	}
 	setConnector(r, &c)
@@ -68,7 +70,8 @@ func connectorClauses(r *catalog.Relation) (text string) {
 		if column.Dropped {
 			continue
 		}
-		if text += " INCLUDE " + include.Field; include.Header != nil {
+		text += " INCLUDE " + include.Field
+		if include.Header != nil {
 			text += " " + quoteText(*include.Header) + " " + strings.Replace(column.Type.String(), "character varying", "varchar", 1)
 		}
 		text += " AS " + parse.QuoteIdent(column.Name)

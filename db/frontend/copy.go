@@ -83,11 +83,13 @@ func (l *loader) finish(sc *scope) (_ []client.Write, _ *snapshot, err error) {
 	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version {
 		return nil, nil, errChangedUnderCopy
 	}
-	if l.NewKeysOnly = sc.mayNotOverwrite(l.Table); !l.NewKeysOnly && !sc.checksUniqueness(l.Write) {
+	l.NewKeysOnly = sc.mayNotOverwrite(l.Table)
+	if !l.NewKeysOnly && !sc.checksUniqueness(l.Write) {
 		return l.writes(), nil, nil
 	}
 	p := &queryPlan{bound: &bind.Bound{Write: l.Write}, reads: []*catalog.Relation{l.Table}}
-	if l.read, err = sc.read(p, nil, false); err != nil {
+	l.read, err = sc.read(p, nil, false)
+	if err != nil {
 		return nil, nil, err
 	}
 	err = sc.withoutRows(l.Table, l.checkKeys())
@@ -119,10 +121,12 @@ func (sc *scope) newLoader(n *pg.CopyStmt) (*loader, error) {
 	for _, i := range supplied {
 		l.columns = append(l.columns, types.Field{Name: table.Columns[i].Name, Type: table.Columns[i].Type})
 	}
-	if l.format, err = copyFormat(n, l.columns); err != nil {
+	l.format, err = copyFormat(n, l.columns)
+	if err != nil {
 		return nil, err
 	}
-	if l.wholeRow, err = compile(row); err != nil {
+	l.wholeRow, err = compile(row)
+	if err != nil {
 		return nil, err
 	}
 	l.mutation, err = newMutation(sc.session, sc.evaluation(nil), &bind.Write{Kind: bind.Insert, Table: table})
@@ -140,7 +144,8 @@ func (l *loader) readAll(listed bool) error {
 			return err
 		}
 		if c.Rows > 0 {
-			if c, err = l.wholeRow.eval(l.ctx, c); err == nil {
+			c, err = l.wholeRow.eval(l.ctx, c)
+			if err == nil {
 				err = l.apply(c)
 			}
 			if err != nil {

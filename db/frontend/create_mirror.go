@@ -187,7 +187,8 @@ func (d *draft) bindMirror(written *parse.CreateTable, upstream *postgres.Table,
 		if column.Hidden || column.Generated != nil || mirror.CommitTime != nil && *mirror.CommitTime == i {
 			continue
 		}
-		if mirror.Columns[i], err = matchColumn(column, upstream); err != nil {
+		mirror.Columns[i], err = matchColumn(column, upstream)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -195,7 +196,8 @@ func (d *draft) bindMirror(written *parse.CreateTable, upstream *postgres.Table,
 	for _, k := range table.Layout.Key {
 		key = append(key, mirror.Columns[k.Column])
 	}
-	if slices.Sort(key); !slices.Equal(key, slices.Sorted(slices.Values(upstream.Key))) {
+	slices.Sort(key)
+	if !slices.Equal(key, slices.Sorted(slices.Values(upstream.Key))) {
 		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "the primary key must be that of upstream table %q: (%s)", upstream.TableName, strings.Join(upstream.Key, ", "))
 	}
 	return table, nil
@@ -204,7 +206,8 @@ func (d *draft) bindMirror(written *parse.CreateTable, upstream *postgres.Table,
 // expandStar returns a copy of a statement with upstream's columns in the place of *, and by default upstream's key.
 func expandStar(written *parse.CreateTable, upstream *postgres.Table) (*parse.CreateTable, error) {
 	n := new(*written)
-	if n.Columns = slices.Clone(n.Columns); n.Star == nil {
+	n.Columns = slices.Clone(n.Columns)
+	if n.Star == nil {
 		return n, nil
 	}
 	var expanded []parse.ColumnDef

@@ -31,7 +31,8 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 	sink := &catalog.Relation{Kind: catalog.Sink, Name: n.Name.Name, Definition: n.Text()}
 	var into *catalog.Relation
 	if n.Into != nil {
-		if into, err = d.findAs(parse.Table, *n.Into); err != nil {
+		into, err = d.findAs(parse.Table, *n.Into)
+		if err != nil {
 			return err
 		}
 		if len(d.Catalog.UniqueIndexes(into.ID)) > 0 {
@@ -49,7 +50,8 @@ func (d *draft) createSink(n *parse.CreateSink) error {
 	if err := d.requireWrite(sink.Delivery); err != nil {
 		return err
 	}
-	if planned, err = d.planOneRowPerKey(sink, n, into, planned); err != nil {
+	planned, err = d.planOneRowPerKey(sink, n, into, planned)
+	if err != nil {
 		return err
 	}
 	if err := d.createWithJob(sink, schema, planned.Job); err != nil || sink.Delivery == nil || into != nil {
@@ -98,7 +100,8 @@ func (d *draft) planSink(sink *catalog.Relation, n *parse.CreateSink, into *cata
 	}
 	if key == nil {
 		sink.Columns, sink.DependsOn = bind.Columns(q), slices.Clone(q.DependsOn)
-		if sink.Query, err = logical.Encode(q); err != nil {
+		sink.Query, err = logical.Encode(q)
+		if err != nil {
 			return nil, err
 		}
 		if into != nil {

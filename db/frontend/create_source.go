@@ -53,12 +53,14 @@ func (d *draft) bindSource(written *parse.CreateTable) (*catalog.Relation, error
 		return nil, err
 	}
 	var err error
-	if n.Columns = slices.Clone(n.Columns); n.Star != nil || len(n.Columns) == 0 {
+	n.Columns = slices.Clone(n.Columns)
+	if n.Star != nil || len(n.Columns) == 0 {
 		if err = d.addExternalColumns(&n, declared); err != nil {
 			return nil, err
 		}
 	}
-	if declared.Connector.Includes, err = addIncludedColumns(&n, declared.Connector); err != nil {
+	declared.Connector.Includes, err = addIncludedColumns(&n, declared.Connector)
+	if err != nil {
 		return nil, err
 	}
 	r, _, err := bind.Table(d.binding(), &n)
@@ -102,7 +104,8 @@ func addIncludedColumns(n *parse.CreateTable, c *catalog.Connector) (includes []
 		}
 		name, t := "_rw_"+c.Name+"_"+include.Field, format.IncludeType(include.Field)
 		if include.Header != nil {
-			if name, t = name+"_"+*include.Header, types.Bytea; include.Text {
+			name, t = name+"_"+*include.Header, types.Bytea
+			if include.Text {
 				t = types.Varchar
 			}
 		}

@@ -52,7 +52,8 @@ func drafterOf(statement parse.Statement) (command string, write func(*draft) er
 	case *parse.CreateIndex:
 		return "CREATE INDEX", func(d *draft) error { return d.createIndex(n) }
 	case *parse.SetSecret:
-		if command = "CREATE SECRET"; n.Alter {
+		command = "CREATE SECRET"
+		if n.Alter {
 			command = "ALTER SECRET"
 		}
 		return command, func(d *draft) error { return d.setSecret(n) }

@@ -105,7 +105,8 @@ func (s *spreadReading) Next() (*types.Chunk, error) {
 	chunk, err := s.rows.Next()
 	if s.fallsBack(err) {
 		s.Close()
-		if s.rows, err = s.openLocal(); err == nil {
+		s.rows, err = s.openLocal()
+		if err == nil {
 			chunk, err = s.rows.Next()
 		}
 	}

@@ -19,7 +19,8 @@ func guarded(w *bind.Write) bool {
 func (s *Session) dml(st *Statement, params []types.Datum, lone bool) (*result, error) {
 	var m *mutation
 	err := s.write(lone, func(sc *scope) (_ []client.Write, _ *snapshot, err error) {
-		if m, err = sc.mutate(st, params, lone); err != nil {
+		m, err = sc.mutate(st, params, lone)
+		if err != nil {
 			return nil, nil, err
 		}
 		return m.writes(), m.read.from, nil

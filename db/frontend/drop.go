@@ -95,7 +95,8 @@ func (sc *scope) withDependants(ids []catalog.ID) []catalog.ID {
 			visit(f.ID, f.Schema, f.DependsOn)
 		}
 		for _, r := range sc.Catalog.Relations {
-			if visit(r.ID, r.Schema, r.DependsOn); r.Replacement != nil {
+			visit(r.ID, r.Schema, r.DependsOn)
+			if r.Replacement != nil {
 				visit(r.ID, r.Replacement.View, nil)
 			}
 		}

@@ -42,7 +42,8 @@ func (d *draft) alterWatermark(table *catalog.Relation, action parse.AlterWaterm
 	case old.TTL != action.TTL:
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "ALTER WATERMARK cannot add or remove WITH TTL")
 	}
-	if table.Watermark, err = bind.Watermark(d.binding(), table, action.Watermark); err != nil {
+	table.Watermark, err = bind.Watermark(d.binding(), table, action.Watermark)
+	if err != nil {
 		return err
 	}
 	table.Definition = parse.WithWatermark(table.Definition, action.Watermark)

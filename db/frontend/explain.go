@@ -14,7 +14,8 @@ import (
 
 func (s *Session) explain(st *Statement, n *parse.Explain, params []types.Datum, lone bool) (r *result, err error) {
 	if execute := node(n.Statement).GetExecuteStmt(); execute != nil {
-		if st, params, err = s.arguments(execute); err != nil {
+		st, params, err = s.arguments(execute)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -126,7 +126,8 @@ func (f *feed) pollUnchecked() (*types.Chunk, error) {
 
 func (f *feed) nextContents() (c *types.Chunk, err error) {
 	c = f.ahead
-	if f.ahead, err = f.contents.Next(); err != nil || f.ahead == nil {
+	f.ahead, err = f.contents.Next()
+	if err != nil || f.ahead == nil {
 		f.contents.Close()
 		f.contents = nil
 	}

@@ -85,7 +85,8 @@ func (sc *scope) findFunction(n *pg.ObjectWithArgs) (*catalog.Function, error) {
 	}
 	args := make([]types.Type, len(n.Objargs))
 	for i, arg := range n.Objargs {
-		if args[i], err = bind.Type(arg.GetTypeName()); err != nil {
+		args[i], err = bind.Type(arg.GetTypeName())
+		if err != nil {
 			return nil, err
 		}
 	}

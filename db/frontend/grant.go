@@ -90,7 +90,8 @@ func (sc *scope) grantees(n *parse.Grant) (ids []catalog.ID, err error) {
 	for _, name := range n.Grantees {
 		user := &catalog.User{ID: catalog.Public}
 		if name.Name != publicRole {
-			if user, err = sc.findUser(name); err != nil {
+			user, err = sc.findUser(name)
+			if err != nil {
 				return nil, err
 			}
 		} else if n.Option && !n.Revoke {
@@ -130,7 +131,8 @@ func (d *draft) grantOn(n *parse.Grant, id catalog.ID, by *access.Rights, grante
 			access.Give(edited, g)
 			continue
 		}
-		if g.Privileges &^= g.Options; access.Take(edited, g) && !n.Cascade {
+		g.Privileges &^= g.Options
+		if access.Take(edited, g) && !n.Cascade {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "dependent privileges exist").WithHint("Use CASCADE to revoke them too.")
 		}
 	}

@@ -49,7 +49,8 @@ func (v *settings) become(c *catalog.Catalog, setting, name string) error {
 	if err := v.who.check(c); err != nil {
 		return err
 	}
-	if v.values[catalog.IsSuperuser] = "off"; c.User(v.who.current()).Super {
+	v.values[catalog.IsSuperuser] = "off"
+	if c.User(v.who.current()).Super {
 		v.values[catalog.IsSuperuser] = "on"
 	}
 	return nil

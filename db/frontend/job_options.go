@@ -88,10 +88,14 @@ func setJobOption(r *catalog.Relation, option, value string) (err error) {
 			WithHint("A source has no job of its own. Set it on the jobs that read the source.")
 	case option == parse.Parallelism:
 		var policy *catalog.Policy
-		if policy, err = parsePolicy(value); policy != nil {
+		policy, err = parsePolicy(value)
+		if policy != nil {
 			o.Parallelism = *policy
-		} else if o.Parallelism = defaultPolicy; r.Kind == catalog.Table || r.Kind == catalog.Source {
-			o.Parallelism = defaultIngestPolicy
+		} else {
+			o.Parallelism = defaultPolicy
+			if r.Kind == catalog.Table || r.Kind == catalog.Source {
+				o.Parallelism = defaultIngestPolicy
+			}
 		}
 	case option == parse.BackfillParallelism:
 		o.BackfillParallelism, err = parsePolicy(value)
@@ -260,7 +264,8 @@ func (d *draft) alterFragments(n *parse.AlterFragments) error {
 			maps.Copy(overrides, o.FragmentParallelism)
 			edited[job.ID], o.FragmentParallelism = o, overrides
 		}
-		if delete(edited[job.ID].FragmentParallelism, fragment); policy != nil {
+		delete(edited[job.ID].FragmentParallelism, fragment)
+		if policy != nil {
 			edited[job.ID].FragmentParallelism[fragment] = *policy
 		}
 	}

@@ -31,7 +31,8 @@ func (s *Session) awaitCreation(r *catalog.Relation) error {
 	for interval := firstNotice; ; interval = min(2*interval, longestNotice) {
 		round, stop := withTimeout(s.env, s.cancel, interval, errNoticeDue)
 		err := s.cluster.AwaitCreated(round, r)
-		if stop(); !errors.Is(err, errNoticeDue) {
+		stop()
+		if !errors.Is(err, errNoticeDue) {
 			return err
 		}
 		if err := s.inLatestScope(func(sc *scope) error { return sc.reportProgress(r) }); err != nil {
@@ -112,7 +113,8 @@ func (s *Session) wait(n *parse.Wait) error {
 		}()
 	}
 	for _, r := range awaited {
-		if err = s.awaitCreation(r); n.Object == "" && s.cancel.Err() == nil && s.cluster.Catalog().Relation(r.ID) == nil {
+		err = s.awaitCreation(r)
+		if n.Object == "" && s.cancel.Err() == nil && s.cluster.Catalog().Relation(r.ID) == nil {
 			err = nil
 		}
 		if err != nil {

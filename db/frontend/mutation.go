@@ -37,7 +37,8 @@ type mutation struct {
 
 func newMutation(s *Session, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
 	m = &mutation{Write: w, session: s, ctx: ctx}
-	if m.returning, err = compile(w.Returning); err != nil {
+	m.returning, err = compile(w.Returning)
+	if err != nil {
 		return nil, err
 	}
 	if w.OnConflict != nil && len(w.OnConflict.Arbiters) > 0 {
@@ -54,7 +55,8 @@ func (m *mutation) writes() []client.Write {
 }
 
 func (m *mutation) apply(c *types.Chunk) error {
-	if m.bytes += c.SizeBytes(); m.bytes > maxWriteBytes {
+	m.bytes += c.SizeBytes()
+	if m.bytes > maxWriteBytes {
 		return errTooManyWrites
 	}
 	if err := m.session.cancel.Err(); err != nil {
@@ -182,7 +184,8 @@ type projection []*expr.Program
 func compile(exprs []*expr.Expr) (p projection, err error) {
 	p = make(projection, len(exprs))
 	for i, e := range exprs {
-		if p[i], err = expr.Compile(e); err != nil {
+		p[i], err = expr.Compile(e)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -28,7 +28,8 @@ func (d *draft) createDatabase(n *pg.CreatedbStmt) error {
 		switch value := literal(option.Arg); {
 		case option.Defname == "owner":
 			var err error
-			if owner, err = d.userToBecome(parse.Role{Name: cmp.Or(value, owner.Name)}); err != nil {
+			owner, err = d.userToBecome(parse.Role{Name: cmp.Or(value, owner.Name)})
+			if err != nil {
 				return err
 			}
 		case option.Defname == "encoding" && strings.EqualFold(strings.ReplaceAll(value, "-", ""), "utf8"):

@@ -150,7 +150,8 @@ func (r *overlayReader) Next() (*types.Chunk, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.drained = c == nil; !r.drained {
+		r.drained = c == nil
+		if !r.drained {
 			r.merge(out, c)
 		}
 	}

@@ -36,7 +36,8 @@ func (sc *scope) guardWrite(st *Statement) (*guardedCatalog, error) {
 	if target == nil {
 		return guarded, nil
 	}
-	if guarded.target, _ = sc.Relation(target.Schemaname, target.Relname); guarded.target == nil || sc.Rights.Super {
+	guarded.target, _ = sc.Relation(target.Schemaname, target.Relname)
+	if guarded.target == nil || sc.Rights.Super {
 		return guarded, nil // the binder says why it cannot be found
 	}
 	if st.truncates {

@@ -74,7 +74,8 @@ func (sc *scope) planBound(bound *bind.Bound) (*queryPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.root, err = optimize.Batch(bound.Query, statistics); err != nil {
+	p.root, err = optimize.Batch(bound.Query, statistics)
+	if err != nil {
 		return nil, err
 	}
 	p.provisional = statistics.withheld

@@ -68,7 +68,8 @@ func (d *draft) checkSuccessor(view, successor *catalog.Relation) error {
 	// The plans of its readers may count on what the view promised.
 	var readers, timed []catalog.ID
 	for _, job := range d.snapshot.State().Dependants(view.ID) {
-		if readers = append(readers, job.ID); d.countsOnWatermark(job, view.ID) {
+		readers = append(readers, job.ID)
+		if d.countsOnWatermark(job, view.ID) {
 			timed = append(timed, job.ID)
 		}
 	}

@@ -34,7 +34,8 @@ func (s *Session) replayRejected(n *parse.Alter, action parse.ReplayRejected) (*
 	command := "ALTER " + string(n.Object)
 	var job *catalog.Relation
 	err := s.define(command, func(d *draft) (err error) {
-		if job, err = d.editNamed(n.Object, n.Name); err != nil {
+		job, err = d.editNamed(n.Object, n.Name)
+		if err != nil {
 			return d.skip(n.IfExists, err, sqlerr.UndefinedTable)
 		}
 		return d.draftReplay(job, action)
@@ -80,7 +81,8 @@ func (d *draft) draftReplay(job *catalog.Relation, action parse.ReplayRejected) 
 		return row.Job != job.ID || !d.readsSource(job.ID, row.SourceID) || row.Payload == nil && row.Envelope.Key == nil
 	})
 	repaired, err := d.repair(rejected, action)
-	if job.Replay = nil; len(repaired) > 0 {
+	job.Replay = nil
+	if len(repaired) > 0 {
 		job.Replay = &catalog.Replay{Rows: repaired}
 	}
 	d.notice("rejected rows replayed: %d", len(repaired))
@@ -110,7 +112,8 @@ func (sc *scope) repair(rejected []client.RejectedRow, action parse.ReplayReject
 			continue
 		}
 		value, err := payload(row, types.Datum{Bytes: row.Payload})
-		if size += len(row.Key) + len(value.Bytes); err != nil {
+		size += len(row.Key) + len(value.Bytes)
+		if err != nil {
 			return nil, err
 		} else if size > maxReplayBytes {
 			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "one statement can replay at most %d bytes", maxReplayBytes).WithHint("Choose fewer rows with WHERE.")
@@ -183,7 +186,8 @@ func (s *Session) awaitReplay(job *catalog.Relation) (err error) {
 			break
 		}
 		err = s.inLatestScope(func(sc *scope) (err error) {
-			if pending, err = sc.replayPending(job); err == nil && pending && sc.snapshot.State().Job(job.ID).Failure != nil {
+			pending, err = sc.replayPending(job)
+			if err == nil && pending && sc.snapshot.State().Job(job.ID).Failure != nil {
 				return sc.snapshot.State().Job(job.ID).Failure.WithHint("The rows will be replayed once the job runs again.")
 			}
 			return err

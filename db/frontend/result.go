@@ -117,9 +117,11 @@ func (r *result) display(formats Formats, c *types.Chunk) ([]types.Field, *types
 	}
 	columns, exprs := slices.Clone(r.columns), make([]*expr.Expr, len(r.columns))
 	for i, column := range columns {
-		if exprs[i] = expr.Column(i, column.Type); goesByName(column.Type) && !formats.At(i) {
+		exprs[i] = expr.Column(i, column.Type)
+		if goesByName(column.Type) && !formats.At(i) {
 			var err error
-			if exprs[i], err = expr.Cast(exprs[i], types.Text, expr.Explicit); err != nil {
+			exprs[i], err = expr.Cast(exprs[i], types.Text, expr.Explicit)
+			if err != nil {
 				return nil, nil, err
 			}
 			columns[i].Type = types.Text
@@ -138,7 +140,8 @@ type chunkList struct{ chunks []*types.Chunk }
 func (l *chunkList) Next() (*types.Chunk, error) {
 	for len(l.chunks) > 0 {
 		c := l.chunks[0]
-		if l.chunks = l.chunks[1:]; c.Rows > 0 {
+		l.chunks = l.chunks[1:]
+		if c.Rows > 0 {
 			return c, nil
 		}
 	}

@@ -28,7 +28,8 @@ func (s *snapshot) retain() *snapshot {
 }
 
 func (s *snapshot) release() {
-	if s.users--; s.users == 0 {
+	s.users--
+	if s.users == 0 {
 		s.Release()
 	}
 }
@@ -186,7 +187,8 @@ func errNoSchema(name string) error {
 func (sc *scope) userSchema(name string) (*catalog.Schema, error) {
 	schema := sc.Schema(name)
 	if name == "" {
-		if schema = sc.CurrentSchema(); schema == nil {
+		schema = sc.CurrentSchema()
+		if schema == nil {
 			return nil, sqlerr.New(sqlerr.InvalidSchemaName, "no schema has been selected to create in").
 				WithHint("Qualify the name, or put a schema that exists on search_path.")
 		}

@@ -20,7 +20,8 @@ func (sc *scope) findSecret(name parse.Name) (*catalog.Secret, error) {
 	}
 	schemas := sc.Path()
 	if name.Schema != "" {
-		if schemas = []*catalog.Schema{sc.Schema(name.Schema)}; schemas[0] == nil {
+		schemas = []*catalog.Schema{sc.Schema(name.Schema)}
+		if schemas[0] == nil {
 			return nil, errNoSchema(name.Schema)
 		}
 	}

@@ -42,7 +42,8 @@ func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Sess
 		return nil, err
 	}
 	s := &Session{Frontend: f, client: c, processID: startup.ProcessID, statements: map[string]*Statement{}}
-	if s.initial, err = startupSettings(latest, user, cmp.Or(startup.Database, startup.User), startup.Settings); err != nil {
+	s.initial, err = startupSettings(latest, user, cmp.Or(startup.Database, startup.User), startup.Settings)
+	if err != nil {
 		return nil, err
 	}
 	s.settings = s.initial

@@ -80,7 +80,8 @@ func settingValue(n *pg.VariableSetStmt) (string, error) {
 	setting := catalog.CustomSetting(n.Name)
 	if setting == nil {
 		var err error
-		if setting, err = catalog.FindSetting(n.Name); err != nil {
+		setting, err = catalog.FindSetting(n.Name)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -92,7 +93,8 @@ func settingValue(n *pg.VariableSetStmt) (string, error) {
 		if interval := arg.GetTypeCast(); interval != nil {
 			return zoneOffset(literal(interval.Arg))
 		}
-		if values[i] = literal(arg); setting.Quoted {
+		values[i] = literal(arg)
+		if setting.Quoted {
 			values[i] = parse.QuoteIdent(values[i])
 		}
 	}
@@ -160,7 +162,8 @@ func (d *draft) alterSystem(n *pg.VariableSetStmt) error {
 	if err != nil {
 		return err
 	}
-	if d.change.Settings[setting.Name], err = setting.Parse(value); err == nil && setting.Scope == catalog.SessionScope {
+	d.change.Settings[setting.Name], err = setting.Parse(value)
+	if err == nil && setting.Scope == catalog.SessionScope {
 		d.notice("%s changes for sessions that connect from now on", setting.Name)
 	}
 	return err

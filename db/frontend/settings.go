@@ -208,7 +208,8 @@ func (s *Session) assign(name, value string, local bool) error {
 	}
 	if name == catalog.CurrentDatabase || name == catalog.Role || name == catalog.SessionAuthorization {
 		var err error
-		if c, err = s.latestCatalog(s.cancel); err != nil {
+		c, err = s.latestCatalog(s.cancel)
+		if err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,8 @@ func (s *Session) show(statement parse.Statement) (*result, error) {
 		case *parse.Describe:
 			rows, err = sc.describeRelation(n.Name)
 		case *parse.ShowObjects:
-			if rows, err = sc.showObjects(n); err == nil && n.Like != nil {
+			rows, err = sc.showObjects(n)
+			if err == nil && n.Like != nil {
 				rows, err = sc.like(rows, *n.Like)
 			} else if err == nil && n.Where != nil {
 				rows, err = sc.where(rows, showColumns(n), n.Where)
@@ -125,7 +126,8 @@ func (sc *scope) showObjects(n *parse.ShowObjects) (rows [][]string, err error) 
 func (sc *scope) showMembers(n *parse.ShowObjects) (rows [][]string, err error) {
 	schemas := slices.DeleteFunc(slices.Clone(sc.Path()), system.IsSystemSchema)
 	if n.From != nil {
-		if schemas = []*catalog.Schema{sc.Schema(n.From.Name)}; schemas[0] == nil {
+		schemas = []*catalog.Schema{sc.Schema(n.From.Name)}
+		if schemas[0] == nil {
 			return nil, errNoSchema(n.From.Name)
 		}
 	}
@@ -189,7 +191,8 @@ func (sc *scope) indexRow(index *catalog.Relation) []string {
 		if key.Descending {
 			direction = " DESC"
 		}
-		if keys = append(keys, format(key.Column)+direction); i < index.Layout.Distribution {
+		keys = append(keys, format(key.Column)+direction)
+		if i < index.Layout.Distribution {
 			distribution = append(distribution, format(key.Column))
 		}
 	}

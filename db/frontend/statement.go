@@ -132,7 +132,8 @@ func (s *Session) prepare(name string, st *Statement) error {
 	st.Columns = s.columnsOf(st)
 	if tail, ok := st.parsed.(*parse.Tail); ok {
 		var err error
-		if st.Columns, err = s.tailColumns(tail); err != nil {
+		st.Columns, err = s.tailColumns(tail)
+		if err != nil {
 			return err
 		}
 	}

@@ -81,7 +81,8 @@ func (sc *scope) cursorStart(subscription *catalog.Relation, n *parse.DeclareSub
 		}
 		from = client.After(state.Epoch(max(n.Millis*microsPerMilli-1, 0)))
 	case parse.AfterToken:
-		if from, err = parseResumeToken(n.Token, relation, current.Epoch); err != nil {
+		from, err = parseResumeToken(n.Token, relation, current.Epoch)
+		if err != nil {
 			return from, err
 		}
 	default:

@@ -31,7 +31,8 @@ func (d *draft) draftTail(n *parse.Tail) error {
 	}
 	var named *catalog.Relation
 	if n.Name != nil {
-		if named, err = d.find(*n.Name); err != nil {
+		named, err = d.find(*n.Name)
+		if err != nil {
 			return err
 		}
 	}
@@ -148,7 +149,8 @@ func (sc *scope) asOf(n *parse.Tail) (*state.Epoch, error) {
 	if kind := e.Type.Kind; kind == types.KindTimestamptz || kind == types.KindTimestamp {
 		as, perMilli = types.Timestamptz, microsPerMilli
 	}
-	if e, err = expr.Cast(e, as, expr.Explicit); err != nil {
+	e, err = expr.Cast(e, as, expr.Explicit)
+	if err != nil {
 		return nil, err
 	}
 	ctx := sc.evaluation(nil)
@@ -192,7 +194,8 @@ func (sc *scope) startTail(n *parse.Tail, subscriber *catalog.Relation, asOf *st
 	job := current.Job(f.relation.ID)
 	form.start, form.types = job.History.Since(subscriber.ID), f.relation.TypesOf(f.relation.Visible())
 	if asOf != nil {
-		if form.start = *asOf; *asOf < job.History.Floor || *asOf < job.Start && f.relation.Kind != catalog.Table {
+		form.start = *asOf
+		if *asOf < job.History.Floor || *asOf < job.Start && f.relation.Kind != catalog.Table {
 			return nil, client.ErrChangesGone(f.relation, *asOf).
 				WithDetail("AS OF reaches back as far as a subscription to the relation keeps its changes.").WithHint("Leave out AS OF.")
 		}
@@ -243,7 +246,8 @@ func (r *rewound) Next() (*types.Chunk, error) {
 		case c != nil:
 			c = r.since.Cancel(c)
 		default:
-			if c, err = r.since.Lost(); err != nil {
+			c, err = r.since.Lost()
+			if err != nil {
 				return nil, err
 			}
 			r.since = nil

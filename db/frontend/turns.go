@@ -37,7 +37,8 @@ func (t *turns) lock(e env.Env, cancel *env.Cancel, key turnKey) (waited bool, e
 		t.lines = map[turnKey]*line{}
 	}
 	l := t.lines[key]
-	if waited = l != nil; !waited {
+	waited = l != nil
+	if !waited {
 		l = new(line)
 		t.lines[key] = l
 	}
@@ -55,7 +56,8 @@ func (t *turns) leave(key turnKey) *line {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := t.lines[key]
-	if l.members--; l.members == 0 {
+	l.members--
+	if l.members == 0 {
 		delete(t.lines, key)
 	}
 	return l
@@ -87,7 +89,8 @@ func (p *place) take(w client.Write, starved bool) error {
 		if err != nil {
 			return err
 		}
-		if p.held = &wanted; waited || starved {
+		p.held = &wanted
+		if waited || starved {
 			return errQueued
 		}
 	}

@@ -127,7 +127,8 @@ func uniqueKey(keys *types.Chunk, row int) string {
 
 // run returns the sorted hashes of the rows' keys.
 func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
-	if u.keys, err = compile(u.index.UniqueKey()); err != nil || rows.Rows == 0 {
+	u.keys, err = compile(u.index.UniqueKey())
+	if err != nil || rows.Rows == 0 {
 		return nil, err
 	}
 	keys, err := u.keys.eval(u.ctx, rows)

@@ -42,7 +42,8 @@ func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
 		}
 		u.arbiters = append(u.arbiters, &arbiter{Relation: r, key: key, taken: map[string]bool{}})
 	}
-	if u.update, err = compile(clause.Update); err == nil && clause.Where != nil {
+	u.update, err = compile(clause.Update)
+	if err == nil && clause.Where != nil {
 		u.where, err = expr.Compile(clause.Where)
 	}
 	return u, err
@@ -50,7 +51,8 @@ func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
 
 // keysOf returns the key of each whole row, as values and encoded. "" conflicts with nothing.
 func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Chunk, encoded []string, err error) {
-	if values, err = a.key.eval(ctx, rows); err != nil {
+	values, err = a.key.eval(ctx, rows)
+	if err != nil {
 		return nil, nil, err
 	}
 	for row := range rows.Rows {

@@ -137,7 +137,8 @@ func (d *draft) setUserOptions(user *catalog.User, o parse.UserOptions) (err err
 		return denied("to give or take an attribute that the current role lacks")
 	}
 	if o.ValidUntil != nil {
-		if user.ValidUntilMicros = nil; !strings.EqualFold(*o.ValidUntil, "infinity") {
+		user.ValidUntilMicros = nil
+		if !strings.EqualFold(*o.ValidUntil, "infinity") {
 			until, err := d.session.decode(types.Timestamptz, []byte(*o.ValidUntil), false)
 			if err != nil {
 				return err
@@ -146,7 +147,8 @@ func (d *draft) setUserOptions(user *catalog.User, o parse.UserOptions) (err err
 		}
 	}
 	if o.Password != nil {
-		if user.Password = nil; *o.Password != "" {
+		user.Password = nil
+		if *o.Password != "" {
 			user.Password, err = access.NewVerifier(*o.Password, d.session.env.Random)
 		}
 	}
@@ -231,13 +233,15 @@ func (d *draft) grantRole(n *parse.GrantRole, role, member *catalog.User) error 
 	isRole := func(id catalog.ID) bool { return id == role.ID }
 	switch {
 	case n.Revoke:
-		if member.Administers = slices.DeleteFunc(member.Administers, isRole); !n.Option {
+		member.Administers = slices.DeleteFunc(member.Administers, isRole)
+		if !n.Option {
 			member.Roles = slices.DeleteFunc(member.Roles, isRole)
 		}
 	case access.IsMember(d.Catalog.Apply(&d.change), role.ID, member.ID):
 		return sqlerr.New(invalidGrant, "role %q is a member of role %q", role.Name, member.Name)
 	default:
-		if member.Roles = including(member.Roles, role.ID); n.Option {
+		member.Roles = including(member.Roles, role.ID)
+		if n.Option {
 			member.Administers = including(member.Administers, role.ID)
 		}
 	}

@@ -181,7 +181,8 @@ func (f *Frontend) checkWebhook(cancel *env.Cancel, current *catalog.Catalog, ho
 }
 
 func (f *Frontend) revealCheck(current *catalog.Catalog, hook *catalog.Webhook) (check *expr.Expr, secret string, err error) {
-	switch keys := f.options.Outside.Keys; {
+	keys := f.options.Outside.Keys
+	switch {
 	case hook.Secret != 0:
 		secret, err = keys.Open(current.Secret(hook.Secret).Sealed)
 	case hook.SealedCheck != nil:
@@ -205,7 +206,8 @@ func decodeWebhook(table *catalog.Relation, body []byte, chunkRows int) (chunks 
 	decoder := newWebhookDecoder(table)
 	line, gathered := 0, 0
 	for value := range values {
-		if line++; table.Webhook.Batched && len(bytes.TrimSpace(value)) == 0 {
+		line++
+		if table.Webhook.Batched && len(bytes.TrimSpace(value)) == 0 {
 			continue
 		}
 		if err := decoder.add(value); err != nil {
@@ -215,7 +217,8 @@ func decodeWebhook(table *catalog.Relation, body []byte, chunkRows int) (chunks 
 			}
 			return nil, sqlerr.New(sqlerr.InvalidTextRepresentation, "cannot decode %s: %v", place, err)
 		}
-		if gathered++; gathered%chunkRows == 0 {
+		gathered++
+		if gathered%chunkRows == 0 {
 			chunks = append(chunks, decoder.take())
 		}
 	}
@@ -237,7 +240,8 @@ func newWebhookDecoder(table *catalog.Relation) *webhookDecoder {
 	d := &webhookDecoder{table: table}
 	fields := make([]types.Field, len(table.Columns))
 	for i, column := range table.Columns {
-		if fields[i] = (types.Field{Name: column.Name, Type: column.Type}); !column.Hidden {
+		fields[i] = (types.Field{Name: column.Name, Type: column.Type})
+		if !column.Hidden {
 			d.chosen = append(d.chosen, i)
 		}
 	}

@@ -76,7 +76,8 @@ func (b *writeBuffer) overlay(table catalog.ID) *overlay {
 func (b *writeBuffer) follow(c *catalog.Catalog, dropped []catalog.ID) {
 	for i := range b.writes {
 		w := &b.writes[i]
-		if table := c.Relation(w.Table.ID); slices.Contains(dropped, w.Table.ID) {
+		table := c.Relation(w.Table.ID)
+		if slices.Contains(dropped, w.Table.ID) {
 			w.Chunks = nil
 		} else if table != nil && table.Version > w.Table.Version {
 			for _, added := range table.Columns[len(w.Table.Columns):] {

@@ -62,7 +62,8 @@ func (l *leader) sweepIfDue() {
 		return func() {
 			var garbage []string
 			c.dead = 0
-			if c.settled = err == nil && pinsErr == nil; c.settled {
+			c.settled = err == nil && pinsErr == nil
+			if c.settled {
 				garbage = l.notePins(pins)
 				garbage, c.listedAt = append(garbage, l.findGarbage(names)...), index
 			}

@@ -57,7 +57,8 @@ func (l *leader) blameForDeath(job *state.Job) (blamed bool) {
 	if l.head.Catalog.Relation(job.ID).Job.Paused || job.Crashes.AwaitsTrial() {
 		return false
 	}
-	if blamed = job.Crashes.OnTrial || l.hasWork(job) || readsSource(job); blamed {
+	blamed = job.Crashes.OnTrial || l.hasWork(job) || readsSource(job)
+	if blamed {
 		l.blame(job, errProcessDied)
 	}
 	return blamed

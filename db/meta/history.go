@@ -61,7 +61,8 @@ func (l *leader) dropAbandonedTransients() {
 		if !known || slices.ContainsFunc(frontends, func(s *session) bool { return slices.Contains(s.beat.Transients, r.ID) }) {
 			at = l.now
 		}
-		if claimedAt[r.ID] = at; l.now > at+transientLease {
+		claimedAt[r.ID] = at
+		if l.now > at+transientLease {
 			l.env.Probe("meta.transient_abandoned")
 			l.dropTransient(r.ID)
 		}

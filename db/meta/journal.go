@@ -174,7 +174,8 @@ func (l *leader) untilSettled(cancel *env.Cancel, what string, call func() error
 	var outcome error
 	inDoubt := false
 	err := env.Retry(l.env, cancel, what, func() error {
-		if outcome = call(); errors.Is(outcome, storage.ErrFenced) {
+		outcome = call()
+		if errors.Is(outcome, storage.ErrFenced) {
 			l.env.Probe("meta.fenced")
 			return nil
 		}

@@ -136,7 +136,8 @@ func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 	}
 	l := newLeader(n, log, current, entries)
 	if n.endpoint.Address() != "" {
-		if l.marker, err = n.findMarker(); err != nil {
+		l.marker, err = n.findMarker()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -177,7 +178,8 @@ func Load(log *storage.CommitLog) (*state.State, int, error) {
 	}
 	current := state.New()
 	if snapshot != nil {
-		if current, err = codec.Decode[*state.State](snapshot); err != nil {
+		current, err = codec.Decode[*state.State](snapshot)
+		if err != nil {
 			return nil, 0, fmt.Errorf("decode the commit log's snapshot: %w", err)
 		}
 	}

@@ -28,7 +28,8 @@ func (l *leader) notePins(names []string) (expired []string) {
 		if i := slices.IndexFunc(known, func(other pin) bool { return other.name == name }); i >= 0 {
 			p = known[i]
 		}
-		if c.pins, c.settled = append(c.pins, p), false; l.now > p.seenAt+protocol.PinLifetime {
+		c.pins, c.settled = append(c.pins, p), false
+		if l.now > p.seenAt+protocol.PinLifetime {
 			l.env.Probe("meta.pin_expired")
 			expired = append(expired, name)
 		}

@@ -142,7 +142,8 @@ func (l *leader) write(write *protocol.Write) *sqlerr.Error {
 		}
 	}
 	if write.Advance != nil {
-		if l.advance(write.Advance); len(write.Writes) == 0 {
+		l.advance(write.Advance)
+		if len(write.Writes) == 0 {
 			return nil
 		}
 	}

@@ -36,7 +36,8 @@ type space struct {
 func (l *leader) hasRoom(bytes int64) bool {
 	room := storage.SpaceOf(l.bucket).RoomBytes()
 	if short := room < 0; short != l.space.short {
-		if l.space.short = short; short {
+		l.space.short = short
+		if short {
 			l.record(protocol.StoreFailed, 0, "the store's disk is nearly full, so writes are refused and sources and backfills wait")
 		} else {
 			l.env.Log().Info("the store's disk has room again")
@@ -113,7 +114,8 @@ func (l *leader) probeForSpace() {
 			err = errors.Join(err, l.bucket.Delete(spaceProbe))
 		}
 		return func() {
-			if l.space.probing, l.space.nextProbe = false, l.now+spaceCheckInterval; err == nil {
+			l.space.probing, l.space.nextProbe = false, l.now+spaceCheckInterval
+			if err == nil {
 				l.done.Fire(errSpaceReturned)
 			}
 		}

@@ -74,7 +74,8 @@ func (l *leader) noteListing(d *discovery, source string, err error, first bool)
 	case job.Backfill != nil || job.Loading:
 		l.handleFailed(protocol.Failure(d.run, err))
 	default:
-		if status.Error = err.Error(); first {
+		status.Error = err.Error()
+		if first {
 			l.env.Probe("meta.listing_failed")
 			l.record(protocol.JobFailed, job.ID, "cannot list source %q: %v", source, err)
 		}

@@ -18,7 +18,8 @@ const (
 // record logs an event and keeps it for the status.
 func (l *leader) record(kind protocol.EventKind, job catalog.ID, format string, args ...any) {
 	event := protocol.Event{AtMicros: l.env.Now().UnixMicro(), Kind: kind, Job: job, Message: fmt.Sprintf(format, args...)}
-	if event.ID = 1; len(l.history) > 0 {
+	event.ID = 1
+	if len(l.history) > 0 {
 		event.ID += l.history[len(l.history)-1].ID
 	}
 	switch kind {

@@ -111,7 +111,8 @@ func sourceWatermark(known state.SourceWatermark, reports []protocol.SourceRepor
 		if report.Node != known.Node {
 			continue
 		}
-		if highest = max(highest, report.Highest); report.Held < held.Value {
+		highest = max(highest, report.Highest)
+		if report.Held < held.Value {
 			held.Value, held.HeldBy = report.Held, report.HeldBy
 		}
 	}
@@ -142,7 +143,8 @@ func (l *leader) compactTable(job *state.Job, table state.Table, horizon, presen
 		merge = table.Tree.PlanExpiry(horizon, max(present-present%(kept/4), kept)-kept)
 	} else if table.NeededFrom != nil && r != nil {
 		if swept, ok := r.swept[table.ID]; !ok || swept.neededFrom < *table.NeededFrom {
-			if merge = table.Tree.PlanSweep(horizon); merge == nil && job.Backfill == nil {
+			merge = table.Tree.PlanSweep(horizon)
+			if merge == nil && job.Backfill == nil {
 				merge = table.Tree.PlanQuietSweep(horizon, !ok || swept.paid)
 				paid = merge == nil
 			}

@@ -156,7 +156,8 @@ func Start(e env.Env, config Config) (*Node, error) {
 
 func newEndpoint(e env.Env, config Config) (_ *rpc.Endpoint, err error) {
 	if config.ClusterKey != nil {
-		if e, err = rpc.Secure(e, config.ClusterKey); err != nil {
+		e, err = rpc.Secure(e, config.ClusterKey)
+		if err != nil {
 			return nil, err
 		}
 	}

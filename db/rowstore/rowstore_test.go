@@ -42,7 +42,8 @@ func newFixture(t *testing.T, rng *rand.Rand) *fixture {
 		if seen[string(key)] {
 			continue
 		}
-		if seen[string(key)] = true; f.Form == Counted {
+		seen[string(key)] = true
+		if f.Form == Counted {
 			copies += rng.IntN(5)
 			key, value = append(key, value...), AppendCopies(nil, int64(copies), len(value))
 		}

@@ -98,8 +98,11 @@ func (s *Scanner) advance() error {
 		}
 		if !found {
 			s.Spans, s.inSpan = s.Spans[1:], false
-		} else if s.row, s.copies, err = s.format.Entry(s.key, value); err != nil {
-			return err
+		} else {
+			s.row, s.copies, err = s.format.Entry(s.key, value)
+			if err != nil {
+				return err
+			}
 		}
 		s.entryCopies = s.copies
 	}

@@ -214,7 +214,8 @@ func (a *aggregate) flushGroups(groups []int32) error {
 func (a *aggregate) compute(groups []int32) ([][]byte, error) {
 	values, failures := make([][]byte, len(groups)), make([][]byte, len(groups))
 	for i, group := range groups {
-		if values[i] = a.values.get(group); a.spellings != nil {
+		values[i] = a.values.get(group)
+		if a.spellings != nil {
 			values[i] = a.spellings.row(a.spellings.at(group, current, 0))
 		}
 	}

@@ -44,7 +44,8 @@ func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
 	call := &aggregateCall{selection: a.selectionFor(planned.Filter)}
 	call.spec, call.inputs = specOf(planned, input.Types)
 	var err error
-	if call.accumulator, err = agg.New(call.spec); err != nil {
+	call.accumulator, err = agg.New(call.spec)
+	if err != nil {
 		return err
 	}
 	_, extreme := extremes[planned.Name]

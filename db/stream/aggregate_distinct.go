@@ -108,7 +108,8 @@ func (d *distinctInput) updateAsSpelled(c *types.Chunk, ids []int32, call int) e
 			d.value = types.AppendRow(d.value[:0], args, int(row))
 			d.spellings.set(slot, d.value)
 		}
-		if values[i] = d.spellings.get(slot); op.Weight() < 0 {
+		values[i] = d.spellings.get(slot)
+		if op.Weight() < 0 {
 			d.spellings.set(slot, nil)
 		}
 		ops.add(op)

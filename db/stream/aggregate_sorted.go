@@ -68,7 +68,8 @@ func (in *sortedInput) replay(group int32, into agg.Accumulator) error {
 			previous, copies = in.bags.sortKey(n), 1
 		}
 		for range copies {
-			if in.batch = append(in.batch, in.bags.row(n)); len(in.batch) == types.ChunkRows {
+			in.batch = append(in.batch, in.bags.row(n))
+			if len(in.batch) == types.ChunkRows {
 				if err := in.feed(into); err != nil {
 					return err
 				}

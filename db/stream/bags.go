@@ -189,13 +189,15 @@ func (b *bags) insert(root, n int32) int32 {
 	top := &b.nodes[root]
 	if b.compare(b.sortKey(n), b.row(n), root) < 0 {
 		child := b.insert(top.left, n)
-		if top.left = child; b.nodes[child].priority > top.priority {
+		top.left = child
+		if b.nodes[child].priority > top.priority {
 			top.left = b.nodes[child].right
 			b.nodes[child].right, root = b.summarize(root), child
 		}
 	} else {
 		child := b.insert(top.right, n)
-		if top.right = child; b.nodes[child].priority > top.priority {
+		top.right = child
+		if b.nodes[child].priority > top.priority {
 			top.right = b.nodes[child].left
 			b.nodes[child].left, root = b.summarize(root), child
 		}

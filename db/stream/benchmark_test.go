@@ -20,7 +20,8 @@ func skewedChunks() (chunks []*types.Chunk) {
 		c := types.NewChunk(inputTypes, types.ChunkRows)
 		for row := range types.ChunkRows {
 			key := int64(i*types.ChunkRows+row) / 16
-			if key -= key % 100; r.IntN(2) == 0 {
+			key -= key % 100
+			if r.IntN(2) == 0 {
 				key += r.Int64N(100)
 			}
 			c.AppendRow(types.Insert, testRow{types.IntDatum(key), types.IntDatum(r.Int64N(1000)), types.Null, text, types.BoolDatum(r.IntN(3) == 0)})
@@ -51,7 +52,8 @@ func benchmarkSkewed(b *testing.B, node *plan.Node) {
 			must(0, p.Push(2, keys))
 		}
 		for i, c := range chunks {
-			if must(0, p.Push(1, c)); i%64 == 63 {
+			must(0, p.Push(1, c))
+			if i%64 == 63 {
 				checkpoint()
 			}
 		}

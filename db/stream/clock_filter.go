@@ -83,7 +83,8 @@ func (f *clockFilter) setClock(micros int64) error {
 		return err
 	}
 	f.edge = f.edgeOf(reading)
-	if f.floor = f.edge; f.Clock.SlackMicros > 0 {
+	f.floor = f.edge
+	if f.Clock.SlackMicros > 0 {
 		reading, err = f.reading.at(micros - f.Clock.SlackMicros)
 		f.floor = f.edgeOf(reading)
 	}
@@ -214,7 +215,8 @@ func (f *clockFilter) cross(was []byte) error {
 	}
 	var due [types.VNodes]bool
 	for vnode, nearest := range f.nearest {
-		if due[vnode] = nearest != nil && bytes.Compare(nearest, to) < 0; due[vnode] {
+		due[vnode] = nearest != nil && bytes.Compare(nearest, to) < 0
+		if due[vnode] {
 			f.nearest[vnode] = nil
 			if err := f.scanStored(types.VNode(vnode), from, visit); err != nil {
 				return err

@@ -38,7 +38,8 @@ func (r *clockRig) restart() {
 	r.store.commit(r.store.checkpoint - 1)
 	r.pipeline = must(NewPipeline(r.node, newTestHost(r.store), func(c *types.Chunk) error {
 		for row, at := range c.Columns[0].Ints {
-			if r.shown[at] += c.Op(row).Weight(); r.shown[at] == 0 {
+			r.shown[at] += c.Op(row).Weight()
+			if r.shown[at] == 0 {
 				delete(r.shown, at)
 			}
 		}
@@ -104,13 +105,15 @@ func TestAClockFilterEqualsItsComparison(t *testing.T) {
 				wake == 0 && !maps.Equal(r.shown, r.expected(rows, r.now+1000*hour)) {
 				t.Fatalf("seed %d at %d: the result changes before the wake at %d", seed, r.now, wake)
 			}
-			if r.store.commit(max(r.store.committed, r.store.checkpoint-min(r.store.checkpoint, 1+random.Uint64N(3)))); random.IntN(10) == 0 {
+			r.store.commit(max(r.store.committed, r.store.checkpoint-min(r.store.checkpoint, 1+random.Uint64N(3))))
+			if random.IntN(10) == 0 {
 				r.restart()
 			}
 		}
 		r.restart()
 		r.flushAt(r.now + 1000*hour)
-		if r.restart(); r.store.entries() > 0 {
+		r.restart()
+		if r.store.entries() > 0 {
 			t.Errorf("seed %d: %d rows are stored long after the clock has passed them", seed, r.store.entries())
 		}
 	}

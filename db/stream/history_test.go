@@ -184,7 +184,8 @@ func (h *history) receive(host *testHost, c *types.Chunk) error {
 	}
 	for row := range c.Rows {
 		key := string(types.AppendRow(nil, c.Columns, row))
-		if addCount(h.output, key, c.Op(row).Weight()); h.output[key] < 0 {
+		addCount(h.output, key, c.Op(row).Weight())
+		if h.output[key] < 0 {
 			h.t.Fatalf("retracted %s, which was not emitted", rowString(h.node.Types, c.Row(row)))
 		}
 	}

@@ -119,8 +119,10 @@ func (h *hold) emitStored(vnode types.VNode, closed span) error {
 	var fields fieldReader
 	lower, upper := storage.AppendTime([]byte{vnode}, closed.start), storage.AppendTime([]byte{vnode}, closed.end)
 	err := h.table.Scan(lower, upper, func(key, value []byte) bool {
-		if fields.rest = value; !h.cache.index.has(key[1:]) {
-			if copies := fields.number(); fields.err == nil {
+		fields.rest = value
+		if !h.cache.index.has(key[1:]) {
+			copies := fields.number()
+			if fields.err == nil {
 				fields.err = h.emitter.add(bytes.Clone(untimed(key[1:])), copies)
 			}
 		}

@@ -46,7 +46,8 @@ func (s *testStore) commit(through uint64) {
 		if s.tables[w.table] == nil {
 			s.tables[w.table] = map[string][]byte{}
 		}
-		if s.tables[w.table][w.key] = w.value; w.value == nil {
+		s.tables[w.table][w.key] = w.value
+		if w.value == nil {
 			delete(s.tables[w.table], w.key)
 		}
 	}
@@ -108,7 +109,8 @@ func (h *testHost) AwaitCommits() error {
 func (h *testHost) ReportError(row types.ErrorRow) { addCount(h.errors, string(row.Code), row.Count) }
 
 func addCount(counts map[string]int64, key string, change int64) {
-	if counts[key] += change; counts[key] == 0 {
+	counts[key] += change
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }
@@ -162,7 +164,8 @@ func (t testTable) Delete(key []byte) { t.write(key, nil, true) }
 func (t testTable) write(key, value []byte, deletes bool) {
 	invariant(t.host.Owns(key[0]), "wrote to another actor's vnode")
 	s := t.host.store
-	if s.writes++; s.discard {
+	s.writes++
+	if s.discard {
 		return
 	}
 	w := testWrite{checkpoint: s.checkpoint, table: t.id, key: string(key)}

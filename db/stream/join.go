@@ -47,7 +47,8 @@ func newJoin(s site) (*join, error) {
 	var tested []int
 	if spec.Condition != nil {
 		var err error
-		if j.condition, err = newJoinCondition(s); err != nil {
+		j.condition, err = newJoinCondition(s)
+		if err != nil {
 			return nil, err
 		}
 		tested = j.condition.columns
@@ -119,7 +120,8 @@ func (j *join) pairRows(ids []int32) error {
 		}
 		weight := j.chunk.Op(row).Weight()
 		var err error
-		if j.nodes[row], err = j.own.rows.store(id, j.encoded.Bytes(row), weight); err != nil {
+		j.nodes[row], err = j.own.rows.store(id, j.encoded.Bytes(row), weight)
+		if err != nil {
 			return err
 		}
 		j.cache.markDirty(id)
@@ -236,7 +238,8 @@ func (j *join) addPair(other []byte, copies int64, _ int32) error {
 
 func (j *join) addPairs(own int32, other []byte, copies int64) error {
 	for range copies {
-		if j.pairs.add(own, other); len(j.pairs.own) >= j.host.ChunkRows() {
+		j.pairs.add(own, other)
+		if len(j.pairs.own) >= j.host.ChunkRows() {
 			if err := j.emitPairs(); err != nil {
 				return err
 			}

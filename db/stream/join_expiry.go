@@ -22,7 +22,8 @@ func (j *join) dropExpired() {
 	j.sweepCredit, j.sweepCost = 0, 0
 	for id := range int32(j.cache.len()) {
 		rows := j.sides[0].rows.count(id) + j.sides[1].rows.count(id)
-		if j.sweepCost += rows; rows == 0 {
+		j.sweepCost += rows
+		if rows == 0 {
 			j.cache.vacate(id)
 		}
 	}

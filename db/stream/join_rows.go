@@ -117,8 +117,11 @@ func (r *joinRows) each(id int32, visit rowVisitor) error {
 func (r *joinRows) flush(id int32) {
 	if large := r.largeAt(id); large != nil {
 		large.flush()
-	} else if r.small.flush(id); r.small.count(id) > r.limit {
-		r.enlarge(id)
+	} else {
+		r.small.flush(id)
+		if r.small.count(id) > r.limit {
+			r.enlarge(id)
+		}
 	}
 }
 

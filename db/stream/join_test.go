@@ -51,7 +51,8 @@ func naiveJoin(spec plan.Join, left, right []testRow) (rows []testRow, errors ma
 		matched := false
 		for i, r := range right {
 			if matches(l, r) {
-				if matched, rightMatched[i] = true, true; spec.Kind < plan.Semi {
+				matched, rightMatched[i] = true, true
+				if spec.Kind < plan.Semi {
 					show(l, r)
 				}
 			}

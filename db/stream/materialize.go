@@ -86,7 +86,8 @@ func (a *appendedRows) push(_ int, c *types.Chunk) error {
 	checkpoint := a.host.Checkpoint()
 	for row := range c.Rows {
 		invariant(c.Op(row).Weight() > 0, "retraction from an append-only relation")
-		if a.storedKey(row); a.format.Form == rowstore.Appended {
+		a.storedKey(row)
+		if a.format.Form == rowstore.Appended {
 			a.serial++
 			a.key = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(a.key, checkpoint), a.serial)
 		}

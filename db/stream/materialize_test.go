@@ -27,7 +27,8 @@ func materializeNode(r *catalog.Relation, conflict *catalog.Conflict) *plan.Node
 func TestMaterializeBagHistories(t *testing.T) {
 	for variant := range 4 {
 		relation, route := relationOf(inputTypes, catalog.Layout{}), sequence[int](inputWidth)
-		if relation.AppendOnly = variant&1 != 0; variant&2 != 0 {
+		relation.AppendOnly = variant&1 != 0
+		if variant&2 != 0 {
 			relation.Layout, route = catalog.Layout{Key: ascending(colNumeric, colKey), Distribution: 1}, []int{colNumeric}
 		}
 		t.Run(fmt.Sprint(variant), func(t *testing.T) {

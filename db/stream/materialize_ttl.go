@@ -43,7 +43,8 @@ func (t *ttl) sweep(rows int) error {
 	now := t.host.Checkpoint()
 	first := t.writtenIn < now && t.writtenIn <= t.host.Committed()
 	t.writtenIn, t.credit = now, t.credit+rows
-	if t.neededFrom = t.input.watermarks.Of(t.Column); !first || t.neededFrom == t.sweptAt || 4*t.credit < t.cost {
+	t.neededFrom = t.input.watermarks.Of(t.Column)
+	if !first || t.neededFrom == t.sweptAt || 4*t.credit < t.cost {
 		return nil
 	}
 	t.credit, t.cost, t.sweptAt = 0, 0, t.neededFrom

@@ -77,7 +77,8 @@ func (v *viewRows) flush() error {
 		}
 		counted.forget()
 	}
-	if v.uploaded = v.blocks != nil; v.uploaded {
+	v.uploaded = v.blocks != nil
+	if v.uploaded {
 		return v.applySpilled()
 	}
 	for i, c := range v.pending {
@@ -104,8 +105,10 @@ func (v *viewRows) applySpilled() error {
 			if err != nil {
 				return err
 			}
-			if cost += applyCost(c); cost >= overflow.LimitBytes() && (v.partitionBy == nil || i == len(blocks)-1) {
-				if cost, err = 0, v.upload(); err != nil {
+			cost += applyCost(c)
+			if cost >= overflow.LimitBytes() && (v.partitionBy == nil || i == len(blocks)-1) {
+				cost, err = 0, v.upload()
+				if err != nil {
 					return err
 				}
 			}

@@ -193,7 +193,8 @@ func TestMemoryIsGivenBack(t *testing.T) {
 			s := newScript(t, node, nil)
 			s.run(1, numbered(types.Insert, rows, false))
 			full := s.pipeline.MemoryBytes()
-			if release(s); s.pipeline.MemoryBytes() > full/30 {
+			release(s)
+			if s.pipeline.MemoryBytes() > full/30 {
 				t.Errorf("%s: %s left %d of %d bytes", name, how, s.pipeline.MemoryBytes(), full)
 			}
 		}
@@ -205,7 +206,8 @@ func TestNewKeysReadNothingAfterEviction(t *testing.T) {
 		s := newScript(t, node, nil)
 		s.run(1, numbered(types.Insert, span{0, 500}, false))
 		s.pipeline.Evict(0)
-		if s.run(1, numbered(types.Insert, span{500, 1500}, false)); s.store.reads > 30 {
+		s.run(1, numbered(types.Insert, span{500, 1500}, false))
+		if s.store.reads > 30 {
 			t.Errorf("%s: %d reads for 1000 new keys", name, s.store.reads)
 		}
 	}
@@ -216,7 +218,8 @@ func TestALongJoinCanBeInterrupted(t *testing.T) {
 	s.run(1, numbered(types.Insert, span{0, 100_000}, true))
 	canceled, polls := sqlerr.New(sqlerr.QueryCanceled, "canceled"), 0
 	s.host.eval.Interrupted = func() error {
-		if polls++; polls > 2 {
+		polls++
+		if polls > 2 {
 			return canceled
 		}
 		return nil

@@ -68,7 +68,8 @@ func (l *rowLog) load(id int32, limit int64) (fits bool, err error) {
 		}
 		return fields.err == nil && loaded.count <= limit
 	})
-	if fits = loaded.count <= limit; fits {
+	fits = loaded.count <= limit
+	if fits {
 		loaded.unloadedBefore = 0
 		l.chains[id] = loaded
 	} else {
@@ -124,7 +125,8 @@ func (l *rowLog) flush(id int32) {
 	for at := chain.fresh; ; {
 		row, next := l.record(at)
 		newest = max(newest, l.times.of(row))
-		if l.value = appendString(l.value, row); next == 0 || len(l.value) >= logPartBytes {
+		l.value = appendString(l.value, row)
+		if next == 0 || len(l.value) >= logPartBytes {
 			l.key = appendNumber(l.key[:stem], part)
 			l.table.put(l.key, l.value, newest)
 			l.value, part = l.value[:0], part+1
@@ -155,7 +157,8 @@ func (l *rowLog) compact(times *rowTimes) {
 		at := chain.written
 		for chain.written = 0; at != 0; {
 			var row []byte
-			if row, at = l.record(at); !times.survives(row) {
+			row, at = l.record(at)
+			if !times.survives(row) {
 				chain.count--
 			} else {
 				chain.written = link(&moved, chain.written, row)

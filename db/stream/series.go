@@ -30,11 +30,13 @@ type series struct {
 
 func newSeries(s site) (_ *series, err error) {
 	g := &series{site: s, Series: s.node.Series}
-	if g.stop, err = s.newReading(g.Stop); err != nil {
+	g.stop, err = s.newReading(g.Stop)
+	if err != nil {
 		return nil, err
 	}
 	if g.Wanted != nil {
-		if g.wanted, err = s.compileTimed(g.Wanted); err != nil {
+		g.wanted, err = s.compileTimed(g.Wanted)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +83,8 @@ func (g *series) flush() error {
 
 // resume passes the ticks that earlier runs have emitted.
 func (g *series) resume() error {
-	if g.next, g.number = g.Start.Value.Int, 1; g.fresh {
+	g.next, g.number = g.Start.Value.Int, 1
+	if g.fresh {
 		return nil
 	}
 	emitted, err := g.stop.at(g.clock.was)
@@ -124,12 +127,14 @@ func (g *series) skipWhile(last int64, test func(tick int64) bool) error {
 // advance adds the step to the last tick, as generate_series does: a month from 31 January is 28
 // February, and the next is 28 March.
 func (g *series) advance() error {
-	if g.number++; g.stepMicros > 0 {
+	g.number++
+	if g.stepMicros > 0 {
 		g.next += g.stepMicros
 		return nil
 	}
 	next, err := g.following.at(0, g.vectorOf(g.next))
-	if g.next = next.Int; sqlerr.Is(err, sqlerr.DatetimeFieldOverflow) {
+	g.next = next.Int
+	if sqlerr.Is(err, sqlerr.DatetimeFieldOverflow) {
 		g.next, err = math.MaxInt64, nil
 	}
 	return err

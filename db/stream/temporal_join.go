@@ -36,7 +36,8 @@ func newTemporalJoin(s site) (_ *temporalJoin, err error) {
 		numberLeftRows(&lookups)
 		inner.out = t.noteYields
 	}
-	if t.join, err = newJoin(inner); err != nil {
+	t.join, err = newJoin(inner)
+	if err != nil {
 		return nil, err
 	}
 	left := t.join.sides[0]
@@ -86,7 +87,8 @@ func (t *temporalJoin) flush() error {
 			return err
 		}
 	}
-	if t.pending = nil; t.yields != nil {
+	t.pending = nil
+	if t.yields != nil {
 		for _, id := range t.yields.cache.takeDirty() {
 			t.yields.flush(id)
 			t.yields.cache.settle(id, t.yields.size(id, current) == 0)
@@ -150,7 +152,8 @@ func (t *temporalJoin) undoOldest(id int32) error {
 }
 
 func (t *temporalJoin) shrink(share float64) {
-	if t.join.shrink(share); t.yields != nil {
+	t.join.shrink(share)
+	if t.yields != nil {
 		t.yields.follow(t.yields.cache.shrink(share))
 	}
 }

@@ -197,10 +197,12 @@ func (w *window) seenFrom(id int32, s stretch) (seen stretch, err error) {
 		if s[v].len() == 0 {
 			continue
 		}
-		if seen[v].start, err = w.edge(id, v, &w.back, -1, w.bags.at(id, v, s[v].start), s[v].start); err != nil {
+		seen[v].start, err = w.edge(id, v, &w.back, -1, w.bags.at(id, v, s[v].start), s[v].start)
+		if err != nil {
 			return seen, err
 		}
-		if seen[v].end, err = w.edge(id, v, &w.ahead, 1, w.bags.at(id, v, s[v].end-1), s[v].end); err != nil {
+		seen[v].end, err = w.edge(id, v, &w.ahead, 1, w.bags.at(id, v, s[v].end-1), s[v].end)
+		if err != nil {
 			return seen, err
 		}
 		if w.countsGroups {

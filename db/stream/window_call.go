@@ -66,10 +66,14 @@ func (w *window) frameCall(c *windowCall) (err error) {
 	c.cumulative = !picksRow && c.Frame.Start.Kind == plan.UnboundedPreceding && c.Frame.Exclude == plan.ExcludeNone
 	if c.cumulative {
 		c.start = frameBound{unit: plan.Rows, direction: -1, steps: unlimited}
-	} else if c.start, err = w.newBound(c.Frame.Unit, c.Frame.Start, false); err != nil {
-		return err
+	} else {
+		c.start, err = w.newBound(c.Frame.Unit, c.Frame.Start, false)
+		if err != nil {
+			return err
+		}
 	}
-	if c.end, err = w.newBound(c.Frame.Unit, c.Frame.End, true); err != nil {
+	c.end, err = w.newBound(c.Frame.Unit, c.Frame.End, true)
+	if err != nil {
 		return err
 	}
 	if picksRow {
@@ -80,7 +84,8 @@ func (w *window) frameCall(c *windowCall) (err error) {
 		return sqlerr.Unsupported("DISTINCT or ORDER BY in the arguments of a window function")
 	}
 	spec, _ := specOf(c.AggregateCall, w.node.Inputs[0].Types)
-	if c.accumulator, err = agg.New(spec); err != nil {
+	c.accumulator, err = agg.New(spec)
+	if err != nil {
 		return err
 	}
 	c.accumulator.Grow(1)

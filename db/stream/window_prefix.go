@@ -26,7 +26,8 @@ func (w *window) summarizePrefix(id int32, position int64) error {
 		if !call.cumulative {
 			continue
 		}
-		if call.prefix = nil; done > 0 {
+		call.prefix = nil
+		if done > 0 {
 			call.prefix = fields.string()
 		}
 		call.extendPrefix(seg)
@@ -79,7 +80,8 @@ func (c *windowCall) passing(seg *segment) rowSet {
 
 func (w *window) shrink(share float64) {
 	kept, shrunk := w.cache.shrink(share)
-	if w.bags.follow(kept, shrunk); shrunk {
+	w.bags.follow(kept, shrunk)
+	if shrunk {
 		w.prefixes.retain(kept)
 	}
 }

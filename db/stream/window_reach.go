@@ -28,7 +28,8 @@ func (w *window) edge(id int32, v version, r *reach, direction int64, n int32, p
 			to = w.bags.peersEnd(id, v, w.bags.sortKey(peer))
 			next = to
 		}
-		if widen(to); !atEnd(to) {
+		widen(to)
+		if !atEnd(to) {
 			peer = w.bags.at(id, v, next)
 		}
 	}
@@ -59,7 +60,8 @@ func (w *window) distanceEdge(id int32, v version, d *distance, direction int64,
 	}
 	for range 2 {
 		var overflowed types.Bitmap
-		if bound, overflowed, err = d.move(w.host.Eval(), bound, direction); err != nil || overflowed != nil {
+		bound, overflowed, err = d.move(w.host.Eval(), bound, direction)
+		if err != nil || overflowed != nil {
 			return whole, err
 		}
 	}
@@ -98,10 +100,12 @@ func newDistance(key types.SortKey, columnType types.Type, offset *expr.Expr) (*
 		return nil, err
 	}
 	d := &distance{order: key.Order}
-	if d.widen, err = compiled(expr.Cast(expr.Column(key.Column, columnType), sum.Type, expr.Explicit)); err != nil {
+	d.widen, err = compiled(expr.Cast(expr.Column(key.Column, columnType), sum.Type, expr.Explicit))
+	if err != nil {
 		return nil, err
 	}
-	if d.add, err = compiled(expr.Call("+", expr.Column(0, sum.Type), offset)); err != nil {
+	d.add, err = compiled(expr.Call("+", expr.Column(0, sum.Type), offset))
+	if err != nil {
 		return nil, err
 	}
 	d.subtract, err = compiled(expr.Call("-", expr.Column(0, sum.Type), offset))

@@ -87,7 +87,8 @@ func (p naivePartition) result(call plan.WindowCall, i int, errors map[string]in
 	nth := func(rows []testRow, n int64, otherwise types.Datum) types.Datum {
 		for _, row := range rows {
 			if value := row[call.Args[0]]; !value.Null || !call.IgnoreNulls {
-				if n--; n == 0 {
+				n--
+				if n == 0 {
 					return value
 				}
 			}
@@ -99,7 +100,8 @@ func (p naivePartition) result(call plan.WindowCall, i int, errors map[string]in
 		slices.Reverse(rows)
 		return rows
 	}
-	switch own := p.rows[i]; call.Name {
+	own := p.rows[i]
+	switch call.Name {
 	case "row_number":
 		return types.IntDatum(int64(i) + 1)
 	case "rank":

@@ -101,7 +101,8 @@ func (r *decoder) binaryValue(t Type) (d Datum, err error) {
 	case KindBool:
 		d = BoolDatum(r.byte() != 0)
 	case KindInt16, KindInt32, KindInt64:
-		if d.Int = r.wire(int(t.Size())); t.Alias != 0 {
+		d.Int = r.wire(int(t.Size()))
+		if t.Alias != 0 {
 			d.Int &= math.MaxUint32
 		}
 	case KindFloat32:
@@ -203,7 +204,8 @@ func (r *decoder) binaryNumeric() (Decimal, error) {
 
 func appendBinaryMember(dst []byte, t Type, d Datum) []byte {
 	at := len(dst)
-	if dst = appendWire(dst, wireNull, 4); !d.Null {
+	dst = appendWire(dst, wireNull, 4)
+	if !d.Null {
 		dst = AppendBinary(dst, t, d)
 		binary.BigEndian.PutUint32(dst[at:], uint32(len(dst)-at-4))
 	}
@@ -278,7 +280,8 @@ func (r *decoder) binaryArray(t Type) (Datum, error) {
 	for i := range lengths {
 		var lower int64
 		// Some drivers count from 0; the elements are the same.
-		if lengths[i], lower = r.wire(4), r.wire(4); lower != 1 && lower != 0 {
+		lengths[i], lower = r.wire(4), r.wire(4)
+		if lower != 1 && lower != 0 {
 			return Datum{}, errLowerBound
 		}
 	}
@@ -315,7 +318,8 @@ func (r *decoder) binaryStruct(t Type) (d Datum, err error) {
 		if err := checkWireType(r.wire(4), field.Type); err != nil {
 			return Datum{}, err
 		}
-		if values[i], err = r.binaryMember(field.Type); err != nil {
+		values[i], err = r.binaryMember(field.Type)
+		if err != nil {
 			return Datum{}, err
 		}
 	}

@@ -160,13 +160,15 @@ func AddSpan(timestamp int64, s Span, zone *time.Location) (int64, error) {
 		year, month, day := CivilDate(date)
 		years, months := FloorDivide(int64(month-1)+int64(s.Months), 12)
 		year, month = year+int(years), int(months)+1
-		if timestamp, err = InstantAt(DateOf(year, month, min(day, DaysInMonth(year, month))), timeOfDay, zone); err != nil {
+		timestamp, err = InstantAt(DateOf(year, month, min(day, DaysInMonth(year, month))), timeOfDay, zone)
+		if err != nil {
 			return 0, err
 		}
 	}
 	if s.Days != 0 {
 		date, timeOfDay := SplitTimestamp(ToLocal(timestamp, zone))
-		if timestamp, err = InstantAt(date+int64(s.Days), timeOfDay, zone); err != nil {
+		timestamp, err = InstantAt(date+int64(s.Days), timeOfDay, zone)
+		if err != nil {
 			return 0, err
 		}
 	}

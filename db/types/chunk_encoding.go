@@ -176,7 +176,8 @@ func DecodeChunk(src []byte, columns []int) (c *Chunk, rest []byte, err error) {
 		if column >= len(stored) {
 			continue
 		}
-		if c.Columns[i], err = decodeColumn(stored[column], c.Rows); err != nil {
+		c.Columns[i], err = decodeColumn(stored[column], c.Rows)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

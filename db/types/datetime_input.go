@@ -102,7 +102,8 @@ func (f *datetimeFields) parse(text []byte) (int64, error) {
 	var buffer [64]byte
 	s := appendLower(buffer[:0], text)
 	for {
-		if _, s = cutWhile(s, func(c byte) bool { return isSpace(c) || c == ',' }); len(s) == 0 {
+		_, s = cutWhile(s, func(c byte) bool { return isSpace(c) || c == ',' })
+		if len(s) == 0 {
 			return f.value()
 		}
 		var err error

@@ -128,18 +128,21 @@ func (p *intervalParser) addDays(whole int64, more float64) {
 
 func (p *intervalParser) readWords(s []byte) {
 	ago := false
-	if s, ago = bytes.CutSuffix(s, []byte("ago")); ago && len(s) > 0 && isLetter(s[len(s)-1]) {
+	s, ago = bytes.CutSuffix(s, []byte("ago"))
+	if ago && len(s) > 0 && isLetter(s[len(s)-1]) {
 		p.fail(errTimeSyntax)
 	}
 	for p.err == nil {
-		if _, s = cutWhile(s, func(c byte) bool { return isSpace(c) || c == ',' || c == '@' }); len(s) == 0 {
+		_, s = cutWhile(s, func(c byte) bool { return isSpace(c) || c == ',' || c == '@' })
+		if len(s) == 0 {
 			break
 		}
 		s = p.readField(s)
 	}
 	if ago {
 		var err error
-		if p.span, err = p.span.Neg(); err != nil {
+		p.span, err = p.span.Neg()
+		if err != nil {
 			p.fail(errTimeField)
 		}
 	}
@@ -225,7 +228,8 @@ func (p *intervalParser) readISOPart(s []byte, letters string, units []Unit, sep
 	}
 	for position := 0; len(s) > 0 && p.err == nil; position++ {
 		var a amount
-		switch a, s = p.cutAmount(s); {
+		a, s = p.cutAmount(s)
+		switch {
 		case position < 3 && (len(s) == 0 || s[0] == separator):
 			p.add(a, units[position])
 		case len(s) > 0 && strings.IndexByte(letters, s[0]) >= 0:

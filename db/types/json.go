@@ -135,7 +135,8 @@ func (j JSON) Element(i int) JSON {
 	}
 	if j.Kind() == JSONArray && i >= 0 && i < j.Len() {
 		for _, value := range j.Items() {
-			if i--; i < 0 {
+			i--
+			if i < 0 {
 				return value
 			}
 		}
@@ -145,7 +146,8 @@ func (j JSON) Element(i int) JSON {
 
 func (j JSON) wellFormed(depth int) bool {
 	r := decoder{data: j}
-	if r.json(); r.bad || len(r.data) > 0 {
+	r.json()
+	if r.bad || len(r.data) > 0 {
 		return false
 	}
 	if j.IsScalar() {
@@ -204,7 +206,8 @@ func (j JSON) compareNested(k JSON) int {
 	for c == 0 && len(left.data) > 0 {
 		leftKey, leftValue := left.jsonItem(j.Kind())
 		rightKey, rightValue := right.jsonItem(j.Kind())
-		if c = bytes.Compare(leftKey, rightKey); c == 0 {
+		c = bytes.Compare(leftKey, rightKey)
+		if c == 0 {
 			c = leftValue.compareNested(rightValue)
 		}
 	}

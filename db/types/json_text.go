@@ -80,7 +80,8 @@ func (p *jsonParser) readString() error {
 	if err != nil {
 		return err
 	}
-	if p.unquoted, err = jsontext.AppendUnquote(p.unquoted[:0], token); err != nil {
+	p.unquoted, err = jsontext.AppendUnquote(p.unquoted[:0], token)
+	if err != nil {
 		return err
 	}
 	if bytes.IndexByte(p.unquoted, 0) >= 0 {
@@ -222,7 +223,8 @@ func membersToJSON(dst []byte, t Type, encoded []byte, zone *time.Location) JSON
 	if t.Kind == KindStruct {
 		kind = JSONObject
 		for i, field := range t.Fields {
-			if items[i].Key = []byte(field.Name); field.Name == "" {
+			items[i].Key = []byte(field.Name)
+			if field.Name == "" {
 				items[i].Key = strconv.AppendInt([]byte("f"), int64(i+1), 10)
 			}
 		}

@@ -125,7 +125,8 @@ func (l *literal) readBounds() (lengths []int, err error) {
 	for l.accept('[') {
 		bounds, rest, _ := bytes.Cut(l.rest, []byte("]"))
 		if lower, upper, ok := bytes.Cut(bounds, []byte(":")); ok {
-			if bounds = upper; string(lower) != "1" {
+			bounds = upper
+			if string(lower) != "1" {
 				return nil, errLowerBound
 			}
 		}
@@ -154,7 +155,8 @@ func (l *literal) readArray(t Type) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if values = append(values, value); len(values) > MaxArrayLength {
+		values = append(values, value)
+		if len(values) > MaxArrayLength {
 			return nil, ErrArrayTooLong
 		}
 	}
@@ -218,7 +220,8 @@ func parseStruct(t Type, text []byte, zone *time.Location) ([]byte, error) {
 			return nil, l.malformed("Too few columns.")
 		}
 		var err error
-		if values[i], err = l.readField(field.Type); err != nil {
+		values[i], err = l.readField(field.Type)
+		if err != nil {
 			return nil, err
 		}
 	}

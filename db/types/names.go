@@ -130,7 +130,8 @@ func (t Type) String() string {
 	case t.Kind == KindStruct && len(t.Fields) > 0:
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			if fields[i] = f.Type.String(); f.Name != "" {
+			fields[i] = f.Type.String()
+			if f.Name != "" {
 				fields[i] = QuoteIdentifier(f.Name) + " " + fields[i]
 			}
 		}

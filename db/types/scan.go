@@ -70,7 +70,8 @@ func invalidText(t Type, text []byte) *sqlerr.Error {
 func cutNumber(s []byte) (value int64, width int, rest []byte) {
 	for ; width < len(s) && isDigit(s[width]); width++ {
 		var ok bool
-		if value, ok = multiplyAdd(value, 10, int64(s[width]-'0')); !ok {
+		value, ok = multiplyAdd(value, 10, int64(s[width]-'0'))
+		if !ok {
 			value = math.MaxInt64
 		}
 	}

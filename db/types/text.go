@@ -279,7 +279,8 @@ func parseBytea(text []byte) ([]byte, error) {
 func DecodeHex(dst, text []byte) ([]byte, error) {
 	for run := range bytes.FieldsSeq(text) {
 		var err error
-		if dst, err = hex.AppendDecode(dst, run); errors.Is(err, hex.ErrLength) {
+		dst, err = hex.AppendDecode(dst, run)
+		if errors.Is(err, hex.ErrLength) {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid hexadecimal data: odd number of digits")
 		} else if err != nil {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid hexadecimal digit in %s", quoted(run))
@@ -321,7 +322,8 @@ func parseUUID(text []byte) ([]byte, error) {
 	var err error
 	for err == nil && len(s) >= 4 && len(id) < uuidBytes {
 		id, err = hex.AppendDecode(id, s[:4])
-		if s = s[4:]; startsWith(s, '-') && len(id) < uuidBytes {
+		s = s[4:]
+		if startsWith(s, '-') && len(id) < uuidBytes {
 			s = s[1:]
 		}
 	}

@@ -87,7 +87,8 @@ func parseOffset(text []byte) (micros int64, ok bool) {
 	var minutes, seconds int64
 	switch {
 	case len(s) > 0 && s[0] == ':':
-		if minutes, _, s = cutNumber(s[1:]); len(s) > 0 && s[0] == ':' {
+		minutes, _, s = cutNumber(s[1:])
+		if len(s) > 0 && s[0] == ':' {
 			seconds, _, s = cutNumber(s[1:])
 		}
 	case width > 4:

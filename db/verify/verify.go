@@ -39,7 +39,8 @@ func Store(e env.Env, cancel *env.Cancel, bucket storage.Bucket, memoryBytes int
 	defer source.Close()
 	report := new(Report)
 	err = source.Each(func(string) bool { return false }, func(_ string, data []byte, trouble error) error {
-		if report.Objects, report.Bytes = report.Objects+1, report.Bytes+int64(len(data)); trouble != nil {
+		report.Objects, report.Bytes = report.Objects+1, report.Bytes+int64(len(data))
+		if trouble != nil {
 			report.Damage = append(report.Damage, trouble)
 		}
 		return nil

@@ -55,7 +55,8 @@ func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFil
 		}
 		if n.Source != nil {
 			source := s.Catalog.Relation(n.Source.Relation)
-			if history, readsFiles = source.Watermark != nil, true; source.Connector.Name != "posix_fs" {
+			history, readsFiles = source.Watermark != nil, true
+			if source.Connector.Name != "posix_fs" {
 				obstacle = "no query can repeat what it read from " + source.Name
 			}
 		}

@@ -23,7 +23,8 @@ func parseBugs(text string) (bugs []*bug, err error) {
 	last := &bug{}
 	for number, line := range strings.Split(text, "\n") {
 		word, rest, _ := strings.Cut(line, " ")
-		switch rest = strings.TrimSpace(rest); {
+		rest = strings.TrimSpace(rest)
+		switch {
 		case word == "" || word == "#":
 		case word == "bug":
 			last = &bug{}

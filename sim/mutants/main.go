@@ -49,7 +49,8 @@ func run(names []string) error {
 			fmt.Printf("found  %-27s %s\n", b.name, report)
 		}
 	}
-	if fmt.Printf("%d of %d bugs found\n", found, len(bugs)); found < len(bugs) {
+	fmt.Printf("%d of %d bugs found\n", found, len(bugs))
+	if found < len(bugs) {
 		return errors.New("the simulator missed a bug")
 	}
 	return nil

@@ -75,7 +75,8 @@ func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []b
 			}
 		})
 	}
-	if w.sleep(wait); failed {
+	w.sleep(wait)
+	if failed {
 		c.node.Probe("bucket: request failed")
 		return nil, ErrBucketUnavailable
 	}
@@ -83,7 +84,8 @@ func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []b
 }
 
 func (c bucketClient) Create(name string, data []byte) error {
-	if data = bytes.Clone(data); c.OnCreate != nil {
+	data = bytes.Clone(data)
+	if c.OnCreate != nil {
 		c.OnCreate(c.node)
 	}
 	_, err := c.call(name, func() ([]byte, error) {

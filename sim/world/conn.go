@@ -71,7 +71,8 @@ func (c *conn) Read(p []byte) (int, error) {
 		}
 		next := c.heard(c.peerClosedAt)
 		if len(c.inbox) > 0 {
-			if next = c.heard(c.inbox[0].arrival); next <= w.now {
+			next = c.heard(c.inbox[0].arrival)
+			if next <= w.now {
 				return c.take(p), nil
 			}
 		} else if next <= w.now {
@@ -87,10 +88,12 @@ func (c *conn) take(p []byte) int {
 		p = p[:1+w.dice.IntN(min(len(p), len(first.data)))]
 	}
 	n := copy(p, first.data)
-	if first.data = first.data[n:]; len(first.data) == 0 {
+	first.data = first.data[n:]
+	if len(first.data) == 0 {
 		c.inbox = c.inbox[1:]
 	}
-	if c.buffered -= n; c.peer.writing {
+	c.buffered -= n
+	if c.peer.writing {
 		c.peer.waiters.wakeAll()
 	}
 	return n
@@ -113,7 +116,8 @@ func (c *conn) Write(p []byte) (sent int, err error) {
 			sent += room
 		}
 		if err != nil || sent == len(p) {
-			if c.writing = false; waited {
+			c.writing = false
+			if waited {
 				c.waiters.wakeAll()
 			}
 			return sent, err
@@ -126,7 +130,8 @@ func (c *conn) send(data []byte) {
 	w, peer := c.network.world, c.peer
 	w.recordIO(string(c.address), data)
 	peer.inbox = append(peer.inbox, segment{w.now + c.network.delay(), bytes.Clone(data)})
-	if peer.buffered += len(data); len(peer.inbox) == 1 {
+	peer.buffered += len(data)
+	if len(peer.inbox) == 1 {
 		peer.waiters.wakeAll()
 	}
 }

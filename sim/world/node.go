@@ -205,7 +205,8 @@ type parker struct {
 }
 
 func (p *parker) Park(timeout time.Duration) bool {
-	if w := p.node.world; !p.woken {
+	w := p.node.world
+	if !p.woken {
 		deadline := never
 		if timeout != env.Forever {
 			deadline = p.node.deadline(timeout)
@@ -219,7 +220,8 @@ func (p *parker) Park(timeout time.Duration) bool {
 }
 
 func (p *parker) Wake() {
-	if p.woken = true; p.waiter != nil {
+	p.woken = true
+	if p.waiter != nil {
 		p.waiter.wake()
 	}
 }

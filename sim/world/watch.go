@@ -21,7 +21,8 @@ func (w *World) Announce(format string, args ...any) {
 	if w.ended {
 		return
 	}
-	if w.announced = append(w.announced, w.timeline[len(w.timeline)-1]); w.options.Watcher != nil {
+	w.announced = append(w.announced, w.timeline[len(w.timeline)-1])
+	if w.options.Watcher != nil {
 		args = slices.Clone(args)
 		for i, arg := range args {
 			if d, ok := arg.(time.Duration); ok {

@@ -40,7 +40,8 @@ func openS3(name, prefix string, google bool, getenv func(string) string) (*s3Bu
 		Creds: credentials.NewStaticV4(keys.id, keys.secret, keys.token), Region: keys.region,
 		Secure: endpoint.Scheme == "https", MaxRetries: attempts,
 	}
-	if options.Transport, err = minio.DefaultTransport(options.Secure); err != nil {
+	options.Transport, err = minio.DefaultTransport(options.Secure)
+	if err != nil {
 		return nil, err
 	}
 	if google {

@@ -64,14 +64,16 @@ func (c *Cache) open() (err error) {
 		Levels:        []pebble.LevelOptions{{Compression: pebble.NoCompression, TargetFileSize: 16 << 20}},
 		EventListener: &pebble.EventListener{BackgroundError: c.note},
 	}
-	if c.db, err = pebble.Open(c.path, options); err != nil {
+	c.db, err = pebble.Open(c.path, options)
+	if err != nil {
 		return err
 	}
 	entries, err := c.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
-	if c.generation = 1; entries.Last() && len(entries.Key()) >= 8 {
+	c.generation = 1
+	if entries.Last() && len(entries.Key()) >= 8 {
 		c.generation = binary.BigEndian.Uint64(entries.Key())
 	}
 	filled, err := c.db.EstimateDiskUsage(prefix(c.generation, ""), prefix(c.generation+1, ""))
@@ -108,7 +110,8 @@ func (c *Cache) closeDB() {
 func (c *Cache) Get(object string, offset int64, size int) (data []byte) {
 	var old bool
 	c.use(func() (err error) {
-		if data, err = c.get(key(c.generation, object, offset, size)); data == nil && err == nil {
+		data, err = c.get(key(c.generation, object, offset, size))
+		if data == nil && err == nil {
 			data, err = c.get(key(c.generation-1, object, offset, size))
 			old = data != nil
 		}

@@ -34,7 +34,8 @@ func hits(t *testing.T, c *Cache, first, end int) (found int) {
 	t.Helper()
 	for i := first; i < end; i++ {
 		if data := c.Get(fmt.Sprint("data/", i%10), int64(i), rangeBytes); data != nil {
-			if found++; !bytes.Equal(data, content(i)) {
+			found++
+			if !bytes.Equal(data, content(i)) {
 				t.Fatalf("range %d came back changed", i)
 			}
 		}
@@ -62,7 +63,8 @@ func TestWhatIsNotReadIsEvicted(t *testing.T) {
 	c := open(t, t.TempDir(), 100*rangeBytes)
 	defer c.Close()
 	for i := 0; i < 500; i += 10 {
-		if fill(c, i, i+10); hits(t, c, 0, 1) != 1 {
+		fill(c, i, i+10)
+		if hits(t, c, 0, 1) != 1 {
 			t.Fatalf("a range in use was evicted after %d others", i)
 		}
 	}
@@ -96,7 +98,8 @@ func checkDamage(t *testing.T, pattern string, damage func(string) error, runnin
 	folder := t.TempDir()
 	c := open(t, folder, 1<<30)
 	fill(c, 0, 200)
-	if c.Close(); running {
+	c.Close()
+	if running {
 		c = open(t, folder, 1<<30)
 	}
 	files, _ := filepath.Glob(filepath.Join(c.path, pattern))

@@ -73,7 +73,8 @@ func (g *gatherer) Next() (*types.Chunk, error) {
 			g.links = append(g.links, conn) // the others go first next time
 			return (*types.Chunk)(received.Chunk), nil
 		}
-		if conn.Close(); !ok || received.Unreachable {
+		conn.Close()
+		if !ok || received.Unreachable {
 			return nil, ErrUnreachable
 		} else if received.Error != nil {
 			return nil, received.Error

@@ -71,7 +71,8 @@ func (s *server) register(tasks []*task, present bool) {
 	defer s.mu.Unlock()
 	for _, t := range tasks {
 		for to, out := range t.outputs {
-			if id := (outputID{Query: t.query.ID, Stage: t.stage, From: t.index, To: to}); present {
+			id := (outputID{Query: t.query.ID, Stage: t.stage, From: t.index, To: to})
+			if present {
 				s.outputs[id] = out
 			} else {
 				delete(s.outputs, id)

@@ -57,7 +57,8 @@ func Start(e env.Env, endpoint *rpc.Endpoint, request Request) (_ *Running, err 
 		conn.Send(q)
 		r.nodes = append(r.nodes, conn)
 	}
-	if r.gatherers, err = gatherAll(e, endpoint, request.Cancel, q, exchangesOf(request.Root), 0); err != nil {
+	r.gatherers, err = gatherAll(e, endpoint, request.Cancel, q, exchangesOf(request.Root), 0)
+	if err != nil {
 		r.Close()
 		return nil, err
 	}

@@ -74,7 +74,8 @@ func (t *task) produce() (err error) {
 		}
 	}()
 	stage := t.query.Stages[t.stage]
-	if t.inputs, err = gatherAll(t.env, t.endpoint, func() *env.Cancel { return t.stop }, t.query, exchangesOf(stage.Root), t.index); err != nil {
+	t.inputs, err = gatherAll(t.env, t.endpoint, func() *env.Cancel { return t.stop }, t.query, exchangesOf(stage.Root), t.index)
+	if err != nil {
 		return err
 	}
 	defer t.inputs.close()
@@ -113,7 +114,8 @@ func (t *task) send(to int, chunk *types.Chunk) error {
 	for out.credits == 0 && env.Await(t.env, conn.Closed, &conn.Inbox) == nil {
 		out.credits = len(conn.Inbox.Drain())
 	}
-	if out.abandoned = conn.Closed.Err() != nil; !out.abandoned {
+	out.abandoned = conn.Closed.Err() != nil
+	if !out.abandoned {
 		out.credits--
 		conn.Send(frame{Chunk: (*types.WireChunk)(chunk)})
 	}

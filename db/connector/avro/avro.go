@@ -32,7 +32,8 @@ func parse(texts []schemas.Schema, err error) (*avro.RecordSchema, error) {
 	var schema avro.Schema
 	named := &avro.SchemaCache{}
 	for _, text := range texts {
-		if schema, err = avro.ParseWithCache(text.Text, "", named); err != nil {
+		schema, err = avro.ParseWithCache(text.Text, "", named)
+		if err != nil {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "the registry's schema is not valid Avro: %.200v", err)
 		}
 	}
@@ -58,13 +59,15 @@ func (t *Transcoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	}
 	schema := t.known[id]
 	if schema == nil {
-		if schema, err = parse(t.registry.ByID(id)); err != nil {
+		schema, err = parse(t.registry.ByID(id))
+		if err != nil {
 			return dst, err
 		}
 		t.known[id] = schema
 	}
 	r := reader{rest: body, json: dst, debezium: t.debezium}
-	if r.value(schema, 0); r.err == nil && len(r.rest) > 0 {
+	r.value(schema, 0)
+	if r.err == nil && len(r.rest) > 0 {
 		r.err = errors.New("invalid Avro: the message goes on after its record")
 	}
 	return r.json, r.err

@@ -113,7 +113,8 @@ func (b *builder) structure(path string, t types.Type, copies int64) generator {
 type randomValue func(dst []byte, r *rand.Rand) []byte
 
 func (b *builder) scalar(path string, t types.Type, copies int64) randomValue {
-	switch v := b.values; {
+	v := b.values
+	switch {
 	case t.Kind >= types.KindInt16 && t.Kind <= types.KindInt64:
 		least := v.Int(path+".min", -1<<62, 1<<62)
 		count := uint64(v.Int(path+".max", least, math.MaxInt64)-least) + 1
@@ -157,7 +158,8 @@ func (b *builder) instant(path string) randomValue {
 	base, relative := b.relation.CreatedMicros, v.Choice(path+".max_past_mode") == "relative"
 	if v.Has(path + ".basetime") {
 		given, err := time.Parse(time.RFC3339, v.Text(path+".basetime"))
-		if base, relative = given.UnixMicro(), false; err != nil {
+		base, relative = given.UnixMicro(), false
+		if err != nil {
 			v.Refuse(path+".basetime", "a time such as 2024-03-09T13:05:09Z")
 		}
 	}

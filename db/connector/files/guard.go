@@ -42,7 +42,8 @@ func (g *guard) check(listed connector.Mark) (err error) {
 	} else if digest != g.kept.Digest || listed.Size < g.kept.Size {
 		return errChanged(g.name)
 	}
-	if listed.Digest, err = g.digest(listed.Size); err == nil {
+	listed.Digest, err = g.digest(listed.Size)
+	if err == nil {
 		g.listed = listed
 	}
 	return err

@@ -34,7 +34,8 @@ func (r *gzipReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 	}
 	r.view.keepFrom = r.offset
 	batch, err := r.lineReader.Read(connector.Split{End: r.length, Settled: true}, maxRows)
-	if r.finished = err == nil && r.offset == r.length; r.finished {
+	r.finished = err == nil && r.offset == r.length
+	if r.finished {
 		if batch == nil {
 			batch = &connector.Batch{Chunk: r.decoder.Take()}
 		}
@@ -48,7 +49,8 @@ func (r *gzipReader) check(end int64) (err error) {
 		return errChanged(r.name)
 	}
 	if r.offset >= connector.Uncounted { // more has been appended to a file that was read to its end
-		if r.offset, err = r.measure(r.offset); errors.Is(err, io.ErrUnexpectedEOF) {
+		r.offset, err = r.measure(r.offset)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
 			return errChanged(r.name)
 		}
 		r.filled = r.offset
@@ -89,7 +91,8 @@ type unpacked struct {
 
 func (u *unpacked) ReadAt(into []byte, offset int64) (n int, err error) {
 	if u.stream == nil || offset < u.start {
-		if u.stream, err = unpack(u.File, u.size); err != nil {
+		u.stream, err = unpack(u.File, u.size)
+		if err != nil {
 			return 0, err
 		}
 		u.held, u.start = u.held[:0], 0

@@ -86,7 +86,8 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 			r.message.Offset, r.message.Value = offset, line
 			err = r.decoder.Add(&r.message)
 		}
-		if rows++; err != nil {
+		rows++
+		if err != nil {
 			kept := connector.Message{Offset: offset, Value: slices.Clone(bytes.TrimSuffix(line, []byte("\r")))}
 			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: kept, Reason: err.Error()})
 		} else {
@@ -134,7 +135,8 @@ func (r *lineReader) findHeader(split connector.Split) error {
 			return err
 		}
 		if !r.blank(line) {
-			if r.header = slices.Clone(bytes.TrimSuffix(line, []byte("\r"))); r.decoder.SetHeader(line) != nil {
+			r.header = slices.Clone(bytes.TrimSuffix(line, []byte("\r")))
+			if r.decoder.SetHeader(line) != nil {
 				r.headerAt = -1
 			}
 			return nil

@@ -79,14 +79,17 @@ func InBucket(e env.Env, cancel *env.Cancel, open OpenBucket, v *option.Values, 
 		AccessKey: v.Text(accessOption), SecretKey: v.Text(secretOption),
 	}
 	var err error
-	if b.Endpoint, err = connector.ParseOrigin(v.Text(endpointOption)); err != nil || b.Endpoint.Path != "" {
+	b.Endpoint, err = connector.ParseOrigin(v.Text(endpointOption))
+	if err != nil || b.Endpoint.Path != "" {
 		v.Refuse(endpointOption, "http://host:port or https://host:port")
 	}
 	if !v.Bool(ambientOption) || b.AccessKey+b.SecretKey != "" {
 		v.Require(accessOption, secretOption)
 	}
-	if s.place = "s3://" + b.Name; v.Err() == nil {
-		if s.store, err = open(e, cancel, b); err != nil {
+	s.place = "s3://" + b.Name
+	if v.Err() == nil {
+		s.store, err = open(e, cancel, b)
+		if err != nil {
 			v.Fail(sqlerr.New(sqlerr.InvalidParameterValue, "invalid S3 options: %v", err))
 		}
 	}

@@ -29,7 +29,8 @@ func (r *parquetReader) Read(split connector.Split, maxRows int) (_ *connector.B
 	case r.offset >= connector.Uncounted || split.End < connector.Uncounted:
 		return nil, errChanged(r.name)
 	case r.rows == nil:
-		if r.rows, err = parquet.Open(r.file, split.End-connector.Uncounted, r.offset, r.format.IsText); err != nil {
+		r.rows, err = parquet.Open(r.file, split.End-connector.Uncounted, r.offset, r.format.IsText)
+		if err != nil {
 			return nil, fileError(r.name, fmt.Errorf("it is not a whole Parquet file: %w", err))
 		}
 	}

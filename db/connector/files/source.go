@@ -66,7 +66,8 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 				return nil, path.ErrBadPattern
 			}
 			members, negated := strings.CutPrefix(class, "!")
-			if part, length = "[", len(class)+2; negated {
+			part, length = "[", len(class)+2
+			if negated {
 				part = "[^"
 			}
 			part += regexp.QuoteMeta(members) + "]"
@@ -182,7 +183,8 @@ func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, 
 	defer func() { _ = file.Close() }()
 	var start io.Reader = io.NewSectionReader(file, 0, connector.Uncounted)
 	if s.compressed(split) {
-		if start, err = gzip.NewReader(start); err != nil {
+		start, err = gzip.NewReader(start)
+		if err != nil {
 			return nil, fileError(name, err)
 		}
 	}

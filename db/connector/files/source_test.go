@@ -63,7 +63,8 @@ func (f *fixture) expect(appended, want string) {
 	var got []string
 	for {
 		batch, err := r.Read(splits[0], 1)
-		if f.check(err); batch == nil {
+		f.check(err)
+		if batch == nil {
 			break
 		}
 		for row := range batch.Chunk.Rows {

@@ -87,7 +87,8 @@ func (d *Decoder) Add(m *connector.Message) (err error) {
 	case value == nil && f.Encode != Bytes:
 		return errNoValue
 	case f.transcoder != nil:
-		if value, err = d.asJSON(value); err != nil {
+		value, err = d.asJSON(value)
+		if err != nil {
 			return err
 		}
 	}

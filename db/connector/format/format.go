@@ -77,7 +77,8 @@ func New(e env.Env, cancel *env.Cancel, get connector.Get, r *catalog.Relation) 
 	switch f.Encode {
 	case JSON, CSV:
 		mode, err := jsonl.ParseTimeMode(v.Text(jsonl.TimeModeOption))
-		if f.mode = mode; f.Encode == CSV {
+		f.mode = mode
+		if f.Encode == CSV {
 			f.readCSVOptions(v)
 		}
 		v.Fail(err)

@@ -125,7 +125,8 @@ func decodeAll(t *testing.T, d *Decoder, message []byte) string {
 			t.Fatalf("a column has %d values for %d rows", v.Len(), chunk.Rows)
 		}
 		for i := range v.Len() {
-			if text = append(text, '|'); !v.IsNull(i) {
+			text = append(text, '|')
+			if !v.IsNull(i) {
 				text = types.AppendText(text, v.Type, v.Datum(i), time.UTC)
 			}
 		}

@@ -56,7 +56,8 @@ func (d *Decoder) included(include catalog.Include, m *connector.Message, object
 	case "header":
 		value, err = headers(m.Headers, include.Header)
 	}
-	if text := value.Bytes; err == nil && !value.Null && (column.Type.Kind == types.KindText || column.Type.Kind == types.KindJsonb) {
+	text := value.Bytes
+	if err == nil && !value.Null && (column.Type.Kind == types.KindText || column.Type.Kind == types.KindJsonb) {
 		value, err = types.ParseText(column.Type, text, time.UTC)
 	}
 	if err != nil {

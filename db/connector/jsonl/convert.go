@@ -147,7 +147,8 @@ func (c *converter) fromNumber(t types.Type, text []byte) (d types.Datum, err er
 		if !ok {
 			return d, errNotInteger
 		}
-		if d.Int, err = c.mode.fromInteger(t.Kind, n); err != nil || t.Modifier == 0 {
+		d.Int, err = c.mode.fromInteger(t.Kind, n)
+		if err != nil || t.Modifier == 0 {
 			return d, err
 		}
 		return types.ApplyModifier(t, d, false)
@@ -174,7 +175,8 @@ func (c *converter) structure(t types.Type, text []byte) (d types.Datum, err err
 	scanContainer(text, 0, 0, func(key, value token) { found[c.match(t.Fields, key)] = value })
 	values := slices.Repeat([]types.Datum{types.Null}, len(t.Fields))
 	for i, field := range t.Fields {
-		if values[i], err = c.convert(field.Type, found[i]); err != nil {
+		values[i], err = c.convert(field.Type, found[i])
+		if err != nil {
 			return types.Null, err
 		}
 	}

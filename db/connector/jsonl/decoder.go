@@ -150,7 +150,8 @@ func (d *Decoder) find(message []byte) error {
 			field, i = d.guesses[position].field, skipSpace(message, i+len(d.guesses[position].lead))
 		} else {
 			var err error
-			if field, i, err = d.next(message, i, position); field < 0 {
+			field, i, err = d.next(message, i, position)
+			if field < 0 {
 				return err
 			}
 		}
@@ -174,7 +175,8 @@ func (d *Decoder) next(message []byte, from, position int) (field, start int, er
 	}
 	switch b := at(message, i); {
 	case b == '}':
-		if i = skipSpace(message, i+1); i < len(message) {
+		i = skipSpace(message, i+1)
+		if i < len(message) {
 			err = syntaxError(message, i)
 		}
 		return -1, 0, err

@@ -85,7 +85,8 @@ func scanNumber(text []byte, i int) int {
 		i = scanDigits(text, i+1)
 	}
 	if at(text, i)|0x20 == 'e' {
-		if i++; at(text, i) == '+' || at(text, i) == '-' {
+		i++
+		if at(text, i) == '+' || at(text, i) == '-' {
 			i++
 		}
 		i = scanDigits(text, i)
@@ -124,7 +125,8 @@ func scanString(text []byte, i int) (end int, plain bool) {
 		case b < ' ':
 			return ^i, false
 		case b == '\\':
-			if i, plain = scanEscape(text, i), false; i < 0 {
+			i, plain = scanEscape(text, i), false
+			if i < 0 {
 				return i, false
 			}
 		case b >= 0x80:
@@ -156,11 +158,13 @@ func scanKey(text []byte, i int) (key token, end int) {
 	if at(text, i) != '"' {
 		return key, ^i
 	}
-	if end, key.plain = scanString(text, i); end < 0 {
+	end, key.plain = scanString(text, i)
+	if end < 0 {
 		return key, end
 	}
 	key.text = text[i:end]
-	if end = skipSpace(text, end); at(text, end) != ':' {
+	end = skipSpace(text, end)
+	if at(text, end) != ':' {
 		return key, ^end
 	}
 	return key, skipSpace(text, end+1)
@@ -172,13 +176,15 @@ func scanContainer(text []byte, i, depth int, visit func(key, value token)) int 
 		return ^i
 	}
 	closing := text[i] + 2 // ] and } are two past their openers
-	if i = skipSpace(text, i+1); at(text, i) == closing {
+	i = skipSpace(text, i+1)
+	if at(text, i) == closing {
 		return i + 1
 	}
 	for {
 		var key token
 		if closing == '}' {
-			if key, i = scanKey(text, i); i < 0 {
+			key, i = scanKey(text, i)
+			if i < 0 {
 				return i
 			}
 		}
@@ -189,7 +195,8 @@ func scanContainer(text []byte, i, depth int, visit func(key, value token)) int 
 		if visit != nil {
 			visit(key, token{text[i:end], plain})
 		}
-		switch i = skipSpace(text, end); at(text, i) {
+		i = skipSpace(text, end)
+		switch at(text, i) {
 		case closing:
 			return i + 1
 		case ',':

@@ -17,7 +17,8 @@ func (m TimeMode) FromText(t types.Type, text []byte) (types.Datum, error) {
 	if t.Kind != types.KindDate && t.Kind != types.KindTimestamp && t.Kind != types.KindTimestamptz {
 		return types.ParseText(t, text, time.UTC)
 	}
-	if text = bytes.TrimSpace(text); startsWithShortNumber(text) {
+	text = bytes.TrimSpace(text)
+	if startsWithShortNumber(text) {
 		return types.Null, errDateOrder
 	}
 	switch t.Kind {

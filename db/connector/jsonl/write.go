@@ -62,7 +62,8 @@ func AppendDecimal(dst, unscaled []byte, scale int) []byte {
 	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
-	if dst = n.Append(dst, 10); scale != 0 {
+	dst = n.Append(dst, 10)
+	if scale != 0 {
 		dst = strconv.AppendInt(append(dst, 'e'), int64(-scale), 10)
 	}
 	return dst

@@ -70,7 +70,8 @@ func ReadConnection(v *option.Values, files env.Files) Connection {
 		Timeout: v.Duration(timeoutOption, time.Second, 100*time.Millisecond, 10*time.Minute),
 	}
 	for broker := range strings.SplitSeq(v.Text(brokersOption), ",") {
-		if broker = strings.TrimSpace(broker); !strings.Contains(broker, ":") {
+		broker = strings.TrimSpace(broker)
+		if !strings.Contains(broker, ":") {
 			broker += ":" + defaultPort
 		}
 		if host, _, err := net.SplitHostPort(broker); err != nil || host == "" || strings.Contains(broker, "/") {

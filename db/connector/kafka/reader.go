@@ -95,7 +95,8 @@ func (f *fetcher) dequeue(r *reader) (fetched Fetched, ok bool) {
 	}
 	fetched, r.queue[0] = r.queue[0], Fetched{}
 	wasFull := f.queuedBytes >= maxQueuedBytes
-	if r.queue, f.queuedBytes = r.queue[1:], f.queuedBytes-sizeOf(fetched); wasFull && f.queuedBytes < maxQueuedBytes {
+	r.queue, f.queuedBytes = r.queue[1:], f.queuedBytes-sizeOf(fetched)
+	if wasFull && f.queuedBytes < maxQueuedBytes {
 		f.drained.Put(struct{}{})
 	}
 	return fetched, true
@@ -120,7 +121,8 @@ type reader struct {
 
 // Read stops at the split's end unless it is Live.
 func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
-	if r.mark.Version = cmp.Or(r.mark.Version, split.Version); split.Version != 0 && split.Version != r.mark.Version {
+	r.mark.Version = cmp.Or(r.mark.Version, split.Version)
+	if split.Version != 0 && split.Version != r.mark.Version {
 		return nil, sqlerr.New(sqlerr.SnapshotTooOld, "topic %q is not the one whose offsets were stored", r.source.topic).
 			WithDetail("It has been made anew, or is in another cluster.").
 			WithHint("To read it from its start, run ALTER SOURCE (or TABLE) ... RESET OFFSETS TO EARLIEST.")
@@ -133,12 +135,14 @@ func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, err
 			err = r.decodeNext(split, batch)
 			continue
 		}
-		if r.offset = max(r.offset, r.current.Next); r.current.Err != nil {
+		r.offset = max(r.offset, r.current.Next)
+		if r.current.Err != nil {
 			err = r.failure(r.offset == start)
 			continue
 		}
 		next, ok := r.source.fetcher.dequeue(r)
-		if r.current = next; !ok {
+		r.current = next
+		if !ok {
 			break
 		}
 	}

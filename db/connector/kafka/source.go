@@ -67,7 +67,8 @@ func New(e env.Env, cancel *env.Cancel, dial Dial, v *option.Values, f *format.F
 	}
 	s.fetcher = fetcher{stop: cancel.Child(), readers: map[int32]*reader{}}
 	client, err := dial(e, s.fetcher.stop, connection, tuning)
-	if s.client = client; err != nil {
+	s.client = client
+	if err != nil {
 		s.fetcher.stop.Release()
 		v.Fail(err)
 		return nil
@@ -89,7 +90,8 @@ func (s *Source) Splits() ([]connector.Split, error) {
 	if s.listed == nil && s.startMillis == Latest {
 		starts = ends
 	} else if s.listed == nil && s.startMillis != Earliest {
-		if starts, err = s.client.Offsets(s.startMillis); err != nil {
+		starts, err = s.client.Offsets(s.startMillis)
+		if err != nil {
 			return nil, err
 		}
 	}

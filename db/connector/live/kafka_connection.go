@@ -41,7 +41,8 @@ func KafkaOptions(c kafka.Connection) ([]kgo.Opt, error) {
 func tlsConfig(t *kafka.TLS) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: !t.VerifyChain || !t.VerifyHost}
 	if t.CA != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(t.CA) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(t.CA) {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "properties.ssl.ca.location holds no PEM certificate")
 		}
 	}

@@ -116,7 +116,8 @@ func (k *kafkaConsumer) Poll() (all []kafka.Fetched, err error) {
 	k.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
 		fetched := kafka.Fetched{Partition: p.Partition, Messages: make([]connector.Message, 0, len(p.Records))}
 		for _, record := range p.Records {
-			if fetched.Next = record.Offset + 1; !record.Attrs.IsControl() {
+			fetched.Next = record.Offset + 1
+			if !record.Attrs.IsControl() {
 				fetched.Messages = append(fetched.Messages, messageOf(record))
 			}
 		}

@@ -79,11 +79,13 @@ func (k *kafkaProducer) call(timeout time.Duration, work func(context.Context) e
 	case err = <-done:
 	case <-ctx.Done():
 		k.client.Close()
-		if k.open, err = false, context.DeadlineExceeded; <-done == nil {
+		k.open, err = false, context.DeadlineExceeded
+		if <-done == nil {
 			return nil
 		}
 	}
-	switch waited := k.connection; {
+	waited := k.connection
+	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
@@ -141,7 +143,8 @@ func (k *kafkaProducer) Fence() (position uint64, err error) {
 	request.Group, request.RequireStable = k.ID, true
 	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: k.connection.Topic, Partitions: []int32{0}}}
 	err = k.call(k.Timeout, func(ctx context.Context) (err error) {
-		if k.id, k.epoch, err = k.client.ProducerID(ctx); err != nil {
+		k.id, k.epoch, err = k.client.ProducerID(ctx)
+		if err != nil {
 			return err
 		}
 		return patiently(ctx, func() (int16, error) {

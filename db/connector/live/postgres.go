@@ -45,7 +45,8 @@ type postgresSession struct {
 func connectPostgres(e env.Env, cancel *env.Cancel, c postgres.Connection) (_ postgres.Session, err error) {
 	s := &postgresSession{connection: c, cancel: cancel}
 	s.ctx, s.release = Context(e, cancel, env.Forever)
-	if s.conn, err = s.dial(false); err != nil {
+	s.conn, err = s.dial(false)
+	if err != nil {
 		s.release()
 		return nil, err
 	}
@@ -61,10 +62,12 @@ func (s *postgresSession) dial(replication bool) (*pgconn.PgConn, error) {
 	}
 	config.Host, config.Port, config.User, config.Password, config.Database = c.Host, uint16(c.Port), c.User, c.Password, c.Database
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext
-	if config.RuntimeParams = map[string]string{"application_name": "freshet", "client_encoding": "UTF8"}; replication {
+	config.RuntimeParams = map[string]string{"application_name": "freshet", "client_encoding": "UTF8"}
+	if replication {
 		config.RuntimeParams["replication"] = "database"
 	}
-	if config.TLSConfig, err = postgresTLS(c); err != nil {
+	config.TLSConfig, err = postgresTLS(c)
+	if err != nil {
 		return nil, err
 	}
 	if c.SSLMode == "prefer" {

@@ -48,7 +48,8 @@ func (s *postgresSession) Publish(p postgres.Publication, table *postgres.TableN
 	}
 	// Servers before version 15 have no row filters, nor a column for them.
 	const membership = `SELECT to_jsonb(t) ->> 'rowfilter' IS NULL FROM pg_catalog.pg_publication_tables t WHERE (pubname, schemaname, tablename) = ($1, $2, $3)`
-	if rows, err = s.query(membership, p.Name, table.Schema, table.Name); err == nil && rows == nil && p.Managed {
+	rows, err = s.query(membership, p.Name, table.Schema, table.Name)
+	if err == nil && rows == nil && p.Managed {
 		if err = s.ensure("ALTER PUBLICATION " + quoteName(p.Name) + " ADD TABLE ONLY " + quoteTable(*table)); err == nil {
 			rows, err = s.query(membership, p.Name, table.Schema, table.Name)
 		}

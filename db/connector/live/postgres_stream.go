@@ -67,7 +67,8 @@ func (s *postgresStream) Next(timeout time.Duration) (event *postgres.Event, err
 			err = io.EOF
 		}
 	}
-	if s.silence += timeout; pgconn.Timeout(err) && s.silence < silenceLimit {
+	s.silence += timeout
+	if pgconn.Timeout(err) && s.silence < silenceLimit {
 		return nil, nil
 	}
 	if err != nil {

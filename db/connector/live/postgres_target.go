@@ -43,7 +43,8 @@ func (s *postgresSession) Target(d postgres.Destination) (sink.Target, error) {
 		}
 	}
 	if d.Key != nil {
-		if t.conflict = " ON CONFLICT (" + t.keyNames() + ") DO NOTHING"; assignments != nil {
+		t.conflict = " ON CONFLICT (" + t.keyNames() + ") DO NOTHING"
+		if assignments != nil {
 			t.conflict = strings.TrimSuffix(t.conflict, "NOTHING") + "UPDATE SET " + strings.Join(assignments, ", ")
 		}
 	}

@@ -54,7 +54,8 @@ func (f *File) Read(maxRows int, visit func(object []byte)) (err error) {
 		return io.EOF
 	}
 	if f.open == nil {
-		if f.open = f.groups[0].Rows(); f.skip > 0 {
+		f.open = f.groups[0].Rows()
+		if f.skip > 0 {
 			if err := f.open.SeekToRow(f.skip); err != nil {
 				return err
 			}
@@ -71,7 +72,8 @@ func (f *File) Read(maxRows int, visit func(object []byte)) (err error) {
 		})
 		visit(f.appendPresent(nil, f.root))
 	}
-	if f.skip += int64(n); f.skip >= f.groups[0].NumRows() {
+	f.skip += int64(n)
+	if f.skip >= f.groups[0].NumRows() {
 		f.Close()
 		return nil
 	} else if errors.Is(err, io.EOF) {

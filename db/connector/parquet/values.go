@@ -52,7 +52,8 @@ func shapeOf(name string, node parquet.Node, parent shape, leaves *int) *shape {
 	for _, field := range node.Fields() {
 		s.children = append(s.children, shapeOf(field.Name(), field, *s, leaves))
 	}
-	if s.endLeaf = *leaves; name != "" && len(s.children) == 1 && s.children[0].repeated {
+	s.endLeaf = *leaves
+	if name != "" && len(s.children) == 1 && s.children[0].repeated {
 		s.markCollection(s.children[0])
 	}
 	return s

@@ -134,7 +134,8 @@ func (c *Connection) readURL(v *option.Values, files env.Files) {
 	if err != nil || c.Database == "" || len(parameters) > 0 || !slices.Contains(sslModes, mode) {
 		v.Refuse("jdbc.url", accepted)
 	}
-	if c.secure(v, files, mode); c.User == "" {
+	c.secure(v, files, mode)
+	if c.User == "" {
 		v.Require("user")
 	}
 }

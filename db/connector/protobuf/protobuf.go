@@ -64,7 +64,8 @@ func (t *Transcoder) load(descriptors []byte) error {
 			WithHint("Make one with protoc --include_imports --descriptor_set_out.")
 	}
 	found, _ := files.FindDescriptorByName(t.name)
-	if t.fixed, _ = found.(protoreflect.MessageDescriptor); t.fixed == nil {
+	t.fixed, _ = found.(protoreflect.MessageDescriptor)
+	if t.fixed == nil {
 		return t.errNoMessage()
 	}
 	return nil
@@ -122,7 +123,8 @@ func (t *Transcoder) find(messages protoreflect.MessageDescriptors) protoreflect
 func (t *Transcoder) AppendJSON(dst, encoded []byte) (_ []byte, err error) {
 	descriptor := t.fixed
 	if t.registry != nil {
-		if descriptor, encoded, err = t.unwrap(encoded); err != nil {
+		descriptor, encoded, err = t.unwrap(encoded)
+		if err != nil {
 			return dst, err
 		}
 	}
@@ -139,7 +141,8 @@ func (t *Transcoder) unwrap(encoded []byte) (protoreflect.MessageDescriptor, []b
 		return nil, nil, err
 	}
 	if t.known[id] == nil {
-		if t.known[id], err = compile(t.registry.ByID(id)); err != nil {
+		t.known[id], err = compile(t.registry.ByID(id))
+		if err != nil {
 			delete(t.known, id)
 			return nil, nil, err
 		}

@@ -63,7 +63,8 @@ func appendFields(dst []byte, m protoreflect.Message) []byte {
 	dst = append(dst, '{')
 	for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
 		field := fields.Get(i)
-		switch dst = jsonl.AppendKey(dst, string(field.Name())); {
+		dst = jsonl.AppendKey(dst, string(field.Name()))
+		switch {
 		case field.IsMap():
 			dst = appendMap(dst, field.MapValue(), m.Get(field).Map())
 		case field.IsList():

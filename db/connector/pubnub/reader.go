@@ -50,14 +50,18 @@ func (r *reader) subscribe(offset int64, wake func()) {
 		if err != nil {
 			rest = env.Backoff(e, failures+4)
 			failures++
-		} else if from, failures = p.Cursor, 0; len(p.Messages) == 0 {
-			rest = leastIdlePoll - (e.Monotonic() - began)
+		} else {
+			from, failures = p.Cursor, 0
+			if len(p.Messages) == 0 {
+				rest = leastIdlePoll - (e.Monotonic() - began)
+			}
 		}
 		if r.stop.Err() != nil {
 			return
 		}
 		r.news.Put(news{p, err})
-		if wake(); env.Pause(e, r.stop, rest) != nil {
+		wake()
+		if env.Pause(e, r.stop, rest) != nil {
 			return
 		}
 	}
@@ -75,7 +79,8 @@ func (r *reader) Read(split connector.Split, _ int) (*connector.Batch, error) {
 			return nil, r.down
 		}
 		r.room.Release(1)
-		if r.down = next.err; next.err == nil {
+		r.down = next.err
+		if next.err == nil {
 			return r.decode(next.page), nil
 		} else if !connector.IsOutage(next.err) {
 			return nil, next.err

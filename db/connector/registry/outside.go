@@ -34,7 +34,8 @@ type Outside struct {
 // It must not be stored or shown.
 func (o Outside) Reveal(in *catalog.Catalog, c *catalog.Connector) (_ *catalog.Connector, err error) {
 	revealed := *c
-	if revealed.Options, err = o.reveal(in, c.Options, c.Secrets); err == nil {
+	revealed.Options, err = o.reveal(in, c.Options, c.Secrets)
+	if err == nil {
 		revealed.EncodeOptions, err = o.reveal(in, c.EncodeOptions, c.EncodeSecrets)
 	}
 	return &revealed, err
@@ -51,7 +52,8 @@ func (o Outside) reveal(in *catalog.Catalog, options map[string]string, uses map
 		if err != nil {
 			return nil, err
 		}
-		if options[name] = value; use.AsFile {
+		options[name] = value
+		if use.AsFile {
 			options[name] = option.Contents + value
 		}
 	}
@@ -68,9 +70,11 @@ func Conceal(revealed *catalog.Connector, err error) error {
 	var pairs []string
 	hide := func(options map[string]string, uses map[string]catalog.SecretUse) {
 		for _, name := range slices.Sorted(maps.Keys(uses)) {
-			if value := options[name]; !catalog.IsCredential(name, "") {
+			value := options[name]
+			if !catalog.IsCredential(name, "") {
 				for _, part := range append([]string{value}, strings.Split(value, ",")...) {
-					if part = strings.TrimSpace(part); part != "" {
+					part = strings.TrimSpace(part)
+					if part != "" {
 						pairs = append(pairs, strconv.Quote(part), catalog.Redacted, part, catalog.Redacted)
 					}
 				}

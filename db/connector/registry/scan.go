@@ -122,7 +122,8 @@ func (s *scan) Close() {
 	if s.source == nil {
 		return
 	}
-	if s.warn(); s.open != nil {
+	s.warn()
+	if s.open != nil {
 		s.open.Close()
 	}
 	s.source.Close()

@@ -77,7 +77,8 @@ func DeclareDelivery(r *catalog.Relation, revealed *catalog.Connector) error {
 		if key != nil && !slices.Equal(slices.Sorted(slices.Values(key)), slices.Sorted(slices.Values(delivery.Key))) {
 			v.Refuse(keyOption, "the columns that go into the table's primary key")
 		}
-		if key = delivery.Key; key == nil {
+		key = delivery.Key
+		if key == nil {
 			kind = appendOnly
 		}
 	case c.Name != blackholeConnector:

@@ -130,14 +130,17 @@ func (o Outside) OpenSource(e env.Env, cancel *env.Cancel, in *catalog.Catalog, 
 // openFormat also returns a copy of the relation with its secrets revealed.
 func (o Outside) openFormat(e env.Env, cancel *env.Cancel, in *catalog.Catalog, r *catalog.Relation) (_ *Source, _ *catalog.Relation, err error) {
 	s := &Source{PollInterval: time.Second}
-	if s.kind, err = kindOf(r.Connector); err != nil {
+	s.kind, err = kindOf(r.Connector)
+	if err != nil {
 		return nil, nil, err
 	}
-	if s.revealed, err = o.Reveal(in, r.Connector); err != nil {
+	s.revealed, err = o.Reveal(in, r.Connector)
+	if err != nil {
 		return nil, nil, err
 	}
 	r = new(*r)
-	if r.Connector = s.revealed; s.kind.fleeting {
+	r.Connector = s.revealed
+	if s.kind.fleeting {
 		s.format, err = format.OfJSON(r), option.Table{}.Read("its ENCODE", r.Connector.EncodeOptions).Err()
 	} else {
 		s.format, err = format.New(e, cancel, o.Get, r)

@@ -33,7 +33,8 @@ func named(names ...string) (columns []types.Type) {
 
 func parseRow(columns []types.Type, line string) (row []types.Datum) {
 	for i, text := range strings.Split(line, "|") {
-		if row = append(row, types.Null); text != "NULL" {
+		row = append(row, types.Null)
+		if text != "NULL" {
 			row[i] = must(types.ParseText(columns[i], []byte(text), nil))
 		}
 	}
@@ -92,7 +93,8 @@ func aggregateRows(name string, columns []types.Type, rows *types.Chunk) string 
 	}
 	args := make([]*types.Vector, len(inputs))
 	for i, input := range inputs {
-		if args[i], _, err = must(expr.Compile(input)).Eval(nil, rows); err != nil {
+		args[i], _, err = must(expr.Compile(input)).Eval(nil, rows)
+		if err != nil {
 			panic(err)
 		}
 	}
@@ -103,7 +105,8 @@ func aggregateRows(name string, columns []types.Type, rows *types.Chunk) string 
 		a = reloaded(a, s, 1)
 	}
 	text := resultText(a, s, 1)
-	if a.Reset(1); resultText(a, s, 1) != resultText(a, s, 0) {
+	a.Reset(1)
+	if resultText(a, s, 1) != resultText(a, s, 0) {
 		panic("Reset must empty the group")
 	}
 	if strings.HasPrefix(text, "error") {

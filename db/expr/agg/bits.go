@@ -64,7 +64,8 @@ func (c *bitCounter) Result(group int32, into *types.Vector) *sqlerr.Error {
 			value |= 1 << bit
 		}
 	}
-	if spare := 64 - c.width; c.width > 1 {
+	spare := 64 - c.width
+	if c.width > 1 {
 		value = value << spare >> spare
 	}
 	into.Append(types.Datum{Int: value, Null: state[0] == 0})

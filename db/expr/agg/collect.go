@@ -106,7 +106,8 @@ func newJSONAgg(s Spec) Accumulator {
 		for i := range items {
 			if kind == types.JSONObject {
 				key := r.datum(s.Args[0])
-				if items[i].Key = key.Bytes; key.Null {
+				items[i].Key = key.Bytes
+				if key.Null {
 					return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "field name must not be null")
 				}
 			}

@@ -26,7 +26,8 @@ func decompose(f float64) (mantissa int64, exponent int) {
 		mantissa, exponent = mantissa|1<<fractionBits, leastExponent+biased-1
 	}
 	zeros := bits.TrailingZeros64(uint64(mantissa))
-	if mantissa >>= zeros; f < 0 {
+	mantissa >>= zeros
+	if f < 0 {
 		mantissa = -mantissa
 	}
 	return mantissa, exponent + zeros
@@ -55,7 +56,8 @@ func (d *dyadic) addWide(term int128, exponent int) {
 	d.wide.Lsh(d.wide, uint(d.exponent-least)).Add(d.wide, shifted.Lsh(shifted, uint(exponent-least)))
 	zeros := d.wide.TrailingZeroBits()
 	d.wide.Rsh(d.wide, zeros)
-	if d.exponent = least + int(zeros); d.wide.BitLen() < narrowBits {
+	d.exponent = least + int(zeros)
+	if d.wide.BitLen() < narrowBits {
 		d.narrow, d.wide = narrow(d.wide), nil
 	}
 }

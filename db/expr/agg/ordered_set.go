@@ -29,7 +29,8 @@ func newMode(s Spec) Accumulator {
 			if value := r.datum(t); run == 0 || types.Compare(t, value, current) != 0 {
 				current, run = value, 0
 			}
-			if run++; run > longest {
+			run++
+			if run > longest {
 				best, longest = current, run
 			}
 		}
@@ -62,7 +63,8 @@ func (p percentile) at(sorted *types.Vector, fraction types.Datum, of, result ty
 	case of.Kind == types.KindArray:
 		values := types.ArrayValues(*of.Elem, fraction)
 		for i := range values {
-			if values[i], err = p.at(sorted, values[i], *of.Elem, *result.Elem); err != nil {
+			values[i], err = p.at(sorted, values[i], *of.Elem, *result.Elem)
+			if err != nil {
 				return types.Null, err
 			}
 		}

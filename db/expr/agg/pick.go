@@ -92,7 +92,8 @@ func (a *wordExtremes) AppendState(dst []byte, group int32) []byte {
 
 func (a *wordExtremes) LoadState(src []byte, group int32) ([]byte, error) {
 	r := stateReader{data: src}
-	if a.Reset(group); r.int() != 0 {
+	a.Reset(group)
+	if r.int() != 0 {
 		a.states[group].offer(r.int())
 	}
 	return r.finish()
@@ -148,7 +149,8 @@ func (a *picker) AppendState(dst []byte, group int32) []byte {
 
 func (a *picker) LoadState(src []byte, group int32) ([]byte, error) {
 	r := stateReader{data: src}
-	if a.Reset(group); r.int() != 0 {
+	a.Reset(group)
+	if r.int() != 0 {
 		a.keep(group, r.datum(a.of))
 	}
 	return r.finish()

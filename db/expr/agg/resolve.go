@@ -71,8 +71,10 @@ func offsetSignature(args []*expr.Expr, least, most int) signature {
 		if len(args) < least || len(args) > most {
 			return nil, value, errNoOverload
 		}
-		if value = args[0].Type; len(args) == 3 {
-			if value, err = expr.CommonType("", args[0], args[2]); err != nil {
+		value = args[0].Type
+		if len(args) == 3 {
+			value, err = expr.CommonType("", args[0], args[2])
+			if err != nil {
 				return nil, value, errNoOverload
 			}
 		}
@@ -98,7 +100,8 @@ func (s signature) apply(name string, args []*expr.Expr) ([]*expr.Expr, types.Ty
 		if arg.Type.SameValues(params[i]) {
 			continue
 		}
-		if converted[i], err = expr.Cast(arg, params[i], expr.Implicit); err != nil {
+		converted[i], err = expr.Cast(arg, params[i], expr.Implicit)
+		if err != nil {
 			return nil, result, err
 		}
 	}
@@ -135,7 +138,8 @@ func convertForJSON(args []*expr.Expr) (err error) {
 		if key == types.KindArray || key == types.KindStruct || key == types.KindJsonb {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
 		}
-		if args[0], err = expr.Cast(args[0], types.Text, expr.Explicit); err != nil {
+		args[0], err = expr.Cast(args[0], types.Text, expr.Explicit)
+		if err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,8 @@ func TestFloatSumIsCorrectlyRounded(t *testing.T) {
 func TestOrdinaryFloatsNeedNoHeap(t *testing.T) {
 	var sum floatSum
 	for cents := range 100_000 {
-		if sum.add(float64(cents*cents)/100, 1); sum.heapBytes() != 0 {
+		sum.add(float64(cents*cents)/100, 1)
+		if sum.heapBytes() != 0 {
 			t.Fatalf("the sum went wide at term %d", cents)
 		}
 	}

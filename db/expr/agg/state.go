@@ -71,7 +71,8 @@ func (r *stateReader) big() *big.Int {
 
 func (r *stateReader) datum(t types.Type) types.Datum {
 	d, rest, err := types.DecodeDatum(r.data, t)
-	if r.data = rest; err != nil {
+	r.data = rest
+	if err != nil {
 		r.fail()
 		return types.Null
 	}

@@ -57,7 +57,8 @@ func (r *rareDecimals) addFinite(coefficient *big.Int, scale int, weight int64) 
 	}
 	s := &r.subtotals[i]
 	s.total.Add(s.total, coefficient.Mul(coefficient, big.NewInt(weight)))
-	if s.count += weight; s.count == 0 && s.total.Sign() == 0 {
+	s.count += weight
+	if s.count == 0 && s.total.Sign() == 0 {
 		r.subtotals = slices.Delete(r.subtotals, i, i+1)
 	}
 }

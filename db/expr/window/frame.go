@@ -19,7 +19,8 @@ type edge func(p *partition, row int) (int, error)
 
 func (e *Evaluator) newFrame(planned plan.Frame, input []types.Type) (f *frame, err error) {
 	f = &frame{exclude: planned.Exclude}
-	if f.start, err = e.newEdge(planned.Unit, planned.Start, false, input); err != nil {
+	f.start, err = e.newEdge(planned.Unit, planned.Start, false, input)
+	if err != nil {
 		return nil, err
 	}
 	f.end, err = e.newEdge(planned.Unit, planned.End, true, input)

@@ -68,7 +68,8 @@ func (r *rangeEdge) moveInt(key, offset int64) (moved int64, beyond int) {
 	if r.subtracts {
 		offset = -offset
 	}
-	switch moved = key + offset; {
+	moved = key + offset
+	switch {
 	case offset > 0 && moved < key:
 		return 0, 1
 	case offset < 0 && moved > key:
@@ -100,7 +101,8 @@ func isNaN(d types.Datum) bool { return math.IsNaN(d.Float) || d.Decimal.IsNaN()
 func (r *rangeEdge) moveBySpan(key types.Datum) (limit types.Datum, err error) {
 	offset := r.offset.Span
 	if r.subtracts {
-		if offset, err = offset.Neg(); err != nil {
+		offset, err = offset.Neg()
+		if err != nil {
 			return limit, err
 		}
 	}

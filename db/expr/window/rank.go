@@ -41,12 +41,14 @@ func ntile(c plan.WindowCall) call {
 					into.AppendNull()
 					return nil
 				}
-				if buckets = argument.Ints[row]; buckets <= 0 {
+				buckets = argument.Ints[row]
+				if buckets <= 0 {
 					return sqlerr.New(invalidArgumentForNtile, "argument of ntile must be greater than zero")
 				}
 			}
 			if room == 0 {
-				if bucket, room = bucket+1, size/buckets; bucket <= size%buckets {
+				bucket, room = bucket+1, size/buckets
+				if bucket <= size%buckets {
 					room++
 				}
 			}

@@ -85,7 +85,8 @@ func (f fixture) call(line string, rows *types.Chunk) (c plan.WindowCall) {
 		}
 	}
 	var isWindow bool
-	if _, c.Type, isWindow, _ = agg.ResolveWindow(c.Name, args); !isWindow {
+	_, c.Type, isWindow, _ = agg.ResolveWindow(c.Name, args)
+	if !isWindow {
 		_, _, c.Type, _ = agg.Resolve(c.Name, args, nil)
 	}
 	if len(parts) > 1 {

@@ -20,7 +20,8 @@ func (r *Reader) takeHeader() error {
 	misplaced := 0
 	for place, field := range r.fields {
 		column := columnNamed(columns, strings.TrimSpace(string(field)))
-		if named = append(named, column); column >= 0 && column != place {
+		named = append(named, column)
+		if column >= 0 && column != place {
 			misplaced++
 		}
 	}

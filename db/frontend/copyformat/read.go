@@ -120,7 +120,8 @@ func (r *Reader) startLine() error {
 			return err
 		}
 		if r.Line == 1 {
-			if r.line = bytes.TrimPrefix(r.line, []byte("\uFEFF")); len(r.line) == 0 {
+			r.line = bytes.TrimPrefix(r.line, []byte("\uFEFF"))
+			if len(r.line) == 0 {
 				continue
 			}
 		}
@@ -143,7 +144,8 @@ func (r *Reader) splitPlain() bool {
 	for rest, more := r.line, true; more && (len(r.fields) <= len(f.columns) || r.inHeader); {
 		field := rest
 		end := bytes.IndexByte(rest, f.delimiter)
-		if more = end >= 0; more {
+		more = end >= 0
+		if more {
 			field, rest = rest[:end:end], rest[end+1:]
 		}
 		if column := r.nextColumn(); string(field) == f.null && (f.Kind != CSV || column >= len(f.columns) || !f.forceNotNull[column]) {
@@ -159,7 +161,8 @@ func (r *Reader) extendLine() error {
 	before := len(r.line)
 	for {
 		part, err := r.in.ReadSlice('\n')
-		switch r.line = append(r.line, part...); {
+		r.line = append(r.line, part...)
+		switch {
 		case len(r.line) > maxRowBytes:
 			return errRowTooLong
 		case errors.Is(err, io.EOF) && len(r.line) > before:
@@ -240,7 +243,8 @@ func (r *Reader) csvField(at int) (int, error) {
 		switch b := r.line[at]; b {
 		case f.quote:
 			var err error
-			if at, err = r.quotedPart(at + 1); err != nil {
+			at, err = r.quotedPart(at + 1)
+			if err != nil {
 				return at, err
 			}
 			quoted = true

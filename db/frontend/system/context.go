@@ -93,7 +93,8 @@ func (c *Context) written() (schemas []*catalog.Schema) {
 // pg_catalog comes first and rw_catalog last.
 func (c *Context) Path() []*catalog.Schema {
 	if c.path == nil {
-		if c.path = c.written(); !slices.Contains(c.path, pgCatalog) {
+		c.path = c.written()
+		if !slices.Contains(c.path, pgCatalog) {
 			c.path = slices.Insert(c.path, 0, pgCatalog)
 		}
 		if !slices.Contains(c.path, rwCatalog) {

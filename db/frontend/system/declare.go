@@ -65,7 +65,8 @@ func parseColumn(item string) (field types.Field, value types.Datum, constant bo
 	if isArray {
 		t = types.ArrayOf(t)
 	}
-	if value, literal = null, strings.TrimSpace(literal); err == nil && constant && literal != "null" {
+	value, literal = null, strings.TrimSpace(literal)
+	if err == nil && constant && literal != "null" {
 		value, err = types.ParseText(t, []byte(literal), time.UTC)
 	}
 	if err != nil {

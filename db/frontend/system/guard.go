@@ -45,7 +45,8 @@ func (c *Context) Redacted(r *catalog.Relation) *catalog.Relation {
 		return r
 	}
 	shown := *r
-	if shown.Definition = withheld; r.Connector != nil {
+	shown.Definition = withheld
+	if r.Connector != nil {
 		shown.Connector = &catalog.Connector{Name: r.Connector.Name, Format: r.Connector.Format, Encode: r.Connector.Encode}
 	}
 	return &shown
@@ -86,7 +87,8 @@ func (c *Context) checkMayInterrupt(processID uint32) (found bool, err error) {
 			if a.ProcessID != processID {
 				continue
 			}
-			if found = true; !c.Rights.ActsAs(a.User) || access.Of(c.Rights.Catalog, a.User).Super {
+			found = true
+			if !c.Rights.ActsAs(a.User) || access.Of(c.Rights.Catalog, a.User).Super {
 				return true, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to interrupt another role's session")
 			}
 		}

@@ -152,7 +152,8 @@ var jobInputs = &relation{
 				if j.Backfill != nil {
 					oldest, behind = j.Start, true
 				}
-				if lag = float(0); behind {
+				lag = float(0)
+				if behind {
 					lag = float((time.Duration(max(j.monitor.AtMicros-int64(oldest), 0)) * time.Microsecond).Seconds())
 				}
 			}

@@ -76,7 +76,8 @@ func argumentOIDs(f *catalog.Function) types.Datum {
 func argumentsSQL(f *catalog.Function) string {
 	all := make([]string, len(f.ArgTypes))
 	for i, t := range f.ArgTypes {
-		if all[i] = t.String(); i < len(f.ArgNames) && f.ArgNames[i] != "" {
+		all[i] = t.String()
+		if i < len(f.ArgNames) && f.ArgNames[i] != "" {
 			all[i] = parse.QuoteIdent(f.ArgNames[i]) + " " + all[i]
 		}
 	}
@@ -84,7 +85,8 @@ func argumentsSQL(f *catalog.Function) string {
 }
 
 func resultSQL(f *catalog.Function) string {
-	switch result := f.Returns.String(); {
+	result := f.Returns.String()
+	switch {
 	case f.ReturnsSet && len(f.Returns.Fields) > 0:
 		return "TABLE(" + result[len("struct<"):len(result)-1] + ")"
 	case f.ReturnsSet:

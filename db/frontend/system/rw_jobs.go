@@ -89,7 +89,8 @@ var rwStreamingParallelism = &relation{
 	columns: columnsOf("id int4, name varchar, relation_type varchar, parallelism varchar, max_parallelism int4"),
 	rows: func(c *Context, emit emitter) error {
 		for _, r := range c.Relations() {
-			if kind := relationTypes[r.Kind]; r.Kind == catalog.Source || c.Snapshot.State().Job(r.ID) != nil {
+			kind := relationTypes[r.Kind]
+			if r.Kind == catalog.Source || c.Snapshot.State().Job(r.ID) != nil {
 				emit(integer(r.ID), text(r.Name), text(kind), text(r.Job.Parallelism.String()), integer(r.Job.Limit()))
 			}
 		}

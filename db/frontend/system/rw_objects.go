@@ -136,7 +136,8 @@ var rwSinks = declare(13210, rwCatalog, "rw_sinks", `id int4, name varchar, sche
 		for _, r := range c.userRelations(catalog.Sink) {
 			to, table, appends := r.Connector, null, r.AppendOnly
 			if delivery := r.Delivery; delivery != nil {
-				if appends = delivery.Key == nil; delivery.Table != 0 {
+				appends = delivery.Key == nil
+				if delivery.Table != 0 {
 					table = text(c.Catalog.Relation(delivery.Table).Name)
 				}
 			}

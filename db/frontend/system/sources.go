@@ -48,7 +48,8 @@ func (j *jobView) sources() (all []sourceView) {
 
 // figures returns a split's position, end and lag, as far as they can be counted.
 func figures(s protocol.SplitStatus) (position, end, lag types.Datum) {
-	if position, end, lag = null, null, null; s.Position < connector.Uncounted {
+	position, end, lag = null, null, null
+	if s.Position < connector.Uncounted {
 		position = integer(s.Position)
 	}
 	if known := s.End > 0 || s.Position == 0; known && max(s.Position, s.End) < connector.Uncounted {
@@ -75,7 +76,8 @@ var sourceProgress = &relation{
 			names := row(integer(j.ID), text(j.relation.Name), integer(v.source.ID), text(v.source.Name), text(v.source.Connector.Name))
 			emit(slices.Concat(names, row(null, null, null, null, message(v.trouble)))...)
 			for _, s := range v.splits {
-				if position, end, lag := figures(s); reader.mayRead(v.source.ID) {
+				position, end, lag := figures(s)
+				if reader.mayRead(v.source.ID) {
 					emit(slices.Concat(names, row(text(s.ID), position, end, lag, message(s.Error)))...)
 				}
 			}

@@ -156,7 +156,8 @@ func among(applicable catalog.Privileges) privilegeTest {
 }
 
 func ofRole(r *access.Rights, id catalog.ID, name string, withOption bool) (held, known bool) {
-	switch known = name == "USAGE" || name == "MEMBER" || name == "SET"; {
+	known = name == "USAGE" || name == "MEMBER" || name == "SET"
+	switch {
 	case withOption:
 		return r.MayAdminister(r.Catalog.User(id)), known
 	case name == "USAGE":
@@ -173,7 +174,8 @@ func hasPrivilege(fromEnd int, find finder, name func(*Context, catalog.ID) stri
 		if at > 0 && call.Args[0].Type.Kind != types.KindText {
 			user = catalog.ID(args[0].Int)
 		} else if at > 0 {
-			if user, err = roleID(c, []string{string(args[0].Bytes)}); err != nil && string(args[0].Bytes) != "public" {
+			user, err = roleID(c, []string{string(args[0].Bytes)})
+			if err != nil && string(args[0].Bytes) != "public" {
 				return null, err
 			}
 		}

@@ -115,7 +115,8 @@ type heldBody struct {
 
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if b.bytes += int64(n); b.held.Add(int64(n)) > maxHeldBytes {
+	b.bytes += int64(n)
+	if b.held.Add(int64(n)) > maxHeldBytes {
 		return n, errBusy
 	}
 	return n, err

@@ -57,7 +57,8 @@ func (c *Cluster) Follow(subscriber *catalog.Relation, columns []int, from Posit
 // Poll returns the next changes, whose Chunk is nil if there are none yet. It may be called again after an error.
 func (f *Feed) Poll() (Changes, error) {
 	if len(f.queue) == 0 {
-		if err := f.read(); len(f.queue) == 0 {
+		err := f.read()
+		if len(f.queue) == 0 {
 			return Changes{}, err
 		}
 	}
@@ -145,7 +146,8 @@ func (f *Feed) readEpochs(held *state.State, h history, frontier state.Epoch) (m
 			}
 			f.at, skip = Position{After: epoch - 1, Through: epoch}, 0
 		}
-		if skip = f.enqueue(c.Project(f.columns), skip); skip == 0 {
+		skip = f.enqueue(c.Project(f.columns), skip)
+		if skip == 0 {
 			f.next = append(slices.Clone(key), 0)
 			size += c.SizeBytes() + c.Rows
 		}

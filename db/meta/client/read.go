@@ -59,7 +59,8 @@ func (s *Snapshot) RejectedRows() ([]RejectedRow, error) {
 	since := int64(state.RejectedSince(state.Epoch(s.cluster.env.Now().UnixMicro())))
 	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(key, value []byte) error {
 		row, err := codec.Decode[RejectedRow](value)
-		if row.Key = bytes.Clone(key); row.AtMicros >= since {
+		row.Key = bytes.Clone(key)
+		if row.AtMicros >= since {
 			rows = append(rows, row)
 		}
 		return err

@@ -55,7 +55,8 @@ func (c *Cluster) AwaitReady(cancel *env.Cancel, r *catalog.Relation) (failure *
 		case t.Ready:
 			return 0, nil
 		}
-		if failure = t.Failure; failure == nil && r.Mirror != nil {
+		failure = t.Failure
+		if failure == nil && r.Mirror != nil {
 			failure = s.Transfer(r.Mirror.Source).Failure
 		}
 		if failure != nil {
@@ -96,7 +97,8 @@ func (c *Cluster) awaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 		return s, nil
 	}
 	for _, sink := range sinksInto(s, s.Upstream(relations)) {
-		if s, err = c.awaitSinks(cancel, s, []catalog.ID{sink}); err != nil {
+		s, err = c.awaitSinks(cancel, s, []catalog.ID{sink})
+		if err != nil {
 			return nil, err
 		}
 		var owed state.Epoch
@@ -140,7 +142,8 @@ func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, database catalo
 		for _, sink := range sinks {
 			table := s.Catalog.Relation(sink).Delivery.Table
 			if !slices.Contains(fed, table) && slices.ContainsFunc(s.Upstream([]catalog.ID{sink}), flushed) {
-				if fed = append(fed, table); tables != nil {
+				fed = append(fed, table)
+				if tables != nil {
 					tables = append(slices.Clip(tables), table)
 				}
 			}

@@ -92,7 +92,8 @@ func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
 			}
 		}
 		if err != nil {
-			if failures++; failures%failuresPerWarning == 0 {
+			failures++
+			if failures%failuresPerWarning == 0 {
 				f.env.Log().Warn("no meta leader yet", "role", f.hello.Role, "meta", f.metas, "error", err)
 			}
 			_ = env.Pause(f.env, stop, env.Backoff(f.env, min(failures, maxDialFailures))) // the loop checks for a stop

@@ -29,7 +29,8 @@ func TestNoFieldIsLostOnTheWireOrInTheLog(t *testing.T) {
 		if seen[of] {
 			return
 		}
-		switch seen[of] = true; of.Kind() {
+		seen[of] = true
+		switch of.Kind() {
 		case reflect.Struct:
 			flatten(of, of, map[string]bool{})
 		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:

@@ -17,7 +17,8 @@ func FinishUpload(e env.Env, cancel *env.Cancel, what string, upload *storage.Up
 	full := false
 	err := env.Retry(e, cancel, what, func() error {
 		err := upload.Finish()
-		if full = errors.Is(err, storage.ErrFull); full {
+		full = errors.Is(err, storage.ErrFull)
+		if full {
 			return nil
 		}
 		return err

@@ -119,7 +119,8 @@ func (s *State) advance(op *Advance) {
 	s.Transfers, s.Rejected = slices.Clone(s.Transfers), s.Rejected.Add(op.Rejected)
 	for _, t := range op.Transfers {
 		i, _ := s.searchTransfers(t.ID)
-		if t.Version++; t.Finished {
+		t.Version++
+		if t.Finished {
 			s.Transfers = slices.Delete(s.Transfers, i, i+1)
 			continue
 		}

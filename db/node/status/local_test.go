@@ -12,7 +12,8 @@ func TestOnlyLocalClientsPass(t *testing.T) {
 	} {
 		request, response := httptest.NewRequest(http.MethodGet, "/debug/pprof/heap", nil), httptest.NewRecorder()
 		request.RemoteAddr = address
-		if onlyLocal(http.NotFoundHandler()).ServeHTTP(response, request); response.Code != want {
+		onlyLocal(http.NotFoundHandler()).ServeHTTP(response, request)
+		if response.Code != want {
 			t.Errorf("%q got %d, want %d", address, response.Code, want)
 		}
 	}

@@ -79,7 +79,8 @@ func checkRoundTrip(t *testing.T, c *testCatalog, q *logical.Query, tree string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if q, err = logical.Decode(stored, c.RelationByID); err != nil {
+	q, err = logical.Decode(stored, c.RelationByID)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if decoded, _ := describe(q); decoded != tree {

@@ -91,7 +91,8 @@ func check(err error, location int32) {
 
 // enter counts one more level of nesting, which the caller must leave.
 func (b *binder) enter() {
-	if b.nesting++; b.nesting > maxNesting {
+	b.nesting++
+	if b.nesting > maxNesting {
 		panic(errorAt(nowhere, sqlerr.StatementTooComplex, "statement is nested too deeply"))
 	}
 	if b.expanding > 0 {
@@ -102,7 +103,8 @@ func (b *binder) enter() {
 func (b *binder) leave() { b.nesting-- }
 
 func (b *binder) expand(size int) {
-	if b.expansion += size; b.expansion > maxExpansion {
+	b.expansion += size
+	if b.expansion > maxExpansion {
 		panic(errorAt(nowhere, sqlerr.StatementTooComplex, "statement is too large once its views, WITH queries and functions are expanded").
 			hint("Store what is used many times in a materialized view."))
 	}

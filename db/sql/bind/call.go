@@ -131,7 +131,8 @@ func spread(array *expr.Expr, location int32) []*expr.Expr {
 	if array.Op == expr.OpCall && array.Name == "array" {
 		return array.Args
 	}
-	if array = expr.Fold(array); array.Op != expr.OpConst || array.Value.Null {
+	array = expr.Fold(array)
+	if array.Op != expr.OpConst || array.Value.Null {
 		panic(unsupported(location, "VARIADIC with an array of unknown length"))
 	}
 	elem := *array.Type.Elem
@@ -159,7 +160,8 @@ func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	args := make([]*expr.Expr, len(parameters))
 	for position, arg := range n.Args {
 		if named := arg.GetNamedArgExpr(); named != nil {
-			if position, arg = slices.Index(parameters, named.Name), named.Arg; position < 0 {
+			position, arg = slices.Index(parameters, named.Name), named.Arg
+			if position < 0 {
 				panic(errorAt(named.Location, sqlerr.UndefinedFunction, "function %s has no parameter named %q", name, named.Name))
 			}
 		} else if position > 0 && n.Args[position-1].GetNamedArgExpr() != nil {

@@ -76,7 +76,8 @@ func sameType(a, b types.Type) bool {
 }
 
 func unmodified(t types.Type) types.Type {
-	if t.Modifier = 0; t.Elem != nil {
+	t.Modifier = 0
+	if t.Elem != nil {
 		t.Elem = new(unmodified(*t.Elem))
 	}
 	return t

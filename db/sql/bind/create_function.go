@@ -34,7 +34,8 @@ func Function(o Options, s *pg.CreateFunctionStmt) (*catalog.Function, error) {
 		if s.ReturnType == nil {
 			panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "function result type must be specified"))
 		}
-		if f.Returns = types.StructOf(table...); table == nil {
+		f.Returns = types.StructOf(table...)
+		if table == nil {
 			f.Returns = unmodified(storableType(&pg.TypeName{Names: s.ReturnType.Names, Typmods: s.ReturnType.Typmods,
 				ArrayBounds: s.ReturnType.ArrayBounds, PctType: s.ReturnType.PctType, Location: s.ReturnType.Location}))
 		}

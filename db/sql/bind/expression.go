@@ -199,7 +199,8 @@ func (b *binder) caseExpression(s *scope, n *pg.CaseExpr) *expr.Expr {
 func (b *binder) caseArguments(s *scope, n *pg.CaseExpr) (args []*expr.Expr) {
 	var operand *expr.Expr
 	if n.Arg != nil {
-		if operand = b.typed(b.expression(s, n.Arg)); len(n.Args) > 1 {
+		operand = b.typed(b.expression(s, n.Arg))
+		if len(n.Args) > 1 {
 			refuseVolatile(operand, "the operand of CASE", locate(n.Arg))
 		}
 	}

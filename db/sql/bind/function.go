@@ -148,7 +148,8 @@ func returnMismatch(f *catalog.Function, detail string) refusal {
 // inBodyOf moves an error from a place in a function's body to one in the statement.
 func inBodyOf(f *catalog.Function, err *sqlerr.Error, location int32) refusal {
 	moved := *err
-	if moved.Position = 0; moved.Detail == "" {
+	moved.Position = 0
+	if moved.Detail == "" {
 		moved.Detail = fmt.Sprintf("The error is in the body of function %s.", f.Name)
 	}
 	return refusal{moved.At(location)}

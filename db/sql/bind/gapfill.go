@@ -40,7 +40,8 @@ func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 	window := &logical.Window{Input: item.node, OrderBy: []types.SortKey{{Column: time.Index}}}
 	previous, whole := map[logical.ColumnID]*expr.Expr{}, item.whole()
 	for _, c := range whole.columns {
-		switch t := b.read(c.id).Type; roles[c.id] {
+		t := b.read(c.id).Type
+		switch roles[c.id] {
 		case partitionBy:
 			window.PartitionBy = append(window.PartitionBy, c.id)
 		case timeline, carryForward, interpolate:

@@ -225,7 +225,8 @@ func (b *binder) plantGroupings(l *level, node logical.Node, g *grouping, set *e
 				panic(errorAt(c.location, sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level"))
 			}
 			for i := range masks {
-				if masks[i] <<= 1; !slices.Contains(g.sets[i], key) {
+				masks[i] <<= 1
+				if !slices.Contains(g.sets[i], key) {
 					masks[i] |= 1
 				}
 			}

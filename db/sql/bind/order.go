@@ -36,7 +36,8 @@ func orderOf(n *pg.SortBy) types.Order {
 	descending := n.SortbyDir == pg.SortByDir_SORTBY_DESC
 	if n.SortbyDir == pg.SortByDir_SORTBY_USING {
 		operator := operatorName(n.UseOp, n.Location)
-		if descending = operator == ">"; !descending && operator != "<" {
+		descending = operator == ">"
+		if !descending && operator != "<" {
 			panic(errorAt(n.Location, sqlerr.WrongObjectType, "operator %s is not a valid ordering operator", operator))
 		}
 	}
@@ -72,7 +73,8 @@ func (b *binder) outputOrExpression(s *scope, n *pg.Node, targets []target, clau
 	found := findTarget(n, targets, clauseName)
 	if found < 0 {
 		e := b.typed(b.expression(s, n))
-		if found = slices.IndexFunc(targets, func(t target) bool { return same(t.value, e) }); found < 0 {
+		found = slices.IndexFunc(targets, func(t target) bool { return same(t.value, e) })
+		if found < 0 {
 			return e
 		}
 	}

@@ -127,7 +127,8 @@ func (b *binder) distinctClause(s *scope, list []*pg.Node, q *selection) {
 	if len(list) == 0 {
 		return
 	}
-	if q.distinct = list[0].GetNode() == nil; q.distinct {
+	q.distinct = list[0].GetNode() == nil
+	if q.distinct {
 		for i := range q.targets {
 			q.targets[i].value = b.typed(q.targets[i].value)
 		}

@@ -93,7 +93,8 @@ func (b *binder) values(outer *scope, lists []*pg.Node) *relation {
 	s := newScope(outer, clause{name: "VALUES"})
 	rows := make([][]*expr.Expr, len(lists))
 	for i, list := range lists {
-		if rows[i] = b.expressionList(s, list.GetList().Items); len(rows[i]) != len(rows[0]) {
+		rows[i] = b.expressionList(s, list.GetList().Items)
+		if len(rows[i]) != len(rows[0]) {
 			panic(unevenValues(list))
 		}
 	}

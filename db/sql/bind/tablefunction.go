@@ -47,7 +47,8 @@ func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *from
 		perRow = perRow || b.uses(origin{s.level, fromInput}, value)
 		scalar = scalar && value.Type.Kind != types.KindStruct
 		columns, call := b.functionColumns(s, label, value)
-		if results = append(results, columns...); call != nil {
+		results = append(results, columns...)
+		if call != nil {
 			calls = append(calls, call)
 		}
 	}

@@ -181,7 +181,8 @@ func subqueryName(n *pg.SubLink) (name string, firm bool) {
 			return "column1", true
 		}
 		first := query.TargetList[0].GetResTarget()
-		if name = first.Name; name == "" {
+		name = first.Name
+		if name == "" {
 			name, _ = outputName(first.Val)
 		}
 		return name, true

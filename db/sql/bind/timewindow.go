@@ -95,7 +95,8 @@ func (b *binder) windowMicros(n *pg.Node) int64 {
 	}
 	span := e.Value.Span
 	micros := big.NewInt(int64(span.Months)*30 + int64(span.Days))
-	if micros.Mul(micros, big.NewInt(microsPerDay)).Add(micros, big.NewInt(span.Micros)); !micros.IsInt64() {
+	micros.Mul(micros, big.NewInt(microsPerDay)).Add(micros, big.NewInt(span.Micros))
+	if !micros.IsInt64() {
 		panic(errorAt(locate(n), sqlerr.DatetimeFieldOverflow, "interval out of range"))
 	}
 	return micros.Int64()

@@ -23,7 +23,8 @@ func Sink(o Options, s *parse.CreateSink, into *catalog.Relation, key []int) (q 
 		} else {
 			r, positions = b.sinkInto(s, into)
 		}
-		if ids := b.materialize(r); key != nil {
+		ids := b.materialize(r)
+		if key != nil {
 			r.node = firstOfEach(r.node, distinctIDs(mapped(key, func(i int) logical.ColumnID { return ids[i] })), nil)
 		}
 		return b.finish(r)

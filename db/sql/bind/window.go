@@ -126,7 +126,8 @@ func (b *binder) windowValue(s *scope, n *pg.FuncCall) *expr.Expr {
 func (b *binder) resolveWindowCall(s *scope, n *pg.FuncCall) *windowCall {
 	name, nodes := lastName(n.Funcname), n.Args
 	c := &windowCall{}
-	if c.ignoreNulls = len(nodes) > 0 && markerCall(nodes[len(nodes)-1], parse.IgnoreNulls) != nil; c.ignoreNulls {
+	c.ignoreNulls = len(nodes) > 0 && markerCall(nodes[len(nodes)-1], parse.IgnoreNulls) != nil
+	if c.ignoreNulls {
 		nodes = nodes[:len(nodes)-1]
 	}
 	if n.AggDistinct || len(n.AggOrder) > 0 {

@@ -110,7 +110,8 @@ func (b *binder) bindCTE(c *cte) (r *relation) {
 	case !again:
 		c.markFirst = mark
 	case mark != nil:
-		if mark(); c.markFirst != nil {
+		mark()
+		if c.markFirst != nil {
 			c.markFirst()
 			c.markFirst = nil
 		}
@@ -208,7 +209,8 @@ func (c *cte) checkRecursion(n *pg.SelectStmt, step logical.Node) {
 // findWorkTable reports whether a tree reads a work table, and what is wrong with the place.
 func findWorkTable(node logical.Node, work *logical.WorkTable) (found bool, misplaced string) {
 	for i, input := range logical.Inputs(node) {
-		if found, misplaced = findWorkTable(*input, work); !found {
+		found, misplaced = findWorkTable(*input, work)
+		if !found {
 			continue
 		}
 		switch n := node.(type) {

@@ -179,7 +179,8 @@ func (q *Query) restore(into *Node, nodes []storedNode, relation func(catalog.ID
 		return nil, sqlerr.New(sqlerr.DataCorrupted, "a stored view lacks an operator")
 	}
 	if scan := nodes[0].Scan; scan != nil {
-		if scan.Relation = relation(nodes[0].Relation); scan.Relation == nil || len(scan.Relation.Columns) < len(scan.Columns) {
+		scan.Relation = relation(nodes[0].Relation)
+		if scan.Relation == nil || len(scan.Relation.Columns) < len(scan.Columns) {
 			return nil, sqlerr.New(sqlerr.UndefinedTable, "relation with OID %d, which a view reads, does not exist", nodes[0].Relation)
 		}
 		for _, added := range scan.Relation.Columns[len(scan.Columns):] {
@@ -188,7 +189,8 @@ func (q *Query) restore(into *Node, nodes []storedNode, relation func(catalog.ID
 	}
 	*into, rest = nodes[0].operator(), nodes[1:]
 	for _, input := range Inputs(*into) {
-		if rest, err = q.restore(input, rest, relation); err != nil {
+		rest, err = q.restore(input, rest, relation)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -118,7 +118,8 @@ func (p *planner) lowerClockFilter(n *node, needed set) flow {
 
 	var f flow
 	if isClockSeries(n.input()) {
-		if f = p.lowerSeries(n.input(), expiring); len(plain) > 0 {
+		f = p.lowerSeries(n.input(), expiring)
+		if len(plain) > 0 {
 			f = p.emit(plan.Node{Filter: &plan.Filter{Condition: f.bind(conjunction(plain))}}, f.columns, f)
 		}
 	} else {

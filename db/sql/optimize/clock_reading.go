@@ -106,10 +106,12 @@ func (p *planner) rises(e *expr.Expr) (slack int64, ok bool) {
 		if varying < 0 || !every(e.Args[varying+1:], isConstant) {
 			return 0, false
 		}
-		if slack, ok = p.rises(e.Args[varying]); !ok {
+		slack, ok = p.rises(e.Args[varying])
+		if !ok {
 			return 0, false
 		}
-		if wavers, ok = p.risesWith(e, varying); !ok {
+		wavers, ok = p.risesWith(e, varying)
+		if !ok {
 			return 0, false
 		}
 	}

@@ -102,7 +102,8 @@ func (p *planner) lift(n *node, outer set) (lifted *node, predicates []*expr.Exp
 		if n.reads().overlaps(outer) || !every(n.exprs, movable) {
 			return nil, nil, false
 		}
-		if lifted, predicates, ok = p.lift(n.input(), outer); ok {
+		lifted, predicates, ok = p.lift(n.input(), outer)
+		if ok {
 			lifted = n.over(append([]*node{lifted}, n.inputs[1:]...)...)
 		}
 		return lifted, predicates, ok

@@ -143,7 +143,8 @@ func (f *fixture) holds(r *catalog.Relation, keyRange plan.KeyRange, row []types
 type oneChunk struct{ chunk *types.Chunk }
 
 func (r *oneChunk) Next() (c *types.Chunk, err error) {
-	if c, r.chunk = r.chunk, nil; c == nil || c.Rows == 0 {
+	c, r.chunk = r.chunk, nil
+	if c == nil || c.Rows == 0 {
 		return nil, nil
 	}
 	return c, nil

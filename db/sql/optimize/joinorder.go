@@ -58,7 +58,8 @@ func (p *planner) orderJoins(n *node, conjuncts []*expr.Expr) *node {
 	g.conjuncts = append(g.conjuncts, p.transfer(g.conjuncts, equal)...)
 	g.findEdges(equal)
 	for i := range g.parts {
-		if g.filterPart(&g.parts[i]); g.parts[i].isEmpty() {
+		g.filterPart(&g.parts[i])
+		if g.parts[i].isEmpty() {
 			return newEmpty(n.columns)
 		}
 	}

@@ -126,7 +126,8 @@ func (p *planner) lowerFilter(n *node, needed set) flow {
 	conjuncts := n.exprs
 	if n.input().op == opScan {
 		input = p.lowerScan(n.input(), conjuncts)
-		if conjuncts = unanswered(n.input(), input.node.Scan, conjuncts); len(conjuncts) == 0 {
+		conjuncts = unanswered(n.input(), input.node.Scan, conjuncts)
+		if len(conjuncts) == 0 {
 			return input
 		}
 	} else {

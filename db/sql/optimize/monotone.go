@@ -25,7 +25,8 @@ func (p *planner) floorOf(e *expr.Expr) *expr.Expr {
 		return nil
 	}
 	args := slices.Clone(e.Args)
-	if args[varying] = p.floorOf(args[varying]); args[varying] == nil {
+	args[varying] = p.floorOf(args[varying])
+	if args[varying] == nil {
 		return nil
 	}
 	floor := withArgs(e, args)

@@ -109,7 +109,8 @@ func canBound(value, key *expr.Expr) bool {
 func keyValues(key *expr.Expr, conjuncts []*expr.Expr) (best []*expr.Expr) {
 	for _, e := range conjuncts {
 		values := mapped(alternatives(e, key), func(v *expr.Expr) *expr.Expr { return asKeyValue(v, key.Type) })
-		if values = distinctValues(values); len(values) > 0 && (best == nil || len(values) < len(best)) {
+		values = distinctValues(values)
+		if len(values) > 0 && (best == nil || len(values) < len(best)) {
 			best = values
 		}
 	}

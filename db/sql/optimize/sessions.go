@@ -74,7 +74,8 @@ func (p *planner) identifySessions(input, window *node, gap *expr.Expr) (*node, 
 func (p *planner) lowerSessions(n *node, needed set) flow {
 	input, distribution := p.colocate(p.lowerInput(n, 0, needed), n.keys)
 	time := n.order[0].Column
-	if p.deriveWatermarks(input.node); !slices.Contains(watermarked(input.node), input.position(time)) {
+	p.deriveWatermarks(input.node)
+	if !slices.Contains(watermarked(input.node), input.position(time)) {
 		refuse(errNeverCloses("The session's time, %s, has no watermark.", p.columns[time].Name))
 	}
 	sessions := &plan.Sessions{

@@ -199,7 +199,8 @@ func (p *planner) setPaces(root *plan.Node) {
 		if n.Source == nil || len(n.Watermarks) == 0 || !matters {
 			return
 		}
-		if n.Source.Pace = 1 + n.ID; isTimestamp(n.Types[n.Watermarks[0].Column]) {
+		n.Source.Pace = 1 + n.ID
+		if isTimestamp(n.Types[n.Watermarks[0].Column]) {
 			n.Source.Pace = 1
 		}
 	})

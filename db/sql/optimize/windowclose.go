@@ -53,7 +53,8 @@ func (p *planner) holdResult(f flow) flow {
 	if !p.query.EmitOnWindowClose {
 		return f
 	}
-	if p.deriveChangeKinds(f.node); p.holds && f.node.AppendOnly {
+	p.deriveChangeKinds(f.node)
+	if p.holds && f.node.AppendOnly {
 		return f
 	}
 	p.deriveWatermarks(f.node)
@@ -78,7 +79,8 @@ func (p *planner) settling(n *node) (_ *node, time column, behind *expr.Expr) {
 	var rows int64
 	for _, c := range n.calls {
 		ahead, distance, ok := lookahead(n, c)
-		if rows = max(rows, ahead); !ok {
+		rows = max(rows, ahead)
+		if !ok {
 			return n, -1, nil
 		}
 		if distance != nil && (behind == nil || types.Compare(distance.Type, *distance.Value, *behind.Value) > 0) {
@@ -106,7 +108,8 @@ func lookahead(window *node, c plan.WindowCall) (rows int64, distance *expr.Expr
 	case "ntile", "percent_rank", "cume_dist":
 		return 0, nil, false
 	case "lag", "lead":
-		if rows, bounded = 1, true; len(c.Args) > 1 {
+		rows, bounded = 1, true
+		if len(c.Args) > 1 {
 			rows, bounded = constantInt(definition(window, c.Args[1]))
 		}
 		if c.Name == "lag" {

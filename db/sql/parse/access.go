@@ -115,8 +115,11 @@ func (p *parser) userStatement(verb string, mayLogIn bool) Statement {
 	s := &AlterUser{User: p.role()}
 	if p.accept("rename", "to") {
 		s.RenameTo = p.identifier()
-	} else if s.Options = p.userOptions(); s.Options.InRoles != nil {
-		p.syntaxError()
+	} else {
+		s.Options = p.userOptions()
+		if s.Options.InRoles != nil {
+			p.syntaxError()
+		}
 	}
 	return s
 }
@@ -208,7 +211,8 @@ var unsupportedGrants = phrases("sequence", "all sequences", "foreign", "large o
 
 func (p *parser) grantedObjects(s *Grant) {
 	p.refuseAny(unsupportedGrants)
-	if s.InSchemas = p.accept("all"); s.InSchemas {
+	s.InSchemas = p.accept("all")
+	if s.InSchemas {
 		for _, object := range slices.Concat(relationKinds, ownedKinds) {
 			if object != Schema && object != Database && p.accept(strings.Fields(strings.ToLower(string(object))+"s in schema")...) {
 				s.Object, s.Names = object, separated(p, p.simpleName)
@@ -220,7 +224,8 @@ func (p *parser) grantedObjects(s *Grant) {
 	s.Object = Table
 	if !slices.Contains([]string{"to", "from", ",", "."}, p.lookAhead(1).text) {
 		var ok bool
-		if s.Object, ok = p.object(ownedKinds...); !ok {
+		s.Object, ok = p.object(ownedKinds...)
+		if !ok {
 			p.unsupported("a privilege on a " + strings.ToUpper(p.label()))
 		}
 	}
@@ -256,7 +261,8 @@ func (p *parser) alterOwner() Statement {
 	p.next++
 	if object, ok := p.object(ownedKinds...); ok {
 		s := &AlterOwner{Object: object, IfExists: p.accept("if", "exists")}
-		if p.accept("only"); object == Function {
+		p.accept("only")
+		if object == Function {
 			s.Function = p.functionSignature("owner")
 		} else {
 			s.Name = p.qualifiedName()

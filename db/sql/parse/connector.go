@@ -110,7 +110,8 @@ func (p *parser) pubNub(s *CreateTable) {
 	key := p.stringLiteral()
 	p.expect("channel")
 	channel := p.stringLiteral()
-	if s.With = p.withOptions(); s.With == nil {
+	s.With = p.withOptions()
+	if s.With == nil {
 		s.With = Options{}
 	}
 	s.With["connector"], s.With["subscribe_key"], s.With["channel"] = "pubnub", key, channel

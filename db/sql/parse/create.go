@@ -42,7 +42,8 @@ func (p *parser) createMaterializedView(replace bool) Statement {
 	s.EmitOnWindowClose = p.emitOnWindowClose() || p.cutEmitOnWindowClose()
 	p.expect("as")
 	var noData bool
-	if s.Query, noData = p.queryWithData(); noData {
+	s.Query, noData = p.queryWithData()
+	if noData {
 		p.unsupported("a materialized view WITH NO DATA")
 	}
 	return s
@@ -52,10 +53,14 @@ func (p *parser) createMaterializedView(replace bool) Statement {
 func (p *parser) queryWithData() (query *pg.Node, noData bool) {
 	tokens := p.rest()
 	ending := parser{tokens: p.tokens, next: p.next - 3}
-	if noData = len(tokens) > 3 && ending.sees("with", "no", "data"); noData {
+	noData = len(tokens) > 3 && ending.sees("with", "no", "data")
+	if noData {
 		tokens = tokens[:len(tokens)-3]
-	} else if ending.next++; len(tokens) > 2 && ending.sees("with", "data") {
-		tokens = tokens[:len(tokens)-2]
+	} else {
+		ending.next++
+		if len(tokens) > 2 && ending.sees("with", "data") {
+			tokens = tokens[:len(tokens)-2]
+		}
 	}
 	return p.query(tokens), noData
 }

@@ -115,7 +115,8 @@ func (p *parser) seesTail() bool { return p.sees("tail") || p.sees("subscribe") 
 func (p *parser) tail() *Tail {
 	start, s := p.advance().start, &Tail{Snapshot: true}
 	p.accept("to")
-	if first := p.next; p.accept("(") {
+	first := p.next
+	if p.accept("(") {
 		s.Query = p.query(p.until(func() bool { return false }))
 		p.expect(")")
 	} else {
@@ -147,7 +148,8 @@ func (p *parser) switches(known map[string]*bool, names string) {
 		if p.accept("=") || !p.endsElement() {
 			value = strings.ToLower(p.optionValue())
 		}
-		if *known[name] = slices.Contains([]string{"true", "on", "1"}, value); !*known[name] && !slices.Contains([]string{"false", "off", "0"}, value) {
+		*known[name] = slices.Contains([]string{"true", "on", "1"}, value)
+		if !*known[name] && !slices.Contains([]string{"false", "off", "0"}, value) {
 			p.fail(sqlerr.New(sqlerr.InvalidParameterValue, "option %q requires a Boolean value", name).At(location))
 		}
 		return true
@@ -156,7 +158,8 @@ func (p *parser) switches(known map[string]*bool, names string) {
 
 // copyTail has PostgreSQL read COPY's options, with an empty query in the place of the TAIL.
 func (p *parser) copyTail() Statement {
-	if p.next += 2; !p.seesTail() {
+	p.next += 2
+	if !p.seesTail() {
 		p.next -= 2
 		return nil
 	}

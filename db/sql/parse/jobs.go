@@ -72,7 +72,8 @@ func (p *parser) jobStatement() Statement {
 	case p.accept("alter", "fragment"):
 		s := &AlterFragments{IDs: p.ids()}
 		var ok bool
-		if s.Set, ok = p.jobAction().(SetJobOption); !ok {
+		s.Set, ok = p.jobAction().(SetJobOption)
+		if !ok {
 			p.syntaxError()
 		}
 		return s

@@ -193,7 +193,8 @@ func (p *parser) structType(replace replacer) {
 	for open, parentheses := 0, 0; ; {
 		switch t := p.peek(); {
 		case p.seesStruct():
-			if open++; open > maxStructDepth {
+			open++
+			if open > maxStructDepth {
 				panic(refusal{tooDeep(t)})
 			}
 			p.next++
@@ -201,7 +202,8 @@ func (p *parser) structType(replace replacer) {
 		case t.text == "," && parentheses == 0:
 			field(",")
 		case t.text != "" && strings.Trim(t.text, ">") == "":
-			if open -= len(t.text); open < 0 {
+			open -= len(t.text)
+			if open < 0 {
 				p.syntaxError()
 			}
 			replace(p.advance(), strings.Repeat(")", len(t.text)))

@@ -129,7 +129,8 @@ func inOptionList(tokens []token) bool {
 		case ")":
 			depth++
 		case "(":
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return tokens[i-1].text == "with" || tokens[i-1].text == "set" || tokens[i-2].text == "encode"
 			}
 		}

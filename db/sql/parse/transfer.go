@@ -36,7 +36,8 @@ func (p *parser) validate() *Validate {
 func (p *parser) createSink() Statement {
 	s := &CreateSink{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
 	if p.accept("into") {
-		if s.Into = new(p.qualifiedName()); p.sees("(") {
+		s.Into = new(p.qualifiedName())
+		if p.sees("(") {
 			s.Columns = list(p, p.simpleName)
 		}
 	}
@@ -52,7 +53,8 @@ func (p *parser) createSink() Statement {
 		p.syntaxError()
 	}
 	s.With = p.withOptions()
-	if s.Format = p.format(); s.Format.Format != "" && p.accept("key", "encode") {
+	s.Format = p.format()
+	if s.Format.Format != "" && p.accept("key", "encode") {
 		s.KeyEncode = p.label()
 	}
 	s.EmitOnWindowClose = s.EmitOnWindowClose || p.emitOnWindowClose()

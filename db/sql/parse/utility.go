@@ -103,7 +103,8 @@ func (p *parser) addColumn() AlterAction {
 	p.accept("column")
 	action := AddColumn{IfNotExists: p.ifNotExists()}
 	var isKey bool
-	if action.Column, isKey = p.columnDef(); isKey {
+	action.Column, isKey = p.columnDef()
+	if isKey {
 		p.unsupported("adding a primary key column")
 	}
 	return action
@@ -148,7 +149,8 @@ func (p *parser) show() Statement {
 	}
 	s := &ShowObjects{Object: MaterializedView}
 	if !p.accept("materialized", "views") {
-		if s.Object = listedObjects[p.advance().text]; s.Object == "" {
+		s.Object = listedObjects[p.advance().text]
+		if s.Object == "" {
 			return nil
 		}
 	}
