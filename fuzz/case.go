@@ -142,7 +142,8 @@ func (g *generator) scalarCase(size Size) *Case {
 		}
 		template := g.template(loneTemplates, result, s)
 		call, _ := g.expand(template, result, s, func(t sqlType) *node {
-			if c, _ := g.columnOf(t, s); g.chance(80) {
+			c, _ := g.columnOf(t, s)
+			if g.chance(80) {
 				return c.sql
 			}
 			return g.literal(t)

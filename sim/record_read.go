@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	metaclient "github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/frontend/system"
-	metaclient "github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/types"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/db/node/status"
+	"github.com/freshet-db/freshet/db/node/httpserver"
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/sim"
 	"github.com/freshet-db/freshet/storage"
@@ -99,7 +99,7 @@ func runDemo(ctx context.Context, address string) error {
 		return errors.New("the demo needs a terminal")
 	}
 	fmt.Println("Starting a server in memory, and opening a shop on it…")
-	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: demoCores, Version: version, Usage: status.NewUsageMeter()}
+	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: demoCores, Version: version, Usage: httpserver.NewUsageMeter()}
 	// The console has the terminal, and shows what the log would.
 	process, err := pgserver.Start(env.Real(slog.New(slog.DiscardHandler)), config, address)
 	if err != nil {

@@ -18,10 +18,11 @@ func (f *serverFlags) keys() (secret.Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings, err := os.UserConfigDir(); path == "" && alone && local {
+	configDir, configErr := os.UserConfigDir()
+	if path == "" && alone && local {
 		path = store + ".key"
-	} else if path == "" && alone && err == nil {
-		path = filepath.Join(settings, "freshet", "secrets.key")
+	} else if path == "" && alone && configErr == nil {
+		path = filepath.Join(configDir, "freshet", "secrets.key")
 	}
 	if full, err := filepath.Abs(path); err == nil && path != "" && local && strings.HasPrefix(full, store+string(filepath.Separator)) {
 		return nil, fmt.Errorf("--key-file %q must be outside the store, or a copy of the store would give the secrets away", path)

@@ -14,7 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector/live"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
-	"github.com/freshet-db/freshet/db/node/status"
+	"github.com/freshet-db/freshet/db/node/httpserver"
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/cloud"
@@ -37,14 +37,14 @@ func serve(f *serverFlags) error {
 		return errors.New("--parallelism must be positive")
 	}
 	f.config.MemoryBytes = memory
-	defer status.TuneHeap(f.config.MemoryBytes)()
+	defer httpserver.TuneHeap(f.config.MemoryBytes)()
 
 	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
 	if err != nil {
 		return err
 	}
 	defer release()
-	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, status.NewUsageMeter()
+	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, httpserver.NewUsageMeter()
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
@@ -75,7 +75,7 @@ func serve(f *serverFlags) error {
 	}
 	defer process.Stop()
 	if f.httpAddress != "" {
-		stop, err := status.Serve(f.httpAddress, f.config.TLS, process.Node, &webhook.Handler{Frontend: process.Frontend, Log: e.Log()})
+		stop, err := httpserver.Serve(f.httpAddress, f.config.TLS, process.Node, &webhook.Handler{Frontend: process.Frontend, Log: e.Log()})
 		switch {
 		case err == nil:
 			defer stop()

@@ -8,6 +8,9 @@ const (
 	RootID ID = 10
 )
 
+// RootUser is the name of the first superuser.
+const RootUser = "root"
+
 // User is a user or a role; they differ only in whether Login is set by default.
 type User struct {
 	ID         ID     `cbor:"ID"`

@@ -1,4 +1,4 @@
-// Package catalog describes the objects that users declare, and the settings they can change.
+// Package catalog describes the objects that users declare.
 // Objects are immutable: a change makes a new object and a new Catalog.
 package catalog
 

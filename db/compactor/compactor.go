@@ -8,16 +8,16 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/storage"
 )
 
 // Run takes tasks until the token fires, and waits for them to stop.
-func Run(e env.Env, stop *env.Cancel, follower *follow.Follower, store *storage.Store) {
+func Run(e env.Env, stop *env.Cancel, follower *replica.Follower, store *storage.Store) {
 	var tasks env.Group
-	follower.Run(stop, func(session *follow.Session) follow.Handler {
+	follower.Run(stop, func(session *replica.Session) replica.Handler {
 		return &worker{env: e, store: store, session: session, tasks: &tasks}
 	})
 	tasks.Wait(e)
@@ -26,7 +26,7 @@ func Run(e env.Env, stop *env.Cancel, follower *follow.Follower, store *storage.
 type worker struct {
 	env     env.Env
 	store   *storage.Store
-	session *follow.Session
+	session *replica.Session
 	tasks   *env.Group
 }
 

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
 	"github.com/freshet-db/freshet/db/types"
@@ -23,7 +23,7 @@ type host struct {
 	eval  expr.Context
 	// hold is the state that tables are read from, and job the job in it. They move on only
 	// between calls to the operators, and in AwaitCommits.
-	hold *follow.Hold
+	hold *replica.Hold
 	job  *state.Job
 
 	tables []*table

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
@@ -107,7 +107,7 @@ func (m *meter) read(now time.Duration, leaves []*plan.Node) protocol.Load {
 	return load
 }
 
-// Loads implements follow.Worker. It leaves out the actors that have nothing to tell.
+// Loads implements replica.Worker. It leaves out the actors that have nothing to tell.
 func (d *directions) Loads() (loads []protocol.ActorLoad) {
 	d.mu.Lock()
 	runs := slices.SortedFunc(maps.Values(d.runs), func(a, b *run) int { return cmp.Compare(a.id.Number, b.id.Number) })

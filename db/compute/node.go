@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -36,7 +36,7 @@ type Options struct {
 type Node struct {
 	env      env.Env
 	endpoint *rpc.Endpoint
-	follower *follow.Follower
+	follower *replica.Follower
 	store    *storage.Store
 	options  Options
 	memory   budget
@@ -49,7 +49,7 @@ type Node struct {
 }
 
 // New returns a node that does nothing until Run.
-func New(e env.Env, endpoint *rpc.Endpoint, follower *follow.Follower, store *storage.Store, options Options) *Node {
+func New(e env.Env, endpoint *rpc.Endpoint, follower *replica.Follower, store *storage.Store, options Options) *Node {
 	n := &Node{
 		env: e, endpoint: endpoint, follower: follower, store: store, options: options,
 		memory: budget{limit: options.StateBytes}, runs: map[protocol.Run]*run{}, started: new(env.Latch),
@@ -60,8 +60,8 @@ func New(e env.Env, endpoint *rpc.Endpoint, follower *follow.Follower, store *st
 
 // Run follows the meta leader until the token fires, and waits for the actors to stop.
 // The guest shares each session, and takes the messages that are not for actors.
-func (n *Node) Run(stop *env.Cancel, guest func(*follow.Session) follow.Handler) {
-	n.follower.Run(stop, func(session *follow.Session) follow.Handler { return &directions{n, session, guest(session)} })
+func (n *Node) Run(stop *env.Cancel, guest func(*replica.Session) replica.Handler) {
+	n.follower.Run(stop, func(session *replica.Session) replica.Handler { return &directions{n, session, guest(session)} })
 	n.tasks.Wait(n.env)
 }
 
@@ -71,8 +71,8 @@ func (n *Node) StateBytes() int64 { return n.memory.used.Load() }
 // directions carries out one session's messages.
 type directions struct {
 	*Node
-	session *follow.Session
-	guest   follow.Handler
+	session *replica.Session
+	guest   replica.Handler
 }
 
 func (d *directions) Handle(message protocol.FromMeta) {

@@ -3,8 +3,8 @@ package compute
 import (
 	"fmt"
 
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/types"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -17,7 +17,7 @@ import (
 type run struct {
 	*Node
 	id      protocol.Run
-	session *follow.Session
+	session *replica.Session
 	stop    *env.Cancel
 	// addresses has the node of each actor of each fragment.
 	addresses                        [][]string
@@ -36,7 +36,7 @@ type run struct {
 	backfill   *state.Backfill
 }
 
-func newRun(n *Node, session *follow.Session, start *protocol.Start) *run {
+func newRun(n *Node, session *replica.Session, start *protocol.Start) *run {
 	current := n.follower.Current()
 	job := current.Job(start.Run.Job)
 	r := &run{
@@ -117,7 +117,7 @@ func (r *run) actorOf(leaf, index int) *actor {
 }
 
 // hold returns the newest state. While the run has not stopped, that has the job and its inputs.
-func (r *run) hold() (*follow.Hold, error) {
+func (r *run) hold() (*replica.Hold, error) {
 	hold := r.follower.Hold()
 	if err := r.stop.Err(); err != nil {
 		hold.Release()

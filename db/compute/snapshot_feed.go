@@ -1,8 +1,8 @@
 package compute
 
 import (
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
@@ -17,7 +17,7 @@ type snapshotFeed struct {
 	rows int64
 	// The scanner is reopened after each checkpoint, so that it never holds old objects for long.
 	scanner *rowstore.Scanner
-	hold    *follow.Hold
+	hold    *replica.Hold
 }
 
 func newSnapshotFeed(a *actor, leaf *plan.Node) *snapshotFeed {

@@ -1,7 +1,7 @@
 package compute
 
 import (
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"maps"
 
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/types"
 )
 

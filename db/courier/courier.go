@@ -17,12 +17,12 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/client"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
@@ -41,7 +41,7 @@ var errOutdated = sqlerr.New(sqlerr.SerializationFailure, "the transfer has chan
 // Office runs one compute node's couriers.
 type Office struct {
 	env       env.Env
-	follower  *follow.Follower
+	follower  *replica.Follower
 	cluster   *client.Cluster
 	store     *storage.Store
 	outside   registry.Outside
@@ -50,7 +50,7 @@ type Office struct {
 }
 
 // New returns an office that shares the compute node's session with meta.
-func New(e env.Env, follower *follow.Follower, store *storage.Store, outside registry.Outside, chunkRows int) *Office {
+func New(e env.Env, follower *replica.Follower, store *storage.Store, outside registry.Outside, chunkRows int) *Office {
 	return &Office{
 		env: e, follower: follower, store: store, outside: outside, chunkRows: chunkRows,
 		cluster: client.New(e, follower, store, chunkRows, nil),
@@ -58,7 +58,7 @@ func New(e env.Env, follower *follow.Follower, store *storage.Store, outside reg
 }
 
 // Begin returns the office's part in a session. Its couriers stop with the session.
-func (o *Office) Begin(session *follow.Session) follow.Handler {
+func (o *Office) Begin(session *replica.Session) replica.Handler {
 	return &shift{Office: o, Handler: o.cluster.Begin(session), session: session, couriers: map[catalog.ID]*env.Cancel{}}
 }
 
@@ -68,8 +68,8 @@ func (o *Office) Wait() { o.tasks.Wait(o.env) }
 // A shift is the couriers of one session.
 type shift struct {
 	*Office
-	follow.Handler
-	session  *follow.Session
+	replica.Handler
+	session  *replica.Session
 	couriers map[catalog.ID]*env.Cancel
 }
 

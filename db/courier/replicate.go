@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector/postgres"
-	"github.com/freshet-db/freshet/db/meta/client"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/settings"
 )
 
 // maxShownQueryBytes is how much of a statement pg_stat_activity keeps.
@@ -62,7 +62,7 @@ func (s *Session) showActivity(state, query string) {
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	a := s.roster.entries[s.processID]
-	a.Database, a.Application = s.settings.database, s.settings.get(catalog.ApplicationName)
+	a.Database, a.Application = s.settings.database, s.settings.get(settings.ApplicationName)
 	a.State, a.StateMicros, a.TransactionMicros = state, now, 0
 	if s.txn != nil {
 		a.TransactionMicros = s.txn.startMicros

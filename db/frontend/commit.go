@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -104,7 +105,7 @@ func (s *Session) commitWrites(basis *snapshot, writes []client.Write) error {
 // flushImplicitly waits for views to show committed writes, if the session asks for that.
 // The writes stand whatever becomes of the wait, so a failure is only a warning.
 func (s *Session) flushImplicitly(writes []client.Write) {
-	if len(writes) == 0 || !s.settings.is(catalog.ImplicitFlush) {
+	if len(writes) == 0 || !s.settings.is(settings.ImplicitFlush) {
 		return
 	}
 	var tables []catalog.ID

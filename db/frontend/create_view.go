@@ -8,6 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/optimize"
@@ -104,7 +105,7 @@ func setOptions(r *catalog.Relation, options parse.Options) error {
 	return nil
 }
 
-func (d *draft) zone() string { return d.session.settings.get(catalog.TimeZone) }
+func (d *draft) zone() string { return d.session.settings.get(settings.TimeZone) }
 
 func (d *draft) createMaterializedView(n *parse.CreateMaterializedView) error {
 	schema, err := d.home(n.Name, n.IfNotExists)

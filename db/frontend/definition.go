@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/parse"
 )
 
@@ -47,7 +48,7 @@ func afterName(text string) string {
 		if dot := strings.IndexByte(text, '.'); dot >= 0 && !strings.Contains(text[:dot], "(") {
 			separator = '.'
 		}
-		_, text, _ = catalog.CutName(text, separator)
+		_, text, _ = settings.CutName(text, separator)
 		rest, dotted := strings.CutPrefix(strings.TrimSpace(text), ".")
 		if !dotted {
 			return text

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -17,7 +18,7 @@ const distributeFromRows = 100_000
 
 // open starts the plan where query_mode says.
 func (r *reading) open() (types.Reader, error) {
-	mode := r.session.settings.get(catalog.QueryMode)
+	mode := r.session.settings.get(settings.QueryMode)
 	if mode == "local" || mode == "auto" && r.rowsScanned() < distributeFromRows {
 		return r.openLocal()
 	}
@@ -36,7 +37,7 @@ func (r *reading) open() (types.Reader, error) {
 	s := &spreadReading{reading: r, mayFallBack: mode == "auto"}
 	s.running, err = r.session.cluster.Distribute(distributed.Request{
 		Root: root, Stages: stages, Resolve: r.remoteScan, Tasks: tasks, Context: r.ctx,
-		Zone: r.session.settings.get(catalog.TimeZone), Cancel: func() *env.Cancel { return r.session.cancel },
+		Zone: r.session.settings.get(settings.TimeZone), Cancel: func() *env.Cancel { return r.session.cancel },
 	})
 	if s.fallsBack(err) {
 		return r.openLocal()

@@ -3,7 +3,7 @@ package frontend
 import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"

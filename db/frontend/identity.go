@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -34,29 +35,29 @@ func (who identity) check(c *catalog.Catalog) error {
 }
 
 // become applies a new value of role or session_authorization.
-func (v *settings) become(c *catalog.Catalog, setting, name string) error {
+func (v *sessionSettings) become(c *catalog.Catalog, setting, name string) error {
 	user := c.FindUser(name)
 	switch {
-	case setting == catalog.Role && name == noRole:
+	case setting == settings.Role && name == noRole:
 		v.who.role = 0
 	case user == nil:
 		return sqlerr.New(sqlerr.InvalidParameterValue, "role %q does not exist", name)
-	case setting == catalog.Role:
+	case setting == settings.Role:
 		v.who.role = user.ID
 	default:
-		v.who.session, v.who.role, v.values[catalog.Role] = user.ID, 0, noRole
+		v.who.session, v.who.role, v.values[settings.Role] = user.ID, 0, noRole
 	}
 	if err := v.who.check(c); err != nil {
 		return err
 	}
-	v.values[catalog.IsSuperuser] = "off"
+	v.values[settings.IsSuperuser] = "off"
 	if c.User(v.who.current()).Super {
-		v.values[catalog.IsSuperuser] = "on"
+		v.values[settings.IsSuperuser] = "on"
 	}
 	return nil
 }
 
-func (v *settings) checkConnect(c *catalog.Catalog, database *catalog.Database) error {
+func (v *sessionSettings) checkConnect(c *catalog.Catalog, database *catalog.Database) error {
 	if !access.Of(c, v.who.session).Has(database.ID, catalog.Connect) {
 		return denied("for database %q", database.Name).WithDetail("User does not have CONNECT privilege.")
 	}

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -20,24 +21,24 @@ var (
 )
 
 // jobOptions returns how a new relation's job is to run.
-func (v *settings) jobOptions(r *catalog.Relation) (o catalog.JobOptions) {
+func (v *sessionSettings) jobOptions(r *catalog.Relation) (o catalog.JobOptions) {
 	if r.Kind == catalog.View {
 		return o
 	}
-	o.Parallelism, o.MaxParallelism = defaultPolicy, *v.limit(catalog.StreamingMaxParallelism)
+	o.Parallelism, o.MaxParallelism = defaultPolicy, *v.limit(settings.StreamingMaxParallelism)
 	if r.Kind == catalog.Table || r.Kind == catalog.Source {
-		o.Parallelism, o.SourceRate = defaultIngestPolicy, v.limit(catalog.SourceRateLimit)
+		o.Parallelism, o.SourceRate = defaultIngestPolicy, v.limit(settings.SourceRateLimit)
 		if r.Connector == nil {
 			o.SourceRate = nil
 		} else {
-			o.Background = r.Kind == catalog.Table && v.is(catalog.BackgroundDDL)
+			o.Background = r.Kind == catalog.Table && v.is(settings.BackgroundDDL)
 		}
 	} else {
-		o.BackfillParallelism = v.policy(catalog.StreamingParallelism + "_for_backfill")
-		o.BackfillRate, o.Background = v.limit(catalog.BackfillRateLimit), v.is(catalog.BackgroundDDL)
+		o.BackfillParallelism = v.policy(settings.StreamingParallelism + "_for_backfill")
+		o.BackfillRate, o.Background = v.limit(settings.BackfillRateLimit), v.is(settings.BackgroundDDL)
 	}
 	for _, suffix := range []string{"", "_for_" + strings.ReplaceAll(kindName(r), " ", "_")} {
-		if policy := v.policy(catalog.StreamingParallelism + suffix); policy != nil {
+		if policy := v.policy(settings.StreamingParallelism + suffix); policy != nil {
 			o.Parallelism = *policy
 		}
 	}
@@ -45,7 +46,7 @@ func (v *settings) jobOptions(r *catalog.Relation) (o catalog.JobOptions) {
 }
 
 // policy returns a parallelism setting, or nil if it is "default".
-func (v *settings) policy(name string) *catalog.Policy {
+func (v *sessionSettings) policy(name string) *catalog.Policy {
 	if policy, err := catalog.ParsePolicy(v.get(name)); err == nil {
 		return &policy
 	}
@@ -53,7 +54,7 @@ func (v *settings) policy(name string) *catalog.Policy {
 }
 
 // limit returns an integer setting, or nil if it is negative.
-func (v *settings) limit(name string) *int {
+func (v *sessionSettings) limit(name string) *int {
 	limit, _ := parseRate(name, v.get(name)) // SET has checked it
 	return limit
 }

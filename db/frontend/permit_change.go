@@ -56,7 +56,8 @@ func (d *draft) authorizeNamespaces() (err error) {
 		}
 	}
 	for _, schema := range d.change.Schemas {
-		if old := d.Catalog.Schema(schema.ID); d.Catalog.Database(schema.Database) != nil {
+		if d.Catalog.Database(schema.Database) != nil {
+			old := d.Catalog.Schema(schema.ID)
 			if old != nil {
 				err = cmp.Or(err, d.requireOwner(old.ID))
 			}

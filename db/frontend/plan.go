@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/optimize"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -37,7 +38,7 @@ type planKey struct {
 
 func (sc *scope) planKey() planKey {
 	v := sc.session.settings
-	return planKey{sc.Catalog.Version, sc.Rights.Catalog.Version, sc.Rights.ID, sc.Database.ID, v.get(catalog.SearchPath), v.is(catalog.EnableIndexSelection)}
+	return planKey{sc.Catalog.Version, sc.Rights.Catalog.Version, sc.Rights.ID, sc.Database.ID, v.get(settings.SearchPath), v.is(settings.EnableIndexSelection)}
 }
 
 // planStatement returns the statement's last plan, or a new one if that no longer holds.
@@ -125,7 +126,7 @@ type statistics struct {
 }
 
 func (s *statistics) Indexes(on catalog.ID) []*catalog.Relation {
-	if !s.session.settings.is(catalog.EnableIndexSelection) {
+	if !s.session.settings.is(settings.EnableIndexSelection) {
 		return nil
 	}
 	all := s.Catalog.Indexes(on)

@@ -6,11 +6,12 @@ import (
 
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
-	"github.com/freshet-db/freshet/db/meta/client"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -73,7 +74,7 @@ func (sc *scope) read(p *queryPlan, params []types.Datum, lone bool) (*reading, 
 			return nil, err
 		}
 	}
-	lastCheckpoint := lone && p.bound.Write == nil && s.settings.get(catalog.VisibilityMode) == "checkpoint"
+	lastCheckpoint := lone && p.bound.Write == nil && s.settings.get(settings.VisibilityMode) == "checkpoint"
 	if err := r.from.Await(s.cancel, stored, lastCheckpoint); err != nil {
 		return nil, err
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/system"
-	"github.com/freshet-db/freshet/db/meta/client"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -77,7 +78,7 @@ func (s *Session) inScopeOf(from *snapshot, rights *catalog.Catalog, work func(*
 	c := from.Catalog()
 	database := c.Database(s.settings.database)
 	if database == nil {
-		return errNoDatabase(s.settings.get(catalog.CurrentDatabase)).WithDetail("It was dropped after this session connected.")
+		return errNoDatabase(s.settings.get(settings.CurrentDatabase)).WithDetail("It was dropped after this session connected.")
 	}
 	return work(&scope{session: s, snapshot: from, Context: &system.Context{
 		Catalog: c, Snapshot: from.Snapshot, Database: database, SearchPath: s.settings.searchPath, Session: (*sessionState)(s),

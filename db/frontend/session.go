@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -22,7 +22,7 @@ type Session struct {
 	cancel *env.Cancel
 
 	// settings are those in force, initial what RESET returns to, and reported what the client knows.
-	settings, initial, reported *settings
+	settings, initial, reported *sessionSettings
 	// txn is nil between transactions.
 	txn        *transaction
 	statements map[string]*Statement
@@ -147,8 +147,8 @@ func (s *Session) notice(format string, args ...any) {
 func (s *Session) warn(warning *sqlerr.Error) { s.notify("WARNING", "warning", warning) }
 
 func (s *Session) notify(severity, level string, message *sqlerr.Error) {
-	least := s.settings.get(catalog.ClientMinMessages)
-	if slices.Index(catalog.MessageLevels, level) >= slices.Index(catalog.MessageLevels, least) {
+	least := s.settings.get(settings.ClientMinMessages)
+	if slices.Index(settings.MessageLevels, level) >= slices.Index(settings.MessageLevels, least) {
 		s.client.Notice(severity, message)
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -77,10 +77,10 @@ func literal(n *pg.Node) string {
 }
 
 func settingValue(n *pg.VariableSetStmt) (string, error) {
-	setting := catalog.CustomSetting(n.Name)
+	setting := settings.Custom(n.Name)
 	if setting == nil {
 		var err error
-		setting, err = catalog.FindSetting(n.Name)
+		setting, err = settings.Find(n.Name)
 		if err != nil {
 			return "", err
 		}
@@ -117,7 +117,7 @@ func settingColumns(n *pg.VariableShowStmt) []types.Field {
 	if n.Name == "all" {
 		return textColumns("name", "setting", "description")
 	}
-	if setting, err := catalog.FindSetting(n.Name); err == nil {
+	if setting, err := settings.Find(n.Name); err == nil {
 		return textColumns(setting.Name)
 	}
 	return textColumns(n.Name)
@@ -130,7 +130,7 @@ func (s *Session) showSetting(n *pg.VariableShowStmt) (*result, error) {
 		return textResult("SHOW", settingColumns(n), [][]string{{value}}), err
 	}
 	var rows [][]string
-	for _, setting := range catalog.Settings {
+	for _, setting := range settings.All {
 		value, err := s.setting(c, setting.Name)
 		if err != nil {
 			return nil, err
@@ -145,11 +145,11 @@ func (d *draft) alterSystem(n *pg.VariableSetStmt) error {
 	if n.Kind == pg.VariableSetKind_VAR_RESET_ALL {
 		return nil
 	}
-	setting, err := catalog.FindSetting(n.Name)
+	setting, err := settings.Find(n.Name)
 	if err != nil {
 		return err
 	}
-	if setting.Name == catalog.CurrentDatabase || setting.Name == catalog.Role || setting.Name == catalog.SessionAuthorization ||
+	if setting.Name == settings.CurrentDatabase || setting.Name == settings.Role || setting.Name == settings.SessionAuthorization ||
 		transactionDefault(setting.Name) != "" {
 		return sqlerr.New(sqlerr.CannotChangeParameter, "parameter %q cannot be changed for the system", setting.Name)
 	}
@@ -163,7 +163,7 @@ func (d *draft) alterSystem(n *pg.VariableSetStmt) error {
 		return err
 	}
 	d.change.Settings[setting.Name], err = setting.Parse(value)
-	if err == nil && setting.Scope == catalog.SessionScope {
+	if err == nil && setting.Scope == settings.SessionScope {
 		d.notice("%s changes for sessions that connect from now on", setting.Name)
 	}
 	return err

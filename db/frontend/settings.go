@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// settings is an immutable set of a session's values, so a rollback is an assignment.
-type settings struct {
+// sessionSettings is an immutable set of a session's values, so a rollback is an assignment.
+type sessionSettings struct {
 	values map[string]string
 	// The rest is derived from values.
 	who                identity
@@ -24,25 +25,25 @@ type settings struct {
 // transactionDefault names the setting that supplies a transaction's own, or returns "".
 func transactionDefault(name string) string {
 	switch name {
-	case catalog.TransactionIsolation:
-		return catalog.DefaultIsolation
-	case catalog.TransactionIsReadOnly:
-		return catalog.DefaultReadOnly
+	case settings.TransactionIsolation:
+		return settings.DefaultIsolation
+	case settings.TransactionIsReadOnly:
+		return settings.DefaultReadOnly
 	}
 	return ""
 }
 
-func startupSettings(c *catalog.Catalog, user *catalog.User, database string, asked []Parameter) (*settings, error) {
-	v := &settings{values: map[string]string{}, who: identity{login: user.ID, session: user.ID}}
-	for _, setting := range catalog.Settings {
-		if setting.Scope != catalog.SystemScope && transactionDefault(setting.Name) == "" {
+func startupSettings(c *catalog.Catalog, user *catalog.User, database string, asked []Parameter) (*sessionSettings, error) {
+	v := &sessionSettings{values: map[string]string{}, who: identity{login: user.ID, session: user.ID}}
+	for _, setting := range settings.All {
+		if setting.Scope != settings.SystemScope && transactionDefault(setting.Name) == "" {
 			value := systemValue(c, setting)
 			switch setting.Name {
-			case catalog.CurrentDatabase:
+			case settings.CurrentDatabase:
 				value = database
-			case catalog.SessionAuthorization:
+			case settings.SessionAuthorization:
 				value = user.Name
-			case catalog.IsSuperuser:
+			case settings.IsSuperuser:
 				continue
 			}
 			if err := v.put(c, setting.Name, value); err != nil {
@@ -62,26 +63,26 @@ func startupSettings(c *catalog.Catalog, user *catalog.User, database string, as
 	return v, nil
 }
 
-func systemValue(c *catalog.Catalog, setting *catalog.Setting) string {
+func systemValue(c *catalog.Catalog, setting *settings.Setting) string {
 	if value, ok := c.Settings[setting.Name]; ok {
 		return value
 	}
 	return setting.Default
 }
 
-func sessionSetting(name string) (*catalog.Setting, error) {
-	if custom := catalog.CustomSetting(name); custom != nil {
+func sessionSetting(name string) (*settings.Setting, error) {
+	if custom := settings.Custom(name); custom != nil {
 		return custom, nil
 	}
-	setting, err := catalog.FindSetting(name)
-	if err == nil && setting.Scope == catalog.SystemScope {
+	setting, err := settings.Find(name)
+	if err == nil && setting.Scope == settings.SystemScope {
 		err = sqlerr.New(sqlerr.CannotChangeParameter, "parameter %q cannot be changed for one session", name).
 			WithHint("Use ALTER SYSTEM SET.")
 	}
 	return setting, err
 }
 
-func parseSessionSetting(name, value string) (*catalog.Setting, string, error) {
+func parseSessionSetting(name, value string) (*settings.Setting, string, error) {
 	setting, err := sessionSetting(name)
 	if err == nil {
 		value, err = setting.Parse(value)
@@ -90,25 +91,25 @@ func parseSessionSetting(name, value string) (*catalog.Setting, string, error) {
 }
 
 // put stores a checked value in settings that are not yet shared.
-func (v *settings) put(c *catalog.Catalog, name, value string) (err error) {
+func (v *sessionSettings) put(c *catalog.Catalog, name, value string) (err error) {
 	v.values[name] = value
 	switch name {
-	case catalog.CurrentDatabase:
+	case settings.CurrentDatabase:
 		database := c.FindDatabase(value)
 		if database == nil {
 			return errNoDatabase(value)
 		}
 		v.database, err = database.ID, v.checkConnect(c, database)
-	case catalog.Role, catalog.SessionAuthorization:
+	case settings.Role, settings.SessionAuthorization:
 		err = v.become(c, name, value)
-	case catalog.TimeZone:
+	case settings.TimeZone:
 		v.zone, err = types.LoadZone(value)
-	case catalog.SearchPath:
-		v.searchPath, _ = catalog.SplitNames(value, ',')
-	case catalog.StatementTimeout:
-		v.timeout, _ = catalog.ParseDuration(value)
-	case catalog.IdleInTransaction:
-		v.idleLimit, _ = catalog.ParseDuration(value)
+	case settings.SearchPath:
+		v.searchPath, _ = settings.SplitNames(value, ',')
+	case settings.StatementTimeout:
+		v.timeout, _ = settings.ParseDuration(value)
+	case settings.IdleInTransaction:
+		v.idleLimit, _ = settings.ParseDuration(value)
 	}
 	return err
 }
@@ -117,20 +118,20 @@ func errNoDatabase(name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", name)
 }
 
-func (v *settings) with(c *catalog.Catalog, name, value string) (*settings, error) {
+func (v *sessionSettings) with(c *catalog.Catalog, name, value string) (*sessionSettings, error) {
 	next := *v
 	next.values = maps.Clone(v.values)
 	return &next, next.put(c, name, value)
 }
 
-func (v *settings) get(name string) string {
+func (v *sessionSettings) get(name string) string {
 	if value, ok := v.values[name]; ok {
 		return value
 	}
 	return v.values[transactionDefault(name)]
 }
 
-func (v *settings) is(name string) bool {
+func (v *sessionSettings) is(name string) bool {
 	value := v.get(name)
 	return value == "true" || value == "on"
 }
@@ -140,7 +141,7 @@ func (s *Session) ChangedParameters() (changed []Parameter) {
 	if s.reported == s.settings {
 		return nil
 	}
-	for _, setting := range catalog.Settings {
+	for _, setting := range settings.All {
 		value := s.settings.get(setting.Name)
 		if setting.Reported && (s.reported == nil || s.reported.get(setting.Name) != value) {
 			changed = append(changed, Parameter{setting.Name, value})
@@ -152,16 +153,16 @@ func (s *Session) ChangedParameters() (changed []Parameter) {
 
 // setting returns the value that SHOW gives.
 func (s *Session) setting(c *catalog.Catalog, name string) (string, error) {
-	if custom := catalog.CustomSetting(name); custom != nil {
+	if custom := settings.Custom(name); custom != nil {
 		if value, ok := s.settings.values[custom.Name]; ok {
 			return value, nil
 		}
 	}
-	setting, err := catalog.FindSetting(name)
+	setting, err := settings.Find(name)
 	switch {
 	case err != nil:
 		return "", err
-	case setting.Scope == catalog.SystemScope:
+	case setting.Scope == settings.SystemScope:
 		return systemValue(c, setting), nil
 	}
 	return s.settings.get(setting.Name), nil
@@ -181,7 +182,7 @@ func (s *Session) reset(name string, local bool) error {
 	if err != nil {
 		return err
 	}
-	if setting.Scope == catalog.FixedScope {
+	if setting.Scope == settings.FixedScope {
 		return s.set(name, setting.Default, local)
 	}
 	return s.assign(setting.Name, s.initial.get(setting.Name), local)
@@ -191,11 +192,11 @@ func (s *Session) reset(name string, local bool) error {
 func (s *Session) resetAll() {
 	next := *s.initial
 	next.values = maps.Clone(next.values)
-	next.database, next.values[catalog.CurrentDatabase] = s.settings.database, s.settings.get(catalog.CurrentDatabase)
+	next.database, next.values[settings.CurrentDatabase] = s.settings.database, s.settings.get(settings.CurrentDatabase)
 	s.txn.settings = &next
 	inForce := next
 	inForce.values = maps.Clone(next.values)
-	for _, name := range []string{catalog.TransactionIsolation, catalog.TransactionIsReadOnly} {
+	for _, name := range []string{settings.TransactionIsolation, settings.TransactionIsReadOnly} {
 		inForce.values[name] = s.settings.get(name)
 	}
 	s.settings = &inForce
@@ -203,17 +204,17 @@ func (s *Session) resetAll() {
 
 func (s *Session) assign(name, value string, local bool) error {
 	c := s.cluster.Catalog()
-	if name == catalog.CurrentDatabase && s.txn.explicit {
+	if name == settings.CurrentDatabase && s.txn.explicit {
 		return sqlerr.New(sqlerr.ActiveTransaction, "cannot switch databases inside a transaction block")
 	}
-	if name == catalog.CurrentDatabase || name == catalog.Role || name == catalog.SessionAuthorization {
+	if name == settings.CurrentDatabase || name == settings.Role || name == settings.SessionAuthorization {
 		var err error
 		c, err = s.latestCatalog(s.cancel)
 		if err != nil {
 			return err
 		}
 	}
-	if name == catalog.TransactionIsReadOnly && value == "off" && s.settings.is(name) && len(s.txn.snapshots) > 0 {
+	if name == settings.TransactionIsReadOnly && value == "off" && s.settings.is(name) && len(s.txn.snapshots) > 0 {
 		return sqlerr.New(sqlerr.ActiveTransaction, "transaction read-write mode must be set before any query")
 	}
 	inForce, err := s.settings.with(c, name, value)

@@ -5,7 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
-	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -15,7 +15,7 @@ type transaction struct {
 	explicit, failed bool
 	startMicros      int64
 	// settings are those that a commit leaves in force: SET LOCAL does not touch them.
-	settings *settings
+	settings *sessionSettings
 	// start is what ROLLBACK returns to.
 	start      savepoint
 	savepoints []savepoint
@@ -31,7 +31,7 @@ type transaction struct {
 type savepoint struct {
 	name            string
 	writes, portals int
-	inForce, kept   *settings
+	inForce, kept   *sessionSettings
 }
 
 // untouched reports whether the transaction is implicit and has neither read nor written.
@@ -127,7 +127,7 @@ func (s *Session) checkNotFailed(st *Statement) error {
 }
 
 func (s *Session) checkWritable(command string) error {
-	if s.settings.is(catalog.TransactionIsReadOnly) {
+	if s.settings.is(settings.TransactionIsReadOnly) {
 		return sqlerr.New(sqlerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", command)
 	}
 	return nil
@@ -176,7 +176,7 @@ func (s *Session) endBlock(commit, chain bool) (*result, error) {
 	if chain {
 		s.begin()
 		s.txn.explicit = true
-		for _, name := range []string{catalog.TransactionIsolation, catalog.TransactionIsReadOnly} {
+		for _, name := range []string{settings.TransactionIsolation, settings.TransactionIsReadOnly} {
 			if err := s.assign(name, modes.get(name), true); err != nil {
 				return nil, err
 			}

@@ -4,8 +4,8 @@ import (
 	"sync"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/client"
 )
 
 // turns lines up the lone statements of one frontend that would otherwise keep conflicting.

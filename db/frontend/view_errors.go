@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -68,7 +69,7 @@ const viewErrorsPatience = 2 * time.Second
 func (s *sessionState) ViewErrors(jobs []catalog.ID) (failures [][]types.ErrorRow, err error) {
 	session := (*Session)(s)
 	err = session.inLatestScope(func(sc *scope) error {
-		if s.settings.get(catalog.VisibilityMode) == "checkpoint" {
+		if s.settings.get(settings.VisibilityMode) == "checkpoint" {
 			return nil
 		}
 		patience, stop := withTimeout(s.env, s.cancel, viewErrorsPatience, errTimeout)

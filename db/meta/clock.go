@@ -3,7 +3,7 @@ package meta
 import (
 	"time"
 
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
 // A job that reads now() says with each commit when the clock will next change its result. Its

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
 const defaultBarrierMillis = 1000

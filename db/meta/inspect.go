@@ -1,8 +1,8 @@
 package meta
 
 import (
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
 // Inspect returns what a frontend would now be told, or nils if the node does not lead. It changes

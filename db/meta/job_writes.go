@@ -3,7 +3,7 @@ package meta
 import (
 	"slices"
 
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
 // proposeWrites proposes what a step wrote to tables, as one transaction. It joins the log entry

@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -46,7 +46,7 @@ type Node struct {
 	endpoint *rpc.Endpoint
 	bucket   storage.Bucket
 	options  Options
-	identity follow.Identity
+	identity replica.Identity
 	leader   atomic.Pointer[leader]
 	// published is the leader's durable state, for other tasks to read.
 	published  atomic.Pointer[state.State]
@@ -58,7 +58,7 @@ type Node struct {
 }
 
 // New returns a node that turns sessions away until Run makes it the leader.
-func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, identity follow.Identity, options Options) *Node {
+func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, identity replica.Identity, options Options) *Node {
 	n := &Node{env: e, endpoint: endpoint, bucket: bucket, identity: identity, options: options}
 	protocol.Meta.Handle(endpoint, func(conn *followerConn) {
 		defer conn.Close()
@@ -151,7 +151,7 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 	}
 	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address(), Process: n.identity.Process}
 	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
-		if conn, _, err := follow.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
+		if conn, _, err := replica.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
 			if n.endpoint.Address() == "" {
 				conn.Close()
 				return ErrClusterRuns

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 )
 
 // A pin is an object by which a backup asks the collector to spare the state of one log entry.

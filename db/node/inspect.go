@@ -1,8 +1,8 @@
 package node
 
 import (
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
 // Inspect is that of the process's meta role, and returns nils if it has none.

@@ -9,16 +9,16 @@ import (
 
 	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/courier"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
-	"github.com/freshet-db/freshet/db/meta/client"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -85,7 +85,7 @@ type Node struct {
 	store     *storage.Store
 	meta      *meta.Node
 	compute   *compute.Node
-	following []*follow.Follower
+	following []*replica.Follower
 	// marker is the leader's, once it has been found in the bucket.
 	marker atomic.Pointer[string]
 	// Followers stop before meta does, so that they do not go looking for another leader.
@@ -100,7 +100,7 @@ type crew struct {
 // Start starts the roles. They find the meta leader in the background.
 func Start(e env.Env, config Config) (*Node, error) {
 	config.fillDefaults()
-	identity := follow.Identity{Usage: config.Usage, Process: protocol.Process{
+	identity := replica.Identity{Usage: config.Usage, Process: protocol.Process{
 		Listen: config.Listen, Version: config.Version, ResourceGroup: config.ResourceGroup,
 		Cores: config.Cores, MemoryBytes: config.MemoryBytes, StartedMicros: e.Now().UnixMicro(),
 	}}
@@ -115,8 +115,8 @@ func Start(e env.Env, config Config) (*Node, error) {
 	if len(metas) == 0 {
 		metas = []string{endpoint.Address()}
 	}
-	follower := func(role protocol.Role) *follow.Follower {
-		f := follow.New(e, endpoint, metas, role, identity)
+	follower := func(role protocol.Role) *replica.Follower {
+		f := replica.New(e, endpoint, metas, role, identity)
 		n.following = append(n.following, f)
 		return f
 	}

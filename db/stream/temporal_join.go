@@ -142,7 +142,8 @@ func (t *temporalJoin) undoOldest(id int32) error {
 	t.yields.add(id, t.yields.sortKey(n), t.yields.row(n), -1)
 	fields := fieldReader{rest: t.yields.row(n)}
 	for len(fields.rest) > 0 {
-		if row := fields.string(); fields.err == nil {
+		row := fields.string()
+		if fields.err == nil {
 			if err := t.emitter.add(row, -1); err != nil {
 				return err
 			}

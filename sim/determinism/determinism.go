@@ -39,7 +39,7 @@ var adapters = []string{
 	"db/connector/live/",
 	"db/env/real.go",
 	"db/frontend/webhook/",
-	"db/node/status/",
+	"db/node/httpserver/",
 	"sim/world/teardown.go",
 	"storage/cloud/",
 	"storage/directory.go",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -64,7 +65,7 @@ func (t Table) Read(of string, given map[string]string) *Values {
 
 // Suggest returns a hint for a name that is not among the known ones.
 func Suggest(name string, known []string) string {
-	if near := catalog.Closest(name, known); near != "" {
+	if near := settings.Closest(name, known); near != "" {
 		return "Perhaps you meant " + strconv.Quote(near) + "."
 	}
 	return "Accepted: " + cmp.Or(strings.Join(known, ", "), "none") + "."

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -152,6 +153,6 @@ func setConfig(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, er
 
 // version starts as PostgreSQL's does, because drivers read the number from it.
 func version(c *Context, _ *expr.Expr, _ []types.Datum) (types.Datum, error) {
-	postgres, err := c.Session.Setting(c.Catalog, catalog.ServerVersion)
+	postgres, err := c.Session.Setting(c.Catalog, settings.ServerVersion)
 	return text(fmt.Sprintf("PostgreSQL %s (%s)", postgres, strings.TrimSpace("Freshet "+c.Session.ProductVersion()))), err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -23,7 +24,7 @@ func idOf(find finder, missingOK bool) function {
 		if n, err := strconv.ParseUint(name, 10, 32); !missingOK && (err == nil || name == "-") {
 			return integer(uint32(n)), nil
 		}
-		parts, ok := catalog.SplitNames(name, '.')
+		parts, ok := settings.SplitNames(name, '.')
 		if !ok || len(parts) == 0 {
 			return null, sqlerr.New(sqlerr.InvalidName, "invalid name syntax")
 		}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -31,7 +32,7 @@ var pgTablespace = declare(1213, pgCatalog, "pg_tablespace",
 
 func oneRow(_ *Context, emit emitter) { emit() }
 
-var settingContexts = [...]string{catalog.SessionScope: "user", catalog.SystemScope: "sighup", catalog.FixedScope: "internal"}
+var settingContexts = [...]string{settings.SessionScope: "user", settings.SystemScope: "sighup", settings.FixedScope: "internal"}
 
 var pgSettings = &relation{
 	id: 12104, schema: pgCatalog, name: "pg_settings",
@@ -39,7 +40,7 @@ var pgSettings = &relation{
 		source text, min_val text, max_val text, enumvals text[], boot_val text, reset_val text, sourcefile text, sourceline int4,
 		pending_restart bool`),
 	rows: func(c *Context, emit emitter) error {
-		for _, s := range catalog.Settings {
+		for _, s := range settings.All {
 			shown, err := c.Session.Setting(c.Catalog, s.Name)
 			if err != nil {
 				return err
@@ -54,7 +55,7 @@ var pgSettings = &relation{
 }
 
 // settingSource names what gave a setting its value. ALTER SYSTEM's is PostgreSQL's "configuration file".
-func settingSource(c *catalog.Catalog, s *catalog.Setting, shown string) types.Datum {
+func settingSource(c *catalog.Catalog, s *settings.Setting, shown string) types.Datum {
 	if system, set := c.Settings[s.Name]; set {
 		return either(shown == system, "configuration file", "session")
 	}

@@ -1,4 +1,4 @@
-package catalog
+package settings
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -79,7 +80,7 @@ var parallelism = form{"a positive integer, adaptive (or 0), bounded(n) with n >
 	if strings.EqualFold(value, "default") {
 		return "default", valid
 	}
-	policy, err := ParsePolicy(value)
+	policy, err := catalog.ParsePolicy(value)
 	return policy.String(), validIf(err == nil)
 }}
 

@@ -1,4 +1,4 @@
-package status
+package httpserver
 
 import (
 	"net/http"

@@ -1,6 +1,6 @@
-// Package status looks after a real process: its heap, its use of the machine, and its /healthz,
+// Package httpserver looks after a real process: its heap, its use of the machine, and its /healthz,
 // Prometheus /metrics and profiles. It is an adapter, which the simulator does not run.
-package status
+package httpserver
 
 import (
 	"crypto/tls"

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -27,7 +27,7 @@ var errUnanswered = errors.New("the meta leader did not answer")
 // Cluster is safe for concurrent use.
 type Cluster struct {
 	env       env.Env
-	follower  *follow.Follower
+	follower  *replica.Follower
 	store     *storage.Store
 	chunkRows int
 	// confirms is set where this process may be the leader. See meta.Node.Confirms.
@@ -46,7 +46,7 @@ type Cluster struct {
 }
 
 // New returns a handle that works once Run is running. Scans yield chunks of chunkRows rows.
-func New(e env.Env, follower *follow.Follower, store *storage.Store, chunkRows int, confirms func(*state.State) bool) *Cluster {
+func New(e env.Env, follower *replica.Follower, store *storage.Store, chunkRows int, confirms func(*state.State) bool) *Cluster {
 	return &Cluster{env: e, follower: follower, store: store, chunkRows: chunkRows, confirms: confirms, link: new(env.Promise[*link])}
 }
 
@@ -54,7 +54,7 @@ func New(e env.Env, follower *follow.Follower, store *storage.Store, chunkRows i
 func (c *Cluster) Run(stop *env.Cancel) { c.follower.Run(stop, c.Begin) }
 
 // Begin returns the handle's part in a session, for a role that runs the follower itself.
-func (c *Cluster) Begin(session *follow.Session) follow.Handler {
+func (c *Cluster) Begin(session *replica.Session) replica.Handler {
 	l := &link{cluster: c, Session: session, calls: map[uint64]*call{}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -125,7 +125,7 @@ func (l *link) change(cancel *env.Cancel, request protocol.Request, done func())
 
 // A link is one session and its unanswered requests.
 type link struct {
-	*follow.Session
+	*replica.Session
 	cluster *Cluster
 	// readOnly is set once the leader has said that the state will not change.
 	readOnly env.Latch

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -130,7 +130,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 }
 
 // awaitState returns the first state for which pending returns 0, and not an epoch to wait for.
-func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) (*follow.Hold, error) {
+func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) (*replica.Hold, error) {
 	for {
 		hold := c.follower.Hold()
 		epoch, err := pending(hold.State)

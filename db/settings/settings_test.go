@@ -1,4 +1,4 @@
-package catalog
+package settings
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 )
 
 func TestDefaultsAreShownAsTheyParse(t *testing.T) {
-	for _, s := range Settings {
+	for _, s := range All {
 		if s.Scope == FixedScope {
 			continue
 		}
@@ -38,7 +38,7 @@ func TestSettingValues(t *testing.T) {
 		{"search_path", `a,,b`, "22023"},
 		{"server_version", "9", "55P02"},
 	} {
-		s, err := FindSetting(c[0])
+		s, err := Find(c[0])
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -53,7 +53,7 @@ func TestSettingValues(t *testing.T) {
 }
 
 func TestMisspeltSetting(t *testing.T) {
-	_, err := FindSetting("statment_timout")
+	_, err := Find("statment_timout")
 	if hint := sqlerr.From(err).Hint; hint != `Perhaps you meant "statement_timeout".` {
 		t.Errorf("hint is %q", hint)
 	}

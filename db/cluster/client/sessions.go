@@ -3,8 +3,8 @@ package client
 import (
 	"slices"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/protocol"
 )
 
 // Sessions is a frontend's SQL sessions. Its methods do not block.
@@ -35,7 +35,7 @@ func (c *Cluster) ownSessions() Sessions {
 	return c.sessions
 }
 
-// Activities implements follow.Frontend.
+// Activities implements replica.Frontend.
 func (l *link) Activities() []protocol.Activity { return l.cluster.ownSessions().Activities() }
 
 // Status asks the leader how nodes and jobs are doing. This frontend's sessions are as they are now.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -232,7 +232,7 @@ func (c *Cluster) Claim(id catalog.ID) (release func()) {
 	}
 }
 
-// Transients implements follow.Frontend.
+// Transients implements replica.Frontend.
 func (l *link) Transients() []catalog.ID {
 	l.cluster.mu.Lock()
 	defer l.cluster.mu.Unlock()

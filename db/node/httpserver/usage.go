@@ -1,4 +1,4 @@
-package status
+package httpserver
 
 import (
 	"runtime/metrics"
@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/freshet-db/freshet/db/meta/protocol"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 )
 
 // usageWindow is the least time over which CPU use is averaged.

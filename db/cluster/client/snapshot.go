@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/follow"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
@@ -21,9 +21,9 @@ var ErrReplaced = sqlerr.New(sqlerr.SerializationFailure, "a materialized view w
 type Snapshot struct {
 	cluster *Cluster
 	// base has everything acknowledged before the snapshot was taken.
-	base *follow.Hold
+	base *replica.Hold
 	// later holds the newer states that Await had to wait for. Open scans may use any of them.
-	later []*follow.Hold
+	later []*replica.Hold
 	epoch state.Epoch
 }
 

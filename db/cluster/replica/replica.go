@@ -1,12 +1,12 @@
-package follow
+package replica
 
 import (
 	"slices"
 	"sync"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/protocol"
-	"github.com/freshet-db/freshet/db/meta/state"
 )
 
 // Replica is the newest durable state that this role has heard of. It is safe for concurrent use.

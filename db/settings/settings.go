@@ -1,10 +1,12 @@
-package catalog
+// Package settings describes the parameters of SET, SHOW and ALTER SYSTEM, and parses their values.
+package settings
 
 import (
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -63,19 +65,16 @@ const (
 	VisibilityMode          = "visibility_mode"
 )
 
-// RootUser is the name of the first superuser.
-const RootUser = "root"
-
 // MessageLevels are the values of client_min_messages, least severe first.
 var MessageLevels = []string{"debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "notice", "warning", "error"}
 
-// Settings lists every setting, sorted by name.
-var Settings = sortSettings([]*Setting{
+// All lists every setting, sorted by name.
+var All = sortSettings([]*Setting{
 	{Name: ImplicitFlush, Aliases: []string{"rw_implicit_flush"}, Default: "false", form: trueFalse, Description: "Whether a write returns only once every view shows it."},
 	{Name: QueryMode, Default: "auto", form: oneOf("auto", "local", "distributed"), Description: "Where one-shot queries run: on the frontend, on the compute nodes, or with auto by how much they scan."},
 	{Name: VisibilityMode, Default: "default", form: oneOf("default", "all", "checkpoint"), Description: "With checkpoint, a query outside a transaction reads the last committed epoch without waiting."},
 	{Name: EnableIndexSelection, Default: "true", form: trueFalse, Description: "Whether the planner reads indexes in place of their relations."},
-	{Name: CurrentDatabase, Default: DefaultDatabase, form: anyText, Description: "The session's database."},
+	{Name: CurrentDatabase, Default: catalog.DefaultDatabase, form: anyText, Description: "The session's database."},
 	{Name: StreamingParallelism, Default: "default", form: parallelism, Description: "The actors of each fragment of a new job: n, adaptive, bounded(n) or ratio(r)."},
 	parallelismFor("table"), parallelismFor("materialized_view"), parallelismFor("index"), parallelismFor("sink"), parallelismFor("source"),
 	{Name: StreamingParallelism + "_for_backfill", Default: "default", form: parallelism, Description: "Overrides a new job's parallelism until its backfill ends."},
@@ -106,7 +105,7 @@ var Settings = sortSettings([]*Setting{
 	{Name: "extra_float_digits", Default: "1", form: only(integer(-15, 3), "1", "2", "3"), Description: "Floats are shown in their shortest exact form."},
 	{Name: "IntervalStyle", Default: "postgres", Reported: true, form: only(oneOf("postgres", "postgres_verbose", "sql_standard", "iso_8601"), "postgres"), Description: "The text form of intervals."},
 	{Name: Role, Default: "none", form: anyText, Description: "The current role."},
-	{Name: SessionAuthorization, Default: RootUser, Reported: true, form: anyText, Description: "The session's user."},
+	{Name: SessionAuthorization, Default: catalog.RootUser, Reported: true, form: anyText, Description: "The session's user."},
 	{Name: "standard_conforming_strings", Default: "on", Reported: true, form: only(onOff, "on"), Description: "Backslashes in ordinary strings are literal."},
 
 	{Name: ServerVersion, Default: "16.0", Scope: FixedScope, Reported: true, Description: "The version of PostgreSQL whose answers are given."},
@@ -172,7 +171,7 @@ func sortSettings(all []*Setting) []*Setting {
 
 var settingsByName = func() map[string]*Setting {
 	byName := map[string]*Setting{}
-	for _, s := range Settings {
+	for _, s := range All {
 		byName[s.Name], byName[strings.ToLower(s.Name)] = s, s
 		for _, alias := range s.Aliases {
 			byName[alias] = s
@@ -181,16 +180,16 @@ var settingsByName = func() map[string]*Setting {
 	return byName
 }()
 
-// FindSetting returns the setting with a name or alias, in any letter case.
-func FindSetting(name string) (*Setting, error) {
+// Find returns the setting with a name or alias, in any letter case.
+func Find(name string) (*Setting, error) {
 	if s := settingsByName[name]; s != nil {
 		return s, nil
 	}
 	if s := settingsByName[strings.ToLower(name)]; s != nil {
 		return s, nil
 	}
-	names := make([]string, len(Settings))
-	for i, s := range Settings {
+	names := make([]string, len(All))
+	for i, s := range All {
 		names[i] = s.Name
 	}
 	err := sqlerr.New(sqlerr.UndefinedObject, "unrecognized configuration parameter %q", name)
@@ -200,8 +199,8 @@ func FindSetting(name string) (*Setting, error) {
 	return nil, err.WithHint("SHOW ALL lists the settings.")
 }
 
-// CustomSetting returns an application's own setting, which is any name with a dot; or nil.
-func CustomSetting(name string) *Setting {
+// Custom returns an application's own setting, which is any name with a dot; or nil.
+func Custom(name string) *Setting {
 	if !strings.Contains(name, ".") {
 		return nil
 	}

@@ -1,11 +1,11 @@
-package follow
+package replica
 
 import (
 	"slices"
 	"sync"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/rpc"
 )
 

@@ -1,6 +1,6 @@
-// Package follow keeps a role's session with whichever meta node leads, and its replica of the
+// Package replica keeps a role's session with whichever meta node leads, and its replica of the
 // durable state.
-package follow
+package replica
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta/protocol"
 	"github.com/freshet-db/freshet/db/rpc"
 )
 
