@@ -16,6 +16,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/storage"
 )
 
 // noOrigin keeps every test away from the public PubNub service.
@@ -85,4 +86,10 @@ func (c *client) refuses(sql, wantCode, cause string) {
 	if !strings.Contains(out.String(), "ERROR "+wantCode) || !strings.Contains(out.String(), cause) {
 		c.t.Errorf("%s\ngot %s\nwant %s and %q", sql, &out, wantCode, cause)
 	}
+}
+
+func directory(t *testing.T, path string) storage.Bucket {
+	bucket, err := storage.OpenDirectory(path)
+	check(t, err)
+	return bucket
 }

@@ -1,4 +1,4 @@
-package pgserver_test
+package upgrade_test
 
 import (
 	"archive/zip"
@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
+	"github.com/freshet-db/freshet/db/connector/live"
 	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
@@ -44,7 +45,7 @@ func TestStoresOfEarlierReleases(t *testing.T) {
 				kept.write(t)
 			}
 			kept.enter(t)
-			twin := openKept(t, "twin", 2).connect()
+			twin := openKept(t, "twin", 2)
 			kept.begin(twin)
 			want := kept.carryOn(twin)
 			// The store has both its whole log and a snapshot of it, and either alone must do.
@@ -62,8 +63,8 @@ func TestStoresOfEarlierReleases(t *testing.T) {
 }
 
 func openKept(t *testing.T, store string, cores int) *server {
-	return startConfigured(t, store, node.Config{
-		Cores: cores, Outside: realOutside(secret.Fixed(secret.Key{1})),
+	return startServer(t, node.Config{
+		Bucket: directory(t, store), Cores: cores, Outside: live.Outside(secret.Fixed(secret.Key{1})),
 		Store: storage.Options{InlineBytes: 1 << 10}, Meta: meta.Options{SnapshotEntries: 1 << 20},
 	})
 }
@@ -74,29 +75,27 @@ func (k keptStore) enter(t *testing.T) {
 	check(t, os.CopyFS("inbox", os.DirFS(filepath.Join(string(k), "inbox"))))
 }
 
-func (k keptStore) run(c *client, script string) {
+func (k keptStore) run(c *server, script string) {
 	text, err := os.ReadFile(filepath.Join(string(k), script))
 	check(c.t, err)
 	statements, err := parse.Parse(string(text))
 	check(c.t, err)
 	for _, statement := range statements {
-		if err := c.try(statement.Text()); err != nil {
-			c.t.Fatalf("%s: %v", statement.Text(), err)
-		}
+		c.ask(statement.Text())
 	}
 }
 
-func (k keptStore) begin(c *client) {
+func (k keptStore) begin(c *server) {
 	k.run(c, "before.sql")
 	c.await("SELECT count(*) FROM counted", "3")
 }
 
 // carryOn returns what every relation holds after the second script and a further file.
-func (k keptStore) carryOn(c *client) (contents []string) {
+func (k keptStore) carryOn(c *server) (contents []string) {
 	k.run(c, "after.sql")
-	appendFile(c.t, "inbox", "second.json", `{"id": 3, "word": "again"}`+"\n")
+	check(c.t, os.WriteFile("inbox/second.json", []byte(`{"id": 3, "word": "again"}`+"\n"), 0o600))
 	c.await("SELECT * FROM spelled", "3|ebb flow again")
-	c.do("DECLARE history SUBSCRIPTION CURSOR FOR changes SINCE BEGIN()")
+	c.ask("DECLARE history SUBSCRIPTION CURSOR FOR changes SINCE BEGIN()")
 	for change := range strings.SplitSeq(c.ask("FETCH 100 FROM history"), ";") {
 		contents = append(contents, "a change: "+change[:strings.LastIndex(change, "|")]) // without its time
 	}
@@ -107,7 +106,8 @@ func (k keptStore) carryOn(c *client) (contents []string) {
 		slices.Sort(rows)
 		contents = append(contents, fmt.Sprint(name, ": ", rows))
 	}
-	equal(c.t, code(c.try("INSERT INTO item (id, name) VALUES (999, md5('3'))")), "23505")
+	_, err := c.try("INSERT INTO item (id, name) VALUES (999, md5('3'))")
+	equal(c.t, sqlState(err), "23505")
 	return append(contents,
 		c.ask("SELECT id, price FROM item WHERE kind = 9 ORDER BY id"),
 		c.ask("SELECT has_table_privilege('ann', 'item', 'SELECT'), obj_description('item'::regclass, 'pg_class')"))
@@ -115,7 +115,7 @@ func (k keptStore) carryOn(c *client) (contents []string) {
 
 func (k keptStore) compare(t *testing.T, want []string) {
 	s := openKept(t, "store", 3)
-	got := k.carryOn(s.connect())
+	got := k.carryOn(s)
 	equal(t, len(got), len(want))
 	for i := range want {
 		if got[i] != want[i] {
@@ -123,7 +123,7 @@ func (k keptStore) compare(t *testing.T, want []string) {
 		}
 	}
 	s.stop()
-	report, err := verify.Store(env.Real(testLog(t)), new(env.Cancel), directory(t, "store"), 64<<20)
+	report, err := verify.Store(testEnv(t), new(env.Cancel), directory(t, "store"), 64<<20)
 	check(t, err)
 	if !report.Sound() || slices.ContainsFunc(report.Views, func(v verify.View) bool { return v.Verdict == verify.Unsure }) {
 		t.Errorf("verify found %+v", report)
@@ -135,7 +135,7 @@ func (k keptStore) archive() string { return filepath.Join(string(k), "store.zip
 func (k keptStore) write(t *testing.T) {
 	k.enter(t)
 	s := openKept(t, "store", 2)
-	k.begin(s.connect())
+	k.begin(s)
 	s.stop()
 	last := load(t, "store")
 	check(t, storage.OpenCommitLog(directory(t, "store"), nil).BeginAt(last.Index, codec.Encode(last)))
@@ -149,12 +149,6 @@ func (k keptStore) unpack(t *testing.T, leftOut string) {
 	archive, err := zip.OpenReader(k.archive())
 	check(t, err)
 	check(t, errors.Join(os.CopyFS("store", archive), archive.Close(), os.RemoveAll(filepath.Join("store", leftOut))))
-}
-
-func directory(t *testing.T, path string) storage.Bucket {
-	bucket, err := storage.OpenDirectory(path)
-	check(t, err)
-	return bucket
 }
 
 func load(t *testing.T, store string) *state.State {
