@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	metaclient "github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -73,8 +73,8 @@ func (f *Frame) Contents(id catalog.ID) (Rows, error) {
 	}
 }
 
-func (f *Frame) snapshot() *metaclient.Snapshot {
-	return metaclient.Recorded(f.recording.clock, f.recording.store, f.state)
+func (f *Frame) snapshot() *snapshot.Snapshot {
+	return snapshot.Recorded(f.recording.clock, f.recording.store, f.state)
 }
 
 func visibleColumns(relation *catalog.Relation) (rows Rows, positions []int) {

@@ -14,7 +14,6 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -116,7 +115,7 @@ func (s *Source) fetch(name string, blobs []storage.Blob) (data []byte, err erro
 
 func (s *Source) moveToNewest() error {
 	err := s.retry(func() (err error) {
-		s.state, _, err = meta.Load(storage.OpenCommitLog(s.bucket, nil))
+		s.state, _, err = state.Load(storage.OpenCommitLog(s.bucket, nil))
 		return err
 	})
 	if err != nil {

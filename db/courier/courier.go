@@ -20,6 +20,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
@@ -136,7 +137,7 @@ func (c *courier) attempt() (err error) {
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", fault)
 		}
 	}()
-	snapshot, err := c.cluster.Snapshot(c.stop)
+	snapshot, err := snapshot.Take(c.stop, c.cluster)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/rowstore"
@@ -34,7 +35,7 @@ type mirror struct {
 	newest   map[string]pendingRow
 	emptied  bool
 	rejected []client.Rejection
-	stored   *client.Snapshot
+	stored   *snapshot.Snapshot
 }
 
 type pendingRow struct {
@@ -289,7 +290,7 @@ func (m *mirror) eachStoredKey(visit func(row []types.Datum) error) error {
 func (m *mirror) scan(columns []int, ranges []rowstore.Range, visit func(*types.Chunk) error) (err error) {
 	c := m.courier
 	if m.stored == nil {
-		m.stored, err = c.cluster.Snapshot(c.stop)
+		m.stored, err = snapshot.Take(c.stop, c.cluster)
 		if err != nil {
 			return err
 		}

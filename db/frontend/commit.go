@@ -97,9 +97,9 @@ func (s *Session) commitWrites(basis *snapshot, writes []client.Write) error {
 	case s.cancel.Err() != nil:
 		return s.cancel.Err()
 	case !slices.ContainsFunc(writes, func(w client.Write) bool { return w.Guarded }):
-		return s.cluster.Commit(s.cancel, nil, writes)
+		return s.cluster.Commit(s.cancel, 0, writes)
 	}
-	return s.cluster.Commit(s.cancel, basis.Snapshot, writes)
+	return s.cluster.Commit(s.cancel, basis.ReadAt(), writes)
 }
 
 // flushImplicitly waits for views to show committed writes, if the session asks for that.

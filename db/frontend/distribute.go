@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/settings"
@@ -79,7 +80,8 @@ func (r *reading) remoteScan(n *plan.Node) (*distributed.Scan, error) {
 	if n.Scan.Ranges != nil && ranges == nil {
 		ranges = []rowstore.Range{}
 	}
-	return r.from.RemoteScan(r.RelationByID(n.Scan.Relation), ranges), err
+	relation := r.RelationByID(n.Scan.Relation)
+	return &distributed.Scan{Relation: relation, Tree: r.from.Tree(relation.ID, state.RelationTable), Epoch: r.from.Epoch(), Ranges: ranges}, err
 }
 
 // A spreadReading runs the frontend's part of a distributed plan. Under query_mode = auto, one

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/types"
@@ -16,7 +16,7 @@ type feedForm interface {
 	columns(own []types.Field) []types.Field
 	// contents takes rows that the relation held at the start, and changes those that follow.
 	contents(c *types.Chunk, last bool) (*types.Chunk, error)
-	changes(c client.Changes) (*types.Chunk, error)
+	changes(c snapshots.Changes) (*types.Chunk, error)
 }
 
 // A feed is a relation's contents, if they were asked for, and then its changes. It implements
@@ -36,7 +36,7 @@ type feed struct {
 	contents types.Reader
 	ahead    *types.Chunk
 	// changes is nil if the relation cannot change.
-	changes *client.Feed
+	changes *snapshots.Feed
 	// returned has rows to give again, and failure is an error that has cost rows.
 	returned []*types.Chunk
 	failure  error
@@ -78,8 +78,8 @@ func (f *feed) readContents(sc *scope) error {
 	return nil
 }
 
-func (f *feed) follow(from client.Position) {
-	f.changes = f.session.cluster.Follow(f.subscriber, f.relation.Visible(), from)
+func (f *feed) follow(from snapshots.Position) {
+	f.changes = snapshots.Follow(f.session.cluster, f.subscriber, f.relation.Visible(), from)
 }
 
 // poll returns the next rows, or nil if there are none yet.

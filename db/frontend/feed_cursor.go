@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
@@ -119,7 +120,7 @@ func (g *gathering) catchUp() {
 	s := g.session
 	limited, stop := withTimeout(s.env, s.cancel, catchUpLimit, errTimeout)
 	defer stop()
-	if latest, err := s.cluster.Snapshot(limited); err == nil {
+	if latest, err := snapshots.Take(limited, s.cluster); err == nil {
 		defer latest.Release()
 		_ = latest.Await(limited, []catalog.ID{g.relation.ID}, false)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -66,7 +67,7 @@ func (v *sessionSettings) checkConnect(c *catalog.Catalog, database *catalog.Dat
 
 // latestCatalog returns a catalog that has every change acknowledged so far.
 func (f *Frontend) latestCatalog(cancel *env.Cancel) (*catalog.Catalog, error) {
-	snapshot, err := f.cluster.Snapshot(cancel)
+	snapshot, err := snapshots.Take(cancel, f.cluster)
 	if err != nil {
 		return nil, err
 	}

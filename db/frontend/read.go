@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
@@ -30,7 +30,7 @@ type reading struct {
 // query plans a lone statement again if a view that it waited for was replaced meanwhile.
 func (s *Session) query(st *Statement, params []types.Datum, lone bool) (*result, error) {
 	for {
-		if r, err := s.queryOnce(st, params, lone); !lone || !errors.Is(err, client.ErrReplaced) {
+		if r, err := s.queryOnce(st, params, lone); !lone || !errors.Is(err, snapshots.ErrReplaced) {
 			return r, err
 		}
 	}

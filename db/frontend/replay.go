@@ -7,7 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/bind"
@@ -76,7 +76,7 @@ func (d *draft) draftReplay(job *catalog.Relation, action parse.ReplayRejected) 
 	if err != nil {
 		return err
 	}
-	rejected = slices.DeleteFunc(rejected, func(row client.RejectedRow) bool {
+	rejected = slices.DeleteFunc(rejected, func(row state.RejectedRow) bool {
 		// A gap has no message, and neither has a row that failed an expression.
 		return row.Job != job.ID || !d.readsSource(job.ID, row.SourceID) || row.Payload == nil && row.Envelope.Key == nil
 	})
@@ -95,7 +95,7 @@ func (sc *scope) readsSource(job, source catalog.ID) (reads bool) {
 }
 
 // repair returns the chosen rows with their new payloads.
-func (sc *scope) repair(rejected []client.RejectedRow, action parse.ReplayRejected) (repaired []catalog.RepairedRow, err error) {
+func (sc *scope) repair(rejected []state.RejectedRow, action parse.ReplayRejected) (repaired []catalog.RepairedRow, err error) {
 	where, err := sc.overRejected(action.Where, "boolean")
 	if err != nil {
 		return nil, err
@@ -126,12 +126,12 @@ func (sc *scope) repair(rejected []client.RejectedRow, action parse.ReplayReject
 }
 
 // rejectedExpression evaluates an expression on a rejected row or, if none was written, returns otherwise.
-type rejectedExpression func(row client.RejectedRow, otherwise types.Datum) (types.Datum, error)
+type rejectedExpression func(row state.RejectedRow, otherwise types.Datum) (types.Datum, error)
 
 // overRejected binds an expression as a generated column of a rejected row. With no type, it must give a payload.
 func (sc *scope) overRejected(n *pg.Node, typeName string) (rejectedExpression, error) {
 	if n == nil {
-		return func(_ client.RejectedRow, otherwise types.Datum) (types.Datum, error) { return otherwise, nil }, nil
+		return func(_ state.RejectedRow, otherwise types.Datum) (types.Datum, error) { return otherwise, nil }, nil
 	}
 	declared := &parse.CreateTable{Source: true}
 	for _, field := range replayFields {
@@ -151,7 +151,7 @@ func (sc *scope) overRejected(n *pg.Node, typeName string) (rejectedExpression, 
 	} else if typeName == "" && kind != types.KindText && kind != types.KindBytea {
 		err = sqlerr.New(sqlerr.DatatypeMismatch, "a repaired payload must be bytea, text or jsonb, not %s", generated.Type)
 	}
-	return func(row client.RejectedRow, _ types.Datum) (types.Datum, error) {
+	return func(row state.RejectedRow, _ types.Datum) (types.Datum, error) {
 		values := []types.Datum{
 			types.TextDatum(row.Source), types.TextDatum(row.Split), types.IntDatum(row.Offset),
 			{Bytes: row.Payload}, types.TextDatum(row.Reason), types.IntDatum(row.AtMicros),
@@ -175,7 +175,7 @@ func (sc *scope) replayPending(job *catalog.Relation) (bool, error) {
 		keys[string(row.Key)] = true
 	}
 	rejected, err := sc.snapshot.RejectedRows()
-	return slices.ContainsFunc(rejected, func(row client.RejectedRow) bool {
+	return slices.ContainsFunc(rejected, func(row state.RejectedRow) bool {
 		return keys[string(row.Key)] && sc.readsSource(job.ID, row.SourceID)
 	}), err
 }

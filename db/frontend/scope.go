@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/system"
@@ -19,7 +19,7 @@ import (
 
 // snapshot is shared by a statement, its transaction and the portals that read it.
 type snapshot struct {
-	*client.Snapshot
+	*snapshots.Snapshot
 	users int
 }
 
@@ -62,7 +62,7 @@ func (s *Session) inScope(work func(*scope) error) error {
 }
 
 func (s *Session) inLatestScope(work func(*scope) error) error {
-	latest, err := s.cluster.Snapshot(s.cancel)
+	latest, err := snapshots.Take(s.cancel, s.cluster)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -57,7 +57,7 @@ func (sc *scope) openSubscription(n *parse.DeclareSubscriptionCursor) (*feed, er
 	from, err := sc.cursorStart(subscription, n)
 	if err == nil && n.Start == parse.Full {
 		err = f.readContents(sc)
-		from = client.After(sc.snapshot.Epoch())
+		from = snapshots.After(sc.snapshot.Epoch())
 	}
 	if err != nil {
 		return nil, err
@@ -67,29 +67,29 @@ func (sc *scope) openSubscription(n *parse.DeclareSubscriptionCursor) (*feed, er
 	return f, nil
 }
 
-func (sc *scope) cursorStart(subscription *catalog.Relation, n *parse.DeclareSubscriptionCursor) (from client.Position, err error) {
+func (sc *scope) cursorStart(subscription *catalog.Relation, n *parse.DeclareSubscriptionCursor) (from snapshots.Position, err error) {
 	current, relation := sc.snapshot.State(), sc.Catalog.Relation(subscription.Feed.Of)
 	history, kept := current.Job(relation.ID).History, state.Epoch(subscription.Feed.RetentionMicros)
 	oldest := max(max(current.Epoch, kept)-kept, history.Floor)
 	switch n.Start {
 	case parse.SinceBegin:
-		return client.After(max(oldest, history.Since(subscription.ID))), nil
+		return snapshots.After(max(oldest, history.Since(subscription.ID))), nil
 	case parse.SinceMillis:
 		if n.Millis > max(millis(current.Epoch), sc.session.env.Now().UnixMilli()) {
 			return from, sqlerr.New(sqlerr.InvalidParameterValue, "SINCE %d is in the future", n.Millis).
 				WithHint("Give a Unix time in milliseconds, such as a row's rw_timestamp.")
 		}
-		from = client.After(state.Epoch(max(n.Millis*microsPerMilli-1, 0)))
+		from = snapshots.After(state.Epoch(max(n.Millis*microsPerMilli-1, 0)))
 	case parse.AfterToken:
 		from, err = parseResumeToken(n.Token, relation, current.Epoch)
 		if err != nil {
 			return from, err
 		}
 	default:
-		return client.After(current.Epoch), nil
+		return snapshots.After(current.Epoch), nil
 	}
 	if from.After < oldest {
-		return from, client.ErrChangesGone(relation, from.After)
+		return from, snapshots.ErrChangesGone(relation, from.After)
 	}
 	return from, nil
 }
@@ -97,11 +97,11 @@ func (sc *scope) cursorStart(subscription *catalog.Relation, n *parse.DeclareSub
 // resumeTokenFormat has the relation, then the position after a row, with Through relative to After.
 const resumeTokenFormat = "%x-%x-%x-%x"
 
-func resumeToken(relation catalog.ID, p client.Position) string {
+func resumeToken(relation catalog.ID, p snapshots.Position) string {
 	return fmt.Sprintf(resumeTokenFormat, uint32(relation), uint64(p.After), uint64(p.Through-p.After), p.Rows)
 }
 
-func parseResumeToken(token string, relation *catalog.Relation, present state.Epoch) (p client.Position, err error) {
+func parseResumeToken(token string, relation *catalog.Relation, present state.Epoch) (p snapshots.Position, err error) {
 	var id catalog.ID
 	var length state.Epoch
 	_, err = fmt.Sscanf(token, resumeTokenFormat, &id, &p.After, &length, &p.Rows)
@@ -117,7 +117,7 @@ func parseResumeToken(token string, relation *catalog.Relation, present state.Ep
 type subscriptionRows struct {
 	relation catalog.ID
 	tokens   bool
-	start    client.Position
+	start    snapshots.Position
 }
 
 func (r *subscriptionRows) columns(own []types.Field) []types.Field {
@@ -138,7 +138,7 @@ func (r *subscriptionRows) contents(c *types.Chunk, last bool) (*types.Chunk, er
 	}), nil
 }
 
-func (r *subscriptionRows) changes(c client.Changes) (*types.Chunk, error) {
+func (r *subscriptionRows) changes(c snapshots.Changes) (*types.Chunk, error) {
 	after := c.From
 	return r.rows(c.Chunk, types.IntDatum(millis(c.From.Through)), func(row int) types.Datum {
 		after.Rows = c.From.Rows + int64(row) + 1

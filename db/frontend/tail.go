@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/changes"
-	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
@@ -196,7 +196,7 @@ func (sc *scope) startTail(n *parse.Tail, subscriber *catalog.Relation, asOf *st
 	if asOf != nil {
 		form.start = *asOf
 		if *asOf < job.History.Floor || *asOf < job.Start && f.relation.Kind != catalog.Table {
-			return nil, client.ErrChangesGone(f.relation, *asOf).
+			return nil, snapshots.ErrChangesGone(f.relation, *asOf).
 				WithDetail("AS OF reaches back as far as a subscription to the relation keeps its changes.").WithHint("Leave out AS OF.")
 		}
 	}
@@ -212,7 +212,7 @@ func (sc *scope) startTail(n *parse.Tail, subscriber *catalog.Relation, asOf *st
 		}
 	}
 	if subscriber.Kind == catalog.Subscription || !job.Constant() {
-		f.follow(client.After(form.start))
+		f.follow(snapshots.After(form.start))
 	}
 	if n.Progress {
 		f.progress = &tailProgress{session: sc.session, form: form, reported: millis(form.start)}
@@ -276,7 +276,7 @@ func (r *tailRows) columns(own []types.Field) []types.Field {
 
 func (r *tailRows) contents(c *types.Chunk, _ bool) (*types.Chunk, error) { return r.diffs(c, r.start) }
 
-func (r *tailRows) changes(c client.Changes) (*types.Chunk, error) {
+func (r *tailRows) changes(c snapshots.Changes) (*types.Chunk, error) {
 	return r.diffs(c.Chunk, c.From.Through)
 }
 

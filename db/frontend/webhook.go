@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	snapshots "github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/jsonl"
 	"github.com/freshet-db/freshet/db/connector/option"
@@ -115,7 +116,7 @@ var (
 // Webhook makes all of a request's rows durable, or none. A body that cannot be decoded fails with 22P02.
 func (f *Frontend) Webhook(cancel *env.Cancel, request *WebhookRequest) error {
 	for {
-		snapshot, err := f.cluster.Snapshot(cancel)
+		snapshot, err := snapshots.Take(cancel, f.cluster)
 		if err != nil {
 			return err
 		}
@@ -149,7 +150,7 @@ func (f *Frontend) takeWebhook(cancel *env.Cancel, current *catalog.Catalog, req
 	if err != nil {
 		return err
 	}
-	return f.cluster.Commit(cancel, nil, []client.Write{{Table: table, Chunks: chunks}})
+	return f.cluster.Commit(cancel, 0, []client.Write{{Table: table, Chunks: chunks}})
 }
 
 func (f *Frontend) checkWebhook(cancel *env.Cancel, current *catalog.Catalog, hook *catalog.Webhook, request *WebhookRequest) error {

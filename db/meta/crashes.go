@@ -34,8 +34,8 @@ type loss struct {
 // blame counts a crash, and sets the job aside if that is one too many.
 func (l *leader) blame(job *state.Job, cause *sqlerr.Error) {
 	crashes := state.Crashes{Count: job.Crashes.Count + 1}
-	l.propose(state.Op{Blame: &state.Blame{Job: job.ID, Crashes: crashes}})
-	if !crashes.SetAside() {
+	l.propose(state.Op{SetCrashes: &state.SetCrashes{Job: job.ID, Crashes: crashes}})
+	if !crashes.Quarantined() {
 		return
 	}
 	l.env.Probe("meta.set_aside")
@@ -47,17 +47,17 @@ func (l *leader) blame(job *state.Job, cause *sqlerr.Error) {
 }
 
 func (l *leader) acquit(job *state.Job) {
-	if job != nil && job.Crashes.Count > 0 && !job.Crashes.SetAside() {
-		l.propose(state.Op{Blame: &state.Blame{Job: job.ID}})
+	if job != nil && job.Crashes.Count > 0 && !job.Crashes.Quarantined() {
+		l.propose(state.Op{SetCrashes: &state.SetCrashes{Job: job.ID}})
 	}
 }
 
 // blameForDeath blames a job whose process has died, unless it cannot have been the cause.
 func (l *leader) blameForDeath(job *state.Job) (blamed bool) {
-	if l.head.Catalog.Relation(job.ID).Job.Paused || job.Crashes.AwaitsTrial() {
+	if l.head.Catalog.Relation(job.ID).Job.Paused || job.Crashes.AwaitsProbation() {
 		return false
 	}
-	blamed = job.Crashes.OnTrial || l.hasWork(job) || readsSource(job)
+	blamed = job.Crashes.OnProbation || l.hasWork(job) || readsSource(job)
 	if blamed {
 		l.blame(job, errProcessDied)
 	}
@@ -70,7 +70,7 @@ func (l *leader) blameForLastTerm(previous state.Leader) {
 		return
 	}
 	for _, job := range l.head.Jobs {
-		if job.Crashes.OnTrial || job.Backfill == nil || l.head.Frontiers().OfInputs(job) >= job.Start {
+		if job.Crashes.OnProbation || job.Backfill == nil || l.head.Frontiers().OfInputs(job) >= job.Start {
 			l.blameForDeath(job)
 		}
 	}
@@ -113,20 +113,20 @@ func (l *leader) driveTrials() {
 	occupied := false
 	for _, job := range l.head.Jobs {
 		switch r := l.runs.byJob[job.ID]; {
-		case job.Crashes.Count == 0 || job.Crashes.SetAside():
+		case job.Crashes.Count == 0 || job.Crashes.Quarantined():
 		case r != nil && (l.due(r.startedAt+busyTrial) || !l.hasWork(job) && l.due(r.startedAt+idleTrial)):
 			l.acquit(job)
 		case r != nil:
-			occupied = occupied || job.Crashes.OnTrial && !l.due(r.startedAt+timeAlone(job.Crashes))
-		case job.Crashes.OnTrial:
-			occupied = occupied || !l.durable.Job(job.ID).Crashes.OnTrial
-		case job.Crashes.AwaitsTrial() && (next == nil || job.Crashes.Count < next.Crashes.Count) && l.placeIfReady(job) != nil:
+			occupied = occupied || job.Crashes.OnProbation && !l.due(r.startedAt+timeAlone(job.Crashes))
+		case job.Crashes.OnProbation:
+			occupied = occupied || !l.durable.Job(job.ID).Crashes.OnProbation
+		case job.Crashes.AwaitsProbation() && (next == nil || job.Crashes.Count < next.Crashes.Count) && l.placeIfReady(job) != nil:
 			next = job
 		}
 	}
 	if next != nil && !occupied {
 		l.env.Probe("meta.trial")
-		l.propose(state.Op{Blame: &state.Blame{Job: next.ID, Crashes: state.Crashes{Count: next.Crashes.Count, OnTrial: true}}})
+		l.propose(state.Op{SetCrashes: &state.SetCrashes{Job: next.ID, Crashes: state.Crashes{Count: next.Crashes.Count, OnProbation: true}}})
 	}
 }
 
@@ -139,7 +139,7 @@ func (l *leader) beingCleared(id catalog.ID) bool {
 
 func timeAlone(crashes state.Crashes) time.Duration {
 	alone := idleTrial
-	for range crashes.Count - state.SuspectAfter {
+	for range crashes.Count - state.ProbationAfter {
 		alone *= trialGrowth
 	}
 	return alone

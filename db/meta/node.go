@@ -8,14 +8,12 @@ package meta
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/cluster/state"
-	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/rpc"
@@ -116,7 +114,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 // campaign waits until the leader that the log names is gone, then tries once to succeed it.
 func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 	log := storage.OpenCommitLog(n.bucket, n.env.Random)
-	current, entries, err := Load(log)
+	current, entries, err := state.Load(log)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +125,7 @@ func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 		}
 		more, err := log.Tail()
 		if err == nil {
-			current, err = replay(current, more, log.Index())
+			current, err = current.Replay(more, log.Index())
 		}
 		if err != nil {
 			return nil, err
@@ -168,32 +166,4 @@ func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
 		}
 	}
 	return nil
-}
-
-// Load returns what the log adds up to, and how many entries follow its snapshot.
-func Load(log *storage.CommitLog) (*state.State, int, error) {
-	snapshot, entries, err := log.Load()
-	if err != nil {
-		return nil, 0, fmt.Errorf("load the commit log: %w", err)
-	}
-	current := state.New()
-	if snapshot != nil {
-		current, err = codec.Decode[*state.State](snapshot)
-		if err != nil {
-			return nil, 0, fmt.Errorf("decode the commit log's snapshot: %w", err)
-		}
-	}
-	current, err = replay(current, entries, log.Index())
-	return current, len(entries), err
-}
-
-func replay(current *state.State, entries [][]byte, lastIndex uint64) (*state.State, error) {
-	for _, entry := range entries {
-		ops, err := codec.Decode[[]state.Op](entry)
-		if err != nil {
-			return nil, fmt.Errorf("decode a commit log entry: %w", err)
-		}
-		current = current.Apply(ops...)
-	}
-	return current.AsEntry(lastIndex), nil
 }

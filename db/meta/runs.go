@@ -86,7 +86,7 @@ func (l *leader) placeIfReady(job *state.Job) placement {
 
 func (l *leader) startIfReady(job *state.Job) *run {
 	placed := l.placeIfReady(job)
-	if placed == nil || job.Crashes.AwaitsTrial() {
+	if placed == nil || job.Crashes.AwaitsProbation() {
 		return nil
 	}
 	l.runs.started++

@@ -97,7 +97,7 @@ func (l *leader) lastError(job catalog.ID) *protocol.Event {
 
 func (l *leader) whyNotRunning(job *state.Job) string {
 	switch {
-	case job.Crashes.SetAside():
+	case job.Crashes.Quarantined():
 		return "someone to resume or drop it, since it kept crashing"
 	case l.head.Catalog.Relation(job.ID).Job.Paused:
 		return "someone to resume it"
@@ -105,7 +105,7 @@ func (l *leader) whyNotRunning(job *state.Job) string {
 		return waitingForSpace
 	case len(l.workersFor(job)) == 0:
 		return "a compute node in its resource group"
-	case job.Crashes.AwaitsTrial():
+	case job.Crashes.AwaitsProbation():
 		return "its turn to restart after a crash"
 	case l.runs.retries[job.ID].failures > 0:
 		return "a restart after its failure"

@@ -152,7 +152,7 @@ func (k keptStore) unpack(t *testing.T, leftOut string) {
 }
 
 func load(t *testing.T, store string) *state.State {
-	s, _, err := meta.Load(storage.OpenCommitLog(directory(t, store), nil))
+	s, _, err := state.Load(storage.OpenCommitLog(directory(t, store), nil))
 	check(t, err)
 	return s
 }

@@ -1,6 +1,8 @@
-// Package client is a frontend's handle on the cluster: snapshots to read, and durable writes and
-// catalog changes. Reads wait through the loss of a meta leader. A change that was sent to one
-// and not answered fails with SQLSTATE 40003, and has happened whole or not at all.
+// Package client is a frontend's handle on the cluster: the session with the meta leader, over
+// which it makes durable writes and catalog changes and waits for states. Package snapshot reads the data.
+//
+// Waits last through the loss of a meta leader. A change that was sent to one and not answered
+// fails with SQLSTATE 40003, and has happened whole or not at all.
 package client
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -62,6 +65,18 @@ func (c *Cluster) Begin(session *replica.Session) replica.Handler {
 	return l
 }
 
+// Env returns the process's environment.
+func (c *Cluster) Env() env.Env { return c.env }
+
+// Store returns the process's view of the bucket.
+func (c *Cluster) Store() *storage.Store { return c.store }
+
+// ChunkRows returns the most rows that a scan should put in a chunk.
+func (c *Cluster) ChunkRows() int { return c.chunkRows }
+
+// Endpoint returns the endpoint from which the process reaches other roles.
+func (c *Cluster) Endpoint() *rpc.Endpoint { return c.follower.Endpoint() }
+
 // Catalog returns the newest catalog that this frontend has heard of.
 func (c *Cluster) Catalog() *catalog.Catalog {
 	if current := c.follower.Current(); current != nil {
@@ -99,6 +114,16 @@ func (c *Cluster) ask(cancel *env.Cancel, request protocol.Request) (*protocol.R
 		} else if err != nil || reply != nil {
 			return reply, err
 		}
+	}
+}
+
+// tell sends a message if there is a session.
+func (c *Cluster) tell(message protocol.ToMeta) {
+	c.mu.Lock()
+	l, ok := c.link.Get()
+	c.mu.Unlock()
+	if ok {
+		l.Send(message)
 	}
 }
 

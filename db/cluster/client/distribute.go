@@ -2,11 +2,8 @@ package client
 
 import (
 	"github.com/freshet-db/freshet/db/batch/distributed"
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
-	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/rowstore"
 )
 
 // maxQueryTasks bounds the links of an exchange, which has one for each pair of tasks.
@@ -29,9 +26,4 @@ func (c *Cluster) QueryTasks(cancel *env.Cancel) (tasks []string, err error) {
 // Distribute starts a query's stages.
 func (c *Cluster) Distribute(request distributed.Request) (*distributed.Running, error) {
 	return distributed.Start(c.env, c.follower.Endpoint(), request)
-}
-
-// RemoteScan is Scan for a compute node to carry out while the snapshot is held.
-func (s *Snapshot) RemoteScan(r *catalog.Relation, ranges []rowstore.Range) *distributed.Scan {
-	return &distributed.Scan{Relation: r, Tree: s.tree(r.ID, state.RelationTable), Epoch: s.epoch, Ranges: ranges}
 }

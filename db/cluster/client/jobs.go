@@ -8,7 +8,6 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
-	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -57,7 +56,7 @@ func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 	if c.env.Fault("ddl.stall_before_wait") {
 		env.WaitAny(c.env, time.Second, cancel)
 	}
-	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
+	hold, err := c.AwaitState(cancel, func(s *state.State) (state.Epoch, error) {
 		switch job := s.Job(r.ID); {
 		case job == nil && r.Replacement != nil && s.Catalog.Succeeded(*r.Replacement):
 			return 0, nil
@@ -71,7 +70,7 @@ func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 		case r.Replacement != nil && s.Job(r.Replacement.Difference).Failure != nil:
 			return 0, s.Job(r.Replacement.Difference).Failure
 		default:
-			return job.Start, failureUpstream(s, job.Inputs)
+			return job.Start, FailureUpstream(s, job.Inputs)
 		}
 	})
 	hold.Release()
@@ -86,12 +85,12 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 			return err
 		}
 	}
-	snapshot, err := c.Snapshot(cancel)
+	latest, err := c.HoldLatest(cancel)
 	if err != nil {
 		return err
 	}
-	snapshot.Release()
-	base, tables, err := c.flushSinks(cancel, snapshot.base.State, database, tables)
+	latest.Release()
+	base, tables, err := c.flushSinks(cancel, latest.State, database, tables)
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
 		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
 			owed[job.ID] = job.LastWrite
-			if job.WakeAt != 0 && job.WakeAt <= base.Epoch && failureUpstream(base, []catalog.ID{job.ID}) == nil {
+			if job.WakeAt != 0 && job.WakeAt <= base.Epoch && FailureUpstream(base, []catalog.ID{job.ID}) == nil {
 				owed[job.ID] = base.Epoch
 			}
 		}
@@ -114,7 +113,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 			targets = append(targets, job.ID)
 		}
 	}
-	hold, err := c.awaitState(cancel, func(s *state.State) (awaited state.Epoch, _ error) {
+	hold, err := c.AwaitState(cancel, func(s *state.State) (awaited state.Epoch, _ error) {
 		frontiers := s.Frontiers()
 		targets = slices.DeleteFunc(targets, func(id catalog.ID) bool {
 			job := s.Job(id)
@@ -123,55 +122,8 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 		for _, id := range targets {
 			awaited = max(awaited, owed[id])
 		}
-		return awaited, failureUpstream(s, targets)
+		return awaited, FailureUpstream(s, targets)
 	})
 	hold.Release()
 	return err
-}
-
-// awaitState returns the first state for which pending returns 0, and not an epoch to wait for.
-func (c *Cluster) awaitState(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) (*replica.Hold, error) {
-	for {
-		hold := c.follower.Hold()
-		epoch, err := pending(hold.State)
-		if epoch == 0 && err == nil {
-			return hold, nil
-		}
-		hold.Release()
-		if err != nil {
-			return nil, err
-		}
-		l, err := c.connected(cancel)
-		if err != nil {
-			return nil, err
-		}
-		l.Send(protocol.ToMeta{Hurry: epoch})
-		switch env.WaitAny(c.env, env.Forever, hold.Changed, l.Closed, cancel, &l.readOnly) {
-		case 2:
-			return nil, cancel.Err()
-		case 3:
-			return nil, protocol.ErrStoreFull.WithDetail("This needs a change that cannot be committed until then. SET visibility_mode = checkpoint reads without it.")
-		}
-	}
-}
-
-// failureUpstream explains why waiting for these jobs is pointless, if it is.
-func failureUpstream(s *state.State, ids []catalog.ID) error {
-	for _, job := range s.Upstream(ids) {
-		relation := s.Catalog.Relation(job.ID)
-		name := relation.Name
-		if job.Crashes.SetAside() {
-			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is set aside after crashing: %s", name, job.Failure.Message).
-				WithHint("Resume or drop it, or SET visibility_mode = checkpoint to read what it last committed.")
-		}
-		if relation.Job.Paused {
-			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is paused, and so is behind its inputs", name).
-				WithHint("Resume it, or SET visibility_mode = checkpoint to read what it last committed.")
-		}
-		if job.Failure != nil {
-			return sqlerr.New(job.Failure.Code, "%q has stopped: %s", name, job.Failure.Message).
-				WithHint("It restarts by itself once the cause is gone. SET visibility_mode = checkpoint to read what it last committed.")
-		}
-	}
-	return nil
 }

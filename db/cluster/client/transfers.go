@@ -28,7 +28,7 @@ type Rejection struct {
 // Advance makes what has been carried durable, all or none. It fails with 40001 if one of the
 // transfers, or of the tables, has changed.
 func (c *Cluster) Advance(cancel *env.Cancel, carried Carried) error {
-	return c.commit(cancel, nil, carried)
+	return c.commit(cancel, 0, carried)
 }
 
 func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *state.Advance, err error) {
@@ -47,7 +47,7 @@ func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *s
 
 // AwaitReady waits until a new relation's transfer is ready, and otherwise returns what stops it.
 func (c *Cluster) AwaitReady(cancel *env.Cancel, r *catalog.Relation) (failure *sqlerr.Error, err error) {
-	hold, err := c.awaitState(cancel, func(s *state.State) (state.Epoch, error) {
+	hold, err := c.AwaitState(cancel, func(s *state.State) (state.Epoch, error) {
 		t := s.Transfer(r.ID)
 		switch {
 		case t == nil || t.Remains != nil:
@@ -89,15 +89,15 @@ func sinksInto(s *state.State, jobs []*state.Job) (sinks []catalog.ID) {
 	return sinks
 }
 
-// awaitSinks waits until every write that a state has upstream of some relations has come through
+// AwaitSinks waits until every write that a state has upstream of some relations has come through
 // the sinks into tables on its way, and returns a state that has what they wrote. A sink that is
 // stuck is not waited for. Only the result's metadata may be read.
-func (c *Cluster) awaitSinks(cancel *env.Cancel, s *state.State, relations []catalog.ID) (_ *state.State, err error) {
+func (c *Cluster) AwaitSinks(cancel *env.Cancel, s *state.State, relations []catalog.ID) (_ *state.State, err error) {
 	if len(s.Transfers) == 0 {
 		return s, nil
 	}
 	for _, sink := range sinksInto(s, s.Upstream(relations)) {
-		s, err = c.awaitSinks(cancel, s, []catalog.ID{sink})
+		s, err = c.AwaitSinks(cancel, s, []catalog.ID{sink})
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func (c *Cluster) awaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 		for _, job := range s.Upstream([]catalog.ID{sink}) {
 			owed = max(owed, job.LastWrite)
 		}
-		hold, err := c.awaitState(cancel, func(current *state.State) (state.Epoch, error) {
+		hold, err := c.AwaitState(cancel, func(current *state.State) (state.Epoch, error) {
 			if owes(current, sink, owed) {
 				return owed, nil
 			}
@@ -123,7 +123,7 @@ func (c *Cluster) awaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 // owes reports whether a sink that is moving has yet to deliver some of an epoch.
 func owes(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
 	job, t := s.Job(sink), s.Transfer(sink)
-	if job == nil || !t.Ready || t.Failure != nil || failureUpstream(s, []catalog.ID{sink}) != nil {
+	if job == nil || !t.Ready || t.Failure != nil || FailureUpstream(s, []catalog.ID{sink}) != nil {
 		return false
 	}
 	next, pending := job.Log.Next(state.Epoch(t.Position))
@@ -149,6 +149,6 @@ func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, database catalo
 			}
 		}
 	}
-	s, err := c.awaitSinks(cancel, s, fed)
+	s, err := c.AwaitSinks(cancel, s, fed)
 	return s, tables, err
 }

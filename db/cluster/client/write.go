@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -24,13 +25,13 @@ type Write struct {
 }
 
 // Commit makes the writes durable, all or none. It fails with 40001 if anyone has written a key of
-// a Guarded write after basis's epoch, or if a table has been altered or dropped. Basis may be nil
-// when nothing is Guarded.
-func (c *Cluster) Commit(cancel *env.Cancel, basis *Snapshot, writes []Write) error {
-	return c.commit(cancel, basis, Carried{Writes: writes})
+// a Guarded write after the epoch readAt, or if a table has been altered or dropped. That epoch
+// may be 0 when nothing is Guarded.
+func (c *Cluster) Commit(cancel *env.Cancel, readAt state.Epoch, writes []Write) error {
+	return c.commit(cancel, readAt, Carried{Writes: writes})
 }
 
-func (c *Cluster) commit(cancel *env.Cancel, basis *Snapshot, carried Carried) error {
+func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, carried Carried) error {
 	for {
 		l, err := c.connected(cancel)
 		if err != nil {
@@ -48,9 +49,7 @@ func (c *Cluster) commit(cancel *env.Cancel, basis *Snapshot, carried Carried) e
 		if l.Closed.Err() != nil {
 			continue // nothing was sent, and only this session could have committed the object
 		}
-		if basis != nil {
-			request.ReadAt = basis.readAt()
-		}
+		request.ReadAt = readAt
 		_, err = l.change(cancel, protocol.Request{Write: request}, release)
 		return err
 	}

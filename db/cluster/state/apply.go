@@ -42,8 +42,8 @@ func (s *State) apply(op Op) {
 		s.commit(op.Commit)
 	case op.Fail != nil:
 		s.edit(op.Fail.Job).Failure = op.Fail.Error
-	case op.Blame != nil:
-		s.edit(op.Blame.Job).Crashes = op.Blame.Crashes
+	case op.SetCrashes != nil:
+		s.edit(op.SetCrashes.Job).Crashes = op.SetCrashes.Crashes
 	case op.Replace != nil:
 		s.replace(op.Replace)
 	case op.Forget != nil:
@@ -91,7 +91,7 @@ func (s *State) alter(alter *Alter) {
 		}
 	}
 	s.alterHistories(alter.Change)
-	s.forgiveResumed(alter.Change)
+	s.liftQuarantines(alter.Change)
 }
 
 func (s *State) newJob(spec JobSpec) *Job {

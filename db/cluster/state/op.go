@@ -17,7 +17,7 @@ type Op struct {
 	Cut         *Cut         `cbor:"Cut,omitempty"`
 	Commit      *Commit      `cbor:"Commit,omitempty"`
 	Fail        *Fail        `cbor:"Fail,omitempty"`
-	Blame       *Blame       `cbor:"Blame,omitempty"`
+	SetCrashes  *SetCrashes  `cbor:"Blame,omitempty"`
 	Compact     *Compact     `cbor:"Compact,omitempty"`
 	Replace     *Replace     `cbor:"Replace,omitempty"`
 	Forget      *Forget      `cbor:"Forget,omitempty"`

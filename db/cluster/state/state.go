@@ -1,5 +1,5 @@
 // Package state is what the commit log adds up to: the catalog, and each job's committed data and
-// outstanding work. It does no I/O. The meta leader applies each Op as it proposes it, and every
+// outstanding work. Only Load does I/O. The meta leader applies each Op as it proposes it, and every
 // other node applies the same ones once they are durable.
 //
 // A State and all that it points to are immutable. Appends share their arrays with older states,
@@ -86,8 +86,8 @@ type Job struct {
 	// History is set while the relation has a subscriber.
 	History *History `cbor:"History,omitempty"`
 	// Errors counts the failures of the job's expressions, and Failing lists when there have been any.
-	Errors  int64   `cbor:"Errors,omitempty"`
-	Failing []Spell `cbor:"Failing,omitempty"`
+	Errors  int64             `cbor:"Errors,omitempty"`
+	Failing []FailureInterval `cbor:"Failing,omitempty"`
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.
 	Failure *sqlerr.Error `cbor:"Failure"`
 	Crashes Crashes       `cbor:"Crashes,omitzero"`

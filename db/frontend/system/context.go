@@ -6,8 +6,8 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -35,7 +35,7 @@ type Session interface {
 // Context is one statement's view of its database. It implements the binder's Catalog.
 type Context struct {
 	Catalog    *catalog.Catalog
-	Snapshot   *client.Snapshot
+	Snapshot   *snapshot.Snapshot
 	Database   *catalog.Database
 	SearchPath []string
 	Session    Session

@@ -3,14 +3,14 @@ package system
 import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // Recorded returns a context in which the relations of schema freshet show a recorded moment, as
 // the superuser would have seen it in the default database.
-func Recorded(snapshot *client.Snapshot, status *protocol.Status) *Context {
+func Recorded(snapshot *snapshot.Snapshot, status *protocol.Status) *Context {
 	c := snapshot.Catalog()
 	return &Context{
 		Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{snapshot: snapshot, status: status},
@@ -21,7 +21,7 @@ func Recorded(snapshot *client.Snapshot, status *protocol.Status) *Context {
 // recordedSession answers the questions that those relations ask of a session.
 type recordedSession struct {
 	Session
-	snapshot *client.Snapshot
+	snapshot *snapshot.Snapshot
 	status   *protocol.Status
 }
 

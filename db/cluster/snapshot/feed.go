@@ -1,11 +1,11 @@
-package client
+package snapshot
 
 import (
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -36,7 +36,8 @@ type Changes struct {
 // upstream of it, it holds back, and then gives the net change. Between calls it holds nothing of the
 // cluster, so a reader that stalls slows nobody. One task uses it.
 type Feed struct {
-	cluster    *Cluster
+	env        env.Env
+	cluster    *client.Cluster
 	subscriber *catalog.Relation
 	columns    []int
 
@@ -50,8 +51,9 @@ type Feed struct {
 }
 
 // Follow returns a feed of some columns of what a relation with a catalog.Feed subscribes to.
-func (c *Cluster) Follow(subscriber *catalog.Relation, columns []int, from Position) *Feed {
-	return &Feed{cluster: c, subscriber: subscriber, columns: columns, at: from, readAt: c.env.Monotonic()}
+func Follow(cluster *client.Cluster, subscriber *catalog.Relation, columns []int, from Position) *Feed {
+	e := cluster.Env()
+	return &Feed{env: e, cluster: cluster, subscriber: subscriber, columns: columns, at: from, readAt: e.Monotonic()}
 }
 
 // Poll returns the next changes, whose Chunk is nil if there are none yet. It may be called again after an error.
@@ -72,19 +74,19 @@ func (f *Feed) Frontier() state.Epoch { return f.at.After }
 
 // Wait follows a Poll that gave nothing. It returns once another may give more, or the time is up.
 func (f *Feed) Wait(cancel *env.Cancel, timeout time.Duration) error {
-	env.WaitAny(f.cluster.env, timeout, f.changed, cancel)
+	env.WaitAny(f.env, timeout, f.changed, cancel)
 	return cancel.Err()
 }
 
 func (f *Feed) read() error {
-	hold := f.cluster.follower.Hold()
+	hold := f.cluster.Hold()
 	defer hold.Release()
 	f.changed = hold.Changed
 	subscriber := hold.Catalog.Relation(f.subscriber.ID)
 	if subscriber == nil {
 		return f.errDropped(hold.State)
 	}
-	h := f.cluster.historyOf(hold.State, subscriber.Feed.Of)
+	h := historyOf(f.cluster.Store(), hold.State, subscriber.Feed.Of)
 	if f.at.After < h.job.History.Floor {
 		return ErrChangesGone(h.relation, f.at.After)
 	}
@@ -100,8 +102,8 @@ func (f *Feed) read() error {
 			return err
 		}
 	}
-	now, kept := f.cluster.env.Monotonic(), subscriber.Feed.RetentionMicros
-	if len(f.queue) > 0 && (now-f.readAt).Microseconds() > kept && int64(f.queue[0].From.Through) < f.cluster.env.Now().UnixMicro()-kept {
+	now, kept := f.env.Monotonic(), subscriber.Feed.RetentionMicros
+	if len(f.queue) > 0 && (now-f.readAt).Microseconds() > kept && int64(f.queue[0].From.Through) < f.env.Now().UnixMicro()-kept {
 		f.at, f.next, f.queue = f.queue[0].From, nil, nil
 		return ErrChangesGone(h.relation, from)
 	}
@@ -161,7 +163,7 @@ func (f *Feed) readEpochs(held *state.State, h history, frontier state.Epoch) (m
 
 // readNet queues the rest of the net change that the position is in.
 func (f *Feed) readNet(h history) error {
-	f.cluster.env.Probe("feed.net_change")
+	f.env.Probe("feed.net_change")
 	// Only a view's rows can fail, and a view's columns never change.
 	whole, key := make([]int, len(h.relation.Columns)), []int{}
 	for i := range whole {
@@ -198,43 +200,4 @@ func (f *Feed) enqueue(c *types.Chunk, skip int64) int64 {
 		f.at.Rows += int64(part.Rows)
 	}
 	return max(skip-int64(c.Rows), 0)
-}
-
-// CutEpoch ends an epoch at the present, and waits until that is durable.
-func (c *Cluster) CutEpoch(cancel *env.Cancel) error {
-	_, err := c.ask(cancel, protocol.Request{Cut: true})
-	return err
-}
-
-// Pulse asks for an epoch to be cut, and does not wait.
-func (c *Cluster) Pulse() { c.tell(protocol.ToMeta{Pulse: true}) }
-
-// tell sends a message if there is a session.
-func (c *Cluster) tell(message protocol.ToMeta) {
-	c.mu.Lock()
-	l, ok := c.link.Get()
-	c.mu.Unlock()
-	if ok {
-		l.Send(message)
-	}
-}
-
-// Claim keeps a transient relation until release is called, which has it dropped.
-func (c *Cluster) Claim(id catalog.ID) (release func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.transients = append(slices.Clip(c.transients), id)
-	return func() {
-		c.mu.Lock()
-		c.transients = slices.DeleteFunc(slices.Clone(c.transients), func(other catalog.ID) bool { return other == id })
-		c.mu.Unlock()
-		c.tell(protocol.ToMeta{Release: id})
-	}
-}
-
-// Transients implements replica.Frontend.
-func (l *link) Transients() []catalog.ID {
-	l.cluster.mu.Lock()
-	defer l.cluster.mu.Unlock()
-	return l.cluster.transients
 }

@@ -1,4 +1,4 @@
-package client
+package snapshot
 
 import (
 	"bytes"
@@ -14,15 +14,12 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// RejectedRow is a source's message that a job could not take.
-type RejectedRow = state.RejectedRow
-
 // Scan reads columns of a relation that Await has covered. Nil ranges are all its rows.
 func (s *Snapshot) Scan(r *catalog.Relation, columns []int, ranges []rowstore.Range) types.Reader {
 	format := rowstore.NewFormat(r)
 	return format.Read(rowstore.ScanOptions{
-		Store: s.cluster.store, Tree: s.tree(r.ID, state.RelationTable), Epoch: s.epoch,
-		Columns: columns, Spans: format.Spans(ranges), ChunkRows: s.cluster.chunkRows, KeyOrder: true,
+		Store: s.store, Tree: s.Tree(r.ID, state.RelationTable), Epoch: s.epoch,
+		Columns: columns, Spans: format.Spans(ranges), ChunkRows: s.chunkRows, KeyOrder: true,
 	})
 }
 
@@ -40,7 +37,7 @@ func (s *Snapshot) CommittedViewErrors(id catalog.ID) ([]types.ErrorRow, error) 
 func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.ErrorRow, error) {
 	var rows []types.ErrorRow
 	positions := map[types.ErrorRow]int{}
-	err := s.each(s.tree(id, state.ErrorTable), epoch, func(key, value []byte) error {
+	err := s.each(s.Tree(id, state.ErrorTable), epoch, func(key, value []byte) error {
 		row, err := codec.Decode[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
 		i, seen := positions[row]
 		if !seen {
@@ -54,11 +51,11 @@ func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.Error
 }
 
 // RejectedRows returns the rows that jobs have rejected and that are still kept.
-func (s *Snapshot) RejectedRows() ([]RejectedRow, error) {
-	var rows []RejectedRow
-	since := int64(state.RejectedSince(state.Epoch(s.cluster.env.Now().UnixMicro())))
+func (s *Snapshot) RejectedRows() ([]state.RejectedRow, error) {
+	var rows []state.RejectedRow
+	since := int64(state.RejectedSince(state.Epoch(s.env.Now().UnixMicro())))
 	err := s.each(s.newest().Rejected, storage.MaxEpoch, func(key, value []byte) error {
-		row, err := codec.Decode[RejectedRow](value)
+		row, err := codec.Decode[state.RejectedRow](value)
 		row.Key = bytes.Clone(key)
 		if row.AtMicros >= since {
 			rows = append(rows, row)
@@ -72,7 +69,7 @@ func (s *Snapshot) each(tree *storage.Tree, epoch state.Epoch, visit func(key, v
 	if tree.Empty() {
 		return nil
 	}
-	entries := s.cluster.store.NewIterator(tree, epoch)
+	entries := s.store.NewIterator(tree, epoch)
 	defer entries.Close()
 	for entries.SeekGE(nil); entries.Valid(); entries.Next() {
 		if err := visit(entries.Key(), entries.Value()); err != nil {

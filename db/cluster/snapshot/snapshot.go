@@ -1,10 +1,15 @@
-package client
+// Package snapshot reads the cluster's relations from the bucket: their rows at one epoch (Snapshot),
+// and their changes in order (Feed).
+//
+// A snapshot holds the states that it reads, which keeps their objects from being collected until
+// it is released. A feed holds nothing between calls. Neither is safe for concurrent use.
+package snapshot
 
 import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
@@ -19,7 +24,11 @@ var ErrReplaced = sqlerr.New(sqlerr.SerializationFailure, "a materialized view w
 
 // Snapshot reads relations at one epoch, which the first Pin or Await fixes. One task uses it.
 type Snapshot struct {
-	cluster *Cluster
+	env       env.Env
+	store     *storage.Store
+	chunkRows int
+	// cluster is nil for a Recorded snapshot.
+	cluster *client.Cluster
 	// base has everything acknowledged before the snapshot was taken.
 	base *replica.Hold
 	// later holds the newer states that Await had to wait for. Open scans may use any of them.
@@ -27,22 +36,13 @@ type Snapshot struct {
 	epoch state.Epoch
 }
 
-// Snapshot returns a snapshot that sees everything acknowledged before the call. Release it.
-func (c *Cluster) Snapshot(cancel *env.Cancel) (*Snapshot, error) {
-	if c.confirms != nil {
-		if _, err := c.connected(cancel); err != nil {
-			return nil, err
-		}
-		hold := c.follower.Hold()
-		if c.confirms(hold.State) {
-			return &Snapshot{cluster: c, base: hold}, nil
-		}
-		hold.Release()
-	}
-	if _, err := c.ask(cancel, protocol.Request{}); err != nil {
+// Take returns a snapshot that sees everything acknowledged before the call. Release it.
+func Take(cancel *env.Cancel, cluster *client.Cluster) (*Snapshot, error) {
+	base, err := cluster.HoldLatest(cancel)
+	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{cluster: c, base: c.follower.Hold()}, nil
+	return &Snapshot{env: cluster.Env(), store: cluster.Store(), chunkRows: cluster.ChunkRows(), cluster: cluster, base: base}, nil
 }
 
 // Release lets go of the snapshot's data. Its scans must be closed.
@@ -91,7 +91,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 	needed := s.epoch
 	var stored []catalog.ID
 	for _, id := range relations {
-		if s.base.Job(id) != nil || s.base.Catalog.Relation(id) == nil && s.cluster.follower.Current().Job(id) != nil {
+		if s.base.Job(id) != nil || s.base.Catalog.Relation(id) == nil && s.cluster.Current().Job(id) != nil {
 			stored = append(stored, id)
 		}
 	}
@@ -99,7 +99,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		return nil
 	}
 	if needed == 0 && !lastCheckpoint {
-		settled, err := s.cluster.awaitSinks(cancel, s.base.State, stored)
+		settled, err := s.cluster.AwaitSinks(cancel, s.base.State, stored)
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		case s.epoch != 0 && s.epoch < oldest:
 			return 0, rowstore.ErrHistoryGone
 		case newest < wanted:
-			return wanted, failureUpstream(current, stored)
+			return wanted, client.FailureUpstream(current, stored)
 		case s.epoch == 0:
 			s.epoch = newest
 		}
@@ -158,7 +158,7 @@ func (s *Snapshot) advance(cancel *env.Cancel, pending func(*state.State) (state
 	if epoch, err := pending(s.newest()); epoch == 0 && err == nil {
 		return nil
 	}
-	hold, err := s.cluster.awaitState(cancel, pending)
+	hold, err := s.cluster.AwaitState(cancel, pending)
 	if err == nil {
 		s.later = append(s.later, hold)
 	}
@@ -172,8 +172,8 @@ func (s *Snapshot) newest() *state.State {
 	return s.base.State
 }
 
-// tree returns a job's table from the newest held state that has the job.
-func (s *Snapshot) tree(id catalog.ID, table state.TableID) *storage.Tree {
+// Tree returns a job's table from the newest held state that has the job.
+func (s *Snapshot) Tree(id catalog.ID, table state.TableID) *storage.Tree {
 	for i := len(s.later) - 1; i >= 0; i-- {
 		if job := s.later[i].Job(id); job != nil && !s.replaced(job) {
 			return job.Tree(table)
@@ -182,8 +182,8 @@ func (s *Snapshot) tree(id catalog.ID, table state.TableID) *storage.Tree {
 	return s.base.Tree(id, table)
 }
 
-// readAt is the epoch after which another writer's change conflicts with this snapshot's.
-func (s *Snapshot) readAt() state.Epoch {
+// ReadAt returns the epoch after which another writer's change conflicts with this snapshot's.
+func (s *Snapshot) ReadAt() state.Epoch {
 	if s.epoch == 0 {
 		return s.base.Epoch
 	}

@@ -1,4 +1,4 @@
-package client
+package snapshot
 
 import (
 	"time"
@@ -30,8 +30,8 @@ type history struct {
 	relation *catalog.Relation
 }
 
-func (c *Cluster) historyOf(held *state.State, id catalog.ID) history {
-	return history{store: c.store, job: held.Job(id), relation: held.Catalog.Relation(id)}
+func historyOf(store *storage.Store, held *state.State, id catalog.ID) history {
+	return history{store: store, job: held.Job(id), relation: held.Catalog.Relation(id)}
 }
 
 // scan visits the chunks of whole rows from a key on, until visit returns false.
@@ -75,7 +75,7 @@ func (s *Snapshot) Epoch() state.Epoch { return s.epoch }
 // ChangesSince returns how some columns of a relation have changed between an earlier epoch and the
 // snapshot's. Await must have covered the relation.
 func (s *Snapshot) ChangesSince(id catalog.ID, columns []int, after state.Epoch) (*changes.Net, error) {
-	h := s.cluster.historyOf(s.newest(), id)
+	h := historyOf(s.store, s.newest(), id)
 	if h.job.History == nil || after < h.job.History.Floor {
 		return nil, ErrChangesGone(h.relation, after)
 	}
