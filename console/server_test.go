@@ -10,7 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/demo"
 	"github.com/freshet-db/freshet/console/monitor"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 )
 
 func check(t *testing.T, err error) {
@@ -37,7 +37,7 @@ func (term terminal) await(texts ...string) {
 // The transcripts show that keys make statements. This shows that a server takes them, and
 // answers the console's queries.
 func TestOnTheDemo(t *testing.T) {
-	url, stopServer, err := pgserver.StartScratch("test")
+	url, stopServer, err := process.StartScratch("test")
 	check(t, err)
 	defer stopServer()
 	ctx, stop := context.WithCancel(t.Context())

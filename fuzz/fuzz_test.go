@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/slt"
 )
 
@@ -114,7 +114,7 @@ func TestAFindingShrinksToAScript(t *testing.T) {
 		if err := os.WriteFile(path, []byte(shrunk), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		start := func() (string, func(), error) { return pgserver.StartScratch("test") }
+		start := func() (string, func(), error) { return process.StartScratch("test") }
 		if failures := slt.RunFile(slt.Options{Start: start}, path, "finding").Failures; len(failures) != 1 || failures[0].Reason != "wrong result" {
 			t.Fatalf("%s\ngives %v", shrunk, failures)
 		}

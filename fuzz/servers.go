@@ -15,7 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/env"
 	cluster "github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -107,22 +107,22 @@ func readAnswer(r *pgconn.ResultReader) (a Answer, err error) {
 // startFreshet runs a cluster of its own on a free loopback port, with its bucket in memory.
 func startFreshet(sizes sizes) (s *session, stop func(), err error) {
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	process, err := pgserver.Start(e, cluster.Config{
+	running, err := process.Start(e, cluster.Config{
 		Roles: cluster.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: 2, ChunkRows: sizes.chunkRows,
 		Store: storage.Options{CacheBytes: sizes.cacheBytes}, Compute: compute.Options{StateBytes: sizes.stateBytes},
 	}, "127.0.0.1:0")
 	if err != nil {
 		return nil, nil, err
 	}
-	config, err := pgconn.ParseConfig("postgres://root@" + process.SQLAddress + "/" + catalog.DefaultDatabase + "?sslmode=disable")
+	config, err := pgconn.ParseConfig("postgres://root@" + running.SQLAddress + "/" + catalog.DefaultDatabase + "?sslmode=disable")
 	if err == nil {
 		s, err = connect(config)
 	}
 	if err != nil {
-		process.Stop()
+		running.Stop()
 		return nil, nil, err
 	}
-	return s, func() { s.close(); process.Stop() }, nil
+	return s, func() { s.close(); running.Stop() }, nil
 }
 
 // openPostgres connects to a new database that sorts and folds text as Freshet does.

@@ -15,7 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -23,14 +23,14 @@ func TestWebhooks(t *testing.T) {
 	e := env.Real(slog.New(slog.DiscardHandler))
 	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), ChunkRows: 2}
 	config.Outside.Keys = secret.Fixed(secret.Key{1})
-	process, err := pgserver.Start(e, config, "127.0.0.1:0")
+	running, err := process.Start(e, config, "127.0.0.1:0")
 	check(t, err)
-	defer process.Stop()
+	defer running.Stop()
 	routes := http.NewServeMux()
-	routes.Handle(webhook.Route, &webhook.Handler{Frontend: process.Frontend, Log: e.Log()})
+	routes.Handle(webhook.Route, &webhook.Handler{Frontend: running.Frontend, Log: e.Log()})
 	web := httptest.NewServer(routes)
 	defer web.Close()
-	conn, err := pgx.Connect(t.Context(), "postgres://root@"+process.SQLAddress+"/dev?sslmode=disable")
+	conn, err := pgx.Connect(t.Context(), "postgres://root@"+running.SQLAddress+"/dev?sslmode=disable")
 	check(t, err)
 	defer conn.Close(context.Background()) //nolint:errcheck // the server stops next
 

@@ -12,7 +12,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/sim/world"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -35,7 +35,7 @@ type machine struct {
 	config  node.Config
 	cache   diskCache
 	node    *world.Node
-	process *env.Promise[*pgserver.Process]
+	process *env.Promise[*process.Process]
 	// stopping says that the process has been asked to shut down.
 	stopping bool
 }
@@ -118,17 +118,17 @@ func (c *cluster) start(m *machine) {
 		return
 	}
 	c.Logf("%s starts", m.name)
-	n, started := c.NewNode(m.name), new(env.Promise[*pgserver.Process])
+	n, started := c.NewNode(m.name), new(env.Promise[*process.Process])
 	m.node, m.process, m.stopping = n, started, false
 	n.JumpClock(c.Between(0, 4*time.Second) - 2*time.Second)
 	n.Go("main", func() {
 		config := m.config
 		config.Bucket, config.Outside = n.Bucket(), c.outside
-		process, err := pgserver.Start(n, config, m.sqlAddress())
+		running, err := process.Start(n, config, m.sqlAddress())
 		if err == nil {
-			c.stores = append(c.stores, process.Store())
-			started.Set(process)
-			err, _ = process.Failed.Wait(n, new(env.Cancel))
+			c.stores = append(c.stores, running.Node.Store())
+			started.Set(running)
+			err, _ = running.Node.Failed.Wait(n, new(env.Cancel))
 		}
 		c.Fail(progress.violated("%s gave up: %w", m.name, err))
 	})
@@ -147,8 +147,8 @@ func (c *cluster) stop(m *machine) *env.Latch {
 	m.stopping = true
 	n, started, stopped := m.node, m.process, new(env.Latch)
 	n.Go("stop", func() {
-		process, _ := started.Wait(n, new(env.Cancel))
-		process.Stop()
+		running, _ := started.Wait(n, new(env.Cancel))
+		running.Stop()
 		c.Logf("%s has stopped", m.name)
 		n.Kill(0)
 		stopped.Set(struct{}{})

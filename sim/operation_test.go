@@ -19,7 +19,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/sim/world"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -113,13 +113,13 @@ func (d *drill) damageTable() string {
 // refusal returns the error with which a new process gives up.
 func (d *drill) refusal() error {
 	n := d.NewNode("newcomer")
-	process, err := pgserver.Start(d.driver, node.Config{Roles: node.AllRoles, Bucket: n.Bucket()}, "newcomer:4566")
+	running, err := process.Start(d.driver, node.Config{Roles: node.AllRoles, Bucket: n.Bucket()}, "newcomer:4566")
 	if err != nil {
 		return err
 	}
-	defer process.Stop()
-	env.WaitAny(d.driver, patience, &process.Failed)
-	err, _ = process.Failed.Get()
+	defer running.Stop()
+	env.WaitAny(d.driver, patience, &running.Node.Failed)
+	err, _ = running.Node.Failed.Get()
 	return err
 }
 

@@ -95,7 +95,7 @@ func (r *recorder) Look() {
 			frame.Down = append(frame.Down, m.name)
 		} else if process, started := m.process.Get(); started {
 			// A deposed leader may not know it yet.
-			if s, status := process.Inspect(); s != nil && (frame.state == nil || s.Leader.Term > frame.state.Leader.Term) {
+			if s, status := process.Node.Inspect(); s != nil && (frame.state == nil || s.Leader.Term > frame.state.Leader.Term) {
 				frame.state, frame.status = s, status
 			}
 		}

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 )
 
-func startScratch() (url string, stop func(), err error) { return pgserver.StartScratch("test") }
+func startScratch() (url string, stop func(), err error) { return process.StartScratch("test") }
 
 // TestOwnFiles runs testdata against embedded servers, each query also as a view.
 func TestOwnFiles(t *testing.T) {

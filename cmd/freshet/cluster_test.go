@@ -16,7 +16,7 @@ import (
 )
 
 type member struct {
-	*process
+	*serverProcess
 	role, address, http string
 }
 
@@ -27,7 +27,7 @@ func startCluster(t *testing.T, minio cloudtest.Variables) []*member {
 		members = append(members, &member{role: role, address: cloudtest.FreeAddress(t), http: cloudtest.FreeAddress(t)})
 	}
 	for _, m := range members {
-		m.process = spawn(t, minio, m.role, "--store", "s3://freshet/db", "--listen", m.address, "--http", m.http,
+		m.serverProcess = spawn(t, minio, m.role, "--store", "s3://freshet/db", "--listen", m.address, "--http", m.http,
 			"--meta", members[0].address+","+members[1].address)
 	}
 	awaitHealthy(t, members)

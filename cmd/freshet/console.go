@@ -18,8 +18,8 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/db/node/httpserver"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/db/node/machine"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/sim"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -99,17 +99,17 @@ func runDemo(ctx context.Context, address string) error {
 		return errors.New("the demo needs a terminal")
 	}
 	fmt.Println("Starting a server in memory, and opening a shop on it…")
-	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: demoCores, Version: version, Usage: httpserver.NewUsageMeter()}
+	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: demoCores, Version: version, Usage: machine.NewUsageMeter()}
 	// The console has the terminal, and shows what the log would.
-	process, err := pgserver.Start(env.Real(slog.New(slog.DiscardHandler)), config, address)
+	running, err := process.Start(env.Real(slog.New(slog.DiscardHandler)), config, address)
 	if err != nil {
 		return err
 	}
-	defer process.Stop()
+	defer running.Stop()
 
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	url := urlOf(process.SQLAddress) + "?sslmode=disable"
+	url := urlOf(running.SQLAddress) + "?sslmode=disable"
 	stopped, err := demo.Start(ctx, url)
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func driveConsole(t *testing.T, width, height int) {
 	for _, role := range []string{"meta", "compute", "compute", "frontend", "compactor"} {
 		m := &member{role: role, address: cloudtest.FreeAddress(t), http: cloudtest.FreeAddress(t)}
 		members = append(members, m)
-		m.process = spawn(t, nil, role, "--store", store, "--listen", m.address, "--http", m.http, "--meta", members[0].address)
+		m.serverProcess = spawn(t, nil, role, "--store", store, "--listen", m.address, "--http", m.http, "--meta", members[0].address)
 	}
 	awaitHealthy(t, members)
 	compute, frontend := members[2], members[3]

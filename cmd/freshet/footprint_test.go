@@ -21,7 +21,7 @@ import (
 var steadyMinutes = flag.Float64("steady-minutes", 30, "length of BenchmarkSteadyUpdates")
 
 // procFields returns the words of one of the process's files in /proc, from a marker on.
-func (p *process) procFields(file, marker string) []string {
+func (p *serverProcess) procFields(file, marker string) []string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.command.Process.Pid, file))
 	check(p.t, err)
 	_, rest, _ := strings.Cut(string(text), marker)
@@ -35,11 +35,11 @@ func parseFloat(t testing.TB, text string) float64 {
 }
 
 // mebibytes returns a figure of the process's memory: VmRSS, or its peak, VmHWM.
-func (p *process) mebibytes(figure string) float64 {
+func (p *serverProcess) mebibytes(figure string) float64 {
 	return parseFloat(p.t, p.procFields("status", figure+":")[0]) / 1024
 }
 
-func (p *process) cpuSeconds() float64 {
+func (p *serverProcess) cpuSeconds() float64 {
 	const user, system, ticksPerSecond = 11, 12, 100
 	fields := p.procFields("stat", ") ")
 	return (parseFloat(p.t, fields[user]) + parseFloat(p.t, fields[system])) / ticksPerSecond
@@ -47,7 +47,7 @@ func (p *process) cpuSeconds() float64 {
 
 func startServerWithMemory(t testing.TB, memory string) *server {
 	s := &server{address: cloudtest.FreeAddress(t), store: filepath.Join(t.TempDir(), "store")}
-	s.process = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "", "--memory", memory)
+	s.serverProcess = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "", "--memory", memory)
 	return s
 }
 

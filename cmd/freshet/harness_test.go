@@ -23,8 +23,8 @@ import (
 // patience bounds every wait. It catches hangs, and measures nothing.
 const patience = 2 * time.Minute
 
-// process is the built binary, which make integration names in FRESHET.
-type process struct {
+// serverProcess is the built binary, which make integration names in FRESHET.
+type serverProcess struct {
 	t         testing.TB
 	args      []string
 	variables cloudtest.Variables
@@ -32,9 +32,9 @@ type process struct {
 	command   *exec.Cmd
 }
 
-func spawn(t testing.TB, variables cloudtest.Variables, args ...string) *process {
+func spawn(t testing.TB, variables cloudtest.Variables, args ...string) *serverProcess {
 	t.Helper()
-	p := &process{t: t, args: args, variables: variables, log: filepath.Join(t.TempDir(), "log")}
+	p := &serverProcess{t: t, args: args, variables: variables, log: filepath.Join(t.TempDir(), "log")}
 	p.start()
 	t.Cleanup(func() {
 		p.kill()
@@ -49,7 +49,7 @@ func spawn(t testing.TB, variables cloudtest.Variables, args ...string) *process
 	return p
 }
 
-func (p *process) start() {
+func (p *serverProcess) start() {
 	p.t.Helper()
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	check(p.t, err)
@@ -61,14 +61,14 @@ func (p *process) start() {
 	check(p.t, errors.Join(p.command.Start(), log.Close()))
 }
 
-func (p *process) kill() {
+func (p *serverProcess) kill() {
 	_ = p.command.Process.Kill() // it may have exited
 	_ = p.command.Wait()         // reports the kill
 }
 
-func (p *process) signal(s syscall.Signal) { check(p.t, p.command.Process.Signal(s)) }
+func (p *serverProcess) signal(s syscall.Signal) { check(p.t, p.command.Process.Signal(s)) }
 
-func (p *process) output() string {
+func (p *serverProcess) output() string {
 	output, err := os.ReadFile(p.log)
 	check(p.t, err)
 	return string(output)
@@ -76,14 +76,14 @@ func (p *process) output() string {
 
 // server is `freshet start` on a new directory.
 type server struct {
-	*process
+	*serverProcess
 	address, store string
 }
 
 func startServer(t testing.TB) *server {
 	t.Helper()
 	s := &server{address: cloudtest.FreeAddress(t), store: t.TempDir()}
-	s.process = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "")
+	s.serverProcess = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "")
 	return s
 }
 

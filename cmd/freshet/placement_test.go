@@ -11,7 +11,7 @@ import (
 
 func TestJobsFollowTheNodesOfTheirGroup(t *testing.T) {
 	store, meta, frontend := t.TempDir(), cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
-	start := func(role, address string, flags ...string) *process {
+	start := func(role, address string, flags ...string) *serverProcess {
 		return spawn(t, nil, append([]string{role, "--store", store, "--meta", meta, "--listen", address}, flags...)...)
 	}
 	start("meta", meta)

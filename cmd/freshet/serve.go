@@ -15,7 +15,8 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node/httpserver"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/db/node/machine"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/cloud"
 	"github.com/freshet-db/freshet/storage/diskcache"
@@ -37,14 +38,14 @@ func serve(f *serverFlags) error {
 		return errors.New("--parallelism must be positive")
 	}
 	f.config.MemoryBytes = memory
-	defer httpserver.TuneHeap(f.config.MemoryBytes)()
+	defer machine.TuneHeap(f.config.MemoryBytes)()
 
 	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
 	if err != nil {
 		return err
 	}
 	defer release()
-	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, httpserver.NewUsageMeter()
+	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, machine.NewUsageMeter()
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
@@ -69,13 +70,18 @@ func serve(f *serverFlags) error {
 		defer cache.Close()
 		f.config.Store.Ranges = cache
 	}
-	process, err := pgserver.Start(e, f.config, f.sqlAddress)
+	running, err := process.Start(e, f.config, f.sqlAddress)
 	if err != nil {
 		return err
 	}
-	defer process.Stop()
+	defer running.Stop()
 	if f.httpAddress != "" {
-		stop, err := httpserver.Serve(f.httpAddress, f.config.TLS, process.Node, &webhook.Handler{Frontend: process.Frontend, Log: e.Log()})
+		var routes []httpserver.Route
+		if running.Frontend != nil {
+			webhooks := &webhook.Handler{Frontend: running.Frontend, Log: e.Log()}
+			routes = append(routes, httpserver.Route{Pattern: webhook.Route, Handler: webhooks})
+		}
+		stop, err := httpserver.Serve(f.httpAddress, f.config.TLS, running.Node, routes...)
 		switch {
 		case err == nil:
 			defer stop()
@@ -85,11 +91,11 @@ func serve(f *serverFlags) error {
 			return err
 		}
 	}
-	e.Log().Info("started", "roles", f.config.Roles, "store", f.store, "listen", process.SQLAddress+f.config.Address)
+	e.Log().Info("started", "roles", f.config.Roles, "store", f.store, "listen", running.SQLAddress+f.config.Address)
 
 	failed := make(chan error, 1)
 	go func() {
-		cause, _ := process.Failed.Wait(e, new(env.Cancel)) // that token never fires
+		cause, _ := running.Node.Failed.Wait(e, new(env.Cancel)) // that token never fires
 		failed <- cause
 	}()
 	select {
@@ -127,5 +133,5 @@ func openStore(location string, exclusive bool) (bucket storage.Bucket, release 
 
 // startEmbedded runs a throwaway server, in memory and on a free port.
 func startEmbedded() (url string, stop func(), err error) {
-	return pgserver.StartScratch(version)
+	return process.StartScratch(version)
 }

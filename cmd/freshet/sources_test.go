@@ -25,7 +25,7 @@ import (
 
 func startServerWith(t *testing.T, variables cloudtest.Variables) *server {
 	s := &server{address: cloudtest.FreeAddress(t), store: t.TempDir()}
-	s.process = spawn(t, variables, "start", "--store", s.store, "--listen", s.address, "--http", "")
+	s.serverProcess = spawn(t, variables, "start", "--store", s.store, "--listen", s.address, "--http", "")
 	return s
 }
 

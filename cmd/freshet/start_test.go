@@ -55,7 +55,7 @@ func TestSecondProcessIsRefused(t *testing.T) {
 // An object store has no lock, so there the second process fences the first.
 func TestSecondProcessDeposesTheFirst(t *testing.T) {
 	minio := cloudtest.StartMinIO(t)
-	start := func() (*process, *connection) {
+	start := func() (*serverProcess, *connection) {
 		address := cloudtest.FreeAddress(t)
 		p := spawn(t, minio, "start", "--store", "s3://freshet/db", "--listen", address, "--http", "")
 		return p, connect(t, address)

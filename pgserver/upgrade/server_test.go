@@ -14,7 +14,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/pgserver"
+	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -33,7 +33,7 @@ func testEnv(t *testing.T) env.Env {
 // startServer runs all roles on the configured bucket, until stop is called or the test ends.
 func startServer(t *testing.T, config node.Config) *server {
 	config.Roles = node.AllRoles
-	running, err := pgserver.Start(testEnv(t), config, "127.0.0.1:0")
+	running, err := process.Start(testEnv(t), config, "127.0.0.1:0")
 	check(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	s := &server{t: t, ctx: ctx}

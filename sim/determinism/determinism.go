@@ -40,6 +40,7 @@ var adapters = []string{
 	"db/env/real.go",
 	"db/frontend/webhook/",
 	"db/node/httpserver/",
+	"db/node/machine/",
 	"sim/world/teardown.go",
 	"storage/cloud/",
 	"storage/directory.go",

@@ -1,4 +1,6 @@
-package httpserver
+// Package machine fits a real process to the machine that it runs on: it tunes Go's garbage collector to a
+// memory budget, and measures the use of CPU and memory. It is an adapter, which the simulator does not run.
+package machine
 
 import (
 	"runtime"
@@ -14,7 +16,8 @@ const (
 	ballastPieceBytes = 4 << 20
 )
 
-// TuneHeap fits Go's collector to a memory budget, for as long as the result is yet to be called.
+// TuneHeap fits Go's garbage collector to a memory budget. The caller calls end when the process exits: until
+// then, that function keeps the ballast alive.
 func TuneHeap(budgetBytes int64) (end func()) {
 	debug.SetGCPercent(-1)
 	ballast := make([][]byte, ballastPieces)

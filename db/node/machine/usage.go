@@ -1,4 +1,4 @@
-package httpserver
+package machine
 
 import (
 	"runtime/metrics"

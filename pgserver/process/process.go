@@ -1,4 +1,6 @@
-package pgserver
+// Package process starts a whole Freshet process: the roles of a node.Node and, if the frontend is among them,
+// a SQL listener. The command line, the simulator and the tests all start processes here.
+package process
 
 import (
 	"errors"
@@ -14,12 +16,13 @@ import (
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Process is some roles and, if the frontend is among them, its SQL listener.
+// Process is a running process.
 type Process struct {
-	*node.Node
+	Node *node.Node
 	// SQLAddress is where clients connect, or empty.
 	SQLAddress string
 	// Frontend is nil without that role.
@@ -35,7 +38,8 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 	p := &Process{env: e}
 	var listener net.Listener
 	var err error
-	// Listen first: a port that is taken must not cost a running cluster its leader.
+	// Listen before starting the roles. Otherwise a process whose port is taken could depose the leader
+	// of a running cluster, and then exit.
 	if slices.Contains(config.Roles, node.Frontend) {
 		listener, err = e.Listen(sqlAddress)
 		if err != nil {
@@ -52,8 +56,16 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 		return nil, err
 	}
 	if listener != nil {
-		p.Frontend = frontend.New(e, p.Cluster, frontend.Options{Version: config.Version, RootPassword: config.RootPassword, Outside: config.Outside, ChunkRows: config.ChunkRows, QueryMemoryBytes: config.MemoryBytes / 2})
-		p.serving.Go(e, "pgserver", func() { Serve(e, &p.stop, listener, p.Frontend, Options{TLS: config.TLS}) })
+		p.Frontend = frontend.New(e, p.Node.Cluster, frontend.Options{
+			Version:          config.Version,
+			RootPassword:     config.RootPassword,
+			Outside:          config.Outside,
+			ChunkRows:        config.ChunkRows,
+			QueryMemoryBytes: config.MemoryBytes / 2,
+		})
+		p.serving.Go(e, "pgserver", func() {
+			pgserver.Serve(e, &p.stop, listener, p.Frontend, pgserver.Options{TLS: config.TLS})
+		})
 	}
 	return p, nil
 }
