@@ -51,12 +51,12 @@ func newAggregate(s site) (*aggregate, error) {
 		results:      newBytes(),
 	}
 	for i, spec := range s.node.Aggregate.Calls {
-		if err := a.addCall(spec, 1+i); err != nil {
+		if err := a.addCall(spec, s.layout(1+i), 1+i); err != nil {
 			return nil, err
 		}
 	}
 	if spec := s.node.Aggregate; spec.Settled {
-		if err := a.addCall(plan.AggregateCall{Name: "count", Type: types.Int64}, 0); err != nil {
+		if err := a.addCall(plan.AggregateCall{Name: "count", Type: types.Int64}, plan.CallAccumulator, 0); err != nil {
 			return nil, err
 		}
 		a.spellings = newBags(a.cache, a.openTable(len(a.calls)))

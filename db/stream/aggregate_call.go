@@ -39,7 +39,7 @@ func specOf(call plan.AggregateCall, columns []types.Type) (agg.Spec, []int) {
 	return spec, slices.Concat(call.Args, within)
 }
 
-func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
+func (a *aggregate) addCall(planned plan.AggregateCall, layout plan.LayoutName, table int) error {
 	input := a.node.Inputs[0]
 	call := &aggregateCall{selection: a.selectionFor(planned.Filter)}
 	call.spec, call.inputs = specOf(planned, input.Types)
@@ -48,18 +48,19 @@ func (a *aggregate) addCall(planned plan.AggregateCall, table int) error {
 	if err != nil {
 		return err
 	}
-	_, extreme := extremes[planned.Name]
-	if call.accumulator.Invertible() || extreme && planned.Name != "any_value" {
-		// The order of the rows cannot change the result.
-		planned.OrderBy = nil
-	}
-	switch {
-	case len(planned.OrderBy) > 0 || planned.Settled && planned.Distinct || (planned.Settled || !input.AppendOnly) && !call.accumulator.Invertible():
-		call.sorted = newSortedInput(a.site, newBags(a.cache, a.openTable(table)), planned, call.inputs)
-		call.accumulator.Grow(1)
-	case planned.Distinct && !extreme:
+	switch layout {
+	case plan.CallAccumulator:
+	case plan.CallDistinctValues:
 		call.distinct = true
 		a.distinctFor(call.inputs, table).add(call)
+	case plan.CallSortedArguments, plan.CallOrderedInputs:
+		if layout == plan.CallSortedArguments {
+			planned.OrderBy = nil // the order of the rows cannot change the result
+		}
+		call.sorted = newSortedInput(a.site, newBags(a.cache, a.openTable(table)), planned, call.inputs)
+		call.accumulator.Grow(1)
+	default:
+		panic("stream: an aggregate call has the state layout " + layout)
 	}
 	a.calls = append(a.calls, call)
 	return nil

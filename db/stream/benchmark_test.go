@@ -34,7 +34,7 @@ func skewedChunks() (chunks []*types.Chunk) {
 func benchmarkPipeline(node *plan.Node) (p *Pipeline, checkpoint func()) {
 	store := newTestStore()
 	store.discard = true
-	p = must(NewPipeline(node, newTestHost(store), func(*types.Chunk) error { return nil }))
+	p = must(NewPipeline(withLayouts(node), newTestHost(store), func(*types.Chunk) error { return nil }))
 	return p, func() {
 		must(0, p.Flush())
 		store.committed, store.checkpoint = store.checkpoint, store.checkpoint+1

@@ -36,7 +36,7 @@ func newClockRig(t *testing.T, filter plan.ClockFilter, back types.Span, now int
 
 func (r *clockRig) restart() {
 	r.store.commit(r.store.checkpoint - 1)
-	r.pipeline = must(NewPipeline(r.node, newTestHost(r.store), func(c *types.Chunk) error {
+	r.pipeline = must(NewPipeline(withLayouts(r.node), newTestHost(r.store), func(c *types.Chunk) error {
 		for row, at := range c.Columns[0].Ints {
 			r.shown[at] += c.Op(row).Weight()
 			if r.shown[at] == 0 {

@@ -174,7 +174,7 @@ func (h *history) restart() {
 		host.actor, host.actors, host.errors, host.relation = actor, actors, h.errors, h.relation
 		host.chunkRows = []int{1, 3, 100}[h.random.IntN(3)]
 		host.overflowBytes = []int{1, 2000, 1 << 20}[h.random.IntN(3)]
-		h.actors = append(h.actors, must(NewPipeline(h.node, host, func(c *types.Chunk) error { return h.receive(host, c) })))
+		h.actors = append(h.actors, must(NewPipeline(withLayouts(h.node), host, func(c *types.Chunk) error { return h.receive(host, c) })))
 	}
 }
 

@@ -51,7 +51,7 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 	spec := s.node.Join
 	side := &joinSide{join: s.node, node: s.node.Inputs[input], alone: aloneRules[spec.Kind][input]}
 	side.firstColumn = input * len(s.node.Inputs[0].Types)
-	side.countsMatches = side.alone != never && spec.Condition != nil
+	side.countsMatches = spec.CountsMatches(input)
 	for _, key := range spec.Keys {
 		column := [2]int{key.Left, key.Right}[input]
 		side.keys = append(side.keys, column)
@@ -73,15 +73,21 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 		return side.padded(rows, func(column int) *types.Vector { return decoded[side.slots[column]] })
 	}}
 
-	// With no columns to keep, a bag is just a count. Rows that expire or count their matches
-	// change where they stand, so a key's are always in memory together.
-	mayBeLarge := len(side.stored) > 0 && side.times == nil && !side.countsMatches
-	if side.node.AppendOnly && !side.countsMatches && len(side.stored) > 0 {
+	switch layout := s.layout(input); layout {
+	case plan.JoinRowLog:
+		// Rows that expire are swept where they stand, so a key's are always in memory together.
+		mayBeLarge := side.times == nil
 		side.rows = newJoinRows(s.host, &rowLog{cache: c, table: s.openTable(input), times: side.times}, mayBeLarge)
-	} else {
+	case plan.JoinRows, plan.JoinHashedRows:
+		hashed := layout == plan.JoinHashedRows
 		side.bags = newBags(c, s.openTable(input))
 		side.bags.times = side.times
-		side.rows = newJoinRows(s.host, joinBags{bags: side.bags, countsMatches: side.countsMatches, hashed: mayBeLarge}, mayBeLarge)
+		side.rows = newJoinRows(s.host, joinBags{bags: side.bags, countsMatches: side.countsMatches, hashed: hashed}, hashed)
+	case plan.JoinYields, plan.JoinNothing:
+		side.rows = newJoinRows(s.host, noRows{}, false)
+		side.countsMatches = false
+	default:
+		panic("stream: a join has the state layout " + layout)
 	}
 	return side
 }

@@ -112,7 +112,7 @@ func TestJoinEvictsWithinALargeKey(t *testing.T) {
 		host.chunkRows = 10
 		var sum int64
 		start := func() *Pipeline {
-			return must(NewPipeline(node, host, func(c *types.Chunk) error {
+			return must(NewPipeline(withLayouts(node), host, func(c *types.Chunk) error {
 				for row := range c.Rows {
 					sum += c.Op(row).Weight() * c.Columns[0].Ints[row]
 				}

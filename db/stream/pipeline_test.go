@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -34,7 +35,7 @@ func newScript(t *testing.T, node *plan.Node, relation *catalog.Relation) *scrip
 }
 
 func (s *script) restart() {
-	s.pipeline = must(NewPipeline(s.node, s.host, func(c *types.Chunk) error {
+	s.pipeline = must(NewPipeline(withLayouts(s.node), s.host, func(c *types.Chunk) error {
 		for row := range c.Rows {
 			s.emitted = append(s.emitted, opSigns[c.Op(row)]+rowString(s.node.Types, c.Row(row)))
 		}
@@ -227,4 +228,10 @@ func TestALongJoinCanBeInterrupted(t *testing.T) {
 	if err := s.pipeline.Push(2, numbered(types.Insert, span{0, 100_000}, true)); !errors.Is(err, canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// withLayouts gives a node the state layouts that the planner would.
+func withLayouts(node *plan.Node) *plan.Node {
+	planversion.ChooseLayouts(node)
+	return node
 }

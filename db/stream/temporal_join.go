@@ -31,18 +31,13 @@ func newTemporalJoin(s site) (_ *temporalJoin, err error) {
 	t := &temporalJoin{site: s}
 	lookups, inner := *s.node, s
 	lookups.FromSource, inner.node = true, &lookups
-	if !s.node.Inputs[0].AppendOnly {
+	if s.layout(0) == plan.JoinYields {
 		t.yields, t.emitter, t.encoded = newBags(newCache(s.host), s.openTable(0)), newRowEmitter(s, s.node.Types), newBytes()
 		numberLeftRows(&lookups)
 		inner.out = t.noteYields
 	}
 	t.join, err = newJoin(inner)
-	if err != nil {
-		return nil, err
-	}
-	left := t.join.sides[0]
-	left.rows, left.bags, left.countsMatches = newJoinRows(s.host, noRows{}, false), nil, false
-	return t, nil
+	return t, err
 }
 
 // numberLeftRows gives a copy of a join one more left column, which it also yields last.

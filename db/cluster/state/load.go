@@ -34,5 +34,5 @@ func (s *State) Replay(entries [][]byte, lastIndex uint64) (*State, error) {
 		}
 		current = current.Apply(ops...)
 	}
-	return current.AsEntry(lastIndex), nil
+	return current.AsEntry(lastIndex).migrated()
 }

@@ -3,6 +3,7 @@ package optimize
 import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sql/planversion"
 )
 
 // Difference plans the job that maintains a successor's rows less its view's. Rows cancel only if
@@ -30,5 +31,6 @@ func Difference(difference *catalog.Relation) *plan.Job {
 		{Root: node(plan.Node{Materialize: &plan.Materialize{Layout: layout}}, node(plan.Node{Exchange: &plan.Exchange{Keys: keys}}))},
 	}}
 	numberNodes(job.Walk)
+	planversion.Stamp(job)
 	return job
 }

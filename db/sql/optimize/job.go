@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -74,6 +75,7 @@ func Table(table *catalog.Relation) *plan.Job {
 	}
 	numberNodes(job.Walk)
 	(&planner{job: job}).deriveWatermarks(&root)
+	planversion.Stamp(job)
 	return job
 }
 
@@ -143,6 +145,7 @@ func (p *planner) finishJob(f flow) *plan.Node {
 	numberNodes(p.job.Walk)
 	p.deriveWatermarks(f.node)
 	p.setPaces(f.node)
+	planversion.Stamp(p.job)
 	return f.node
 }
 

@@ -19,6 +19,11 @@ type Job struct {
 	Fragments []*Fragment `cbor:"Fragments"`
 	// Zone is the time zone that the job's expressions use.
 	Zone string `cbor:"Zone"`
+	// Stamped says that Functions and each node's State are set: see package planversion.
+	// The first release stored plans without them.
+	Stamped bool `cbor:"Stamped,omitempty"`
+	// Functions has the version of each function that the job calls.
+	Functions map[string]int `cbor:"Functions,omitempty"`
 }
 
 // Fragment is a tree of operators between exchanges. Several Exchange nodes may read one fragment.
@@ -47,6 +52,8 @@ type Node struct {
 	// Watermarks lists the output columns of a job's node that have one.
 	Watermarks []Bound  `cbor:"Watermarks,omitempty"`
 	Expiries   []Expiry `cbor:"Expiries,omitempty"`
+	// State says how a job's node stores what it remembers.
+	State []StateLayout `cbor:"State,omitempty"`
 
 	Scan        *Scan        `cbor:"Scan,omitempty"`
 	Source      *Source      `cbor:"Source,omitempty"`
@@ -189,6 +196,15 @@ type Join struct {
 	Output    []int      `cbor:"Output"`
 	// Temporal joins pair a left row only with what the right input holds when it arrives.
 	Temporal bool `cbor:"Temporal,omitempty"`
+}
+
+// CountsMatches reports whether an incremental join must count the matches of each row of an input.
+// It must if such a row can be in the output by itself, and the key alone does not say whether it has a match.
+func (j *Join) CountsMatches(input int) bool {
+	if j.Condition == nil || j.Kind == Inner {
+		return false
+	}
+	return j.Kind == Full || (j.Kind == Right) == (input == 1)
 }
 
 // JoinKey pairs two columns with the same values. NULL matches NULL only if NullSafe.

@@ -1,0 +1,58 @@
+package planversion
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// zoneRules stands for the embedded time zone data, as if it were one more function.
+const zoneRules = "time zone rules"
+
+// functionsOf names what a node's results depend on, perhaps more than once. A function or an
+// operator has its SQL name, for all its overloads, and a cast is "cast to" its type.
+func functionsOf(n *plan.Node, zone string) (names []string) {
+	for _, call := range n.Calls() {
+		names = append(names, call.Name)
+	}
+	for _, root := range n.Exprs() {
+		root.Walk(func(e *expr.Expr) bool {
+			if e.Op == expr.OpCall {
+				names = append(names, e.Name)
+			}
+			if e.Op == expr.OpCast {
+				names = append(names, "cast to "+innermost(e.Type).String())
+			}
+			if usesZoneRules(e, zone) {
+				names = append(names, zoneRules)
+			}
+			return true
+		})
+	}
+	return names
+}
+
+// innermost returns a type's kind or, for an array, that of its elements.
+func innermost(t types.Type) types.Type {
+	for t.Kind == types.KindArray {
+		t = *t.Elem
+	}
+	return types.Type{Kind: t.Kind}
+}
+
+// usesZoneRules reports whether the top of an expression may convert between an instant and a
+// local time: in the job's zone, or in one that a text argument names.
+func usesZoneRules(e *expr.Expr, zone string) bool {
+	hasArg := func(kind types.Kind) bool {
+		return slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return innermost(arg.Type).Kind == kind })
+	}
+	switch {
+	case e.Op != expr.OpCall && e.Op != expr.OpCast, e.Type.Kind == types.KindBool:
+		return false
+	case innermost(e.Type).Kind != types.KindTimestamptz && !hasArg(types.KindTimestamptz):
+		return false
+	}
+	return zone != "" && zone != "UTC" || hasArg(types.KindText)
+}

@@ -1,0 +1,40 @@
+package planversion
+
+import "github.com/freshet-db/freshet/db/sql/plan"
+
+// layoutVersions has the version of each layout that this release reads and writes.
+//
+// Raise one whenever its keys or values change. To retire a layout, raise its version and stop
+// choosing it, but keep it here: a name that is missing counts as a newer release's.
+// RelationRows and SourceOffsets cannot be rebuilt, so a change to them needs a migration.
+var layoutVersions = map[plan.LayoutName]int{
+	plan.JoinRowLog:          1,
+	plan.JoinHashedRows:      1,
+	plan.JoinRows:            1,
+	plan.JoinYields:          1,
+	plan.JoinNothing:         1,
+	plan.AggregateGroups:     1,
+	plan.CallAccumulator:     1,
+	plan.CallDistinctValues:  1,
+	plan.CallSortedArguments: 1,
+	plan.CallOrderedInputs:   1,
+	plan.TopNPartitions:      1,
+	plan.WindowPartitions:    1,
+	plan.HeldRows:            1,
+	plan.OpenSessions:        1,
+	plan.RowsAheadOfClock:    1,
+	plan.SourceOffsets:       1,
+	plan.RelationRows:        1,
+}
+
+// firstVersion is that of every function that has never changed.
+const firstVersion = 1
+
+// functionVersions has the functions whose results have changed, under the names that functionsOf gives.
+//
+// Raise one whenever it gives another value or error for some input, or its accumulator is stored
+// differently. A view retracts a row by computing it again, so it would otherwise retract a row
+// that it never emitted.
+var functionVersions = map[string]int{}
+
+func functionVersion(name string) int { return max(functionVersions[name], firstVersion) }
