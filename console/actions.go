@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/freshet-db/freshet/console/monitor"
-	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // namedDependants is how many of a job's dependants a dialog names.
@@ -30,7 +30,7 @@ func (m *model) jobActions(job *monitor.Job) []binding {
 	}
 	keys := []binding{m.prompt("p", "parallelism", "Parallelism of "+subject,
 		fmt.Sprintf("It has %s, and may have up to %d. Rescaling restarts them.\nGive a number, adaptive, bounded(8) or ratio(0.5).",
-			ui.Plural(job.Parallelism, "actor", "actors"), job.MaxParallelism),
+			units.Plural(job.Parallelism, "actor", "actors"), job.MaxParallelism),
 		func(policy string) (monitor.Statement, error) { return s.Rescale(job, policy) })}
 	if job.Backfill != nil || job.ReadsSource {
 		keys = append(keys, m.prompt("r", "rate", "Rate limit of "+subject, "Give rows per second. 0 holds it, and default lifts the limit.",

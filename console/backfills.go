@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // finishedSeconds is how long a backfill stays in the list after it has ended.
@@ -98,18 +99,18 @@ func backfillTable(m *model) *ui.Table[backfillRow] {
 				return ui.Join(ui.Rule.Text(r.branch), ui.Plain.Text(r.Upstream))
 			}},
 			{Title: "PROGRESS", Width: 14, Grow: true, Number: backfillRow.Share, Draw: progressBar,
-				Cell: func(r backfillRow) ui.Line { return ui.Plain.Text(ui.Percent(r.Share())) }},
+				Cell: func(r backfillRow) ui.Line { return ui.Plain.Text(units.Percent(r.Share())) }},
 			{Title: "ROWS", Width: 11, Right: true, Number: func(r backfillRow) float64 { return r.Rows }, Cell: func(r backfillRow) ui.Line {
 				if math.IsNaN(r.Total) {
-					return ui.Plain.Text(ui.Count(r.Rows))
+					return ui.Plain.Text(units.Count(r.Rows))
 				}
-				return ui.Join(ui.Plain.Text(ui.Count(r.Rows)), ui.Faint.Text("/"+ui.Count(r.Total)))
+				return ui.Join(ui.Plain.Text(units.Count(r.Rows)), ui.Faint.Text("/"+units.Count(r.Total)))
 			}},
-			figure("RATE", 7, 0, ui.Rate, func(r backfillRow) float64 { return r.Rate }),
-			ofJob(figure("LIMIT", 7, 2, ui.Rate, func(r backfillRow) float64 { return r.Limit })),
+			figure("RATE", 7, 0, units.Rate, func(r backfillRow) float64 { return r.Rate }),
+			ofJob(figure("LIMIT", 7, 2, units.Rate, func(r backfillRow) float64 { return r.Limit })),
 			{Title: "LEFT", Width: 6, Right: true, Number: func(r backfillRow) float64 { return r.SecondsLeft }, Cell: timeLeft},
 			ofJob(figure("PAR", 3, 1, whole, func(r backfillRow) float64 { return float64(r.job.Parallelism) })),
-			ofJob(figure("ELAPSED", 7, 3, ui.Duration, func(r backfillRow) float64 {
+			ofJob(figure("ELAPSED", 7, 3, units.Duration, func(r backfillRow) float64 {
 				if r.Started.IsZero() {
 					return math.NaN()
 				}
@@ -126,7 +127,7 @@ func timeLeft(r backfillRow) ui.Line {
 	case r.WaitingFor != "":
 		return ui.Warn.Text("waits")
 	}
-	return ui.Plain.Text(ui.Duration(r.SecondsLeft))
+	return ui.Plain.Text(units.Duration(r.SecondsLeft))
 }
 
 func progressBar(r backfillRow, width int) ui.Line {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // strained is the share from which a gauge warns.
@@ -35,7 +36,7 @@ func remark[T any](title string, width, optional int, cell func(T) ui.Line) ui.C
 // gauge is a column of shares, drawn as bars if it is wide enough.
 func gauge[T any](title string, width, optional int, of func(T) float64) ui.Column[T] {
 	const narrowestBar = 8
-	cell := func(row T) ui.Line { return loadTone(of(row), ui.Plain).Text(ui.Percent(of(row))) }
+	cell := func(row T) ui.Line { return loadTone(of(row), ui.Plain).Text(units.Percent(of(row))) }
 	column := ui.Column[T]{Title: title, Width: width, Optional: optional, Number: of, Cell: cell, Right: width < narrowestBar}
 	if !column.Right {
 		column.Draw = func(row T, width int) ui.Line { return ui.Gauge(loadTone(of(row), ui.Accent), of(row), width) }
@@ -72,11 +73,11 @@ func stateOf(job *monitor.Job) ui.Line {
 func lagOf(seconds float64) ui.Line {
 	switch {
 	case seconds >= monitor.BehindSeconds:
-		return ui.Warn.Text(ui.Duration(seconds))
+		return ui.Warn.Text(units.Duration(seconds))
 	case seconds > 0:
-		return ui.Plain.Text(ui.Duration(seconds))
+		return ui.Plain.Text(units.Duration(seconds))
 	}
-	return ui.Faint.Text(ui.Duration(seconds))
+	return ui.Faint.Text(units.Duration(seconds))
 }
 
 func shortKind(kind string) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 var connectorWant = monitor.Want{Watermarks: true, Rejections: true}
@@ -33,7 +34,7 @@ func newConnectors(m *model) *connectors {
 			{Title: "SOURCE OR SINK", Width: 16, Snug: true, Cell: connectorName},
 			words("KIND", 6, 3, ui.Faint, func(c connector) string { return c.Kind }),
 			words("CONNECTOR", 9, 2, ui.Faint, func(c connector) string { return c.Type }),
-			figure("RATE", 7, 0, ui.Rate, func(c connector) float64 { return c.Rate }),
+			figure("RATE", 7, 0, units.Rate, func(c connector) float64 { return c.Rate }),
 			{Title: "LAG", Width: 9, Right: true, Number: func(c connector) float64 { return c.Backlog }, Cell: func(c connector) ui.Line {
 				if c.Behind {
 					return ui.Warn.Text(c.LagText())
@@ -65,7 +66,7 @@ func watermarkText(w monitor.Watermark, now time.Time) string {
 	} else if isTime {
 		return clock[:min(len(clock), len(time.TimeOnly))]
 	}
-	return cmp.Or(w.Value, ui.None)
+	return cmp.Or(w.Value, units.None)
 }
 
 func lastError(c *monitor.Connector) ui.Line {
@@ -149,13 +150,13 @@ func (r *rejections) summary(c *monitor.Connector, width int) ui.Block {
 	const mostErrorLines = 4
 	summary := ui.Block{
 		ui.Join(ui.Title.Text(" "+c.Name), ui.Faint.Text("  "+c.Type+" "+c.Kind)),
-		facts("rate", ui.Rate(c.Rate), "lag", ui.Duration(c.Lag), "backlog", c.Amount(c.Backlog)),
+		facts("rate", units.Rate(c.Rate), "lag", units.Duration(c.Lag), "backlog", c.Amount(c.Backlog)),
 	}
 	if c.Position != "" {
 		summary[1] = ui.Join(summary[1], facts("position", c.Position))
 	}
 	if w := r.m.snapshot.WatermarkOf(c); w.Job != "" {
-		summary = append(summary, facts("watermark", cmp.Or(w.Value, ui.None), "held by", cmp.Or(w.HeldBy, ui.None)))
+		summary = append(summary, facts("watermark", cmp.Or(w.Value, units.None), "held by", cmp.Or(w.HeldBy, units.None)))
 	}
 	if text := lastError(c).String(); text != "" {
 		failure := ui.Block(ui.Bad.Wrap("last error: "+text, width-2)).Indent(1)

@@ -13,7 +13,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/freshet-db/freshet/console/monitor"
-	"github.com/freshet-db/freshet/sim"
+	"github.com/freshet-db/freshet/console/replay"
 )
 
 // tickInterval is how often the model is told the time.
@@ -41,17 +41,12 @@ func newServerModel(ctx context.Context, server *monitor.Server, want monitor.Wa
 	return m, nil
 }
 
-// RunSimulation runs a seed, and then plays it.
-func RunSimulation(ctx context.Context, seed uint64, options sim.Options) error {
-	recording := sim.Record(seed, options)
-	defer recording.Close()
-	return run(ctx, newSimulationModel(seed, recording))
-}
+// Play shows a simulated run, with keys to move through it, until the user quits or the context ends.
+func Play(ctx context.Context, r *replay.Replay) error { return run(ctx, newSimulationModel(r)) }
 
-func newSimulationModel(seed uint64, recording *sim.Recording) *model {
-	replay := monitor.NewReplay(recording)
-	m := newModel(replay, fmt.Sprintf("simulation of seed %d, trace %016x", seed, recording.Trace), time.UTC)
-	m.player = &player{m: m, Replay: replay, playing: true, speed: 1}
+func newSimulationModel(r *replay.Replay) *model {
+	m := newModel(r, r.Title, time.UTC)
+	m.player = &player{m: m, replay: r, playing: true, speed: 1}
 	m.addTab("Faults", newFaults(m))
 	return m
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // fragments is one job: its fragments, and the actors of the chosen one.
@@ -31,13 +32,13 @@ func newFragments(m *model, job int) *fragments {
 			words("READS", 5, 4, ui.Faint, func(f fragment) string { return strings.Trim(f.Upstream, "{}") }),
 			words("POLICY", 11, 0, ui.Plain, policyOf),
 			parallelism(func(f fragment) monitor.Scale { return f.Scale }),
-			figure("IN/S", 5, 0, ui.Count, func(f fragment) float64 { return f.RowsIn }),
-			figure("OUT/S", 5, 2, ui.Count, func(f fragment) float64 { return f.RowsOut }),
+			figure("IN/S", 5, 0, units.Count, func(f fragment) float64 { return f.RowsIn }),
+			figure("OUT/S", 5, 2, units.Count, func(f fragment) float64 { return f.RowsOut }),
 			gauge("BUSY", 4, 0, func(f fragment) float64 { return f.Busy }),
 			gauge("BLOCKED", 7, 3, func(f fragment) float64 { return f.Backpressure }),
 			figure("SKEW", 5, 0, skew, func(f fragment) float64 { return f.Skew }),
-			figure("STORED", 7, 1, ui.Bytes, func(f fragment) float64 { return f.Stored }),
-			figure("CACHED", 7, 5, ui.Bytes, func(f fragment) float64 { return f.Memory }),
+			figure("STORED", 7, 1, units.Bytes, func(f fragment) float64 { return f.Stored }),
+			figure("CACHED", 7, 5, units.Bytes, func(f fragment) float64 { return f.Memory }),
 			remark("ACTORS BY NODE", 30, 6, func(row fragment) ui.Line { return ui.Plain.Text(f.placement(row)) }),
 		},
 	}
@@ -47,10 +48,10 @@ func newFragments(m *model, job int) *fragments {
 	f.actors = &ui.Table[actor]{Columns: []ui.Column[actor]{
 		words("ACTOR", 5, 0, ui.Plain, func(a actor) string { return fmt.Sprint(a.Fragment, ".", a.Number) }),
 		words("NODE", 14, 0, ui.Plain, func(a actor) string { return cmp.Or(m.snapshot.Node(a.Node).Address, "lost") }),
-		figure("IN/S", 5, 0, ui.Count, func(a actor) float64 { return a.RowsIn }),
-		figure("OUT/S", 5, 1, ui.Count, func(a actor) float64 { return a.RowsOut }),
+		figure("IN/S", 5, 0, units.Count, func(a actor) float64 { return a.RowsIn }),
+		figure("OUT/S", 5, 1, units.Count, func(a actor) float64 { return a.RowsOut }),
 		busy, blocked,
-		figure("CACHED", 7, 2, ui.Bytes, func(a actor) float64 { return a.Memory }),
+		figure("CACHED", 7, 2, units.Bytes, func(a actor) float64 { return a.Memory }),
 	}}
 	return f
 }
@@ -64,7 +65,7 @@ func policyOf(f monitor.Fragment) string {
 
 func skew(ratio float64) string {
 	if math.IsNaN(ratio) {
-		return ui.None
+		return units.None
 	}
 	return fmt.Sprintf("%.1f×", ratio)
 }
@@ -116,12 +117,12 @@ func (f *fragments) view(width, height int) ui.Block {
 func (f *fragments) summary(job *monitor.Job, width int) ui.Block {
 	s, checkpoint := f.m.snapshot, "none yet"
 	if !math.IsNaN(job.CheckpointAge) {
-		checkpoint = ui.Duration(job.CheckpointAge) + " ago, in " + ui.Duration(job.CheckpointTook)
+		checkpoint = units.Duration(job.CheckpointAge) + " ago, in " + units.Duration(job.CheckpointTook)
 	}
 	summary := ui.Block{
 		ui.Join(ui.Title.Text(" "+job.Label), ui.Faint.Textf("  %s %d  ", job.Kind, job.ID), stateOf(job)),
 		facts("policy", job.Policy, "parallelism", fmt.Sprint(job.Parallelism, " of at most ", job.MaxParallelism), "group", job.Group),
-		facts("lag", ui.Duration(job.Lag()), "checkpoint", checkpoint, "stored", ui.Bytes(job.Stored), "cached", ui.Bytes(job.Memory)),
+		facts("lag", units.Duration(job.Lag()), "checkpoint", checkpoint, "stored", units.Bytes(job.Stored), "cached", units.Bytes(job.Memory)),
 	}
 	if job.Backfill != nil {
 		summary = append(summary, ui.Join(ui.Faint.Text(" backfill "), progressBar(backfillRow{Backfill: job.Progress()}, min(width-11, 60))))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 const (
@@ -122,7 +123,7 @@ func (m *model) staleBanner(width int) ui.Line {
 		cause = m.readErr.Error()
 	}
 	if m.player == nil {
-		cause = fmt.Sprintf("for %s, reconnecting: %s", ui.Duration(m.now.Sub(m.readAt).Seconds()), cause)
+		cause = fmt.Sprintf("for %s, reconnecting: %s", units.Duration(m.now.Sub(m.readAt).Seconds()), cause)
 	}
 	return ui.Join(ui.Space(1), ui.BadBadge.Text(" STALE "), ui.Bad.Text(" "+cause)).Clip(width)
 }

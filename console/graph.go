@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // noticeable is the backpressure from which an edge shows it.
@@ -127,7 +128,7 @@ func (g *graph) bottleneck() ui.Line {
 		return ui.Join(ui.Space(1), ui.WarnBadge.Text(" BOTTLENECK "), ui.Strong.Text("  "+job.Label+"  "), ui.Plain.Text(s.Why(job)))
 	}
 	busiest := s.Busiest()
-	return ui.Join(ui.Good.Text(" No bottleneck."), ui.Faint.Textf(" The busiest job, %s, works %s of the time.", busiest.Label, ui.Percent(busiest.Busy)))
+	return ui.Join(ui.Good.Text(" No bottleneck."), ui.Faint.Textf(" The busiest job, %s, works %s of the time.", busiest.Label, units.Percent(busiest.Busy)))
 }
 
 func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
@@ -157,13 +158,13 @@ func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
 func (g *graph) edgeLabel(e monitor.Edge) ui.Line {
 	switch {
 	case e.Backpressure >= noticeable && g.spacing == roomy:
-		return ui.Join(ui.Plain.Text(" "+ui.Rate(e.Rate)), loadTone(e.Backpressure, ui.Faint).Textf(" %s blocked ", ui.Percent(min(e.Backpressure, 0.99))))
+		return ui.Join(ui.Plain.Text(" "+units.Rate(e.Rate)), loadTone(e.Backpressure, ui.Faint).Textf(" %s blocked ", units.Percent(min(e.Backpressure, 0.99))))
 	case e.Backpressure >= noticeable:
-		return ui.Join(ui.Plain.Text(ui.Count(e.Rate)), loadTone(e.Backpressure, ui.Faint).Text(" "+ui.Percent(min(e.Backpressure, 0.99))))
+		return ui.Join(ui.Plain.Text(units.Count(e.Rate)), loadTone(e.Backpressure, ui.Faint).Text(" "+units.Percent(min(e.Backpressure, 0.99))))
 	case e.Rate == 0:
 		return nil
 	}
-	return ui.Plain.Text(" " + ui.Rate(e.Rate) + " ")
+	return ui.Plain.Text(" " + units.Rate(e.Rate) + " ")
 }
 
 func (g *graph) box(v *vertex) ui.Block {
@@ -173,11 +174,11 @@ func (g *graph) box(v *vertex) ui.Block {
 		case job.Behind() && job.State == monitor.Running:
 			border, status = ui.Warn, lagOf(job.Lag())
 		case job.State == monitor.Backfilling:
-			status = ui.Accent.Text("⇣" + ui.Percent(job.Progress().Share()))
+			status = ui.Accent.Text("⇣" + units.Percent(job.Progress().Share()))
 		case job.State != monitor.Running:
 			border, status = ui.Warn, stateOf(job)
 		default:
-			status = loadTone(job.Busy, ui.Faint).Text(ui.Percent(job.Busy))
+			status = loadTone(job.Busy, ui.Faint).Text(units.Percent(job.Busy))
 		}
 		if job.State == monitor.Failed || job == g.m.snapshot.Health.Bottleneck {
 			border = ui.Bad
@@ -218,7 +219,7 @@ func (g *graph) edges() *ui.Table[monitor.Edge] {
 			}
 			return ui.Plain.Text(e.InputName + " → " + s.Job(e.Job).Label)
 		}},
-		figure("RATE", 7, 0, ui.Rate, func(e edge) float64 { return e.Rate }),
+		figure("RATE", 7, 0, units.Rate, func(e edge) float64 { return e.Rate }),
 		gauge("BACKPRESSURE", g.minBoxWidth+6, 0, func(e edge) float64 { return e.Backpressure }),
 		{Title: "LAG", Width: 8, Right: true, Cell: func(e edge) ui.Line {
 			if s.Job(e.Job).Backfill != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 type jobs struct {
@@ -20,11 +21,11 @@ func (j *jobs) refresh(filter string) { j.table.SetRows(j.m.snapshot.Jobs, filte
 func (j *jobs) view(width, height int) ui.Block {
 	view := j.table.View(width, height-1).Fit(height - 1)
 	if job, ok := j.table.Selected(); ok {
-		summary := facts("kind", job.Kind, "policy", job.Policy, "stored", ui.Bytes(job.Stored))
+		summary := facts("kind", job.Kind, "policy", job.Policy, "stored", units.Bytes(job.Stored))
 		if trouble := troubleOf(j.m.snapshot, job); trouble != nil {
 			summary = ui.Join(ui.Space(1), trouble)
 		}
-		view = append(view, ui.Spread(summary, ui.Faint.Text(ui.Plural(j.table.Len(), "job", "jobs")+" "), width))
+		view = append(view, ui.Spread(summary, ui.Faint.Text(units.Plural(j.table.Len(), "job", "jobs")+" "), width))
 	}
 	return view
 }
@@ -47,14 +48,14 @@ func jobTable(m *model) *ui.Table[*monitor.Job] {
 			{Title: "STATE", Width: 8, Cell: stateOf},
 			{Title: "LAG", Width: 6, Right: true, Number: job.Lag, Cell: func(j job) ui.Line { return lagOf(j.Lag()) }},
 			rateHistory(),
-			figure("IN/S", 5, 0, ui.Count, func(j job) float64 { return j.RowsIn }),
-			figure("OUT/S", 5, 3, ui.Count, func(j job) float64 { return j.RowsOut }),
+			figure("IN/S", 5, 0, units.Count, func(j job) float64 { return j.RowsIn }),
+			figure("OUT/S", 5, 3, units.Count, func(j job) float64 { return j.RowsOut }),
 			gauge("BUSY", 4, 1, func(j job) float64 { return j.Busy }),
 			gauge("BLOCKED", 7, 6, func(j job) float64 { return j.Backpressure }),
 			words("POLICY", 11, 5, ui.Faint, func(j job) string { return j.Policy }),
 			parallelism(func(j job) monitor.Scale { return j.Scale }),
-			figure("STORED", 7, 4, ui.Bytes, func(j job) float64 { return j.Stored }),
-			figure("CACHED", 7, 9, ui.Bytes, func(j job) float64 { return j.Memory }),
+			figure("STORED", 7, 4, units.Bytes, func(j job) float64 { return j.Stored }),
+			figure("CACHED", 7, 9, units.Bytes, func(j job) float64 { return j.Memory }),
 			remark("WHY", 24, 8, func(j job) ui.Line { return troubleOf(m.snapshot, j) }),
 		},
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // A nodeRow is a process, or one that has been lost.
@@ -24,7 +25,7 @@ func nodeRows(s *monitor.Snapshot) (rows []nodeRow) {
 func nodeTable(m *model) *ui.Table[nodeRow] {
 	cpu := func(n nodeRow) float64 { return n.CPU / float64(max(n.Cores, 1)) }
 	memory := func(n nodeRow) ui.Line {
-		return ui.Join(ui.Plain.Text(ui.Bytes(n.Memory)), ui.Faint.Text("/"+ui.Bytes(n.MemoryLimit)))
+		return ui.Join(ui.Plain.Text(units.Bytes(n.Memory)), ui.Faint.Text("/"+units.Bytes(n.MemoryLimit)))
 	}
 	columns := []ui.Column[nodeRow]{
 		{Title: "NODE", Width: 11, Snug: true, Cell: func(n nodeRow) ui.Line {
@@ -37,14 +38,14 @@ func nodeTable(m *model) *ui.Table[nodeRow] {
 			return ui.Join(mark(monitor.Healthy), ui.Plain.Text(" "+role))
 		}},
 		words("ADDRESS", 14, 0, ui.Plain, func(n nodeRow) string { return n.Address }),
-		{Title: "CPU", Width: 10, Grow: true, Cell: func(n nodeRow) ui.Line { return ui.Plain.Text(ui.Percent(n.CPU)) }, Draw: func(n nodeRow, width int) ui.Line {
-			return ui.Join(ui.Bar(loadTone(cpu(n), ui.Accent), cpu(n), width-5), ui.Plain.Text(ui.Percent(n.CPU)).FitRight(5))
+		{Title: "CPU", Width: 10, Grow: true, Cell: func(n nodeRow) ui.Line { return ui.Plain.Text(units.Percent(n.CPU)) }, Draw: func(n nodeRow, width int) ui.Line {
+			return ui.Join(ui.Bar(loadTone(cpu(n), ui.Accent), cpu(n), width-5), ui.Plain.Text(units.Percent(n.CPU)).FitRight(5))
 		}},
 		{Title: "MEMORY", Width: 20, Grow: true, Cell: memory, Draw: func(n nodeRow, width int) ui.Line {
 			return ui.Join(ui.Bar(ui.Accent, n.Memory/n.MemoryLimit, width-15), memory(n).FitRight(15))
 		}},
 		figure("ACTORS", 6, 1, whole, func(n nodeRow) float64 { return float64(n.Actors) }),
-		figure("UP", 6, 2, ui.Duration, func(n nodeRow) float64 { return m.snapshot.Age(n.Started) }),
+		figure("UP", 6, 2, units.Duration, func(n nodeRow) float64 { return m.snapshot.Age(n.Started) }),
 		words("GROUP", 8, 3, ui.Faint, func(n nodeRow) string { return n.Group }),
 		words("VERSION", 10, 4, ui.Faint, func(n nodeRow) string { return n.Version }),
 	}

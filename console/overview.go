@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // overview answers, from the top down: is it healthy, what is behind, and why?
@@ -102,7 +103,7 @@ func (o *overview) problems(width, height int) section {
 
 func reasonOf(f monitor.Finding) ui.Line {
 	if f.HoldsUp > 0 {
-		return ui.Join(ui.Plain.Text(f.Why), ui.Faint.Textf("; holds up %s", ui.Plural(f.HoldsUp, "job", "jobs")))
+		return ui.Join(ui.Plain.Text(f.Why), ui.Faint.Textf("; holds up %s", units.Plural(f.HoldsUp, "job", "jobs")))
 	}
 	return ui.Plain.Text(f.Why)
 }
@@ -173,13 +174,13 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 		lagTone, laggard = ui.Warn, "at "+job.Label
 	}
 	if now.CheckpointAge >= 0 {
-		lastCheckpoint = "last " + ui.Duration(now.CheckpointAge) + " ago"
+		lastCheckpoint = "last " + units.Duration(now.CheckpointAge) + " ago"
 	}
 	return ui.Beside(cardWidth, gap,
-		card("Ingested", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsIn }),
-		card("Processed", ui.Accent, 1, ui.Rate, "", func(s monitor.Sample) float64 { return s.RowsProcessed }),
-		card("Worst lag", lagTone, monitor.BehindSeconds, ui.Duration, laggard, func(s monitor.Sample) float64 { return s.Lag }),
-		card("Checkpoint", ui.Accent, 0.1, ui.Duration, lastCheckpoint, func(s monitor.Sample) float64 { return s.CheckpointTook }),
+		card("Ingested", ui.Accent, 1, units.Rate, "", func(s monitor.Sample) float64 { return s.RowsIn }),
+		card("Processed", ui.Accent, 1, units.Rate, "", func(s monitor.Sample) float64 { return s.RowsProcessed }),
+		card("Worst lag", lagTone, monitor.BehindSeconds, units.Duration, laggard, func(s monitor.Sample) float64 { return s.Lag }),
+		card("Checkpoint", ui.Accent, 0.1, units.Duration, lastCheckpoint, func(s monitor.Sample) float64 { return s.CheckpointTook }),
 	).Indent(1)
 }
 

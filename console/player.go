@@ -8,7 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/freshet-db/freshet/console/monitor"
+	"github.com/freshet-db/freshet/console/replay"
 	"github.com/freshet-db/freshet/console/ui"
 )
 
@@ -16,21 +16,21 @@ const minSpeed, maxSpeed = 1.0 / 8, 32
 
 // player moves through a recorded run.
 type player struct {
-	m *model
-	*monitor.Replay
+	m       *model
+	replay  *replay.Replay
 	playing bool
 	speed   float64
 	// ahead is how far the clock has run past the frame on show.
 	ahead time.Duration
 }
 
-func (p *player) now() time.Duration    { return p.Frames[p.Position()].At }
-func (p *player) length() time.Duration { return p.Frames[len(p.Frames)-1].At }
-func (p *player) ended() bool           { return p.Position() == len(p.Frames)-1 }
+func (p *player) now() time.Duration    { return p.replay.Times[p.replay.Position()] }
+func (p *player) length() time.Duration { return p.replay.Times[len(p.replay.Times)-1] }
+func (p *player) ended() bool           { return p.replay.Position() == len(p.replay.Times)-1 }
 
 // frameAt returns the first frame that is not before a time, or the last.
 func (p *player) frameAt(at time.Duration) int {
-	return sort.Search(len(p.Frames)-1, func(i int) bool { return p.Frames[i].At >= at })
+	return sort.Search(len(p.replay.Times)-1, func(i int) bool { return p.replay.Times[i] >= at })
 }
 
 func (p *player) advance(elapsed time.Duration) tea.Cmd {
@@ -38,39 +38,39 @@ func (p *player) advance(elapsed time.Duration) tea.Cmd {
 		return nil
 	}
 	p.ahead += time.Duration(float64(elapsed) * p.speed)
-	frame := p.Position()
-	for ; frame+1 < len(p.Frames) && p.Frames[frame+1].At-p.Frames[frame].At <= p.ahead; frame++ {
-		p.ahead -= p.Frames[frame+1].At - p.Frames[frame].At
+	frame := p.replay.Position()
+	for ; frame+1 < len(p.replay.Times) && p.replay.Times[frame+1]-p.replay.Times[frame] <= p.ahead; frame++ {
+		p.ahead -= p.replay.Times[frame+1] - p.replay.Times[frame]
 	}
-	if frame == p.Position() {
+	if frame == p.replay.Position() {
 		return nil
 	}
-	p.Seek(frame)
+	p.replay.Seek(frame)
 	p.playing = !p.ended()
 	return p.m.read()
 }
 
 // stopAt goes to a frame and stays there.
 func (p *player) stopAt(frame int) tea.Cmd {
-	p.Seek(frame)
+	p.replay.Seek(frame)
 	p.playing, p.ahead = false, 0
 	return p.m.read()
 }
 
 // past returns how many incidents have happened by the frame on show.
 func (p *player) past() int {
-	return sort.Search(len(p.Incidents), func(i int) bool { return p.Incidents[i].At > p.now() })
+	return sort.Search(len(p.replay.Incidents), func(i int) bool { return p.replay.Incidents[i].At > p.now() })
 }
 
 // toFault goes back to an earlier incident for 0, and on to the next for 1.
 func (p *player) toFault(which int) tea.Cmd {
-	if next := p.past(); which == 1 && next < len(p.Incidents) {
-		return p.stopAt(p.frameAt(p.Incidents[next].At))
+	if next := p.past(); which == 1 && next < len(p.replay.Incidents) {
+		return p.stopAt(p.frameAt(p.replay.Incidents[next].At))
 	} else if which == 1 {
-		return p.stopAt(len(p.Frames))
+		return p.stopAt(len(p.replay.Times))
 	}
-	for _, incident := range slices.Backward(p.Incidents) {
-		if frame := p.frameAt(incident.At); frame < p.Position() {
+	for _, incident := range slices.Backward(p.replay.Incidents) {
+		if frame := p.frameAt(incident.At); frame < p.replay.Position() {
 			return p.stopAt(frame)
 		}
 	}
@@ -80,7 +80,7 @@ func (p *player) toFault(which int) tea.Cmd {
 func (p *player) toggle() tea.Cmd {
 	p.playing = !p.playing
 	if p.ended() {
-		p.Seek(0)
+		p.replay.Seek(0)
 	}
 	return p.m.read()
 }
@@ -88,7 +88,7 @@ func (p *player) toggle() tea.Cmd {
 func (p *player) bindings() []binding {
 	const leap = 5 * time.Second
 	end := "go to the end"
-	if p.Err != nil {
+	if p.replay.Err != nil {
 		end = "go to the failure"
 	}
 	return []binding{
@@ -96,13 +96,13 @@ func (p *player) bindings() []binding {
 		playing.pair("- +", "slower, faster", func(d int) {
 			p.speed = min(max(p.speed*[]float64{0.5, 1, 2}[d+1], minSpeed), maxSpeed)
 		}, "-", "+", "_", "="),
-		playing.bind(", .", "step back, on", func(which int) tea.Cmd { return p.stopAt(p.Position() + 2*which - 1) }, ",", "."),
+		playing.bind(", .", "step back, on", func(which int) tea.Cmd { return p.stopAt(p.replay.Position() + 2*which - 1) }, ",", "."),
 		playing.bind("< >", "5 seconds back, on", func(which int) tea.Cmd {
 			return p.stopAt(p.frameAt(p.now() + time.Duration(2*which-1)*leap))
 		}, "<", ">"),
 		playing.bind("[ ]", "previous, next fault", p.toFault, "[", "]"),
 		playing.key("0", "go to the start", func() tea.Cmd { return p.stopAt(0) }),
-		playing.key("f", end, func() tea.Cmd { return p.stopAt(len(p.Frames)) }),
+		playing.key("f", end, func() tea.Cmd { return p.stopAt(len(p.replay.Times)) }),
 	}
 }
 
@@ -114,7 +114,7 @@ func (p *player) view(width int) ui.Block {
 	}
 	left := ui.Join(state, ui.Strong.Textf(" %5.1fs", p.now().Seconds()), ui.Faint.Textf("/%.1fs %g× ", p.length().Seconds(), p.speed))
 	outcome := ui.Good.Text(" ✓ ")
-	if p.Err != nil {
+	if p.replay.Err != nil {
 		outcome = ui.Bad.Text(" ✗ ")
 	}
 	keys := ui.Join(hint("space", "play"), hint("[ ]", "fault"))
@@ -130,7 +130,7 @@ func (p *player) view(width int) ui.Block {
 func (p *player) track(width int) (track ui.Line) {
 	cellOf := func(at time.Duration) int { return int(int64(at) * int64(width-1) / int64(max(p.length(), 1))) }
 	struck := map[int]bool{}
-	for _, incident := range p.Incidents {
+	for _, incident := range p.replay.Incidents {
 		struck[cellOf(incident.At)] = true
 	}
 	for cell, here := 0, cellOf(p.now()); cell < width; cell++ {
@@ -151,10 +151,10 @@ func (p *player) track(width int) (track ui.Line) {
 }
 
 func (p *player) outcome() ui.Line {
-	if p.Err == nil {
+	if p.replay.Err == nil {
 		return ui.Good.Text("every check passed")
 	}
-	first, _, _ := strings.Cut(p.Err.Error(), "\n")
+	first, _, _ := strings.Cut(p.replay.Err.Error(), "\n")
 	return ui.Bad.Text("FAILED: " + first)
 }
 
@@ -164,6 +164,6 @@ func (p *player) latest() ui.Line {
 	} else if p.past() == 0 {
 		return ui.Faint.Text("no fault yet")
 	}
-	incident := p.Incidents[p.past()-1]
+	incident := p.replay.Incidents[p.past()-1]
 	return ui.Join(ui.Faint.Textf("%.1fs ", incident.At.Seconds()), ui.Warn.Text(incident.Text))
 }

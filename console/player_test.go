@@ -7,15 +7,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-db/freshet/console/replay"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/sim"
+	"github.com/freshet-db/freshet/sim/record"
 )
 
 // faultySeed records the first seed that has a few faults. Seeds change with the build, so these
 // tests check relations between screens, and not the screens' text.
-func faultySeed(t *testing.T) *sim.Recording {
+func faultySeed(t *testing.T) *record.Recording {
 	for seed := range uint64(20) {
-		recording := sim.Record(seed, sim.Options{})
+		recording := record.Seed(seed, sim.Options{})
 		t.Cleanup(recording.Close)
 		if len(recording.Incidents) >= 4 {
 			return recording
@@ -28,7 +30,7 @@ func faultySeed(t *testing.T) *sim.Recording {
 func TestPlayer(t *testing.T) {
 	recording := faultySeed(t)
 	open := func(t *testing.T) (terminal, *player) {
-		term := newTerminal(t, newSimulationModel(1, recording), 160, 50)
+		term := newTerminal(t, newSimulationModel(replay.New(recording)), 160, 50)
 		return term, term.player
 	}
 
@@ -37,15 +39,15 @@ func TestPlayer(t *testing.T) {
 		term.wait(time.Second)
 		term.press("+")
 		term.wait(time.Second)
-		if p.now() > 3*time.Second || p.Frames[p.Position()+1].At <= 3*time.Second {
+		if p.now() > 3*time.Second || p.replay.Times[p.replay.Position()+1] <= 3*time.Second {
 			t.Errorf("a second at 1× and one at 2× came to %v", p.now())
 		}
-		at := p.Position()
+		at := p.replay.Position()
 		term.press("space")
 		term.wait(time.Second)
 		term.press(". . ,")
-		if p.Position() != at+1 {
-			t.Errorf("paused at frame %d, two steps on and one back came to %d", at, p.Position())
+		if p.replay.Position() != at+1 {
+			t.Errorf("paused at frame %d, two steps on and one back came to %d", at, p.replay.Position())
 		}
 	})
 
@@ -53,7 +55,7 @@ func TestPlayer(t *testing.T) {
 		term, p := open(t)
 		term.press("]")
 		first := term.screen()
-		if at := p.Incidents[0].At; p.now() < at || p.Frames[p.Position()-1].At >= at || !strings.Contains(first, p.Incidents[p.past()-1].Text) {
+		if at := p.replay.Incidents[0].At; p.now() < at || p.replay.Times[p.replay.Position()-1] >= at || !strings.Contains(first, p.replay.Incidents[p.past()-1].Text) {
 			t.Errorf("the first fault is at %v, and not:\n%s", at, first)
 		}
 		term.press("] [")
@@ -82,8 +84,8 @@ func TestPlayer(t *testing.T) {
 		term, p := open(t)
 		term.press("5")
 		jobs := 0
-		for ; !p.ended(); term.send(term.player.stopAt(p.Position() + 5)()) {
-			if err := term.readErr; err != nil && !errors.Is(err, sim.ErrNoLeader) || len(term.snapshot.Refused) > 0 {
+		for ; !p.ended(); term.send(term.player.stopAt(p.replay.Position() + 5)()) {
+			if err := term.readErr; err != nil && !errors.Is(err, record.ErrNoLeader) || len(term.snapshot.Refused) > 0 {
 				t.Fatalf("at %v: %v %v", p.now(), err, term.snapshot.Refused)
 			}
 			jobs = max(jobs, len(term.snapshot.Jobs))
@@ -102,7 +104,7 @@ func TestPlayer(t *testing.T) {
 			if !canTail(job) {
 				continue
 			}
-			changes, copies := p.Tail(job).Changes(), 0
+			changes, copies := p.replay.Tail(job).Changes(), 0
 			for _, change := range changes.Recent {
 				copies += change.Copies
 			}
@@ -117,7 +119,7 @@ func TestPlayer(t *testing.T) {
 	})
 
 	t.Run("jumps to the failure", func(t *testing.T) {
-		recording.Err = errors.New("view-equals-query: v1 differs\nit lacks (1, 2)")
+		recording.Result.Err = errors.New("view-equals-query: v1 differs\nit lacks (1, 2)")
 		term, _ := open(t)
 		term.press("f")
 		if !strings.Contains(term.screen(), "FAILED: view-equals-query: v1 differs") {
@@ -130,7 +132,7 @@ func TestPlayer(t *testing.T) {
 	})
 }
 
-func rowsAtTheEnd(recording *sim.Recording, job int) int {
+func rowsAtTheEnd(recording *record.Recording, job int) int {
 	for _, frame := range slices.Backward(recording.Frames) {
 		if rows, err := frame.Contents(catalog.ID(job)); err == nil {
 			return len(rows.Values)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 const active = "active"
@@ -30,9 +31,9 @@ func newSessions(m *model) *sessions {
 			words("DATABASE", 8, 3, ui.Plain, func(s session) string { return s.Database }),
 			words("APPLICATION", 15, 2, ui.Plain, func(s session) string { return s.Application }),
 			words("FRONTEND", 15, 5, ui.Faint, func(s session) string { return m.snapshot.Node(s.Node).Address }),
-			figure("AGE", 6, 4, ui.Duration, func(s session) float64 { return m.snapshot.Age(s.Connected) }),
+			figure("AGE", 6, 4, units.Duration, func(s session) float64 { return m.snapshot.Age(s.Connected) }),
 			{Title: "STATE", Width: 6, Snug: true, Cell: sessionState},
-			figure("FOR", 6, 0, ui.Duration, func(s session) float64 {
+			figure("FOR", 6, 0, units.Duration, func(s session) float64 {
 				if s.State != active {
 					return math.NaN()
 				}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // maxCellBytes is more of a value than any cell shows.
@@ -32,7 +33,7 @@ func newTailChoice(m *model) *tailChoice {
 		Columns: []ui.Column[job]{
 			words("CHOOSE WHAT TO FOLLOW", 24, 0, ui.Plain, func(j job) string { return j.Label }),
 			words("KIND", 5, 0, ui.Faint, func(j job) string { return j.Kind }),
-			figure("CHANGES/S", 9, 0, ui.Count, func(j job) float64 { return j.RowsOut }),
+			figure("CHANGES/S", 9, 0, units.Count, func(j job) float64 { return j.RowsOut }),
 		},
 	}}
 }
@@ -115,7 +116,7 @@ func (t *tail) view(width, height int) ui.Block {
 	} else if t.held {
 		status = ui.Warn.Text("‖ held")
 	}
-	count := ui.Faint.Text("  " + ui.Plural(t.changes.Total, "change", "changes") + "  ")
+	count := ui.Faint.Text("  " + units.Plural(t.changes.Total, "change", "changes") + "  ")
 	if t.changes.Gaps > 0 {
 		count = ui.Join(count, ui.Warn.Text("some were missed while it reconnected  "))
 	}

@@ -3,6 +3,10 @@ package sim
 import (
 	"errors"
 	"slices"
+
+	"github.com/freshet-db/freshet/sim/harness"
+	"github.com/freshet-db/freshet/sim/promise"
+	"github.com/freshet-db/freshet/sim/workload"
 )
 
 // shrinkRuns bounds the runs that one failure's shrinking may take.
@@ -20,7 +24,9 @@ type shrinker struct {
 
 // shrink returns the smallest variant of a failed run that it finds, and that variant's result.
 func shrink(run func(Options) Result, o Options, failed Result) (Options, Result) {
-	o.Log, o.Workloads, o.Only = nil, failed.Workloads, append(Steps{}, failed.Steps...)
+	o.Log = nil
+	o.Workloads = failed.Workloads
+	o.Only = append(harness.Steps{}, failed.Steps...)
 	s := &shrinker{run: run, options: o, result: failed, runsLeft: shrinkRuns}
 	for _, s.schedules = range []int{1, 3, 10} {
 		for size := -1; size != s.size(); {
@@ -36,8 +42,8 @@ func shrink(run func(Options) Result, o Options, failed Result) (Options, Result
 func (s *shrinker) size() int { return len(s.options.Only) + len(s.options.Workloads) }
 
 func (s *shrinker) dropWorkloads() {
-	for _, kind := range workloadKinds {
-		if i := slices.Index(s.options.Workloads, kind.name); i >= 0 && kind.presence == optional {
+	for _, name := range workload.OptionalNames() {
+		if i := slices.Index(s.options.Workloads, name); i >= 0 {
 			candidate := s.options
 			candidate.Workloads = slices.Delete(slices.Clone(candidate.Workloads), i, i+1)
 			s.try(candidate)
@@ -46,8 +52,10 @@ func (s *shrinker) dropWorkloads() {
 }
 
 func (s *shrinker) dropActors() {
-	for _, actor := range s.options.Only.actors() {
-		s.tryOnly(slices.DeleteFunc(slices.Clone(s.options.Only), func(step Step) bool { return step.Actor == actor }))
+	for _, actor := range s.options.Only.Actors() {
+		s.tryOnly(slices.DeleteFunc(slices.Clone(s.options.Only), func(step harness.Step) bool {
+			return step.Actor == actor
+		}))
 	}
 }
 
@@ -63,7 +71,7 @@ func (s *shrinker) dropSteps() {
 	}
 }
 
-func (s *shrinker) tryOnly(steps Steps) bool {
+func (s *shrinker) tryOnly(steps harness.Steps) bool {
 	candidate := s.options
 	candidate.Only = steps
 	return len(steps) < len(s.options.Only) && s.try(candidate)
@@ -74,7 +82,7 @@ func (s *shrinker) try(candidate Options) bool {
 	for range min(s.schedules, s.runsLeft) {
 		s.runsLeft--
 		if result := s.run(candidate); result.Err != nil && checkerOf(result.Err) == checkerOf(s.result.Err) {
-			candidate.Only = append(Steps{}, result.Steps...)
+			candidate.Only = append(harness.Steps{}, result.Steps...)
 			s.options, s.result = candidate, result
 			return true
 		}
@@ -84,7 +92,7 @@ func (s *shrinker) try(candidate Options) bool {
 }
 
 // checkerOf returns the checker that an error is from, or "" for a panic or a deadlock.
-func checkerOf(err error) checker {
-	c, _ := errors.AsType[checker](err)
+func checkerOf(err error) promise.Checker {
+	c, _ := errors.AsType[promise.Checker](err)
 	return c
 }

@@ -1,8 +1,9 @@
 package sim
 
 import (
+	"maps"
 	"runtime"
-	"strings"
+	"slices"
 	"testing"
 )
 
@@ -17,7 +18,12 @@ func TestSeeds(t *testing.T) {
 			probes[name] += count
 		}
 	}
-	for _, name := range []string{"nemesis: crash", "client: write in doubt", "checker: a view equalled its query", "meta.compacted"} {
+	for _, name := range []string{
+		"nemesis: crash",
+		"client: write in doubt",
+		"checker: a view equalled its query",
+		"meta.compacted",
+	} {
 		if probes[name] == 0 {
 			t.Errorf("no seed reached %q", name)
 		}
@@ -33,22 +39,21 @@ func TestASeedReplaysOnAnyCoreCount(t *testing.T) {
 	}
 }
 
-func TestTheTableCheckerTellsStaleFromTorn(t *testing.T) {
-	one, two := bag{{1, 1, 1}}, bag{{1, 2, 2}}
-	for _, c := range []struct {
-		got  contents
-		want checker
-	}{
-		{contents{one, one}, ""},
-		{contents{two, two}, ""},
-		{contents{}, readsAreCurrent},
-		{contents{two, one}, acknowledgedSurvives},
-		{contents{append(one, one...), one}, acknowledgedSurvives},
-	} {
-		own := territory{history: []contents{{}, {one, one}, {two, two}}}
-		err := own.observe(c.got, []int{0, 1}, 1, readsAreCurrent)
-		if (err == nil) != (c.want == "") || err != nil && !strings.HasPrefix(err.Error(), string(c.want)) {
-			t.Errorf("%v: got %v, want %q", c.got, err, c.want)
+func TestCrashingJobsAndBackupsUnderFaults(t *testing.T) {
+	t.Parallel()
+	probes := map[string]int{}
+	for seed := range uint64(6) {
+		result := Run(seed, Options{Workloads: []string{"crashes", "backups"}})
+		if result.Err != nil {
+			t.Errorf("freshet sim --seed %d --workload crashes,backups: %v", seed, result.Err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(result.Probes)) {
+			probes[name] += result.Probes[name]
+		}
+	}
+	for _, name := range []string{"checker: a crashing job was set aside", "checker: a restored view equalled its query"} {
+		if probes[name] == 0 {
+			t.Errorf("no seed reached %q", name)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/freshet-db/freshet/sim/workload"
 )
 
 // timelineTail is how much of its timeline a failed seed shows, after the faults that came earlier.
@@ -36,13 +38,14 @@ type tally struct {
 
 // Run returns an error if any seed fails.
 func (s Sweep) Run() (err error) {
-	if err := checkWorkloadNames(s.Workloads); err != nil {
+	if err := workload.CheckNames(s.Workloads); err != nil {
 		return err
 	}
 	if s.Verbose {
 		s.Log = s.Details
 	}
-	total, began := tally{probes: map[string]int{}}, cpuTime()
+	total := tally{probes: map[string]int{}}
+	began := cpuTime()
 	for seed, more := s.First, true; more; seed, more = seed+1, seed < s.Last {
 		result := Run(seed, s.Options)
 		total.add(seed, result)
@@ -68,7 +71,9 @@ func (s Sweep) Run() (err error) {
 }
 
 func (t *tally) add(seed uint64, result Result) {
-	t.seeds, t.statements, t.faults = t.seeds+1, t.statements+result.Statements, t.faults+result.Faults
+	t.seeds = t.seeds + 1
+	t.statements = t.statements + result.Statements
+	t.faults = t.faults + result.Faults
 	if result.Err != nil {
 		t.failed = append(t.failed, seed)
 	}
@@ -106,12 +111,13 @@ func (s Sweep) describeFailure(seed uint64, result Result) (text string) {
 		before := result.Steps
 		options, result = shrink(func(o Options) Result { return Run(seed, o) }, options, result)
 		text = fmt.Sprintf("shrunk from %d client steps and %d faults to %d and %d\n",
-			len(before)-before.faults(), before.faults(), len(result.Steps)-result.Steps.faults(), result.Steps.faults())
+			len(before)-before.Faults(), before.Faults(), len(result.Steps)-result.Steps.Faults(), result.Steps.Faults())
 	}
 	if s.Shrink || !s.Verbose {
 		text = result.excerpt() + text
 	}
-	return text + fmt.Sprintf("seed %d failed: %v\nreplay: freshet sim --seed %[1]d%[3]s --verbose\n", seed, result.Err, options.flags())
+	return text + fmt.Sprintf("seed %d failed: %v\nreplay: freshet sim --seed %[1]d%[3]s --verbose\n",
+		seed, result.Err, options.flags())
 }
 
 // excerpt returns the end of the timeline, and every incident before that.

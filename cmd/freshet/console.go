@@ -15,12 +15,15 @@ import (
 	"github.com/freshet-db/freshet/console"
 	"github.com/freshet-db/freshet/console/demo"
 	"github.com/freshet-db/freshet/console/monitor"
+	"github.com/freshet-db/freshet/console/replay"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/node/machine"
 	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/sim"
+	"github.com/freshet-db/freshet/sim/harness"
+	"github.com/freshet-db/freshet/sim/record"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -44,7 +47,7 @@ func consoleCommand() *cobra.Command {
 			if flags := command.Flags(); !simulate && (flags.Changed("workload") || flags.Changed("only") || flags.Changed("schedule")) {
 				return errors.New("--workload, --only and --schedule need --sim")
 			} else if flags.Changed("only") {
-				options.Only, err = sim.ParseSteps(only)
+				options.Only, err = harness.ParseSteps(only)
 				if err != nil {
 					return fmt.Errorf("--only: %w", err)
 				}
@@ -52,7 +55,9 @@ func consoleCommand() *cobra.Command {
 			if !once && !hasTerminal() {
 				return errors.New("the console needs a terminal; --once prints a server's state as plain text")
 			} else if simulate {
-				return console.RunSimulation(command.Context(), seed, options)
+				recording := record.Seed(seed, options)
+				defer recording.Close()
+				return console.Play(command.Context(), replay.New(recording))
 			}
 			server, err := monitor.NewServer(url)
 			if err != nil {

@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/sim"
+	"github.com/freshet-db/freshet/sim/harness"
+	"github.com/freshet-db/freshet/sim/script"
+	"github.com/freshet-db/freshet/sim/workload"
 )
 
 // scriptSeeds is how many seeds a script gets if none is named.
@@ -16,7 +19,7 @@ const scriptSeeds = 20
 
 func simCommand() *cobra.Command {
 	var sweep sim.Sweep
-	var seeds, only, script string
+	var seeds, only, scriptPath string
 	command := &cobra.Command{
 		Use:   "sim --seed N | --seeds A..B | --script FILE",
 		Short: "Run a simulated cluster under faults, and check its promises",
@@ -30,13 +33,13 @@ func simCommand() *cobra.Command {
 				}
 			}
 			if command.Flags().Changed("only") {
-				sweep.Only, err = sim.ParseSteps(only)
+				sweep.Only, err = harness.ParseSteps(only)
 				if err != nil {
 					return fmt.Errorf("--only: %w", err)
 				}
 			}
 			if command.Flags().Changed("script") {
-				sweep.Script, err = sim.LoadScript(script)
+				sweep.Script, err = script.Load(scriptPath)
 				if err != nil {
 					return err
 				}
@@ -51,8 +54,8 @@ func simCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.Uint64Var(&sweep.First, "seed", 0, "the seed to run")
 	flags.StringVar(&seeds, "seeds", "", "a range of seeds to run, such as 1..200")
-	flags.StringSliceVar(&sweep.Workloads, "workload", nil, "run these workloads, not those that each seed draws: "+strings.Join(sim.WorkloadNames(), ", "))
-	flags.StringVar(&script, "script", "", "run this .sql or .slt file under faults, and check each view against its query")
+	flags.StringSliceVar(&sweep.Workloads, "workload", nil, "run these workloads, not those that each seed draws: "+strings.Join(workload.Names(), ", "))
+	flags.StringVar(&scriptPath, "script", "", "run this .sql or .slt file under faults, and check each view against its query")
 	flags.BoolVar(&sweep.Shrink, "shrink", false, "cut a failure down to the fewest statements and faults")
 	flags.StringVar(&only, "only", "", "take only these steps, as --shrink prints them")
 	flags.Uint64Var(&sweep.Schedule, "schedule", 0, "another interleaving of the same seed")

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 // bytesPerRow is a generous guess, with which to compare a backlog in bytes with a rate in rows.
@@ -63,9 +63,9 @@ func (c *Connector) countsMessages() bool { return c.Kind == KindSource && c.Typ
 // Amount writes a backlog in the connector's unit.
 func (c *Connector) Amount(backlog float64) string {
 	if c.countsMessages() && !math.IsNaN(backlog) {
-		return ui.Count(backlog) + " msg"
+		return units.Count(backlog) + " msg"
 	}
-	return ui.Bytes(backlog)
+	return units.Bytes(backlog)
 }
 
 // LagText is the lag in time if that is known, and otherwise the backlog.
@@ -73,7 +73,7 @@ func (c *Connector) LagText() string {
 	if math.IsNaN(c.Lag) {
 		return c.Amount(c.Backlog)
 	}
-	return ui.Duration(c.Lag)
+	return units.Duration(c.Lag)
 }
 
 func (s *Snapshot) linkConnectors(splits []Split, transfers []Transfer) {
@@ -157,7 +157,7 @@ func (s *Snapshot) examineConnectors() (findings []Finding) {
 		case job == nil || c.Kind != KindSource:
 			f.Why = "its backlog is " + c.Amount(c.Backlog)
 		case job.SourceLimit >= 0:
-			f.Why = fmt.Sprintf("%s is limited to %s rows/s", job.Label, ui.Count(job.SourceLimit))
+			f.Why = fmt.Sprintf("%s is limited to %s rows/s", job.Label, units.Count(job.SourceLimit))
 		default:
 			f.Why = job.Label + ": " + s.Why(job)
 		}

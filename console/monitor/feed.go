@@ -46,13 +46,14 @@ type Change struct {
 	Values [][]byte
 }
 
-// add appends to Recent, which is oldest first until the changes are handed out.
-func (c *Changes) add(at time.Time, copies int, values [][]byte) {
+// Add records a change. While a feed collects changes, Recent is oldest first.
+func (c *Changes) Add(at time.Time, copies int, values [][]byte) {
 	c.Total++
 	c.Recent = append(c.Recent[max(len(c.Recent)+1-maxChanges, 0):], Change{c.Total, at, copies, values})
 }
 
-func (c Changes) newestFirst() Changes {
+// NewestFirst returns a copy in the order in which a feed hands changes out.
+func (c Changes) NewestFirst() Changes {
 	c.Recent = slices.Clone(c.Recent)
 	slices.Reverse(c.Recent)
 	return c
@@ -129,7 +130,7 @@ func (f *serverFeed) take(row [][]byte) error {
 	for i, value := range values {
 		values[i] = slices.Clone(value[:min(len(value), maxValueBytes)])
 	}
-	f.update(func(c *Changes) { c.add(time.UnixMilli(int64(millis)), copies, values) })
+	f.update(func(c *Changes) { c.Add(time.UnixMilli(int64(millis)), copies, values) })
 	return nil
 }
 
@@ -142,7 +143,7 @@ func (f *serverFeed) update(change func(*Changes)) {
 func (f *serverFeed) Changes() Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.changes.newestFirst()
+	return f.changes.NewestFirst()
 }
 
 func (f *serverFeed) Close() { f.stop() }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/console/ui"
+	"github.com/freshet-db/freshet/console/units"
 )
 
 const (
@@ -94,7 +94,7 @@ func (s *Snapshot) Busiest() *Job {
 func (s *Snapshot) examine(job *Job) Finding {
 	what := job.State
 	if job.Behind() {
-		what = ui.Duration(job.Lag()) + " behind"
+		what = units.Duration(job.Lag()) + " behind"
 	}
 	switch {
 	case job.State == Failed:
@@ -108,7 +108,7 @@ func (s *Snapshot) examine(job *Job) Finding {
 	case job.Backfill != nil && job.WaitingFor != "":
 		return Finding{Severity: Degraded, What: "backfill held", Why: s.Why(job)}
 	case s.failedLately(job):
-		return Finding{Severity: Degraded, What: "failed " + ui.Duration(s.Age(job.LastErrorAt)) + " ago", Why: job.LastError}
+		return Finding{Severity: Degraded, What: "failed " + units.Duration(s.Age(job.LastErrorAt)) + " ago", Why: job.LastError}
 	}
 	return Finding{}
 }
@@ -143,11 +143,11 @@ func (s *Snapshot) Why(job *Job) string {
 	case job.WaitingFor != "":
 		return "waiting for " + job.WaitingFor
 	case job.Busy >= Saturated:
-		return fmt.Sprintf("saturated: %s busy on %s", ui.Percent(job.Busy), ui.Plural(job.Parallelism, "actor", "actors"))
+		return fmt.Sprintf("saturated: %s busy on %s", units.Percent(job.Busy), units.Plural(job.Parallelism, "actor", "actors"))
 	case job.CheckpointTook >= 1:
-		return "its last checkpoint took " + ui.Duration(job.CheckpointTook)
+		return "its last checkpoint took " + units.Duration(job.CheckpointTook)
 	case job.RowsIn > 0:
-		return "catching up at " + ui.Count(job.RowsIn) + " rows/s"
+		return "catching up at " + units.Count(job.RowsIn) + " rows/s"
 	}
 	return "its actors are idle: a node or the store may be stalled"
 }
@@ -172,14 +172,14 @@ func merged(findings []Finding) (kept []Finding) {
 
 func (s *Snapshot) examineNodes() (findings []Finding) {
 	for _, loss := range s.Lost {
-		f := Finding{Severity: Degraded, Subject: loss.Role + " " + loss.Address, What: "lost " + ui.Duration(s.Age(loss.At)) + " ago"}
+		f := Finding{Severity: Degraded, Subject: loss.Role + " " + loss.Address, What: "lost " + units.Duration(s.Age(loss.At)) + " ago"}
 		left := 0
 		for _, node := range s.Nodes {
 			if node.Role == loss.Role {
 				left++
 			}
 		}
-		f.Why = ui.Plural(left, loss.Role+" node is left", loss.Role+" nodes are left")
+		f.Why = units.Plural(left, loss.Role+" node is left", loss.Role+" nodes are left")
 		if left == 0 {
 			f.Severity = Failing
 		}
@@ -189,13 +189,13 @@ func (s *Snapshot) examineNodes() (findings []Finding) {
 		if p.Memory > p.MemoryLimit {
 			findings = append(findings, Finding{
 				Severity: Degraded, Subject: p.Role + " " + p.Address, What: "over budget",
-				Why: fmt.Sprintf("it uses %s of memory, and was given %s", ui.Bytes(p.Memory), ui.Bytes(p.MemoryLimit)),
+				Why: fmt.Sprintf("it uses %s of memory, and was given %s", units.Bytes(p.Memory), units.Bytes(p.MemoryLimit)),
 			})
 		}
 	}
 	for _, event := range slices.Backward(s.Events) {
 		if age := s.Age(event.At); event.Kind == StoreFailed && age < recentSeconds {
-			return append(findings, Finding{Severity: Degraded, Subject: "object store", What: "failed " + ui.Duration(age) + " ago", Why: event.Message})
+			return append(findings, Finding{Severity: Degraded, Subject: "object store", What: "failed " + units.Duration(age) + " ago", Why: event.Message})
 		}
 	}
 	return findings
@@ -205,7 +205,7 @@ func (s *Snapshot) examineViews() (findings []Finding) {
 	for _, e := range s.ViewErrors {
 		for _, job := range s.Jobs {
 			if job.Database == s.Database && job.Schema == e.Schema && job.Name == e.View {
-				findings = append(findings, Finding{Severity: Degraded, Subject: job.Label, What: ui.Plural(e.Rows, "row fails", "rows fail"), Why: e.Message, Job: job})
+				findings = append(findings, Finding{Severity: Degraded, Subject: job.Label, What: units.Plural(e.Rows, "row fails", "rows fail"), Why: e.Message, Job: job})
 			}
 		}
 	}
@@ -230,12 +230,12 @@ func (s *Snapshot) summary() string {
 		}
 	}
 	var parts []string
-	all := ui.Plural(len(s.Jobs), "job", "jobs")
+	all := units.Plural(len(s.Jobs), "job", "jobs")
 	switch {
 	case len(s.Jobs) == 0:
 		parts = append(parts, "No jobs yet")
 	case behind > 0:
-		parts = append(parts, fmt.Sprintf("%d of %s behind, by up to %s", behind, all, ui.Duration(s.Sample().Lag)))
+		parts = append(parts, fmt.Sprintf("%d of %s behind, by up to %s", behind, all, units.Duration(s.Sample().Lag)))
 	default:
 		parts = append(parts, all+", none behind")
 	}
@@ -247,7 +247,7 @@ func (s *Snapshot) summary() string {
 		{troubled, "connector in trouble", "connectors in trouble"}, {backfills, "backfill", "backfills"},
 	} {
 		if count.n > 0 {
-			parts = append(parts, ui.Plural(count.n, count.one, count.many))
+			parts = append(parts, units.Plural(count.n, count.one, count.many))
 		}
 	}
 	return strings.Join(parts, " · ")

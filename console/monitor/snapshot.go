@@ -1,5 +1,6 @@
-// Package monitor reads the relations of schema freshet, from a server or from a simulated run,
-// and works out what is wrong and why.
+// Package monitor reads the relations of schema freshet into snapshots, and works out what is wrong and why.
+// It draws nothing. Server is the Source for a real cluster, and package replay has the one for a simulated
+// run.
 package monitor
 
 import (

@@ -3,6 +3,8 @@ package ui
 import (
 	"math"
 	"slices"
+
+	"github.com/freshet-db/freshet/console/units"
 )
 
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
@@ -18,7 +20,7 @@ func Bar(tone Tone, share float64, width int) Line {
 
 // Gauge is a Bar followed by its percentage.
 func Gauge(tone Tone, share float64, width int) Line {
-	return Join(Bar(tone, share, width-5), Plain.Text(Percent(share)).FitRight(5))
+	return Join(Bar(tone, share, width-5), Plain.Text(units.Percent(share)).FitRight(5))
 }
 
 // Sparkline is a Chart of one line, kept low so that those of neighbouring rows do not touch.

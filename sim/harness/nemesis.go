@@ -1,0 +1,169 @@
+package harness
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// nemesis injects the faults. Each seed uses only some kinds, so that no kind always masks another.
+type nemesis struct {
+	world   *world.World
+	cluster *cluster
+	audit   *audit
+	driver  *world.Node
+	faults  []func(*machine)
+	pace    time.Duration
+	// minStorm is how long its faults need to show their effect.
+	minStorm time.Duration
+	// Struck says that there has been a fault, which excuses the errors that faults cause.
+	// corrupted does the same for reports of damaged data.
+	Struck, Corrupted bool
+	Strikes           int
+	// deposedUntil is when the leader that was last deposed is let back in.
+	deposedUntil time.Duration
+	// conditions holds the lasting conditions, for resume to restore.
+	conditions []func()
+	Calm       bool
+	healed     *env.Latch
+	tasks      env.Group
+	// points lists the named points that any node has reached, and traps has what waits at some.
+	points []string
+	traps  map[string]func(*machine)
+}
+
+func newNemesis(w *world.World, c *cluster, a *audit) *nemesis {
+	w.Network.Latency = world.Pick(w, 50*time.Microsecond, 500*time.Microsecond, 3*time.Millisecond)
+	w.Network.BufferBytes = world.Pick(w, 2<<10, 256<<10)
+	w.Bucket.Latency = world.Pick(w, 200*time.Microsecond, 2*time.Millisecond, 10*time.Millisecond)
+	n := &nemesis{
+		world:   w,
+		cluster: c,
+		audit:   a,
+		pace:    world.Pick(w, time.Second, 3*time.Second, 6*time.Second),
+		healed:  new(env.Latch),
+		traps:   map[string]func(*machine){},
+	}
+	w.OnPoint = n.onPoint
+	for _, fault := range []func(*machine){
+		n.crash,
+		n.crashAll,
+		n.restartGently,
+		n.pause,
+		n.strikeAtNextWrite,
+		n.strikeAtPoint,
+		n.strikeAtPoint,
+		n.reset,
+		n.partition,
+		n.isolate,
+		n.depose,
+		n.depose,
+		n.clog,
+		n.failBucket,
+		n.stallBucket,
+		n.slowDown,
+		n.corruptReads,
+		n.damageCache,
+		n.jumpClock,
+		n.fillDisk,
+	} {
+		if w.Chance(0.3) {
+			n.faults = append(n.faults, fault)
+		}
+	}
+	// A deposed leader can mislead only where the rest of the cluster goes on without it, undisturbed.
+	if len(c.withRole(node.Meta)) > 1 && len(c.withRole(node.Frontend)) > 1 && w.Chance(0.25) {
+		n.faults = []func(*machine){n.depose}
+		n.pace = time.Second
+		n.minStorm = 12 * time.Second
+	}
+	// One seed in ten stays calm, and then nothing may fail at all.
+	if w.Chance(0.1) {
+		n.faults = nil
+	}
+	return n
+}
+
+func (n *nemesis) drawRest() time.Duration {
+	return n.world.Between(0, world.Pick(n.world, n.pace/20, n.pace, n.pace))
+}
+
+func (n *nemesis) strike() {
+	if !n.Calm {
+		n.Struck = true
+		n.Strikes++
+		world.Pick(n.world, n.faults...)(world.Pick(n.world, n.cluster.Machines...))
+	}
+}
+
+func (n *nemesis) armFaultPoints() {
+	n.world.Announce("some fault points are armed")
+	n.addCondition(func() { n.world.FaultPoints = true })
+}
+
+func (n *nemesis) addJitter() {
+	n.world.Announce("a few messages and requests take a hundred times as long")
+	n.addCondition(func() { n.world.Network.SlowRate, n.world.Bucket.SlowRate = 0.002, 0.01 })
+}
+
+func (n *nemesis) addCondition(set func()) {
+	n.Struck = true
+	n.conditions = append(n.conditions, set)
+	set()
+}
+
+// Heal ends every fault, brings every machine back, and strikes no more until resume.
+func (n *nemesis) Heal() {
+	n.world.Announce("the world heals")
+	n.Calm, n.world.FaultPoints, n.world.Network.SlowRate, n.world.Bucket.SlowRate = true, false, 0, 0
+	n.world.Bucket.OnCreate = nil
+	for _, point := range n.points {
+		n.traps[point] = nil
+	}
+	n.world.Network.Heal()
+	for _, m := range n.cluster.Machines {
+		m.Node.Pause(0)
+		n.world.Bucket.Stall(m.Name, 0)
+	}
+	n.healed.Set(struct{}{})
+	n.tasks.Wait(n.driver)
+}
+
+func (n *nemesis) Resume() {
+	n.Calm = false
+	n.healed = new(env.Latch)
+	n.deposedUntil = 0
+	for _, set := range n.conditions {
+		set()
+	}
+}
+
+// drawDuration draws how long a fault lasts: shorter than any timeout, or longer than all.
+func (n *nemesis) drawDuration() time.Duration {
+	return n.world.Between(0, world.Pick(n.world, 50*time.Millisecond, time.Second, 7*time.Second))
+}
+
+// undoLater undoes a fault after a spell, or when the world heals.
+func (n *nemesis) undoLater(undo func()) {
+	spell := n.drawDuration()
+	n.tasks.Go(n.driver, "undo a fault", func() {
+		env.WaitAny(n.driver, spell, n.healed)
+		undo()
+	})
+}
+
+// HasFaults is false in the seeds that stay calm throughout.
+func (n *nemesis) HasFaults() bool { return len(n.faults) > 0 }
+
+// StrikeSoon injects a fault after a delay so short that a statement sent now is still under way.
+func (n *nemesis) StrikeSoon() {
+	delay := n.world.Between(0, 8*(n.world.Network.Latency+n.world.Bucket.Latency))
+	label := fmt.Sprint(n.world.Rand.Uint64())
+	n.driver.Go("aimed strike", func() {
+		n.driver.Sleep(delay)
+		n.world.Apart(label, n.strike)
+	})
+}

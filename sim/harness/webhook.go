@@ -1,0 +1,27 @@
+package harness
+
+import (
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// PostWebhook hands a request to any frontend, as its HTTP server would.
+func (c *Client) PostWebhook(request *frontend.WebhookRequest) error {
+	m := world.Pick(c.Sim.World, c.Sim.Cluster.withRole(node.Frontend)...)
+	process, started := m.Running()
+	if !m.Up() || m.stopping || !started {
+		return ErrNotSent
+	}
+	var answer env.Promise[error]
+	var cancel env.Cancel
+	m.Node.Go("webhook", func() { answer.Set(process.Frontend.Webhook(&cancel, request)) })
+	if env.WaitAny(c.Sim.Driver, StatementTimeout, &answer) == env.TimedOut {
+		cancel.Fire(errNoAnswer)
+		return errNoAnswer
+	}
+	err, _ := answer.Get()
+	c.Sim.World.Logf("%s posts %q to %s: %v", c.Name, request.Body, m.Name, err)
+	return err
+}

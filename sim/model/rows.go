@@ -1,0 +1,86 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// A value is a nullable bigint. NULL sorts last, as it does in SQL.
+type Value int64
+
+const Null Value = math.MaxInt64
+
+func (v Value) String() string {
+	if v == Null {
+		return "NULL"
+	}
+	return strconv.FormatInt(int64(v), 10)
+}
+
+func ParseValue(text string) Value {
+	if text == "" {
+		return Null
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		panic(fmt.Sprintf("sim: the server sent %q for a bigint", text))
+	}
+	return Value(n)
+}
+
+func Plus(a, b Value) Value {
+	if a == Null || b == Null {
+		return Null
+	}
+	return a + b
+}
+
+// A row has the columns that all the relations share, so that any view can read any other.
+type Row struct{ ID, K, V Value }
+
+const Columns = "id bigint, k bigint, v bigint"
+
+func (r Row) String() string { return fmt.Sprintf("(%v, %v, %v)", r.ID, r.K, r.V) }
+
+// DrawRow draws from few enough values that joins match and groups fill and empty.
+func DrawRow(w *world.World, id Value) Row {
+	return Row{id, world.Pick(w, 0, 1, 2, 3, 4, 5, 6, Null), world.Pick(w, -3, 0, 1, 2, 5, 8, 9, Null)}
+}
+
+// A bag is rows in any order, with duplicates. Its methods leave it unchanged.
+type Bag []Row
+
+func compareRows(a, b Row) int {
+	return cmp.Or(cmp.Compare(a.V, b.V), cmp.Compare(a.K, b.K), cmp.Compare(a.ID, b.ID))
+}
+
+// Sorted orders by v, k and id.
+func (b Bag) Sorted() Bag { return slices.SortedFunc(slices.Values(b), compareRows) }
+
+func (b Bag) Equal(other Bag) bool {
+	return len(b) == len(other) && slices.Equal(b.Sorted(), other.Sorted())
+}
+
+func (b Bag) Where(keep func(Row) bool) Bag {
+	return slices.DeleteFunc(slices.Clone(b), func(r Row) bool { return !keep(r) })
+}
+
+// Minus takes away one copy for each in other.
+func (b Bag) Minus(other Bag) Bag {
+	b = slices.Clone(b)
+	for _, r := range other {
+		if i := slices.Index(b, r); i >= 0 {
+			b = slices.Delete(b, i, i+1)
+		}
+	}
+	return b
+}
+
+func (b Bag) DifferenceFrom(want Bag) string {
+	return fmt.Sprintf("it lacks %v and should not have %v", want.Minus(b), b.Minus(want))
+}

@@ -1,0 +1,178 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A shape is a query over the relations $a and $b, and the same query written plainly in Go.
+type Shape struct {
+	SQL  string
+	Eval func(a, b Bag) Bag
+	// Multiplies says that the result can be much larger than the inputs.
+	Multiplies bool
+}
+
+const joinPrefix = "SELECT coalesce(a.id, b.id) AS id, coalesce(a.k, b.k) AS k, a.v + b.v AS v FROM $a a "
+
+var Shapes = []Shape{
+	{SQL: "SELECT id, v AS k, k + 1 AS v FROM $a WHERE v > 0", Eval: filterAndProject},
+	{SQL: "SELECT * FROM $a UNION ALL SELECT * FROM $b", Eval: func(a, b Bag) Bag { return slices.Concat(a, b) }},
+	{SQL: "SELECT DISTINCT 0::bigint AS id, k, v FROM $a", Eval: distinct},
+	{SQL: joinPrefix + "JOIN $b b ON a.k = b.k", Eval: join(sameKey, false, false), Multiplies: true},
+	{SQL: joinPrefix + "LEFT JOIN $b b ON a.k = b.k", Eval: join(sameKey, true, false), Multiplies: true},
+	{
+		SQL:        joinPrefix + "RIGHT JOIN $b b ON a.k = b.k AND a.v < b.v",
+		Eval:       join(sameKeyAndLess, false, true),
+		Multiplies: true,
+	},
+	{
+		SQL:        joinPrefix + "FULL JOIN $b b ON a.k = b.k AND a.v < b.v",
+		Eval:       join(sameKeyAndLess, true, true),
+		Multiplies: true,
+	},
+	{SQL: "SELECT * FROM $a a WHERE k IN (SELECT k FROM $b)", Eval: exists(sameKey, true)},
+	{
+		SQL:  "SELECT * FROM $a a WHERE NOT EXISTS (SELECT FROM $b b WHERE a.k = b.k AND a.v < b.v)",
+		Eval: exists(sameKeyAndLess, false),
+	},
+	{SQL: "SELECT * FROM $a WHERE v >= (SELECT max(k) FROM $b)", Eval: atLeastTheLargestKey},
+	{SQL: "SELECT count(*) AS id, k, sum(v)::bigint AS v FROM $a GROUP BY k", Eval: PerKey(CountAndSum)},
+	{SQL: "SELECT min(v) AS id, k, max(v) AS v FROM $a GROUP BY k", Eval: PerKey(extremes)},
+	{SQL: "SELECT count(DISTINCT v) AS id, k, count(*) FILTER (WHERE v > 0) AS v FROM $a GROUP BY k", Eval: PerKey(counts)},
+	{SQL: "SELECT count(*) AS id, max(k) AS k, sum(v)::bigint AS v FROM $a", Eval: totals},
+	{
+		SQL: "WITH timed AS (SELECT k, to_timestamp(v) AS at FROM $a) SELECT extract(epoch FROM window_start)::bigint AS id, k, count(*) AS v " +
+			"FROM HOP(timed, at, INTERVAL '2 seconds', INTERVAL '4 seconds') GROUP BY window_start, k",
+		Eval: PerKey(hopCounts),
+	},
+	{
+		SQL:  "SELECT * FROM $a ORDER BY v, k, id LIMIT 4 OFFSET 1",
+		Eval: func(a, _ Bag) Bag { return a.Sorted()[min(len(a), 1):min(len(a), 5)] },
+	},
+	{
+		SQL:  "SELECT id, k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, id) AS n FROM $a) ranked WHERE n <= 2",
+		Eval: PerKey(func(group Bag) Bag { return group.Sorted()[:min(len(group), 2)] }),
+	},
+}
+
+func positive(r Row) bool { return r.V != Null && r.V > 0 }
+
+func sameKey(a, b Row) bool { return a.K != Null && a.K == b.K }
+
+func sameKeyAndLess(a, b Row) bool { return sameKey(a, b) && b.V != Null && a.V < b.V }
+
+func hopCounts(group Bag) (out Bag) {
+	for _, r := range group.Where(func(r Row) bool { return r.V != Null }) {
+		for _, start := range []Value{r.V &^ 1, r.V&^1 - 2} {
+			if i := slices.IndexFunc(out, func(window Row) bool { return window.ID == start }); i >= 0 {
+				out[i].V++
+			} else {
+				out = append(out, Row{start, r.K, 1})
+			}
+		}
+	}
+	return out
+}
+
+func filterAndProject(a, _ Bag) (out Bag) {
+	for _, r := range a.Where(positive) {
+		out = append(out, Row{r.ID, r.V, Plus(r.K, 1)})
+	}
+	return out
+}
+
+func distinct(a, _ Bag) (out Bag) {
+	for _, r := range a {
+		out = append(out, Row{0, r.K, r.V})
+	}
+	return slices.Compact(out.Sorted())
+}
+
+func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Bag) Bag {
+	return func(a, b Bag) (out Bag) {
+		var unmatched Bag
+		for _, left := range a {
+			matches := b.Where(func(right Row) bool { return on(left, right) })
+			for _, right := range matches {
+				id := left.ID
+				if id == Null {
+					id = right.ID
+				}
+				out = append(out, Row{id, left.K, Plus(left.V, right.V)})
+			}
+			if keepLeft && len(matches) == 0 {
+				unmatched = append(unmatched, left)
+			}
+		}
+		if keepRight {
+			unmatched = append(unmatched, exists(func(right, left Row) bool { return on(left, right) }, false)(b, a)...)
+		}
+		for _, r := range unmatched {
+			out = append(out, Row{r.ID, r.K, Null})
+		}
+		return out
+	}
+}
+
+func exists(on func(a, b Row) bool, wanted bool) func(a, b Bag) Bag {
+	return func(a, b Bag) Bag {
+		return a.Where(func(left Row) bool {
+			return slices.ContainsFunc(b, func(right Row) bool { return on(left, right) }) == wanted
+		})
+	}
+}
+
+func atLeastTheLargestKey(a, b Bag) Bag {
+	largest := summarize(b, func(r Row) Value { return r.K }).largest
+	return a.Where(func(r Row) bool { return r.V != Null && r.V >= largest })
+}
+
+func PerKey(eval func(group Bag) Bag) func(a, b Bag) Bag {
+	return func(a, _ Bag) (out Bag) {
+		a = slices.SortedFunc(slices.Values(a), func(x, y Row) int { return cmp.Compare(x.K, y.K) })
+		for len(a) > 0 {
+			group := a.Where(func(r Row) bool { return r.K == a[0].K })
+			out = append(out, eval(group)...)
+			a = a[len(group):]
+		}
+		return out
+	}
+}
+
+// summary holds the aggregates of one column.
+type summary struct{ smallest, largest, sum, distinct Value }
+
+func summarize(rows Bag, column func(Row) Value) summary {
+	var values []Value
+	var sum Value
+	for _, r := range rows {
+		if v := column(r); v != Null {
+			values = append(values, v)
+			sum = sum + v
+		}
+	}
+	if len(values) == 0 {
+		return summary{Null, Null, Null, 0}
+	}
+	slices.Sort(values)
+	values = slices.Compact(values)
+	return summary{values[0], values[len(values)-1], sum, Value(len(values))}
+}
+
+func summarizeV(rows Bag) summary { return summarize(rows, func(r Row) Value { return r.V }) }
+
+func CountAndSum(group Bag) Bag { return Bag{{Value(len(group)), group[0].K, summarizeV(group).sum}} }
+
+func extremes(group Bag) Bag {
+	s := summarizeV(group)
+	return Bag{{s.smallest, group[0].K, s.largest}}
+}
+
+func counts(group Bag) Bag {
+	return Bag{{summarizeV(group).distinct, group[0].K, Value(len(group.Where(positive)))}}
+}
+
+func totals(a, _ Bag) Bag {
+	return Bag{{Value(len(a)), summarize(a, func(r Row) Value { return r.K }).largest, summarizeV(a).sum}}
+}

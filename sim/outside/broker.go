@@ -1,0 +1,172 @@
+package outside
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// A broker is a model of Kafka: topics of partitions, transactions and a password.
+type Broker struct {
+	Server   Server
+	Topics   map[string][]*partition
+	Password string
+	// changed is set, and replaced, whenever a consumer may have more to read.
+	changed *env.Latch
+}
+
+// A partition's entries are at their offsets.
+type partition struct{ entries []entry }
+
+// An entry is a message, or the marker that ends a transaction.
+type entry struct {
+	connector.Message
+	marker bool
+	// within is nil outside a transaction.
+	within *Transaction
+}
+
+type Transaction struct {
+	ended, aborted bool
+	touched        []*partition
+}
+
+func NewBroker(w *world.World, name string) *Broker {
+	return &Broker{Server: Server{world: w, name: name}, Topics: map[string][]*partition{}, changed: new(env.Latch)}
+}
+
+func (b *Broker) AddPartition(topic string) { b.Topics[topic] = append(b.Topics[topic], &partition{}) }
+
+func (b *Broker) Produce(p *partition, key, value []byte, within *Transaction) {
+	p.entries = append(p.entries, entry{
+		Message: connector.Message{Offset: int64(len(p.entries)), Key: key, Value: value},
+		within:  within,
+	})
+	if within != nil && !slices.Contains(within.touched, p) {
+		within.touched = append(within.touched, p)
+	}
+	b.wakeConsumers()
+}
+
+func (b *Broker) EndTransaction(t *Transaction, abort bool) {
+	t.ended, t.aborted = true, abort
+	for _, p := range t.touched {
+		p.entries = append(p.entries, entry{marker: true})
+	}
+	b.wakeConsumers()
+}
+
+func (b *Broker) wakeConsumers() {
+	b.changed.Set(struct{}{})
+	b.changed = new(env.Latch)
+}
+
+// stable returns the offset of the first message of a transaction that is still open, or else the end.
+func (p *partition) stable() int64 {
+	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.within != nil && !e.within.ended }); i >= 0 {
+		return int64(i)
+	}
+	return int64(len(p.entries))
+}
+
+// committed returns what a read_committed consumer gets of a range of offsets.
+func (p *partition) committed(from, to int64) (messages []connector.Message) {
+	for _, e := range p.entries[from:to] {
+		if !e.marker && (e.within == nil || !e.within.aborted) {
+			messages = append(messages, e.Message)
+		}
+	}
+	return messages
+}
+
+// A topicReader implements kafka.Client. Like the real one, it connects again by itself.
+type topicReader struct {
+	broker     *Broker
+	env        env.Env
+	cancel     *env.Cancel
+	connection kafka.Connection
+	assigned   map[int32]int64
+}
+
+func (b *Broker) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ kafka.Tuning) (kafka.Client, error) {
+	return &topicReader{broker: b, env: e, cancel: cancel, connection: c, assigned: map[int32]int64{}}, nil
+}
+
+func (c *topicReader) ask(work func(partitions []*partition)) error {
+	l, err := c.broker.Server.dial(c.env, c.cancel)
+	if err != nil {
+		return err
+	}
+	return l.call(func() error {
+		if c.connection.Password != c.broker.Password {
+			return sqlerr.New(sqlerr.InvalidAuthorization, "%s refused the password", c.broker.Server.name)
+		}
+		work(c.broker.Topics[c.connection.Topic])
+		return nil
+	})
+}
+
+func (c *topicReader) Offsets(millis int64) (offsets []int64, err error) {
+	err = c.ask(func(partitions []*partition) {
+		offsets = make([]int64, len(partitions))
+		for i, p := range partitions {
+			if millis == kafka.Latest {
+				offsets[i] = p.stable()
+			}
+		}
+	})
+	return offsets, err
+}
+
+func (c *topicReader) Assign(partition int32, offset int64) {
+	c.assigned[partition] = offset
+	c.broker.wakeConsumers()
+}
+
+func (c *topicReader) Unassign(partition int32) { delete(c.assigned, partition) }
+func (c *topicReader) Version() int64           { return 1 }
+func (c *topicReader) Close()                   {}
+
+func (c *topicReader) Poll() ([]kafka.Fetched, error) {
+	for {
+		changed := c.broker.changed
+		var news []kafka.Fetched
+		if err := c.ask(func(partitions []*partition) { news = c.fetch(partitions) }); err != nil {
+			news = nil
+			for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
+				news = append(news, kafka.Fetched{Partition: number, Err: err})
+			}
+			return news, env.Pause(c.env, c.cancel, time.Second)
+		}
+		for _, fetched := range news {
+			if _, still := c.assigned[fetched.Partition]; still && fetched.Err == nil {
+				c.assigned[fetched.Partition] = fetched.Next
+			}
+		}
+		if len(news) > 0 {
+			return news, c.cancel.Err()
+		}
+		if err := env.Await(c.env, c.cancel, changed); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// fetch gives only a part of what there is.
+func (c *topicReader) fetch(partitions []*partition) (news []kafka.Fetched) {
+	for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
+		p, from := partitions[number], c.assigned[number]
+		if from > p.stable() {
+			news = append(news, kafka.Fetched{Partition: number, Err: kafka.ErrOutOfRange})
+		} else if to := min(p.stable(), from+world.Pick[int64](c.broker.Server.world, 1, 3, 100)); to > from {
+			news = append(news, kafka.Fetched{Partition: number, Messages: p.committed(from, to), Next: to})
+		}
+	}
+	return news
+}

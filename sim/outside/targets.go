@@ -1,0 +1,226 @@
+package outside
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/connector/sink"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/sim/model"
+	"github.com/freshet-db/freshet/sim/promise"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// Targets models the tables and topics that sinks write, as one system with transactions and fencing.
+type Targets struct {
+	Server Server
+	ByName map[string]*Target
+}
+
+// NewTargets returns a system with no tables or topics.
+func NewTargets(w *world.World) *Targets {
+	return &Targets{Server: Server{world: w, name: "the sinks' target"}, ByName: map[string]*Target{}}
+}
+
+// A target is what a reader of committed changes makes of a table or a topic.
+type Target struct {
+	Name  string
+	Keyed bool
+	Rows  model.Bag
+	// check, if set, is what must hold after every transaction.
+	Check    func(model.Bag) error
+	fence    int
+	position uint64
+}
+
+// An edit takes a row away, adds one, or both. If exact, the row that goes is known in full, and not only by its id.
+type edit struct {
+	before, after *model.Row
+	exact         bool
+}
+
+func (t *Target) apply(e edit) error {
+	if t.Keyed {
+		id := e.after
+		if id == nil {
+			id = e.before
+		}
+		i := slices.IndexFunc(t.Rows, func(r model.Row) bool { return r.ID == id.ID })
+		if e.exact && (i >= 0) != (e.before != nil) || e.exact && i >= 0 && t.Rows[i] != *e.before {
+			return promise.DeliveredOnce.Violated("%s got a change from %v to %v while it held %v",
+				t.Name, e.before, e.after, t.Rows)
+		}
+		if i >= 0 {
+			t.Rows = slices.Delete(t.Rows, i, i+1)
+		}
+	}
+	if e.after != nil {
+		t.Rows = append(t.Rows, *e.after)
+	}
+	return nil
+}
+
+// A writer is one connection's transactions on a target.
+type writer struct {
+	conn     *connection
+	target   *Target
+	fence    int
+	position uint64
+	pending  []edit
+}
+
+func (w *writer) Close() {}
+
+func (w *writer) takeOver() (position uint64, err error) {
+	err = w.conn.call(func() error {
+		w.target.fence++
+		w.fence, position = w.target.fence, w.target.position
+		return nil
+	})
+	return position, err
+}
+
+func (w *writer) send(edits ...edit) error {
+	return w.conn.call(func() error {
+		w.pending = append(w.pending, edits...)
+		return nil
+	})
+}
+
+func (w *writer) commit() error {
+	return w.conn.call(func() error {
+		t := w.target
+		if w.fence != t.fence {
+			w.conn.env.Probe("target: a zombie is fenced")
+			return sqlerr.New(sqlerr.ObjectInUse, "another writer has taken over %s", t.Name)
+		}
+		w.conn.server.world.Logf("%s commits %d changes through %d", t.Name, len(w.pending), w.position)
+		for _, e := range w.pending {
+			if err := t.apply(e); err != nil {
+				w.conn.server.world.Fail(err)
+			}
+		}
+		t.position, w.pending = w.position, nil
+		if t.Check != nil {
+			if err := t.Check(t.Rows); err != nil {
+				w.conn.server.world.Fail(promise.DeliveredOnce.Violated("%s: %w", t.Name, err))
+			}
+		}
+		return nil
+	})
+}
+
+// A tableWriter implements sink.Target.
+type tableWriter struct{ *writer }
+
+// targetSession is as much of a postgres.Session as a sink uses.
+type targetSession struct {
+	postgres.Session
+	targets *Targets
+	line    *connection
+}
+
+func (t *Targets) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection) (postgres.Session, error) {
+	l, err := t.Server.dial(e, cancel)
+	return targetSession{targets: t, line: l}, err
+}
+
+func (s targetSession) Close() {}
+
+func (s targetSession) Target(d postgres.Destination) (sink.Target, error) {
+	return tableWriter{&writer{conn: s.line, target: s.targets.ByName[d.Table.Name]}}, nil
+}
+
+func (w tableWriter) Resume() (uint64, error) { return w.takeOver() }
+func (w tableWriter) Commit() error           { return w.commit() }
+func (w tableWriter) HidesSteps() bool        { return true }
+
+func (w tableWriter) Begin(position uint64) error {
+	w.position = position
+	return w.send()
+}
+
+func (w tableWriter) Write(changes *types.Chunk) error {
+	var edits []edit
+	for i := range changes.Rows {
+		var values [3]model.Value
+		for column, d := range changes.Row(i) {
+			values[column] = model.Value(d.Int)
+			if d.Null {
+				values[column] = model.Null
+			}
+		}
+		r := (&model.Row{ID: values[0], K: values[1], V: values[2]})
+		switch changes.Op(i) {
+		case types.Insert:
+			edits = append(edits, edit{after: r, exact: true})
+		case types.Delete, types.UpdateDelete:
+			edits = append(edits, edit{before: r, exact: true})
+		case types.UpdateInsert:
+			edits[len(edits)-1].after = r
+		}
+	}
+	return w.send(edits...)
+}
+
+// A topicWriter implements sink.Producer.
+type topicWriter struct{ *writer }
+
+func (t *Targets) dialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ sink.Producing) (sink.Producer, error) {
+	l, err := t.Server.dial(e, cancel)
+	return topicWriter{&writer{conn: l, target: t.ByName[c.Topic]}}, err
+}
+
+func (w topicWriter) Fence() (uint64, error) { return w.takeOver() }
+func (w topicWriter) Begin() error           { return nil }
+
+func (w topicWriter) Commit(position uint64) error {
+	w.position = position
+	return w.commit()
+}
+
+// jsonRow is a message: a row, or Debezium's envelope of two.
+type jsonRow struct {
+	ID, K, V      *model.Value
+	Before, After *jsonRow
+	Op            string
+}
+
+func (j *jsonRow) row() *model.Row {
+	if j == nil {
+		return nil
+	}
+	orNull := func(v *model.Value) model.Value {
+		if v == nil {
+			return model.Null
+		}
+		return *v
+	}
+	return &model.Row{ID: orNull(j.ID), K: orNull(j.K), V: orNull(j.V)}
+}
+
+func (w topicWriter) Send(records []sink.Record) error {
+	var edits []edit
+	for _, record := range records {
+		var message jsonRow
+		text := record.Value
+		if text == nil {
+			text = record.Key
+		}
+		switch err := json.Unmarshal(text, &message); {
+		case err != nil:
+			w.conn.server.world.Fail(promise.DeliveredOnce.Violated("%s got %q: %w", w.target.Name, text, err))
+		case record.Value == nil:
+			edits = append(edits, edit{before: message.row()})
+		case message.Op != "":
+			edits = append(edits, edit{before: message.Before.row(), after: message.After.row(), exact: true})
+		default:
+			edits = append(edits, edit{after: message.row()})
+		}
+	}
+	return w.send(edits...)
+}

@@ -1,0 +1,251 @@
+package outside
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/sim/model"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// senderTimeout is how long a slot stays with a stream that says nothing.
+const senderTimeout = 4 * time.Second
+
+var (
+	UpstreamTables  = []string{"north", "south"}
+	UpstreamColumns = []string{"id", "k", "v"}
+)
+
+// Upstream models a PostgreSQL with logical replication. A table's OID is its index in upstreamTables.
+type Upstream struct {
+	Server Server
+	Tables [2]model.Bag
+	// log has every transaction, and end is the position after it and anything else that was written.
+	log       []loggedTransaction
+	End       uint64
+	appended  *env.Latch
+	published [2]bool
+	Slots     map[string]*slot
+}
+
+type loggedTransaction struct {
+	commit  uint64
+	changes []postgres.Event
+}
+
+type slot struct {
+	// Confirmed is where a stream starts at the earliest.
+	Confirmed uint64
+	holder    *upstreamStream
+}
+
+// NewUpstream returns a database whose tables are empty, and not yet published.
+func NewUpstream(w *world.World) *Upstream {
+	return &Upstream{
+		Server:   Server{world: w, name: "the upstream database"},
+		End:      1,
+		appended: new(env.Latch),
+		Slots:    map[string]*slot{},
+	}
+}
+
+// EndsWithTransaction reports whether the last thing in the log is a change to a published table.
+func (u *Upstream) EndsWithTransaction() bool {
+	return len(u.log) > 0 && u.End == u.log[len(u.log)-1].commit+1
+}
+
+// Write logs a transaction's changes to the tables that are published.
+func (u *Upstream) Write(changes []postgres.Event) {
+	changes = slices.DeleteFunc(changes, func(e postgres.Event) bool { return !u.published[e.Table] })
+	if len(changes) > 0 {
+		u.log = append(u.log, loggedTransaction{commit: u.End, changes: changes})
+	}
+	u.End++
+	u.appended.Set(struct{}{})
+	u.appended = new(env.Latch)
+}
+
+func TextOf(r model.Row) (values []postgres.Value) {
+	for _, v := range []model.Value{r.ID, r.K, r.V} {
+		values = append(values, postgres.Value{})
+		if v != model.Null {
+			values[len(values)-1].Text = []byte(v.String())
+		}
+	}
+	return values
+}
+
+// upstreamSession is as much of a postgres.Session as CDC uses while every row fits its table.
+type upstreamSession struct {
+	postgres.Session
+	conn *connection
+	db   *Upstream
+}
+
+func (u *Upstream) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection) (postgres.Session, error) {
+	l, err := u.Server.dial(e, cancel)
+	return &upstreamSession{conn: l, db: u}, err
+}
+
+func (s *upstreamSession) Close()                  {}
+func (s *upstreamSession) CheckReplication() error { return s.conn.travel() }
+
+func (s *upstreamSession) Describe(name postgres.TableName) (*postgres.Table, error) {
+	table := &postgres.Table{
+		TableName:  name,
+		OID:        uint32(slices.Index(UpstreamTables, name.Name)),
+		Key:        []string{"id"},
+		Identified: true,
+	}
+	for _, column := range UpstreamColumns {
+		table.Columns = append(table.Columns, postgres.Column{Name: column, Type: types.Int64})
+	}
+	return table, s.conn.travel()
+}
+
+func (s *upstreamSession) Publish(_ postgres.Publication, table *postgres.TableName) error {
+	return s.conn.call(func() error {
+		if table != nil {
+			s.db.published[slices.Index(UpstreamTables, table.Name)] = true
+		}
+		return nil
+	})
+}
+
+func (s *upstreamSession) Published(string) (oids []uint32, err error) {
+	for oid, published := range s.db.published {
+		if published {
+			oids = append(oids, uint32(oid))
+		}
+	}
+	return oids, s.conn.travel()
+}
+
+func (s *upstreamSession) Slot(name string) (found *postgres.Slot, err error) {
+	err = s.conn.call(func() error {
+		if slot := s.db.Slots[name]; slot != nil {
+			found = &postgres.Slot{Confirmed: slot.Confirmed, Active: slot.active()}
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (s *slot) active() bool {
+	return s.holder != nil && s.holder.session.conn.broken() == nil && s.holder.session.conn.server.world.Now() < s.holder.heardAt+senderTimeout
+}
+
+var errSlotInUse = sqlerr.New(sqlerr.ObjectInUse, "the slot is in use, or is not there")
+
+func (s *upstreamSession) CreateSlot(name string) error {
+	return s.conn.call(func() error {
+		if s.db.Slots[name] != nil {
+			return errSlotInUse
+		}
+		s.db.Write(nil)
+		s.db.Slots[name] = &slot{Confirmed: s.db.End}
+		return nil
+	})
+}
+
+func (s *upstreamSession) DropSlot(name string) error {
+	return s.conn.call(func() error {
+		if slot := s.db.Slots[name]; slot == nil || slot.active() {
+			return errSlotInUse
+		}
+		delete(s.db.Slots, name)
+		return nil
+	})
+}
+
+func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func([]postgres.Value) error) (position uint64, err error) {
+	var rows model.Bag
+	err = s.conn.call(func() error {
+		s.db.Write(nil)
+		position, rows = s.db.End, slices.Clone(s.db.Tables[table.OID])
+		return nil
+	})
+	for _, r := range rows {
+		if err == nil {
+			s.conn.env.Sleep(s.conn.server.world.Between(0, 100*time.Millisecond))
+			err = s.conn.call(func() error { return visit(TextOf(r)) })
+		}
+	}
+	return position, err
+}
+
+func (s *upstreamSession) Stream(name, _ string, from uint64) (postgres.Stream, error) {
+	stream := &upstreamStream{session: s}
+	return stream, s.conn.call(func() error {
+		stream.slot = s.db.Slots[name]
+		if stream.slot == nil || stream.slot.active() {
+			return errSlotInUse
+		}
+		stream.slot.holder, stream.heardAt, stream.sent = stream, s.conn.server.world.Now(), max(from, stream.slot.Confirmed)
+		return nil
+	})
+}
+
+// upstreamStream implements postgres.Stream.
+type upstreamStream struct {
+	session *upstreamSession
+	slot    *slot
+	heardAt time.Duration
+	// sent is the position that the stream is complete through once the queued events are taken.
+	sent   uint64
+	queued []postgres.Event
+}
+
+func (s *upstreamStream) Close() { s.session.conn.restarts = -1 }
+
+func (s *upstreamStream) check() error {
+	if s.slot.holder != s {
+		s.Close()
+	}
+	return s.session.conn.broken()
+}
+
+func (s *upstreamStream) Confirm(position uint64) error {
+	return s.session.conn.call(func() error {
+		err := s.check()
+		if err == nil {
+			s.heardAt = s.session.conn.server.world.Now()
+			s.slot.Confirmed = max(s.slot.Confirmed, position)
+		}
+		return err
+	})
+}
+
+func (s *upstreamStream) Next(timeout time.Duration) (*postgres.Event, error) {
+	if len(s.queued) == 0 && s.sent >= s.session.db.End {
+		env.WaitAny(s.session.conn.env, timeout, s.session.db.appended)
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if len(s.queued) == 0 && s.sent < s.session.db.End {
+		s.queueNext()
+	}
+	if len(s.queued) == 0 || s.session.conn.server.world.Chance(0.05) { // a transaction may come in pieces
+		return nil, nil
+	}
+	event := &s.queued[0]
+	s.queued = s.queued[1:]
+	return event, nil
+}
+
+func (s *upstreamStream) queueNext() {
+	i := slices.IndexFunc(s.session.db.log, func(t loggedTransaction) bool { return t.commit >= s.sent })
+	if i < 0 {
+		s.sent = s.session.db.End
+		s.queued = []postgres.Event{{Kind: postgres.Progress, Position: s.session.db.End}}
+		return
+	}
+	t := s.session.db.log[i]
+	s.sent = t.commit + 1
+	s.queued = slices.Concat([]postgres.Event{{Kind: postgres.Begin, Position: t.commit}}, t.changes, []postgres.Event{{Kind: postgres.Commit, Position: s.sent}})
+}

@@ -1,0 +1,122 @@
+package script
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/freshet-db/freshet/db/codec"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/sim/harness"
+)
+
+const (
+	// calmAttempts is how often a statement is tried after the world has healed for it.
+	calmAttempts = 30
+	// calmTimeout is how long each such attempt may take.
+	calmTimeout = 10 * time.Minute
+
+	txIdle = 'I'
+)
+
+// errAnswerLost says that a statement took effect, though its answer never came.
+var errAnswerLost = errors.New("its answer was lost")
+
+// A steadySession runs each statement exactly once, whatever the faults. It is the cluster's only writer.
+type exactlyOnceSession struct {
+	client *harness.Client
+	// setup and transaction bring a new connection to where the last one was.
+	setup, transaction []string
+}
+
+// run returns a statement's answer, or errAnswerLost.
+func (s *exactlyOnceSession) run(sql string) (harness.Answer, error) {
+	for attempt := 0; ; attempt++ {
+		transactions := s.client.Sim.Audit.Transactions
+		objects := s.objects()
+		a, err := s.attempt(sql)
+		if !harness.CausedByFault(err) || !s.client.Sim.Nemesis.Struck || attempt == calmAttempts {
+			s.remember(sql, a, err)
+			return a, err
+		}
+		s.client.Disconnect()
+		if !s.client.Sim.Nemesis.Calm {
+			s.client.Sim.Nemesis.Heal()
+			s.client.Timeout = calmTimeout
+			defer func() {
+				s.client.Sim.Nemesis.Resume()
+				s.client.Timeout = harness.StatementTimeout
+			}()
+		}
+		if !errors.Is(err, harness.ErrNotSent) && (isDDL(sql) || harness.InDoubt(err)) {
+			s.settle()
+		}
+		if wrote := s.client.Sim.Audit.Transactions > transactions; wrote || isDDL(sql) && !bytes.Equal(s.objects(), objects) {
+			s.client.Sim.Driver.Probe("script: a statement in doubt had taken effect")
+			if !isDDL(sql) {
+				s.remember(sql, harness.Answer{Tag: "COMMIT", Status: txIdle}, nil)
+			}
+			return harness.Answer{}, errAnswerLost
+		}
+		s.client.Sim.Driver.Probe("script: a statement is tried again")
+		s.client.Sim.Driver.Sleep(500 * time.Millisecond)
+	}
+}
+
+func (s *exactlyOnceSession) attempt(sql string) (harness.Answer, error) {
+	if s.client.Conn == nil {
+		if err := s.client.Connect(); err != nil {
+			return harness.Answer{}, err
+		}
+		for _, earlier := range slices.Concat(s.setup, s.transaction) {
+			if _, err := s.client.Exchange(&pgproto3.Query{String: earlier}); harness.CausedByFault(err) {
+				return harness.Answer{}, errors.Join(harness.ErrNotSent, errors.New(err.Error()))
+			}
+		}
+	}
+	return s.client.Send(sql, &pgproto3.Query{String: sql})
+}
+
+func (s *exactlyOnceSession) remember(sql string, a harness.Answer, err error) {
+	switch {
+	case a.Status != txIdle:
+		if !isDDL(sql) || err != nil { // DDL commits at once
+			s.transaction = append(s.transaction, sql)
+		}
+	case a.Tag == "COMMIT":
+		s.setup = append(s.setup, slices.DeleteFunc(s.transaction, func(sql string) bool { return !setsUpSession(sql) })...)
+		s.transaction = nil
+	default:
+		s.transaction = nil
+		if err == nil && setsUpSession(sql) {
+			s.setup = append(s.setup, sql)
+		}
+	}
+}
+
+// settle makes the log final on all that has been sent: a new leader's first entry fences whatever
+// is still in flight, and drops any foreground job that is unfinished.
+func (s *exactlyOnceSession) settle() {
+	s.client.Sim.Cluster.ReplaceAll()
+	for index := s.client.Sim.Audit.Log.Index(); s.client.Sim.Audit.Durable.Leader.Term <= index; {
+		s.client.Sim.Driver.Sleep(50 * time.Millisecond)
+	}
+}
+
+// objects returns the durable catalog, less the counters that an undone change would have moved.
+func (s *exactlyOnceSession) objects() []byte {
+	objects := *s.client.Sim.Audit.Durable.Catalog
+	objects.Version, objects.NextID = 0, 0
+	return codec.Encode(&objects)
+}
+
+// codeOf returns the SQLSTATE of an error that the server sent, or "".
+func codeOf(err error) string {
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
+		return string(e.Code)
+	}
+	return ""
+}

@@ -1,0 +1,82 @@
+package workload
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/freshet-db/freshet/sim/harness"
+	"github.com/freshet-db/freshet/sim/model"
+	"github.com/freshet-db/freshet/sim/promise"
+	"github.com/freshet-db/freshet/sim/world"
+)
+
+// counters is the workload in which clients fight over the same rows. Each transaction adds one to
+// the counter; some also move an amount from it to another table, which leaves the total at zero.
+type counters struct {
+	world *world.World
+	// The counter is at least floor, and at most ceiling.
+	acknowledged, floor, ceiling model.Value
+}
+
+func newCounters(sim *harness.Simulation) harness.Workload { return &counters{world: sim.World} }
+
+func (*counters) Schema() []string {
+	return []string{
+		"CREATE TABLE counter (" + model.Columns + ", PRIMARY KEY (id))",
+		"CREATE TABLE savings (" + model.Columns + ", PRIMARY KEY (id))",
+		"INSERT INTO counter VALUES (0, 0, 0)",
+		"INSERT INTO savings VALUES (0, 0, 0), (1, 0, 0)",
+		"CREATE MATERIALIZED VIEW total AS SELECT 0::bigint AS id, sum(k)::bigint AS k, sum(v)::bigint AS v " +
+			"FROM (SELECT * FROM counter UNION ALL SELECT * FROM savings) AS both_tables",
+	}
+}
+
+func (n *counters) Activities() []harness.Activity {
+	return []harness.Activity{
+		{Name: "adder1", Pace: 2 * time.Second, Step: n.add},
+		{Name: "adder2", Pace: 2 * time.Second, Step: n.add},
+		{Name: "auditor", Pace: 2 * time.Second, Step: n.Verify},
+	}
+}
+
+func (n *counters) add(c *harness.Client) error {
+	statements := []string{"UPDATE counter SET k = k + 1"}
+	amount := 1 + n.world.Rand.IntN(100)
+	if n.world.Chance(0.4) {
+		statements = []string{
+			fmt.Sprintf("UPDATE counter SET k = k + 1, v = v - %d", amount),
+			fmt.Sprintf("UPDATE savings SET v = v + %d WHERE id = %d", amount, n.world.Rand.IntN(2)),
+		}
+	}
+	n.ceiling++
+	before := n.floor
+	_, err := c.Transact(statements...)
+	if err == nil {
+		n.acknowledged++
+		n.floor = max(n.floor, n.acknowledged, before+1)
+	} else if !harness.InDoubt(err) {
+		n.ceiling--
+	}
+	return err
+}
+
+func (n *counters) Verify(c *harness.Client) error {
+	floor := n.floor
+	froms := world.Pick(n.world, []string{"counter", "savings"}, []string{"total"})
+	bags, err := c.ReadTogether(froms...)
+	if err != nil {
+		return err
+	}
+	var count, balance model.Value
+	for _, rows := range bags {
+		for _, r := range rows {
+			count, balance = model.Plus(count, r.K), model.Plus(balance, r.V)
+		}
+	}
+	if balance != 0 || count < floor || count > n.ceiling {
+		return promise.NoLostUpdate.Violated("%v hold %v: the count should be from %v to %v, and the balance 0",
+			froms, bags, floor, n.ceiling)
+	}
+	n.floor = max(n.floor, count)
+	return nil
+}
