@@ -14,13 +14,13 @@ func (o *operator) aggregate() (step, error) {
 		input step
 		depth int
 	}
-	passes, spilled := []pass{{input: o.input(0).Next}}, o.newSpill()
+	passes, spilled := []pass{{input: o.input(0).Next}}, o.newSpillFile()
 	return inTurn(func() (step, error) {
 		if len(passes) == 0 {
 			return nil, nil
 		}
 		next := passes[0]
-		later := &partitioner{spill: spilled, keys: o.node.Aggregate.GroupBy, depth: next.depth}
+		later := &partitioner{file: spilled, keys: o.node.Aggregate.GroupBy, depth: next.depth}
 		result, err := o.aggregatePass(next.input, later)
 		if err != nil {
 			return nil, err

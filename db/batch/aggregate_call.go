@@ -100,7 +100,7 @@ func (c *aggregateCall) unseen(keys *types.Chunk, rows []int32) []int32 {
 // feedWaiting gives the accumulator the rows that waited, and counts its growth against a claim.
 func (c *aggregateCall) feedWaiting(held *claim) error {
 	defer c.waiting.claim.Close()
-	defer c.waiting.Close()
+	defer c.waiting.file.Close()
 	if c.Distinct {
 		c.seen = nil
 		c.seenClaim.Close()

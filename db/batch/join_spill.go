@@ -6,8 +6,8 @@ import "github.com/freshet-db/freshet/db/types"
 // It spills both in partitions by key. A right partition that is still too large, as when one key
 // has most of the rows, is taken a block at a time, and its left partition is probed for each.
 func (j *hashJoin) spilled(right step) (step, error) {
-	file := j.newSpill()
-	lefts, rights := &partitioner{spill: file, keys: j.leftKeys}, &partitioner{spill: file, keys: j.rightKeys}
+	file := j.newSpillFile()
+	lefts, rights := &partitioner{file: file, keys: j.leftKeys}, &partitioner{file: file, keys: j.rightKeys}
 	err := each(inChunks(j.right, rowRange(0, j.right.Rows)), func(chunk *types.Chunk) error {
 		return rights.add(chunk, rowRange(0, chunk.Rows))
 	})

@@ -13,7 +13,7 @@ const mergeWidth = 64
 
 // A sorter is a stable sort of any number of rows. What does not fit it spills in sorted runs.
 type sorter struct {
-	*spill
+	file    *spillFile
 	claim   *claim
 	columns []types.Type
 	order   []types.SortKey
@@ -22,7 +22,7 @@ type sorter struct {
 }
 
 func (o *operator) newSorter(columns []types.Type, order []types.SortKey) *sorter {
-	return &sorter{spill: o.newSpill(), claim: o.newClaim(), columns: columns, order: order, buffer: types.NewChunk(columns, 0)}
+	return &sorter{file: o.newSpillFile(), claim: o.newClaim(), columns: columns, order: order, buffer: types.NewChunk(columns, 0)}
 }
 
 func (s *sorter) add(from []*types.Vector, rows []int32) error {
@@ -49,7 +49,7 @@ func (s *sorter) sortBuffer() (step, error) {
 
 func (s *sorter) addRun(sorted step) error {
 	var written run
-	err := each(sorted, func(chunk *types.Chunk) error { return s.write(&written, chunk) })
+	err := each(sorted, func(chunk *types.Chunk) error { return s.file.write(&written, chunk) })
 	s.runs = append(s.runs, written)
 	return err
 }
@@ -108,7 +108,7 @@ func (s *sorter) merge(runs []run) (step, error) {
 		return nil
 	}
 	for number, r := range runs {
-		if err := advance(&runCursor{number: number, next: s.read(r)}); err != nil {
+		if err := advance(&runCursor{number: number, next: s.file.read(r)}); err != nil {
 			return nil, err
 		}
 	}

@@ -4,78 +4,69 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// A spill is a scratch file of chunks. It is made at the first write, and closed with its operator.
-type spill struct {
-	*query
-	file    env.ScratchFile
-	size    int64
-	encoded []byte
+// A spillFile holds an operator's runs. It is created at the first write, and closed with the operator.
+type spillFile struct {
+	query *query
+	file  *spill.File
 }
 
-// A run is some of a spill's chunks, in order.
-type run []extent
+// A run lists some blocks of a spillFile, in the order of their rows.
+type run []int
 
-type extent struct{ offset, size int64 }
-
-func (o *operator) newSpill() *spill {
-	s := &spill{query: o.query}
+func (o *operator) newSpillFile() *spillFile {
+	s := &spillFile{query: o.query}
 	o.opened = append(o.opened, s)
 	return s
 }
 
 // blockBytes is the size of a spilled chunk, of which a merge or a partitioner holds many at once.
-func (s *spill) blockBytes() int { return int(min(s.memory.limit/(16*mergeWidth), 256<<10)) }
+func (s *spillFile) blockBytes() int { return int(min(s.query.memory.limit/(16*mergeWidth), 256<<10)) }
 
 // write adds a chunk's rows to a run.
-func (s *spill) write(to *run, chunk *types.Chunk) (err error) {
+func (s *spillFile) write(to *run, chunk *types.Chunk) (err error) {
 	if s.file == nil {
-		s.inputs.Env().Probe("batch.spill")
-		s.file, err = s.inputs.Env().Scratch()
+		e := s.query.inputs.Env()
+		e.Probe("batch.spill")
+		s.file, err = spill.Create(e, spillError)
 		if err != nil {
-			return spillError(err)
+			return err
 		}
 	}
 	perBlock := min(1+chunk.Rows*s.blockBytes()/(chunk.SizeBytes()+1), types.ChunkRows)
 	for first := 0; first < chunk.Rows; first += perBlock {
-		block := chunk
+		rows := chunk
 		if perBlock < chunk.Rows {
-			block = chunk.Take(rowRange(first, min(first+perBlock, chunk.Rows)))
+			rows = chunk.Take(rowRange(first, min(first+perBlock, chunk.Rows)))
 		}
-		s.encoded = types.AppendChunk(s.encoded[:0], block)
-		if _, err := s.file.Write(s.encoded); err != nil {
-			return spillError(err)
+		block, err := s.file.Write(rows)
+		if err != nil {
+			return err
 		}
-		*to = append(*to, extent{s.size, int64(len(s.encoded))})
-		s.size += int64(len(s.encoded))
+		*to = append(*to, block)
 	}
-	return s.interrupted()
+	return s.query.interrupted()
 }
 
-func (s *spill) read(from run) step {
+// read yields a run's rows.
+func (s *spillFile) read(from run) step {
 	return func() (*types.Chunk, error) {
-		if err := s.interrupted(); err != nil || len(from) == 0 {
+		if err := s.query.interrupted(); err != nil || len(from) == 0 {
 			return nil, err
 		}
-		encoded := make([]byte, from[0].size)
-		if _, err := s.file.ReadAt(encoded, from[0].offset); err != nil {
-			return nil, spillError(err)
-		}
+		block := from[0]
 		from = from[1:]
-		chunk, _, err := types.DecodeChunk(encoded, nil)
-		return chunk, err
+		return s.file.Read(block)
 	}
 }
 
-func (s *spill) Close() {
-	if s.file != nil {
-		_ = s.file.Close() // its contents are no longer wanted
-		s.file = nil
-	}
+func (s *spillFile) Close() {
+	s.file.Close()
+	s.file = nil
 }
 
 func spillError(err error) error {
@@ -94,7 +85,7 @@ const (
 
 // A partitioner spills rows so that equal keys share a run. Each depth splits the runs of the last.
 type partitioner struct {
-	*spill
+	file    *spillFile
 	keys    []int
 	depth   int
 	runs    [partitionCount]run
@@ -118,7 +109,7 @@ func (p *partitioner) add(chunk *types.Chunk, rows []int32) error {
 		} else {
 			appendRows(p.buffers[part], chunk.Columns, rows)
 		}
-		if buffer := p.buffers[part]; buffer.Rows >= types.ChunkRows || buffer.SizeBytes() >= p.blockBytes() {
+		if buffer := p.buffers[part]; buffer.Rows >= types.ChunkRows || buffer.SizeBytes() >= p.file.blockBytes() {
 			if err := p.flush(part); err != nil {
 				return err
 			}
@@ -151,5 +142,5 @@ func (p *partitioner) flush(part int) error {
 	if buffer == nil {
 		return nil
 	}
-	return p.write(&p.runs[part], buffer)
+	return p.file.write(&p.runs[part], buffer)
 }

@@ -2,47 +2,54 @@ package compute
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/compute/ingest"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// An actor runs one fragment for one range of vnodes. Other tasks touch only its mailboxes and meter.
+// An actor runs one fragment for one range of vnodes. Other tasks only send it steps, links and
+// splits, and read its meter.
 type actor struct {
-	*run
-	steps    env.Mailbox[*protocol.Step]
-	splits   env.Mailbox[*protocol.Splits] // nil only wakes the actor
-	arrivals env.Mailbox[*input]
-	meter    meter
+	run    *run
+	place  ingest.Place
+	root   *plan.Node
+	leaves []*plan.Node
+	steps  env.Mailbox[*protocol.Step]
+	meter  meter
 
-	fragment     int
-	index, count int
-	leaves       []*plan.Node
+	intake   *ingest.Intake
+	inputs   inputs
+	host     *host
+	pipeline *stream.Pipeline
+	outputs  []*output
 
-	host      host
-	pipeline  *stream.Pipeline
-	links     []*input
-	outputs   []*output
-	intake    intake
-	tableTime *tableTime
-	// step is the one whose own changes are in, and which waits for its barrier on every link.
-	step         *protocol.Step
+	// step, unless nil, has had its changes pushed, and waits for its barrier on every link.
+	step *protocol.Step
+	// lastEpoch is that of the newest step taken.
+	lastEpoch state.Epoch
+	// countedBytes is what the actor has charged to the node's memory budget.
 	countedBytes int64
 }
 
-func newActor(r *run, fragment, index, count int) *actor {
-	a := &actor{run: r, fragment: fragment, index: index, count: count}
+func newActor(r *run, shared *ingest.Run, place ingest.Place) *actor {
+	a := &actor{run: r, place: place, root: r.from.Plan.Fragments[place.Fragment].Root}
 	a.meter.since = r.env.Monotonic()
-	r.plan.Fragments[fragment].Root.Walk(func(node *plan.Node) {
+	a.root.Walk(func(node *plan.Node) {
 		if len(node.Inputs) == 0 {
 			a.leaves = append(a.leaves, node)
 		}
+		if node.Exchange != nil {
+			a.inputs.expected += len(r.addresses[node.Exchange.Fragment])
+		}
 	})
+	a.host = newHost(r, place)
+	a.intake = ingest.New(shared, place, a.leaves, intakeActor{a})
 	return a
 }
 
@@ -56,9 +63,9 @@ func (a *actor) live() error {
 		if err := a.host.refresh(); err != nil {
 			return err
 		}
-		worked, err := a.turn()
+		worked, err := a.work()
 		if err == nil && !worked {
-			err = a.idle()
+			err = a.awaitWork()
 		}
 		if err != nil {
 			return err
@@ -67,75 +74,57 @@ func (a *actor) live() error {
 }
 
 func (a *actor) open() (err error) {
-	if err := a.host.open(a); err != nil {
+	if err := a.host.open(); err != nil {
 		return err
 	}
-	if err := a.dialOutputs(); err != nil {
+	a.outputs, err = dialOutputs(a.run, a.place.Fragment, &a.meter)
+	if err != nil {
 		return err
 	}
-	a.pipeline, err = stream.NewPipeline(a.plan.Fragments[a.fragment].Root, &a.host, a.emit)
+	a.pipeline, err = stream.NewPipeline(a.root, a.host, a.emit)
 	if err != nil {
 		return err
 	}
 	a.pipeline.StartClock(int64(a.host.job.Clock))
-	a.tableTime, err = openTableTime(a)
-	if err != nil {
-		return err
-	}
-	return a.intake.open(a)
+	return a.intake.Open()
 }
 
 func (a *actor) close() {
-	a.intake.close()
-	a.host.overflow.close()
-	a.host.release()
-	a.memory.account(&a.countedBytes, 0)
+	a.intake.Close()
+	a.host.close()
+	a.run.node.memory.account(&a.countedBytes, 0)
 }
 
-// turn does a little of each kind of work that is ready, and reports whether there was any.
-func (a *actor) turn() (worked bool, err error) {
-	a.links = append(a.links, a.arrivals.Drain()...)
-	worked, err = a.receive()
+// work does a little of each kind of work that is ready, and reports whether there was any.
+func (a *actor) work() (worked bool, err error) {
+	worked, err = a.inputs.receive(a.push)
 	if err != nil {
 		return false, err
 	}
 	if a.step == nil {
 		step, ok := a.steps.Poll()
 		if !ok {
-			read, err := a.intake.read()
+			read, err := a.intake.Read()
 			return worked || read, err
 		}
-		a.step, worked = step, true
-		if err := a.pushChanges(step); err != nil {
+		worked = true
+		if err := a.beginStep(step); err != nil {
 			return false, err
 		}
 	}
-	if !a.aligned() {
+	if !a.inputs.aligned() {
 		return worked, nil
 	}
 	return true, a.endCheckpoint()
 }
 
-// receive takes a frame from each link that has one and has not reached the barrier.
-func (a *actor) receive() (worked bool, err error) {
-	for _, link := range a.links {
-		if link.atBarrier {
-			continue
-		}
-		received, ok := link.conn.Inbox.Poll()
-		if !ok {
-			continue
-		}
-		worked, link.atBarrier = true, received.Chunk == nil
-		link.watermarks = link.watermarks.Greatest(received.Watermarks)
-		if chunk := (*types.Chunk)(received.Chunk); chunk != nil {
-			if err := a.push(link.node, chunk); err != nil {
-				return false, err
-			}
-			link.conn.Send(credit{})
-		}
-	}
-	return worked, nil
+func (a *actor) beginStep(step *protocol.Step) error {
+	// The steps of a backfill all have the snapshot's epoch.
+	invariant.Check(step.Epoch >= a.lastEpoch, "compute: a step's epoch goes back")
+	a.lastEpoch = step.Epoch
+	a.step = step
+	a.host.building.step = step
+	return a.intake.PushStep(step)
 }
 
 func (a *actor) push(leaf int, chunk *types.Chunk) error {
@@ -146,79 +135,92 @@ func (a *actor) push(leaf int, chunk *types.Chunk) error {
 	return a.pipeline.Push(leaf, chunk)
 }
 
-// aligned reports whether every upstream actor has sent its barrier.
-func (a *actor) aligned() bool {
-	expected := 0
-	for _, leaf := range a.leaves {
-		if leaf.Exchange != nil {
-			expected += len(a.addresses[leaf.Exchange.Fragment])
-		}
-	}
-	return len(a.links) == expected && !slices.ContainsFunc(a.links, func(link *input) bool { return !link.atBarrier })
-}
-
-func (a *actor) endCheckpoint() error {
-	if err := a.advance(); err != nil {
-		return err
-	}
-	a.pipeline.AdvanceClock(int64(a.step.Epoch))
-	if err := a.pipeline.Flush(); err != nil {
-		return err
-	}
-	a.host.share.wakeAt = state.Epoch(a.pipeline.WakeAt())
-	for _, out := range a.outputs {
-		out.sendBarrier(a.pipeline.Watermarks())
-	}
-	if a.plan.Fragments[a.fragment].Root.Materialize != nil {
-		a.host.share.watermarks = a.pipeline.Watermarks()
-	}
-	a.intake.checkpoint(a.host.share)
-	finished, err := a.host.endCheckpoint(a.step)
-	if err != nil {
-		return err
-	}
-	a.shares.Put(finished)
-	a.step = nil
-	for _, link := range a.links {
-		link.atBarrier = false
-	}
-	if allowed := a.memory.account(&a.countedBytes, a.pipeline.MemoryBytes()); allowed < a.countedBytes {
-		a.env.Probe("compute.evict")
-		a.pipeline.Evict(allowed)
-		a.memory.account(&a.countedBytes, a.pipeline.MemoryBytes())
-	}
-	a.meter.setMemory(a.countedBytes)
-	return a.host.overflow.settle()
-}
-
 // emit takes the output of the fragment's root.
 func (a *actor) emit(chunk *types.Chunk) error {
 	a.meter.countOut(chunk.Rows)
-	if root := a.plan.Fragments[a.fragment].Root; root.Materialize != nil || root.Sink != nil && a.relation.Delivery != nil {
-		a.host.share.changes = append(a.host.share.changes, chunk)
+	// A blackhole sink has no Delivery, and so nothing to log.
+	if a.root.Materialize != nil || a.root.Sink != nil && a.run.relation.Delivery != nil {
+		building := a.host.building
+		building.changes = append(building.changes, chunk)
 	}
 	for _, out := range a.outputs {
-		if err := out.dispatch(a, chunk); err != nil {
+		if err := out.dispatch(chunk); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// idle waits for work without holding any state back from collection.
-func (a *actor) idle() error {
-	a.host.release()
-	work := []env.Waitable{&a.arrivals}
-	if a.step == nil {
-		work = append(work, &a.steps)
-		if a.intake.hasRoom() {
-			work = append(work, &a.splits)
+// endCheckpoint finishes the step at hand, all of whose rows are in.
+func (a *actor) endCheckpoint() error {
+	if err := a.advanceTime(); err != nil {
+		return err
+	}
+	if err := a.pipeline.Flush(); err != nil {
+		return err
+	}
+	for _, out := range a.outputs {
+		out.sendBarrier(a.pipeline.Watermarks())
+	}
+
+	building := a.host.building
+	building.wakeAt = state.Epoch(a.pipeline.WakeAt())
+	if a.root.Materialize != nil {
+		building.watermarks = a.pipeline.Watermarks()
+	}
+	building.progress = a.intake.EndCheckpoint()
+	if err := a.host.endCheckpoint(); err != nil {
+		return err
+	}
+	a.run.finished.Put(building)
+
+	a.step = nil
+	a.inputs.resume()
+	a.fitMemory()
+	return a.host.overflow.endCheckpoint()
+}
+
+// advanceTime gives the operators the watermarks and the clock that hold from this barrier on.
+func (a *actor) advanceTime() error {
+	for _, leaf := range a.leaves {
+		if leaf.Exchange != nil && len(leaf.Watermarks) > 0 {
+			a.pipeline.Advance(leaf.ID, a.inputs.watermarks(leaf.ID))
 		}
 	}
-	ends := []*env.Cancel{a.stop}
-	for _, link := range a.links {
+	if err := a.intake.Advance(a.step); err != nil {
+		return err
+	}
+	a.pipeline.AdvanceClock(int64(a.step.Epoch))
+	return nil
+}
+
+// fitMemory counts the operators' state, and evicts some of it if the node is over its budget.
+func (a *actor) fitMemory() {
+	budget := &a.run.node.memory
+	allowed := budget.account(&a.countedBytes, a.pipeline.MemoryBytes())
+	if allowed < a.countedBytes {
+		a.run.env.Probe("compute.evict")
+		a.pipeline.Evict(allowed)
+		budget.account(&a.countedBytes, a.pipeline.MemoryBytes())
+	}
+	a.meter.setMemory(a.countedBytes)
+}
+
+// awaitWork waits without keeping any state from being collected. It fails if the run has ended
+// or a link has closed.
+func (a *actor) awaitWork() error {
+	a.host.release()
+	awaited := []env.Waitable{&a.inputs.arrivals}
+	if a.step == nil {
+		awaited = append(awaited, &a.steps)
+		if news := a.intake.News(); news != nil {
+			awaited = append(awaited, news)
+		}
+	}
+	ends := []*env.Cancel{a.run.stop}
+	for _, link := range a.inputs.links {
 		if !link.atBarrier {
-			work = append(work, &link.conn.Inbox)
+			awaited = append(awaited, &link.conn.Inbox)
 		}
 		ends = append(ends, link.conn.Closed)
 	}
@@ -227,18 +229,17 @@ func (a *actor) idle() error {
 			ends = append(ends, link.conn.Closed)
 		}
 	}
-	all := work
+	firstEnd := len(awaited)
 	for _, end := range ends {
-		all = append(all, end)
+		awaited = append(awaited, end)
 	}
-	timeout := env.Forever
-	if a.intake.heldBack {
-		timeout = throttlePoll
-	}
-	a.meter.begin(idle, a.env.Monotonic())
-	defer func() { a.meter.begin(busy, a.env.Monotonic()) }()
-	if woken := env.WaitAny(a.env, timeout, all...); woken >= len(work) {
-		return fmt.Errorf("exchange: %w", ends[woken-len(work)].Err())
+
+	e := a.run.env
+	a.meter.begin(idle, e.Monotonic())
+	woken := env.WaitAny(e, a.intake.RetryAfter(), awaited...)
+	a.meter.begin(busy, e.Monotonic())
+	if woken >= firstEnd {
+		return fmt.Errorf("exchange: %w", ends[woken-firstEnd].Err())
 	}
 	return nil
 }

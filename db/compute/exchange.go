@@ -2,16 +2,20 @@ package compute
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// An exchange is a link from each actor of one fragment to each actor of another. A link carries
-// at most linkCredits chunks that its reader has not yet taken in. Barriers need no credit.
+// An exchange is a link from each actor of one fragment to each actor of another. The writer spends
+// a credit on each chunk, and the reader returns it once its operators have taken that chunk in.
+// So a slow reader stalls its writers, with at most linkCredits chunks waiting on a link.
+// Barriers need no credit.
 const linkCredits = 8
 
 const exchangeService rpc.Service[frame, credit] = "exchange"
@@ -26,21 +30,86 @@ type frame struct {
 
 type credit struct{}
 
+// A linkTarget names the reader of a link: actor number To of the fragment that has an Exchange Node.
 type linkTarget struct {
 	Run      protocol.Run
 	Node, To int
 }
 
-// An input is the reading end of a link.
-type input struct {
-	node       int
-	conn       *rpc.Conn[credit, frame]
+// inputs is one actor's reading ends of all its exchanges.
+type inputs struct {
+	// arrivals brings the links as their writers dial them, until there are the expected number.
+	arrivals env.Mailbox[*inputLink]
+	expected int
+	links    []*inputLink
+}
+
+type inputLink struct {
+	leaf int
+	conn *rpc.Conn[credit, frame]
+	// atBarrier says that the link's next frames belong to the next checkpoint, and must wait.
 	atBarrier  bool
 	watermarks types.Watermarks
 }
 
+// receive takes a frame from each link that has one and is not at the barrier. It reports whether any had.
+func (in *inputs) receive(push func(leaf int, chunk *types.Chunk) error) (received bool, err error) {
+	in.links = append(in.links, in.arrivals.Drain()...)
+	invariant.Check(len(in.links) <= in.expected, "compute: an actor has more links than writers")
+	for _, link := range in.links {
+		if link.atBarrier {
+			continue
+		}
+		next, ok := link.conn.Inbox.Poll()
+		if !ok {
+			continue
+		}
+		received = true
+		if next.Chunk == nil {
+			link.atBarrier = true
+			link.watermarks = link.watermarks.Greatest(next.Watermarks)
+			continue
+		}
+		if err := push(link.leaf, (*types.Chunk)(next.Chunk)); err != nil {
+			return false, err
+		}
+		link.conn.Send(credit{})
+	}
+	return received, nil
+}
+
+// aligned reports whether every upstream actor has sent its barrier.
+func (in *inputs) aligned() bool {
+	return len(in.links) == in.expected && !slices.ContainsFunc(in.links, func(link *inputLink) bool { return !link.atBarrier })
+}
+
+// resume goes on past the barrier.
+func (in *inputs) resume() {
+	for _, link := range in.links {
+		link.atBarrier = false
+	}
+}
+
+// watermarks returns those of an Exchange leaf, which are the least of its links'.
+func (in *inputs) watermarks(leaf int) (least types.Watermarks) {
+	first := true
+	for _, link := range in.links {
+		if link.leaf != leaf {
+			continue
+		}
+		if first {
+			least = link.watermarks
+			first = false
+		}
+		least = least.Least(link.watermarks)
+	}
+	return least
+}
+
 // An output is one actor's writing ends of one exchange.
 type output struct {
+	env    env.Env
+	meter  *meter
 	keys   []int
 	links  []*outputLink
 	router types.Router
@@ -51,50 +120,53 @@ type outputLink struct {
 	credits int
 }
 
-// dialOutputs links the actor to every Exchange that reads its fragment.
-func (a *actor) dialOutputs() (err error) {
-	for number, reader := range a.plan.Fragments {
+// dialOutputs links an actor to every Exchange that reads its fragment.
+func dialOutputs(r *run, fragment int, m *meter) (outputs []*output, err error) {
+	for number, reader := range r.from.Plan.Fragments {
 		reader.Root.Walk(func(node *plan.Node) {
-			if err == nil && node.Exchange != nil && node.Exchange.Fragment == a.fragment {
-				err = a.dialOutput(node, a.addresses[number])
+			if err == nil && node.Exchange != nil && node.Exchange.Fragment == fragment {
+				out := &output{env: r.env, meter: m, keys: node.Exchange.Keys}
+				out.links, err = dialLinks(r, node.ID, r.addresses[number])
+				outputs = append(outputs, out)
 			}
 		})
 	}
-	return err
+	return outputs, err
 }
 
-func (a *actor) dialOutput(exchange *plan.Node, addresses []string) error {
-	out := &output{keys: exchange.Exchange.Keys}
+// dialLinks opens a link to each actor that reads an Exchange. They close when the run ends.
+func dialLinks(r *run, exchange int, addresses []string) (links []*outputLink, err error) {
 	for to, address := range addresses {
-		conn, err := exchangeService.Dial(a.endpoint, address)
+		conn, err := exchangeService.Dial(r.node.endpoint, address)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		a.stop.Adopt(conn.Closed)
-		conn.Send(frame{Open: &linkTarget{Run: a.id, Node: exchange.ID, To: to}})
-		out.links = append(out.links, &outputLink{conn: conn, credits: linkCredits})
+		r.stop.Adopt(conn.Closed)
+		conn.Send(frame{Open: &linkTarget{Run: r.id, Node: exchange, To: to}})
+		links = append(links, &outputLink{conn: conn, credits: linkCredits})
 	}
-	a.outputs = append(a.outputs, out)
-	return nil
+	return links, nil
 }
 
 // dispatch sends each row to the owner of its vnode, and waits where a link has no credit.
-func (o *output) dispatch(a *actor, chunk *types.Chunk) error {
-	return o.router.Route(chunk, o.keys, len(o.links), func(to int, part *types.Chunk) error { return o.links[to].send(a, part) })
+func (o *output) dispatch(chunk *types.Chunk) error {
+	return o.router.Route(chunk, o.keys, len(o.links), o.send)
 }
 
-func (l *outputLink) send(a *actor, chunk *types.Chunk) error {
-	for l.credits == 0 {
-		a.meter.begin(blocked, a.env.Monotonic())
-		err := env.Await(a.env, l.conn.Closed, &l.conn.Inbox)
-		a.meter.begin(busy, a.env.Monotonic())
+func (o *output) send(to int, chunk *types.Chunk) error {
+	link := o.links[to]
+	for link.credits == 0 {
+		o.meter.begin(blocked, o.env.Monotonic())
+		err := env.Await(o.env, link.conn.Closed, &link.conn.Inbox)
+		o.meter.begin(busy, o.env.Monotonic())
 		if err != nil {
 			return fmt.Errorf("exchange: %w", err)
 		}
-		l.credits = len(l.conn.Inbox.Drain())
+		link.credits = len(link.conn.Inbox.Drain())
+		invariant.Check(link.credits <= linkCredits, "compute: a link returned more credits than were spent")
 	}
-	l.credits--
-	l.conn.Send(frame{Chunk: (*types.WireChunk)(chunk)})
+	link.credits--
+	link.conn.Send(frame{Chunk: (*types.WireChunk)(chunk)})
 	return nil
 }
 

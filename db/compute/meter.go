@@ -1,9 +1,6 @@
 package compute
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +14,9 @@ type activity uint8
 const (
 	idle activity = iota
 	busy
+	// blocked is waiting for an exchange's credit.
 	blocked
+	// activities is their number.
 	activities
 )
 
@@ -29,8 +28,8 @@ type meter struct {
 	mu    sync.Mutex
 	doing activity
 	since time.Duration
-	// sample is what has happened since the last heartbeat, and recent what did before, newest first.
-	sample
+	// current is what has happened since the last heartbeat, and recent what did before, newest first.
+	current     sample
 	recent      [meterWindow]sample
 	memoryBytes int64
 }
@@ -41,31 +40,33 @@ type sample struct {
 	rowsOut int
 }
 
+// begin notes that the actor turns to another activity.
 func (m *meter) begin(next activity, now time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settle(now)
+	m.accrue(now)
 	m.doing = next
 }
 
-func (m *meter) settle(now time.Duration) {
-	m.spent[m.doing] += max(now-m.since, 0)
+// accrue charges the time up to now to the present activity.
+func (m *meter) accrue(now time.Duration) {
+	m.current.spent[m.doing] += max(now-m.since, 0)
 	m.since = max(m.since, now)
 }
 
 func (m *meter) countIn(leaf, rows int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.rowsIn == nil {
-		m.rowsIn = map[int]int{}
+	if m.current.rowsIn == nil {
+		m.current.rowsIn = map[int]int{}
 	}
-	m.rowsIn[leaf] += rows
+	m.current.rowsIn[leaf] += rows
 }
 
 func (m *meter) countOut(rows int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.rowsOut += rows
+	m.current.rowsOut += rows
 }
 
 func (m *meter) setMemory(bytes int64) {
@@ -78,9 +79,10 @@ func (m *meter) setMemory(bytes int64) {
 func (m *meter) read(now time.Duration, leaves []*plan.Node) protocol.Load {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settle(now)
+	m.accrue(now)
 	copy(m.recent[1:], m.recent[:])
-	m.recent[0], m.sample = m.sample, sample{}
+	m.recent[0] = m.current
+	m.current = sample{}
 	var elapsed time.Duration
 	for _, s := range m.recent {
 		elapsed += s.spent[idle] + s.spent[busy] + s.spent[blocked]
@@ -105,20 +107,4 @@ func (m *meter) read(now time.Duration, leaves []*plan.Node) protocol.Load {
 		}
 	}
 	return load
-}
-
-// Loads implements replica.Worker. It leaves out the actors that have nothing to tell.
-func (d *directions) Loads() (loads []protocol.ActorLoad) {
-	d.mu.Lock()
-	runs := slices.SortedFunc(maps.Values(d.runs), func(a, b *run) int { return cmp.Compare(a.id.Number, b.id.Number) })
-	d.mu.Unlock()
-	now := d.env.Monotonic()
-	for _, r := range runs {
-		for _, a := range r.actors {
-			if load := a.meter.read(now, a.leaves); load.RowsIn+load.RowsOut+load.Busy+load.Blocked > 0 || load.MemoryBytes > 0 {
-				loads = append(loads, protocol.ActorLoad{Run: r.id, Fragment: a.fragment, Actor: a.index, Load: load})
-			}
-		}
-	}
-	return loads
 }

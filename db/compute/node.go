@@ -1,13 +1,22 @@
 // Package compute runs jobs' actors, as the meta leader directs.
 //
 // An actor is one task that pushes chunks through one fragment's operators, for a range of vnodes.
-// It reads sources and snapshots of its own accord, and table writes and change logs when a step
-// names them. At each step it flushes its operators and passes a barrier on; the node uploads what
-// its actors wrote, and meta commits it. Nothing here is durable: a run that fails is abandoned,
-// and the next starts from the last commit.
+// Its rows come from other actors, over exchanges, and from outside the job, through package ingest.
+//
+// Meta ends each checkpoint by sending a step to every actor. An actor takes in the changes that
+// the step names, waits for a barrier on each of its exchange links, flushes its operators and sends
+// barriers on. Once all of a node's actors have done so, the node uploads what they wrote and
+// reports it. Meta commits the checkpoint when every node has reported, and the actors do not wait
+// for that: they keep in memory whatever they have written and cannot yet read back.
+//
+// Nothing here is durable. An error or a broken invariant ends one run, and meta starts another from
+// the last commit.
 package compute
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +24,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -28,8 +38,9 @@ type Options struct {
 	StateBytes int64
 	// CheckpointBytes is how much one actor reads from sources and snapshots between checkpoints.
 	CheckpointBytes int
-	ChunkRows       int
-	Outside         registry.Outside
+	// ChunkRows is the number of rows at which a chunk is ended.
+	ChunkRows int
+	Outside   registry.Outside
 }
 
 // Node is a compute node.
@@ -61,56 +72,46 @@ func New(e env.Env, endpoint *rpc.Endpoint, follower *replica.Follower, store *s
 // Run follows the meta leader until the token fires, and waits for the actors to stop.
 // The guest shares each session, and takes the messages that are not for actors.
 func (n *Node) Run(stop *env.Cancel, guest func(*replica.Session) replica.Handler) {
-	n.follower.Run(stop, func(session *replica.Session) replica.Handler { return &directions{n, session, guest(session)} })
+	n.follower.Run(stop, func(session *replica.Session) replica.Handler {
+		return &sessionHandler{node: n, session: session, guest: guest(session)}
+	})
 	n.tasks.Wait(n.env)
 }
 
 // StateBytes returns the memory that operators held at their last checkpoints.
 func (n *Node) StateBytes() int64 { return n.memory.used.Load() }
 
-// directions carries out one session's messages.
-type directions struct {
-	*Node
-	session *replica.Session
-	guest   replica.Handler
+// add makes a run known to links and to meta's messages.
+func (n *Node) add(r *run) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.runs[r.id] = r
+	n.started.Set(struct{}{})
+	n.started = new(env.Latch)
 }
 
-func (d *directions) Handle(message protocol.FromMeta) {
-	switch {
-	case message.Start != nil:
-		r := newRun(d.Node, d.session, message.Start)
-		d.mu.Lock()
-		d.runs[r.id] = r
-		d.started.Set(struct{}{})
-		d.started = new(env.Latch)
-		d.mu.Unlock()
-		r.start()
-	case message.Step != nil:
-		r, _ := d.find(message.Step.Run)
-		for _, a := range r.actors {
-			a.steps.Put(message.Step)
-		}
-	case message.Splits != nil:
-		// Splits come from a task of their own, so they may trail a Stop.
-		if r, _ := d.find(message.Splits.Run); r != nil {
-			r.actorOf(message.Splits.Node, message.Splits.Actor).splits.Put(message.Splits)
-		}
-	case message.Stop != nil:
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.runs[*message.Stop].stop.Fire(rpc.ErrClosed)
-		delete(d.runs, *message.Stop)
-	default:
-		d.guest.Handle(message)
-	}
+// stop ends a run and forgets it.
+func (n *Node) stop(id protocol.Run) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r := n.runs[id]
+	invariant.Check(r != nil, "compute: meta stopped a run that it had not started")
+	r.stop.Fire(rpc.ErrClosed)
+	delete(n.runs, id)
 }
 
-// End forgets the runs, which have stopped with the session.
-func (d *directions) End() {
-	d.guest.End()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	clear(d.runs)
+// forgetRuns follows the end of a session, which has stopped them all.
+func (n *Node) forgetRuns() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	clear(n.runs)
+}
+
+// sortedRuns returns the runs, oldest first.
+func (n *Node) sortedRuns() []*run {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.SortedFunc(maps.Values(n.runs), func(a, b *run) int { return cmp.Compare(a.id.Number, b.id.Number) })
 }
 
 // find returns a run, or nil and a latch that is set when another starts.
@@ -133,6 +134,7 @@ func (n *Node) acceptLink(conn *rpc.Conn[credit, frame]) {
 			return
 		}
 	}
-	r.actorOf(first.Open.Node, first.Open.To).arrivals.Put(&input{node: first.Open.Node, conn: conn})
+	reader := r.actorOf(first.Open.Node, first.Open.To)
+	reader.inputs.arrivals.Put(&inputLink{leaf: first.Open.Node, conn: conn})
 	env.WaitAny(n.env, env.Forever, conn.Closed, r.stop)
 }

@@ -3,53 +3,42 @@ package compute
 import (
 	"fmt"
 
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// overflowFactor is how many times an actor's intake its view may hold in one checkpoint.
+// overflowFactor is how many times Options.CheckpointBytes a view's changes may take in memory.
 const overflowFactor = 8
 
-// An overflow takes a view's changes when one checkpoint has too many. It implements stream.Overflow.
+// An overflow takes a view's changes when one checkpoint has too many: first in a scratch file,
+// and then in uploads that go ahead of the checkpoint's own. It implements stream.Overflow.
 type overflow struct {
 	host *host
-	file env.ScratchFile
-	// ends has the offset at which each block of the file ends.
-	ends    []int64
-	encoded []byte
-	// releases end the protection from collection of what was uploaded early.
+	// file is nil until the checkpoint's first Write.
+	file *spill.File
+	// releases has a function for each early upload, which lets it be collected.
 	releases []func()
 }
 
-func (o *overflow) LimitBytes() int { return overflowFactor * o.host.actor.options.CheckpointBytes }
+func (o *overflow) LimitBytes() int { return overflowFactor * o.host.run.node.options.CheckpointBytes }
 
 func (o *overflow) Write(chunk *types.Chunk) (block int, err error) {
 	if o.file == nil {
-		o.host.actor.env.Probe("compute.overflow")
-		o.file, err = o.host.actor.env.Scratch()
+		e := o.host.run.env
+		e.Probe("compute.overflow")
+		o.file, err = spill.Create(e, scratchError)
 		if err != nil {
-			return 0, scratchError(err)
+			return 0, err
 		}
-		o.ends = []int64{0}
 	}
-	o.encoded = types.AppendChunk(o.encoded[:0], chunk)
-	if _, err := o.file.Write(o.encoded); err != nil {
-		return 0, scratchError(err)
-	}
-	block = len(o.ends)
-	o.ends = append(o.ends, o.ends[block-1]+int64(len(o.encoded)))
-	return block, nil
+	return o.file.Write(chunk)
 }
 
-func (o *overflow) Read(block int) (*types.Chunk, error) {
-	encoded := make([]byte, o.ends[block]-o.ends[block-1])
-	if _, err := o.file.ReadAt(encoded, o.ends[block-1]); err != nil {
-		return nil, scratchError(err)
-	}
-	chunk, _, err := types.DecodeChunk(encoded, nil)
-	return chunk, err
-}
+func (o *overflow) Read(block int) (*types.Chunk, error) { return o.file.Read(block) }
 
 func scratchError(err error) error {
 	return fmt.Errorf("one epoch's changes do not fit in memory, and a temporary file failed: %w", err)
@@ -58,31 +47,36 @@ func scratchError(err error) error {
 func (o *overflow) AwaitCommits() error {
 	h := o.host
 	for {
-		if err := h.refresh(); err != nil || h.Committed()+1 >= h.Checkpoint() {
+		if err := h.refresh(); err != nil {
 			return err
 		}
-		env.WaitAny(h.actor.env, env.Forever, h.hold.Changed, h.actor.stop)
+		if h.Committed()+1 >= h.Checkpoint() {
+			return nil
+		}
+		env.WaitAny(h.run.env, env.Forever, h.hold.Changed, h.run.stop)
 	}
 }
 
 func (o *overflow) Upload() error {
-	h, a := o.host, o.host.actor
-	part := &share{actor: a.index, step: a.step, changes: h.share.changes, firstChange: h.share.firstChange}
-	h.share.changes, h.share.firstChange = nil, part.firstChange+len(part.changes)
-	if relation := h.table(state.RelationTable); relation.batch != nil {
-		part.batches, relation.batch = []tableBatch{{relation.id, relation.batch}}, nil
-	}
-	object, release := a.session.NewObject()
+	r, building := o.host.run, o.host.building
+	invariant.Check(building.step != nil, "compute: an early upload comes before its step")
+	part := &actorCheckpoint{actor: building.actor, step: building.step, changes: building.changes, earlyChunks: building.earlyChunks}
+	building.earlyChunks += len(building.changes)
+	building.changes = nil
+	o.host.table(state.RelationTable).takeWrites(part)
+
+	object, release := r.session.NewObject()
 	o.releases = append(o.releases, release)
-	upload := a.store.NewUpload(object)
-	if err := part.addTo(upload, &h.share.early); err != nil {
+	upload := r.node.store.NewUpload(object)
+	if err := part.addTo(upload, &building.early); err != nil {
 		return err
 	}
-	return env.Retry(a.env, a.stop, "upload part of a checkpoint", upload.Finish)
+	return protocol.FinishUpload(r.env, r.stop, "upload part of a checkpoint", upload)
 }
 
-// settle follows a checkpoint. What was uploaded early stays protected until that has committed.
-func (o *overflow) settle() error {
+// endCheckpoint follows the host's. If anything was uploaded early, it waits for the checkpoint to
+// commit, since until then nothing else keeps those objects from being collected.
+func (o *overflow) endCheckpoint() error {
 	defer o.close()
 	if len(o.releases) == 0 {
 		return nil
@@ -91,9 +85,7 @@ func (o *overflow) settle() error {
 }
 
 func (o *overflow) close() {
-	if o.file != nil {
-		_ = o.file.Close() // its contents are no longer wanted
-	}
+	o.file.Close()
 	for _, release := range o.releases {
 		release()
 	}

@@ -7,60 +7,60 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
-	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/compute/ingest"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// A run is this node's share of one life of a job.
+// A run is this node's part of one life of a job, from a Start to a failure or a Stop.
 type run struct {
-	*Node
+	node    *Node
+	env     env.Env
 	id      protocol.Run
 	session *replica.Session
 	stop    *env.Cancel
-	// addresses has the node of each actor of each fragment.
-	addresses                        [][]string
-	backfillThrottle, sourceThrottle throttle
-	actors                           []*actor
-	// shares carries what each actor wrote in each checkpoint to the uploader.
-	shares env.Mailbox[*share]
-
-	// These are as the run began.
-	catalog    *catalog.Catalog
-	plan       *plan.Job
-	relation   *catalog.Relation
-	inputs     map[catalog.ID]*catalog.Relation
-	checkpoint uint64
-	snapshotAt state.Epoch
-	backfill   *state.Backfill
+	// from is the commit that the run began from, and relation the job's relation as it was then.
+	from     ingest.Origin
+	relation *catalog.Relation
+	// addresses has the node of each actor of each fragment, and actors those that are on this one.
+	addresses [][]string
+	actors    []*actor
+	// finished carries each actor's checkpoints to the uploader.
+	finished env.Mailbox[*actorCheckpoint]
 }
 
 func newRun(n *Node, session *replica.Session, start *protocol.Start) *run {
-	current := n.follower.Current()
-	job := current.Job(start.Run.Job)
+	from := ingest.OriginOf(n.follower.Current(), start.Run.Job)
 	r := &run{
-		Node: n, id: start.Run, session: session, stop: session.Closed.Child(), addresses: start.Actors,
-		catalog: current.Catalog, plan: job.Plan, relation: current.Catalog.Relation(job.ID), inputs: map[catalog.ID]*catalog.Relation{},
-		checkpoint: job.Checkpoint, snapshotAt: job.Start, backfill: job.Backfill,
+		node: n, env: n.env, id: start.Run, session: session, stop: session.Closed.Child(),
+		from: from, relation: from.Catalog.Relation(start.Run.Job), addresses: start.Actors,
 	}
-	for number, addresses := range r.addresses {
+	invariant.Check(len(r.addresses) == len(from.Plan.Fragments), "compute: meta placed the actors of another plan")
+	shared := &ingest.Run{
+		ID: r.id, Env: n.env, Store: n.store, Stop: r.stop, Tasks: &n.tasks, From: from,
+		Send: session.Send, OpenSource: r.openSource,
+		ChunkRows: n.options.ChunkRows, CheckpointBytes: n.options.CheckpointBytes,
+		Throttles: ingest.NewThrottles(from.Plan, r.addresses, n.endpoint.Address()),
+	}
+	for fragment, addresses := range r.addresses {
 		for index, address := range addresses {
 			if address == n.endpoint.Address() {
-				r.actors = append(r.actors, newActor(r, number, index, len(addresses)))
+				place := ingest.Place{Fragment: fragment, Index: index, Count: len(addresses)}
+				r.actors = append(r.actors, newActor(r, shared, place))
 			}
 		}
 	}
-	r.plan.Walk(func(node *plan.Node) {
-		if node.Scan != nil {
-			r.inputs[node.Scan.Relation] = current.Catalog.Relation(node.Scan.Relation)
-		} else if node.Source != nil {
-			r.inputs[node.Source.Relation] = current.Catalog.Relation(node.Source.Relation)
-		}
-	})
-	r.backfillThrottle.share = r.shareOf(func(node *plan.Node) bool { return node.Scan != nil || node.Source != nil })
-	r.sourceThrottle.share = r.shareOf(func(node *plan.Node) bool { return node.Source != nil })
 	return r
+}
+
+func (r *run) openSource(relation *catalog.Relation) (ingest.Source, error) {
+	source, err := r.node.options.Outside.OpenSource(r.env, r.stop, r.from.Catalog, relation)
+	if err != nil {
+		return nil, err
+	}
+	return source, nil
 }
 
 func (r *run) start() {
@@ -72,7 +72,7 @@ func (r *run) start() {
 
 // spawn runs one of the run's tasks. Its error, or a broken invariant, ends this run and no other.
 func (r *run) spawn(name string, task func() error) {
-	r.tasks.Go(r.env, name+" of "+r.relation.Name, func() {
+	r.node.tasks.Go(r.env, name+" of "+r.relation.Name, func() {
 		defer func() {
 			if fault := recover(); fault != nil {
 				r.env.Log().Error("a job broke an invariant", "job", r.relation.Name, "panic", fault, "stack", string(debug.Stack()))
@@ -83,7 +83,7 @@ func (r *run) spawn(name string, task func() error) {
 	})
 }
 
-// fail tells meta why the run has ended, unless it was told to stop.
+// fail ends the run and tells meta why, unless it has already ended.
 func (r *run) fail(err error) {
 	if r.stop.Err() == nil {
 		r.session.Send(protocol.ToMeta{Failed: protocol.Failure(r.id, err)})
@@ -91,34 +91,20 @@ func (r *run) fail(err error) {
 	}
 }
 
-// shareOf returns this node's fraction of the actors that have a leaf of some sort.
-func (r *run) shareOf(sort func(*plan.Node) bool) float64 {
-	var local, all float64
-	for number, fragment := range r.plan.Fragments {
-		fragment.Root.Walk(func(node *plan.Node) {
-			for _, address := range r.addresses[number] {
-				if sort(node) {
-					all++
-					if address == r.endpoint.Address() {
-						local++
-					}
-				}
-			}
-		})
-	}
-	return local / max(all, 1)
-}
-
 // actorOf returns the local actor with this index in the fragment that has a leaf.
 func (r *run) actorOf(leaf, index int) *actor {
-	return r.actors[slices.IndexFunc(r.actors, func(a *actor) bool {
-		return a.index == index && slices.ContainsFunc(a.leaves, func(node *plan.Node) bool { return node.ID == leaf })
-	})]
+	isLeaf := func(node *plan.Node) bool { return node.ID == leaf }
+	found := slices.IndexFunc(r.actors, func(a *actor) bool {
+		return a.place.Index == index && slices.ContainsFunc(a.leaves, isLeaf)
+	})
+	invariant.Check(found >= 0, "compute: a message is for an actor on another node")
+	return r.actors[found]
 }
 
-// hold returns the newest state. While the run has not stopped, that has the job and its inputs.
-func (r *run) hold() (*replica.Hold, error) {
-	hold := r.follower.Hold()
+// holdState returns the newest state, or an error if the run has ended. Meta stops a run before it
+// drops the job or an input, so the state has them.
+func (r *run) holdState() (*replica.Hold, error) {
+	hold := r.node.follower.Hold()
 	if err := r.stop.Err(); err != nil {
 		hold.Release()
 		return nil, err

@@ -18,11 +18,11 @@ func (t *table) tree() *storage.Tree { return t.host.job.Tree(t.id) }
 func (t *table) Empty() bool { return t.tree().Empty() }
 
 func (t *table) Get(key []byte) ([]byte, bool, error) {
-	return t.host.actor.store.Get(t.tree(), key, storage.MaxEpoch)
+	return t.host.run.node.store.Get(t.tree(), key, storage.MaxEpoch)
 }
 
 func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
-	entries := t.host.actor.store.NewIterator(t.tree(), storage.MaxEpoch)
+	entries := t.host.run.node.store.NewIterator(t.tree(), storage.MaxEpoch)
 	defer entries.Close()
 	entries.SetUpperBound(upper)
 	for entries.SeekGE(lower); entries.Valid() && visit(entries.Key(), entries.Value()); {
@@ -35,8 +35,8 @@ func (t *table) Put(key, value []byte) { t.writes().Put(key, value) }
 func (t *table) Delete(key []byte)     { t.writes().Delete(key) }
 
 func (t *table) Expire(neededFrom int64) {
-	s := t.host.share
-	s.expiries = append(s.expiries, state.TableFlush{Table: t.id, NeededFrom: &neededFrom})
+	building := t.host.building
+	building.expiries = append(building.expiries, state.TableFlush{Table: t.id, NeededFrom: &neededFrom})
 }
 
 func (t *table) NeededFrom() int64 {
@@ -51,4 +51,12 @@ func (t *table) writes() *storage.Batch {
 		t.batch = new(storage.Batch)
 	}
 	return t.batch
+}
+
+// takeWrites moves what has been written since the last call, if anything, to a checkpoint.
+func (t *table) takeWrites(into *actorCheckpoint) {
+	if t.batch != nil {
+		into.batches = append(into.batches, tableBatch{t.id, t.batch})
+		t.batch = nil
+	}
 }

@@ -11,15 +11,19 @@ import (
 
 // viewErrors keeps one actor's counts in the job's ErrorTable. A row may be retracted through
 // another actor than it came by, so only the sum of an error's counts has a meaning.
+//
+//	the actor's first vnode | fragment (2) | error, encoded with no Count  ->  count, as a varint
 type viewErrors struct {
 	host  *host
 	table *table
 	// unstored has the counts that reads of the table do not show yet, by error with no Count.
 	unstored map[types.ErrorRow]*errorCount
-	changed  []types.ErrorRow
+	// changed lists the errors whose count may have changed since the last flush.
+	changed []types.ErrorRow
 }
 
 type errorCount struct {
+	// count is as last written, and change is what the next flush adds to it.
 	count, change int64
 	// writtenIn is the checkpoint that last wrote count, or 0 if count has yet to be read.
 	writtenIn uint64
@@ -31,7 +35,7 @@ func newViewErrors(h *host) viewErrors {
 
 func (v *viewErrors) add(row types.ErrorRow) {
 	change := row.Count
-	v.host.share.errors += change
+	v.host.building.errors += change
 	row.Count = 0
 	entry := v.unstored[row]
 	if entry == nil {
@@ -44,6 +48,7 @@ func (v *viewErrors) add(row types.ErrorRow) {
 	entry.change += change
 }
 
+// flush writes the changed counts, and forgets those that the table now shows.
 func (v *viewErrors) flush() error {
 	for _, row := range v.changed {
 		if err := v.write(row, v.unstored[row]); err != nil {
@@ -60,8 +65,9 @@ func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
 	if entry.change == 0 {
 		return nil
 	}
-	a := v.host.actor
-	key := binary.BigEndian.AppendUint16([]byte{byte(types.FirstVNode(a.index, a.count))}, uint16(a.fragment))
+	place := v.host.place
+	key := []byte{byte(types.FirstVNode(place.Index, place.Count))}
+	key = binary.BigEndian.AppendUint16(key, uint16(place.Fragment))
 	key = append(key, codec.Encode(row)...)
 	if entry.writtenIn == 0 {
 		stored, _, err := v.table.Get(key)
@@ -70,7 +76,9 @@ func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
 		}
 		entry.count, _ = binary.Varint(stored)
 	}
-	entry.count, entry.change, entry.writtenIn = entry.count+entry.change, 0, v.host.Checkpoint()
+	entry.count += entry.change
+	entry.change = 0
+	entry.writtenIn = v.host.Checkpoint()
 	if entry.count == 0 {
 		v.table.Delete(key)
 	} else {

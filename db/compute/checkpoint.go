@@ -1,0 +1,91 @@
+package compute
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/compute/ingest"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// An actorCheckpoint is all that one actor wrote between two barriers. The actor builds it, and
+// then hands it to the uploader.
+type actorCheckpoint struct {
+	number uint64
+	actor  int
+	// step is the one that ends the checkpoint. It is nil until that arrives.
+	step *protocol.Step
+
+	// batches and expiries are what was done to the state tables.
+	batches  []tableBatch
+	expiries []state.TableFlush
+	// changes is the relation's net change, from an actor of the last fragment.
+	changes []*types.Chunk
+	// early has what an overflow has already uploaded, with earlyChunks chunks of the changes.
+	early       protocol.StepDone
+	earlyChunks int
+	// loadedRows is what a table's connector has read, to be logged as a write to loadedTable.
+	loadedTable *catalog.Relation
+	loadedRows  []*types.Chunk
+
+	progress   ingest.Progress
+	watermarks types.Watermarks
+	// wakeAt, unless 0, is when the clock next changes the actor's output.
+	wakeAt state.Epoch
+	// rejections counts the rows rejected, and errors is the change in the job's count of view errors.
+	rejections uint64
+	errors     int64
+}
+
+type tableBatch struct {
+	table state.TableID
+	batch *storage.Batch
+}
+
+// addTo puts the checkpoint's data in an upload, and its description in the node's report.
+func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone) error {
+	if c.step.Keep && len(c.changes) > 0 {
+		c.batches = append(c.batches, tableBatch{state.HistoryTable, c.history()})
+	}
+	for _, written := range c.batches {
+		ssts, err := upload.AddBatch(written.batch, c.step.Epoch)
+		if err != nil {
+			return err
+		}
+		done.Tables = append(done.Tables, state.TableFlush{Table: written.table, SSTs: ssts})
+	}
+	done.Tables = append(done.Tables, c.early.Tables...)
+	done.Tables = append(done.Tables, c.expiries...)
+
+	if c.step.Log && len(c.changes) > 0 {
+		rows := upload.AddAppended(types.ChunksEncoder(c.changes))
+		done.Log = append(done.Log, protocol.LogPart{Actor: c.actor, Rows: rows})
+	}
+	for _, part := range c.early.Log {
+		done.Log = append(done.Log, protocol.LogPart{Actor: protocol.AnyActor, Rows: part.Rows})
+	}
+	if c.loadedTable != nil {
+		done.Written.Add(upload, c.loadedTable, c.loadedRows, false)
+	}
+
+	done.Watermarks = done.Watermarks.Greatest(c.watermarks)
+	done.WakeAt = state.Sooner(done.WakeAt, c.wakeAt)
+	done.Errors += c.errors
+	done.Behind = done.Behind || c.progress.Behind
+	done.Remaining = append(done.Remaining, c.progress.Remaining...)
+	done.Read = append(done.Read, c.progress.Read...)
+	done.Sources = append(done.Sources, c.progress.Sources...)
+	return nil
+}
+
+// history returns the changes as entries of the job's HistoryTable.
+func (c *actorCheckpoint) history() *storage.Batch {
+	var encoded []byte
+	batch := new(storage.Batch)
+	for n, chunk := range c.changes {
+		encoded = types.AppendChunk(encoded[:0], chunk)
+		batch.Put(state.HistoryKey(c.step.Epoch, c.actor, c.earlyChunks+n), encoded)
+	}
+	return batch
+}

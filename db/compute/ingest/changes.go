@@ -1,0 +1,97 @@
+package ingest
+
+import (
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// PushStep feeds the leaves the actor's part of the writes and changes that a step names.
+func (in *Intake) PushStep(step *protocol.Step) error {
+	for _, leaf := range in.leaves {
+		if leaf.Writes != nil {
+			if err := in.pushWrites(leaf, step.Writes); err != nil {
+				return err
+			}
+		}
+		for _, changes := range step.Changes {
+			if leaf.Scan != nil && leaf.Scan.Relation == changes.Relation {
+				if err := in.pushLog(leaf, changes.Parts); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// pushWrites feeds a table the written rows of the actor's own vnodes. Each blob is a transaction.
+func (in *Intake) pushWrites(leaf *plan.Node, transactions []storage.Blob) error {
+	format := rowstore.NewFormat(in.run.Relation())
+	var vnodes []types.VNode
+	var own []int32
+	vnodesOf := func(chunk *types.Chunk) []types.VNode {
+		vnodes = format.VNodes(vnodes[:0], chunk)
+		return vnodes
+	}
+	push := func(chunk *types.Chunk) (err error) {
+		chunk = format.Widen(chunk)
+		if in.tableWatermark != nil {
+			chunk, err = in.tableWatermark.dropLate(chunk, vnodesOf)
+			if err != nil {
+				return err
+			}
+		}
+		own = own[:0]
+		for row, vnode := range vnodesOf(chunk) {
+			if in.place.Owns(vnode) {
+				own = append(own, int32(row))
+			}
+		}
+		if len(own) < chunk.Rows {
+			chunk = chunk.Take(own)
+		}
+		return in.actor.Push(leaf.ID, chunk)
+	}
+	for _, transaction := range transactions {
+		if err := eachChunk(in.run.Store, transaction, nil, push); err != nil {
+			return err
+		}
+		if in.tableWatermark != nil {
+			in.tableWatermark.endTransaction()
+		}
+	}
+	return nil
+}
+
+// pushLog feeds a Scan whole parts of one epoch. A row's changes are all in one part, and barriers
+// order the epochs, so any actor may take any part.
+func (in *Intake) pushLog(leaf *plan.Node, parts []storage.Blob) error {
+	columns := append([]int{}, leaf.Scan.Columns...) // nil would mean all
+	push := func(chunk *types.Chunk) error { return in.actor.Push(leaf.ID, chunk) }
+	for i, part := range parts {
+		reader := i * in.place.Count / len(parts)
+		if part.Size == 0 || reader != in.place.Index {
+			continue
+		}
+		if err := eachChunk(in.run.Store, part, columns, push); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachChunk visits some columns of the chunks in a blob, or all of them if columns is nil.
+func eachChunk(store *storage.Store, blob storage.Blob, columns []int, visit func(*types.Chunk) error) error {
+	data, err := store.Read(blob)
+	for err == nil && len(data) > 0 {
+		var chunk *types.Chunk
+		chunk, data, err = types.DecodeChunk(data, columns)
+		if err == nil {
+			err = visit(chunk)
+		}
+	}
+	return err
+}

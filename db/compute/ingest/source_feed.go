@@ -1,0 +1,264 @@
+package ingest
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// maxOpenSplits is how many splits an actor reads in turn; the others wait for one to end.
+const maxOpenSplits = 16
+
+// A sourceFeed reads the splits that meta has assigned to the actor. Offsets are state like any
+// other, so they commit with the rows' effects. They are keyed by split alone, so a later run may
+// assign a split to any actor.
+type sourceFeed struct {
+	run      *Run
+	place    Place
+	actor    Actor
+	control  *readControl
+	leaf     *plan.Node
+	relation *catalog.Relation
+	source   Source
+	reading  connector.Reading
+	offsets  stream.Table
+	columns  *sourceColumns
+	// time is nil for a source without a watermark.
+	time *sourceTime
+	// loader is set if the source is the connector of the job's own table.
+	loader *tableLoader
+	// repaired lists the rejected rows that are still to be replayed.
+	repaired []catalog.RepairedRow
+
+	assignments *env.Mailbox[*protocol.Splits]
+	wakeUps     env.Mailbox[wakeUp]
+	// assigned says that the run's first assignment has come.
+	assigned bool
+	// splits is in the order of their assignment.
+	splits     []*split
+	splitsByID map[string]*split
+	// readable holds the splits that may have messages, and turn the index of the one read last.
+	readable []*split
+	turn     int
+	// unsaved holds the splits whose position has changed since the last checkpoint.
+	unsaved []*split
+	// catchingUp counts the splits that have a catchUpTo.
+	catchingUp int
+	// rows counts the messages read since the last checkpoint.
+	rows int64
+	// shown is the status that meta was last sent.
+	shown []protocol.SplitStatus
+}
+
+func openSourceFeed(
+	run *Run, place Place, actor Actor, control *readControl, leaf *plan.Node, assignments *env.Mailbox[*protocol.Splits],
+) (_ *sourceFeed, err error) {
+	f := &sourceFeed{
+		run: run, place: place, actor: actor, control: control, leaf: leaf, assignments: assignments,
+		relation:   run.From.Catalog.Relation(leaf.Source.Relation),
+		offsets:    actor.Table(leaf.ID, 0),
+		splitsByID: map[string]*split{},
+	}
+	f.columns, err = newSourceColumns(f.relation, leaf.Source.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if f.relation.Watermark != nil {
+		committed := actor.Job().SourceWatermark(leaf.ID).Value
+		f.time, err = newSourceTime(actor.Eval(), f.relation, f.columns, committed)
+		if err != nil {
+			return nil, err
+		}
+	}
+	f.reading = connector.Reading{Columns: f.columns.decoded, Wake: func(split string) { f.wake(wakeUp{split: split}) }}
+	if f.relation.Kind == catalog.Table {
+		f.loader = newTableLoader(run.Env, actor, leaf, f.relation, newRowIDs(f.offsets, place.Index))
+		f.reading.Default = f.loader.defaults()
+	}
+	if replay := run.Relation().Replay; replay != nil && place.Index == 0 {
+		f.repaired = replay.Rows
+	}
+	f.source, err = run.OpenSource(f.relation)
+	return f, err
+}
+
+func (f *sourceFeed) read() (int, error) {
+	if err := f.takeAssignments(); err != nil {
+		return 0, err
+	}
+	if len(f.repaired) > 0 {
+		return f.replayNext()
+	}
+	if !f.control.mayRead(f.leaf) {
+		return 0, nil
+	}
+	for len(f.readable) > 0 && !f.time.isAhead() {
+		s := f.nextSplit()
+		throttle, limit := f.rateLimit()
+		allowed := f.control.allowRows(throttle, limit)
+		if allowed == 0 {
+			break
+		}
+		batch, err := f.readBatch(s, allowed)
+		err = f.source.Conceal(err)
+		// An outage fails a job that is being created, so that CREATE does not hang on it.
+		if err != nil && (!connector.IsOutage(err) || f.creating()) {
+			return 0, err
+		}
+		f.noteOutcome(s, err)
+		if batch != nil {
+			rows := batch.Chunk.Rows + len(batch.Rejected)
+			f.rows += int64(rows)
+			throttle.spend(limit, rows)
+			f.moveOffset(s, batch)
+			return f.deliver(s, batch)
+		}
+		f.markDrained(s)
+	}
+	// Only a commit clears a job's failure, so one is wanted even if there is nothing to read.
+	failed := f.assigned && f.actor.Job().Failure != nil
+	if f.time.hasNews() || failed {
+		f.control.askForStep(len(f.readable) == 0)
+	}
+	return 0, nil
+}
+
+// nextSplit gives the turn to a readable split: the next, or with a watermark the earliest.
+func (f *sourceFeed) nextSplit() *split {
+	if f.time == nil {
+		f.turn = (f.turn + 1) % min(len(f.readable), maxOpenSplits)
+	} else {
+		f.turn = earliestSplit(f.readable)
+	}
+	return f.readable[f.turn]
+}
+
+// noteOutcome follows an attempt to read a split, which met an outage unless that is nil.
+func (f *sourceFeed) noteOutcome(s *split, outage error) {
+	if outage != nil {
+		f.backOff(s, outage)
+	} else if s.outage != "" {
+		s.outage = ""
+		s.failures = 0
+		f.showStatus()
+	}
+}
+
+// markDrained stops giving turns to the split that has this one, which has nothing more for now.
+func (f *sourceFeed) markDrained(s *split) {
+	if !s.listed.Live {
+		s.closeReader()
+	}
+	s.readable = false
+	f.readable = slices.Delete(f.readable, f.turn, f.turn+1)
+	f.time.noteNews()
+	if s.listed.Settled {
+		f.markCaughtUp(s)
+	}
+}
+
+// rateLimit returns the limit in force, in rows a second, and the throttle that applies it.
+func (f *sourceFeed) rateLimit() (*throttle, *int) {
+	backfilling := f.actor.Job().Backfill != nil
+	limit := optionsOf(f.actor, f.run.ID.Job).SourceLimit(optionsOf(f.actor, f.relation.ID), backfilling)
+	if backfilling {
+		return &f.run.Throttles.backfill, limit
+	}
+	return &f.run.Throttles.source, limit
+}
+
+func (f *sourceFeed) paused() bool {
+	_, limit := f.rateLimit()
+	return limit != nil && *limit == 0
+}
+
+// creating reports whether the job has yet to take in what its inputs first held.
+func (f *sourceFeed) creating() bool {
+	job := f.actor.Job()
+	return job.Backfill != nil || job.Loading
+}
+
+func (f *sourceFeed) readBatch(s *split, maxRows int) (*connector.Batch, error) {
+	if s.reader == nil {
+		reading := f.reading
+		reading.Mark = s.mark
+		reader, err := f.source.Open(s.listed.ID, s.offset, reading)
+		if err != nil {
+			return nil, err
+		}
+		s.reader = reader
+	}
+	return s.reader.Read(s.listed, maxRows)
+}
+
+// moveOffset puts a split's position after a batch.
+func (f *sourceFeed) moveOffset(s *split, batch *connector.Batch) {
+	s.offset, s.mark = batch.Offset, batch.Mark
+	if s.offset >= s.catchUpTo {
+		f.markCaughtUp(s)
+	}
+	if s.listed.Live && s.offset > s.listed.End {
+		// The next listing will find that it has grown, and a later one that it has stopped.
+		s.listed.Growing = true
+	}
+	f.markUnsaved(s)
+}
+
+func (f *sourceFeed) checkpoint(into *Progress) {
+	into.addRead(f.leaf.ID, f.rows)
+	f.rows = 0
+	if f.control.backfilling && f.behind() {
+		into.Remaining = append(into.Remaining, state.ScanSpan{Node: f.leaf.ID})
+	}
+	for _, s := range f.unsaved {
+		f.offsets.Put(offsetKey(s.listed.ID), s.encode())
+		s.savedOffset = s.offset
+		s.unsaved = false
+	}
+	if len(f.unsaved) > 0 {
+		f.showStatus()
+	}
+	f.unsaved = f.unsaved[:0]
+	if f.loader != nil {
+		f.loader.ids.checkpoint()
+	}
+	if f.time != nil {
+		into.Sources = append(into.Sources, f.time.report(f.leaf.ID, f.splits, f.assigned, f.paused()))
+	}
+}
+
+// advance adopts the source's watermark at the very barrier that passes it on to the operators.
+// So no row that the feed admits is behind a watermark that they have seen.
+func (f *sourceFeed) advance(step *protocol.Step) {
+	if f.time == nil {
+		return
+	}
+	watermark := f.time.advance(f.leaf.ID, step.Sources)
+	for i, column := range f.leaf.Source.Columns {
+		if column == f.relation.Watermark.Column {
+			f.actor.Advance(f.leaf.ID, types.Watermarks{}.Raised(i, watermark))
+		}
+	}
+}
+
+func (f *sourceFeed) behind() bool {
+	if !f.assigned {
+		return true
+	}
+	// CREATE TABLE does not wait for a connector that is paused.
+	return f.catchingUp > 0 && (f.loader == nil || !f.paused())
+}
+
+func (f *sourceFeed) close() {
+	for _, s := range f.splits {
+		s.closeReader()
+	}
+	f.source.Close()
+}

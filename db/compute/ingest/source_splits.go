@@ -1,0 +1,164 @@
+package ingest
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+const (
+	// maxShownSplits bounds what one actor tells meta of its splits.
+	maxShownSplits = 1000
+	// skippedBackoffs leaves out the shortest delays of env.Backoff, which no outage is over in.
+	skippedBackoffs = 3
+)
+
+// A wakeUp says that a split has new messages or, with retry, that it is due another try.
+type wakeUp struct {
+	split string
+	retry bool
+}
+
+// wake may be called by any task.
+func (f *sourceFeed) wake(w wakeUp) {
+	f.wakeUps.Put(w)
+	f.assignments.Put(nil)
+}
+
+// takeAssignments notes which splits are new, have changed or have been woken.
+func (f *sourceFeed) takeAssignments() error {
+	changed := false
+	for _, assignment := range f.assignments.Drain() {
+		if assignment == nil {
+			continue
+		}
+		for _, listed := range assignment.Splits {
+			if err := f.takeSplit(listed); err != nil {
+				return err
+			}
+		}
+		changed = true
+		f.assigned = true
+		f.time.noteNews()
+	}
+	for _, w := range f.wakeUps.Drain() {
+		s := f.splitsByID[w.split]
+		invariant.Check(s != nil, "ingest: a connector woke a split that was never opened")
+		if w.retry {
+			s.backingOff = false
+		}
+		f.markReadable(s)
+	}
+	if changed {
+		f.showStatus()
+	}
+	return nil
+}
+
+func (f *sourceFeed) takeSplit(listed connector.Split) error {
+	if f.splitsByID[listed.ID] == nil {
+		if err := f.addSplit(listed); err != nil {
+			return err
+		}
+	}
+	s := f.splitsByID[listed.ID]
+	s.listed = listed
+	if listed.End != s.offset || listed.Live || listed.Version != s.mark.Version {
+		f.markReadable(s)
+	}
+	return nil
+}
+
+// addSplit finds where a split that is new to this run is to be read from.
+func (f *sourceFeed) addSplit(listed connector.Split) error {
+	stored, found, err := f.offsets.Get(offsetKey(listed.ID))
+	if err != nil {
+		return err
+	}
+	reset := f.relation.Connector.Resets[listed.ID]
+	s := &split{offset: listed.First, watermark: types.NoWatermark, reset: reset.Number, mark: connector.Mark{Version: listed.Version}}
+	if found {
+		s.decode(stored)
+	} else if !f.assigned && f.creating() {
+		// The start mode holds only for the splits that exist when the job is created.
+		// One that appears later is read from its first message.
+		s.offset = listed.Start
+	}
+	newReset := s.reset < reset.Number
+	if newReset && (!reset.Forward || s.offset < reset.Offset) {
+		s.offset = reset.Offset
+		s.mark = connector.Mark{Version: listed.Version}
+	}
+	s.reset = reset.Number
+	s.savedOffset = s.offset
+	// A live split's starting point moves with time, so it is saved even if nothing is read.
+	if newReset || !found && listed.Live {
+		f.markUnsaved(s)
+		f.control.askForStep(false)
+	}
+	f.splitsByID[listed.ID] = s
+	f.splits = append(f.splits, s)
+	if !f.assigned && listed.End > s.offset {
+		s.catchUpTo = listed.End
+		f.catchingUp++
+	}
+	return nil
+}
+
+func (f *sourceFeed) markReadable(s *split) {
+	if !s.readable && !s.backingOff {
+		s.readable = true
+		f.readable = append(f.readable, s)
+	}
+}
+
+func (f *sourceFeed) markUnsaved(s *split) {
+	if !s.unsaved {
+		s.unsaved = true
+		f.unsaved = append(f.unsaved, s)
+	}
+}
+
+func (f *sourceFeed) markCaughtUp(s *split) {
+	if s.catchUpTo > 0 {
+		s.catchUpTo = 0
+		f.catchingUp--
+		invariant.Check(f.catchingUp >= 0, "ingest: more splits caught up than were behind")
+	}
+}
+
+// backOff stops reading a split after an outage, and has it woken for another try.
+func (f *sourceFeed) backOff(s *split, outage error) {
+	e := f.run.Env
+	e.Probe("compute.split_outage")
+	s.outage = outage.Error()
+	s.backingOff = true
+	delay := env.Backoff(e, s.failures+skippedBackoffs)
+	s.failures++
+	retry := wakeUp{split: s.listed.ID, retry: true}
+	f.run.Tasks.Go(e, "backoff of a split", func() {
+		if env.Pause(e, f.run.Stop, delay) == nil {
+			f.wake(retry)
+		}
+	})
+	f.showStatus()
+}
+
+// showStatus tells meta of the splits that are failing, live or behind, if that has changed.
+func (f *sourceFeed) showStatus() {
+	var shown []protocol.SplitStatus
+	for _, s := range f.splits {
+		active := s.listed.Live || s.savedOffset != s.listed.End
+		if s.outage != "" || active && len(shown) < maxShownSplits {
+			shown = append(shown, protocol.SplitStatus{ID: s.listed.ID, Position: s.savedOffset, End: s.listed.End, Error: s.outage})
+		}
+	}
+	if !slices.Equal(shown, f.shown) {
+		f.shown = shown
+		f.run.Send(protocol.ToMeta{Source: &protocol.SourceStatus{Run: f.run.ID, Node: f.leaf.ID, Actor: f.place.Index, Splits: shown}})
+	}
+}

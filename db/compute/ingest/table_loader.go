@@ -1,0 +1,83 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A tableLoader writes what a table's connector reads to that table. The rows are logged with the
+// offsets, and come back to the job as any client's writes do, so conflicts are checked against them.
+type tableLoader struct {
+	env   env.Env
+	actor Actor
+	leaf  *plan.Node
+	table *catalog.Relation
+	ids   *rowIDs
+}
+
+func newTableLoader(e env.Env, actor Actor, leaf *plan.Node, table *catalog.Relation, ids *rowIDs) *tableLoader {
+	return &tableLoader{env: e, actor: actor, leaf: leaf, table: table, ids: ids}
+}
+
+// defaults returns what gives a value to a column that a message leaves out, or nil if all are NULL.
+func (l *tableLoader) defaults() func(column int) (types.Datum, error) {
+	if !slices.ContainsFunc(l.table.Columns, func(c catalog.Column) bool { return c.Default != nil }) {
+		return nil
+	}
+	return func(column int) (types.Datum, error) {
+		value := l.table.Columns[column].Default
+		if value == nil {
+			return types.Null, nil
+		}
+		return expr.Evaluate(evalAtWallClock(l.env, l.actor), value)
+	}
+}
+
+// checkNotNull rejects the new rows that break a NOT NULL. The chunk has the leaf's columns.
+func (l *tableLoader) checkNotNull(c *types.Chunk, reject rejectFunc) error {
+	for i, position := range l.leaf.Source.Columns {
+		column, values := &l.table.Columns[position], c.Columns[i]
+		if !column.NotNull || values.Nulls == nil {
+			continue
+		}
+		for row := range c.Rows {
+			if !values.IsNull(row) || c.Op(row).Weight() < 0 {
+				continue
+			}
+			if err := reject(row, fmt.Sprintf("column %q is NOT NULL, and the message has no value for it", column.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// load writes the leaf's rows to the table. It adds the columns that the leaf lacks, which are
+// dropped ones and the row id.
+func (l *tableLoader) load(c *types.Chunk) (err error) {
+	if c.Rows == 0 {
+		return nil
+	}
+	whole := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: make([]*types.Vector, len(l.table.Columns))}
+	for i, position := range l.leaf.Source.Columns {
+		whole.Columns[position] = c.Columns[i]
+	}
+	for position, column := range l.table.Columns {
+		if column.Dropped {
+			whole.Columns[position] = types.Repeat(column.Type, types.Null, c.Rows)
+		} else if column.Hidden {
+			whole.Columns[position], err = l.ids.next(c.Rows)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	l.actor.WriteTable(l.leaf.ID, l.table, whole)
+	return nil
+}

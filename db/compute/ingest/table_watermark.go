@@ -1,0 +1,79 @@
+package ingest
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A tableWatermark keeps a table's watermark. Each actor sees all writes in one order, so all agree
+// on it. It moves only between transactions, so no row is late because of another in the same one.
+//
+// If the table has a connector, its watermark follows the connector's splits alone, and comes with a step.
+type tableWatermark struct {
+	table  *catalog.Relation
+	place  Place
+	actor  Actor
+	leaf   int
+	filter *watermarkFilter
+	// next is what the watermark becomes when the transaction at hand ends.
+	next int64
+}
+
+func openTableWatermark(table *catalog.Relation, place Place, actor Actor, leaf *plan.Node) (*tableWatermark, error) {
+	clause := *leaf.Writes.Watermark
+	job := actor.Job()
+	committed := job.WatermarksAt(job.Epoch).Of(clause.Column)
+	filter, err := newWatermarkFilter(actor.Eval(), table.Columns[clause.Column], clause, committed)
+	if err != nil {
+		return nil, err
+	}
+	t := &tableWatermark{table: table, place: place, actor: actor, leaf: leaf.ID, filter: filter, next: committed}
+	t.endTransaction()
+	return t, nil
+}
+
+// dropLate returns a chunk of a transaction less its late changes.
+func (t *tableWatermark) dropLate(c *types.Chunk, vnodesOf func(*types.Chunk) []types.VNode) (*types.Chunk, error) {
+	c = t.filter.raiseArrivalTimes(c)
+	late := t.filter.lateRows(c)
+	if late != nil {
+		t.reject(c, late, vnodesOf(c))
+	}
+	c = without(c, late)
+	highest, err := t.filter.highestWatermark(c)
+	if t.table.Connector == nil {
+		t.next = max(t.next, highest)
+	}
+	return c, err
+}
+
+// reject keeps the late rows of the actor's own vnodes, so that each is kept by one actor.
+func (t *tableWatermark) reject(c *types.Chunk, late types.Bitmap, vnodes []types.VNode) {
+	var visible []int
+	for i, column := range t.table.Columns {
+		if !column.Hidden && !column.Dropped {
+			visible = append(visible, i)
+		}
+	}
+	shown := c.Project(visible)
+	for row, vnode := range vnodes {
+		if late.Has(row) && t.place.Owns(vnode) && c.Op(row) != types.UpdateDelete {
+			payload := stream.RowText(shown, row, t.actor.Eval().Zone)
+			t.actor.KeepRejected(state.RejectedRow{Source: t.table.Name, Payload: []byte(payload), Reason: t.filter.reason()})
+		}
+	}
+}
+
+// raise takes the watermarks that a step names.
+func (t *tableWatermark) raise(told types.Watermarks) {
+	t.next = max(t.next, told.Of(t.filter.place))
+	t.endTransaction()
+}
+
+func (t *tableWatermark) endTransaction() {
+	t.filter.watermark = t.next
+	t.actor.Advance(t.leaf, types.Watermarks{}.Raised(t.filter.place, t.next))
+}
