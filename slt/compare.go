@@ -28,10 +28,11 @@ var (
 	notSupported  = regexp.MustCompile(`(?i)unsupported|unimplemented|not (yet )?(support|implemented)`)
 )
 
-func (d dialect) table(result *result, letters string) table {
-	rows := make(table, len(result.rows))
-	for i, raw := range result.rows {
-		for j, oid := range result.oids {
+// table renders an answer's rows. The letters are Record.Types; a column without one counts as text.
+func (d dialect) table(a Answer, letters string) table {
+	rows := make(table, len(a.Rows))
+	for i, raw := range a.Rows {
+		for j, oid := range a.OIDs {
 			letter := byte('T')
 			if j < len(letters) {
 				letter = letters[j]
@@ -59,6 +60,7 @@ func (d dialect) arrange(rows table, sort string) table {
 	return rows
 }
 
+// oneValueEach gives each value a row of its own.
 func (t table) oneValueEach() table { return slices.Collect(slices.Chunk(slices.Concat(t...), 1)) }
 
 func (t table) lines() []string {
@@ -73,11 +75,13 @@ func (t table) lines() []string {
 	return lines
 }
 
+// hash returns the line by which a file gives a long result.
 func (t table) hash() string {
 	var all []byte
 	values := slices.Concat(t...)
 	for _, v := range values {
-		all = append(append(all, v.text...), '\n')
+		all = append(all, v.text...)
+		all = append(all, '\n')
 	}
 	return fmt.Sprintf("%d values hashing to %x", len(values), md5.Sum(all))
 }
@@ -95,7 +99,7 @@ func (d dialect) compare(rows table, expected []string) (got []string, ok bool) 
 	return got, slices.EqualFunc(rows, expected, rowMatches)
 }
 
-// rowMatches compares word by word, each in the manner of its column's type.
+// rowMatches compares a row with an expected line word by word, so that spacing does not matter.
 func rowMatches(row []value, line string) bool {
 	var words []value
 	for _, v := range row {
@@ -106,6 +110,8 @@ func rowMatches(row []value, line string) bool {
 	return slices.EqualFunc(words, strings.Fields(line), wordMatches)
 }
 
+// wordMatches allows for the ways in which RisingWave prints a value otherwise than PostgreSQL:
+// numbers have other digits, and 10:00:00.5+00 is 10:00:00.500+00:00.
 func wordMatches(got value, expected string) bool {
 	if got.text == expected {
 		return true
@@ -123,7 +129,11 @@ func wordMatches(got value, expected string) bool {
 	}
 }
 
-// errorMatches accepts any error, but a missing feature or a fault only where one is expected.
+// errorMatches accepts any error, with one exception: "not supported" and internal errors count
+// only where the record's text says that something is not supported.
 func errorMatches(code string, expected []string) bool {
-	return code != featureNotSupported && code != internalError || slices.ContainsFunc(expected, notSupported.MatchString)
+	if code == featureNotSupported || code == internalError {
+		return slices.ContainsFunc(expected, notSupported.MatchString)
+	}
+	return true
 }

@@ -2,26 +2,19 @@ package slt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+// The SQLSTATEs that the runner treats apart.
 const (
 	featureNotSupported = "0A000"
 	notReady            = "55000"
 	internalError       = "XX000"
 )
-
-// result is the outcome of the first statement of a record. A NULL value is nil.
-type result struct {
-	names []string
-	oids  []uint32
-	rows  [][][]byte
-	// count is the number of rows returned or affected.
-	count int64
-}
 
 func (o *Options) withTimeout() (context.Context, context.CancelFunc) {
 	if o.Timeout == 0 {
@@ -41,6 +34,7 @@ func (o *Options) connect(database string) (*pgconn.PgConn, error) {
 	}
 	if o.Dial != nil {
 		config.DialFunc = o.Dial
+		// The host's name means something only to Dial, so it must not be looked up.
 		config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 	}
 	ctx, cancel := o.withTimeout()
@@ -54,32 +48,42 @@ func (o *Options) disconnect(conn *pgconn.PgConn) {
 	_ = conn.Close(ctx) // The connection is gone either way.
 }
 
-// exec runs SQL over the simple protocol. It fails if any of its statements does.
-func (o *Options) exec(conn *pgconn.PgConn, sql string) (*result, error) {
+// exec runs SQL over the simple protocol. The answer is that of its first statement, unless any fails.
+func (o *Options) exec(conn *pgconn.PgConn, sql string) Answer {
 	ctx, cancel := o.withTimeout()
 	defer cancel()
 	results := conn.Exec(ctx, sql)
-	first := &result{}
+	var answer Answer
 	if results.NextResult() {
-		reader := results.ResultReader()
-		for _, field := range reader.FieldDescriptions() {
-			first.names, first.oids = append(first.names, field.Name), append(first.oids, field.DataTypeOID)
-		}
-		for reader.NextRow() {
-			row := make([][]byte, len(first.oids))
-			for i, raw := range reader.Values() {
-				row[i] = bytes.Clone(raw)
-			}
-			first.rows = append(first.rows, row)
-		}
-		tag, err := reader.Close()
-		if err != nil {
-			_ = results.Close() // It only repeats err.
-			return nil, err
-		}
-		first.count = max(tag.RowsAffected(), int64(len(first.rows)))
+		answer = readAnswer(results.ResultReader())
 	}
-	return first, results.Close()
+	err := cmp.Or(answer.Err, results.Close())
+	switch {
+	case err == nil:
+		return answer
+	case conn.IsClosed():
+		return Answer{Err: err}
+	default:
+		return Answer{Err: err, Code: sqlState(err)}
+	}
+}
+
+func readAnswer(reader *pgconn.ResultReader) (a Answer) {
+	for _, field := range reader.FieldDescriptions() {
+		a.Names = append(a.Names, field.Name)
+		a.OIDs = append(a.OIDs, field.DataTypeOID)
+	}
+	for reader.NextRow() {
+		row := make([][]byte, len(a.OIDs))
+		for i, raw := range reader.Values() {
+			row[i] = bytes.Clone(raw)
+		}
+		a.Rows = append(a.Rows, row)
+	}
+	tag, err := reader.Close()
+	a.Count = max(tag.RowsAffected(), int64(len(a.Rows)))
+	a.Err = err
+	return a
 }
 
 // execOnce runs SQL on a connection of its own to the URL's database.
@@ -89,8 +93,7 @@ func (o *Options) execOnce(sql string) error {
 		return err
 	}
 	defer o.disconnect(conn)
-	_, err = o.exec(conn, sql)
-	return err
+	return o.exec(conn, sql).Err
 }
 
 // sqlState returns the code of an error that the server sent, or "".

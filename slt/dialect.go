@@ -25,6 +25,7 @@ func dialectOf(path string) dialect {
 	return risingWave
 }
 
+// holds reports whether the label of an onlyif or skipif applies to the server.
 func (d dialect) holds(label string) bool {
 	if d == sqlite {
 		return label == "postgresql"
@@ -33,7 +34,8 @@ func (d dialect) holds(label string) bool {
 }
 
 func (d dialect) skips(r Record) bool {
-	return slices.ContainsFunc(r.SkipIf, d.holds) || slices.ContainsFunc(r.OnlyIf, func(label string) bool { return !d.holds(label) })
+	fails := func(label string) bool { return !d.holds(label) }
+	return slices.ContainsFunc(r.SkipIf, d.holds) || slices.ContainsFunc(r.OnlyIf, fails)
 }
 
 // render returns a value as the files write it. The letter is the column's in Record.Types.
@@ -62,7 +64,7 @@ func (d dialect) render(raw []byte, oid uint32, letter byte) string {
 	}
 }
 
-// truncated cuts the text where it can, since a float64 cannot hold every bigint.
+// truncated drops a number's fraction. It works on the text if it can, since a float64 cannot hold every bigint.
 func truncated(text string, number float64) string {
 	if math.Abs(number) < 1 {
 		return "0"
@@ -74,6 +76,7 @@ func truncated(text string, number float64) string {
 	return whole
 }
 
+// printable replaces each byte outside printable ASCII by @, as SQLite's runner does.
 func printable(text string) string {
 	bytes := []byte(text)
 	for i, b := range bytes {

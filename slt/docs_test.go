@@ -61,12 +61,12 @@ func runExample(t *testing.T, o *Options, conn *pgconn.PgConn, sql string) (cell
 		t.Fatalf("%s\n%v", sql, err)
 	}
 	for _, statement := range statements {
-		got, err := o.exec(conn, statement.Text())
-		if err != nil {
-			t.Fatalf("%s\n%v", statement.Text(), err)
+		got := o.exec(conn, statement.Text())
+		if got.Err != nil {
+			t.Fatalf("%s\n%v", statement.Text(), got.Err)
 		}
-		cells = [][]string{got.names}
-		for _, row := range got.rows {
+		cells = [][]string{got.Names}
+		for _, row := range got.Rows {
 			var texts []string
 			for _, value := range row {
 				texts = append(texts, strings.TrimSpace(string(value)))

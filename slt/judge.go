@@ -7,9 +7,11 @@ import (
 	"time"
 )
 
-// Answer is how a server answered a record, for callers that have a connection of their own.
+// Answer is how a server answered a record.
 type Answer struct {
-	OIDs []uint32
+	// Names and OIDs give each column's name and type. Judging a record needs only the types.
+	Names []string
+	OIDs  []uint32
 	// Rows holds text, and nil for NULL.
 	Rows [][][]byte
 	// Count is the number of rows returned or affected.
@@ -24,10 +26,17 @@ func (r Record) Skipped() bool { return dialectOf(r.File).skips(r) }
 
 // Substituted returns the record's SQL as it reads under `control substitution on`.
 func (r Record) Substituted(database string, now time.Time) string {
-	return strings.NewReplacer(`\\`, `\`, `\$`, `$`, "$__DATABASE__", database, "$__NOW__", strconv.FormatInt(now.UnixNano(), 10)).Replace(r.SQL)
+	replacer := strings.NewReplacer(
+		`\\`, `\`,
+		`\$`, `$`,
+		"$__DATABASE__", database,
+		"$__NOW__", strconv.FormatInt(now.UnixNano(), 10),
+	)
+	return replacer.Replace(r.SQL)
 }
 
-// Judge returns nil if an answer is what the record expects.
+// Judge returns nil if an answer is what the record expects. It is for callers that have a
+// connection of their own, such as the simulator.
 func (r Record) Judge(a Answer) *Failure { return dialectOf(r.File).judge(r, a) }
 
 func (d dialect) judge(r Record, a Answer) *Failure {
@@ -43,7 +52,7 @@ func (d dialect) judge(r Record, a Answer) *Failure {
 	case r.Kind != Query:
 		return nil
 	}
-	rows := d.table(&result{oids: a.OIDs, rows: a.Rows}, r.Types)
+	rows := d.table(a, r.Types)
 	if lines, ok := d.compare(d.arrange(rows, r.Sort), r.Expected); !ok {
 		return &Failure{Reason: "wrong result", Expected: r.Expected, Got: lines}
 	}

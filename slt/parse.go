@@ -25,6 +25,11 @@ const (
 	Substitution
 )
 
+// hasSQL reports whether records of this kind are sent to the server.
+func (k Kind) hasSQL() bool {
+	return k == StatementOK || k == StatementCount || k == MustFail || k == Query
+}
+
 // The orders in which a query's result is compared.
 const (
 	noSort    = "nosort"
@@ -41,14 +46,16 @@ type Record struct {
 	SQL  string
 	// Expected holds a Query's result lines, or the text of a MustFail's error.
 	Expected []string
-	Count    int64
+	// Count is the number of rows that a StatementCount expects.
+	Count int64
 	// Types has a letter for each column, and Sort is nosort, rowsort or valuesort.
 	Types, Sort string
 	// Attempts is how often to try, and Wait the pause between attempts or the length of a Sleep.
 	Attempts int
 	Wait     time.Duration
 	// Connection is "" for the file's first connection.
-	Connection     string
+	Connection string
+	// OnlyIf and SkipIf hold the labels of the conditions that precede the header.
 	OnlyIf, SkipIf []string
 	// Glob names an Include's files, and On is the new state of Substitution.
 	Glob string
@@ -58,6 +65,7 @@ type Record struct {
 // Load parses a file, with the files that it includes in their places.
 func Load(path string) ([]Record, error) { return load(path, nil) }
 
+// load is given the files that lead to this one, to catch a cycle.
 func load(path string, including []string) ([]Record, error) {
 	if slices.Contains(including, filepath.Clean(path)) {
 		return nil, fmt.Errorf("%s includes itself", path)
@@ -92,11 +100,11 @@ func load(path string, including []string) ([]Record, error) {
 	return records, nil
 }
 
-// Parse reads the records of a file's text. The name serves errors and Record.File.
+// Parse reads the records of a file's text. The name is for error messages and Record.File.
 func Parse(name, text string) ([]Record, error) {
 	p := &parser{lines: strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")}
 	var records []Record
-	var r Record
+	var r Record // Lines such as onlyif add to it, until a header completes it.
 	for p.next < len(p.lines) {
 		words := strings.Fields(p.take())
 		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
@@ -108,7 +116,8 @@ func Parse(name, text string) ([]Record, error) {
 			return nil, fmt.Errorf("%s:%d: %w", name, r.Line, err)
 		}
 		if complete {
-			records, r = append(records, r), Record{}
+			records = append(records, r)
+			r = Record{}
 		}
 	}
 	return records, nil
@@ -162,19 +171,26 @@ func (p *parser) header(r *Record, words []string) (complete bool, err error) {
 			r.Connection = words[1]
 		}
 	case words[0] == "hash-threshold":
+		// Ignored: a result is hashed exactly when the expected one is.
 	case words[0] == "include":
-		r.Kind, r.Glob, complete = Include, words[1], true
+		r.Kind = Include
+		r.Glob = words[1]
+		return true, nil
 	case words[0] == "sleep":
-		r.Kind, complete = Sleep, true
+		r.Kind = Sleep
 		r.Wait, err = time.ParseDuration(words[1])
+		return true, err
 	case whole == "control substitution on" || whole == "control substitution off":
-		r.Kind, r.On, complete = Substitution, words[2] == "on", true
+		r.Kind = Substitution
+		r.On = words[2] == "on"
+		return true, nil
 	default:
-		err = fmt.Errorf("unknown header %q", whole)
+		return false, fmt.Errorf("unknown header %q", whole)
 	}
-	return complete, err
+	return false, nil
 }
 
+// sqlRecord reads a statement or query: the rest of its header, its SQL, and what it expects.
 func (p *parser) sqlRecord(r *Record, words []string) error {
 	words, err := parseRetry(r, words)
 	if err != nil {
@@ -183,7 +199,7 @@ func (p *parser) sqlRecord(r *Record, words []string) error {
 	if err := parseExpectation(r, words); err != nil {
 		return err
 	}
-	first := p.take()
+	first := p.take() // The first line is SQL even if it is empty.
 	rest := p.takeUntil(func() bool { return p.peek(0) == "" || p.peek(0) == "----" })
 	r.SQL = strings.Join(append([]string{first}, rest...), "\n")
 	if p.take() != "----" {
@@ -193,6 +209,7 @@ func (p *parser) sqlRecord(r *Record, words []string) error {
 	case Query:
 		r.Expected = p.takeUntil(func() bool { return p.peek(0) == "" })
 	case MustFail:
+		// An error's text may hold an empty line, so it takes two to end it.
 		r.Expected = append(r.Expected, p.takeUntil(func() bool { return p.peek(0) == "" && p.peek(1) == "" })...)
 	default:
 		return fmt.Errorf("a statement that succeeds has no result to compare")
@@ -215,6 +232,7 @@ func parseRetry(r *Record, words []string) (rest []string, err error) {
 	return words[:at], err
 }
 
+// parseExpectation reads a header such as `statement count 3` or `query IT rowsort`.
 func parseExpectation(r *Record, words []string) (err error) {
 	switch {
 	case len(words) > 1 && words[1] == "error":
@@ -223,7 +241,8 @@ func parseExpectation(r *Record, words []string) (err error) {
 			r.Expected = []string{strings.Join(words[2:], " ")}
 		}
 	case words[0] == "query":
-		r.Kind, r.Sort = Query, noSort
+		r.Kind = Query
+		r.Sort = noSort
 		if len(words) > 1 {
 			r.Types = words[1]
 		}

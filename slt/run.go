@@ -7,12 +7,39 @@ import (
 	"strings"
 )
 
-// Summary counts files. One that fails as Options.Known says is neither passed nor failed.
-type Summary struct{ Passed, Failed, Known int }
+// Summary counts files.
+type Summary struct {
+	Passed int
+	Failed int
+	// Known counts the files that are listed as a whole and fail as listed. They neither pass nor fail.
+	Known int
+	// Observations are for Known.Rewritten.
+	Observations []Observation
+}
 
 // Run runs files, `jobs` at a time, and reports on each in the order given. The report ends with
-// the line "N passed, N failed". The error is the writer's.
+// the line "N passed, N failed". Run returns an error only if it cannot write the report.
 func Run(o Options, paths []string, jobs int, report io.Writer) (Summary, error) {
+	var summary Summary
+	var err error
+	write := func(text string) {
+		if err == nil {
+			_, err = io.WriteString(report, text)
+		}
+	}
+	for _, result := range startFiles(o, paths, jobs) {
+		write(summary.add(<-result))
+	}
+	if summary.Known > 0 {
+		write(fmt.Sprintf("%d failed as listed\n", summary.Known))
+	}
+	write(fmt.Sprintf("%d passed, %d failed\n", summary.Passed, summary.Failed))
+	return summary, err
+}
+
+// startFiles runs the files in the background, and returns a channel for the result of each.
+func startFiles(o Options, paths []string, jobs int) []chan Result {
+	// The databases' names are random, so that several runs can share a server.
 	prefix := "slt_" + strings.ToLower(rand.Text()[:8])
 	results := make([]chan Result, len(paths))
 	waiting := make(chan int, len(paths))
@@ -28,44 +55,29 @@ func Run(o Options, paths []string, jobs int, report io.Writer) (Summary, error)
 			}
 		}()
 	}
-	var summary Summary
-	var err error
-	write := func(text string) {
-		if err == nil {
-			_, err = io.WriteString(report, text)
-		}
-	}
-	for i, path := range paths {
-		write(summary.add(<-results[i], o.Known.lists(path, 0, o.Views)))
-	}
-	if summary.Known > 0 {
-		write(fmt.Sprintf("%d failed as listed\n", summary.Known))
-	}
-	write(fmt.Sprintf("%d passed, %d failed\n", summary.Passed, summary.Failed))
-	return summary, err
+	return results
 }
 
 // add counts a file and returns what to report about it.
-func (s *Summary) add(r Result, listed bool) string {
+func (s *Summary) add(r Result) string {
+	s.Observations = append(s.Observations, r.Observations...)
 	switch {
-	case listed && len(r.Failures) > 0:
+	case len(r.Failures) > 0:
+		s.Failed++
+		var b strings.Builder
+		fmt.Fprintf(&b, "FAIL  %s\n", r.Path)
+		for _, failure := range r.Failures {
+			b.WriteString(failure.String())
+		}
+		return b.String()
+	case r.FailedAsListed:
 		s.Known++
 		return fmt.Sprintf("known %s\n", r.Path)
-	case listed:
-		s.Failed++
-		return fmt.Sprintf("FAIL  %s passes, but is listed as a known failure\n", r.Path)
-	case len(r.Failures) == 0 && r.Excused > 0:
+	case r.Excused > 0:
 		s.Passed++
 		return fmt.Sprintf("ok    %s (%d records, %d listed as known failures)\n", r.Path, r.Records, r.Excused)
-	case len(r.Failures) == 0:
+	default:
 		s.Passed++
 		return fmt.Sprintf("ok    %s (%d records)\n", r.Path, r.Records)
 	}
-	s.Failed++
-	var b strings.Builder
-	fmt.Fprintf(&b, "FAIL  %s\n", r.Path)
-	for _, failure := range r.Failures {
-		b.WriteString(failure.String())
-	}
-	return b.String()
 }

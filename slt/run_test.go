@@ -64,9 +64,9 @@ func sendRows(backend *pgproto3.Backend, values []string) {
 func TestRun(t *testing.T) {
 	const wrongTwice = "query T\nselect a\n----\nb\n\nstatement ok\nfail 42601\n"
 	for _, c := range []struct {
-		name, text, known string
-		options           Options
-		want              string
+		name, text string
+		options    Options
+		want       string
 	}{
 		{name: "sorted.slt", text: "query T rowsort\nselect 2 10\n----\n10\n2\n\nstatement count 2\nupdate", want: "(2 records)\n1 passed, 0 failed\n"},
 		{name: "hash.test", text: "query I nosort\nselect 1\n----\n1 values hashing to b026324c6904b2a9cb4b88d6d61c81d1", want: "1 passed"},
@@ -75,20 +75,10 @@ func TestRun(t *testing.T) {
 		{name: "errors.slt", text: "statement error\nfail 42601\n\nquery error not implemented\nfail 0A000\n\nstatement error\nfail 0A000", want: "errors.slt:7: "},
 		{name: "first.slt", text: wrongTwice, want: "  expected:\n    b\n  got:\n    a\n0 passed, 1 failed\n"},
 		{name: "every.slt", text: wrongTwice, options: Options{KeepGoing: true}, want: "every.slt:6: "},
-		{name: "known.slt", text: wrongTwice, known: "known.slt why", want: "1 failed as listed\n0 passed, 0 failed\n"},
-		{name: "records.slt", text: wrongTwice, known: "records.slt:1,6 why", want: "1 passed"},
-		{name: "rest.slt", text: wrongTwice, known: "rest.slt:1 why\n[views] rest.slt:6 why\nst.slt why", want: "rest.slt:6: "},
-		{name: "stale.slt", text: "statement ok\nx", known: "stale.slt why", want: "0 passed, 1 failed"},
-		{name: "stale_record.slt", text: "statement ok\nx", known: "stale_record.slt:1 why", want: "the record passes"},
 		{name: "view.slt", text: "query T\nselect a b\n----\na\nb", options: Options{Views: true}, want: "the view differs"},
 		{name: "timeout.slt", text: "statement error\nhang", options: Options{Timeout: 200 * time.Millisecond}, want: "0 passed, 1 failed"},
 	} {
 		o := scripted(c.options)
-		var err error
-		o.Known, err = ParseKnown("known", c.known)
-		if err != nil {
-			t.Fatal(err)
-		}
 		var report strings.Builder
 		path := filepath.Join(writeFiles(t, map[string]string{c.name: c.text}), c.name)
 		if _, err := Run(o, []string{path}, 2, &report); err != nil || !strings.Contains(report.String(), c.want) {

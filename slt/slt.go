@@ -19,7 +19,8 @@ import (
 type Options struct {
 	// URL names the server, and a database from which others can be created.
 	URL string
-	// Start, unless nil, starts a server for each file in URL's place. Files then share no users or jobs.
+	// Start, unless nil, gives each file a server of its own, so that files share no users or jobs.
+	// URL is then ignored.
 	Start func() (url string, stop func(), err error)
 	// Views also runs each query as a materialized view, which must hold the query's rows.
 	// A RisingWave file's query is exempt if the server refuses the view as unsupported.
@@ -30,8 +31,10 @@ type Options struct {
 	KeepGoing bool
 	// Timeout bounds each statement; 0 means no bound.
 	Timeout time.Duration
-	// Known lists the expected failures, and may be nil.
+	// Known lists the failures to excuse, and may be nil.
 	Known *Known
+	// ExcuseAnyAnswer excuses what Known lists whatever its answer, in order to record the answers anew.
+	ExcuseAnyAnswer bool
 	// Dial, Sleep and Now replace the real network and clock, unless nil.
 	Dial  pgconn.DialFunc
 	Sleep func(time.Duration)
@@ -40,10 +43,14 @@ type Options struct {
 
 // Failure is a record that did not go as written. One with no Line concerns the whole file.
 type Failure struct {
-	File          string
-	Line          int
-	Reason, SQL   string
-	Expected, Got []string
+	File     string
+	Line     int
+	Reason   string
+	SQL      string
+	Expected []string
+	Got      []string
+	// answer is what the server gave, in the words of describeAnswer.
+	answer string
 }
 
 // Result is the outcome of one file.
@@ -52,6 +59,10 @@ type Result struct {
 	// Records counts the statements and queries that ran, and Excused those that Options.Known lists.
 	Records, Excused int
 	Failures         []Failure
+	// FailedAsListed says that Options.Known lists the whole file, and has the answer at which it stopped.
+	FailedAsListed bool
+	// Observations has the answer of each listed record that failed.
+	Observations []Observation
 }
 
 func (f Failure) String() string {

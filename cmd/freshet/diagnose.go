@@ -14,6 +14,7 @@ import (
 
 const diagnoseTimeout = 30 * time.Second
 
+// diagnosis lists the sections of the report.
 var diagnosis = []struct{ title, query string }{
 	{"Nodes", `SELECT id, role, address, version, resource_group, parallelism, actors, round(cpu::numeric, 2) AS cpu,
 		pg_size_pretty(memory_bytes) AS memory, date_trunc('second', started_at) AS started FROM freshet.nodes ORDER BY role, id`},
@@ -27,8 +28,16 @@ var diagnosis = []struct{ title, query string }{
 }
 
 func diagnoseCommand() *cobra.Command {
-	command := &cobra.Command{Use: "diagnose", Short: "Print a cluster's nodes, jobs, policies and recent errors", Args: cobra.NoArgs}
-	url := command.Flags().String("url", "postgres://root@"+defaultSQLAddress+"/dev", "a frontend of the cluster")
+	command := &cobra.Command{
+		Use:   "diagnose",
+		Short: "Print a cluster's nodes, jobs, policies and recent errors",
+		Example: example(
+			"freshet diagnose",
+			"freshet diagnose --url postgres://root@db.example.com:4566/dev > report.txt",
+		),
+		Args: cobra.NoArgs,
+	}
+	url := command.Flags().String("url", urlOf(defaultSQLAddress), "a frontend of the cluster")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(command.Context(), diagnoseTimeout)
 		defer cancel()
@@ -42,7 +51,7 @@ func diagnose(ctx context.Context, url string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close(ctx) }() // the report is complete by then
+	defer func() { _ = conn.Close(ctx) }() // The report is complete by then.
 	var report strings.Builder
 	for _, section := range diagnosis {
 		result := conn.ExecParams(ctx, section.query, nil, nil, nil, nil).Read()

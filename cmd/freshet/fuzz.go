@@ -15,45 +15,65 @@ import (
 	"github.com/freshet-db/freshet/fuzz"
 )
 
+type fuzzFlags struct {
+	options  fuzz.Options
+	duration time.Duration
+}
+
 func fuzzCommand() *cobra.Command {
-	o := fuzz.Options{Size: fuzz.DefaultSize}
-	var duration time.Duration
+	f := fuzzFlags{options: fuzz.Options{Size: fuzz.DefaultSize}}
 	command := &cobra.Command{
 		Use:   "fuzz",
 		Short: "Check generated queries as views, as one-shot queries and on PostgreSQL",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if duration <= 0 || min(o.Queries, o.Findings, o.ShrinkTries) < 0 {
-				return errors.New("--duration must be positive, and no count can be negative")
-			}
-			if !command.Flags().Changed("seed") {
-				o.Seed = int(rand.Int32())
-			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends the process at once
-			if o.Queries == 0 || command.Flags().Changed("duration") {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, duration)
-				defer cancel()
-			}
-			summary, err := fuzz.Run(ctx, o, command.OutOrStdout())
-			if err != nil {
-				return err
-			}
-			if _, err = fmt.Fprintln(command.OutOrStdout(), summary); err == nil && len(summary.Findings) > 0 {
-				err = fmt.Errorf("the findings are in %s", o.Folder)
-			}
-			return err
-		},
+		Example: example(
+			"freshet fuzz --duration 5m",
+			"# Compare the same 1,000 queries on every run, and with PostgreSQL too.",
+			"freshet fuzz --seed 1 --queries 1000 --postgres postgres://postgres@127.0.0.1:5432/postgres",
+		),
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return f.check() },
+		RunE:    func(command *cobra.Command, _ []string) error { return f.run(command) },
 	}
 	flags := command.Flags()
-	flags.DurationVar(&duration, "duration", time.Minute, "how long to run; with --queries, the default is no limit")
-	flags.IntVar(&o.Queries, "queries", 0, "stop once `N` queries have agreed")
-	flags.IntVar(&o.Seed, "seed", 0, "the seed of the first case (default: a random one)")
-	flags.StringVar(&o.Postgres, "postgres", "", "also compare with the PostgreSQL at `URL`, in a database that is created and dropped")
-	flags.IntVar(&o.Findings, "findings", 5, "stop after `N` findings; 0 is no limit")
-	flags.IntVar(&o.ShrinkTries, "shrink", 400, "spend at most `N` runs on shrinking a finding")
-	flags.StringVar(&o.Folder, "out", "fuzz-findings", "write the findings to `DIR`")
+	flags.DurationVar(&f.duration, "duration", time.Minute, "how long to run; with --queries, the default is no limit")
+	flags.IntVar(&f.options.Queries, "queries", 0, "stop once `N` queries have agreed")
+	flags.IntVar(&f.options.Seed, "seed", 0, "the seed of the first case (default: a random one)")
+	flags.StringVar(&f.options.Postgres, "postgres", "", "also compare with the PostgreSQL at `URL`, in a database that is created and dropped")
+	flags.IntVar(&f.options.Findings, "findings", 5, "stop after `N` findings; 0 is no limit")
+	flags.IntVar(&f.options.ShrinkTries, "shrink", 400, "spend at most `N` runs on shrinking a finding")
+	flags.StringVar(&f.options.Folder, "out", "fuzz-findings", "write the findings to `DIR`")
 	return command
+}
+
+func (f *fuzzFlags) check() error {
+	if f.duration <= 0 || min(f.options.Queries, f.options.Findings, f.options.ShrinkTries) < 0 {
+		return errors.New("--duration must be positive, and no count can be negative")
+	}
+	return nil
+}
+
+// run returns an error if the fuzzer finds anything.
+func (f *fuzzFlags) run(command *cobra.Command) error {
+	if !command.Flags().Changed("seed") {
+		f.options.Seed = int(rand.Int32())
+	}
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal then ends the process at once.
+	if f.options.Queries == 0 || command.Flags().Changed("duration") {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, f.duration)
+		defer cancel()
+	}
+	summary, err := fuzz.Run(ctx, f.options, command.OutOrStdout())
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(command.OutOrStdout(), summary); err != nil {
+		return err
+	}
+	if len(summary.Findings) > 0 {
+		return fmt.Errorf("the findings are in %s", f.options.Folder)
+	}
+	return nil
 }

@@ -6,9 +6,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -72,6 +74,20 @@ func (p *serverProcess) output() string {
 	output, err := os.ReadFile(p.log)
 	check(p.t, err)
 	return string(output)
+}
+
+// awaitOutput waits until the process has printed a match for a pattern, and returns its first group.
+func (p *serverProcess) awaitOutput(pattern string) string {
+	p.t.Helper()
+	var match []string
+	eventually(p.t, func() error {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.output())
+		if match == nil {
+			return fmt.Errorf("the process has not printed %s", pattern)
+		}
+		return nil
+	})
+	return match[1]
 }
 
 // server is `freshet start` on a new directory.

@@ -2,30 +2,76 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/freshet-db/freshet/db/connector/live"
 	"github.com/freshet-db/freshet/db/connector/secret"
 )
 
-// keys returns where the process finds the key for secrets. Only a process that is the whole
-// cluster has a default and makes the file: beside a directory, or else in the user's settings.
-func (f *serverFlags) keys() (secret.Keys, error) {
-	path, alone, local := f.keyFile, len(f.config.Roles) > 1, !strings.Contains(f.store, "://")
+// keyFilePath returns where the process keeps the keys that encrypt secrets, or "" for nowhere.
+func (f *serverFlags) keyFilePath() (string, error) {
 	store, err := filepath.Abs(f.store)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	configDir, configErr := os.UserConfigDir()
-	if path == "" && alone && local {
-		path = store + ".key"
-	} else if path == "" && alone && configErr == nil {
-		path = filepath.Join(configDir, "freshet", "secrets.key")
+	path := f.keyFile
+	if path == "" {
+		path = f.defaultKeyFile(store)
 	}
-	if full, err := filepath.Abs(path); err == nil && path != "" && local && strings.HasPrefix(full, store+string(filepath.Separator)) {
-		return nil, fmt.Errorf("--key-file %q must be outside the store, or a copy of the store would give the secrets away", path)
+	if path != "" && !isURL(f.store) && isInside(store, path) {
+		return "", fmt.Errorf("--key-file %q must be outside the store, or a copy of the store would give the secrets away", path)
 	}
-	return live.KeyFile(path, alone), nil
+	return path, nil
+}
+
+// defaultKeyFile is beside a store that is a directory, or else in the user's settings.
+// A role of a cluster has no default, since every role must be given the same file.
+func (f *serverFlags) defaultKeyFile(storeDirectory string) string {
+	if !f.standalone() {
+		return ""
+	}
+	if !isURL(f.store) {
+		return storeDirectory + ".key"
+	}
+	settings, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(settings, "freshet", "secrets.key")
+}
+
+// secretKeys reads the key file whenever a key is needed. A standalone process makes a missing
+// file when it stores its first secret, and then says so on out.
+func (f *serverFlags) secretKeys(path string, out io.Writer) secret.Keys {
+	load := live.KeyFile(path, f.standalone())
+	var sealing sync.Mutex // Of two first secrets, only one must find the file missing.
+	return func(toSeal bool) ([]secret.Key, error) {
+		if !toSeal {
+			return load(false)
+		}
+		sealing.Lock()
+		defer sealing.Unlock()
+		existed := exists(path)
+		keys, err := load(true)
+		if !existed && exists(path) {
+			notice := "Made the key file " + path + ". Back it up apart from the store: secrets cannot be read without it."
+			_ = printLines(out, []string{notice}) // The secret is stored whether or not anybody reads this.
+		}
+		return keys, err
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// isInside reports whether a path lies under a directory, which is given as an absolute path.
+func isInside(directory, path string) bool {
+	absolute, err := filepath.Abs(path)
+	return err == nil && strings.HasPrefix(absolute, directory+string(filepath.Separator))
 }

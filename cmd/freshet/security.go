@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 const rootPasswordVariable = "FRESHET_ROOT_PASSWORD"
 
-// secure fills in who may reach the process, and how.
+// secure fills in root's password, the certificate for clients and the key between roles.
 func (f *serverFlags) secure(e env.Env) (err error) {
 	if password := os.Getenv(rootPasswordVariable); password != "" {
 		f.config.RootPassword, err = access.NewVerifier(password, e.Random)
@@ -33,6 +34,7 @@ func (f *serverFlags) secure(e env.Env) (err error) {
 	return err
 }
 
+// loadCertificate returns nil if the flags do not ask for TLS.
 func (f *serverFlags) loadCertificate() (*tls.Config, error) {
 	if f.tlsCert == "" && f.tlsKey == "" {
 		return nil, nil
@@ -47,10 +49,15 @@ func (f *serverFlags) loadCertificate() (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
-// clusterKey returns nil if there are no other roles, or if they may talk in the clear.
+// clusterKey returns the key that secures the traffic between roles. It returns nil if the process
+// is standalone, or if it has no key file and all the roles that it knows of are on loopback.
 func (f *serverFlags) clusterKey() ([]byte, error) {
-	addresses := slices.DeleteFunc(append([]string{f.config.Address}, f.config.Metas...), func(address string) bool { return address == "" })
-	if f.keyFile == "" || len(addresses) == 0 {
+	addresses := append([]string{f.config.Address}, f.config.Metas...)
+	addresses = slices.DeleteFunc(addresses, func(address string) bool { return address == "" })
+	if len(addresses) == 0 {
+		return nil, nil
+	}
+	if f.keyFile == "" {
 		for _, address := range addresses {
 			if !isLoopback(address) {
 				return nil, fmt.Errorf("%s is not on loopback, so every role needs the same --key-file; make one with: openssl rand -hex 32", address)
@@ -58,10 +65,7 @@ func (f *serverFlags) clusterKey() ([]byte, error) {
 		}
 		return nil, nil
 	}
-	load, err := f.keys()
-	if err != nil {
-		return nil, err
-	}
+	load := f.secretKeys(f.keyFile, io.Discard)
 	keys, err := load(false)
 	if err != nil {
 		return nil, fmt.Errorf("--key-file: %w", err)

@@ -24,13 +24,19 @@ func fileWith(t *testing.T, contents []byte) string {
 	return path
 }
 
+// certificateFiles writes out the certificate and key of a test server, which are good for 127.0.0.1.
+func certificateFiles(t *testing.T, issuer *httptest.Server) (certificate, key string) {
+	private, err := x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey)
+	check(t, err)
+	certificate = fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}))
+	key = fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	return certificate, key
+}
+
 func TestSecureRootPasswordAndTLS(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil)
 	defer issuer.Close()
-	private, err := x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey)
-	check(t, err)
-	certificate := fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}))
-	key := fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	certificate, key := certificateFiles(t, issuer)
 	sql, web := cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
 	spawn(t, cloudtest.Variables{rootPasswordVariable: "wren"},
 		"start", "--store", t.TempDir(), "--listen", sql, "--http", web, "--tls-cert", certificate, "--tls-key", key)

@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -17,19 +17,12 @@ import (
 	"github.com/freshet-db/freshet/db/node/httpserver"
 	"github.com/freshet-db/freshet/db/node/machine"
 	"github.com/freshet-db/freshet/pgserver/process"
-	"github.com/freshet-db/freshet/storage"
-	"github.com/freshet-db/freshet/storage/cloud"
 	"github.com/freshet-db/freshet/storage/diskcache"
 )
 
-const (
-	defaultHTTPAddress = "127.0.0.1:5691"
-	minSizeBytes       = 64 << 20
-	maxSizeBytes       = 1 << 50
-)
-
 // serve runs a process until SIGTERM or SIGINT. A second signal ends it at once, which loses nothing.
-func serve(f *serverFlags) error {
+// The log goes to standard error. Only a standalone process writes to out, to tell its user how to connect.
+func serve(f *serverFlags, out io.Writer) error {
 	memory, err := parseSize("--memory", f.memory)
 	if err != nil {
 		return err
@@ -40,62 +33,104 @@ func serve(f *serverFlags) error {
 	f.config.MemoryBytes = memory
 	defer machine.TuneHeap(f.config.MemoryBytes)()
 
-	bucket, release, err := openStore(f.store, len(f.config.Roles) > 1)
+	bucket, release, err := openServerStore(f.store, f.standalone())
 	if err != nil {
 		return err
 	}
 	defer release()
-	f.config.Bucket, f.config.Version, f.config.Usage = bucket, version, machine.NewUsageMeter()
+	f.config.Bucket = bucket
+	f.config.Version = version
+	f.config.Usage = machine.NewUsageMeter()
 
+	// A signal that comes during start-up waits here, so that the process still stops cleanly.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	// Go would otherwise end the process for writing to an out whose reader has gone.
+	signal.Ignore(syscall.SIGPIPE)
+
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, nil)))
-	keys, err := f.keys()
+	keyFile, err := f.keyFilePath()
 	if err != nil {
 		return err
 	}
-	f.config.Outside = live.Outside(keys)
+	f.config.Outside = live.Outside(f.secretKeys(keyFile, out))
 	if err := f.secure(e); err != nil {
 		return err
 	}
-	if f.cacheDir != "" {
-		capacity, err := parseSize("--cache-size", f.cacheSize)
-		if err != nil {
-			return err
-		}
-		cache, err := diskcache.Open(f.cacheDir, capacity, e.Log())
-		if err != nil {
-			return err
-		}
-		defer cache.Close()
-		f.config.Store.Ranges = cache
+	closeCache, err := f.openCache(e)
+	if err != nil {
+		return err
 	}
+	defer closeCache()
+
 	running, err := process.Start(e, f.config, f.sqlAddress)
 	if err != nil {
 		return err
 	}
 	defer running.Stop()
-	if f.httpAddress != "" {
-		var routes []httpserver.Route
-		if running.Frontend != nil {
-			webhooks := &webhook.Handler{Frontend: running.Frontend, Log: e.Log()}
-			routes = append(routes, httpserver.Route{Pattern: webhook.Route, Handler: webhooks})
-		}
-		stop, err := httpserver.Serve(f.httpAddress, f.config.TLS, running.Node, routes...)
-		switch {
-		case err == nil:
-			defer stop()
-		case f.httpAddress == defaultHTTPAddress:
-			e.Log().Warn("serving no /healthz, /metrics or webhooks; choose an address with --http", "error", err)
-		default:
-			return err
-		}
+	httpAddress, stopHTTP, err := f.serveHTTP(e, running)
+	if err != nil {
+		return err
 	}
-	e.Log().Info("started", "roles", f.config.Roles, "store", f.store, "listen", running.SQLAddress+f.config.Address)
+	defer stopHTTP()
 
+	// Only one of the two addresses is set: a frontend's is for clients, and another role's for its peers.
+	e.Log().Info("started", "roles", f.config.Roles, "store", f.store, "listen", running.SQLAddress+f.config.Address)
+	if f.standalone() {
+		greet(out, greeting{
+			sqlAddress:   running.SQLAddress,
+			httpAddress:  httpAddress,
+			tls:          f.config.TLS != nil,
+			rootPassword: os.Getenv(rootPasswordVariable) != "",
+			store:        f.store,
+			keyFile:      keyFile,
+			keyFileFound: exists(keyFile),
+		})
+	}
+	return awaitStop(e, running, signals)
+}
+
+// openCache puts the disk cache in front of the store, if --cache-dir asks for one.
+func (f *serverFlags) openCache(e env.Env) (closeCache func(), err error) {
+	if f.cacheDir == "" {
+		return func() {}, nil
+	}
+	capacity, err := parseSize("--cache-size", f.cacheSize)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := diskcache.Open(f.cacheDir, capacity, e.Log())
+	if err != nil {
+		return nil, err
+	}
+	f.config.Store.Ranges = cache
+	return cache.Close, nil
+}
+
+// serveHTTP starts the HTTP server and returns its address, which is empty if there is none.
+func (f *serverFlags) serveHTTP(e env.Env, running *process.Process) (address string, stop func(), err error) {
+	if f.httpAddress == "" {
+		return "", func() {}, nil
+	}
+	var routes []httpserver.Route
+	if running.Frontend != nil {
+		webhooks := &webhook.Handler{Frontend: running.Frontend, Log: e.Log()}
+		routes = append(routes, httpserver.Route{Pattern: webhook.Route, Handler: webhooks})
+	}
+	address, stop, err = httpserver.Serve(f.httpAddress, f.config.TLS, running.Node, routes...)
+	if err != nil && f.httpAddress == defaultHTTPAddress {
+		// A second server on this machine should start with no more than another --listen.
+		e.Log().Warn("serving no /healthz, /metrics or webhooks; choose an address with --http", "error", err)
+		return "", func() {}, nil
+	}
+	return address, stop, err
+}
+
+// awaitStop returns nil after a signal, or else the reason why the process cannot go on.
+func awaitStop(e env.Env, running *process.Process, signals <-chan os.Signal) error {
 	failed := make(chan error, 1)
 	go func() {
-		cause, _ := running.Node.Failed.Wait(e, new(env.Cancel)) // that token never fires
+		cause, _ := running.Node.Failed.Wait(e, new(env.Cancel)) // Nothing fires this token, so the wait cannot fail.
 		failed <- cause
 	}()
 	select {
@@ -108,30 +143,16 @@ func serve(f *serverFlags) error {
 	}
 }
 
+const (
+	minSizeBytes = 64 << 20
+	maxSizeBytes = 1 << 50
+)
+
+// parseSize reads the value of a flag such as --memory.
 func parseSize(flag, text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size < minSizeBytes || size > maxSizeBytes {
 		return 0, fmt.Errorf("%s %q must be a size of at least 64MiB, such as 2GiB", flag, text)
 	}
 	return int64(size), nil
-}
-
-// openStore opens a bucket. A process that is the whole cluster locks a directory, so that a
-// second one is refused at once and does not depose it.
-func openStore(location string, exclusive bool) (bucket storage.Bucket, release func(), err error) {
-	release = func() {}
-	if strings.Contains(location, "://") {
-		bucket, err = cloud.Open(location, os.Getenv)
-		return bucket, release, err
-	}
-	directory, err := storage.OpenDirectory(location)
-	if err == nil && exclusive {
-		release, err = directory.Lock()
-	}
-	return directory, release, err
-}
-
-// startEmbedded runs a throwaway server, in memory and on a free port.
-func startEmbedded() (url string, stop func(), err error) {
-	return process.StartScratch(version)
 }

@@ -5,6 +5,11 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +17,50 @@ import (
 
 	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
+
+// TestWhatStartPrintsWorks lets the server choose its ports, and finds it only by what it prints.
+func TestWhatStartPrintsWorks(t *testing.T) {
+	issuer := httptest.NewTLSServer(nil)
+	defer issuer.Close()
+	certificate, key := certificateFiles(t, issuer)
+	const password = "wren's nest"
+
+	for _, test := range []struct {
+		name      string
+		variables cloudtest.Variables
+		flags     []string
+	}{
+		{name: "plain"},
+		{"secured", cloudtest.Variables{rootPasswordVariable: password}, []string{"--tls-cert", certificate, "--tls-key", key}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			store := filepath.Join(t.TempDir(), "store")
+			args := append([]string{"start", "--store", store, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, test.flags...)
+			p := spawn(t, test.variables, args...)
+
+			response, err := issuer.Client().Get(p.awaitOutput(`HTTP: +(\S+) `) + "/metrics")
+			check(t, err)
+			check(t, response.Body.Close())
+			if response.StatusCode != http.StatusOK {
+				t.Errorf("/metrics gave %s", response.Status)
+			}
+
+			psql := exec.Command("sh", "-c", p.awaitOutput(`(?m)^ +(psql .*)\n`))
+			psql.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "PGPASSWORD=" + password}
+			psql.Stdin = strings.NewReader("CREATE SECRET s AS 'x';\n\\conninfo")
+			session := runCommand(t, psql)
+			if encrypted := strings.Contains(session, "SSL"); encrypted != (test.flags != nil) {
+				t.Errorf("psql printed:\n%s", session)
+			}
+			if made := p.awaitOutput(`Made the key file (\S+)\. `); made != store+".key" {
+				t.Errorf("the key file is said to be %s", made)
+			}
+			if strings.Contains(p.output(), password) {
+				t.Error("the password was printed")
+			}
+		})
+	}
+}
 
 func TestKillsLoseNothing(t *testing.T) {
 	s := startServer(t)

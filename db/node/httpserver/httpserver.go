@@ -23,11 +23,12 @@ type Route struct {
 	Handler http.Handler
 }
 
-// Serve answers on an address until stop is called. Encryption may be nil.
-func Serve(address string, encryption *tls.Config, n *node.Node, mounted ...Route) (stop func(), err error) {
+// Serve answers on an address until stop is called, and returns the address that it got.
+// Encryption may be nil.
+func Serve(address string, encryption *tls.Config, n *node.Node, mounted ...Route) (bound string, stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	if encryption != nil {
 		listener = tls.NewListener(listener, encryption)
@@ -48,7 +49,7 @@ func Serve(address string, encryption *tls.Config, n *node.Node, mounted ...Rout
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	go server.Serve(listener) //nolint:errcheck // it returns only when closed
-	return func() { _ = server.Close() }, nil
+	return listener.Addr().String(), func() { _ = server.Close() }, nil
 }
 
 // metricsOf returns the node's metrics, together with those of Go's runtime and of the process.

@@ -36,6 +36,7 @@ func Expand(names []string, corpus string) ([]string, error) {
 	return paths, nil
 }
 
+// find looks for a name in a folder, and in the subfolders by which the corpus is laid out.
 func find(folder, name string) (string, fs.FileInfo, error) {
 	for _, family := range []string{"", "risingwave", "sqlite"} {
 		path := filepath.Join(folder, family, name)
