@@ -59,7 +59,7 @@ func (s *shrinker) dropActors() {
 	}
 }
 
-// dropSteps leaves out ever shorter stretches.
+// dropSteps tries to leave out runs of consecutive steps: halves first, then quarters, and so on.
 func (s *shrinker) dropSteps() {
 	for length := (len(s.options.Only) + 1) / 2; length > 0; length /= 2 {
 		for from := 0; from < len(s.options.Only); {
@@ -77,7 +77,7 @@ func (s *shrinker) tryOnly(steps harness.Steps) bool {
 	return len(steps) < len(s.options.Only) && s.try(candidate)
 }
 
-// try adopts a candidate if it fails in the same way, less any steps that it did not reach.
+// try adopts a candidate if the same checker fails in it, and drops any steps that it did not reach.
 func (s *shrinker) try(candidate Options) bool {
 	for range min(s.schedules, s.runsLeft) {
 		s.runsLeft--

@@ -46,6 +46,7 @@ func (s Sweep) Run() (err error) {
 	}
 	total := tally{probes: map[string]int{}}
 	began := cpuTime()
+	// The test for the end comes before the increment, since Last may be the largest seed.
 	for seed, more := s.First, true; more; seed, more = seed+1, seed < s.Last {
 		result := Run(seed, s.Options)
 		total.add(seed, result)

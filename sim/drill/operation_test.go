@@ -22,26 +22,26 @@ import (
 
 // refusal returns the error with which a new process gives up.
 func (d *Drill) refusal() error {
-	n := d.Client.Sim.World.NewNode("newcomer")
-	running, err := process.Start(d.Client.Sim.Driver, node.Config{Roles: node.AllRoles, Bucket: n.Bucket()}, "newcomer:4566")
+	n := d.Sim.World.NewNode("newcomer")
+	running, err := process.Start(d.Sim.Driver, node.Config{Roles: node.AllRoles, Bucket: n.Bucket()}, "newcomer:4566")
 	if err != nil {
 		return err
 	}
 	defer running.Stop()
-	env.WaitAny(d.Client.Sim.Driver, harness.RecoveryTimeout, &running.Node.Failed)
+	env.WaitAny(d.Sim.Driver, harness.RecoveryTimeout, &running.Node.Failed)
 	err, _ = running.Node.Failed.Get()
 	return err
 }
 
 func TestANearlyFullDiskTakesOnlyWhatFreesIt(t *testing.T) {
 	Run(t, func(d *Drill) {
-		d.Client.Sim.World.Bucket.Space = storage.Space{FreeBytes: 1 << 20, TotalBytes: 1 << 30}
+		d.Sim.World.Bucket.Space = storage.Space{FreeBytes: 1 << 20, TotalBytes: 1 << 30}
 		d.Expect("INSERT INTO t VALUES (101, '')", "53100")
 		d.Expect("INSERT INTO t VALUES (101, repeat('x', 1000))", "53100")
 		d.Expect("CREATE MATERIALIZED VIEW more AS SELECT * FROM t", "53100")
 		d.Expect("SELECT * FROM total", "100")
 		d.Expect("DROP MATERIALIZED VIEW total", "")
-		d.Client.Sim.World.Bucket.Space = storage.Unlimited
+		d.Sim.World.Bucket.Space = storage.Unlimited
 		d.Expect("INSERT INTO t VALUES (102, '')", "")
 		d.Expect("SELECT count(*) FROM t", "101")
 	})
@@ -49,15 +49,15 @@ func TestANearlyFullDiskTakesOnlyWhatFreesIt(t *testing.T) {
 
 func TestAFullDiskServesReadsEvenAfterARestart(t *testing.T) {
 	Run(t, func(d *Drill) {
-		d.Client.Sim.World.Bucket.Space = storage.Space{TotalBytes: 1 << 30}
+		d.Sim.World.Bucket.Space = storage.Space{TotalBytes: 1 << 30}
 		for range 2 {
 			d.Expect("DROP MATERIALIZED VIEW total", "53100")
 			d.Expect("INSERT INTO t VALUES (101, '')", "53100")
 			d.Expect("SELECT * FROM total", "100")
 			d.Restart()
 		}
-		d.Client.Sim.World.Bucket.Space = storage.Unlimited
-		d.Client.Sim.Driver.Sleep(2 * time.Second)
+		d.Sim.World.Bucket.Space = storage.Unlimited
+		d.Sim.Driver.Sleep(2 * time.Second)
 		d.Expect("INSERT INTO t VALUES (102, '')", "")
 		d.Expect("SELECT * FROM total", "101")
 	})
@@ -65,26 +65,26 @@ func TestAFullDiskServesReadsEvenAfterARestart(t *testing.T) {
 
 func TestAReadThatAFullDiskHoldsUpIsRefusedAndNeverStale(t *testing.T) {
 	Run(t, func(d *Drill) {
-		follow := d.Client.Sim.World.Bucket.Created
-		d.Client.Sim.World.Bucket.Created = func(name string) {
+		follow := d.Sim.World.Bucket.Created
+		d.Sim.World.Bucket.Created = func(name string) {
 			follow(name)
-			if d.Client.Sim.Audit.Transactions == 2 {
-				d.Client.Sim.World.Bucket.Space = storage.Space{TotalBytes: 1 << 30}
-				d.Client.Sim.World.Bucket.Created = follow
+			if d.Sim.Audit.Transactions == 2 {
+				d.Sim.World.Bucket.Space = storage.Space{TotalBytes: 1 << 30}
+				d.Sim.World.Bucket.Created = follow
 			}
 		}
 		d.Expect("INSERT INTO t VALUES (101, '')", "")
 		d.Expect("SELECT * FROM total", "53100")
 		d.Expect("SET LOCAL visibility_mode = checkpoint; SELECT * FROM total", "100")
-		d.Client.Sim.World.Bucket.Space = storage.Unlimited
-		d.Client.Sim.Driver.Sleep(3 * time.Second)
+		d.Sim.World.Bucket.Space = storage.Unlimited
+		d.Sim.Driver.Sleep(3 * time.Second)
 		d.Expect("SELECT * FROM total", "101")
 	})
 }
 
 func TestADamagedObjectIsAnErrorThatNamesIt(t *testing.T) {
 	Run(t, func(d *Drill) {
-		d.Client.Sim.Driver.Sleep(time.Minute)
+		d.Sim.Driver.Sleep(time.Minute)
 		d.Kill()
 		name := d.DamageTable()
 		d.Restart()
@@ -102,7 +102,7 @@ func (d *Drill) lastRecord() string {
 
 func TestADamagedLogStopsTheProcess(t *testing.T) {
 	Run(t, func(d *Drill) {
-		d.Client.Sim.Driver.Sleep(time.Second)
+		d.Sim.Driver.Sleep(time.Second)
 		d.Kill()
 		name := d.lastRecord()
 		d.rewrite(name, func(data []byte) { data[len(data)/2] ^= 1 })
@@ -114,7 +114,7 @@ func TestADamagedLogStopsTheProcess(t *testing.T) {
 
 func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 	Run(t, func(d *Drill) {
-		d.Client.Sim.Driver.Sleep(time.Second)
+		d.Sim.Driver.Sleep(time.Second)
 		d.Kill()
 		d.rewrite(d.lastRecord(), func(record []byte) {
 			record[4]++
@@ -134,17 +134,17 @@ func TestAProcessThatDoesNotBelongInAClusterStops(t *testing.T) {
 	Run(t, func(d *Drill) {
 		d.Kill()
 		start := func(config node.Config) *node.Node {
-			n, err := node.Start(d.Client.Sim.Driver, config)
+			n, err := node.Start(d.Sim.Driver, config)
 			if err != nil {
-				d.Client.Sim.World.Fail(err)
+				d.Sim.World.Fail(err)
 			}
-			env.WaitAny(d.Client.Sim.Driver, 5*time.Second, &n.Failed)
+			env.WaitAny(d.Sim.Driver, 5*time.Second, &n.Failed)
 			return n
 		}
 		const leader = "leader:5690"
 		defer start(node.Config{Roles: []node.Role{node.Meta}, Address: leader, Bucket: d.Objects}).Stop()
 		restored := storage.NewMemoryBucket()
-		if _, err := backup.Copy(d.Client.Sim.Driver, new(env.Cancel), d.Objects, restored); err != nil {
+		if _, err := backup.Copy(d.Sim.Driver, new(env.Cancel), d.Objects, restored); err != nil {
 			t.Error(err)
 		}
 		for _, c := range []struct {

@@ -1,15 +1,16 @@
 package harness
 
-// Answer is what a statement returned. NULL is the empty string.
+// Answer is what a statement returned. In Rows a NULL is the empty string, and Nulls says where those are.
 type Answer struct {
 	Rows  [][]string
 	Tag   string
 	OIDs  []uint32
 	Nulls []Cell
-	// Status is that of the transaction afterwards.
+	// Status is the protocol's letter for the state of the transaction afterwards.
 	Status byte
 }
 
+// A Cell is a position in an answer's rows.
 type Cell struct{ Row, Column int }
 
 // Cells returns the rows with nil for NULL.

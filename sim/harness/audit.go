@@ -17,27 +17,29 @@ import (
 )
 
 const (
+	// NoLiveObjectCollected says that every object which a durable or held state refers to exists.
 	NoLiveObjectCollected promise.Checker = "no-live-object-collected"
-	NoGarbageLeft         promise.Checker = "no-garbage-left"
+	// NoGarbageLeft says that what nothing refers to is deleted in the end.
+	NoGarbageLeft promise.Checker = "no-garbage-left"
 
-	// garbagePatience covers the collector's longest rest.
-	garbagePatience = 6 * time.Minute
+	// garbageTimeout is longer than the collector ever waits between two rounds.
+	garbageTimeout = 6 * time.Minute
 )
 
-// An audit watches the bucket from inside. It replays each entry of the commit log as it lands, so it
-// knows what is durable without asking any node.
-type audit struct {
+// An Audit watches the bucket from inside. It replays each entry of the commit log as it lands, so it knows
+// what is durable without asking any node.
+type Audit struct {
 	world   *world.World
 	Log     *storage.CommitLog
 	Durable *state.State
 	// Transactions counts those in the log.
 	Transactions int
-	// Stored has the data objects that exist, and live those that the durable state refers to.
+	// Stored has the data objects that exist, and Live those that the durable state refers to.
 	Stored, Live map[string]bool
 }
 
-func newAudit(w *world.World) *audit {
-	a := &audit{
+func newAudit(w *world.World) *Audit {
+	a := &Audit{
 		world:   w,
 		Log:     storage.OpenCommitLog(w.Bucket.Objects, nil),
 		Durable: state.New(),
@@ -48,7 +50,7 @@ func newAudit(w *world.World) *audit {
 	return a
 }
 
-func (a *audit) created(name string) {
+func (a *Audit) created(name string) {
 	if strings.HasPrefix(name, protocol.DataPrefix) {
 		a.Stored[name] = true
 	} else if err := a.replayNewEntries(); err != nil {
@@ -56,14 +58,15 @@ func (a *audit) created(name string) {
 	}
 }
 
-func (a *audit) deleted(name string) {
+func (a *Audit) deleted(name string) {
 	delete(a.Stored, name)
 	if a.Live[name] {
 		a.world.Fail(NoLiveObjectCollected.Violated("%s was deleted, though log entry %d refers to it", name, a.Log.Index()))
 	}
 }
 
-func (a *audit) replayNewEntries() (err error) {
+// replayNewEntries brings Durable up to date. An op that cannot be applied panics, which becomes the error.
+func (a *Audit) replayNewEntries() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
@@ -87,7 +90,7 @@ func (a *audit) replayNewEntries() (err error) {
 	return err
 }
 
-func (a *audit) markLive(blob storage.Blob) {
+func (a *Audit) markLive(blob storage.Blob) {
 	if blob.Object == "" {
 		return
 	}
@@ -99,14 +102,14 @@ func (a *audit) markLive(blob storage.Blob) {
 }
 
 // AwaitCollection waits until each object that nothing refers to now is either deleted or committed.
-func (a *audit) AwaitCollection(e env.Env) error {
+func (a *Audit) AwaitCollection(e env.Env) error {
 	garbage := slices.Sorted(maps.Keys(a.Stored))
-	for deadline := a.world.Now() + garbagePatience; a.world.Now() < deadline; e.Sleep(250 * time.Millisecond) {
+	for deadline := a.world.Now() + garbageTimeout; a.world.Now() < deadline; e.Sleep(250 * time.Millisecond) {
 		garbage = slices.DeleteFunc(garbage, func(name string) bool { return a.Live[name] || !a.Stored[name] })
 		if len(garbage) == 0 {
 			return nil
 		}
 	}
 	return NoGarbageLeft.Violated("after %v of calm, %d objects that nothing refers to remain, such as %s",
-		garbagePatience, len(garbage), garbage[0])
+		garbageTimeout, len(garbage), garbage[0])
 }

@@ -14,14 +14,14 @@ func TestTheAuditOfTheBucket(t *testing.T) {
 	const object = "data/a"
 	for _, c := range []struct {
 		want promise.Checker
-		then func(*audit, *world.Node) error
+		then func(*Audit, *world.Node) error
 	}{
-		{NoGarbageLeft, func(a *audit, n *world.Node) error { return a.AwaitCollection(n) }},
-		{NoLiveObjectCollected, func(a *audit, n *world.Node) error {
+		{NoGarbageLeft, func(a *Audit, n *world.Node) error { return a.AwaitCollection(n) }},
+		{NoLiveObjectCollected, func(a *Audit, n *world.Node) error {
 			a.markLive(storage.Blob{Object: object})
 			return n.Bucket().Delete(object)
 		}},
-		{NoLiveObjectCollected, func(a *audit, _ *world.Node) error {
+		{NoLiveObjectCollected, func(a *Audit, _ *world.Node) error {
 			a.markLive(storage.Blob{Object: "data/never-uploaded"})
 			return nil
 		}},

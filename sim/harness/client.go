@@ -22,28 +22,31 @@ const StatementTimeout = 30 * time.Second
 
 const acknowledgedProbe = "client: statement succeeded"
 
-// Client is one user's connection, made anew to any frontend whenever it is lost.
+// A Client is one user's connection. Whenever that is lost, the next statement connects to any frontend.
 type Client struct {
 	Sim  *Simulation
 	Name string
+	// Conn is nil while the client is not connected.
 	Conn net.Conn
 	Wire *pgproto3.Frontend
-	// lingers, unless 0, makes it read in transactions and rest up to that long between statements.
+	// Linger, unless 0, makes the client read in transactions, and rest up to that long between statements.
 	Linger  time.Duration
 	Timeout time.Duration
 }
 
+// NewClient returns a client that connects when it is first used. Its name appears on the timeline.
 func (s *Simulation) NewClient(name string) *Client {
 	c := &Client{Sim: s, Name: name, Timeout: StatementTimeout}
 	s.clients = append(s.clients, c)
 	return c
 }
 
+// Connect connects as root, unless the client is connected already. Any failure is ErrNotSent.
 func (c *Client) Connect() (err error) {
 	if c.Conn != nil {
 		return nil
 	}
-	address := world.Pick(c.Sim.World, c.Sim.Cluster.withRole(node.Frontend)...).SQLAddress()
+	address := c.Sim.Cluster.pick(node.Frontend).sqlAddress()
 	c.Conn, err = c.Sim.Driver.Dial(address)
 	if err == nil {
 		c.Wire = pgproto3.NewFrontend(c.Conn, c.Conn)
@@ -61,7 +64,8 @@ func (c *Client) Connect() (err error) {
 	return nil
 }
 
-// startup is a StartupMessage whose parameters have a fixed order, where pgproto3 takes its map's.
+// startup is a StartupMessage whose parameters have a fixed order. pgproto3 writes them in the order of a map,
+// which would change the trace from run to run.
 type startup struct {
 	pgproto3.StartupMessage
 	user string
@@ -74,6 +78,7 @@ func (s *startup) Encode(dst []byte) ([]byte, error) {
 	return append(dst, parameters...), nil
 }
 
+// Disconnect closes the connection, if there is one.
 func (c *Client) Disconnect() {
 	if c.Conn != nil {
 		_ = c.Conn.Close() // a simulated connection closes without fail
@@ -81,7 +86,7 @@ func (c *Client) Disconnect() {
 	}
 }
 
-// Query runs one statement, by either protocol.
+// Query runs one statement, by the simple protocol or, now and then, the extended one.
 func (c *Client) Query(sql string) (Answer, error) {
 	if err := c.Connect(); err != nil {
 		return Answer{}, err
@@ -107,12 +112,12 @@ func (c *Client) Send(sql string, messages ...pgproto3.FrontendMessage) (Answer,
 		return a, fmt.Errorf("%s: %w", sql, err)
 	}
 	c.Sim.World.Logf("%s< %s", c.Name, a.Tag)
-	c.Sim.Driver.Probe(acknowledgedProbe)
+	c.Probe(acknowledgedProbe)
 	return a, nil
 }
 
-// Transact runs statements as one transaction, and returns an answer for each.
-// Its error is inDoubt only if the transaction may have committed.
+// Transact runs statements as one transaction, and returns an answer for each. Its error is InDoubt only if
+// the transaction may have committed.
 func (c *Client) Transact(statements ...string) ([]Answer, error) {
 	if len(statements) == 1 {
 		a, err := c.Query(statements[0])
@@ -129,7 +134,8 @@ func (c *Client) Transact(statements ...string) ([]Answer, error) {
 			return nil, err
 		}
 		answers = append(answers, a)
-		env.WaitAny(c.Sim.Driver, c.Sim.World.Between(0, max(c.Linger, world.Pick(c.Sim.World, 0, 0, 0, 200*time.Millisecond))), &c.Sim.Done)
+		longestRest := max(c.Linger, world.Pick(c.Sim.World, 0, 0, 0, 200*time.Millisecond))
+		env.WaitAny(c.Sim.Driver, c.Sim.World.Between(0, longestRest), &c.Sim.Done)
 	}
 	_, err := c.Query("COMMIT")
 	return answers[1:], err

@@ -16,36 +16,42 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// cluster is the machines of one seed.
-type cluster struct {
+// A Cluster is the machines of one seed.
+type Cluster struct {
 	world    *world.World
-	Machines []*machine
+	Machines []*Machine
 	stores   []*storage.Store // of every process there has been
 	// Outside is where workloads add their models of outside systems, before the cluster starts.
 	Outside *outside.Systems
-	// ShuttingDown is set once the run is over but for shutting down.
+	// ShuttingDown is set once the checks are done, and only stopping the processes is left.
 	ShuttingDown bool
 }
 
-// A machine runs one process at a time.
-type machine struct {
-	Name    string
-	config  node.Config
-	cache   diskCache
+// A Machine runs one process at a time. Its name and its disk cache outlive each.
+type Machine struct {
+	Name   string
+	config node.Config
+	cache  diskCache
+	// Node is the environment of the latest process. It is nil before the first.
 	Node    *world.Node
 	process *env.Promise[*process.Process]
 	// stopping says that the process has been asked to shut down.
 	stopping bool
 }
 
-func (m *machine) Up() bool           { return m.Node != nil && !m.Node.Dead() }
-func (m *machine) SQLAddress() string { return m.Name + ":4566" }
+// Up reports whether the machine has a process, even one that is starting or paused.
+func (m *Machine) Up() bool { return m.Node != nil && !m.Node.Dead() }
 
-func newCluster(w *world.World) *cluster {
-	c := &cluster{world: w, Outside: outside.NewSystems()}
+func (m *Machine) sqlAddress() string { return m.Name + ":4566" }
+
+// newCluster draws a topology: one process with every role, or a few machines for each role.
+func newCluster(w *world.World) *Cluster {
+	c := &Cluster{world: w, Outside: outside.NewSystems()}
 	sizes := drawSizes(w)
-	w.Logf("sizes: %d rows a chunk, %d entries a snapshot; in bytes, cache %d, inline %d, SST %d, block %d, backlog %d, state %d, checkpoint %d",
-		sizes.ChunkRows, sizes.Meta.SnapshotEntries, sizes.Store.CacheBytes, sizes.Store.InlineBytes, sizes.Store.SSTBytes, sizes.Store.BlockBytes,
+	w.Logf("sizes: %d rows a chunk, %d entries a snapshot; "+
+		"in bytes, cache %d, inline %d, SST %d, block %d, backlog %d, state %d, checkpoint %d",
+		sizes.ChunkRows, sizes.Meta.SnapshotEntries,
+		sizes.Store.CacheBytes, sizes.Store.InlineBytes, sizes.Store.SSTBytes, sizes.Store.BlockBytes,
 		sizes.Meta.BacklogBytes, sizes.Compute.StateBytes, sizes.Compute.CheckpointBytes)
 	if w.Chance(0.2) {
 		c.add("all", sizes, node.AllRoles...)
@@ -77,20 +83,24 @@ func newCluster(w *world.World) *cluster {
 	return c
 }
 
-func (c *cluster) add(name string, config node.Config, roles ...node.Role) {
-	config.Roles, config.Cores = roles, world.Pick(c.world, 1, 1, 2)
-	m := &machine{Name: name, config: config, cache: diskCache{}}
+func (c *Cluster) add(name string, config node.Config, roles ...node.Role) {
+	config.Roles = roles
+	config.Cores = world.Pick(c.world, 1, 1, 2)
+	m := &Machine{Name: name, config: config, cache: diskCache{}}
 	if c.world.Chance(0.5) {
 		m.config.Store.Ranges = m.cache
 	}
 	c.Machines = append(c.Machines, m)
 }
 
-func (c *cluster) withRole(role node.Role) []*machine {
-	return slices.DeleteFunc(slices.Clone(c.Machines), func(m *machine) bool {
+func (c *Cluster) withRole(role node.Role) []*Machine {
+	return slices.DeleteFunc(slices.Clone(c.Machines), func(m *Machine) bool {
 		return !slices.Contains(m.config.Roles, role)
 	})
 }
+
+// pick draws one of the machines that have a role.
+func (c *Cluster) pick(role node.Role) *Machine { return world.Pick(c.world, c.withRole(role)...) }
 
 // drawSizes makes a few dozen rows enough to split chunks, fill caches and force checkpoints.
 func drawSizes(w *world.World) node.Config {
@@ -113,7 +123,8 @@ func drawSizes(w *world.World) node.Config {
 	}
 }
 
-func (c *cluster) Start(m *machine) {
+// Start starts a process on a machine, unless it has one. The run fails if that process gives up.
+func (c *Cluster) Start(m *Machine) {
 	if m.Up() {
 		return
 	}
@@ -128,7 +139,7 @@ func (c *cluster) Start(m *machine) {
 		config := m.config
 		config.Bucket = n.Bucket()
 		config.Outside = c.Outside.Clients
-		running, err := process.Start(n, config, m.SQLAddress())
+		running, err := process.Start(n, config, m.sqlAddress())
 		if err == nil {
 			c.stores = append(c.stores, running.Node.Store())
 			started.Set(running)
@@ -138,7 +149,8 @@ func (c *cluster) Start(m *machine) {
 	})
 }
 
-func (c *cluster) Kill(m *machine, silence time.Duration) {
+// Kill ends a machine's process at once. Its peers see their connections reset after silence.
+func (c *Cluster) Kill(m *Machine, silence time.Duration) {
 	if m.Up() {
 		c.world.Announce("%s is killed, and its peers hear of it after %v", m.Name, silence)
 		m.Node.Kill(silence)
@@ -146,7 +158,7 @@ func (c *cluster) Kill(m *machine, silence time.Duration) {
 }
 
 // stop asks a process to shut down, and returns a latch that is set once it has.
-func (c *cluster) stop(m *machine) *env.Latch {
+func (c *Cluster) stop(m *Machine) *env.Latch {
 	c.world.Announce("%s is asked to stop", m.Name)
 	m.stopping = true
 	n := m.Node
@@ -162,14 +174,15 @@ func (c *cluster) stop(m *machine) *env.Latch {
 	return stopped
 }
 
-func (c *cluster) StartAll() {
+// StartAll starts a process on each machine that has none.
+func (c *Cluster) StartAll() {
 	for _, m := range c.Machines {
 		c.Start(m)
 	}
 }
 
-// ReplaceAll starts afresh with nothing but the bucket.
-func (c *cluster) ReplaceAll() {
+// ReplaceAll kills every process, deletes every cache, and starts again from the bucket alone.
+func (c *Cluster) ReplaceAll() {
 	c.world.Announce("every process and every cache is lost")
 	for _, m := range c.Machines {
 		m.Node.Kill(0)
@@ -179,7 +192,7 @@ func (c *cluster) ReplaceAll() {
 }
 
 // stopAll shuts the processes down one by one, in any order.
-func (c *cluster) stopAll(e env.Env) error {
+func (c *Cluster) stopAll(e env.Env) error {
 	c.ShuttingDown = true
 	for _, i := range c.world.Rand.Perm(len(c.Machines)) {
 		if m := c.Machines[i]; env.WaitAny(e, RecoveryTimeout, c.stop(m)) == env.TimedOut {
@@ -190,14 +203,14 @@ func (c *cluster) stopAll(e env.Env) error {
 }
 
 // free releases the memory that killed processes held outside Go's heap.
-func (c *cluster) free() {
+func (c *Cluster) free() {
 	for _, store := range c.stores {
 		store.Close()
 	}
 }
 
 // MachineOf returns the machine on which a process runs, or nil if it runs on none.
-func (c *cluster) MachineOf(n *world.Node) *machine {
+func (c *Cluster) MachineOf(n *world.Node) *Machine {
 	for _, m := range c.Machines {
 		if m.Node == n {
 			return m
@@ -207,4 +220,4 @@ func (c *cluster) MachineOf(n *world.Node) *machine {
 }
 
 // Running returns the machine's latest process, unless that is still starting.
-func (m *machine) Running() (_ *process.Process, started bool) { return m.process.Get() }
+func (m *Machine) Running() (_ *process.Process, started bool) { return m.process.Get() }

@@ -45,4 +45,4 @@ func (d diskCache) damage(random *rand.Rand) {
 }
 
 // ClearCache deletes the machine's disk cache.
-func (m *machine) ClearCache() { clear(m.cache) }
+func (m *Machine) ClearCache() { clear(m.cache) }

@@ -22,13 +22,16 @@ var faultCodes = []sqlerr.Code{
 	sqlerr.QueryCanceled, sqlerr.AdminShutdown, sqlerr.CannotConnectNow, sqlerr.DiskFull,
 }
 
+// HasCode reports whether an error is from the server, with one of some SQLSTATEs.
 func HasCode(err error, codes ...sqlerr.Code) bool {
 	e, ok := errors.AsType[*sqlerr.Error](err)
 	return ok && slices.Contains(codes, e.Code)
 }
 
+// CausedByFault reports whether an error is of a kind that injected faults may cause.
 func CausedByFault(err error) bool {
-	return errors.Is(err, ErrNotSent) || errors.Is(err, errNoAnswer) || errors.Is(err, errDamageInjected) || HasCode(err, faultCodes...)
+	return errors.Is(err, ErrNotSent) || errors.Is(err, errNoAnswer) || errors.Is(err, errDamageInjected) ||
+		HasCode(err, faultCodes...)
 }
 
 // InDoubt reports whether a change that failed with err may have taken effect, or may yet.

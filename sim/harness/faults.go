@@ -11,48 +11,53 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
+// Each kind of fault is a method that takes a machine drawn at random, which those that hit the whole cluster
+// ignore. Every fault ends by itself, or when the world heals.
+
 // stopGrace is how long a process that is asked to stop amid faults has before it is killed.
 const stopGrace = 3 * time.Second
 
-func (n *nemesis) crash(m *machine) {
+func (n *Nemesis) crash(m *Machine) {
 	n.driver.Probe("nemesis: crash")
 	n.cluster.Kill(m, world.Pick(n.world, 0, 0, n.drawDuration()))
 	n.undoLater(func() { n.cluster.Start(m) })
 }
 
-func (n *nemesis) crashAll(*machine) {
+func (n *Nemesis) crashAll(*Machine) {
 	for _, m := range n.cluster.Machines {
 		n.crash(m)
 	}
 }
 
-func (n *nemesis) restartGently(m *machine) {
+// restartGently asks a process to stop, kills it if that takes too long, and later starts another.
+func (n *Nemesis) restartGently(m *Machine) {
 	if !m.Up() || m.stopping {
 		return
 	}
-	life := m.Node
+	stopping := m.Node
 	stopped := n.cluster.stop(m)
 	n.tasks.Go(n.driver, "restart", func() {
-		if env.WaitAny(n.driver, stopGrace, stopped) == env.TimedOut && m.Node == life {
+		if env.WaitAny(n.driver, stopGrace, stopped) == env.TimedOut && m.Node == stopping {
 			n.cluster.Kill(m, 0)
 		}
 		n.undoLater(func() { n.cluster.Start(m) })
 	})
 }
 
-func (n *nemesis) pause(m *machine) {
+func (n *Nemesis) pause(m *Machine) {
 	d := n.drawDuration()
 	n.world.Announce("%s pauses for %v", m.Name, d)
 	m.Node.Pause(d)
 }
 
-func (n *nemesis) reset(*machine) {
+func (n *Nemesis) reset(*Machine) {
 	for range 1 + n.world.Rand.IntN(4) {
 		n.world.Announce("a connection is reset: %s", n.world.Network.ResetOne())
 	}
 }
 
-func (n *nemesis) partition(m *machine) {
+// partition cuts the link from a machine to one other, and usually the way back too.
+func (n *Nemesis) partition(m *Machine) {
 	other := world.Pick(n.world, n.cluster.Machines...)
 	d := n.drawDuration()
 	n.world.Announce("%s cannot reach %s for %v", m.Name, other.Name, d)
@@ -63,27 +68,28 @@ func (n *nemesis) partition(m *machine) {
 	}
 }
 
-func (n *nemesis) isolate(m *machine) {
+// isolate cuts a machine off from all others but one.
+func (n *Nemesis) isolate(m *Machine) {
 	n.cutOff(m, world.Pick(n.world, n.cluster.Machines...), n.drawDuration())
 }
 
-// depose leaves the meta leader one frontend and no way to learn that it has been replaced, for long
-// enough that it is. Only its lease then keeps it from answering reads.
-func (n *nemesis) depose(*machine) {
+// depose cuts the meta leader off from the bucket and from all but one frontend, for long enough that another
+// takes over. It cannot learn of that, so only its lease keeps it from serving stale reads.
+func (n *Nemesis) depose(*Machine) {
 	if n.driver.Monotonic() < n.deposedUntil {
-		n.Strikes--
+		n.Strikes-- // the last one is still cut off, so this does nothing
 		return
 	}
 	metas := n.cluster.withRole(node.Meta)
-	leader := slices.IndexFunc(metas, func(m *machine) bool { return m.config.Address == n.audit.Durable.Leader.Address })
+	leader := slices.IndexFunc(metas, func(m *Machine) bool { return m.config.Address == n.audit.Durable.Leader.Address })
 	m := metas[max(leader, 0)]
 	d := n.world.Between(6*time.Second, 12*time.Second)
-	n.cutOff(m, world.Pick(n.world, n.cluster.withRole(node.Frontend)...), d)
+	n.cutOff(m, n.cluster.pick(node.Frontend), d)
 	n.cutFromBucket(m, d)
 	n.deposedUntil = n.driver.Monotonic() + d
 }
 
-func (n *nemesis) cutOff(m, spared *machine, d time.Duration) {
+func (n *Nemesis) cutOff(m, spared *Machine, d time.Duration) {
 	n.world.Announce("%s is cut off from all but %s for %v", m.Name, spared.Name, d)
 	for _, other := range n.cluster.Machines {
 		if other != spared {
@@ -92,14 +98,15 @@ func (n *nemesis) cutOff(m, spared *machine, d time.Duration) {
 	}
 }
 
-func (n *nemesis) cutFromBucket(m *machine, d time.Duration) {
+func (n *Nemesis) cutFromBucket(m *Machine, d time.Duration) {
 	n.world.Announce("%s cannot reach the bucket for %v", m.Name, d)
 	n.world.Network.Cut(m.Name, world.BucketName, d)
 }
 
-// strikeAtNextWrite waits for the hardest moment: it strikes during or just after a machine's next write.
-func (n *nemesis) strikeAtNextWrite(m *machine) {
-	blow := n.drawCrashOrPause()
+// strikeAtNextWrite crashes or pauses a machine during or just after its next write to the bucket, when it
+// cannot know whether that write has landed.
+func (n *Nemesis) strikeAtNextWrite(m *Machine) {
+	fault := n.drawCrashOrPause()
 	n.world.Bucket.OnCreate = func(sender *world.Node) {
 		if sender != m.Node {
 			return
@@ -108,47 +115,49 @@ func (n *nemesis) strikeAtNextWrite(m *machine) {
 		n.tasks.Go(n.driver, "ambush", func() {
 			if env.WaitAny(n.driver, n.world.Between(0, 2*n.world.Bucket.Latency), n.healed) == env.TimedOut {
 				n.driver.Probe("nemesis: ambush")
-				blow(m)
+				fault(m)
 			}
 		})
 	}
 }
 
-// drawCrashOrPause returns a crash or a pause, whose details do not depend on when it falls.
-func (n *nemesis) drawCrashOrPause() func(*machine) {
+// drawCrashOrPause returns a fault to inject later. Its details are decided by a label that is drawn now, so
+// they do not depend on when it is injected.
+func (n *Nemesis) drawCrashOrPause() func(*Machine) {
 	label := fmt.Sprint(n.world.Rand.Uint64())
-	return func(m *machine) { n.world.Apart(label, func() { world.Pick(n.world, n.crash, n.pause)(m) }) }
+	return func(m *Machine) { n.world.Apart(label, func() { world.Pick(n.world, n.crash, n.pause)(m) }) }
 }
 
-// strikeAtPoint strikes whichever process next reaches a named point of the code.
-func (n *nemesis) strikeAtPoint(*machine) {
+// strikeAtPoint sets a trap: whichever process next reaches some probe or fault point crashes or pauses.
+func (n *Nemesis) strikeAtPoint(*Machine) {
 	if len(n.points) > 0 {
 		n.traps[world.Pick(n.world, n.points...)] = n.drawCrashOrPause()
 	}
 }
 
-func (n *nemesis) onPoint(by *world.Node, point string) {
+// onPoint learns the names of the points as they are reached, and springs the trap at one, if any.
+func (n *Nemesis) onPoint(by *world.Node, point string) {
 	if by == n.driver {
 		return
 	}
-	blow, known := n.traps[point]
+	fault, known := n.traps[point]
 	if !known {
 		n.points = append(n.points, point)
 		n.traps[point] = nil
 	}
-	if blow == nil {
+	if fault == nil {
 		return
 	}
 	if m := n.cluster.MachineOf(by); m != nil {
 		n.traps[point] = nil
 		n.driver.Probe("nemesis: trap")
 		n.world.Announce("%s reaches %s", by.Name(), point)
-		blow(m)
+		fault(m)
 	}
 }
 
-// clog stalls half of the links, and frees them in another order.
-func (n *nemesis) clog(*machine) {
+// clog stalls half of the links, each for its own time, so that held messages arrive in an unusual order.
+func (n *Nemesis) clog(*Machine) {
 	longest := n.drawDuration()
 	n.world.Announce("half of the links are clogged for up to %v", longest)
 	for _, from := range n.cluster.Machines {
@@ -160,7 +169,7 @@ func (n *nemesis) clog(*machine) {
 	}
 }
 
-func (n *nemesis) slowDown(*machine) {
+func (n *Nemesis) slowDown(*Machine) {
 	what, latency := "network", &n.world.Network.Latency
 	if n.world.Chance(0.5) {
 		what, latency = "bucket", &n.world.Bucket.Latency
@@ -174,8 +183,9 @@ func (n *nemesis) slowDown(*machine) {
 	})
 }
 
-func (n *nemesis) corruptReads(*machine) {
-	n.Corrupted, n.world.Bucket.CorruptRate = true, world.Pick(n.world, 0.02, 0.3)
+func (n *Nemesis) corruptReads(*Machine) {
+	n.Corrupted = true
+	n.world.Bucket.CorruptRate = world.Pick(n.world, 0.02, 0.3)
 	n.world.Announce("the bucket corrupts %v of reads", n.world.Bucket.CorruptRate)
 	n.undoLater(func() {
 		n.world.Announce("the bucket's reads are sound")
@@ -183,7 +193,7 @@ func (n *nemesis) corruptReads(*machine) {
 	})
 }
 
-func (n *nemesis) damageCache(m *machine) {
+func (n *Nemesis) damageCache(m *Machine) {
 	if n.world.Chance(0.3) {
 		n.world.Announce("the disk cache of %s is deleted", m.Name)
 		m.ClearCache()
@@ -194,13 +204,13 @@ func (n *nemesis) damageCache(m *machine) {
 	m.cache.damage(n.world.Rand)
 }
 
-func (n *nemesis) stallBucket(m *machine) {
+func (n *Nemesis) stallBucket(m *Machine) {
 	d := n.drawDuration()
 	n.world.Announce("%s gets no reply from the bucket for %v", m.Name, d)
 	n.world.Bucket.Stall(m.Name, d)
 }
 
-func (n *nemesis) failBucket(m *machine) {
+func (n *Nemesis) failBucket(m *Machine) {
 	if n.world.Chance(0.3) {
 		n.cutFromBucket(m, n.drawDuration())
 		return
@@ -213,8 +223,9 @@ func (n *nemesis) failBucket(m *machine) {
 	})
 }
 
-// fillDisk leaves no room for new work, for data objects, for any but small log entries, or for anything.
-func (n *nemesis) fillDisk(*machine) {
+// fillDisk draws one of four degrees of fullness: no room for new work, for data objects, for any but small
+// log entries, or for anything.
+func (n *Nemesis) fillDisk(*Machine) {
 	n.world.Bucket.Space = storage.Space{
 		FreeBytes:  world.Pick[int64](n.world, 200<<20, 1<<20, 300, 0),
 		TotalBytes: 100 << 30,
@@ -226,8 +237,9 @@ func (n *nemesis) fillDisk(*machine) {
 	})
 }
 
-func (n *nemesis) jumpClock(m *machine) {
-	by := world.Pick[time.Duration](n.world, -1, 1) * n.world.Between(0, world.Pick(n.world, time.Second, time.Hour))
+func (n *Nemesis) jumpClock(m *Machine) {
+	direction := world.Pick[time.Duration](n.world, -1, 1)
+	by := direction * n.world.Between(0, world.Pick(n.world, time.Second, time.Hour))
 	n.world.Announce("the clock of %s jumps by %v", m.Name, by)
 	m.Node.JumpClock(by)
 }

@@ -9,14 +9,14 @@ import (
 
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
-	"github.com/freshet-db/freshet/sim/world"
 )
 
+// InvalidPassword is the SQLSTATE of a refused password.
 const InvalidPassword sqlerr.Code = "28P01"
 
 // LogIn connects to any frontend as the user that the client is named for.
 func (c *Client) LogIn(password string) (err error) {
-	c.Conn, err = c.Sim.Driver.Dial(world.Pick(c.Sim.World, c.Sim.Cluster.withRole(node.Frontend)...).SQLAddress())
+	c.Conn, err = c.Sim.Driver.Dial(c.Sim.Cluster.pick(node.Frontend).sqlAddress())
 	if err == nil {
 		c.Wire = pgproto3.NewFrontend(c.Conn, c.Conn)
 		err = c.authenticate(password)
@@ -32,6 +32,7 @@ func (c *Client) LogIn(password string) (err error) {
 	return fmt.Errorf("%w: %s", ErrNotSent, err.Error())
 }
 
+// authenticate goes through SCRAM, with a nonce that the seed decides.
 func (c *Client) authenticate(password string) error {
 	prover, err := scram.SHA256.NewClient("", password, "")
 	if err != nil {

@@ -1,3 +1,17 @@
+// Package harness runs workloads against a simulated cluster under faults. A Simulation has a Cluster of
+// machines, a Nemesis that injects the faults, an Audit of the bucket, and Clients that speak the real
+// protocol. A run goes through these phases:
+//
+//	set-up    the processes start, and each workload's schema is created, with no faults
+//	storm     each activity takes steps on a client of its own, while the nemesis injects faults
+//	healing   every fault ends; in half of the seeds every process and cache is then lost
+//	checking  each workload verifies its end state, and the garbage must be collected
+//	shutdown  every process must stop when asked
+//
+// Each step draws its choices from the seed and its own name alone (see world.Apart). So the shrinker can
+// leave steps out, and those that remain still do the same.
+//
+// Everything here runs in the world's tasks, of which only one runs at a time. Nothing needs a lock.
 package harness
 
 import (
@@ -15,9 +29,9 @@ type Simulation struct {
 	World *world.World
 	// Driver is the node on which the clients and the nemesis run. No fault touches it.
 	Driver  *world.Node
-	Cluster *cluster
-	Nemesis *nemesis
-	Audit   *audit
+	Cluster *Cluster
+	Nemesis *Nemesis
+	Audit   *Audit
 	// Done is set when the workloads' clients should stop.
 	Done env.Latch
 
@@ -43,7 +57,7 @@ func New(w *world.World, only Steps) *Simulation {
 
 // NewSingleProcess returns a simulation of one machine that has every role, for a test to Drive.
 func NewSingleProcess(w *world.World, config node.Config) *Simulation {
-	s := &Simulation{World: w, Cluster: &cluster{world: w, Outside: outside.NewSystems()}}
+	s := &Simulation{World: w, Cluster: &Cluster{world: w, Outside: outside.NewSystems()}}
 	s.Cluster.add("all", config, node.AllRoles...)
 	s.Audit = newAudit(w)
 	s.Nemesis = newNemesis(w, s.Cluster, s.Audit)

@@ -13,7 +13,7 @@ import (
 // FaultActorPrefix begins the name of each actor whose steps are faults.
 const FaultActorPrefix = "fault."
 
-// A Step is one thing that a client or the nemesis did. With the seed, it decides what that was.
+// A Step is one thing that an actor did: a client, or the nemesis. The seed and the step decide what that was.
 type Step struct {
 	Actor string
 	// Millis is when it was due, from the start of the storm.
@@ -23,6 +23,7 @@ type Step struct {
 // Steps is a list that is written as "tables.writer1@120,2400/fault.strike@2390", or "none".
 type Steps []Step
 
+// Actors lists the actors, in the order of their first steps.
 func (steps Steps) Actors() (actors []string) {
 	for _, step := range steps {
 		if !slices.Contains(actors, step.Actor) {
@@ -41,6 +42,7 @@ func (steps Steps) timesOf(actor string) (millis []int64) {
 	return millis
 }
 
+// Faults counts the steps that are faults.
 func (steps Steps) Faults() (count int) {
 	for _, step := range steps {
 		if strings.HasPrefix(step.Actor, FaultActorPrefix) {
@@ -84,7 +86,8 @@ func ParseSteps(text string) (Steps, error) {
 	return steps, nil
 }
 
-// runActor takes an actor's steps until a latch is set: one after each rest, or those that Options.Only lists.
+// runActor takes an actor's steps until a latch is set: one after each rest or, if the run is limited to a
+// list of steps, at the times in that list.
 func (s *Simulation) runActor(actor string, until *env.Latch, rest func() time.Duration, step func()) {
 	listed := s.only.timesOf(actor)
 	for due := int64(0); ; {
@@ -107,7 +110,8 @@ func (s *Simulation) runActor(actor string, until *env.Latch, rest func() time.D
 	}
 }
 
-// Maybe takes an actor's only step, in a share of the seeds or if Options.Only lists it.
+// Maybe takes the step of an actor that has only one: in a share of the seeds or, if the run is limited to a
+// list of steps, if it is in that list.
 func (s *Simulation) Maybe(actor string, share float64, step func()) {
 	chosen := slices.Contains(s.only, Step{Actor: actor})
 	if s.only == nil {

@@ -12,10 +12,11 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// RecoveryTimeout is how long a healed cluster has to meet each demand.
+// RecoveryTimeout is how long a cluster without faults has to answer, to catch up or to stop.
 const RecoveryTimeout = time.Minute
 
-// verifyWorkloads checks the workloads in order: the views are held to the tables as they were just read.
+// verifyWorkloads checks the workloads in order. That matters: the views are compared with what the check of
+// the tables has just read.
 func (s *Simulation) verifyWorkloads(admin *Client) error {
 	for _, w := range s.workloads {
 		if err := w.Verify(admin); err != nil {
@@ -31,7 +32,8 @@ func (s *Simulation) setUp(admin *Client) error {
 	}
 	var statements []string
 	s.World.Apart("settings", func() {
-		statements = []string{fmt.Sprintf("ALTER SYSTEM SET barrier_interval_ms = %d", world.Pick(s.World, 10, 100, 250, 1000))}
+		interval := world.Pick(s.World, 10, 100, 250, 1000)
+		statements = []string{fmt.Sprintf("ALTER SYSTEM SET barrier_interval_ms = %d", interval)}
 	})
 	for i, w := range s.workloads {
 		s.World.Apart(s.workloadNames[i]+" schema", func() { statements = append(statements, w.Schema()...) })
@@ -48,7 +50,8 @@ func (s *Simulation) setUp(admin *Client) error {
 func (s *Simulation) storm(play func()) {
 	var length, lull time.Duration
 	s.World.Apart("storm", func() {
-		length, lull = s.World.Between(3*time.Second, 15*time.Second), s.World.Between(0, 2*time.Second)
+		length = s.World.Between(3*time.Second, 15*time.Second)
+		lull = s.World.Between(0, 2*time.Second)
 	})
 	var clients env.Group
 	s.stormBegan = s.Driver.Monotonic()
@@ -69,14 +72,14 @@ func (s *Simulation) storm(play func()) {
 
 // withFaults lets the nemesis strike for as long as a call takes, and then heals the world.
 func (s *Simulation) withFaults(during func()) {
-	var spent env.Latch
-	if n := s.Nemesis; len(n.faults) > 0 {
+	var stop env.Latch
+	if n := s.Nemesis; n.HasFaults() {
 		s.Maybe(FaultActorPrefix+"points", 0.5, n.armFaultPoints)
 		s.Maybe(FaultActorPrefix+"jitter", 0.5, n.addJitter)
-		s.Driver.Go("nemesis", func() { s.runActor(FaultActorPrefix+"strike", &spent, n.drawRest, n.strike) })
+		s.Driver.Go("nemesis", func() { s.runActor(FaultActorPrefix+"strike", &stop, n.drawRest, n.strike) })
 	}
 	during()
-	spent.Set(struct{}{})
+	stop.Set(struct{}{})
 	s.Nemesis.Heal()
 }
 
@@ -100,7 +103,8 @@ func (s *Simulation) excuses(err error) bool {
 	return HasCode(err, sqlerr.SerializationFailure) || s.Nemesis.Struck && CausedByFault(err)
 }
 
-// Eventually repeats an attempt for as long as it is merely early.
+// Eventually repeats an attempt while it fails with promise.ErrBehind or as after a fault. If that lasts for
+// RecoveryTimeout, the cluster counts as hung.
 func (s *Simulation) Eventually(attempt func() error) error {
 	for deadline := s.World.Now() + RecoveryTimeout; ; s.Driver.Sleep(500 * time.Millisecond) {
 		err := attempt()
@@ -113,6 +117,7 @@ func (s *Simulation) Eventually(attempt func() error) error {
 	}
 }
 
+// Note tells the user of something that could not be checked.
 func (s *Simulation) Note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
 		s.notes = append(s.notes, text)

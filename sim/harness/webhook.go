@@ -4,12 +4,11 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
-	"github.com/freshet-db/freshet/sim/world"
 )
 
 // PostWebhook hands a request to any frontend, as its HTTP server would.
 func (c *Client) PostWebhook(request *frontend.WebhookRequest) error {
-	m := world.Pick(c.Sim.World, c.Sim.Cluster.withRole(node.Frontend)...)
+	m := c.Sim.Cluster.pick(node.Frontend)
 	process, started := m.Running()
 	if !m.Up() || m.stopping || !started {
 		return ErrNotSent

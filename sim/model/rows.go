@@ -1,3 +1,5 @@
+// Package model is a tiny relational algebra in plain Go, which shares no code with the database. Workloads
+// keep what a relation should hold as a Bag, and work out what a view should hold with a Shape.
 package model
 
 import (
@@ -10,9 +12,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// A value is a nullable bigint. NULL sorts last, as it does in SQL.
+// A Value is a nullable bigint.
 type Value int64
 
+// Null sorts last, as it does in SQL.
 const Null Value = math.MaxInt64
 
 func (v Value) String() string {
@@ -22,6 +25,7 @@ func (v Value) String() string {
 	return strconv.FormatInt(int64(v), 10)
 }
 
+// ParseValue reads a value as the server sends it, with the empty string for NULL.
 func ParseValue(text string) Value {
 	if text == "" {
 		return Null
@@ -33,6 +37,7 @@ func ParseValue(text string) Value {
 	return Value(n)
 }
 
+// Plus adds as SQL does: the sum is NULL if either value is.
 func Plus(a, b Value) Value {
 	if a == Null || b == Null {
 		return Null
@@ -40,11 +45,13 @@ func Plus(a, b Value) Value {
 	return a + b
 }
 
-// A row has the columns that all the relations share, so that any view can read any other.
+// A Row has the columns that all the relations share, so that any view can read any other.
 type Row struct{ ID, K, V Value }
 
+// Columns declares a Row's columns in SQL.
 const Columns = "id bigint, k bigint, v bigint"
 
+// String writes the row as a VALUES list takes it.
 func (r Row) String() string { return fmt.Sprintf("(%v, %v, %v)", r.ID, r.K, r.V) }
 
 // DrawRow draws from few enough values that joins match and groups fill and empty.
@@ -52,7 +59,7 @@ func DrawRow(w *world.World, id Value) Row {
 	return Row{id, world.Pick(w, 0, 1, 2, 3, 4, 5, 6, Null), world.Pick(w, -3, 0, 1, 2, 5, 8, 9, Null)}
 }
 
-// A bag is rows in any order, with duplicates. Its methods leave it unchanged.
+// A Bag is rows in any order, with duplicates. Its methods leave it unchanged.
 type Bag []Row
 
 func compareRows(a, b Row) int {
@@ -62,10 +69,12 @@ func compareRows(a, b Row) int {
 // Sorted orders by v, k and id.
 func (b Bag) Sorted() Bag { return slices.SortedFunc(slices.Values(b), compareRows) }
 
+// Equal reports whether two bags have the same rows, each as many times.
 func (b Bag) Equal(other Bag) bool {
 	return len(b) == len(other) && slices.Equal(b.Sorted(), other.Sorted())
 }
 
+// Where returns the rows that pass a test.
 func (b Bag) Where(keep func(Row) bool) Bag {
 	return slices.DeleteFunc(slices.Clone(b), func(r Row) bool { return !keep(r) })
 }
@@ -81,6 +90,7 @@ func (b Bag) Minus(other Bag) Bag {
 	return b
 }
 
+// DifferenceFrom describes how a bag differs from what it should be, for a failure's message.
 func (b Bag) DifferenceFrom(want Bag) string {
 	return fmt.Sprintf("it lacks %v and should not have %v", want.Minus(b), b.Minus(want))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A shape is a query over the relations $a and $b, and the same query written plainly in Go.
+// A Shape is a query over the relations $a and $b, and the same query written plainly in Go.
 type Shape struct {
 	SQL  string
 	Eval func(a, b Bag) Bag
@@ -15,6 +15,7 @@ type Shape struct {
 
 const joinPrefix = "SELECT coalesce(a.id, b.id) AS id, coalesce(a.k, b.k) AS k, a.v + b.v AS v FROM $a a "
 
+// Shapes lists the queries that random views are drawn from. Seeds draw by position.
 var Shapes = []Shape{
 	{SQL: "SELECT id, v AS k, k + 1 AS v FROM $a WHERE v > 0", Eval: filterAndProject},
 	{SQL: "SELECT * FROM $a UNION ALL SELECT * FROM $b", Eval: func(a, b Bag) Bag { return slices.Concat(a, b) }},
@@ -42,7 +43,8 @@ var Shapes = []Shape{
 	{SQL: "SELECT count(DISTINCT v) AS id, k, count(*) FILTER (WHERE v > 0) AS v FROM $a GROUP BY k", Eval: PerKey(counts)},
 	{SQL: "SELECT count(*) AS id, max(k) AS k, sum(v)::bigint AS v FROM $a", Eval: totals},
 	{
-		SQL: "WITH timed AS (SELECT k, to_timestamp(v) AS at FROM $a) SELECT extract(epoch FROM window_start)::bigint AS id, k, count(*) AS v " +
+		SQL: "WITH timed AS (SELECT k, to_timestamp(v) AS at FROM $a) " +
+			"SELECT extract(epoch FROM window_start)::bigint AS id, k, count(*) AS v " +
 			"FROM HOP(timed, at, INTERVAL '2 seconds', INTERVAL '4 seconds') GROUP BY window_start, k",
 		Eval: PerKey(hopCounts),
 	},
@@ -62,6 +64,8 @@ func sameKey(a, b Row) bool { return a.K != Null && a.K == b.K }
 
 func sameKeyAndLess(a, b Row) bool { return sameKey(a, b) && b.V != Null && a.V < b.V }
 
+// hopCounts counts rows in windows of 4 that start at every even time. The time is v, so a row with v = 5 is
+// in the windows that start at 4 and at 2.
 func hopCounts(group Bag) (out Bag) {
 	for _, r := range group.Where(func(r Row) bool { return r.V != Null }) {
 		for _, start := range []Value{r.V &^ 1, r.V&^1 - 2} {
@@ -89,6 +93,7 @@ func distinct(a, _ Bag) (out Bag) {
 	return slices.Compact(out.Sorted())
 }
 
+// join is an inner join, made outer on the sides whose unmatched rows it keeps.
 func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Bag) Bag {
 	return func(a, b Bag) (out Bag) {
 		var unmatched Bag
@@ -115,6 +120,7 @@ func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Bag) Bag {
 	}
 }
 
+// exists is a semi join if a match is wanted, and an anti join if not.
 func exists(on func(a, b Row) bool, wanted bool) func(a, b Bag) Bag {
 	return func(a, b Bag) Bag {
 		return a.Where(func(left Row) bool {
@@ -128,6 +134,7 @@ func atLeastTheLargestKey(a, b Bag) Bag {
 	return a.Where(func(r Row) bool { return r.V != Null && r.V >= largest })
 }
 
+// PerKey applies a function to each group of $a's rows that share a k.
 func PerKey(eval func(group Bag) Bag) func(a, b Bag) Bag {
 	return func(a, _ Bag) (out Bag) {
 		a = slices.SortedFunc(slices.Values(a), func(x, y Row) int { return cmp.Compare(x.K, y.K) })
@@ -162,6 +169,7 @@ func summarize(rows Bag, column func(Row) Value) summary {
 
 func summarizeV(rows Bag) summary { return summarize(rows, func(r Row) Value { return r.V }) }
 
+// CountAndSum gives one group's count(*), k and sum(v).
 func CountAndSum(group Bag) Bag { return Bag{{Value(len(group)), group[0].K, summarizeV(group).sum}} }
 
 func extremes(group Bag) Bag {

@@ -12,17 +12,17 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// A broker is a model of Kafka: topics of partitions, transactions and a password.
+// A Broker is a model of Kafka: topics of partitions, transactions and a password.
 type Broker struct {
 	Server   Server
-	Topics   map[string][]*partition
+	Topics   map[string][]*Partition
 	Password string
 	// changed is set, and replaced, whenever a consumer may have more to read.
 	changed *env.Latch
 }
 
-// A partition's entries are at their offsets.
-type partition struct{ entries []entry }
+// A Partition is a list of entries, each at the index that is its offset.
+type Partition struct{ entries []entry }
 
 // An entry is a message, or the marker that ends a transaction.
 type entry struct {
@@ -32,18 +32,22 @@ type entry struct {
 	within *Transaction
 }
 
+// A Transaction groups messages, which consumers see only if it commits. The zero value is an open one.
 type Transaction struct {
 	ended, aborted bool
-	touched        []*partition
+	touched        []*Partition
 }
 
+// NewBroker returns a broker with no topics. Its name appears in errors and on the timeline.
 func NewBroker(w *world.World, name string) *Broker {
-	return &Broker{Server: Server{world: w, name: name}, Topics: map[string][]*partition{}, changed: new(env.Latch)}
+	return &Broker{Server: Server{world: w, name: name}, Topics: map[string][]*Partition{}, changed: new(env.Latch)}
 }
 
-func (b *Broker) AddPartition(topic string) { b.Topics[topic] = append(b.Topics[topic], &partition{}) }
+// AddPartition adds a partition to a topic, which it creates if need be.
+func (b *Broker) AddPartition(topic string) { b.Topics[topic] = append(b.Topics[topic], &Partition{}) }
 
-func (b *Broker) Produce(p *partition, key, value []byte, within *Transaction) {
+// Produce appends a message, within a transaction unless that is nil.
+func (b *Broker) Produce(p *Partition, key, value []byte, within *Transaction) {
 	p.entries = append(p.entries, entry{
 		Message: connector.Message{Offset: int64(len(p.entries)), Key: key, Value: value},
 		within:  within,
@@ -54,6 +58,7 @@ func (b *Broker) Produce(p *partition, key, value []byte, within *Transaction) {
 	b.wakeConsumers()
 }
 
+// EndTransaction commits or aborts. As in Kafka, a marker takes an offset in each partition that was written.
 func (b *Broker) EndTransaction(t *Transaction, abort bool) {
 	t.ended, t.aborted = true, abort
 	for _, p := range t.touched {
@@ -68,7 +73,7 @@ func (b *Broker) wakeConsumers() {
 }
 
 // stable returns the offset of the first message of a transaction that is still open, or else the end.
-func (p *partition) stable() int64 {
+func (p *Partition) stable() int64 {
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.within != nil && !e.within.ended }); i >= 0 {
 		return int64(i)
 	}
@@ -76,7 +81,7 @@ func (p *partition) stable() int64 {
 }
 
 // committed returns what a read_committed consumer gets of a range of offsets.
-func (p *partition) committed(from, to int64) (messages []connector.Message) {
+func (p *Partition) committed(from, to int64) (messages []connector.Message) {
 	for _, e := range p.entries[from:to] {
 		if !e.marker && (e.within == nil || !e.within.aborted) {
 			messages = append(messages, e.Message)
@@ -98,12 +103,13 @@ func (b *Broker) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection,
 	return &topicReader{broker: b, env: e, cancel: cancel, connection: c, assigned: map[int32]int64{}}, nil
 }
 
-func (c *topicReader) ask(work func(partitions []*partition)) error {
-	l, err := c.broker.Server.dial(c.env, c.cancel)
+// ask makes one request about the topic, on a new connection.
+func (c *topicReader) ask(work func(partitions []*Partition)) error {
+	conn, err := c.broker.Server.dial(c.env, c.cancel)
 	if err != nil {
 		return err
 	}
-	return l.call(func() error {
+	return conn.call(func() error {
 		if c.connection.Password != c.broker.Password {
 			return sqlerr.New(sqlerr.InvalidAuthorization, "%s refused the password", c.broker.Server.name)
 		}
@@ -113,7 +119,7 @@ func (c *topicReader) ask(work func(partitions []*partition)) error {
 }
 
 func (c *topicReader) Offsets(millis int64) (offsets []int64, err error) {
-	err = c.ask(func(partitions []*partition) {
+	err = c.ask(func(partitions []*Partition) {
 		offsets = make([]int64, len(partitions))
 		for i, p := range partitions {
 			if millis == kafka.Latest {
@@ -137,7 +143,7 @@ func (c *topicReader) Poll() ([]kafka.Fetched, error) {
 	for {
 		changed := c.broker.changed
 		var news []kafka.Fetched
-		if err := c.ask(func(partitions []*partition) { news = c.fetch(partitions) }); err != nil {
+		if err := c.ask(func(partitions []*Partition) { news = c.fetch(partitions) }); err != nil {
 			news = nil
 			for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
 				news = append(news, kafka.Fetched{Partition: number, Err: err})
@@ -158,8 +164,8 @@ func (c *topicReader) Poll() ([]kafka.Fetched, error) {
 	}
 }
 
-// fetch gives only a part of what there is.
-func (c *topicReader) fetch(partitions []*partition) (news []kafka.Fetched) {
+// fetch returns some of what each assigned partition has, so that reads end at arbitrary offsets.
+func (c *topicReader) fetch(partitions []*Partition) (news []kafka.Fetched) {
 	for _, number := range slices.Sorted(maps.Keys(c.assigned)) {
 		p, from := partitions[number], c.assigned[number]
 		if from > p.stable() {

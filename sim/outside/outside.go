@@ -1,3 +1,7 @@
+// Package outside models the systems that connectors reach: a Kafka broker, a PostgreSQL database with logical
+// replication, and the tables and topics that sinks write. Each implements the interface of the real client,
+// so everything above that interface is the code that runs in production. A workload adds the models that it
+// needs to the cluster's Systems, and changes or inspects them directly.
 package outside
 
 import (

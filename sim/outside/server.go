@@ -8,13 +8,12 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// A remote is the moods of an outside system: it restarts, stalls, and loses requests and replies.
-// Each passes within seconds.
+// A Server is the part of an outside system that fails: it restarts, stalls, and loses requests and replies.
 type Server struct {
 	world                               *world.World
 	name                                string
 	downUntil, stalledUntil, lossyUntil time.Duration
-	// restarts counts restarts, each of which ends every connection.
+	// restarts grows with each restart, which ends every connection.
 	restarts int
 }
 
@@ -35,44 +34,52 @@ func (r *Server) Disrupt() {
 	}
 }
 
-// A line is one connection to a remote.
+// A connection is one client's link to a Server.
 type connection struct {
-	server   *Server
-	env      env.Env
-	cancel   *env.Cancel
+	world  *world.World
+	server *Server
+	env    env.Env
+	cancel *env.Cancel
+	// restarts is the server's count when the connection was made, or -1 once it is closed.
 	restarts int
 }
 
 func (r *Server) dial(e env.Env, cancel *env.Cancel) (*connection, error) {
-	l := &connection{server: r, env: e, cancel: cancel, restarts: r.restarts}
-	return l, l.call(func() error { return nil })
+	conn := &connection{world: r.world, server: r, env: e, cancel: cancel, restarts: r.restarts}
+	return conn, conn.call(func() error { return nil })
 }
 
-// call has the remote do some work. An error does not say whether it did.
-func (l *connection) call(work func() error) error {
-	if err := l.travel(); err != nil {
+// call has the server do some work. After an error, the caller cannot tell whether it did.
+func (conn *connection) call(work func() error) error {
+	if err := conn.travel(); err != nil {
 		return err
 	}
 	refusal := work()
-	if err := l.travel(); err != nil {
+	if err := conn.travel(); err != nil {
 		return err
 	}
 	return refusal
 }
 
-func (l *connection) travel() error {
-	if err := env.Pause(l.env, l.cancel, max(l.server.stalledUntil-l.server.world.Now(), l.server.world.Between(0, 2*time.Millisecond))); err != nil {
+// travel carries a request or a reply one way. It waits out a stall, and may lose the connection.
+func (conn *connection) travel() error {
+	w, server := conn.world, conn.server
+	delay := max(server.stalledUntil-w.Now(), w.Between(0, 2*time.Millisecond))
+	if err := env.Pause(conn.env, conn.cancel, delay); err != nil {
 		return err
 	}
-	if l.server.world.Now() < l.server.downUntil || l.server.world.Now() < l.server.lossyUntil && l.server.world.Chance(0.15) {
-		l.restarts = -1
+	if w.Now() < server.downUntil || w.Now() < server.lossyUntil && w.Chance(0.15) {
+		conn.close()
 	}
-	return l.broken()
+	return conn.broken()
 }
 
-func (l *connection) broken() error {
-	if l.restarts != l.server.restarts {
-		return sqlerr.New(sqlerr.ConnectionFailure, "lost the connection to %s", l.server.name)
+// broken returns an error if the connection is closed, or the server has restarted since it was made.
+func (conn *connection) broken() error {
+	if conn.restarts != conn.server.restarts {
+		return sqlerr.New(sqlerr.ConnectionFailure, "lost the connection to %s", conn.server.name)
 	}
 	return nil
 }
+
+func (conn *connection) close() { conn.restarts = -1 }

@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -26,31 +27,31 @@ func NewTargets(w *world.World) *Targets {
 	return &Targets{Server: Server{world: w, name: "the sinks' target"}, ByName: map[string]*Target{}}
 }
 
-// A target is what a reader of committed changes makes of a table or a topic.
+// A Target is the contents of a table or a topic, as a reader of committed changes would add them up.
 type Target struct {
 	Name  string
 	Keyed bool
 	Rows  model.Bag
-	// check, if set, is what must hold after every transaction.
-	Check    func(model.Bag) error
+	// Check, if set, is what must hold after every transaction.
+	Check func(model.Bag) error
+	// fence counts the writers that have taken over. Only the latest may commit.
 	fence    int
 	position uint64
 }
 
-// An edit takes a row away, adds one, or both. If exact, the row that goes is known in full, and not only by its id.
+// An edit takes a row away, adds one, or both.
 type edit struct {
 	before, after *model.Row
-	exact         bool
+	// exact says that before is the whole old row, or nil if there was none. Otherwise only ids are matched.
+	exact bool
 }
 
 func (t *Target) apply(e edit) error {
 	if t.Keyed {
-		id := e.after
-		if id == nil {
-			id = e.before
-		}
-		i := slices.IndexFunc(t.Rows, func(r model.Row) bool { return r.ID == id.ID })
-		if e.exact && (i >= 0) != (e.before != nil) || e.exact && i >= 0 && t.Rows[i] != *e.before {
+		id := cmp.Or(e.after, e.before).ID
+		i := slices.IndexFunc(t.Rows, func(r model.Row) bool { return r.ID == id })
+		holdsBefore := i < 0 && e.before == nil || i >= 0 && e.before != nil && t.Rows[i] == *e.before
+		if e.exact && !holdsBefore {
 			return promise.DeliveredOnce.Violated("%s got a change from %v to %v while it held %v",
 				t.Name, e.before, e.after, t.Rows)
 		}
@@ -75,6 +76,7 @@ type writer struct {
 
 func (w *writer) Close() {}
 
+// takeOver fences the earlier writers, and returns the position of the target's last commit.
 func (w *writer) takeOver() (position uint64, err error) {
 	err = w.conn.call(func() error {
 		w.target.fence++
@@ -98,16 +100,16 @@ func (w *writer) commit() error {
 			w.conn.env.Probe("target: a zombie is fenced")
 			return sqlerr.New(sqlerr.ObjectInUse, "another writer has taken over %s", t.Name)
 		}
-		w.conn.server.world.Logf("%s commits %d changes through %d", t.Name, len(w.pending), w.position)
+		w.conn.world.Logf("%s commits %d changes through %d", t.Name, len(w.pending), w.position)
 		for _, e := range w.pending {
 			if err := t.apply(e); err != nil {
-				w.conn.server.world.Fail(err)
+				w.conn.world.Fail(err)
 			}
 		}
 		t.position, w.pending = w.position, nil
 		if t.Check != nil {
 			if err := t.Check(t.Rows); err != nil {
-				w.conn.server.world.Fail(promise.DeliveredOnce.Violated("%s: %w", t.Name, err))
+				w.conn.world.Fail(promise.DeliveredOnce.Violated("%s: %w", t.Name, err))
 			}
 		}
 		return nil
@@ -121,18 +123,18 @@ type tableWriter struct{ *writer }
 type targetSession struct {
 	postgres.Session
 	targets *Targets
-	line    *connection
+	conn    *connection
 }
 
 func (t *Targets) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection) (postgres.Session, error) {
-	l, err := t.Server.dial(e, cancel)
-	return targetSession{targets: t, line: l}, err
+	conn, err := t.Server.dial(e, cancel)
+	return targetSession{targets: t, conn: conn}, err
 }
 
 func (s targetSession) Close() {}
 
 func (s targetSession) Target(d postgres.Destination) (sink.Target, error) {
-	return tableWriter{&writer{conn: s.line, target: s.targets.ByName[d.Table.Name]}}, nil
+	return tableWriter{&writer{conn: s.conn, target: s.targets.ByName[d.Table.Name]}}, nil
 }
 
 func (w tableWriter) Resume() (uint64, error) { return w.takeOver() }
@@ -154,7 +156,7 @@ func (w tableWriter) Write(changes *types.Chunk) error {
 				values[column] = model.Null
 			}
 		}
-		r := (&model.Row{ID: values[0], K: values[1], V: values[2]})
+		r := &model.Row{ID: values[0], K: values[1], V: values[2]}
 		switch changes.Op(i) {
 		case types.Insert:
 			edits = append(edits, edit{after: r, exact: true})
@@ -171,8 +173,8 @@ func (w tableWriter) Write(changes *types.Chunk) error {
 type topicWriter struct{ *writer }
 
 func (t *Targets) dialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ sink.Producing) (sink.Producer, error) {
-	l, err := t.Server.dial(e, cancel)
-	return topicWriter{&writer{conn: l, target: t.ByName[c.Topic]}}, err
+	conn, err := t.Server.dial(e, cancel)
+	return topicWriter{&writer{conn: conn, target: t.ByName[c.Topic]}}, err
 }
 
 func (w topicWriter) Fence() (uint64, error) { return w.takeOver() }
@@ -213,7 +215,7 @@ func (w topicWriter) Send(records []sink.Record) error {
 		}
 		switch err := json.Unmarshal(text, &message); {
 		case err != nil:
-			w.conn.server.world.Fail(promise.DeliveredOnce.Violated("%s got %q: %w", w.target.Name, text, err))
+			w.conn.world.Fail(promise.DeliveredOnce.Violated("%s got %q: %w", w.target.Name, text, err))
 		case record.Value == nil:
 			edits = append(edits, edit{before: message.row()})
 		case message.Op != "":

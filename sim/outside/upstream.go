@@ -16,20 +16,23 @@ import (
 const senderTimeout = 4 * time.Second
 
 var (
+	// UpstreamTables and UpstreamColumns are the database's fixed schema. The key of each table is id.
 	UpstreamTables  = []string{"north", "south"}
 	UpstreamColumns = []string{"id", "k", "v"}
 )
 
-// Upstream models a PostgreSQL with logical replication. A table's OID is its index in upstreamTables.
+// Upstream models a PostgreSQL with logical replication. A table's OID is its index in UpstreamTables.
 type Upstream struct {
 	Server Server
 	Tables [2]model.Bag
-	// log has every transaction, and end is the position after it and anything else that was written.
-	log       []loggedTransaction
-	End       uint64
+	// log has every transaction on a published table.
+	log []loggedTransaction
+	// End is the position after the last thing that was written, whether it is in log or not.
+	End uint64
+	// appended is set, and replaced, whenever End moves.
 	appended  *env.Latch
 	published [2]bool
-	Slots     map[string]*slot
+	Slots     map[string]*Slot
 }
 
 type loggedTransaction struct {
@@ -37,7 +40,8 @@ type loggedTransaction struct {
 	changes []postgres.Event
 }
 
-type slot struct {
+// A Slot is a replication slot. One stream at a time holds it.
+type Slot struct {
 	// Confirmed is where a stream starts at the earliest.
 	Confirmed uint64
 	holder    *upstreamStream
@@ -49,7 +53,7 @@ func NewUpstream(w *world.World) *Upstream {
 		Server:   Server{world: w, name: "the upstream database"},
 		End:      1,
 		appended: new(env.Latch),
-		Slots:    map[string]*slot{},
+		Slots:    map[string]*Slot{},
 	}
 }
 
@@ -58,7 +62,8 @@ func (u *Upstream) EndsWithTransaction() bool {
 	return len(u.log) > 0 && u.End == u.log[len(u.log)-1].commit+1
 }
 
-// Write logs a transaction's changes to the tables that are published.
+// Write logs those of a transaction's changes that are to published tables. With none it only moves End, as
+// unrelated work in the database would.
 func (u *Upstream) Write(changes []postgres.Event) {
 	changes = slices.DeleteFunc(changes, func(e postgres.Event) bool { return !u.published[e.Table] })
 	if len(changes) > 0 {
@@ -69,6 +74,7 @@ func (u *Upstream) Write(changes []postgres.Event) {
 	u.appended = new(env.Latch)
 }
 
+// TextOf returns a row as replication sends it.
 func TextOf(r model.Row) (values []postgres.Value) {
 	for _, v := range []model.Value{r.ID, r.K, r.V} {
 		values = append(values, postgres.Value{})
@@ -87,8 +93,8 @@ type upstreamSession struct {
 }
 
 func (u *Upstream) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection) (postgres.Session, error) {
-	l, err := u.Server.dial(e, cancel)
-	return &upstreamSession{conn: l, db: u}, err
+	conn, err := u.Server.dial(e, cancel)
+	return &upstreamSession{conn: conn, db: u}, err
 }
 
 func (s *upstreamSession) Close()                  {}
@@ -135,8 +141,9 @@ func (s *upstreamSession) Slot(name string) (found *postgres.Slot, err error) {
 	return found, err
 }
 
-func (s *slot) active() bool {
-	return s.holder != nil && s.holder.session.conn.broken() == nil && s.holder.session.conn.server.world.Now() < s.holder.heardAt+senderTimeout
+func (s *Slot) active() bool {
+	stream := s.holder
+	return stream != nil && stream.conn.broken() == nil && stream.conn.world.Now() < stream.heardAt+senderTimeout
 }
 
 var errSlotInUse = sqlerr.New(sqlerr.ObjectInUse, "the slot is in use, or is not there")
@@ -147,7 +154,7 @@ func (s *upstreamSession) CreateSlot(name string) error {
 			return errSlotInUse
 		}
 		s.db.Write(nil)
-		s.db.Slots[name] = &slot{Confirmed: s.db.End}
+		s.db.Slots[name] = &Slot{Confirmed: s.db.End}
 		return nil
 	})
 }
@@ -166,12 +173,13 @@ func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func
 	var rows model.Bag
 	err = s.conn.call(func() error {
 		s.db.Write(nil)
-		position, rows = s.db.End, slices.Clone(s.db.Tables[table.OID])
+		position = s.db.End
+		rows = slices.Clone(s.db.Tables[table.OID])
 		return nil
 	})
 	for _, r := range rows {
 		if err == nil {
-			s.conn.env.Sleep(s.conn.server.world.Between(0, 100*time.Millisecond))
+			s.conn.env.Sleep(s.conn.world.Between(0, 100*time.Millisecond))
 			err = s.conn.call(func() error { return visit(TextOf(r)) })
 		}
 	}
@@ -179,41 +187,44 @@ func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func
 }
 
 func (s *upstreamSession) Stream(name, _ string, from uint64) (postgres.Stream, error) {
-	stream := &upstreamStream{session: s}
+	stream := &upstreamStream{conn: s.conn, db: s.db}
 	return stream, s.conn.call(func() error {
 		stream.slot = s.db.Slots[name]
 		if stream.slot == nil || stream.slot.active() {
 			return errSlotInUse
 		}
-		stream.slot.holder, stream.heardAt, stream.sent = stream, s.conn.server.world.Now(), max(from, stream.slot.Confirmed)
+		stream.slot.holder = stream
+		stream.heardAt = s.conn.world.Now()
+		stream.sent = max(from, stream.slot.Confirmed)
 		return nil
 	})
 }
 
 // upstreamStream implements postgres.Stream.
 type upstreamStream struct {
-	session *upstreamSession
-	slot    *slot
+	conn    *connection
+	db      *Upstream
+	slot    *Slot
 	heardAt time.Duration
 	// sent is the position that the stream is complete through once the queued events are taken.
 	sent   uint64
 	queued []postgres.Event
 }
 
-func (s *upstreamStream) Close() { s.session.conn.restarts = -1 }
+func (s *upstreamStream) Close() { s.conn.close() }
 
 func (s *upstreamStream) check() error {
 	if s.slot.holder != s {
 		s.Close()
 	}
-	return s.session.conn.broken()
+	return s.conn.broken()
 }
 
 func (s *upstreamStream) Confirm(position uint64) error {
-	return s.session.conn.call(func() error {
+	return s.conn.call(func() error {
 		err := s.check()
 		if err == nil {
-			s.heardAt = s.session.conn.server.world.Now()
+			s.heardAt = s.conn.world.Now()
 			s.slot.Confirmed = max(s.slot.Confirmed, position)
 		}
 		return err
@@ -221,16 +232,16 @@ func (s *upstreamStream) Confirm(position uint64) error {
 }
 
 func (s *upstreamStream) Next(timeout time.Duration) (*postgres.Event, error) {
-	if len(s.queued) == 0 && s.sent >= s.session.db.End {
-		env.WaitAny(s.session.conn.env, timeout, s.session.db.appended)
+	if len(s.queued) == 0 && s.sent >= s.db.End {
+		env.WaitAny(s.conn.env, timeout, s.db.appended)
 	}
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	if len(s.queued) == 0 && s.sent < s.session.db.End {
+	if len(s.queued) == 0 && s.sent < s.db.End {
 		s.queueNext()
 	}
-	if len(s.queued) == 0 || s.session.conn.server.world.Chance(0.05) { // a transaction may come in pieces
+	if len(s.queued) == 0 || s.conn.world.Chance(0.05) { // a transaction may come in pieces
 		return nil, nil
 	}
 	event := &s.queued[0]
@@ -239,13 +250,15 @@ func (s *upstreamStream) Next(timeout time.Duration) (*postgres.Event, error) {
 }
 
 func (s *upstreamStream) queueNext() {
-	i := slices.IndexFunc(s.session.db.log, func(t loggedTransaction) bool { return t.commit >= s.sent })
+	i := slices.IndexFunc(s.db.log, func(t loggedTransaction) bool { return t.commit >= s.sent })
 	if i < 0 {
-		s.sent = s.session.db.End
-		s.queued = []postgres.Event{{Kind: postgres.Progress, Position: s.session.db.End}}
+		s.sent = s.db.End
+		s.queued = []postgres.Event{{Kind: postgres.Progress, Position: s.db.End}}
 		return
 	}
-	t := s.session.db.log[i]
+	t := s.db.log[i]
 	s.sent = t.commit + 1
-	s.queued = slices.Concat([]postgres.Event{{Kind: postgres.Begin, Position: t.commit}}, t.changes, []postgres.Event{{Kind: postgres.Commit, Position: s.sent}})
+	s.queued = []postgres.Event{{Kind: postgres.Begin, Position: t.commit}}
+	s.queued = append(s.queued, t.changes...)
+	s.queued = append(s.queued, postgres.Event{Kind: postgres.Commit, Position: s.sent})
 }

@@ -1,3 +1,4 @@
+// Package promise names the properties that the simulator checks. docs/simulator.md has the whole list.
 package promise
 
 import (
@@ -5,8 +6,8 @@ import (
 	"fmt"
 )
 
-// A checker names one property that Freshet promises. A failure's message begins with that name, and
-// errors.Is matches the failure to its checker.
+// A Checker names one property that Freshet promises. A failure's message begins with that name, and errors.Is
+// matches the failure to its checker.
 type Checker string
 
 // The checkers that several workloads share. One that a single workload uses is declared beside it.

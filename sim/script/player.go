@@ -22,25 +22,26 @@ const (
 	aimedStrikes = 8
 )
 
-// A player is the workload of a script. It takes the records in order, under faults, and holds each
-// to its expectation and each materialized view to its query.
-type player struct {
+// A Player is the workload of a script. It takes the records in order, under faults, and holds each to its
+// expectation and each materialized view to its query.
+type Player struct {
 	sim        *harness.Simulation
 	script     *Script
 	session    exactlyOnceSession
 	substitute bool
-	// searchPaths has the one under which each view's definition was written.
+	// searchPaths has the search_path under which each view was defined, by definitionKey.
 	searchPaths map[string]string
 }
 
-func NewPlayer(s *harness.Simulation, script *Script) *player {
+// NewPlayer copies the script's input files into the simulation, and returns its workload.
+func NewPlayer(s *harness.Simulation, script *Script) *Player {
 	for _, input := range script.Inputs {
 		s.World.Files.Append(input.Path, input.Data)
 	}
-	p := &player{
+	p := &Player{
 		sim:         s,
 		script:      script,
-		session:     exactlyOnceSession{client: s.NewClient("script")},
+		session:     exactlyOnceSession{sim: s, client: s.NewClient("script")},
 		searchPaths: map[string]string{},
 	}
 	p.session.setup = []string{"RESET query_mode"}
@@ -50,10 +51,14 @@ func NewPlayer(s *harness.Simulation, script *Script) *player {
 	return p
 }
 
-func (*player) Schema() []string               { return nil }
-func (*player) Activities() []harness.Activity { return nil }
+// Schema implements harness.Workload. A script creates its own objects, under faults.
+func (*Player) Schema() []string { return nil }
 
-func (p *player) Play() {
+// Activities implements harness.Workload. Play takes their place.
+func (*Player) Activities() []harness.Activity { return nil }
+
+// Play runs the records, with rests between them. It is the argument for harness.Simulation.Run.
+func (p *Player) Play() {
 	records := p.script.Records
 	for i, r := range records {
 		p.sim.World.Apart(fmt.Sprint("record ", i), func() {
@@ -69,7 +74,9 @@ func (p *player) Play() {
 	}
 }
 
-func (p *player) perform(r slt.Record) error {
+// perform runs one record. It compares all the views before a DROP, which may remove them, and some after any
+// other change.
+func (p *Player) perform(r slt.Record) error {
 	switch r.Kind {
 	case slt.Sleep:
 		p.sim.Driver.Sleep(r.Wait)
@@ -99,15 +106,16 @@ func (p *player) perform(r slt.Record) error {
 	return p.compareViews(0.3, false)
 }
 
-// endFaults ends the faults, and outwaits the timeouts that they have set running.
-func (p *player) endFaults() {
+// endFaults heals the world, and waits until the timeouts that the faults set running have passed.
+func (p *Player) endFaults() {
 	p.sim.Nemesis.Heal()
 	p.sim.Driver.Sleep(8 * time.Second)
 	p.session.client.Disconnect()
 	p.session.client.Timeout = calmTimeout
 }
 
-func (p *player) expect(r slt.Record) error {
+// expect runs a record's statement and judges the answer, with as many attempts as the record allows.
+func (p *Player) expect(r slt.Record) error {
 	for attempt := 1; ; attempt++ {
 		a, err := p.session.run(r.SQL)
 		if errors.Is(err, errAnswerLost) && r.Kind == slt.MustFail {
@@ -127,7 +135,7 @@ func (p *player) expect(r slt.Record) error {
 		case failure == nil:
 			return nil
 		case attempt == 1 && r.Attempts > 1 && !p.sim.Nemesis.Calm:
-			// The record's patience was meant for a cluster without faults.
+			// The record's number of attempts was chosen for a cluster without faults.
 			p.endFaults()
 			defer p.sim.Nemesis.Resume()
 		case attempt >= r.Attempts:
@@ -137,7 +145,8 @@ func (p *player) expect(r slt.Record) error {
 	}
 }
 
-func (p *player) Verify(*harness.Client) error {
+// Verify compares every materialized view with its query.
+func (p *Player) Verify(*harness.Client) error {
 	p.session.transaction = nil
 	p.session.client.Disconnect()
 	defer p.session.client.Disconnect()

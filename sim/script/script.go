@@ -1,3 +1,6 @@
+// Package script runs a user's own statements in the simulator, in place of the workloads. Each statement
+// takes effect exactly once, whatever the faults. Each is held to its expected result, if it has one, and each
+// materialized view to its query.
 package script
 
 import (
@@ -18,7 +21,7 @@ import (
 // maxInputBytes bounds the files that a script's sources bring into the simulation.
 const maxInputBytes = 16 << 20
 
-// A Script is a user's own statements, to run in place of the workloads.
+// A Script is a list of statements, and the files that they read.
 type Script struct {
 	// Path is what the replay command names.
 	Path string

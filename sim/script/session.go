@@ -25,44 +25,48 @@ const (
 // errAnswerLost says that a statement took effect, though its answer never came.
 var errAnswerLost = errors.New("its answer was lost")
 
-// A steadySession runs each statement exactly once, whatever the faults. It is the cluster's only writer.
+// An exactlyOnceSession runs each statement exactly once, whatever the faults. When an answer is lost, it
+// looks at the commit log to see whether the statement took effect. That works because it is the cluster's
+// only writer.
 type exactlyOnceSession struct {
+	sim    *harness.Simulation
 	client *harness.Client
-	// setup and transaction bring a new connection to where the last one was.
+	// setup has the statements that changed the session's settings, and transaction those of the open
+	// transaction. A new connection repeats both.
 	setup, transaction []string
 }
 
 // run returns a statement's answer, or errAnswerLost.
 func (s *exactlyOnceSession) run(sql string) (harness.Answer, error) {
 	for attempt := 0; ; attempt++ {
-		transactions := s.client.Sim.Audit.Transactions
+		transactions := s.sim.Audit.Transactions
 		objects := s.objects()
 		a, err := s.attempt(sql)
-		if !harness.CausedByFault(err) || !s.client.Sim.Nemesis.Struck || attempt == calmAttempts {
+		if !harness.CausedByFault(err) || !s.sim.Nemesis.Struck || attempt == calmAttempts {
 			s.remember(sql, a, err)
 			return a, err
 		}
 		s.client.Disconnect()
-		if !s.client.Sim.Nemesis.Calm {
-			s.client.Sim.Nemesis.Heal()
+		if !s.sim.Nemesis.Calm {
+			s.sim.Nemesis.Heal()
 			s.client.Timeout = calmTimeout
 			defer func() {
-				s.client.Sim.Nemesis.Resume()
+				s.sim.Nemesis.Resume()
 				s.client.Timeout = harness.StatementTimeout
 			}()
 		}
 		if !errors.Is(err, harness.ErrNotSent) && (isDDL(sql) || harness.InDoubt(err)) {
 			s.settle()
 		}
-		if wrote := s.client.Sim.Audit.Transactions > transactions; wrote || isDDL(sql) && !bytes.Equal(s.objects(), objects) {
-			s.client.Sim.Driver.Probe("script: a statement in doubt had taken effect")
+		if wrote := s.sim.Audit.Transactions > transactions; wrote || isDDL(sql) && !bytes.Equal(s.objects(), objects) {
+			s.sim.Driver.Probe("script: a statement in doubt had taken effect")
 			if !isDDL(sql) {
 				s.remember(sql, harness.Answer{Tag: "COMMIT", Status: txIdle}, nil)
 			}
 			return harness.Answer{}, errAnswerLost
 		}
-		s.client.Sim.Driver.Probe("script: a statement is tried again")
-		s.client.Sim.Driver.Sleep(500 * time.Millisecond)
+		s.sim.Driver.Probe("script: a statement is tried again")
+		s.sim.Driver.Sleep(500 * time.Millisecond)
 	}
 }
 
@@ -80,6 +84,7 @@ func (s *exactlyOnceSession) attempt(sql string) (harness.Answer, error) {
 	return s.client.Send(sql, &pgproto3.Query{String: sql})
 }
 
+// remember notes a statement that a new connection would have to repeat.
 func (s *exactlyOnceSession) remember(sql string, a harness.Answer, err error) {
 	switch {
 	case a.Status != txIdle:
@@ -97,18 +102,18 @@ func (s *exactlyOnceSession) remember(sql string, a harness.Answer, err error) {
 	}
 }
 
-// settle makes the log final on all that has been sent: a new leader's first entry fences whatever
-// is still in flight, and drops any foreground job that is unfinished.
+// settle makes sure that nothing which has been sent can still take effect. It replaces every process: the new
+// leader's first log entry fences what is in flight, and drops any unfinished foreground job.
 func (s *exactlyOnceSession) settle() {
-	s.client.Sim.Cluster.ReplaceAll()
-	for index := s.client.Sim.Audit.Log.Index(); s.client.Sim.Audit.Durable.Leader.Term <= index; {
-		s.client.Sim.Driver.Sleep(50 * time.Millisecond)
+	s.sim.Cluster.ReplaceAll()
+	for index := s.sim.Audit.Log.Index(); s.sim.Audit.Durable.Leader.Term <= index; {
+		s.sim.Driver.Sleep(50 * time.Millisecond)
 	}
 }
 
 // objects returns the durable catalog, less the counters that an undone change would have moved.
 func (s *exactlyOnceSession) objects() []byte {
-	objects := *s.client.Sim.Audit.Durable.Catalog
+	objects := *s.sim.Audit.Durable.Catalog
 	objects.Version, objects.NextID = 0, 0
 	return codec.Encode(&objects)
 }

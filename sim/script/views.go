@@ -28,7 +28,7 @@ func definitionKey(view *catalog.Relation) string {
 }
 
 // noteSearchPaths remembers how the names in new views' queries were resolved.
-func (p *player) noteSearchPaths() error {
+func (p *Player) noteSearchPaths() error {
 	for _, view := range p.sim.Audit.Durable.Catalog.Relations {
 		if isUsersView(view) && p.searchPaths[definitionKey(view)] == "" {
 			shown, err := p.session.run("SHOW search_path")
@@ -43,7 +43,7 @@ func (p *player) noteSearchPaths() error {
 
 // compareViews holds a share of the materialized views to their queries, unless a transaction is open.
 // One that reads files can be compared only in the end, when it has had time to take all of them.
-func (p *player) compareViews(share float64, final bool) error {
+func (p *Player) compareViews(share float64, final bool) error {
 	durable := p.sim.Audit.Durable
 	relations := durable.Catalog.Relations
 	if p.session.transaction != nil || slices.ContainsFunc(relations, func(r *catalog.Relation) bool {
@@ -67,7 +67,7 @@ func (p *player) compareViews(share float64, final bool) error {
 	return nil
 }
 
-func (p *player) compareView(durable *state.State, view *catalog.Relation, mayLag bool) error {
+func (p *Player) compareView(durable *state.State, view *catalog.Relation, mayLag bool) error {
 	name := parse.QuoteIdent(durable.Catalog.Schema(view.Schema).Name) + "." + parse.QuoteIdent(view.Name)
 	settings := fmt.Sprintf("SET LOCAL visibility_mode = DEFAULT; SET LOCAL timezone = '%s'; SET LOCAL search_path = %s; ",
 		strings.ReplaceAll(durable.Job(view.ID).Plan.Zone, "'", "''"), cmp.Or(p.searchPaths[definitionKey(view)], "DEFAULT"))

@@ -14,11 +14,13 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
+// The backups workload copies the store amid the faults, slowly enough to race the garbage collector. It
+// checks that a backup which finishes is whole: it has all that was durable when it began, it is sound when
+// restored, and its views equal their queries.
+
 const backupsAreWhole promise.Checker = "backups-are-whole"
 
-// backups is the workload that copies the store amid the faults, slowly enough to race the collector.
-// A copy that finishes must have all that was durable when it began, be sound when restored, and hold
-// views that equal their queries.
+// backups has the bucket that the next backup goes to.
 type backups struct {
 	sim *harness.Simulation
 	// destination outlives a copy that fails, for the next to take up.
@@ -55,7 +57,8 @@ type readOnlyBucket struct{ storage.Bucket }
 
 func (readOnlyBucket) Create(string, []byte) error { return errors.New("access denied") }
 
-func (b *backups) take(roughly bool) error {
+// take makes one backup and checks it. A hindered one may be slow, unable to pin its objects, or killed.
+func (b *backups) take(hindered bool) error {
 	if b.destination == nil {
 		b.destination = storage.NewMemoryBucket()
 	}
@@ -64,9 +67,10 @@ func (b *backups) take(roughly bool) error {
 	defer process.Kill(0)
 	source := process.Bucket()
 	pace := time.Duration(0)
-	patience := env.Forever
-	if roughly {
-		pace, patience = world.Pick(b.sim.World, 0, 300*time.Millisecond, 3*time.Second), world.Pick(b.sim.World, env.Forever, env.Forever, b.sim.World.Between(0, 2*time.Second))
+	timeout := env.Forever
+	if hindered {
+		pace = world.Pick(b.sim.World, 0, 300*time.Millisecond, 3*time.Second)
+		timeout = world.Pick(b.sim.World, env.Forever, env.Forever, b.sim.World.Between(0, 2*time.Second))
 		if b.sim.World.Chance(0.3) {
 			source = readOnlyBucket{source}
 		}
@@ -79,7 +83,7 @@ func (b *backups) take(roughly bool) error {
 		report, err = backup.Copy(process, new(env.Cancel), source, destination)
 		outcome.Set(err)
 	})
-	if env.WaitAny(b.sim.Driver, patience, &outcome) == env.TimedOut {
+	if env.WaitAny(b.sim.Driver, timeout, &outcome) == env.TimedOut {
 		b.sim.Driver.Probe("backup: killed")
 		if begun, _ := storage.OpenCommitLog(b.destination, nil).Begun(); begun {
 			b.destination = nil
@@ -87,8 +91,10 @@ func (b *backups) take(roughly bool) error {
 		return nil
 	}
 	err, _ := outcome.Get()
+	excused := errors.Is(err, world.ErrBucketUnavailable) || errors.Is(err, storage.ErrTrimmed) ||
+		b.sim.Nemesis.Corrupted && errors.Is(err, storage.ErrDamaged)
 	switch {
-	case roughly && (errors.Is(err, world.ErrBucketUnavailable) || errors.Is(err, storage.ErrTrimmed) || b.sim.Nemesis.Corrupted && errors.Is(err, storage.ErrDamaged)):
+	case hindered && excused:
 		return nil
 	case errors.Is(err, storage.ErrTrimmed):
 		return fmt.Errorf("a backup has %w: %w", promise.ErrBehind, err)

@@ -22,18 +22,18 @@ import (
 func copyWhileDropping(d *drill.Drill, source storage.Bucket) *backup.Report {
 	d.Expect("CREATE TABLE u AS SELECT * FROM t", "")
 	d.Expect("SELECT count(*) FROM u", "100")
-	d.Client.Sim.Driver.Sleep(10 * time.Second)
+	d.Sim.Driver.Sleep(10 * time.Second)
 	dropped := false
 	taken := storage.NewMemoryBucket()
-	report, err := backup.Copy(d.Client.Sim.Driver, new(env.Cancel), source, slowBucket{taken, func() {
+	report, err := backup.Copy(d.Sim.Driver, new(env.Cancel), source, slowBucket{taken, func() {
 		if !dropped {
 			dropped = true
 			d.Expect("DROP TABLE t, u CASCADE", "")
-			d.Client.Sim.Driver.Sleep(3 * protocol.PinLifetime)
+			d.Sim.Driver.Sleep(3 * protocol.PinLifetime)
 		}
 	}})
 	if err == nil {
-		err = (&backups{sim: d.Client.Sim}).check(taken)
+		err = (&backups{sim: d.Sim}).check(taken)
 	}
 	if err != nil {
 		d.T.Error(err)
@@ -44,10 +44,10 @@ func copyWhileDropping(d *drill.Drill, source storage.Bucket) *backup.Report {
 
 func TestABackupKeepsItsObjectsFromTheCollector(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		if jobs := copyWhileDropping(d, d.Client.Sim.Driver.Bucket()).State.Jobs; len(jobs) != 3 {
+		if jobs := copyWhileDropping(d, d.Sim.Driver.Bucket()).State.Jobs; len(jobs) != 3 {
 			t.Errorf("the backup has %d jobs of the 3 that there were when it began", len(jobs))
 		}
-		if err := d.Client.Sim.Audit.AwaitCollection(d.Client.Sim.Driver); err != nil || len(d.Contents(protocol.PinPrefix)) > 0 {
+		if err := d.Sim.Audit.AwaitCollection(d.Sim.Driver); err != nil || len(d.Contents(protocol.PinPrefix)) > 0 {
 			t.Errorf("afterwards: %v, pins %q", err, d.Contents(protocol.PinPrefix))
 		}
 	})
@@ -55,7 +55,7 @@ func TestABackupKeepsItsObjectsFromTheCollector(t *testing.T) {
 
 func TestABackupThatCannotPinMovesToANewerState(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		if jobs := copyWhileDropping(d, readOnlyBucket{d.Client.Sim.Driver.Bucket()}).State.Jobs; len(jobs) != 0 {
+		if jobs := copyWhileDropping(d, readOnlyBucket{d.Sim.Driver.Bucket()}).State.Jobs; len(jobs) != 0 {
 			t.Errorf("the backup has %d jobs that were dropped and collected", len(jobs))
 		}
 	})
@@ -63,10 +63,10 @@ func TestABackupThatCannotPinMovesToANewerState(t *testing.T) {
 
 func TestCopyRefusesToOverwriteOrToCopyNothing(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		if _, err := backup.Copy(d.Client.Sim.Driver, new(env.Cancel), d.Objects, d.Objects); !errors.Is(err, backup.ErrOccupied) {
+		if _, err := backup.Copy(d.Sim.Driver, new(env.Cancel), d.Objects, d.Objects); !errors.Is(err, backup.ErrOccupied) {
 			t.Errorf("onto a store: %v", err)
 		}
-		if _, err := backup.Copy(d.Client.Sim.Driver, new(env.Cancel), storage.NewMemoryBucket(), storage.NewMemoryBucket()); !errors.Is(err, backup.ErrNoStore) {
+		if _, err := backup.Copy(d.Sim.Driver, new(env.Cancel), storage.NewMemoryBucket(), storage.NewMemoryBucket()); !errors.Is(err, backup.ErrNoStore) {
 			t.Errorf("from an empty bucket: %v", err)
 		}
 	})
@@ -74,10 +74,10 @@ func TestCopyRefusesToOverwriteOrToCopyNothing(t *testing.T) {
 
 func TestVerifyAndBackupFindEveryFlippedByte(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		d.Client.Sim.Driver.Sleep(time.Minute)
+		d.Sim.Driver.Sleep(time.Minute)
 		d.Kill()
 		data := d.Contents(storage.DataPrefix)
-		d.Client.Sim.Audit.Durable.Blobs(func(b storage.Blob) {
+		d.Sim.Audit.Durable.Blobs(func(b storage.Blob) {
 			object := []byte(data[b.Object])
 			for at := b.Offset; b.Object != "" && at < b.Offset+b.Size; at++ {
 				object[at] ^= 4
@@ -88,11 +88,11 @@ func TestVerifyAndBackupFindEveryFlippedByte(t *testing.T) {
 			}
 		})
 		name := d.DamageTable()
-		report, err := verify.Store(d.Client.Sim.Driver, new(env.Cancel), d.Objects, 16<<20)
+		report, err := verify.Store(d.Sim.Driver, new(env.Cancel), d.Objects, 16<<20)
 		if err != nil || report.Sound() || len(report.Damage) != 1 || !strings.Contains(report.Damage[0].Error(), name) {
 			t.Errorf("with %s damaged, verify gave %+v, %v", name, report, err)
 		}
-		if _, err := backup.Copy(d.Client.Sim.Driver, new(env.Cancel), d.Objects, storage.NewMemoryBucket()); !errors.Is(err, storage.ErrDamaged) {
+		if _, err := backup.Copy(d.Sim.Driver, new(env.Cancel), d.Objects, storage.NewMemoryBucket()); !errors.Is(err, storage.ErrDamaged) {
 			t.Errorf("backup gave %v", err)
 		}
 	})
@@ -106,18 +106,18 @@ func TestVerifyFindsAViewThatDiffersFromItsQuery(t *testing.T) {
 		d.Expect("CREATE VIEW recent AS SELECT * FROM t WHERE to_timestamp(id) < now(); CREATE MATERIALIZED VIEW timely AS SELECT * FROM recent", "")
 		d.Expect("DELETE FROM public.t WHERE id > 90", "")
 		d.Expect("SELECT * FROM total", "90")
-		d.Client.Sim.Driver.Sleep(time.Minute)
+		d.Sim.Driver.Sleep(time.Minute)
 		d.Kill()
-		durable := d.Client.Sim.Audit.Durable
+		durable := d.Sim.Audit.Durable
 		tampered := *durable.Catalog.Relations[1]
 		tampered.Definition += " WHERE id > 1"
-		log := storage.OpenCommitLog(d.Objects, d.Client.Sim.Driver.Random)
+		log := storage.OpenCommitLog(d.Objects, d.Sim.Driver.Random)
 		_, _, err := log.Load()
 		change := &catalog.Change{Base: durable.Catalog.Version, Relations: []*catalog.Relation{&tampered}}
 		if err := errors.Join(err, log.Append(codec.Encode([]state.Op{{Alter: &state.Alter{Change: change}}}))); err != nil {
 			t.Error(err)
 		}
-		report, err := verify.Store(d.Client.Sim.Driver, new(env.Cancel), d.Objects, 16<<20)
+		report, err := verify.Store(d.Sim.Driver, new(env.Cancel), d.Objects, 16<<20)
 		want := []verify.View{
 			{Name: "dev.public.total", Verdict: verify.Wrong, Reason: "it lacks 1 rows of its query, and has 1 others"},
 			{Name: "dev.other.namesakes", Verdict: verify.Equal},

@@ -16,6 +16,7 @@ const optionalPerSeed = 2
 // A provider is a workload whose relations the later ones may build on.
 type provider interface{ relations() []*relation }
 
+// presence says whether a workload runs in every seed, or only in those that draw it.
 type presence bool
 
 const (
@@ -23,13 +24,14 @@ const (
 	optional presence = false
 )
 
+// A kind is a workload's name, as --workload takes it, and its constructor.
 type kind struct {
 	name     string
 	presence presence
 	build    func(*harness.Simulation) harness.Workload
 }
 
-// Names lists what Options.Workloads may name.
+// Names lists the workloads.
 func Names() (names []string) {
 	for _, kind := range kinds {
 		names = append(names, kind.name)
@@ -37,6 +39,7 @@ func Names() (names []string) {
 	return names
 }
 
+// CheckNames returns an error if a name is not that of a workload.
 func CheckNames(names []string) error {
 	for _, name := range names {
 		if !slices.Contains(Names(), name) {
@@ -67,7 +70,7 @@ func drawNames(w *world.World) (names []string) {
 	return names
 }
 
-// relations returns what the workloads built so far provide.
+// providedRelations returns the relations of the workloads that have been built so far.
 func providedRelations(s *harness.Simulation) (all []*relation) {
 	for _, w := range s.Workloads() {
 		if p, ok := w.(provider); ok {

@@ -16,6 +16,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The cdc workload mirrors two upstream tables, the second of which is created and dropped during the faults.
+// It checks that the mirrors only ever show whole upstream transactions, in order, and catch up in the end.
+// One row of north counts the transactions, so each read says which it should match.
+
 const mirrorsUpstream promise.Checker = "mirrors-upstream"
 
 const (
@@ -24,8 +28,7 @@ const (
 	clockID model.Value = 0
 )
 
-// cdc is the workload that mirrors two upstream tables, the second from some time during the faults.
-// Together they must always be what they were upstream after some transaction.
+// cdc has the upstream database and its history.
 type cdc struct {
 	world    *world.World
 	upstream *outside.Upstream
@@ -51,7 +54,8 @@ func mirrorOf(table string) string {
 
 func (*cdc) Schema() []string {
 	return []string{
-		"CREATE SOURCE upstream WITH (connector = 'postgres-cdc', hostname = '" + upstreamHost + "', username = 'u', password = 'p', database.name = 'd')",
+		"CREATE SOURCE upstream WITH (connector = 'postgres-cdc', hostname = '" + upstreamHost + "', " +
+			"username = 'u', password = 'p', database.name = 'd')",
 		mirrorOf("north"),
 	}
 }
@@ -108,7 +112,8 @@ func (m *cdc) change(table uint32) postgres.Event {
 	return m.put(table, id, r)
 }
 
-// put inserts a row, or updates the one with an id. An update leaves out k if that stays, as if it were large.
+// put inserts a row, or updates the one with an id. If an update leaves k as it was, the event omits it, as
+// PostgreSQL does with a large value.
 func (m *cdc) put(table uint32, id model.Value, r model.Row) postgres.Event {
 	old := m.upstream.Tables[table].Where(func(r model.Row) bool { return r.ID == id })
 	m.upstream.Tables[table] = append(m.upstream.Tables[table].Minus(old), r)
@@ -175,8 +180,8 @@ func (m *cdc) compare(c *harness.Client) error {
 	return nil
 }
 
-// Verify waits for the tables to catch up and for the slot to pass what is of no concern to them.
-// Then it drops the source, which must take the slot along.
+// Verify waits for the mirrors to catch up, and for the slot to move past writes that are not to their tables.
+// Then it drops the source, which must drop the slot too.
 func (m *cdc) Verify(c *harness.Client) error {
 	if !m.dropping {
 		if err := m.caughtUp(c); err != nil {

@@ -12,10 +12,15 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The clock workload keeps a view whose condition reads now(), while its table changes and it is rescaled and
+// replaced. It checks that the view follows the clock. The view has a row with the latest beat, so each read
+// says what time the view takes it to be. That must never go back, and the other rows must be right for it.
+
 const (
 	followsTheClock promise.Checker = "follows-the-clock"
 
-	// In this workload a time is a number of beats from a start, which no node's clock is ever before.
+	// In this workload a time is a number of beats since firstBeat, which is a day before the run starts. No
+	// node's clock is ever set back that far.
 	beat           = 500 * time.Millisecond
 	beatsAtStart   = model.Value(24 * time.Hour / beat)
 	firstBeat      = "timestamptz '2029-12-31 00:00:00+00'"
@@ -35,7 +40,7 @@ func isRecent(r model.Row, beats model.Value) bool { return r.V != model.Null &&
 
 var clockTests = []clockTest{
 	{timeOfV + " > now() - INTERVAL '2 s'", isRecent},
-	// The same around dawn, by a reading that can fall.
+	// The same test near the start of the run, by an expression that does not always grow with now().
 	{timeOfV + " > now() - INTERVAL '1 month' + INTERVAL '31 days' - INTERVAL '2 s'", isRecent},
 	{timeOfV + " <= now()", func(r model.Row, beats model.Value) bool { return r.V <= beats }},
 	{
@@ -44,7 +49,7 @@ var clockTests = []clockTest{
 	},
 }
 
-// clocks is the workload of now(). Its view also has the latest beat, and so says what time it thinks it is.
+// clocks has the view's condition, and the latest time that it has shown.
 type clocks struct {
 	world *world.World
 	test  clockTest
@@ -101,7 +106,8 @@ func (s *clocks) write(c *harness.Client) error {
 }
 
 func (s *clocks) alter(c *harness.Client) error {
-	_, err := c.Query(world.Pick(s.world, fmt.Sprint("ALTER MATERIALIZED VIEW timely SET PARALLELISM = ", 1+s.world.Rand.IntN(3)), "CREATE OR REPLACE "+s.view()))
+	rescale := fmt.Sprint("ALTER MATERIALIZED VIEW timely SET PARALLELISM = ", 1+s.world.Rand.IntN(3))
+	_, err := c.Query(world.Pick(s.world, rescale, "CREATE OR REPLACE "+s.view()))
 	if harness.HasCode(err, sqlerr.ObjectNotInPrerequisiteState) {
 		return nil // an earlier replacement is still under way
 	}

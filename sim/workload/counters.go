@@ -10,12 +10,18 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// counters is the workload in which clients fight over the same rows. Each transaction adds one to
-// the counter; some also move an amount from it to another table, which leaves the total at zero.
+// The counters workload has clients fight over the same rows, and checks that no update is lost. Each
+// transaction adds one to a counter. Some also move an amount to another table, which leaves the total at
+// zero.
+
+// counters has the bounds on the count.
 type counters struct {
 	world *world.World
-	// The counter is at least floor, and at most ceiling.
-	acknowledged, floor, ceiling model.Value
+	// acknowledged counts the transactions that are known to have committed.
+	acknowledged model.Value
+	// The count is at least floor, which is known to have been reached, and at most ceiling, which
+	// includes the transactions that are in flight or in doubt.
+	floor, ceiling model.Value
 }
 
 func newCounters(sim *harness.Simulation) harness.Workload { return &counters{world: sim.World} }
@@ -70,7 +76,8 @@ func (n *counters) Verify(c *harness.Client) error {
 	var count, balance model.Value
 	for _, rows := range bags {
 		for _, r := range rows {
-			count, balance = model.Plus(count, r.K), model.Plus(balance, r.V)
+			count = model.Plus(count, r.K)
+			balance = model.Plus(balance, r.V)
 		}
 	}
 	if balance != 0 || count < floor || count > n.ceiling {

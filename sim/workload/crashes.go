@@ -11,14 +11,20 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The crashes workload makes a view panic, or kill its process, at every step from some write on. It checks
+// that one job's trouble stays its own: that view is quarantined with its error, its sibling is not, and it
+// can then be resumed or dropped.
+
 const crashesAreQuarantined promise.Checker = "crashes-are-set-aside"
 
-// crashes is the workload in which a view panics, or kills its process, at each step from some write
-// on. It must be set aside with its error, its sibling must not, and it must then resume or drop.
+// crashes has what this seed does to the view, and how far that has got.
 type crashes struct {
-	sim          *harness.Simulation
+	sim *harness.Simulation
+	// kills says that the view kills its process, and does not just panic. drops says that it is dropped in
+	// the end.
 	kills, drops bool
-	// poisoned lasts from the first write until the view has been seen set aside.
+	// poisoned makes the view crash. It lasts from the first write until the quarantine has been seen, when
+	// cured is set.
 	poisoned, cured bool
 }
 
@@ -103,8 +109,9 @@ func (w *crashes) awaitQuarantine(c *harness.Client) error {
 		return crashesAreQuarantined.Violated("the leader has %w with the crashes: %v", promise.ErrBehind, err)
 	case harness.CausedByFault(err):
 		return err
-	// The nemesis may have dealt the last blow.
-	case !harness.HasCode(err, sqlerr.ObjectNotInPrerequisiteState) || !strings.Contains(fmt.Sprint(err), cause) && w.sim.Nemesis.Strikes == 0:
+	case !harness.HasCode(err, sqlerr.ObjectNotInPrerequisiteState),
+		// If the nemesis caused the last crash, the error may give another cause.
+		!strings.Contains(fmt.Sprint(err), cause) && w.sim.Nemesis.Strikes == 0:
 		return crashesAreQuarantined.Violated("reading the view that keeps crashing gave %v", err)
 	}
 	c.Probe("checker: a crashing job was set aside")

@@ -12,12 +12,12 @@ func TestOnlyTheJobThatKillsItsProcessIsQuarantined(t *testing.T) {
 	for _, kills := range []bool{true, false} {
 		t.Run(fmt.Sprint("kills=", kills), func(t *testing.T) {
 			drill.Run(t, func(d *drill.Drill) {
-				w := newCrashes(d.Client.Sim).(*crashes)
+				w := newCrashes(d.Sim).(*crashes)
 				w.kills, w.drops = kills, false
 				for _, statement := range w.Schema() {
 					d.Expect(statement, "")
 				}
-				if err := d.Client.Sim.Eventually(func() error { return w.awaitQuarantine(d.Client) }); err != nil {
+				if err := d.Sim.Eventually(func() error { return w.awaitQuarantine(d.Client) }); err != nil {
 					t.Error(err)
 				}
 				d.Restart()

@@ -15,11 +15,15 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The feeds workload follows relations through subscriptions and TAIL, while a view among them fails, is
+// repaired and is replaced. It checks that a consumer can rebuild a relation from nothing but what its cursor
+// gives it, going on after any fault from the last row that it handled.
+
 const (
 	consumerRebuilds promise.Checker = "consumer-rebuilds"
 
-	// tailPatience covers the lease of a TAIL's relation.
-	tailPatience = 45 * time.Second
+	// tailTimeout is longer than the lease that keeps a TAIL's relation alive.
+	tailTimeout = 45 * time.Second
 )
 
 // fedQueries fail while a row has v = 0, and otherwise have no NULL in v. One is keyed, and one is a bag.
@@ -28,8 +32,7 @@ var fedQueries = []string{
 	"SELECT k AS id, k, 100 / v + %d AS v FROM fed",
 }
 
-// feeds is the workload of change feeds. Each consumer keeps a copy of a relation from nothing but
-// what its cursor gives it, and after any fault goes on from the last row that it handled.
+// feeds has the consumers, and the query of the view that they follow.
 type feeds struct {
 	world     *world.World
 	query     string
@@ -89,7 +92,8 @@ func (f *feeds) write(c *harness.Client) error {
 		}.String())
 	}
 	insert := "INSERT INTO fed VALUES " + strings.Join(rows, ", ")
-	_, err := c.Query(world.Pick(f.world, insert, insert, repairFed, repairFed, fmt.Sprint("DELETE FROM fed WHERE k = ", f.world.Rand.IntN(4))))
+	remove := fmt.Sprint("DELETE FROM fed WHERE k = ", f.world.Rand.IntN(4))
+	_, err := c.Query(world.Pick(f.world, insert, insert, repairFed, repairFed, remove))
 	return err
 }
 
@@ -132,12 +136,12 @@ func (f *feeds) Verify(c *harness.Client) error {
 
 // awaitNoTails waits until the relation of every TAIL is gone, even if its frontend has crashed.
 func awaitNoTails(c *harness.Client) error {
-	for deadline := c.Sim.World.Now() + tailPatience; c.Sim.World.Now() < deadline; c.Sleep(time.Second) {
+	for deadline := c.Sim.World.Now() + tailTimeout; c.Sim.World.Now() < deadline; c.Sleep(time.Second) {
 		if !slices.ContainsFunc(c.Sim.Audit.Durable.Catalog.Relations, (*catalog.Relation).IsTransient) {
 			return nil
 		}
 	}
-	return harness.NoGarbageLeft.Violated("a TAIL has left its relation behind for %v", tailPatience)
+	return harness.NoGarbageLeft.Violated("a TAIL has left its relation behind for %v", tailTimeout)
 }
 
 // A consumer reads a subscription or, with none, a TAIL, which it starts afresh after each fault.
@@ -176,7 +180,8 @@ func (u *consumer) declare(c *harness.Client) error {
 	return err
 }
 
-// fetch reads some rows, and handles all but a number of the last, as if it then crashed.
+// fetch reads some rows and handles them. If unhandled is not 0, it skips that many at the end and drops its
+// cursor, as a consumer that crashed would.
 func (u *consumer) fetch(c *harness.Client, count string, unhandled int) (handled int, err error) {
 	var a harness.Answer
 	if u.conn == nil || u.conn != c.Conn {
@@ -207,10 +212,13 @@ func (u *consumer) fetch(c *harness.Client, count string, unhandled int) (handle
 	return len(rows), nil
 }
 
+// handle applies one row of the cursor to the copy. TAIL puts its own columns first, and a subscription last.
 func (u *consumer) handle(text []string) error {
 	var timestamp, diff model.Value
 	if u.subscription == "" {
-		timestamp, diff, text = model.ParseValue(text[0]), model.ParseValue(text[2]), text[3:]
+		timestamp = model.ParseValue(text[0])
+		diff = model.ParseValue(text[2])
+		text = text[3:]
 	} else {
 		timestamp = model.ParseValue(text[4])
 		diff = 1

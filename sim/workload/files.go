@@ -12,6 +12,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The files workload appends lines to the files of a source, and some of the lines are bad. It checks that
+// sources count once and that nothing vanishes: each job holds a prefix of each file's good lines, and each
+// bad line is rejected exactly once.
+
 const (
 	// fileIDs is how far apart the ids of different files are.
 	fileIDs  = 1000
@@ -24,7 +28,7 @@ const (
 // ingesters are the jobs that keep every line of the files: one as it comes, one through an exchange.
 var ingesters = []string{"events", "events_by_id"}
 
-// files is the workload of growing files, in which some lines are bad.
+// files has the lines that have been written.
 type files struct {
 	world *world.World
 	// good holds each file's rows in order, and bad the other lines of them all.

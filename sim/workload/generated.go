@@ -13,9 +13,12 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The generated workload plays one of the fuzzer's cases under faults: a random schema, changes and queries.
+// It checks that each view equals its query.
+
 var generatedSize = fuzz.Size{Queries: 4, Changes: 16}
 
-// generated is the workload that plays one of the fuzzer's cases, and holds each view to its query.
+// generated has the case, and how much of it has been played.
 type generated struct {
 	world *world.World
 	drawn *fuzz.Case

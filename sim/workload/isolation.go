@@ -13,6 +13,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The isolation workload gets one job or reader into trouble, and checks that the trouble stays its own.
+// Writes to its input, reads of a sibling, the creation of a new sibling and its own DROP must all be answered
+// promptly.
+
 const (
 	troubleStaysItsOwn promise.Checker = "trouble-stays-its-own"
 
@@ -20,7 +24,7 @@ const (
 	promptly = 3 * time.Second
 )
 
-// troubles each leave the view $v, over the table shared, in a state that does not pass.
+// troubles each leave the view $v, over the table shared, in a state that does not end by itself.
 var troubles = [][]string{
 	{"CREATE MATERIALIZED VIEW $v AS SELECT * FROM shared", "ALTER MATERIALIZED VIEW $v PAUSE"},
 	{"CREATE MATERIALIZED VIEW $v AS SELECT id, 1 / (v - v) AS broken FROM shared"},
@@ -33,8 +37,7 @@ var troubles = [][]string{
 // stalledRead returns more than a connection holds, to a client that never takes it.
 const stalledRead = "SELECT repeat('x', 100000) FROM $v"
 
-// isolation is the workload that gets one job or reader into trouble, and times what is next to it:
-// writes to its input, reads of its sibling, a new sibling, and its own DROP.
+// isolation counts its rounds, each of which has views of its own.
 type isolation struct {
 	world  *world.World
 	rounds int
@@ -62,7 +65,8 @@ func (i *isolation) Activities() []harness.Activity {
 	}}}
 }
 
-// Verify blames a delay only once it has outlasted any recovery, as one caused by a troubled job would.
+// Verify runs one more round. A delay is ErrBehind, so it fails the run only if it outlasts any recovery, as
+// one caused by a troubled job would.
 func (i *isolation) Verify(c *harness.Client) error {
 	if err := i.round(c); err != nil {
 		return err
@@ -75,6 +79,7 @@ func (i *isolation) Verify(c *harness.Client) error {
 	return nil
 }
 
+// round makes trouble for a new view, and times the statements next to it.
 func (i *isolation) round(c *harness.Client) error {
 	i.rounds++
 	round, earlier := i.rounds, i.leftovers

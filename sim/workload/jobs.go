@@ -13,7 +13,11 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
-// A definition is one query that a steered view has had, or may have.
+// The jobs workload does what an operator would: it throttles, pauses, rescales, replaces and cancels views.
+// It checks that a view equals its query throughout. While a replacement is under way or in doubt, that may be
+// any of several queries. A copy of the view must always equal it.
+
+// A definition is one query that a managed view has had, or may have.
 type definition struct {
 	sql    string
 	inputs [2]string
@@ -24,7 +28,7 @@ type definition struct {
 	retired bool
 }
 
-// A steered view is one that the jobs workload throttles, pauses, rescales, replaces or cancels.
+// A managedView is one that this workload throttles, pauses, rescales, replaces or cancels.
 type managedView struct {
 	name string
 	// wrap turns a shape into the view's query. A view with a copy must keep its key, or lack of one.
@@ -37,8 +41,8 @@ type managedView struct {
 	cancelled bool
 }
 
-// jobs is the workload of an operator. Whatever is done to a view, it equals one of the queries
-// that it may have, and its copy equals it.
+// jobs has the views: lasting ones, which are replaced, and filled ones, which backfill slowly and may be
+// cancelled.
 type jobs struct {
 	world           *world.World
 	lasting, filled []*managedView
@@ -115,7 +119,8 @@ func (j *jobs) pickView() *managedView { return world.Pick(j.world, j.all()...) 
 
 // create runs CREATE OR REPLACE, and records what its answer tells of the view's query.
 func (j *jobs) create(c *harness.Client, v *managedView, background bool, rate int) error {
-	settings := fmt.Sprintf("SELECT set_config('background_ddl', '%v', false), set_config('streaming_parallelism_for_backfill', '%s', false)",
+	settings := fmt.Sprintf("SELECT set_config('background_ddl', '%v', false), "+
+		"set_config('streaming_parallelism_for_backfill', '%s', false)",
 		background, world.Pick(j.world, "default", "1", "3"))
 	if _, err := c.Query(settings); err != nil {
 		return err
@@ -143,6 +148,7 @@ func (j *jobs) replace(c *harness.Client) error {
 	return j.create(c, world.Pick(j.world, j.lasting...), j.world.Chance(0.4), world.Pick(j.world, -1, -1, 50))
 }
 
+// fill creates a view with a slow backfill, and drops the one from three steps ago.
 func (j *jobs) fill(c *harness.Client) error {
 	if n := len(j.filled); n > 2 && j.filled[n-3].existence != absent {
 		old := j.filled[n-3]
@@ -161,6 +167,7 @@ func (j *jobs) fill(c *harness.Client) error {
 	return err
 }
 
+// alter rescales, throttles or pauses a job, or rescales a fragment.
 func (j *jobs) alter(c *harness.Client) error {
 	view := "ALTER MATERIALIZED VIEW IF EXISTS " + j.pickView().name
 	policy := world.Pick(j.world, "1", "2", "5", "adaptive", "bounded(2)", "ratio(0.5)")
@@ -172,9 +179,11 @@ func (j *jobs) alter(c *harness.Client) error {
 	case 2:
 		return c.QueryEach(view + " SET BACKFILL_RATE_LIMIT = " + world.Pick(j.world, "10", "100", "DEFAULT"))
 	case 3:
-		return c.QueryEach(view+" PAUSE", fmt.Sprintf("SELECT pg_sleep(%f)", j.world.Between(0, 3*time.Second).Seconds()), view+" RESUME")
+		sleep := fmt.Sprintf("SELECT pg_sleep(%f)", j.world.Between(0, 3*time.Second).Seconds())
+		return c.QueryEach(view+" PAUSE", sleep, view+" RESUME")
 	}
-	fragments, err := c.Query("SELECT id FROM freshet.fragments, (SELECT count(*) FROM freshet.jobs, freshet.backfills) watched WHERE distribution = 'hash'")
+	fragments, err := c.Query("SELECT id FROM freshet.fragments, " +
+		"(SELECT count(*) FROM freshet.jobs, freshet.backfills) watched WHERE distribution = 'hash'")
 	if err == nil {
 		_, err = c.Query(fmt.Sprintf("ALTER FRAGMENT %s SET PARALLELISM = %s",
 			world.Pick(j.world, fragments.Rows...)[0], world.Pick(j.world, "1", "3", "DEFAULT")))

@@ -11,13 +11,16 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The privileges workload has root change a user's password and grants, while that user logs in to any
+// frontend and reads by every path, in and out of transactions. It checks that an acknowledged change holds at
+// once on every frontend.
+
 const (
 	privilegesHold promise.Checker = "privileges-hold"
 	passwordsHold  promise.Checker = "passwords-hold"
 )
 
-// privileges is the workload in which root changes what a user may do, while the user logs in to
-// any frontend and reads by every path, in and out of transactions.
+// privileges has the one account that is being changed, and its connection.
 type privileges struct {
 	world *world.World
 	// account is nil until one is known to exist. One whose state is in doubt is given up.
@@ -101,7 +104,8 @@ func (p *privileges) change(c *harness.Client) error {
 	return err
 }
 
-// steady returns a test of whether the account has been left alone since now.
+// steady returns a function that reports whether no change was in flight at any time since this call. Only
+// then is the right answer to a statement known.
 func (a *account) steady() func() bool {
 	changes := a.changes
 	return func() bool { return changes%2 == 0 && a.changes == changes }

@@ -14,6 +14,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The registers workload has clients read, overwrite and compare-and-set the same rows, and reads go to the
+// table or to a view of it. It checks that the history of each row is linearizable: some order of the accesses
+// that respects real time explains every answer.
+
 const (
 	linearizable promise.Checker = "linearizable"
 
@@ -23,7 +27,8 @@ const (
 // An access is one statement on one register. Every value is written at most once.
 type access struct {
 	sql string
-	// A read or a comparison that held saw the value `saw`, and one that did not saw anything but `missed`.
+	// saw is the value that a read returned, or that a successful compare-and-set found. missed is the
+	// value that a failed one did not find. wrote is the value stored. Each is Null if it does not apply.
 	saw, missed, wrote model.Value
 	// inDoubt says that it may have done nothing instead.
 	inDoubt bool
@@ -44,8 +49,7 @@ var registerModel = porcupine.Model{
 	},
 }
 
-// registers is the workload in which clients read, overwrite and compare-and-set the same rows. Reads
-// go to the table or to a view of it.
+// registers has the history of each register.
 type registers struct {
 	world     *world.World
 	histories [registerCount][]porcupine.Operation
@@ -72,7 +76,8 @@ func (r *registers) Activities() (activities []harness.Activity) {
 			Name: fmt.Sprint("racer", i+1),
 			Pace: time.Second,
 			Step: func(c *harness.Client) error {
-				return world.Pick(r.world, r.read, r.read, r.overwrite, r.compareAndSet)(c, r.world.Rand.IntN(registerCount))
+				access := world.Pick(r.world, r.read, r.read, r.overwrite, r.compareAndSet)
+				return access(c, r.world.Rand.IntN(registerCount))
 			},
 		})
 	}

@@ -23,12 +23,13 @@ type relation struct {
 	name string
 	// final returns what it must hold in the end.
 	final func() model.Bag
-	// source says that each reader has its own prefix of it, which no query can show.
+	// source says that it is a source. Each job has read its own prefix of it, which no query can show.
 	source bool
 	// large says that it holds the result of a join, and is too large to be joined again.
 	large bool
 }
 
+// ids returns the distinct ids of some rows, in order.
 func ids(rows model.Bag) (all []model.Value) {
 	for _, r := range rows {
 		all = append(all, r.ID)

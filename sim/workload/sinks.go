@@ -14,13 +14,17 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The sinks workload delivers two tables to PostgreSQL, to Kafka and into other tables. It checks that each
+// change is delivered once, in whole transactions. Rows of ledger come and go in pairs whose v sum to zero, so
+// half a transaction shows. Now and then one has a k of 0, which fails a view. Rows of journal are only added,
+// so a repeat shows.
+
 const (
 	targetsHost  = "targets"
 	maxLateSinks = 2
 )
 
-// sinks is the workload that delivers two tables. Rows of ledger come and go in pairs whose v sum
-// to zero, and now and then have a k of 0, which fails a view. Rows of journal only come.
+// sinks has the model of the targets, and what each should get.
 type sinks struct {
 	world      *world.World
 	targets    *outside.Targets
@@ -29,11 +33,11 @@ type sinks struct {
 	lateSinks, journalRows int
 }
 
-// An outlet is a query, and the target that should end up holding its rows.
+// A delivery is a sink's query, and the target that should end up holding its rows.
 type delivery struct {
 	target *outside.Target
 	query  string
-	// intoTable outlets have a table of the cluster by that name in place of the model.
+	// intoTable says that the sink fills a table of the cluster, named as the target is, and not the model.
 	intoTable bool
 	// ambiguous says that the query has several rows for an id, of which the target holds any one.
 	ambiguous bool
@@ -63,44 +67,48 @@ func distinctIDs(rows model.Bag) error {
 	return nil
 }
 
-// drawDelivery returns the statements that create a new one.
+// drawDelivery returns a new delivery, and the statements that create its sink.
 func (s *sinks) drawDelivery(name string, intoTable bool) (*delivery, []string) {
-	o := &delivery{target: &outside.Target{Name: name, Keyed: true, Check: balanced}, intoTable: intoTable}
+	d := &delivery{target: &outside.Target{Name: name, Keyed: true, Check: balanced}, intoTable: intoTable}
 	switch s.world.Rand.IntN(5) {
 	case 0:
-		o.query = "SELECT * FROM ledger"
+		d.query = "SELECT * FROM ledger"
 	case 1:
-		o.query = "SELECT * FROM ledger_checked"
+		d.query = "SELECT * FROM ledger_checked"
 	case 2:
-		o.query = "SELECT k AS id, count(*) AS k, sum(v * k / k)::bigint AS v FROM ledger GROUP BY k"
+		d.query = "SELECT k AS id, count(*) AS k, sum(v * k / k)::bigint AS v FROM ledger GROUP BY k"
 	case 3:
-		o.query = "SELECT k AS id, id AS k, v FROM ledger"
-		o.ambiguous = true
-		o.target.Check = distinctIDs
+		d.query = "SELECT k AS id, id AS k, v FROM ledger"
+		d.ambiguous = true
+		d.target.Check = distinctIDs
 	default:
-		o.query = "SELECT * FROM journal"
-		o.target.Keyed = false
-		o.target.Check = distinctIDs
+		d.query = "SELECT * FROM journal"
+		d.target.Keyed = false
+		d.target.Check = distinctIDs
 	}
-	s.targets.ByName[name] = o.target
+	s.targets.ByName[name] = d.target
 	kind := "type = 'append-only'"
 	format := "PLAIN"
 	tableKey := ""
-	if o.target.Keyed {
-		kind, format, tableKey = "type = 'upsert', primary_key = 'id'", world.Pick(s.world, "UPSERT", "DEBEZIUM", "DEBEZIUM"), ", PRIMARY KEY (id)"
+	if d.target.Keyed {
+		kind = "type = 'upsert', primary_key = 'id'"
+		format = world.Pick(s.world, "UPSERT", "DEBEZIUM", "DEBEZIUM")
+		tableKey = ", PRIMARY KEY (id)"
 	}
-	head := fmt.Sprintf("CREATE SINK %s_sink AS %s WITH ", name, o.query)
+	head := fmt.Sprintf("CREATE SINK %s_sink AS %s WITH ", name, d.query)
 	switch {
 	case intoTable:
-		return o, []string{
+		return d, []string{
 			fmt.Sprintf("CREATE TABLE %s (%s%s)", name, model.Columns, tableKey),
-			fmt.Sprintf("CREATE SINK %s_sink INTO %[1]s AS %s", name, o.query),
+			fmt.Sprintf("CREATE SINK %s_sink INTO %[1]s AS %s", name, d.query),
 		}
 	case s.world.Chance(0.5):
-		return o, []string{head + fmt.Sprintf("(connector = 'postgres', host = '%s', user = 'u', password = 'p', database = 'd', table = '%s', %s)",
+		return d, []string{head + fmt.Sprintf("(connector = 'postgres', host = '%s', user = 'u', password = 'p', "+
+			"database = 'd', table = '%s', %s)",
 			targetsHost, name, kind)}
 	}
-	return o, []string{head + fmt.Sprintf("(connector = 'kafka', properties.bootstrap.server = '%s', topic = '%s', primary_key = 'id') FORMAT %s ENCODE JSON",
+	return d, []string{head + fmt.Sprintf("(connector = 'kafka', properties.bootstrap.server = '%s', "+
+		"topic = '%s', primary_key = 'id') FORMAT %s ENCODE JSON",
 		targetsHost, name, format)}
 }
 
@@ -111,8 +119,8 @@ func (s *sinks) Schema() []string {
 		"CREATE MATERIALIZED VIEW ledger_checked AS SELECT id, k, v * k / k AS v FROM ledger",
 	}
 	for i := range 2 {
-		o, creation := s.drawDelivery(fmt.Sprint("outlet", i), i == 1 && s.world.Chance(0.6))
-		s.deliveries = append(s.deliveries, o)
+		d, creation := s.drawDelivery(fmt.Sprint("outlet", i), i == 1 && s.world.Chance(0.6))
+		s.deliveries = append(s.deliveries, d)
 		statements = append(statements, creation...)
 	}
 	return statements
@@ -144,20 +152,20 @@ func (s *sinks) write(c *harness.Client) error {
 	if _, err := c.Query(statement); err != nil {
 		return err
 	}
-	if o := s.deliveries[1]; o.intoTable && s.world.Chance(0.3) {
-		return s.checkTable(c, o)
+	if d := s.deliveries[1]; d.intoTable && s.world.Chance(0.3) {
+		return s.checkTable(c, d)
 	}
 	return nil
 }
 
 // checkTable holds a table that a sink fills to what a target must be at any time.
-func (s *sinks) checkTable(c *harness.Client, o *delivery) error {
-	bags, err := c.ReadTogether(o.target.Name)
+func (s *sinks) checkTable(c *harness.Client, d *delivery) error {
+	bags, err := c.ReadTogether(d.target.Name)
 	if err != nil {
 		return err
 	}
-	if err := o.target.Check(bags[0]); err != nil {
-		return promise.DeliveredOnce.Violated("%s: %w", o.target.Name, err)
+	if err := d.target.Check(bags[0]); err != nil {
+		return promise.DeliveredOnce.Violated("%s: %w", d.target.Name, err)
 	}
 	return nil
 }
@@ -168,11 +176,11 @@ func (s *sinks) createLate(c *harness.Client) error {
 	if s.lateSinks > maxLateSinks {
 		return nil
 	}
-	o, creation := s.drawDelivery(fmt.Sprint("late_outlet", s.lateSinks), false)
-	o.target.Check = distinctIDs
+	d, creation := s.drawDelivery(fmt.Sprint("late_outlet", s.lateSinks), false)
+	d.target.Check = distinctIDs
 	_, err := c.Query(creation[0])
 	if err == nil {
-		s.deliveries = append(s.deliveries, o)
+		s.deliveries = append(s.deliveries, d)
 	} else if harness.HasCode(err, sqlerr.ConnectionFailure) {
 		return nil
 	}
@@ -183,22 +191,23 @@ func (s *sinks) Verify(c *harness.Client) error {
 	if _, err := c.Query("UPDATE ledger SET k = 1 WHERE k = 0"); err != nil {
 		return err
 	}
-	for _, o := range s.deliveries {
-		if err := s.verifyDelivery(c, o); err != nil {
+	for _, d := range s.deliveries {
+		if err := s.verifyDelivery(c, d); err != nil {
 			return err
 		}
 	}
-	a, err := c.Query("SELECT name, state, backlog_bytes FROM freshet.transfers WHERE name LIKE '%outlet%' AND (state <> 'running' OR backlog_bytes > 0)")
+	a, err := c.Query("SELECT name, state, backlog_bytes FROM freshet.transfers " +
+		"WHERE name LIKE '%outlet%' AND (state <> 'running' OR backlog_bytes > 0)")
 	if err == nil && a.Rows != nil {
 		return promise.DeliveredOnce.Violated("some sinks have %w: %v", promise.ErrBehind, a.Rows)
 	}
 	return err
 }
 
-func (s *sinks) verifyDelivery(c *harness.Client, o *delivery) error {
-	froms := []string{"(" + o.query + ") AS q"}
-	if o.intoTable {
-		froms = append(froms, o.target.Name)
+func (s *sinks) verifyDelivery(c *harness.Client, d *delivery) error {
+	froms := []string{"(" + d.query + ") AS q"}
+	if d.intoTable {
+		froms = append(froms, d.target.Name)
 	}
 	bags, err := c.ReadTogether(froms...)
 	if harness.HasCode(err, sqlerr.DivisionByZero) {
@@ -206,12 +215,12 @@ func (s *sinks) verifyDelivery(c *harness.Client, o *delivery) error {
 	} else if err != nil {
 		return err
 	}
-	want, got := bags[0], o.target.Rows
-	if o.intoTable {
+	want, got := bags[0], d.target.Rows
+	if d.intoTable {
 		got = bags[1]
 	}
-	if o.ambiguous && slices.Equal(ids(got), ids(want)) && len(got.Minus(want)) == 0 || got.Equal(want) {
+	if d.ambiguous && slices.Equal(ids(got), ids(want)) && len(got.Minus(want)) == 0 || got.Equal(want) {
 		return nil
 	}
-	return promise.DeliveredOnce.Violated("%s has %w: %s", o.target.Name, promise.ErrBehind, got.DifferenceFrom(want))
+	return promise.DeliveredOnce.Violated("%s has %w: %s", d.target.Name, promise.ErrBehind, got.DifferenceFrom(want))
 }

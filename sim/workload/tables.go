@@ -14,8 +14,13 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The tables workload inserts, updates and deletes, alone and in transactions, and reads the tables and their
+// copies. It checks that acknowledged writes survive, that transactions are atomic, and that reads are
+// current: each read must show a writer's rows as they were after one of its transactions, and no earlier one
+// than is known to have happened.
+
 const (
-	// A territory has this many ids, of which it uses the first usedIDs.
+	// An idRange has this many ids, of which it uses the first usedIDs.
 	rangeIDs    = 100
 	usedIDs     = 10
 	keyedTables = 2
@@ -24,21 +29,21 @@ const (
 // tableNames lists the tables with a primary key first.
 var tableNames = [...]string{"keyed1", "keyed2", "heap"}
 
-// contents is a territory's rows in each table.
+// contents is an idRange's rows in each table.
 type contents [len(tableNames)]model.Bag
 
-// A territory is a range of ids that one writer changes, one transaction after another. A writer
-// that is left in doubt moves to a new territory, since its transaction may land at any later time.
+// An idRange is the ids that one writer changes, one transaction after another. A writer that is left in doubt
+// moves to a new range, since its transaction may land at any later time.
 type idRange struct {
 	first model.Value
 	// history ends with the transaction that is in flight or in doubt, if there is one.
 	history []contents
-	// acknowledged and seen are the latest positions in history that were, by a writer and a reader.
+	// acknowledged is the latest position in history that the writer was told of, and seen the latest that a
+	// reader has found.
 	acknowledged, seen int
 }
 
-// tables is the workload of INSERT, UPDATE and DELETE. It checks that every read shows each
-// territory as it was after some transaction, and no earlier than it is known to have been.
+// tables has a model for each writer's range of ids, and what the last check read.
 type tables struct {
 	world  *world.World
 	ranges []*idRange
@@ -179,7 +184,8 @@ func (t *tables) Verify(c *harness.Client) (err error) {
 	return err
 }
 
-// read checks some tables, each as itself or through its copy. It blames old contents on stale.
+// read reads some tables, each as itself or through its copy, and checks them. Contents that are whole but too
+// old are a violation of the checker stale.
 func (t *tables) read(c *harness.Client, chosen []int, stale promise.Checker) (got contents, err error) {
 	var froms []string
 	for _, table := range chosen {
@@ -204,7 +210,7 @@ func (t *tables) read(c *harness.Client, chosen []int, stale promise.Checker) (g
 	return got, nil
 }
 
-// observe finds what was read in the territory's history, from floor on.
+// observe finds what was read in the range's history, from floor on.
 func (t *idRange) observe(got contents, chosen []int, floor int, stale promise.Checker) error {
 	for table, rows := range got {
 		got[table] = rows.Where(func(r model.Row) bool { return t.first <= r.ID && r.ID < t.first+rangeIDs })
@@ -223,8 +229,9 @@ func (t *idRange) observe(got contents, chosen []int, floor int, stale promise.C
 		t.first, got, t.history[floor:])
 }
 
-// holdSnapshot keeps a transaction open, and requires its objects to stay even if caches would hide
-// their loss. A fault may end the frontend's session, and with it that claim.
+// holdSnapshot keeps a transaction open, and checks that the objects of its snapshot stay in the bucket. It
+// looks at the bucket, since caches could hide their loss from a read. A fault may end the frontend's session,
+// and then the objects may go.
 func holdSnapshot(c *harness.Client) error {
 	held := slices.Sorted(maps.Keys(c.Sim.Audit.Live))
 	c.Sleep(500 * time.Millisecond) // for every node to hear of them

@@ -15,19 +15,24 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The topics workload reads Kafka through sources and tables. Transactions abort, partitions appear, the
+// password rotates, broken messages are repaired, and clients update the rows that a topic upserts. It checks
+// that sources count once, that nothing vanishes, and that no update is lost.
+
 const (
 	maxPartitions = 4
 	upsertKeys    = 4
 	// brokenIDs is the first id of the messages that must be repaired.
 	brokenIDs = maxPartitions * fileIDs
 
-	topicOptions = "WITH (connector = 'kafka', topic = '%s', properties.bootstrap.server = 'topics:9092', properties.security.protocol = 'SASL_PLAINTEXT', " +
-		"properties.sasl.mechanism = 'PLAIN', properties.sasl.username = 'reader', properties.sasl.password = SECRET topic_password) FORMAT %s ENCODE JSON"
-	replayStatement = `ALTER MATERIALIZED VIEW topic_rows REPLAY REJECTED ROWS USING replace(convert_from(payload, 'utf8'), '"broken"', '0')`
+	topicOptions = "WITH (connector = 'kafka', topic = '%s', properties.bootstrap.server = 'topics:9092', " +
+		"properties.security.protocol = 'SASL_PLAINTEXT', properties.sasl.mechanism = 'PLAIN', " +
+		"properties.sasl.username = 'reader', properties.sasl.password = SECRET topic_password) FORMAT %s ENCODE JSON"
+	replayStatement = `ALTER MATERIALIZED VIEW topic_rows REPLAY REJECTED ROWS ` +
+		`USING replace(convert_from(payload, 'utf8'), '"broken"', '0')`
 )
 
-// topics is the workload of Kafka sources and tables. Transactions abort, partitions appear, the
-// password rotates, broken messages are repaired, and clients update the rows that a topic upserts.
+// topics has the messages that have been produced.
 type topics struct {
 	world  *world.World
 	broker *outside.Broker
@@ -37,7 +42,8 @@ type topics struct {
 	// latest has each live key's last version, which its row has as v.
 	latest   map[model.Value]model.Value
 	versions model.Value
-	taken    map[string]int
+	// taken is the most rows that each job is known to have.
+	taken map[string]int
 	// told is the password that the cluster is known to have.
 	told string
 }
@@ -73,7 +79,8 @@ func (t *topics) allGood() model.Bag { return slices.Concat(t.good...) }
 
 func (t *topics) Activities() []harness.Activity {
 	// A foreground CREATE has returned only after taking what the topic held.
-	t.taken["topic_rows"], t.taken["topic_log"] = len(t.allGood()), len(t.allGood())
+	t.taken["topic_rows"] = len(t.allGood())
+	t.taken["topic_log"] = len(t.allGood())
 	return []harness.Activity{
 		outages(&t.broker.Server),
 		{Name: "publisher", Pace: 3 * time.Second, Step: t.publish},
@@ -98,7 +105,9 @@ func (t *topics) publish(c *harness.Client) error {
 	return nil
 }
 
-func (t *topics) produceRows(within *outside.Transaction, doomed bool) {
+// produceRows sends a few messages, some of them broken. The model leaves out those of a transaction that will
+// abort.
+func (t *topics) produceRows(within *outside.Transaction, willAbort bool) {
 	for range world.Pick(t.world, 1, 2, 6) {
 		number := t.world.Rand.IntN(min(len(t.good)+1, maxPartitions))
 		if number == len(t.good) {
@@ -108,7 +117,7 @@ func (t *topics) produceRows(within *outside.Transaction, doomed bool) {
 		r := model.DrawRow(t.world, model.Value(number*fileIDs+len(t.good[number])))
 		message := strings.ToLower(fmt.Sprintf(`{"id": %v, "k": %v, "v": %v}`, r.ID, r.K, r.V))
 		switch {
-		case doomed:
+		case willAbort:
 		case t.world.Chance(0.15):
 			message = fmt.Sprintf(`{"id": %d, "k": "broken"}`, brokenIDs+t.broken)
 			t.broken++
@@ -126,7 +135,8 @@ func (t *topics) upsert(c *harness.Client) error {
 	delete(t.latest, id)
 	if t.world.Chance(0.8) {
 		t.versions++
-		t.latest[id], message = t.versions, fmt.Appendf(nil, `{"id": %v, "k": 0, "v": %v}`, id, t.versions)
+		t.latest[id] = t.versions
+		message = fmt.Appendf(nil, `{"id": %v, "k": 0, "v": %v}`, id, t.versions)
 	}
 	t.broker.Produce(t.broker.Topics["latest"][id%2], []byte(id.String()), message, nil)
 	c.Sleep(t.world.Between(0, 30*time.Millisecond))
@@ -134,6 +144,8 @@ func (t *topics) upsert(c *harness.Client) error {
 	return err
 }
 
+// maintain either replays the rejected rows with a repair, or changes the broker's password and then tells the
+// cluster.
 func (t *topics) maintain(c *harness.Client) error {
 	if t.world.Chance(0.5) {
 		if _, err := c.Query(replayStatement); !harness.HasCode(err, sqlerr.ObjectInUse) {

@@ -11,10 +11,13 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The unique workload has clients race for the few keys of a unique index, and a writer race a statement that
+// adds a NOT NULL column to an empty table. It checks that constraints hold: no key appears twice, and the
+// column is added only if the table is empty.
+
 const constraintsHold promise.Checker = "constraints-hold"
 
-// uniqueKeys is the workload in which clients race for the few keys of a unique index, and a
-// writer races a statement that adds a NOT NULL column to an empty table.
+// uniqueKeys needs no model, since a query can show any violation.
 type uniqueKeys struct{ world *world.World }
 
 func newUniqueKeys(sim *harness.Simulation) harness.Workload { return &uniqueKeys{sim.World} }
@@ -56,6 +59,7 @@ func (*uniqueKeys) verifySeats(c *harness.Client) error {
 	return expectNone(c, "SELECT k AS id, count(*) AS k, 0::bigint AS v FROM seats GROUP BY k HAVING count(*) > 1")
 }
 
+// expectNone runs a query for the rows that break a constraint.
 func expectNone(c *harness.Client, query string) error {
 	bags, err := c.ReadTogether("(" + query + ") AS offenders")
 	if err == nil && len(bags[0]) > 0 {

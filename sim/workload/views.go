@@ -13,6 +13,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The views workload creates and drops random views over the other workloads' relations, and over each other.
+// It checks that a view equals its query: the view, its inputs and the same query run as a batch are read at
+// one epoch, and compared with the model's answer.
+
 const (
 	initialViews = 3
 	maxViews     = 6
@@ -28,6 +32,7 @@ const (
 	absent
 )
 
+// A view is a shape with its inputs. Later views can read it as a relation.
 type view struct {
 	relation  relation
 	shape     model.Shape
@@ -45,7 +50,7 @@ func (v *view) create() string {
 
 func (v *view) readsSource() bool { return v.inputs[0].source || v.inputs[1].source }
 
-// views is the workload that creates, drops and checks random views over the other workloads' rows.
+// views has every view that has been drawn, whether or not it exists.
 type views struct {
 	world *world.World
 	bases []*relation
@@ -100,6 +105,7 @@ func (vs *views) draw() *view {
 	return v
 }
 
+// redesign drops a view or creates one. The more there are, the likelier it is to drop.
 func (vs *views) redesign(c *harness.Client) error {
 	if existing := vs.present(); vs.world.Rand.IntN(maxViews) < len(existing)-1 {
 		return vs.drop(c, world.Pick(vs.world, existing...))
@@ -116,6 +122,7 @@ func (vs *views) redesign(c *harness.Client) error {
 	return vs.check(c, v, false)
 }
 
+// drop drops a view with CASCADE, and marks all that depend on it.
 func (vs *views) drop(c *harness.Client, target *view) error {
 	doomed := []*view{target}
 	for _, v := range vs.all {
@@ -157,7 +164,8 @@ func (vs *views) Verify(c *harness.Client) error {
 	return nil
 }
 
-// check reads a view with its inputs and its query. If final, it must also equal the model's.
+// check reads a view with its inputs and its query. If final, it must also equal what the models of the other
+// workloads imply.
 func (vs *views) check(c *harness.Client, v *view, final bool) error {
 	before := v.existence
 	froms := []string{v.relation.name}

@@ -14,9 +14,12 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The webhooks workload posts pairs of rows, some with a wrong signature or a bad line. It checks that an
+// acknowledged request survives, that an invalid one leaves nothing, and that none is stored twice or in part.
+
 const webhookKey = "open sesame"
 
-// webhooks is the workload that posts pairs of rows, some with a wrong signature or a bad line.
+// webhooks has the requests that have been sent.
 type webhooks struct {
 	world *world.World
 	// stored has the rows of the requests that were answered, and sent the pair of each that was valid.

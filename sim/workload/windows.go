@@ -13,6 +13,10 @@ import (
 	"github.com/freshet-db/freshet/sim/world"
 )
 
+// The windows workload covers event time, with files whose rows are never late and a table with some that are.
+// It checks that EMIT ON WINDOW CLOSE emits each row once and only when it is final, that a temporal join
+// never revises a row, and that a late row is rejected and not lost.
+
 const (
 	closedOnce   promise.Checker = "closed-once"
 	lookedUpOnce promise.Checker = "looked-up-once"
@@ -25,7 +29,7 @@ const (
 	timedFiles   = 3
 )
 
-// A closing is a query whose rows are final once the watermark is some way past their ids.
+// A windowQuery is a query whose rows are final once the watermark is some way past their ids.
 type windowQuery struct {
 	name, query string
 	compute     func(model.Bag) model.Bag
@@ -37,41 +41,40 @@ func windowOf(time model.Value) model.Value { return time / windowLength }
 
 var windowQueries = []windowQuery{
 	{
-		"tally",
-		fmt.Sprintf("SELECT id / %d AS id, k, count(*) + 100 * count(DISTINCT v) AS v FROM {in} GROUP BY 1, 2", windowLength),
-		tallyWindows,
-		windowOf,
+		name:         "tally",
+		query:        fmt.Sprintf("SELECT id / %d AS id, k, count(*) + 100 * count(DISTINCT v) AS v FROM {in} GROUP BY 1, 2", windowLength),
+		compute:      tallyWindows,
+		closedBefore: windowOf,
 	},
 	{
-		"top",
-		fmt.Sprintf("SELECT DISTINCT ON (id / %[1]d) id / %[1]d AS id, k, v FROM {in} ORDER BY id / %[1]d, v, k", windowLength),
-		topOfWindows,
-		windowOf,
+		name:         "top",
+		query:        fmt.Sprintf("SELECT DISTINCT ON (id / %[1]d) id / %[1]d AS id, k, v FROM {in} ORDER BY id / %[1]d, v, k", windowLength),
+		compute:      topOfWindows,
+		closedBefore: windowOf,
 	},
 	{
-		"sessions",
-		fmt.Sprintf("SELECT max(id) OVER w AS id, k, count(*) OVER w AS v FROM {in} WINDOW w AS (PARTITION BY k ORDER BY id SESSION WITH GAP %d)",
+		name: "sessions",
+		query: fmt.Sprintf("SELECT max(id) OVER w AS id, k, count(*) OVER w AS v FROM {in} "+
+			"WINDOW w AS (PARTITION BY k ORDER BY id SESSION WITH GAP %d)",
 			sessionGap),
-		sessionsOf,
-		func(watermark model.Value) model.Value { return watermark - sessionGap },
+		compute:      sessionsOf,
+		closedBefore: func(watermark model.Value) model.Value { return watermark - sessionGap },
 	},
 	{
-		"followers",
-		fmt.Sprintf("SELECT a.id, a.k, b.id AS v FROM {in} a LEFT JOIN {in} b ON a.k = b.k AND b.id > a.id AND b.id <= a.id + %d",
+		name: "followers",
+		query: fmt.Sprintf("SELECT a.id, a.k, b.id AS v FROM {in} a LEFT JOIN {in} b ON a.k = b.k AND b.id > a.id AND b.id <= a.id + %d",
 			matchWithin),
-		followersOf,
-		func(watermark model.Value) model.Value { return watermark - matchWithin },
+		compute:      followersOf,
+		closedBefore: func(watermark model.Value) model.Value { return watermark - matchWithin },
 	},
 }
 
 func tallyWindows(in model.Bag) (out model.Bag) {
 	for _, r := range in {
-		group := in.Where(func(other model.Row) bool {
-			return windowOf(other.ID) == windowOf(r.ID) && other.K == r.K
-		}).Sorted()
-		distinct := slices.CompactFunc(group.Where(func(other model.Row) bool {
-			return other.V != model.Null
-		}), func(a, b model.Row) bool { return a.V == b.V })
+		sameGroup := func(other model.Row) bool { return windowOf(other.ID) == windowOf(r.ID) && other.K == r.K }
+		group := in.Where(sameGroup).Sorted()
+		counted := group.Where(func(other model.Row) bool { return other.V != model.Null })
+		distinct := slices.CompactFunc(counted, func(a, b model.Row) bool { return a.V == b.V })
 		out = append(out, model.Row{ID: windowOf(r.ID), K: r.K, V: model.Value(len(group) + 100*len(distinct))})
 	}
 	return slices.Compact(out.Sorted())
@@ -133,7 +136,7 @@ func (q windowQuery) create(name, in string) []string {
 	}
 }
 
-// windows is the workload of event time: files whose rows are never late, and a table with some that are.
+// windows has the rows that have been written, and the views over them.
 type windows struct {
 	world *world.World
 	clock model.Value
@@ -162,7 +165,8 @@ func (s *windows) Schema() []string {
 		"CREATE SOURCE timed_feed " + columns + " " + strings.Replace(sourceClauses, "'/in'", "'/timed'", 1),
 		"CREATE TABLE timed " + columns + " APPEND ONLY",
 		"CREATE TABLE rates (k bigint PRIMARY KEY, rate bigint)",
-		"CREATE MATERIALIZED VIEW rated AS SELECT id, timed.k, rate AS v FROM timed LEFT JOIN rates FOR SYSTEM_TIME AS OF PROCTIME() USING (k)",
+		"CREATE MATERIALIZED VIEW rated AS SELECT id, timed.k, rate AS v " +
+			"FROM timed LEFT JOIN rates FOR SYSTEM_TIME AS OF PROCTIME() USING (k)",
 	}, s.overFiles.create("closed", "timed_feed")...)
 }
 
@@ -203,8 +207,8 @@ func (s *windows) insert(c *harness.Client) error {
 	for _, r := range rows {
 		values = append(values, r.String())
 	}
-	_, err := c.Transact("INSERT INTO timed VALUES "+strings.Join(values, ", "), fmt.Sprintf("INSERT INTO rates VALUES (%d, %v)",
-		s.world.Rand.IntN(7), s.clock))
+	newRate := fmt.Sprintf("INSERT INTO rates VALUES (%d, %v)", s.world.Rand.IntN(7), s.clock)
+	_, err := c.Transact("INSERT INTO timed VALUES "+strings.Join(values, ", "), newRate)
 	if err == nil {
 		s.acknowledged = append(s.acknowledged, rows...)
 	}
@@ -264,7 +268,7 @@ func (s *windows) checkFiles(c *harness.Client, complete bool) error {
 	return nil
 }
 
-// checkTable needs no patience: a table's watermark reaches its views in the epoch that moved it.
+// checkTable allows no lag: a table's watermark reaches its views in the epoch that moved it.
 func (s *windows) checkTable(c *harness.Client, complete bool) error {
 	views := slices.Clone(s.overTable)
 	floor := s.lookedUp

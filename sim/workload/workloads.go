@@ -1,3 +1,10 @@
+// Package workload has what the simulator's clients do and check: one harness.Workload in each file, which
+// opens with what it does and which promise it checks. To add one, write such a file and add a line to kinds.
+//
+// A workload draws every choice from its world, and keeps a model of what the cluster should hold. Its
+// activities run at the same time, and a statement that gets no answer may take effect at any later time. So a
+// check usually accepts a range of states: from what was acknowledged before the read began, to what had been
+// sent when it ended.
 package workload
 
 // kinds lists every workload, in the order in which they are set up and verified. Seeds draw from it

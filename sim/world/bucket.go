@@ -42,28 +42,37 @@ func (b *Bucket) Stall(machine string, d time.Duration) { b.stalledUntil[machine
 
 func newBucket(w *World) *Bucket {
 	return &Bucket{
-		Objects: storage.NewMemoryBucket(), Space: storage.Unlimited, Latency: 2 * time.Millisecond, Created: func(string) {}, Deleted: func(string) {},
-		world: w, stalledUntil: map[string]time.Duration{},
+		Objects:      storage.NewMemoryBucket(),
+		Space:        storage.Unlimited,
+		Latency:      2 * time.Millisecond,
+		Created:      func(string) {},
+		Deleted:      func(string) {},
+		world:        w,
+		stalledUntil: map[string]time.Duration{},
 	}
 }
 
+// bucketClient is one node's storage.Bucket.
 type bucketClient struct {
-	*Bucket
-	node *Node
+	bucket *Bucket
+	node   *Node
 }
 
-func (c bucketClient) Space() storage.Space { return c.Bucket.Space }
+func (c bucketClient) Space() storage.Space { return c.bucket.Space }
 
 // call runs one request, whose effect returns the bytes that it moved.
 func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []byte, err error) {
 	c.node.enterIO()
-	w := c.world
-	there, back := w.delay(c.Latency, c.SlowRate), w.delay(c.Latency, c.SlowRate)
+	w := c.bucket.world
+	there := w.delay(c.bucket.Latency, c.bucket.SlowRate)
+	back := w.delay(c.bucket.Latency, c.bucket.SlowRate)
 	if w.Network.cutUntil[link{c.node.name, BucketName}] > w.now {
 		w.sleep(there + back)
 		return nil, ErrBucketUnavailable
 	}
-	failed, wait := w.Chance(c.ErrorRate), max(there+back, c.stalledUntil[c.node.name]-w.now)
+	failed := w.Chance(c.bucket.ErrorRate)
+	wait := max(there+back, c.bucket.stalledUntil[c.node.name]-w.now)
+	// A request that is reported as failed may take effect on time, late or never.
 	if failed && w.Chance(1.0/3) {
 		there = w.Between(wait, wait+time.Second)
 	}
@@ -85,16 +94,16 @@ func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []b
 
 func (c bucketClient) Create(name string, data []byte) error {
 	data = bytes.Clone(data)
-	if c.OnCreate != nil {
-		c.OnCreate(c.node)
+	if c.bucket.OnCreate != nil {
+		c.bucket.OnCreate(c.node)
 	}
 	_, err := c.call(name, func() ([]byte, error) {
 		if err := c.Space().Admit(name, len(data)); err != nil {
 			return nil, err
 		}
-		err := c.Objects.Create(name, data)
+		err := c.bucket.Objects.Create(name, data)
 		if err == nil {
-			c.Created(name)
+			c.bucket.Created(name)
 		}
 		return data, err
 	})
@@ -103,7 +112,7 @@ func (c bucketClient) Create(name string, data []byte) error {
 
 func (c bucketClient) read(name string, effect func() ([]byte, error)) ([]byte, error) {
 	data, err := c.call(name, effect)
-	if w := c.world; len(data) > 0 && w.Chance(c.CorruptRate) {
+	if w := c.bucket.world; len(data) > 0 && w.Chance(c.bucket.CorruptRate) {
 		c.node.Probe("bucket: a read is corrupt")
 		data[w.Rand.IntN(len(data))] ^= 1 << w.Rand.IntN(8)
 	}
@@ -111,17 +120,17 @@ func (c bucketClient) read(name string, effect func() ([]byte, error)) ([]byte, 
 }
 
 func (c bucketClient) Get(name string) ([]byte, error) {
-	return c.read(name, func() ([]byte, error) { return c.Objects.Get(name) })
+	return c.read(name, func() ([]byte, error) { return c.bucket.Objects.Get(name) })
 }
 
 func (c bucketClient) ReadAt(name string, offset int64, size int) ([]byte, error) {
-	return c.read(name, func() ([]byte, error) { return c.Objects.ReadAt(name, offset, size) })
+	return c.read(name, func() ([]byte, error) { return c.bucket.Objects.ReadAt(name, offset, size) })
 }
 
 func (c bucketClient) List(prefix, after string) ([]string, error) {
 	var names []string
 	_, err := c.call(prefix, func() (_ []byte, err error) {
-		names, err = c.Objects.List(prefix, after)
+		names, err = c.bucket.Objects.List(prefix, after)
 		return nil, err
 	})
 	if err != nil {
@@ -132,8 +141,8 @@ func (c bucketClient) List(prefix, after string) ([]string, error) {
 
 func (c bucketClient) Delete(name string) error {
 	_, err := c.call(name, func() ([]byte, error) {
-		c.Deleted(name)
-		return nil, c.Objects.Delete(name)
+		c.bucket.Deleted(name)
+		return nil, c.bucket.Objects.Delete(name)
 	})
 	return err
 }

@@ -35,10 +35,18 @@ type segment struct {
 }
 
 func newConn(n *Network, node *Node, at address) *conn {
-	return &conn{network: n, node: node, address: at, peerClosedAt: never, resetAt: never, readDeadline: never, writeDeadline: never}
+	return &conn{
+		network:       n,
+		node:          node,
+		address:       at,
+		peerClosedAt:  never,
+		resetAt:       never,
+		readDeadline:  never,
+		writeDeadline: never,
+	}
 }
 
-// heard returns when something that would arrive at a time really does.
+// heard returns when the peer's news that is due at some time really arrives, which a cut link delays.
 func (c *conn) heard(at time.Duration) time.Duration {
 	if at == never {
 		return never
@@ -51,6 +59,7 @@ func (c *conn) resetAfter(d time.Duration) {
 	c.waiters.wakeAll()
 }
 
+// failure returns the error with which a read or write fails now, if it does.
 func (c *conn) failure(op string, deadline time.Duration) error {
 	switch now := c.network.world.now; {
 	case c.closed:
@@ -82,10 +91,11 @@ func (c *conn) Read(p []byte) (int, error) {
 	}
 }
 
+// take moves bytes from the first segment of the inbox into p.
 func (c *conn) take(p []byte) int {
 	w, first := c.network.world, &c.inbox[0]
-	if w.dice.Float64() < shortReadRate {
-		p = p[:1+w.dice.IntN(min(len(p), len(first.data)))]
+	if w.shared.Float64() < shortReadRate {
+		p = p[:1+w.shared.IntN(min(len(p), len(first.data)))]
 	}
 	n := copy(p, first.data)
 	first.data = first.data[n:]
@@ -142,7 +152,8 @@ func (c *conn) Close() error {
 	}
 	n := c.network
 	n.conns = slices.DeleteFunc(n.conns, func(other *conn) bool { return other == c })
-	c.closed, c.peer.peerClosedAt = true, n.world.now+n.delay()
+	c.closed = true
+	c.peer.peerClosedAt = n.world.now + n.delay()
 	c.waiters.wakeAll()
 	c.peer.waiters.wakeAll()
 	return nil

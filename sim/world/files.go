@@ -30,7 +30,7 @@ func newFiles(w *World) *Files {
 func (f *Files) Append(name string, data []byte) {
 	f.world.recordIO(name, data)
 	f.contents[name] = append(f.contents[name], data...)
-	f.modified[name] = dawn.Add(f.world.now)
+	f.modified[name] = startTime.Add(f.world.now)
 }
 
 // List implements env.Files.
@@ -39,7 +39,11 @@ func (f *Files) List(root string) ([]env.FileInfo, error) {
 	var files []env.FileInfo
 	for _, name := range slices.Sorted(maps.Keys(f.contents)) {
 		if relative, inside := strings.CutPrefix(name, path.Clean(root)+"/"); inside {
-			files = append(files, env.FileInfo{Path: relative, Size: int64(len(f.contents[name])), Modified: f.modified[name]})
+			files = append(files, env.FileInfo{
+				Path:     relative,
+				Size:     int64(len(f.contents[name])),
+				Modified: f.modified[name],
+			})
 		}
 	}
 	if files == nil {

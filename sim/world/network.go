@@ -124,7 +124,8 @@ func (n *Network) dial(node *Node, text string) (net.Conn, error) {
 		w.sleep(dialTimeout)
 		return nil, opError("dial", to, os.ErrDeadlineExceeded)
 	}
-	near, far := newConn(n, node, n.freeAddress(node.name)), newConn(n, l.node, to)
+	near := newConn(n, node, n.freeAddress(node.name))
+	far := newConn(n, l.node, to)
 	near.peer, far.peer = far, near
 	n.conns = append(n.conns, near, far)
 	l.backlog = append(l.backlog, far)

@@ -20,22 +20,23 @@ const maxDrift = 0.01
 // FaultPrefix comes before the name of a fault point among the probes.
 const FaultPrefix = "fault: "
 
-// dawn is the true wall-clock time at which every run begins.
-var dawn = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+// startTime is the true wall-clock time at which every run begins.
+var startTime = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// Node is one life of one process. It implements env.Env.
+// Node is one process, from its start until it is killed. It implements env.Env.
 type Node struct {
 	world *World
 	name  string
 	log   *slog.Logger
 
+	// born is the true time of its start. Its clocks run at rate, and its wall clock is off by skew.
 	born time.Duration
-	rate float64 // of its clocks
+	rate float64
 	skew time.Duration
 
 	dead        bool
 	pausedUntil time.Duration
-	held        []*task // ready, but for the pause
+	held        []*task // the tasks that would be ready if it were not paused
 }
 
 var _ env.Env = (*Node)(nil)
@@ -140,7 +141,7 @@ func (n *Node) Go(name string, task func()) {
 }
 
 // Now implements env.Env.
-func (n *Node) Now() time.Time { return dawn.Add(n.born + n.skew + n.Monotonic()) }
+func (n *Node) Now() time.Time { return startTime.Add(n.born + n.skew + n.Monotonic()) }
 
 // Monotonic implements env.Env.
 func (n *Node) Monotonic() time.Duration { return time.Duration(float64(n.world.now-n.born) * n.rate) }

@@ -6,14 +6,14 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// source feeds World.Rand: from the stream that Apart has opened, or else from the world's own dice.
+// source feeds World.Rand: from the stream that Apart has opened, or else from the world's shared one.
 type source struct{ world *World }
 
 func (s source) Uint64() uint64 {
 	if stream := s.world.stream; stream != nil {
 		return stream.Uint64()
 	}
-	return s.world.dice.Uint64()
+	return s.world.shared.Uint64()
 }
 
 // Apart runs f with draws that depend only on the seed and the label, so that f chooses the same

@@ -10,6 +10,7 @@ import (
 	"time"
 )
 
+// A task is a coroutine. The scheduler runs it with resume, and it hands control back with yield.
 type task struct {
 	id     uint64
 	name   string

@@ -39,7 +39,8 @@ func describeCallers(callers []uintptr) (text string) {
 	for shown, more := 0, len(callers) > 0; more && shown < framesPerTask; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		folder, file := path.Base(path.Dir(frame.File)), path.Base(frame.File)
+		folder := path.Base(path.Dir(frame.File))
+		file := path.Base(frame.File)
 		if !slices.Contains([]string{"world", "env", "iter", "runtime"}, folder) || strings.HasSuffix(file, "_test.go") {
 			text += fmt.Sprintf(" %s/%s:%d", folder, file, frame.Line)
 			shown++

@@ -57,9 +57,10 @@ type World struct {
 	// OnPoint, if set, hears of each probe and fault point as a node reaches it. It must not park.
 	OnPoint func(n *Node, name string)
 
-	seed                uint64
-	options             Options
-	dice                *rand.Rand
+	seed    uint64
+	options Options
+	// shared is the source for all that is not drawn Apart.
+	shared              *rand.Rand
 	stream              *rand.PCG // of the current task, inside Apart
 	now                 time.Duration
 	trace               uint64
@@ -79,7 +80,7 @@ func New(seed uint64, o Options) *World {
 	o.TimeLimit = cmp.Or(o.TimeLimit, time.Hour)
 	o.SwitchLimit = cmp.Or(o.SwitchLimit, 20_000_000)
 	w := &World{
-		dice:    rand.New(rand.NewPCG(seed, 0x9e3779b97f4a7c15+o.Schedule)),
+		shared:  rand.New(rand.NewPCG(seed, 0x9e3779b97f4a7c15+o.Schedule)),
 		seed:    seed,
 		options: o,
 		tasks:   map[uint64]*task{},
@@ -135,7 +136,8 @@ func (w *World) schedule() (hang string) {
 }
 
 func (w *World) runOne() {
-	i, last := w.Rand.IntN(len(w.ready)), len(w.ready)-1
+	i := w.Rand.IntN(len(w.ready))
+	last := len(w.ready) - 1
 	t := w.ready[i]
 	w.ready[i], w.ready = w.ready[last], w.ready[:last]
 	switch {
@@ -195,10 +197,10 @@ func (w *World) Between(low, high time.Duration) time.Duration {
 // delay draws a latency: usually at most usual, and at slowRate up to a hundred times that.
 func (w *World) delay(usual time.Duration, slowRate float64) time.Duration {
 	low, high := usual/10, usual
-	if slowRate > 0 && w.dice.Float64() < slowRate {
+	if slowRate > 0 && w.shared.Float64() < slowRate {
 		low, high = usual, 100*usual
 	}
-	return low + time.Duration(w.dice.Int64N(int64(high-low)+1))
+	return low + time.Duration(w.shared.Int64N(int64(high-low)+1))
 }
 
 func (w *World) record(event uint64) {
