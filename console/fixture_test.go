@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/console/monitor"
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -102,7 +103,7 @@ func (f *fixture) ask(q monitor.Query) (rows monitor.Rows, err error) {
 	if len(f.relations[q.Relation]) == 0 {
 		return rows, nil
 	}
-	root := &system.Context{Catalog: catalog.New(), Rights: access.Of(catalog.New(), catalog.RootID)}
+	root := &resolve.Names{Catalog: catalog.New(), System: system.Relations, Rights: access.Of(catalog.New(), catalog.RootID)}
 	relation, err := root.Relation("freshet", q.Relation)
 	for _, column := range relation.Columns {
 		rows.Columns = append(rows.Columns, column.Name)

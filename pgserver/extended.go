@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -72,11 +73,11 @@ func (c *connection) decodeParams(m *pgproto3.Bind, wanted []types.Type) ([]type
 	return params, nil
 }
 
-func formats(codes []int16, values int, what string) (frontend.Formats, error) {
+func formats(codes []int16, values int, what string) (result.Formats, error) {
 	if len(codes) > 1 && len(codes) != values {
 		return nil, sqlerr.New(sqlerr.ProtocolViolation, "bind message has %d %s formats for %d values", len(codes), what, values)
 	}
-	binary := make(frontend.Formats, len(codes))
+	binary := make(result.Formats, len(codes))
 	for i, code := range codes {
 		if code != pgproto3.TextFormat && code != pgproto3.BinaryFormat {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unsupported format code: %d", code)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -84,7 +84,7 @@ func printable(text string) string {
 }
 
 // Describe implements frontend.Client.
-func (c *connection) Describe(columns []types.Field, formats frontend.Formats) {
+func (c *connection) Describe(columns []types.Field, formats result.Formats) {
 	if columns == nil {
 		c.send(&pgproto3.NoData{})
 		return
@@ -101,7 +101,7 @@ func (c *connection) Describe(columns []types.Field, formats frontend.Formats) {
 }
 
 // Rows implements frontend.Client. Values are encoded straight into the output.
-func (c *connection) Rows(columns []types.Field, formats frontend.Formats, zone *time.Location, chunk *types.Chunk) error {
+func (c *connection) Rows(columns []types.Field, formats result.Formats, zone *time.Location, chunk *types.Chunk) error {
 	for row := range chunk.Rows {
 		out := append(c.out, 'D', 0, 0, 0, 0)
 		out = binary.BigEndian.AppendUint16(out, uint16(len(columns)))

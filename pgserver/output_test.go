@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -22,7 +22,7 @@ func TestRowsAllocateNothing(t *testing.T) {
 		value := types.Datum{Int: 1 << 50, Float: 1.25, Decimal: types.DecimalFromInt(12345), Bytes: []byte("text")}
 		chunk.Columns = append(chunk.Columns, types.Repeat(typ, value, chunk.Rows))
 	}
-	for _, formats := range []frontend.Formats{nil, {true}} {
+	for _, formats := range []result.Formats{nil, {true}} {
 		if n := testing.AllocsPerRun(5, func() { _ = c.Rows(columns, formats, time.UTC, chunk) }); n > 0 {
 			t.Errorf("binary=%v: %v allocations for a chunk", formats.At(0), n)
 		}

@@ -19,7 +19,7 @@ func TestAWebhookWithNoCheckTakesOnlyLocalSenders(t *testing.T) {
 	s := start(t)
 	s.connect().do(`CREATE TABLE hook (data jsonb) WITH (connector = 'webhook')`)
 	routes := http.NewServeMux()
-	routes.Handle(webhook.Route, &webhook.Handler{Frontend: s.frontend, Log: slog.Default()})
+	routes.Handle(webhook.Route, &webhook.Handler{Receiver: s.frontend.Webhooks(), Log: slog.Default()})
 	post := func(sender string) int {
 		request, response := httptest.NewRequest(http.MethodPost, "/webhook/dev/public/hook", strings.NewReader("{}")), httptest.NewRecorder()
 		request.RemoteAddr = sender

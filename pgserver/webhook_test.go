@@ -27,7 +27,7 @@ func TestWebhooks(t *testing.T) {
 	check(t, err)
 	defer running.Stop()
 	routes := http.NewServeMux()
-	routes.Handle(webhook.Route, &webhook.Handler{Frontend: running.Frontend, Log: e.Log()})
+	routes.Handle(webhook.Route, &webhook.Handler{Receiver: running.Webhooks, Log: e.Log()})
 	web := httptest.NewServer(routes)
 	defer web.Close()
 	conn, err := pgx.Connect(t.Context(), "postgres://root@"+running.SQLAddress+"/dev?sslmode=disable")

@@ -114,7 +114,7 @@ func (f *serverFlags) serveHTTP(e env.Env, running *process.Process) (address st
 	}
 	var routes []httpserver.Route
 	if running.Frontend != nil {
-		webhooks := &webhook.Handler{Frontend: running.Frontend, Log: e.Log()}
+		webhooks := &webhook.Handler{Receiver: running.Webhooks, Log: e.Log()}
 		routes = append(routes, httpserver.Route{Pattern: webhook.Route, Handler: webhooks})
 	}
 	address, stop, err = httpserver.Serve(f.httpAddress, f.config.TLS, running.Node, routes...)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/settings"
 )
 
@@ -25,47 +26,49 @@ type rosterEntry struct {
 	interrupt func(terminate bool)
 }
 
-func (s *Session) enrol(interrupt func(terminate bool)) {
-	s.roster.mu.Lock()
-	if s.roster.entries == nil {
-		s.roster.entries = map[uint32]*rosterEntry{}
+// activity keeps one session's entry in the roster up to date.
+type activity struct {
+	caller    *scope.Caller
+	roster    *roster
+	processID uint32
+}
+
+func (ac *activity) enrol(interrupt func(terminate bool)) {
+	entry := &rosterEntry{
+		Activity: protocol.Activity{
+			ProcessID:       ac.processID,
+			User:            ac.caller.Settings.Who.Login,
+			ConnectedMicros: ac.caller.Env.Now().UnixMicro(),
+		},
+		interrupt: interrupt,
 	}
-	s.roster.entries[s.processID] = &rosterEntry{protocol.Activity{ProcessID: s.processID, User: s.settings.who.login, ConnectedMicros: s.env.Now().UnixMicro()}, interrupt}
-	s.roster.mu.Unlock()
-	s.ShowIdle()
-}
-
-func (s *Session) withdraw() {
-	s.roster.mu.Lock()
-	defer s.roster.mu.Unlock()
-	delete(s.roster.entries, s.processID)
-}
-
-// ShowIdle tells the other sessions that this one is waiting for its client.
-func (s *Session) ShowIdle() {
-	switch s.Status() {
-	case Idle:
-		s.showActivity("idle", "")
-	case InTransaction:
-		s.showActivity("idle in transaction", "")
-	case Failed:
-		s.showActivity("idle in transaction (aborted)", "")
+	ac.roster.mu.Lock()
+	defer ac.roster.mu.Unlock()
+	if ac.roster.entries == nil {
+		ac.roster.entries = map[uint32]*rosterEntry{}
 	}
+	ac.roster.entries[ac.processID] = entry
 }
 
-// showActivity keeps the last query unless it is given a new one.
-func (s *Session) showActivity(state, query string) {
+func (ac *activity) withdraw() {
+	ac.roster.mu.Lock()
+	defer ac.roster.mu.Unlock()
+	delete(ac.roster.entries, ac.processID)
+}
+
+// show records the session's state. It keeps the last query unless it is given a new one.
+func (ac *activity) show(state, query string) {
 	if len(query) > maxShownQueryBytes {
 		query = strings.Clone(strings.ToValidUTF8(query[:maxShownQueryBytes], ""))
 	}
-	now := s.env.Now().UnixMicro()
-	s.roster.mu.Lock()
-	defer s.roster.mu.Unlock()
-	a := s.roster.entries[s.processID]
-	a.Database, a.Application = s.settings.database, s.settings.get(settings.ApplicationName)
+	now := ac.caller.Env.Now().UnixMicro()
+	ac.roster.mu.Lock()
+	defer ac.roster.mu.Unlock()
+	a := ac.roster.entries[ac.processID]
+	a.Database, a.Application = ac.caller.Settings.Database, ac.caller.Settings.Get(settings.ApplicationName)
 	a.State, a.StateMicros, a.TransactionMicros = state, now, 0
-	if s.txn != nil {
-		a.TransactionMicros = s.txn.startMicros
+	if ac.caller.Txn != nil {
+		a.TransactionMicros = ac.caller.Txn.StartMicros
 	}
 	if query != "" {
 		a.Query, a.QueryMicros = query, now
@@ -107,12 +110,4 @@ func (r *roster) Interrupt(request protocol.Interrupt) bool {
 	}
 	entry.interrupt(request.Terminate)
 	return true
-}
-
-func (s *sessionState) ClusterStatus() (*protocol.Status, error) { return s.cluster.Status(s.cancel) }
-
-func (s *sessionState) Activities() []protocol.Activity { return s.roster.Activities() }
-
-func (s *sessionState) Interrupt(request protocol.Interrupt) (bool, error) {
-	return s.cluster.Interrupt(s.cancel, request)
 }

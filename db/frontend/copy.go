@@ -8,22 +8,30 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/frontend/copyformat"
-	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/frontend/dml"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
+
+// copier exchanges the data of COPY with a session's client.
+type copier struct {
+	caller *scope.Caller
+	client Client
+	writer *dml.Writer
+}
 
 // copyChunkBytes ends a chunk of wide rows early.
 const copyChunkBytes = 16 << 20
 
 var errCopyOnServer = sqlerr.Unsupported("COPY with a file or program on the server").WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)
 
-var errChangedUnderCopy = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: the table was altered or dropped during COPY")
-
-func (s *Session) copy(n *pg.CopyStmt, lone bool) (*result, error) {
+func (s *Session) copy(n *pg.CopyStmt, lone bool) (*result.Result, error) {
 	var rows int64
 	var err error
 	switch {
@@ -32,25 +40,18 @@ func (s *Session) copy(n *pg.CopyStmt, lone bool) (*result, error) {
 	case n.WhereClause != nil:
 		err = sqlerr.Unsupported("COPY with WHERE")
 	case n.IsFrom:
-		rows, err = s.copyIn(n)
+		rows, err = s.copier.load(n)
 	default:
 		rows, err = s.copyOut(n, lone)
 	}
-	return done(countedTag("COPY", rows), err)
-}
-
-func names(list []*pg.Node) (all []string) {
-	for _, item := range list {
-		all = append(all, literal(item))
-	}
-	return all
+	return result.Done(result.CountedTag("COPY", rows), err)
 }
 
 func copyFormat(n *pg.CopyStmt, columns []types.Field) (*copyformat.Format, error) {
 	var options []copyformat.Option
 	for _, item := range n.Options {
 		o := item.GetDefElem()
-		options = append(options, copyformat.Option{Name: o.Defname, Value: literal(o.Arg), Columns: names(o.Arg.GetList().GetItems())})
+		options = append(options, copyformat.Option{Name: o.Defname, Value: syntax.Literal(o.Arg), Columns: syntax.Literals(o.Arg.GetList().GetItems())})
 	}
 	header := make([]string, len(columns))
 	for i, column := range columns {
@@ -59,186 +60,128 @@ func copyFormat(n *pg.CopyStmt, columns []types.Field) (*copyformat.Format, erro
 	return copyformat.New(options, header, n.IsFrom)
 }
 
-// copyIn buffers the rows in the transaction, since they cannot be read again for a retry.
-func (s *Session) copyIn(n *pg.CopyStmt) (int64, error) {
-	if err := s.checkWritable("COPY FROM"); err != nil {
+// load runs COPY FROM STDIN, and returns the number of rows.
+func (cp *copier) load(n *pg.CopyStmt) (int64, error) {
+	if err := cp.caller.CheckWritable("COPY FROM"); err != nil {
 		return 0, err
 	}
-	var load *loader
-	err := s.inScope(func(sc *scope) (err error) {
-		load, err = sc.newLoader(n)
+	var loader *dml.Loader
+	err := cp.caller.InScope(func(sc *scope.Scope) (err error) {
+		loader, err = dml.NewLoader(sc, syntax.NameOf(n.Relation), syntax.Literals(n.Attlist))
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	if err := load.readAll(n.Attlist != nil); err != nil {
+	format, err := copyFormat(n, loader.Columns)
+	if err != nil {
 		return 0, err
 	}
-	return load.rows, s.write(false, load.finish)
-}
-
-// finish holds the rows to the table's keys.
-func (l *loader) finish(sc *scope) (_ []client.Write, _ *snapshot, err error) {
-	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version {
-		return nil, nil, errChangedUnderCopy
-	}
-	l.NewKeysOnly = sc.mayNotOverwrite(l.Table)
-	if !l.NewKeysOnly && !sc.checksUniqueness(l.Write) {
-		return l.writes(), nil, nil
-	}
-	p := &queryPlan{bound: &bind.Bound{Write: l.Write}, reads: []*catalog.Relation{l.Table}}
-	l.read, err = sc.read(p, nil, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	err = sc.withoutRows(l.Table, l.checkKeys())
-	return l.writes(), l.read.from, err
-}
-
-// loader turns COPY data into inserts.
-type loader struct {
-	*mutation
-	format  *copyformat.Format
-	columns []types.Field
-	// wholeRow computes the table's columns from those supplied.
-	wholeRow projection
-}
-
-func (sc *scope) newLoader(n *pg.CopyStmt) (*loader, error) {
-	table, err := sc.findAs(parse.Table, nameOf(n.Relation))
-	if err == nil {
-		err = sc.check(table.ID, catalog.Insert)
-	}
-	if err != nil {
-		return nil, err
-	}
-	supplied, row, err := bind.CopyColumns(table, names(n.Attlist))
-	if err != nil {
-		return nil, err
-	}
-	l := &loader{}
-	for _, i := range supplied {
-		l.columns = append(l.columns, types.Field{Name: table.Columns[i].Name, Type: table.Columns[i].Type})
-	}
-	l.format, err = copyFormat(n, l.columns)
-	if err != nil {
-		return nil, err
-	}
-	l.wholeRow, err = compile(row)
-	if err != nil {
-		return nil, err
-	}
-	l.mutation, err = newMutation(sc.session, sc.evaluation(nil), &bind.Write{Kind: bind.Insert, Table: table})
-	return l, err
-}
-
-func (l *loader) readAll(listed bool) error {
-	s := l.session
-	data := l.format.NewReader(s.client.CopyIn(s.cancel, len(l.columns), l.format.Kind == copyformat.Binary))
-	data.Listed = listed
-	for {
-		c, err := l.readChunk(data)
-		ended := errors.Is(err, io.EOF)
+	binary := format.Kind == copyformat.Binary
+	data := format.NewReader(cp.client.CopyIn(cp.caller.Cancel, len(loader.Columns), binary))
+	data.Listed = n.Attlist != nil
+	for ended := false; !ended; {
+		c, err := cp.readChunk(data, binary, loader)
+		ended = errors.Is(err, io.EOF)
 		if err != nil && !ended {
-			return err
+			return 0, err
 		}
-		if c.Rows > 0 {
-			c, err = l.wholeRow.eval(l.ctx, c)
-			if err == nil {
-				err = l.apply(c)
-			}
-			if err != nil {
-				return err
-			}
+		if c.Rows == 0 {
+			continue
 		}
-		if ended {
-			return nil
+		if err := loader.Add(c); err != nil {
+			return 0, err
 		}
 	}
+	return loader.Rows(), cp.writer.Load(loader)
 }
 
-// readChunk returns io.EOF with the last rows.
-func (l *loader) readChunk(data *copyformat.Reader) (*types.Chunk, error) {
+// readChunk decodes the next rows for a loader. It returns io.EOF with the last ones.
+func (cp *copier) readChunk(data *copyformat.Reader, binary bool, loader *dml.Loader) (*types.Chunk, error) {
+	table, columns := loader.Table.Name, loader.Columns
+	maxRows := cp.caller.Options.ChunkRows
 	c := &types.Chunk{}
-	for _, column := range l.columns {
-		c.Columns = append(c.Columns, types.NewVector(column.Type, min(int(l.rows), l.session.options.ChunkRows)))
+	for _, column := range columns {
+		// The first chunk starts small, since most loads are.
+		c.Columns = append(c.Columns, types.NewVector(column.Type, min(int(loader.Rows()), maxRows)))
 	}
-	for size := 0; c.Rows < l.session.options.ChunkRows && size < copyChunkBytes; c.EndRow(types.Insert) {
+	size := 0
+	for c.Rows < maxRows && size < copyChunkBytes {
 		fields, err := data.Next()
 		if errors.Is(err, io.EOF) {
 			return c, err
 		} else if err != nil {
-			return nil, sqlerr.From(err).WithDetail("COPY %s, line %d.", l.Table.Name, data.Line)
+			return nil, sqlerr.From(err).WithDetail("COPY %s, line %d.", table, data.Line)
 		}
 		for i, field := range fields {
-			value, err := l.session.decode(l.columns[i].Type, field, l.format.Kind == copyformat.Binary)
+			value, err := cp.caller.Decode(columns[i].Type, field, binary)
 			if err != nil {
-				return nil, sqlerr.From(err).WithDetail("COPY %s, line %d, column %s.", l.Table.Name, data.Line, l.columns[i].Name)
+				return nil, sqlerr.From(err).WithDetail("COPY %s, line %d, column %s.", table, data.Line, columns[i].Name)
 			}
 			c.Columns[i].Append(value)
 			size += len(field)
 		}
+		c.EndRow(types.Insert)
 	}
 	return c, nil
 }
 
 func (s *Session) copyOut(n *pg.CopyStmt, lone bool) (int64, error) {
-	query, err := s.copyQuery(n)
+	source, err := s.copier.queryOf(n)
 	if err != nil {
 		return 0, err
 	}
-	if query.GetSelectStmt() == nil {
+	if source.GetSelectStmt() == nil {
 		lone = false // its writes must not commit before the rows are out
 	}
-	r, err := s.run(unprepared(query), nil, lone)
+	r, err := s.run(query.Unprepared(source), nil, lone)
 	if err != nil {
 		return 0, err
 	}
-	return s.unload(n, r)
+	return s.copier.unload(n, r)
 }
 
 // unload sends a result as COPY data, and closes it.
-func (s *Session) unload(n *pg.CopyStmt, r *result) (int64, error) {
-	defer r.close()
-	if r.columns == nil {
+func (cp *copier) unload(n *pg.CopyStmt, r *result.Result) (int64, error) {
+	defer r.Close()
+	if r.Columns == nil {
 		return 0, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause")
 	}
-	format, err := copyFormat(n, r.columns)
+	format, err := copyFormat(n, r.Columns)
 	if err != nil {
 		return 0, err
 	}
-	out := &unloader{session: s, format: format, result: r, fields: make([][]byte, len(r.columns)), values: make([]byte, 0, 256)}
-	s.client.BeginCopyOut(len(r.columns), format.Kind == copyformat.Binary)
+	out := &unloader{client: cp.client, caller: cp.caller, format: format, result: r, fields: make([][]byte, len(r.Columns)), values: make([]byte, 0, 256)}
+	cp.client.BeginCopyOut(len(r.Columns), format.Kind == copyformat.Binary)
 	if err := out.send(format.AppendHeader(nil)); err != nil {
 		return 0, err
 	}
-	rows, err := r.drain(s.cancel, math.MaxInt64, out.sendRows)
+	rows, err := r.Drain(cp.caller.Cancel, math.MaxInt64, out.sendRows)
 	if err == nil {
 		err = out.send(format.AppendTrailer(nil))
 	}
 	if err == nil {
-		s.client.EndCopyOut()
+		cp.client.EndCopyOut()
 	}
 	return rows, err
 }
 
-// copyQuery returns the query of COPY TO. A table's generated columns are left out, as COPY FROM
+// queryOf returns the query of COPY TO. A table's generated columns are left out, as COPY FROM
 // does not take them.
-func (s *Session) copyQuery(n *pg.CopyStmt) (*pg.Node, error) {
+func (cp *copier) queryOf(n *pg.CopyStmt) (*pg.Node, error) {
 	if n.Query != nil {
-		if plannedNode(unprepared(n.Query).parsed) == nil {
+		if syntax.PlannedNode(&parse.Postgres{Node: n.Query}) == nil {
 			return nil, sqlerr.Unsupported("COPY of this statement")
 		}
 		return n.Query, nil
 	}
-	query := &pg.SelectStmt{
+	selection := &pg.SelectStmt{
 		FromClause: []*pg.Node{{Node: &pg.Node_RangeVar{RangeVar: n.Relation}}},
 		Op:         pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT,
 	}
-	columns := names(n.Attlist)
-	err := s.inScope(func(sc *scope) error {
-		r, err := sc.find(nameOf(n.Relation))
+	columns := syntax.Literals(n.Attlist)
+	err := cp.caller.InScope(func(sc *scope.Scope) error {
+		r, err := sc.Names.Find(syntax.NameOf(n.Relation))
 		if err != nil || columns != nil {
 			return err
 		}
@@ -250,16 +193,17 @@ func (s *Session) copyQuery(n *pg.CopyStmt) (*pg.Node, error) {
 		return nil
 	})
 	for _, name := range columns {
-		query.TargetList = append(query.TargetList, pg.MakeResTargetNodeWithVal(pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(name)}, -1), -1))
+		selection.TargetList = append(selection.TargetList, pg.MakeResTargetNodeWithVal(pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(name)}, -1), -1))
 	}
-	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}, err
+	return &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: selection}}, err
 }
 
 // unloader turns rows into COPY data, reusing its buffers.
 type unloader struct {
-	session      *Session
+	client       Client
+	caller       *scope.Caller
 	format       *copyformat.Format
-	result       *result
+	result       *result.Result
 	fields       [][]byte
 	values, line []byte
 }
@@ -268,11 +212,11 @@ func (u *unloader) send(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	return u.session.client.CopyOut(data)
+	return u.client.CopyOut(data)
 }
 
 func (u *unloader) sendRows(c *types.Chunk) error {
-	columns, c, err := u.result.display(Formats{u.format.Kind == copyformat.Binary}, c)
+	columns, c, err := u.result.Display(result.Formats{u.format.Kind == copyformat.Binary}, c)
 	if err != nil {
 		return err
 	}
@@ -287,7 +231,7 @@ func (u *unloader) sendRows(c *types.Chunk) error {
 			case u.format.Kind == copyformat.Binary:
 				u.values = types.AppendBinary(u.values, columns[i].Type, vector.Datum(row))
 			default:
-				u.values = types.AppendText(u.values, columns[i].Type, vector.Datum(row), u.session.settings.zone)
+				u.values = types.AppendText(u.values, columns[i].Type, vector.Datum(row), u.caller.Settings.Zone)
 			}
 			if len(u.values) > types.MaxValueBytes {
 				return types.ErrRowTooLong

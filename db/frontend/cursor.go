@@ -5,6 +5,10 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -19,45 +23,49 @@ const (
 var errForwardOnly = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward")
 
 // declare opens a cursor. Outside a transaction block it lasts as if WITH HOLD.
-func (s *Session) declare(st *Statement, n *pg.DeclareCursorStmt, params []types.Datum, lone bool) error {
+func (s *Session) declare(st *query.Statement, n *pg.DeclareCursorStmt, params []types.Datum, lone bool) error {
 	if n.Options&cursorScroll != 0 {
 		return sqlerr.Unsupported("a SCROLL cursor")
 	}
-	rows, err := s.query(st, params, lone)
+	rows, err := query.Select(s.caller, st, params, lone)
 	if err != nil {
 		return err
 	}
 	cursor := &Portal{
-		Statement: &Statement{Source: st.Source, Columns: rows.columns},
-		Binary:    Formats{n.Options&cursorBinary != 0},
-		name:      n.Portalname, held: n.Options&cursorHold != 0 || !s.txn.explicit, result: rows,
+		Statement: &query.Statement{Source: st.Source, Columns: rows.Columns},
+		Binary:    result.Formats{n.Options&cursorBinary != 0},
+		name:      n.Portalname, held: n.Options&cursorHold != 0 || !s.caller.Txn.Explicit, result: rows,
 	}
-	if err = s.addPortal(cursor); err != nil {
-		rows.close()
+	if err = s.portals.add(cursor); err != nil {
+		rows.Close()
 	}
 	return err
 }
 
-func (s *Session) closeCursor(name string) (*result, error) {
+func (ps *portals) closeCursor(name string) (*result.Result, error) {
 	if name == "" {
-		s.closePortals(func(p *Portal) bool { return p.result != nil })
-		return done("CLOSE CURSOR ALL", nil)
+		ps.closeWhere(func(p *Portal) bool { return p.result != nil })
+		return result.Done("CLOSE CURSOR ALL", nil)
 	}
-	_, err := s.Portal(name)
-	s.ClosePortal(name)
-	return done("CLOSE CURSOR", err)
+	_, err := ps.find(name)
+	ps.close(name)
+	return result.Done("CLOSE CURSOR", err)
 }
 
-// fetch takes a timeout, or nil. Only a feed has rows to wait for.
-func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result, error) {
-	cursor, err := s.Portal(n.Portalname)
+// fetch runs FETCH or MOVE. The timeout may be nil, and matters only to a feed: no other cursor has rows to
+// wait for.
+func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result.Result, error) {
+	cursor, err := s.portals.find(n.Portalname)
 	if err != nil {
 		return nil, err
 	}
 	if cursor.feed != nil {
-		return s.fetchFeed(cursor, n, timeout)
+		if n.Direction != pg.FetchDirection_FETCH_FORWARD || n.HowMany < 0 {
+			return nil, errForwardOnly
+		}
+		return cursor.feed.Fetch(n, timeout, cursor.Statement.Columns, cursor.Binary)
 	}
-	if cursor.result == nil && node(cursor.Statement.parsed).GetSelectStmt() == nil {
+	if cursor.result == nil && syntax.Node(cursor.Statement.Parsed).GetSelectStmt() == nil {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q is not a query", n.Portalname)
 	}
 	if err := s.startPortal(cursor, false); err != nil {
@@ -71,37 +79,51 @@ func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result, error
 	case pg.FetchDirection_FETCH_RELATIVE:
 		skip, take = n.HowMany-1, 1
 	case pg.FetchDirection_FETCH_ABSOLUTE:
-		skip, take = n.HowMany-1-rows.position, 1
+		skip, take = n.HowMany-1-rows.Position(), 1
 	}
 	if skip < 0 || take <= 0 {
 		return nil, errForwardOnly
 	}
 	ignore := func(*types.Chunk) error { return nil }
-	if _, err := rows.drain(s.cancel, skip, ignore); err != nil {
+	if _, err := rows.Drain(s.caller.Cancel, skip, ignore); err != nil {
 		return nil, err
 	}
 	if n.Ismove {
-		moved, err := rows.drain(s.cancel, take, ignore)
-		return done(countedTag("MOVE", moved), err)
+		moved, err := rows.Drain(s.caller.Cancel, take, ignore)
+		return result.Done(result.CountedTag("MOVE", moved), err)
 	}
-	return &result{tag: "FETCH", counted: true, columns: rows.columns, formats: cursor.Binary, ctx: rows.ctx, rows: &fetched{rows, take}}, nil
+	return rows.Fetch(take, cursor.Binary), nil
 }
 
-// fetched reads some rows of a cursor, and leaves it open.
-type fetched struct {
-	cursor *result
-	left   int64
+func (s *Session) fetchWithin(n *parse.FetchWithin) (*result.Result, error) {
+	timeout, err := syntax.Duration("timeout", n.Timeout, 0)
+	if err != nil {
+		return nil, err
+	}
+	return s.fetch(n.Node.GetFetchStmt(), &timeout)
 }
 
-func (f *fetched) Next() (*types.Chunk, error) {
-	if f.left == 0 {
-		return nil, nil
+func cursorColumns(n *parse.ShowCursors) []types.Field {
+	if n.Subscription {
+		return result.TextColumns("Name", "Subscription")
 	}
-	c, err := f.cursor.next(f.left)
-	if c != nil {
-		f.left -= int64(c.Rows)
-	}
-	return c, err
+	return result.TextColumns("Name", "Statement")
 }
 
-func (*fetched) Close() {}
+// showCursors lists the session's subscription cursors, or its other ones.
+func (s *Session) showCursors(n *parse.ShowCursors) *result.Result {
+	var rows [][]string
+	for _, p := range s.portals.open {
+		switch subscribed := p.feed != nil && !p.feed.IsTail(); {
+		case subscribed && n.Subscription:
+			subscription := p.feed.Subscriber()
+			if current := s.caller.Cluster.Catalog().Relation(subscription.ID); current != nil {
+				subscription = current
+			}
+			rows = append(rows, []string{p.name, subscription.Name})
+		case !subscribed && !n.Subscription && p.result != nil && p.Statement.Parsed == nil:
+			rows = append(rows, []string{p.name, p.Statement.Source})
+		}
+	}
+	return result.Text("SHOW", cursorColumns(n), rows)
+}

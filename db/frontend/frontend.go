@@ -1,5 +1,15 @@
-// Package frontend runs SQL sessions: it plans statements, reads snapshots, and hands writes and
-// catalog changes to meta. It keeps nothing durable, and knows nothing of the wire protocol.
+// Package frontend runs SQL sessions. It keeps a session's prepared statements, portals, settings
+// and transaction, and hands each statement to the package that runs it. It keeps nothing durable,
+// and knows nothing of the wire protocol.
+//
+//	scope     what a statement runs in; resolve finds its names, and txn holds its transaction's data
+//	query     SELECT, and the reading half of DML
+//	dml       INSERT, UPDATE, DELETE and the commit; rowlock queues writers of one row
+//	ddl       a statement's change to the catalog, which this package commits
+//	feed      TAIL and subscription cursors
+//	show      SHOW and DESCRIBE; system has the system relations
+//	result    the rows on their way to the client
+//	webhook   writes that come by HTTP and not from a session
 //
 // A Frontend is safe for concurrent use. A Session belongs to one task. An error from a session,
 // a panic included, fails its transaction and leaves the session usable.
@@ -15,6 +25,10 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -25,7 +39,7 @@ type Options struct {
 	Version string
 	// ChunkRows is the most rows in a chunk that the frontend builds; 0 is types.ChunkRows.
 	ChunkRows int
-	// QueryMemoryBytes bounds what one query's operators hold, and all spill to stay within it together; 0 is 1 GiB.
+	// QueryMemoryBytes bounds what the operators of all queries hold together, beyond which they spill; 0 is 1 GiB.
 	QueryMemoryBytes int64
 	// RootPassword, if set, takes the place of root's own.
 	RootPassword *catalog.Verifier
@@ -36,31 +50,47 @@ type Options struct {
 type Frontend struct {
 	env     env.Env
 	cluster *client.Cluster
-	options Options
+	options scope.Options
 	started time.Time
-	// ddl is held while a catalog change is planned and sent, and never during a backfill.
-	ddl         env.Mutex
-	turns       turns
+
+	authenticator authenticator
+	// ddlLock is held while a catalog change is planned and sent, and never during a backfill.
+	ddlLock     env.Mutex
+	rowLocks    rowlock.Queue
 	queryMemory batch.Pool
 	roster      roster
-	decoySecret [2]uint64
 }
 
 // New returns a frontend of a cluster.
 func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
-	o.ChunkRows, o.QueryMemoryBytes = cmp.Or(o.ChunkRows, types.ChunkRows), cmp.Or(o.QueryMemoryBytes, 1<<30)
-	f := &Frontend{env: e, cluster: cluster, options: o, started: e.Now(), decoySecret: [2]uint64{e.Random(), e.Random()}}
-	f.queryMemory.SizeBytes = o.QueryMemoryBytes
+	f := &Frontend{
+		env:     e,
+		cluster: cluster,
+		options: scope.Options{
+			Version:           o.Version,
+			ChunkRows:         cmp.Or(o.ChunkRows, types.ChunkRows),
+			RootPasswordFixed: o.RootPassword != nil,
+			Outside:           o.Outside,
+		},
+		started:       e.Now(),
+		authenticator: authenticator{env: e, rootPassword: o.RootPassword, decoySecret: [2]uint64{e.Random(), e.Random()}},
+	}
+	f.queryMemory.SizeBytes = cmp.Or(o.QueryMemoryBytes, 1<<30)
 	cluster.ShareSessions(&f.roster)
 	return f
+}
+
+// Webhooks returns a receiver of the requests that are posted to webhook tables.
+func (f *Frontend) Webhooks() *webhook.Receiver {
+	return &webhook.Receiver{Cluster: f.cluster, Keys: f.options.Outside.Keys, ChunkRows: f.options.ChunkRows}
 }
 
 // Client is the connection that a session answers. An error from it ends the statement.
 type Client interface {
 	Notice(severity string, notice *sqlerr.Error)
 	// Describe announces the columns of the rows that follow.
-	Describe(columns []types.Field, formats Formats)
-	Rows(columns []types.Field, formats Formats, zone *time.Location, chunk *types.Chunk) error
+	Describe(columns []types.Field, formats result.Formats)
+	Rows(columns []types.Field, formats result.Formats, zone *time.Location, chunk *types.Chunk) error
 	// CopyIn asks for the data of COPY FROM STDIN.
 	CopyIn(cancel *env.Cancel, columns int, binary bool) io.Reader
 	BeginCopyOut(columns int, binary bool)
@@ -69,12 +99,6 @@ type Client interface {
 	// Flush sends what has been gathered, before a statement waits for more rows.
 	Flush()
 }
-
-// Formats says which values are binary: none if it is empty, and all alike if it has one entry.
-type Formats []bool
-
-// At reports whether value i is binary.
-func (f Formats) At(i int) bool { return len(f) > 0 && f[min(i, len(f)-1)] }
 
 // Parameter is a setting's name and value.
 type Parameter struct{ Name, Value string }

@@ -6,14 +6,25 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/feed"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// portals holds a session's open portals, cursors among them.
+type portals struct {
+	// open is in the order in which they were opened.
+	open []*Portal
+	// opened counts all that the session has had.
+	opened int
+}
+
 // Portal is a statement with its parameters, and what is left of its result. A cursor is a portal.
 type Portal struct {
-	Statement *Statement
-	Binary    Formats
+	Statement *query.Statement
+	Binary    result.Formats
 
 	name   string
 	params []types.Datum
@@ -22,52 +33,52 @@ type Portal struct {
 	// held portals outlive a commit.
 	held bool
 	// result is nil until the portal has been started.
-	result *result
+	result *result.Result
 	// feed is set for a subscription or TAIL cursor.
-	feed *feed
+	feed *feed.Feed
 }
 
 // Bind opens a portal on a prepared statement. It lasts until the transaction ends.
-func (s *Session) Bind(name string, st *Statement, params []types.Datum, binary Formats) error {
-	s.begin()
-	if err := s.checkNotFailed(st); err != nil {
+func (s *Session) Bind(name string, st *query.Statement, params []types.Datum, binary result.Formats) error {
+	s.transactions.begin()
+	if err := checkNotFailed(s.caller.Txn, st); err != nil {
 		return err
 	}
 	if name == "" {
-		s.ClosePortal(name)
+		s.portals.close(name)
 	}
-	return s.addPortal(&Portal{Statement: st, Binary: binary, name: name, params: params})
+	return s.portals.add(&Portal{Statement: st, Binary: binary, name: name, params: params})
 }
 
-func (s *Session) addPortal(p *Portal) error {
-	if slices.ContainsFunc(s.portals, func(other *Portal) bool { return other.name == p.name }) {
+func (ps *portals) add(p *Portal) error {
+	if slices.ContainsFunc(ps.open, func(other *Portal) bool { return other.name == p.name }) {
 		return sqlerr.New(sqlerr.DuplicateCursor, "cursor %q already exists", p.name)
 	}
-	s.portalsOpened++
-	p.serial = s.portalsOpened
-	s.portals = append(s.portals, p)
+	ps.opened++
+	p.serial = ps.opened
+	ps.open = append(ps.open, p)
 	return nil
 }
 
-// Portal returns an open portal or cursor.
-func (s *Session) Portal(name string) (*Portal, error) {
-	if i := slices.IndexFunc(s.portals, func(p *Portal) bool { return p.name == name }); i >= 0 {
-		return s.portals[i], nil
+// find returns an open portal or cursor.
+func (ps *portals) find(name string) (*Portal, error) {
+	if i := slices.IndexFunc(ps.open, func(p *Portal) bool { return p.name == name }); i >= 0 {
+		return ps.open[i], nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidCursorName, "cursor %q does not exist", name)
 }
 
-// ClosePortal closes a portal, if there is one.
-func (s *Session) ClosePortal(name string) {
-	s.closePortals(func(p *Portal) bool { return p.name == name })
+// close closes a portal, if there is one.
+func (ps *portals) close(name string) {
+	ps.closeWhere(func(p *Portal) bool { return p.name == name })
 }
 
-func (s *Session) closePortals(matches func(*Portal) bool) {
-	s.portals = slices.DeleteFunc(s.portals, func(p *Portal) bool {
+func (ps *portals) closeWhere(matches func(*Portal) bool) {
+	ps.open = slices.DeleteFunc(ps.open, func(p *Portal) bool {
 		if !matches(p) {
 			return false
 		}
-		p.result.close()
+		p.result.Close()
 		return true
 	})
 }
@@ -86,52 +97,59 @@ type Run struct {
 // which is empty for an empty statement, unless the portal was suspended.
 func (s *Session) Execute(cancel *env.Cancel, p *Portal, run Run) (tag string, suspended bool, err error) {
 	err = s.guard(cancel, func() (err error) {
-		s.showActivity("active", p.Statement.Source)
-		if err := s.startPortal(p, run.Last && s.txn.untouched()); err != nil {
+		s.activity.show("active", p.Statement.Source)
+		if err := s.startPortal(p, run.Last && s.caller.Txn.Untouched()); err != nil {
 			return err
 		}
 		r, formats := p.result, p.Binary
 		defer func() {
-			if err != nil && r.undo != nil {
-				r.undo()
+			if err != nil && r.Undo != nil {
+				r.Undo()
 			}
 			if !suspended {
-				r.close()
+				r.Close()
 			}
 		}()
-		if run.Describe && r.columns != nil {
-			formats = r.formats
-			s.client.Describe(r.columns, formats)
+		if run.Describe && r.Columns != nil {
+			formats = r.Formats
+			s.client.Describe(r.Columns, formats)
 		}
-		rows, err := r.drain(s.cancel, cmp.Or(run.MaxRows, math.MaxInt64), func(c *types.Chunk) error {
-			columns, c, err := r.display(formats, c)
+		rows, err := r.Drain(s.caller.Cancel, cmp.Or(run.MaxRows, math.MaxInt64), func(c *types.Chunk) error {
+			columns, c, err := r.Display(formats, c)
 			if err != nil {
 				return err
 			}
-			return s.client.Rows(columns, formats, s.settings.zone, c)
+			return s.client.Rows(columns, formats, s.caller.Settings.Zone, c)
 		})
-		tag, suspended = r.commandTag(rows), err == nil && run.MaxRows > 0 && rows == run.MaxRows
+		tag, suspended = r.CommandTag(rows), err == nil && run.MaxRows > 0 && rows == run.MaxRows
 		if err != nil || suspended || !run.Last || s.Status() != Idle {
 			return err
 		}
-		return s.commit()
+		return s.transactions.commit()
 	})
 	return tag, suspended, err
 }
 
+// startPortal starts a portal's statement, unless it has been started.
 func (s *Session) startPortal(p *Portal, lone bool) error {
 	st := p.Statement
-	if err := cmp.Or(s.cancel.Err(), s.checkNotFailed(st)); err != nil || p.result != nil {
+	if err := cmp.Or(s.caller.Cancel.Err(), checkNotFailed(s.caller.Txn, st)); err != nil || p.result != nil {
 		return err
 	}
 	r, err := s.run(st, p.params, lone)
 	if err != nil {
 		return err
 	}
-	if st.prepared && !sameColumns(st.Columns, r.columns) {
-		r.close()
-		return errResultChanged
+	if st.Prepared && !result.SameColumns(st.Columns, r.Columns) {
+		r.Close()
+		return result.ErrTypeChanged
 	}
 	p.result = r
 	return nil
 }
+
+// Portal returns an open portal or cursor.
+func (s *Session) Portal(name string) (*Portal, error) { return s.portals.find(name) }
+
+// ClosePortal closes a portal, if there is one.
+func (s *Session) ClosePortal(name string) { s.portals.close(name) }

@@ -1,23 +1,25 @@
 package frontend
 
 import (
-	"strings"
-
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/show"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sql/parse"
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// run starts a statement. A lone statement is the whole of its transaction.
-func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, error) {
-	if err := s.permit(st.parsed); err != nil {
+// run starts a statement, by handing it to the part that runs its kind. A lone statement is the whole of its
+// transaction.
+func (s *Session) run(st *query.Statement, params []types.Datum, lone bool) (*result.Result, error) {
+	if err := s.permit(st.Parsed); err != nil {
 		return nil, err
 	}
-	switch n := st.parsed.(type) {
+	switch n := st.Parsed.(type) {
 	case nil:
-		return done("", nil)
+		return result.Done("", nil)
 	case *parse.Postgres:
 		return s.runPostgres(st, params, lone)
 	case *parse.Explain:
@@ -27,93 +29,79 @@ func (s *Session) run(st *Statement, params []types.Datum, lone bool) (*result, 
 	case *parse.CopyTail:
 		return s.copyTail(n)
 	case *parse.DeclareTail:
-		return done("DECLARE CURSOR", s.declareTail(st, n))
+		return result.Done("DECLARE CURSOR", s.declareTail(st, n))
 	case *parse.DeclareSubscriptionCursor:
-		return done("DECLARE CURSOR", s.declareSubscriptionCursor(st, n))
+		return result.Done("DECLARE CURSOR", s.declareSubscriptionCursor(st, n))
 	case *parse.FetchWithin:
 		return s.fetchWithin(n)
 	case *parse.ShowCursors:
 		return s.showCursors(n), nil
 	case *parse.ShowJobs:
-		return s.showJobs(n)
+		return show.Jobs(s.caller, n)
 	case *parse.CancelJobs:
-		return s.cancelJobs(n)
+		return s.definer.cancelJobs(n)
 	case *parse.Wait:
-		return done("WAIT", s.wait(n))
+		return result.Done("WAIT", waitForJobs(s.caller, n))
 	case *parse.Flush:
-		return done("FLUSH", s.flush())
+		return result.Done("FLUSH", s.flush())
 	case *parse.ShowObjects, *parse.ShowCreate, *parse.Describe:
-		return s.show(n)
+		return show.Objects(s.caller, n)
 	case *parse.Alter:
 		if replay, ok := n.Action.(parse.ReplayRejected); ok {
-			return s.replayRejected(n, replay)
+			return s.definer.replayRejected(n, replay)
 		}
 	case *parse.CreateTable:
 		if n.Query != nil {
-			return s.createTableAs(n)
+			return s.definer.createTableAs(n)
 		}
 	}
-	return s.runDDL(st.parsed)
+	return s.definer.run(st.Parsed)
 }
 
-func (s *Session) runPostgres(st *Statement, params []types.Datum, lone bool) (*result, error) {
-	switch n := node(st.parsed).Node.(type) {
+func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bool) (*result.Result, error) {
+	switch n := syntax.Node(st.Parsed).Node.(type) {
 	case *pg.Node_SelectStmt:
-		return s.query(st, params, lone)
+		return query.Select(s.caller, st, params, lone)
 	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
-		return s.dml(st, params, lone)
+		return s.writer.Run(st, params, lone)
 	case *pg.Node_TruncateStmt:
-		return done("TRUNCATE TABLE", s.truncate(n.TruncateStmt, lone))
+		return result.Done("TRUNCATE TABLE", s.writer.Truncate(n.TruncateStmt, lone))
 	case *pg.Node_CopyStmt:
 		return s.copy(n.CopyStmt, lone)
 	case *pg.Node_TransactionStmt:
-		return s.runTransaction(n.TransactionStmt)
+		return s.transactions.run(n.TransactionStmt)
 	case *pg.Node_VariableSetStmt:
-		return s.runSet(n.VariableSetStmt, lone)
+		return s.variables.run(n.VariableSetStmt, lone)
 	case *pg.Node_VariableShowStmt:
-		return s.showSetting(n.VariableShowStmt)
+		return show.Settings(s.caller, n.VariableShowStmt)
 	case *pg.Node_DeclareCursorStmt:
-		return done("DECLARE CURSOR", s.declare(st, n.DeclareCursorStmt, params, lone))
+		return result.Done("DECLARE CURSOR", s.declare(st, n.DeclareCursorStmt, params, lone))
 	case *pg.Node_FetchStmt:
 		return s.fetch(n.FetchStmt, nil)
 	case *pg.Node_ClosePortalStmt:
-		return s.closeCursor(n.ClosePortalStmt.Portalname)
+		return s.portals.closeCursor(n.ClosePortalStmt.Portalname)
 	case *pg.Node_PrepareStmt:
-		return done("PREPARE", s.runPrepare(n.PrepareStmt, st.Source))
+		return result.Done("PREPARE", s.statements.runPrepare(n.PrepareStmt, st.Source))
 	case *pg.Node_ExecuteStmt:
-		target, arguments, err := s.arguments(n.ExecuteStmt)
+		target, arguments, err := s.statements.arguments(n.ExecuteStmt)
 		if err != nil {
 			return nil, err
 		}
 		return s.run(target, arguments, lone)
 	case *pg.Node_DeallocateStmt:
-		return s.deallocate(n.DeallocateStmt.Name)
+		return s.statements.deallocate(n.DeallocateStmt.Name)
 	case *pg.Node_DiscardStmt:
 		return s.discard(n.DiscardStmt.Target)
 	case *pg.Node_UnlistenStmt:
 		// No session listens, and connection pools send this to be sure.
-		return done("UNLISTEN", nil)
+		return result.Done("UNLISTEN", nil)
 	}
-	return s.runDDL(st.parsed)
-}
-
-// unsupportedStatement refuses a statement by its leading words.
-func unsupportedStatement(statement parse.Statement) error {
-	return sqlerr.Unsupported("%s", leadingWords(statement))
-}
-
-func leadingWords(statement parse.Statement) string {
-	words := strings.Fields(strings.ToUpper(statement.Text()[:min(len(statement.Text()), 100)]))
-	n := 1
-	if len(words) > 0 && (words[0] == "CREATE" || words[0] == "ALTER" || words[0] == "DROP") {
-		n = 2
-	}
-	return strings.Join(words[:min(n, len(words))], " ")
+	return s.definer.run(st.Parsed)
 }
 
 func (s *Session) flush() error {
-	if err := s.commitEarlier(); err != nil {
+	if err := s.transactions.commitEarlier(); err != nil {
 		return err
 	}
-	return s.cluster.Flush(s.cancel, s.settings.database, nil)
+	return s.caller.Cluster.Flush(s.caller.Cancel, s.caller.Settings.Database, nil)
 }

@@ -1,61 +1,77 @@
 package frontend
 
 import (
-	"cmp"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
-	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/frontend/dml"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-var errTimeout = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to statement timeout")
-
-// Session is one connection's state.
+// Session is one connection's state. Its parts all work on the same caller.
 type Session struct {
-	*Frontend
-	client    Client
-	processID uint32
-	// cancel is the token of the call in progress.
-	cancel *env.Cancel
+	caller *scope.Caller
+	client Client
 
-	// settings are those in force, initial what RESET returns to, and reported what the client knows.
-	settings, initial, reported *sessionSettings
-	// txn is nil between transactions.
-	txn        *transaction
-	statements map[string]*Statement
-	// portals, cursors among them, are in the order they were opened.
-	portals       []*Portal
-	portalsOpened int
+	statements   *statements
+	portals      *portals
+	variables    *variables
+	transactions *transactions
+	writer       *dml.Writer
+	definer      *definer
+	copier       *copier
+	activity     *activity
 }
 
 // Connect opens a session.
 func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Session, error) {
-	latest, err := f.latestCatalog(cancel)
+	latest, err := scope.LatestCatalog(f.cluster, cancel)
 	if err != nil {
 		return nil, err
 	}
-	user, err := f.authenticate(latest, startup)
+	user, err := f.authenticator.authenticate(latest, startup)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Frontend: f, client: c, processID: startup.ProcessID, statements: map[string]*Statement{}}
-	s.initial, err = startupSettings(latest, user, cmp.Or(startup.Database, startup.User), startup.Settings)
+	initial, err := startupSettings(latest, user, startup)
 	if err != nil {
 		return nil, err
 	}
-	s.settings = s.initial
-	s.enrol(startup.Interrupt)
+	s := f.newSession(c, initial, startup.ProcessID)
+	s.activity.enrol(startup.Interrupt)
+	s.ShowIdle()
 	return s, nil
+}
+
+func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint32) *Session {
+	caller := &scope.Caller{
+		Env:         f.env,
+		Cluster:     f.cluster,
+		Options:     &f.options,
+		QueryMemory: &f.queryMemory,
+		Client:      c,
+		Settings:    initial,
+	}
+	s := &Session{caller: caller, client: c, portals: new(portals)}
+	s.statements = &statements{caller: caller, portals: s.portals, byName: map[string]*query.Statement{}}
+	s.variables = &variables{caller: caller, initial: initial}
+	s.writer = dml.NewWriter(caller, &f.rowLocks)
+	s.transactions = &transactions{caller: caller, portals: s.portals, variables: s.variables, writer: s.writer}
+	s.definer = &definer{caller: caller, transactions: s.transactions, lock: &f.ddlLock}
+	s.copier = &copier{caller: caller, client: c, writer: s.writer}
+	s.activity = &activity{caller: caller, roster: &f.roster, processID: processID}
+	caller.System = &systemSession{caller: caller, variables: s.variables, activity: s.activity, started: f.started}
+	return s
 }
 
 // Close rolls back the transaction and frees what the session holds.
 func (s *Session) Close() {
-	defer s.withdraw()
-	s.rollback()
-	s.closePortals(func(*Portal) bool { return true })
+	defer s.activity.withdraw()
+	s.transactions.rollback()
+	s.portals.closeWhere(func(*Portal) bool { return true })
 }
 
 // Status is a session's place in a transaction, as the protocol's letter.
@@ -71,9 +87,9 @@ const (
 // Status returns whether a transaction block is open.
 func (s *Session) Status() Status {
 	switch {
-	case s.txn == nil || !s.txn.explicit:
+	case s.caller.Txn == nil || !s.caller.Txn.Explicit:
 		return Idle
-	case s.txn.failed:
+	case s.caller.Txn.Failed:
 		return Failed
 	}
 	return InTransaction
@@ -81,74 +97,62 @@ func (s *Session) Status() Status {
 
 // IdleLimit returns how long the client may now stay silent, or env.Forever.
 func (s *Session) IdleLimit() time.Duration {
-	if s.Status() == Idle || s.settings.idleLimit == 0 {
+	if s.Status() == Idle || s.caller.Settings.IdleLimit == 0 {
 		return env.Forever
 	}
-	return s.settings.idleLimit
+	return s.caller.Settings.IdleLimit
 }
 
 // Sync commits the implicit transaction, if one is open.
 func (s *Session) Sync(cancel *env.Cancel) error {
-	if s.txn == nil || s.txn.explicit {
+	if s.caller.Txn == nil || s.caller.Txn.Explicit {
 		return nil
 	}
-	return s.guard(cancel, s.commit)
+	return s.guard(cancel, s.transactions.commit)
 }
 
 // Fail records an error: a transaction block fails, and an implicit transaction rolls back.
 func (s *Session) Fail() {
 	if s.Status() == Idle {
-		s.rollback()
+		s.transactions.rollback()
 	} else {
-		s.txn.failed = true
+		s.caller.Txn.Failed = true
 	}
 }
 
-// guard runs one call from the client inside a transaction, under statement_timeout.
+// guard runs one call from the client inside a transaction and under statement_timeout. An error or a panic
+// fails the transaction.
 func (s *Session) guard(cancel *env.Cancel, work func() error) (err error) {
-	s.cancel = cancel
-	if limit := s.settings.timeout; limit > 0 {
+	s.caller.Cancel = cancel
+	if limit := s.caller.Settings.Timeout; limit > 0 {
 		var stop func()
-		s.cancel, stop = withTimeout(s.env, cancel, limit, errTimeout)
+		s.caller.Cancel, stop = scope.WithTimeout(s.caller.Env, cancel, limit, scope.ErrTimeout)
 		defer stop()
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			s.env.Log().Error("a statement panicked", "panic", r, "stack", string(debug.Stack()))
+			s.caller.Env.Log().Error("a statement panicked", "panic", r, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r).WithHint("This is a bug. The server's log has the details.")
 		}
 		if err != nil {
 			s.Fail()
 		}
 	}()
-	s.begin()
+	s.transactions.begin()
 	return work()
 }
 
-// withTimeout returns a child token that fires after a while, unless it is stopped first.
-func withTimeout(e env.Env, parent *env.Cancel, limit time.Duration, cause error) (child *env.Cancel, stop func()) {
-	child = parent.Child()
-	stopped := new(env.Latch)
-	e.Go("frontend timeout", func() {
-		if env.WaitAny(e, limit, stopped) == env.TimedOut {
-			child.Fire(cause)
-		}
-	})
-	return child, func() {
-		stopped.Set(struct{}{})
-		child.Release()
+// ShowIdle tells the other sessions that this one is waiting for its client.
+func (s *Session) ShowIdle() {
+	switch s.Status() {
+	case Idle:
+		s.activity.show("idle", "")
+	case InTransaction:
+		s.activity.show("idle in transaction", "")
+	case Failed:
+		s.activity.show("idle in transaction (aborted)", "")
 	}
 }
 
-func (s *Session) notice(format string, args ...any) {
-	s.notify("NOTICE", "notice", sqlerr.New(sqlerr.SuccessfulCompletion, format, args...))
-}
-
-func (s *Session) warn(warning *sqlerr.Error) { s.notify("WARNING", "warning", warning) }
-
-func (s *Session) notify(severity, level string, message *sqlerr.Error) {
-	least := s.settings.get(settings.ClientMinMessages)
-	if slices.Index(settings.MessageLevels, level) >= slices.Index(settings.MessageLevels, least) {
-		s.client.Notice(severity, message)
-	}
-}
+// ChangedParameters returns the reported settings that have changed since it was last called.
+func (s *Session) ChangedParameters() []Parameter { return s.variables.changed() }

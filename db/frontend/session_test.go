@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -16,7 +17,7 @@ import (
 // brokenClient panics when it is sent rows.
 type brokenClient struct{ frontend.Client }
 
-func (brokenClient) Rows([]types.Field, frontend.Formats, *time.Location, *types.Chunk) error {
+func (brokenClient) Rows([]types.Field, result.Formats, *time.Location, *types.Chunk) error {
 	panic("broken")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -160,11 +161,11 @@ type counts struct {
 	lacking, extra int64
 }
 
-func (*counts) Notice(string, *sqlerr.Error)             {}
-func (*counts) Describe([]types.Field, frontend.Formats) {}
-func (*counts) Flush()                                   {}
+func (*counts) Notice(string, *sqlerr.Error)           {}
+func (*counts) Describe([]types.Field, result.Formats) {}
+func (*counts) Flush()                                 {}
 
-func (c *counts) Rows(_ []types.Field, _ frontend.Formats, _ *time.Location, chunk *types.Chunk) error {
+func (c *counts) Rows(_ []types.Field, _ result.Formats, _ *time.Location, chunk *types.Chunk) error {
 	if chunk.Rows > 0 {
 		c.lacking, c.extra = chunk.Columns[0].Datum(0).Int, chunk.Columns[1].Datum(0).Int
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/pgserver"
@@ -25,8 +26,9 @@ type Process struct {
 	Node *node.Node
 	// SQLAddress is where clients connect, or empty.
 	SQLAddress string
-	// Frontend is nil without that role.
+	// Frontend and Webhooks are nil without that role.
 	Frontend *frontend.Frontend
+	Webhooks *webhook.Receiver
 
 	env     env.Env
 	stop    env.Cancel
@@ -63,6 +65,7 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 			ChunkRows:        config.ChunkRows,
 			QueryMemoryBytes: config.MemoryBytes / 2,
 		})
+		p.Webhooks = p.Frontend.Webhooks()
 		p.serving.Go(e, "pgserver", func() {
 			pgserver.Serve(e, &p.stop, listener, p.Frontend, pgserver.Options{TLS: config.TLS})
 		})

@@ -38,7 +38,7 @@ var simulated = []string{"db", "pgserver", "sim", "storage"}
 var adapters = []string{
 	"db/connector/live/",
 	"db/env/real.go",
-	"db/frontend/webhook/",
+	"db/frontend/webhook/handler.go",
 	"db/node/httpserver/",
 	"db/node/machine/",
 	"sim/world/teardown.go",

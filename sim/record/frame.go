@@ -34,7 +34,7 @@ func (f *Frame) Monitor(name string) (Rows, error) {
 		return Rows{}, ErrNoLeader
 	}
 	c := system.Recorded(f.snapshot(), f.status)
-	relation, err := c.Relation("freshet", name)
+	relation, err := c.Names.Relation("freshet", name)
 	if relation == nil {
 		return Rows{}, errors.Join(err, fmt.Errorf("there is no relation freshet.%s", name))
 	}

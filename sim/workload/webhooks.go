@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/frontend"
+	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/sim/harness"
 	"github.com/freshet-db/freshet/sim/model"
 	"github.com/freshet-db/freshet/sim/promise"
@@ -57,7 +57,7 @@ func (h *webhooks) post(c *harness.Client) error {
 	if valid {
 		h.sent = append(h.sent, pair)
 	}
-	switch err := c.PostWebhook(&frontend.WebhookRequest{
+	switch err := c.PostWebhook(&webhook.Request{
 		Database: catalog.DefaultDatabase, Schema: catalog.DefaultSchema, Table: "hooked",
 		Headers: map[string]string{"signature": fmt.Sprintf("%x", mac.Sum(nil))}, Body: body,
 	}); {

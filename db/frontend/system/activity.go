@@ -3,10 +3,11 @@ package system
 import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-var pgStatActivity = declare(12222, pgCatalog, "pg_stat_activity", `
+var pgStatActivity = declare(12222, resolve.PgCatalog, "pg_stat_activity", `
 	datid oid, datname name, pid int4, leader_pid int4 = null, usesysid oid, usename name, application_name text,
 	client_addr text = null, client_hostname text = null, client_port int4 = null, backend_start timestamptz, xact_start timestamptz,
 	query_start timestamptz, state_change timestamptz, wait_event_type text = null, wait_event text = null, state text,

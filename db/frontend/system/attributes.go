@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -53,7 +54,7 @@ func generationSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
 	return text(column.Generated.Format(columnNamer(r)))
 }
 
-var pgAttribute = declare(1249, pgCatalog, "pg_attribute", `
+var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 	attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, attcacheoff int4 = -1, atttypmod int4, attndims int2,
 	attbyval bool, attalign char = i, attstorage char, attcompression char =, attnotnull bool, atthasdef bool,
 	atthasmissing bool = f, attidentity char =, attgenerated char, attisdropped bool = f, attislocal bool = t,
@@ -72,7 +73,7 @@ var pgAttribute = declare(1249, pgCatalog, "pg_attribute", `
 	})
 
 // pgAttrdef holds expressions as SQL, which pg_get_expr hands back.
-var pgAttrdef = declare(2604, pgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
+var pgAttrdef = declare(2604, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
 	func(c *Context, emit emitter) {
 		id := defaultIDs
 		for _, r := range c.userRelations(catalog.Table, catalog.Source) {
@@ -89,17 +90,17 @@ var pgAttrdef = declare(2604, pgCatalog, "pg_attrdef", "oid oid, adrelid oid, ad
 		}
 	})
 
-var pgDescription = declare(2609, pgCatalog, "pg_description", "objoid oid, classoid oid, objsubid int4, description text",
+var pgDescription = declare(2609, resolve.PgCatalog, "pg_description", "objoid oid, classoid oid, objsubid int4, description text",
 	func(c *Context, emit emitter) {
 		describe := func(id, class catalog.ID, part int, comment string) {
 			if comment != "" {
 				emit(integer(id), integer(class), integer(part), text(comment))
 			}
 		}
-		for _, s := range c.Schemas() {
+		for _, s := range c.Names.Schemas() {
 			describe(s.ID, pgNamespaceID, 0, s.Comment)
 		}
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			describe(r.ID, pgClassID, 0, r.Comment)
 			for number, column := range attributes(r) {
 				describe(r.ID, pgClassID, number, column.Comment)

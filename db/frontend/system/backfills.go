@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -72,7 +73,7 @@ func (j *jobView) turnOf(input *jobInput) string {
 }
 
 var backfills = &relation{
-	id: 14105, schema: freshet, name: "backfills",
+	id: 14105, schema: resolve.Freshet, name: "backfills",
 	columns: columnsOf(`job_id int4, job text, upstream_id int4, upstream text, rows_done int8, rows_total int8, rows_per_second float8,
 		seconds_left float8, rate_limit int4, waiting_for text, done bool, started_at timestamptz`),
 	rows: perJob(func(j *jobView, emit emitter) {
@@ -181,7 +182,7 @@ func (c Creation) Report() string {
 }
 
 var rwDDLProgress = &relation{
-	id: 14120, schema: rwCatalog, name: "rw_ddl_progress",
+	id: 14120, schema: resolve.RwCatalog, name: "rw_ddl_progress",
 	columns: columnsOf("ddl_id int8, ddl_statement varchar, create_type varchar, progress varchar, initialized_at timestamptz, is_serverless_backfill bool, backfill_type varchar"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, c := range m.creations() {
@@ -191,7 +192,7 @@ var rwDDLProgress = &relation{
 }
 
 var rwBackfillProgress = &relation{
-	id: 14121, schema: rwCatalog, name: "rw_fragment_backfill_progress",
+	id: 14121, schema: resolve.RwCatalog, name: "rw_fragment_backfill_progress",
 	columns: columnsOf("job_id int4, fragment_id int4, job_name varchar, upstream_table_name varchar, progress varchar"),
 	rows: perJob(func(j *jobView, emit emitter) {
 		if j.Backfill == nil {

@@ -2,12 +2,13 @@ package system
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // rejectedRows shows the rows of this database's jobs, and of jobs that have been dropped.
 var rejectedRows = &relation{
-	id: 14001, schema: freshet, name: "rejected_rows",
+	id: 14001, schema: resolve.Freshet, name: "rejected_rows",
 	columns: []types.Field{
 		column("job", types.Text), column("source", types.Text), column("split", types.Text), column("position", types.Int64),
 		column("payload", types.Bytea), column("reason", types.Text), column("rejected_at", types.Timestamptz),
@@ -37,7 +38,7 @@ var rejectedRows = &relation{
 }
 
 var viewErrors = &relation{
-	id: 14002, schema: freshet, name: "view_errors",
+	id: 14002, schema: resolve.Freshet, name: "view_errors",
 	columns: []types.Field{
 		column("schema", types.Text), column("view", types.Text), column("expression", types.Text),
 		column("sqlstate", types.Text), column("message", types.Text), column("rows", types.Int64),
@@ -48,7 +49,7 @@ var viewErrors = &relation{
 		for i, failures := range byJob {
 			view := c.Catalog.Relation(jobs[i])
 			for _, f := range failures {
-				emit(text(c.SchemaByID(view.Schema).Name), text(view.Name), text(f.Expression), text(string(f.Code)), text(f.Message), integer(f.Count))
+				emit(text(c.Names.SchemaByID(view.Schema).Name), text(view.Name), text(f.Expression), text(string(f.Code)), text(f.Message), integer(f.Count))
 			}
 		}
 		return err
@@ -57,7 +58,7 @@ var viewErrors = &relation{
 
 // fallibleJobs returns the database's finished jobs that evaluate expressions.
 func fallibleJobs(c *Context) (ids []catalog.ID) {
-	for _, r := range c.Relations() {
+	for _, r := range c.Names.Relations() {
 		if (r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink) && !c.Snapshot.Creating(r.ID) && c.mayRead(r.ID) {
 			ids = append(ids, r.ID)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -117,7 +118,7 @@ func always(value types.Datum) function { return of(func(*Context) types.Datum {
 var (
 	currentDatabase = of(func(c *Context) types.Datum { return text(c.Database.Name) })
 	currentSchema   = of(func(c *Context) types.Datum {
-		if s := c.CurrentSchema(); s != nil {
+		if s := c.Names.CurrentSchema(); s != nil {
 			return text(s.Name)
 		}
 		return null
@@ -125,9 +126,9 @@ var (
 )
 
 func currentSchemas(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	schemas := c.written()
-	if implicit := args[0].Int != 0; implicit && !slices.Contains(schemas, pgCatalog) {
-		schemas = slices.Insert(schemas, 0, pgCatalog)
+	schemas := c.Names.ExplicitPath()
+	if implicit := args[0].Int != 0; implicit && !slices.Contains(schemas, resolve.PgCatalog) {
+		schemas = slices.Insert(schemas, 0, resolve.PgCatalog)
 	}
 	var names []types.Datum
 	for _, s := range schemas {

@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -27,14 +28,17 @@ func (c *Context) readerOf(r *relation) (*Context, error) {
 	switch {
 	case c.Rights.Super:
 		return c, nil
-	case r.schema != pgCatalog && r.schema != informationSchema && !slices.Contains(objectRelations, r) && !slices.Contains(openRelations, r.name):
+	case r.schema != resolve.PgCatalog && r.schema != resolve.InformationSchema && !slices.Contains(objectRelations, r) && !slices.Contains(openRelations, r.name):
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for view %s", r.name)
 	}
-	reader, redacted := *c, *c.Catalog
-	reader.Catalog, redacted.Relations = &redacted, slices.Clone(redacted.Relations)
+	redacted := *c.Catalog
+	redacted.Relations = slices.Clone(redacted.Relations)
 	for i, r := range redacted.Relations {
 		redacted.Relations[i] = c.Redacted(r)
 	}
+	reader := *c
+	reader.Catalog = &redacted
+	reader.Names.Catalog = &redacted
 	return &reader, nil
 }
 
@@ -95,5 +99,3 @@ func (c *Context) checkMayInterrupt(processID uint32) (found bool, err error) {
 	}
 	return found, nil
 }
-
-func (c *Context) mayUse(s *catalog.Schema) bool { return c.Rights.Has(s.ID, catalog.Usage) }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // What is an object in PostgreSQL but only part of a table here takes its OID from a range of its own.
 const (
-	primaryIndexIDs catalog.ID = 1 << 30
+	primaryIndexIDs            = resolve.PrimaryIndexIDs
 	constraintIDs   catalog.ID = primaryIndexIDs + 1<<28
 	defaultIDs      catalog.ID = primaryIndexIDs + 2<<28
 )
@@ -23,35 +24,13 @@ const (
 	optionNullsFirst
 )
 
-// primaryIndex describes a table's declared primary key as the index that PostgreSQL would have
-// built for it. It is nil for any other relation.
-func primaryIndex(r *catalog.Relation) *catalog.Relation {
-	if r == nil || r.Kind != catalog.Table {
-		return nil
-	}
-	index := &catalog.Relation{
-		ID: primaryIndexIDs + r.ID, Schema: r.Schema, Name: r.Name + "_pkey", Kind: catalog.Index, Index: &catalog.IndexOn{Relation: r.ID, Unique: true},
-	}
-	for i, key := range r.Layout.Key {
-		column := r.Columns[key.Column]
-		if column.Hidden {
-			return nil
-		}
-		index.Columns = append(index.Columns, catalog.Column{Name: column.Name, Type: column.Type})
-		index.Layout.Key = append(index.Layout.Key, types.SortKey{Column: i, Order: key.Order})
-		index.Index.Columns = append(index.Index.Columns, expr.Column(key.Column, column.Type))
-		index.Index.DeclaredKeys++
-	}
-	return index
-}
-
 func isPrimary(index *catalog.Relation) bool { return index.ID >= primaryIndexIDs }
 
 // classes returns the rows of pg_class: the relations, and then the primary keys' indexes.
 func (c *Context) classes() []*catalog.Relation {
-	all := c.Relations()
+	all := c.Names.Relations()
 	for _, r := range all {
-		if index := primaryIndex(r); index != nil {
+		if index := resolve.PrimaryIndex(r); index != nil {
 			all = append(all, index)
 		}
 	}
@@ -61,22 +40,13 @@ func (c *Context) classes() []*catalog.Relation {
 // class returns one of classes, or nil.
 func (c *Context) class(id catalog.ID) *catalog.Relation {
 	if id >= primaryIndexIDs {
-		return primaryIndex(c.Catalog.Relation(id - primaryIndexIDs))
+		return resolve.PrimaryIndex(c.Catalog.Relation(id - primaryIndexIDs))
 	}
-	return c.RelationByID(id)
-}
-
-// lookUpClass is lookUp among classes.
-func (c *Context) lookUpClass(schema, name string) *catalog.Relation {
-	r := c.lookUp(schema, name)
-	if table, ok := strings.CutSuffix(name, "_pkey"); ok && r == nil {
-		return primaryIndex(c.lookUp(schema, table))
-	}
-	return r
+	return c.Names.RelationByID(id)
 }
 
 func (c *Context) hasIndex(r *catalog.Relation) bool {
-	return primaryIndex(r) != nil || r.Kind != catalog.System && len(c.Catalog.Indexes(r.ID)) > 0
+	return resolve.PrimaryIndex(r) != nil || r.Kind != catalog.System && len(c.Catalog.Indexes(r.ID)) > 0
 }
 
 // index is an index with the relation that it covers.
@@ -195,7 +165,7 @@ func (x index) options() (options []int) {
 
 func (x index) constraintID() catalog.ID { return constraintIDs + x.on.ID }
 
-var pgIndex = declare(2610, pgCatalog, "pg_index", `
+var pgIndex = declare(2610, resolve.PgCatalog, "pg_index", `
 	indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool = f,
 	indisprimary bool, indisexclusion bool = f, indimmediate bool = t, indisclustered bool = f, indisvalid bool,
 	indcheckxmin bool = f, indisready bool = t, indislive bool = t, indisreplident bool = f, indkey int2vector,
@@ -211,14 +181,14 @@ var pgIndex = declare(2610, pgCatalog, "pg_index", `
 		}
 	})
 
-var pgIndexes = declare(12043, pgCatalog, "pg_indexes", "schemaname name, tablename name, indexname name, tablespace name = null, indexdef text",
+var pgIndexes = declare(12043, resolve.PgCatalog, "pg_indexes", "schemaname name, tablename name, indexname name, tablespace name = null, indexdef text",
 	func(c *Context, emit emitter) {
 		for _, x := range c.indexes() {
 			emit(c.schemaOf(x.on), text(x.on.Name), text(x.Name), text(x.definition(c.qualifiedName(x.on))))
 		}
 	})
 
-var pgConstraint = declare(2606, pgCatalog, "pg_constraint", `
+var pgConstraint = declare(2606, resolve.PgCatalog, "pg_constraint", `
 	oid oid, conname name, connamespace oid, contype char = p, condeferrable bool = f, condeferred bool = f,
 	convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid, conparentid oid = 0, confrelid oid = 0,
 	confupdtype char =, confdeltype char =, confmatchtype char =, conislocal bool = t, coninhcount int2 = 0,
@@ -240,7 +210,7 @@ func indexDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum,
 	case len(args) == 1 || args[1].Int == 0 && args[2].Int == 0:
 		return text(x.definition(c.qualifiedName(x.on))), nil
 	case args[1].Int == 0:
-		return text(x.definition(c.RelationName(x.on))), nil
+		return text(x.definition(c.Names.RelationName(x.on))), nil
 	}
 	keys, included := x.parts()
 	if all, number := slices.Concat(keys, included), int(args[1].Int); 1 <= number && number <= len(all) {

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -16,11 +17,11 @@ func (c *Context) fullName(r *catalog.Relation, more ...types.Datum) []types.Dat
 	return append([]types.Datum{text(c.Database.Name), c.schemaOf(r), text(r.Name)}, more...)
 }
 
-var schemata = declare(13100, informationSchema, "schemata", `
+var schemata = declare(13100, resolve.InformationSchema, "schemata", `
 	catalog_name name, schema_name name, schema_owner name, default_character_set_catalog name = null,
 	default_character_set_schema name = null, default_character_set_name name = null, sql_path varchar = null`,
 	func(c *Context, emit emitter) {
-		for _, s := range c.Schemas() {
+		for _, s := range c.Names.Schemas() {
 			emit(text(c.Database.Name), text(s.Name), c.ownerName(s.ID))
 		}
 	})
@@ -42,19 +43,19 @@ func tableType(r *catalog.Relation) string {
 	}
 }
 
-var informationTables = declare(13101, informationSchema, "tables", `
+var informationTables = declare(13101, resolve.InformationSchema, "tables", `
 	table_catalog name, table_schema name, table_name name, table_type varchar, self_referencing_column_name name = null,
 	reference_generation varchar = null, user_defined_type_catalog name = null, user_defined_type_schema name = null,
 	user_defined_type_name name = null, is_insertable_into varchar, is_typed varchar = NO, commit_action varchar = null`,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			if kind := tableType(r); kind != "" {
 				emit(c.fullName(r, text(kind), yesOrNo(r.Kind == catalog.Table))...)
 			}
 		}
 	})
 
-var informationColumns = declare(13102, informationSchema, "columns", `
+var informationColumns = declare(13102, resolve.InformationSchema, "columns", `
 	table_catalog name, table_schema name, table_name name, column_name name, ordinal_position int4, column_default varchar,
 	is_nullable varchar, data_type varchar, character_maximum_length int4, character_octet_length int4, numeric_precision int4,
 	numeric_precision_radix int4, numeric_scale int4, datetime_precision int4, interval_type varchar = null,
@@ -66,7 +67,7 @@ var informationColumns = declare(13102, informationSchema, "columns", `
 	identity_start varchar = null, identity_increment varchar = null, identity_maximum varchar = null,
 	identity_minimum varchar = null, identity_cycle varchar = NO, is_generated varchar, generation_expression varchar, is_updatable varchar`,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			if tableType(r) == "" {
 				continue
 			}
@@ -134,7 +135,7 @@ func timePrecision(t types.Type) types.Datum {
 	}
 }
 
-var informationViews = declare(13103, informationSchema, "views", `
+var informationViews = declare(13103, resolve.InformationSchema, "views", `
 	table_catalog name, table_schema name, table_name name, view_definition varchar, check_option varchar = NONE,
 	is_updatable varchar = NO, is_insertable_into varchar = NO, is_trigger_updatable varchar = NO, is_trigger_deletable varchar = NO,
 	is_trigger_insertable_into varchar = NO`,
@@ -144,7 +145,7 @@ var informationViews = declare(13103, informationSchema, "views", `
 		}
 	})
 
-var tableConstraints = declare(13104, informationSchema, "table_constraints", `
+var tableConstraints = declare(13104, resolve.InformationSchema, "table_constraints", `
 	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
 	constraint_type varchar = PRIMARY KEY, is_deferrable varchar = NO, initially_deferred varchar = NO, enforced varchar = YES,
 	nulls_distinct varchar = null`,
@@ -154,7 +155,7 @@ var tableConstraints = declare(13104, informationSchema, "table_constraints", `
 		}
 	})
 
-var keyColumnUsage = declare(13105, informationSchema, "key_column_usage", `
+var keyColumnUsage = declare(13105, resolve.InformationSchema, "key_column_usage", `
 	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
 	column_name name, ordinal_position int4, position_in_unique_constraint int4 = null`,
 	func(c *Context, emit emitter) {
@@ -165,7 +166,7 @@ var keyColumnUsage = declare(13105, informationSchema, "key_column_usage", `
 		}
 	})
 
-var constraintColumnUsage = declare(13106, informationSchema, "constraint_column_usage", `
+var constraintColumnUsage = declare(13106, resolve.InformationSchema, "constraint_column_usage", `
 	table_catalog name, table_schema name, table_name name, column_name name, constraint_catalog name, constraint_schema name, constraint_name name`,
 	func(c *Context, emit emitter) {
 		for _, x := range c.primaryKeys() {
@@ -175,12 +176,12 @@ var constraintColumnUsage = declare(13106, informationSchema, "constraint_column
 		}
 	})
 
-var informationRoutines = declare(13107, informationSchema, "routines", `
+var informationRoutines = declare(13107, resolve.InformationSchema, "routines", `
 	specific_catalog name, specific_schema name, specific_name name, routine_catalog name, routine_schema name, routine_name name,
 	routine_type varchar = FUNCTION, data_type varchar, routine_body varchar = SQL, routine_definition varchar, external_language varchar = SQL`,
 	func(c *Context, emit emitter) {
 		for _, f := range c.userFunctions() {
-			database, schema := text(c.Database.Name), text(c.SchemaByID(f.Schema).Name)
+			database, schema := text(c.Database.Name), text(c.Names.SchemaByID(f.Schema).Name)
 			emit(database, schema, text(f.Name+"_"+strconv.Itoa(int(f.ID))), database, schema, text(f.Name), dataType(f.Returns), text(f.Body))
 		}
 	})

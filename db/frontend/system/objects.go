@@ -44,14 +44,14 @@ func relationID(c *Context, parts []string) (catalog.ID, error) {
 	if len(parts) == 1 {
 		parts = []string{"", parts[0]}
 	}
-	if r := c.lookUpClass(parts[0], parts[1]); r != nil && len(parts) == 2 {
+	if r := c.Names.Class(parts[0], parts[1]); r != nil && len(parts) == 2 {
 		return r.ID, nil
 	}
 	return 0, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name)
 }
 
 func schemaID(c *Context, parts []string) (catalog.ID, error) {
-	if s := c.Schema(parts[0]); s != nil && len(parts) == 1 {
+	if s := c.Names.Schema(parts[0]); s != nil && len(parts) == 1 {
 		return s.ID, nil
 	}
 	return 0, sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", strings.Join(parts, "."))
@@ -69,13 +69,13 @@ func nameOf(name func(*Context, catalog.ID) string) function {
 
 func relationName(c *Context, id catalog.ID) string {
 	if r := c.class(id); r != nil {
-		return c.RelationName(r)
+		return c.Names.RelationName(r)
 	}
 	return ""
 }
 
 func schemaName(c *Context, id catalog.ID) string {
-	if s := c.SchemaByID(id); s != nil {
+	if s := c.Names.SchemaByID(id); s != nil {
 		return parse.QuoteIdent(s.Name)
 	}
 	return ""
@@ -87,7 +87,7 @@ func userByID(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error)
 
 func tableIsVisible(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
 	if r := c.class(catalog.ID(args[0].Int)); r != nil {
-		return boolean(c.visible(r)), nil
+		return boolean(c.Names.Visible(r)), nil
 	}
 	return null, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -26,7 +27,7 @@ func roleOf(node protocol.NodeStatus) string {
 }
 
 var nodes = &relation{
-	id: 14100, schema: freshet, name: "nodes",
+	id: 14100, schema: resolve.Freshet, name: "nodes",
 	columns: columnsOf(`id int4, role text, address text, version text, resource_group text, parallelism int4, actors int4, cpu float8,
 		memory_bytes int8, memory_limit_bytes int8, started_at timestamptz`),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
@@ -48,7 +49,7 @@ var nodes = &relation{
 }
 
 var jobs = &relation{
-	id: 14101, schema: freshet, name: "jobs",
+	id: 14101, schema: resolve.Freshet, name: "jobs",
 	columns: columnsOf(`id int4, database text, schema text, name text, kind text, state text, policy text, parallelism int4, max_parallelism int4, resource_group text,
 		rows_in_per_second float8, rows_out_per_second float8, busy float8, backpressure float8, freshness_seconds float8,
 		checkpoint_age_seconds float8, checkpoint_seconds float8, state_bytes int8, memory_bytes int8,
@@ -102,7 +103,7 @@ func distributionOf(fragment *plan.Fragment) string {
 }
 
 var fragments = &relation{
-	id: 14102, schema: freshet, name: "fragments",
+	id: 14102, schema: resolve.Freshet, name: "fragments",
 	columns: columnsOf(`id int4, job_id int4, operators text, distribution text, upstream_fragment_ids int4[], policy text, parallelism int4, max_parallelism int4,
 		rows_in_per_second float8, rows_out_per_second float8, busy float8, backpressure float8, skew float8, state_bytes int8, memory_bytes int8`),
 	rows: perJob(func(j *jobView, emit emitter) {
@@ -125,7 +126,7 @@ var fragments = &relation{
 }
 
 var actors = &relation{
-	id: 14103, schema: freshet, name: "actors",
+	id: 14103, schema: resolve.Freshet, name: "actors",
 	columns: columnsOf(`job_id int4, fragment_id int4, actor int4, node_id int4, rows_in_per_second float8, rows_out_per_second float8,
 		busy float8, backpressure float8, memory_bytes int8`),
 	rows: perJob(func(j *jobView, emit emitter) {
@@ -139,7 +140,7 @@ var actors = &relation{
 }
 
 var jobInputs = &relation{
-	id: 14104, schema: freshet, name: "job_inputs",
+	id: 14104, schema: resolve.Freshet, name: "job_inputs",
 	columns: columnsOf("job_id int4, job text, input_id int4, input text, input_kind text, rows_per_second float8, backpressure float8, lag_seconds float8"),
 	rows: perJob(func(j *jobView, emit emitter) {
 		for _, in := range j.inputs() {
@@ -181,7 +182,7 @@ func (j *jobView) emitCarriers(emit emitter) {
 }
 
 var events = &relation{
-	id: 14106, schema: freshet, name: "events",
+	id: 14106, schema: resolve.Freshet, name: "events",
 	columns: columnsOf("id int8, at timestamptz, kind text, job_id int4, message text, node_role text, node_address text"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, e := range m.Events {
@@ -192,7 +193,7 @@ var events = &relation{
 }
 
 var sessions = &relation{
-	id: 14107, schema: freshet, name: "sessions",
+	id: 14107, schema: resolve.Freshet, name: "sessions",
 	columns: columnsOf("pid int4, node_id int4, user_name text, database text, application_name text, state text, query text, connected_at timestamptz, query_started_at timestamptz"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, node := range m.Nodes {
@@ -209,7 +210,7 @@ var sessions = &relation{
 }
 
 var stateTables = &relation{
-	id: 14108, schema: freshet, name: "state_tables",
+	id: 14108, schema: resolve.Freshet, name: "state_tables",
 	columns: columnsOf("job_id int4, job text, fragment_id int4, name text, files int8, entries int8, bytes int8"),
 	rows: perJob(func(j *jobView, emit emitter) {
 		for _, table := range j.Tables {

@@ -1,6 +1,9 @@
 package system
 
-import "github.com/freshet-db/freshet/db/catalog"
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+)
 
 // absent lists the catalogs of things that Freshet does not have. Clients join them all the same.
 var absent = []*relation{
@@ -40,15 +43,15 @@ var absent = []*relation{
 	empty(12073, "pg_locks", `locktype text, database oid, relation oid, page int4, tuple int2, virtualxid text, transactionid oid,
 		classid oid, objid oid, objsubid int2, virtualtransaction text, pid int4, mode text, granted bool, fastpath bool, waitstart timestamptz`),
 
-	declare(13110, informationSchema, "referential_constraints", `constraint_catalog name, constraint_schema name, constraint_name name,
+	declare(13110, resolve.InformationSchema, "referential_constraints", `constraint_catalog name, constraint_schema name, constraint_name name,
 		unique_constraint_catalog name, unique_constraint_schema name, unique_constraint_name name, match_option varchar,
 		update_rule varchar, delete_rule varchar`, nil),
-	declare(13111, informationSchema, "check_constraints", "constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar", nil),
-	declare(13112, informationSchema, "sequences", `sequence_catalog name, sequence_schema name, sequence_name name, data_type varchar,
+	declare(13111, resolve.InformationSchema, "check_constraints", "constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar", nil),
+	declare(13112, resolve.InformationSchema, "sequences", `sequence_catalog name, sequence_schema name, sequence_name name, data_type varchar,
 		numeric_precision int4, numeric_precision_radix int4, numeric_scale int4, start_value varchar, minimum_value varchar,
 		maximum_value varchar, increment varchar, cycle_option varchar`, nil),
 }
 
 func empty(id catalog.ID, name, columns string) *relation {
-	return declare(id, pgCatalog, name, columns, nil)
+	return declare(id, resolve.PgCatalog, name, columns, nil)
 }

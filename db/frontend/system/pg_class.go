@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -27,24 +28,26 @@ var postgresRelations = []*relation{
 
 // userRelations returns the database's relations of some kinds.
 func (c *Context) userRelations(kinds ...catalog.Kind) []*catalog.Relation {
-	return slices.DeleteFunc(c.Relations(), func(r *catalog.Relation) bool { return !slices.Contains(kinds, r.Kind) })
+	return slices.DeleteFunc(c.Names.Relations(), func(r *catalog.Relation) bool { return !slices.Contains(kinds, r.Kind) })
 }
 
-func (c *Context) schemaOf(r *catalog.Relation) types.Datum { return text(c.SchemaByID(r.Schema).Name) }
+func (c *Context) schemaOf(r *catalog.Relation) types.Datum {
+	return text(c.Names.SchemaByID(r.Schema).Name)
+}
 
 func (c *Context) qualifiedName(r *catalog.Relation) string {
 	return schemaName(c, r.Schema) + "." + parse.QuoteIdent(r.Name)
 }
 
-var pgNamespace = declare(pgNamespaceID, pgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = @owner, nspacl text[] = @acl",
+var pgNamespace = declare(pgNamespaceID, resolve.PgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = @owner, nspacl text[] = @acl",
 	func(c *Context, emit emitter) {
-		for _, s := range c.Schemas() {
+		for _, s := range c.Names.Schemas() {
 			emit(integer(s.ID), text(s.Name))
 		}
 	})
 
 // pgAm has the two methods that pg_class names. Drivers find no index without a row to join.
-var pgAm = declare(2601, pgCatalog, "pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char",
+var pgAm = declare(2601, resolve.PgCatalog, "pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char",
 	func(_ *Context, emit emitter) {
 		emit(integer(heapMethod), text("heap"), text("t"))
 		emit(integer(btreeMethod), text("btree"), text("i"))
@@ -66,7 +69,7 @@ func classOf(r *catalog.Relation) (kind string, method int) {
 	}
 }
 
-var pgClass = declare(pgClassID, pgCatalog, "pg_class", `
+var pgClass = declare(pgClassID, resolve.PgCatalog, "pg_class", `
 	oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = @owner, relam oid, relfilenode oid = 0,
 	reltablespace oid = 0, relpages int4 = 0, reltuples float4, relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool,
 	relisshared bool = f, relpersistence char = p, relkind char, relnatts int2, relchecks int2 = 0, relhasrules bool = f,
@@ -85,7 +88,7 @@ var pgClass = declare(pgClassID, pgCatalog, "pg_class", `
 		}
 	})
 
-var pgTables = declare(12033, pgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name, tablespace name = null,
+var pgTables = declare(12033, resolve.PgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name, tablespace name = null,
 	hasindexes bool, hasrules bool = f, hastriggers bool = f, rowsecurity bool = f`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table) {
@@ -93,14 +96,14 @@ var pgTables = declare(12033, pgCatalog, "pg_tables", `schemaname name, tablenam
 		}
 	})
 
-var pgViews = declare(12028, pgCatalog, "pg_views", "schemaname name, viewname name, viewowner name, definition text",
+var pgViews = declare(12028, resolve.PgCatalog, "pg_views", "schemaname name, viewname name, viewowner name, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View, catalog.System) {
 			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), viewQuery(r))
 		}
 	})
 
-var pgMatviews = declare(12038, pgCatalog, "pg_matviews",
+var pgMatviews = declare(12038, resolve.PgCatalog, "pg_matviews",
 	"schemaname name, matviewname name, matviewowner name, tablespace name = null, hasindexes bool, ispopulated bool, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.MaterializedView) {
@@ -108,7 +111,7 @@ var pgMatviews = declare(12038, pgCatalog, "pg_matviews",
 		}
 	})
 
-var pgStatUserTables = declare(12161, pgCatalog, "pg_stat_user_tables", "relid oid, schemaname name, relname name, n_live_tup int8",
+var pgStatUserTables = declare(12161, resolve.PgCatalog, "pg_stat_user_tables", "relid oid, schemaname name, relname name, n_live_tup int8",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.MaterializedView) {
 			emit(integer(r.ID), c.schemaOf(r), text(r.Name), integer(int64(c.Snapshot.EstimateRows(r.ID))))
@@ -117,20 +120,20 @@ var pgStatUserTables = declare(12161, pgCatalog, "pg_stat_user_tables", "relid o
 
 // foreignTables returns the relations whose relkind is f. Each is its own server, named for its connector.
 func (c *Context) foreignTables() []*catalog.Relation {
-	return slices.DeleteFunc(c.Relations(), func(r *catalog.Relation) bool {
+	return slices.DeleteFunc(c.Names.Relations(), func(r *catalog.Relation) bool {
 		kind, _ := classOf(r)
 		return kind != "f"
 	})
 }
 
-var pgForeignTable = declare(3118, pgCatalog, "pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions text[] = null",
+var pgForeignTable = declare(3118, resolve.PgCatalog, "pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions text[] = null",
 	func(c *Context, emit emitter) {
 		for _, r := range c.foreignTables() {
 			emit(integer(r.ID), integer(r.ID))
 		}
 	})
 
-var pgForeignServer = declare(1417, pgCatalog, "pg_foreign_server", `oid oid, srvname name, srvowner oid = 10, srvfdw oid = 0,
+var pgForeignServer = declare(1417, resolve.PgCatalog, "pg_foreign_server", `oid oid, srvname name, srvowner oid = 10, srvfdw oid = 0,
 	srvtype text = null, srvversion text = null, srvacl text[] = null, srvoptions text[] = null`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.foreignTables() {
@@ -144,7 +147,7 @@ var pgForeignServer = declare(1417, pgCatalog, "pg_foreign_server", `oid oid, sr
 
 // dependencies visits each pair of an object and one that cannot be dropped before it.
 func (c *Context) dependencies(visit func(dependant, on catalog.ID)) {
-	for _, r := range c.Relations() {
+	for _, r := range c.Names.Relations() {
 		for _, id := range r.DependsOn {
 			visit(r.ID, id)
 		}
@@ -156,7 +159,7 @@ func (c *Context) dependencies(visit func(dependant, on catalog.ID)) {
 	}
 }
 
-var pgDepend = declare(2608, pgCatalog, "pg_depend",
+var pgDepend = declare(2608, resolve.PgCatalog, "pg_depend",
 	"classid oid, objid oid, objsubid int4 = 0, refclassid oid, refobjid oid, refobjsubid int4 = 0, deptype char = n",
 	func(c *Context, emit emitter) {
 		catalogOf := func(id catalog.ID) types.Datum {

@@ -4,11 +4,12 @@ import (
 	"strconv"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-var pgDatabase = declare(pgDatabaseID, pgCatalog, "pg_database", `
+var pgDatabase = declare(pgDatabaseID, resolve.PgCatalog, "pg_database", `
 	oid oid, datname name, datdba oid = @owner, encoding int4 = 6, datlocprovider char = c, datistemplate bool = f, datallowconn bool = t,
 	datconnlimit int4 = -1, datfrozenxid oid = 0, datminmxid oid = 0, dattablespace oid = 1663, datcollate text = C,
 	datctype text = C.UTF-8, daticulocale text = null, daticurules text = null, datcollversion text = null, datacl text[] = @acl`,
@@ -18,7 +19,7 @@ var pgDatabase = declare(pgDatabaseID, pgCatalog, "pg_database", `
 		}
 	})
 
-var pgShdescription = declare(2396, pgCatalog, "pg_shdescription", "objoid oid, classoid oid, description text",
+var pgShdescription = declare(2396, resolve.PgCatalog, "pg_shdescription", "objoid oid, classoid oid, description text",
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
 			if d.Comment != "" {
@@ -27,7 +28,7 @@ var pgShdescription = declare(2396, pgCatalog, "pg_shdescription", "objoid oid, 
 		}
 	})
 
-var pgTablespace = declare(1213, pgCatalog, "pg_tablespace",
+var pgTablespace = declare(1213, resolve.PgCatalog, "pg_tablespace",
 	"oid oid = 1663, spcname name = pg_default, spcowner oid = 10, spcacl text[] = null, spcoptions text[] = null", oneRow)
 
 func oneRow(_ *Context, emit emitter) { emit() }
@@ -35,7 +36,7 @@ func oneRow(_ *Context, emit emitter) { emit() }
 var settingContexts = [...]string{settings.SessionScope: "user", settings.SystemScope: "sighup", settings.FixedScope: "internal"}
 
 var pgSettings = &relation{
-	id: 12104, schema: pgCatalog, name: "pg_settings",
+	id: 12104, schema: resolve.PgCatalog, name: "pg_settings",
 	columns: columnsOf(`name text, setting text, unit text, category text, short_desc text, extra_desc text, context text, vartype text,
 		source text, min_val text, max_val text, enumvals text[], boot_val text, reset_val text, sourcefile text, sourceline int4,
 		pending_restart bool`),

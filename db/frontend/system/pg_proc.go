@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -16,7 +17,7 @@ const (
 	languageSQL      = 14
 )
 
-var pgLanguage = declare(2612, pgCatalog, "pg_language", `
+var pgLanguage = declare(2612, resolve.PgCatalog, "pg_language", `
 	oid oid, lanname name, lanowner oid = 10, lanispl bool = f, lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0,
 	lanvalidator oid = 0, lanacl text[] = null`,
 	func(_ *Context, emit emitter) {
@@ -45,7 +46,7 @@ func (c *Context) routine(id catalog.ID) *catalog.Function {
 	return c.Catalog.Function(id)
 }
 
-var pgProc = declare(pgProcID, pgCatalog, "pg_proc", `
+var pgProc = declare(pgProcID, resolve.PgCatalog, "pg_proc", `
 	oid oid, proname name, pronamespace oid, proowner oid = @owner, prolang oid, procost float4 = 100, prorows float4 = 0,
 	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool = f,
 	proretset bool, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2, prorettype oid,
@@ -97,12 +98,12 @@ func resultSQL(f *catalog.Function) string {
 }
 
 func (c *Context) onPath(schema catalog.ID) bool {
-	return slices.ContainsFunc(c.Path(), func(s *catalog.Schema) bool { return s.ID == schema })
+	return slices.ContainsFunc(c.Names.Path(), func(s *catalog.Schema) bool { return s.ID == schema })
 }
 
 // routineVisible reports whether a function's bare name and its arguments would find it.
 func (c *Context) routineVisible(f *catalog.Function) bool {
-	for _, other := range c.Functions("", f.Name) {
+	for _, other := range c.Names.Functions("", f.Name) {
 		if slices.EqualFunc(other.ArgTypes, f.ArgTypes, types.Type.SameValues) {
 			return other.ID == f.ID
 		}
@@ -116,7 +117,7 @@ func routineID(c *Context, parts []string) (catalog.ID, error) {
 		if len(parts) == 1 {
 			return f.Name != name || !c.routineVisible(f)
 		}
-		return f.Name != name || c.SchemaByID(f.Schema).Name != parts[len(parts)-2]
+		return f.Name != name || c.Names.SchemaByID(f.Schema).Name != parts[len(parts)-2]
 	})
 	switch len(found) {
 	case 0:

@@ -2,15 +2,16 @@ package system
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // arrayRoutines are the names by which drivers tell that a type is an array. They cannot be called.
 var arrayRoutines = []*catalog.Function{
-	{ID: 750, Schema: pgCatalog.ID, Name: "array_in"},
-	{ID: 751, Schema: pgCatalog.ID, Name: "array_out"},
-	{ID: 2400, Schema: pgCatalog.ID, Name: "array_recv"},
-	{ID: 2401, Schema: pgCatalog.ID, Name: "array_send"},
+	{ID: 750, Schema: resolve.PgCatalog.ID, Name: "array_in"},
+	{ID: 751, Schema: resolve.PgCatalog.ID, Name: "array_out"},
+	{ID: 2400, Schema: resolve.PgCatalog.ID, Name: "array_recv"},
+	{ID: 2401, Schema: resolve.PgCatalog.ID, Name: "array_send"},
 }
 
 var typeCategories = [...]string{
@@ -20,7 +21,8 @@ var typeCategories = [...]string{
 	types.KindUUID: "U", types.KindJsonb: "U", types.KindArray: "A", types.KindStruct: "P",
 }
 
-func byValue(t types.Type) types.Datum   { return boolean(t.Size() > 0 && t.Size() <= 8) }
+func byValue(t types.Type) types.Datum { return boolean(t.Size() > 0 && t.Size() <= 8) }
+
 func storageOf(t types.Type) types.Datum { return either(t.Size() == -1, "x", "p") }
 
 // typeName returns pg_type's name for a type.
@@ -44,7 +46,7 @@ func isPreferred(t types.Type) bool {
 	return false
 }
 
-var pgType = declare(1247, pgCatalog, "pg_type", `
+var pgType = declare(1247, resolve.PgCatalog, "pg_type", `
 	oid oid, typname name, typnamespace oid = 11, typowner oid = 10, typlen int2, typbyval bool, typtype char, typcategory char,
 	typispreferred bool, typisdefined bool = t, typdelim char, typrelid oid = 0, typsubscript regproc = 0, typelem oid, typarray oid,
 	typinput regproc, typoutput regproc, typreceive regproc, typsend regproc, typmodin regproc = 0, typmodout regproc = 0,

@@ -12,10 +12,8 @@ import (
 // the superuser would have seen it in the default database.
 func Recorded(snapshot *snapshot.Snapshot, status *protocol.Status) *Context {
 	c := snapshot.Catalog()
-	return &Context{
-		Catalog: c, Snapshot: snapshot, Database: c.FindDatabase(catalog.DefaultDatabase), Session: recordedSession{snapshot: snapshot, status: status},
-		Rights: access.Of(c, catalog.RootID),
-	}
+	session := recordedSession{snapshot: snapshot, status: status}
+	return new(NewContext(snapshot, c.FindDatabase(catalog.DefaultDatabase), nil, access.Of(c, catalog.RootID), session))
 }
 
 // recordedSession answers the questions that those relations ask of a session.

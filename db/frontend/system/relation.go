@@ -1,8 +1,8 @@
-// Package system is what a statement sees of the catalog: it resolves names, and computes the
-// system relations and the functions that depend on the session.
+// Package system computes the system relations, and the functions that depend on the session or
+// the catalog.
 //
-// To add a relation, declare it beside its kin and list it in relations. To add a function, give
-// its signature to package expr and list its body in functions.
+// To add a relation, declare it in the file that has its like, and add it to one of the lists that
+// init joins. To add a function, give its signature to package expr and list its body in functions.
 package system
 
 import (
@@ -11,16 +11,6 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/types"
-)
-
-// The system schemas, which every database has.
-var (
-	pgCatalog         = &catalog.Schema{ID: 11, Name: "pg_catalog"}
-	informationSchema = &catalog.Schema{ID: 13000, Name: "information_schema"}
-	rwCatalog         = &catalog.Schema{ID: 13001, Name: "rw_catalog"}
-	freshet           = &catalog.Schema{ID: 13002, Name: "freshet"}
-
-	systemSchemas = []*catalog.Schema{pgCatalog, informationSchema, rwCatalog, freshet}
 )
 
 // A relation is computed whenever it is read. Views store its id and its columns' positions, so
@@ -33,9 +23,10 @@ type relation struct {
 	rows    func(c *Context, emit func(...types.Datum)) error
 }
 
-// relations is filled in by init, because pg_class lists itself.
+// These are filled in by init, because pg_class lists itself.
 var (
-	relations   []*catalog.Relation
+	// Relations describes every system relation.
+	Relations   []*catalog.Relation
 	definitions = map[catalog.ID]*relation{}
 )
 
@@ -51,7 +42,7 @@ func init() {
 		for _, column := range r.columns {
 			described.Columns = append(described.Columns, catalog.Column{Name: column.Name, Type: column.Type})
 		}
-		relations, definitions[r.id] = append(relations, described), r
+		Relations, definitions[r.id] = append(Relations, described), r
 	}
 }
 
@@ -62,7 +53,7 @@ func (c *Context) Rows(id catalog.ID) (*types.Chunk, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := types.NewChunk(c.RelationByID(id).Types(), 0)
+	rows := types.NewChunk(c.Names.RelationByID(id).Types(), 0)
 	return rows, r.rows(c, func(values ...types.Datum) {
 		if len(values) != len(r.columns) {
 			panic(fmt.Sprintf("system: a row of %s has %d values for %d columns", r.name, len(values), len(r.columns)))

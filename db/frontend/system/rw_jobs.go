@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -64,7 +65,7 @@ func (j *jobView) rwFragment(number int) []types.Datum {
 }
 
 var rwFragmentParallelism = &relation{
-	id: 14122, schema: rwCatalog, name: "rw_fragment_parallelism",
+	id: 14122, schema: resolve.RwCatalog, name: "rw_fragment_parallelism",
 	columns: columnsOf("id int4, name varchar, relation_type varchar, fragment_id int4, " + rwFragmentColumns),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for number := range j.Plan.Fragments {
@@ -75,7 +76,7 @@ var rwFragmentParallelism = &relation{
 }
 
 var rwFragments = &relation{
-	id: 14123, schema: rwCatalog, name: "rw_fragments",
+	id: 14123, schema: resolve.RwCatalog, name: "rw_fragments",
 	columns: columnsOf("fragment_id int4, table_id int4, " + rwFragmentColumns),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for number := range j.Plan.Fragments {
@@ -85,10 +86,10 @@ var rwFragments = &relation{
 }
 
 var rwStreamingParallelism = &relation{
-	id: 14124, schema: rwCatalog, name: "rw_streaming_parallelism",
+	id: 14124, schema: resolve.RwCatalog, name: "rw_streaming_parallelism",
 	columns: columnsOf("id int4, name varchar, relation_type varchar, parallelism varchar, max_parallelism int4"),
 	rows: func(c *Context, emit emitter) error {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			kind := relationTypes[r.Kind]
 			if r.Kind == catalog.Source || c.Snapshot.State().Job(r.ID) != nil {
 				emit(integer(r.ID), text(r.Name), text(kind), text(r.Job.Parallelism.String()), integer(r.Job.Limit()))
@@ -99,7 +100,7 @@ var rwStreamingParallelism = &relation{
 }
 
 var rwStreamingJobs = &relation{
-	id: 14125, schema: rwCatalog, name: "rw_streaming_jobs",
+	id: 14125, schema: resolve.RwCatalog, name: "rw_streaming_jobs",
 	columns: columnsOf("id int4, name varchar, database_id int4, status varchar, parallelism varchar, max_parallelism int4, resource_group varchar"),
 	rows: perJob(func(j *jobView, emit emitter) {
 		emit(integer(j.ID), text(j.relation.Name), integer(j.monitor.schemaOf(j.relation).Database), j.rwStatus(),
@@ -108,7 +109,7 @@ var rwStreamingJobs = &relation{
 }
 
 var rwTableFragments = &relation{
-	id: 14126, schema: rwCatalog, name: "rw_table_fragments",
+	id: 14126, schema: resolve.RwCatalog, name: "rw_table_fragments",
 	columns: columnsOf("table_id int4, status varchar, parallelism varchar, max_parallelism int4"),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		emit(integer(j.ID), j.rwStatus(), text(j.options().Parallelism.String()), integer(j.options().Limit()))
@@ -116,7 +117,7 @@ var rwTableFragments = &relation{
 }
 
 var rwActors = &relation{
-	id: 14127, schema: rwCatalog, name: "rw_actors",
+	id: 14127, schema: resolve.RwCatalog, name: "rw_actors",
 	columns: columnsOf("actor_id int4, fragment_id int4, worker_id int4, state varchar"),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for number, actors := range j.status.Actors {
@@ -129,7 +130,7 @@ var rwActors = &relation{
 }
 
 var rwWorkerNodes = &relation{
-	id: 14128, schema: rwCatalog, name: "rw_worker_nodes",
+	id: 14128, schema: resolve.RwCatalog, name: "rw_worker_nodes",
 	columns: columnsOf(`id int4, host varchar, port varchar, type varchar, state varchar, parallelism int4, is_streaming bool, is_serving bool, internal_rpc_host_addr varchar, rw_version varchar,
 		system_total_memory_bytes int8, system_total_cpu_cores int8, started_at timestamptz, resource_group varchar, is_iceberg_compactor bool`),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
@@ -146,7 +147,7 @@ var rwWorkerNodes = &relation{
 }
 
 var rwRateLimit = &relation{
-	id: 14129, schema: rwCatalog, name: "rw_rate_limit",
+	id: 14129, schema: resolve.RwCatalog, name: "rw_rate_limit",
 	columns: columnsOf("fragment_id int4, fragment_type varchar[], node_name varchar, table_id int4, rate_limit int4"),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for _, in := range j.inputs() {
@@ -164,7 +165,7 @@ var rwRateLimit = &relation{
 }
 
 var rwEventLogs = &relation{
-	id: 14131, schema: rwCatalog, name: "rw_event_logs",
+	id: 14131, schema: resolve.RwCatalog, name: "rw_event_logs",
 	columns: columnsOf("unique_id varchar, timestamp timestamptz, event_type varchar, info jsonb"),
 	rows: func(c *Context, emit emitter) error {
 		m, err := c.monitored()

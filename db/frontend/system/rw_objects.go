@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -35,7 +36,7 @@ func (c *Context) stamps(r *catalog.Relation, more ...types.Datum) []types.Datum
 
 func row(values ...types.Datum) []types.Datum { return values }
 
-var rwDatabases = declare(13200, rwCatalog, "rw_databases", "id int4, name varchar, owner int4 = @owner"+aclColumn+
+var rwDatabases = declare(13200, resolve.RwCatalog, "rw_databases", "id int4, name varchar, owner int4 = @owner"+aclColumn+
 	", resource_group varchar, barrier_interval_ms int4 = null, checkpoint_frequency int8 = null",
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
@@ -43,16 +44,16 @@ var rwDatabases = declare(13200, rwCatalog, "rw_databases", "id int4, name varch
 		}
 	})
 
-var rwSchemas = declare(13201, rwCatalog, "rw_schemas", "id int4, name varchar, owner int4 = @owner"+aclColumn,
+var rwSchemas = declare(13201, resolve.RwCatalog, "rw_schemas", "id int4, name varchar, owner int4 = @owner"+aclColumn,
 	func(c *Context, emit emitter) {
-		for _, s := range c.Schemas() {
+		for _, s := range c.Names.Schemas() {
 			emit(integer(s.ID), text(s.Name))
 		}
 	})
 
-var rwRelations = declare(13203, rwCatalog, "rw_relations", "id int4, name varchar, relation_type varchar"+ownedColumns+aclColumn,
+var rwRelations = declare(13203, resolve.RwCatalog, "rw_relations", "id int4, name varchar, relation_type varchar"+ownedColumns+aclColumn,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			emit(integer(r.ID), text(r.Name), text(relationTypes[r.Kind]), integer(r.Schema), textOrNull(r.Definition))
 		}
 	})
@@ -62,14 +63,14 @@ var relationTypes = map[catalog.Kind]string{
 	catalog.Index: "index", catalog.Sink: "sink", catalog.Subscription: "subscription", catalog.System: "system table",
 }
 
-var rwSystemTables = declare(13204, rwCatalog, "rw_system_tables", "id int4, name varchar"+ownedColumns+" = null"+aclColumn,
+var rwSystemTables = declare(13204, resolve.RwCatalog, "rw_system_tables", "id int4, name varchar"+ownedColumns+" = null"+aclColumn,
 	func(_ *Context, emit emitter) {
-		for _, r := range relations {
+		for _, r := range Relations {
 			emit(integer(r.ID), text(r.Name), integer(r.Schema))
 		}
 	})
 
-var rwTables = declare(13205, rwCatalog, "rw_tables",
+var rwTables = declare(13205, resolve.RwCatalog, "rw_tables",
 	"id int4, name varchar"+ownedColumns+", append_only bool, refreshable bool = f"+aclColumn+stampColumns,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table) {
@@ -77,7 +78,7 @@ var rwTables = declare(13205, rwCatalog, "rw_tables",
 		}
 	})
 
-var rwMaterializedViews = declare(13206, rwCatalog, "rw_materialized_views",
+var rwMaterializedViews = declare(13206, resolve.RwCatalog, "rw_materialized_views",
 	"id int4, name varchar, schema_id int4, schema_name varchar, owner int4 = @owner, definition varchar, append_only bool"+
 		aclColumn+stampColumns+", background_ddl bool, status varchar",
 	func(c *Context, emit emitter) {
@@ -87,7 +88,7 @@ var rwMaterializedViews = declare(13206, rwCatalog, "rw_materialized_views",
 		}
 	})
 
-var rwViews = declare(13207, rwCatalog, "rw_views",
+var rwViews = declare(13207, resolve.RwCatalog, "rw_views",
 	"id int4, name varchar"+ownedColumns+aclColumn+", created_at timestamptz, created_at_cluster_version varchar",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View) {
@@ -95,7 +96,7 @@ var rwViews = declare(13207, rwCatalog, "rw_views",
 		}
 	})
 
-var rwIndexes = declare(13208, rwCatalog, "rw_indexes",
+var rwIndexes = declare(13208, resolve.RwCatalog, "rw_indexes",
 	"id int4, name varchar, primary_table_id int4, key_columns int2[], include_columns int2[]"+ownedColumns+aclColumn+stampColumns+", background_ddl bool",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Index) {
@@ -107,7 +108,7 @@ var rwIndexes = declare(13208, rwCatalog, "rw_indexes",
 	})
 
 // rwSources also lists the tables that have a connector, each as its own associated table.
-var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
+var rwSources = declare(13209, resolve.RwCatalog, "rw_sources", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
 	columns varchar[], format varchar, row_encode varchar, append_only bool, associated_table_id int4, connection_id int4 = null,
 	definition varchar`+aclColumn+stampColumns+", is_shared bool = f, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
@@ -129,7 +130,7 @@ var rwSources = declare(13209, rwCatalog, "rw_sources", `id int4, name varchar, 
 		}
 	})
 
-var rwSinks = declare(13210, rwCatalog, "rw_sinks", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
+var rwSinks = declare(13210, resolve.RwCatalog, "rw_sinks", `id int4, name varchar, schema_id int4, owner int4 = @owner, connector varchar,
 	sink_type varchar, connection_id int4 = null, definition varchar, target_table_name varchar`+aclColumn+stampColumns+
 	", background_ddl bool, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
@@ -164,7 +165,7 @@ func optionsJSON(options map[string]string) types.Datum {
 	return types.Datum{Bytes: encoded}
 }
 
-var rwFunctions = declare(13211, rwCatalog, "rw_functions", `id int4, name varchar, schema_id int4, owner int4 = @owner, type varchar = Scalar,
+var rwFunctions = declare(13211, resolve.RwCatalog, "rw_functions", `id int4, name varchar, schema_id int4, owner int4 = @owner, type varchar = Scalar,
 	arg_type_ids int4[], return_type_id int4, language varchar = sql, link varchar = null`+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, f := range c.userFunctions() {
@@ -172,11 +173,11 @@ var rwFunctions = declare(13211, rwCatalog, "rw_functions", `id int4, name varch
 		}
 	})
 
-var rwColumns = declare(13212, rwCatalog, "rw_columns", `relation_id int4, name varchar, position int4, is_hidden bool, is_primary_key bool,
+var rwColumns = declare(13212, resolve.RwCatalog, "rw_columns", `relation_id int4, name varchar, position int4, is_hidden bool, is_primary_key bool,
 	is_distribution_key bool, is_generated bool, is_nullable bool, generation_expression varchar, data_type varchar, type_oid int4,
 	type_len int2, udt_type varchar`,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			position := 0
 			for i, column := range r.Columns {
 				if column.Dropped {
@@ -191,7 +192,7 @@ var rwColumns = declare(13212, rwCatalog, "rw_columns", `relation_id int4, name 
 		}
 	})
 
-var rwDepend = declare(13213, rwCatalog, "rw_depend", "objid int4, refobjid int4",
+var rwDepend = declare(13213, resolve.RwCatalog, "rw_depend", "objid int4, refobjid int4",
 	func(c *Context, emit emitter) {
 		c.dependencies(func(dependant, on catalog.ID) {
 			if sink := c.Catalog.Relation(dependant); sink != nil && sink.Delivery != nil && sink.Delivery.Table == on {
@@ -202,7 +203,7 @@ var rwDepend = declare(13213, rwCatalog, "rw_depend", "objid int4, refobjid int4
 	})
 
 // rwTableStats has no separate figure for keys, so all the stored bytes count as values.
-var rwTableStats = declare(13214, rwCatalog, "rw_table_stats", "id int4, total_key_count int8, total_key_size int8 = 0, total_value_size int8",
+var rwTableStats = declare(13214, resolve.RwCatalog, "rw_table_stats", "id int4, total_key_count int8, total_key_size int8 = 0, total_value_size int8",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.MaterializedView, catalog.Index) {
 			emit(integer(r.ID), integer(int64(c.Snapshot.EstimateRows(r.ID))), integer(c.storedBytes(r.ID)))

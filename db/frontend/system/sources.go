@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -61,7 +62,7 @@ func figures(s protocol.SplitStatus) (position, end, lag types.Datum) {
 // sourceProgress has a row with no split for each job and source, and one for each split that is
 // live, behind or in trouble.
 var sourceProgress = &relation{
-	id: 14060, schema: freshet, name: "source_progress",
+	id: 14060, schema: resolve.Freshet, name: "source_progress",
 	columns: columnsOf(`job_id int4, job text, source_id int4, source text, connector text, split text,
 		position int8, end_position int8, lag int8, error text`),
 	rows: perJob(func(j *jobView, emit emitter) {
@@ -86,7 +87,7 @@ var sourceProgress = &relation{
 }
 
 var rwKafkaJobLag = &relation{
-	id: 14061, schema: rwCatalog, name: "rw_kafka_job_lag",
+	id: 14061, schema: resolve.RwCatalog, name: "rw_kafka_job_lag",
 	columns: columnsOf(`job_id int4, source_id int4, fragment_id int4, partition_id varchar, lag_phase varchar,
 		high_watermark int8, consumer_offset int8, lag int8`),
 	rows: perJob(func(j *jobView, emit emitter) {
@@ -101,7 +102,7 @@ var rwKafkaJobLag = &relation{
 	}),
 }
 
-var rwSecrets = declare(14062, rwCatalog, "rw_secrets", "id int4, schema_id int4, name varchar, owner int4 = @owner"+aclColumn,
+var rwSecrets = declare(14062, resolve.RwCatalog, "rw_secrets", "id int4, schema_id int4, name varchar, owner int4 = @owner"+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, s := range c.Catalog.Secrets {
 			if c.Catalog.Schema(s.Schema).Database == c.Database.ID {

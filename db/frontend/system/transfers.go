@@ -6,13 +6,14 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
 // transfers has a row for each sink that delivers, each CDC source and each table that one fills.
 var transfers = &relation{
-	id: 14070, schema: freshet, name: "transfers",
+	id: 14070, schema: resolve.Freshet, name: "transfers",
 	columns: columnsOf(`job_id int8, schema text, name text, kind text, connector text, state text, rows int8, position text,
 		backlog_bytes int8, lag_seconds float8, error text, hint text`),
 	rows: func(c *Context, emit emitter) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -24,7 +25,7 @@ func validUntil(u *catalog.User) types.Datum {
 
 func isRoot(u *catalog.User) types.Datum { return boolean(u.ID == catalog.RootID) }
 
-var pgRoles = declare(12000, pgCatalog, "pg_roles", `
+var pgRoles = declare(12000, resolve.PgCatalog, "pg_roles", `
 	rolname name, rolsuper bool, rolinherit bool, rolcreaterole bool, rolcreatedb bool, rolcanlogin bool,
 	rolreplication bool, rolconnlimit int4 = -1, rolpassword text = ********, rolvaliduntil timestamptz,
 	rolbypassrls bool, rolconfig text[] = null, oid oid`,
@@ -35,7 +36,7 @@ var pgRoles = declare(12000, pgCatalog, "pg_roles", `
 		}
 	})
 
-var pgUser = declare(12014, pgCatalog, "pg_user", `
+var pgUser = declare(12014, resolve.PgCatalog, "pg_user", `
 	usename name, usesysid oid, usecreatedb bool, usesuper bool, userepl bool, usebypassrls bool,
 	passwd text = ********, valuntil timestamptz, useconfig text[] = null`,
 	func(c *Context, emit emitter) {
@@ -46,7 +47,7 @@ var pgUser = declare(12014, pgCatalog, "pg_user", `
 		}
 	})
 
-var pgAuthMembers = declare(1261, pgCatalog, "pg_auth_members",
+var pgAuthMembers = declare(1261, resolve.PgCatalog, "pg_auth_members",
 	"oid oid = 0, roleid oid, member oid, grantor oid = 10, admin_option bool, inherit_option bool, set_option bool",
 	func(c *Context, emit emitter) {
 		for _, u := range c.Catalog.Users {
@@ -57,14 +58,14 @@ var pgAuthMembers = declare(1261, pgCatalog, "pg_auth_members",
 		}
 	})
 
-var rwUsers = declare(13202, rwCatalog, "rw_users", "id int4, name varchar, is_super bool, create_db bool, create_user bool, can_login bool, is_admin bool",
+var rwUsers = declare(13202, resolve.RwCatalog, "rw_users", "id int4, name varchar, is_super bool, create_db bool, create_user bool, can_login bool, is_admin bool",
 	func(c *Context, emit emitter) {
 		for _, u := range c.Catalog.Users {
 			emit(integer(u.ID), text(u.Name), boolean(u.Super), boolean(u.CreateDB), boolean(u.CreateUser), boolean(u.Login), isRoot(u))
 		}
 	})
 
-var tablePrivileges = declare(13150, informationSchema, "table_privileges", `grantor name, grantee name, table_catalog name,
+var tablePrivileges = declare(13150, resolve.InformationSchema, "table_privileges", `grantor name, grantee name, table_catalog name,
 	table_schema name, table_name name, privilege_type varchar, is_grantable varchar, with_hierarchy varchar`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.View, catalog.MaterializedView, catalog.Source) {

@@ -2,6 +2,7 @@ package system
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -9,13 +10,13 @@ import (
 // watermarks has a row for each source with a watermark that a job reads, and for each column
 // with one that a job keeps.
 var watermarks = &relation{
-	id: 14020, schema: freshet, name: "watermarks",
+	id: 14020, schema: resolve.Freshet, name: "watermarks",
 	columns: []types.Field{
 		column("schema", types.Text), column("job", types.Text), column("relation", types.Text), column("column", types.Text),
 		column("watermark", types.Text), column("held_by", types.Text),
 	},
 	rows: func(c *Context, emit func(...types.Datum)) error {
-		for _, r := range c.Relations() {
+		for _, r := range c.Names.Relations() {
 			job := c.Snapshot.State().Job(r.ID)
 			if job == nil || !c.mayRead(r.ID) {
 				continue
@@ -25,7 +26,7 @@ var watermarks = &relation{
 				if value != types.NoWatermark {
 					watermark = text(string(types.AppendText(nil, of.Columns[column].Type, types.IntDatum(value), nil)))
 				}
-				emit(text(c.SchemaByID(r.Schema).Name), text(r.Name), text(of.Name), text(of.Columns[column].Name), watermark, textOrNull(heldBy))
+				emit(text(c.Names.SchemaByID(r.Schema).Name), text(r.Name), text(of.Name), text(of.Columns[column].Name), watermark, textOrNull(heldBy))
 			}
 			job.Plan.Walk(func(n *plan.Node) {
 				if n.Source == nil {

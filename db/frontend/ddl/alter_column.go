@@ -1,0 +1,190 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/logical"
+	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func findColumn(r *catalog.Relation, name string) (int, error) {
+	if i := slices.IndexFunc(r.Columns, func(c catalog.Column) bool { return c.Name == name && !c.Dropped }); i >= 0 {
+		return i, nil
+	}
+	return 0, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, r.Name)
+}
+
+func checkColumnFree(r *catalog.Relation, name string) error {
+	if _, err := findColumn(r, name); err == nil {
+		return sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", name, r.Name)
+	}
+	return nil
+}
+
+func renameColumn(tx *catalogtxn.Txn, r *catalog.Relation, action parse.RenameColumn) error {
+	if r.Connector != nil || r.Kind != catalog.Table && r.Kind != catalog.View && r.Kind != catalog.MaterializedView {
+		return sqlerr.Unsupported("renaming a column of %s %q", resolve.KindName(r), r.Name)
+	}
+	i, err := findColumn(r, action.From)
+	if err != nil {
+		return err
+	}
+	if r.Columns[i].Hidden {
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot rename hidden column %q", action.From)
+	}
+	if err := checkColumnFree(r, action.To); err != nil {
+		return err
+	}
+	r.Columns[i].Name = action.To
+	if r.Kind == catalog.Table {
+		r.Definition = sqltext.OfTable(r)
+	}
+	return nil
+}
+
+func addColumn(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AddColumn) error {
+	if err := checkColumnFree(r, action.Column.Name); err != nil {
+		tx.Revert(r)
+		return tx.Skip(action.IfNotExists, err, sqlerr.DuplicateColumn)
+	}
+	wider, err := bind.AddColumn(tx.Scope.Binding(), r, action.Column)
+	if err != nil {
+		return err
+	}
+	if err := checkWebhookColumns(wider); err != nil {
+		return err
+	}
+	if r.Connector != nil {
+		_, err = validateSource(tx, wider)
+	}
+	if err == nil && r.Kind == catalog.Table {
+		if err = fillOldRows(tx, r, &wider.Columns[len(wider.Columns)-1]); err == nil {
+			tx.StartJob(wider, optimize.Table(wider))
+		}
+	}
+	*r = *wider
+	r.Definition = sqltext.OfTable(r)
+	return err
+}
+
+// fillOldRows sets the one value that a new column has in the rows that are already there.
+func fillOldRows(tx *catalogtxn.Txn, table *catalog.Relation, column *catalog.Column) error {
+	sc := tx.Scope
+	switch {
+	case column.Generated != nil:
+		return sqlerr.Unsupported("adding a generated column to a table")
+	case column.Default != nil && column.Default.Volatility() == expr.Volatile:
+		return sqlerr.Unsupported("adding a column with a volatile default")
+	case column.Default != nil:
+		value, err := expr.Evaluate(sc.Evaluation(nil), column.Default)
+		if err != nil {
+			return err
+		}
+		if !value.Null {
+			column.Missing = &value
+		}
+	}
+	if !column.NotNull || column.Missing != nil {
+		return nil
+	}
+	if fedByJob(sc, table) {
+		return sqlerr.Unsupported("adding a NOT NULL column without a default to a table that a connector or sink writes to")
+	}
+	// The column would be NULL in any row, so the table must be empty, and stay so until the commit.
+	tx.RequireUnwritten(table.ID)
+	if err := sc.Snapshot.Await(sc.Caller.Cancel, []catalog.ID{table.ID}, false); err != nil {
+		return err
+	}
+	return result.ForEach(sc.Snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error { return txn.ErrHasNulls(table, *column) })
+}
+
+// fedByJob reports whether a table gets rows that no statement checks.
+func fedByJob(sc *scope.Scope, table *catalog.Relation) bool {
+	return table.Connector != nil || table.Mirror != nil || table.Webhook != nil || sc.Catalog.SinksInto(table.ID) != nil
+}
+
+func dropColumn(tx *catalogtxn.Txn, table *catalog.Relation, action parse.DropColumn) error {
+	sc := tx.Scope
+	i, err := findColumn(table, action.Column)
+	if err != nil {
+		tx.Revert(table)
+		return tx.Skip(action.IfExists, err, sqlerr.UndefinedColumn)
+	}
+	what := fmt.Sprintf("column %s of table %s", parse.QuoteIdent(action.Column), sc.Names.RelationName(table))
+	if use := ownUse(table, i); use != "" {
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because %s depends on it", what, use)
+	}
+	readers, err := readersOf(sc, table, i)
+	if err != nil {
+		return err
+	}
+	dropped := catalogtxn.WithDependants(sc, readers)
+	tx.Drop(dropped...)
+	// The column keeps its position, so that stored rows and plans still fit.
+	table.Columns[i] = catalog.Column{Name: fmt.Sprintf("........pg.dropped.%d........", i+1), Type: table.Columns[i].Type, Hidden: true, Dropped: true}
+	table.Version++
+	table.Definition = sqltext.OfTable(table)
+	tx.StartJob(table, optimize.Table(table))
+	return checkCascade(tx, what, dropped, action.Cascade)
+}
+
+// ownUse names the part of a table's definition that needs a column, if any does.
+func ownUse(table *catalog.Relation, column int) string {
+	switch w := table.Watermark; {
+	case slices.ContainsFunc(table.Layout.Key, func(key types.SortKey) bool { return key.Column == column }):
+		return "the primary key"
+	case table.Webhook != nil && table.Webhook.WholeBody && column == 0:
+		return "the webhook"
+	case slices.Contains(table.Conflict.VersionColumns, column):
+		return "the table's conflict action"
+	case w != nil && (w.Column == column || readsColumn(w.Expr, column)):
+		return "the watermark"
+	}
+	for _, other := range table.Columns {
+		if readsColumn(other.Generated, column) {
+			return "generated column " + parse.QuoteIdent(other.Name)
+		}
+	}
+	return ""
+}
+
+// readsColumn reports whether an expression, which may be nil, reads a column.
+func readsColumn(e *expr.Expr, column int) bool {
+	return e != nil && (e.Op == expr.OpColumn && e.Index == column ||
+		slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return readsColumn(arg, column) }))
+}
+
+// readersOf returns the views, indexes and sinks that read a column of a table.
+func readersOf(sc *scope.Scope, table *catalog.Relation, column int) (readers []catalog.ID, err error) {
+	for _, id := range catalogtxn.WithDependants(sc, []catalog.ID{table.ID}) {
+		switch r := sc.Catalog.Relation(id); {
+		case r == nil:
+		case r.Index != nil:
+			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, func(e *expr.Expr) bool { return readsColumn(e, column) }) {
+				readers = append(readers, id)
+			}
+		case r.Query != nil:
+			q, err := logical.Decode(r.Query, sc.Names.RelationByID)
+			if err != nil {
+				return nil, err
+			}
+			if read := logical.ColumnsRead(q, table.ID); column < len(read) && read[column] {
+				readers = append(readers, id)
+			}
+		}
+	}
+	return readers, nil
+}

@@ -1,0 +1,43 @@
+package catalogtxn
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+)
+
+// PutDatabase adds a database, or replaces the one with its id.
+func (tx *Txn) PutDatabase(d *catalog.Database) { tx.change.Databases = append(tx.change.Databases, d) }
+
+// PutSchema adds a schema, or replaces the one with its id.
+func (tx *Txn) PutSchema(s *catalog.Schema) { tx.change.Schemas = append(tx.change.Schemas, s) }
+
+// PutFunction adds a function, or replaces the one with its id.
+func (tx *Txn) PutFunction(f *catalog.Function) { tx.change.Functions = append(tx.change.Functions, f) }
+
+// PutSecret adds a secret, or replaces the one with its id.
+func (tx *Txn) PutSecret(s *catalog.Secret) { tx.change.Secrets = append(tx.change.Secrets, s) }
+
+// PutAccess sets the owner and the grants of an object. The caller has checked that the user may.
+func (tx *Txn) PutAccess(a *catalog.Access) { tx.change.Access = append(tx.change.Access, a) }
+
+// PutSettings replaces all the values that ALTER SYSTEM has set.
+func (tx *Txn) PutSettings(values map[string]string) { tx.change.Settings = values }
+
+// Drop removes objects. The caller includes all that depends on them.
+func (tx *Txn) Drop(ids ...catalog.ID) { tx.change.Drop = append(tx.change.Drop, ids...) }
+
+// Drops reports whether the transaction removes an object.
+func (tx *Txn) Drops(id catalog.ID) bool { return slices.Contains(tx.change.Drop, id) }
+
+// EditUser returns the copy of a user that takes its place. The caller checks that the current user may
+// change it.
+func (tx *Txn) EditUser(user *catalog.User) *catalog.User {
+	if i := slices.IndexFunc(tx.change.Users, func(u *catalog.User) bool { return u.ID == user.ID }); i >= 0 {
+		return tx.change.Users[i]
+	}
+	edited := *user
+	edited.Roles, edited.Administers = slices.Clone(user.Roles), slices.Clone(user.Administers)
+	tx.change.Users = append(tx.change.Users, &edited)
+	return &edited
+}

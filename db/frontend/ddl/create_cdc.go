@@ -1,0 +1,247 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var mirrorOptions = option.Table{{Name: "snapshot", Default: "true"}}
+
+// createCDCSource creates a source that stands for an upstream database, and checks that it can be
+// replicated.
+func createCDCSource(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
+	if !n.Source || n.Columns != nil || n.Star != nil || n.Includes != nil || n.PrimaryKey != nil || n.Watermark != nil {
+		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", catalog.CDCConnector).
+			WithHint("Create a source with only its options, and then each table FROM that source TABLE 'schema.table'.")
+	}
+	source := &catalog.Relation{Kind: catalog.Source, Name: n.Name.Name, Definition: n.Text()}
+	if err := declareConnector(tx.Scope, source, n.With, n.Format); err != nil {
+		return err
+	}
+	if err := tx.Create(source, schema.ID); err != nil {
+		return err
+	}
+	return probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) error {
+		if err := session.CheckReplication(); err != nil {
+			return err
+		}
+		switch slot, err := session.Slot(declared.Slot); {
+		case err != nil:
+			return err
+		case slot != nil && slot.Active:
+			return sqlerr.New(sqlerr.ObjectInUse, "the replication slot %q is in use", declared.Slot)
+		}
+		return session.Publish(declared.Publication, nil)
+	})
+}
+
+func checkAlteredCDCSource(tx *catalogtxn.Txn, source *catalog.Relation) error {
+	if len(source.Columns) > 0 {
+		return sqlerr.New(sqlerr.WrongObjectType, "a CDC source has no columns").WithHint("Alter one of its tables.")
+	}
+	return probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) error {
+		slot, err := session.Slot(declared.Slot)
+		if slot == nil && err == nil {
+			return sqlerr.New(sqlerr.UndefinedObject, "that server does not have the source's replication slot %q", declared.Slot)
+		}
+		return err
+	})
+}
+
+func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(postgres.Session, postgres.Source) error) error {
+	sc := tx.Scope
+	e, outside := sc.Caller.Env, sc.Caller.Options.Outside
+	revealed, err := outside.Reveal(sc.Catalog, source.Connector)
+	if err != nil {
+		return err
+	}
+	return probe(tx, revealed, func(cancel *env.Cancel) error {
+		declared, err := postgres.ReadSource(e.Files(), source, revealed)
+		if err != nil {
+			return err
+		}
+		session, err := outside.Postgres(e, cancel, declared.Connection)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		return look(session, declared)
+	})
+}
+
+// createMirror creates a table that CDC fills from an upstream table.
+func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
+	sc := tx.Scope
+	source, err := sc.Names.FindAs(parse.Source, n.Upstream.Source)
+	switch {
+	case err != nil:
+		return err
+	case !source.IsCDCSource():
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s source", source.Name, catalog.CDCConnector)
+	case n.AppendOnly || n.OnConflict != nil || n.VersionColumns != nil || n.Watermark != nil:
+		return sqlerr.Unsupported("APPEND ONLY, ON CONFLICT, a version column or a watermark in a table that CDC fills")
+	}
+	// The source's credentials may read any upstream table.
+	if err := sc.RequireOwner(source.ID); err != nil {
+		return err
+	}
+	options := mirrorOptions.Read("a CDC table", n.With)
+	mirror := &catalog.Mirror{Source: source.ID, SkipSnapshot: !options.Bool("snapshot")}
+	if err := options.Err(); err != nil {
+		return err
+	}
+	var upstream *postgres.Table
+	err = probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) (err error) {
+		upstream, err = session.Describe(upstreamName(n.Upstream.Table, declared.Schema))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	table, err := bindMirror(tx, n, upstream, mirror)
+	if err != nil {
+		return err
+	}
+	mirror.Schema, mirror.Table, mirror.OID = upstream.Schema, upstream.Name, upstream.OID
+	if mirror.SkipSnapshot {
+		mirror.Clauses += " WITH (snapshot = 'false')"
+	}
+	mirror.Clauses += " FROM " + sc.Names.RelationName(source) + " TABLE " + sqltext.Quote(n.Upstream.Table)
+	table.Mirror, table.DependsOn = mirror, append(table.DependsOn, source.ID)
+	return addTable(tx, table, schema)
+}
+
+// upstreamName reads table or schema.table, in which a name keeps its case and may be in double quotes.
+func upstreamName(text, defaultSchema string) postgres.TableName {
+	unquote := func(name string) string {
+		if len(name) < 2 || name[0] != '"' || name[len(name)-1] != '"' {
+			return name
+		}
+		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
+	}
+	for i, c := range text {
+		if c == '.' && strings.Count(text[:i], `"`)%2 == 0 {
+			return postgres.TableName{Schema: unquote(text[:i]), Name: unquote(text[i+1:])}
+		}
+	}
+	return postgres.TableName{Schema: defaultSchema, Name: unquote(text)}
+}
+
+// bindMirror binds the table with the columns that * and INCLUDE stand for, and matches them with upstream's.
+func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, upstream *postgres.Table, mirror *catalog.Mirror) (*catalog.Relation, error) {
+	if !upstream.Identified {
+		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "upstream table %q does not identify its rows by a primary key", upstream.TableName).
+			WithHint("It needs one that is not deferrable, and REPLICA IDENTITY DEFAULT or FULL.")
+	}
+	n, err := expandStar(written, upstream)
+	if err != nil {
+		return nil, err
+	}
+	for _, include := range n.Includes {
+		if include.Field != "timestamp" || mirror.CommitTime != nil {
+			return nil, sqlerr.Unsupported("INCLUDE %s in a table that CDC fills", include.Field).WithHint("It can include the timestamp, once.")
+		}
+		column, err := parse.ColumnOf(cmp.Or(include.As, "_rw_postgres-cdc_timestamp"), types.Timestamptz.String())
+		if err != nil {
+			return nil, err
+		}
+		mirror.CommitTime, n.Columns = new(len(n.Columns)), append(n.Columns, column)
+		mirror.Clauses = " INCLUDE timestamp AS " + parse.QuoteIdent(column.Name)
+	}
+	n.Includes = nil
+	table, _, err := bind.Table(tx.Scope.Binding(), n)
+	if err != nil {
+		return nil, err
+	}
+	mirror.Columns = make([]string, len(table.Columns))
+	for i, column := range table.Columns {
+		if column.Hidden || column.Generated != nil || mirror.CommitTime != nil && *mirror.CommitTime == i {
+			continue
+		}
+		mirror.Columns[i], err = matchColumn(column, upstream)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var key []string
+	for _, k := range table.Layout.Key {
+		key = append(key, mirror.Columns[k.Column])
+	}
+	slices.Sort(key)
+	if !slices.Equal(key, slices.Sorted(slices.Values(upstream.Key))) {
+		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "the primary key must be that of upstream table %q: (%s)", upstream.TableName, strings.Join(upstream.Key, ", "))
+	}
+	return table, nil
+}
+
+// expandStar returns a copy of a statement with upstream's columns in the place of *, and by default upstream's key.
+func expandStar(written *parse.CreateTable, upstream *postgres.Table) (*parse.CreateTable, error) {
+	n := new(*written)
+	n.Columns = slices.Clone(n.Columns)
+	if n.Star == nil {
+		return n, nil
+	}
+	var expanded []parse.ColumnDef
+	for _, column := range upstream.Columns {
+		if !column.Generated && !slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool { return c.Name == column.Name }) {
+			spelled := column.Type.String()
+			if base, _ := column.Type.Base(); base.Alias == types.Bpchar.Alias {
+				spelled = strings.Replace(spelled, "character", "bpchar", 1) // or it would have a length of 1
+			}
+			def, err := parse.ColumnOf(column.Name, spelled)
+			if err != nil {
+				return nil, err
+			}
+			expanded = append(expanded, def)
+		}
+	}
+	n.Columns, n.Star = slices.Insert(n.Columns, *n.Star, expanded...), nil
+	for _, name := range upstream.Key {
+		if written.PrimaryKey == nil {
+			n.PrimaryKey = append(n.PrimaryKey, parse.Name{Name: name, Location: -1})
+		}
+	}
+	return n, nil
+}
+
+// matchColumn returns the name of the upstream column that a column takes, exactly or else in any letter case.
+func matchColumn(column catalog.Column, upstream *postgres.Table) (string, error) {
+	matches := slices.DeleteFunc(slices.Clone(upstream.Columns), func(c postgres.Column) bool { return !strings.EqualFold(c.Name, column.Name) })
+	if len(matches) > 1 {
+		matches = slices.DeleteFunc(matches, func(c postgres.Column) bool { return c.Name != column.Name })
+	}
+	switch {
+	case len(matches) == 0:
+		return "", sqlerr.New(sqlerr.UndefinedColumn, "upstream table %q has no column %q", upstream.TableName, column.Name)
+	case matches[0].Generated:
+		return "", sqlerr.Unsupported("mirroring generated column %q, which PostgreSQL does not replicate,", column.Name).WithHint("Declare it AS its expression.")
+	case !holds(column.Type, matches[0].Type):
+		return "", sqlerr.New(sqlerr.DatatypeMismatch, "column %q is of type %s, which cannot hold upstream's %s", column.Name, column.Type, matches[0].Type)
+	}
+	return matches[0].Name, nil
+}
+
+// holds reports whether a type can take every value of another from its text.
+func holds(declared, upstream types.Type) bool {
+	if declared.Kind == types.KindArray && upstream.Kind == types.KindArray {
+		element, _ := declared.Base() // PostgreSQL's types do not count dimensions
+		return holds(element, *upstream.Elem)
+	}
+	integers := []types.Kind{types.KindInt16, types.KindInt32, types.KindInt64, types.KindNumeric}
+	narrower := slices.Index(integers, upstream.Kind)
+	return declared.Kind == upstream.Kind || declared.Kind == types.KindText ||
+		narrower >= 0 && narrower < slices.Index(integers, declared.Kind) ||
+		upstream.Kind == types.KindFloat32 && declared.Kind == types.KindFloat64
+}

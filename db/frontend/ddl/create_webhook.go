@@ -1,0 +1,90 @@
+package ddl
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/codec"
+	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var webhookOptions = option.Table{
+	{Name: syntax.ConnectorOption, Required: true, Choices: []string{syntax.WebhookConnector}},
+	{Name: "is_batched"},
+	{Name: "webhook.wait_for_persistence"},
+	{Name: syntax.RetentionOption},
+}
+
+func createWebhook(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
+	if n.Source || n.Star != nil || n.Includes != nil {
+		return sqlerr.Unsupported("a webhook as a source, or with * or INCLUDE,").WithHint("Write CREATE TABLE name (data jsonb) WITH (connector = 'webhook').")
+	}
+	options := webhookOptions.Read("a webhook table", n.With)
+	options.Bool("webhook.wait_for_persistence") // accepted and ignored: a request always waits
+	hook := &catalog.Webhook{Batched: options.Bool("is_batched"), Clauses: " WITH" + sqltext.OptionList(n.With, nil)}
+	if err := options.Err(); err != nil {
+		return err
+	}
+	table, _, err := bind.Table(tx.Scope.Binding(), n)
+	if err != nil {
+		return err
+	}
+	table.Webhook, hook.WholeBody = hook, len(n.Columns) == 1 && table.Columns[0].Type.Kind == types.KindJsonb
+	if err := cmp.Or(checkWebhookColumns(table), setRetention(table, n.With)); err != nil {
+		return err
+	}
+	if n.Validate != nil {
+		if err := declareCheck(tx, table, n.Validate); err != nil {
+			return err
+		}
+	}
+	return addTable(tx, table, schema)
+}
+
+func checkWebhookColumns(table *catalog.Relation) error {
+	for _, c := range table.Columns {
+		if table.Webhook != nil && (c.Default != nil || c.Generated != nil || c.NotNull) {
+			return sqlerr.Unsupported("a default, a generated column or NOT NULL in a webhook table, as column %q has,", c.Name)
+		}
+	}
+	return nil
+}
+
+// declareCheck binds a VALIDATE clause. A clause that names no secret has its key written in it, so the whole
+// clause is sealed and redacted.
+func declareCheck(tx *catalogtxn.Txn, table *catalog.Relation, clause *parse.Validate) error {
+	sc := tx.Scope
+	hook, body, secretName := table.Webhook, "payload", ""
+	if hook.WholeBody {
+		body = table.Columns[0].Name
+	}
+	if clause.Secret != nil {
+		secret, err := sc.Names.FindSecret(*clause.Secret)
+		if err != nil {
+			return err
+		}
+		hook.Secret, secretName, table.DependsOn = secret.ID, secret.Name, append(table.DependsOn, secret.ID)
+	}
+	check, err := bind.WebhookCheck(sc.Binding(), clause.Check, body, secretName)
+	if err != nil {
+		return err
+	}
+	shown := clause.Text
+	if clause.Secret != nil || clause.Check.GetAConst() != nil {
+		hook.Check = check
+	} else {
+		shown = "VALIDATE AS " + sqltext.Quote(catalog.Redacted)
+		table.Definition = table.Definition[:strings.LastIndex(table.Definition, clause.Text)] + shown
+		hook.SealedCheck, err = seal(sc, string(codec.Encode(check)))
+	}
+	hook.Clauses += " " + shown
+	return err
+}

@@ -1,0 +1,89 @@
+package ddl
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+func dropNamed(tx *catalogtxn.Txn, n *parse.Drop) error {
+	var ids []catalog.ID
+	for _, name := range n.Names {
+		id, err := tx.Scope.Names.FindID(n.Object, name)
+		if err == nil && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		} else if err := tx.Skip(n.IfExists, err, sqlerr.UndefinedTable, sqlerr.UndefinedObject, sqlerr.InvalidSchemaName); err != nil {
+			return err
+		}
+	}
+	return drop(tx, ids, n.Cascade)
+}
+
+// drop removes objects with their indexes and, under CASCADE, with all that depends on them.
+func drop(tx *catalogtxn.Txn, ids []catalog.ID, cascade bool) error {
+	sc := tx.Scope
+	all := catalogtxn.WithDependants(sc, ids)
+	others := slices.DeleteFunc(slices.Clone(all[len(ids):]), func(id catalog.ID) bool {
+		r := sc.Catalog.Relation(id)
+		return r != nil && (r.IsTransient() || r.Index != nil && slices.Contains(all, r.Index.Relation) ||
+			r.Replacement != nil && (r.IsDifference() || slices.Contains(all, r.Replacement.View)))
+	})
+	what := "the desired objects"
+	if len(ids) == 1 {
+		what = sc.Names.Describe(ids[0])
+	}
+	tx.Drop(all...)
+	return checkCascade(tx, what, others, cascade)
+}
+
+// checkCascade refuses to drop an object that has dependants or, under CASCADE, names each of them in a
+// notice.
+func checkCascade(tx *catalogtxn.Txn, what string, dependants []catalog.ID, cascade bool) error {
+	sc := tx.Scope
+	if len(dependants) > 0 && !cascade {
+		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", what).
+			WithDetail("%s", sc.Names.ListDependants(dependants)).WithHint("Drop those first, or add CASCADE to drop them too.")
+	}
+	for _, id := range dependants {
+		tx.Notice("drop cascades to %s", sc.Names.Describe(id))
+	}
+	return nil
+}
+
+// DropUnfinished returns the statement that drops a relation whose creation has failed, if it is
+// still there.
+func DropUnfinished(id catalog.ID) Statement {
+	return Statement{"DROP", func(tx *catalogtxn.Txn) error {
+		if tx.Scope.Catalog.Relation(id) != nil {
+			tx.Drop(catalogtxn.WithDependants(tx.Scope, []catalog.ID{id})...)
+		}
+		return nil
+	}}
+}
+
+// CancelJobs returns the statement that drops the named jobs that are unfinished. It passes over
+// any other id. Planning it sets cancelled to the ids that it does not pass over.
+func CancelJobs(n *parse.CancelJobs, cancelled *[]catalog.ID) Statement {
+	return Statement{"CANCEL JOBS", func(tx *catalogtxn.Txn) error {
+		sc := tx.Scope
+		current := sc.Snapshot.State()
+		*cancelled = nil
+		var dropped []catalog.ID
+		for _, job := range current.Jobs {
+			if !slices.Contains(n.IDs, int(job.ID)) || !current.Unfinished(job) {
+				continue
+			}
+			*cancelled = append(*cancelled, job.ID)
+			if replacement := sc.Catalog.Relation(job.ID).Replacement; replacement != nil {
+				dropped = append(dropped, replacement.Successor)
+			} else {
+				dropped = append(dropped, job.ID)
+			}
+		}
+		tx.Drop(catalogtxn.WithDependants(sc, slices.Compact(dropped))...)
+		return nil
+	}}
+}

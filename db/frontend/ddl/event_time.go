@@ -1,0 +1,53 @@
+package ddl
+
+import (
+	"strconv"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// setRetention applies the retention_seconds of a new table, if it has one.
+func setRetention(table *catalog.Relation, options parse.Options) error {
+	text, ok := options[syntax.RetentionOption]
+	if !ok {
+		return nil
+	}
+	seconds, err := strconv.ParseInt(text, 10, 32)
+	switch {
+	case err != nil || seconds <= 0:
+		return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", syntax.RetentionOption, text).WithHint("Give a positive number of seconds.")
+	case !table.AppendOnly:
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "a table with %s must be APPEND ONLY", syntax.RetentionOption)
+	case table.Conflict.Action != catalog.NoConflict:
+		return sqlerr.Unsupported("%s on a table with a primary key", syntax.RetentionOption).WithHint("Use a WATERMARK ... WITH TTL.")
+	}
+	table.RetentionSeconds = seconds
+	return nil
+}
+
+// alterWatermark gives a table's watermark another expression. The watermark itself never goes back.
+func alterWatermark(tx *catalogtxn.Txn, table *catalog.Relation, action parse.AlterWatermark) (err error) {
+	old := table.Watermark
+	switch {
+	case table.Kind != catalog.Table:
+		return sqlerr.Unsupported("changing the watermark of a %s", resolve.KindName(table))
+	case old == nil || table.Columns[old.Column].Name != action.Column.Name:
+		return sqlerr.New(sqlerr.UndefinedObject, "no watermark defined on column %q", action.Column.Name)
+	case old.TTL != action.TTL:
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "ALTER WATERMARK cannot add or remove WITH TTL")
+	}
+	table.Watermark, err = bind.Watermark(tx.Scope.Binding(), table, action.Watermark)
+	if err != nil {
+		return err
+	}
+	table.Definition = parse.WithWatermark(table.Definition, action.Watermark)
+	tx.StartJob(table, optimize.Table(table))
+	return nil
+}

@@ -1,0 +1,60 @@
+package ddl
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+func createFunction(tx *catalogtxn.Txn, n *pg.CreateFunctionStmt, text string) error {
+	sc := tx.Scope
+	name, err := sc.Names.FunctionName(n.Funcname)
+	if err != nil {
+		return err
+	}
+	schema, err := sc.Names.UserSchema(name.Schema)
+	if err != nil {
+		return err
+	}
+	f, err := bind.Function(sc.Binding(), n)
+	if err != nil {
+		return err
+	}
+	f.Schema, f.Definition = schema.ID, text
+	tx.PutFunction(f)
+	overloads := sc.Names.Functions(schema.Name, f.Name)
+	i := slices.IndexFunc(overloads, func(other *catalog.Function) bool { return resolve.Takes(other, f.ArgTypes) })
+	switch {
+	case i < 0:
+		f.ID = tx.NewID()
+		return nil
+	case !n.Replace:
+		return sqlerr.New(sqlerr.DuplicateFunction, "function %q already exists with same argument types", f.Name)
+	case !overloads[i].Returns.SameValues(f.Returns) || overloads[i].ReturnsSet != f.ReturnsSet:
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "cannot change return type of existing function").
+			WithHint("Use DROP FUNCTION %s first.", resolve.Signature(f.Name, f.ArgTypes))
+	case slices.Contains(f.DependsOn, overloads[i].ID):
+		return sqlerr.Unsupported("a recursive function")
+	}
+	f.ID = overloads[i].ID
+	return checkReplaceable(tx, f.ID)
+}
+
+func dropFunctions(tx *catalogtxn.Txn, n *pg.DropStmt) error {
+	var ids []catalog.ID
+	for _, object := range n.Objects {
+		f, err := tx.Scope.Names.FindFunction(object.GetObjectWithArgs())
+		if f != nil {
+			ids = append(ids, f.ID)
+		} else if err := tx.Skip(n.MissingOk, err, sqlerr.UndefinedFunction); err != nil {
+			return err
+		}
+	}
+	return drop(tx, ids, n.Behavior == pg.DropBehavior_DROP_CASCADE)
+}

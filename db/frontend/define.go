@@ -1,0 +1,204 @@
+package frontend
+
+import (
+	"errors"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/ddl"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
+	"github.com/freshet-db/freshet/db/frontend/dml"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// cleanupTimeout bounds the dropping of a half-built object, which no client waits for.
+const cleanupTimeout = 5 * time.Second
+
+// definer commits a session's DDL, and sees the relations that it creates through to the end.
+type definer struct {
+	caller       *scope.Caller
+	transactions *transactions
+	// lock is the frontend's. It spares its sessions from planning on a catalog that one of them is changing.
+	lock *env.Mutex
+}
+
+// run runs a statement that no other part of the session knows, which is DDL or is not supported.
+func (df *definer) run(parsed parse.Statement) (*result.Result, error) {
+	st, ok := ddl.Recognize(parsed)
+	if !ok {
+		return nil, sqlerr.Unsupported("%s", syntax.LeadingWords(parsed))
+	}
+	_, err := df.define(st)
+	return result.Done(st.Command, err)
+}
+
+// define runs DDL: it commits the change, and waits until a new relation is complete. One that
+// cannot be completed is dropped. The change commits at once, even inside a transaction block.
+func (df *definer) define(st ddl.Statement) (*catalogtxn.Result, error) {
+	if err := df.caller.CheckWritable(st.Command); err != nil {
+		return nil, err
+	}
+	if err := df.transactions.commitEarlier(); err != nil {
+		return nil, err
+	}
+	change, err := df.send(st)
+	if err != nil {
+		return nil, err
+	}
+	if change.Created != nil && !change.Created.Job.Background {
+		if err := df.complete(change); err != nil {
+			df.abandon(change.Created)
+			return nil, err
+		}
+	}
+	for _, notice := range change.Notices {
+		df.caller.Notify("NOTICE", "notice", notice)
+	}
+	for _, warning := range change.Warnings {
+		df.caller.Warn(warning)
+	}
+	if !df.caller.Txn.Explicit || change.Empty() {
+		return change, nil
+	}
+	df.caller.Notice("%s has committed, and ROLLBACK will not undo it", st.Command)
+	return change, df.showToTransaction(change)
+}
+
+// showToTransaction lets the rest of a transaction block see a change that it has committed.
+func (df *definer) showToTransaction(change *catalogtxn.Result) error {
+	dropped := change.Change.Drop
+	if t := df.caller.Txn; len(t.Snapshots()) == 0 {
+		t.Writes.Follow(change.Before.Apply(&change.Change), dropped)
+		return nil
+	}
+	return df.caller.InLatestScope(func(sc *scope.Scope) error { return sc.Pin(dropped) })
+}
+
+// send plans a statement on the latest catalog and makes its change durable. If another frontend
+// changes the catalog first, it plans the statement again.
+func (df *definer) send(st ddl.Statement) (change *catalogtxn.Result, err error) {
+	caller := df.caller
+	if err := df.lock.Lock(caller.Env, caller.Cancel); err != nil {
+		return nil, err
+	}
+	defer df.lock.Unlock()
+	for attempt := 1; ; attempt++ {
+		err = caller.InLatestScope(func(sc *scope.Scope) (err error) {
+			change, err = ddl.Plan(sc, st, catalogtxn.Options{Unlocked: df.unlocked})
+			if err != nil || change.Empty() {
+				return err
+			}
+			return caller.Cluster.Alter(caller.Cancel, &change.Change, change.Jobs)
+		})
+		if !errors.Is(err, client.ErrCatalogChanged) {
+			return change, err
+		}
+		if err := caller.BackOff(attempt); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// unlocked gives up the lock for the length of a call.
+func (df *definer) unlocked(call func()) {
+	df.lock.Unlock()
+	defer func() { _ = df.lock.Lock(df.caller.Env, new(env.Cancel)) }() // that token never fires
+	call()
+}
+
+// complete waits for a new relation's backfill and for its connector, and checks a unique index.
+func (df *definer) complete(change *catalogtxn.Result) error {
+	r := change.Created
+	if len(change.Jobs) > 0 {
+		if err := awaitCreation(df.caller, r); err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.Index != nil && r.Index.Unique:
+		return dml.CheckNoDuplicates(df.caller, r)
+	case r.HasTransfer():
+		return awaitConnector(df.caller, r)
+	}
+	return nil
+}
+
+// abandon drops a half-built relation. It has its own token, as the statement's may have fired.
+func (df *definer) abandon(r *catalog.Relation) {
+	restore := df.caller.Limit(new(env.Cancel), cleanupTimeout, scope.ErrTimeout)
+	defer restore()
+	_, err := df.send(ddl.DropUnfinished(r.ID))
+	if err != nil && !sqlerr.Is(err, sqlerr.InvalidCatalogName) {
+		df.caller.Env.Log().Warn("cannot drop a half-built relation", "name", r.Name, "error", err)
+	}
+}
+
+// createTableAs runs the query before it creates anything, and commits the rows with the table.
+func (df *definer) createTableAs(n *parse.CreateTable) (*result.Result, error) {
+	if err := df.transactions.commitEarlier(); err != nil {
+		return nil, err
+	}
+	var table *ddl.TableAs
+	var rows int64
+	err := df.caller.InScope(func(sc *scope.Scope) (err error) {
+		table, err = ddl.BindTableAs(sc, n)
+		if table == nil || n.NoData {
+			return err
+		}
+		table.Rows, rows, err = dml.InitialRows(sc, table.Table, table.Query)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	st := ddl.CreateTableAs(n, table)
+	change, err := df.define(st)
+	if err != nil || change.Created == nil || n.NoData {
+		return result.Done(st.Command, err)
+	}
+	return result.Done(result.CountedTag("SELECT", rows), nil)
+}
+
+var cancelledColumns = []types.Field{{Name: "Id", Type: types.Int64}}
+
+// cancelJobs runs CANCEL JOBS, and returns the ids of those that it cancelled.
+func (df *definer) cancelJobs(n *parse.CancelJobs) (*result.Result, error) {
+	var cancelled []catalog.ID
+	st := ddl.CancelJobs(n, &cancelled)
+	if _, err := df.define(st); err != nil {
+		return nil, err
+	}
+	rows := types.NewChunk([]types.Type{types.Int64}, len(cancelled))
+	for _, id := range cancelled {
+		rows.AppendRow(types.Insert, []types.Datum{types.IntDatum(int64(id))})
+	}
+	return &result.Result{Tag: st.Command, Columns: cancelledColumns, Rows: result.Chunks(rows)}, nil
+}
+
+// replayRejected has a job take its rejected messages again, and waits until it has.
+func (df *definer) replayRejected(n *parse.Alter, action parse.ReplayRejected) (*result.Result, error) {
+	st := ddl.Replay(n, action)
+	change, err := df.define(st)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range change.Change.Relations {
+		if job.Replay == nil {
+			continue
+		}
+		if err := awaitReplay(df.caller, job); err != nil {
+			return nil, err
+		}
+		if _, err := df.send(ddl.EndReplay(job.ID)); err != nil {
+			return nil, err
+		}
+	}
+	return result.Done(st.Command, nil)
+}

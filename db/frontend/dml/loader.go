@@ -1,0 +1,88 @@
+package dml
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var errChangedUnderCopy = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: the table was altered or dropped during COPY")
+
+// Loader turns the rows of COPY FROM into inserts. They are buffered in the transaction even for a
+// lone statement, since the client's data cannot be read again for a retry.
+type Loader struct {
+	Table *catalog.Relation
+	// Columns are those that the client supplies.
+	Columns []types.Field
+
+	mutation *mutation
+	// wholeRow computes the table's columns from those supplied.
+	wholeRow result.Projection
+}
+
+// NewLoader returns a loader of some columns of a table. With no columns named, it takes all that
+// can be written.
+func NewLoader(sc *scope.Scope, name parse.Name, columns []string) (*Loader, error) {
+	table, err := sc.Names.FindAs(parse.Table, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := sc.Check(table.ID, catalog.Insert); err != nil {
+		return nil, err
+	}
+	supplied, row, err := bind.CopyColumns(table, columns)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loader{Table: table}
+	for _, i := range supplied {
+		l.Columns = append(l.Columns, types.Field{Name: table.Columns[i].Name, Type: table.Columns[i].Type})
+	}
+	l.wholeRow, err = result.Compile(row)
+	if err != nil {
+		return nil, err
+	}
+	l.mutation, err = newMutation(sc, sc.Evaluation(nil), &bind.Write{Kind: bind.Insert, Table: table})
+	return l, err
+}
+
+// Add takes rows that have the loader's Columns.
+func (l *Loader) Add(supplied *types.Chunk) error {
+	rows, err := l.wholeRow.Eval(l.mutation.ctx, supplied)
+	if err != nil {
+		return err
+	}
+	return l.mutation.apply(rows)
+}
+
+// Rows returns how many rows have been added.
+func (l *Loader) Rows() int64 { return l.mutation.rows }
+
+// Load checks the rows of a loader against the table's keys, and adds them to the transaction.
+func (wr *Writer) Load(l *Loader) error { return wr.write(false, l.finish) }
+
+// finish runs in a later scope than NewLoader did, since the client may have taken long.
+func (l *Loader) finish(sc *scope.Scope) (_ []client.Write, _ *txn.Snapshot, err error) {
+	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version {
+		return nil, nil, errChangedUnderCopy
+	}
+	m := l.mutation
+	m.scope = sc
+	m.NewKeysOnly = sc.MayNotOverwrite(l.Table)
+	if !m.NewKeysOnly && !query.ChecksUniqueness(sc, m.Write) {
+		return m.writes(), nil, nil
+	}
+	m.read, err = query.NewKeyLookup(sc, m.Write)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = redactRow(sc, l.Table, m.checkKeys())
+	return m.writes(), m.read.From, err
+}

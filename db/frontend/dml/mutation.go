@@ -1,0 +1,187 @@
+package dml
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// mutation turns the rows of a DML statement's query into changes to its table. Every statement's
+// rows pass through apply, and then the whole statement through checkKeys.
+type mutation struct {
+	*bind.Write
+	scope *scope.Scope
+	ctx   *expr.Context
+	// read looks up stored rows. It is nil for COPY, unless that has keys to check.
+	read      *query.Execution
+	returning result.Projection
+	// upsert is nil without ON CONFLICT.
+	upsert *upsert
+
+	// vacated deletes the old keys of the rows that an update moves to other keys. It is written
+	// before changes, so that one row may move to where another was.
+	vacated, changes []*types.Chunk
+	// moved holds those rows under their new keys.
+	moved []*types.Chunk
+	// claims are the keys that the statement takes in unique indexes.
+	claims []protocol.Keys
+	bytes  int
+
+	// rows counts the rows affected, and returned holds the rows of RETURNING.
+	rows     int64
+	returned []*types.Chunk
+}
+
+func newMutation(sc *scope.Scope, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
+	m = &mutation{Write: w, scope: sc, ctx: ctx}
+	m.returning, err = result.Compile(w.Returning)
+	if err != nil {
+		return nil, err
+	}
+	if w.OnConflict != nil && len(w.OnConflict.Arbiters) > 0 {
+		m.upsert, err = newUpsert(w.OnConflict)
+	}
+	return m, err
+}
+
+func (m *mutation) writes() []client.Write {
+	if len(m.changes) == 0 {
+		return nil
+	}
+	return []client.Write{{Table: m.Table, Chunks: slices.Concat(m.vacated, m.changes), Guarded: query.IsGuarded(m.Write) || m.claims != nil, Claims: m.claims}}
+}
+
+// apply takes a chunk of the statement's query. For UPDATE, each row is the old row followed by the new one.
+func (m *mutation) apply(c *types.Chunk) error {
+	m.bytes += c.SizeBytes()
+	if m.bytes > txn.MaxWriteBytes {
+		return txn.ErrTooManyWrites
+	}
+	if err := m.scope.Caller.Cancel.Err(); err != nil {
+		return err
+	}
+	width := len(m.Table.Columns)
+	switch {
+	case m.Kind == bind.Delete:
+		m.changes = append(m.changes, withOp(c, types.Delete))
+		return m.report(c)
+	case m.Kind == bind.Update:
+		return m.update(c.Project(txn.Positions(0, width)), c.Project(txn.Positions(width, width)))
+	case m.upsert != nil:
+		return m.insertOrUpdate(c)
+	}
+	c, err := m.insert(c)
+	if err != nil {
+		return err
+	}
+	return m.report(c)
+}
+
+func withOp(c *types.Chunk, op types.Op) *types.Chunk {
+	return &types.Chunk{Rows: c.Rows, Columns: c.Columns, Ops: slices.Repeat([]types.Op{op}, c.Rows)}
+}
+
+// insert writes rows, and returns them with their row ids.
+func (m *mutation) insert(c *types.Chunk) (*types.Chunk, error) {
+	if key := m.Table.Layout.Key; len(key) == 1 && txn.IsRowID(m.Table.Columns[key[0].Column]) {
+		first, err := m.scope.Caller.Cluster.RowIDs(m.scope.Caller.Cancel, c.Rows)
+		if err != nil {
+			return nil, err
+		}
+		ids := types.NewVector(types.Int64, c.Rows)
+		for i := range int64(c.Rows) {
+			ids.Ints = append(ids.Ints, first+i)
+		}
+		c = &types.Chunk{Rows: c.Rows, Columns: slices.Clone(c.Columns)}
+		c.Columns[key[0].Column] = ids
+	}
+	m.changes = append(m.changes, c)
+	return c, m.checkNotNull(c)
+}
+
+func (m *mutation) update(old, updated *types.Chunk) error {
+	if err := m.replace(old, updated); err != nil {
+		return err
+	}
+	return m.report(updated)
+}
+
+// replace writes rows in place of old ones. A row whose key changes is deleted under the old key first.
+func (m *mutation) replace(old, updated *types.Chunk) error {
+	pairs := types.NewChunk(m.Table.Types(), 2*old.Rows)
+	var moved []int32
+	var oldKey, newKey []byte
+	for i := range old.Rows {
+		oldKey, newKey = txn.AppendRowKey(oldKey[:0], m.Table, old, i), txn.AppendRowKey(newKey[:0], m.Table, updated, i)
+		if bytes.Equal(oldKey, newKey) {
+			pairs.AppendFrom(types.UpdateDelete, old, i)
+		} else {
+			moved = append(moved, int32(i))
+			pairs.AppendFrom(types.UpdateDelete, updated, i)
+		}
+		pairs.AppendFrom(types.UpdateInsert, updated, i)
+	}
+	if moved != nil {
+		m.vacated = append(m.vacated, withOp(old.Take(moved), types.Delete))
+		m.moved = append(m.moved, updated.Take(moved))
+	}
+	m.changes = append(m.changes, pairs)
+	return m.checkNotNull(updated)
+}
+
+// report counts affected rows, and evaluates RETURNING on them.
+func (m *mutation) report(c *types.Chunk) error {
+	m.rows += int64(c.Rows)
+	if len(m.returning) == 0 {
+		return nil
+	}
+	returned, err := m.returning.Eval(m.ctx, c)
+	m.returned = append(m.returned, returned)
+	return err
+}
+
+func (m *mutation) checkNotNull(c *types.Chunk) error {
+	for i, column := range m.Table.Columns {
+		if !column.NotNull || len(c.Columns[i].Nulls) == 0 {
+			continue
+		}
+		for row := range c.Rows {
+			if c.Columns[i].IsNull(row) {
+				return sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, m.Table.Name).
+					WithDetail("Failing row contains (%s).", m.formatRow(c, row))
+			}
+		}
+	}
+	return nil
+}
+
+// formatRow writes a row for the detail of an error.
+func (m *mutation) formatRow(c *types.Chunk, row int) string {
+	const maxValueBytes = 64
+	var values []string
+	for i, column := range m.Table.Columns {
+		if column.Hidden || column.Dropped {
+			continue
+		}
+		value := "null"
+		if !c.Columns[i].IsNull(row) {
+			value = string(types.AppendText(nil, column.Type, c.Columns[i].Datum(row), m.ctx.Zone))
+		}
+		if len(value) > maxValueBytes {
+			value = strings.ToValidUTF8(value[:maxValueBytes], "") + "..."
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, ", ")
+}

@@ -1,0 +1,84 @@
+package dml
+
+import (
+	"strings"
+
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Only an INSERT may overwrite the row that has its key, and only for a user who may update the
+// table. Any other write that gives a row a new key first looks the key up. Such a write is guarded,
+// so the leader refuses it if another transaction has taken the key since.
+
+// checkKeys checks a finished statement against its table's primary key and unique indexes.
+func (m *mutation) checkKeys() error {
+	if err := m.checkPrimaryKey(); err != nil {
+		return err
+	}
+	return m.claimUniqueKeys()
+}
+
+// checkPrimaryKey fails if a row that may not overwrite another arrives at a key that is taken.
+func (m *mutation) checkPrimaryKey() error {
+	arrivals, taken := m.moved, map[string]bool{}
+	if m.NewKeysOnly {
+		arrivals = m.changes
+	} else if len(arrivals) > 0 {
+		taken = m.keysWithOp(m.changes, types.Insert)
+	}
+	var points []rowstore.Range
+	for _, c := range arrivals {
+		for row := range c.Rows {
+			key := string(txn.AppendRowKey(nil, m.Table, c, row))
+			if taken[key] {
+				return m.errKeyTaken(c, row)
+			}
+			taken[key], points = true, append(points, txn.PointOf(m.Table, c, row))
+		}
+	}
+	vacated := m.keysWithOp(m.vacated, types.Delete)
+	return m.eachStored(points, func(c *types.Chunk) error {
+		for row := range c.Rows {
+			if !vacated[string(txn.AppendRowKey(nil, m.Table, c, row))] {
+				return m.errKeyTaken(c, row)
+			}
+		}
+		return m.scope.Caller.Cancel.Err()
+	})
+}
+
+func (m *mutation) keysWithOp(chunks []*types.Chunk, op types.Op) map[string]bool {
+	keys := map[string]bool{}
+	for _, c := range chunks {
+		for row := range c.Rows {
+			if c.Op(row) == op {
+				keys[string(txn.AppendRowKey(nil, m.Table, c, row))] = true
+			}
+		}
+	}
+	return keys
+}
+
+func (m *mutation) errKeyTaken(c *types.Chunk, row int) error {
+	var names, values []string
+	for _, key := range m.Table.Layout.Key {
+		column, value := m.Table.Columns[key.Column], "null"
+		if vector := c.Columns[key.Column]; !vector.IsNull(row) {
+			value = string(types.AppendText(nil, column.Type, vector.Datum(row), m.ctx.Zone))
+		}
+		names, values = append(names, column.Name), append(values, value)
+	}
+	err := errDuplicateKey(m.Table.Name+"_pkey", names, values)
+	if m.NewKeysOnly {
+		return err.WithHint("Overwriting a row takes the UPDATE privilege.")
+	}
+	return err
+}
+
+func errDuplicateKey(constraint string, names, values []string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.UniqueViolation, "duplicate key value violates unique constraint %q", constraint).
+		WithDetail("Key (%s)=(%s) already exists.", strings.Join(names, ", "), strings.Join(values, ", "))
+}

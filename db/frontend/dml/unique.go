@@ -1,0 +1,189 @@
+package dml
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// A unique index is maintained like any other, after its table has been written, so it is the writers
+// that check it. A statement looks up the keys of the rows that it writes, and claims those keys. The
+// leader refuses a commit if another has claimed one of its keys since its snapshot, or if the table
+// has a unique index that the commit makes no claims in.
+
+// claimUniqueKeys fails if the statement would leave two rows with one key in a unique index.
+func (m *mutation) claimUniqueKeys() error {
+	indexes := m.scope.Catalog.UniqueIndexes(m.Table.ID)
+	if len(indexes) == 0 {
+		return nil
+	}
+	own := txn.NewOverlay()
+	for _, c := range slices.Concat(m.vacated, m.changes) {
+		own.Add(m.Table, c)
+	}
+	rows, err := m.rowsAfter(own)
+	if err != nil {
+		return err
+	}
+	for _, index := range indexes {
+		check := uniqueCheck{mutation: m, index: index, own: own, taken: map[string]bool{}}
+		hashes, err := check.run(rows)
+		if err != nil {
+			return err
+		}
+		m.claims = append(m.claims, protocol.Keys{Table: index.ID, Hashes: hashes, Guarded: true})
+	}
+	return nil
+}
+
+// rowsAfter returns the rows that the statement touches, as they are after it.
+func (m *mutation) rowsAfter(own *txn.Overlay) (*types.Chunk, error) {
+	var met []rowstore.Range
+	for _, key := range own.Keys() {
+		// Only an insert's effect depends on the stored row that it meets.
+		if c, row := own.FirstWrite(key); c.Op(row) == types.Insert && m.Table.Conflict.Action != catalog.NoConflict {
+			met = append(met, txn.PointOf(m.Table, c, row))
+		}
+	}
+	before := map[string][]types.Datum{}
+	err := m.eachStored(met, func(c *types.Chunk) error {
+		for row := range c.Rows {
+			before[string(txn.AppendRowKey(nil, m.Table, c, row))] = c.Row(row)
+		}
+		return nil
+	})
+	rows := types.NewChunk(m.Table.Types(), len(own.Keys()))
+	for _, key := range own.Keys() {
+		if row := own.Row(m.Table, key, before[key]); row != nil {
+			rows.AppendRow(types.Insert, row)
+		}
+	}
+	return rows, err
+}
+
+// eachStored reads some rows of the table as they were before the statement.
+func (m *mutation) eachStored(points []rowstore.Range, visit func(*types.Chunk) error) error {
+	if len(points) == 0 {
+		return nil
+	}
+	return result.ForEach(m.read.ScanStored(m.Table, txn.AllColumns(m.Table), points), visit)
+}
+
+// uniqueCheck checks one statement against one index.
+type uniqueCheck struct {
+	mutation *mutation
+	index    *catalog.Relation
+	// own has the statement's writes.
+	own *txn.Overlay
+	// keys computes the index's key from a whole row.
+	keys result.Projection
+	// taken holds the keys of the rows that the statement writes.
+	taken map[string]bool
+}
+
+// run fails if any of the rows has a key that another row has. It returns the sorted hashes of their keys.
+func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
+	u.keys, err = result.Compile(u.index.UniqueKey())
+	if err != nil || rows.Rows == 0 {
+		return nil, err
+	}
+	keys, err := u.keys.Eval(u.mutation.ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	var wanted, suspects []rowstore.Range
+	for row, hash := range types.Hash(nil, keys.Columns, keys.Rows) {
+		key := txn.UniqueKey(keys, row)
+		if u.taken[key] {
+			return nil, u.violation(keys, row)
+		}
+		if key != "" {
+			u.taken[key], claimed, wanted = true, append(claimed, hash), append(wanted, rowstore.Range{Prefix: keys.Row(row)})
+			suspects = append(suspects, u.mutation.scope.Caller.Txn.Writes.RecordClaim(txn.Claim{Index: u.index.ID, Key: key}, txn.PointOf(u.mutation.Table, rows, row))...)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	slices.Sort(claimed)
+	return slices.Compact(claimed), u.mutation.eachCandidate(u.index, wanted, suspects, u.refuseTaken)
+}
+
+// eachCandidate reads the rows that may have the wanted keys of an index. Those are the rows that the index
+// has under the keys, and the suspects, to which this transaction has given them. While the index cannot be
+// read, every row is a candidate.
+func (m *mutation) eachCandidate(index *catalog.Relation, wanted, suspects []rowstore.Range, visit func(*types.Chunk) error) error {
+	from := m.read.From
+	if from.Catalog().Relation(index.ID) == nil || from.Creating(index.ID) {
+		return result.ForEach(m.read.ScanStored(m.Table, txn.AllColumns(m.Table), nil), visit)
+	}
+	if err := from.Await(m.scope.Caller.Cancel, []catalog.ID{index.ID}, false); err != nil {
+		return err
+	}
+	var tableKey []int
+	for _, key := range m.Table.Layout.Key {
+		tableKey = append(tableKey, slices.IndexFunc(index.Index.Columns, func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Index == key.Column }))
+	}
+	err := result.ForEach(from.Scan(index, tableKey, wanted), func(c *types.Chunk) error {
+		for row := range c.Rows {
+			suspects = append(suspects, rowstore.Range{Prefix: c.Row(row)})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.eachStored(suspects, visit)
+}
+
+// refuseTaken fails on a row that the statement does not touch, and whose key it has taken.
+func (u *uniqueCheck) refuseTaken(rows *types.Chunk) error {
+	keys, err := u.keys.Eval(u.mutation.ctx, rows)
+	if err != nil {
+		return err
+	}
+	for row := range rows.Rows {
+		if u.taken[txn.UniqueKey(keys, row)] && !u.own.Has(string(txn.AppendRowKey(nil, u.mutation.Table, rows, row))) {
+			return u.violation(keys, row)
+		}
+	}
+	return u.mutation.scope.Caller.Cancel.Err()
+}
+
+func (u *uniqueCheck) violation(keys *types.Chunk, row int) error {
+	var names, values []string
+	for i, column := range txn.DeclaredKeys(u.index) {
+		names = append(names, u.index.Index.Columns[column].Format(func(i int) string { return u.mutation.Table.Columns[i].Name }))
+		values = append(values, string(types.AppendText(nil, u.index.Columns[column].Type, keys.Columns[i].Datum(row), u.mutation.ctx.Zone)))
+	}
+	return errDuplicateKey(u.index.Name, names, values)
+}
+
+// CheckNoDuplicates fails if a new index holds a key twice. Rows with equal keys are neighbours in its scan.
+func CheckNoDuplicates(caller *scope.Caller, index *catalog.Relation) error {
+	var previous string
+	checkNeighbours := func(c *types.Chunk) error {
+		for row := range c.Rows {
+			key := txn.UniqueKey(c, row)
+			if key != "" && key == previous {
+				return sqlerr.New(sqlerr.UniqueViolation, "could not create unique index %q", index.Name).WithDetail("A key is duplicated.")
+			}
+			previous = key
+		}
+		return caller.Cancel.Err()
+	}
+	return caller.InLatestScope(func(sc *scope.Scope) error {
+		if err := sc.Snapshot.Await(caller.Cancel, []catalog.ID{index.ID}, false); err != nil {
+			return err
+		}
+		return result.ForEach(sc.Snapshot.Scan(index, txn.DeclaredKeys(index), nil), checkNeighbours)
+	})
+}

@@ -1,0 +1,188 @@
+package dml
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+var errAffectedTwice = sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
+	WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+
+// upsert is the state of INSERT ... ON CONFLICT.
+type upsert struct {
+	// update is empty for DO NOTHING.
+	update   result.Projection
+	where    *expr.Program
+	arbiters []*arbiter
+}
+
+// arbiter finds the rows that conflict on a primary key or a unique index.
+type arbiter struct {
+	*catalog.Relation
+	key result.Projection
+	// taken holds the keys of the rows that the statement has inserted or updated.
+	taken map[string]bool
+	// keys has the key of each row of the present chunk, and holders the rows that had them before.
+	keys    []string
+	holders map[string][]types.Datum
+}
+
+func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
+	u = &upsert{}
+	for _, r := range clause.Arbiters {
+		key, err := result.Compile(r.UniqueKey())
+		if err != nil {
+			return nil, err
+		}
+		u.arbiters = append(u.arbiters, &arbiter{Relation: r, key: key, taken: map[string]bool{}})
+	}
+	u.update, err = result.Compile(clause.Update)
+	if err == nil && clause.Where != nil {
+		u.where, err = expr.Compile(clause.Where)
+	}
+	return u, err
+}
+
+// keysOf returns the key of each whole row, as values and encoded. "" conflicts with nothing.
+func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Chunk, encoded []string, err error) {
+	values, err = a.key.Eval(ctx, rows)
+	if err != nil {
+		return nil, nil, err
+	}
+	for row := range rows.Rows {
+		if a.Index == nil {
+			encoded = append(encoded, string(txn.AppendRowKey(nil, a.Relation, rows, row)))
+		} else {
+			encoded = append(encoded, txn.UniqueKey(values, row))
+		}
+	}
+	return values, encoded, nil
+}
+
+// lookUp sets an arbiter's keys and holders for a chunk of proposed rows.
+func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
+	values, keys, err := a.keysOf(m.ctx, proposed)
+	a.keys, a.holders = keys, map[string][]types.Datum{}
+	var wanted, suspects []rowstore.Range
+	for row, key := range keys {
+		if _, repeated := a.holders[key]; key != "" && !repeated {
+			a.holders[key], wanted = nil, append(wanted, rowstore.Range{Prefix: values.Row(row)})
+			suspects = append(suspects, m.scope.Caller.Txn.Writes.Claimants(txn.Claim{Index: a.ID, Key: key})...)
+		}
+	}
+	if len(wanted) == 0 {
+		return err
+	}
+	note := func(stored *types.Chunk) error {
+		_, keys, err := a.keysOf(m.ctx, stored)
+		for row, key := range keys {
+			if _, ok := a.holders[key]; ok {
+				a.holders[key] = stored.Row(row)
+			}
+		}
+		return err
+	}
+	if a.Index == nil {
+		return m.eachStored(wanted, note)
+	}
+	return m.eachCandidate(a.Relation, wanted, suspects, note)
+}
+
+// insertOrUpdate takes a chunk of rows that INSERT ... ON CONFLICT proposes.
+func (m *mutation) insertOrUpdate(c *types.Chunk) error {
+	if err := m.checkNotNull(c); err != nil {
+		return err
+	}
+	for _, a := range m.upsert.arbiters {
+		if err := m.lookUp(a, c); err != nil {
+			return err
+		}
+	}
+	existing := types.NewChunk(m.Table.Types(), 0)
+	fresh, conflicting, err := m.upsert.classify(c.Rows, existing)
+	// written is what becomes of each row of c, so that RETURNING keeps their order.
+	written := make([][]types.Datum, c.Rows)
+	if err == nil && len(conflicting) > 0 {
+		err = m.updateExisting(existing, c, conflicting, written)
+	}
+	if err == nil && len(fresh) > 0 {
+		err = m.insertFresh(c, fresh, written)
+	}
+	if err != nil {
+		return err
+	}
+	affected := types.NewChunk(m.Table.Types(), c.Rows)
+	for _, row := range written {
+		if row != nil {
+			affected.AppendRow(types.Insert, row)
+		}
+	}
+	return m.report(affected)
+}
+
+// classify sorts the proposed rows into fresh ones, which are inserted, and conflicting ones, which update a
+// row. It appends the rows that are to be updated to existing.
+func (u *upsert) classify(rows int, existing *types.Chunk) (fresh, conflicting []int32, err error) {
+	for row := range int32(rows) {
+		i := slices.IndexFunc(u.arbiters, func(a *arbiter) bool { return a.taken[a.keys[row]] || a.holders[a.keys[row]] != nil })
+		switch {
+		case i < 0:
+			fresh = append(fresh, row)
+		case len(u.update) == 0:
+			continue
+		case u.arbiters[i].taken[u.arbiters[i].keys[row]]:
+			return nil, nil, errAffectedTwice
+		default:
+			existing.AppendRow(types.Insert, u.arbiters[i].holders[u.arbiters[i].keys[row]])
+			conflicting = append(conflicting, row)
+		}
+		for _, a := range u.arbiters {
+			a.taken[a.keys[row]] = a.keys[row] != ""
+		}
+	}
+	return fresh, conflicting, nil
+}
+
+func (m *mutation) insertFresh(c *types.Chunk, fresh []int32, written [][]types.Datum) error {
+	inserted, err := m.insert(c.Take(fresh))
+	if err != nil {
+		return err
+	}
+	for i, row := range fresh {
+		written[row] = inserted.Row(i)
+	}
+	return nil
+}
+
+// updateExisting applies DO UPDATE. Row i of existing met row conflicting[i] of c.
+func (m *mutation) updateExisting(existing, c *types.Chunk, conflicting []int32, written [][]types.Datum) error {
+	both := &types.Chunk{Rows: existing.Rows, Columns: slices.Concat(existing.Columns, c.Take(conflicting).Columns)}
+	if m.upsert.where != nil {
+		kept, failed, err := m.upsert.where.Filter(m.ctx, both, nil)
+		if err := result.FirstError(failed, err); err != nil || len(kept) == 0 {
+			return err
+		}
+		both = both.Take(kept)
+		all := conflicting
+		conflicting = nil
+		for _, i := range kept {
+			conflicting = append(conflicting, all[i])
+		}
+	}
+	updated, err := m.upsert.update.Eval(m.ctx, both)
+	if err != nil {
+		return err
+	}
+	for i, row := range conflicting {
+		written[row] = updated.Row(i)
+	}
+	return m.replace(both.Project(txn.AllColumns(m.Table)), updated)
+}

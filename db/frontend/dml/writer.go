@@ -1,0 +1,131 @@
+// Package dml runs INSERT, UPDATE, DELETE, TRUNCATE and the writing half of COPY, and commits writes.
+//
+// A statement's query gives whole rows. A mutation turns those into changes to the table, and checks
+// them against NOT NULL, the primary key and the unique indexes. A statement that fails writes nothing.
+//
+// Inside a transaction the changes are buffered, and a conflict fails the COMMIT with 40001. A lone
+// statement, which is the whole of its transaction, commits at once and retries its own conflicts.
+package dml
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// starvedAfter is the number of conflicts after which a statement locks its whole table.
+const starvedAfter = 3
+
+// Writer runs the writes of one session.
+type Writer struct {
+	caller *scope.Caller
+	locks  *rowlock.Queue
+}
+
+// NewWriter returns a session's writer. All the sessions of a frontend share one queue.
+func NewWriter(caller *scope.Caller, locks *rowlock.Queue) *Writer {
+	return &Writer{caller: caller, locks: locks}
+}
+
+// computeWrites works out a statement's writes. It also returns the snapshot that the guarded ones read.
+type computeWrites func(*scope.Scope) (writes []client.Write, basis *txn.Snapshot, err error)
+
+// write buffers a statement's writes or, if it is alone in its transaction, commits them.
+func (wr *Writer) write(lone bool, compute computeWrites) error {
+	if lone {
+		return wr.writeAlone(compute)
+	}
+	return wr.caller.InScope(func(sc *scope.Scope) error {
+		writes, basis, err := compute(sc)
+		if err != nil {
+			return err
+		}
+		return wr.caller.Txn.Buffer(writes, basis)
+	})
+}
+
+// writeAlone runs a statement until it commits without a conflict.
+func (wr *Writer) writeAlone(compute computeWrites) error {
+	caller := wr.caller
+	lock := wr.locks.Holder()
+	defer lock.Release()
+	var writes []client.Write
+	for conflicts := 0; ; {
+		err := caller.InLatestScope(func(sc *scope.Scope) (err error) {
+			var basis *txn.Snapshot
+			writes, basis, err = compute(sc)
+			if err != nil || len(writes) == 0 {
+				return err
+			}
+			if err := lock.Admit(caller.Env, caller.Cancel, writes[0], conflicts >= starvedAfter); err != nil {
+				return err
+			}
+			return wr.commitWrites(basis, writes)
+		})
+		switch {
+		case err == nil:
+			lock.Release()
+			wr.flushImplicitly(writes)
+			return nil
+		case sqlerr.Is(err, sqlerr.SerializationFailure):
+			caller.Env.Probe("frontend: a lone statement retries")
+			conflicts++
+			if err := caller.BackOff(conflicts); err != nil {
+				return err
+			}
+		case !errors.Is(err, rowlock.ErrStale):
+			return err
+		}
+	}
+}
+
+func (wr *Writer) commitWrites(basis *txn.Snapshot, writes []client.Write) error {
+	switch {
+	case len(writes) == 0:
+		return nil
+	case wr.caller.Cancel.Err() != nil:
+		return wr.caller.Cancel.Err()
+	case !txn.AnyGuarded(writes):
+		return wr.caller.Cluster.Commit(wr.caller.Cancel, 0, writes)
+	}
+	return wr.caller.Cluster.Commit(wr.caller.Cancel, basis.ReadAt(), writes)
+}
+
+// flushImplicitly waits for views to show committed writes, if the session asks for that.
+// The writes stand whatever becomes of the wait, so a failure is only a warning.
+func (wr *Writer) flushImplicitly(writes []client.Write) {
+	if len(writes) == 0 || !wr.caller.Settings.Is(settings.ImplicitFlush) {
+		return
+	}
+	var tables []catalog.ID
+	for _, w := range writes {
+		if !slices.Contains(tables, w.Table.ID) {
+			tables = append(tables, w.Table.ID)
+		}
+	}
+	if err := wr.caller.Cluster.Flush(wr.caller.Cancel, wr.caller.Settings.Database, tables); err != nil {
+		wr.caller.Warn(sqlerr.New(sqlerr.Warning, "stopped waiting for views: %v", err).
+			WithDetail("The write has committed, but some views may not show it yet."))
+	}
+}
+
+// CommitBuffered commits the writes that the transaction has buffered. The caller then ends or resets the
+// transaction.
+func (wr *Writer) CommitBuffered() error {
+	if err := wr.caller.Txn.Writes.Err(); err != nil {
+		return err
+	}
+	writes := wr.caller.Txn.Writes.Merged()
+	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes); err != nil {
+		return err
+	}
+	wr.flushImplicitly(writes)
+	return nil
+}

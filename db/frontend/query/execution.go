@@ -1,0 +1,198 @@
+package query
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/batch"
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
+	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Execution is one run of a plan. It has a snapshot whose relations have reached its epoch, and the
+// transaction's writes as they were when the run began.
+type Execution struct {
+	Plan *Plan
+	Ctx  *expr.Context
+	// From is the snapshot that is read. In a transaction it may be older than the scope's.
+	From *txn.Snapshot
+
+	scope    *scope.Scope
+	overlays map[catalog.ID]txn.Overlay
+}
+
+// Select starts a query. A lone one is planned again if a view that it waited for was replaced meanwhile.
+func Select(caller *scope.Caller, st *Statement, params []types.Datum, lone bool) (*result.Result, error) {
+	for {
+		if r, err := selectOnce(caller, st, params, lone); !lone || !errors.Is(err, snapshot.ErrReplaced) {
+			return r, err
+		}
+	}
+}
+
+func selectOnce(caller *scope.Caller, st *Statement, params []types.Datum, lone bool) (r *result.Result, err error) {
+	err = caller.InScope(func(sc *scope.Scope) error {
+		p, err := PlanStatement(sc, st)
+		if err != nil {
+			return err
+		}
+		read, err := NewExecution(sc, p, params, lone)
+		if err != nil {
+			return err
+		}
+		rows, err := read.Run()
+		r = &result.Result{Tag: "SELECT", Counted: true, Columns: p.Columns, Ctx: read.Ctx, Rows: rows}
+		return err
+	})
+	return r, err
+}
+
+// NewExecution waits until the relations that a plan reads can be read at one epoch.
+func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*Execution, error) {
+	s := sc.Caller
+	r := &Execution{scope: sc, Plan: p, Ctx: sc.Evaluation(params), From: sc.Snapshot}
+	var stored []catalog.ID
+	for _, relation := range p.reads {
+		if relation.Kind != catalog.System && relation.Kind != catalog.Source {
+			if err := sc.CheckCreated(relation); err != nil {
+				return nil, err
+			}
+			stored = append(stored, relation.ID)
+		}
+	}
+	if len(stored) == 0 {
+		return r, nil
+	}
+	if !lone {
+		if err := r.joinTransaction(stored); err != nil {
+			return nil, err
+		}
+	}
+	lastCheckpoint := lone && p.Bound.Write == nil && s.Settings.Get(settings.VisibilityMode) == "checkpoint"
+	if err := r.From.Await(s.Cancel, stored, lastCheckpoint); err != nil {
+		return nil, err
+	}
+	// System relations in the same query show the same moment.
+	sc.System.Snapshot = r.From.Snapshot
+	return r, r.checkViewErrors()
+}
+
+// joinTransaction has the execution read from the oldest of the transaction's snapshots that has
+// the relations as they were planned, and see the transaction's writes.
+func (r *Execution) joinTransaction(stored []catalog.ID) error {
+	t := r.scope.Caller.Txn
+	if len(t.Snapshots()) == 0 {
+		if err := r.scope.Pin(nil); err != nil {
+			return err
+		}
+	}
+	for _, pinned := range t.Snapshots() {
+		differs := func(id catalog.ID) bool {
+			then := pinned.Catalog().Relation(id)
+			return then == nil || then.Version != r.scope.Catalog.Relation(id).Version || pinned.Creating(id)
+		}
+		if !slices.ContainsFunc(stored, differs) {
+			r.From = pinned
+			break
+		}
+	}
+	r.overlays = map[catalog.ID]txn.Overlay{}
+	for _, id := range stored {
+		if o := t.Writes.Overlay(id); o != nil {
+			r.overlays[id] = *o
+		}
+	}
+	return nil
+}
+
+// Run starts the plan. Its rows hold the snapshot until they are closed.
+func (r *Execution) Run() (types.Reader, error) {
+	rows, err := r.open()
+	if err != nil {
+		return nil, err
+	}
+	return r.From.Hold(rows), nil
+}
+
+// Scan implements batch.Inputs.
+func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
+	if source := n.Source; source != nil {
+		s := r.scope.Caller
+		return s.Options.Outside.ScanSource(s.Env, s.Cancel, r.scope.Catalog, registry.Scan{
+			Relation: r.scope.Names.RelationByID(source.Relation), Columns: source.Columns,
+			Warn: s.Warn,
+		})
+	}
+	relation := r.scope.Names.RelationByID(n.Scan.Relation)
+	if relation.Kind == catalog.System {
+		c, err := r.scope.System.Rows(relation.ID)
+		if err != nil {
+			return nil, err
+		}
+		return result.Chunks(c.Project(n.Scan.Columns)), nil
+	}
+	ranges, err := r.ranges(n.Scan.Ranges)
+	if err != nil || n.Scan.Ranges != nil && len(ranges) == 0 {
+		return result.Chunks(), err
+	}
+	return r.ScanStored(relation, n.Scan.Columns, ranges), nil
+}
+
+// ScanStored reads a stored relation as the transaction sees it. Nil ranges are all of its rows.
+func (r *Execution) ScanStored(relation *catalog.Relation, columns []int, ranges []rowstore.Range) types.Reader {
+	if o, ok := r.overlays[relation.ID]; ok {
+		return o.Scan(r.From, relation, columns, ranges)
+	}
+	return r.From.Scan(relation, columns, ranges)
+}
+
+// ranges evaluates key ranges, leaving out those with a NULL, which match nothing.
+func (r *Execution) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, err error) {
+	for _, keys := range planned {
+		null := false
+		value := func(e *expr.Expr) *types.Datum {
+			if e == nil || err != nil {
+				return nil
+			}
+			var d types.Datum
+			d, err = expr.Evaluate(r.Ctx, e)
+			null = null || d.Null
+			return &d
+		}
+		evaluated := rowstore.Range{Lower: value(keys.Lower), Upper: value(keys.Upper), LowerIncluded: keys.LowerIncluded, UpperIncluded: keys.UpperIncluded}
+		for _, e := range keys.Prefix {
+			if d := value(e); d != nil {
+				evaluated.Prefix = append(evaluated.Prefix, *d)
+			}
+		}
+		if !null {
+			ranges = append(ranges, evaluated)
+		}
+	}
+	return ranges, err
+}
+
+// Memory implements batch.Inputs.
+func (r *Execution) Memory() (int64, *batch.Pool) {
+	return r.scope.Caller.QueryMemory.SizeBytes, r.scope.Caller.QueryMemory
+}
+
+// Env implements batch.Inputs.
+func (r *Execution) Env() env.Env { return r.scope.Caller.Env }
+
+// NewKeyLookup returns an execution with no query, for a write to look up rows of its table by ScanStored.
+func NewKeyLookup(sc *scope.Scope, w *bind.Write) (*Execution, error) {
+	p := &Plan{Bound: &bind.Bound{Write: w}, reads: []*catalog.Relation{w.Table}}
+	return NewExecution(sc, p, nil, false)
+}

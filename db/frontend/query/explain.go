@@ -1,0 +1,54 @@
+package query
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/freshet-db/freshet/db/batch"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Explain returns the lines of EXPLAIN for a query or DML statement.
+func Explain(sc *scope.Scope, st *Statement, params []types.Datum, analyze, lone bool) ([]string, error) {
+	p, err := PlanStatement(sc, st)
+	switch {
+	case err != nil:
+		return nil, err
+	case analyze && p.Bound.Write != nil:
+		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of %s", Command(p.Bound.Write))
+	case analyze:
+		return explainAnalyze(sc, p, params, lone)
+	}
+	lines := plan.Explain(p.root, sc.Names.RelationByID, func(*plan.Node) string { return "" })
+	if w := p.Bound.Write; w != nil {
+		for i := range lines {
+			lines[i] = "  " + lines[i]
+		}
+		lines = append([]string{Command(w) + " on " + sc.Names.RelationName(w.Table)}, lines...)
+	}
+	return lines, nil
+}
+
+// explainAnalyze runs a query, and returns its plan with the rows and the time of each operator.
+func explainAnalyze(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) ([]string, error) {
+	read, err := NewExecution(sc, p, params, lone)
+	if err != nil {
+		return nil, err
+	}
+	clock := sc.Caller.Env.Monotonic
+	start := clock()
+	stats, err := batch.Analyze(p.root, read.Ctx, read, clock)
+	if err != nil {
+		return nil, err
+	}
+	elapsed := clock() - start
+	lines := plan.Explain(p.root, sc.Names.RelationByID, func(n *plan.Node) string {
+		return fmt.Sprintf("rows=%d time=%s", stats[n.ID].Rows, milliseconds(stats[n.ID].Time))
+	})
+	return append(lines, "Execution Time: "+milliseconds(elapsed)), nil
+}
+
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }

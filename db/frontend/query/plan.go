@@ -1,0 +1,168 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Plan is a planned query or DML statement. It does not depend on the parameters' values.
+type Plan struct {
+	Bound *bind.Bound
+	// Columns is what the client gets: the query's result, or RETURNING, or nil.
+	Columns []types.Field
+
+	key  planKey
+	root *plan.Node
+	// reads lists the stored and system relations that running it reads.
+	reads []*catalog.Relation
+	// provisional plans had to do without an index, and are not reused.
+	provisional bool
+}
+
+// planKey is everything that binding depends on.
+type planKey struct {
+	catalogVersion, rightsVersion uint64
+	user, database                catalog.ID
+	searchPath                    string
+	indexSelection                bool
+}
+
+func planKeyOf(sc *scope.Scope) planKey {
+	return planKey{
+		catalogVersion: sc.Catalog.Version,
+		rightsVersion:  sc.Rights.Catalog.Version,
+		user:           sc.Rights.ID,
+		database:       sc.Database.ID,
+		searchPath:     sc.Caller.Settings.Get(settings.SearchPath),
+		indexSelection: sc.Caller.Settings.Is(settings.EnableIndexSelection),
+	}
+}
+
+// holds reports whether a plan that was made earlier can run in a scope.
+func (p *Plan) holds(sc *scope.Scope) bool {
+	unusable := func(r *catalog.Relation) bool { return r.Kind == catalog.Index && !usable(sc, r) }
+	return p.key == planKeyOf(sc) && !p.provisional && !slices.ContainsFunc(p.reads, unusable)
+}
+
+// PlanStatement returns the statement's last plan, or a new one if that no longer holds.
+func PlanStatement(sc *scope.Scope, st *Statement) (*Plan, error) {
+	if st.plan != nil && st.plan.holds(sc) {
+		return st.plan, nil
+	}
+	target, err := checkWriteTarget(sc, st)
+	if err != nil {
+		return nil, err
+	}
+	options := sc.BindingToWrite(target)
+	options.Params = st.Params
+	options.AllowParams = st.Prepared
+	bound, err := bind.Statement(options, syntax.PlannedNode(st.Parsed))
+	if err != nil {
+		return nil, err
+	}
+	if w := bound.Write; w != nil && w.Kind == bind.Insert {
+		w.NewKeysOnly = sc.MayNotOverwrite(w.Table)
+	}
+	p, err := PlanBound(sc, bound)
+	if err == nil {
+		st.plan = p
+	}
+	return p, err
+}
+
+// PlanBound plans a statement that has been bound.
+func PlanBound(sc *scope.Scope, bound *bind.Bound) (*Plan, error) {
+	p := &Plan{key: planKeyOf(sc), Bound: bound, Columns: resultColumns(bound)}
+	statistics := &statistics{scope: sc}
+	err := sc.RequireUse(bound.Query.DependsOn)
+	if err != nil {
+		return nil, err
+	}
+	p.root, err = optimize.Batch(bound.Query, statistics)
+	if err != nil {
+		return nil, err
+	}
+	p.provisional = statistics.withheld
+	for _, id := range p.root.Relations() {
+		p.reads = append(p.reads, sc.Names.RelationByID(id))
+	}
+	if w := bound.Write; w != nil && (IsGuarded(w) || ChecksUniqueness(sc, w)) && !slices.Contains(p.reads, w.Table) {
+		p.reads = append(p.reads, w.Table)
+	}
+	return p, nil
+}
+
+// resultColumns returns the columns that the client gets. It is nil only for DML without RETURNING.
+func resultColumns(bound *bind.Bound) (columns []types.Field) {
+	add := func(name string, t types.Type) {
+		if t.Kind == types.KindUnknown {
+			t = types.Text
+		}
+		columns = append(columns, types.Field{Name: name, Type: t})
+	}
+	if w := bound.Write; w != nil {
+		for i, e := range w.Returning {
+			add(w.ReturningNames[i], e.Type)
+		}
+		return columns
+	}
+	columns = []types.Field{}
+	for i, id := range bound.Query.Output {
+		add(bound.Query.Names[i], bound.Query.Columns[id].Type)
+	}
+	return columns
+}
+
+// usable reports whether an index may stand in for its relation. It must be complete and running. An index
+// has neither the transaction's own writes nor the rows of a snapshot older than itself, so the transaction
+// must have neither.
+func usable(sc *scope.Scope, index *catalog.Relation) bool {
+	t := sc.Caller.Txn
+	if job := sc.Snapshot.State().Job(index.ID); index.Job.Paused || job != nil && job.Failure != nil {
+		return false
+	}
+	return !sc.Snapshot.Creating(index.ID) && len(t.Snapshots()) <= 1 && t.Writes.Overlay(index.Index.Relation) == nil
+}
+
+// statistics is the optimizer's view of a scope.
+type statistics struct {
+	scope *scope.Scope
+	// withheld is set once an index has been left out because it is not usable at the moment.
+	withheld bool
+}
+
+func (s *statistics) RelationByID(id catalog.ID) *catalog.Relation {
+	return s.scope.Names.RelationByID(id)
+}
+
+func (s *statistics) EstimateRows(id catalog.ID) float64 { return s.scope.EstimateRows(id) }
+
+func (s *statistics) Indexes(on catalog.ID) []*catalog.Relation {
+	if !s.scope.Caller.Settings.Is(settings.EnableIndexSelection) {
+		return nil
+	}
+	all := s.scope.Catalog.Indexes(on)
+	n := len(all)
+	all = slices.DeleteFunc(all, func(index *catalog.Relation) bool { return !usable(s.scope, index) })
+	s.withheld = s.withheld || len(all) < n
+	return all
+}
+
+// IsGuarded reports whether a write depends on the rows that it replaces. It then conflicts with any other
+// write to them since its snapshot.
+func IsGuarded(w *bind.Write) bool {
+	return w.Kind != bind.Insert || w.OnConflict != nil || w.NewKeysOnly
+}
+
+// ChecksUniqueness reports whether a write must read its table for the sake of a unique index.
+func ChecksUniqueness(sc *scope.Scope, w *bind.Write) bool {
+	return len(sc.Catalog.UniqueIndexes(w.Table.ID)) > 0
+}

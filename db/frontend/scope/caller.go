@@ -1,0 +1,139 @@
+package scope
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/batch"
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/snapshot"
+	"github.com/freshet-db/freshet/db/connector/registry"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/system"
+	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// Options is the part of a frontend's configuration that statements depend on.
+type Options struct {
+	// Version is the product's.
+	Version string
+	// ChunkRows is the most rows in a chunk that a statement builds.
+	ChunkRows int
+	// RootPasswordFixed says that root's password comes from the server's configuration.
+	RootPasswordFixed bool
+	Outside           registry.Outside
+}
+
+// Client is what any statement may ask of its connection.
+type Client interface {
+	Notice(severity string, notice *sqlerr.Error)
+	// Flush sends what has been gathered, before a statement waits for more rows.
+	Flush()
+}
+
+// Caller is a session as its statements see it.
+type Caller struct {
+	Env     env.Env
+	Cluster *client.Cluster
+	Options *Options
+	// QueryMemory is shared by all the queries of the node.
+	QueryMemory *batch.Pool
+	Client      Client
+	// System answers what system relations and functions ask about the session.
+	System system.Session
+
+	// The session changes the rest as it goes. What outlives a statement, such as a cursor, must
+	// read them again each time.
+
+	// Cancel is the token of the call in progress.
+	Cancel *env.Cancel
+	// Settings are those in force.
+	Settings *Settings
+	// Txn is nil between transactions.
+	Txn *txn.Transaction
+}
+
+// InScope runs work on the transaction's newest snapshot or, before it has one, on a new one.
+func (caller *Caller) InScope(work func(*Scope) error) error {
+	pinned := caller.Txn.Snapshots()
+	if len(pinned) == 0 {
+		return caller.InLatestScope(work)
+	}
+	from := pinned[len(pinned)-1]
+	if caller.Settings.Who == (Identity{Login: catalog.RootID, Session: catalog.RootID}) {
+		return caller.inScopeOf(from, from.Catalog(), work)
+	}
+	// A REVOKE reaches transactions that are already open.
+	latest, err := LatestCatalog(caller.Cluster, caller.Cancel)
+	if err != nil {
+		return err
+	}
+	return caller.inScopeOf(from, latest, work)
+}
+
+// InLatestScope runs work on a new snapshot, which has everything acknowledged so far.
+func (caller *Caller) InLatestScope(work func(*Scope) error) error {
+	latest, err := snapshot.Take(caller.Cancel, caller.Cluster)
+	if err != nil {
+		return err
+	}
+	return caller.inScopeOf(&txn.Snapshot{Snapshot: latest}, latest.Catalog(), work)
+}
+
+func (caller *Caller) inScopeOf(from *txn.Snapshot, rights *catalog.Catalog, work func(*Scope) error) error {
+	from.Retain()
+	defer from.Release()
+	sc, err := New(caller, from, rights)
+	if err != nil {
+		return err
+	}
+	return work(sc)
+}
+
+// LatestCatalog returns a catalog that has every change acknowledged so far.
+func LatestCatalog(cluster *client.Cluster, cancel *env.Cancel) (*catalog.Catalog, error) {
+	latest, err := snapshot.Take(cancel, cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer latest.Release()
+	return latest.Catalog(), nil
+}
+
+// CheckWritable refuses a command in a read-only transaction.
+func (caller *Caller) CheckWritable(command string) error {
+	if caller.Settings.Is(settings.TransactionIsReadOnly) {
+		return sqlerr.New(sqlerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", command)
+	}
+	return nil
+}
+
+// Decode reads a value that the client sent. Nil is NULL.
+func (caller *Caller) Decode(t types.Type, data []byte, binary bool) (types.Datum, error) {
+	switch {
+	case data == nil:
+		return types.Null, nil
+	case binary:
+		return types.ParseBinary(t, data)
+	}
+	return types.ParseText(t, data, caller.Settings.Zone)
+}
+
+// Notice sends the client a notice.
+func (caller *Caller) Notice(format string, args ...any) {
+	caller.Notify("NOTICE", "notice", sqlerr.New(sqlerr.SuccessfulCompletion, format, args...))
+}
+
+// Warn sends the client a warning.
+func (caller *Caller) Warn(warning *sqlerr.Error) { caller.Notify("WARNING", "warning", warning) }
+
+// Notify sends the client a message, unless client_min_messages is above its level.
+func (caller *Caller) Notify(severity, level string, message *sqlerr.Error) {
+	least := caller.Settings.Get(settings.ClientMinMessages)
+	if slices.Index(settings.MessageLevels, level) >= slices.Index(settings.MessageLevels, least) {
+		caller.Client.Notice(severity, message)
+	}
+}

@@ -1,0 +1,81 @@
+package scope
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/access"
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// ContainedConnectors reach neither the server's files and credentials nor its network, so any user may use
+// them.
+var ContainedConnectors = []string{"blackhole", "datagen", "nexmark", syntax.WebhookConnector, catalog.TableConnector}
+
+// Denied returns an error whose message starts with "permission denied".
+func Denied(format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied "+format, args...)
+}
+
+// Check fails unless the user has a privilege on an object.
+func (sc *Scope) Check(id catalog.ID, privilege catalog.Privileges) error {
+	if !sc.Rights.Has(id, privilege) {
+		return Denied("for %s", sc.Names.Describe(id))
+	}
+	return nil
+}
+
+// Require is Check for a privilege that a relation which the statement creates will go on needing. It adds
+// the privilege to Needs.
+func (sc *Scope) Require(id catalog.ID, privilege catalog.Privileges) error {
+	if need := (catalog.Need{Object: id, Privilege: privilege}); !slices.Contains(sc.Needs, need) && id >= catalog.FirstUserID {
+		sc.Needs = append(sc.Needs, need)
+	}
+	return sc.Check(id, privilege)
+}
+
+// RequireRead fails unless the user may read a relation, and its owner may still read what it is made from.
+func (sc *Scope) RequireRead(r *catalog.Relation) error {
+	if err := sc.Require(r.ID, catalog.Select); err != nil {
+		return err
+	}
+	return sc.CheckNotLapsed(sc.Rights.Catalog, r)
+}
+
+// CheckNotLapsed fails if, in a catalog, a relation's owner has lost a privilege that the relation needs.
+func (sc *Scope) CheckNotLapsed(c *catalog.Catalog, r *catalog.Relation) error {
+	if len(c.Users) == 1 { // root alone, who lacks no privilege
+		return nil
+	}
+	if id := access.Lapsed(c, r.ID); id != 0 {
+		return Denied("for %s", sc.Names.Describe(id)).WithDetail("%q is made from it, by an owner who may no longer use it.", r.Name)
+	}
+	return nil
+}
+
+// RequireOwner fails unless the user owns an object.
+func (sc *Scope) RequireOwner(id catalog.ID) error {
+	if !sc.Rights.Owns(id) {
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of %s", sc.Names.Describe(id))
+	}
+	return nil
+}
+
+// RequireUse checks the functions and secrets among some dependencies. The relations among them were checked
+// when they were named.
+func (sc *Scope) RequireUse(dependencies []catalog.ID) error {
+	for _, id := range dependencies {
+		if all, _ := access.Applicable(sc.Catalog, id); all&catalog.Select == 0 {
+			if err := sc.Require(id, all); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// MayNotOverwrite reports whether inserting a key that exists would be an update that the user may not make.
+func (sc *Scope) MayNotOverwrite(table *catalog.Relation) bool {
+	return table.Conflict.Overwrites() && !sc.Rights.Has(table.ID, catalog.Update)
+}

@@ -1,0 +1,244 @@
+package frontend
+
+import (
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/feed"
+	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/show"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/sql/bind"
+	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// statements holds a session's prepared statements.
+type statements struct {
+	caller *scope.Caller
+	// portals tell what a prepared FETCH will return.
+	portals *portals
+	byName  map[string]*query.Statement
+}
+
+func parseText(text string) ([]parse.Statement, error) {
+	if !utf8.ValidString(text) {
+		return nil, sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
+	}
+	return parse.Parse(text)
+}
+
+// Script parses a simple query into at least one portal. Each is planned when it is executed.
+func (s *Session) Script(cancel *env.Cancel, text string) (portals []*Portal, err error) {
+	s.statements.close("")
+	s.portals.close("")
+	err = s.guard(cancel, func() error {
+		parsed, err := parseText(text)
+		if len(parsed) == 0 {
+			parsed = append(parsed, nil)
+		}
+		for _, statement := range parsed {
+			portals = append(portals, &Portal{Statement: &query.Statement{Source: text, Parsed: statement}})
+		}
+		return err
+	})
+	return portals, err
+}
+
+// Prepare parses and plans one statement, and keeps it under a name, which may be empty.
+// Parameters that are not declared, or are declared Unknown, have their types inferred.
+func (s *Session) Prepare(cancel *env.Cancel, name, text string, declared []types.Type) error {
+	if name == "" {
+		s.statements.close(name)
+	}
+	return s.guard(cancel, func() error {
+		parsed, err := parseText(text)
+		if err != nil {
+			return err
+		}
+		if len(parsed) > 1 {
+			return sqlerr.New(sqlerr.SyntaxError, "cannot insert multiple commands into a prepared statement")
+		}
+		st := &query.Statement{Source: text, Params: declared}
+		if len(parsed) == 1 {
+			st.Parsed = parsed[0]
+		}
+		return s.statements.prepare(name, st)
+	})
+}
+
+// prepare fixes a statement's parameters and columns, and keeps it under a name.
+func (ss *statements) prepare(name string, st *query.Statement) (err error) {
+	if err := checkNotFailed(ss.caller.Txn, st); err != nil {
+		return err
+	}
+	if ss.byName[name] != nil {
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", name)
+	}
+	st.Prepared = true
+	var planned *query.Plan
+	if syntax.PlannedNode(st.Parsed) != nil {
+		err := ss.caller.InScope(func(sc *scope.Scope) (err error) {
+			planned, err = query.PlanStatement(sc, st)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		st.Params = slices.Clone(planned.Bound.Params)
+	}
+	for i, t := range st.Params {
+		if t.Kind == types.KindUnknown {
+			st.Params[i] = types.Text
+		}
+	}
+	st.Columns, err = ss.columnsOf(st.Parsed, planned)
+	if err != nil {
+		return err
+	}
+	ss.byName[name] = st
+	return nil
+}
+
+// columnsOf returns what a statement that is being prepared will yield. planned is the plan of the
+// query or DML in it, if it has one.
+func (ss *statements) columnsOf(parsed parse.Statement, planned *query.Plan) ([]types.Field, error) {
+	switch n := parsed.(type) {
+	case *parse.Tail:
+		return feed.TailColumns(ss.caller, n)
+	case *parse.ShowCursors:
+		return cursorColumns(n), nil
+	case *parse.Explain:
+		return explainColumns, nil
+	case *parse.CancelJobs:
+		return cancelledColumns, nil
+	}
+	switch n := syntax.Node(parsed).GetNode().(type) {
+	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
+		return planned.Columns, nil
+	case *pg.Node_VariableShowStmt:
+		return show.SettingColumns(n.VariableShowStmt), nil
+	case *pg.Node_ExecuteStmt:
+		if target := ss.byName[n.ExecuteStmt.Name]; target != nil {
+			return target.Columns, nil
+		}
+	case *pg.Node_FetchStmt:
+		if cursor, err := ss.portals.find(n.FetchStmt.Portalname); err == nil && !n.FetchStmt.Ismove {
+			return cursor.Statement.Columns, nil
+		}
+	}
+	return show.Columns(parsed), nil
+}
+
+// find returns a prepared statement.
+func (ss *statements) find(name string) (*query.Statement, error) {
+	if st := ss.byName[name]; st != nil {
+		return st, nil
+	}
+	return nil, sqlerr.New(sqlerr.InvalidStatementName, "prepared statement %q does not exist", name)
+}
+
+// close forgets a prepared statement, if there is one.
+func (ss *statements) close(name string) { delete(ss.byName, name) }
+
+// Decode reads a parameter's value, which may share the data's bytes. Nil is NULL.
+func (s *Session) Decode(cancel *env.Cancel, t types.Type, data []byte, binary bool) (d types.Datum, err error) {
+	if binary || data == nil || !result.GoesByName(t) {
+		return s.caller.Decode(t, data, binary)
+	}
+	err = s.guard(cancel, func() error {
+		return s.caller.InScope(func(sc *scope.Scope) error {
+			name, err := expr.Cast(expr.Const(types.Datum{Bytes: data}, types.Text), t, expr.Explicit)
+			if err == nil {
+				d, err = expr.Evaluate(sc.Evaluation(nil), name)
+			}
+			return err
+		})
+	})
+	return d, err
+}
+
+func (ss *statements) runPrepare(n *pg.PrepareStmt, source string) error {
+	st := query.Unprepared(n.Query)
+	st.Source = source
+	for _, name := range n.Argtypes {
+		t, err := bind.Type(name.GetTypeName())
+		if err != nil {
+			return err
+		}
+		st.Params = append(st.Params, t)
+	}
+	return ss.prepare(n.Name, st)
+}
+
+// arguments returns the statement that EXECUTE names, and the values to run it with.
+func (ss *statements) arguments(n *pg.ExecuteStmt) (*query.Statement, []types.Datum, error) {
+	st, err := ss.find(n.Name)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case syntax.PlannedNode(st.Parsed) == nil:
+		return nil, nil, sqlerr.Unsupported("EXECUTE of anything but a query, INSERT, UPDATE or DELETE")
+	case len(n.Params) != len(st.Params):
+		return nil, nil, sqlerr.New(sqlerr.SyntaxError, "wrong number of parameters for prepared statement %q", n.Name).
+			WithDetail("Expected %d parameters but got %d.", len(st.Params), len(n.Params))
+	}
+	params := make([]types.Datum, len(st.Params))
+	return st, params, ss.caller.InScope(func(sc *scope.Scope) error {
+		for i, argument := range n.Params {
+			e, err := bind.Scalar(sc.Binding(), argument, st.Params[i])
+			if err == nil {
+				params[i], err = expr.Evaluate(sc.Evaluation(nil), e)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (ss *statements) deallocate(name string) (*result.Result, error) {
+	if name == "" {
+		maps.DeleteFunc(ss.byName, func(name string, _ *query.Statement) bool { return name != "" })
+		return result.Done("DEALLOCATE ALL", nil)
+	}
+	_, err := ss.find(name)
+	ss.close(name)
+	return result.Done("DEALLOCATE", err)
+}
+
+func (s *Session) discard(target pg.DiscardMode) (*result.Result, error) {
+	switch target {
+	case pg.DiscardMode_DISCARD_PLANS:
+		for _, name := range slices.Sorted(maps.Keys(s.statements.byName)) {
+			s.statements.byName[name].ForgetPlan()
+		}
+		return result.Done("DISCARD PLANS", nil)
+	case pg.DiscardMode_DISCARD_SEQUENCES:
+		return result.Done("DISCARD SEQUENCES", nil)
+	case pg.DiscardMode_DISCARD_TEMP:
+		return result.Done("DISCARD TEMP", nil)
+	}
+	if s.caller.Txn.Explicit {
+		return nil, sqlerr.New(sqlerr.ActiveTransaction, "DISCARD ALL cannot run inside a transaction block")
+	}
+	s.portals.closeWhere(func(*Portal) bool { return true })
+	s.variables.resetAll()
+	clear(s.statements.byName)
+	return result.Done("DISCARD ALL", nil)
+}
+
+// Statement returns a prepared statement.
+func (s *Session) Statement(name string) (*query.Statement, error) { return s.statements.find(name) }
+
+// CloseStatement forgets a prepared statement, if there is one.
+func (s *Session) CloseStatement(name string) { s.statements.close(name) }

@@ -1,0 +1,97 @@
+package txn
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// AppendRowKey appends bytes that are equal exactly when whole rows have the same key.
+func AppendRowKey(dst []byte, table *catalog.Relation, c *types.Chunk, row int) []byte {
+	for _, key := range table.Layout.Key {
+		dst = types.AppendKey(dst, c.Columns[key.Column], row, types.Order{})
+	}
+	return dst
+}
+
+// appendPrefixKey is AppendRowKey for the values of leading key columns.
+func appendPrefixKey(dst []byte, r *catalog.Relation, prefix []types.Datum) []byte {
+	for i, value := range prefix {
+		dst = types.AppendKey(dst, types.Repeat(keyType(r, i), value, 1), 0, types.Order{})
+	}
+	return dst
+}
+
+func keyType(r *catalog.Relation, i int) types.Type { return r.Columns[r.Layout.Key[i].Column].Type }
+
+// PointOf returns the range that holds only the key of a whole row.
+func PointOf(table *catalog.Relation, c *types.Chunk, row int) (point rowstore.Range) {
+	for _, key := range table.Layout.Key {
+		point.Prefix = append(point.Prefix, c.Columns[key.Column].Datum(row))
+	}
+	return point
+}
+
+// inRange reports whether a whole row's key lies in a range. A NULL lies in none.
+func inRange(table *catalog.Relation, row []types.Datum, keys rowstore.Range) bool {
+	keyValue := func(i int) types.Datum { return row[table.Layout.Key[i].Column] }
+	for i, wanted := range keys.Prefix {
+		if value := keyValue(i); value.Null || types.Compare(keyType(table, i), value, wanted) != 0 {
+			return false
+		}
+	}
+	if keys.Lower == nil && keys.Upper == nil {
+		return true
+	}
+	next := len(keys.Prefix)
+	value := keyValue(next)
+	if value.Null {
+		return false
+	}
+	if keys.Lower != nil {
+		if order := types.Compare(keyType(table, next), value, *keys.Lower); order < 0 || order == 0 && !keys.LowerIncluded {
+			return false
+		}
+	}
+	if keys.Upper != nil {
+		if order := types.Compare(keyType(table, next), value, *keys.Upper); order > 0 || order == 0 && !keys.UpperIncluded {
+			return false
+		}
+	}
+	return true
+}
+
+// AllColumns returns the positions of all of a relation's columns, hidden ones too.
+func AllColumns(r *catalog.Relation) []int { return Positions(0, len(r.Columns)) }
+
+// Positions returns n consecutive column positions.
+func Positions(from, n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = from + i
+	}
+	return numbers
+}
+
+// UniqueKey encodes a row of a unique index's key columns. A key with a NULL equals no other, and gives "".
+func UniqueKey(keys *types.Chunk, row int) string {
+	var key []byte
+	for _, column := range keys.Columns {
+		if column.IsNull(row) {
+			return ""
+		}
+		key = types.AppendKey(key, column, row, types.Order{})
+	}
+	return string(key)
+}
+
+// DeclaredKeys returns the positions, in an index, of the key columns that CREATE INDEX listed.
+func DeclaredKeys(index *catalog.Relation) (columns []int) {
+	for _, key := range index.Layout.Key[:index.Index.DeclaredKeys] {
+		columns = append(columns, key.Column)
+	}
+	return columns
+}
+
+// IsRowID reports whether a column is the hidden key of a table that declares none.
+func IsRowID(column catalog.Column) bool { return column.Hidden && column.Name == catalog.RowIDColumn }
