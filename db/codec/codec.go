@@ -36,12 +36,16 @@ var (
 // It panics on a type that CBOR cannot hold.
 func Encode[T any](value T) []byte { return must(encoding.Marshal(value)) }
 
-// Decode reverses Encode. A field or an Enum value that T lacks is storage.ErrNewerFormat.
+// Decode reverses Encode. A field or an Enum value that T lacks is storage.ErrNewerFormat, and so is
+// a well-formed value that does not fit its field, such as a constant too large for its type.
 func Decode[T any](data []byte) (T, error) {
 	var value, none T
 	err := decoding.Unmarshal(data, &value)
 	if _, unknown := errors.AsType[*cbor.UnknownFieldError](err); unknown {
 		return none, fmt.Errorf("%w: it has a field that this version does not know", storage.ErrNewerFormat)
+	}
+	if _, misfit := errors.AsType[*cbor.UnmarshalTypeError](err); misfit {
+		return none, fmt.Errorf("%w: %w", storage.ErrNewerFormat, err)
 	}
 	if err == nil {
 		err = checkEnums(reflect.ValueOf(&value))
