@@ -21,3 +21,9 @@ INSERT INTO click VALUES ('2020-01-01 10:00:00', 1, 60);
 INSERT INTO kept VALUES ('third');
 INSERT INTO cart VALUES (3, '2020-01-02 12:00');
 FLUSH;
+-- await: 3|ebb flow again
+SELECT * FROM spelled;
+-- error: 23505
+INSERT INTO item (id, name) VALUES (999, md5('3'));
+SELECT id, price FROM item WHERE kind = 9 ORDER BY id;
+SELECT has_table_privilege('ann', 'item', 'SELECT'), obj_description('item'::regclass, 'pg_class');

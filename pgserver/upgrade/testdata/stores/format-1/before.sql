@@ -90,3 +90,5 @@ ALTER TABLE kept PAUSE;
 INSERT INTO kept VALUES ('second');
 INSERT INTO item (id, kind, price, weight, name) SELECT g, g % 3, g, g, md5(g::text) FROM generate_series(121, 150) g;
 SELECT count(*) FROM item;
+-- await: 3
+SELECT count(*) FROM counted;
