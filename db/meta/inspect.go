@@ -12,5 +12,5 @@ func (n *Node) Inspect() (*state.State, *protocol.Status) {
 	if l == nil {
 		return nil, nil
 	}
-	return l.durable, l.status(&session{})
+	return l.journal.Durable(), l.status(0)
 }

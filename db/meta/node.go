@@ -4,6 +4,14 @@
 // Winning the log's next number is both election and fencing. The leader acknowledges a change
 // once its entry is durable, and answers reads only within a lease that its successor waits out.
 // It keeps nothing outside the log, so any meta node can take over at any moment.
+//
+// This package elects the leader, keeps its sessions and wires its parts together:
+//
+//	term       the event loop, and what the parts share
+//	journal    writes the log and keeps the lease
+//	admission  checks writes and catalog changes, and cuts epochs
+//	schedule   runs jobs and commits their steps
+//	upkeep     has the store compacted and collected
 package meta
 
 import (
@@ -14,8 +22,8 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/cluster/state"
-	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/journal"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -35,7 +43,6 @@ type Options struct {
 	SnapshotEntries int
 	// BacklogBytes is how much a table may have logged and not applied before its writers wait.
 	BacklogBytes int64
-	Outside      registry.Outside
 }
 
 // Node is a meta node, leading or standing by.
@@ -49,8 +56,7 @@ type Node struct {
 	// published is the leader's durable state, for other tasks to read.
 	published  atomic.Pointer[state.State]
 	standingBy atomic.Bool
-	// leasedUntil is the monotonic time at which the leader's lease ends.
-	leasedUntil atomic.Int64
+	lease      journal.Lease
 	// lastTerm is the last that this node led.
 	lastTerm uint64
 }
@@ -73,12 +79,10 @@ func (n *Node) Leading() *state.State { return n.published.Load() }
 // Confirms reports that a state has everything that any leader acknowledged before the call. It
 // saves a frontend in the leader's own process from asking.
 func (n *Node) Confirms(replica *state.State) bool {
-	leased := n.leased()
+	leased := n.lease.Held(n.env)
 	durable := n.published.Load()
 	return leased && durable != nil && replica.Index >= durable.Index
 }
-
-func (n *Node) leased() bool { return n.env.Monotonic() < time.Duration(n.leasedUntil.Load()) }
 
 // StandingBy reports whether this node is watching a live leader.
 func (n *Node) StandingBy() bool { return n.standingBy.Load() }
@@ -91,7 +95,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 		if err == nil {
 			failures = 0
 			n.leader.Store(l)
-			n.published.Store(l.durable)
+			n.published.Store(l.journal.Durable())
 			err = l.run(stop)
 			n.leader.Store(nil)
 			n.published.Store(nil)
@@ -132,13 +136,14 @@ func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
 		}
 		entries += len(more)
 	}
-	l := newLeader(n, log, current, entries)
+	var marker string
 	if n.endpoint.Address() != "" {
-		l.marker, err = n.findMarker()
+		marker, err = n.findMarker()
 		if err != nil {
 			return nil, err
 		}
 	}
+	l := newLeader(n, journal.Loaded{Log: log, State: current, Entries: entries}, marker)
 	return l, l.takeOver(stop)
 }
 

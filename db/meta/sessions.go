@@ -3,147 +3,131 @@ package meta
 import (
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
-	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/term"
 	"github.com/freshet-db/freshet/db/rpc"
 )
 
 type followerConn = rpc.Conn[protocol.FromMeta, protocol.ToMeta]
 
-// A session is one connected role instance.
-type session struct {
-	protocol.Hello
-	id     protocol.SessionID
-	conn   *followerConn
-	joined time.Duration
-	beat   *protocol.Heartbeat
-	// transfers are those that a compute node has been dealt.
-	transfers []catalog.ID
-}
-
-type sessions struct {
-	// all is in order of joining.
-	all    []*session
-	opened uint64
-}
-
-func (s *sessions) withRole(role protocol.Role) []*session {
-	return slices.DeleteFunc(slices.Clone(s.all), func(other *session) bool { return other.Role != role })
-}
-
-// serve posts a connection's messages as events, until it or the term ends.
+// serve posts a connection's messages as events, until it or the term ends. It runs in the
+// connection's own task.
 func (l *leader) serve(conn *followerConn) {
-	var s *session
-	for env.WaitAny(l.env, env.Forever, &l.done, &conn.Inbox, conn.Closed) == 1 {
+	const hasMessages = 1 // the position of the inbox below
+	var s *term.Session
+	for env.WaitAny(l.env, env.Forever, l.loop.Done(), &conn.Inbox, conn.Closed) == hasMessages {
 		messages := conn.Inbox.Drain()
 		if s == nil {
 			if messages[0].Hello == nil {
 				return
 			}
-			joining := &session{Hello: *messages[0].Hello, conn: conn}
-			l.events.Put(func() { l.welcome(joining) })
-			s = joining
+			s = &term.Session{Hello: *messages[0].Hello, Conn: conn}
+			messages = messages[1:]
+			l.loop.Post(func() { l.join(s) })
 		}
-		l.events.Put(func() {
+		l.loop.Post(func() {
 			for _, message := range messages {
 				l.handle(s, message)
 			}
 		})
 	}
 	if s != nil {
-		l.events.Put(func() { l.farewell(s) })
+		l.loop.Post(func() { l.leave(s) })
 	}
 }
 
-func (l *leader) welcome(s *session) {
+// join opens a session.
+func (l *leader) join(s *term.Session) {
 	// A process that has reconnected has given up on its earlier session.
-	for _, earlier := range l.sessions.withRole(s.Role) {
+	for _, earlier := range l.sessions.WithRole(s.Role) {
 		if s.Address != "" && earlier.Address == s.Address {
-			earlier.conn.Close()
-			l.farewell(earlier)
+			earlier.Conn.Close()
+			l.leave(earlier)
 		}
 	}
-	if !l.space.readOnly {
-		l.pardon(s)
-	}
-	l.sessions.opened++
-	s.id = protocol.SessionID{Term: l.head.Leader.Term, Number: l.sessions.opened, Salt: l.env.Random()}
-	s.joined, s.beat = l.now, &protocol.Heartbeat{}
-	l.sessions.all = append(l.sessions.all, s)
-	welcome := &protocol.Welcome{Session: s.id, Marker: l.marker}
+	l.sessionsOpened++
+	s.ID = protocol.SessionID{Term: l.journal.Head().Leader.Term, Number: l.sessionsOpened, Salt: l.env.Random()}
+	s.Joined = l.loop.Now()
+	s.Heartbeat = &protocol.Heartbeat{}
+	l.sessions = append(l.sessions, s)
+
+	welcome := &protocol.Welcome{Session: s.ID, Marker: l.marker}
 	if s.Role.ReadsState() {
-		welcome.State = l.durable
+		welcome.State = l.journal.Durable()
 	}
-	s.conn.Send(protocol.FromMeta{Welcome: welcome})
-	if !s.conn.Local() {
-		l.recordNode(protocol.NodeJoined, s, "joined")
-	}
-	if s.Role == protocol.Compute {
-		l.runs.rebalanceAt = l.now + settleTime
-	}
+	s.Conn.Send(protocol.FromMeta{Welcome: welcome})
+	l.events.recordNode(protocol.NodeJoined, s, "joined")
+	l.scheduler.SessionJoined(s)
 }
 
-func (l *leader) farewell(s *session) {
-	i := slices.Index(l.sessions.all, s)
+// leave ends a session, unless it has ended already.
+func (l *leader) leave(s *term.Session) {
+	i := slices.Index(l.sessions, s)
 	if i < 0 {
 		return
 	}
-	l.sessions.all = slices.Delete(l.sessions.all, i, i+1)
-	if !s.conn.Local() {
-		l.recordNode(protocol.NodeLost, s, fmt.Sprint("left: ", s.conn.Closed.Err()))
-	}
-	l.stopRunsOn(s)
-	if s.Role == protocol.Compute {
-		l.runs.rebalanceAt = l.now + settleTime
-	}
-	l.abandonTasksOf(s)
-	l.forgetWaitingWritesOf(s)
-	if !l.space.readOnly {
-		l.dropUnfinished(func(job *state.Job) bool { return l.writes.creators[job.ID] == s })
-	}
+	l.sessions = slices.Delete(l.sessions, i, i+1)
+	l.events.recordNode(protocol.NodeLost, s, fmt.Sprint("left: ", s.Conn.Err()))
+	l.scheduler.SessionLeft(s)
+	l.compaction.SessionLeft(s)
+	l.gate.SessionLeft(s)
 }
 
-func (l *leader) handle(s *session, message protocol.ToMeta) {
+// handle passes a message to the part that it is for.
+func (l *leader) handle(s *term.Session, message protocol.ToMeta) {
+	readOnly := l.journal.ReadOnly()
 	switch {
-	case !slices.Contains(l.sessions.all, s):
+	case !slices.Contains(l.sessions, s):
 		// Its objects are no longer protected, so nothing that it says may be committed.
-	case l.space.readOnly && l.handleReadOnly(s, message):
+	case readOnly && message.Hurry != 0:
+		s.Conn.Send(protocol.FromMeta{ReadOnly: true})
+	case readOnly && (message.Release != 0 || message.TaskDone != nil):
+		// These would change the state. The next term drops the relation, or plans the task again.
+
 	case message.Request != nil:
 		l.handleRequest(s, message.Request)
-	case message.Hurry != 0:
-		l.journal.hurried = true
-		l.epochs.awaited = max(l.epochs.awaited, message.Hurry)
-	case message.Pulse:
-		l.epochs.pulse = true
-	case message.Release != 0:
-		l.dropTransient(message.Release)
 	case message.Heartbeat != nil:
-		s.beat = message.Heartbeat
+		s.Heartbeat = message.Heartbeat
 	case message.Interrupt != nil:
-		for _, frontend := range l.sessions.withRole(protocol.Frontend) {
-			frontend.conn.Send(protocol.FromMeta{Interrupt: message.Interrupt})
-		}
+		l.sessions.WithRole(protocol.Frontend).Send(protocol.FromMeta{Interrupt: message.Interrupt})
+
+	case message.Hurry != 0:
+		l.journal.Hurry()
+		l.gate.Await(message.Hurry)
+	case message.Pulse:
+		l.gate.Pulse()
+	case message.Release != 0:
+		l.gate.DropTransient(message.Release)
+
 	case message.Progress != nil:
-		l.handleProgress(message.Progress)
+		l.scheduler.HandleProgress(message.Progress)
 	case message.Source != nil:
-		l.noteSource(*message.Source)
+		l.scheduler.HandleSourceStatus(*message.Source)
+	case message.Listed != nil:
+		l.scheduler.HandleListed(message.Listed)
 	case message.StepDone != nil:
-		l.handleStepDone(s, message.StepDone)
+		l.scheduler.HandleStepDone(s, message.StepDone)
 	case message.Failed != nil:
-		l.handleFailed(message.Failed)
+		l.scheduler.HandleFailed(message.Failed)
 	case message.TaskDone != nil:
-		l.handleTaskDone(message.TaskDone)
+		l.compaction.HandleTaskDone(message.TaskDone)
+
+	default:
+		l.env.Log().Error("a session sent a message that the leader does not handle", "role", s.Role, "address", s.Address)
+		s.Conn.Close()
 	}
 }
 
-func (l *leader) broadcast(entry *protocol.Entry) {
-	for _, s := range l.sessions.all {
-		if s.Role.ReadsState() {
-			s.conn.Send(protocol.FromMeta{Entry: entry})
-		}
+func (l *leader) handleRequest(s *term.Session, request *protocol.Request) {
+	switch {
+	case request.Changes():
+		l.gate.Handle(s, request)
+	case request.Status:
+		s.Reply(protocol.Reply{ID: request.ID, Status: l.status(s.ID.Number)})
+	default:
+		// The asker is about to read, and needs to know that its replica is current.
+		l.journal.WhenLeading(func() { s.Reply(protocol.Reply{ID: request.ID}) })
 	}
 }

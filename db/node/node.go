@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
@@ -17,6 +18,7 @@ import (
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/courier"
+	"github.com/freshet-db/freshet/db/discovery"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/rpc"
@@ -133,9 +135,11 @@ func Start(e env.Env, config Config) (*Node, error) {
 		f := follower(protocol.Compute)
 		n.compute = compute.New(e, endpoint, f, n.store, config.Compute)
 		couriers := courier.New(e, f, n.store, config.Outside, config.ChunkRows)
+		lister := discovery.New(e, f.Current, sourceOpener(e, config.Outside))
 		distributed.Serve(e, endpoint, n.store, distributed.Options{MemoryBytes: config.MemoryBytes / 4, ChunkRows: config.ChunkRows})
 		n.followers.run(e, Compute, func(stop *env.Cancel) {
-			n.compute.Run(stop, couriers.Begin)
+			n.compute.Run(stop, func(s *replica.Session) replica.Handler { return lister.Begin(s, couriers.Begin(s)) })
+			lister.Wait()
 			couriers.Wait()
 		})
 	}
@@ -152,6 +156,17 @@ func Start(e env.Env, config Config) (*Node, error) {
 		n.followers.run(e, Frontend, n.Cluster.Run)
 	}
 	return n, nil
+}
+
+// sourceOpener lets a compute node open sources to list their splits.
+func sourceOpener(e env.Env, outside registry.Outside) discovery.Open {
+	return func(cancel *env.Cancel, in *catalog.Catalog, r *catalog.Relation) (discovery.Source, time.Duration, error) {
+		source, err := outside.OpenSource(e, cancel, in, r)
+		if err != nil {
+			return nil, 0, err
+		}
+		return source, source.PollInterval, nil
+	}
 }
 
 func newEndpoint(e env.Env, config Config) (_ *rpc.Endpoint, err error) {
@@ -196,5 +211,5 @@ func (c *Config) fillDefaults() {
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
 	c.Compute.CheckpointBytes = cmp.Or(c.Compute.CheckpointBytes, int(c.MemoryBytes/32)/c.Cores)
 	c.Compute.ChunkRows = c.ChunkRows
-	c.Meta.Outside, c.Compute.Outside = c.Outside, c.Outside
+	c.Compute.Outside = c.Outside
 }

@@ -41,6 +41,9 @@ func (c *Conn[Out, In]) Receive() (In, error) { return c.Inbox.Take(c.env, c.Clo
 // Close ends the connection. Messages still on their way may be lost.
 func (c *Conn[Out, In]) Close() { c.Closed.Fire(ErrClosed) }
 
+// Err returns why the connection has ended, or nil while it lasts.
+func (c *Conn[Out, In]) Err() error { return c.Closed.Err() }
+
 // Local reports whether the peer is in this process.
 func (c *Conn[Out, In]) Local() bool { return c.local }
 

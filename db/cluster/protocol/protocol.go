@@ -42,6 +42,7 @@ type ToMeta struct {
 	Request   *Request      `cbor:",omitempty"`
 	Progress  *Progress     `cbor:",omitempty"`
 	Source    *SourceStatus `cbor:",omitempty"`
+	Listed    *Listed       `cbor:",omitempty"`
 	StepDone  *StepDone     `cbor:",omitempty"`
 	Failed    *Failed       `cbor:",omitempty"`
 	TaskDone  *TaskDone     `cbor:",omitempty"`
@@ -56,16 +57,19 @@ type ToMeta struct {
 
 // FromMeta is a message from the leader. Exactly one field is set, and the first is a Welcome.
 type FromMeta struct {
-	Welcome   *Welcome   `cbor:",omitempty"`
-	Entry     *Entry     `cbor:",omitempty"`
-	Reply     *Reply     `cbor:",omitempty"`
-	Start     *Start     `cbor:",omitempty"`
-	Step      *Step      `cbor:",omitempty"`
-	Splits    *Splits    `cbor:",omitempty"`
-	Stop      *Run       `cbor:",omitempty"`
-	Transfers *Transfers `cbor:",omitempty"`
-	Task      *Task      `cbor:",omitempty"`
-	Interrupt *Interrupt `cbor:",omitempty"`
+	Welcome      *Welcome      `cbor:",omitempty"`
+	Entry        *Entry        `cbor:",omitempty"`
+	Reply        *Reply        `cbor:",omitempty"`
+	Start        *Start        `cbor:",omitempty"`
+	Step         *Step         `cbor:",omitempty"`
+	Splits       *Splits       `cbor:",omitempty"`
+	Stop         *Run          `cbor:",omitempty"`
+	Transfers    *Transfers    `cbor:",omitempty"`
+	Task         *Task         `cbor:",omitempty"`
+	Interrupt    *Interrupt    `cbor:",omitempty"`
+	StartListing *StartListing `cbor:",omitempty"`
+	// StopListing ends all the listings of a run. It may come more than once.
+	StopListing *Run `cbor:",omitempty"`
 	// ReadOnly says that the disk is full, and this session will bring no more entries.
 	ReadOnly bool `cbor:",omitempty"`
 }
@@ -143,6 +147,9 @@ type Request struct {
 	// Cut asks for an epoch to end at the present.
 	Cut bool `cbor:",omitempty"`
 }
+
+// Changes reports whether the request asks for a change of the state.
+func (r *Request) Changes() bool { return r.Write != nil || r.Alter != nil || r.RowIDs > 0 || r.Cut }
 
 // Write asks to commit a transaction.
 type Write struct {

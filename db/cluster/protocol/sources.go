@@ -1,5 +1,29 @@
 package protocol
 
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+)
+
+// StartListing tells a compute node to keep listing the splits of one Source node of a run.
+type StartListing struct {
+	Run  Run
+	Node int
+	// Source is the relation whose connector the node reads.
+	Source catalog.ID
+}
+
+// Listed is the outcome of one listing. It is sent for the first, for each failure, for the
+// success that follows one, and whenever a split has changed.
+type Listed struct {
+	Run  Run
+	Node int
+	// Splits has those that are new or have changed, in the source's order.
+	Splits []connector.Split `cbor:",omitempty"`
+	// Failed is set if the source could not be listed. The leader decides whether that ends the run.
+	Failed *Failed `cbor:",omitempty"`
+}
+
 // Listing is the Actor of a SourceStatus that tells how the listing of splits is going.
 const Listing = -1
 

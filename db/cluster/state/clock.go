@@ -10,9 +10,12 @@ func Sooner(a, b Epoch) Epoch {
 	return min(a, b)
 }
 
-// Constant reports whether a view that has finished its backfill can never change.
-func (j *Job) Constant() bool {
-	readsSource := false
-	j.Plan.Walk(func(node *plan.Node) { readsSource = readsSource || node.Source != nil })
-	return len(j.Inputs) == 0 && !readsSource && j.WakeAt == 0
+// ReadsSource reports whether the job's plan reads an outside system.
+func (j *Job) ReadsSource() bool {
+	reads := false
+	j.Plan.Walk(func(node *plan.Node) { reads = reads || node.Source != nil })
+	return reads
 }
+
+// Constant reports whether a view that has finished its backfill can never change.
+func (j *Job) Constant() bool { return len(j.Inputs) == 0 && !j.ReadsSource() && j.WakeAt == 0 }

@@ -1,4 +1,4 @@
-package meta
+package upkeep
 
 import (
 	"slices"
@@ -14,9 +14,10 @@ type pin struct {
 	seenAt time.Duration
 }
 
-// notePins takes in a listing, and returns the pins that have outlived their holders.
-func (l *leader) notePins(names []string) (expired []string) {
-	c := &l.collector
+// notePins takes in a listing of the pins, and returns those that have outlived their holders.
+// A live backup replaces its pin by one with a new name well within protocol.PinLifetime.
+func (c *Collector) notePins(names []string) (expired []string) {
+	now := c.host.Now()
 	known := c.pins
 	c.pins = nil
 	for _, name := range names {
@@ -24,13 +25,14 @@ func (l *leader) notePins(names []string) (expired []string) {
 		if !ok {
 			continue
 		}
-		p := pin{name: name, index: index, seenAt: l.now}
+		p := pin{name: name, index: index, seenAt: now}
 		if i := slices.IndexFunc(known, func(other pin) bool { return other.name == name }); i >= 0 {
 			p = known[i]
 		}
-		c.pins, c.settled = append(c.pins, p), false
-		if l.now > p.seenAt+protocol.PinLifetime {
-			l.env.Probe("meta.pin_expired")
+		c.pins = append(c.pins, p)
+		c.settled = false
+		if now > p.seenAt+protocol.PinLifetime {
+			c.env.Probe("meta.pin_expired")
 			expired = append(expired, name)
 		}
 	}

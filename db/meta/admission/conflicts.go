@@ -1,4 +1,4 @@
-package meta
+package admission
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 )
 
-// maxRecentKeys bounds the memory of recentKeys, counting each write as writeOverheadKeys more.
+// maxRecentKeys bounds the memory of recentKeys. Each write counts as writeOverheadKeys more than it has.
 const (
 	maxRecentKeys     = 4 << 20
 	writeOverheadKeys = 8
@@ -19,7 +19,7 @@ const (
 type recentKeys struct {
 	recent []writtenKeys // oldest first
 	size   int
-	// Writes up to forgottenThrough, or the table's entry in forgotten, are not in recent.
+	// The writes through the epoch forgottenThrough are not in recent. Nor are a table's writes through its epoch in forgotten.
 	forgottenThrough state.Epoch
 	forgotten        map[catalog.ID]state.Epoch
 }
@@ -62,6 +62,7 @@ func (r *recentKeys) writtenAfter(epoch state.Epoch, keys protocol.Keys) bool {
 	return false
 }
 
+// intersect reports whether two sorted lists have a hash in common.
 func intersect(a, b []uint64) bool {
 	if len(a) > len(b) {
 		a, b = b, a

@@ -1,0 +1,123 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/meta/term"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+type waitingWrite struct {
+	from    *term.Session
+	request *protocol.Request
+}
+
+// tryWrite admits or refuses a write. It returns false if the write must go on waiting.
+func (g *Gate) tryWrite(w waitingWrite) (answered bool) {
+	write := w.request.Write
+	if len(write.Writes) > 0 && !g.hasRoomFor(write.Writes) {
+		g.reply(w.from, protocol.Reply{ID: w.request.ID, Error: protocol.ErrStoreFull})
+		return true
+	}
+	if slices.ContainsFunc(write.Writes, g.backlogFull) {
+		g.env.Probe("meta.backlog_full")
+		g.Await(g.host.Head().Open) // the table can apply only the epochs that have been cut
+		return false
+	}
+	g.reply(w.from, protocol.Reply{ID: w.request.ID, Error: g.write(write)})
+	return true
+}
+
+func (g *Gate) backlogFull(write state.TableWrite) bool {
+	job := g.host.Head().Job(write.Table)
+	return job != nil && job.WriteBytes >= g.limits.BacklogBytes
+}
+
+// write proposes a transaction, or returns why it cannot commit.
+func (g *Gate) write(write *protocol.Write) *sqlerr.Error {
+	if err := g.check(write); err != nil {
+		return err
+	}
+	if write.Advance != nil {
+		g.advance(write.Advance)
+		if len(write.Writes) == 0 {
+			return nil
+		}
+	}
+	epoch := g.epochs.open()
+	g.recentKeys.remember(epoch, write.Keys)
+	g.host.Propose(state.Op{Transaction: &state.Transaction{Epoch: epoch, Writes: write.Writes}})
+	return nil
+}
+
+// check refuses a transaction if something that it was based on has changed.
+func (g *Gate) check(write *protocol.Write) *sqlerr.Error {
+	head := g.host.Head()
+	if write.Advance != nil && isSuperseded(head, write.Advance) {
+		g.env.Probe("meta.courier_fenced")
+		return protocol.ErrSuperseded
+	}
+	for _, w := range write.Writes {
+		table := head.Catalog.Relation(w.Table)
+		if table == nil || table.Version != w.Version || overlooksUniqueIndex(head, write, w.Table) {
+			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: a table was altered or dropped meanwhile")
+		}
+	}
+	for _, keys := range write.Keys {
+		relation := head.Catalog.Relation(keys.Table)
+		if keys.Guarded && relation != nil && g.recentKeys.writtenAfter(write.ReadAt, keys) {
+			g.env.Probe("meta.write_conflict")
+			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
+				WithDetail("Another transaction wrote the same row of %q first.", relation.Name).
+				WithHint("Run the transaction again.")
+		}
+	}
+	return nil
+}
+
+// overlooksUniqueIndex reports whether a write was checked before one of its table's unique indexes existed.
+func overlooksUniqueIndex(head *state.State, write *protocol.Write, table catalog.ID) bool {
+	return slices.ContainsFunc(head.Catalog.UniqueIndexes(table), func(index *catalog.Relation) bool {
+		return !slices.ContainsFunc(write.Keys, func(keys protocol.Keys) bool { return keys.Table == index.ID })
+	})
+}
+
+// isSuperseded reports whether a connector's progress has changed since the sender of an advance saw it.
+func isSuperseded(head *state.State, advance *state.Advance) bool {
+	for _, t := range advance.Transfers {
+		if current := head.Transfer(t.ID); current == nil || current.Version != t.Version {
+			return true
+		}
+	}
+	return false
+}
+
+// advance proposes connectors' progress, and records those that have begun to fail.
+func (g *Gate) advance(advance *state.Advance) {
+	head := g.host.Head()
+	for _, t := range advance.Transfers {
+		if t.Failure != nil && head.Transfer(t.ID).Failure == nil && t.Remains == nil {
+			name := head.Catalog.Relation(t.ID).Name
+			g.host.Record(protocol.JobFailed, t.ID, "%q is not moving, and will try again: %s", name, t.Failure.Message)
+		}
+	}
+	g.host.Propose(state.Op{Advance: advance})
+}
+
+// WriteForJob proposes what a job's step has written to tables, as one transaction. Called right
+// after the step's commit is proposed, it joins the same log entry. It is never refused.
+func (g *Gate) WriteForJob(writes []protocol.Write) {
+	head := g.host.Head()
+	transaction := &state.Transaction{Epoch: g.epochs.open()}
+	for _, write := range writes {
+		transaction.Writes = append(transaction.Writes, write.Writes...)
+		g.recentKeys.remember(transaction.Epoch, write.Keys)
+	}
+	transaction.Writes = slices.DeleteFunc(transaction.Writes, func(w state.TableWrite) bool { return head.Job(w.Table) == nil })
+	if len(transaction.Writes) > 0 {
+		g.host.Propose(state.Op{Transaction: transaction})
+	}
+}

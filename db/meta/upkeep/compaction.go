@@ -1,0 +1,171 @@
+package upkeep
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/term"
+	"github.com/freshet-db/freshet/storage"
+)
+
+const (
+	// Trees are looked over this often while the state changes, and that often while it does not.
+	busyPlanInterval = 50 * time.Millisecond
+	idlePlanInterval = 2 * time.Second
+	// rejectedExpiryStep makes rejected rows expire together, so that their tree is not rewritten for each.
+	rejectedExpiryStep = state.Epoch(time.Hour / time.Microsecond)
+)
+
+// Compaction plans merges, and hands out at most one task at a time for each tree or change log.
+type Compaction struct {
+	env  env.Env
+	host term.Host
+
+	tasks  []*task
+	issued uint64
+	// plannedAt and plannedOn are the time and the head state of the last round of planning.
+	plannedAt time.Duration
+	plannedOn *state.State
+	// sweeps has an entry for each running job.
+	sweeps map[catalog.ID]sweeps
+}
+
+// NewCompaction returns the planner of a new term.
+func NewCompaction(e env.Env, host term.Host) *Compaction {
+	return &Compaction{env: e, host: host, sweeps: map[catalog.ID]sweeps{}}
+}
+
+// Drive plans a round of tasks if one is due. It is called in each turn of the loop.
+func (c *Compaction) Drive(runs Runs) {
+	head := c.host.Head()
+	interval := busyPlanInterval
+	if c.plannedOn == head {
+		interval = idlePlanInterval
+	}
+	if !c.host.Due(c.plannedAt + interval) {
+		return
+	}
+	c.plannedAt = c.host.Now()
+	c.plannedOn = head
+	c.host.Due(c.plannedAt + idlePlanInterval) // plan again by then
+	maps.DeleteFunc(c.sweeps, func(job catalog.ID, _ sweeps) bool { return !runs.Running(job) })
+
+	// In a quiet cluster the present is past the newest epoch, which shows that trees are at rest.
+	present := term.OpenEpoch(head, c.env.Now())
+	horizons := readHorizons(head, c.host.Sessions())
+	for _, job := range head.Jobs {
+		c.compactJob(job, horizons[job.ID], present)
+	}
+	c.compactRejectedRows(present)
+}
+
+// readHorizons returns the oldest epoch at which each relation may yet be read: by a transaction,
+// by a backfill, or beside a dependant that is behind.
+func readHorizons(head *state.State, sessions term.Sessions) map[catalog.ID]state.Epoch {
+	oldest := head.Epoch
+	for _, frontend := range sessions.WithRole(protocol.Frontend) {
+		oldest = min(oldest, frontend.Heartbeat.OldestEpoch)
+	}
+	frontiers := head.Frontiers()
+	horizons := make(map[catalog.ID]state.Epoch, len(head.Jobs))
+	for _, job := range head.Jobs {
+		horizons[job.ID] = min(oldest, max(frontiers.Of(job), job.Start))
+	}
+	for _, job := range slices.Backward(head.InputsFirst()) {
+		for _, input := range job.Inputs {
+			horizons[input] = min(horizons[input], horizons[job.ID])
+		}
+	}
+	return horizons
+}
+
+func (c *Compaction) compactJob(job *state.Job, readHorizon, present state.Epoch) {
+	if job.History != nil {
+		c.compactHistory(job, present)
+	}
+	for _, table := range job.Tables {
+		if table.ID == state.HistoryTable {
+			continue
+		}
+		horizon := present // operators read only their newest state
+		queried := table.ID == state.RelationTable || table.ID == state.ErrorTable
+		if queried && readHorizon < c.host.Head().Epoch {
+			horizon = readHorizon
+		}
+		c.compactTable(job, table, horizon, present)
+	}
+	if pack := job.Log.PlanPack(); pack != nil {
+		c.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})
+	}
+}
+
+// compactTable plans a merge of a job's table, which also drops what has expired. It keeps the
+// versions that are visible from the horizon on.
+func (c *Compaction) compactTable(job *state.Job, table state.Table, horizon, present state.Epoch) {
+	var merge *storage.Compaction
+	forWrites := true
+	retention := c.host.Head().Catalog.Relation(job.ID).RetentionSeconds
+	swept, running := c.sweeps[job.ID]
+	timed := running && table.NeededFrom != nil
+	if retention > 0 && table.ID == state.RelationTable {
+		kept := state.Epoch(retention) * state.Epoch(time.Second/time.Microsecond)
+		merge = table.Tree.PlanExpiry(horizon, expiryCutoff(present, kept))
+	} else if timed {
+		merge, forWrites = swept.plan(job, table, horizon)
+	}
+	if merge == nil {
+		merge = table.Tree.PlanCompaction(horizon)
+	}
+	if merge == nil {
+		return
+	}
+	merge.NeededFrom = table.NeededFrom
+	assigned := c.assign(target{job: job.ID, table: table.ID}, protocol.Task{Compaction: merge})
+	if assigned != nil && timed && len(merge.Inputs) == len(table.Tree.Stack) {
+		swept[table.ID] = sweep{neededFrom: *table.NeededFrom, forWrites: forWrites}
+	}
+}
+
+// compactHistory plans a merge of a job's history, which drops what no subscriber needs.
+func (c *Compaction) compactHistory(job *state.Job, present state.Epoch) {
+	tree := job.Tree(state.HistoryTable)
+	floor := job.History.Floor
+	cutoff := expiryCutoff(present, c.host.Head().Retention(job))
+	if cutoff > floor+1 && tree.PlanExpiry(present, cutoff) != nil {
+		// The floor stops at the job's last commit, so a cursor that has read every change is never below it.
+		if raised := min(cutoff-1, job.Epoch); raised > floor {
+			c.env.Probe("meta.history_forgotten")
+			c.host.Propose(state.Op{Forget: &state.Forget{Job: job.ID, Floor: raised}})
+			floor = raised
+		}
+	}
+	c.expireOrMerge(target{job: job.ID, table: state.HistoryTable}, tree, present, floor+1)
+}
+
+func (c *Compaction) compactRejectedRows(present state.Epoch) {
+	cutoff := state.RejectedSince(present - present%rejectedExpiryStep)
+	c.expireOrMerge(target{table: state.RejectedTable}, c.host.Head().Rejected, present, cutoff)
+}
+
+// expireOrMerge plans to drop a tree's entries from before the cutoff or, if it has none, an ordinary merge.
+func (c *Compaction) expireOrMerge(to target, tree *storage.Tree, present, cutoff state.Epoch) {
+	merge := tree.PlanExpiry(present, cutoff)
+	if merge == nil {
+		merge = tree.PlanCompaction(present)
+	}
+	if merge != nil {
+		c.assign(to, protocol.Task{Compaction: merge})
+	}
+}
+
+// expiryCutoff returns the epoch before which entries have outlived a retention. It moves in
+// quarters of the retention, so that an entry is rewritten only a few times in its life.
+func expiryCutoff(present, retention state.Epoch) state.Epoch {
+	rounded := present - present%(retention/4)
+	return max(rounded, retention) - retention
+}
