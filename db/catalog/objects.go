@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"github.com/freshet-db/freshet/db/expr"
+	_ "github.com/freshet-db/freshet/db/expr/builtin" // the functions that stored expressions name
 	"github.com/freshet-db/freshet/db/types"
 )
 

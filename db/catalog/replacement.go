@@ -28,7 +28,8 @@ func (c *Catalog) ReplacementOf(view ID) *Replacement {
 // Replaced returns a view as it is once its successor has taken its place. Its Version is the
 // successor's id, which tells a replacement that was made from one that was cancelled.
 func (c *Catalog) Replaced(replacement Replacement) *Relation {
-	old, view := c.Relation(replacement.View), *c.Relation(replacement.Successor)
+	old := c.Relation(replacement.View)
+	view := *c.Relation(replacement.Successor)
 	view.ID, view.Schema, view.Name, view.Version, view.Replacement = old.ID, old.Schema, old.Name, uint32(view.ID), nil
 	return &view
 }

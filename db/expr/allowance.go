@@ -6,15 +6,16 @@ import (
 )
 
 // maxHeldBytes bounds the computed values that are kept while others are computed.
-const maxHeldBytes = maxVectorBytes
+const maxHeldBytes = MaxVectorBytes
 
 var errHeldTooMuch = sqlerr.New(sqlerr.ProgramLimitExceeded, "computed values are too large").
 	WithDetail("The arguments of a function, or the columns of a batch of rows, may take %d MiB together.", maxHeldBytes>>20)
 
-// An Allowance bounds the results of several expressions that are kept together. The zero value is whole.
+// An Allowance bounds the memory of several results that are held at once, such as the columns of a
+// projection. The zero value has spent nothing.
 type Allowance struct{ spentBytes int }
 
-// Spend counts some bytes.
+// Spend counts bytes against the allowance, and fails once it is exceeded.
 func (a *Allowance) Spend(bytes int) error {
 	a.spentBytes += bytes
 	if a.spentBytes > maxHeldBytes {
@@ -32,7 +33,7 @@ func (a *Allowance) Eval(p *Program, ctx *Context, c *types.Chunk) (v *types.Vec
 	return v, failed, err
 }
 
-// hold counts what a node has yielded, unless it was there already.
+// hold counts the result of a node. A column of the input takes no new memory, so it is free.
 func (a *Allowance) hold(n node, v *types.Vector) error {
 	if _, existing := n.(columnNode); existing {
 		return nil

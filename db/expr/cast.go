@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -9,7 +8,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Coercion is how plainly a conversion was asked for. Each level allows the casts of those before it.
+// Coercion is the context of a cast: unasked, in an assignment to a column, or written out. Each level allows
+// the casts of those before it.
 type Coercion uint8
 
 // The levels.
@@ -32,14 +32,14 @@ func CanCast(from, to types.Type, how Coercion) bool {
 // time zone, and an unknown parameter takes the type.
 func Cast(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 	switch {
-	case e.isCall("row") && to.Kind == types.KindStruct && len(e.Args) == len(to.Fields):
+	case e.IsCall("row") && to.Kind == types.KindStruct && len(e.Args) == len(to.Fields):
 		return castArguments(e, to, how, func(i int) types.Type { return to.Fields[i].Type })
-	case sameType(e.Type, to):
+	case e.Type.Equal(to):
 		return e, nil
-	case e.isCall("array") && to.Kind == types.KindArray && (len(e.Args) == 0 || CanCast(e.Type, to, how)):
+	case e.IsCall("array") && to.Kind == types.KindArray && (len(e.Args) == 0 || CanCast(e.Type, to, how)):
 		return castArguments(e, to, how, func(int) types.Type { return *to.Elem })
 	case e.Type.Kind == types.KindUnknown && e.Op == OpParam:
-		return Cast(&Expr{Op: OpParam, Type: withoutModifier(to), Index: e.Index}, to, how)
+		return Cast(&Expr{Op: OpParam, Type: to.WithoutModifier(), Index: e.Index}, to, how)
 	case e.Type.Kind == types.KindUnknown && e.Op == OpConst:
 		return castLiteral(e, to, how)
 	case !CanCast(e.Type, to, how):
@@ -52,7 +52,7 @@ func Cast(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 }
 
 func cannotCast(from, to types.Type) error {
-	return sqlerr.New(sqlerr.CannotCoerce, "cannot cast type %s to %s", withoutModifier(from), withoutModifier(to))
+	return sqlerr.New(sqlerr.CannotCoerce, "cannot cast type %s to %s", from.WithoutModifier(), to.WithoutModifier())
 }
 
 func newCast(e *Expr, to types.Type, how Coercion) *Expr {
@@ -65,23 +65,27 @@ func newCast(e *Expr, to types.Type, how Coercion) *Expr {
 
 // castArguments casts a row or array constructor by casting what it holds.
 func castArguments(e *Expr, to types.Type, how Coercion, typeOf func(i int) types.Type) (*Expr, error) {
-	args, err := mapExprs(e.Args, func(i int, arg *Expr) (*Expr, error) { return Cast(arg, typeOf(i), how) })
+	args, err := MapExprs(e.Args, func(i int, arg *Expr) (*Expr, error) { return Cast(arg, typeOf(i), how) })
 	if err != nil {
 		return nil, err
 	}
-	return newCall(e.Name, to, args...), nil
+	return NewCall(e.Name, to, args...), nil
 }
 
-// probeZone differs from UTC at every instant.
+// probeZone differs from UTC at every instant. A literal that reads the same in both zones names its own, so
+// it can be parsed once and for all.
 var probeZone = time.FixedZone("", 3600)
 
+// castLiteral casts an untyped literal. It gives a constant where it can, so that bad input is an error at
+// once.
 func castLiteral(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 	if e.Value.Null {
 		return Const(types.Null, to), nil
 	}
-	text, plain := Const(*e.Value, types.Text), to
+	text := Const(*e.Value, types.Text)
+	plain := to
 	if limitsText(to) {
-		plain = withoutAnyModifier(to)
+		plain = to.WithoutAnyModifier()
 	}
 	if hasCatalogName(to) {
 		if id, err := strconv.ParseUint(string(e.Value.Bytes), 10, 32); err == nil {
@@ -93,7 +97,7 @@ func castLiteral(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dependsOnZone(to) {
+	if to.DependsOnZone() {
 		elsewhere, err := types.ParseText(plain, e.Value.Bytes, probeZone)
 		if err != nil || types.Compare(plain, parsed, elsewhere) != 0 {
 			return newCast(text, to, how), nil
@@ -106,51 +110,28 @@ func castLiteral(e *Expr, to types.Type, how Coercion) (*Expr, error) {
 }
 
 // hasCatalogName reports whether t is an object identifier whose text form is a name.
-func hasCatalogName(t types.Type) bool { return isObjectID(t) && t.Alias != types.Oid.Alias }
+func hasCatalogName(t types.Type) bool { return t.IsObjectID() && t.Alias != types.Oid.Alias }
 
 // castThroughCatalog returns the call that converts between a name and its object identifier, or nil.
 func castThroughCatalog(e *Expr, to types.Type) *Expr {
 	if hasCatalogName(to) && e.Type.Kind == types.KindText {
-		return foldNode(newCall(to.String()+"in", to, e))
+		return foldNode(NewCall(to.String()+"in", to, e))
 	}
 	if hasCatalogName(e.Type) && to.Kind == types.KindText {
-		return foldNode(newCall(e.Type.String()+"out", types.Text, e))
+		return foldNode(NewCall(e.Type.String()+"out", types.Text, e))
 	}
 	return nil
 }
 
-// contains reports whether t, or any type inside it, satisfies the test.
-func contains(t types.Type, test func(types.Type) bool) bool {
-	return test(t) || t.Elem != nil && contains(*t.Elem, test) ||
-		slices.ContainsFunc(t.Fields, func(f types.Field) bool { return contains(f.Type, test) })
-}
-
-func dependsOnZone(t types.Type) bool {
-	return contains(t, func(t types.Type) bool { return t.Kind == types.KindTimestamptz })
-}
-
-// limitsText reports whether t declares a length of text anywhere. Only then do explicit casts
-// differ from assignments, and so from what ParseText does.
+// limitsText reports whether t, or a type inside it, declares a length of text, as varchar(3) does. Only then
+// does an explicit cast, which cuts long text short, differ from an assignment or ParseText, which refuse it.
 func limitsText(t types.Type) bool {
-	return contains(t, func(t types.Type) bool { return t.Kind == types.KindText && t.Modifier != 0 })
-}
-
-// withoutAnyModifier is withoutModifier for the fields of structs too.
-func withoutAnyModifier(t types.Type) types.Type {
-	t.Modifier = 0
-	if t.Elem != nil {
-		elem := withoutAnyModifier(*t.Elem)
-		t.Elem = &elem
-	}
-	t.Fields = slices.Clone(t.Fields)
-	for i, f := range t.Fields {
-		t.Fields[i].Type = withoutAnyModifier(f.Type)
-	}
-	return t
+	return t.Contains(func(t types.Type) bool { return t.Kind == types.KindText && t.Modifier != 0 })
 }
 
 // findConversion returns the cast between two types, leaving out the modifier of a scalar target.
 func findConversion(from, to types.Type) (conversion, bool) {
+	requireBuiltins()
 	switch {
 	case from.Kind == types.KindUnknown:
 		c := textInput(to)
@@ -160,32 +141,33 @@ func findConversion(from, to types.Type) (conversion, bool) {
 		return partsConversion(memberTypes(from), memberTypes(to))
 	case from.Kind == types.KindText && to.Kind == types.KindText:
 		return textConversion(from, to), true
-	case isInteger(from) && isObjectID(to) && !isObjectID(from):
-		return conversion{kernel: fn1(toObjectID)}, true
+	case from.IsInteger() && to.IsObjectID() && !from.IsObjectID():
+		return conversion{kernel: Lift1(toObjectID)}, true
 	case from.Kind == to.Kind:
-		return conversion{traits: total}, true
+		return conversion{traits: NeverFails}, true
 	}
 	if c, ok := conversions[[2]types.Kind{from.Kind, to.Kind}]; ok {
 		return c, true
 	}
 	switch {
 	case to.Kind == types.KindText:
-		return conversion{how: Assignment, traits: total | zoneTraits(from), kernel: writeText}, true
+		return conversion{how: Assignment, traits: NeverFails | ZoneTraits(from), kernel: WriteText}, true
 	case from.Kind == types.KindText:
 		return textInput(to), true
 	}
 	return conversion{}, false
 }
 
-func zoneTraits(t types.Type) traits {
-	if dependsOnZone(t) {
-		return zoned
+// ZoneTraits returns ReadsZone if the text form of t depends on the time zone, and otherwise no trait.
+func ZoneTraits(t types.Type) Traits {
+	if t.DependsOnZone() {
+		return ReadsZone
 	}
 	return 0
 }
 
 func textInput(to types.Type) conversion {
-	c := conversion{how: Explicit, traits: zoneTraits(to), kernel: fn1(readText)}
+	c := conversion{how: Explicit, traits: ZoneTraits(to), kernel: Lift1(readText)}
 	if to.Alias == types.Regclass.Alias {
 		c.how = Implicit
 	}
@@ -198,7 +180,7 @@ func fieldTypes(t types.Type) []types.Type {
 
 // partsConversion combines the casts of the elements or fields of a value.
 func partsConversion(from, to []types.Type) (conversion, bool) {
-	whole := conversion{traits: total}
+	whole := conversion{traits: NeverFails}
 	if len(from) != len(to) {
 		return whole, false
 	}
@@ -209,21 +191,22 @@ func partsConversion(from, to []types.Type) (conversion, bool) {
 		}
 		modified := needsModifier(from[i], to[i])
 		if part.kernel != nil || modified || !from[i].SameValues(to[i]) {
-			whole.kernel = fn1(castNested)
+			whole.kernel = Lift1(castNested)
 		}
-		if !part.has(total) || modified {
-			whole.traits &^= total
+		if !part.traits.has(NeverFails) || modified {
+			whole.traits &^= NeverFails
 		}
-		whole.how, whole.traits = max(whole.how, part.how), whole.traits|part.traits&^total
+		whole.how = max(whole.how, part.how)
+		whole.traits |= part.traits &^ NeverFails
 	}
 	return whole, true
 }
 
 // castTraits returns the traits of an OpCast.
-func castTraits(e *Expr) traits {
+func castTraits(e *Expr) Traits {
 	c, _ := findConversion(e.Args[0].Type, e.Type)
 	if needsModifier(e.Args[0].Type, e.Type) && (e.Type.Kind != types.KindText || e.Name == assignName) {
-		return c.traits &^ total
+		return c.traits &^ NeverFails
 	}
 	return c.traits
 }

@@ -40,35 +40,21 @@ func categoryOf(t types.Type) category {
 		return arrayCategory
 	case types.KindStruct:
 		return structCategory
-	default:
+	case types.KindBytea, types.KindUUID, types.KindJsonb:
 		return userCategory
 	}
+	panic("expr: the type " + t.String() + " has no category")
 }
 
+// isPreferred reports whether t is the type that its category's others are converted to when there is a
+// choice.
 func isPreferred(t types.Type) bool {
 	switch t.Kind {
 	case types.KindBool, types.KindFloat64, types.KindText, types.KindTimestamptz, types.KindInterval:
 		return t.Alias == 0
 	default:
-		return isObjectID(t)
+		return t.IsObjectID()
 	}
-}
-
-func isInteger(t types.Type) bool {
-	return t.Kind == types.KindInt16 || t.Kind == types.KindInt32 || t.Kind == types.KindInt64
-}
-
-// isObjectID reports whether t is oid or one of the reg types.
-func isObjectID(t types.Type) bool { return t.Kind == types.KindInt64 && t.Alias != 0 }
-
-// withoutModifier returns t, or the array t, without its length, precision or scale.
-func withoutModifier(t types.Type) types.Type {
-	t.Modifier = 0
-	if t.Kind == types.KindArray {
-		elem := withoutModifier(*t.Elem)
-		t.Elem = &elem
-	}
-	return t
 }
 
 // CommonType returns the type to which all the expressions convert implicitly, by the rules of
@@ -82,7 +68,7 @@ func CommonType(context string, exprs ...*Expr) (types.Type, error) {
 	for _, e := range typed[1:] {
 		if categoryOf(common) != categoryOf(e.Type) || len(common.Fields) != len(e.Type.Fields) {
 			return types.Unknown, sqlerr.New(sqlerr.DatatypeMismatch, "%s types %s and %s cannot be matched",
-				context, withoutModifier(common), withoutModifier(e.Type))
+				context, common.WithoutModifier(), e.Type.WithoutModifier())
 		}
 		common = wider(common, e.Type)
 	}
@@ -90,18 +76,18 @@ func CommonType(context string, exprs ...*Expr) (types.Type, error) {
 	if err != nil {
 		return types.Unknown, err
 	}
-	if slices.ContainsFunc(exprs, func(e *Expr) bool { return !sameType(e.Type, common) }) {
-		common = withoutModifier(common)
+	if slices.ContainsFunc(exprs, func(e *Expr) bool { return !e.Type.Equal(common) }) {
+		common = common.WithoutModifier()
 	}
 	for _, e := range typed {
 		if common.Kind != types.KindStruct && !CanCast(e.Type, common, Implicit) {
-			return types.Unknown, sqlerr.New(sqlerr.CannotCoerce, "%s could not convert type %s to %s", context, withoutModifier(e.Type), common)
+			return types.Unknown, sqlerr.New(sqlerr.CannotCoerce, "%s could not convert type %s to %s", context, e.Type.WithoutModifier(), common)
 		}
 	}
 	return common, nil
 }
 
-// wider picks between two types of one category.
+// wider returns the one of two types of a category that both should be converted to.
 func wider(a, b types.Type) types.Type {
 	switch {
 	case a.Kind != b.Kind:
@@ -138,23 +124,24 @@ func commonParts(context string, common types.Type, exprs []*Expr) (types.Type, 
 
 // fieldOf returns field i of a struct. A row constructor gives its argument, which may still be untyped.
 func fieldOf(e *Expr, i int) *Expr {
-	if e.isCall("row") {
+	if e.IsCall("row") {
 		return e.Args[i]
 	}
 	return &Expr{Op: OpField, Type: e.Type.Fields[i].Type, Index: i, Args: []*Expr{e}}
 }
 
-// unify converts expressions to their common type.
-func unify(context string, exprs []*Expr) ([]*Expr, types.Type, error) {
+// Unify converts expressions to their common type. Errors begin with context, such as "ARRAY".
+func Unify(context string, exprs []*Expr) ([]*Expr, types.Type, error) {
 	common, err := CommonType(context, exprs...)
 	if err != nil {
 		return nil, common, err
 	}
-	converted, err := mapExprs(exprs, func(_ int, e *Expr) (*Expr, error) { return Cast(e, common, Implicit) })
+	converted, err := MapExprs(exprs, func(_ int, e *Expr) (*Expr, error) { return Cast(e, common, Implicit) })
 	return converted, common, err
 }
 
-func mapExprs(exprs []*Expr, f func(int, *Expr) (*Expr, error)) (mapped []*Expr, err error) {
+// MapExprs returns f of each expression and its index, and stops at the first error.
+func MapExprs(exprs []*Expr, f func(int, *Expr) (*Expr, error)) (mapped []*Expr, err error) {
 	mapped = make([]*Expr, len(exprs))
 	for i, e := range exprs {
 		mapped[i], err = f(i, e)

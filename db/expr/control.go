@@ -9,9 +9,11 @@ import (
 // connectiveNode is AND or OR. One term with the decisive value settles a row, and hides the
 // errors of all the others, before it or after.
 type connectiveNode struct {
-	terms    []node
+	terms []node
+	// decisive is 0 (false) for AND, and 1 (true) for OR.
 	decisive int64
-	// eager is set where evaluating a term on settled rows does no harm, which is cheaper than narrowing.
+	// eager evaluates every term on every row, which is cheaper than picking out the unsettled rows.
+	// It is set only if no term can fail or have an effect.
 	eager bool
 }
 
@@ -34,7 +36,7 @@ func (n *connectiveNode) eval(in input) (result, error) {
 			return result{}, err
 		}
 		failed = mergeFailures(failed, renumber(r.failed, open))
-		n.note(r.operand, input{rows: open, count: asked.count}, settled, &nulls)
+		n.note(r.Operand, input{rows: open, count: asked.count}, settled, &nulls)
 	}
 	out := &types.Vector{Type: types.Bool, Ints: settled}
 	for row := range min(len(nulls)*64, in.count) {
@@ -43,6 +45,7 @@ func (n *connectiveNode) eval(in input) (result, error) {
 		}
 	}
 	failed = slices.DeleteFunc(failed, func(f RowError) bool { return settled[f.Row] != 0 })
+	// A settled row has the decisive value, and any other has the opposite one.
 	for row := range settled {
 		settled[row] ^= n.decisive ^ 1
 	}
@@ -50,25 +53,27 @@ func (n *connectiveNode) eval(in input) (result, error) {
 }
 
 // note records the positions that one term settles, and those where it is NULL.
-func (n *connectiveNode) note(term operand, at input, settled []int64, nulls *types.Bitmap) {
+func (n *connectiveNode) note(term Operand, at input, settled []int64, nulls *types.Bitmap) {
 	flip := n.decisive ^ 1
-	if at.rows == nil && !term.isConstant() && len(term.Nulls) == 0 {
+	if at.rows == nil && !term.IsConstant() && len(term.Nulls) == 0 {
 		for i, truth := range term.Ints {
 			settled[i] |= truth ^ flip
 		}
 		return
 	}
 	for i := range at.count {
-		if term.nullAt(i) {
+		if term.NullAt(i) {
 			nulls.Add(int(at.row(i)))
 		} else {
-			settled[at.row(i)] |= term.Ints[i&term.mask] ^ flip
+			settled[at.row(i)] |= term.Ints[i&term.Mask] ^ flip
 		}
 	}
 }
 
+// zeroPositions returns the positions of the flags that are 0. Every flag is 0 or 1.
 func zeroPositions(flags []int64) []int32 {
-	positions, n := make([]int32, len(flags)), 0
+	positions := make([]int32, len(flags))
+	n := 0
 	for i, flag := range flags {
 		positions[n] = int32(i)
 		n += int(flag ^ 1)
@@ -86,7 +91,8 @@ type caseNode struct {
 
 func (n *caseNode) eval(in input) (result, error) {
 	merged := newPatchwork(in.count)
-	open, args := allPositions(in.count), n.args
+	open := allPositions(in.count)
+	args := n.args
 	for ; len(args) > 1 && len(open) > 0; args = args[2:] {
 		when, err := merged.eval(args[0], in, open)
 		if err != nil {
@@ -117,10 +123,11 @@ func (n *coalesceNode) eval(in input) (result, error) {
 	}
 	merged := newPatchwork(in.count)
 	merged.failed = first.failed
-	open, r := allPositions(in.count), first
+	open := allPositions(in.count)
+	r := first
 	for i := 1; ; i++ {
-		merged.place(r.operand, open)
-		open, _ = splitPositions(open, r, r.nullAt)
+		merged.place(r.Operand, open)
+		open, _ = splitPositions(open, r, r.NullAt)
 		if len(open) == 0 || i == len(n.args) {
 			return merged.result(n.result)
 		}
@@ -134,7 +141,8 @@ func (n *coalesceNode) eval(in input) (result, error) {
 // splitPositions divides the positions at which r was evaluated by a test of its rows. Failed rows join neither side.
 func splitPositions(positions []int32, r result, test func(row int) bool) (yes, no []int32) {
 	bad := failedRows(r.failed)
-	yes, no = make([]int32, 0, len(positions)), make([]int32, 0, len(positions))
+	yes = make([]int32, 0, len(positions))
+	no = make([]int32, 0, len(positions))
 	for i, position := range positions {
 		switch {
 		case bad.Has(i):
@@ -149,7 +157,7 @@ func splitPositions(positions []int32, r result, test func(row int) bool) (yes, 
 
 // patchwork assembles a result from pieces computed on parts of the input. A position with no piece is NULL.
 type patchwork struct {
-	pieces  []operand
+	pieces  []Operand
 	sources []patch
 	failed  []RowError
 }
@@ -173,15 +181,15 @@ func (p *patchwork) fill(n node, in input, positions []int32) error {
 	}
 	r, err := p.eval(n, in, positions)
 	if err == nil {
-		p.place(r.operand, positions)
+		p.place(r.Operand, positions)
 	}
 	return err
 }
 
-func (p *patchwork) place(piece operand, positions []int32) {
+func (p *patchwork) place(piece Operand, positions []int32) {
 	p.pieces = append(p.pieces, piece)
 	for i, position := range positions {
-		p.sources[position] = patch{int32(len(p.pieces)), int32(i & piece.mask)}
+		p.sources[position] = patch{int32(len(p.pieces)), int32(i & piece.Mask)}
 	}
 }
 
@@ -193,8 +201,8 @@ func (p *patchwork) result(t types.Type) (result, error) {
 		} else {
 			out.AppendFrom(p.pieces[source.piece-1].Vector, int(source.row))
 		}
-		if len(out.Data) > maxVectorBytes {
-			return result{}, errTooLarge
+		if len(out.Data) > MaxVectorBytes {
+			return result{}, ErrTooLarge
 		}
 	}
 	return result{varying(out), p.failed}, nil

@@ -1,133 +1,171 @@
 package expr
 
-// A family file registers its functions, operators, casts and set-returning functions from init:
-//
-//	define("initcap(text) text", fn1(initcap), total)
-//	define("+(date, int4) date", fn2(addDays))
-//	define("-(interval) interval", fn1(negateSpan))
-//	define("concat(any...) text", datums(concat), total, seesNulls)
-//	define("array_append(anyarray, anyelement) anyarray", datums(appendElement), seesNulls)
-//	defineCast("date", "timestamptz", Implicit, fn1(midnight), zoned)
-//	defineSet("jsonb_each(jsonb) (key text, value jsonb)", eachPair)
-//
-// A signature is a name, its parameters and its result, in the type names of signature.go, where
-// "text[]" is an array and a last "text..." takes one or more arguments. The pseudo-types are:
-//
-//	anyelement, anyarray   one element type, the common type of all such arguments
-//	any                    any type, left as it is; an unknown literal becomes text
-//	anynonarray, record    as any, but no array, or only a struct
-//
-// A function is immutable, is NULL when any argument is, and may fail, unless its traits say
-// otherwise. Its kernel usually comes from a per-value Go function through a helper of lift.go.
-// What a signature cannot say, such as a result type that depends on the arguments, takes a resolver.
-
 import (
+	"maps"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// traits are the ways in which a function departs from the default.
-type traits uint8
+// Traits are the ways in which a function departs from the default.
+type Traits uint8
 
+// The traits.
 const (
-	// total functions never fail, so the planner may move them freely.
-	total traits = 1 << iota
-	// seesNulls functions are called with NULL arguments too.
-	seesNulls
-	// zoned functions read Context.Zone.
-	zoned
-	// stable functions read other parts of the Context that are fixed within a statement.
-	stable
-	// volatile functions may give another result on each call.
-	volatile
-	// waits marks a function that takes time on each row. It is never folded, yet allowed in views.
-	waits
-	// asksSession functions are answered by Context.Session.
-	asksSession
+	// NeverFails marks a function that raises no error on any row, so the planner may move it freely.
+	NeverFails Traits = 1 << iota
+	// SeesNulls marks a function that is called with NULL arguments too.
+	SeesNulls
+	// ReadsZone marks a function that reads Context.Zone.
+	ReadsZone
+	// ReadsStatement marks a function that reads what is fixed within a statement, such as now().
+	ReadsStatement
+	// Nondeterministic marks a function that may give another result on each call.
+	Nondeterministic
+	// Waits marks a function that takes time on each row. It is never folded, yet allowed in views.
+	Waits
+	// AsksSession marks a function that Context.Session answers.
+	AsksSession
 )
 
-func (t traits) has(other traits) bool { return t&other != 0 }
+func (t Traits) has(other Traits) bool { return t&other != 0 }
 
-func (t traits) volatility() Volatility {
+func (t Traits) volatility() Volatility {
 	switch {
-	case t.has(volatile):
+	case t.has(Nondeterministic):
 		return Volatile
-	case t.has(stable):
+	case t.has(ReadsStatement):
 		return Stable
-	case t.has(zoned | waits):
+	case t.has(ReadsZone | Waits):
 		return Zoned
 	default:
 		return Immutable
 	}
 }
 
-func combine(all []traits) (combined traits) {
+func combine(all []Traits) (combined Traits) {
 	for _, t := range all {
 		combined |= t
 	}
 	return combined
 }
 
-// overload is one signature of a function or operator. It has either a kernel or a generator.
-type overload struct {
-	signature
-	traits
-	kernel    kernel
-	generator generator
+// Function is one overload of a function or operator: a signature, and the code that computes it.
+type Function struct {
+	Name   string
+	Params []Parameter
+	// variadic says that the last parameter takes one or more arguments.
+	variadic bool
+	// results has one entry, except for a set-returning function with several columns.
+	results []Parameter
+	// columns names the results, or is nil.
+	columns []string
+	Traits  Traits
+	// A scalar function has a kernel, and a set-returning one a generator.
+	Kernel    Kernel
+	generator Generator
 }
 
-// generator starts a set-returning function on one input row. It must find every error here,
-// since a failed row yields nothing. A nil cursor is the empty set.
-type generator func(c *call, args []types.Datum) (cursor, error)
+// Generator starts a set-returning function on one input row. It must report any error now, because a row that
+// fails yields no results at all. A nil Cursor is the empty set.
+type Generator func(c *CallSite, args []types.Datum) (Cursor, error)
 
-// cursor appends the next row to the function's result columns, or reports that there is none.
-type cursor func(out []*types.Vector) bool
+// Cursor appends the next row to the function's result columns, or reports that there is none.
+type Cursor func(out []*types.Vector) bool
 
-// resolver builds the call of a name itself, or returns nil and nil to leave it to the overloads.
-// A call that it builds must still fit an overload, which supplies the kernel.
-type resolver func(args []*Expr) (*Expr, error)
+// Resolver builds the call of a name itself, or returns nil, nil to leave that to the overloads. A call that
+// it builds must still fit an overload, which supplies the kernel.
+type Resolver func(args []*Expr) (*Expr, error)
 
 // conversion is a cast between two kinds.
 type conversion struct {
-	how Coercion
-	traits
+	how    Coercion
+	traits Traits
 	// kernel is nil where the values stay as they are.
-	kernel kernel
+	kernel Kernel
 }
 
+// The registry, which package builtin fills at start-up and nothing changes afterwards.
 var (
-	overloads   = map[string][]*overload{}
-	resolvers   = map[string][]resolver{}
+	functions   = map[string][]*Function{}
+	resolvers   = map[string][]Resolver{}
 	safeCalls   = map[string]func(*Expr) bool{}
 	conversions = map[[2]types.Kind]conversion{}
 )
 
-// define registers a scalar function or an operator.
-func define(text string, k kernel, t ...traits) {
-	addOverload(&overload{signature: parseSignature(text), traits: combine(t), kernel: k})
+// Define registers a scalar function or an operator. Like the other Define functions, it may be called only
+// while the program initializes. Package builtin calls it in these ways:
+//
+//	Define("initcap(text) text", Lift1(capitalizeWords), NeverFails)
+//	Define("+(date, int4) date", Lift2(addDays))
+//	Define("concat(any...) text", LiftDatums(concat), NeverFails, SeesNulls)
+//	Define("array_append(anyarray, anyelement) anyarray", Lift2(appendToArray), SeesNulls)
+//
+// A signature is a name, its parameters and its result, in PostgreSQL's short type names. "text[]" is an
+// array, and a last "text..." takes one or more arguments. The pseudo-types are:
+//
+//	anyelement, anyarray   one element type, the common type of all such arguments
+//	any                    any type, left as it is; an untyped literal becomes text
+//	anynonarray, record    as any, but no array, or only a struct
+//
+// A function is immutable, is NULL when any argument is, and may fail, unless its traits say otherwise. What a
+// signature cannot say, such as a result type that depends on the arguments, takes a Resolver.
+func Define(text string, k Kernel, t ...Traits) {
+	f := parseSignature(text)
+	f.Kernel = k
+	register(f, t)
 }
 
-// defineSet registers a set-returning function. Its result is a type, named columns in
+// DefineSet registers a set-returning function. Its result is a type, named columns in
 // parentheses, or "record" for the fields of the struct type that its resolver gives the call.
-func defineSet(text string, g generator, t ...traits) {
-	addOverload(&overload{signature: parseSignature(text), traits: combine(t), generator: g})
+func DefineSet(text string, g Generator, t ...Traits) {
+	f := parseSignature(text)
+	f.generator = g
+	register(f, t)
 }
 
-func addOverload(o *overload) {
-	if slices.ContainsFunc(overloads[o.name], o.sameParameters) {
-		panic("expr: an overload of " + o.name + " is defined twice")
+func register(f *Function, t []Traits) {
+	if slices.ContainsFunc(functions[f.Name], f.sameParameters) {
+		invariant.Failf("expr: an overload of %s is defined twice", f.Name)
 	}
-	overloads[o.name] = append(overloads[o.name], o)
+	f.Traits = combine(t)
+	functions[f.Name] = append(functions[f.Name], f)
 }
 
-// defineResolver registers a resolver, which Call tries before the name's overloads.
-func defineResolver(name string, r resolver) { resolvers[name] = append(resolvers[name], r) }
+// requireBuiltins panics in a program that is linked without package builtin. Every lookup calls it,
+// since such a program would otherwise tell its users that no function exists.
+func requireBuiltins() {
+	invariant.Check(len(functions) > 0, `expr: no functions are defined; import _ "github.com/freshet-db/freshet/db/expr/builtin"`)
+}
 
-// defineAlias makes a name resolve as another does.
-func defineAlias(alias, name string) {
-	defineResolver(alias, func(args []*Expr) (*Expr, error) {
+// functionsNamed returns the overloads of a name, in the order of their definition.
+func functionsNamed(name string) []*Function {
+	requireBuiltins()
+	return functions[name]
+}
+
+// IsFunction reports whether name can be the Name of an OpCall: a scalar function, a set-returning
+// function or an operator. An alias cannot, since Call replaces it by the name that it stands for.
+func IsFunction(name string) bool { return len(functionsNamed(name)) > 0 }
+
+// Functions returns every overload, by name and then in the order of definition. They must not be changed.
+func Functions() []*Function {
+	requireBuiltins()
+	var all []*Function
+	for _, name := range slices.Sorted(maps.Keys(functions)) {
+		all = append(all, functions[name]...)
+	}
+	return all
+}
+
+// DefineResolver registers a resolver, which Call tries before the name's overloads.
+func DefineResolver(name string, r Resolver) { resolvers[name] = append(resolvers[name], r) }
+
+// DefineAlias makes a name resolve as another does.
+func DefineAlias(alias, name string) {
+	DefineResolver(alias, func(args []*Expr) (*Expr, error) {
 		e, err := Call(name, args...)
 		if sqlerr.Is(err, sqlerr.UndefinedFunction) {
 			return nil, nil
@@ -136,17 +174,19 @@ func defineAlias(alias, name string) {
 	})
 }
 
-// defineSafeWhen tells CanFail which calls of a name cannot fail after all, given their constants.
-func defineSafeWhen(name string, safe func(call *Expr) bool) { safeCalls[name] = safe }
+// DefineSafeWhen tells CanFail which calls of a fallible function cannot fail, given their constant arguments.
+// For example, x / 2 cannot.
+func DefineSafeWhen(name string, safe func(call *Expr) bool) { safeCalls[name] = safe }
 
-// defineCast registers a cast between two kinds, allowed from how upwards. Casts to and from text,
-// between arrays and between structs exist already, and type modifiers are applied afterwards.
-func defineCast(from, to string, how Coercion, k kernel, t ...traits) {
+// DefineCast registers a cast between two kinds. An Implicit one is also allowed in an assignment, and every
+// one explicitly. Casts to and from text, between arrays and between structs exist already, and type modifiers
+// are applied afterwards.
+func DefineCast(from, to string, how Coercion, k Kernel, t ...Traits) {
 	key := [2]types.Kind{parseParameter(from).Kind, parseParameter(to).Kind}
 	conversions[key] = conversion{how: how, traits: combine(t), kernel: k}
 }
 
-// newCall returns a call whose arguments already fit an overload.
-func newCall(name string, result types.Type, args ...*Expr) *Expr {
+// NewCall returns a call whose arguments already fit an overload.
+func NewCall(name string, result types.Type, args ...*Expr) *Expr {
 	return &Expr{Op: OpCall, Type: result, Name: name, Args: args}
 }

@@ -1,10 +1,16 @@
 // Package expr resolves and evaluates scalar expressions over column vectors, with PostgreSQL's
 // answers. Batch and incremental operators share it and nothing else.
 //
-// An Expr is plain data and is stored in plans. Compile turns it into a Program.
+// An Expr is plain data and is stored in plans. Call and Cast build one from typed arguments, and
+// Compile turns it into a Program. An error in one row's value fails that row alone, as a RowError;
+// only a cancellation or a limit on memory ends a whole evaluation.
+//
+// The functions and operators themselves are in package builtin, which registers each Function and
+// its Kernel here at start-up. A program that is linked without it panics at its first lookup.
 package expr
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/freshet-db/freshet/db/types"
@@ -46,6 +52,9 @@ const (
 // Known implements codec.Enum.
 func (o Op) Known() bool { return o <= OpSubquery }
 
+// unknownOp words the panic of a switch that has no case for a form.
+func unknownOp(e *Expr) string { return fmt.Sprintf("expr: no case for the form %d", e.Op) }
+
 // Expr is a typed scalar expression. It is immutable, so trees may share nodes.
 type Expr struct {
 	Op    Op           `cbor:"Op"`
@@ -76,6 +85,7 @@ type Context struct {
 	// Session evaluates the functions that depend on the session or the catalog, such as
 	// current_setting and pg_get_viewdef. It is nil in a view, where they are refused.
 	Session func(call *Expr, args []types.Datum) (types.Datum, error)
-	// wantedBytes, unless 0, is the size past which nobody wants a result, so it need not be built.
+	// wantedBytes, unless 0, lowers the limit on one result. Fold sets it, so that it does not build a
+	// large value only to find that it is too large for a plan.
 	wantedBytes int64
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// These keep large computed values out of plans. A call may add maxFoldedGrowthBytes to its arguments.
+// Folding must not put large values into plans. A folded value takes at most maxFoldedBytes, and the
+// result of a call is at most maxFoldedGrowthBytes larger than its arguments together.
 const (
 	maxFoldedBytes       = 1 << 20
 	maxFoldedGrowthBytes = 1 << 10
@@ -30,9 +31,10 @@ func foldNode(e *Expr) *Expr {
 		return foldCoalesce(e)
 	case OpCall, OpCast, OpIn, OpField:
 		return foldApplication(e)
-	default:
+	case OpColumn, OpConst, OpParam, OpSubquery:
 		return e
 	}
+	panic(unknownOp(e))
 }
 
 func foldApplication(e *Expr) *Expr {
@@ -61,7 +63,7 @@ func foldApplication(e *Expr) *Expr {
 }
 
 func (e *Expr) isBool(b bool) bool {
-	return e.Op == OpConst && !e.Value.Null && e.Value.Int == bit(b)
+	return e.Op == OpConst && !e.Value.Null && e.Value.Int == types.Bit(b)
 }
 
 // foldConnective folds AND, which false decides, or OR, which true decides.
@@ -85,7 +87,8 @@ func foldCase(e *Expr) *Expr {
 	var kept []*Expr
 	otherwise := e.Args[len(e.Args)-1]
 	for i := 0; i+1 < len(e.Args); i += 2 {
-		when, then := e.Args[i], e.Args[i+1]
+		when := e.Args[i]
+		then := e.Args[i+1]
 		if when.isBool(true) {
 			otherwise = then
 			break
@@ -117,7 +120,7 @@ func foldCoalesce(e *Expr) *Expr {
 
 // retype gives a branch the exact type of the expression that it replaces.
 func retype(e *Expr, t types.Type) *Expr {
-	if sameType(e.Type, t) {
+	if e.Type.Equal(t) {
 		return e
 	}
 	return foldNode(newCast(e, t, Explicit))

@@ -32,13 +32,14 @@ func compileIn(e *Expr) (node, error) {
 	if err != nil {
 		return nil, err
 	}
+	equals := exactOverload("=", []types.Type{subject.Type, subject.Type})
 	shared := &sharedNode{}
 	var terms []node
 	if len(others) < len(e.Args)-1 {
-		terms = append(terms, newCallNode(e, set.contains, total, shared))
+		terms = append(terms, newCallNode(e, set.contains, NeverFails, shared))
 	}
 	for _, item := range items {
-		terms = append(terms, newCallNode(e, comparisons["="].kernel, total, shared, item))
+		terms = append(terms, newCallNode(e, equals.Kernel, NeverFails, shared, item))
 	}
 	if len(terms) == 1 {
 		return &inNode{value, shared, terms[0]}, nil
@@ -46,7 +47,7 @@ func compileIn(e *Expr) (node, error) {
 	return &inNode{value, shared, &connectiveNode{terms: terms, decisive: 1, eager: true}}, nil
 }
 
-// inNode evaluates the tested value once for all the comparisons of test.
+// inNode evaluates the value to the left of IN once. The comparisons in test all read it through shared.
 type inNode struct {
 	value  node
 	shared *sharedNode
@@ -85,40 +86,42 @@ func (s *valueSet) add(t types.Type, d types.Datum) {
 	case d.Null:
 		s.hasNull = true
 	case t.Layout() == types.LayoutInt:
-		s.integers, s.hashed[d.Int] = append(s.integers, d.Int), true
+		s.integers = append(s.integers, d.Int)
+		s.hashed[d.Int] = true
 	default:
 		s.keys[string(s.keyOf(constant(t, d), 0))] = true
 	}
 }
 
-func (s *valueSet) keyOf(o operand, row int) []byte {
-	if comparesAsBytes(o.Type) {
-		return o.bytesAt(row)
+func (s *valueSet) keyOf(o Operand, row int) []byte {
+	if o.Type.ComparesAsBytes() {
+		return o.BytesAt(row)
 	}
 	s.key = types.AppendKey(s.key[:0], o.Vector, row, types.Order{})
 	return s.key
 }
 
-func (s *valueSet) contains(c *call) {
-	out, value := c.ints(), c.args[0]
+func (s *valueSet) contains(c *CallSite) {
+	out := c.Ints()
+	value := c.Args[0]
 	switch {
 	case value.Type.Layout() != types.LayoutInt:
 		for row := range out {
-			out[row] = bit(s.keys[string(s.keyOf(value, row))])
+			out[row] = types.Bit(s.keys[string(s.keyOf(value, row))])
 		}
 	case len(s.integers) <= maxScannedIntegers:
 		for row, v := range value.Ints {
-			out[row] = bit(slices.Contains(s.integers, v))
+			out[row] = types.Bit(slices.Contains(s.integers, v))
 		}
 	default:
 		for row, v := range value.Ints {
-			out[row] = bit(s.hashed[v])
+			out[row] = types.Bit(s.hashed[v])
 		}
 	}
 	if s.hasNull {
 		for row, found := range out {
 			if found == 0 {
-				c.out.Nulls.Add(row)
+				c.Out.Nulls.Add(row)
 			}
 		}
 	}

@@ -1,33 +1,22 @@
 package expr
 
-// The helpers here lift a Go function over single values to a kernel over vectors.
-//
-//	func addDays(c *call, date, days int64) (int64, error)    // fn2(addDays)
-//	func hex(c *call, n int64) ([]byte, error)                // fn1(hex): return strconv.AppendInt(c.buffer(), n, 16), nil
-//	pure1(math.Cbrt)                                          // needs no call and cannot fail
-//
-// Parameters and results take the Go type of their layout: int64 (or bool), float64, Decimal, Span,
-// and []byte or string, which share the vector's memory and must not be changed. A Datum serves
-// any type, and is the only one that shows a NULL to a seesNulls function.
-//
-// A returned error fails that row alone. Return errNull for a NULL result, and c.abort(err) to end
-// the evaluation. Constants and parameters are never repeated in memory; see prepared for work that
-// should be done once for such an argument.
-
 import (
-	"errors"
 	"slices"
-	"strings"
 	"unsafe"
 
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// maxVectorBytes bounds the bytes of one result vector, and so of one value.
-const maxVectorBytes = types.MaxValueBytes
+// This file turns a Go function of single values into a Kernel over vectors:
+//
+//	func addDays(c *CallSite, date, days int64) (int64, error)    // Lift2(addDays)
+//	func hex(c *CallSite, n int64) ([]byte, error)                // Lift1(hex); it appends to c.Buffer()
+//	Pure1(math.Cbrt)                                              // needs no call site and cannot fail
+//
+// A returned error fails that row alone. Return ErrNull for a NULL result, and c.Abort(err) to end
+// the whole evaluation. Prepared serves work that should be done once for a constant argument.
 
-// The first sampledRows results predict the bytes of the rest, up to maxGuessedBytes.
+// EachRow sizes a result's memory once, from the first sampledRows results, up to maxGuessedBytes.
 const (
 	sampledRows     = 16
 	maxGuessedBytes = 1 << 20
@@ -36,131 +25,24 @@ const (
 // rowsBetweenChecks is how many per-value calls may pass before a cancellation is noticed.
 const rowsBetweenChecks = 256
 
-var (
-	errNull     = errors.New("expr: the result is NULL")
-	errTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "requested length too large").
-			WithDetail("The results of one expression over one batch of rows may take %d MiB.", maxVectorBytes>>20)
-)
-
-// kernel computes c.rows values into c.out. Rows already in c.out.Nulls need a slot but no value.
-type kernel func(c *call)
-
-// call is one place in a program where a function is applied, with the batch in hand.
-type call struct {
-	ctx *Context
-	// expr gives the result type, and its Args the argument types.
-	expr *Expr
-	rows int
-	args []operand
-	out  *types.Vector
-
-	failed  []RowError
-	aborted error
-	memos   []any
-}
-
-// operand is a vector of arguments, or one constant that stands for every row.
-// Row i is at index i&mask.
-type operand struct {
-	*types.Vector
-	mask int
-}
-
-func varying(v *types.Vector) operand { return operand{v, -1} }
-
-func constant(t types.Type, d types.Datum) operand { return operand{types.Repeat(t, d, 1), 0} }
-
-func (o operand) isConstant() bool          { return o.mask == 0 }
-func (o operand) nullAt(row int) bool       { return o.IsNull(row & o.mask) }
-func (o operand) bytesAt(row int) []byte    { return o.Bytes(row & o.mask) }
-func (o operand) datum(row int) types.Datum { return o.Datum(row & o.mask) }
-
-// argType returns the type of argument i.
-func (c *call) argType(i int) types.Type { return c.args[i].Type }
-
-// buffer returns an empty slice to append this row's result to, usually in its final place.
-// It serves once a row.
-func (c *call) buffer() []byte { return c.out.Data[len(c.out.Data):] }
-
-// reserve refuses a result of the given size before it is built, if it would be too large.
-func (c *call) reserve(bytes int64) error {
-	switch {
-	case bytes < 0 || bytes > maxVectorBytes, c.ctx != nil && c.ctx.wantedBytes > 0 && bytes > c.ctx.wantedBytes:
-		return errTooLarge
-	case c.out != nil && bytes+int64(len(c.out.Data)) > maxVectorBytes:
-		return c.abort(errTooLarge)
-	}
-	return nil
-}
-
-// abort ends the whole evaluation with err, unless it is nil, and returns it.
-func (c *call) abort(err error) error {
-	if c.aborted == nil {
-		c.aborted = err
-	}
-	return err
-}
-
-// fail makes a row NULL and records why. Kernels call it in row order. A NULL row cannot fail.
-func (c *call) fail(row int, err error) {
-	if c.out.IsNull(row) {
-		return
-	}
-	c.out.Nulls.Add(row)
-	if !errors.Is(err, errNull) {
-		c.failed = append(c.failed, RowError{Row: row, Err: sqlerr.From(err)})
-	}
-}
-
-// stateOf returns the call's own value of type T, which starts as zero and lasts as long as the program.
-func stateOf[T any](c *call) *T {
-	for _, memo := range c.memos {
-		if state, ok := memo.(*T); ok {
-			return state
-		}
-	}
-	state := new(T)
-	c.memos = append(c.memos, state)
-	return state
-}
-
-type memo[T any] struct {
-	filled      bool
-	key, option string
-	value       T
-	err         error
-}
-
-// prepared returns build(key), built again only when the key differs from the last one. So a constant
-// pattern, format or zone is prepared once, and a varying one still works. There is one memo for each T.
-func prepared[T any](c *call, key string, build func(key string) (T, error)) (T, error) {
-	return preparedWith(c, key, "", func(key, _ string) (T, error) { return build(key) })
-}
-
-// preparedWith is prepared for a key in two parts.
-func preparedWith[T any](c *call, key, option string, build func(key, option string) (T, error)) (T, error) {
-	m := stateOf[memo[T]](c)
-	if !m.filled || m.key != key || m.option != option {
-		m.filled, m.key, m.option = true, strings.Clone(key), strings.Clone(option)
-		m.value, m.err = build(m.key, m.option)
-	}
-	return m.value, m.err
-}
-
-// value lists the Go types of per-value parameters and results.
-type value interface {
+// Value lists the Go types that a lifted function may take and return. Each must match the layout of its SQL
+// type. A []byte or string shares the vector's memory and must not be changed. A Datum serves any SQL type,
+// and is the only one that can show a NULL to a SeesNulls function.
+type Value interface {
 	bool | int64 | float64 | types.Decimal | types.Span | string | []byte | types.Datum
 }
 
-// view reads an operand as Go values.
-type view[T value] struct {
+// View reads an operand as Go values.
+type View[T Value] struct {
 	values []T
 	mask   int
 }
 
-func (v view[T]) at(row int) T { return v.values[row&v.mask] }
+// At returns the value of a row.
+func (v View[T]) At(row int) T { return v.values[row&v.mask] }
 
-func viewOf[T value](o operand) view[T] {
+// ViewOf reads an operand as T. It allocates a slice unless the vector holds values of T already.
+func ViewOf[T Value](o Operand) View[T] {
 	var values []T
 	switch p := any(&values).(type) {
 	case *[]int64:
@@ -180,9 +62,10 @@ func viewOf[T value](o operand) view[T] {
 	case *[]types.Datum:
 		*p = tabulate(o.Len(), o.Datum)
 	}
-	return view[T]{values, o.mask}
+	return View[T]{values, o.Mask}
 }
 
+// tabulate returns f(0), f(1) and so on up to f(n-1).
 func tabulate[T any](n int, f func(i int) T) []T {
 	values := make([]T, n)
 	for i := range values {
@@ -194,20 +77,13 @@ func tabulate[T any](n int, f func(i int) T) []T {
 // asString views bytes that will not change as a string.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// bit returns a boolean as vectors hold it.
-func bit(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func appenderOf[R value](v *types.Vector) (put func(R)) {
+// appenderOf returns the function that appends one R to v.
+func appenderOf[R Value](v *types.Vector) (put func(R)) {
 	switch p := any(&put).(type) {
 	case *func(int64):
 		*p = func(x int64) { v.Ints = append(v.Ints, x) }
 	case *func(bool):
-		*p = func(x bool) { v.Ints = append(v.Ints, bit(x)) }
+		*p = func(x bool) { v.Ints = append(v.Ints, types.Bit(x)) }
 	case *func(float64):
 		*p = func(x float64) { v.Floats = append(v.Floats, x) }
 	case *func(types.Decimal):
@@ -215,7 +91,10 @@ func appenderOf[R value](v *types.Vector) (put func(R)) {
 	case *func(types.Span):
 		*p = func(x types.Span) { v.Spans = append(v.Spans, x) }
 	case *func(string):
-		*p = func(x string) { v.Data = append(v.Data, x...); v.EndBytes() }
+		*p = func(x string) {
+			v.Data = append(v.Data, x...)
+			v.EndBytes()
+		}
 	case *func([]byte):
 		*p = v.AppendBytes
 	case *func(types.Datum):
@@ -224,85 +103,105 @@ func appenderOf[R value](v *types.Vector) (put func(R)) {
 	return put
 }
 
-// eachRow fills c.out with f of every row that is not already NULL.
-func eachRow[R value](c *call, f func(row int) (R, error)) {
-	out := c.out
+// EachRow fills c.out with f of every row that is not already NULL.
+func EachRow[R Value](c *CallSite, f func(row int) (R, error)) {
+	out := c.Out
 	put := appenderOf[R](out)
-	for row := 0; row < c.rows && c.aborted == nil; row++ {
+	for row := 0; row < c.Rows && c.aborted == nil; row++ {
 		if out.IsNull(row) {
 			out.AppendNull()
 		} else if result, err := f(row); err != nil {
-			c.fail(row, err)
+			c.Fail(row, err)
 			out.AppendNull()
 		} else {
 			put(result)
 		}
 		if row == sampledRows {
-			out.Data = slices.Grow(out.Data, min(len(out.Data)/sampledRows*(c.rows-row), maxGuessedBytes))
+			out.Data = slices.Grow(out.Data, min(len(out.Data)/sampledRows*(c.Rows-row), maxGuessedBytes))
 		}
-		if len(out.Data) > maxVectorBytes {
-			c.aborted = errTooLarge
+		if len(out.Data) > MaxVectorBytes {
+			c.aborted = ErrTooLarge
 		} else if row%rowsBetweenChecks == rowsBetweenChecks-1 && c.aborted == nil {
-			c.aborted = c.ctx.interrupted()
+			c.aborted = c.Context.interrupted()
 		}
 	}
 }
 
-func fn0[R value](f func(*call) (R, error)) kernel {
-	return func(c *call) { eachRow(c, func(int) (R, error) { return f(c) }) }
+// Lift0 makes a kernel from a function of no arguments.
+func Lift0[R Value](f func(*CallSite) (R, error)) Kernel {
+	return func(c *CallSite) { EachRow(c, func(int) (R, error) { return f(c) }) }
 }
 
-func fn1[A, R value](f func(*call, A) (R, error)) kernel {
-	return func(c *call) {
-		a := viewOf[A](c.args[0])
-		eachRow(c, func(i int) (R, error) { return f(c, a.at(i)) })
+// Lift1 makes a kernel from a function of one argument.
+func Lift1[A, R Value](f func(*CallSite, A) (R, error)) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		EachRow(c, func(i int) (R, error) { return f(c, a.At(i)) })
 	}
 }
 
-func fn2[A, B, R value](f func(*call, A, B) (R, error)) kernel {
-	return func(c *call) {
-		a, b := viewOf[A](c.args[0]), viewOf[B](c.args[1])
-		eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i)) })
+// Lift2 makes a kernel from a function of two arguments.
+func Lift2[A, B, R Value](f func(*CallSite, A, B) (R, error)) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		b := ViewOf[B](c.Args[1])
+		EachRow(c, func(i int) (R, error) { return f(c, a.At(i), b.At(i)) })
 	}
 }
 
-func fn3[A, B, C, R value](f func(*call, A, B, C) (R, error)) kernel {
-	return func(c *call) {
-		a, b, third := viewOf[A](c.args[0]), viewOf[B](c.args[1]), viewOf[C](c.args[2])
-		eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i), third.at(i)) })
+// Lift3 makes a kernel from a function of three arguments.
+func Lift3[A, B, C, R Value](f func(*CallSite, A, B, C) (R, error)) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		b := ViewOf[B](c.Args[1])
+		third := ViewOf[C](c.Args[2])
+		EachRow(c, func(i int) (R, error) { return f(c, a.At(i), b.At(i), third.At(i)) })
 	}
 }
 
-func fn4[A, B, C, D, R value](f func(*call, A, B, C, D) (R, error)) kernel {
-	return func(c *call) {
-		a, b, third, d := viewOf[A](c.args[0]), viewOf[B](c.args[1]), viewOf[C](c.args[2]), viewOf[D](c.args[3])
-		eachRow(c, func(i int) (R, error) { return f(c, a.at(i), b.at(i), third.at(i), d.at(i)) })
+// Lift4 makes a kernel from a function of four arguments.
+func Lift4[A, B, C, D, R Value](f func(*CallSite, A, B, C, D) (R, error)) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		b := ViewOf[B](c.Args[1])
+		third := ViewOf[C](c.Args[2])
+		d := ViewOf[D](c.Args[3])
+		EachRow(c, func(i int) (R, error) { return f(c, a.At(i), b.At(i), third.At(i), d.At(i)) })
 	}
 }
 
-func pure1[A, R value](f func(A) R) kernel {
-	return func(c *call) {
-		a := viewOf[A](c.args[0])
-		eachRow(c, func(i int) (R, error) { return f(a.at(i)), nil })
+// Pure1 makes a kernel from a function of one argument that needs no call site and cannot fail.
+func Pure1[A, R Value](f func(A) R) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		EachRow(c, func(i int) (R, error) { return f(a.At(i)), nil })
 	}
 }
 
-func pure2[A, B, R value](f func(A, B) R) kernel {
-	return func(c *call) {
-		a, b := viewOf[A](c.args[0]), viewOf[B](c.args[1])
-		eachRow(c, func(i int) (R, error) { return f(a.at(i), b.at(i)), nil })
+// Pure2 is like Pure1, for two arguments.
+func Pure2[A, B, R Value](f func(A, B) R) Kernel {
+	return func(c *CallSite) {
+		a := ViewOf[A](c.Args[0])
+		b := ViewOf[B](c.Args[1])
+		EachRow(c, func(i int) (R, error) { return f(a.At(i), b.At(i)), nil })
 	}
 }
 
-// datums lifts a function of any number of arguments. The slice is reused for the next row.
-func datums[R value](f func(*call, []types.Datum) (R, error)) kernel {
-	return func(c *call) {
-		args := make([]types.Datum, len(c.args))
-		eachRow(c, func(row int) (R, error) {
-			for i, arg := range c.args {
-				args[i] = arg.datum(row)
+// LiftDatums makes a kernel from a function of any number of arguments. The slice is reused for the next row.
+func LiftDatums[R Value](f func(*CallSite, []types.Datum) (R, error)) Kernel {
+	return func(c *CallSite) {
+		args := make([]types.Datum, len(c.Args))
+		EachRow(c, func(row int) (R, error) {
+			for i, arg := range c.Args {
+				args[i] = arg.DatumAt(row)
 			}
 			return f(c, args)
 		})
 	}
 }
+
+// IntView returns a view of a LayoutInt operand. Unlike ViewOf, it is small enough to be inlined.
+func (o Operand) IntView() View[int64] { return View[int64]{o.Ints, o.Mask} }
+
+// FloatView is IntView for a LayoutFloat operand.
+func (o Operand) FloatView() View[float64] { return View[float64]{o.Floats, o.Mask} }

@@ -1,4 +1,4 @@
-package expr
+package expr_test
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/freshet-db/freshet/db/expr"
+	_ "github.com/freshet-db/freshet/db/expr/builtin"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -23,18 +25,20 @@ var (
 )
 
 // model evaluates the expressions of a generator on one row, as the comments on Op define them.
-func model(e *Expr, row []types.Datum) outcome {
+func model(e *expr.Expr, row []types.Datum) outcome {
 	args := tabulate(len(e.Args), func(i int) outcome { return model(e.Args[i], row) })
 	switch e.Op {
-	case OpColumn:
+	case expr.OpColumn:
 		return outcome{value: row[e.Index].Int, null: row[e.Index].Null}
-	case OpConst:
+	case expr.OpConst:
 		return outcome{value: e.Value.Int, null: e.Value.Null}
-	case OpAnd, OpOr:
-		return modelConnective(args, bit(e.Op == OpOr))
-	case OpIn:
-		return modelConnective(tabulate(len(args)-1, func(i int) outcome { return modelCall("=", []outcome{args[0], args[i+1]}) }), 1)
-	case OpCase:
+	case expr.OpAnd, expr.OpOr:
+		return modelConnective(args, types.Bit(e.Op == expr.OpOr))
+	case expr.OpIn:
+		return modelConnective(tabulate(len(args)-1, func(i int) outcome {
+			return modelCall("=", []outcome{args[0], args[i+1]})
+		}), 1)
+	case expr.OpCase:
 		for ; len(args) > 1; args = args[2:] {
 			if args[0].failed {
 				return failedOutcome
@@ -43,7 +47,7 @@ func model(e *Expr, row []types.Datum) outcome {
 			}
 		}
 		return args[0]
-	case OpCoalesce:
+	case expr.OpCoalesce:
 		if i := slices.IndexFunc(args, func(o outcome) bool { return o != nullOutcome }); i >= 0 {
 			return args[i]
 		}
@@ -67,12 +71,13 @@ func modelCall(name string, args []outcome) outcome {
 	case slices.Contains(args, failedOutcome):
 		return failedOutcome
 	case name == "is null":
-		return outcome{value: bit(args[0].null)}
+		return outcome{value: types.Bit(args[0].null)}
 	case slices.Contains(args, nullOutcome):
 		return nullOutcome
 	}
 	var v int64
-	a, b := args[0].value, args[len(args)-1].value
+	a := args[0].value
+	b := args[len(args)-1].value
 	switch name {
 	case "+":
 		v = a + b
@@ -84,9 +89,9 @@ func modelCall(name string, args []outcome) outcome {
 		}
 		v = a / b
 	case "=":
-		v = bit(a == b)
+		v = types.Bit(a == b)
 	case "<=":
-		v = bit(a <= b)
+		v = types.Bit(a <= b)
 	case "not":
 		v = a ^ 1
 	}
@@ -106,38 +111,38 @@ func (g exprGenerator) value() types.Datum {
 	return types.IntDatum([]int64{0, 0, 1, -1, 2, 3, 300, -32768}[g.IntN(8)])
 }
 
-func several(n, depth int, make func(int) *Expr) []*Expr {
-	return tabulate(n, func(int) *Expr { return make(depth - 1) })
+func several(n, depth int, make func(int) *expr.Expr) []*expr.Expr {
+	return tabulate(n, func(int) *expr.Expr { return make(depth - 1) })
 }
 
-func (g exprGenerator) number(depth int) *Expr {
+func (g exprGenerator) number(depth int) *expr.Expr {
 	switch choice := g.IntN(8); {
 	case choice == 0:
-		return Const(g.value(), types.Int16)
+		return expr.Const(g.value(), types.Int16)
 	case depth <= 0 || choice == 1:
-		return Column(g.IntN(3), types.Int16)
+		return expr.Column(g.IntN(3), types.Int16)
 	case choice == 2:
-		return &Expr{Op: OpCoalesce, Type: types.Int16, Args: several(1+g.IntN(3), depth, g.number)}
+		return &expr.Expr{Op: expr.OpCoalesce, Type: types.Int16, Args: several(1+g.IntN(3), depth, g.number)}
 	case choice == 3:
 		when, then := several(2, depth, g.truth), several(3, depth, g.number)
-		return &Expr{Op: OpCase, Type: types.Int16, Args: []*Expr{when[0], then[0], when[1], then[1], then[2]}}
+		return &expr.Expr{Op: expr.OpCase, Type: types.Int16, Args: []*expr.Expr{when[0], then[0], when[1], then[1], then[2]}}
 	default:
-		return newCall([]string{"+", "*", "/"}[g.IntN(3)], types.Int16, several(2, depth, g.number)...)
+		return expr.NewCall([]string{"+", "*", "/"}[g.IntN(3)], types.Int16, several(2, depth, g.number)...)
 	}
 }
 
-func (g exprGenerator) truth(depth int) *Expr {
+func (g exprGenerator) truth(depth int) *expr.Expr {
 	switch choice := g.IntN(8); {
 	case depth <= 0 || choice == 0:
-		return newCall([]string{"=", "<="}[g.IntN(2)], types.Bool, several(2, depth, g.number)...)
+		return expr.NewCall([]string{"=", "<="}[g.IntN(2)], types.Bool, several(2, depth, g.number)...)
 	case choice == 1:
-		return newCall("is null", types.Bool, g.number(depth-1))
+		return expr.NewCall("is null", types.Bool, g.number(depth-1))
 	case choice == 2:
-		return newCall("not", types.Bool, g.truth(depth-1))
+		return expr.NewCall("not", types.Bool, g.truth(depth-1))
 	case choice == 3:
-		return &Expr{Op: OpIn, Type: types.Bool, Args: several(2+g.IntN(4), depth, g.number)}
+		return &expr.Expr{Op: expr.OpIn, Type: types.Bool, Args: several(2+g.IntN(4), depth, g.number)}
 	default:
-		return &Expr{Op: []Op{OpAnd, OpOr}[g.IntN(2)], Type: types.Bool, Args: several(2+g.IntN(2), depth, g.truth)}
+		return &expr.Expr{Op: []expr.Op{expr.OpAnd, expr.OpOr}[g.IntN(2)], Type: types.Bool, Args: several(2+g.IntN(2), depth, g.truth)}
 	}
 }
 
@@ -149,22 +154,28 @@ func (g exprGenerator) chunk() *types.Chunk {
 	return c
 }
 
-func describeExpr(e *Expr) string { return e.Format(func(i int) string { return fmt.Sprint("c", i) }) }
+func describeExpr(e *expr.Expr) string {
+	return e.Format(func(i int) string { return fmt.Sprint("c", i) })
+}
 
-func outcomesOf(t *testing.T, p *Program, c *types.Chunk) []outcome {
+func outcomesOf(t *testing.T, p *expr.Program, c *types.Chunk) []outcome {
 	v, failed, err := p.Eval(nil, c)
-	if err != nil || v.Len() != c.Rows || !slices.IsSortedFunc(failed, func(a, b RowError) int { return a.Row - b.Row }) {
+	if err != nil || v.Len() != c.Rows || !slices.IsSortedFunc(failed, func(a, b expr.RowError) int { return a.Row - b.Row }) {
 		t.Fatalf("Eval gave %v, %v, %v", v, failed, err)
 	}
-	bad := failedRows(failed)
+	var bad types.Bitmap
+	for _, f := range failed {
+		bad.Add(f.Row)
+	}
 	return tabulate(c.Rows, func(i int) outcome { return outcome{v.Datum(i).Int, v.IsNull(i), bad.Has(i)} })
 }
 
 func TestEvalAndFoldMatchModel(t *testing.T) {
 	g := exprGenerator{rand.New(rand.NewPCG(1, 2))}
 	for range 2000 {
-		e := []func(int) *Expr{g.number, g.truth}[g.IntN(2)](g.IntN(5))
-		p, folded := mustCompile(t, e), mustCompile(t, Fold(e))
+		e := []func(int) *expr.Expr{g.number, g.truth}[g.IntN(2)](g.IntN(5))
+		p := mustCompile(t, e)
+		folded := mustCompile(t, expr.Fold(e))
 		for range 2 {
 			c := g.chunk()
 			got, gotFolded := outcomesOf(t, p, c), outcomesOf(t, folded, c)
@@ -182,10 +193,11 @@ func TestFilterMatchesModel(t *testing.T) {
 	g := exprGenerator{rand.New(rand.NewPCG(3, 4))}
 	var kept []int32
 	for range 2000 {
-		e, c := And(several(1+g.IntN(3), g.IntN(4), g.truth)...), g.chunk()
+		e := expr.And(several(1+g.IntN(3), g.IntN(4), g.truth)...)
+		c := g.chunk()
 		var wantKept, wantFailed []int32
 		for i := range c.Rows {
-			terms := tabulate(len(Conjuncts(e)), func(j int) outcome { return model(Conjuncts(e)[j], c.Row(i)) })
+			terms := tabulate(len(expr.Conjuncts(e)), func(j int) outcome { return model(expr.Conjuncts(e)[j], c.Row(i)) })
 			switch {
 			case slices.Contains(terms, nullOutcome) || slices.Contains(terms, outcome{}):
 			case slices.Contains(terms, failedOutcome):
@@ -194,7 +206,7 @@ func TestFilterMatchesModel(t *testing.T) {
 				wantKept = append(wantKept, int32(i))
 			}
 		}
-		var failed []RowError
+		var failed []expr.RowError
 		var err error
 		kept, failed, err = mustCompile(t, e).Filter(nil, c, kept)
 		gotFailed := tabulate(len(failed), func(i int) int32 { return int32(failed[i].Row) })
@@ -202,4 +214,22 @@ func TestFilterMatchesModel(t *testing.T) {
 			t.Fatalf("%s: kept %v and failed %v (%v), want %v and %v", describeExpr(e), kept, gotFailed, err, wantKept, wantFailed)
 		}
 	}
+}
+
+// tabulate returns f(0), f(1) and so on up to f(n-1).
+func tabulate[T any](n int, f func(i int) T) []T {
+	values := make([]T, n)
+	for i := range values {
+		values[i] = f(i)
+	}
+	return values
+}
+
+func mustCompile(t testing.TB, e *expr.Expr) *expr.Program {
+	t.Helper()
+	p, err := expr.Compile(e)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
 }

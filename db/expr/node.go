@@ -31,18 +31,20 @@ func compile(e *Expr) (node, error) {
 	}
 	switch e.Op {
 	case OpAnd, OpOr:
-		return &connectiveNode{terms: args, decisive: bit(e.Op == OpOr), eager: !e.CanFail() && e.Volatility() == Immutable}, nil
+		eager := !e.CanFail() && e.Volatility() == Immutable
+		return &connectiveNode{terms: args, decisive: types.Bit(e.Op == OpOr), eager: eager}, nil
 	case OpCase:
 		return &caseNode{result: e.Type, args: args}, nil
 	case OpCoalesce:
 		return &coalesceNode{result: e.Type, args: args}, nil
 	case OpField:
-		return newCallNode(e, fn1(structField), total, args...), nil
+		return newCallNode(e, Lift1(structField), NeverFails, args...), nil
 	case OpCast:
 		return compileCast(e, args[0])
-	default:
+	case OpCall:
 		return compileCall(e, args)
 	}
+	panic(unknownOp(e))
 }
 
 func compileAll(exprs []*Expr) (nodes []node, err error) {
@@ -57,14 +59,14 @@ func compileAll(exprs []*Expr) (nodes []node, err error) {
 }
 
 func compileCall(e *Expr, args []node) (node, error) {
-	o := e.overload()
-	if o == nil {
-		return nil, undefinedCall(e.Name, e.Args)
+	f := e.function()
+	if f == nil {
+		return nil, UndefinedCall(e.Name, e.Args)
 	}
-	if o.kernel == nil {
+	if f.Kernel == nil {
 		return nil, sqlerr.Unsupported("the set-returning function %s in this place", e.Name)
 	}
-	return newCallNode(e, o.kernel, o.traits, args...), nil
+	return newCallNode(e, f.Kernel, f.Traits, args...), nil
 }
 
 func compileCast(e *Expr, arg node) (node, error) {
@@ -79,7 +81,7 @@ func compileCast(e *Expr, arg node) (node, error) {
 		arg = newCallNode(e, c.kernel, c.traits, arg)
 	}
 	if needsModifier(from, e.Type) {
-		arg = newCallNode(e, fn1(applyModifier), 0, arg)
+		arg = newCallNode(e, Lift1(applyModifier), 0, arg)
 	}
 	return arg, nil
 }
@@ -91,12 +93,12 @@ func (n columnNode) eval(in input) (result, error) {
 	if in.rows != nil {
 		v = v.Take(in.rows)
 	}
-	return result{operand: varying(v)}, nil
+	return result{Operand: varying(v)}, nil
 }
 
-type constantNode struct{ value operand }
+type constantNode struct{ value Operand }
 
-func (n constantNode) eval(input) (result, error) { return result{operand: n.value}, nil }
+func (n constantNode) eval(input) (result, error) { return result{Operand: n.value}, nil }
 
 type parameterNode struct{ expr *Expr }
 
@@ -104,7 +106,7 @@ func (n parameterNode) eval(in input) (result, error) {
 	if n.expr.Index >= len(in.ctx.Params) {
 		return result{}, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", n.expr.Index+1)
 	}
-	return result{operand: constant(n.expr.Type, in.ctx.Params[n.expr.Index])}, nil
+	return result{Operand: constant(n.expr.Type, in.ctx.Params[n.expr.Index])}, nil
 }
 
 // relabelNode is a cast that changes no value.
@@ -123,38 +125,39 @@ func (n relabelNode) eval(in input) (result, error) {
 
 // callNode runs a kernel on its evaluated arguments: once, if they are all constant.
 type callNode struct {
-	call   call
-	kernel kernel
-	traits traits
+	site   CallSite
+	kernel Kernel
+	traits Traits
 	args   []node
 }
 
-func newCallNode(e *Expr, k kernel, t traits, args ...node) *callNode {
-	return &callNode{call: call{expr: e, args: make([]operand, len(args))}, kernel: k, traits: t, args: args}
+func newCallNode(e *Expr, k Kernel, t Traits, args ...node) *callNode {
+	return &callNode{site: CallSite{Expr: e, Args: make([]Operand, len(args))}, kernel: k, traits: t, args: args}
 }
 
 func (n *callNode) eval(in input) (result, error) {
-	c := &n.call
+	c := &n.site
 	defer c.release()
-	failed, err := evalArguments(n.args, in, c.args)
+	failed, err := evalArguments(n.args, in, c.Args)
 	if err != nil {
 		return result{}, err
 	}
-	strict := !n.traits.has(seesNulls)
-	nullConstant := func(o operand) bool { return o.isConstant() && o.IsNull(0) }
-	if len(failed) == in.count || strict && slices.ContainsFunc(c.args, nullConstant) {
-		return result{constant(c.expr.Type, types.Null), failed}, nil
+	strict := !n.traits.has(SeesNulls)
+	nullConstant := func(o Operand) bool { return o.IsConstant() && o.IsNull(0) }
+	if len(failed) == in.count || strict && slices.ContainsFunc(c.Args, nullConstant) {
+		return result{constant(c.Expr.Type, types.Null), failed}, nil
 	}
-	once := !n.traits.has(volatile|waits) && len(failed) == 0 && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.isConstant() })
-	c.ctx, c.rows = in.ctx, in.count
+	varies := slices.ContainsFunc(c.Args, func(o Operand) bool { return !o.IsConstant() })
+	once := !varies && len(failed) == 0 && !n.traits.has(Nondeterministic|Waits)
+	c.Context, c.Rows = in.ctx, in.count
 	if once {
-		c.rows = 1
+		c.Rows = 1
 	}
-	c.out = types.NewVector(c.expr.Type, c.rows)
-	c.out.Nulls = failedRows(failed)
+	c.Out = types.NewVector(c.Expr.Type, c.Rows)
+	c.Out.Nulls = failedRows(failed)
 	if strict {
-		for _, arg := range c.args {
-			c.out.Nulls = addRows(c.out.Nulls, arg.Nulls)
+		for _, arg := range c.Args {
+			c.Out.Nulls = addRows(c.Out.Nulls, arg.Nulls)
 		}
 	}
 	n.kernel(c)
@@ -162,22 +165,16 @@ func (n *callNode) eval(in input) (result, error) {
 		return result{}, c.aborted
 	}
 	if !once {
-		return result{varying(c.out), mergeFailures(failed, c.failed)}, nil
+		return result{varying(c.Out), mergeFailures(failed, c.failed)}, nil
 	}
 	if len(c.failed) > 0 {
 		failed = tabulate(in.count, func(row int) RowError { return RowError{Row: row, Err: c.failed[0].Err} })
 	}
-	return result{operand{Vector: c.out}, failed}, nil
-}
-
-// release lets go of the batch.
-func (c *call) release() {
-	clear(c.args)
-	c.ctx, c.out, c.failed, c.aborted = nil, nil, nil, nil
+	return result{Operand{Vector: c.Out}, failed}, nil
 }
 
 // evalArguments evaluates nodes into operands, and returns the rows on which any failed.
-func evalArguments(nodes []node, in input, into []operand) (failed []RowError, err error) {
+func evalArguments(nodes []node, in input, into []Operand) (failed []RowError, err error) {
 	for i, arg := range nodes {
 		r, err := arg.eval(in)
 		if err == nil {
@@ -186,7 +183,8 @@ func evalArguments(nodes []node, in input, into []operand) (failed []RowError, e
 		if err != nil {
 			return nil, err
 		}
-		into[i], failed = r.operand, mergeFailures(failed, r.failed)
+		into[i] = r.Operand
+		failed = mergeFailures(failed, r.failed)
 	}
 	return failed, nil
 }
@@ -200,14 +198,6 @@ func addRows(to, from types.Bitmap) types.Bitmap {
 	return append(to, from[shared:]...)
 }
 
-// ints gives c.out a zero in every row, for a kernel that writes by index.
-func (c *call) ints() []int64 {
-	c.out.Ints = c.out.Ints[:c.rows]
-	return c.out.Ints
-}
-
-// floats is ints for a floating-point result.
-func (c *call) floats() []float64 {
-	c.out.Floats = c.out.Floats[:c.rows]
-	return c.out.Floats
+func structField(c *CallSite, encoded []byte) (types.Datum, error) {
+	return types.Member(c.ArgType(0), encoded, c.Expr.Index), nil
 }

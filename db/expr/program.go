@@ -29,8 +29,9 @@ func Compile(e *Expr) (*Program, error) {
 	return &Program{result: e.Type, root: root}, nil
 }
 
-// Eval computes the expression on every row. Rows that fail are listed once each, ascending, and are
-// NULL in v. An err ends the evaluation. v may share memory with c, and is never changed afterwards.
+// Eval computes the expression on every row. A row that fails is NULL in v, and is listed once in failed,
+// which is in row order. If err is set there is no result. v may share memory with c, and is never changed
+// afterwards.
 func (p *Program) Eval(ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
 	if c.Rows == 0 {
 		return types.NewVector(p.result, 0), nil, nil
@@ -39,11 +40,11 @@ func (p *Program) Eval(ctx *Context, c *types.Chunk) (v *types.Vector, failed []
 	if err != nil {
 		return nil, nil, err
 	}
-	if !r.isConstant() {
+	if !r.IsConstant() {
 		return relabel(r.Vector, p.result), r.failed, nil
 	}
-	if len(r.Data)*c.Rows > maxVectorBytes {
-		return nil, nil, errTooLarge
+	if len(r.Data)*c.Rows > MaxVectorBytes {
+		return nil, nil, ErrTooLarge
 	}
 	return relabel(r.Take(make([]int32, c.Rows)), p.result), r.failed, nil
 }
@@ -68,7 +69,8 @@ func (p *Program) Filter(ctx *Context, c *types.Chunk, into []int32) (kept []int
 		failed = mergeFailures(failed, renumber(r.failed, in.rows))
 		kept = keepTrueOrFailed(kept[:in.count], in, r)
 		if len(kept) < in.count {
-			in.rows, in.count = kept, len(kept)
+			in.rows = kept
+			in.count = len(kept)
 		}
 	}
 	if len(failed) > 0 {
@@ -82,10 +84,11 @@ func (p *Program) Filter(ctx *Context, c *types.Chunk, into []int32) (kept []int
 	return kept, failed, nil
 }
 
-// keepTrueOrFailed writes chunk rows to kept, which may be in.rows itself.
+// keepTrueOrFailed writes to kept the chunk rows on which r is true or has failed, and returns them. It is
+// safe for kept to be in.rows itself.
 func keepTrueOrFailed(kept []int32, in input, r result) []int32 {
 	n := 0
-	if in.rows == nil && !r.isConstant() && len(r.Nulls) == 0 {
+	if in.rows == nil && !r.IsConstant() && len(r.Nulls) == 0 {
 		for i, truth := range r.Ints {
 			kept[n] = int32(i)
 			n += int(truth)
@@ -95,7 +98,7 @@ func keepTrueOrFailed(kept []int32, in input, r result) []int32 {
 	bad := failedRows(r.failed)
 	for i := range in.count {
 		kept[n] = in.row(i)
-		n += int(bit(r.trueAt(i) || bad.Has(i)))
+		n += int(types.Bit(r.trueAt(i) || bad.Has(i)))
 	}
 	return kept[:n]
 }
@@ -112,18 +115,18 @@ func Evaluate(ctx *Context, e *Expr) (types.Datum, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	v, err := p.evalAll(ctx, &types.Chunk{Rows: 1})
+	v, err := p.EvalAll(ctx, &types.Chunk{Rows: 1})
 	if err != nil {
 		return types.Null, err
 	}
 	return v.Datum(0), nil
 }
 
-// ColumnOf computes an OpColumn.
+// ColumnOf returns the vector that an OpColumn refers to, without the cost of a Program.
 func (e *Expr) ColumnOf(c *types.Chunk) *types.Vector { return relabel(c.Columns[e.Index], e.Type) }
 
-// evalAll is Eval where one failed row fails all.
-func (p *Program) evalAll(ctx *Context, c *types.Chunk) (*types.Vector, error) {
+// EvalAll is like Eval, but returns the first row's failure as its error.
+func (p *Program) EvalAll(ctx *Context, c *types.Chunk) (*types.Vector, error) {
 	v, failed, err := p.Eval(ctx, c)
 	if len(failed) > 0 {
 		return nil, failed[0].Err
@@ -131,14 +134,14 @@ func (p *Program) evalAll(ctx *Context, c *types.Chunk) (*types.Vector, error) {
 	return v, err
 }
 
-// input is the rows of a chunk that a node is asked about. There is at least one.
+// input is the rows of a chunk on which a node is evaluated. There is at least one.
 type input struct {
 	ctx   *Context
 	chunk *types.Chunk
-	// rows is nil for all of them.
+	// rows lists the chunk's rows, or is nil for all of them. An index into it is called a position.
 	rows  []int32
 	count int
-	// held counts the arguments that enclosing calls keep meanwhile.
+	// held counts the memory of the arguments that enclosing calls have computed and still hold.
 	held Allowance
 }
 
@@ -170,7 +173,7 @@ func (in input) row(position int) int32 {
 	return in.rows[position]
 }
 
-// narrow returns the input at some ascending positions.
+// narrow returns the part of the input that is at the given positions, which are ascending.
 func (in input) narrow(positions []int32) input {
 	if len(positions) == in.count {
 		return in
@@ -178,21 +181,21 @@ func (in input) narrow(positions []int32) input {
 	if in.rows != nil {
 		positions = tabulate(len(positions), func(i int) int32 { return in.rows[positions[i]] })
 	}
-	in.rows, in.count = positions, len(positions)
+	in.rows = positions
+	in.count = len(positions)
 	return in
 }
 
-// result has a value for each position of an input. Failed positions are ascending, and NULL.
+// result has a value for each position of an input. A position that failed is NULL, and is listed in failed,
+// which is in order.
 type result struct {
-	operand
+	Operand
 	failed []RowError
 }
 
-func (o operand) trueAt(row int) bool { return o.Ints[row&o.mask] != 0 && !o.nullAt(row) }
-
 // relabel returns v as a vector of a type with the same layout.
 func relabel(v *types.Vector, t types.Type) *types.Vector {
-	if sameType(v.Type, t) {
+	if v.Type.Equal(t) {
 		return v
 	}
 	renamed := *v
@@ -210,12 +213,15 @@ func mergeFailures(first, second []RowError) []RowError {
 	return slices.CompactFunc(merged, func(a, b RowError) bool { return a.Row == b.Row })
 }
 
-// renumber maps failures at positions of a narrowed input back through those positions; nil is all.
+// renumber translates failures at positions of a narrowed input to positions of the input that it came from.
+// Nil positions mean that it was not narrowed.
 func renumber(failed []RowError, positions []int32) []RowError {
 	if positions == nil || len(failed) == 0 {
 		return failed
 	}
-	return tabulate(len(failed), func(i int) RowError { return RowError{Row: int(positions[failed[i].Row]), Err: failed[i].Err} })
+	return tabulate(len(failed), func(i int) RowError {
+		return RowError{Row: int(positions[failed[i].Row]), Err: failed[i].Err}
+	})
 }
 
 func failedRows(failed []RowError) (rows types.Bitmap) {

@@ -16,8 +16,8 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 			return e, err
 		}
 	}
-	e, err := resolveOverload(name, args)
-	if len(args) == 1 && sqlerr.Is(err, sqlerr.UndefinedFunction) {
+	e, err := ResolveOverload(name, args)
+	if len(args) == 1 && sqlerr.Is(err, sqlerr.UndefinedFunction) { // a type's name is a cast, as in int4(x)
 		if t, unknown := types.Named(name, nil); unknown == nil && CanCast(args[0].Type, t, Explicit) {
 			return Cast(args[0], t, Explicit)
 		}
@@ -25,8 +25,8 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	return e, err
 }
 
-// resolveOverload is Call without the resolvers.
-func resolveOverload(name string, args []*Expr) (*Expr, error) {
+// ResolveOverload is Call without the resolvers.
+func ResolveOverload(name string, args []*Expr) (*Expr, error) {
 	o, err := chooseOverload(name, args)
 	if err != nil {
 		return nil, err
@@ -35,11 +35,11 @@ func resolveOverload(name string, args []*Expr) (*Expr, error) {
 		return nil, sqlerr.New(sqlerr.DatatypeMismatch, "could not determine polymorphic type because input has type unknown")
 	}
 	elem, _ := o.bindElement(args)
-	result := o.resultType(elem)
-	converted, err := mapExprs(args, func(i int, arg *Expr) (*Expr, error) {
+	result := o.ResultType(elem)
+	converted, err := MapExprs(args, func(i int, arg *Expr) (*Expr, error) {
 		switch p := o.param(i); {
 		case p.pseudo == concrete || p.pseudo == anyElement || p.pseudo == anyArray:
-			return coerce(arg, p.resolved(elem))
+			return Coerce(arg, p.resolved(elem))
 		case result.Kind == types.KindText && hasCatalogName(arg.Type): // only a cast can look the name up
 			return Cast(arg, types.Text, Explicit)
 		default:
@@ -49,10 +49,10 @@ func resolveOverload(name string, args []*Expr) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newCall(name, result, converted...), nil
+	return NewCall(name, result, converted...), nil
 }
 
-// settle makes an expression of unknown type text.
+// settle gives an untyped literal or parameter the type text, and leaves any other expression as it is.
 func settle(e *Expr) (*Expr, error) {
 	if e.Type.Kind == types.KindUnknown {
 		return Cast(e, types.Text, Implicit)
@@ -60,21 +60,21 @@ func settle(e *Expr) (*Expr, error) {
 	return e, nil
 }
 
-// coerce is an implicit cast that leaves out what would only rename the type, so that the planner
-// sees a bare column.
-func coerce(e *Expr, to types.Type) (*Expr, error) {
+// Coerce is an implicit cast, except that it adds no node where only the name of the type would change, as
+// from varchar to text. The planner then still sees a bare column.
+func Coerce(e *Expr, to types.Type) (*Expr, error) {
 	padded := e.Type.Alias == types.Bpchar.Alias && to.Alias != types.Bpchar.Alias
-	if e.Type.SameValues(to) && !padded && !e.isCall("row") {
+	if e.Type.SameValues(to) && !padded && !e.IsCall("row") {
 		return e, nil
 	}
 	return Cast(e, to, Implicit)
 }
 
 // bindElement returns the type that anyelement stands for.
-func (s *signature) bindElement(args []*Expr) (types.Type, bool) {
+func (f *Function) bindElement(args []*Expr) (types.Type, bool) {
 	var implied []*Expr
 	for i, arg := range args {
-		p := s.param(i)
+		p := f.param(i)
 		if elem, ok := p.elementOf(arg.Type); ok && p.pseudo == anyArray {
 			implied = append(implied, Column(0, elem))
 		} else if ok {
@@ -82,13 +82,14 @@ func (s *signature) bindElement(args []*Expr) (types.Type, bool) {
 		}
 	}
 	elem, err := CommonType("", implied...)
-	return withoutModifier(elem), err == nil
+	return elem.WithoutModifier(), err == nil
 }
 
-// lacksArrayType reports whether the only polymorphic argument is an array, given as a bare literal.
-func (s *signature) lacksArrayType(args []*Expr) (lacks bool) {
+// lacksArrayType reports whether nothing says what anyelement is, as in unnest('{1}'): the only polymorphic
+// argument is an array, given as an untyped literal.
+func (f *Function) lacksArrayType(args []*Expr) (lacks bool) {
 	for i, arg := range args {
-		if p := s.param(i).pseudo; p == anyArray || p == anyElement {
+		if p := f.param(i).pseudo; p == anyArray || p == anyElement {
 			if lacks || p == anyElement || arg.Op != OpConst || arg.Type.Kind != types.KindUnknown {
 				return false
 			}
@@ -99,45 +100,51 @@ func (s *signature) lacksArrayType(args []*Expr) (lacks bool) {
 }
 
 // accepts reports whether the arguments can be converted implicitly to fit.
-func (s *signature) accepts(args []*Expr) bool {
-	if !s.takes(len(args)) {
+func (f *Function) accepts(args []*Expr) bool {
+	if !f.takes(len(args)) {
 		return false
 	}
 	for i, arg := range args {
-		p := s.param(i)
+		p := f.param(i)
 		switch {
 		case arg.Type.Kind == types.KindUnknown && p.pseudo != anyStruct, p.admits(arg.Type):
 		case p.pseudo != concrete || !CanCast(arg.Type, p.Type, Implicit):
 			return false
 		}
 	}
-	_, ok := s.bindElement(args)
+	_, ok := f.bindElement(args)
 	return ok
 }
 
-func chooseOverload(name string, args []*Expr) (*overload, error) {
+// chooseOverload follows the steps of "Type Conversion" in PostgreSQL's manual. Each step narrows the
+// candidates, and exactly one must be left.
+func chooseOverload(name string, args []*Expr) (*Function, error) {
 	argTypes := typesOf(args)
 	known, unknowns := soleKnownType(argTypes)
-	if unknowns == 0 || isOperator(name) && len(args) == 2 && unknowns == 1 {
+	// An exact match wins. For that, a binary operator's one untyped operand takes the other's type.
+	if unknowns == 0 || IsOperator(name) && len(args) == 2 && unknowns == 1 {
 		if o := exactOverload(name, replaceUnknowns(argTypes, known)); o != nil {
 			return o, nil
 		}
 	}
-	candidates := keepIf(overloads[name], func(o *overload) bool { return o.accepts(args) })
+	candidates := keepIf(functionsNamed(name), func(o *Function) bool { return o.accepts(args) })
 	if len(candidates) == 0 {
-		return nil, undefinedCall(name, args)
+		return nil, UndefinedCall(name, args)
 	}
-	candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool { return p.SameValues(t) })
-	candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool {
+	// Prefer the most exact matches, and then the most preferred types.
+	candidates = keepBest(candidates, argTypes, func(p Parameter, t types.Type) bool { return p.SameValues(t) })
+	candidates = keepBest(candidates, argTypes, func(p Parameter, t types.Type) bool {
 		return p.SameValues(t) || isPreferred(p.Type) && categoryOf(p.Type) == categoryOf(t)
 	})
 	candidates = keepByUnknowns(candidates, argTypes)
+	// Suppose that the untyped arguments have the type that all the others share.
 	if len(candidates) > 1 && unknowns > 0 && known.Kind != types.KindUnknown {
 		assumed := tabulate(len(args), func(i int) *Expr { return Column(i, known) })
-		candidates = keepIf(candidates, func(o *overload) bool { return o.accepts(assumed) })
+		candidates = keepIf(candidates, func(o *Function) bool { return o.accepts(assumed) })
 	}
+	// Tell apart the types that share their values, such as text and name.
 	if len(candidates) > 1 {
-		candidates = keepBest(candidates, argTypes, func(p parameter, t types.Type) bool { return p.Alias == t.Alias })
+		candidates = keepBest(candidates, argTypes, func(p Parameter, t types.Type) bool { return p.Alias == t.Alias })
 	}
 	if len(candidates) != 1 {
 		return nil, ambiguousCall(name, args)
@@ -171,12 +178,13 @@ func replaceUnknowns(args []types.Type, with types.Type) []types.Type {
 	})
 }
 
-func keepIf(candidates []*overload, keep func(*overload) bool) []*overload {
-	return slices.DeleteFunc(slices.Clone(candidates), func(o *overload) bool { return !keep(o) })
+func keepIf(candidates []*Function, keep func(*Function) bool) []*Function {
+	return slices.DeleteFunc(slices.Clone(candidates), func(o *Function) bool { return !keep(o) })
 }
 
-// keepBest keeps the candidates with the most concrete parameters that are good for a typed argument.
-func keepBest(candidates []*overload, args []types.Type, good func(parameter, types.Type) bool) (best []*overload) {
+// keepBest keeps the candidates that have the most good parameters. Only a concrete parameter with a typed
+// argument can be good.
+func keepBest(candidates []*Function, args []types.Type, good func(Parameter, types.Type) bool) (best []*Function) {
 	most := 0
 	for _, o := range candidates {
 		count := 0
@@ -186,7 +194,8 @@ func keepBest(candidates []*overload, args []types.Type, good func(parameter, ty
 			}
 		}
 		if count > most {
-			best, most = nil, count
+			best = nil
+			most = count
 		}
 		if count == most {
 			best = append(best, o)
@@ -195,22 +204,22 @@ func keepBest(candidates []*overload, args []types.Type, good func(parameter, ty
 	return best
 }
 
-// keepByUnknowns picks a category for each unknown argument: strings if any candidate takes one,
-// or else the only one on offer. Within it, a preferred type wins.
-func keepByUnknowns(candidates []*overload, args []types.Type) []*overload {
+// keepByUnknowns picks a category of types for each untyped argument: strings if any candidate takes a string
+// there, or else the category that all candidates share. Within the category, its preferred type wins.
+func keepByUnknowns(candidates []*Function, args []types.Type) []*Function {
 	kept := candidates
 	for i, t := range args {
 		if t.Kind != types.KindUnknown {
 			continue
 		}
 		chosen := categoryOf(candidates[0].param(i).Type)
-		inCategory := func(o *overload) bool { return categoryOf(o.param(i).Type) == chosen }
-		if slices.ContainsFunc(candidates, func(o *overload) bool { return o.param(i).Kind == types.KindText }) {
+		inCategory := func(o *Function) bool { return categoryOf(o.param(i).Type) == chosen }
+		if slices.ContainsFunc(candidates, func(o *Function) bool { return o.param(i).Kind == types.KindText }) {
 			chosen = stringCategory
 		} else if len(keepIf(candidates, inCategory)) < len(candidates) {
 			return candidates
 		}
-		preferred := func(o *overload) bool { return inCategory(o) && isPreferred(o.param(i).Type) }
+		preferred := func(o *Function) bool { return inCategory(o) && isPreferred(o.param(i).Type) }
 		if slices.ContainsFunc(candidates, preferred) {
 			kept = keepIf(kept, preferred)
 		} else {
@@ -223,15 +232,16 @@ func keepByUnknowns(candidates []*overload, args []types.Type) []*overload {
 	return kept
 }
 
-func isOperator(name string) bool {
+// IsOperator reports whether name is an operator, such as "+" or "->>", and not a function.
+func IsOperator(name string) bool {
 	return name != "" && strings.IndexByte("+-*/<>=~!@#%^&|`?", name[0]) >= 0
 }
 
 // describeCall writes a call as error messages show it.
 func describeCall(name string, args []*Expr) string {
-	names := tabulate(len(args), func(i int) string { return withoutModifier(args[i].Type).String() })
+	names := tabulate(len(args), func(i int) string { return args[i].Type.WithoutModifier().String() })
 	switch {
-	case !isOperator(name):
+	case !IsOperator(name):
 		return name + "(" + strings.Join(names, ", ") + ")"
 	case len(args) == 2:
 		return names[0] + " " + name + " " + names[1]
@@ -240,18 +250,21 @@ func describeCall(name string, args []*Expr) string {
 	}
 }
 
-func undefinedCall(name string, args []*Expr) error {
+// UndefinedCall returns the error of a call that fits no overload.
+func UndefinedCall(name string, args []*Expr) error {
 	const hint = "No %s matches the given name and argument types. You might need to add explicit type casts."
-	if isOperator(name) {
-		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", describeCall(name, args)).WithHint(hint, "operator")
+	if IsOperator(name) {
+		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", describeCall(name, args)).
+			WithHint(hint, "operator")
 	}
 	return sqlerr.New(sqlerr.UndefinedFunction, "function %s does not exist", describeCall(name, args)).WithHint(hint, "function")
 }
 
 func ambiguousCall(name string, args []*Expr) error {
 	const hint = "Could not choose a best candidate %s. You might need to add explicit type casts."
-	if isOperator(name) {
-		return sqlerr.New(sqlerr.AmbiguousFunction, "operator is not unique: %s", describeCall(name, args)).WithHint(hint, "operator")
+	if IsOperator(name) {
+		return sqlerr.New(sqlerr.AmbiguousFunction, "operator is not unique: %s", describeCall(name, args)).
+			WithHint(hint, "operator")
 	}
 	return sqlerr.New(sqlerr.AmbiguousFunction, "function %s is not unique", describeCall(name, args)).WithHint(hint, "function")
 }

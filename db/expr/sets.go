@@ -12,13 +12,13 @@ const maxBatchBytes = 16 << 20
 
 // ReturnsSet reports whether the functions of that name return sets.
 func ReturnsSet(name string) bool {
-	return slices.ContainsFunc(overloads[name], func(o *overload) bool { return o.generator != nil })
+	return slices.ContainsFunc(functionsNamed(name), func(o *Function) bool { return o.generator != nil })
 }
 
 // SetColumns returns the result columns of a set-returning call. A lone column may have no name.
 // A call with several columns has the type of a struct of them.
 func SetColumns(call *Expr) []types.Field {
-	o := call.overload()
+	o := call.function()
 	switch {
 	case o != nil && (len(o.results) > 1 || o.results[0].pseudo == anyStruct):
 		return call.Type.Fields
@@ -37,27 +37,28 @@ type SetProgram struct {
 }
 
 type setCall struct {
-	call     call
-	overload *overload
+	site     CallSite
+	function *Function
 	args     []node
 	// first and end bound the call's output columns.
 	first, end int
-	next       cursor
+	next       Cursor
 }
 
 // CompileSets prepares calls of set-returning functions, whose arguments are scalar.
 func CompileSets(calls []*Expr) (*SetProgram, error) {
 	p := &SetProgram{}
 	for _, e := range calls {
-		o := e.overload()
+		o := e.function()
 		if o == nil || o.generator == nil {
-			return nil, undefinedCall(e.Name, e.Args)
+			return nil, UndefinedCall(e.Name, e.Args)
 		}
 		args, err := compileAll(e.Args)
 		if err != nil {
 			return nil, err
 		}
-		s := &setCall{call: call{expr: e, args: make([]operand, len(args))}, overload: o, args: args, first: len(p.columns)}
+		site := CallSite{Expr: e, Args: make([]Operand, len(args))}
+		s := &setCall{site: site, function: o, args: args, first: len(p.columns)}
 		p.columns = append(p.columns, fieldTypes(types.StructOf(SetColumns(e)...))...)
 		s.end = len(p.columns)
 		p.sets = append(p.sets, s)
@@ -69,15 +70,17 @@ func CompileSets(calls []*Expr) (*SetProgram, error) {
 // Expand runs the calls in step on each row of c, padding those that end early with NULLs. It emits
 // bounded batches, which the receiver may keep: the input row of each output row, and each call's
 // results followed by the ordinality. A failed row yields nothing.
-func (p *SetProgram) Expand(ctx *Context, c *types.Chunk, emit func(rows []int32, columns []*types.Vector) error) (failed []RowError, err error) {
+func (p *SetProgram) Expand(
+	ctx *Context, c *types.Chunk, emit func(rows []int32, columns []*types.Vector) error,
+) (failed []RowError, err error) {
 	if c.Rows == 0 {
 		return nil, nil
 	}
 	in := wholeChunk(ctx, c)
 	defer p.release()
 	for _, s := range p.sets {
-		s.call.ctx = in.ctx
-		bad, err := evalArguments(s.args, in, s.call.args)
+		s.site.Context = in.ctx
+		bad, err := evalArguments(s.args, in, s.site.Args)
 		if err != nil {
 			return nil, err
 		}
@@ -91,11 +94,15 @@ func (p *SetProgram) Expand(ctx *Context, c *types.Chunk, emit func(rows []int32
 		if skipped.Has(row) {
 			continue
 		}
-		if bad, err := p.start(row); err != nil {
+		bad, err := p.start(row)
+		if err != nil {
 			return nil, err
-		} else if bad != nil {
+		}
+		if bad != nil {
 			refused = append(refused, RowError{Row: row, Err: bad})
-		} else if err := p.drain(row, out); err != nil {
+			continue
+		}
+		if err := p.drain(row, out); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +111,7 @@ func (p *SetProgram) Expand(ctx *Context, c *types.Chunk, emit func(rows []int32
 
 func (p *SetProgram) release() {
 	for _, s := range p.sets {
-		s.call.release()
+		s.site.release()
 		s.next = nil
 	}
 }
@@ -113,19 +120,20 @@ func (p *SetProgram) release() {
 func (p *SetProgram) start(row int) (bad *sqlerr.Error, err error) {
 	for _, s := range p.sets {
 		s.next = nil
-		args := tabulate(len(s.args), func(i int) types.Datum { return s.call.args[i].datum(row) })
-		if !s.overload.has(seesNulls) && slices.ContainsFunc(args, func(d types.Datum) bool { return d.Null }) {
+		args := tabulate(len(s.args), func(i int) types.Datum { return s.site.Args[i].DatumAt(row) })
+		if !s.function.Traits.has(SeesNulls) && slices.ContainsFunc(args, func(d types.Datum) bool { return d.Null }) {
 			continue
 		}
-		s.call.out = &types.Vector{}
-		s.next, err = s.overload.generator(&s.call, args)
+		s.site.Out = &types.Vector{}
+		s.next, err = s.function.generator(&s.site, args)
 		if err != nil {
-			return sqlerr.From(err), s.call.aborted
+			return sqlerr.From(err), s.site.aborted
 		}
 	}
 	return nil, nil
 }
 
+// drain writes all the results of one input row, each with its ordinal.
 func (p *SetProgram) drain(row int, out *setOutput) error {
 	for ordinal := int64(1); p.step(out.columns); ordinal++ {
 		numbers := out.columns[len(out.columns)-1]
@@ -168,11 +176,13 @@ type setOutput struct {
 }
 
 func (o *setOutput) reset(capacity int) {
-	o.rows, o.columns = make([]int32, 0, capacity), types.NewChunk(o.types, capacity).Columns
+	o.rows = make([]int32, 0, capacity)
+	o.columns = types.NewChunk(o.types, capacity).Columns
 }
 
 func (o *setOutput) full() bool {
-	return len(o.rows) >= types.ChunkRows || slices.ContainsFunc(o.columns, func(v *types.Vector) bool { return len(v.Data) >= maxBatchBytes })
+	return len(o.rows) >= types.ChunkRows ||
+		slices.ContainsFunc(o.columns, func(v *types.Vector) bool { return len(v.Data) >= maxBatchBytes })
 }
 
 // flush emits the batch, and starts another with room for capacity rows.
@@ -185,16 +195,4 @@ func (o *setOutput) flush(capacity int) error {
 	}
 	o.reset(capacity)
 	return o.ctx.interrupted()
-}
-
-// eachOf returns a cursor over values of one column.
-func eachOf(values []types.Datum) cursor {
-	return func(out []*types.Vector) bool {
-		if len(values) == 0 {
-			return false
-		}
-		out[0].Append(values[0])
-		values = values[1:]
-		return true
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -19,8 +20,8 @@ const (
 	anyArray
 )
 
-// parameter is a declared type or pseudo-type.
-type parameter struct {
+// Parameter is the declared type of an argument or result. For a pseudo-type, Type is Unknown.
+type Parameter struct {
 	types.Type
 	pseudo pseudo
 }
@@ -39,65 +40,55 @@ var typeNames = map[string]types.Type{
 	"regproc": types.Regproc, "regnamespace": types.Regnamespace, "regrole": types.Regrole,
 }
 
-// signature is a parsed declaration; define.go gives the syntax.
-type signature struct {
-	name     string
-	params   []parameter
-	variadic bool
-	// results has one entry, except for a set-returning function with several columns.
-	results []parameter
-	// columns names the results, or is nil.
-	columns []string
-}
-
-func parseSignature(text string) signature {
+// parseSignature reads a declaration in the syntax that Define describes.
+func parseSignature(text string) *Function {
 	name, rest, _ := strings.Cut(text, "(")
 	params, result, _ := strings.Cut(rest, ") ")
-	s := signature{name: name}
-	params, s.variadic = strings.CutSuffix(params, "...")
+	f := &Function{Name: name}
+	params, f.variadic = strings.CutSuffix(params, "...")
 	if params != "" {
 		for param := range strings.SplitSeq(params, ",") {
-			s.params = append(s.params, parseParameter(strings.TrimSpace(param)))
+			f.Params = append(f.Params, parseParameter(strings.TrimSpace(param)))
 		}
 	}
 	for column := range strings.SplitSeq(strings.Trim(result, "()"), ",") {
 		words := strings.Fields(column)
-		s.results = append(s.results, parseParameter(words[len(words)-1]))
+		f.results = append(f.results, parseParameter(words[len(words)-1]))
 		if len(words) == 2 {
-			s.columns = append(s.columns, words[0])
+			f.columns = append(f.columns, words[0])
 		}
 	}
-	return s
+	return f
 }
 
-func parseParameter(name string) parameter {
+func parseParameter(name string) Parameter {
 	if p, ok := pseudoNames[name]; ok {
-		return parameter{pseudo: p}
+		return Parameter{pseudo: p}
 	}
 	if elem, ok := strings.CutSuffix(name, "[]"); ok {
-		return parameter{Type: types.ArrayOf(parseParameter(elem).Type)}
+		return Parameter{Type: types.ArrayOf(parseParameter(elem).Type)}
 	}
 	t, ok := typeNames[name]
 	if !ok {
-		panic("expr: a signature names the unknown type " + name)
+		invariant.Failf("expr: a signature names the unknown type %s", name)
 	}
-	return parameter{Type: t}
+	return Parameter{Type: t}
 }
 
-func (s *signature) takes(count int) bool {
-	return count == len(s.params) || s.variadic && count > len(s.params)
+func (f *Function) takes(count int) bool {
+	return count == len(f.Params) || f.variadic && count > len(f.Params)
 }
 
-func (s *signature) param(i int) parameter { return s.params[min(i, len(s.params)-1)] }
+func (f *Function) param(i int) Parameter { return f.Params[min(i, len(f.Params)-1)] }
 
-func (s *signature) sameParameters(o *overload) bool {
-	return s.variadic == o.variadic && slices.EqualFunc(s.params, o.params, func(a, b parameter) bool {
-		return a.pseudo == b.pseudo && sameType(a.Type, b.Type)
+func (f *Function) sameParameters(o *Function) bool {
+	return f.variadic == o.variadic && slices.EqualFunc(f.Params, o.Params, func(a, b Parameter) bool {
+		return a.pseudo == b.pseudo && a.Type.Equal(b.Type)
 	})
 }
 
 // admits reports whether an argument of type t fits p with no conversion.
-func (p parameter) admits(t types.Type) bool {
+func (p Parameter) admits(t types.Type) bool {
 	switch p.pseudo {
 	case concrete:
 		return p.SameValues(t)
@@ -107,13 +98,14 @@ func (p parameter) admits(t types.Type) bool {
 		return t.Kind == types.KindStruct
 	case anyArray:
 		return t.Kind == types.KindArray
-	default:
+	case anyType, anyElement:
 		return true
 	}
+	panic("expr: a parameter has an unknown pseudo-type")
 }
 
 // resolved returns p's type once the element type is known.
-func (p parameter) resolved(elem types.Type) types.Type {
+func (p Parameter) resolved(elem types.Type) types.Type {
 	switch p.pseudo {
 	case anyElement:
 		return elem
@@ -124,20 +116,21 @@ func (p parameter) resolved(elem types.Type) types.Type {
 	}
 }
 
-// resultType returns the type of a call. Several columns make a struct.
-func (s *signature) resultType(elem types.Type) types.Type {
-	if len(s.results) == 1 {
-		return s.results[0].resolved(elem)
+// ResultType returns the type of a call in which anyelement stands for elem. Several result columns make a
+// struct.
+func (f *Function) ResultType(elem types.Type) types.Type {
+	if len(f.results) == 1 {
+		return f.results[0].resolved(elem)
 	}
-	fields := make([]types.Field, len(s.results))
-	for i, result := range s.results {
-		fields[i] = types.Field{Name: s.columns[i], Type: result.resolved(elem)}
+	fields := make([]types.Field, len(f.results))
+	for i, result := range f.results {
+		fields[i] = types.Field{Name: f.columns[i], Type: result.resolved(elem)}
 	}
 	return types.StructOf(fields...)
 }
 
 // elementOf returns the element type that an argument of type t implies, if it implies one.
-func (p parameter) elementOf(t types.Type) (types.Type, bool) {
+func (p Parameter) elementOf(t types.Type) (types.Type, bool) {
 	if p.pseudo == anyArray && t.Kind == types.KindArray {
 		return *t.Elem, true
 	}
@@ -145,44 +138,60 @@ func (p parameter) elementOf(t types.Type) (types.Type, bool) {
 }
 
 // fit scores how closely argument types match with no conversion, or returns -1 if they do not.
-func (s *signature) fit(args []types.Type) int {
-	if !s.takes(len(args)) {
+func (f *Function) fit(args []types.Type) int {
+	if !f.takes(len(args)) {
 		return -1
 	}
-	score, bound, first := 0, false, types.Unknown
+	score := 0
+	var boundElem types.Type // what anyelement stands for, once bound is set
+	bound := false
 	for i, t := range args {
-		p := s.param(i)
+		p := f.param(i)
 		if !p.admits(t) {
 			return -1
 		}
 		if elem, ok := p.elementOf(t); ok {
-			if bound && !first.SameValues(elem) {
+			if bound && !boundElem.SameValues(elem) {
 				return -1
 			}
-			bound, first = true, elem
+			bound = true
+			boundElem = elem
 		}
-		if p.pseudo == concrete {
-			score += 2 + int(bit(p.Alias == t.Alias)) + int(bit(p.Alias == t.Alias || p.Alias == 0))
-		} else if p.pseudo != anyType {
-			score++
-		}
+		score += p.closeness(t)
 	}
 	return score
 }
 
+// closeness ranks the parameters that admit a type. For a varchar, the order is varchar, text,
+// another alias of text, a pseudo-type that restricts its argument, and any.
+func (p Parameter) closeness(t types.Type) int {
+	switch {
+	case p.pseudo == anyType:
+		return 0
+	case p.pseudo != concrete:
+		return 1
+	case p.Alias == t.Alias:
+		return 4
+	case p.Alias == 0:
+		return 3
+	}
+	return 2
+}
+
 // exactOverload returns the overload that best fits the types as they are, or nil.
-func exactOverload(name string, args []types.Type) (best *overload) {
+func exactOverload(name string, args []types.Type) (best *Function) {
 	bestScore := -1
-	for _, o := range overloads[name] {
+	for _, o := range functionsNamed(name) {
 		if score := o.fit(args); score > bestScore {
-			best, bestScore = o, score
+			best = o
+			bestScore = score
 		}
 	}
 	return best
 }
 
-// overload returns what a resolved OpCall calls, or nil.
-func (e *Expr) overload() *overload { return exactOverload(e.Name, typesOf(e.Args)) }
+// function returns what a resolved OpCall calls, or nil.
+func (e *Expr) function() *Function { return exactOverload(e.Name, typesOf(e.Args)) }
 
 func typesOf(exprs []*Expr) []types.Type {
 	all := make([]types.Type, len(exprs))
@@ -192,13 +201,5 @@ func typesOf(exprs []*Expr) []types.Type {
 	return all
 }
 
-// sameType reports whether two types agree in every respect.
-func sameType(a, b types.Type) bool {
-	if a.Kind != b.Kind || a.Alias != b.Alias || a.Modifier != b.Modifier {
-		return false
-	}
-	if a.Kind == types.KindArray {
-		return sameType(*a.Elem, *b.Elem)
-	}
-	return slices.EqualFunc(a.Fields, b.Fields, func(f, g types.Field) bool { return f.Name == g.Name && sameType(f.Type, g.Type) })
-}
+// SignatureType returns the type that a signature means by a name such as "int4" or "text[]".
+func SignatureType(name string) types.Type { return parseParameter(name).Type }

@@ -37,14 +37,15 @@ func (w sqlWriter) write(e *Expr) string {
 		return w.nested(e.Args[0]) + " IN (" + w.list(e.Args[1:]) + ")"
 	case OpField:
 		return "(" + w.write(e.Args[0]) + ")." + types.QuoteIdentifier(e.Args[0].Type.Fields[e.Index].Name)
-	default:
+	case OpSubquery:
 		return "(subquery " + strconv.Itoa(e.Index+1) + ")"
 	}
+	panic(unknownOp(e))
 }
 
 func (w sqlWriter) nested(e *Expr) string {
 	text := w.write(e)
-	infix := e.Op == OpCall && (isOperator(e.Name) || e.Name == "not" || strings.Contains(e.Name, " "))
+	infix := e.Op == OpCall && (IsOperator(e.Name) || e.Name == "not" || strings.Contains(e.Name, " "))
 	if infix || e.Op == OpAnd || e.Op == OpOr || e.Op == OpIn || strings.HasPrefix(text, "-") {
 		return "(" + text + ")"
 	}
@@ -70,16 +71,17 @@ func (w sqlWriter) branches(args []*Expr) string {
 }
 
 func (w sqlWriter) call(e *Expr) string {
-	name, args := strings.ToUpper(e.Name), e.Args
+	name := strings.ToUpper(e.Name)
+	args := e.Args
 	quantifier, operator, _ := strings.Cut(name, " ")
 	switch {
 	case quantifier == "ANY" || quantifier == "ALL":
 		return w.nested(args[0]) + " " + operator + " " + quantifier + " (" + w.write(args[1]) + ")"
-	case len(args) == 2 && (isOperator(name) || quantifier == "IS"):
+	case len(args) == 2 && (IsOperator(name) || quantifier == "IS"):
 		return w.nested(args[0]) + " " + name + " " + w.nested(args[1])
 	case quantifier == "IS":
 		return w.nested(args[0]) + " " + name
-	case isOperator(name) || name == "NOT":
+	case IsOperator(name) || name == "NOT":
 		return name + " " + w.nested(args[0])
 	case name == "ROW":
 		return "ROW(" + w.list(args) + ")"
@@ -103,9 +105,18 @@ func constantSQL(d types.Datum, t types.Type) string {
 	switch {
 	case t.Kind == types.KindText || t.Kind == types.KindUnknown:
 		return QuoteLiteral(text)
-	case categoryOf(t) == numberCategory && !isObjectID(t) && !strings.ContainsAny(text, "IN"):
+	case categoryOf(t) == numberCategory && !t.IsObjectID() && !strings.ContainsAny(text, "IN"):
 		return text
 	default:
 		return QuoteLiteral(text) + "::" + t.String()
 	}
+}
+
+// QuoteLiteral returns text as a SQL string constant.
+func QuoteLiteral(text string) string {
+	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.Contains(text, `\`) {
+		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
+	}
+	return quoted
 }

@@ -20,10 +20,11 @@ const (
 	Volatile
 )
 
-// And joins terms, skipping nil ones and flattening nested ones. It returns nil if there are none.
+// And returns the AND of the terms, skipping nil ones and flattening nested ANDs. It returns nil if there are
+// none.
 func And(terms ...*Expr) *Expr { return connect(OpAnd, terms) }
 
-// Or is And's counterpart.
+// Or is like And, for OR.
 func Or(terms ...*Expr) *Expr { return connect(OpOr, terms) }
 
 func connect(op Op, terms []*Expr) *Expr {
@@ -85,12 +86,12 @@ func (e *Expr) withArgs(args []*Expr) *Expr {
 	return &changed
 }
 
-// Equal reports whether two expressions are written alike.
+// Equal reports whether two expressions have the same structure, types and constants.
 func (e *Expr) Equal(o *Expr) bool {
 	if e == o || e == nil || o == nil {
 		return e == o
 	}
-	if e.Op != o.Op || e.Index != o.Index || e.Name != o.Name || !sameType(e.Type, o.Type) {
+	if e.Op != o.Op || e.Index != o.Index || e.Name != o.Name || !e.Type.Equal(o.Type) {
 		return false
 	}
 	if e.Op == OpConst {
@@ -99,39 +100,42 @@ func (e *Expr) Equal(o *Expr) bool {
 	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal)
 }
 
-func (e *Expr) isCall(name string) bool { return e.Op == OpCall && e.Name == name }
+// IsCall reports whether e is a call of the function or operator with that name.
+func (e *Expr) IsCall(name string) bool { return e.Op == OpCall && e.Name == name }
 
 func (e *Expr) isNull() bool { return e.Op == OpConst && e.Value.Null }
 
-// traits describes this node alone.
-func (e *Expr) traits() traits {
+// traits returns the traits of this node, leaving out those of its arguments.
+func (e *Expr) traits() Traits {
 	switch e.Op {
 	case OpCall:
-		if o := e.overload(); o != nil {
-			return o.traits | renderingTraits(o, e)
+		if o := e.function(); o != nil {
+			return o.Traits | renderingTraits(o, e)
 		}
-		return seesNulls | volatile
+		return SeesNulls | Nondeterministic
 	case OpCast:
 		return castTraits(e)
 	case OpField:
-		return total
+		return NeverFails
 	case OpParam:
-		return total | seesNulls | stable
+		return NeverFails | SeesNulls | ReadsStatement
 	case OpSubquery:
-		return seesNulls
-	default:
-		return total | seesNulls
+		return SeesNulls
+	case OpColumn, OpConst, OpAnd, OpOr, OpCase, OpCoalesce, OpIn:
+		return NeverFails | SeesNulls
 	}
+	panic(unknownOp(e))
 }
 
-// renderingTraits makes a function zoned when it takes any type, gives text or jsonb, and is passed a timestamptz.
-func renderingTraits(o *overload, e *Expr) (t traits) {
+// renderingTraits covers functions such as concat and to_jsonb, which write an argument of any type as text.
+// They read the time zone if that argument is a timestamptz.
+func renderingTraits(o *Function, e *Expr) (t Traits) {
 	if e.Type.Kind != types.KindText && e.Type.Kind != types.KindJsonb {
 		return 0
 	}
 	for i, arg := range e.Args {
 		if o.param(i).pseudo != concrete {
-			t |= zoneTraits(arg.Type)
+			t |= ZoneTraits(arg.Type)
 		}
 	}
 	return t
@@ -149,16 +153,26 @@ func (e *Expr) Volatility() (level Volatility) {
 // CanFail reports whether any part of the tree may raise an error on some row.
 func (e *Expr) CanFail() (can bool) {
 	e.Walk(func(node *Expr) bool {
-		can = can || !node.traits().has(total) && !knownSafe(node)
+		can = can || !node.traits().has(NeverFails) && !knownSafe(node)
 		return !can
 	})
 	return can
 }
 
+// knownSafe reports whether DefineSafeWhen vouches for this call.
 func knownSafe(e *Expr) bool {
 	safe := safeCalls[e.Name]
 	return e.Op == OpCall && safe != nil && safe(e)
 }
 
 // Strict reports whether this node is NULL whenever one of its arguments is.
-func (e *Expr) Strict() bool { return !e.traits().has(seesNulls) }
+func (e *Expr) Strict() bool { return !e.traits().has(SeesNulls) }
+
+// NeedsSession reports whether evaluating e may call Context.Session. A nil e does not.
+func (e *Expr) NeedsSession() (needs bool) {
+	e.Walk(func(node *Expr) bool {
+		needs = needs || node.traits().has(AsksSession) || node.Op == OpCast && node.traits().has(ReadsStatement)
+		return !needs
+	})
+	return needs
+}

@@ -27,7 +27,7 @@ const (
 
 var errBinaryFormat = sqlerr.New(sqlerr.InvalidBinaryRepresentation, "incorrect binary data format")
 
-// appendWire appends the low bytes of v, big-endian.
+// appendWire appends the low size bytes of v, big-endian.
 func appendWire(dst []byte, v int64, size int) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(v)<<(64-8*size))[:len(dst)+size]
 }
@@ -61,7 +61,9 @@ func AppendBinary(dst []byte, t Type, d Datum) []byte {
 		}
 		return appendWire(dst, d.Int-wireEpochMicros, 8)
 	case KindInterval:
-		return appendWire(appendWire(appendWire(dst, d.Span.Micros, 8), int64(d.Span.Days), 4), int64(d.Span.Months), 4)
+		dst = appendWire(dst, d.Span.Micros, 8)
+		dst = appendWire(dst, int64(d.Span.Days), 4)
+		return appendWire(dst, int64(d.Span.Months), 4)
 	case KindJsonb:
 		if t.Alias == 0 {
 			dst = append(dst, wireJsonbFormat)
@@ -72,7 +74,8 @@ func AppendBinary(dst []byte, t Type, d Datum) []byte {
 	case KindStruct:
 		dst = appendWire(dst, int64(len(t.Fields)), 4)
 		for i, value := range Members(t, d.Bytes) {
-			dst = appendBinaryMember(appendWire(dst, int64(t.Fields[i].Type.OID()), 4), t.Fields[i].Type, value)
+			dst = appendWire(dst, int64(t.Fields[i].Type.OID()), 4)
+			dst = appendBinaryMember(dst, t.Fields[i].Type, value)
 		}
 		return dst
 	}
@@ -177,7 +180,10 @@ func appendBinaryNumeric(dst []byte, d Decimal) []byte {
 }
 
 func (r *decoder) binaryNumeric() (Decimal, error) {
-	count, weight, sign, scale := int(uint16(r.wire(2))), int(r.wire(2)), uint16(r.wire(2)), int(uint16(r.wire(2)))
+	count := int(uint16(r.wire(2)))
+	weight := int(r.wire(2))
+	sign := uint16(r.wire(2))
+	scale := int(uint16(r.wire(2)))
 	digits := append(make([]byte, 0, 32), '0')
 	for range count {
 		group := r.wire(2)
@@ -224,19 +230,26 @@ func (r *decoder) binaryMember(t Type) (Datum, error) {
 	return ParseBinary(t, data)
 }
 
-// appendBinaryArray sends a ragged array, which PostgreSQL has no form for, as one dimension of arrays.
+// appendBinaryArray appends an array. PostgreSQL has no form for one whose sub-arrays differ in length, so
+// such an array is sent as one dimension whose elements are arrays.
 func appendBinaryArray(dst []byte, t Type, encoded []byte) []byte {
 	elem, _ := t.Base()
-	lengths, values := ArrayLengths(t, encoded), AppendLeaves(nil, t, encoded)
+	lengths := ArrayLengths(t, encoded)
+	values := AppendLeaves(nil, t, encoded)
 	if !rectangular(t, encoded, lengths) {
-		elem, lengths, values = *t.Elem, lengths[:1], memberValues(t, Datum{Bytes: encoded})
+		elem = *t.Elem
+		lengths = lengths[:1]
+		values = memberValues(t, Datum{Bytes: encoded})
 	} else if len(values) == 0 {
 		lengths = nil
 	}
-	hasNull := BoolDatum(slices.ContainsFunc(values, func(d Datum) bool { return d.Null })).Int
-	dst = appendWire(appendWire(appendWire(dst, int64(len(lengths)), 4), hasNull, 4), int64(elem.OID()), 4)
+	hasNull := Bit(slices.ContainsFunc(values, func(d Datum) bool { return d.Null }))
+	dst = appendWire(dst, int64(len(lengths)), 4)
+	dst = appendWire(dst, hasNull, 4)
+	dst = appendWire(dst, int64(elem.OID()), 4)
 	for _, length := range lengths {
-		dst = appendWire(appendWire(dst, int64(length), 4), 1, 4)
+		dst = appendWire(dst, int64(length), 4)
+		dst = appendWire(dst, 1, 4) // the lower bound
 	}
 	for _, value := range values {
 		dst = appendBinaryMember(dst, elem, value)
@@ -244,6 +257,7 @@ func appendBinaryArray(dst []byte, t Type, encoded []byte) []byte {
 	return dst
 }
 
+// rectangular reports whether every sub-array has the length given for its dimension.
 func rectangular(t Type, encoded []byte, lengths []int) bool {
 	if len(lengths) == 0 {
 		return MemberCount(encoded) == 0
@@ -258,7 +272,8 @@ func rectangular(t Type, encoded []byte, lengths []int) bool {
 	return MemberCount(encoded) == lengths[0]
 }
 
-// checkWireType refuses a member whose type is not sent as t is.
+// checkWireType refuses an element or field that a client has sent as another type than t. The string types
+// may stand for each other.
 func checkWireType(oid int64, t Type) error {
 	sent, ok := FromOID(uint32(oid))
 	if ok && (sent.OID() == t.OID() || sent.Kind == KindText && t.Kind == KindText) {
@@ -269,7 +284,9 @@ func checkWireType(oid int64, t Type) error {
 
 func (r *decoder) binaryArray(t Type) (Datum, error) {
 	elem, dimensions := t.Base()
-	sentDimensions, _, oid := r.wire(4), r.wire(4), r.wire(4)
+	sentDimensions := r.wire(4)
+	r.wire(4) // whether any element is NULL, which each says for itself
+	oid := r.wire(4)
 	if err := checkWireType(oid, elem); err != nil || sentDimensions == 0 {
 		return ArrayDatum(elem, nil), err
 	}
@@ -278,10 +295,9 @@ func (r *decoder) binaryArray(t Type) (Datum, error) {
 	}
 	lengths := make([]int64, dimensions)
 	for i := range lengths {
-		var lower int64
+		lengths[i] = r.wire(4)
 		// Some drivers count from 0; the elements are the same.
-		lengths[i], lower = r.wire(4), r.wire(4)
-		if lower != 1 && lower != 0 {
+		if lower := r.wire(4); lower != 1 && lower != 0 {
 			return Datum{}, errLowerBound
 		}
 	}

@@ -103,7 +103,9 @@ func CivilDate(date int64) (year, month, day int) {
 	y := (d - d/1460 + d/36524 - d/146096) / 365
 	d -= 365*y + y/4 - y/100
 	m := (5*d + 2) / 153
-	year, month, day = int(cycle)*400+int(y), int(m)+3, int(d-(153*m+2)/5)+1
+	year = int(cycle)*400 + int(y)
+	month = int(m) + 3
+	day = int(d-(153*m+2)/5) + 1
 	if month > 12 {
 		return year + 1, month - 12, day
 	}
@@ -123,7 +125,7 @@ func ValidDate(year, month, day int) (int64, bool) {
 func DaysInMonth(year, month int) int {
 	switch {
 	case month != 2:
-		return 30 + (month+month>>3)&1
+		return 30 + (month+month>>3)&1 // odd months have 31 days up to July, and even ones from August
 	case year%4 == 0 && (year%100 != 0 || year%400 == 0):
 		return 29
 	}
@@ -159,7 +161,8 @@ func AddSpan(timestamp int64, s Span, zone *time.Location) (int64, error) {
 		date, timeOfDay := SplitTimestamp(ToLocal(timestamp, zone))
 		year, month, day := CivilDate(date)
 		years, months := FloorDivide(int64(month-1)+int64(s.Months), 12)
-		year, month = year+int(years), int(months)+1
+		year += int(years)
+		month = int(months) + 1
 		timestamp, err = InstantAt(DateOf(year, month, min(day, DaysInMonth(year, month))), timeOfDay, zone)
 		if err != nil {
 			return 0, err

@@ -31,11 +31,13 @@ type Chunk struct {
 	Columns []*Vector
 	// Ops is nil when every row is an Insert.
 	Ops []Op
-	// Errors follow the rows through exchanges and change logs.
+	// Errors counts the rows on which a view's expressions fail. It travels with the rows, through exchanges
+	// and change logs, so that every view downstream knows of them.
 	Errors []ErrorRow
 }
 
-// ErrorRow says that Count more rows (fewer, if negative) fail an expression in a view.
+// ErrorRow is a change to the number of rows on which a view's expression fails with this error. Count is
+// negative when such rows are retracted.
 type ErrorRow struct {
 	Expression string      `cbor:"Expression"`
 	Code       sqlerr.Code `cbor:"Code"`
@@ -122,7 +124,7 @@ func (c *Chunk) Project(columns []int) *Chunk {
 	return &Chunk{Rows: c.Rows, Columns: c.Select(columns), Ops: c.Ops}
 }
 
-// SizeBytes returns the counted size of the rows.
+// SizeBytes returns about how much memory the rows take, for memory budgets. It leaves out spare capacity.
 func (c *Chunk) SizeBytes() int {
 	size := len(c.Ops)
 	for _, column := range c.Columns {

@@ -36,7 +36,10 @@ func AppendChunk(dst []byte, c *Chunk) []byte {
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(c.Errors)))
 	for _, e := range c.Errors {
-		dst = appendInt(appendString(appendString(appendString(dst, e.Expression), string(e.Code)), e.Message), e.Count)
+		dst = appendString(dst, e.Expression)
+		dst = appendString(dst, string(e.Code))
+		dst = appendString(dst, e.Message)
+		dst = appendInt(dst, e.Count)
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(c.Columns)))
 	for _, v := range c.Columns {
@@ -65,7 +68,9 @@ func ChunksEncoder(chunks []*Chunk) (sizeBytes int, appendTo func([]byte) []byte
 func appendString(dst []byte, s string) []byte { return appendBytes(dst, []byte(s)) }
 
 func appendType(dst []byte, t Type) []byte {
-	dst = appendInt(appendInt(append(dst, byte(t.Kind)), int64(t.Alias)), int64(t.Modifier))
+	dst = append(dst, byte(t.Kind))
+	dst = appendInt(dst, int64(t.Alias))
+	dst = appendInt(dst, int64(t.Modifier))
 	switch t.Kind {
 	case KindArray:
 		dst = appendType(dst, *t.Elem)
@@ -116,10 +121,13 @@ func appendColumn(dst []byte, v *Vector, rows int) []byte {
 	return dst
 }
 
+// appendPacked appends integers as their distances from the least of them, each in the fewest bytes that hold
+// the greatest distance.
 func appendPacked[T int64 | uint32](dst []byte, values []T) []byte {
 	least, greatest := values[0], values[0]
 	for _, v := range values {
-		least, greatest = min(least, v), max(greatest, v)
+		least = min(least, v)
+		greatest = max(greatest, v)
 	}
 	width := 1
 	for width < 8 && uint64(greatest-least)>>(8*width) != 0 {
@@ -136,12 +144,14 @@ func appendPacked[T int64 | uint32](dst []byte, values []T) []byte {
 }
 
 func decodePacked[T int64 | uint32](r *decoder, into []T) {
-	least, width := T(r.someInt()), int(r.byte())
+	least := T(r.someInt())
+	width := int(r.byte())
 	if width < 1 || width > 8 || width*len(into) > len(r.data) {
 		r.fail()
 		return
 	}
-	data, mask := r.data, uint64(math.MaxUint64)>>(64-8*width)
+	data := r.data
+	mask := uint64(math.MaxUint64) >> (64 - 8*width)
 	i := 0
 	for ; i < len(into) && len(data) >= 8; i++ {
 		into[i] = least + T(binary.LittleEndian.Uint64(data)&mask)
@@ -185,7 +195,8 @@ func DecodeChunk(src []byte, columns []int) (c *Chunk, rest []byte, err error) {
 }
 
 func (r *decoder) chunkHeader() *Chunk {
-	version, rows := r.byte(), r.uvarint()
+	version := r.byte()
+	rows := r.uvarint()
 	if version != chunkVersion || rows > math.MaxInt32 {
 		r.fail()
 	}
@@ -213,7 +224,7 @@ func (r *decoder) string() string {
 func (r *decoder) sqlType(depth int) Type {
 	t := Type{Kind: Kind(r.byte()), Alias: uint32(r.someInt()), Modifier: int32(r.someInt())}
 	switch {
-	case t.Kind > KindStruct || depth > maxTypeDepth:
+	case !t.Kind.Known() || depth > maxTypeDepth:
 		r.fail()
 	case t.Kind == KindArray:
 		t.Elem = new(r.sqlType(depth + 1))

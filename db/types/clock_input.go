@@ -33,22 +33,30 @@ func cutClock(s []byte) (c clock, rest []byte, err error) {
 	return c, s, nil
 }
 
-// cutPlainTimestamp reads a valid "yyyy-mm-dd hh:mm:ss" with up to six digits of fraction.
+// cutPlainTimestamp is the fast path for the usual form, "yyyy-mm-dd hh:mm:ss" with up to six digits of
+// fraction. If ok is false, the general parser decides.
 func cutPlainTimestamp(s []byte) (micros int64, rest []byte, ok bool) {
 	if len(s) < 19 || s[4] != '-' || s[7] != '-' || s[10] != ' ' && s[10] != 'T' || s[13] != ':' || s[16] != ':' {
 		return 0, nil, false
 	}
-	century, year, month, day := twoDigits(s[0], s[1]), twoDigits(s[2], s[3]), twoDigits(s[5], s[6]), twoDigits(s[8], s[9])
-	hour, minute, second := twoDigits(s[11], s[12]), twoDigits(s[14], s[15]), twoDigits(s[17], s[18])
+	century := twoDigits(s[0], s[1])
+	year := twoDigits(s[2], s[3])
+	month := twoDigits(s[5], s[6])
+	day := twoDigits(s[8], s[9])
+	hour := twoDigits(s[11], s[12])
+	minute := twoDigits(s[14], s[15])
+	second := twoDigits(s[17], s[18])
 	if century|year|hour|minute|second < 0 || century == 0 || hour > 23 || minute > 59 || second > 59 {
 		return 0, nil, false
 	}
 	date, ok := ValidDate(100*century+year, month, day)
-	micros, rest = date*MicrosPerDay+int64((hour*60+minute)*60+second)*MicrosPerSecond, s[19:]
+	micros = date*MicrosPerDay + int64((hour*60+minute)*60+second)*MicrosPerSecond
+	rest = s[19:]
 	if startsWith(rest, '.') {
 		rest = rest[1:]
 		for unit := uint32(MicrosPerSecond / 10); unit > 0 && len(rest) > 0 && isDigit(rest[0]); unit /= 10 {
-			micros, rest = micros+int64(uint32(rest[0]-'0')*unit), rest[1:]
+			micros += int64(uint32(rest[0]-'0') * unit)
+			rest = rest[1:]
 		}
 	}
 	return micros, rest, ok

@@ -21,7 +21,8 @@ func Compare(t Type, a, b Datum) int {
 	return compareBytes(&t, a.Bytes, b.Bytes)
 }
 
-// CompareFloats orders floats with NaN greatest and equal to itself.
+// CompareFloats orders floats with NaN greatest and equal to itself. cmp.Compare puts NaN least, hence the
+// negations.
 func CompareFloats(a, b float64) int { return cmp.Compare(-b, -a) }
 
 func compareBytes(t *Type, a, b []byte) int {
@@ -51,7 +52,7 @@ func compareMembers(t *Type, a, b []byte) int {
 	return cmp.Compare(leftCount, rightCount)
 }
 
-func compareBools(a, b bool) int { return int(BoolDatum(a).Int - BoolDatum(b).Int) }
+func compareBools(a, b bool) int { return int(Bit(a) - Bit(b)) }
 
 // CompareRows orders row i of a and row j of b, either of which may be NULL.
 func CompareRows(a *Vector, i int, b *Vector, j int, order Order) int {

@@ -83,10 +83,11 @@ type datetimeFields struct {
 	micros           int64
 	special          int64
 	zone             *time.Location
-	// offset counts only while zone is nil.
+	// offset is the one from UTC that the text gives. zone is then nil.
 	offset int64
 }
 
+// mark notes that some parts have been given, and refuses one that was given before.
 func (f *datetimeFields) mark(parts int) error {
 	if f.seen&parts != 0 {
 		return errTimeSyntax
@@ -155,7 +156,10 @@ func (f *datetimeFields) readDigits(s []byte) ([]byte, error) {
 	case len(rest) > 1 && isDateSeparator(rest[0]):
 		return f.readDate(s)
 	case width >= 6 && width <= 12 && f.seen&partDate == 0:
-		f.year, f.month, f.day, f.shortYear = int(n/10000), int(n/100%100), int(n%100), width == 6
+		f.year = int(n / 10000)
+		f.month = int(n / 100 % 100)
+		f.day = int(n % 100)
+		f.shortYear = width == 6
 		return rest, f.mark(partDate)
 	}
 	return rest, f.setNumber(n, width)
@@ -167,10 +171,12 @@ func (f *datetimeFields) readDate(s []byte) ([]byte, error) {
 	for {
 		var err error
 		if name, rest := cutWhile(s, isLetter); len(name) > 0 {
-			s, err = rest, f.setMonthName(name)
+			s = rest
+			err = f.setMonthName(name)
 		} else {
 			n, width, rest := cutNumber(s)
-			s, err = rest, f.setNumber(n, width)
+			s = rest
+			err = f.setNumber(n, width)
 		}
 		switch {
 		case err != nil || f.seen&partDate == partDate:
@@ -178,7 +184,8 @@ func (f *datetimeFields) readDate(s []byte) ([]byte, error) {
 		case len(s) < 2 || !isDateSeparator(s[0]) || separator != 0 && s[0] != separator:
 			return nil, errTimeSyntax
 		}
-		separator, s = s[0], s[1:]
+		separator = s[0]
+		s = s[1:]
 	}
 }
 
@@ -194,7 +201,8 @@ func (f *datetimeFields) setNumber(n int64, width int) error {
 		_, f.month, f.day = CivilDate(DateOf(f.year, 1, int(n)))
 		return f.mark(partMonth | partDay)
 	case have == partMonth|partDay || width > 2 && (have == 0 || have == partMonth && f.namedMonth):
-		f.year, f.shortYear = int(n), width <= 2
+		f.year = int(n)
+		f.shortYear = width <= 2
 		return f.mark(partYear)
 	case have&partMonth == 0:
 		f.month = int(n)
@@ -232,9 +240,11 @@ func (f *datetimeFields) setMonthName(name []byte) error {
 		return errTimeSyntax
 	}
 	if f.seen&(partMonth|partDay) == partMonth && !f.namedMonth { // the number before it was the day
-		f.day, f.seen = f.month, f.seen^(partMonth|partDay)
+		f.day = f.month
+		f.seen = f.seen ^ (partMonth | partDay)
 	}
-	f.month, f.namedMonth = month, true
+	f.month = month
+	f.namedMonth = true
 	return f.mark(partMonth)
 }
 
@@ -264,7 +274,8 @@ func (f *datetimeFields) readSigned(s []byte) ([]byte, error) {
 	case s[0] == '-':
 		offset = -offset
 	}
-	f.zone, f.offset = nil, offset
+	f.zone = nil
+	f.offset = offset
 	return rest, f.mark(partZone)
 }
 
@@ -277,7 +288,10 @@ func (f *datetimeFields) readWord(s []byte) ([]byte, error) {
 	case string(word) == "j" && beforeDigit:
 		day, _, rest := cutNumber(rest)
 		f.year, f.month, f.day = CivilDate(min(day, math.MaxInt32) - julianEpoch)
-		f.year, f.bc = max(f.year, 1-f.year), f.year <= 0
+		f.bc = f.year <= 0
+		if f.bc {
+			f.year = 1 - f.year
+		}
 		return rest, f.mark(partDate | partEra)
 	case monthNamed(word) != 0 && len(rest) > 1 && isDateSeparator(rest[0]) && isDigit(rest[1]):
 		return f.readDate(s)
@@ -331,7 +345,7 @@ func (f *datetimeFields) value() (int64, error) {
 		if f.micros >= 13*MicrosPerHour {
 			return 0, errTimeField
 		}
-		f.micros = f.micros%(12*MicrosPerHour) + BoolDatum(f.pm).Int*12*MicrosPerHour
+		f.micros = f.micros%(12*MicrosPerHour) + Bit(f.pm)*12*MicrosPerHour
 	}
 	if f.kind == KindTime && f.seen&(partTime|partDate) == partTime {
 		return f.micros, nil

@@ -14,7 +14,9 @@ func appendDatetime(dst []byte, kind Kind, v int64, zone *time.Location, xml boo
 	case NegativeInfinity:
 		return append(dst, "-infinity"...)
 	}
-	date, timeOfDay, offset := v, int64(0), int64(0)
+	date := v
+	timeOfDay := int64(0)
+	offset := int64(0)
 	if kind == KindTimestamptz {
 		offset = ZoneOffset(v, zone)
 	}
@@ -54,7 +56,8 @@ func appendClock(dst []byte, micros uint64) []byte {
 
 // appendInterval appends the "postgres" style, where a field after a negative one shows its sign.
 func appendInterval(dst []byte, s Span) []byte {
-	start, afterNegative := len(dst), false
+	start := len(dst)
+	afterNegative := false
 	beginField := func(v int64) {
 		if len(dst) > start {
 			dst = append(dst, ' ')

@@ -27,3 +27,11 @@ func BoolDatum(b bool) Datum {
 	}
 	return Datum{}
 }
+
+// Bit returns a boolean as vectors hold it: 1 for true and 0 for false. It compiles without a branch.
+func Bit(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}

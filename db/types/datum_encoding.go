@@ -45,7 +45,8 @@ func appendInt(dst []byte, v int64) []byte {
 	return appendTagged(dst, byte(n), z, n)
 }
 
-// appendTagged appends a tag and the n low bytes of word, little-endian.
+// appendTagged appends a tag and the n low bytes of word, little-endian. For speed it writes all eight, and
+// then cuts the slice.
 func appendTagged(dst []byte, tag byte, word uint64, n int) []byte {
 	at := len(dst)
 	if cap(dst)-at < maxIntBytes {
@@ -67,7 +68,8 @@ func floatBits(f float64) uint64 {
 func appendFloat(dst []byte, f float64) []byte { return appendTagged(dst, 1, floatBits(f), 8) }
 
 func appendDecimal(dst []byte, d Decimal) []byte {
-	header, negative := uint64(d.scale)<<3, uint64(BoolDatum(d.Sign() < 0).Int)
+	header := uint64(d.scale) << 3
+	negative := uint64(Bit(d.Sign() < 0))
 	switch {
 	case d.big == nil:
 		return appendInt(binary.AppendUvarint(dst, header|formSmall), d.coefficient)
@@ -80,7 +82,9 @@ func appendDecimal(dst []byte, d Decimal) []byte {
 }
 
 func appendSpan(dst []byte, s Span) []byte {
-	return appendInt(appendInt(appendInt(dst, int64(s.Months)), int64(s.Days)), s.Micros)
+	dst = appendInt(dst, int64(s.Months))
+	dst = appendInt(dst, int64(s.Days))
+	return appendInt(dst, s.Micros)
 }
 
 func appendBytes(dst, b []byte) []byte {
@@ -137,13 +141,17 @@ func corrupt(what string) error {
 	return sqlerr.New(sqlerr.DataCorrupted, "stored %s is corrupt", what)
 }
 
-// decoder reads stored bytes. After a fault it is bad and empty, and yields zero values.
+// decoder reads stored or sent bytes. Once it meets damage it sets bad and yields only zero values, so a
+// caller can read a whole value and check once.
 type decoder struct {
 	data []byte
 	bad  bool
 }
 
-func (r *decoder) fail() { r.data, r.bad = nil, true }
+func (r *decoder) fail() {
+	r.data = nil
+	r.bad = true
+}
 
 // finish reports a fault, or bytes left over.
 func (r *decoder) finish(what string) error {
@@ -186,7 +194,8 @@ func (r *decoder) uvarint() uint64 {
 	return u
 }
 
-// count reads a number of items that take at least a byte each.
+// count reads a number of items. Each takes at least a byte, so a count above the bytes that are left is
+// damage.
 func (r *decoder) count() int {
 	n := r.uvarint()
 	if n > uint64(len(r.data)) {

@@ -10,9 +10,12 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// Decimal is a numeric value with its display scale, which is never negative. The zero value is 0.
-// It is coefficient × 10^-scale exactly when the magnitude of that fits an int64. Otherwise it
-// is big, whose exponent is -scale and which is never changed.
+// Decimal is a numeric value with its scale, the number of digits shown after the point. The scale is never
+// negative, and the zero value is 0.
+//
+// A value is small if its digits fit an int64, and is then coefficient × 10^-scale: 2.50 is 250 with scale 2.
+// Any other value, NaN and the infinities included, is held in big, whose exponent is -scale and which is
+// never changed. So each value and scale has exactly one form.
 type Decimal struct {
 	coefficient int64
 	scale       int32
@@ -64,9 +67,11 @@ func DecimalFromBig(coefficient *apd.BigInt, scale int) (Decimal, error) {
 	case scale < -MaxDecimalDigits:
 		return Decimal{}, errDecimalOverflow
 	case scale < 0:
-		coefficient, scale = shiftLeft(coefficient, -scale), 0
+		coefficient = shiftLeft(coefficient, -scale)
+		scale = 0
 	case scale > MaxDecimalScale:
-		coefficient, scale = shiftRight(coefficient, scale-MaxDecimalScale, roundHalfAway), MaxDecimalScale
+		coefficient = shiftRight(coefficient, scale-MaxDecimalScale, roundHalfAway)
+		scale = MaxDecimalScale
 	}
 	if limit := MaxDecimalDigits + scale; coefficient.BitLen() > 3*limit && coefficient.CmpAbs(bigPowerOfTen(limit)) >= 0 {
 		return Decimal{}, errDecimalOverflow
@@ -106,7 +111,7 @@ func (d Decimal) Small() (coefficient int64, scale int, ok bool) {
 	return d.coefficient, int(d.scale), d.big == nil
 }
 
-// Coefficient returns a finite d × 10^Scale, which is the caller's.
+// Coefficient returns a finite d × 10^Scale. The caller may change the result.
 func (d Decimal) Coefficient() *apd.BigInt {
 	c := new(apd.BigInt)
 	switch {
@@ -118,7 +123,7 @@ func (d Decimal) Coefficient() *apd.BigInt {
 	return c.Set(&d.big.Coeff)
 }
 
-// Apd returns the value, which is the caller's.
+// Apd returns a copy of the value, which the caller may change.
 func (d Decimal) Apd() *apd.Decimal {
 	if d.big == nil {
 		return apd.New(d.coefficient, -d.scale)
@@ -149,7 +154,8 @@ func (d Decimal) Sign() int {
 	return 1
 }
 
-// class orders the kinds of value: -Infinity, negative, zero, positive, Infinity, NaN.
+// class ranks the sorts of value: -2 for -Infinity, -1 for negative, 0, 1 for positive, 2 for Infinity and 3
+// for NaN.
 func (d Decimal) class() int {
 	switch {
 	case d.IsNaN():
@@ -184,7 +190,7 @@ func (d Decimal) Digits() int {
 }
 
 func countDigits(u uint64) int {
-	n := bits.Len64(u) * 1233 >> 12
+	n := bits.Len64(u) * 1233 >> 12 // 1233/4096 is just below log10(2)
 	if u >= powersOfTen[n] {
 		n++
 	}
@@ -198,7 +204,7 @@ func magnitude(v int64) uint64 {
 	return uint64(v)
 }
 
-// signed gives a magnitude its sign, and reports whether it is a small coefficient.
+// signed gives a magnitude its sign, and reports whether the result fits a small Decimal.
 func signed(u uint64, negative bool) (int64, bool) {
 	if negative {
 		return -int64(u), u <= math.MaxInt64
@@ -206,7 +212,7 @@ func signed(u uint64, negative bool) (int64, bool) {
 	return int64(u), u <= math.MaxInt64
 }
 
-// shiftSmall returns v × 10^digits if that is a small coefficient.
+// shiftSmall returns v × 10^digits, and reports whether that fits a small Decimal.
 func shiftSmall(v int64, digits int) (int64, bool) {
 	if digits >= len(powersOfTen) {
 		return 0, v == 0
@@ -216,7 +222,7 @@ func shiftSmall(v int64, digits int) (int64, bool) {
 	return v, ok && high == 0
 }
 
-// alignSmall returns both coefficients at the larger scale, if they are small there.
+// alignSmall returns both coefficients at the larger scale, and reports whether they fit small Decimals there.
 func alignSmall(d, e Decimal) (a, b int64, scale int32, ok bool) {
 	switch {
 	case d.big != nil || e.big != nil:
@@ -251,6 +257,6 @@ func shiftLeft(c *apd.BigInt, digits int) *apd.BigInt {
 }
 
 func shiftRight(c *apd.BigInt, digits int, mode rounding) *apd.BigInt {
-	// Every divisor of more than twice the dividend rounds alike.
+	// Any divisor of more than twice the dividend gives the same result, so a huge one need not be computed.
 	return divideBig(c, bigPowerOfTen(min(digits, c.BitLen()/3+2)), mode)
 }

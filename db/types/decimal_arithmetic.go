@@ -93,8 +93,8 @@ func (d Decimal) DivScale(e Decimal) int {
 	return min(max(significantDigits-4*weight, d.Scale(), e.Scale()), maxScale)
 }
 
-// LeadingGroup returns the power and the value of the first digit in base 10000.
-// Both are 0 for zero and for what is not finite.
+// LeadingGroup returns the first digit of d in base 10000, which is PostgreSQL's, and its power. For 123456.7
+// the group is 12 and the weight 1. Both are 0 for zero and for what is not finite.
 func (d Decimal) LeadingGroup() (weight, group int) {
 	if !d.IsFinite() || d.Sign() == 0 {
 		return 0, 0
@@ -127,7 +127,8 @@ func (d Decimal) divide(e Decimal, scale int, mode rounding) (Decimal, error) {
 			return Decimal{coefficient: q, scale: int32(scale)}, nil
 		}
 	}
-	a, b := shiftLeft(d.Coefficient(), max(shift, 0)), shiftLeft(e.Coefficient(), max(-shift, 0))
+	a := shiftLeft(d.Coefficient(), max(shift, 0))
+	b := shiftLeft(e.Coefficient(), max(-shift, 0))
 	return DecimalFromBig(divideBig(a, b, mode), scale)
 }
 
@@ -162,9 +163,10 @@ func (mode rounding) grows(negative, atLeastHalf bool) bool {
 	return mode == roundHalfAway && atLeastHalf || mode == roundDown && negative || mode == roundUp && !negative
 }
 
-// divideSmall returns a × 10^shift / b if that is a small coefficient.
+// divideSmall returns a × 10^shift / b, and reports whether that fits a small Decimal.
 func divideSmall(a int64, shift int, b int64, mode rounding) (int64, bool) {
-	negative, last := a^b < 0, min(shift, len(powersOfTen)-1)
+	negative := a^b < 0
+	last := min(shift, len(powersOfTen)-1)
 	a, ok := shiftSmall(a, shift-last)
 	high, low := bits.Mul64(magnitude(a), powersOfTen[last])
 	if !ok || high >= magnitude(b) {

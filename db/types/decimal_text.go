@@ -35,7 +35,9 @@ func (d Decimal) Append(dst []byte) []byte {
 	var buffer [20]byte
 	digits := d.appendDigits(buffer[:0])
 	if whole := len(digits) - d.Scale(); whole > 0 {
-		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+		dst = append(dst, digits[:whole]...)
+		dst = append(dst, '.')
+		return append(dst, digits[whole:]...)
 	}
 	dst = append(dst, "0."...)
 	for range d.Scale() - len(digits) {

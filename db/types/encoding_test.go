@@ -19,7 +19,7 @@ import (
 var sampleTypes = []Type{
 	Bool, Int16, Int64, Float32, Float64, Numeric, Text, Bytea, Date, Time, Timestamp, Timestamptz, Interval, UUID, Jsonb,
 	ArrayOf(Text), ArrayOf(Numeric), ArrayOf(ArrayOf(Int16)), ArrayOf(StructOf(Field{"t", Text})),
-	StructOf(Field{"a", Float64}, Field{"b", ArrayOf(Text)}, Field{"c", Jsonb}),
+	StructOf(Field{"a", Float64}, Field{"b", ArrayOf(Text)}, Field{"c", Jsonb}), Int32,
 }
 
 // generator draws values that often collide or lie at a limit.
@@ -64,6 +64,8 @@ func (g generator) datum(t Type) Datum {
 		return IntDatum(g.Int64N(2))
 	case KindInt16:
 		return IntDatum(int64(int16(g.int())))
+	case KindInt32:
+		return IntDatum(int64(int32(g.int())))
 	case KindInt64:
 		return IntDatum(g.int())
 	case KindFloat32:
@@ -114,7 +116,8 @@ func (g generator) chunk(rows int) *Chunk {
 
 // damage returns b cut short, or with one byte changed or added.
 func (g generator) damage(b []byte) []byte {
-	at, c := g.IntN(len(b)+1), pick(g, byte(g.Uint32()), `0-+:. ,"\{}()P`[g.IntN(14)])
+	at := g.IntN(len(b) + 1)
+	c := pick(g, byte(g.Uint32()), `0-+:. ,"\{}()P`[g.IntN(14)])
 	return pick(g, b[:at], slices.Concat(b[:at], []byte{c}, b[at:]), slices.Concat(b[:at], []byte{c}, b[min(at+1, len(b)):]))
 }
 
@@ -130,7 +133,8 @@ func forEachSample(t *testing.T, test func(*testing.T, generator, *Vector)) {
 func TestKeysAndHashesFollowCompare(t *testing.T) {
 	forEachSample(t, func(t *testing.T, _ generator, v *Vector) {
 		var keys Vector
-		hashes, vnodes := Hash(nil, []*Vector{v}, v.Len()), VNodesOf(nil, []*Vector{v}, v.Len())
+		hashes := Hash(nil, []*Vector{v}, v.Len())
+		vnodes := VNodesOf(nil, []*Vector{v}, v.Len())
 		for _, order := range []Order{{}, {true, false}, {false, true}, {true, true}} {
 			EncodeKeys(&keys, []*Vector{v}, []Order{order}, v.Len())
 			for i := range v.Len() {
@@ -138,7 +142,9 @@ func TestKeysAndHashesFollowCompare(t *testing.T) {
 					t.Fatalf("the key or vnode of %v depends on how it is asked for", v.Datum(i))
 				}
 				for j := range v.Len() {
-					a, b, want := keys.Bytes(i), keys.Bytes(j), cmp.Compare(CompareRows(v, i, v, j, order), 0)
+					a := keys.Bytes(i)
+					b := keys.Bytes(j)
+					want := cmp.Compare(CompareRows(v, i, v, j, order), 0)
 					if bytes.Compare(a, b) != want || bytes.HasPrefix(a, b) != (want == 0) || (hashes[i] == hashes[j]) != (want == 0) {
 						t.Fatalf("%v and %v compare as %d in %v, but have keys %x and %x", v.Datum(i), v.Datum(j), want, order, a, b)
 					}
@@ -209,7 +215,8 @@ func TestDamagedStorageIsAnErrorOrUsable(t *testing.T) {
 		}
 	}
 	for range 2000 {
-		c, into := g.chunk(2), NewChunk(sampleTypes, 1)
+		c := g.chunk(2)
+		into := NewChunk(sampleTypes, 1)
 		decoded, _, err := DecodeChunk(g.damage(AppendChunk(nil, c)), nil)
 		check(decoded, err)
 		_, err = DecodeRow(g.damage(AppendRow(nil, c.Columns, 0)), sampleTypes, into.Columns)
@@ -261,7 +268,9 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	into := NewChunk(columnTypes, 100)
 	var keys, rows Vector
 	var vnodes []VNode
-	timestamp, number, text := []byte("2025-01-01 00:00:00.000"), []byte("-12.5"), make([]byte, 0, 64)
+	timestamp := []byte("2025-01-01 00:00:00.000")
+	number := []byte("-12.5")
+	text := make([]byte, 0, 64)
 	for i, f := range []func(){
 		func() { EncodeKeys(&keys, c.Columns, nil, 1) },
 		func() { EncodeRows(&rows, c.Columns, 1) },
@@ -279,7 +288,8 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 }
 
 func BenchmarkEncodings(b *testing.B) {
-	g, columnTypes := newGenerator(), []Type{Int64, Int64, Int64, Text, Text, Timestamp}
+	g := newGenerator()
+	columnTypes := []Type{Int64, Int64, Int64, Text, Text, Timestamp}
 	c := NewChunk(columnTypes, ChunkRows)
 	for i := range int64(ChunkRows) {
 		c.AppendRow(Insert, []Datum{{Int: 1e5 + i}, {Int: g.Int64N(1e5)}, {Int: g.Int64N(1e8)},
@@ -308,4 +318,14 @@ func BenchmarkEncodings(b *testing.B) {
 	})
 	run("chunk", func() { encoded = AppendChunk(encoded[:0], c) })
 	run("decode chunk", func() { _, _, _ = DecodeChunk(encoded, nil) })
+}
+
+// The switches on a Kind end in a case for bytes, and a missing layout reads as LayoutInt. A new kind
+// that they forget fails the round trips, provided that it is among the samples.
+func TestEveryKindIsSampled(t *testing.T) {
+	for kind := KindBool; kind.Known(); kind++ {
+		if !slices.ContainsFunc(sampleTypes, func(sample Type) bool { return sample.Kind == kind }) {
+			t.Errorf("sampleTypes has no type of kind %d", kind)
+		}
+	}
 }

@@ -6,9 +6,14 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Hashes place stored rows, so they never change. A row's hash starts at 0 and takes in one word
-// a column by mix: an int as it is, a float's bits, the XXH3 of text, bytea and uuids, the XXH3
-// of the key of anything else, and nullWord for NULL.
+// A row's hash decides the vnode under which it is stored, so the function must never change.
+// The hash starts at 0, and mix folds in one word for each column:
+//
+//	int                 the value
+//	float               its bits, with one pattern for 0 and -0 and one for all NaNs
+//	text, bytea, uuid   the XXH3 of its bytes
+//	anything else       the XXH3 of its key
+//	NULL                nullWord
 const nullWord = 0x6a09e667f3bcc908
 
 func mix(hash, word uint64) uint64 {

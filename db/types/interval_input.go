@@ -36,10 +36,12 @@ func (t Type) lastIntervalUnit() Unit {
 }
 
 type intervalParser struct {
+	// fields are those that the type is limited to, as in INTERVAL DAY TO HOUR.
 	fields int32
-	bare   Unit
-	span   Span
-	// seen has a bit for each unit given so far.
+	// bare is the unit of a last number that has none.
+	bare Unit
+	span Span
+	// seen has a bit for each Unit given so far.
 	seen uint16
 	err  error
 }
@@ -201,7 +203,8 @@ func (p *intervalParser) readClock(text []byte) []byte {
 	if !c.hasSeconds && p.fields == fieldMinute|fieldSecond {
 		c = clock{minutes: c.hours, seconds: c.minutes}
 	}
-	hours, sign := c.hours, 1-2*BoolDatum(negative).Int
+	hours := c.hours
+	sign := 1 - 2*Bit(negative)
 	c.hours = 0
 	micros, ok := multiplyAdd(sign*hours, MicrosPerHour, sign*c.total())
 	if err != nil || !ok || c.minutes > 59 {

@@ -174,7 +174,8 @@ func (j JSON) CheckLimits() error {
 	return nil
 }
 
-// topRank orders whole values. As in PostgreSQL, an empty array sorts before every scalar there.
+// topRank is the rank of the kind of a value that is not inside another. As in PostgreSQL, an empty array
+// sorts before every scalar there.
 func (j JSON) topRank() JSONKind {
 	if j.Kind() == JSONArray && j.Len() == 0 {
 		return 0
@@ -202,7 +203,8 @@ func (j JSON) compareNested(k JSON) int {
 	case j.IsScalar():
 		return 0
 	}
-	left, right := decoder{data: j[jsonHeaderBytes:]}, decoder{data: k[jsonHeaderBytes:]}
+	left := decoder{data: j[jsonHeaderBytes:]}
+	right := decoder{data: k[jsonHeaderBytes:]}
 	for c == 0 && len(left.data) > 0 {
 		leftKey, leftValue := left.jsonItem(j.Kind())
 		rightKey, rightValue := right.jsonItem(j.Kind())
@@ -253,7 +255,8 @@ func AppendJSONContainer(dst []byte, kind JSONKind, items []JSONItem) JSON {
 	if kind == JSONObject {
 		slices.SortStableFunc(items, func(a, b JSONItem) int { return compareJSONKeys(a.Key, b.Key) })
 	}
-	start, count := len(dst), 0
+	start := len(dst)
+	count := 0
 	dst = beginJSONContainer(dst, kind)
 	for i, item := range items {
 		if kind == JSONObject {

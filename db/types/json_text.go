@@ -99,7 +99,8 @@ func (p *jsonParser) readContainer(kind JSONKind, end jsontext.Kind, depth int) 
 	if _, err := p.in.ReadToken(); err != nil {
 		return err
 	}
-	start, count := len(p.out), 0
+	start := len(p.out)
+	count := 0
 	p.out = beginJSONContainer(p.out, kind)
 	for ; p.in.PeekKind() != end; count++ {
 		if kind == JSONObject {
@@ -153,7 +154,8 @@ func (j JSON) appendText(dst []byte, depth int) []byte {
 	case JSONObject:
 		brackets = "{}"
 	}
-	separator, inner := "", depth
+	separator := ""
+	inner := depth
 	if depth >= 0 {
 		inner++
 	}
@@ -166,7 +168,8 @@ func (j JSON) appendText(dst []byte, depth int) []byte {
 		if j.Kind() == JSONObject {
 			dst = append(appendJSONQuoted(dst, key), ": "...)
 		}
-		dst, separator = value.appendText(dst, inner), ","
+		dst = value.appendText(dst, inner)
+		separator = ","
 		if depth < 0 {
 			separator = ", "
 		}
@@ -216,7 +219,8 @@ func ToJSON(dst []byte, t Type, d Datum, zone *time.Location) JSON {
 }
 
 func membersToJSON(dst []byte, t Type, encoded []byte, zone *time.Location) JSON {
-	kind, items := JSONArray, make([]JSONItem, MemberCount(encoded))
+	kind := JSONArray
+	items := make([]JSONItem, MemberCount(encoded))
 	for i, d := range Members(t, encoded) {
 		items[i].Value = ToJSON(nil, *t.member(i), d, zone)
 	}

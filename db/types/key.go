@@ -91,7 +91,8 @@ func EncodeKeys(into *Vector, columns []*Vector, orders []Order, rows int) {
 		}
 		offsets = append(offsets, uint32(len(data)))
 	}
-	into.Data, into.Offsets = data, offsets
+	into.Data = data
+	into.Offsets = offsets
 }
 
 func (o Order) nullKey() byte {
@@ -159,7 +160,8 @@ func appendBytesKey(dst, b []byte) []byte {
 		if zero < 0 {
 			return append(append(dst, b...), 0, 1)
 		}
-		dst, b = append(append(dst, b[:zero]...), 0, 0xff), b[zero+1:]
+		dst = append(append(dst, b[:zero]...), 0, 0xff)
+		b = b[zero+1:]
 	}
 }
 

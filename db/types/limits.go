@@ -7,24 +7,27 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// MaxValueBytes bounds one value. The text of a small value can be vastly longer, so whatever
-// appends text may stop short once its buffer is longer than this, and the caller must refuse that buffer.
+// MaxValueBytes bounds one value. The text of a small value can be vastly longer than the value, as that of
+// 1e100000 is. So a function that appends text may stop short once its buffer is longer than this, and its
+// caller must then refuse the buffer.
 const MaxValueBytes = 256 << 20
 
 var (
 	// ErrRowTooLong refuses a row whose text is longer than MaxValueBytes.
-	ErrRowTooLong = sqlerr.New(sqlerr.ProgramLimitExceeded, "a row is too long to send").WithDetail("Its text may take %d MiB.", MaxValueBytes>>20)
+	ErrRowTooLong = sqlerr.New(sqlerr.ProgramLimitExceeded, "a row is too long to send").
+			WithDetail("Its text may take %d MiB.", MaxValueBytes>>20)
 	// ErrArrayTooLong refuses more elements than MaxArrayLength.
 	ErrArrayTooLong = sqlerr.New(sqlerr.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", MaxArrayLength)
 )
 
 func overlong(text []byte) bool { return len(text) > MaxValueBytes }
 
-// zeroCount counts the zeros that the exponents of the numbers in one value stand for.
+// zeroCount adds up the large exponents of the numbers in one array or JSON value. Each stands for that many
+// zeros, so a short text could otherwise take gigabytes once parsed.
 type zeroCount int
 
 const (
-	// freeZeros covers every float.
+	// An exponent up to freeZeros is not counted. That covers the text of every float.
 	freeZeros = 400
 	maxZeros  = 10_000_000
 )
@@ -42,7 +45,8 @@ func (n *zeroCount) add(number []byte) error {
 	return nil
 }
 
-// quotablePrefix returns no more of a text than it takes for its JSON form to be overlong.
+// quotablePrefix cuts a text at the point where its JSON form would pass MaxValueBytes, since escapes can make
+// that six times longer. The result is then still refused as too long, but at less cost.
 func quotablePrefix(text []byte) []byte {
 	const escapeBytes = len(`\u0000`)
 	if len(text) <= MaxValueBytes/escapeBytes {

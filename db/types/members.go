@@ -102,7 +102,8 @@ func membersWellFormed(t *Type, encoded []byte) bool {
 func ArrayLengths(t Type, encoded []byte) (lengths []int) {
 	for t.Kind == KindArray && MemberCount(encoded) > 0 {
 		lengths = append(lengths, MemberCount(encoded))
-		t, encoded = *t.Elem, Member(t, encoded, 0).Bytes
+		encoded = Member(t, encoded, 0).Bytes
+		t = *t.Elem
 	}
 	return lengths
 }

@@ -54,7 +54,8 @@ func appendStructText(dst []byte, t Type, encoded []byte, zone *time.Location) [
 	return append(dst, ')')
 }
 
-// quoteTail puts dst[start:] in quotes. A quote or backslash inside is doubled, or else gets a backslash.
+// quoteTail puts dst[start:] in double quotes. A backslash inside is doubled. A quote is doubled too if double
+// is set, as in a struct, and otherwise gets a backslash, as in an array.
 func quoteTail(dst []byte, start int, double bool) []byte {
 	if overlong(dst) {
 		return dst
@@ -86,7 +87,8 @@ type literal struct {
 }
 
 func (l *literal) malformed(detail string) error {
-	return sqlerr.New(sqlerr.InvalidTextRepresentation, "malformed %s literal: %s", l.what, quoted(l.text)).WithDetail("%s", detail)
+	return sqlerr.New(sqlerr.InvalidTextRepresentation, "malformed %s literal: %s", l.what, quoted(l.text)).
+		WithDetail("%s", detail)
 }
 
 // accept takes c if it comes next after any spaces.
@@ -134,7 +136,8 @@ func (l *literal) readBounds() (lengths []int, err error) {
 		if width == 0 || len(junk) > 0 {
 			return nil, l.malformed(`"[" must introduce explicitly-specified array dimensions.`)
 		}
-		lengths, l.rest = append(lengths, int(length)), rest
+		lengths = append(lengths, int(length))
+		l.rest = rest
 	}
 	if lengths != nil && !l.accept('=') {
 		return nil, l.malformed(`Missing "=" after array dimensions.`)

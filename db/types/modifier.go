@@ -61,7 +61,11 @@ func (t Type) typmodOf(m []int32) (int32, error) {
 		}
 		return m[0] + typmodHeader, nil
 	case t.Kind == KindNumeric:
-		precision, scale := m[0], append(m[1:len(m):len(m)], 0)[0]
+		precision := m[0]
+		var scale int32
+		if len(m) > 1 {
+			scale = m[1]
+		}
 		if len(m) > 2 || precision < 1 || precision > maxNumericPrecision {
 			return invalid("NUMERIC precision %d must be between 1 and %d", precision, maxNumericPrecision)
 		}

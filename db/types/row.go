@@ -13,7 +13,7 @@ import (
 func AppendRow(dst []byte, columns []*Vector, row int) []byte {
 	dst = binary.AppendUvarint(dst, uint64(len(columns)))
 	for _, v := range columns {
-		if len(v.Ints) > row && !v.IsNull(row) {
+		if len(v.Ints) > row && !v.IsNull(row) { // the common case, without a call
 			dst = appendInt(dst, v.Ints[row])
 		} else {
 			dst = AppendValue(dst, v, row)
@@ -30,7 +30,8 @@ func EncodeRows(into *Vector, columns []*Vector, rows int) {
 		data = AppendRow(data, columns, row)
 		offsets = append(offsets, uint32(len(data)))
 	}
-	into.Data, into.Offsets = data, offsets
+	into.Data = data
+	into.Offsets = offsets
 }
 
 // resetForEncoding empties v, leaving room for the likely size of the columns' keys or rows.
@@ -43,7 +44,8 @@ func (v *Vector) resetForEncoding(columns []*Vector, rows int) {
 			size += maxIntBytes * rows
 		}
 	}
-	v.Type, v.Nulls = Bytea, nil
+	v.Type = Bytea
+	v.Nulls = nil
 	v.Data = slices.Grow(v.Data[:0], size)
 	v.Offsets = append(slices.Grow(v.Offsets[:0], rows+1), 0)
 }

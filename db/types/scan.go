@@ -55,7 +55,8 @@ func quoted(text []byte) string {
 	const limit = 256
 	ellipsis := ""
 	if len(text) > limit {
-		text, ellipsis = text[:limit], "..."
+		text = text[:limit]
+		ellipsis = "..."
 	}
 	clean := bytes.ReplaceAll(bytes.ToValidUTF8(text, []byte("?")), []byte{0}, []byte("?"))
 	return `"` + string(clean) + ellipsis + `"`

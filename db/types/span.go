@@ -25,7 +25,8 @@ func NewSpan(months, days, micros int64) (Span, error) {
 	return Span{int32(months), int32(days), micros}, nil
 }
 
-// normalized returns the length in whole days and the microseconds over, as comparison counts it.
+// normalized returns the length as whole days and the microseconds that are left, with 30-day months and
+// 24-hour days.
 func (s Span) normalized() (days, micros int64) {
 	days, micros = FloorDivide(s.Micros, MicrosPerDay)
 	return days + int64(s.Months)*DaysPerMonth + int64(s.Days), micros
@@ -72,7 +73,8 @@ func (s Span) Div(divisor float64) (Span, error) {
 	return spanFromFloats(float64(s.Months)/divisor, float64(s.Days)/divisor, float64(s.Micros)/divisor)
 }
 
-// The float64 conversions keep products from being fused, so every machine gives one answer.
+// spanFromFloats builds an interval from fractional parts. The float64 conversions keep the compiler from
+// fusing products, so every machine gives one answer.
 func spanFromFloats(months, days, micros float64) (Span, error) {
 	const secondsPerDay = MicrosPerDay / MicrosPerSecond
 	toMicro := func(f float64) float64 { return math.RoundToEven(f*1e6) / 1e6 }

@@ -143,19 +143,6 @@ func parseBool(text []byte) (Datum, error) {
 	return Datum{}, invalidText(Bool, text)
 }
 
-// IntRange returns the least and greatest values of an integer type.
-func (t Type) IntRange() (least, greatest int64) {
-	switch {
-	case t.Kind == KindInt16:
-		return math.MinInt16, math.MaxInt16
-	case t.Kind == KindInt32:
-		return math.MinInt32, math.MaxInt32
-	case t.Alias != 0:
-		return 0, math.MaxUint32
-	}
-	return math.MinInt64, math.MaxInt64
-}
-
 func parseInt(t Type, text []byte) (int64, error) {
 	s := trimSpace(text)
 	unsigned, negative := cutSign(s)
@@ -205,7 +192,8 @@ func parseRegtype(text []byte) (int64, error) {
 }
 
 func parseFloat(t Type, text []byte) (float64, error) {
-	s, bitSize := trimSpace(text), 64
+	s := trimSpace(text)
+	bitSize := 64
 	if t.Kind == KindFloat32 {
 		bitSize = 32
 	}
@@ -229,7 +217,8 @@ func hasNonzeroMantissa(s []byte) bool {
 
 // appendFloatText appends the fewest digits that read back exactly, with an exponent from limit up.
 func appendFloatText(dst []byte, f float64, bitSize int, limit float64) []byte {
-	size, least := math.Abs(f), 1e-4
+	size := math.Abs(f)
+	least := 1e-4
 	if bitSize == 32 {
 		least = float64(float32(least))
 	}
@@ -242,14 +231,18 @@ func appendFloatText(dst []byte, f float64, bitSize int, limit float64) []byte {
 	return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
 }
 
-// precisionOf returns -1 for the shortest digits. Go's may lie exactly halfway to the next float, as
-// 1e23 does. PostgreSQL's never do, so it then returns the least precision that is nearer.
+// precisionOf returns the precision at which to write a float, or -1 for Go's shortest digits. Those may lie
+// exactly halfway to the next float, as 1e23 does. PostgreSQL's never do, so in that case this is the least
+// precision that is nearer.
 func precisionOf(size float64, bitSize int) int {
-	neighbour, dense := math.Nextafter, float64(1<<53)
+	neighbour := math.Nextafter
+	dense := float64(1 << 53)
 	if bitSize == 32 {
-		neighbour, dense = func(x, to float64) float64 { return float64(math.Nextafter32(float32(x), float32(to))) }, 1<<24
+		neighbour = func(x, to float64) float64 { return float64(math.Nextafter32(float32(x), float32(to))) }
+		dense = 1 << 24
 	}
-	// Below, a midpoint has more digits than the float. Above, none has the factors of 5 that a short number needs.
+	// Only in this range can Go's digits be a midpoint. Below it, a midpoint has more digits than the float
+	// itself. Above it, no midpoint has the many factors of 5 that a short decimal number has.
 	if size < dense || size > 1e45 {
 		return -1
 	}
@@ -258,7 +251,8 @@ func precisionOf(size float64, bitSize int) int {
 		sum := exact(size)
 		return sum.SetMantExp(sum.Add(sum, exact(neighbour(size, to))), -1)
 	}
-	low, high := halfway(0), halfway(math.Inf(1))
+	low := halfway(0)
+	high := halfway(math.Inf(1))
 	for precision := -1; precision < 17; precision++ {
 		written, _ := exact(0).SetString(strconv.FormatFloat(size, 'e', precision, bitSize))
 		if written.Cmp(low) > 0 && written.Cmp(high) < 0 {
@@ -294,11 +288,14 @@ func DecodeEscaped(dst, text []byte) ([]byte, error) {
 	for s := text; len(s) > 0; {
 		switch {
 		case s[0] != '\\':
-			dst, s = append(dst, s[0]), s[1:]
+			dst = append(dst, s[0])
+			s = s[1:]
 		case startsWith(s[1:], '\\'):
-			dst, s = append(dst, '\\'), s[2:]
+			dst = append(dst, '\\')
+			s = s[2:]
 		case len(s) >= 4 && s[1]-'0' < 4 && s[2]-'0' < 8 && s[3]-'0' < 8:
-			dst, s = append(dst, (s[1]-'0')<<6|(s[2]-'0')<<3|(s[3]-'0')), s[4:]
+			dst = append(dst, (s[1]-'0')<<6|(s[2]-'0')<<3|(s[3]-'0'))
+			s = s[4:]
 		default:
 			return nil, invalidText(Bytea, text)
 		}
@@ -308,14 +305,16 @@ func DecodeEscaped(dst, text []byte) ([]byte, error) {
 
 func appendUUID(dst, id []byte) []byte {
 	for _, size := range [...]int{4, 2, 2, 2} {
-		dst, id = append(hex.AppendEncode(dst, id[:size]), '-'), id[size:]
+		dst = append(hex.AppendEncode(dst, id[:size]), '-')
+		id = id[size:]
 	}
 	return hex.AppendEncode(dst, id)
 }
 
 // parseUUID reads 32 hexadecimal digits, perhaps in braces, with a hyphen allowed after any four.
 func parseUUID(text []byte) ([]byte, error) {
-	s, id := text, make([]byte, 0, uuidBytes)
+	s := text
+	id := make([]byte, 0, uuidBytes)
 	if startsWith(s, '{') && s[len(s)-1] == '}' {
 		s = s[1 : len(s)-1]
 	}

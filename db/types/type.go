@@ -5,8 +5,6 @@
 // overwrite any of its destination's spare capacity. A nil time zone is UTC.
 package types
 
-import "slices"
-
 // Kind is a family of SQL types. The numbers are stored, so new kinds go last.
 type Kind uint8
 
@@ -92,15 +90,6 @@ func ArrayOf(elem Type) Type { return Type{Kind: KindArray, Elem: &elem} }
 // StructOf returns the type of structs with these fields.
 func StructOf(fields ...Field) Type { return Type{Kind: KindStruct, Fields: fields} }
 
-// SameValues reports whether t and u hold the same values, whatever their aliases,
-// modifiers and field names.
-func (t Type) SameValues(u Type) bool {
-	if t.Kind != u.Kind || t.Kind == KindArray && !t.Elem.SameValues(*u.Elem) {
-		return false
-	}
-	return slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Type.SameValues(b.Type) })
-}
-
 // Layout says which slice of a Vector, and which field of a Datum, holds a kind's values.
 type Layout uint8
 
@@ -118,10 +107,27 @@ const (
 	LayoutBytes
 )
 
+// layouts is indexed by a whole byte, so that a lookup needs no bounds check. A test holds it complete.
 var layouts = [256]Layout{
-	KindFloat32: LayoutFloat, KindFloat64: LayoutFloat, KindNumeric: LayoutDecimal, KindInterval: LayoutSpan,
-	KindUnknown: LayoutBytes, KindText: LayoutBytes, KindBytea: LayoutBytes, KindUUID: LayoutBytes,
-	KindJsonb: LayoutBytes, KindArray: LayoutBytes, KindStruct: LayoutBytes,
+	KindUnknown:     LayoutBytes,
+	KindBool:        LayoutInt,
+	KindInt16:       LayoutInt,
+	KindInt32:       LayoutInt,
+	KindInt64:       LayoutInt,
+	KindFloat32:     LayoutFloat,
+	KindFloat64:     LayoutFloat,
+	KindNumeric:     LayoutDecimal,
+	KindText:        LayoutBytes,
+	KindBytea:       LayoutBytes,
+	KindDate:        LayoutInt,
+	KindTime:        LayoutInt,
+	KindTimestamp:   LayoutInt,
+	KindTimestamptz: LayoutInt,
+	KindInterval:    LayoutSpan,
+	KindUUID:        LayoutBytes,
+	KindJsonb:       LayoutBytes,
+	KindArray:       LayoutBytes,
+	KindStruct:      LayoutBytes,
 }
 
 // Layout returns where values of t are held.

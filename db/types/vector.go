@@ -78,8 +78,9 @@ func (v *Vector) AppendBytes(b []byte) {
 	v.EndBytes()
 }
 
-// growData makes room for size more bytes, and for the rows still expected if they are like those so far.
-// Append alone would copy a large column several times over.
+// growData makes room for size more bytes. It also reserves room for the rows that the vector was made for and
+// has not had yet, supposing that they are as long as those so far. Growing by append alone would copy a large
+// column several times.
 func (v *Vector) growData(size int) {
 	const maxGrowth = 16
 	held := len(v.Data) + size
@@ -191,12 +192,12 @@ func (v *Vector) Datum(i int) Datum {
 		return Datum{Decimal: v.Decimals[i]}
 	case LayoutSpan:
 		return Datum{Span: v.Spans[i]}
-	default:
+	default: // LayoutBytes
 		return Datum{Bytes: v.Bytes(i)}
 	}
 }
 
-// SizeBytes returns the counted size of the values.
+// SizeBytes returns about how much memory the values take, for memory budgets. It leaves out spare capacity.
 func (v *Vector) SizeBytes() int {
 	return 8*(len(v.Nulls)+len(v.Ints)+len(v.Floats)) + 24*len(v.Decimals) + 16*len(v.Spans) + 4*len(v.Offsets) + len(v.Data)
 }

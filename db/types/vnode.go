@@ -1,6 +1,7 @@
 package types
 
-// VNode is one of the fixed slices into which all keys are hashed. Actors own ranges of them.
+// VNode is a virtual node: one of 256 fixed buckets into which all keys are hashed. Each actor owns a range of
+// them, so changing the number of actors moves no stored row.
 type VNode = byte
 
 // VNodes is the number of vnodes.
@@ -12,7 +13,8 @@ func OwnerOf(vnode VNode, count int) int { return int(vnode) * count / VNodes }
 // FirstVNode returns the lowest vnode of one of count owners, or VNodes for the one past the last.
 func FirstVNode(index, count int) int { return (index*VNodes + count - 1) / count }
 
-// A Router deals rows out to the owners of their vnodes. The zero value is ready, for one task's use.
+// A Router splits chunks among the owners of the rows' vnodes. The zero value is ready to use, by one task at
+// a time.
 type Router struct {
 	vnodes []VNode
 	rows   [][]int32
@@ -38,7 +40,8 @@ func (r *Router) Route(c *Chunk, keys []int, count int, send func(owner int, par
 		part := c
 		if len(rows) == 0 {
 			continue
-		} else if len(rows) < c.Rows {
+		}
+		if len(rows) < c.Rows {
 			part = c.Take(rows)
 		}
 		if err := send(owner, part); err != nil {

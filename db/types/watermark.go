@@ -28,7 +28,7 @@ func (all Watermarks) Of(column int) int64 {
 	return NoWatermark
 }
 
-// Raised returns the watermarks with a column's at no less than value.
+// Raised returns a copy in which the watermark of a column is at least value.
 func (all Watermarks) Raised(column int, value int64) Watermarks {
 	if value <= all.Of(column) {
 		return all
@@ -39,7 +39,8 @@ func (all Watermarks) Raised(column int, value int64) Watermarks {
 	return raised
 }
 
-// Greatest returns the higher watermark of each column: what two promises about one stream add up to.
+// Greatest returns the higher watermark of each column. That is what holds of a stream for which both sets
+// hold.
 func (all Watermarks) Greatest(others Watermarks) Watermarks {
 	for _, w := range others {
 		all = all.Raised(w.Column, w.Value)
@@ -47,7 +48,7 @@ func (all Watermarks) Greatest(others Watermarks) Watermarks {
 	return all
 }
 
-// Least returns the lower watermark of each column: what holds once two streams are merged.
+// Least returns the lower watermark of each column. That is what holds once two streams are merged.
 func (all Watermarks) Least(others Watermarks) (least Watermarks) {
 	for _, w := range all {
 		least = least.Raised(w.Column, min(w.Value, others.Of(w.Column)))

@@ -26,16 +26,19 @@ type Spec struct {
 type Accumulator interface {
 	// Grow makes groups 0 to groups-1 exist. New ones are empty.
 	Grow(groups int)
+	// Reset empties a group.
 	Reset(group int32)
-	// Update gives row rows[k] to groups[k], copying what it keeps. ops is indexed by row, and nil
-	// means inserts. Only an Invertible accumulator takes deletes.
+	// Update adds row rows[k] of args to the group groups[k], for each k, and copies what it keeps.
+	// ops is indexed by row, and nil means that all are inserts. Only an Invertible accumulator takes deletes.
 	Update(args []*types.Vector, rows, groups []int32, ops []types.Op)
 	// Result appends exactly one value, which is NULL on failure. It changes no state.
 	Result(group int32, into *types.Vector) *sqlerr.Error
 	// AppendState and LoadState write and read a group in a stored format.
 	AppendState(dst []byte, group int32) []byte
 	LoadState(src []byte, group int32) (rest []byte, err error)
+	// Invertible reports whether a row can be taken out again, as from a sum and not from a max.
 	Invertible() bool
+	// SizeBytes returns about how much memory all the groups take.
 	SizeBytes() int
 }
 
@@ -65,7 +68,8 @@ func EmptyValue(name string, _ types.Type) types.Datum {
 	return types.Null
 }
 
-// table is a state for each group. The zero S is an empty group.
+// table holds a state for each group, and gives an Accumulator its Grow, Reset and SizeBytes. The zero S is an
+// empty group.
 type table[S any] struct{ states []S }
 
 func (t *table[S]) Grow(groups int) {
@@ -81,7 +85,8 @@ func (t *table[S]) SizeBytes() int {
 	return len(t.states) * int(unsafe.Sizeof(state))
 }
 
-// heapTable is a table of states that point to further memory, which it counts.
+// heapTable is a table whose states point to further memory. heap is the total of that, which whatever changes
+// a state must keep up.
 type heapTable[S interface{ heapBytes() int }] struct {
 	table[S]
 	heap int
@@ -99,6 +104,7 @@ func (t *heapTable[S]) Reset(group int32) {
 
 func (t *heapTable[S]) SizeBytes() int { return t.table.SizeBytes() + t.heap }
 
+// invertible and insertOnly are embedded in an Accumulator to give it its Invertible method.
 type invertible struct{}
 
 func (invertible) Invertible() bool { return true }
@@ -107,6 +113,7 @@ type insertOnly struct{}
 
 func (insertOnly) Invertible() bool { return false }
 
+// weight is 1 for a row that is inserted, and -1 for one that is deleted.
 func weight(ops []types.Op, row int32) int64 {
 	if ops == nil {
 		return 1

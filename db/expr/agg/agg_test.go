@@ -147,7 +147,8 @@ func TestPicksBeyondPostgreSQL15(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	number, literal := expr.Column(0, types.Int32), expr.Const(types.TextDatum("1"), types.Unknown)
+	number := expr.Column(0, types.Int32)
+	literal := expr.Const(types.TextDatum("1"), types.Unknown)
 	type list = []*expr.Expr
 	for _, c := range []struct {
 		name         string

@@ -48,7 +48,8 @@ func (c *bitCounter) Update(args []*types.Vector, rows, groups []int32, ops []ty
 		if args[0].IsNull(int(row)) {
 			continue
 		}
-		state, w := c.state(groups[k]), weight(ops, row)
+		state := c.state(groups[k])
+		w := weight(ops, row)
 		state[0] += w
 		for set := uint64(args[0].Ints[row]) & mask; set != 0; set &= set - 1 {
 			state[1+bits.TrailingZeros64(set)] += w
@@ -77,7 +78,8 @@ func (c *bitCounter) AppendState(dst []byte, group int32) []byte {
 }
 
 func (c *bitCounter) LoadState(src []byte, group int32) ([]byte, error) {
-	r, state := stateReader{data: src}, c.state(group)
+	r := stateReader{data: src}
+	state := c.state(group)
 	for i := range state {
 		state[i] = r.int()
 	}

@@ -45,7 +45,8 @@ func (a *collector) Result(group int32, into *types.Vector) *sqlerr.Error {
 		return appendResult(into, types.Null, nil)
 	}
 	if len(c.data) > maxCollectedBytes {
-		return appendResult(into, types.Null, sqlerr.New(sqlerr.ProgramLimitExceeded, "the input of %s exceeds %d bytes in one group", a.name, maxCollectedBytes))
+		err := sqlerr.New(sqlerr.ProgramLimitExceeded, "the input of %s exceeds %d bytes in one group", a.name, maxCollectedBytes)
+		return appendResult(into, types.Null, err)
 	}
 	value, err := a.finish(c)
 	return appendResult(into, value, err)
@@ -97,12 +98,14 @@ func newArrayAgg(s Spec) Accumulator {
 
 // newJSONAgg builds an array from one argument, and an object from two.
 func newJSONAgg(s Spec) Accumulator {
-	kind, valueType := types.JSONArray, s.Args[len(s.Args)-1]
+	kind := types.JSONArray
+	valueType := s.Args[len(s.Args)-1]
 	if len(s.Args) == 2 {
 		kind = types.JSONObject
 	}
 	return &collector{name: s.Name, write: writeValues, finish: func(c collection) (types.Datum, error) {
-		r, items := stateReader{data: c.data}, make([]types.JSONItem, c.rows)
+		r := stateReader{data: c.data}
+		items := make([]types.JSONItem, c.rows)
 		for i := range items {
 			if kind == types.JSONObject {
 				key := r.datum(s.Args[0])

@@ -6,8 +6,11 @@ import (
 	"math/bits"
 )
 
-// dyadic is an exact sum of doubles or of their products: an integer times 2^exponent.
-// The integer is narrow while the terms' bits span no more than narrowBits, and wide otherwise.
+// dyadic is an exact sum of doubles or of their products, held as an integer × 2^exponent. Being exact, it
+// does not depend on the order of the terms, and a term can be subtracted again without a trace.
+//
+// The integer is in narrow while it has fewer than narrowBits bits, and in wide otherwise, as for 1e300 +
+// 1e-300.
 type dyadic struct {
 	narrow   int128
 	wide     *big.Int
@@ -21,9 +24,11 @@ const narrowBits = 126
 func decompose(f float64) (mantissa int64, exponent int) {
 	const fractionBits, leastExponent = 52, -1074
 	raw := math.Float64bits(f)
-	mantissa, exponent = int64(raw&(1<<fractionBits-1)), leastExponent
+	mantissa = int64(raw & (1<<fractionBits - 1))
+	exponent = leastExponent
 	if biased := int(raw >> fractionBits & 0x7ff); biased != 0 {
-		mantissa, exponent = mantissa|1<<fractionBits, leastExponent+biased-1
+		mantissa = mantissa | 1<<fractionBits
+		exponent = leastExponent + biased - 1
 	}
 	zeros := bits.TrailingZeros64(uint64(mantissa))
 	mantissa >>= zeros
@@ -40,25 +45,32 @@ func (d *dyadic) add(term int128, exponent int) {
 	case d.wide != nil:
 		d.addWide(term, exponent)
 	case d.narrow.isZero():
-		d.narrow, d.exponent = term, exponent
+		d.narrow = term
+		d.exponent = exponent
 	case gap >= 0 && max(term.bitLen()+gap, d.narrow.bitLen()) < narrowBits:
 		d.narrow = d.narrow.add(term.shiftLeft(gap))
 	case gap < 0 && d.narrow.bitLen()-gap < narrowBits:
-		d.narrow, d.exponent = d.narrow.shiftLeft(-gap).add(term), exponent
+		d.narrow = d.narrow.shiftLeft(-gap).add(term)
+		d.exponent = exponent
 	default:
-		d.wide, d.narrow = d.narrow.big(), int128{}
+		d.wide = d.narrow.big()
+		d.narrow = int128{}
 		d.addWide(term, exponent)
 	}
 }
 
 func (d *dyadic) addWide(term int128, exponent int) {
-	least, shifted := min(exponent, d.exponent), term.big()
-	d.wide.Lsh(d.wide, uint(d.exponent-least)).Add(d.wide, shifted.Lsh(shifted, uint(exponent-least)))
+	least := min(exponent, d.exponent)
+	shifted := term.big()
+	shifted.Lsh(shifted, uint(exponent-least))
+	d.wide.Lsh(d.wide, uint(d.exponent-least))
+	d.wide.Add(d.wide, shifted)
 	zeros := d.wide.TrailingZeroBits()
 	d.wide.Rsh(d.wide, zeros)
 	d.exponent = least + int(zeros)
 	if d.wide.BitLen() < narrowBits {
-		d.narrow, d.wide = narrow(d.wide), nil
+		d.narrow = narrow(d.wide)
+		d.wide = nil
 	}
 }
 
@@ -81,7 +93,8 @@ func (d dyadic) rat() *big.Rat {
 	return new(big.Rat).SetFrac(d.integer(), new(big.Int).Lsh(big.NewInt(1), uint(-d.exponent)))
 }
 
-// float64 rounds a sum of doubles. Such a sum is exact where it is subnormal, so it rounds only once.
+// float64 rounds a sum of doubles to the nearest double. Ldexp cannot round it a second time, because a sum of
+// doubles that is subnormal is exact.
 func (d dyadic) float64() float64 {
 	if d.wide == nil {
 		return math.Ldexp(d.narrow.float64(), d.exponent)

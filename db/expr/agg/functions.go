@@ -6,7 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// function is one aggregate. One with no build is known and refused.
+// function is one aggregate. One without build is an aggregate of PostgreSQL's that is not supported.
 type function struct {
 	signature  signature
 	build      func(Spec) Accumulator
@@ -79,7 +79,7 @@ func fixed(result types.Type, params ...types.Type) signature {
 	return func([]types.Type) ([]types.Type, types.Type, error) { return params, result, nil }
 }
 
-// plain drops a type's modifier, and makes an untyped literal text.
+// plain drops a type's modifier, and turns the type of an untyped literal into text.
 func plain(t types.Type) types.Type {
 	if t.Kind == types.KindUnknown {
 		return types.Text
@@ -88,7 +88,7 @@ func plain(t types.Type) types.Type {
 	return t
 }
 
-// byKind is the signature of one argument whose kind decides the result.
+// byKind returns the signature of an aggregate of one argument, whose kind decides the type of the result.
 func byKind(results map[types.Kind]types.Type) signature {
 	return func(args []types.Type) ([]types.Type, types.Type, error) {
 		if len(args) != 1 {
@@ -182,7 +182,8 @@ func discreteSignature(args []types.Type) ([]types.Type, types.Type, error) {
 	if len(args) != 2 {
 		return nil, types.Unknown, errNoOverload
 	}
-	fraction, value := types.Float64, plain(args[1])
+	fraction := types.Float64
+	value := plain(args[1])
 	result := value
 	for t := args[0]; t.Kind == types.KindArray; t = *t.Elem {
 		fraction, result = types.ArrayOf(fraction), types.ArrayOf(result)
@@ -197,7 +198,8 @@ func continuousSignature(args []types.Type) ([]types.Type, types.Type, error) {
 	return discreteSignature(args)
 }
 
-// approximateSignature takes a fraction and perhaps a relative error, which the exact answer always meets.
+// approximateSignature takes a fraction and perhaps a relative error. The error is ignored, since the answer
+// is exact.
 func approximateSignature(args []types.Type) ([]types.Type, types.Type, error) {
 	if len(args) != 2 && len(args) != 3 {
 		return nil, types.Unknown, errNoOverload

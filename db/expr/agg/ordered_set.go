@@ -27,11 +27,13 @@ func newMode(s Spec) Accumulator {
 		longest, run := 0, 0
 		for range c.rows {
 			if value := r.datum(t); run == 0 || types.Compare(t, value, current) != 0 {
-				current, run = value, 0
+				current = value
+				run = 0
 			}
 			run++
 			if run > longest {
-				best, longest = current, run
+				best = current
+				longest = run
 			}
 		}
 		return best, nil
@@ -44,7 +46,8 @@ type percentile func(sorted *types.Vector, fraction float64) (types.Datum, error
 func (p percentile) build(s Spec) Accumulator {
 	return &collector{name: s.Name, write: writeOrdered, finish: func(c collection) (types.Datum, error) {
 		r := stateReader{data: c.data}
-		fractions, sorted := r.datum(s.Args[0]), types.NewVector(s.OrderBy[0], c.rows)
+		fractions := r.datum(s.Args[0])
+		sorted := types.NewVector(s.OrderBy[0], c.rows)
 		for _, unused := range s.Args[1:] {
 			r.datum(unused)
 		}

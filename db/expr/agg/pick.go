@@ -9,7 +9,8 @@ import (
 
 // newExtreme builds min and max.
 func newExtreme(s Spec) Accumulator {
-	t, sign := s.Args[0], 1
+	t := s.Args[0]
+	sign := 1
 	if s.Name == "min" {
 		sign = -1
 	}
@@ -32,17 +33,19 @@ type wordExtreme struct {
 	set  bool
 }
 
-// wordExtremes keeps the greatest rank of each group. A rank is an int64 that sorts as its value
-// does, with every bit flipped for min.
+// wordExtremes is min or max of integers or floats. It turns each value into a rank, an int64 that is greater
+// for a better value, and keeps the greatest rank of each group.
 type wordExtremes struct {
 	table[wordExtreme]
 	insertOnly
 	floats bool
-	flip   int64
+	// flip is -1 for min, which inverts every bit, and 0 for max.
+	flip int64
 }
 
-// unfold turns the bits of a double into an integer that sorts as the double does, and back.
-func unfold(bits int64) int64 { return bits ^ bits>>63&math.MaxInt64 }
+// sortableBits turns the bits of a double into an integer that sorts as the double does. It is its own
+// inverse.
+func sortableBits(bits int64) int64 { return bits ^ bits>>63&math.MaxInt64 }
 
 func (s *wordExtreme) offer(rank int64) {
 	if !s.set || rank > s.rank {
@@ -51,7 +54,10 @@ func (s *wordExtreme) offer(rank int64) {
 }
 
 func (a *wordExtremes) Update(args []*types.Vector, rows, groups []int32, _ []types.Op) {
-	states, flip, ints, nulls := a.states, a.flip, args[0].Ints, args[0].Nulls
+	states := a.states
+	flip := a.flip
+	ints := args[0].Ints
+	nulls := args[0].Nulls
 	if !a.floats {
 		for k, row := range rows {
 			if !nulls.Has(int(row)) {
@@ -66,7 +72,7 @@ func (a *wordExtremes) Update(args []*types.Vector, rows, groups []int32, _ []ty
 			f = math.NaN() // positive, so it ranks above Infinity
 		}
 		if !nulls.Has(int(row)) {
-			states[groups[k]].offer(unfold(int64(math.Float64bits(f))) ^ flip)
+			states[groups[k]].offer(sortableBits(int64(math.Float64bits(f))) ^ flip)
 		}
 	}
 }
@@ -76,7 +82,7 @@ func (a *wordExtremes) Result(group int32, into *types.Vector) *sqlerr.Error {
 	case !s.set:
 		into.AppendNull()
 	case a.floats:
-		into.Floats = append(into.Floats, math.Float64frombits(uint64(unfold(s.rank^a.flip))))
+		into.Floats = append(into.Floats, math.Float64frombits(uint64(sortableBits(s.rank^a.flip))))
 	default:
 		into.Ints = append(into.Ints, s.rank^a.flip)
 	}
@@ -106,7 +112,7 @@ type picked struct {
 
 func (p picked) heapBytes() int { return cap(p.value.Bytes) }
 
-// picker keeps one input of each group: the first, unless a later one replaces it.
+// picker keeps one input of each group. That is the first, unless replaces prefers a later one.
 type picker struct {
 	heapTable[picked]
 	insertOnly

@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// moments are the exact sums of pairs (y, x) and of their products. One argument is x alone.
+// moments are the exact sums of x and y, and of their products. An aggregate of one argument uses only x.
 type moments struct {
 	x, y       floatSum
 	xx, yy, xy dyadic
@@ -26,7 +26,8 @@ func (d *dyadic) addProduct(a, b float64, weight int64) {
 	}
 }
 
-// deviations are the sums of products about the means.
+// deviations are what the statistics are computed from. xy is the sum of (x - meanX)(y - meanY), and xx and yy
+// are alike.
 type deviations struct {
 	n, meanX, meanY float64
 	xx, yy, xy      float64
@@ -35,22 +36,26 @@ type deviations struct {
 
 func (m moments) deviations() deviations {
 	d := deviations{n: float64(m.x.count), meanX: m.x.mean(), meanY: m.y.mean()}
+	// Σ(a - mean a)(b - mean b) = Σab - Σa Σb / n, which is exact until the last step.
 	about := func(products dyadic, a, b floatSum) float64 {
 		_, aSpecial := a.special()
 		if _, bSpecial := b.special(); aSpecial || bSpecial {
 			return math.NaN()
 		}
 		shift := a.finite.rat()
-		shift.Mul(shift, b.finite.rat()).Quo(shift, big.NewRat(m.x.count, 1))
+		shift.Mul(shift, b.finite.rat())
+		shift.Quo(shift, big.NewRat(m.x.count, 1))
 		f, _ := shift.Sub(products.rat(), shift).Float64()
 		d.overflowed = d.overflowed || !isFinite(f)
 		return f
 	}
-	d.xx, d.yy, d.xy = about(m.xx, m.x, m.x), about(m.yy, m.y, m.y), about(m.xy, m.x, m.y)
+	d.xx = about(m.xx, m.x, m.x)
+	d.yy = about(m.yy, m.y, m.y)
+	d.xy = about(m.xy, m.x, m.y)
 	return d
 }
 
-// A statistic is computed over at least one row, and is NULL where it is not defined.
+// A statistic is computed over at least one row. Its result is NULL if it is not defined.
 type statistic func(d deviations) (value float64, defined bool)
 
 func (s statistic) build(Spec) Accumulator { return &regression{statistic: s} }
@@ -97,7 +102,9 @@ func (a *regression) Update(args []*types.Vector, rows, groups []int32, ops []ty
 		if anyNull(args, row) {
 			continue
 		}
-		m, w, x := &a.states[groups[k]], weight(ops, row), args[len(args)-1].Floats[row]
+		m := &a.states[groups[k]]
+		w := weight(ops, row)
+		x := args[len(args)-1].Floats[row]
 		a.heap -= m.heapBytes()
 		m.x.add(x, w)
 		m.xx.addProduct(x, x, w)
@@ -125,7 +132,11 @@ func (a *regression) Result(group int32, into *types.Vector) *sqlerr.Error {
 
 func (a *regression) AppendState(dst []byte, group int32) []byte {
 	m := a.states[group]
-	return m.xy.appendTo(m.yy.appendTo(m.xx.appendTo(m.y.appendTo(m.x.appendTo(dst)))))
+	dst = m.x.appendTo(dst)
+	dst = m.y.appendTo(dst)
+	dst = m.xx.appendTo(dst)
+	dst = m.yy.appendTo(dst)
+	return m.xy.appendTo(dst)
 }
 
 func (a *regression) LoadState(src []byte, group int32) ([]byte, error) {

@@ -2,6 +2,7 @@ package agg
 
 import (
 	"errors"
+	_ "github.com/freshet-db/freshet/db/expr/builtin" // arguments are converted by its casts
 	"slices"
 	"strings"
 
@@ -42,30 +43,41 @@ func Resolve(name string, args, withinGroup []*expr.Expr) (castArgs, castWithin 
 	return all[:len(args):len(args)], all[len(args):], result, nil
 }
 
-// ResolveWindow is Resolve for the functions that only a window has; ok is false for other names.
+// windowSignatures has the functions that are not computed by an Accumulator when they are used with OVER.
+// A signature may depend on the arguments.
+var windowSignatures = map[string]func(args []*expr.Expr) signature{
+	"row_number":   always(fixed(types.Int64)),
+	"rank":         always(fixed(types.Int64)),
+	"dense_rank":   always(fixed(types.Int64)),
+	"percent_rank": always(fixed(types.Float64)),
+	"cume_dist":    always(fixed(types.Float64)),
+	"ntile":        always(fixed(types.Int32, types.Int32)),
+	"first_value":  always(sameSignature),
+	"last_value":   always(sameSignature),
+	"nth_value":    func(args []*expr.Expr) signature { return offsetSignature(args, 2, 2) },
+	"lag":          func(args []*expr.Expr) signature { return offsetSignature(args, 1, 3) },
+	"lead":         func(args []*expr.Expr) signature { return offsetSignature(args, 1, 3) },
+}
+
+func always(s signature) func([]*expr.Expr) signature {
+	return func([]*expr.Expr) signature { return s }
+}
+
+// IsWindow reports whether name is a window function, such as rank or lag. The aggregates, which may
+// also be used with OVER, are those for which Is holds.
+func IsWindow(name string) bool { return windowSignatures[name] != nil }
+
+// ResolveWindow is like Resolve, for a window function. If IsWindow does not hold of the name, ok is false.
 func ResolveWindow(name string, args []*expr.Expr) (castArgs []*expr.Expr, result types.Type, ok bool, err error) {
-	var s signature
-	switch name {
-	case "row_number", "rank", "dense_rank":
-		s = fixed(types.Int64)
-	case "percent_rank", "cume_dist":
-		s = fixed(types.Float64)
-	case "ntile":
-		s = fixed(types.Int32, types.Int32)
-	case "first_value", "last_value":
-		s = sameSignature
-	case "nth_value":
-		s = offsetSignature(args, 2, 2)
-	case "lag", "lead":
-		s = offsetSignature(args, 1, 3)
-	default:
+	if !IsWindow(name) {
 		return nil, result, false, nil
 	}
-	castArgs, result, err = s.apply(name, args)
+	castArgs, result, err = windowSignatures[name](args).apply(name, args)
 	return castArgs, result, true, err
 }
 
-// offsetSignature takes the first few of a value, an offset and a default.
+// offsetSignature is that of lag, lead and nth_value: a value, an offset and a default, of which a call gives
+// between least and most.
 func offsetSignature(args []*expr.Expr, least, most int) signature {
 	return func([]types.Type) (_ []types.Type, value types.Type, err error) {
 		if len(args) < least || len(args) > most {
@@ -117,9 +129,11 @@ func resolutionError(cause error, name string, args []*expr.Expr) error {
 	for i, arg := range args {
 		names[i] = plainName(arg.Type)
 	}
-	code, verdict := sqlerr.UndefinedFunction, "does not exist"
+	code := sqlerr.UndefinedFunction
+	verdict := "does not exist"
 	if errors.Is(cause, errAmbiguous) {
-		code, verdict = sqlerr.AmbiguousFunction, "is not unique"
+		code = sqlerr.AmbiguousFunction
+		verdict = "is not unique"
 	}
 	return sqlerr.New(code, "function %s(%s) %s", name, strings.Join(names, ", "), verdict).
 		WithHint("You might need to add explicit type casts.")
@@ -130,8 +144,8 @@ func plainName(t types.Type) string {
 	return t.String()
 }
 
-// convertForJSON makes an object's key text, and converts ahead of time a value whose JSON depends
-// on the time zone, which accumulators do not have.
+// convertForJSON makes the key of an object text. It also wraps a value whose JSON depends on the time zone in
+// to_jsonb, since an Accumulator has no zone.
 func convertForJSON(args []*expr.Expr) (err error) {
 	if len(args) == 2 {
 		key := args[0].Type.Kind
@@ -143,13 +157,8 @@ func convertForJSON(args []*expr.Expr) (err error) {
 			return err
 		}
 	}
-	if value := &args[len(args)-1]; isZoned((*value).Type) {
+	if value := &args[len(args)-1]; (*value).Type.DependsOnZone() {
 		*value, err = expr.Call("to_jsonb", *value)
 	}
 	return err
-}
-
-func isZoned(t types.Type) bool {
-	base, _ := t.Base()
-	return base.Kind == types.KindTimestamptz || slices.ContainsFunc(base.Fields, func(f types.Field) bool { return isZoned(f.Type) })
 }

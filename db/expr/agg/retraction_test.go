@@ -43,7 +43,8 @@ func checkRetraction(t *testing.T, name string, columns []types.Type, values []s
 	if err != nil {
 		t.Fatal(err)
 	}
-	random, a := rand.New(rand.NewPCG(1, 2)), must(New(s))
+	random := rand.New(rand.NewPCG(1, 2))
+	a := must(New(s))
 	a.Grow(1)
 	emptyBytes := a.SizeBytes()
 	var held []string
@@ -80,7 +81,9 @@ func TestFloatSumIsCorrectlyRounded(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 3000 {
 		var sum floatSum
-		exact, least, width := new(big.Rat), random.IntN(1800)-1100, 1+random.IntN(150)
+		exact := new(big.Rat)
+		least := random.IntN(1800) - 1100
+		width := 1 + random.IntN(150)
 		for range 1 + random.IntN(12) {
 			f := math.Ldexp(random.NormFloat64(), least+random.IntN(width))
 			sum.add(f, 1)

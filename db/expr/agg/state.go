@@ -25,13 +25,16 @@ func appendBig(dst []byte, v *big.Int) []byte {
 	return appendBytes(appendInts(dst, int64(v.Sign())), v.Bytes())
 }
 
-// stateReader yields zeros once it has met damage, which finish reports.
+// stateReader reads a stored state. Once it meets damage it yields only zeros, and finish reports it.
 type stateReader struct {
 	data    []byte
 	damaged bool
 }
 
-func (r *stateReader) fail() { r.data, r.damaged = nil, true }
+func (r *stateReader) fail() {
+	r.data = nil
+	r.damaged = true
+}
 
 func (r *stateReader) int() int64 {
 	v, n := binary.Varint(r.data)

@@ -17,8 +17,10 @@ func newSum(s Spec) Accumulator {
 		return &decimalSums{mean: mean}
 	case types.LayoutSpan:
 		return &spanSums{mean: mean}
+	case types.LayoutInt:
+		return &intSums{mean: mean, bigint: s.Result.Kind == types.KindInt64}
 	}
-	return &intSums{mean: mean, bigint: s.Result.Kind == types.KindInt64}
+	panic("agg: there is no sum of " + s.Args[0].String())
 }
 
 type intSum struct {
@@ -38,11 +40,16 @@ func (r *stateReader) intSum() intSum { return intSum{r.int128(), r.int()} }
 type intSums struct {
 	table[intSum]
 	invertible
-	mean, bigint bool
+	// mean is set for avg.
+	mean bool
+	// bigint says that the result is a bigint, and not a numeric.
+	bigint bool
 }
 
 func (a *intSums) Update(args []*types.Vector, rows, groups []int32, ops []types.Op) {
-	states, values, nulls := a.states, args[0].Ints, args[0].Nulls
+	states := a.states
+	values := args[0].Ints
+	nulls := args[0].Nulls
 	if ops == nil && len(nulls) == 0 {
 		for k, row := range rows {
 			s := &states[groups[k]]
@@ -107,7 +114,9 @@ func (a *spanSums) Update(args []*types.Vector, rows, groups []int32, ops []type
 		if args[0].IsNull(int(row)) {
 			continue
 		}
-		s, value, w := &a.states[groups[k]], args[0].Spans[row], weight(ops, row)
+		s := &a.states[groups[k]]
+		value := args[0].Spans[row]
+		w := weight(ops, row)
 		s.micros.add(value.Micros, w)
 		s.months += w * int64(value.Months)
 		s.days += w * int64(value.Days)
@@ -141,7 +150,7 @@ func (a *spanSums) LoadState(src []byte, group int32) ([]byte, error) {
 	return r.finish()
 }
 
-// nonFinite counts the terms of a sum that are not numbers.
+// nonFinite counts the NaNs and infinities among the terms of a sum, so that they can be deleted again.
 type nonFinite struct{ nans, positive, negative int64 }
 
 func (n *nonFinite) add(isNaN, isNegative bool, weight int64) {
@@ -157,7 +166,7 @@ func (n *nonFinite) add(isNaN, isNegative bool, weight int64) {
 
 func (n nonFinite) count() int64 { return n.nans + n.positive + n.negative }
 
-// isNaN tells, when count is not 0, a sum that is NaN from one that is an infinity.
+// isNaN reports whether these terms make the sum NaN. Otherwise, if there are any, it is an infinity.
 func (n nonFinite) isNaN() bool { return n.nans > 0 || n.positive > 0 && n.negative > 0 }
 
 func (n nonFinite) appendTo(dst []byte) []byte {

@@ -8,8 +8,12 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// decimalSum keeps a subtotal for each scale, so that the result has the largest scale among the
-// terms still held. Small terms at the first scale seen are summed in place.
+// decimalSum is an exact sum of numerics that can lose terms. The result must have the largest scale among the
+// terms that are left: 1.50 + 2 is 3.50, but is 2 again once 1.50 is deleted. So there is a subtotal for each
+// scale.
+//
+// Nearly always, all terms are small and have one scale. usual sums those without allocating, and rare holds
+// the rest.
 type decimalSum struct {
 	usual intSum
 	scale int
@@ -116,7 +120,9 @@ func (s decimalSum) appendTo(dst []byte) []byte {
 	if s.rare == nil {
 		return appendInts(dst, 0)
 	}
-	dst = appendInts(s.rare.appendTo(appendInts(dst, 1)), int64(len(s.rare.subtotals)))
+	dst = appendInts(dst, 1)
+	dst = s.rare.appendTo(dst)
+	dst = appendInts(dst, int64(len(s.rare.subtotals)))
 	for _, part := range s.rare.subtotals {
 		dst = appendBig(appendInts(dst, int64(part.scale), part.count), part.total)
 	}

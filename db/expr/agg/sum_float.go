@@ -9,6 +9,7 @@ import (
 
 var errFloatOverflow = sqlerr.New(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
 
+// floatSum is an exact sum of floats that can lose terms. rare is nil unless some term is NaN, infinite or -0.
 type floatSum struct {
 	finite dyadic
 	count  int64
@@ -72,7 +73,9 @@ func (s floatSum) appendTo(dst []byte) []byte {
 	if s.rare == nil {
 		return appendInts(dst, 0)
 	}
-	return appendInts(s.rare.appendTo(appendInts(dst, 1)), s.rare.negativeZeros)
+	dst = appendInts(dst, 1)
+	dst = s.rare.appendTo(dst)
+	return appendInts(dst, s.rare.negativeZeros)
 }
 
 func (r *stateReader) floatSum() floatSum {
@@ -86,7 +89,10 @@ func (r *stateReader) floatSum() floatSum {
 type floatSums struct {
 	heapTable[floatSum]
 	invertible
-	mean, single bool
+	// mean is set for avg.
+	mean bool
+	// single says that the result is a real, and not a double.
+	single bool
 }
 
 func (a *floatSums) Update(args []*types.Vector, rows, groups []int32, ops []types.Op) {

@@ -45,7 +45,8 @@ func (a *decimalSpreads) Update(args []*types.Vector, rows, groups []int32, ops 
 		if args[0].Type.Layout() == types.LayoutInt {
 			d.Decimal = types.DecimalFromInt(d.Int)
 		}
-		m, w := &a.states[groups[k]], weight(ops, row)
+		m := &a.states[groups[k]]
+		w := weight(ops, row)
 		a.heap -= m.heapBytes()
 		m.values.add(d.Decimal, w)
 		if square, err := d.Decimal.Mul(d.Decimal); err == nil {
@@ -80,14 +81,17 @@ func (s spread) ofDecimals(m decimalMoments) (types.Decimal, error) {
 	}
 	n := m.values.count()
 	sum, squares := checked(m.values.total()), checked(m.squares.total())
-	numerator := checked(checked(squares.Mul(types.DecimalFromInt(n))).Sub(checked(sum.Mul(sum))))
+	scaledSquares := checked(squares.Mul(types.DecimalFromInt(n)))
+	squaredSum := checked(sum.Mul(sum))
+	numerator := checked(scaledSquares.Sub(squaredSum))
 	if !sum.IsFinite() {
 		return types.DecimalNaN, failure
 	}
 	if numerator.Sign() <= 0 {
 		return types.Decimal{}, failure
 	}
-	result := checked(numerator.Div(checked(product(n, n-s.lost).decimal(0))))
+	denominator := checked(product(n, n-s.lost).decimal(0))
+	result := checked(numerator.Div(denominator))
 	if s.root {
 		result = checked(squareRoot(result))
 	}
@@ -98,13 +102,19 @@ func (s spread) ofDecimals(m decimalMoments) (types.Decimal, error) {
 func squareRoot(d types.Decimal) (types.Decimal, error) {
 	root := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(d.Scale())), nil)
 	root.Mul(root, d.Coefficient().MathBigInt())
-	root.Sqrt(root.Lsh(root, 2))
-	return decimalOf(root.Rsh(root.Add(root, big.NewInt(1)), 1), d.Scale())
+	// The nearest integer to √x is (⌊√(4x)⌋ + 1) / 2.
+	root.Lsh(root, 2)
+	root.Sqrt(root)
+	root.Add(root, big.NewInt(1))
+	root.Rsh(root, 1)
+	return decimalOf(root, d.Scale())
 }
 
 func (a *decimalSpreads) AppendState(dst []byte, group int32) []byte {
 	m := a.states[group]
-	return appendInts(m.squares.appendTo(m.values.appendTo(dst)), m.unsquared)
+	dst = m.values.appendTo(dst)
+	dst = m.squares.appendTo(dst)
+	return appendInts(dst, m.unsquared)
 }
 
 func (a *decimalSpreads) LoadState(src []byte, group int32) ([]byte, error) {

@@ -53,15 +53,17 @@ func (p *partition) passing(c plan.WindowCall) subset {
 	})
 }
 
-// slider carries an accumulator's only group from frame to frame.
+// slider moves an accumulator, which has one group, from each row's frame to the next. It adds the rows that
+// enter and deletes those that leave. If the accumulator cannot delete, it starts again whenever a row leaves.
 type slider struct {
 	accumulator agg.Accumulator
 	args        []*types.Vector
 	passing     subset
 	groups      []int32
-	// deletes is nil if the accumulator cannot undo a row.
+	// deletes marks every row as a delete. It is nil if the accumulator is not invertible.
 	deletes []types.Op
-	held    [3]span
+	// held is the rows that the accumulator has now.
+	held [3]span
 }
 
 func (s *slider) result(runs [3]span, into *types.Vector) *sqlerr.Error {
@@ -103,19 +105,22 @@ func (s *slider) update(run span, ops []types.Op) {
 	}
 }
 
-// extreme is min and max in linear time. Its queue holds the rows of the frame that no later row
-// equals or beats, so the first of them is the result.
+// extreme is min and max over a sliding frame, in linear time, by a monotonic queue. The queue holds the rows
+// of the frame that no later row equals or beats, so its first is the result. For min over 3, 1, 4, 2 it holds
+// 1, 2.
 func extreme(c plan.WindowCall, f *frame) call {
 	order := types.Order{Descending: c.Name == "max"}
 	return func(p *partition, into *types.Vector) rowFunction {
-		values, passing := p.Columns[c.Args[0]], p.passing(c)
+		values := p.Columns[c.Args[0]]
+		passing := p.passing(c)
 		var queue []int32
 		var held span
 		return func(row int) error {
 			bounds, err := f.bounds(p, row)
 			// An offset in months can move an edge back: March 30 23:00 and 31 01:00 both go to February 28.
 			if bounds.start < held.start || bounds.end < held.end {
-				queue, held = nil, span{}
+				queue = nil
+				held = span{}
 			}
 			for _, next := range passing.within(span{max(held.end, bounds.start), bounds.end}) {
 				for len(queue) > 0 && types.CompareRows(values, int(next), values, int(queue[len(queue)-1]), order) <= 0 {
@@ -123,7 +128,8 @@ func extreme(c plan.WindowCall, f *frame) call {
 				}
 				queue = append(queue, next)
 			}
-			for held = bounds; len(queue) > 0 && int(queue[0]) < bounds.start; {
+			held = bounds
+			for len(queue) > 0 && int(queue[0]) < bounds.start {
 				queue = queue[1:]
 			}
 			if len(queue) == 0 {

@@ -4,11 +4,13 @@ import (
 	"math"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// frame finds the rows that a call sees from each row.
 type frame struct {
 	start, end edge
 	exclude    plan.FrameExclusion
@@ -35,6 +37,9 @@ func (e *Evaluator) newEdge(unit plan.FrameUnit, bound plan.FrameBound, isEnd bo
 		return func(p *partition, _ int) (int, error) { return p.Rows, nil }, nil
 	case plan.CurrentRow:
 		return countedEdge(unit, 0, isEnd), nil
+	case plan.Preceding, plan.Following:
+	default:
+		invariant.Failf("window: no case for the frame bound %d", bound.Kind)
 	}
 	offset, err := e.offset(bound.Offset, isEnd)
 	if err != nil {
@@ -71,7 +76,8 @@ func (e *Evaluator) offset(of *expr.Expr, isEnd bool) (types.Datum, error) {
 	return offset, err
 }
 
-// countedEdge lies a number of rows, or of groups of peers, ahead of the current one.
+// countedEdge returns the edge that is a number of rows, or of groups of peers, ahead of the current row. A
+// negative number is behind it.
 func countedEdge(unit plan.FrameUnit, ahead int, isEnd bool) edge {
 	if isEnd {
 		ahead++
@@ -80,7 +86,8 @@ func countedEdge(unit plan.FrameUnit, ahead int, isEnd bool) edge {
 		return func(p *partition, row int) (int, error) { return min(max(row+ahead, 0), p.Rows), nil }
 	}
 	return func(p *partition, row int) (int, error) {
-		return int(p.starts[min(max(int(p.groupOf[row])+ahead, 0), len(p.starts)-1)]), nil
+		group := min(max(int(p.groupOf[row])+ahead, 0), len(p.starts)-1)
+		return int(p.starts[group]), nil
 	}
 }
 
@@ -94,9 +101,11 @@ func (f *frame) bounds(p *partition, row int) (span, error) {
 	return span{start, max(start, end)}, err
 }
 
-// runs returns what the exclusion leaves of the bounds, in order. Any run may be empty.
+// runs applies EXCLUDE to the bounds. That leaves up to three runs, any of which may be empty: the rows before
+// the excluded ones, the current row if it is spared, and the rows after.
 func (f *frame) runs(p *partition, row int, bounds span) [3]span {
-	excluded, spared := p.peers(row), span{}
+	excluded := p.peers(row)
+	spared := span{}
 	switch f.exclude {
 	case plan.ExcludeNone:
 		return [3]span{bounds}
@@ -104,6 +113,11 @@ func (f *frame) runs(p *partition, row int, bounds span) [3]span {
 		excluded = span{row, row + 1}
 	case plan.ExcludeTies:
 		spared = span{max(row, bounds.start), min(row+1, bounds.end)}
+	case plan.ExcludeGroup:
+	default:
+		panic("window: no case for a frame exclusion")
 	}
-	return [3]span{{bounds.start, min(excluded.start, bounds.end)}, spared, {max(excluded.end, bounds.start), bounds.end}}
+	before := span{bounds.start, min(excluded.start, bounds.end)}
+	after := span{max(excluded.end, bounds.start), bounds.end}
+	return [3]span{before, spared, after}
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// rangeEdge lies where the sort key passes the current row's, moved by an offset.
+// rangeEdge is an edge such as RANGE 5 PRECEDING. It applies the offset to the current row's sort key, and
+// finds the result among the keys by binary search.
 type rangeEdge struct {
 	ctx              *expr.Context
 	key              types.SortKey
@@ -19,9 +20,10 @@ type rangeEdge struct {
 
 func (r *rangeEdge) find(p *partition, row int) (int, error) {
 	keys := p.Columns[r.key.Column]
-	if keys.IsNull(row) && r.isEnd {
-		return p.peers(row).end, nil
-	} else if keys.IsNull(row) {
+	if keys.IsNull(row) { // a NULL key is in range of the other NULLs only
+		if r.isEnd {
+			return p.peers(row).end, nil
+		}
 		return p.peers(row).start, nil
 	}
 	limit, beyond, err := r.move(r.value(keys, row))
@@ -78,18 +80,19 @@ func (r *rangeEdge) moveInt(key, offset int64) (moved int64, beyond int) {
 	return moved, 0
 }
 
-// moveNumber moves a float or a numeric. The other field is zero in both, and stays so.
+// moveNumber moves a float or a numeric. It computes both, since the unused field of each Datum is zero.
 func (r *rangeEdge) moveNumber(key types.Datum) (limit types.Datum, err error) {
 	offset := r.offset
 	if r.subtracts {
-		offset.Float, offset.Decimal = -offset.Float, offset.Decimal.Neg()
+		offset.Float = -offset.Float
+		offset.Decimal = offset.Decimal.Neg()
 	}
 	limit.Float = key.Float + offset.Float
 	limit.Decimal, err = key.Decimal.Add(offset.Decimal)
 	switch {
 	case !isNaN(limit) || isNaN(key):
 		return limit, err
-	// Opposite infinities have met, and the edge excludes no number.
+	// Infinity less infinity is NaN. As in PostgreSQL, such an edge leaves out no number.
 	case r.isEnd != r.key.Descending:
 		return types.Datum{Float: math.Inf(1), Decimal: types.DecimalInfinity}, nil
 	}

@@ -30,10 +30,12 @@ func (r ranking) call(p *partition, into *types.Vector) rowFunction {
 	}
 }
 
-// ntile starts dealing rows at the first whose argument is not NULL, and reads no later argument.
+// ntile splits a partition into buckets whose sizes differ by at most one, the larger first. As in PostgreSQL,
+// the first argument that is not NULL gives their number, and later ones are not read.
 func ntile(c plan.WindowCall) call {
 	return func(p *partition, into *types.Vector) rowFunction {
-		argument, size := p.Columns[c.Args[0]], int64(p.Rows)
+		argument := p.Columns[c.Args[0]]
+		size := int64(p.Rows)
 		var buckets, bucket, room int64
 		return func(row int) error {
 			if buckets == 0 {
@@ -47,7 +49,8 @@ func ntile(c plan.WindowCall) call {
 				}
 			}
 			if room == 0 {
-				bucket, room = bucket+1, size/buckets
+				bucket++
+				room = size / buckets
 				if bucket <= size%buckets {
 					room++
 				}

@@ -32,7 +32,8 @@ func neighbour(c plan.WindowCall) call {
 			if c.Name == "lag" {
 				ahead = -ahead
 			}
-			earlier, later := candidates.within(span{0, row}), candidates.within(span{row + 1, p.Rows})
+			earlier := candidates.within(span{0, row})
+			later := candidates.within(span{row + 1, p.Rows})
 			switch {
 			case distance.Null:
 				into.AppendNull()
@@ -66,7 +67,8 @@ func frameValue(c plan.WindowCall, f *frame) call {
 				return sqlerr.New(invalidArgumentForNthValue, "argument of nth_value must be greater than zero")
 			}
 			bounds, err := f.bounds(p, row)
-			runs, skip := f.runs(p, row, bounds), int(nth.Int)-1
+			runs := f.runs(p, row, bounds)
+			skip := int(nth.Int) - 1
 			if c.Name == "last_value" {
 				skip = -1
 				for _, run := range runs {

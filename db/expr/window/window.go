@@ -1,4 +1,7 @@
 // Package window evaluates window calls over one whole, sorted partition, with PostgreSQL's answers.
+//
+// The batch and the incremental window operators both use it. They partition and sort the rows, and
+// it keeps nothing from one partition to the next. Peers are rows that ORDER BY does not tell apart.
 package window
 
 import (
@@ -13,7 +16,8 @@ import (
 const (
 	// maxResultBytes bounds a result column, which an array_agg over wide frames makes quadratic.
 	maxResultBytes = 1 << 30
-	pollRows       = 64
+	// pollRows is how many rows may pass before a cancellation is noticed.
+	pollRows = 64
 )
 
 // Evaluator computes the calls of one Window node. One task uses it at a time.
@@ -114,7 +118,8 @@ func (p *partition) peers(row int) span {
 	return span{int(p.starts[group]), int(p.starts[group+1])}
 }
 
-// subset is some of a partition's rows.
+// subset is some of a partition's rows, such as those that a FILTER keeps. It finds those within a span in
+// constant time.
 type subset struct {
 	rows []int32
 	// before[i] counts the members below row i, for i up to the row count.

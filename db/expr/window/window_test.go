@@ -54,7 +54,8 @@ func (f fixture) bound(unit plan.FrameUnit, text string) plan.FrameBound {
 	if i := slices.Index(kinds, text); i >= 0 {
 		return plan.FrameBound{Kind: plan.BoundKind(i)}
 	}
-	at, t := strings.LastIndex(text, " "), types.Int64
+	at := strings.LastIndex(text, " ")
+	t := types.Int64
 	if unit == plan.Range {
 		t = f.offsetType
 	}
@@ -65,7 +66,8 @@ func (f fixture) bound(unit plan.FrameUnit, text string) plan.FrameBound {
 func (f fixture) call(line string, rows *types.Chunk) (c plan.WindowCall) {
 	parts := strings.Split(line, "|")
 	words := strings.Fields(parts[0])
-	c.Name, c.Frame.End.Kind = words[0], plan.CurrentRow
+	c.Name = words[0]
+	c.Frame.End.Kind = plan.CurrentRow
 	var args []*expr.Expr
 	for _, word := range words[1:] {
 		switch word {
@@ -76,11 +78,14 @@ func (f fixture) call(line string, rows *types.Chunk) (c plan.WindowCall) {
 			for row := range rows.Rows {
 				odd.Append(types.Datum{Int: rows.Columns[1].Ints[row] & 1, Null: rows.Columns[1].IsNull(row)})
 			}
-			c.Filter, rows.Columns = new(len(rows.Columns)), append(rows.Columns, odd)
+			c.Filter = new(len(rows.Columns))
+			rows.Columns = append(rows.Columns, odd)
 		case "v":
-			c.Args, args = append(c.Args, 1), append(args, expr.Column(1, types.Int32))
+			c.Args = append(c.Args, 1)
+			args = append(args, expr.Column(1, types.Int32))
 		default:
-			c.Args, args = append(c.Args, len(rows.Columns)), append(args, expr.Column(len(rows.Columns), types.Int32))
+			c.Args = append(c.Args, len(rows.Columns))
+			args = append(args, expr.Column(len(rows.Columns), types.Int32))
 			rows.Columns = append(rows.Columns, types.Repeat(types.Int32, parse(types.Int32, word), rows.Rows))
 		}
 	}
@@ -91,7 +96,8 @@ func (f fixture) call(line string, rows *types.Chunk) (c plan.WindowCall) {
 	}
 	if len(parts) > 1 {
 		c.Frame.Unit = plan.FrameUnit(slices.Index([]string{"range", "rows", "groups"}, parts[1]))
-		c.Frame.Start, c.Frame.End = f.bound(c.Frame.Unit, parts[2]), f.bound(c.Frame.Unit, parts[3])
+		c.Frame.Start = f.bound(c.Frame.Unit, parts[2])
+		c.Frame.End = f.bound(c.Frame.Unit, parts[3])
 		c.Frame.Exclude = plan.FrameExclusion(slices.Index([]string{"no others", "current row", "group", "ties"}, parts[4]))
 	}
 	return c

@@ -1,0 +1,288 @@
+package builtin
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func defineJSONAccess() {
+	expr.Define("->(jsonb, text) jsonb", expr.Lift2(jsonField), expr.NeverFails)
+	expr.Define("->>(jsonb, text) text", expr.Lift2(jsonField), expr.NeverFails)
+	expr.Define("->(jsonb, int4) jsonb", expr.Lift2(jsonElement), expr.NeverFails)
+	expr.Define("->>(jsonb, int4) text", expr.Lift2(jsonElement), expr.NeverFails)
+	expr.Define("#>(jsonb, text[]) jsonb", expr.Lift2(jsonAtPathArray), expr.NeverFails)
+	expr.Define("#>>(jsonb, text[]) text", expr.Lift2(jsonAtPathArray), expr.NeverFails)
+	defineJSON("jsonb_extract_path(jsonb, text...) jsonb", expr.LiftDatums(jsonAtPathArguments), expr.NeverFails)
+	defineJSON("jsonb_extract_path_text(jsonb, text...) text", expr.LiftDatums(jsonAtPathArguments), expr.NeverFails)
+
+	expr.Define("@>(jsonb, jsonb) bool", expr.Pure2(jsonContains), expr.NeverFails)
+	expr.Define("<@(jsonb, jsonb) bool", expr.Pure2(func(part, whole []byte) bool {
+		return jsonContains(whole, part)
+	}), expr.NeverFails)
+	expr.Define("?(jsonb, text) bool", expr.Pure2(jsonHasKey), expr.NeverFails)
+	expr.Define("?|(jsonb, text[]) bool", expr.Lift2(jsonHasKeys(true)), expr.NeverFails)
+	expr.Define("?&(jsonb, text[]) bool", expr.Lift2(jsonHasKeys(false)), expr.NeverFails)
+	for _, alias := range [][2]string{
+		{"contains", "@>"}, {"contained", "<@"}, {"exists", "?"}, {"exists_any", "?|"}, {"exists_all", "?&"},
+		{"object_field", "->"}, {"object_field_text", "->>"}, {"array_element", "->"}, {"array_element_text", "->>"},
+		{"concat", "||"}, {"delete", "-"}, {"delete_path", "#-"},
+	} {
+		expr.DefineAlias("jsonb_"+alias[0], alias[1])
+	}
+
+	defineJSON("jsonb_typeof(jsonb) text", expr.Pure1(func(j []byte) string {
+		return types.JSON(j).Kind().String()
+	}), expr.NeverFails)
+	expr.Define("is json(text, text) bool", expr.Pure2(isJSONText), expr.NeverFails)
+	defineJSON("jsonb_array_length(jsonb) int4", expr.Lift1(jsonArrayLength))
+	expr.Define("jsonb_pretty(jsonb) text", expr.Lift1(func(c *expr.CallSite, j []byte) ([]byte, error) {
+		return types.JSON(j).AppendPretty(c.Buffer()), nil
+	}), expr.NeverFails)
+
+	defineJSONSet("jsonb_array_elements(jsonb) (value jsonb)", eachJSONItem(types.JSONArray))
+	defineJSONSet("jsonb_array_elements_text(jsonb) (value text)", eachJSONItem(types.JSONArray))
+	defineJSONSet("jsonb_each(jsonb) (key text, value jsonb)", eachJSONItem(types.JSONObject))
+	defineJSONSet("jsonb_each_text(jsonb) (key text, value text)", eachJSONItem(types.JSONObject))
+	defineJSONSet("jsonb_object_keys(jsonb) text", eachJSONKey)
+
+	for _, name := range []string{"bool", "int2", "int4", "int8", "float4", "float8", "numeric"} {
+		expr.DefineCast("jsonb", name, expr.Explicit, expr.Lift1(castJSONScalar(expr.SignatureType(name))))
+	}
+}
+
+// defineJSON registers a function for jsonb, and its twin for json.
+func defineJSON(text string, k expr.Kernel, t ...expr.Traits) {
+	expr.Define(text, k, t...)
+	expr.Define(strings.ReplaceAll(text, "jsonb", "json"), k, t...)
+}
+
+func defineJSONSet(text string, g expr.Generator, t ...expr.Traits) {
+	expr.DefineSet(text, g, t...)
+	expr.DefineSet(strings.ReplaceAll(text, "jsonb", "json"), g, t...)
+}
+
+// appendJSONAs appends j as jsonb, or as text: a string's contents, and nothing for a JSON null.
+// It reports false where the result is NULL.
+func appendJSONAs(dst []byte, j types.JSON, kind types.Kind) ([]byte, bool) {
+	switch {
+	case j == nil || kind == types.KindJsonb:
+		return append(dst, j...), j != nil
+	case j.Kind() == types.JSONString:
+		return append(dst, j.Text()...), true
+	case j.Kind() == types.JSONNull:
+		return dst, false
+	}
+	return j.AppendText(dst), true
+}
+
+// foundJSON returns j, which is nil if nothing was found, in the call's result type.
+func foundJSON(c *expr.CallSite, j types.JSON) ([]byte, error) {
+	if result, ok := appendJSONAs(c.Buffer(), j, c.Expr.Type.Kind); ok {
+		return result, nil
+	}
+	return nil, expr.ErrNull
+}
+
+func jsonField(c *expr.CallSite, j, key []byte) ([]byte, error) {
+	return foundJSON(c, types.JSON(j).Field(key))
+}
+
+// jsonElement treats a scalar as an array of one element, as PostgreSQL does.
+func jsonElement(c *expr.CallSite, j []byte, index int64) ([]byte, error) {
+	if types.JSON(j).IsScalar() && (index == 0 || index == -1) {
+		return foundJSON(c, j)
+	}
+	return foundJSON(c, types.JSON(j).Element(int(index)))
+}
+
+// subscriptJSON resolves j[key], which is a path of one step.
+func subscriptJSON(j, key *expr.Expr) (*expr.Expr, error) {
+	if !key.Type.IsInteger() && !expr.CanCast(key.Type, types.Text, expr.Implicit) {
+		return nil, sqlerr.New(sqlerr.DatatypeMismatch, "subscript type %s is not supported", key.Type).
+			WithHint("jsonb subscript must be coercible to either integer or text.")
+	}
+	step, err := expr.Cast(key, types.Text, expr.Explicit)
+	if err != nil {
+		return nil, err
+	}
+	return expr.Call("jsonb_extract_path", j, step)
+}
+
+func jsonIndex(step []byte) (index int, ok bool) {
+	n, err := strconv.ParseInt(asString(step), 10, 32)
+	return int(n), err == nil
+}
+
+func jsonAtPath(j types.JSON, path []types.Datum) types.JSON {
+	for _, step := range path {
+		if j == nil || step.Null {
+			return nil
+		}
+		if j.Kind() != types.JSONArray {
+			j = j.Field(step.Bytes)
+		} else if index, ok := jsonIndex(step.Bytes); ok {
+			j = j.Element(index)
+		} else {
+			return nil
+		}
+	}
+	return j
+}
+
+func jsonAtPathArray(c *expr.CallSite, j, path []byte) ([]byte, error) {
+	var steps [8]types.Datum
+	return foundJSON(c, jsonAtPath(j, types.AppendLeaves(steps[:0], c.ArgType(1), path)))
+}
+
+func jsonAtPathArguments(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+	return foundJSON(c, jsonAtPath(args[0].Bytes, args[1:]))
+}
+
+// jsonContains is @>. Only at the top may an array contain a bare scalar.
+func jsonContains(whole, part []byte) bool {
+	if types.JSON(whole).Kind() == types.JSONArray && types.JSON(part).IsScalar() {
+		return someElementContains(whole, part)
+	}
+	return jsonIncludes(whole, part)
+}
+
+func jsonIncludes(whole, part types.JSON) bool {
+	if whole == nil || whole.Kind() != part.Kind() {
+		return false
+	}
+	for key, value := range part.Items() {
+		if part.Kind() == types.JSONObject && !jsonIncludes(whole.Field(key), value) ||
+			part.Kind() == types.JSONArray && !someElementContains(whole, value) {
+			return false
+		}
+	}
+	return !part.IsScalar() || whole.Compare(part) == 0
+}
+
+func someElementContains(array, part types.JSON) bool {
+	for _, element := range array.Items() {
+		if jsonIncludes(element, part) {
+			return true
+		}
+	}
+	return false
+}
+
+func isJSONString(j types.JSON, text []byte) bool {
+	return j.Kind() == types.JSONString && bytes.Equal(j.Text(), text)
+}
+
+// jsonHasKey is ?, which also finds a string in an array or on its own.
+func jsonHasKey(value, key []byte) bool {
+	j := types.JSON(value)
+	if j.Kind() == types.JSONObject {
+		return j.Field(key) != nil
+	}
+	for _, element := range j.Items() {
+		if isJSONString(element, key) {
+			return true
+		}
+	}
+	return isJSONString(j, key)
+}
+
+// jsonHasKeys is ?| if anyKey is set, and otherwise ?&.
+func jsonHasKeys(anyKey bool) func(*expr.CallSite, []byte, []byte) (bool, error) {
+	return func(c *expr.CallSite, j, keys []byte) (bool, error) {
+		decides := func(key types.Datum) bool { return !key.Null && jsonHasKey(j, key.Bytes) == anyKey }
+		return slices.ContainsFunc(elementsOf(c, 1, keys), decides) == anyKey, nil
+	}
+}
+
+// isJSONText is IS JSON, where the form is "value", "scalar", "object" or "array".
+func isJSONText(text []byte, form string) bool {
+	j, err := types.ParseJSON(nil, text)
+	return err == nil && (form == "value" || form == "scalar" && j.IsScalar() || form == j.Kind().String())
+}
+
+// expectJSON refuses a value of another kind.
+func expectJSON(j types.JSON, kind types.JSONKind, function string) error {
+	if j.Kind() == kind {
+		return nil
+	}
+	return sqlerr.New(sqlerr.InvalidParameterValue, "cannot call %s on a jsonb %s", function, j.Kind()).
+		WithHint("The value must be an %s.", kind)
+}
+
+func jsonArrayLength(c *expr.CallSite, j []byte) (int64, error) {
+	return int64(types.JSON(j).Len()), expectJSON(j, types.JSONArray, c.Expr.Name)
+}
+
+// eachJSONItem yields an array's elements, or an object's keys and values.
+func eachJSONItem(kind types.JSONKind) expr.Generator {
+	return func(c *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
+		items := types.JSON(args[0].Bytes).AppendItems(nil)
+		return func(out []*types.Vector) bool {
+			if len(items) == 0 {
+				return false
+			}
+			if kind == types.JSONObject {
+				out[0].AppendBytes(items[0].Key)
+			}
+			values := out[len(out)-1]
+			ok := false
+			values.Data, ok = appendJSONAs(values.Data, items[0].Value, values.Type.Kind)
+			if ok {
+				values.EndBytes()
+			} else {
+				values.AppendNull()
+			}
+			items = items[1:]
+			return true
+		}, expectJSON(args[0].Bytes, kind, c.Expr.Name)
+	}
+}
+
+func eachJSONKey(c *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
+	var keys []types.Datum
+	for key := range types.JSON(args[0].Bytes).Items() {
+		keys = append(keys, types.Datum{Bytes: key})
+	}
+	return eachOf(keys), expectJSON(args[0].Bytes, types.JSONObject, c.Expr.Name)
+}
+
+// castJSONScalar converts a boolean or a number. A JSON null gives NULL.
+func castJSONScalar(to types.Type) func(*expr.CallSite, []byte) (types.Datum, error) {
+	return func(_ *expr.CallSite, value []byte) (types.Datum, error) {
+		switch j := types.JSON(value); {
+		case j.Kind() == types.JSONNull:
+			return types.Null, nil
+		case to.Kind == types.KindBool && (j.Kind() == types.JSONTrue || j.Kind() == types.JSONFalse):
+			return types.BoolDatum(j.Kind() == types.JSONTrue), nil
+		case to.Kind != types.KindBool && j.Kind() == types.JSONNumber:
+			return jsonNumberAs(j.Number(), to)
+		default:
+			return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "cannot cast jsonb %s to type %s", j.Kind(), to)
+		}
+	}
+}
+
+func jsonNumberAs(n types.Decimal, to types.Type) (types.Datum, error) {
+	switch {
+	case to.Kind == types.KindNumeric:
+		return types.Datum{Decimal: n}, nil
+	case to.IsInteger():
+		v, ok := n.Int64()
+		if least, greatest := to.IntRange(); !ok || v < least || v > greatest {
+			return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "%s out of range", to)
+		}
+		return types.IntDatum(v), nil
+	}
+	if f := n.Float64(); to.Kind == types.KindFloat64 && !math.IsInf(f, 0) && cmp.Compare(f, 0) == n.Sign() {
+		return types.Datum{Float: f}, nil
+	}
+	return types.ParseText(to, n.Append(nil), nil)
+}

@@ -1,0 +1,170 @@
+package builtin
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func defineJSONEdits() {
+	expr.Define("||(jsonb, jsonb) jsonb", expr.Lift2(concatenateJSON))
+	expr.Define("-(jsonb, text) jsonb", expr.Lift2(func(c *expr.CallSite, j, key []byte) ([]byte, error) {
+		return deleteJSONKeys(c, j, types.Datum{Bytes: key})
+	}))
+	expr.Define("-(jsonb, text[]) jsonb", expr.Lift2(func(c *expr.CallSite, j, keys []byte) ([]byte, error) {
+		return deleteJSONKeys(c, j, elementsOf(c, 1, keys)...)
+	}))
+	expr.Define("-(jsonb, int4) jsonb", expr.Lift2(deleteJSONElement))
+	expr.Define("#-(jsonb, text[]) jsonb", expr.Lift2(func(c *expr.CallSite, j, path []byte) ([]byte, error) {
+		return jsonEdit{}.run(c, j, path)
+	}))
+	for _, flag := range []string{"", ", bool"} {
+		expr.Define("jsonb_set(jsonb, text[], jsonb"+flag+") jsonb", expr.LiftDatums(setInJSON))
+		expr.Define("jsonb_insert(jsonb, text[], jsonb"+flag+") jsonb", expr.LiftDatums(insertInJSON))
+	}
+	defineJSON("jsonb_strip_nulls(jsonb) jsonb", expr.Lift1(func(c *expr.CallSite, j []byte) ([]byte, error) {
+		return stripJSONNulls(c.Buffer(), j), nil
+	}), expr.NeverFails)
+}
+
+// concatenateJSON merges two objects. Otherwise it joins arrays, where anything else is one element.
+func concatenateJSON(c *expr.CallSite, a, b []byte) ([]byte, error) {
+	kind := types.JSONArray
+	if types.JSON(a).Kind() == types.JSONObject && types.JSON(b).Kind() == types.JSONObject {
+		kind = types.JSONObject
+	}
+	var items []types.JSONItem
+	for _, j := range [...]types.JSON{a, b} {
+		if j.Kind() == kind {
+			items = j.AppendItems(items)
+		} else {
+			items = append(items, types.JSONItem{Value: j})
+		}
+	}
+	return jsonContainer(c, kind, items)
+}
+
+var errEditOfScalar = sqlerr.New(sqlerr.InvalidParameterValue, "cannot change or delete part of a jsonb scalar")
+
+func deleteJSONKeys(c *expr.CallSite, j types.JSON, keys ...types.Datum) ([]byte, error) {
+	if j.IsScalar() {
+		return nil, errEditOfScalar
+	}
+	return jsonContainer(c, j.Kind(), slices.DeleteFunc(j.AppendItems(nil), func(item types.JSONItem) bool {
+		return slices.ContainsFunc(keys, func(key types.Datum) bool {
+			if j.Kind() == types.JSONArray {
+				return !key.Null && isJSONString(item.Value, key.Bytes)
+			}
+			return !key.Null && bytes.Equal(item.Key, key.Bytes)
+		})
+	}))
+}
+
+func deleteJSONElement(c *expr.CallSite, j []byte, index int64) ([]byte, error) {
+	if err := expectJSON(j, types.JSONArray, "delete by index"); err != nil {
+		return nil, err
+	}
+	items := types.JSON(j).AppendItems(nil)
+	if index < 0 {
+		index += int64(len(items))
+	}
+	if uint64(index) < uint64(len(items)) {
+		items = slices.Delete(items, int(index), int(index)+1)
+	}
+	return jsonContainer(c, types.JSONArray, items)
+}
+
+// jsonEdit changes the value at the end of a path. With no value it deletes.
+type jsonEdit struct {
+	value                 types.JSON
+	create, insert, after bool
+}
+
+func setInJSON(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+	return jsonEdit{value: args[2].Bytes, create: len(args) < 4 || args[3].Int != 0}.run(c, args[0].Bytes, args[1].Bytes)
+}
+
+func insertInJSON(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+	edit := jsonEdit{value: args[2].Bytes, create: true, insert: true, after: len(args) > 3 && args[3].Int != 0}
+	return edit.run(c, args[0].Bytes, args[1].Bytes)
+}
+
+func (e jsonEdit) run(c *expr.CallSite, j types.JSON, path []byte) ([]byte, error) {
+	if j.IsScalar() {
+		return nil, errEditOfScalar
+	}
+	if j.Len() == 0 && !e.create {
+		return j, nil
+	}
+	edited, err := e.apply(j, elementsOf(c, 1, path), 0)
+	if err != nil {
+		return nil, err
+	}
+	return edited, edited.CheckLimits()
+}
+
+// apply returns j with the edit made at path[step:]. If a step before the last leads nowhere, nothing changes.
+func (e jsonEdit) apply(j types.JSON, path []types.Datum, step int) (types.JSON, error) {
+	if step == len(path) || j.IsScalar() {
+		return j, nil
+	}
+	items := j.AppendItems(nil)
+	at, err := locateJSONItem(j.Kind(), items, path, step)
+	found := at >= 0 && at < len(items)
+	added := types.JSONItem{Key: path[step].Bytes, Value: e.value}
+	switch {
+	case err != nil:
+	case !found && (step < len(path)-1 || !e.create):
+		return j, nil
+	case !found:
+		items = slices.Insert(items, min(max(at, 0), len(items)), added)
+	case step < len(path)-1:
+		items[at].Value, err = e.apply(items[at].Value, path, step+1)
+	case e.value == nil:
+		items = slices.Delete(items, at, at+1)
+	case !e.insert:
+		items[at] = added
+	case j.Kind() == types.JSONArray:
+		items = slices.Insert(items, at+int(types.Bit(e.after)), added)
+	default:
+		err = sqlerr.New(sqlerr.InvalidParameterValue, "cannot replace existing key").
+			WithHint("Try using the function jsonb_set to replace key value.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return types.AppendJSONContainer(nil, j.Kind(), items), nil
+}
+
+// locateJSONItem returns the position that a step names, which is outside the items if there is none.
+func locateJSONItem(kind types.JSONKind, items []types.JSONItem, path []types.Datum, step int) (int, error) {
+	name := path[step].Bytes
+	switch index, ok := jsonIndex(name); {
+	case path[step].Null:
+		return 0, sqlerr.New(sqlerr.NullValueNotAllowed, "path element at position %d is null", step+1)
+	case kind == types.JSONObject:
+		return slices.IndexFunc(items, func(item types.JSONItem) bool { return bytes.Equal(item.Key, name) }), nil
+	case !ok:
+		return 0, sqlerr.New(sqlerr.InvalidTextRepresentation, "path element at position %d is not an integer: %q", step+1, name)
+	case index < 0:
+		return index + len(items), nil
+	default:
+		return index, nil
+	}
+}
+
+func stripJSONNulls(dst []byte, j types.JSON) types.JSON {
+	if j.IsScalar() {
+		return append(dst, j...)
+	}
+	var items []types.JSONItem
+	for key, value := range j.Items() {
+		if j.Kind() == types.JSONArray || value.Kind() != types.JSONNull {
+			items = append(items, types.JSONItem{Key: key, Value: stripJSONNulls(nil, value)})
+		}
+	}
+	return types.AppendJSONContainer(dst, j.Kind(), items)
+}
