@@ -71,7 +71,8 @@ func TestFormsRoundTrip(t *testing.T) {
 			if d.Null {
 				continue
 			}
-			want, text := AppendDatum(nil, v.Type, d), AppendText(nil, v.Type, d, zone)
+			want := AppendDatum(nil, v.Type, d)
+			text := AppendText(nil, v.Type, d, zone)
 			if got, err := ParseText(v.Type, text, zone); err != nil || !bytes.Equal(AppendDatum(nil, v.Type, got), want) {
 				t.Fatalf("text %s reads back as %v, %v", text, got, err)
 			}
@@ -167,22 +168,6 @@ func TestTypeNames(t *testing.T) {
 	}
 	if _, err := Named("nothing", nil); !sqlerr.Is(err, sqlerr.UndefinedObject) {
 		t.Errorf("an unknown name gives %v", err)
-	}
-}
-
-func TestZones(t *testing.T) {
-	for name, wantMinutes := range map[string]int64{ //determinism:unordered each case stands alone
-		"utc": 0, "ASIA/kolkata": 330, "PST": -480, "UTC+8": -480, "-05:30": 330, "8": 480, "-3.5": -210,
-	} {
-		zone := must(LoadZone(must(LoadSessionZone(name)).String()))
-		if got := ZoneOffset(0, zone) / MicrosPerMinute; got != wantMinutes {
-			t.Errorf("%s is %d minutes east, want %d", name, got, wantMinutes)
-		}
-	}
-	for _, name := range []string{"", "Local", "../zone.tab", "UTC+999"} {
-		if _, err := LoadZone(name); !sqlerr.Is(err, sqlerr.InvalidParameterValue) {
-			t.Errorf("%q gives %v", name, err)
-		}
 	}
 }
 

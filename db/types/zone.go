@@ -1,31 +1,48 @@
 package types
 
 import (
-	_ "embed"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // for machines without a zone database
+
+	"github.com/KarpelesLab/gotz"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// zoneNames lists the IANA zones, which Go's library cannot enumerate or match in any case.
-//
-//go:embed zone_names.txt
-var zoneNames string
+// ZoneDataVersion names the release of the IANA time zone database that is built in. Another release can
+// give other answers, so a plan that reads a zone records it. A test holds it to the data.
+const ZoneDataVersion = "2026a"
 
-// namedZones loads zones by their names in lower case, each at most once.
+// namedZones maps each IANA name, in lower case, to a function that loads the zone at most once.
+//
+// The rules come only from the copy in the gotz module, which go.mod pins. time.LoadLocation would prefer
+// $ZONEINFO and the machine's files, even with time/tzdata linked in. Two nodes could then disagree on
+// a row, and a retraction would not cancel its insert.
 var namedZones = sync.OnceValue(func() map[string]func() (*time.Location, error) {
 	zones := map[string]func() (*time.Location, error){}
-	for name := range strings.FieldsSeq(zoneNames) {
-		zones[strings.ToLower(name)] = sync.OnceValues(func() (*time.Location, error) { return time.LoadLocation(name) })
+	for _, name := range zoneNames() {
+		zones[strings.ToLower(name)] = sync.OnceValues(func() (*time.Location, error) {
+			zone, err := gotz.Load(name)
+			if err != nil {
+				return nil, err
+			}
+			return zone.Location()
+		})
 	}
 	return zones
 })
+
+// zoneNames returns the names of the built-in zones, in order. It leaves out the database's tables of
+// countries, such as zone1970.tab.
+func zoneNames() []string {
+	names := slices.Sorted(slices.Values(gotz.Names()))
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".tab") })
+}
 
 // abbreviations gives minutes east of UTC, as PostgreSQL's default set does.
 var abbreviations = map[string]int{
@@ -92,7 +109,9 @@ func parseOffset(text []byte) (micros int64, ok bool) {
 			seconds, _, s = cutNumber(s[1:])
 		}
 	case width > 4:
-		hours, minutes, seconds = hours/10000, hours/100%100, hours%100
+		seconds = hours % 100
+		minutes = hours / 100 % 100
+		hours /= 10000
 	case width > 2:
 		hours, minutes = hours/100, hours%100
 	}
@@ -105,7 +124,8 @@ func parseOffset(text []byte) (micros int64, ok bool) {
 
 // AppendOffset appends an offset from UTC as +hh, with minutes and seconds where it has them.
 func AppendOffset(dst []byte, micros int64, alwaysMinutes bool) []byte {
-	sign, seconds := byte('+'), int64(magnitude(micros)/MicrosPerSecond)
+	sign := byte('+')
+	seconds := int64(magnitude(micros) / MicrosPerSecond)
 	if micros < 0 {
 		sign = '-'
 	}
