@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,6 +29,18 @@ func TestGreeting(t *testing.T) {
 		}
 		return withoutBlankLines.String()
 	})
+}
+
+func TestThePagesShowTheRealGreeting(t *testing.T) {
+	var out strings.Builder
+	greet(&out, greeting{sqlAddress: defaultSQLAddress, httpAddress: defaultHTTPAddress, store: defaultStore})
+	_, belowVersion, _ := strings.Cut(strings.TrimSpace(out.String()), "\n\n")
+	for _, page := range []string{"tutorial.md", "cluster.md"} {
+		text, err := os.ReadFile(filepath.Join("..", "..", "docs", page))
+		if err != nil || belowVersion == "" || !strings.Contains(string(text), belowVersion) {
+			t.Errorf("%s does not show:\n%s\n%v", page, belowVersion, err)
+		}
+	}
 }
 
 func TestAKeyFileIsAnnouncedWhenItIsMade(t *testing.T) {
