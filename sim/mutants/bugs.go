@@ -3,7 +3,6 @@ package main
 import (
 	_ "embed"
 	"fmt"
-	"io/fs"
 	"strings"
 )
 
@@ -17,8 +16,10 @@ type bug struct {
 	edits             []edit
 }
 
+// An edit replaces text that occurs once in the file.
 type edit struct{ before, after string }
 
+// parseBugs reads bugs.txt, whose first lines give its form.
 func parseBugs(text string) (bugs []*bug, err error) {
 	last := &bug{}
 	for number, line := range strings.Split(text, "\n") {
@@ -43,16 +44,11 @@ func parseBugs(text string) (bugs []*bug, err error) {
 	return bugs, nil
 }
 
-// plant returns the bug's file as edited.
-func (b *bug) plant(source fs.FS) (string, error) {
-	data, err := fs.ReadFile(source, b.file)
-	if err != nil {
-		return "", fmt.Errorf("bug %s: %w", b.name, err)
-	}
-	text := string(data)
+// apply returns the text of the bug's file as edited.
+func (b *bug) apply(text string) (string, error) {
 	for _, e := range b.edits {
 		if count := strings.Count(text, e.before); count != 1 {
-			return "", fmt.Errorf("bug %s: %s has %q %d times, not once: update sim/mutants/bugs.txt", b.name, b.file, e.before, count)
+			return "", fmt.Errorf("%s has %q %d times, not once: update sim/mutants/bugs.txt", b.file, e.before, count)
 		}
 		text = strings.Replace(text, e.before, e.after, 1)
 	}
