@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/connector/pubnub"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
@@ -22,9 +24,9 @@ import (
 // noOrigin keeps every test away from the public PubNub service.
 const noOrigin = "none"
 
-func realOutside(keys secret.Keys) registry.Outside {
-	outside := live.Outside(keys)
-	outside.PubNubOrigin = noOrigin
+func realOutside(keys secret.Keys) registry.ExternalClients {
+	outside := registry.RealClients(keys)
+	outside.Models = []connector.Definition{pubnub.Definition(func() string { return noOrigin })}
 	return outside
 }
 
@@ -35,8 +37,8 @@ func connectOutside(t *testing.T) *client {
 }
 
 // startOn runs a cluster on a store until its stop is called.
-func startOn(t *testing.T, store string, outside registry.Outside) *server {
-	return startConfigured(t, store, node.Config{Cores: 2, Outside: outside})
+func startOn(t *testing.T, store string, outside registry.ExternalClients) *server {
+	return startConfigured(t, store, node.Config{Cores: 2, External: outside})
 }
 
 func testLog(t *testing.T) *slog.Logger {
@@ -53,7 +55,7 @@ func startConfigured(t *testing.T, store string, config node.Config) *server {
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {
-		pgserver.Serve(e, &stop, listener, frontend.New(e, n.Cluster, frontend.Options{Outside: config.Outside}), pgserver.Options{})
+		pgserver.Serve(e, &stop, listener, frontend.New(e, n.Cluster, frontend.Options{External: config.External}), pgserver.Options{})
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	s := &server{t: t, ctx: ctx, address: listener.Addr().String(), stop: sync.OnceFunc(func() {

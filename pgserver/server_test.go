@@ -13,9 +13,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/node"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/pgserver"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -33,6 +37,15 @@ func start(t *testing.T) *server {
 	return startWith(t, pgserver.Options{}, func(l net.Listener) net.Listener { return l })
 }
 
+// withoutPostgres has the PostgreSQL connectors check their options, though there is no server to connect to.
+var withoutPostgres = registry.ExternalClients{
+	Models: []connector.Definition{postgres.JDBCDefinition(noPostgres), postgres.CDCDefinition(noPostgres)},
+}
+
+func noPostgres(env.Env, *env.Cancel, postgres.Connection) (postgres.Session, error) {
+	return nil, sqlerr.New(sqlerr.ConnectionFailure, "this test has no PostgreSQL")
+}
+
 func startWith(t *testing.T, options pgserver.Options, wrap func(net.Listener) net.Listener) *server {
 	t.Parallel()
 	e := env.Real(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
@@ -42,7 +55,7 @@ func startWith(t *testing.T, options pgserver.Options, wrap func(net.Listener) n
 	check(t, err)
 	listener, err := e.Listen("127.0.0.1:0")
 	check(t, err)
-	sessions := frontend.New(e, n.Cluster, frontend.Options{Version: "test"})
+	sessions := frontend.New(e, n.Cluster, frontend.Options{Version: "test", External: withoutPostgres})
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {

@@ -22,7 +22,7 @@ import (
 func TestWebhooks(t *testing.T) {
 	e := env.Real(slog.New(slog.DiscardHandler))
 	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), ChunkRows: 2}
-	config.Outside.Keys = secret.Fixed(secret.Key{1})
+	config.External.Keys = secret.Fixed(secret.Key{1})
 	running, err := process.Start(e, config, "127.0.0.1:0")
 	check(t, err)
 	defer running.Stop()

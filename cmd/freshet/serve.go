@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/node/httpserver"
@@ -53,7 +53,7 @@ func serve(f *serverFlags, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	f.config.Outside = live.Outside(f.secretKeys(keyFile, out))
+	f.config.External = registry.RealClients(f.secretKeys(keyFile, out))
 	if err := f.secure(e); err != nil {
 		return err
 	}

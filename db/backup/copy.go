@@ -88,6 +88,6 @@ func Detach(original *state.State) (detached *state.State, paused []*catalog.Rel
 	}
 	detached = original.Apply(state.Op{Lead: &state.Leader{Term: original.Leader.Term, Resigned: true}}, state.Op{Alter: &state.Alter{Change: change}})
 	// The slots of dropped sources are the first cluster's to remove.
-	detached.Transfers = slices.DeleteFunc(slices.Clone(detached.Transfers), func(t *state.Transfer) bool { return t.Remains != nil })
+	detached.Transfers = slices.DeleteFunc(slices.Clone(detached.Transfers), func(t *state.ConnectorProgress) bool { return t.Cleanup != nil })
 	return detached, change.Relations
 }

@@ -8,14 +8,6 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// The connectors that the catalog knows by name.
-const (
-	// TableConnector is that of a sink INTO a table.
-	TableConnector = "table"
-	// CDCConnector is that of a source whose tables mirror PostgreSQL's.
-	CDCConnector = "postgres-cdc"
-)
-
 // Delivery says what a sink sends. A blackhole sink has none.
 type Delivery struct {
 	// Key lists the columns by which the target replaces and deletes rows. With none it only appends.
@@ -33,8 +25,8 @@ type Mirror struct {
 	Source ID     `cbor:"Source"`
 	Schema string `cbor:"Schema"`
 	Table  string `cbor:"Table"`
-	// OID is the upstream table's, which survives a rename.
-	OID uint32 `cbor:"OID"`
+	// UpstreamID is the number by which the upstream's changes refer to the table.
+	UpstreamID uint32 `cbor:"OID"`
 	// Columns has the upstream name of each column that the table was created with, or "" for one
 	// that does not come from there.
 	Columns []string `cbor:"Columns"`
@@ -61,11 +53,12 @@ type Webhook struct {
 }
 
 // IsCDCSource reports whether r is a source that tables mirror, and that nothing reads directly.
+// Any other source has columns or a format, while a CDC source is never stored with either.
 func (r *Relation) IsCDCSource() bool {
-	return r.Kind == Source && r.Connector != nil && r.Connector.Name == CDCConnector
+	return r.Kind == Source && r.Connector != nil && r.Connector.Format == "" && len(r.Columns) == 0
 }
 
-// HasTransfer reports whether a courier carries rows out of r or into it.
+// HasTransfer reports whether a sink writer or a CDC reader works for r.
 func (r *Relation) HasTransfer() bool { return r.Delivery != nil || r.Mirror != nil || r.IsCDCSource() }
 
 // Excerpt returns a catalog that has only a relation and the secrets that it uses.

@@ -40,7 +40,7 @@ type Options struct {
 	CheckpointBytes int
 	// ChunkRows is the number of rows at which a chunk is ended.
 	ChunkRows int
-	Outside   registry.Outside
+	External  registry.ExternalClients
 }
 
 // Node is a compute node.

@@ -56,7 +56,7 @@ func newRun(n *Node, session *replica.Session, start *protocol.Start) *run {
 }
 
 func (r *run) openSource(relation *catalog.Relation) (ingest.Source, error) {
-	source, err := r.node.options.Outside.OpenSource(r.env, r.stop, r.from.Catalog, relation)
+	source, err := r.node.options.External.OpenSource(r.env, r.stop, r.from.Catalog, relation)
 	if err != nil {
 		return nil, err
 	}

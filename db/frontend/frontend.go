@@ -43,7 +43,7 @@ type Options struct {
 	QueryMemoryBytes int64
 	// RootPassword, if set, takes the place of root's own.
 	RootPassword *catalog.Verifier
-	Outside      registry.Outside
+	External     registry.ExternalClients
 }
 
 // Frontend is what the sessions of one node share.
@@ -70,7 +70,7 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 			Version:           o.Version,
 			ChunkRows:         cmp.Or(o.ChunkRows, types.ChunkRows),
 			RootPasswordFixed: o.RootPassword != nil,
-			Outside:           o.Outside,
+			External:          o.External,
 		},
 		started:       e.Now(),
 		authenticator: authenticator{env: e, rootPassword: o.RootPassword, decoySecret: [2]uint64{e.Random(), e.Random()}},
@@ -82,7 +82,7 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 
 // Webhooks returns a receiver of the requests that are posted to webhook tables.
 func (f *Frontend) Webhooks() *webhook.Receiver {
-	return &webhook.Receiver{Cluster: f.cluster, Keys: f.options.Outside.Keys, ChunkRows: f.options.ChunkRows}
+	return &webhook.Receiver{Cluster: f.cluster, Keys: f.options.External.Keys, ChunkRows: f.options.ChunkRows}
 }
 
 // Client is the connection that a session answers. An error from it ends the statement.

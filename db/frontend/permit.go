@@ -1,12 +1,11 @@
 package frontend
 
 import (
-	"slices"
-	"strings"
-
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sql/parse"
@@ -62,5 +61,5 @@ func hasRules(statement parse.Statement) bool {
 // isContained reports whether a WITH list names no connector, or one that any user may use.
 func isContained(with parse.Options) bool {
 	name, ok := with[syntax.ConnectorOption]
-	return !ok || slices.Contains(scope.ContainedConnectors, strings.ToLower(name))
+	return !ok || registry.Lookup(name).Reach == connector.Contained
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/batch/distributed"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cdc"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
@@ -17,11 +18,12 @@ import (
 	"github.com/freshet-db/freshet/db/compactor"
 	"github.com/freshet-db/freshet/db/compute"
 	"github.com/freshet-db/freshet/db/connector/registry"
-	"github.com/freshet-db/freshet/db/courier"
+	"github.com/freshet-db/freshet/db/deliver"
 	"github.com/freshet-db/freshet/db/discovery"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/transfer"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -65,8 +67,8 @@ type Config struct {
 	RootPassword *catalog.Verifier
 	// Usage reports what the process uses of its machine, for display only.
 	Usage func() protocol.Usage
-	// Outside is how every role reaches outside systems and the key for secrets.
-	Outside registry.Outside
+	// External is how every role reaches external systems and the key for secrets.
+	External registry.ExternalClients
 
 	ChunkRows int
 	Store     storage.Options
@@ -134,13 +136,18 @@ func Start(e env.Env, config Config) (*Node, error) {
 	if slices.Contains(config.Roles, Compute) {
 		f := follower(protocol.Compute)
 		n.compute = compute.New(e, endpoint, f, n.store, config.Compute)
-		couriers := courier.New(e, f, n.store, config.Outside, config.ChunkRows)
-		lister := discovery.New(e, f.Current, sourceOpener(e, config.Outside))
+		transfers := transfer.NewManager(e, f, n.store, transfer.Options{
+			Sink:      deliver.Run,
+			CDC:       cdc.Run,
+			External:  config.External,
+			ChunkRows: config.ChunkRows,
+		})
+		lister := discovery.New(e, f.Current, sourceOpener(e, config.External))
 		distributed.Serve(e, endpoint, n.store, distributed.Options{MemoryBytes: config.MemoryBytes / 4, ChunkRows: config.ChunkRows})
 		n.followers.run(e, Compute, func(stop *env.Cancel) {
-			n.compute.Run(stop, func(s *replica.Session) replica.Handler { return lister.Begin(s, couriers.Begin(s)) })
+			n.compute.Run(stop, func(s *replica.Session) replica.Handler { return lister.Begin(s, transfers.Begin(s)) })
 			lister.Wait()
-			couriers.Wait()
+			transfers.Wait()
 		})
 	}
 	if slices.Contains(config.Roles, Compactor) {
@@ -159,7 +166,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 }
 
 // sourceOpener lets a compute node open sources to list their splits.
-func sourceOpener(e env.Env, outside registry.Outside) discovery.Open {
+func sourceOpener(e env.Env, outside registry.ExternalClients) discovery.Open {
 	return func(cancel *env.Cancel, in *catalog.Catalog, r *catalog.Relation) (discovery.Source, time.Duration, error) {
 		source, err := outside.OpenSource(e, cancel, in, r)
 		if err != nil {
@@ -211,5 +218,5 @@ func (c *Config) fillDefaults() {
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
 	c.Compute.CheckpointBytes = cmp.Or(c.Compute.CheckpointBytes, int(c.MemoryBytes/32)/c.Cores)
 	c.Compute.ChunkRows = c.ChunkRows
-	c.Compute.Outside = c.Outside
+	c.Compute.External = c.External
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/frontend/result"
@@ -57,7 +59,7 @@ func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFil
 		if n.Source != nil {
 			source := s.Catalog.Relation(n.Source.Relation)
 			history, readsFiles = source.Watermark != nil, true
-			if source.Connector.Name != "posix_fs" {
+			if registry.Lookup(source.Connector.Name).Reach != connector.LocalFiles {
 				obstacle = "no query can repeat what it read from " + source.Name
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/connector/secret"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend"
@@ -61,7 +62,7 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 		p.Frontend = frontend.New(e, p.Node.Cluster, frontend.Options{
 			Version:          config.Version,
 			RootPassword:     config.RootPassword,
-			Outside:          config.Outside,
+			External:         config.External,
 			ChunkRows:        config.ChunkRows,
 			QueryMemoryBytes: config.MemoryBytes / 2,
 		})
@@ -87,7 +88,7 @@ const scratchCores = 2
 func StartScratch(version string) (url string, stop func(), err error) {
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	config := node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: scratchCores, Version: version}
-	config.Outside = live.Outside(secret.Fixed(live.NewKey()))
+	config.External = registry.RealClients(secret.Fixed(live.NewKey()))
 	p, err := Start(e, config, "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err

@@ -22,7 +22,7 @@ func TestTheKilledStoreHasUnfinishedWork(t *testing.T) {
 		return j.Backfill != nil && slices.ContainsFunc(j.Backfill.Progress, func(p state.LeafProgress) bool { return p.Done > 0 })
 	}
 	replacing := func(r *catalog.Relation) bool { return r.Replacement != nil && halfDone(s.Job(r.ID)) }
-	dropped := func(p *state.Transfer) bool { return s.Catalog.Relation(p.ID) == nil }
+	dropped := func(p *state.ConnectorProgress) bool { return s.Catalog.Relation(p.ID) == nil }
 	loading := job("half_loaded")
 
 	for work, present := range map[string]bool{

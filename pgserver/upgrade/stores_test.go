@@ -128,15 +128,15 @@ func (k keptStore) keep(store string) error {
 }
 
 // noOutside has the key of the kept stores, and no way to reach another system.
-func noOutside() registry.Outside { return registry.Outside{Keys: keptKeys} }
+func noOutside() registry.ExternalClients { return registry.ExternalClients{Keys: keptKeys} }
 
 // openStore starts a server that inlines little, so that small stores have data objects too.
-func openStore(t *testing.T, bucket storage.Bucket, cores int, outside registry.Outside) *server {
+func openStore(t *testing.T, bucket storage.Bucket, cores int, outside registry.ExternalClients) *server {
 	return startServer(t, node.Config{
-		Bucket:  bucket,
-		Cores:   cores,
-		Outside: outside,
-		Store:   storage.Options{InlineBytes: 1 << 10},
+		Bucket:   bucket,
+		Cores:    cores,
+		External: outside,
+		Store:    storage.Options{InlineBytes: 1 << 10},
 	})
 }
 

@@ -47,6 +47,12 @@ var adapters = []string{
 	"storage/diskcache/",
 }
 
+// isAdapter reports whether a file is among the adapters, or in the live folder of any connector.
+func isAdapter(name string) bool {
+	live, _ := path.Match("db/connector/*/live/*", name) // the pattern is well formed
+	return live || slices.ContainsFunc(adapters, func(adapter string) bool { return strings.HasPrefix(name, adapter) })
+}
+
 // A ban bars members of a package: those listed, or with allBut every function that is not.
 type ban struct {
 	members []string
@@ -80,8 +86,7 @@ func run(pass *analysis.Pass) (any, error) {
 	}
 	for _, file := range pass.Files {
 		name := path.Join(folder, filepath.Base(pass.Fset.File(file.Pos()).Name()))
-		isAdapter := slices.ContainsFunc(adapters, func(adapter string) bool { return strings.HasPrefix(name, adapter) })
-		if !isAdapter && !strings.HasSuffix(name, "_test.go") {
+		if !isAdapter(name) && !strings.HasSuffix(name, "_test.go") {
 			c := checker{Pass: pass, file: file, sorted: map[ast.Expr]bool{}}
 			ast.Inspect(file, c.visit)
 		}

@@ -138,7 +138,7 @@ func (c *Cluster) Start(m *Machine) {
 	n.Go("main", func() {
 		config := m.config
 		config.Bucket = n.Bucket()
-		config.Outside = c.Outside.Clients
+		config.External = c.Outside.Clients
 		running, err := process.Start(n, config, m.sqlAddress())
 		if err == nil {
 			c.stores = append(c.stores, running.Node.Store())

@@ -90,7 +90,7 @@ func (p *Partition) committed(from, to int64) (messages []connector.Message) {
 	return messages
 }
 
-// A topicReader implements kafka.Client. Like the real one, it connects again by itself.
+// A topicReader implements kafka.Consumer. Like the real one, it connects again by itself.
 type topicReader struct {
 	broker     *Broker
 	env        env.Env
@@ -99,7 +99,7 @@ type topicReader struct {
 	assigned   map[int32]int64
 }
 
-func (b *Broker) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ kafka.Tuning) (kafka.Client, error) {
+func (b *Broker) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ kafka.ConsumerConfig) (kafka.Consumer, error) {
 	return &topicReader{broker: b, env: e, cancel: cancel, connection: c, assigned: map[int32]int64{}}, nil
 }
 

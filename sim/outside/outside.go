@@ -6,12 +6,10 @@ package outside
 
 import (
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/files"
 	"github.com/freshet-db/freshet/db/connector/kafka"
 	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/connector/secret"
-	"github.com/freshet-db/freshet/db/connector/sink"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -19,27 +17,38 @@ import (
 // Systems is the set of outside systems that a simulated cluster can reach.
 type Systems struct {
 	// Clients goes into the configuration of every process.
-	Clients registry.Outside
+	Clients registry.ExternalClients
 	// databases has the PostgreSQL servers, by host.
 	databases map[string]postgres.Connect
+	// broker and targets serve Kafka's sources and sinks. Each is nil until it is added.
+	broker  *Broker
+	targets *Targets
 }
 
 // NewSystems returns an empty set. A connector that dials a system that was not added gets an error.
 func NewSystems() *Systems {
-	s := &Systems{Clients: refusingClients(), databases: map[string]postgres.Connect{}}
-	s.Clients.Postgres = s.connectPostgres
+	s := &Systems{databases: map[string]postgres.Connect{}}
+	s.Clients = registry.ExternalClients{
+		Keys: secret.Fixed(secret.Key{1}),
+		Models: []connector.Definition{
+			kafka.Definition(s.dialConsumer, s.dialProducer),
+			postgres.CDCDefinition(s.connectPostgres),
+			postgres.SinkDefinition(s.connectPostgres),
+			postgres.JDBCDefinition(s.connectPostgres),
+		},
+	}
 	return s
 }
 
 // AddBroker makes every Kafka source read from b.
-func (s *Systems) AddBroker(b *Broker) { s.Clients.Kafka = b.dialConsumer }
+func (s *Systems) AddBroker(b *Broker) { s.broker = b }
 
 // AddUpstream puts a database for CDC sources at a host.
 func (s *Systems) AddUpstream(host string, u *Upstream) { s.databases[host] = u.connect }
 
 // AddTargets makes every Kafka sink write to t, and every PostgreSQL sink that names the host.
 func (s *Systems) AddTargets(host string, t *Targets) {
-	s.Clients.Producer = t.dialProducer
+	s.targets = t
 	s.databases[host] = t.connect
 }
 
@@ -50,19 +59,18 @@ func (s *Systems) connectPostgres(e env.Env, cancel *env.Cancel, to postgres.Con
 	return nil, sqlerr.Unsupported("reaching the host %q from the simulator", to.Host)
 }
 
-func refusingClients() registry.Outside {
-	refuse := func(system string) error { return sqlerr.Unsupported("reaching %s from the simulator", system) }
-	return registry.Outside{
-		Keys: secret.Fixed(secret.Key{1}),
-		Kafka: func(env.Env, *env.Cancel, kafka.Connection, kafka.Tuning) (kafka.Client, error) {
-			return nil, refuse("Kafka")
-		},
-		Producer: func(env.Env, *env.Cancel, kafka.Connection, sink.Producing) (sink.Producer, error) {
-			return nil, refuse("Kafka")
-		},
-		Get: func(env.Env, *env.Cancel, connector.Request) (int, []byte, error) {
-			return 0, nil, refuse("an HTTP server")
-		},
-		S3: func(env.Env, *env.Cancel, files.Bucket) (env.Files, error) { return nil, refuse("S3") },
+var errNoKafka = sqlerr.Unsupported("reaching Kafka from the simulator")
+
+func (s *Systems) dialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, config kafka.ConsumerConfig) (kafka.Consumer, error) {
+	if s.broker == nil {
+		return nil, errNoKafka
 	}
+	return s.broker.dialConsumer(e, cancel, c, config)
+}
+
+func (s *Systems) dialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, config kafka.ProducerConfig) (kafka.Producer, error) {
+	if s.targets == nil {
+		return nil, errNoKafka
+	}
+	return s.targets.dialProducer(e, cancel, c, config)
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/kafka"
 	"github.com/freshet-db/freshet/db/connector/postgres"
-	"github.com/freshet-db/freshet/db/connector/sink"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -116,7 +116,7 @@ func (w *writer) commit() error {
 	})
 }
 
-// A tableWriter implements sink.Target.
+// A tableWriter implements connector.Target.
 type tableWriter struct{ *writer }
 
 // targetSession is as much of a postgres.Session as a sink uses.
@@ -133,13 +133,13 @@ func (t *Targets) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection) 
 
 func (s targetSession) Close() {}
 
-func (s targetSession) Target(d postgres.Destination) (sink.Target, error) {
+func (s targetSession) Target(d postgres.Destination) (connector.Target, error) {
 	return tableWriter{&writer{conn: s.conn, target: s.targets.ByName[d.Table.Name]}}, nil
 }
 
-func (w tableWriter) Resume() (uint64, error) { return w.takeOver() }
-func (w tableWriter) Commit() error           { return w.commit() }
-func (w tableWriter) HidesSteps() bool        { return true }
+func (w tableWriter) Resume() (uint64, error)   { return w.takeOver() }
+func (w tableWriter) Commit() error             { return w.commit() }
+func (w tableWriter) ShowsOnlyFinalState() bool { return true }
 
 func (w tableWriter) Begin(position uint64) error {
 	w.position = position
@@ -169,10 +169,10 @@ func (w tableWriter) Write(changes *types.Chunk) error {
 	return w.send(edits...)
 }
 
-// A topicWriter implements sink.Producer.
+// A topicWriter implements kafka.Producer.
 type topicWriter struct{ *writer }
 
-func (t *Targets) dialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ sink.Producing) (sink.Producer, error) {
+func (t *Targets) dialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, _ kafka.ProducerConfig) (kafka.Producer, error) {
 	conn, err := t.Server.dial(e, cancel)
 	return topicWriter{&writer{conn: conn, target: t.ByName[c.Topic]}}, err
 }
@@ -205,7 +205,7 @@ func (j *jsonRow) row() *model.Row {
 	return &model.Row{ID: orNull(j.ID), K: orNull(j.K), V: orNull(j.V)}
 }
 
-func (w topicWriter) Send(records []sink.Record) error {
+func (w topicWriter) Send(records []kafka.Record) error {
 	var edits []edit
 	for _, record := range records {
 		var message jsonRow

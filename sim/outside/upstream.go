@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/postgres"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -37,7 +38,7 @@ type Upstream struct {
 
 type loggedTransaction struct {
 	commit  uint64
-	changes []postgres.Event
+	changes []connector.Event
 }
 
 // A Slot is a replication slot. One stream at a time holds it.
@@ -64,8 +65,8 @@ func (u *Upstream) EndsWithTransaction() bool {
 
 // Write logs those of a transaction's changes that are to published tables. With none it only moves End, as
 // unrelated work in the database would.
-func (u *Upstream) Write(changes []postgres.Event) {
-	changes = slices.DeleteFunc(changes, func(e postgres.Event) bool { return !u.published[e.Table] })
+func (u *Upstream) Write(changes []connector.Event) {
+	changes = slices.DeleteFunc(changes, func(e connector.Event) bool { return !u.published[e.Table] })
 	if len(changes) > 0 {
 		u.log = append(u.log, loggedTransaction{commit: u.End, changes: changes})
 	}
@@ -75,9 +76,9 @@ func (u *Upstream) Write(changes []postgres.Event) {
 }
 
 // TextOf returns a row as replication sends it.
-func TextOf(r model.Row) (values []postgres.Value) {
+func TextOf(r model.Row) (values []connector.Value) {
 	for _, v := range []model.Value{r.ID, r.K, r.V} {
-		values = append(values, postgres.Value{})
+		values = append(values, connector.Value{})
 		if v != model.Null {
 			values[len(values)-1].Text = []byte(v.String())
 		}
@@ -100,20 +101,18 @@ func (u *Upstream) connect(e env.Env, cancel *env.Cancel, _ postgres.Connection)
 func (s *upstreamSession) Close()                  {}
 func (s *upstreamSession) CheckReplication() error { return s.conn.travel() }
 
-func (s *upstreamSession) Describe(name postgres.TableName) (*postgres.Table, error) {
-	table := &postgres.Table{
-		TableName:  name,
-		OID:        uint32(slices.Index(UpstreamTables, name.Name)),
-		Key:        []string{"id"},
-		Identified: true,
+func (s *upstreamSession) Describe(name connector.TableName) (*connector.UpstreamTable, error) {
+	table := &connector.UpstreamTable{
+		TableIdentity: connector.TableIdentity{TableName: name, ID: uint32(slices.Index(UpstreamTables, name.Name))},
+		Key:           []string{"id"},
 	}
 	for _, column := range UpstreamColumns {
-		table.Columns = append(table.Columns, postgres.Column{Name: column, Type: types.Int64})
+		table.Columns = append(table.Columns, connector.UpstreamColumn{Name: column, Type: types.Int64})
 	}
 	return table, s.conn.travel()
 }
 
-func (s *upstreamSession) Publish(_ postgres.Publication, table *postgres.TableName) error {
+func (s *upstreamSession) Publish(_ postgres.Publication, table *connector.TableName) error {
 	return s.conn.call(func() error {
 		if table != nil {
 			s.db.published[slices.Index(UpstreamTables, table.Name)] = true
@@ -169,12 +168,12 @@ func (s *upstreamSession) DropSlot(name string) error {
 	})
 }
 
-func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func([]postgres.Value) error) (position uint64, err error) {
+func (s *upstreamSession) Snapshot(table *connector.UpstreamTable, _ []string, visit func([]connector.Value) error) (position uint64, err error) {
 	var rows model.Bag
 	err = s.conn.call(func() error {
 		s.db.Write(nil)
 		position = s.db.End
-		rows = slices.Clone(s.db.Tables[table.OID])
+		rows = slices.Clone(s.db.Tables[table.ID])
 		return nil
 	})
 	for _, r := range rows {
@@ -186,7 +185,7 @@ func (s *upstreamSession) Snapshot(table *postgres.Table, _ []string, visit func
 	return position, err
 }
 
-func (s *upstreamSession) Stream(name, _ string, from uint64) (postgres.Stream, error) {
+func (s *upstreamSession) Stream(name, _ string, from uint64) (connector.ChangeStream, error) {
 	stream := &upstreamStream{conn: s.conn, db: s.db}
 	return stream, s.conn.call(func() error {
 		stream.slot = s.db.Slots[name]
@@ -200,7 +199,7 @@ func (s *upstreamSession) Stream(name, _ string, from uint64) (postgres.Stream, 
 	})
 }
 
-// upstreamStream implements postgres.Stream.
+// upstreamStream implements connector.ChangeStream.
 type upstreamStream struct {
 	conn    *connection
 	db      *Upstream
@@ -208,7 +207,7 @@ type upstreamStream struct {
 	heardAt time.Duration
 	// sent is the position that the stream is complete through once the queued events are taken.
 	sent   uint64
-	queued []postgres.Event
+	queued []connector.Event
 }
 
 func (s *upstreamStream) Close() { s.conn.close() }
@@ -231,7 +230,7 @@ func (s *upstreamStream) Confirm(position uint64) error {
 	})
 }
 
-func (s *upstreamStream) Next(timeout time.Duration) (*postgres.Event, error) {
+func (s *upstreamStream) Next(timeout time.Duration) (*connector.Event, error) {
 	if len(s.queued) == 0 && s.sent >= s.db.End {
 		env.WaitAny(s.conn.env, timeout, s.db.appended)
 	}
@@ -253,12 +252,12 @@ func (s *upstreamStream) queueNext() {
 	i := slices.IndexFunc(s.db.log, func(t loggedTransaction) bool { return t.commit >= s.sent })
 	if i < 0 {
 		s.sent = s.db.End
-		s.queued = []postgres.Event{{Kind: postgres.Progress, Position: s.db.End}}
+		s.queued = []connector.Event{{Kind: connector.Progress, Position: s.db.End}}
 		return
 	}
 	t := s.db.log[i]
 	s.sent = t.commit + 1
-	s.queued = []postgres.Event{{Kind: postgres.Begin, Position: t.commit}}
+	s.queued = []connector.Event{{Kind: connector.Begin, Position: t.commit}}
 	s.queued = append(s.queued, t.changes...)
-	s.queued = append(s.queued, postgres.Event{Kind: postgres.Commit, Position: s.sent})
+	s.queued = append(s.queued, connector.Event{Kind: connector.Commit, Position: s.sent})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/sim/harness"
 	"github.com/freshet-db/freshet/sim/model"
@@ -74,7 +74,7 @@ func (m *cdc) Activities() []harness.Activity {
 
 // transact makes a few changes upstream, and moves the clock.
 func (m *cdc) transact() {
-	var changes []postgres.Event
+	var changes []connector.Event
 	for range world.Pick(m.world, 1, 2, 5) {
 		changes = append(changes, m.change(uint32(m.world.Rand.IntN(2))))
 	}
@@ -84,7 +84,7 @@ func (m *cdc) transact() {
 	m.upstream.Write(changes)
 }
 
-func (m *cdc) change(table uint32) postgres.Event {
+func (m *cdc) change(table uint32) connector.Event {
 	id := model.Value(1 + m.world.Rand.IntN(6))
 	rows := m.upstream.Tables[table]
 	r := model.DrawRow(m.world, id)
@@ -93,12 +93,12 @@ func (m *cdc) change(table uint32) postgres.Event {
 	switch {
 	case m.world.Chance(0.04):
 		m.upstream.Tables[table] = nil
-		return postgres.Event{Kind: postgres.Truncate, Table: table}
+		return connector.Event{Kind: connector.Truncate, Table: table}
 	case i < 0:
 	case m.world.Chance(0.25):
 		m.upstream.Tables[table] = rows.Minus(rows[i : i+1])
-		return postgres.Event{
-			Kind:    postgres.Delete,
+		return connector.Event{
+			Kind:    connector.Delete,
 			Table:   table,
 			Columns: outside.UpstreamColumns,
 			Old:     outside.TextOf(model.Row{ID: id, K: model.Null, V: model.Null}),
@@ -114,14 +114,14 @@ func (m *cdc) change(table uint32) postgres.Event {
 
 // put inserts a row, or updates the one with an id. If an update leaves k as it was, the event omits it, as
 // PostgreSQL does with a large value.
-func (m *cdc) put(table uint32, id model.Value, r model.Row) postgres.Event {
+func (m *cdc) put(table uint32, id model.Value, r model.Row) connector.Event {
 	old := m.upstream.Tables[table].Where(func(r model.Row) bool { return r.ID == id })
 	m.upstream.Tables[table] = append(m.upstream.Tables[table].Minus(old), r)
-	event := postgres.Event{Kind: postgres.Insert, Table: table, Columns: outside.UpstreamColumns, New: outside.TextOf(r)}
+	event := connector.Event{Kind: connector.Insert, Table: table, Columns: outside.UpstreamColumns, New: outside.TextOf(r)}
 	if len(old) > 0 {
-		event.Kind = postgres.Update
+		event.Kind = connector.Update
 		if old[0].K == r.K {
-			event.New[1] = postgres.Value{Unchanged: true}
+			event.New[1] = connector.Value{Unchanged: true}
 		}
 		if r.ID != id {
 			event.Old = outside.TextOf(model.Row{ID: id, K: model.Null, V: model.Null})

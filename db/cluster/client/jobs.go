@@ -38,7 +38,7 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 		request.Alter.Jobs, rows = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan}), append(rows, job.Rows...)
 	}
 	object, release := l.NewObject()
-	request.Write, err = c.upload(cancel, object, Carried{Writes: rows})
+	request.Write, err = c.upload(cancel, object, PendingBatch{Writes: rows})
 	if err != nil || l.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
 		release()
 		return cmp.Or(err, ErrCatalogChanged)

@@ -7,14 +7,16 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Carried is the new state of some transfers, with the unguarded writes and the rejected rows that go with it.
-type Carried struct {
-	Transfers  []state.Transfer
+// PendingBatch is what one log entry commits for a sink writer or a CDC reader: the next progress of
+// some transfers, with the writes and the rejected rows that go with it.
+type PendingBatch struct {
+	Progress   []state.ConnectorProgress
 	Writes     []Write
 	Rejections []Rejection
 }
@@ -25,22 +27,24 @@ type Rejection struct {
 	state.RejectedRow
 }
 
-// Advance makes what has been carried durable, all or none. It fails with 40001 if one of the
-// transfers, or of the tables, has changed.
-func (c *Cluster) Advance(cancel *env.Cancel, carried Carried) error {
-	return c.commit(cancel, 0, carried)
+// Advance makes a batch durable, all or nothing. It fails with 40001 if the progress of one of its
+// transfers, or the definition of one of its tables, has changed.
+func (c *Cluster) Advance(cancel *env.Cancel, batch PendingBatch) error {
+	return c.commit(cancel, 0, batch)
 }
 
-func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *state.Advance, err error) {
-	if carried.Transfers != nil {
-		advance = &state.Advance{Transfers: carried.Transfers}
+// advanceOf returns the op for a batch's progress, or nil if it has none, and adds its rejected rows to an upload.
+func (c *Cluster) advanceOf(upload *storage.Upload, batch PendingBatch) (advance *state.Advance, err error) {
+	if batch.Progress != nil {
+		advance = &state.Advance{Transfers: batch.Progress}
 	}
-	if carried.Rejections != nil {
-		var batch storage.Batch
-		for _, rejection := range carried.Rejections {
-			batch.Put(rejection.Key, codec.Encode(rejection.RejectedRow))
+	if batch.Rejections != nil {
+		invariant.Check(advance != nil, "client: a batch has rejected rows but no progress")
+		var rows storage.Batch
+		for _, rejection := range batch.Rejections {
+			rows.Put(rejection.Key, codec.Encode(rejection.RejectedRow))
 		}
-		advance.Rejected, err = upload.AddBatch(&batch, c.follower.Current().Epoch)
+		advance.Rejected, err = upload.AddBatch(&rows, c.follower.Current().Epoch)
 	}
 	return advance, err
 }
@@ -48,16 +52,16 @@ func (c *Cluster) advanceOf(upload *storage.Upload, carried Carried) (advance *s
 // AwaitReady waits until a new relation's transfer is ready, and otherwise returns what stops it.
 func (c *Cluster) AwaitReady(cancel *env.Cancel, r *catalog.Relation) (failure *sqlerr.Error, err error) {
 	hold, err := c.AwaitState(cancel, func(s *state.State) (state.Epoch, error) {
-		t := s.Transfer(r.ID)
+		t := s.ProgressOf(r.ID)
 		switch {
-		case t == nil || t.Remains != nil:
+		case t == nil || t.Cleanup != nil:
 			return 0, sqlerr.New(sqlerr.QueryCanceled, "the creation was interrupted, and %q is gone", r.Name)
 		case t.Ready:
 			return 0, nil
 		}
 		failure = t.Failure
 		if failure == nil && r.Mirror != nil {
-			failure = s.Transfer(r.Mirror.Source).Failure
+			failure = s.ProgressOf(r.Mirror.Source).Failure
 		}
 		if failure != nil {
 			return 0, nil
@@ -101,13 +105,13 @@ func (c *Cluster) AwaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 		if err != nil {
 			return nil, err
 		}
-		var owed state.Epoch
+		var lastWrite state.Epoch
 		for _, job := range s.Upstream([]catalog.ID{sink}) {
-			owed = max(owed, job.LastWrite)
+			lastWrite = max(lastWrite, job.LastWrite)
 		}
 		hold, err := c.AwaitState(cancel, func(current *state.State) (state.Epoch, error) {
-			if owes(current, sink, owed) {
-				return owed, nil
+			if isBehind(current, sink, lastWrite) {
+				return lastWrite, nil
 			}
 			return 0, nil
 		})
@@ -120,9 +124,9 @@ func (c *Cluster) AwaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 	return s, nil
 }
 
-// owes reports whether a sink that is moving has yet to deliver some of an epoch.
-func owes(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
-	job, t := s.Job(sink), s.Transfer(sink)
+// isBehind reports whether a sink that is moving has yet to deliver some of an epoch.
+func isBehind(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
+	job, t := s.Job(sink), s.ProgressOf(sink)
 	if job == nil || !t.Ready || t.Failure != nil || FailureUpstream(s, []catalog.ID{sink}) != nil {
 		return false
 	}
@@ -131,18 +135,22 @@ func owes(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
 }
 
 // flushSinks waits until earlier writes to some tables have come through the sinks into other
-// tables, and returns all those tables, with a state that has what was written.
+// tables, and returns all those tables, with a state that has what was written. With nil for
+// tables it waits for all of the database's, and returns nil.
 func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, database catalog.ID, tables []catalog.ID) (*state.State, []catalog.ID, error) {
 	flushed := func(job *state.Job) bool {
 		return tables == nil && s.Catalog.Schema(s.Catalog.Relation(job.ID).Schema).Database == database || slices.Contains(tables, job.ID)
 	}
 	var fed []catalog.ID
-	for sinks, known := sinksInto(s, s.Jobs), -1; known < len(fed); {
-		known = len(fed)
+	sinks := sinksInto(s, s.Jobs)
+	// A table that is fed may feed others, so go round until no more are found.
+	for found := true; found; {
+		found = false
 		for _, sink := range sinks {
 			table := s.Catalog.Relation(sink).Delivery.Table
 			if !slices.Contains(fed, table) && slices.ContainsFunc(s.Upstream([]catalog.ID{sink}), flushed) {
 				fed = append(fed, table)
+				found = true
 				if tables != nil {
 					tables = append(slices.Clip(tables), table)
 				}

@@ -28,17 +28,17 @@ type Write struct {
 // a Guarded write after the epoch readAt, or if a table has been altered or dropped. That epoch
 // may be 0 when nothing is Guarded.
 func (c *Cluster) Commit(cancel *env.Cancel, readAt state.Epoch, writes []Write) error {
-	return c.commit(cancel, readAt, Carried{Writes: writes})
+	return c.commit(cancel, readAt, PendingBatch{Writes: writes})
 }
 
-func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, carried Carried) error {
+func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBatch) error {
 	for {
 		l, err := c.connected(cancel)
 		if err != nil {
 			return err
 		}
 		object, release := l.NewObject()
-		request, err := c.upload(cancel, object, carried)
+		request, err := c.upload(cancel, object, batch)
 		if err != nil || len(request.Writes) == 0 && request.Advance == nil {
 			release()
 			return err
@@ -55,14 +55,14 @@ func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, carried Carried
 	}
 }
 
-func (c *Cluster) upload(cancel *env.Cancel, object string, carried Carried) (*protocol.Write, error) {
+func (c *Cluster) upload(cancel *env.Cancel, object string, batch PendingBatch) (*protocol.Write, error) {
 	upload := c.store.NewUpload(object)
-	advance, err := c.advanceOf(upload, carried)
+	advance, err := c.advanceOf(upload, batch)
 	if err != nil {
 		return nil, err
 	}
 	request := &protocol.Write{Advance: advance}
-	for _, write := range carried.Writes {
+	for _, write := range batch.Writes {
 		request.Add(upload, write.Table, write.Chunks, write.Guarded)
 		request.Keys = append(request.Keys, write.Claims...)
 	}

@@ -198,7 +198,7 @@ type Step struct {
 	// Writes are a table's writes of the epoch, and Changes those of any other job's inputs.
 	Writes  []storage.Blob `cbor:",omitempty"`
 	Changes []Changes      `cbor:",omitempty"`
-	// Log says that another job, or a courier, reads this one's changes, and Keep that it has a subscriber.
+	// Log says that another job, or a sink writer, reads this one's changes, and Keep that it has a subscriber.
 	Log, Keep  bool
 	Watermarks []LeafWatermarks `cbor:",omitempty"`
 	Sources    []SourceTime     `cbor:",omitempty"`

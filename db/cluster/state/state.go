@@ -35,7 +35,7 @@ type State struct {
 	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
 	Jobs []*Job `cbor:"Jobs"`
 	// Transfers is sorted by id.
-	Transfers []*Transfer `cbor:"Transfers,omitempty"`
+	Transfers []*ConnectorProgress `cbor:"Transfers,omitempty"`
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree `cbor:"Rejected"`
 }

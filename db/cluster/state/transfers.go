@@ -5,21 +5,26 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Transfer is how far a courier has got with a sink, a CDC source or a table that mirrors one.
-type Transfer struct {
-	ID      catalog.ID `cbor:"ID"`
-	Version uint64     `cbor:"Version"`
-	// Position is the last key of a sink's log that has been delivered, or the upstream position
-	// through which a CDC source or table is complete. It is 0 until the source has its slot, or
-	// the table its snapshot.
+// ConnectorProgress is how far a transfer has got: that of a sink, of a CDC source, or of a table
+// that mirrors an upstream one.
+type ConnectorProgress struct {
+	// ID is the relation's.
+	ID catalog.ID `cbor:"ID"`
+	// Version grows with each Advance, and fences a worker that has not seen the last one.
+	Version uint64 `cbor:"Version"`
+	// Position is, for a sink, the key of the last entry of its log that has been delivered. For a CDC
+	// source or a mirror, it is the upstream position that it is complete through. It is 0 until the
+	// upstream retains its log for the source, or until the mirror has its snapshot.
 	Position uint64 `cbor:"Position,omitempty"`
-	// Written is the last position that a sink stored in its target.
+	// Written is the last position that a sink stored in its target. It stays behind Position when
+	// changes cancel out, so that there is nothing to write.
 	Written uint64 `cbor:"Written,omitempty"`
-	// Ready says that what there was at the relation's creation has been carried over.
+	// Ready says that what there was at the relation's creation has been transferred.
 	Ready bool  `cbor:"Ready,omitempty"`
 	Rows  int64 `cbor:"Rows,omitempty"`
 	// AsOfMicros is the upstream time through which a CDC source is complete, and LagMicros how
@@ -28,29 +33,30 @@ type Transfer struct {
 	LagMicros  int64 `cbor:"LagMicros,omitempty"`
 	// Failure is why the transfer is not moving.
 	Failure *sqlerr.Error `cbor:"Failure,omitempty"`
-	// Remains is set once a CDC source has been dropped, until its slot is gone too.
-	Remains *Remains `cbor:"Remains,omitempty"`
-	// Finished, in an op, ends the transfer.
+	// Cleanup is set from when a CDC source is dropped until the upstream has released its log.
+	Cleanup *PendingCleanup `cbor:"Remains,omitempty"`
+	// Finished, in an Advance, ends the transfer.
 	Finished bool `cbor:"Finished,omitempty"`
 }
 
-// Advance is the op of a courier. Each transfer takes the place of the one with its ID and Version,
-// and raises the version, which fences any other courier.
+// Advance is the op of a sink writer or a CDC reader.
 type Advance struct {
-	Transfers []Transfer `cbor:"Transfers"`
+	// Transfers each replace the progress that has their ID and Version, and raise that version.
+	Transfers []ConnectorProgress `cbor:"Transfers"`
 	// Rejected is added to RejectedTable.
 	Rejected []storage.SST `cbor:"Rejected,omitempty"`
 }
 
-// Remains is what it takes to clean up after a dropped relation.
-type Remains struct {
-	// Catalog holds only that relation and its secrets.
+// PendingCleanup is what it takes to reach the upstream of a CDC source that has been dropped.
+type PendingCleanup struct {
+	// Catalog holds only that source and its secrets.
 	Catalog *catalog.Catalog `cbor:"Catalog"`
-	Since   Epoch            `cbor:"Since"`
+	// Since is when it was dropped.
+	Since Epoch `cbor:"Since"`
 }
 
-// Transfer returns a relation's transfer, or nil.
-func (s *State) Transfer(id catalog.ID) *Transfer {
+// ProgressOf returns the progress of a relation's transfer, or nil if it has none.
+func (s *State) ProgressOf(id catalog.ID) *ConnectorProgress {
 	if i, ok := s.searchTransfers(id); ok {
 		return s.Transfers[i]
 	}
@@ -58,11 +64,11 @@ func (s *State) Transfer(id catalog.ID) *Transfer {
 }
 
 func (s *State) searchTransfers(id catalog.ID) (int, bool) {
-	return slices.BinarySearchFunc(s.Transfers, id, func(t *Transfer, id catalog.ID) int { return cmp.Compare(t.ID, id) })
+	return slices.BinarySearchFunc(s.Transfers, id, func(t *ConnectorProgress, id catalog.ID) int { return cmp.Compare(t.ID, id) })
 }
 
-// Mirrors returns the transfers of the tables that follow a CDC source.
-func (s *State) Mirrors(source catalog.ID) (mirrors []*Transfer) {
+// Mirrors returns the progress of the tables that follow a CDC source.
+func (s *State) Mirrors(source catalog.ID) (mirrors []*ConnectorProgress) {
 	for _, t := range s.Transfers {
 		if r := s.Catalog.Relation(t.ID); r != nil && r.Mirror != nil && r.Mirror.Source == source {
 			mirrors = append(mirrors, t)
@@ -73,18 +79,19 @@ func (s *State) Mirrors(source catalog.ID) (mirrors []*Transfer) {
 
 // Mirroring reports whether a table has yet to catch up with the upstream one that it mirrors.
 func (s *State) Mirroring(id catalog.ID) bool {
-	t := s.Transfer(id)
-	return t != nil && !t.Ready && t.Remains == nil && s.Catalog.Relation(id).Mirror != nil
+	t := s.ProgressOf(id)
+	return t != nil && !t.Ready && t.Cleanup == nil && s.Catalog.Relation(id).Mirror != nil
 }
 
-// Delivers reports whether a courier takes the changes of a job's next commit.
+// Delivers reports whether a sink writer takes the changes of a job's next commit.
 func (s *State) Delivers(job *Job) bool {
 	delivery := s.Catalog.Relation(job.ID).Delivery
 	return delivery != nil && (job.Backfill == nil || !delivery.SkipSnapshot)
 }
 
-// logKey returns the key in a job's log of the commit that it is making. That is the epoch, but a
-// sink also logs the commits of its backfill, which share one. Those go by their checkpoints' numbers.
+// logKey returns the key in a job's log of the commit that it is making. That is usually the
+// epoch. But a sink also logs the commits of its backfill, which all have one epoch. Their keys are
+// their checkpoints' numbers, which are far below any epoch.
 func (j *Job) logKey(commit *Commit) Epoch {
 	if j.Backfill != nil {
 		return Epoch(j.Checkpoint + 1)
@@ -100,25 +107,31 @@ func (s *State) alterTransfers(before *catalog.Catalog, change *catalog.Change) 
 	s.Transfers = slices.Clone(s.Transfers)
 	for _, r := range change.Relations {
 		if i, exists := s.searchTransfers(r.ID); !exists && r.HasTransfer() {
-			s.Transfers = slices.Insert(s.Transfers, i, &Transfer{ID: r.ID})
+			s.Transfers = slices.Insert(s.Transfers, i, &ConnectorProgress{ID: r.ID})
 		}
 	}
 	for _, id := range change.Drop {
-		switch i, exists := s.searchTransfers(id); {
-		case !exists:
-		case before.Relation(id).IsCDCSource() && !before.Relation(id).Job.Paused: // a restored one has yet to claim its slot
-			remains := &Remains{Catalog: before.Excerpt(before.Relation(id)), Since: s.Epoch}
-			s.Transfers[i] = &Transfer{ID: id, Version: s.Transfers[i].Version + 1, Remains: remains}
-		default:
+		i, exists := s.searchTransfers(id)
+		if !exists {
+			continue
+		}
+		// A CDC source is paused only in a restored backup, where the upstream's log is still retained
+		// for the original cluster.
+		if dropped := before.Relation(id); dropped.IsCDCSource() && !dropped.Job.Paused {
+			cleanup := &PendingCleanup{Catalog: before.Excerpt(dropped), Since: s.Epoch}
+			s.Transfers[i] = &ConnectorProgress{ID: id, Version: s.Transfers[i].Version + 1, Cleanup: cleanup}
+		} else {
 			s.Transfers = slices.Delete(s.Transfers, i, i+1)
 		}
 	}
 }
 
 func (s *State) advance(op *Advance) {
-	s.Transfers, s.Rejected = slices.Clone(s.Transfers), s.Rejected.Add(op.Rejected)
+	s.Transfers = slices.Clone(s.Transfers)
+	s.Rejected = s.Rejected.Add(op.Rejected)
 	for _, t := range op.Transfers {
-		i, _ := s.searchTransfers(t.ID)
+		i, exists := s.searchTransfers(t.ID)
+		invariant.Check(exists && s.Transfers[i].Version == t.Version, "state: the leader let a fenced transfer advance")
 		t.Version++
 		if t.Finished {
 			s.Transfers = slices.Delete(s.Transfers, i, i+1)
@@ -129,9 +142,9 @@ func (s *State) advance(op *Advance) {
 	}
 }
 
-// delivered returns the key through which no courier needs a job's log.
+// delivered returns the key through which no sink writer needs a job's log.
 func (s *State) delivered(job *Job) Epoch {
-	if t := s.Transfer(job.ID); t != nil && s.Catalog.Relation(job.ID).Delivery != nil {
+	if t := s.ProgressOf(job.ID); t != nil && s.Catalog.Relation(job.ID).Delivery != nil {
 		return Epoch(t.Position)
 	}
 	return job.Epoch

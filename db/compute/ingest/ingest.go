@@ -51,8 +51,8 @@ type Actor interface {
 // Source is an opened connector.
 type Source interface {
 	connector.Source
-	// Conceal takes the source's secrets out of an error. It returns nil for nil.
-	Conceal(err error) error
+	// RedactSecrets takes the source's secrets out of an error. It returns nil for nil.
+	RedactSecrets(err error) error
 }
 
 // Run is what the intakes of one run share on one node. It does not change once they have begun.

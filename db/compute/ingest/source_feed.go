@@ -107,7 +107,7 @@ func (f *sourceFeed) read() (int, error) {
 			break
 		}
 		batch, err := f.readBatch(s, allowed)
-		err = f.source.Conceal(err)
+		err = f.source.RedactSecrets(err)
 		// An outage fails a job that is being created, so that CREATE does not hang on it.
 		if err != nil && (!connector.IsOutage(err) || f.creating()) {
 			return 0, err

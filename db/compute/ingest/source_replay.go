@@ -37,7 +37,7 @@ func (f *sourceFeed) replayNext() (size int, err error) {
 		err = decoder.Add(&message)
 	}
 	if err != nil {
-		f.reject(s, connector.Rejected{Message: message, Reason: f.source.Conceal(err).Error()})
+		f.reject(s, connector.Rejected{Message: message, Reason: f.source.RedactSecrets(err).Error()})
 		return 1 + len(message.Value), nil
 	}
 	return f.deliver(s, &connector.Batch{Chunk: decoder.Take()})

@@ -24,9 +24,28 @@ const (
 
 var errClosed = errors.New("the generator is closed")
 
-// Options returns those of a relation, which has some for each column.
-func Options(r *catalog.Relation) option.Table {
-	return appendOptions(option.Table{{Name: rateOption, Default: "10"}, {Name: splitsOption, Default: "1"}}, "fields", rowType(r))
+// Definition describes the datagen connector.
+func Definition() connector.Definition {
+	return connector.Definition{
+		Name:  "datagen",
+		Reach: connector.Contained,
+		Source: &connector.SourceDefinition{
+			Options: option.Table{
+				{Name: rateOption, Default: "10"},
+				{Name: splitsOption, Default: "1"},
+			},
+			ColumnOptions: func(r *catalog.Relation) option.Table { return appendOptions(nil, "fields", rowType(r)) },
+			FixedOptions:  []string{splitsOption},
+			Formats: []connector.FormatClause{
+				{},
+				{Format: format.Plain, Encode: format.JSON},
+				{Format: format.Plain, Encode: format.Bytes},
+				{Format: "native", Encode: "native"},
+			},
+			NonReplayable: true,
+			Open:          open,
+		},
+	}
 }
 
 func rowType(r *catalog.Relation) types.Type {
@@ -39,8 +58,8 @@ func rowType(r *catalog.Relation) types.Type {
 	return types.StructOf(fields...)
 }
 
-// Source implements connector.Source.
-type Source struct {
+// source implements connector.Source.
+type source struct {
 	env          env.Env
 	cancel       *env.Cancel
 	format       *format.Format
@@ -50,16 +69,22 @@ type Source struct {
 	row  generator
 }
 
-// New returns the source that a relation's Options describe, and leaves any fault in them.
-func New(e env.Env, cancel *env.Cancel, r *catalog.Relation, v *option.Values, f *format.Format) *Source {
-	b := builder{env: e, values: v, relation: r, rows: math.MaxInt64}
-	s := &Source{env: e, cancel: cancel, format: f, rate: v.Int(rateOption, 1, 1e9), splits: v.Int(splitsOption, 1, 1024), row: b.build("fields", rowType(r), 1)}
+func open(c connector.Config) (connector.Source, error) {
+	f, err := format.OfJSON(c)
+	if err != nil {
+		return nil, err
+	}
+	v := c.Options
+	s := &source{env: c.Env, cancel: c.Cancel, format: f}
+	s.rate = v.Int(rateOption, 1, 1e9)
+	s.splits = v.Int(splitsOption, 1, 1024)
+	b := builder{env: c.Env, values: v, relation: c.Relation, rows: math.MaxInt64}
+	s.row = b.build("fields", rowType(c.Relation), 1)
 	s.rows = b.rows
-	return s
+	return s, v.Err()
 }
 
-// Splits implements connector.Source.
-func (s *Source) Splits() ([]connector.Split, error) {
+func (s *source) Splits() ([]connector.Split, error) {
 	splits := make([]connector.Split, s.splits)
 	for i := range splits {
 		splits[i] = connector.Split{ID: strconv.Itoa(i), Live: true}
@@ -67,13 +92,12 @@ func (s *Source) Splits() ([]connector.Split, error) {
 	return splits, nil
 }
 
-// Open implements connector.Source.
-func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+func (s *source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
 	index, err := strconv.ParseInt(split, 10, 64)
 	if err != nil {
 		return nil, err
 	}
-	opened := &reader{Source: s, index: index, offset: offset, decoder: s.format.NewDecoder(split, r), stop: s.cancel.Child(), earnedAt: s.env.Monotonic()}
+	opened := &reader{source: s, index: index, offset: offset, decoder: s.format.NewDecoder(split, r), stop: s.cancel.Child(), earnedAt: s.env.Monotonic()}
 	opened.credit = opened.perSecond()
 	tick := max(time.Second*time.Duration(s.splits)/time.Duration(s.rate), leastTick)
 	s.env.Go("datagen clock", func() {
@@ -84,16 +108,14 @@ func (s *Source) Open(split string, offset int64, r connector.Reading) (connecto
 	return opened, nil
 }
 
-// Decoder implements connector.Source.
-func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+func (s *source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
 	return s.format.NewDecoder(split, r), nil
 }
 
-// Close implements connector.Source.
-func (s *Source) Close() {}
+func (s *source) Close() {}
 
 type reader struct {
-	*Source
+	*source
 	index, offset int64
 	decoder       connector.Decoder
 	stop          *env.Cancel

@@ -10,7 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/connector/option"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"

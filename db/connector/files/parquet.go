@@ -7,7 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/format"
-	"github.com/freshet-db/freshet/db/connector/parquet"
+	"github.com/freshet-db/freshet/db/connector/format/parquet"
 	"github.com/freshet-db/freshet/db/env"
 )
 

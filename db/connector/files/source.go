@@ -1,8 +1,3 @@
-// Package files reads the files under a directory or in a bucket. Each file is a split. Files may
-// appear and grow, but what has been written must not change.
-//
-// An offset counts bytes, after decompression, or a Parquet file's rows. A compressed or Parquet
-// file ends at connector.Uncounted plus its size.
 package files
 
 import (
@@ -23,11 +18,8 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// SettleTime is how long a file must keep its size before its unterminated last line is taken.
-const SettleTime = time.Second
-
-// Source implements connector.Source.
-type Source struct {
+// source implements connector.Source.
+type source struct {
 	env   env.Env
 	store env.Files
 	// root is the directory. A bucket has none, and its objects appear whole.
@@ -78,8 +70,7 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 	return regexp.Compile("(?s)^" + pattern.String() + "$")
 }
 
-// Splits implements connector.Source.
-func (s *Source) Splits() ([]connector.Split, error) {
+func (s *source) Splits() ([]connector.Split, error) {
 	files, err := s.store.List(s.root)
 	if err != nil {
 		return nil, fileError(s.place, err)
@@ -98,7 +89,7 @@ func (s *Source) Splits() ([]connector.Split, error) {
 		}
 		seen[file.Path] = last
 		split := connector.Split{
-			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= SettleTime,
+			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= connector.SettleTime,
 			Growing: !last.old && now-last.since < connector.IdleTime, Version: file.Modified.UnixNano(),
 		}
 		if packed {
@@ -115,7 +106,7 @@ var scratchEndings = []string{".tmp", ".part", ".partial", ".crdownload", "._COP
 
 // passesOver reports whether a file is hidden or scratch, and the pattern does not ask for such.
 // Its rows would count again once it had its real name.
-func (s *Source) passesOver(name string) bool {
+func (s *source) passesOver(name string) bool {
 	for _, start := range []string{"/.", "/_temporary/"} {
 		if strings.Contains("/"+name, start) && !strings.Contains("/"+s.glob, start) {
 			return true
@@ -126,12 +117,12 @@ func (s *Source) passesOver(name string) bool {
 	})
 }
 
-func (s *Source) compressed(split string) bool {
+func (s *source) compressed(split string) bool {
 	extension := strings.ToLower(path.Ext(split))
 	return s.format.Encode != format.Parquet && (s.allGzip || extension == ".gz" || extension == ".gzip")
 }
 
-func (s *Source) pathOf(split string) string {
+func (s *source) pathOf(split string) string {
 	if s.root == "" {
 		return split
 	}
@@ -139,7 +130,7 @@ func (s *Source) pathOf(split string) string {
 }
 
 // endsLine leaves a file that cannot be read for its reader to report.
-func (s *Source) endsLine(file env.FileInfo) bool {
+func (s *source) endsLine(file env.FileInfo) bool {
 	f, err := s.store.Open(s.pathOf(file.Path))
 	if err != nil {
 		return false
@@ -151,8 +142,7 @@ func (s *Source) endsLine(file env.FileInfo) bool {
 	return n == 1 && last[0] == '\n' && (s.format.Encode != format.CSV || s.env.Now().Sub(file.Modified) >= connector.IdleTime)
 }
 
-// Open implements connector.Source.
-func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+func (s *source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
 	name := s.pathOf(split)
 	file, err := s.store.Open(name)
 	if err != nil {
@@ -169,8 +159,8 @@ func (s *Source) Open(split string, offset int64, r connector.Reading) (connecto
 	return guarded, nil
 }
 
-// Decoder implements connector.Source. A CSV file must still be there, for its header.
-func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+// Decoder reads a CSV file's header again, so that file must still be there.
+func (s *source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
 	decoder := s.format.NewDecoder(split, r)
 	if !s.format.Header {
 		return decoder, nil
@@ -200,8 +190,7 @@ type nopCloser struct{ io.ReaderAt }
 
 func (nopCloser) Close() error { return nil }
 
-// Close implements connector.Source.
-func (s *Source) Close() {}
+func (s *source) Close() {}
 
 func fileError(name string, err error) error {
 	code := sqlerr.IOError

@@ -23,7 +23,7 @@ type fixture struct {
 	t      *testing.T
 	now    time.Duration
 	file   string
-	source *Source
+	source connector.Source
 	offset int64
 }
 
@@ -39,12 +39,14 @@ func (f *fixture) check(err error) {
 func newFixture(t *testing.T) *fixture {
 	root := t.TempDir()
 	f := &fixture{Env: env.Real(slog.Default()), t: t, file: filepath.Join(root, "a")}
-	oneCell, err := format.New(f, nil, nil, &catalog.Relation{
+	oneCell := &catalog.Relation{
 		Columns:   []catalog.Column{{Name: "line", Type: types.Text}},
 		Connector: &catalog.Connector{Format: format.Plain, Encode: format.CSV, EncodeOptions: map[string]string{"without_header": "true"}},
-	})
+	}
+	d := DirectoryDefinition().Source
+	opened, err := d.Open(connector.Config{Env: f, Relation: oneCell, Options: d.Options.Read("posix_fs", map[string]string{rootOption: root})})
 	f.check(err)
-	f.source = InDirectory(f, DirectoryOptions.Read("posix_fs", map[string]string{rootOption: root}), oneCell)
+	f.source = opened
 	return f
 }
 
@@ -84,13 +86,13 @@ func TestGrowingFile(t *testing.T) {
 	f := newFixture(t)
 	f.expect("", "")
 	f.expect("\uFEFFone\r\n\r\n \nb,d\r\ntw", "one, rejected 3 bytes at 12")
-	f.now += SettleTime
+	f.now += connector.SettleTime
 	f.expect("o", "")
-	f.now += SettleTime
+	f.now += connector.SettleTime
 	f.expect("", "two")
 	f.expect("\nthree\n\n", "three")
 	f.expect("12", "")
-	f.now += SettleTime
+	f.now += connector.SettleTime
 	f.expect("", "12")
 	f.expect("34\nfour\n", "rejected 2 bytes at 30, four")
 

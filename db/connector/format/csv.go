@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/connector/option"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -152,7 +152,7 @@ func (c *csvValues) Add(record []byte) error {
 			value, err = c.defaultValue(column)
 		}
 		if t := c.fields[column].Type; cell != "" && (t.Kind == types.KindText || strings.TrimSpace(cell) != "") {
-			value, err = c.format.mode.FromText(t, []byte(cell))
+			value, err = c.format.timeMode.FromText(t, []byte(cell))
 		}
 		if err != nil {
 			return jsonl.Refusal(c.fields[column], []byte(cell), err)

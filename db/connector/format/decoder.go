@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -59,7 +59,7 @@ func (f *Format) NewDecoder(split string, r connector.Reading) *Decoder {
 	case Bytes:
 		d.values = &bytesValues{wanted: len(chosen) > 0, column: types.NewVector(types.Bytea, 0)}
 	default:
-		objects := jsonl.NewDecoder(f.fields(), chosen, f.mode)
+		objects := jsonl.NewDecoder(f.fields(), chosen, f.timeMode)
 		objects.Default, objects.Debezium = r.Default, f.Name == Debezium
 		d.values = objects
 	}

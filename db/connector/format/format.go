@@ -8,12 +8,12 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/avro"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/avro"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/protobuf"
+	"github.com/freshet-db/freshet/db/connector/format/schemas"
 	"github.com/freshet-db/freshet/db/connector/option"
-	"github.com/freshet-db/freshet/db/connector/protobuf"
-	"github.com/freshet-db/freshet/db/connector/schemas"
-	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -56,37 +56,44 @@ type Format struct {
 	Header    bool
 
 	relation   *catalog.Relation
-	mode       jsonl.TimeMode
+	timeMode   jsonl.TimeMode
 	ignoreKey  bool
 	transcoder transcoder
 }
 
-// OfJSON returns the format of a connector that spells its own messages, as JSON objects.
-func OfJSON(r *catalog.Relation) *Format { return &Format{Name: Plain, Encode: JSON, relation: r} }
+// OfJSON returns the format of a connector that writes its own messages, as JSON objects. Such a
+// connector takes no options after ENCODE.
+func OfJSON(c connector.Config) (*Format, error) {
+	v := option.Table{}.Read("its ENCODE", c.Relation.Connector.EncodeOptions)
+	return &Format{Name: Plain, Encode: JSON, relation: c.Relation}, v.Err()
+}
 
-// New reads the format of a relation whose connector's secrets have been revealed.
-func New(e env.Env, cancel *env.Cancel, get connector.Get, r *catalog.Relation) (*Format, error) {
-	c := r.Connector
-	f := &Format{Name: c.Format, Encode: c.Encode, relation: r}
+// New reads the FORMAT and ENCODE clauses of a relation. It contacts no schema registry yet.
+func New(c connector.Config) (*Format, error) {
+	declared := c.Relation.Connector
+	f := &Format{Name: declared.Format, Encode: declared.Encode, relation: c.Relation}
 	table := encodeOptions[f.Encode]
 	if f.Name == Debezium {
 		table = append(slices.Clip(table), option.Spec{Name: ignoreKeyOption})
 	}
-	v := table.Read("ENCODE "+strings.ToUpper(f.Encode), c.EncodeOptions)
+	v := table.Read("ENCODE "+strings.ToUpper(f.Encode), declared.EncodeOptions)
 	f.ignoreKey = f.Name == Debezium && v.Bool(ignoreKeyOption)
 	switch f.Encode {
 	case JSON, CSV:
-		mode, err := jsonl.ParseTimeMode(v.Text(jsonl.TimeModeOption))
-		f.mode = mode
+		var err error
+		f.timeMode, err = jsonl.ParseTimeMode(v.Text(jsonl.TimeModeOption))
 		if f.Encode == CSV {
 			f.readCSVOptions(v)
 		}
 		v.Fail(err)
 	case Avro:
 		v.Require(schemas.AddressOption)
-		f.transcoder = avro.New(schemas.Read(e, cancel, get, v, c.Options["topic"]), f.Name == Debezium)
+		f.transcoder = avro.New(schemas.Read(c, v), f.Name == Debezium)
 	case Protobuf:
-		f.transcoder = protobuf.New(schemas.Read(e, cancel, get, v, c.Options["topic"]), v, e.Files())
+		f.transcoder = protobuf.New(schemas.Read(c, v), v, c.Env.Files())
+	case Bytes, Parquet: // these have no options
+	default:
+		invariant.Failf("format: a connector accepts the unknown encoding %q", f.Encode)
 	}
 	return f, v.Err()
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/parquet"
+	"github.com/freshet-db/freshet/db/connector/format/parquet"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -48,10 +48,10 @@ func fuzzFormat(name, encode, schema string, options map[string]string) *Format 
 	get := func(env.Env, *env.Cancel, connector.Request) (int, []byte, error) {
 		return http.StatusOK, must(json.Marshal(map[string]string{"schema": schema})), nil
 	}
-	return must(New(env.Real(slog.New(slog.DiscardHandler)), nil, get, &catalog.Relation{
+	return must(New(connector.Config{Env: env.Real(slog.New(slog.DiscardHandler)), Get: get, Relation: &catalog.Relation{
 		Columns: fuzzColumns, Layout: catalog.Layout{Key: []types.SortKey{{Column: 0}}},
 		Connector: &catalog.Connector{Format: name, Encode: encode, EncodeOptions: options},
-	}))
+	}}))
 }
 
 func parquetFile(f *testing.F) []byte {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/types"
 )
 

@@ -8,11 +8,11 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 )
 
-// Dial returns a client of a topic, without reaching it yet. Its calls end when the token fires.
-type Dial func(e env.Env, cancel *env.Cancel, c Connection, tuning Tuning) (Client, error)
+// DialConsumer returns a consumer of a topic, without contacting it yet. Its calls end when the token fires.
+type DialConsumer func(e env.Env, cancel *env.Cancel, c Connection, config ConsumerConfig) (Consumer, error)
 
-// Tuning sizes a client's fetches.
-type Tuning struct {
+// ConsumerConfig sizes a consumer's fetches.
+type ConsumerConfig struct {
 	FetchBytes int32
 	FetchWait  time.Duration
 }
@@ -23,8 +23,8 @@ const (
 	Earliest int64 = -2
 )
 
-// Client reads one topic as read_committed. It is safe for concurrent use.
-type Client interface {
+// Consumer reads one topic as read_committed. It is safe for concurrent use.
+type Consumer interface {
 	// Offsets returns, for each partition in order, the first offset at or after a time in Unix
 	// milliseconds, or -1 if there is none. Latest is the end of what has been committed.
 	Offsets(millis int64) ([]int64, error)
@@ -33,16 +33,17 @@ type Client interface {
 	// Assign starts fetching a partition from an offset, and Unassign stops it.
 	Assign(partition int32, offset int64)
 	Unassign(partition int32)
-	// Poll waits for news of the assigned partitions. It fails only once the token has fired.
+	// Poll waits for messages or errors of the assigned partitions. It fails only once the token has fired.
 	Poll() ([]Fetched, error)
 	Close()
 }
 
-// Fetched is a run of one partition's messages, or the error that ends them.
+// Fetched is consecutive messages of one partition, and any error that came after them.
 type Fetched struct {
 	Partition int32
 	Messages  []connector.Message
 	// Next is the offset past them, and past any transaction markers and aborted messages.
+	// It is 0 if nothing was fetched.
 	Next int64
 	// Err is ErrOutOfRange if the broker does not have the offset.
 	Err error
@@ -50,3 +51,32 @@ type Fetched struct {
 
 // ErrOutOfRange says that a partition does not have the offset that was asked for.
 var ErrOutOfRange = errors.New("the offset is out of range")
+
+// DialProducer checks that the topic exists. The producer's calls end when the token fires.
+type DialProducer func(e env.Env, cancel *env.Cancel, c Connection, config ProducerConfig) (Producer, error)
+
+// ProducerConfig says how a Producer works.
+type ProducerConfig struct {
+	// ID is the transactional id, and the consumer group whose offset carries the position.
+	ID           string
+	CreateTopic  bool
+	Compression  string
+	MessageBytes int32
+	// Timeout bounds each Send, and the end of a transaction.
+	Timeout time.Duration
+}
+
+// Producer writes one topic in transactions, under a transactional id that stays with the sink.
+type Producer interface {
+	// Fence aborts the open transaction of any earlier producer with the id, and bars it from making
+	// another. Only then does it read the position of the last transaction that committed, or 0.
+	Fence() (position uint64, err error)
+	Begin() error
+	Send(records []Record) error
+	// Commit stores the position inside the transaction, and ends it.
+	Commit(position uint64) error
+	Close()
+}
+
+// Record is a Kafka message. A nil Value is a tombstone.
+type Record struct{ Key, Value []byte }

@@ -1,4 +1,3 @@
-// Package kafka reads a topic. Each partition is a split, and offsets are Kafka's own.
 package kafka
 
 import (
@@ -12,6 +11,7 @@ import (
 )
 
 const (
+	topicOption       = "topic"
 	brokersOption     = "properties.bootstrap.server"
 	protocolOption    = "properties.security.protocol"
 	mechanismOption   = "properties.sasl.mechanism"
@@ -23,13 +23,13 @@ const (
 	verifyOption      = "properties.enable.ssl.certificate.verification"
 	identifyOption    = "properties.ssl.endpoint.identification.algorithm"
 	clientOption      = "properties.client.id"
-	timeoutOption     = "properties.sync.call.timeout"
+	callTimeoutOption = "properties.sync.call.timeout"
 	defaultPort       = "9092"
 )
 
-// ConnectionOptions are those that sources and sinks share.
-var ConnectionOptions = option.Table{
-	{Name: "topic", Required: true},
+// connectionOptions are those that sources and sinks share.
+var connectionOptions = option.Table{
+	{Name: topicOption, Required: true},
 	{Name: brokersOption, Required: true},
 	{Name: protocolOption, Default: "plaintext", Choices: []string{"plaintext", "ssl", "sasl_plaintext", "sasl_ssl"}},
 	{Name: mechanismOption, Choices: []string{"plain", "scram-sha-256", "scram-sha-512", "gssapi", "oauthbearer"}},
@@ -41,7 +41,7 @@ var ConnectionOptions = option.Table{
 	{Name: verifyOption, Default: "true"},
 	{Name: identifyOption, Default: "https", Choices: []string{"https", "none"}},
 	{Name: clientOption, Default: "freshet"},
-	{Name: timeoutOption, Default: "5s"},
+	{Name: callTimeoutOption, Default: "5s"},
 }
 
 // Connection says how to reach a topic.
@@ -63,11 +63,11 @@ type TLS struct {
 	VerifyChain, VerifyHost bool
 }
 
-// ReadConnection reads the ConnectionOptions among some values, and leaves any fault in them.
-func ReadConnection(v *option.Values, files env.Files) Connection {
+// readConnection reads the connectionOptions among some values, and leaves any fault in them.
+func readConnection(v *option.Values, files env.Files) Connection {
 	c := Connection{
-		Topic: v.Text("topic"), ClientID: v.Text(clientOption),
-		Timeout: v.Duration(timeoutOption, time.Second, 100*time.Millisecond, 10*time.Minute),
+		Topic: v.Text(topicOption), ClientID: v.Text(clientOption),
+		Timeout: v.Duration(callTimeoutOption, time.Second, 100*time.Millisecond, 10*time.Minute),
 	}
 	for broker := range strings.SplitSeq(v.Text(brokersOption), ",") {
 		broker = strings.TrimSpace(broker)

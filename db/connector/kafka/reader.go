@@ -31,20 +31,20 @@ type fetcher struct {
 	queuedBytes int
 }
 
-func (f *fetcher) add(e env.Env, client Client, r *reader) {
+func (f *fetcher) add(e env.Env, consumer Consumer, r *reader) {
 	f.mu.Lock()
 	f.readers[r.partition] = r
 	f.mu.Unlock()
-	client.Assign(r.partition, r.offset)
+	consumer.Assign(r.partition, r.offset)
 	if !f.started {
 		f.started = true
-		f.task.Go(e, "kafka fetcher", func() { f.run(e, client) })
+		f.task.Go(e, "kafka fetcher", func() { f.run(e, consumer) })
 	}
 }
 
-func (f *fetcher) run(e env.Env, client Client) {
+func (f *fetcher) run(e env.Env, consumer Consumer) {
 	for {
-		news, err := client.Poll()
+		news, err := consumer.Poll()
 		for _, fetched := range news {
 			if r := f.enqueue(fetched); r != nil {
 				r.wake(r.split)
@@ -104,7 +104,7 @@ func (f *fetcher) dequeue(r *reader) (fetched Fetched, ok bool) {
 
 // A reader decodes one partition's messages as the fetcher brings them.
 type reader struct {
-	source    *Source
+	source    *source
 	split     string
 	partition int32
 	decoder   connector.Decoder
@@ -193,5 +193,5 @@ func (r *reader) Close() {
 	for queued := true; queued; {
 		_, queued = f.dequeue(r)
 	}
-	r.source.client.Unassign(r.partition)
+	r.source.consumer.Unassign(r.partition)
 }

@@ -14,127 +14,148 @@ import (
 )
 
 const (
-	modeOption       = "scan.startup.mode"
-	timeOption       = "scan.startup.timestamp.millis"
+	startModeOption  = "scan.startup.mode"
+	startTimeOption  = "scan.startup.timestamp.millis"
 	fetchBytesOption = "properties.fetch.max.bytes"
 	fetchWaitOption  = "properties.fetch.wait.max.ms"
 )
 
-// SourceOptions are all that a source takes.
-var SourceOptions = slices.Concat(ConnectionOptions, option.Table{
-	{Name: modeOption, Default: "earliest", Choices: []string{"earliest", "latest"}},
-	{Name: timeOption},
+var sourceOptions = slices.Concat(connectionOptions, option.Table{
+	{Name: startModeOption, Default: "earliest", Choices: []string{"earliest", "latest"}},
+	{Name: startTimeOption},
 	{Name: fetchBytesOption, Default: "8388608"},
 	{Name: fetchWaitOption, Default: "500"},
 })
 
-// Source implements connector.Source.
-type Source struct {
-	env    env.Env
-	client Client
-	topic  string
-	format *format.Format
-	// startMillis is a time, Earliest or Latest.
+// source implements connector.Source.
+type source struct {
+	env      env.Env
+	consumer Consumer
+	topic    string
+	format   *format.Format
+	// startMillis is where a new job begins: a time, Earliest or Latest.
 	startMillis int64
-	listed      []listing
+	partitions  []listedPartition
 	fetcher     fetcher
 }
 
-// A listing is what was last seen of a partition, and when its end last moved.
-type listing struct {
+// A listedPartition is what was last seen of a partition.
+type listedPartition struct {
 	start, end int64
-	movedAt    time.Duration
+	// movedAt is when the end was last seen to move.
+	movedAt time.Duration
 }
 
-// New returns the source that SourceOptions describe, or nil with a fault in them.
-func New(e env.Env, cancel *env.Cancel, dial Dial, v *option.Values, f *format.Format) *Source {
-	connection := ReadConnection(v, e.Files())
-	s := &Source{env: e, topic: connection.Topic, format: f, startMillis: Earliest}
-	if v.Has(timeOption) {
-		s.startMillis = v.Int(timeOption, 0, math.MaxInt64)
-	} else if v.Choice(modeOption) == "latest" {
+func openSource(c connector.Config, dial DialConsumer) (connector.Source, error) {
+	f, err := format.New(c)
+	if err != nil {
+		return nil, err
+	}
+	v := c.Options
+	connection := readConnection(v, c.Env.Files())
+	s := &source{env: c.Env, topic: connection.Topic, format: f, startMillis: Earliest}
+	if v.Has(startTimeOption) {
+		s.startMillis = v.Int(startTimeOption, 0, math.MaxInt64)
+	} else if v.Choice(startModeOption) == "latest" {
 		s.startMillis = Latest
 	}
 	if f.Header {
 		v.Fail(sqlerr.New(sqlerr.InvalidObjectDefinition, "Kafka's CSV messages have no header").WithHint("Write ENCODE CSV (without_header = 'true')."))
 	}
-	tuning := Tuning{
+	config := ConsumerConfig{
 		FetchBytes: int32(v.Int(fetchBytesOption, 1<<10, 64<<20)),
 		FetchWait:  v.Duration(fetchWaitOption, time.Millisecond, 10*time.Millisecond, time.Minute),
 	}
-	if v.Err() != nil {
-		return nil
+	if err := v.Err(); err != nil {
+		return nil, err
 	}
-	s.fetcher = fetcher{stop: cancel.Child(), readers: map[int32]*reader{}}
-	client, err := dial(e, s.fetcher.stop, connection, tuning)
-	s.client = client
+	s.fetcher = fetcher{stop: c.Cancel.Child(), readers: map[int32]*reader{}}
+	s.consumer, err = dial(c.Env, s.fetcher.stop, connection, config)
 	if err != nil {
 		s.fetcher.stop.Release()
-		v.Fail(err)
-		return nil
+		return nil, err
 	}
-	return s
+	return s, nil
 }
 
-// Splits implements connector.Source.
-func (s *Source) Splits() ([]connector.Split, error) {
-	firsts, err := s.client.Offsets(Earliest)
+func (s *source) Splits() ([]connector.Split, error) {
+	firsts, err := s.consumer.Offsets(Earliest)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := s.client.Offsets(Latest)
+	ends, err := s.consumer.Offsets(Latest)
 	if err != nil {
 		return nil, err
 	}
-	starts := firsts
-	if s.listed == nil && s.startMillis == Latest {
-		starts = ends
-	} else if s.listed == nil && s.startMillis != Earliest {
-		starts, err = s.client.Offsets(s.startMillis)
-		if err != nil {
-			return nil, err
-		}
+	starts, err := s.startOffsets(firsts, ends)
+	if err != nil {
+		return nil, err
 	}
 	now := s.env.Monotonic()
 	splits := make([]connector.Split, min(len(firsts), len(ends), len(starts)))
 	for i := range splits {
-		if i == len(s.listed) {
-			s.listed = append(s.listed, listing{start: starts[i], end: firsts[i], movedAt: now - connector.IdleTime})
-			if starts[i] < 0 {
-				s.listed[i].start = ends[i]
+		if i == len(s.partitions) {
+			start := starts[i]
+			if start < 0 { // no message is as late as the start time
+				start = ends[i]
 			}
+			s.partitions = append(s.partitions, listedPartition{start: start, end: firsts[i], movedAt: now - connector.IdleTime})
 		}
-		seen := &s.listed[i]
+		seen := &s.partitions[i]
 		if seen.end != ends[i] {
-			seen.end, seen.movedAt = ends[i], now
+			seen.end = ends[i]
+			seen.movedAt = now
 		}
 		splits[i] = connector.Split{
-			ID: strconv.Itoa(i), First: firsts[i], Start: max(seen.start, firsts[i]), End: ends[i],
-			Live: true, Growing: now-seen.movedAt < connector.IdleTime, Version: s.client.Version(),
+			ID:      strconv.Itoa(i),
+			First:   firsts[i],
+			Start:   max(seen.start, firsts[i]),
+			End:     ends[i],
+			Live:    true,
+			Growing: now-seen.movedAt < connector.IdleTime,
+			Version: s.consumer.Version(),
 		}
 	}
 	return splits, nil
 }
 
-// Open implements connector.Source. A partition is opened at most once.
-func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+// startOffsets returns where to begin the partitions that have not been listed before. The start
+// options apply only to the first listing: a partition that is added later is read whole.
+func (s *source) startOffsets(firsts, ends []int64) ([]int64, error) {
+	switch {
+	case s.partitions != nil || s.startMillis == Earliest:
+		return firsts, nil
+	case s.startMillis == Latest:
+		return ends, nil
+	}
+	return s.consumer.Offsets(s.startMillis)
+}
+
+// Open is called at most once for each partition.
+func (s *source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
 	partition, err := strconv.ParseInt(split, 10, 32)
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a partition's number", split)
 	}
-	opened := &reader{source: s, split: split, partition: int32(partition), offset: offset, mark: r.Mark, decoder: s.format.NewDecoder(split, r), wake: r.Wake}
-	s.fetcher.add(s.env, s.client, opened)
+	opened := &reader{
+		source:    s,
+		split:     split,
+		partition: int32(partition),
+		offset:    offset,
+		mark:      r.Mark,
+		decoder:   s.format.NewDecoder(split, r),
+		wake:      r.Wake,
+	}
+	s.fetcher.add(s.env, s.consumer, opened)
 	return opened, nil
 }
 
-// Decoder implements connector.Source.
-func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+func (s *source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
 	return s.format.NewDecoder(split, r), nil
 }
 
-// Close implements connector.Source.
-func (s *Source) Close() {
+func (s *source) Close() {
 	s.fetcher.stop.Fire(errClosed)
 	s.fetcher.task.Wait(s.env)
-	s.client.Close()
+	s.consumer.Close()
 }

@@ -17,7 +17,8 @@ const maxBodyBytes = 32 << 20
 // httpClient follows no redirect, so a request goes only where its user sent it.
 var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func get(e env.Env, cancel *env.Cancel, r connector.Request) (int, []byte, error) {
+// Get implements connector.Get.
+func Get(e env.Env, cancel *env.Cancel, r connector.Request) (int, []byte, error) {
 	ctx, release := Context(e, cancel, r.Timeout)
 	defer release()
 	status, body, err := fetch(ctx, r)

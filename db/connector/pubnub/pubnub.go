@@ -18,7 +18,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/format"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/connector/option"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -30,19 +30,36 @@ const (
 	channelOption = "channel"
 	originOption  = "origin"
 	publicOrigin  = "https://ps.pndsn.com"
+	// payloadColumn is the only column. It has a message's payload, as JSON text.
+	payloadColumn = "text"
 
 	handshakeTimeout = 10 * time.Second
 	pollTimeout      = 310 * time.Second
 )
 
-// Options are all that a source takes.
-var Options = option.Table{{Name: keyOption, Required: true}, {Name: channelOption, Required: true}, {Name: originOption}}
+// Definition describes the PubNub connector. A source that names no origin uses the one that
+// defaultOrigin returns, or if that is empty, the public service.
+func Definition(defaultOrigin func() string) connector.Definition {
+	return connector.Definition{
+		Name:  "pubnub",
+		Reach: connector.Network,
+		Source: &connector.SourceDefinition{
+			Options: option.Table{
+				{Name: keyOption, Required: true},
+				{Name: channelOption, Required: true},
+				{Name: originOption},
+			},
+			FixedOptions:  []string{keyOption},
+			Formats:       []connector.FormatClause{{}},
+			NonReplayable: true,
+			Columns:       []types.Field{{Name: payloadColumn, Type: types.Text}},
+			Open:          func(c connector.Config) (connector.Source, error) { return open(c, defaultOrigin()) },
+		},
+	}
+}
 
-// Fields is the one column: a message's payload, as JSON.
-var Fields = []types.Field{{Name: "text", Type: types.Text}}
-
-// Source implements connector.Source.
-type Source struct {
+// source implements connector.Source.
+type source struct {
 	env           env.Env
 	cancel        *env.Cancel
 	get           connector.Get
@@ -54,17 +71,22 @@ type Source struct {
 	present int64
 }
 
-// New returns the source that Options describe, and leaves any fault in them. It connects when listed.
-func New(e env.Env, cancel *env.Cancel, get connector.Get, defaultOrigin string, v *option.Values, f *format.Format) *Source {
+func open(c connector.Config, defaultOrigin string) (connector.Source, error) {
+	f, err := format.OfJSON(c)
+	if err != nil {
+		return nil, err
+	}
+	v := c.Options
 	origin, err := connector.ParseOrigin(cmp.Or(v.Text(originOption), defaultOrigin, publicOrigin))
 	if err != nil {
 		v.Refuse(originOption, err.Error()+", here or in FRESHET_PUBNUB_ORIGIN")
-		return nil
+		return nil, v.Err()
 	}
-	s := &Source{env: e, cancel: cancel, get: get, format: f, host: origin.Host, channel: v.Text(channelOption)}
+	s := &source{env: c.Env, cancel: c.Cancel, get: c.Get, format: f, host: origin.Host, channel: v.Text(channelOption)}
+	key := url.PathEscape(v.Text(keyOption))
 	channels := strings.ReplaceAll(url.PathEscape(s.channel), "%2C", ",")
-	s.address = fmt.Sprintf("%s/v2/subscribe/%s/%s/0?uuid=freshet-%x&pnsdk=Freshet", origin, url.PathEscape(v.Text(keyOption)), channels, e.Random())
-	return s
+	s.address = fmt.Sprintf("%s/v2/subscribe/%s/%s/0?uuid=freshet-%x&pnsdk=Freshet", origin, key, channels, c.Env.Random())
+	return s, v.Err()
 }
 
 type cursor struct {
@@ -83,7 +105,7 @@ type page struct {
 }
 
 // poll fails with a connector.Outage unless the service has refused for good.
-func (s *Source) poll(cancel *env.Cancel, from cursor, timeout time.Duration) (p page, err error) {
+func (s *source) poll(cancel *env.Cancel, from cursor, timeout time.Duration) (p page, err error) {
 	address := s.address + "&tt=" + strconv.FormatInt(from.Time, 10)
 	if from.Region != nil {
 		address += "&tr=" + strconv.Itoa(*from.Region)
@@ -103,8 +125,8 @@ func (s *Source) poll(cancel *env.Cancel, from cursor, timeout time.Duration) (p
 	return p, connector.Outage{Cause: sqlerr.New(sqlerr.ConnectionFailure, "cannot subscribe to PubNub at %s: %v", s.host, err)}
 }
 
-// Splits implements connector.Source. The channel holds nothing from before the first call.
-func (s *Source) Splits() ([]connector.Split, error) {
+// Splits returns the channel, which starts at the time of the first call.
+func (s *source) Splits() ([]connector.Split, error) {
 	if s.present == 0 {
 		p, err := s.poll(s.cancel, cursor{}, handshakeTimeout)
 		if err != nil {
@@ -115,30 +137,27 @@ func (s *Source) Splits() ([]connector.Split, error) {
 	return []connector.Split{{ID: s.channel, First: s.present, Start: s.present, Live: true}}, nil
 }
 
-// Open implements connector.Source.
-func (s *Source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
+func (s *source) Open(split string, offset int64, r connector.Reading) (connector.SplitReader, error) {
 	opened := &reader{source: s, stop: s.cancel.Child(), offset: offset, decoder: s.newDecoder(split, r)}
 	opened.room.Release(maxQueuedPages)
 	opened.task.Go(s.env, "pubnub subscriber", func() { opened.subscribe(offset, func() { r.Wake(split) }) })
 	return opened, nil
 }
 
-// Decoder implements connector.Source.
-func (s *Source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
+func (s *source) Decoder(split string, r connector.Reading) (connector.Decoder, error) {
 	return s.newDecoder(split, r), nil
 }
 
-func (s *Source) newDecoder(split string, r connector.Reading) decoder {
+func (s *source) newDecoder(split string, r connector.Reading) decoder {
 	return decoder{s.format.NewDecoder(split, r)}
 }
 
-// Close implements connector.Source.
-func (s *Source) Close() {}
+func (s *source) Close() {}
 
 // A decoder puts each payload in the text column.
 type decoder struct{ connector.Decoder }
 
 func (d decoder) Add(m *connector.Message) error {
-	object := jsonl.AppendString(jsonl.AppendKey([]byte("{"), Fields[0].Name), m.Value)
+	object := jsonl.AppendString(jsonl.AppendKey([]byte("{"), payloadColumn), m.Value)
 	return d.Decoder.Add(&connector.Message{Offset: m.Offset, Value: append(object, '}')})
 }

@@ -26,7 +26,7 @@ type news struct {
 }
 
 type reader struct {
-	source  *Source
+	source  *source
 	decoder decoder
 	stop    *env.Cancel
 	task    env.Group

@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
@@ -14,13 +15,6 @@ import (
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
-
-// fixedOptions decide what a source's stored offsets refer to. With another value, those offsets would skip
-// messages.
-var fixedOptions = []string{
-	syntax.ConnectorOption, "topic", "posix_fs.root", "s3.bucket_name", "compression_format", "datagen.split.num", "subscribe_key",
-	"database.name", "slot.name", "publication.name",
-}
 
 // alterConnector changes the connector of a relation that is being edited. The jobs that read it restart.
 func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterAction) (err error) {
@@ -47,7 +41,7 @@ func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterA
 }
 
 func changeOptions(tx *catalogtxn.Txn, r *catalog.Relation, action parse.SetConnector) error {
-	for _, name := range fixedOptions {
+	for _, name := range append([]string{syntax.ConnectorOption}, registry.FixedOptions()...) {
 		if _, given := action.Options[name]; given {
 			return sqlerr.Unsupported("changing the option %s", name).WithHint("The offsets that have been read refer to it. Create another %s.", resolve.KindName(r))
 		}
@@ -62,16 +56,13 @@ func changeOptions(tx *catalogtxn.Txn, r *catalog.Relation, action parse.SetConn
 // resetOffsets records where the readers of a source are to go on from. Each applies a reset once, by its
 // number.
 func resetOffsets(tx *catalogtxn.Txn, r *catalog.Relation, action parse.ResetOffsets) error {
-	splitNoun := "partition"
-	switch r.Connector.Name {
-	case "kafka":
-	case "posix_fs", "s3":
-		splitNoun = "file"
-		if action.To != "" || slices.Max(slices.Sorted(maps.Values(action.Offsets))) != 0 {
-			return sqlerr.Unsupported("resetting files other than by name and to their start").WithHint("Write RESET OFFSETS TO ('file' = 0).")
-		}
-	default:
+	source := registry.Lookup(r.Connector.Name).Source
+	if source == nil || source.Resets == connector.NoResets {
 		return sqlerr.Unsupported("resetting the offsets of a %s source", r.Connector.Name)
+	}
+	if source.Resets == connector.ResetToStart && (action.To != "" || slices.Max(slices.Sorted(maps.Values(action.Offsets))) != 0) {
+		return sqlerr.Unsupported("resetting %ss other than by name and to their start", source.SplitNoun).
+			WithHint("Write RESET OFFSETS TO ('%s' = 0).", source.SplitNoun)
 	}
 	splits, err := validateSource(tx, r)
 	if err != nil {
@@ -80,7 +71,7 @@ func resetOffsets(tx *catalogtxn.Txn, r *catalog.Relation, action parse.ResetOff
 	for _, id := range slices.Sorted(maps.Keys(action.Offsets)) {
 		i, offset := slices.IndexFunc(splits, func(s connector.Split) bool { return s.ID == id }), action.Offsets[id]
 		if i < 0 {
-			return sqlerr.New(sqlerr.UndefinedObject, "%q has no %s %q", r.Name, splitNoun, id)
+			return sqlerr.New(sqlerr.UndefinedObject, "%q has no %s %q", r.Name, source.SplitNoun, id)
 		} else if offset < splits[i].First || offset > splits[i].End {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "partition %s has the offsets from %d to %d, and not %d", id, splits[i].First, splits[i].End, offset)
 		}

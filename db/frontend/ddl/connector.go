@@ -77,20 +77,20 @@ var errProbeTimeout = sqlerr.New(sqlerr.ConnectionFailure, "the outside system d
 
 // probe runs a check of an outside system under probeTimeout, and redacts the connector's secrets from its
 // error.
-func probe(tx *catalogtxn.Txn, revealed *catalog.Connector, look func(*env.Cancel) error) error {
-	return reachOutside(tx, func(_ registry.Outside, e env.Env, statement *env.Cancel) error {
+func probe(tx *catalogtxn.Txn, resolved *catalog.Connector, look func(*env.Cancel) error) error {
+	return reachOutside(tx, func(_ registry.ExternalClients, e env.Env, statement *env.Cancel) error {
 		cancel, stop := scope.WithTimeout(e, statement, probeTimeout, errProbeTimeout)
 		defer stop()
-		return registry.Conceal(revealed, look(cancel))
+		return registry.RedactSecrets(resolved, look(cancel))
 	})
 }
 
 // reachOutside makes a call to an outside system, which may be slow. Other DDL goes ahead meanwhile,
 // and if any does, this statement is planned again.
-func reachOutside(tx *catalogtxn.Txn, call func(registry.Outside, env.Env, *env.Cancel) error) (err error) {
+func reachOutside(tx *catalogtxn.Txn, call func(registry.ExternalClients, env.Env, *env.Cancel) error) (err error) {
 	caller := tx.Scope.Caller
 	run := func() {
-		err = call(caller.Options.Outside, caller.Env, caller.Cancel)
+		err = call(caller.Options.External, caller.Env, caller.Cancel)
 		err = cmp.Or(caller.Cancel.Err(), err)
 	}
 	if unlocked := tx.Options.Unlocked; unlocked != nil {

@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/option"
-	"github.com/freshet-db/freshet/db/connector/postgres"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -23,7 +25,7 @@ var mirrorOptions = option.Table{{Name: "snapshot", Default: "true"}}
 // replicated.
 func createCDCSource(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
 	if !n.Source || n.Columns != nil || n.Star != nil || n.Includes != nil || n.PrimaryKey != nil || n.Watermark != nil {
-		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", catalog.CDCConnector).
+		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", strings.ToLower(n.With[syntax.ConnectorOption])).
 			WithHint("Create a source with only its options, and then each table FROM that source TABLE 'schema.table'.")
 	}
 	source := &catalog.Relation{Kind: catalog.Source, Name: n.Name.Name, Definition: n.Text()}
@@ -33,51 +35,30 @@ func createCDCSource(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.S
 	if err := tx.Create(source, schema.ID); err != nil {
 		return err
 	}
-	return probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) error {
-		if err := session.CheckReplication(); err != nil {
-			return err
-		}
-		switch slot, err := session.Slot(declared.Slot); {
-		case err != nil:
-			return err
-		case slot != nil && slot.Active:
-			return sqlerr.New(sqlerr.ObjectInUse, "the replication slot %q is in use", declared.Slot)
-		}
-		return session.Publish(declared.Publication, nil)
-	})
+	return probeUpstream(tx, source, connector.Upstream.CheckNew)
 }
 
 func checkAlteredCDCSource(tx *catalogtxn.Txn, source *catalog.Relation) error {
 	if len(source.Columns) > 0 {
 		return sqlerr.New(sqlerr.WrongObjectType, "a CDC source has no columns").WithHint("Alter one of its tables.")
 	}
-	return probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) error {
-		slot, err := session.Slot(declared.Slot)
-		if slot == nil && err == nil {
-			return sqlerr.New(sqlerr.UndefinedObject, "that server does not have the source's replication slot %q", declared.Slot)
-		}
-		return err
-	})
+	return probeUpstream(tx, source, connector.Upstream.CheckAltered)
 }
 
-func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(postgres.Session, postgres.Source) error) error {
+func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(connector.Upstream) error) error {
 	sc := tx.Scope
-	e, outside := sc.Caller.Env, sc.Caller.Options.Outside
-	revealed, err := outside.Reveal(sc.Catalog, source.Connector)
+	e, outside := sc.Caller.Env, sc.Caller.Options.External
+	resolved, err := outside.ResolveSecrets(sc.Catalog, source.Connector)
 	if err != nil {
 		return err
 	}
-	return probe(tx, revealed, func(cancel *env.Cancel) error {
-		declared, err := postgres.ReadSource(e.Files(), source, revealed)
+	return probe(tx, resolved, func(cancel *env.Cancel) error {
+		upstream, err := outside.OpenUpstream(e, cancel, source, resolved)
 		if err != nil {
 			return err
 		}
-		session, err := outside.Postgres(e, cancel, declared.Connection)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		return look(session, declared)
+		defer upstream.Close()
+		return look(upstream)
 	})
 }
 
@@ -89,7 +70,7 @@ func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sche
 	case err != nil:
 		return err
 	case !source.IsCDCSource():
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s source", source.Name, catalog.CDCConnector)
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s source", source.Name, strings.Join(registry.CDCNames(), " or "))
 	case n.AppendOnly || n.OnConflict != nil || n.VersionColumns != nil || n.Watermark != nil:
 		return sqlerr.Unsupported("APPEND ONLY, ON CONFLICT, a version column or a watermark in a table that CDC fills")
 	}
@@ -102,19 +83,19 @@ func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sche
 	if err := options.Err(); err != nil {
 		return err
 	}
-	var upstream *postgres.Table
-	err = probeUpstream(tx, source, func(session postgres.Session, declared postgres.Source) (err error) {
-		upstream, err = session.Describe(upstreamName(n.Upstream.Table, declared.Schema))
+	var upstream *connector.UpstreamTable
+	err = probeUpstream(tx, source, func(u connector.Upstream) (err error) {
+		upstream, err = u.Describe(upstreamName(n.Upstream.Table, u.DefaultSchema()))
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	table, err := bindMirror(tx, n, upstream, mirror)
+	table, err := bindMirror(tx, n, registry.Lookup(source.Connector.Name), upstream, mirror)
 	if err != nil {
 		return err
 	}
-	mirror.Schema, mirror.Table, mirror.OID = upstream.Schema, upstream.Name, upstream.OID
+	mirror.Schema, mirror.Table, mirror.UpstreamID = upstream.Schema, upstream.Name, upstream.ID
 	if mirror.SkipSnapshot {
 		mirror.Clauses += " WITH (snapshot = 'false')"
 	}
@@ -124,7 +105,7 @@ func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sche
 }
 
 // upstreamName reads table or schema.table, in which a name keeps its case and may be in double quotes.
-func upstreamName(text, defaultSchema string) postgres.TableName {
+func upstreamName(text, defaultSchema string) connector.TableName {
 	unquote := func(name string) string {
 		if len(name) < 2 || name[0] != '"' || name[len(name)-1] != '"' {
 			return name
@@ -133,17 +114,16 @@ func upstreamName(text, defaultSchema string) postgres.TableName {
 	}
 	for i, c := range text {
 		if c == '.' && strings.Count(text[:i], `"`)%2 == 0 {
-			return postgres.TableName{Schema: unquote(text[:i]), Name: unquote(text[i+1:])}
+			return connector.TableName{Schema: unquote(text[:i]), Name: unquote(text[i+1:])}
 		}
 	}
-	return postgres.TableName{Schema: defaultSchema, Name: unquote(text)}
+	return connector.TableName{Schema: defaultSchema, Name: unquote(text)}
 }
 
 // bindMirror binds the table with the columns that * and INCLUDE stand for, and matches them with upstream's.
-func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, upstream *postgres.Table, mirror *catalog.Mirror) (*catalog.Relation, error) {
-	if !upstream.Identified {
-		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "upstream table %q does not identify its rows by a primary key", upstream.TableName).
-			WithHint("It needs one that is not deferrable, and REPLICA IDENTITY DEFAULT or FULL.")
+func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, from connector.Definition, upstream *connector.UpstreamTable, mirror *catalog.Mirror) (*catalog.Relation, error) {
+	if upstream.Unfit != nil {
+		return nil, upstream.Unfit
 	}
 	n, err := expandStar(written, upstream)
 	if err != nil {
@@ -153,7 +133,7 @@ func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, upstream *postgr
 		if include.Field != "timestamp" || mirror.CommitTime != nil {
 			return nil, sqlerr.Unsupported("INCLUDE %s in a table that CDC fills", include.Field).WithHint("It can include the timestamp, once.")
 		}
-		column, err := parse.ColumnOf(cmp.Or(include.As, "_rw_postgres-cdc_timestamp"), types.Timestamptz.String())
+		column, err := parse.ColumnOf(cmp.Or(include.As, "_rw_"+from.Name+"_timestamp"), types.Timestamptz.String())
 		if err != nil {
 			return nil, err
 		}
@@ -170,7 +150,7 @@ func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, upstream *postgr
 		if column.Hidden || column.Generated != nil || mirror.CommitTime != nil && *mirror.CommitTime == i {
 			continue
 		}
-		mirror.Columns[i], err = matchColumn(column, upstream)
+		mirror.Columns[i], err = matchColumn(column, upstream, from.CDC.Product)
 		if err != nil {
 			return nil, err
 		}
@@ -187,7 +167,7 @@ func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, upstream *postgr
 }
 
 // expandStar returns a copy of a statement with upstream's columns in the place of *, and by default upstream's key.
-func expandStar(written *parse.CreateTable, upstream *postgres.Table) (*parse.CreateTable, error) {
+func expandStar(written *parse.CreateTable, upstream *connector.UpstreamTable) (*parse.CreateTable, error) {
 	n := new(*written)
 	n.Columns = slices.Clone(n.Columns)
 	if n.Star == nil {
@@ -217,16 +197,16 @@ func expandStar(written *parse.CreateTable, upstream *postgres.Table) (*parse.Cr
 }
 
 // matchColumn returns the name of the upstream column that a column takes, exactly or else in any letter case.
-func matchColumn(column catalog.Column, upstream *postgres.Table) (string, error) {
-	matches := slices.DeleteFunc(slices.Clone(upstream.Columns), func(c postgres.Column) bool { return !strings.EqualFold(c.Name, column.Name) })
+func matchColumn(column catalog.Column, upstream *connector.UpstreamTable, product string) (string, error) {
+	matches := slices.DeleteFunc(slices.Clone(upstream.Columns), func(c connector.UpstreamColumn) bool { return !strings.EqualFold(c.Name, column.Name) })
 	if len(matches) > 1 {
-		matches = slices.DeleteFunc(matches, func(c postgres.Column) bool { return c.Name != column.Name })
+		matches = slices.DeleteFunc(matches, func(c connector.UpstreamColumn) bool { return c.Name != column.Name })
 	}
 	switch {
 	case len(matches) == 0:
 		return "", sqlerr.New(sqlerr.UndefinedColumn, "upstream table %q has no column %q", upstream.TableName, column.Name)
 	case matches[0].Generated:
-		return "", sqlerr.Unsupported("mirroring generated column %q, which PostgreSQL does not replicate,", column.Name).WithHint("Declare it AS its expression.")
+		return "", sqlerr.Unsupported("mirroring generated column %q, which %s does not replicate,", column.Name, product).WithHint("Declare it AS its expression.")
 	case !holds(column.Type, matches[0].Type):
 		return "", sqlerr.New(sqlerr.DatatypeMismatch, "column %q is of type %s, which cannot hold upstream's %s", column.Name, column.Type, matches[0].Type)
 	}

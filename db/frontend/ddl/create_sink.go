@@ -39,7 +39,7 @@ func createSink(tx *catalogtxn.Txn, n *parse.CreateSink) error {
 	if err != nil {
 		return err
 	}
-	revealed, err := declareTarget(tx, sink, n, into)
+	resolved, err := declareTarget(tx, sink, n, into)
 	if err != nil {
 		return err
 	}
@@ -56,8 +56,8 @@ func createSink(tx *catalogtxn.Txn, n *parse.CreateSink) error {
 	if tx.Options.DryRun {
 		return nil // opening the target may create things there
 	}
-	return probe(tx, revealed, func(cancel *env.Cancel) error {
-		target, err := sc.Caller.Options.Outside.OpenSink(sc.Caller.Env, cancel, sink, revealed)
+	return probe(tx, resolved, func(cancel *env.Cancel) error {
+		target, err := sc.Caller.Options.External.OpenSink(sc.Caller.Env, cancel, sink, resolved)
 		if err == nil {
 			target.Close()
 		}
@@ -120,7 +120,7 @@ func deliveryInto(table *catalog.Relation, positions []int) *catalog.Delivery {
 	return delivery
 }
 
-// declareTarget gives a sink its connector, which it returns with the secrets revealed, and its delivery.
+// declareTarget gives a sink its connector, which it returns with the secrets resolved, and its delivery.
 func declareTarget(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSink, into *catalog.Relation) (*catalog.Connector, error) {
 	sc := tx.Scope
 	with := parse.Options{}
@@ -132,29 +132,29 @@ func declareTarget(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSi
 		}
 	}
 	if into != nil {
-		if name, given := with[syntax.ConnectorOption]; given && !strings.EqualFold(name, catalog.TableConnector) {
+		if name, given := with[syntax.ConnectorOption]; given && !strings.EqualFold(name, registry.IntoTableName()) {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "a sink INTO a table takes no connector")
 		}
 		if leadsTo(sc, sink.DependsOn, into.ID) {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "the sink would make a cycle: the rows of %q would flow back into it", into.Name)
 		}
-		with[syntax.ConnectorOption], sink.DependsOn = catalog.TableConnector, append(sink.DependsOn, into.ID)
+		with[syntax.ConnectorOption], sink.DependsOn = registry.IntoTableName(), append(sink.DependsOn, into.ID)
 	}
 	if err := declareConnector(sc, sink, with, n.Format); err != nil {
 		return nil, err
 	}
 	sink.Connector.KeyEncode = strings.ToLower(n.KeyEncode)
-	revealed, err := sc.Caller.Options.Outside.Reveal(sc.Catalog, sink.Connector)
+	resolved, err := sc.Caller.Options.External.ResolveSecrets(sc.Catalog, sink.Connector)
 	if err != nil {
 		return nil, err
 	}
-	if err := registry.DeclareDelivery(sink, revealed); err != nil {
-		return nil, registry.Conceal(revealed, err)
+	if err := registry.DeclareDelivery(sink, resolved); err != nil {
+		return nil, registry.RedactSecrets(resolved, err)
 	}
 	if sink.Delivery != nil && sink.Delivery.SkipSnapshot && n.From == nil {
 		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "snapshot = 'false' needs a sink FROM a relation")
 	}
-	return revealed, nil
+	return resolved, nil
 }
 
 // planOneRowPerKey has the job choose among rows that may share the target's key. Otherwise, deleting

@@ -79,7 +79,7 @@ func bindSource(tx *catalogtxn.Txn, written *parse.CreateTable) (*catalog.Relati
 // addExternalColumns adds the columns of an external schema, such as a registry's, in the place of *.
 func addExternalColumns(tx *catalogtxn.Txn, n *parse.CreateTable, declared *catalog.Relation) error {
 	var fields []types.Field
-	err := reachOutside(tx, func(o registry.Outside, e env.Env, cancel *env.Cancel) (err error) {
+	err := reachOutside(tx, func(o registry.ExternalClients, e env.Env, cancel *env.Cancel) (err error) {
 		fields, err = o.ExternalColumns(e, cancel, tx.Scope.Catalog, declared)
 		return err
 	})
@@ -127,10 +127,10 @@ func addIncludedColumns(n *parse.CreateTable, c *catalog.Connector) (includes []
 
 // validateSource checks that a relation's connector works, and returns its splits.
 func validateSource(tx *catalogtxn.Txn, r *catalog.Relation) (splits []connector.Split, err error) {
-	if r.IsCDCSource() {
+	if registry.Lookup(r.Connector.Name).CDC != nil {
 		return nil, checkAlteredCDCSource(tx, r)
 	}
-	err = reachOutside(tx, func(o registry.Outside, e env.Env, cancel *env.Cancel) error {
+	err = reachOutside(tx, func(o registry.ExternalClients, e env.Env, cancel *env.Cancel) error {
 		splits, err = o.ValidateSource(e, cancel, tx.Scope.Catalog, r)
 		return err
 	})

@@ -3,10 +3,10 @@ package ddl
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
@@ -20,12 +20,12 @@ import (
 // createTableOrSource plans CREATE TABLE or CREATE SOURCE, by where the rows are to come from.
 func createTableOrSource(tx *catalogtxn.Txn, n *parse.CreateTable) error {
 	var create func(*catalogtxn.Txn, *parse.CreateTable, *catalog.Schema) error
-	switch connector := strings.ToLower(n.With[syntax.ConnectorOption]); {
+	switch named := registry.Lookup(n.With[syntax.ConnectorOption]); {
 	case n.Upstream != nil:
 		create = createMirror
-	case connector == catalog.CDCConnector:
+	case named.CDC != nil:
 		create = createCDCSource
-	case connector == syntax.WebhookConnector || n.Validate != nil:
+	case named.Webhook || n.Validate != nil:
 		create = createWebhook
 	case n.Source || readsConnector(n) && n.Query == nil:
 		return createSource(tx, n)

@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/option"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
@@ -17,7 +18,7 @@ import (
 )
 
 var webhookOptions = option.Table{
-	{Name: syntax.ConnectorOption, Required: true, Choices: []string{syntax.WebhookConnector}},
+	{Name: syntax.ConnectorOption, Required: true, Choices: []string{registry.WebhookName()}},
 	{Name: "is_batched"},
 	{Name: "webhook.wait_for_persistence"},
 	{Name: syntax.RetentionOption},

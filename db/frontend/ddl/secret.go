@@ -59,7 +59,7 @@ func seal(sc *scope.Scope, value string) ([]byte, error) {
 	if len(value) > maxSecretBytes {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a secret can have at most %d bytes", maxSecretBytes)
 	}
-	return sc.Caller.Options.Outside.Keys.Seal(sc.Caller.Env, value)
+	return sc.Caller.Options.External.Keys.Seal(sc.Caller.Env, value)
 }
 
 // withSecrets adds options, as they were written, to those that a connector has. It returns the options as

@@ -129,7 +129,7 @@ func (r *Execution) Run() (types.Reader, error) {
 func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
 	if source := n.Source; source != nil {
 		s := r.scope.Caller
-		return s.Options.Outside.ScanSource(s.Env, s.Cancel, r.scope.Catalog, registry.Scan{
+		return s.Options.External.ScanSource(s.Env, s.Cancel, r.scope.Catalog, registry.Scan{
 			Relation: r.scope.Names.RelationByID(source.Relation), Columns: source.Columns,
 			Warn: s.Warn,
 		})

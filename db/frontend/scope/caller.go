@@ -24,7 +24,7 @@ type Options struct {
 	ChunkRows int
 	// RootPasswordFixed says that root's password comes from the server's configuration.
 	RootPasswordFixed bool
-	Outside           registry.Outside
+	External          registry.ExternalClients
 }
 
 // Client is what any statement may ask of its connection.

@@ -5,13 +5,8 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
-
-// ContainedConnectors reach neither the server's files and credentials nor its network, so any user may use
-// them.
-var ContainedConnectors = []string{"blackhole", "datagen", "nexmark", syntax.WebhookConnector, catalog.TableConnector}
 
 // Denied returns an error whose message starts with "permission denied".
 func Denied(format string, args ...any) *sqlerr.Error {

@@ -13,9 +13,8 @@ import (
 
 // Names and values that a WITH list may hold.
 const (
-	ConnectorOption  = "connector"
-	RetentionOption  = "retention_seconds"
-	WebhookConnector = "webhook"
+	ConnectorOption = "connector"
+	RetentionOption = "retention_seconds"
 )
 
 // Node returns the tree of a statement in PostgreSQL's grammar, or nil.

@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
@@ -93,7 +94,7 @@ var rwKafkaJobLag = &relation{
 	rows: perJob(func(j *jobView, emit emitter) {
 		for _, v := range j.sources() {
 			for _, s := range v.splits {
-				if v.source.Connector.Name == "kafka" {
+				if d := registry.Lookup(v.source.Connector.Name).Source; d != nil && d.CountsMessages {
 					emit(integer(j.ID), integer(v.source.ID), integer(v.fragment), text(s.ID), either(j.Backfill != nil || j.Loading, "BACKFILL", "LIVE"),
 						integer(max(s.End, s.Position)), integer(s.Position), integer(max(s.End-s.Position, 0)))
 				}

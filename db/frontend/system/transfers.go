@@ -1,11 +1,11 @@
 package system
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -22,9 +22,9 @@ var transfers = &relation{
 			return err
 		}
 		for _, t := range m.state.Transfers {
-			v := transferView{Transfer: t, monitor: m, relation: m.state.Catalog.Relation(t.ID), schema: null}
-			if t.Remains != nil {
-				v.relation = t.Remains.Catalog.Relation(t.ID)
+			v := transferView{ConnectorProgress: t, monitor: m, relation: m.state.Catalog.Relation(t.ID), schema: null}
+			if t.Cleanup != nil {
+				v.relation = t.Cleanup.Catalog.Relation(t.ID)
 			}
 			if schema := m.state.Catalog.Schema(v.relation.Schema); schema == nil || schema.Database == c.Database.ID {
 				if schema != nil {
@@ -38,7 +38,7 @@ var transfers = &relation{
 }
 
 type transferView struct {
-	*state.Transfer
+	*state.ConnectorProgress
 	monitor  *monitor
 	relation *catalog.Relation
 	schema   types.Datum
@@ -46,17 +46,20 @@ type transferView struct {
 
 func (v transferView) row(c *Context) []types.Datum {
 	// A mirror moves, and stops, with its source.
-	carrier, source, kind := v.Transfer, v.relation, "cdc source"
+	carrier, source, kind := v.ConnectorProgress, v.relation, "cdc source"
 	if mirror := v.relation.Mirror; mirror != nil {
 		source, kind = v.monitor.state.Catalog.Relation(mirror.Source), "cdc table"
 		if v.Failure == nil {
-			carrier = v.monitor.state.Transfer(mirror.Source)
+			carrier = v.monitor.state.ProgressOf(mirror.Source)
 		}
 	}
-	position, backlog, lag := fmt.Sprintf("%X/%X", v.Position>>32, uint32(v.Position)), null, null
+	position, backlog, lag := strconv.FormatUint(v.Position, 10), null, null
+	if cdc := registry.Lookup(source.Connector.Name).CDC; cdc != nil {
+		position = cdc.FormatPosition(v.Position)
+	}
 	switch {
 	case v.relation.Delivery != nil:
-		kind, position = "sink", strconv.FormatUint(v.Position, 10)
+		kind = "sink"
 		backlog, lag = v.backlog()
 	case !v.Ready:
 	case carrier.Failure != nil || source.Job.Paused:
@@ -66,7 +69,7 @@ func (v transferView) row(c *Context) []types.Datum {
 	}
 	status, message, hint := "running", null, null
 	switch {
-	case v.Remains != nil:
+	case v.Cleanup != nil:
 		status = "dropping"
 	case source.Job.Paused:
 		status = "paused"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/connector/jsonl"
+	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )

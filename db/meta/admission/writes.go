@@ -88,7 +88,7 @@ func overlooksUniqueIndex(head *state.State, write *protocol.Write, table catalo
 // isSuperseded reports whether a connector's progress has changed since the sender of an advance saw it.
 func isSuperseded(head *state.State, advance *state.Advance) bool {
 	for _, t := range advance.Transfers {
-		if current := head.Transfer(t.ID); current == nil || current.Version != t.Version {
+		if current := head.ProgressOf(t.ID); current == nil || current.Version != t.Version {
 			return true
 		}
 	}
@@ -99,7 +99,7 @@ func isSuperseded(head *state.State, advance *state.Advance) bool {
 func (g *Gate) advance(advance *state.Advance) {
 	head := g.host.Head()
 	for _, t := range advance.Transfers {
-		if t.Failure != nil && head.Transfer(t.ID).Failure == nil && t.Remains == nil {
+		if t.Failure != nil && head.ProgressOf(t.ID).Failure == nil && t.Cleanup == nil {
 			name := head.Catalog.Relation(t.ID).Name
 			g.host.Record(protocol.JobFailed, t.ID, "%q is not moving, and will try again: %s", name, t.Failure.Message)
 		}

@@ -39,7 +39,7 @@ func (a *assigner) drive() {
 }
 
 // candidates returns the nodes that could run a connector, or none if it should not run.
-func (a *assigner) candidates(t *state.Transfer) term.Sessions {
+func (a *assigner) candidates(t *state.ConnectorProgress) term.Sessions {
 	durable := a.host.Durable()
 	relation := durable.Catalog.Relation(t.ID)
 	job := durable.Job(t.ID)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 )
 
@@ -118,7 +120,7 @@ func (a *authorizer) checkRelation(r *catalog.Relation) error {
 	case r.Kind == catalog.Sink && before.Job.Paused && !r.Job.Paused:
 		err = cmp.Or(err, a.scope.CheckNotLapsed(a.scope.Catalog, r))
 	}
-	if c := r.Connector; c != nil && !a.scope.Rights.Super && !slices.Contains(scope.ContainedConnectors, c.Name) && !reflect.DeepEqual(c, before.Connector) {
+	if c := r.Connector; c != nil && !a.scope.Rights.Super && registry.Lookup(c.Name).Reach != connector.Contained && !reflect.DeepEqual(c, before.Connector) {
 		return scope.Denied("to use the connector %q", c.Name).WithDetail("Only a superuser may reach files or the network.")
 	}
 	added := slices.DeleteFunc(slices.Clone(r.DependsOn), func(id catalog.ID) bool {

@@ -1,0 +1,123 @@
+// Package live lets the files connector read an S3 bucket, with minio-go.
+package live
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/freshet-db/freshet/db/connector/files"
+	shared "github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+const (
+	s3AnswerTimeout = 5 * time.Second
+	s3ListTimeout   = 2 * time.Minute
+	s3ReadTimeout   = time.Minute
+	// s3ReadAheadBytes makes a request pay for its round trip.
+	s3ReadAheadBytes = 4 << 20
+)
+
+// s3Files implements env.Files. It has one root, the bucket's prefix.
+type s3Files struct {
+	env    env.Env
+	cancel *env.Cancel
+	bucket files.Bucket
+	client minio.Core
+}
+
+// s3Transport is shared, so that a job that ends leaves no connections of its own.
+var s3Transport = &http.Transport{
+	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: s3AnswerTimeout}).DialContext, DisableCompression: true,
+	TLSHandshakeTimeout: s3AnswerTimeout, ResponseHeaderTimeout: s3AnswerTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 16,
+}
+
+// OpenBucket implements files.OpenBucket.
+func OpenBucket(e env.Env, cancel *env.Cancel, b files.Bucket) (env.Files, error) {
+	keys := credentials.NewStaticV4(b.AccessKey, b.SecretKey, "")
+	if b.AccessKey == "" {
+		keys = credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
+	}
+	client, err := minio.New(b.Endpoint.Host, &minio.Options{
+		Creds: keys, Region: b.Region, Secure: b.Endpoint.Scheme == "https", Transport: s3Transport, MaxRetries: 2,
+	})
+	return &s3Files{env: e, cancel: cancel, bucket: b, client: minio.Core{Client: client}}, err
+}
+
+func (s *s3Files) List(string) (listed []env.FileInfo, err error) {
+	ctx, release := shared.Context(s.env, s.cancel, s3ListTimeout)
+	defer release()
+	for object := range s.client.ListObjectsIter(ctx, s.bucket.Name, minio.ListObjectsOptions{Prefix: s.bucket.Prefix, Recursive: true}) {
+		if object.Err != nil {
+			return nil, s3Error(object.Err)
+		}
+		if !strings.HasSuffix(object.Key, "/") {
+			listed = append(listed, env.FileInfo{Path: object.Key, Size: object.Size, Modified: object.LastModified})
+		}
+	}
+	slices.SortFunc(listed, func(a, b env.FileInfo) int { return strings.Compare(a.Path, b.Path) })
+	return listed, ctx.Err()
+}
+
+func s3Error(err error) error {
+	switch response := minio.ToErrorResponse(err); response.StatusCode {
+	case http.StatusNotFound:
+		return fmt.Errorf("%w: %s", fs.ErrNotExist, response.Code)
+	case http.StatusForbidden:
+		return fmt.Errorf("%w: %s", fs.ErrPermission, response.Code)
+	case http.StatusRequestedRangeNotSatisfiable:
+		return io.EOF
+	}
+	return err
+}
+
+func (s *s3Files) Open(key string) (env.File, error) { return &s3Object{s3Files: s, key: key}, nil }
+
+// An s3Object holds the bytes that its last request fetched, from start on.
+type s3Object struct {
+	*s3Files
+	key   string
+	start int64
+	held  []byte
+}
+
+func (o *s3Object) ReadAt(into []byte, offset int64) (int, error) {
+	if offset < o.start || offset+int64(len(into)) > o.start+int64(len(o.held)) {
+		if err := o.fetch(offset, max(len(into), s3ReadAheadBytes)); err != nil {
+			return 0, s3Error(err)
+		}
+	}
+	n := copy(into, o.held[offset-o.start:])
+	if n < len(into) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (o *s3Object) fetch(offset int64, length int) error {
+	ctx, release := shared.Context(o.env, o.cancel, s3ReadTimeout)
+	defer release()
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+int64(length)-1); err != nil {
+		return err
+	}
+	body, _, _, err := o.client.GetObject(ctx, o.bucket.Name, o.key, options)
+	if err != nil {
+		return err
+	}
+	o.start = offset
+	o.held, err = io.ReadAll(io.LimitReader(body, int64(length)))
+	return errors.Join(err, body.Close())
+}
+
+func (o *s3Object) Close() error { return nil }

@@ -1,0 +1,146 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/zeebo/xxh3"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	shared "github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+const readCommitted = 1
+
+// consumer implements kafka.Consumer.
+type consumer struct {
+	env        env.Env
+	cancel     *env.Cancel
+	connection kafka.Connection
+	client     *kgo.Client
+	version    atomic.Int64
+}
+
+// DialConsumer implements kafka.DialConsumer.
+func DialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, config kafka.ConsumerConfig) (kafka.Consumer, error) {
+	options, err := clientOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(append(options,
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchMaxBytes(config.FetchBytes), kgo.FetchMaxWait(config.FetchWait),
+		kgo.RequestRetries(2), kgo.MetadataMinAge(250*time.Millisecond),
+	)...)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid Kafka options: %v", err)
+	}
+	return &consumer{env: e, cancel: cancel, connection: c, client: client}, nil
+}
+
+func (k *consumer) Offsets(millis int64) ([]int64, error) {
+	ctx, release := shared.Context(k.env, k.cancel, k.connection.Timeout)
+	defer release()
+	offsets, err := k.listOffsets(ctx, millis)
+	if err != nil {
+		return nil, cmp.Or[error](k.cancel.Err(), explain(k.connection, err))
+	}
+	return offsets, nil
+}
+
+func (k *consumer) listOffsets(ctx context.Context, millis int64) ([]int64, error) {
+	describe := kmsg.NewPtrMetadataRequest()
+	describe.Topics = []kmsg.MetadataRequestTopic{{Topic: &k.connection.Topic}}
+	metadata, err := describe.RequestWith(ctx, k.client)
+	if err != nil {
+		return nil, err
+	} else if len(metadata.Topics) != 1 {
+		return nil, kerr.UnknownTopicOrPartition
+	} else if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); err != nil {
+		return nil, err
+	}
+	if id := metadata.Topics[0].TopicID; id != [16]byte{} {
+		k.version.Store(int64(xxh3.Hash(id[:])))
+	}
+	offsets := make([]int64, len(metadata.Topics[0].Partitions))
+	topic := kmsg.ListOffsetsRequestTopic{Topic: k.connection.Topic}
+	for i := range offsets {
+		partition := kmsg.NewListOffsetsRequestTopicPartition()
+		partition.Partition, partition.Timestamp = int32(i), millis
+		topic.Partitions = append(topic.Partitions, partition)
+	}
+	list := kmsg.NewPtrListOffsetsRequest()
+	list.IsolationLevel, list.Topics = readCommitted, []kmsg.ListOffsetsRequestTopic{topic}
+	listed, err := list.RequestWith(ctx, k.client)
+	if err != nil {
+		return nil, err
+	}
+	answered := 0
+	for _, topic := range listed.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, err
+			}
+			if p.Partition >= 0 && int(p.Partition) < len(offsets) {
+				offsets[p.Partition] = p.Offset
+				answered++
+			}
+		}
+	}
+	if answered < len(offsets) {
+		return nil, kerr.LeaderNotAvailable
+	}
+	return offsets, nil
+}
+
+func (k *consumer) Version() int64 { return k.version.Load() }
+
+func (k *consumer) Assign(partition int32, offset int64) {
+	k.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{k.connection.Topic: {partition: kgo.NoResetOffset().At(offset)}})
+}
+
+func (k *consumer) Unassign(partition int32) {
+	k.client.RemoveConsumePartitions(map[string][]int32{k.connection.Topic: {partition}})
+}
+
+func (k *consumer) Poll() (all []kafka.Fetched, err error) {
+	ctx, release := shared.Context(k.env, k.cancel, env.Forever)
+	defer release()
+	k.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
+		fetched := kafka.Fetched{Partition: p.Partition, Messages: make([]connector.Message, 0, len(p.Records))}
+		for _, record := range p.Records {
+			fetched.Next = record.Offset + 1
+			if !record.Attrs.IsControl() {
+				fetched.Messages = append(fetched.Messages, messageOf(record))
+			}
+		}
+		if _, truncated := errors.AsType[*kgo.ErrDataLoss](p.Err); truncated || errors.Is(p.Err, kerr.OffsetOutOfRange) {
+			fetched.Err = kafka.ErrOutOfRange
+		} else if p.Err != nil {
+			fetched.Err = explain(k.connection, p.Err)
+		}
+		if p.Partition >= 0 {
+			all = append(all, fetched)
+		}
+	})
+	return all, k.cancel.Err()
+}
+
+func messageOf(record *kgo.Record) connector.Message {
+	m := connector.Message{Offset: record.Offset, Key: record.Key, Value: record.Value, Micros: record.Timestamp.UnixMicro()}
+	for _, header := range record.Headers {
+		m.Headers = append(m.Headers, connector.Header(header))
+	}
+	return m
+}
+
+func (k *consumer) Close() { k.client.Close() }

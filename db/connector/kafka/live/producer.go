@@ -1,0 +1,220 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	shared "github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+const (
+	// transactionTimeout is how long readers wait for the open transaction of a sink that never comes back.
+	transactionTimeout = 5 * time.Minute
+	abortTimeout       = time.Second
+)
+
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+// producer implements kafka.Producer. The position is the offset of the topic's first partition
+// in a consumer group that nobody joins: Kafka commits that with the transaction, and needs no further topic.
+type producer struct {
+	config     kafka.ProducerConfig
+	env        env.Env
+	cancel     *env.Cancel
+	connection kafka.Connection
+	client     *kgo.Client
+	// id and epoch are those that Fence was given.
+	id    int64
+	epoch int16
+	open  bool
+}
+
+// DialProducer implements kafka.DialProducer.
+func DialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, p kafka.ProducerConfig) (kafka.Producer, error) {
+	options, err := clientOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	// These versions name topics, and keep to the transaction protocol in which the epoch stays.
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(int16(kmsg.TxnOffsetCommit), 4)
+	versions.SetMaxKeyVersion(int16(kmsg.EndTxn), 4)
+	versions.SetMaxKeyVersion(int16(kmsg.OffsetFetch), 7)
+	client, err := kgo.NewClient(append(options,
+		kgo.MaxVersions(versions), kgo.TransactionalID(p.ID), kgo.TransactionTimeout(transactionTimeout), kgo.DefaultProduceTopic(c.Topic),
+		kgo.ProducerBatchCompression(codecs[p.Compression]), kgo.ProducerBatchMaxBytes(p.MessageBytes), kgo.ProducerLinger(0),
+		kgo.RequestRetries(2), kgo.MetadataMinAge(250*time.Millisecond),
+	)...)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid Kafka options: %v", err)
+	}
+	k := &producer{config: p, env: e, cancel: cancel, connection: c, client: client}
+	if err := k.call(c.Timeout, k.findTopic); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return k, nil
+}
+
+// call closes the client when time runs out, since it waits for ever on messages that it has sent.
+func (k *producer) call(timeout time.Duration, work func(context.Context) error) error {
+	ctx, release := shared.Context(k.env, k.cancel, timeout)
+	defer release()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		k.client.Close()
+		k.open, err = false, context.DeadlineExceeded
+		if <-done == nil {
+			return nil
+		}
+	}
+	waited := k.connection
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a message is too large for topic %q", k.connection.Topic).
+			WithHint("Raise the topic's max.message.bytes and the sink's properties.message.max.bytes, or correct the row.")
+	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed), errors.Is(err, kerr.GroupAuthorizationFailed):
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "Kafka denies the use of %q as a transactional id or a group", k.config.ID).
+			WithHint("Allow WRITE on the transactional ids, and READ on the groups, that start with freshet_.")
+	case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
+		return connector.ErrFenced
+	default:
+		waited.Timeout = timeout
+		return cmp.Or[error](k.cancel.Err(), explain(waited, err))
+	}
+}
+
+// patiently repeats a request for as long as the broker says that it is merely busy.
+func patiently(ctx context.Context, request func() (code int16, err error)) error {
+	for {
+		code, err := request()
+		if err != nil {
+			return err
+		}
+		err = kerr.ErrorForCode(code)
+		if errors.Is(err, kerr.UnknownTopicOrPartition) || !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
+			return err
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (k *producer) findTopic(ctx context.Context) error {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &k.connection.Topic}}, k.config.CreateTopic
+	return patiently(ctx, func() (int16, error) {
+		metadata, err := request.RequestWith(ctx, k.client)
+		if err != nil || len(metadata.Topics) != 1 {
+			return kerr.UnknownTopicOrPartition.Code, err
+		}
+		if code := metadata.Topics[0].ErrorCode; code != kerr.UnknownTopicOrPartition.Code || !k.config.CreateTopic {
+			return code, nil
+		}
+		return kerr.LeaderNotAvailable.Code, nil // a new topic takes a moment to show
+	})
+}
+
+func (k *producer) Fence() (position uint64, err error) {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.RequireStable = k.config.ID, true
+	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: k.connection.Topic, Partitions: []int32{0}}}
+	err = k.call(k.config.Timeout, func(ctx context.Context) (err error) {
+		k.id, k.epoch, err = k.client.ProducerID(ctx)
+		if err != nil {
+			return err
+		}
+		return patiently(ctx, func() (int16, error) {
+			fetched, err := request.RequestWith(ctx, k.client)
+			switch {
+			case err != nil || fetched.ErrorCode == kerr.GroupIDNotFound.Code:
+				return 0, err
+			case fetched.ErrorCode != 0 || len(fetched.Topics) != 1 || len(fetched.Topics[0].Partitions) != 1:
+				return fetched.ErrorCode, nil
+			}
+			partition := fetched.Topics[0].Partitions[0]
+			position = uint64(max(partition.Offset, 0))
+			return partition.ErrorCode, nil
+		})
+	})
+	return position, err
+}
+
+func (k *producer) Begin() error {
+	k.open = true
+	return k.call(k.config.Timeout, func(context.Context) error { return k.client.BeginTransaction() })
+}
+
+func (k *producer) Send(records []kafka.Record) error {
+	all := make([]*kgo.Record, len(records))
+	for i, record := range records {
+		all[i] = &kgo.Record{Key: record.Key, Value: record.Value}
+	}
+	return k.call(k.config.Timeout, func(ctx context.Context) error { return k.client.ProduceSync(ctx, all...).FirstErr() })
+}
+
+// Commit stores the position under the epoch of Fence, so it fails should the client have taken another by itself.
+func (k *producer) Commit(position uint64) error {
+	join := kmsg.NewPtrAddOffsetsToTxnRequest()
+	join.TransactionalID, join.Group, join.ProducerID, join.ProducerEpoch = k.config.ID, k.config.ID, k.id, k.epoch
+	store, partition := kmsg.NewPtrTxnOffsetCommitRequest(), kmsg.NewTxnOffsetCommitRequestTopicPartition()
+	store.TransactionalID, store.Group, store.ProducerID, store.ProducerEpoch, partition.Offset = k.config.ID, k.config.ID, k.id, k.epoch, int64(position)
+	store.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: k.connection.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition}}}
+	err := k.call(k.config.Timeout, func(ctx context.Context) error {
+		err := patiently(ctx, func() (int16, error) {
+			joined, err := join.RequestWith(ctx, k.client)
+			if err != nil {
+				return 0, err
+			}
+			return joined.ErrorCode, nil
+		})
+		if err != nil {
+			return err
+		}
+		err = patiently(ctx, func() (int16, error) {
+			stored, err := store.RequestWith(ctx, k.client)
+			if err != nil || len(stored.Topics) != 1 || len(stored.Topics[0].Partitions) != 1 {
+				return kerr.UnknownServerError.Code, err
+			}
+			return stored.Topics[0].Partitions[0].ErrorCode, nil
+		})
+		if err != nil {
+			return err
+		}
+		return k.client.EndTransaction(ctx, kgo.TryCommit)
+	})
+	k.open = k.open && err != nil
+	return err
+}
+
+// Close tries to abort an open transaction, which would hold the topic's readers back.
+func (k *producer) Close() {
+	if k.open {
+		k.cancel = new(env.Cancel)
+		_ = k.call(abortTimeout, func(ctx context.Context) error { return k.client.EndTransaction(ctx, kgo.TryAbort) }) // or else the next Fence does
+	}
+	k.client.Close()
+}

@@ -1,0 +1,69 @@
+package live
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/freshet-db/freshet/db/connector"
+	"github.com/freshet-db/freshet/db/connector/kafka"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+func TestAProducerFencesItsZombie(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	cluster, err := kfake.NewCluster(kfake.SeedTopics(1, "out"))
+	must(err)
+	defer cluster.Close()
+	resume := func(want uint64) kafka.Producer {
+		t.Helper()
+		p, err := DialProducer(env.Real(slog.Default()), new(env.Cancel),
+			kafka.Connection{Topic: "out", Brokers: cluster.ListenAddrs(), Timeout: time.Minute},
+			kafka.ProducerConfig{ID: "sink", Compression: "none", MessageBytes: 1 << 20, Timeout: time.Minute})
+		must(err)
+		t.Cleanup(p.Close)
+		if position, err := p.Fence(); err != nil || position != want {
+			t.Fatalf("the position is %d, %v; want %d", position, err, want)
+		}
+		return p
+	}
+	send := func(p kafka.Producer, value string) error {
+		return errors.Join(p.Begin(), p.Send([]kafka.Record{{Value: []byte(value)}}))
+	}
+
+	midway := resume(0)
+	must(errors.Join(send(midway, "first"), midway.Commit(10), send(midway, "aborted")))
+	between := resume(10)
+	if err := midway.Commit(20); !errors.Is(err, connector.ErrFenced) {
+		t.Fatalf("a zombie's commit: %v", err)
+	}
+	must(errors.Join(send(between, "second"), between.Commit(20)))
+	current := resume(20)
+	if send(between, "late") == nil && between.Commit(30) == nil {
+		t.Fatal("a zombie has begun and committed a transaction")
+	}
+	must(errors.Join(send(current, "last"), current.Commit(30)))
+
+	reader, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	must(err)
+	defer reader.Close()
+	var got []string
+	for !slices.Contains(got, "last") {
+		fetched := reader.PollFetches(t.Context())
+		must(fetched.Err())
+		fetched.EachRecord(func(r *kgo.Record) { got = append(got, string(r.Value)) })
+	}
+	if want := []string{"first", "second", "last"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
