@@ -33,7 +33,8 @@ func (m *model) jobActions(job *monitor.Job) []binding {
 			units.Plural(job.Parallelism, "actor", "actors"), job.MaxParallelism),
 		func(policy string) (monitor.Statement, error) { return s.Rescale(job, policy) })}
 	if job.Backfill != nil || job.ReadsSource {
-		keys = append(keys, m.prompt("r", "rate", "Rate limit of "+subject, "Give rows per second. 0 holds it, and default lifts the limit.",
+		keys = append(keys, m.prompt("r", "rate", "Rate limit of "+subject,
+			"Give rows per second. 0 holds it, and default lifts the limit.",
 			func(limit string) (monitor.Statement, error) { return s.Throttle(job, limit) }))
 	}
 	if job.State == monitor.Paused {

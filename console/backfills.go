@@ -16,11 +16,12 @@ const finishedSeconds = 60
 type backfillRow struct {
 	monitor.Backfill
 	job *monitor.Job
-	// branch is empty in the job's own row.
+	// branch is the piece of a tree that is drawn before an input's name. It is empty in the job's own row.
 	branch string
 	note   bool
 }
 
+// backfills is the screen of the jobs that are being created, each with its inputs below it.
 type backfills struct {
 	m     *model
 	table *ui.Table[backfillRow]
@@ -41,11 +42,10 @@ func backfillRows(s *monitor.Snapshot, finishedToo bool) (rows []backfillRow) {
 	for _, job := range s.Jobs {
 		if job.Backfill != nil {
 			rows = append(rows, backfillRow{Backfill: job.Progress(), job: job})
-		} else {
+		} else if finishedToo && s.Age(job.Backfilled) < finishedSeconds {
 			unknown := math.NaN()
-			if finishedToo && s.Age(job.Backfilled) < finishedSeconds {
-				rows = append(rows, backfillRow{Backfill: monitor.Backfill{Done: true, Rows: unknown, Total: unknown, Rate: unknown, Limit: unknown}, job: job})
-			}
+			finished := monitor.Backfill{Done: true, Rows: unknown, Total: unknown, Rate: unknown, Limit: unknown}
+			rows = append(rows, backfillRow{Backfill: finished, job: job})
 		}
 	}
 	return rows
@@ -71,6 +71,7 @@ func inputRows(parent backfillRow) (rows []backfillRow) {
 }
 
 func backfillTable(m *model) *ui.Table[backfillRow] {
+	// ofJob leaves a column blank in the rows of inputs.
 	ofJob := func(column ui.Column[backfillRow]) ui.Column[backfillRow] {
 		cell := column.Cell
 		column.Cell = func(r backfillRow) ui.Line {
@@ -100,15 +101,27 @@ func backfillTable(m *model) *ui.Table[backfillRow] {
 			}},
 			{Title: "PROGRESS", Width: 14, Grow: true, Number: backfillRow.Share, Draw: progressBar,
 				Cell: func(r backfillRow) ui.Line { return ui.Plain.Text(units.Percent(r.Share())) }},
-			{Title: "ROWS", Width: 11, Right: true, Number: func(r backfillRow) float64 { return r.Rows }, Cell: func(r backfillRow) ui.Line {
-				if math.IsNaN(r.Total) {
-					return ui.Plain.Text(units.Count(r.Rows))
-				}
-				return ui.Join(ui.Plain.Text(units.Count(r.Rows)), ui.Faint.Text("/"+units.Count(r.Total)))
-			}},
+			{
+				Title:  "ROWS",
+				Width:  11,
+				Right:  true,
+				Number: func(r backfillRow) float64 { return r.Rows },
+				Cell: func(r backfillRow) ui.Line {
+					if math.IsNaN(r.Total) {
+						return ui.Plain.Text(units.Count(r.Rows))
+					}
+					return ui.Join(ui.Plain.Text(units.Count(r.Rows)), ui.Faint.Text("/"+units.Count(r.Total)))
+				},
+			},
 			figure("RATE", 7, 0, units.Rate, func(r backfillRow) float64 { return r.Rate }),
 			ofJob(figure("LIMIT", 7, 2, units.Rate, func(r backfillRow) float64 { return r.Limit })),
-			{Title: "LEFT", Width: 6, Right: true, Number: func(r backfillRow) float64 { return r.SecondsLeft }, Cell: timeLeft},
+			{
+				Title:  "LEFT",
+				Width:  6,
+				Right:  true,
+				Number: func(r backfillRow) float64 { return r.SecondsLeft },
+				Cell:   timeLeft,
+			},
 			ofJob(figure("PAR", 3, 1, whole, func(r backfillRow) float64 { return float64(r.job.Parallelism) })),
 			ofJob(figure("ELAPSED", 7, 3, units.Duration, func(r backfillRow) float64 {
 				if r.Started.IsZero() {

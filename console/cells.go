@@ -9,10 +9,13 @@ import (
 	"github.com/freshet-db/freshet/console/units"
 )
 
-// strained is the share from which a gauge warns.
+// Each of the column constructors takes a title, the least width, and a rank as ui.Column.Optional does:
+// columns of the highest rank are left out first when there is no room, and those of rank 0 never are.
+
+// strained is the share from which a gauge is drawn as a warning.
 const strained = 0.5
 
-// figure is a column of numbers. Those that are zero or unknown recede.
+// figure is a column of numbers. Those that are zero or unknown are faint.
 func figure[T any](title string, width, optional int, format func(float64) string, of func(T) float64) ui.Column[T] {
 	return ui.Column[T]{Title: title, Width: width, Right: true, Optional: optional, Number: of, Cell: func(row T) ui.Line {
 		n := of(row)
@@ -25,7 +28,13 @@ func figure[T any](title string, width, optional int, format func(float64) strin
 
 // words is a column of text that widens to its contents.
 func words[T any](title string, width, optional int, tone ui.Tone, of func(T) string) ui.Column[T] {
-	return ui.Column[T]{Title: title, Width: width, Snug: true, Optional: optional, Cell: func(row T) ui.Line { return tone.Text(of(row)) }}
+	return ui.Column[T]{
+		Title:    title,
+		Width:    width,
+		Snug:     true,
+		Optional: optional,
+		Cell:     func(row T) ui.Line { return tone.Text(of(row)) },
+	}
 }
 
 // remark is a column of text that takes the room that is left.
@@ -37,13 +46,21 @@ func remark[T any](title string, width, optional int, cell func(T) ui.Line) ui.C
 func gauge[T any](title string, width, optional int, of func(T) float64) ui.Column[T] {
 	const narrowestBar = 8
 	cell := func(row T) ui.Line { return loadTone(of(row), ui.Plain).Text(units.Percent(of(row))) }
-	column := ui.Column[T]{Title: title, Width: width, Optional: optional, Number: of, Cell: cell, Right: width < narrowestBar}
+	column := ui.Column[T]{
+		Title:    title,
+		Width:    width,
+		Optional: optional,
+		Number:   of,
+		Cell:     cell,
+		Right:    width < narrowestBar,
+	}
 	if !column.Right {
 		column.Draw = func(row T, width int) ui.Line { return ui.Gauge(loadTone(of(row), ui.Accent), of(row), width) }
 	}
 	return column
 }
 
+// loadTone returns the tone for a share of time spent busy or blocked, which is calm while that is low.
 func loadTone(share float64, calm ui.Tone) ui.Tone {
 	switch {
 	case share >= monitor.Saturated:
@@ -98,8 +115,9 @@ func troubleOf(s *monitor.Snapshot, job *monitor.Job) ui.Line {
 	return nil
 }
 
-// emptyUnless returns what to show in place of a relation's rows when there are none.
-func (m *model) emptyUnless(read bool, relation, none string) string {
+// emptyText returns the text for a table with no rows: why its relation cannot be read, that it has not been
+// read yet, or else none.
+func (m *model) emptyText(read bool, relation, none string) string {
 	if err := m.snapshot.Refused[relation]; err != nil {
 		return fmt.Sprintf("Cannot read freshet.%s: %v", relation, err)
 	} else if !read {
@@ -108,6 +126,7 @@ func (m *model) emptyUnless(read bool, relation, none string) string {
 	return none
 }
 
+// facts lays out names and values, which it takes in alternation.
 func facts(pairs ...string) (line ui.Line) {
 	for i := 0; i < len(pairs); i += 2 {
 		line = ui.Join(line, ui.Faint.Text(" "+pairs[i]+" "), ui.Plain.Text(pairs[i+1]+"  "))

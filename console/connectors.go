@@ -35,13 +35,21 @@ func newConnectors(m *model) *connectors {
 			words("KIND", 6, 3, ui.Faint, func(c connector) string { return c.Kind }),
 			words("CONNECTOR", 9, 2, ui.Faint, func(c connector) string { return c.Type }),
 			figure("RATE", 7, 0, units.Rate, func(c connector) float64 { return c.Rate }),
-			{Title: "LAG", Width: 9, Right: true, Number: func(c connector) float64 { return c.Backlog }, Cell: func(c connector) ui.Line {
-				if c.Behind {
-					return ui.Warn.Text(c.LagText())
-				}
-				return ui.Plain.Text(c.LagText())
-			}},
-			words("WATERMARK", 10, 0, ui.Plain, func(c connector) string { return watermarkText(m.snapshot.WatermarkOf(c), m.snapshot.At) }),
+			{
+				Title:  "LAG",
+				Width:  9,
+				Right:  true,
+				Number: func(c connector) float64 { return c.Backlog },
+				Cell: func(c connector) ui.Line {
+					if c.Behind {
+						return ui.Warn.Text(c.LagText())
+					}
+					return ui.Plain.Text(c.LagText())
+				},
+			},
+			words("WATERMARK", 10, 0, ui.Plain, func(c connector) string {
+				return watermarkText(m.snapshot.WatermarkOf(c), m.snapshot.At)
+			}),
 			figure("REJECTS", 7, 1, whole, func(c connector) float64 { return float64(len(m.snapshot.RejectionsOf(c))) }),
 			remark("LAST ERROR", 16, 0, lastError),
 		},
@@ -80,7 +88,7 @@ func (*connectors) want() monitor.Want { return connectorWant }
 
 func (c *connectors) refresh(filter string) {
 	s := c.m.snapshot
-	c.rejected.Empty = c.m.emptyUnless(s.Want.Rejections, "rejected_rows", "No row has been rejected.")
+	c.rejected.Empty = c.m.emptyText(s.Want.Rejections, "rejected_rows", "No row has been rejected.")
 	c.table.SetRows(s.Connectors, filter)
 	c.rejected.SetRows(s.Rejections, filter)
 }
@@ -88,11 +96,12 @@ func (c *connectors) refresh(filter string) {
 func (c *connectors) view(width, height int) ui.Block {
 	var refusals ui.Block
 	for _, relation := range []string{"source_progress", "transfers", "watermarks"} {
-		if text := c.m.emptyUnless(true, relation, ""); text != "" {
+		if text := c.m.emptyText(true, relation, ""); text != "" {
 			refusals = append(refusals, ui.Warn.Text(" "+text))
 		}
 	}
-	view := c.table.View(width, height-2-len(refusals)-min(max(c.rejected.Len(), 1), height/3))
+	rejectedRows := min(max(c.rejected.Len(), 1), height/3)
+	view := c.table.View(width, height-2-len(refusals)-rejectedRows)
 	view = slices.Concat(view, refusals, ui.Block{nil})
 	return append(view, c.rejected.View(width, height-len(view))...)
 }
@@ -110,7 +119,8 @@ func (c *connectors) bindings() (keys []binding) {
 	return append(keys, m.listKeys(c.table)...)
 }
 
-// rejections lists the rejected rows of all jobs, or those of one connector below its particulars.
+// rejections lists the rejected rows of all jobs or, given a connector's key, that connector's details and
+// rejected rows.
 type rejections struct {
 	m         *model
 	key       string
@@ -128,11 +138,12 @@ func (r *rejections) refresh(filter string) {
 	s := r.m.snapshot
 	rows := s.Rejections
 	if i := slices.IndexFunc(s.Connectors, func(c *monitor.Connector) bool { return c.Key() == r.key }); i >= 0 {
-		r.connector, rows = s.Connectors[i], s.RejectionsOf(s.Connectors[i])
+		r.connector = s.Connectors[i]
+		rows = s.RejectionsOf(r.connector)
 	} else if r.key != "" {
 		r.connector, rows = nil, nil
 	}
-	r.table.Empty = r.m.emptyUnless(s.Want.Rejections, "rejected_rows", "No row has been rejected.")
+	r.table.Empty = r.m.emptyText(s.Want.Rejections, "rejected_rows", "No row has been rejected.")
 	r.table.SetRows(rows, filter)
 }
 
@@ -175,7 +186,8 @@ func splitTable(c *monitor.Connector) *ui.Table[monitor.Split] {
 		figure("LAG", 9, 0, c.Amount, func(s split) float64 { return s.Lag }),
 		remark("ERROR", 10, 0, func(s split) ui.Line { return ui.Bad.Text(s.Error) }),
 	}}
-	table.SetRows(slices.SortedStableFunc(slices.Values(c.Splits), func(a, b split) int { return cmp.Compare(b.Lag, a.Lag) }), "")
+	byLag := func(a, b split) int { return cmp.Compare(b.Lag, a.Lag) }
+	table.SetRows(slices.SortedStableFunc(slices.Values(c.Splits), byLag), "")
 	return table
 }
 
@@ -202,7 +214,9 @@ func rejectionTable(m *model) *ui.Table[monitor.Rejection] {
 			words("SPLIT", 8, 1, ui.Faint, func(r rejection) string { return r.Split }),
 			words("AT", 6, 2, ui.Faint, func(r rejection) string { return r.Position }),
 			remark("REASON", 26, 0, func(r rejection) ui.Line { return ui.Warn.Text(r.Reason) }),
-			remark("PAYLOAD", 24, 0, func(r rejection) ui.Line { return ui.Plain.Text(abridged(string(r.Payload), maxCellBytes)) }),
+			remark("PAYLOAD", 24, 0, func(r rejection) ui.Line {
+				return ui.Plain.Text(abridged(string(r.Payload), maxCellBytes))
+			}),
 		},
 	}
 }

@@ -1,7 +1,14 @@
 // Package console shows and steers a cluster, real or simulated, in a terminal.
 //
-// The model is given time, keys and snapshots as messages, and does its I/O in commands. Each
-// screen lists its keys once, and that list drives input, hints, help and --read-only alike.
+// The model is given time, keys and snapshots as messages, and does its I/O in commands. Each screen is a
+// file. It lists its keys once, and that list drives input, hints, help and --read-only alike. The parts are
+// below this package:
+//
+//	monitor  reads a cluster into snapshots, and diagnoses it
+//	replay   does the same for a recorded run of the simulator
+//	ui       draws lines, tables and charts
+//	units    formats numbers
+//	demo     keeps a small shop busy, to have something to look at
 package console
 
 import (

@@ -28,7 +28,8 @@ func (d *details) view(width, height int) ui.Block {
 	for _, field := range d.fields {
 		name := ui.Faint.Text(" " + field.name)
 		for _, line := range ui.Plain.Wrap(abridged(field.value, maxDetailBytes), width-nameWidth-1) {
-			lines, name = append(lines, ui.Join(name.Fit(nameWidth), line)), nil
+			lines = append(lines, ui.Join(name.Fit(nameWidth), line))
+			name = nil
 		}
 	}
 	d.pageLines = height - 1
@@ -37,7 +38,8 @@ func (d *details) view(width, height int) ui.Block {
 }
 
 func (d *details) bindings() []binding {
-	return scrolling(func(lines int) { d.top = max(d.top+lines, 0) }, func(pages int) { d.top = max(d.top+pages*d.pageLines, 0) })
+	move := func(lines int) { d.top = max(d.top+lines, 0) }
+	return scrolling(move, func(pages int) { move(pages * d.pageLines) })
 }
 
 func abridged(text string, bytes int) string {

@@ -43,6 +43,7 @@ func (m *model) prompt(key, help, title, explanation string, build func(string) 
 	})
 }
 
+// answer gives a key to the open dialog.
 func (m *model) answer(press tea.KeyPressMsg) tea.Cmd {
 	switch d, name := m.dialog, press.String(); {
 	case name == "esc", d.failed, d.field == nil && name == "n":
@@ -66,7 +67,10 @@ func (m *model) executed(result executedMsg) tea.Cmd {
 	d := result.dialog
 	if result.err != nil {
 		d.problem, d.failed = result.err, true
-		m.dialog, m.search, m.helping, m.notice = d, nil, false, nil
+		m.dialog = d
+		m.search = nil
+		m.helping = false
+		m.notice = nil
 	} else {
 		m.notify(ui.Good.Text("✓ " + d.statement.SQL))
 	}
@@ -75,13 +79,17 @@ func (m *model) executed(result executedMsg) tea.Cmd {
 
 func (d *dialog) view(width, height int) ui.Block {
 	inner, border := width-6, ui.Accent
-	explanation, subject := ui.Block(ui.Plain.Wrap(d.explanation, inner)), ui.Block(ui.Strong.Wrap(d.statement.SQL+";", inner))
+	explanation := ui.Block(ui.Plain.Wrap(d.explanation, inner))
+	subject := ui.Block(ui.Strong.Wrap(d.statement.SQL+";", inner))
 	keys := ui.Join(hint("y", "run it"), hint("n", "cancel"))
 	switch {
 	case d.failed:
-		border, explanation, keys = ui.Bad, ui.Plain.Wrap("The statement failed.", inner), hint("any key", "close")
+		border = ui.Bad
+		explanation = ui.Plain.Wrap("The statement failed.", inner)
+		keys = hint("any key", "close")
 	case d.field != nil:
-		subject, keys = ui.Block{ui.Join(ui.Title.Text("› "), d.field.line())}, ui.Join(hint("enter", "show the SQL"), hint("esc", "cancel"))
+		subject = ui.Block{ui.Join(ui.Title.Text("› "), d.field.line())}
+		keys = ui.Join(hint("enter", "show the SQL"), hint("esc", "cancel"))
 	}
 	if d.problem != nil {
 		subject = append(subject, ui.Bad.Wrap(d.problem.Error(), inner)...)
@@ -89,5 +97,6 @@ func (d *dialog) view(width, height int) ui.Block {
 	// The statement and the keys must show, however small the terminal is.
 	const margins = 6
 	explanation = explanation.Fit(min(len(explanation), height-len(subject)-margins))
-	return ui.Box(border, d.title, slices.Concat(ui.Block{nil}, explanation, ui.Block{nil}, subject, ui.Block{nil, keys.FitRight(inner)}), width)
+	inside := slices.Concat(ui.Block{nil}, explanation, ui.Block{nil}, subject, ui.Block{nil, keys.FitRight(inner)})
+	return ui.Box(border, d.title, inside, width)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-db/freshet/console/ui"
 )
 
+// events is the screen of the meta leader's event log, newest first.
 type events struct {
 	m     *model
 	table *ui.Table[monitor.Event]
@@ -20,7 +21,7 @@ type events struct {
 func newEvents(m *model) *events { return &events{m, eventTable(m)} }
 
 func (e *events) refresh(filter string) {
-	e.table.Empty = e.m.emptyUnless(true, "events", "Nothing has happened yet.")
+	e.table.Empty = e.m.emptyText(true, "events", "Nothing has happened yet.")
 	e.table.SetRows(newestEvents(e.m.snapshot), filter)
 }
 
@@ -29,7 +30,10 @@ func (e *events) view(width, height int) ui.Block { return e.table.View(width, h
 func (e *events) bindings() (keys []binding) {
 	if event, ok := e.table.Selected(); ok {
 		keys = append(keys, looking.key("enter", "open", func() tea.Cmd {
-			return e.m.open(&details{title: kindOf(event), fields: []detail{{"At", e.m.moment(event.At)}, {"Message", event.Message}}})
+			return e.m.open(&details{
+				title:  kindOf(event),
+				fields: []detail{{"At", e.m.moment(event.At)}, {"Message", event.Message}},
+			})
 		}))
 	}
 	return append(keys, e.m.listKeys(e.table)...)

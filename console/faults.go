@@ -18,8 +18,9 @@ type faults struct {
 
 func newFaults(m *model) *faults {
 	f := &faults{m: m}
+	seconds := func(n float64) string { return fmt.Sprintf("%.3fs", n) }
 	f.table = &ui.Table[int]{Key: func(i int) string { return fmt.Sprint(i) }, Columns: []ui.Column[int]{
-		figure("AT", 8, 0, func(seconds float64) string { return fmt.Sprintf("%.3fs", seconds) }, func(i int) float64 { return f.incident(i).At.Seconds() }),
+		figure("AT", 8, 0, seconds, func(i int) float64 { return f.incident(i).At.Seconds() }),
 		remark("FAULT OR REPAIR", 10, 0, func(i int) ui.Line {
 			switch p := m.player; {
 			case i == len(p.replay.Incidents):
@@ -56,7 +57,9 @@ func (f *faults) view(width, height int) ui.Block { return f.table.View(width, h
 func (f *faults) bindings() (keys []binding) {
 	p := f.m.player
 	if i, ok := f.table.Selected(); ok {
-		keys = append(keys, looking.key("enter", "go there", func() tea.Cmd { return p.stopAt(p.frameAt(f.incident(i).At)) }))
+		keys = append(keys, looking.key("enter", "go there", func() tea.Cmd {
+			return p.stopAt(p.frameAt(f.incident(i).At))
+		}))
 	}
 	if p.replay.Err != nil {
 		keys = append(keys, looking.key("e", "read the failure", func() tea.Cmd {

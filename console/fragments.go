@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-db/freshet/console/units"
 )
 
-// fragments is one job: its fragments, and the actors of the chosen one.
+// fragments is the screen of one job: its fragments, and the actors of the chosen one.
 type fragments struct {
 	m      *model
 	job    int
@@ -74,13 +74,16 @@ func (f *fragments) want() monitor.Want { return monitor.Want{Job: f.job} }
 
 func (f *fragments) refresh(filter string) {
 	s := f.m.snapshot
-	f.table.Empty = f.m.emptyUnless(s.Want.Job == f.job, "fragments", "")
-	f.actors.Empty = f.m.emptyUnless(s.Want.Job == f.job, "actors", "None is running.")
-	f.table.SetRows(slices.DeleteFunc(slices.Clone(s.Fragments), func(row monitor.Fragment) bool { return row.Job != f.job }), filter)
+	f.table.Empty = f.m.emptyText(s.Want.Job == f.job, "fragments", "")
+	f.actors.Empty = f.m.emptyText(s.Want.Job == f.job, "actors", "None is running.")
+	ofOtherJob := func(row monitor.Fragment) bool { return row.Job != f.job }
+	f.table.SetRows(slices.DeleteFunc(slices.Clone(s.Fragments), ofOtherJob), filter)
 }
 
 func (f *fragments) actorsOf(fragment monitor.Fragment) []monitor.Actor {
-	return slices.DeleteFunc(slices.Clone(f.m.snapshot.Actors), func(a monitor.Actor) bool { return a.Fragment != fragment.ID })
+	return slices.DeleteFunc(slices.Clone(f.m.snapshot.Actors), func(a monitor.Actor) bool {
+		return a.Fragment != fragment.ID
+	})
 }
 
 // placement counts a fragment's actors on each node.
@@ -108,7 +111,9 @@ func (f *fragments) view(width, height int) ui.Block {
 	view = append(view, f.table.View(width, max(room/2, room-6-job.Parallelism))...)
 	if fragment, ok := f.table.Selected(); ok {
 		f.actors.SetRows(f.actorsOf(fragment), "")
-		view = append(view, nil, facts("fragment", fmt.Sprint(fragment.ID, ": ", fragment.Operators)), facts("actors", f.placement(fragment)))
+		view = append(view, nil,
+			facts("fragment", fmt.Sprint(fragment.ID, ": ", fragment.Operators)),
+			facts("actors", f.placement(fragment)))
 		view = append(view, f.actors.View(width, height-len(view))...)
 	}
 	return view
@@ -122,10 +127,12 @@ func (f *fragments) summary(job *monitor.Job, width int) ui.Block {
 	summary := ui.Block{
 		ui.Join(ui.Title.Text(" "+job.Label), ui.Faint.Textf("  %s %d  ", job.Kind, job.ID), stateOf(job)),
 		facts("policy", job.Policy, "parallelism", fmt.Sprint(job.Parallelism, " of at most ", job.MaxParallelism), "group", job.Group),
-		facts("lag", units.Duration(job.Lag()), "checkpoint", checkpoint, "stored", units.Bytes(job.Stored), "cached", units.Bytes(job.Memory)),
+		facts("lag", units.Duration(job.Lag()), "checkpoint", checkpoint,
+			"stored", units.Bytes(job.Stored), "cached", units.Bytes(job.Memory)),
 	}
 	if job.Backfill != nil {
-		summary = append(summary, ui.Join(ui.Faint.Text(" backfill "), progressBar(backfillRow{Backfill: job.Progress()}, min(width-11, 60))))
+		bar := progressBar(backfillRow{Backfill: job.Progress()}, min(width-11, 60))
+		summary = append(summary, ui.Join(ui.Faint.Text(" backfill "), bar))
 	}
 	if trouble := troubleOf(s, job); trouble != nil && s.Why(job) != job.LastError {
 		summary = append(summary, ui.Join(ui.Space(1), trouble))
@@ -145,7 +152,8 @@ func (f *fragments) bindings() []binding {
 	}
 	keys := f.m.jobActions(job)
 	if fragment, ok := f.table.Selected(); ok && fragment.MaxParallelism > 1 {
-		keys = slices.Insert(keys, 1, f.m.prompt("F", "rescale one", fmt.Sprint("Parallelism of fragment ", fragment.ID, " of ", job.Label),
+		title := fmt.Sprint("Parallelism of fragment ", fragment.ID, " of ", job.Label)
+		keys = slices.Insert(keys, 1, f.m.prompt("F", "rescale one", title,
 			"Give a number or adaptive to override the job's policy, or default to follow it again.",
 			func(policy string) (monitor.Statement, error) {
 				return monitor.RescaleFragment(job, fragment.ID, policy)

@@ -29,14 +29,18 @@ func (m *model) View() tea.View {
 
 // frame returns the whole terminal's contents.
 func (m *model) frame() ui.Block {
-	width, height := max(m.width, minWidth), max(m.height, minHeight)
-	top, bottom := ui.Block{m.header(width), m.tabBar(width), m.staleBanner(width)}, ui.Block{m.footer(width).Fit(width).On(ui.Band)}
+	width := max(m.width, minWidth)
+	height := max(m.height, minHeight)
+	top := ui.Block{m.header(width), m.tabBar(width), m.staleBanner(width)}
+	bottom := ui.Block{m.footer(width).Fit(width).On(ui.Band)}
 	if m.player != nil {
 		bottom = append(m.player.view(width), bottom...)
 	}
 	room := height - len(top) - len(bottom)
+	// A simulation's last tab lists its faults, which needs no snapshot.
+	showsFaults := m.player != nil && m.current == len(m.tabs)-1
 	var body ui.Block
-	if !m.snapshot.At.IsZero() || m.player != nil && m.current == len(m.tabs)-1 {
+	if !m.snapshot.At.IsZero() || showsFaults {
 		body = m.page().view(width, room)
 	}
 	body = body.Fit(room)
@@ -45,7 +49,7 @@ func (m *model) frame() ui.Block {
 		body = m.help(width, room).Fit(room)
 	case m.dialog != nil:
 		body = body.Overlay(m.dialog.view(min(width-4, 76), room), width)
-	case m.stale() && (m.player == nil || m.current < len(m.tabs)-1):
+	case m.stale() && !showsFaults:
 		body = body.Faded()
 	}
 	frame := slices.Concat(top, body, bottom).Fit(m.height)
@@ -82,7 +86,8 @@ func mark(severity monitor.Severity) ui.Line {
 	return severityTones[severity].Text([...]string{"●", "▲", "✗"}[severity])
 }
 
-// tabBar takes the roomiest of its forms that fits.
+// tabBar tries ever tighter forms until one fits: with padding, without it, with "I/O" for "Connectors", and
+// at last with only the current tab's name.
 func (m *model) tabBar(width int) (bar ui.Line) {
 	for tightness := range 4 {
 		bar = nil
@@ -146,7 +151,8 @@ func (m *model) footer(width int) ui.Line {
 	always := hint("?", "help")
 	for _, b := range m.bindings() {
 		next := hint(b.Help().Key, b.Help().Desc)
-		if (b.group <= looking || b.group == anywhere && b.Help().Key != "?") && hints.Width()+next.Width()+always.Width() < width {
+		hinted := b.group <= looking || b.group == anywhere && b.Help().Key != "?"
+		if hinted && hints.Width()+next.Width()+always.Width() < width {
 			hints = ui.Join(hints, next)
 		}
 	}
@@ -159,7 +165,8 @@ func hint(key, does string) ui.Line {
 
 // help lists the keys of the present screen by group, in as many columns as the height needs.
 func (m *model) help(width, height int) ui.Block {
-	columnWidth, bindings := min(width/2-1, 44), m.bindings()
+	columnWidth := min(width/2-1, 44)
+	bindings := m.bindings()
 	columns := []ui.Block{nil}
 	for g, title := range groupTitles {
 		section := ui.Block{ui.Heading(title, nil, columnWidth)}
@@ -171,7 +178,9 @@ func (m *model) help(width, height int) ui.Block {
 		if len(section) == 1 {
 			continue
 		}
-		if last := columns[len(columns)-1]; len(last) > 0 && (len(last)+len(section) > height || len(columns) == 1 && group(g) >= playing) {
+		// A section starts a new column if it does not fit, or if it is the first that is not about this screen.
+		last := columns[len(columns)-1]
+		if len(last) > 0 && (len(last)+len(section) > height || len(columns) == 1 && group(g) >= playing) {
 			columns = append(columns, nil)
 		}
 		columns[len(columns)-1] = slices.Concat(columns[len(columns)-1], section, ui.Block{nil})

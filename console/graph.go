@@ -19,13 +19,14 @@ type graph struct {
 	// boxes are in reading order, and all has the passing vertices too.
 	all, boxes []*vertex
 	chosen     *vertex
-	x, y       int
-	pageBoxes  int
+	// x and y are the drawing's cell at the top left of the window.
+	x, y      int
+	pageBoxes int
 }
 
 func (g *graph) refresh(filter string) {
 	s := g.m.snapshot
-	// It takes more room only if it then still fits.
+	// Use the roomy layout if the drawing then fits the terminal, and otherwise the compact one.
 	for _, g.spacing = range []spacing{roomy, compact} {
 		g.all = g.layOut(s, filter)
 		if !slices.ContainsFunc(g.all, func(v *vertex) bool { return v.x+v.width >= g.m.width || v.y > g.m.height*2/3 }) {
@@ -52,7 +53,8 @@ func (g *graph) choose(id int) {
 	}
 }
 
-// move goes down through the boxes of the chosen one's layer, and at their end to any that is lower.
+// move chooses a box further down, or up if by is negative. It prefers the nearest in the same layer, and
+// takes one of another layer if there is none.
 func (g *graph) move(by int) {
 	direction := cmp.Compare(by, 0)
 	for range min(by*direction, len(g.boxes)) {
@@ -77,7 +79,9 @@ func (g *graph) follow(direction int) {
 	if v := g.chosen; direction < 0 && len(v.inputs) > 0 {
 		g.choose(v.inputs[0].from.id)
 	} else if direction > 0 && len(v.outputs) > 0 {
-		g.chosen = slices.MinFunc(v.outputs, func(a, b *vertex) int { return cmp.Or(cmp.Compare(a.layer, b.layer), cmp.Compare(a.y, b.y)) })
+		g.chosen = slices.MinFunc(v.outputs, func(a, b *vertex) int {
+			return cmp.Or(cmp.Compare(a.layer, b.layer), cmp.Compare(a.y, b.y))
+		})
 	}
 }
 
@@ -89,7 +93,9 @@ func (g *graph) bindings() []binding {
 	if bottleneck := g.m.snapshot.Health.Bottleneck; bottleneck != nil {
 		keys = slices.Insert(keys, 1, looking.pair("b", "bottleneck", func(int) { g.choose(bottleneck.ID) }, "b"))
 	}
-	return slices.Concat(keys, []binding{g.m.filterKey()}, scrolling(g.move, func(pages int) { g.move(pages * g.pageBoxes) }))
+	return slices.Concat(keys, []binding{g.m.filterKey()}, scrolling(g.move, func(pages int) {
+		g.move(pages * g.pageBoxes)
+	}))
 }
 
 func (g *graph) view(width, height int) ui.Block {
@@ -114,10 +120,12 @@ func (g *graph) view(width, height int) ui.Block {
 			more = cmp.Or(more, "more ") + []string{"←", "↑", "↓", "→"}[i]
 		}
 	}
-	return slices.Concat(ui.Block{g.bottleneck(), ui.Faint.Text(more).FitRight(width - 1)}, canvas.Block(), g.edges().View(width, height-2-room))
+	heading := ui.Block{g.bottleneck(), ui.Faint.Text(more).FitRight(width - 1)}
+	return slices.Concat(heading, canvas.Block(), g.edges().View(width, height-2-room))
 }
 
-// reveal moves a window as little as shows a range, without passing the drawing's end.
+// reveal scrolls a window of some size as little as it takes to show the range from..to, and not past the
+// drawing's end. It returns the window's new start.
 func reveal(start, size, from, to, end int) int {
 	return max(min(max(start, to-size), from, end-size), 0)
 }
@@ -128,12 +136,15 @@ func (g *graph) bottleneck() ui.Line {
 		return ui.Join(ui.Space(1), ui.WarnBadge.Text(" BOTTLENECK "), ui.Strong.Text("  "+job.Label+"  "), ui.Plain.Text(s.Why(job)))
 	}
 	busiest := s.Busiest()
-	return ui.Join(ui.Good.Text(" No bottleneck."), ui.Faint.Textf(" The busiest job, %s, works %s of the time.", busiest.Label, units.Percent(busiest.Busy)))
+	return ui.Join(ui.Good.Text(" No bottleneck."), ui.Faint.Textf(" The busiest job, %s, works %s of the time.",
+		busiest.Label, units.Percent(busiest.Busy)))
 }
 
 func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
 	for i, input := range v.inputs {
-		from, y, tone := input.from, v.port(i), loadTone(input.Backpressure, ui.Rule)
+		from := input.from
+		y := v.port(i)
+		tone := loadTone(input.Backpressure, ui.Rule)
 		if tone == ui.Rule && (from.id == g.chosen.id || v == g.chosen) {
 			tone = ui.Accent
 		}
@@ -156,19 +167,32 @@ func (g *graph) draw(c *ui.Canvas, v *vertex, inView bool) {
 
 // edgeLabel gives the rate, and the backpressure if there is any to speak of.
 func (g *graph) edgeLabel(e monitor.Edge) ui.Line {
+	tone := loadTone(e.Backpressure, ui.Faint)
+	blocked := units.Percent(min(e.Backpressure, 0.99))
 	switch {
 	case e.Backpressure >= noticeable && g.spacing == roomy:
-		return ui.Join(ui.Plain.Text(" "+units.Rate(e.Rate)), loadTone(e.Backpressure, ui.Faint).Textf(" %s blocked ", units.Percent(min(e.Backpressure, 0.99))))
+		return ui.Join(ui.Plain.Text(" "+units.Rate(e.Rate)), tone.Textf(" %s blocked ", blocked))
 	case e.Backpressure >= noticeable:
-		return ui.Join(ui.Plain.Text(units.Count(e.Rate)), loadTone(e.Backpressure, ui.Faint).Text(" "+units.Percent(min(e.Backpressure, 0.99))))
+		return ui.Join(ui.Plain.Text(units.Count(e.Rate)), tone.Text(" "+blocked))
 	case e.Rate == 0:
 		return nil
 	}
 	return ui.Plain.Text(" " + units.Rate(e.Rate) + " ")
 }
 
+// boxGlyphs are the pieces of a box's border. outlet is the right side where the outputs leave.
+type boxGlyphs struct{ topLeft, horizontal, topRight, vertical, bottomLeft, bottomRight, outlet string }
+
+var (
+	thinBox  = boxGlyphs{"╭", "─", "╮", "│", "╰", "╯", "├"}
+	thickBox = boxGlyphs{"┏", "━", "┓", "┃", "┗", "┛", "┠"}
+)
+
+// box draws a vertex, with its name in the top border and its kind and status inside.
 func (g *graph) box(v *vertex) ui.Block {
-	border, name, status := ui.Rule, ui.Strong, ui.Line(nil)
+	border := ui.Rule
+	name := ui.Strong
+	status := ui.Line(nil)
 	if job := v.job; job != nil {
 		switch {
 		case job.Behind() && job.State == monitor.Running:
@@ -184,9 +208,9 @@ func (g *graph) box(v *vertex) ui.Block {
 			border = ui.Bad
 		}
 	}
-	glyphs := []string{"╭", "─", "╮", "│", "╰", "╯", "├"}
+	glyphs := thinBox
 	if v == g.chosen {
-		name, glyphs = ui.Title, []string{"┏", "━", "┓", "┃", "┗", "┛", "┠"}
+		name, glyphs = ui.Title, thickBox
 		if border == ui.Rule {
 			border = ui.Accent
 		}
@@ -195,16 +219,20 @@ func (g *graph) box(v *vertex) ui.Block {
 	if v.job != nil && v.job.Parallelism > 0 {
 		kind = ui.Faint.Textf("%s ×%d", shortKind(v.kind), v.job.Parallelism)
 	}
-	title, inside := ui.Join(ui.Space(1), name.Text(v.label).Clip(v.width-4), ui.Space(1)), ui.Spread(kind, status, v.width-4)
-	box := ui.Block{ui.Join(border.Text(glyphs[0]), title, border.Repeat(glyphs[1], v.width-2-title.Width()), border.Text(glyphs[2]))}
+	title := ui.Join(ui.Space(1), name.Text(v.label).Clip(v.width-4), ui.Space(1))
+	inside := ui.Spread(kind, status, v.width-4)
+	rule := border.Repeat(glyphs.horizontal, v.width-2-title.Width())
+	box := ui.Block{ui.Join(border.Text(glyphs.topLeft), title, rule, border.Text(glyphs.topRight))}
 	for row := range v.height() - 2 {
-		side := glyphs[3]
+		side := glyphs.vertical
 		if row == 0 && len(v.outputs) > 0 {
-			side = glyphs[6]
+			side = glyphs.outlet
 		}
-		box, inside = append(box, ui.Join(border.Text(glyphs[3]+" "), inside.Fit(v.width-4), border.Text(" "+side))), nil
+		box = append(box, ui.Join(border.Text(glyphs.vertical+" "), inside.Fit(v.width-4), border.Text(" "+side)))
+		inside = nil
 	}
-	return append(box, ui.Join(border.Text(glyphs[4]), border.Repeat(glyphs[1], v.width-2), border.Text(glyphs[5])))
+	rule = border.Repeat(glyphs.horizontal, v.width-2)
+	return append(box, ui.Join(border.Text(glyphs.bottomLeft), rule, border.Text(glyphs.bottomRight)))
 }
 
 // edges lists the chosen box's inputs and outputs, and then the other edges on show.

@@ -56,8 +56,8 @@ func (v *vertex) port(input int) int {
 	return v.y + 1 + input
 }
 
-// layOutGraph places the vertices that match a filter, and all up and downstream of them, in layers
-// from left to right. Parts that are not connected go one below another.
+// layOut places the vertices that match a filter, and all up and downstream of them, in layers from left to
+// right. Parts that are not connected go one below another.
 func (sp spacing) layOut(s *monitor.Snapshot, filter string) (placed []*vertex) {
 	top := 0
 	for _, part := range connectedParts(vertices(s, filter)) {
@@ -80,6 +80,8 @@ func (sp spacing) layOut(s *monitor.Snapshot, filter string) (placed []*vertex) 
 	return placed
 }
 
+// vertices returns the jobs and sources that match a filter or are up or downstream of one that does, linked
+// by their edges.
 func vertices(s *monitor.Snapshot, filter string) (all []*vertex) {
 	byID := map[int]*vertex{}
 	add := func(v *vertex) { byID[v.id], all = v, append(all, v) }
@@ -91,16 +93,19 @@ func vertices(s *monitor.Snapshot, filter string) (all []*vertex) {
 			add(&vertex{id: edge.Input, label: edge.InputName, kind: edge.InputKind})
 		}
 		from, to := byID[edge.Input], byID[edge.Job]
-		from.outputs, to.inputs = append(from.outputs, to), append(to.inputs, link{from, edge})
+		from.outputs = append(from.outputs, to)
+		to.inputs = append(to.inputs, link{from, edge})
 	}
 	matching := slices.DeleteFunc(slices.Clone(all), func(v *vertex) bool { return !ui.Matches(v.label, filter) })
-	above, below := map[*vertex]bool{}, map[*vertex]bool{}
+	above := map[*vertex]bool{}
+	below := map[*vertex]bool{}
 	reach(matching, above, (*vertex).upstream)
 	reach(matching, below, func(v *vertex) []*vertex { return v.outputs })
 	hidden := func(v *vertex) bool { return !above[v] && !below[v] }
 	all = slices.DeleteFunc(all, hidden)
 	for _, v := range all {
-		v.outputs, v.inputs = slices.DeleteFunc(v.outputs, hidden), slices.DeleteFunc(v.inputs, func(l link) bool { return hidden(l.from) })
+		v.outputs = slices.DeleteFunc(v.outputs, hidden)
+		v.inputs = slices.DeleteFunc(v.inputs, func(l link) bool { return hidden(l.from) })
 	}
 	return all
 }
@@ -112,7 +117,8 @@ func (v *vertex) upstream() (from []*vertex) {
 	return from
 }
 
-// reach returns the unseen vertices that can be got to, each after those that it leads to.
+// reach returns the vertices that can be reached from some, and have not been seen. Each comes after those
+// that it leads to.
 func reach(from []*vertex, seen map[*vertex]bool, next func(*vertex) []*vertex) (found []*vertex) {
 	var visit func(*vertex)
 	visit = func(v *vertex) {
@@ -132,9 +138,11 @@ func reach(from []*vertex, seen map[*vertex]bool, next func(*vertex) []*vertex) 
 
 // connectedParts puts the largest part first, and in each a vertex after its inputs.
 func connectedParts(all []*vertex) (parts [][]*vertex) {
-	grouped, ordered := map[*vertex]bool{}, map[*vertex]bool{}
+	grouped := map[*vertex]bool{}
+	ordered := map[*vertex]bool{}
+	neighbours := func(v *vertex) []*vertex { return append(v.upstream(), v.outputs...) }
 	for _, v := range all {
-		if part := reach([]*vertex{v}, grouped, func(v *vertex) []*vertex { return append(v.upstream(), v.outputs...) }); part != nil {
+		if part := reach([]*vertex{v}, grouped, neighbours); part != nil {
 			slices.SortFunc(part, func(a, b *vertex) int { return cmp.Compare(a.id, b.id) })
 			parts = append(parts, reach(part, ordered, (*vertex).upstream))
 		}
@@ -194,8 +202,9 @@ func (sp spacing) placeRows(layer, previous []*vertex, top int) int {
 	return top
 }
 
-// collides reports whether an input would run along the output of a higher vertex, and seem to be
-// part of it. A lower one's has turned away by then.
+// collides reports whether one of v's inputs would arrive on the row in which another vertex's output leaves,
+// so that the two wires would look like one. That can happen only if the other vertex is above the input's
+// own: the wire of one below turns off earlier.
 func (v *vertex) collides(leaving map[int]*vertex) bool {
 	for i, input := range v.inputs {
 		if other := leaving[v.port(i)]; other != nil && other.y < input.from.y {
@@ -205,7 +214,8 @@ func (v *vertex) collides(leaving map[int]*vertex) bool {
 	return false
 }
 
-// placeTurns gives each vertex a column for its upright wire, from x on, and returns the next free one.
+// placeTurns gives each vertex a column for the vertical part of its wires, from x on, and returns the next
+// free column.
 func (sp spacing) placeTurns(layer, next []*vertex, x int) int {
 	spans := map[*vertex][2]int{}
 	for _, v := range next {
@@ -228,7 +238,8 @@ func (sp spacing) placeTurns(layer, next []*vertex, x int) int {
 		if span[1] >= highest {
 			v.turn = free
 		}
-		free, highest = max(free, v.turn+1+sp.gap), min(highest, span[0])
+		free = max(free, v.turn+1+sp.gap)
+		highest = min(highest, span[0])
 	}
 	return free
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/console/units"
 )
 
+// jobs is the screen that lists every job.
 type jobs struct {
 	m     *model
 	table *ui.Table[*monitor.Job]

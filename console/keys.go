@@ -12,7 +12,8 @@ import (
 	"github.com/freshet-db/freshet/console/ui"
 )
 
-// A group says where a key is explained, and whether it is offered.
+// A group is the section of the help in which a key is listed. It also decides whether the footer hints at the
+// key, and whether --read-only removes it.
 type group int
 
 const (
@@ -42,7 +43,8 @@ func (g group) key(name, help string, run func() tea.Cmd) binding {
 	return g.bind(name, help, func(int) tea.Cmd { return run() }, name)
 }
 
-// pair binds keys that go backwards and forwards in turn. run is given -1 or 1.
+// pair binds keys that alternate between backwards and forwards, such as "up", "down", "k", "j". run is given
+// -1 or 1.
 func (g group) pair(label, help string, run func(direction int), keys ...string) binding {
 	return g.bind(label, help, func(which int) tea.Cmd {
 		run(which%2*2 - 1)
@@ -61,8 +63,14 @@ func scrolling(move, page func(int)) []binding {
 
 func (m *model) listKeys(list ui.List) []binding {
 	return append(scrolling(list.Move, list.Page), m.filterKey(),
-		looking.bind("s", "sort", func(int) tea.Cmd { list.SortByNext(); return nil }, "s"),
-		moving.bind("S", "reverse the order", func(int) tea.Cmd { list.Reverse(); return nil }, "S"))
+		looking.bind("s", "sort", func(int) tea.Cmd {
+			list.SortByNext()
+			return nil
+		}, "s"),
+		moving.bind("S", "reverse the order", func(int) tea.Cmd {
+			list.Reverse()
+			return nil
+		}, "S"))
 }
 
 func (m *model) filterKey() binding {
@@ -89,8 +97,13 @@ func (m *model) bindings() []binding {
 	}
 	all = append(all,
 		anywhere.bind(fmt.Sprint("1-", len(m.tabs)), "screens", m.switchTo, numbers...),
-		moving.bind("tab ⇧tab", "next, previous screen", func(which int) tea.Cmd { return m.switchTo(m.current + 1 - 2*which) }, "tab", "shift+tab"),
-		anywhere.key("?", "help", func() tea.Cmd { m.helping = true; return nil }),
+		moving.bind("tab ⇧tab", "next, previous screen", func(which int) tea.Cmd {
+			return m.switchTo(m.current + 1 - 2*which)
+		}, "tab", "shift+tab"),
+		anywhere.key("?", "help", func() tea.Cmd {
+			m.helping = true
+			return nil
+		}),
 		anywhere.key("q", "quit", func() tea.Cmd { return tea.Quit }))
 	return slices.DeleteFunc(all, func(b binding) bool { return b.group == acting && m.execute == nil })
 }
@@ -148,6 +161,7 @@ func newField(text string) *field {
 func (f *field) edit(message tea.Msg) { f.Model, _ = f.Update(message) }
 
 func (f *field) line() ui.Line {
-	text, at := []rune(f.Value()+" "), f.Position()
+	text := []rune(f.Value() + " ")
+	at := f.Position()
 	return ui.Join(ui.Strong.Text(string(text[:at])), ui.Current.Text(string(text[at])), ui.Strong.Text(string(text[at+1:])))
 }

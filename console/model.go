@@ -13,7 +13,7 @@ import (
 
 const (
 	readInterval = time.Second
-	// staleAfter is how long a reading may take before what is on show is marked as old.
+	// staleAfter is how long the snapshot on show may go without a successor before it is marked as stale.
 	staleAfter = 3 * time.Second
 	noticeTime = 5 * time.Second
 )
@@ -52,6 +52,7 @@ type (
 	}
 )
 
+// model is the whole state of the console, as Bubble Tea runs it.
 type model struct {
 	ctx    context.Context
 	source monitor.Source
@@ -73,7 +74,7 @@ type model struct {
 	theme         *ui.Theme
 	tabs          []*tab
 	current       int
-	// At most one of these takes the keys from the screen.
+	// At most one of these is active, and it then gets the keys in place of the screen.
 	dialog  *dialog
 	search  *field
 	helping bool
@@ -83,7 +84,14 @@ type model struct {
 }
 
 func newModel(source monitor.Source, target string, zone *time.Location) *model {
-	m := &model{ctx: context.Background(), source: source, target: target, zone: zone, snapshot: &monitor.Snapshot{}, theme: ui.NewTheme(ui.Unknown)}
+	m := &model{
+		ctx:      context.Background(),
+		source:   source,
+		target:   target,
+		zone:     zone,
+		snapshot: &monitor.Snapshot{},
+		theme:    ui.NewTheme(ui.Unknown),
+	}
 	m.addTab("Overview", newOverview(m))
 	m.addTab("Backfills", newBackfills(m))
 	m.addTab("Jobs", newJobs(m))
@@ -119,7 +127,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tickMsg:
 		return m, m.tick(time.Time(message))
 	case readMsg:
-		return m, m.took(message)
+		return m, m.onRead(message)
 	case executedMsg:
 		return m, m.executed(message)
 	case tea.PasteMsg:
@@ -131,7 +139,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) tick(now time.Time) tea.Cmd {
-	first, elapsed := m.now.IsZero(), now.Sub(m.now)
+	first := m.now.IsZero()
+	elapsed := now.Sub(m.now)
 	m.now = now
 	if t, ok := m.page().screen.(ticker); ok {
 		t.tick()
@@ -154,7 +163,9 @@ func (m *model) read() tea.Cmd {
 		m.readAgain = true
 		return nil
 	}
-	m.reading, m.readAgain, m.askedAt = true, false, m.now
+	m.reading = true
+	m.readAgain = false
+	m.askedAt = m.now
 	want := m.want()
 	return func() tea.Msg {
 		m.sourceInUse.Lock()
@@ -174,7 +185,8 @@ func (m *model) want() monitor.Want {
 	return monitor.Want{}
 }
 
-func (m *model) took(result readMsg) tea.Cmd {
+// onRead takes in the result of a read, and starts another if one was asked for meanwhile.
+func (m *model) onRead(result readMsg) tea.Cmd {
 	m.reading, m.readErr = false, result.err
 	if result.err == nil {
 		m.readAt = m.now
@@ -182,7 +194,7 @@ func (m *model) took(result readMsg) tea.Cmd {
 	if result.snapshot != nil {
 		m.snapshot = result.snapshot
 	} else if m.player != nil {
-		m.snapshot = &monitor.Snapshot{} // the one on show may be from the future
+		m.snapshot = &monitor.Snapshot{} // after a seek backwards, the one on show would be from later
 	}
 	m.refresh()
 	if m.readAgain {
@@ -198,8 +210,8 @@ func (m *model) stale() bool {
 	return m.readErr != nil || m.player == nil && m.now.Sub(m.readAt) > staleAfter
 }
 
-// shown is called when another page has come to the front.
-func (m *model) shown() tea.Cmd {
+// onPageChange is called when another page has come to the front.
+func (m *model) onPageChange() tea.Cmd {
 	m.refresh()
 	if want := m.want(); want != (monitor.Want{}) && want != m.snapshot.Want {
 		return m.read()
@@ -209,13 +221,13 @@ func (m *model) shown() tea.Cmd {
 
 func (m *model) switchTo(tab int) tea.Cmd {
 	m.current = (tab + len(m.tabs)) % len(m.tabs)
-	return m.shown()
+	return m.onPageChange()
 }
 
 func (m *model) open(s screen) tea.Cmd {
 	tab := m.tabs[m.current]
 	tab.pages = append(tab.pages, &page{screen: s})
-	return m.shown()
+	return m.onPageChange()
 }
 
 // back clears the filter or, if there is none, leaves the page.
@@ -226,7 +238,7 @@ func (m *model) back() tea.Cmd {
 		p.close()
 		tab.pages = tab.pages[:len(tab.pages)-1]
 	}
-	return m.shown()
+	return m.onPageChange()
 }
 
 func (p *page) close() {

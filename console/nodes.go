@@ -38,9 +38,15 @@ func nodeTable(m *model) *ui.Table[nodeRow] {
 			return ui.Join(mark(monitor.Healthy), ui.Plain.Text(" "+role))
 		}},
 		words("ADDRESS", 14, 0, ui.Plain, func(n nodeRow) string { return n.Address }),
-		{Title: "CPU", Width: 10, Grow: true, Cell: func(n nodeRow) ui.Line { return ui.Plain.Text(units.Percent(n.CPU)) }, Draw: func(n nodeRow, width int) ui.Line {
-			return ui.Join(ui.Bar(loadTone(cpu(n), ui.Accent), cpu(n), width-5), ui.Plain.Text(units.Percent(n.CPU)).FitRight(5))
-		}},
+		{
+			Title: "CPU",
+			Width: 10,
+			Grow:  true,
+			Cell:  func(n nodeRow) ui.Line { return ui.Plain.Text(units.Percent(n.CPU)) },
+			Draw: func(n nodeRow, width int) ui.Line {
+				return ui.Join(ui.Bar(loadTone(cpu(n), ui.Accent), cpu(n), width-5), ui.Plain.Text(units.Percent(n.CPU)).FitRight(5))
+			},
+		},
 		{Title: "MEMORY", Width: 20, Grow: true, Cell: memory, Draw: func(n nodeRow, width int) ui.Line {
 			return ui.Join(ui.Bar(ui.Accent, n.Memory/n.MemoryLimit, width-15), memory(n).FitRight(15))
 		}},
@@ -49,8 +55,10 @@ func nodeTable(m *model) *ui.Table[nodeRow] {
 		words("GROUP", 8, 3, ui.Faint, func(n nodeRow) string { return n.Group }),
 		words("VERSION", 10, 4, ui.Faint, func(n nodeRow) string { return n.Version }),
 	}
-	for i, text := 2, "lost"; i < len(columns); i, text = i+1, "" {
-		columns[i] = blankIfLost(columns[i], text)
+	// A lost node has only a name and an address. The next column says that it is lost.
+	columns[2] = blankIfLost(columns[2], "lost")
+	for i := 3; i < len(columns); i++ {
+		columns[i] = blankIfLost(columns[i], "")
 	}
 	return &ui.Table[nodeRow]{Columns: columns}
 }

@@ -24,7 +24,14 @@ type overview struct {
 }
 
 func newOverview(m *model) *overview {
-	o := &overview{m: m, findings: findingTable(), backfills: backfillTable(m), nodes: nodeTable(m), jobs: jobTable(m), events: eventTable(m)}
+	o := &overview{
+		m:         m,
+		findings:  findingTable(),
+		backfills: backfillTable(m),
+		nodes:     nodeTable(m),
+		jobs:      jobTable(m),
+		events:    eventTable(m),
+	}
 	o.backfills.Key, o.backfills.Children, o.events.Key = nil, nil, nil
 	o.jobs.Log = true
 	return o
@@ -52,7 +59,8 @@ func (o *overview) refresh(filter string) {
 			ranks[job] = math.Inf(1)
 		}
 	}
-	o.jobs.SetRows(slices.SortedStableFunc(slices.Values(s.Jobs), func(a, b *monitor.Job) int { return cmp.Compare(ranks[b], ranks[a]) }), filter)
+	byRank := func(a, b *monitor.Job) int { return cmp.Compare(ranks[b], ranks[a]) }
+	o.jobs.SetRows(slices.SortedStableFunc(slices.Values(s.Jobs), byRank), filter)
 }
 
 func (o *overview) bindings() []binding {
@@ -64,7 +72,10 @@ func (o *overview) bindings() []binding {
 	keys := o.m.jobKeys(finding.Job)
 	if finding.Job == nil {
 		keys = append(keys, looking.key("enter", "open", func() tea.Cmd {
-			return o.m.open(&details{title: finding.Subject, fields: []detail{{"What", finding.What}, {"Why", finding.Why}}})
+			return o.m.open(&details{
+				title:  finding.Subject,
+				fields: []detail{{"What", finding.What}, {"Why", finding.Why}},
+			})
 		}))
 	}
 	return slices.Concat(keys, scrolling(o.findings.Move, o.findings.Page), []binding{o.m.filterKey()})
@@ -126,14 +137,15 @@ func tableSection[T any](t *ui.Table[T], width, leastRows int) section {
 	return section{1 + min(leastRows, t.Len()), 1 + t.Len(), func(height int) ui.Block { return t.View(width, height) }}
 }
 
-// stack draws sections with a blank line above each. All that come before the fifth get their
-// least height first. Then each in turn gets as much as it can use.
+// stack draws sections with a blank line above each. The first four get their least height first, so that none
+// of them crowds out another. Then each section in turn gets as much as it can use.
 func stack(height int, sections []section) (block ui.Block) {
 	const essential = 4
 	heights := make([]int, len(sections))
 	admit := func(i int) {
 		if s := sections[i]; s.most > 0 && heights[i] == 0 && s.least < height {
-			heights[i], height = s.least, height-s.least-1
+			heights[i] = s.least
+			height = height - s.least - 1
 		}
 	}
 	for i := range min(essential, len(sections)) {
@@ -143,7 +155,8 @@ func stack(height int, sections []section) (block ui.Block) {
 		admit(i)
 		if heights[i] > 0 {
 			more := min(s.most-heights[i], height)
-			heights[i], height = heights[i]+more, height-more
+			heights[i] += more
+			height -= more
 		}
 	}
 	for i, s := range sections {
@@ -158,8 +171,12 @@ func stack(height int, sections []section) (block ui.Block) {
 func trends(s *monitor.Snapshot, width, height int) ui.Block {
 	const cards = 4
 	gap := 2 + 2*min(width/wide, 1)
-	now, cardWidth := s.Sample(), (width-2-gap*(cards-1))/cards
-	card := func(title string, tone ui.Tone, floor float64, format func(float64) string, caption string, of func(monitor.Sample) float64) ui.Block {
+	now := s.Sample()
+	cardWidth := (width - 2 - gap*(cards-1)) / cards
+	card := func(
+		title string, tone ui.Tone, floor float64, format func(float64) string, caption string,
+		of func(monitor.Sample) float64,
+	) ui.Block {
 		history := make([]float64, 0, len(s.Trend))
 		for _, sample := range s.Trend[max(len(s.Trend)-cardWidth, 0):] {
 			history = append(history, zeroIfUnknown(of(sample)))
@@ -169,9 +186,12 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 			ui.Chart(tone, history, floor, cardWidth, height-2),
 			ui.Block{ui.Faint.Text(cmp.Or(caption, "peak "+format(slices.Max(append(history, 0)))))})
 	}
-	lagTone, laggard, lastCheckpoint := ui.Good, "", "none yet"
+	lagTone := ui.Good
+	laggard := ""
+	lastCheckpoint := "none yet"
 	if job := s.Health.Bottleneck; job != nil && job.Behind() {
-		lagTone, laggard = ui.Warn, "at "+job.Label
+		lagTone = ui.Warn
+		laggard = "at " + job.Label
 	}
 	if now.CheckpointAge >= 0 {
 		lastCheckpoint = "last " + units.Duration(now.CheckpointAge) + " ago"
@@ -179,8 +199,12 @@ func trends(s *monitor.Snapshot, width, height int) ui.Block {
 	return ui.Beside(cardWidth, gap,
 		card("Ingested", ui.Accent, 1, units.Rate, "", func(s monitor.Sample) float64 { return s.RowsIn }),
 		card("Processed", ui.Accent, 1, units.Rate, "", func(s monitor.Sample) float64 { return s.RowsProcessed }),
-		card("Worst lag", lagTone, monitor.BehindSeconds, units.Duration, laggard, func(s monitor.Sample) float64 { return s.Lag }),
-		card("Checkpoint", ui.Accent, 0.1, units.Duration, lastCheckpoint, func(s monitor.Sample) float64 { return s.CheckpointTook }),
+		card("Worst lag", lagTone, monitor.BehindSeconds, units.Duration, laggard, func(s monitor.Sample) float64 {
+			return s.Lag
+		}),
+		card("Checkpoint", ui.Accent, 0.1, units.Duration, lastCheckpoint, func(s monitor.Sample) float64 {
+			return s.CheckpointTook
+		}),
 	).Indent(1)
 }
 
@@ -199,7 +223,12 @@ func findingTable() *ui.Table[monitor.Finding] {
 			{Title: "PROBLEM", Width: 12, Snug: true, Cell: func(f monitor.Finding) ui.Line {
 				return ui.Join(mark(f.Severity), ui.Strong.Text(" "+f.Subject))
 			}},
-			{Title: "WHAT", Width: 8, Snug: true, Cell: func(f monitor.Finding) ui.Line { return severityTones[f.Severity].Text(f.What) }},
+			{
+				Title: "WHAT",
+				Width: 8,
+				Snug:  true,
+				Cell:  func(f monitor.Finding) ui.Line { return severityTones[f.Severity].Text(f.What) },
+			},
 			remark("WHY", 24, 0, reasonOf),
 		},
 	}

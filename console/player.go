@@ -62,7 +62,8 @@ func (p *player) past() int {
 	return sort.Search(len(p.replay.Incidents), func(i int) bool { return p.replay.Incidents[i].At > p.now() })
 }
 
-// toFault goes back to an earlier incident for 0, and on to the next for 1.
+// toFault goes to the previous incident if which is 0, and to the next if it is 1. With none left that way, it
+// goes to that end of the run.
 func (p *player) toFault(which int) tea.Cmd {
 	if next := p.past(); which == 1 && next < len(p.replay.Incidents) {
 		return p.stopAt(p.frameAt(p.replay.Incidents[next].At))
@@ -96,7 +97,9 @@ func (p *player) bindings() []binding {
 		playing.pair("- +", "slower, faster", func(d int) {
 			p.speed = min(max(p.speed*[]float64{0.5, 1, 2}[d+1], minSpeed), maxSpeed)
 		}, "-", "+", "_", "="),
-		playing.bind(", .", "step back, on", func(which int) tea.Cmd { return p.stopAt(p.replay.Position() + 2*which - 1) }, ",", "."),
+		playing.bind(", .", "step back, on", func(which int) tea.Cmd {
+			return p.stopAt(p.replay.Position() + 2*which - 1)
+		}, ",", "."),
 		playing.bind("< >", "5 seconds back, on", func(which int) tea.Cmd {
 			return p.stopAt(p.frameAt(p.now() + time.Duration(2*which-1)*leap))
 		}, "<", ">"),

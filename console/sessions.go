@@ -16,6 +16,7 @@ import (
 
 const active = "active"
 
+// sessions is the screen of the clients' connections.
 type sessions struct {
 	m     *model
 	table *ui.Table[monitor.Session]
@@ -62,10 +63,10 @@ func sessionState(s monitor.Session) ui.Line {
 
 func (*sessions) want() monitor.Want { return monitor.Want{Sessions: true} }
 
-// refresh keeps the sessions in the order that they came, so that they hold still to be chosen.
+// refresh orders the sessions by when they connected, so that rows do not move under the cursor.
 func (s *sessions) refresh(filter string) {
 	snapshot := s.m.snapshot
-	s.table.Empty = s.m.emptyUnless(snapshot.Want.Sessions, "sessions", "No client is connected.")
+	s.table.Empty = s.m.emptyText(snapshot.Want.Sessions, "sessions", "No client is connected.")
 	s.table.SetRows(slices.SortedFunc(slices.Values(snapshot.Sessions), func(a, b monitor.Session) int {
 		return cmp.Or(b.Connected.Compare(a.Connected), cmp.Compare(a.PID, b.PID))
 	}), filter)
@@ -83,12 +84,17 @@ func (s *sessions) bindings() []binding {
 	title := fmt.Sprint("session ", session.PID, " of ", session.User)
 	keys := []binding{looking.key("enter", "open", func() tea.Cmd {
 		return m.open(&details{title: title, fields: []detail{
-			{"Database", session.Database}, {"Application", session.Application}, {"Frontend", m.snapshot.Node(session.Node).Address},
-			{"Connected", m.moment(session.Connected)}, {"State", session.State}, {"Query", session.Query},
+			{"Database", session.Database},
+			{"Application", session.Application},
+			{"Frontend", m.snapshot.Node(session.Node).Address},
+			{"Connected", m.moment(session.Connected)},
+			{"State", session.State},
+			{"Query", session.Query},
 		}})
 	})}
 	if session.State == active {
-		keys = append(keys, m.confirm("x", "cancel query", "Cancel the query of "+title, saying("It is running: "+abridged(session.Query, shownQueryBytes)),
+		explanation := saying("It is running: " + abridged(session.Query, shownQueryBytes))
+		keys = append(keys, m.confirm("x", "cancel query", "Cancel the query of "+title, explanation,
 			func() monitor.Statement { return m.snapshot.CancelQuery(session) }))
 	}
 	keys = append(keys, m.confirm("X", "end session", "End "+title, saying("Its connection is closed, and its transaction rolls back."),

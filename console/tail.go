@@ -39,7 +39,8 @@ func newTailChoice(m *model) *tailChoice {
 }
 
 func (c *tailChoice) refresh(filter string) {
-	c.table.SetRows(slices.DeleteFunc(slices.Clone(c.m.snapshot.Jobs), func(job *monitor.Job) bool { return !canTail(job) }), filter)
+	jobs := slices.DeleteFunc(slices.Clone(c.m.snapshot.Jobs), func(job *monitor.Job) bool { return !canTail(job) })
+	c.table.SetRows(jobs, filter)
 }
 
 func (c *tailChoice) view(width, height int) ui.Block { return c.table.View(width, height) }
@@ -63,7 +64,11 @@ type tail struct {
 }
 
 func newTail(m *model, job *monitor.Job) *tail {
-	table := &ui.Table[monitor.Change]{Log: true, Empty: "Waiting for a change…", Key: func(c monitor.Change) string { return fmt.Sprint(c.Serial) }}
+	table := &ui.Table[monitor.Change]{
+		Log:   true,
+		Empty: "Waiting for a change…",
+		Key:   func(c monitor.Change) string { return fmt.Sprint(c.Serial) },
+	}
 	t := &tail{m: m, name: job.Label, feed: m.source.Tail(job), table: table}
 	t.setColumns()
 	return t
@@ -89,22 +94,33 @@ func (t *tail) setColumns() {
 	type change = monitor.Change
 	columns := []ui.Column[change]{
 		timeOfDay(t.m, func(c change) time.Time { return c.At }),
-		{Title: "DIFF", Right: true, Number: func(c change) float64 { return float64(c.Copies) }, Cell: func(c change) ui.Line {
-			if c.Copies < 0 {
-				return ui.Bad.Textf("%d", c.Copies)
-			}
-			return ui.Good.Textf("+%d", c.Copies)
-		}},
+		{
+			Title:  "DIFF",
+			Right:  true,
+			Number: func(c change) float64 { return float64(c.Copies) },
+			Cell: func(c change) ui.Line {
+				if c.Copies < 0 {
+					return ui.Bad.Textf("%d", c.Copies)
+				}
+				return ui.Good.Textf("+%d", c.Copies)
+			},
+		},
 	}
 	for i, name := range t.changes.Columns {
-		columns = append(columns, ui.Column[change]{Title: name, Width: 6, Snug: true, Optional: i, Cell: func(c change) ui.Line {
-			if c.Values[i] == nil {
-				return ui.Faint.Text("NULL")
-			} else if c.Copies < 0 {
-				return ui.Faint.Text(abridged(string(c.Values[i]), maxCellBytes))
-			}
-			return ui.Plain.Text(abridged(string(c.Values[i]), maxCellBytes))
-		}})
+		columns = append(columns, ui.Column[change]{
+			Title:    name,
+			Width:    6,
+			Snug:     true,
+			Optional: i,
+			Cell: func(c change) ui.Line {
+				if c.Values[i] == nil {
+					return ui.Faint.Text("NULL")
+				} else if c.Copies < 0 {
+					return ui.Faint.Text(abridged(string(c.Values[i]), maxCellBytes))
+				}
+				return ui.Plain.Text(abridged(string(c.Values[i]), maxCellBytes))
+			},
+		})
 	}
 	*t.table = ui.Table[change]{Log: true, Empty: t.table.Empty, Key: t.table.Key, Columns: columns}
 }

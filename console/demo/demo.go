@@ -38,9 +38,9 @@ func Start(ctx context.Context, url string) (stopped <-chan struct{}, err error)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		t := till{url: url}
+		t := orderWriter{url: url}
 		for ; ctx.Err() == nil; time.Sleep(writeInterval) {
-			// The user may pause or drop anything, or end this session. Trade resumes when it can.
+			// The user may pause or drop anything, or end this session. The next round tries again.
 			_ = t.placeOrders(ctx)
 		}
 		if t.conn != nil {
@@ -51,14 +51,15 @@ func Start(ctx context.Context, url string) (stopped <-chan struct{}, err error)
 	return done, nil
 }
 
-type till struct {
+// An orderWriter places the shop's orders, and connects again whenever its connection is lost.
+type orderWriter struct {
 	url            string
 	conn           *pgconn.PgConn
 	rounds, orders int
 }
 
 // placeOrders writes one round's orders, whose number rises and falls in waves.
-func (t *till) placeOrders(ctx context.Context) error {
+func (t *orderWriter) placeOrders(ctx context.Context) error {
 	if t.conn == nil || t.conn.IsClosed() {
 		conn, err := pgconn.Connect(ctx, t.url+"&application_name=shop")
 		if err != nil {
@@ -76,5 +77,6 @@ func (t *till) placeOrders(ctx context.Context) error {
 	if err != nil || t.orders <= keptOrders {
 		return err
 	}
-	return t.conn.Exec(ctx, fmt.Sprintf("DELETE FROM orders WHERE id BETWEEN %d AND %d", first-keptOrders, t.orders-keptOrders)).Close()
+	return t.conn.Exec(ctx, fmt.Sprintf("DELETE FROM orders WHERE id BETWEEN %d AND %d",
+		first-keptOrders, t.orders-keptOrders)).Close()
 }

@@ -50,9 +50,9 @@ type Connector struct {
 	Position, Error string
 	Splits          []Split
 
-	// swampedSince is when its backlog came to be more than it could soon clear.
-	swampedSince time.Time
-	Behind       bool
+	// backloggedSince is when its backlog grew beyond what it clears in BehindSeconds.
+	backloggedSince time.Time
+	Behind          bool
 }
 
 // Key identifies the connector among those of any snapshot.
@@ -76,13 +76,23 @@ func (c *Connector) LagText() string {
 	return units.Duration(c.Lag)
 }
 
+// linkConnectors makes a Connector for each job's reading of each source, and for each transfer.
 func (s *Snapshot) linkConnectors(splits []Split, transfers []Transfer) {
 	readers := map[[2]int]*Connector{}
 	reader := func(job *Job, source int, name string) *Connector {
 		key := [2]int{job.ID, source}
 		if readers[key] == nil {
-			readers[key] = &Connector{ID: source, Job: job, Name: name, Kind: KindSource, Rate: job.RowsIn, Backlog: math.NaN(), Lag: math.NaN()}
-			s.Connectors, job.ReadsSource = append(s.Connectors, readers[key]), true
+			readers[key] = &Connector{
+				ID:      source,
+				Job:     job,
+				Name:    name,
+				Kind:    KindSource,
+				Rate:    job.RowsIn,
+				Backlog: math.NaN(),
+				Lag:     math.NaN(),
+			}
+			s.Connectors = append(s.Connectors, readers[key])
+			job.ReadsSource = true
 		}
 		return readers[key]
 	}
@@ -109,7 +119,8 @@ func (s *Snapshot) linkConnectors(splits []Split, transfers []Transfer) {
 }
 
 func (c *Connector) add(split Split) {
-	c.Type, c.Error = split.Connector, cmp.Or(c.Error, split.Error)
+	c.Type = split.Connector
+	c.Error = cmp.Or(c.Error, split.Error)
 	if math.IsNaN(c.Backlog) {
 		c.Backlog = 0
 	}
@@ -121,11 +132,12 @@ func (c *Connector) add(split Split) {
 	}
 }
 
-// followConnectors finds those that are behind. A backlog counts only if it lasts, since any burst makes one.
+// followConnectors marks the connectors that are behind. A backlog counts only if it lasts, since any burst
+// makes one.
 func (s *Snapshot) followConnectors(previous *Snapshot) {
 	since := map[string]time.Time{}
 	for _, c := range previous.Connectors {
-		since[c.Key()] = c.swampedSince
+		since[c.Key()] = c.backloggedSince
 	}
 	for _, c := range s.Connectors {
 		soonCleared := c.Rate * BehindSeconds
@@ -137,13 +149,14 @@ func (s *Snapshot) followConnectors(previous *Snapshot) {
 		} else if !math.IsNaN(c.Lag) {
 			c.Behind = c.Lag >= BehindSeconds
 		} else if c.Backlog > soonCleared {
-			c.swampedSince = cmp.Or(since[c.Key()], s.At)
-			c.Behind = s.Age(c.swampedSince) >= BehindSeconds
+			c.backloggedSince = cmp.Or(since[c.Key()], s.At)
+			c.Behind = s.Age(c.backloggedSince) >= BehindSeconds
 		}
 	}
 }
 
-// examineConnectors leaves out what the findings about jobs already explain.
+// examineConnectors returns findings about connectors, except those that a finding about a job already
+// explains.
 func (s *Snapshot) examineConnectors() (findings []Finding) {
 	for _, c := range s.Connectors {
 		f := Finding{Severity: Degraded, Subject: c.Kind + " " + c.Name, What: c.LagText() + " behind", Job: c.Job}
@@ -151,7 +164,9 @@ func (s *Snapshot) examineConnectors() (findings []Finding) {
 		case job != nil && (job.State == Failed || job.State == Paused):
 			continue
 		case c.Error != "":
-			f.Severity, f.What, f.Why = Failing, "failing", c.Error
+			f.Severity = Failing
+			f.What = "failing"
+			f.Why = c.Error
 		case !c.Behind || job != nil && (job.Behind() || job.State == Waiting):
 			continue
 		case job == nil || c.Kind != KindSource:

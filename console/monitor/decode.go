@@ -20,7 +20,7 @@ type Rows struct {
 	Values  [][][]byte
 }
 
-// into returns a function that fills a slice from rows, by the fields' tags.
+// into returns a function that fills a slice from rows. Each field's sql tag names its column.
 func into[T any](all *[]T) func(Rows) error {
 	return func(rows Rows) error {
 		*all = make([]T, len(rows.Values))

@@ -33,12 +33,13 @@ type Changes struct {
 	// Recent is newest first, and Total counts the older ones too.
 	Recent []Change
 	Total  int
-	// Err says why the feed is broken just now, and Gaps how often it has missed changes for that.
+	// Err says why the feed is broken just now. Gaps counts the times that it has reconnected, and so may have
+	// missed changes.
 	Err  error
 	Gaps int
 }
 
-// A Change is copies of a row coming or, if negative, going.
+// A Change adds some copies of a row or, if Copies is negative, removes them.
 type Change struct {
 	Serial int
 	At     time.Time
@@ -102,7 +103,7 @@ func (f *serverFeed) follow(ctx context.Context, s *Server, job *Job) error {
 	if _, err = reader.Close(); err == nil {
 		err = errors.New("the feed has ended")
 	}
-	return plainly(err)
+	return rootCause(err)
 }
 
 func (f *serverFeed) begin(columns []string) {

@@ -14,10 +14,10 @@ const (
 	BehindSeconds = 3
 	// Saturated is the share of its time from which an actor counts as a bottleneck.
 	Saturated = 0.8
-	// recentSeconds is how long a failure that has been got over is still reported.
+	// recentSeconds is how long a failure is still reported after the recovery from it.
 	recentSeconds = 60
-	// crowd is how many jobs with the same trouble are reported as one.
-	crowd = 4
+	// mergeFrom is how many findings with the same reason are reported as one.
+	mergeFrom = 4
 )
 
 // Severity is how bad something is.
@@ -55,6 +55,7 @@ type Finding struct {
 // Behind reports whether a job's lag is more than usual.
 func (j *Job) Behind() bool { return j.Lag() >= BehindSeconds }
 
+// diagnose collects the findings about nodes, jobs, connectors and views, and sums them up.
 func (s *Snapshot) diagnose() Health {
 	var ofJobs []Finding
 	for _, job := range s.Jobs {
@@ -69,7 +70,10 @@ func (s *Snapshot) diagnose() Health {
 		}
 	}
 	slices.SortStableFunc(ofJobs, func(a, b Finding) int { return cmp.Compare(b.Job.Lag(), a.Job.Lag()) })
-	h := Health{Findings: slices.Concat(s.examineNodes(), merged(ofJobs), merged(s.examineConnectors()), s.examineViews()), Bottleneck: s.Busiest()}
+	h := Health{
+		Findings:   slices.Concat(s.examineNodes(), merged(ofJobs), merged(s.examineConnectors()), s.examineViews()),
+		Bottleneck: s.Busiest(),
+	}
 	slices.SortStableFunc(h.Findings, func(a, b Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	if len(h.Findings) > 0 {
 		h.Severity = h.Findings[0].Severity
@@ -91,6 +95,8 @@ func (s *Snapshot) Busiest() *Job {
 	return slices.MaxFunc(s.Jobs, func(a, b *Job) int { return cmp.Compare(a.Busy, b.Busy) })
 }
 
+// examine returns what is wrong with a job itself. The finding is Healthy if nothing is, or if an input is the
+// cause.
 func (s *Snapshot) examine(job *Job) Finding {
 	what := job.State
 	if job.Behind() {
@@ -108,7 +114,11 @@ func (s *Snapshot) examine(job *Job) Finding {
 	case job.Backfill != nil && job.WaitingFor != "":
 		return Finding{Severity: Degraded, What: "backfill held", Why: s.Why(job)}
 	case s.failedLately(job):
-		return Finding{Severity: Degraded, What: "failed " + units.Duration(s.Age(job.LastErrorAt)) + " ago", Why: job.LastError}
+		return Finding{
+			Severity: Degraded,
+			What:     "failed " + units.Duration(s.Age(job.LastErrorAt)) + " ago",
+			Why:      job.LastError,
+		}
 	}
 	return Finding{}
 }
@@ -117,8 +127,8 @@ func (s *Snapshot) failedLately(job *Job) bool {
 	return job.LastError != "" && s.Age(job.LastErrorAt) < recentSeconds
 }
 
-// Blocker returns the input that a job is behind because of, or nil. A job that has yet to take
-// what its inputs have ready has only itself to blame.
+// Blocker returns the input that holds a job up, or nil. No input does if the job has a backlog of its own:
+// changes that an input has committed, and it has not yet taken.
 func (s *Snapshot) Blocker(job *Job) (blocker *Job) {
 	for _, edge := range job.Inputs {
 		if edge.Lag >= BehindSeconds && job.Backfill == nil {
@@ -152,18 +162,21 @@ func (s *Snapshot) Why(job *Job) string {
 	return "its actors are idle: a node or the store may be stalled"
 }
 
-// merged reports a crowd of jobs with one trouble under the first of them.
+// merged replaces many findings that have the same reason by the first of them, with a count of the rest.
 func merged(findings []Finding) (kept []Finding) {
-	alike, told := map[string]int{}, map[string]bool{}
+	alike := map[string]int{}
+	told := map[string]bool{}
 	for _, f := range findings {
 		alike[f.Why]++
 	}
 	for _, f := range findings {
-		if alike[f.Why] >= crowd {
+		if alike[f.Why] >= mergeFrom {
 			if told[f.Why] {
 				continue
 			}
-			told[f.Why], f.Subject, f.HoldsUp = true, fmt.Sprintf("%s +%d more", f.Subject, alike[f.Why]-1), 0
+			told[f.Why] = true
+			f.Subject = fmt.Sprintf("%s +%d more", f.Subject, alike[f.Why]-1)
+			f.HoldsUp = 0
 		}
 		kept = append(kept, f)
 	}
@@ -172,7 +185,11 @@ func merged(findings []Finding) (kept []Finding) {
 
 func (s *Snapshot) examineNodes() (findings []Finding) {
 	for _, loss := range s.Lost {
-		f := Finding{Severity: Degraded, Subject: loss.Role + " " + loss.Address, What: "lost " + units.Duration(s.Age(loss.At)) + " ago"}
+		f := Finding{
+			Severity: Degraded,
+			Subject:  loss.Role + " " + loss.Address,
+			What:     "lost " + units.Duration(s.Age(loss.At)) + " ago",
+		}
 		left := 0
 		for _, node := range s.Nodes {
 			if node.Role == loss.Role {
@@ -195,7 +212,12 @@ func (s *Snapshot) examineNodes() (findings []Finding) {
 	}
 	for _, event := range slices.Backward(s.Events) {
 		if age := s.Age(event.At); event.Kind == StoreFailed && age < recentSeconds {
-			return append(findings, Finding{Severity: Degraded, Subject: "object store", What: "failed " + units.Duration(age) + " ago", Why: event.Message})
+			return append(findings, Finding{
+				Severity: Degraded,
+				Subject:  "object store",
+				What:     "failed " + units.Duration(age) + " ago",
+				Why:      event.Message,
+			})
 		}
 	}
 	return findings
@@ -205,7 +227,13 @@ func (s *Snapshot) examineViews() (findings []Finding) {
 	for _, e := range s.ViewErrors {
 		for _, job := range s.Jobs {
 			if job.Database == s.Database && job.Schema == e.Schema && job.Name == e.View {
-				findings = append(findings, Finding{Severity: Degraded, Subject: job.Label, What: units.Plural(e.Rows, "row fails", "rows fail"), Why: e.Message, Job: job})
+				findings = append(findings, Finding{
+					Severity: Degraded,
+					Subject:  job.Label,
+					What:     units.Plural(e.Rows, "row fails", "rows fail"),
+					Why:      e.Message,
+					Job:      job,
+				})
 			}
 		}
 	}
@@ -256,13 +284,18 @@ func (s *Snapshot) summary() string {
 // Processes returns the nodes by role, with the roles of a process that has several as one.
 func (s *Snapshot) Processes() (processes []Node) {
 	for _, node := range s.Nodes {
-		i := slices.IndexFunc(processes, func(p Node) bool { return p.Address == node.Address && p.Started.Equal(node.Started) })
+		i := slices.IndexFunc(processes, func(p Node) bool {
+			return p.Address == node.Address && p.Started.Equal(node.Started)
+		})
 		if i < 0 {
 			processes = append(processes, node)
 			continue
 		}
 		p := &processes[i]
-		p.Role, p.Actors, p.Cores, p.Group = "all roles", p.Actors+node.Actors, p.Cores+node.Cores, cmp.Or(p.Group, node.Group)
+		p.Role = "all roles"
+		p.Actors += node.Actors
+		p.Cores += node.Cores
+		p.Group = cmp.Or(p.Group, node.Group)
 	}
 	order := []string{"meta", "compute", "frontend", "compactor"}
 	slices.SortStableFunc(processes, func(a, b Node) int {

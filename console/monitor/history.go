@@ -9,7 +9,8 @@ import (
 
 const (
 	maxSamples = 120
-	// lossMemory is how long a node that has gone is missed. It may have been meant to go.
+	// lossMemory is how long a node that has gone is reported as lost. After that, it was probably removed on
+	// purpose.
 	lossMemory = 5 * time.Minute
 )
 
@@ -38,6 +39,7 @@ func (s *Snapshot) Sample() Sample {
 			sample.RowsIn += job.RowsIn
 		}
 		sample.Lag = max(sample.Lag, job.Lag())
+		// cmp.Less puts NaN first, so this finds the least age that is known.
 		if cmp.Less(-sample.CheckpointAge, -job.CheckpointAge) {
 			sample.CheckpointAge = job.CheckpointAge
 		}
@@ -55,12 +57,13 @@ func (s *Snapshot) Sample() Sample {
 	return sample
 }
 
-// follow carries on what only a series of snapshots can tell.
+// follow works out what only a series of snapshots can tell: trends, the end of a backfill, and lost nodes.
 func (s *Snapshot) follow(previous *Snapshot, interval time.Duration) {
 	due := s.At.Sub(previous.sampledAt).Abs() >= interval
 	s.Trend, s.sampledAt = previous.Trend, previous.sampledAt
 	if due {
-		s.Trend, s.sampledAt = extended(s.Trend, s.Sample()), s.At
+		s.Trend = extended(s.Trend, s.Sample())
+		s.sampledAt = s.At
 	}
 	for _, job := range s.Jobs {
 		if before := previous.Job(job.ID); before != nil {
@@ -75,19 +78,20 @@ func (s *Snapshot) follow(previous *Snapshot, interval time.Duration) {
 	}
 	for _, event := range slices.Backward(s.Events) {
 		if event.Kind == NodeLost {
-			s.miss(Loss{event.NodeRole, event.NodeAddress, event.At})
+			s.noteIfLost(Loss{event.NodeRole, event.NodeAddress, event.At})
 		}
 	}
-	// A new leader has no event for what it never saw, such as the leader before it.
+	// Not every loss has an event: a new leader has none for the leader before it, for example.
 	for _, loss := range previous.Lost {
-		s.miss(loss)
+		s.noteIfLost(loss)
 	}
 	for _, node := range previous.Nodes {
-		s.miss(Loss{node.Role, node.Address, s.At})
+		s.noteIfLost(Loss{node.Role, node.Address, s.At})
 	}
 }
 
-func (s *Snapshot) miss(loss Loss) {
+// noteIfLost adds a node to Lost, unless it is present, already listed, or has been gone for long.
+func (s *Snapshot) noteIfLost(loss Loss) {
 	if s.At.Sub(loss.At) < lossMemory &&
 		!slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Role == loss.Role && n.Address == loss.Address }) &&
 		!slices.ContainsFunc(s.Lost, func(l Loss) bool { return l.Role == loss.Role && l.Address == loss.Address }) {
@@ -95,7 +99,7 @@ func (s *Snapshot) miss(loss Loss) {
 	}
 }
 
-// extended returns a new history, since older snapshots share the old.
+// extended returns a copy of a history with one more value. Older snapshots still share the original.
 func extended[T any](history []T, value T) []T {
 	return append(slices.Clip(history[max(len(history)+1-maxSamples, 0):]), value)
 }

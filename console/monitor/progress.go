@@ -16,16 +16,21 @@ func (b Backfill) Share() float64 {
 	return b.Rows / b.Total
 }
 
-// Progress adds up the backfills of a job's inputs. It waits only if all that are unread do.
+// Progress adds up the backfills of a job's inputs. The sum is waiting only if every unfinished one is.
 func (j *Job) Progress() Backfill {
-	sum, reading := Backfill{Job: j.ID, Limit: math.NaN(), SecondsLeft: math.NaN(), Done: true}, false
+	sum := Backfill{Job: j.ID, Limit: math.NaN(), SecondsLeft: math.NaN(), Done: true}
+	reading := false
 	for _, b := range j.Backfill {
-		sum.Rows, sum.Rate, sum.Started = sum.Rows+b.Rows, sum.Rate+b.Rate, b.Started
+		sum.Rows += b.Rows
+		sum.Rate += b.Rate
+		sum.Started = b.Started
 		if b.Done {
 			sum.Total += b.Rows
 			continue
 		}
-		sum.Done, sum.Total, sum.WaitingFor = false, sum.Total+b.Total, cmp.Or(sum.WaitingFor, b.WaitingFor)
+		sum.Done = false
+		sum.Total += b.Total
+		sum.WaitingFor = cmp.Or(sum.WaitingFor, b.WaitingFor)
 		reading = reading || b.WaitingFor == ""
 		if !math.IsNaN(b.Limit) {
 			sum.Limit = b.Limit

@@ -111,7 +111,7 @@ func (s *Server) connect(ctx context.Context, database string) (*pgconn.PgConn, 
 	config := s.config.Copy()
 	config.Database = database
 	conn, err := pgconn.ConnectConfig(ctx, config)
-	return conn, plainly(err)
+	return conn, rootCause(err)
 }
 
 func hangUp(conn *pgconn.PgConn) {
@@ -122,7 +122,7 @@ func hangUp(conn *pgconn.PgConn) {
 
 func query(ctx context.Context, conn *pgconn.PgConn, sql string) (rows Rows, err error) {
 	result := conn.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
-	return Rows{Columns: namesOf(result.FieldDescriptions), Values: result.Rows}, plainly(result.Err)
+	return Rows{Columns: namesOf(result.FieldDescriptions), Values: result.Rows}, rootCause(result.Err)
 }
 
 func namesOf(fields []pgconn.FieldDescription) (names []string) {
@@ -132,8 +132,8 @@ func namesOf(fields []pgconn.FieldDescription) (names []string) {
 	return names
 }
 
-// plainly picks the cause out of the driver's report of all that it tried.
-func plainly(err error) error {
+// rootCause picks the cause out of the driver's report of all that it tried.
+func rootCause(err error) error {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return refusal
 	} else if network, ok := errors.AsType[*net.OpError](err); ok {

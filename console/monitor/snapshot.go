@@ -67,15 +67,18 @@ type Query struct {
 	Clauses string
 }
 
-// Take makes a snapshot of the answers to its queries. It continues the history of the previous
-// one, which may be nil, with a sample if that has none newer than interval.
-func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error), previous *Snapshot, interval time.Duration) (*Snapshot, error) {
+// Take makes a snapshot, by calling ask for each relation that is wanted. It continues the history of the
+// previous snapshot, which may be nil, and adds a sample if the last is at least interval old.
+func Take(
+	at time.Time, database string, want Want, ask func(Query) (Rows, error), previous *Snapshot, interval time.Duration,
+) (*Snapshot, error) {
 	s := &Snapshot{At: at, Database: database, Want: want, Refused: map[string]error{}}
 	var jobs []Job
 	var backfills []Backfill
 	var splits []Split
 	var transfers []Transfer
 	ofJob := fmt.Sprint("WHERE job_id = ", want.Job)
+	newest := fmt.Sprint("ORDER BY rejected_at DESC LIMIT ", MaxRejections)
 	for _, part := range []struct {
 		query            Query
 		fill             func(Rows) error
@@ -93,7 +96,7 @@ func Take(at time.Time, database string, want Want, ask func(Query) (Rows, error
 		{Query{Relation: "actors", Clauses: ofJob}, into(&s.Actors), want.Job != 0, false},
 		{Query{Relation: "sessions"}, into(&s.Sessions), want.Sessions, false},
 		{Query{Relation: "watermarks"}, into(&s.Watermarks), want.Watermarks, false},
-		{Query{Relation: "rejected_rows", Clauses: fmt.Sprint("ORDER BY rejected_at DESC LIMIT ", MaxRejections)}, into(&s.Rejections), want.Rejections, false},
+		{Query{Relation: "rejected_rows", Clauses: newest}, into(&s.Rejections), want.Rejections, false},
 	} {
 		if !part.wanted {
 			continue
@@ -124,7 +127,8 @@ func (s *Snapshot) link(jobs []Job, backfills []Backfill) {
 	namesakes := map[string]int{}
 	for i := range jobs {
 		job := &jobs[i]
-		s.Jobs, s.byID[job.ID] = append(s.Jobs, job), job
+		s.Jobs = append(s.Jobs, job)
+		s.byID[job.ID] = job
 		namesakes[job.Name]++
 	}
 	for _, job := range s.Jobs {
@@ -142,7 +146,8 @@ func (s *Snapshot) link(jobs []Job, backfills []Backfill) {
 		job := s.Job(edge.Job)
 		// A table does not wait for what writes to it, so these edges are only drawn.
 		if edge.InputKind == KindSink {
-			s.Edges[i].Rate, s.Edges[i].Backpressure = s.Job(edge.Input).RowsOut, 0
+			s.Edges[i].Rate = s.Job(edge.Input).RowsOut
+			s.Edges[i].Backpressure = 0
 			continue
 		} else if edge.InputKind == KindCDC {
 			s.Edges[i].Rate, s.Edges[i].Backpressure = job.RowsOut, 0
@@ -176,11 +181,13 @@ func (s *Snapshot) Age(moment time.Time) float64 { return max(s.At.Sub(moment).S
 
 // Downstream returns the jobs that read a job, however indirectly, nearest first.
 func (s *Snapshot) Downstream(job *Job) []*Job {
-	found, seen := []*Job{job}, map[int]bool{}
+	found := []*Job{job}
+	seen := map[int]bool{}
 	for i := 0; i < len(found); i++ {
 		for _, edge := range found[i].Outputs {
 			if !seen[edge.Job] {
-				found, seen[edge.Job] = append(found, s.Job(edge.Job)), true
+				found = append(found, s.Job(edge.Job))
+				seen[edge.Job] = true
 			}
 		}
 	}

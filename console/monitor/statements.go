@@ -12,7 +12,7 @@ import (
 // A Statement is SQL that changes something, and the database to run it in.
 type Statement struct {
 	Database, SQL string
-	// NoEffect, if set, is what it means for the statement to return no row, or false.
+	// NoEffect, if set, is the error to show if the statement returns no row, or false.
 	NoEffect string
 }
 
@@ -25,12 +25,16 @@ var (
 
 func (j *Job) sqlName() string { return parse.QuoteIdent(j.Schema) + "." + parse.QuoteIdent(j.Name) }
 
-// alter steers a job. One that replaces a view has no name of its own, and follows that view.
+// alter returns an ALTER statement for a job. A job that will replace a view has no name of its own, so the
+// statement names that view.
 func (s *Snapshot) alter(job *Job, change string) Statement {
 	if view := s.Job(job.Replaces); view != nil {
 		job = view
 	}
-	return Statement{Database: job.Database, SQL: fmt.Sprintf("ALTER %s %s %s", strings.ToUpper(job.Kind), job.sqlName(), change)}
+	return Statement{
+		Database: job.Database,
+		SQL:      fmt.Sprintf("ALTER %s %s %s", strings.ToUpper(job.Kind), job.sqlName(), change),
+	}
 }
 
 // Rescale sets a job's parallelism or, while it backfills, its backfill's.
@@ -48,7 +52,10 @@ func RescaleFragment(job *Job, fragment int, policy string) (Statement, error) {
 	if !fragmentPolicy.MatchString(policy) {
 		return Statement{}, errors.New("give a number, adaptive or default")
 	}
-	return Statement{Database: job.Database, SQL: fmt.Sprintf("ALTER FRAGMENT %d SET PARALLELISM = %s", fragment, policy)}, nil
+	return Statement{
+		Database: job.Database,
+		SQL:      fmt.Sprintf("ALTER FRAGMENT %d SET PARALLELISM = %s", fragment, policy),
+	}, nil
 }
 
 // Throttle limits the rate of a job's backfill or, after that, of its sources.
@@ -79,5 +86,9 @@ func (s *Snapshot) CancelQuery(session Session) Statement {
 
 // EndSession closes a session.
 func (s *Snapshot) EndSession(session Session) Statement {
-	return Statement{s.Database, fmt.Sprintf("SELECT pg_terminate_backend(%d)", session.PID), "the session had already ended"}
+	return Statement{
+		s.Database,
+		fmt.Sprintf("SELECT pg_terminate_backend(%d)", session.PID),
+		"the session had already ended",
+	}
 }

@@ -16,7 +16,7 @@ const (
 // wireGlyphs is indexed by a set of directions.
 var wireGlyphs = []rune(" │││─╯╮┤─╰╭├─┴┬┼")
 
-// A Canvas is a window on a drawing of wires and labels. What falls outside it costs nothing.
+// A Canvas is a window on a drawing of wires and labels. It stores nothing of what falls outside it.
 type Canvas struct {
 	x, y, width int
 	wires       [][]wireCell
@@ -89,7 +89,8 @@ func (c *Canvas) Block() (block Block) {
 		at := 0
 		for _, l := range labels {
 			if from, to := max(l.x, at), min(l.x+l.text.Width(), c.width); from < to {
-				line, at = Join(line, wiresOf(c.wires[row][at:from]), l.text.Cut(from-l.x, to-l.x)), to
+				line = Join(line, wiresOf(c.wires[row][at:from]), l.text.Cut(from-l.x, to-l.x))
+				at = to
 			}
 		}
 		block = append(block, Join(line, wiresOf(c.wires[row][at:])))
@@ -102,7 +103,8 @@ func wiresOf(cells []wireCell) (line Line) {
 	for i, cell := range cells {
 		run = append(run, wireGlyphs[cell.directions])
 		if i+1 == len(cells) || cells[i+1].tone != cell.tone {
-			line, run = append(line, cell.tone.Text(string(run))...), nil
+			line = append(line, cell.tone.Text(string(run))...)
+			run = nil
 		}
 	}
 	return line

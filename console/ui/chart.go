@@ -37,7 +37,8 @@ func Chart(tone Tone, values []float64, floor float64, width, height int) Block 
 	top := slices.Max(append([]float64{floor}, values...))
 	chart := make(Block, height)
 	for row := range chart {
-		cells, below := make([]rune, len(values)), 8*(height-1-row)
+		cells := make([]rune, len(values))
+		below := 8 * (height - 1 - row)
 		for i, value := range values {
 			level := max(int(math.Round(value/top*float64(8*height))), 1)
 			cells[i] = eighths[min(max(level-below, 0), 8)]

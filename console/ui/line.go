@@ -69,7 +69,7 @@ func (t Tone) Repeat(text string, n int) Line { return t.Text(strings.Repeat(tex
 // Join puts lines end to end.
 func Join(parts ...Line) Line { return slices.Concat(parts...) }
 
-// Spread puts one line at each end of a width. The left one gives way.
+// Spread puts one line at each end of a width. If they do not both fit, the left one is clipped.
 func Spread(left, right Line, width int) Line {
 	return Join(left.Fit(width-right.Width()-1), Space(1), right)
 }

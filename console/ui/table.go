@@ -14,7 +14,7 @@ type Column[T any] struct {
 	Width      int
 	Snug, Grow bool
 	Right      bool
-	// Optional columns go when there is no room, the highest first.
+	// Optional, unless 0, lets the column be left out when there is no room. The highest goes first.
 	Optional int
 	// Cell gives the text. Draw, if set, shows the same at a known width, and Cell may then be nil.
 	Cell func(T) Line
@@ -43,7 +43,7 @@ type Table[T any] struct {
 	// sortBy is one more than a column's index, or 0 for the order that the rows came in.
 	sortBy   int
 	reversed bool
-	// What the last View showed.
+	// widths and pageRows are those of the last View.
 	widths   []int
 	pageRows int
 }
@@ -64,7 +64,9 @@ func (t *Table[T]) SetRows(rows []T, filter string) {
 
 func (t *Table[T]) arrange() {
 	selected, follow := t.Selected()
-	rows := slices.DeleteFunc(slices.Clone(t.all), func(row T) bool { return t.filter != "" && !Matches(t.textOf(row), t.filter) })
+	rows := slices.DeleteFunc(slices.Clone(t.all), func(row T) bool {
+		return t.filter != "" && !Matches(t.textOf(row), t.filter)
+	})
 	if t.sortBy > 0 {
 		slices.SortStableFunc(rows, t.Columns[t.sortBy-1].compare)
 	}
@@ -104,7 +106,9 @@ func (t *Table[T]) textOf(row T) string {
 // Matches reports whether each word of a filter occurs in a text, in any case.
 func Matches(text, filter string) bool {
 	text = strings.ToLower(text)
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(filter)), func(word string) bool { return !strings.Contains(text, word) })
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(filter)), func(word string) bool {
+		return !strings.Contains(text, word)
+	})
 }
 
 // Len returns how many rows pass the filter.

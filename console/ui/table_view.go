@@ -12,7 +12,8 @@ const (
 
 // View draws the heading and the rows around the cursor, in at most height lines.
 func (t *Table[T]) View(width, height int) Block {
-	t.widths, t.pageRows = t.layOut(width-margins), max(height-1, 1)
+	t.widths = t.layOut(width - margins)
+	t.pageRows = max(height-1, 1)
 	t.top = max(min(t.top, t.cursor, len(t.rows)-t.pageRows), t.cursor-t.pageRows+1, 0)
 	view := Block{Join(Space(1), t.heading()).Fit(width).On(Band)}
 	if len(t.rows) == 0 && t.filter != "" {
@@ -126,7 +127,8 @@ func (t *Table[T]) widest(column Column[T]) (width int) {
 
 // layOut returns each column's width, which is 0 if it is left out.
 func (t *Table[T]) layOut(width int) []int {
-	widths, spare := make([]int, len(t.Columns)), width+columnGap
+	widths := make([]int, len(t.Columns))
+	spare := width + columnGap
 	var optional, growing []int
 	for i, column := range t.Columns {
 		widths[i] = max(column.Width, len(column.Title), 1)
@@ -138,13 +140,15 @@ func (t *Table[T]) layOut(width int) []int {
 	slices.SortStableFunc(optional, func(a, b int) int { return t.Columns[b].Optional - t.Columns[a].Optional })
 	for _, i := range optional {
 		if spare < 0 {
-			spare, widths[i] = spare+widths[i]+columnGap, 0
+			spare = spare + widths[i] + columnGap
+			widths[i] = 0
 		}
 	}
 	for i, column := range t.Columns {
 		if widths[i] > 0 && column.Snug {
 			more := max(min(min(t.widest(column), maxSnugWidth)-widths[i], spare), 0)
-			widths[i], spare = widths[i]+more, spare-more
+			widths[i] += more
+			spare -= more
 		}
 		if widths[i] > 0 && column.Grow {
 			growing = append(growing, i)
@@ -152,7 +156,8 @@ func (t *Table[T]) layOut(width int) []int {
 	}
 	for n, i := range growing {
 		more := max(spare, 0) / (len(growing) - n)
-		widths[i], spare = widths[i]+more, spare-more
+		widths[i] += more
+		spare -= more
 	}
 	return widths
 }

@@ -7,7 +7,8 @@ import (
 	"charm.land/lipgloss/v2"
 )
 
-// A Tone is what some text means. No meaning rests on a tone alone, since colour may be off.
+// A Tone is a text's role, such as a warning, which the theme turns into a colour. Colour may be off, so the
+// text alone must also carry the meaning.
 type Tone uint8
 
 // The tones. A badge is a word on a field of its colour.
@@ -63,7 +64,8 @@ type Theme [backdrops][tones]lipgloss.Style
 
 // NewTheme returns the theme for a background.
 func NewTheme(background Background) *Theme {
-	p, plain := palettes[background], lipgloss.NewStyle()
+	p := palettes[background]
+	plain := lipgloss.NewStyle()
 	in := func(hex string) lipgloss.Style { return plain.Foreground(lipgloss.Color(hex)) }
 	badge := func(hex string) lipgloss.Style { return in(hex).Bold(true).Reverse(true) }
 	theme := &Theme{{
@@ -72,7 +74,8 @@ func NewTheme(background Background) *Theme {
 		AccentBadge: badge(p.accent), GoodBadge: badge(p.good), WarnBadge: badge(p.warn), BadBadge: badge(p.bad),
 	}}
 	for tone, style := range theme[0] {
-		theme[Band][tone], theme[Selection][tone] = style.Background(colorOf(p.band)), style.Background(colorOf(p.selection))
+		theme[Band][tone] = style.Background(colorOf(p.band))
+		theme[Selection][tone] = style.Background(colorOf(p.selection))
 		if background == Unknown {
 			theme[Selection][tone] = style.Bold(true)
 		}
