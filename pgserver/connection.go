@@ -16,17 +16,20 @@ import (
 
 var errIdleInTransaction = sqlerr.New("25P03", "terminating connection due to idle-in-transaction timeout")
 
+// A connection is one client. It implements frontend.Client.
 type connection struct {
-	server    *server
-	socket    net.Conn
-	id        uint32
+	server *server
+	socket net.Conn
+	id     uint32
+	// secret is the key that a cancel request must give.
 	secret    []byte
 	overLimit bool
 	// writer is the socket, or TLS over it if encrypted.
 	writer    io.Writer
 	encrypted bool
-	// parted is set once the last words have been sent.
-	loggedIn, parted env.Latch
+	loggedIn  env.Latch
+	// finished is set once the last message, such as a fatal error, has been sent.
+	finished env.Latch
 	// alive fires, with the reason, when the connection must end.
 	alive *env.Cancel
 	// request is the token of the message being handled, which a cancel request fires.
@@ -34,8 +37,9 @@ type connection struct {
 
 	in      inbox
 	decoder *pgproto3.Backend
-	// ahead is a message that was received before its turn.
-	ahead   pgproto3.FrontendMessage
+	// ahead is a message that execute has looked ahead at, and that receive returns next.
+	ahead pgproto3.FrontendMessage
+	// out holds the messages that have not been flushed.
 	out     []byte
 	session *frontend.Session
 	// text is the SQL that the position of an error refers to.
@@ -46,12 +50,13 @@ type connection struct {
 
 func newConnection(s *server, socket net.Conn) *connection {
 	c := &connection{server: s, socket: socket, writer: socket, alive: s.closing.Child()}
-	c.in.env, c.in.alive, c.in.interrupt, c.in.timeout = s.env, c.alive, c.alive, env.Forever
+	c.in = inbox{env: s.env, alive: c.alive, interrupt: c.alive, timeout: env.Forever}
 	c.decoder = pgproto3.NewBackend(&c.in, nil)
 	c.decoder.SetMaxBodyLen(maxLoginMessageBytes)
 	return c
 }
 
+// serve is the session's task.
 func (c *connection) serve() {
 	defer c.server.forget(c)
 	if err := c.converse(); !errors.Is(err, errGone) {
@@ -59,7 +64,7 @@ func (c *connection) serve() {
 		c.flush()
 	}
 	c.alive.Fire(errGone)
-	c.parted.Set(struct{}{})
+	c.finished.Set(struct{}{})
 }
 
 // converse runs the connection, and returns why it ended.
@@ -85,8 +90,8 @@ func (c *connection) converse() (err error) {
 	return c.alive.Err()
 }
 
-// receive returns the next message, which is valid until the one after. Unless the wait was
-// merely cancelled, a failure ends the connection.
+// receive returns the next message, which is valid until the next call. Any failure ends the connection,
+// except that of a wait which was cancelled.
 func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 	if message := c.ahead; message != nil {
 		c.ahead = nil
@@ -101,17 +106,20 @@ func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 	return message, err
 }
 
+// protocolError gives a SQLSTATE to a failure to read a message.
 func protocolError(err error) error {
 	if known, ok := errors.AsType[*sqlerr.Error](err); ok {
 		return known
 	}
 	if long, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "message of %d bytes exceeds the limit of %d", long.ActualBodyLen, long.MaxExpectedBodyLen).
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "message of %d bytes exceeds the limit of %d",
+			long.ActualBodyLen, long.MaxExpectedBodyLen).
 			WithHint("Split the statement, or load the rows with COPY.")
 	}
 	return sqlerr.New(sqlerr.ProtocolViolation, "invalid message: %v", err)
 }
 
+// handle acts on one message, under a token of its own that a cancel request can fire.
 func (c *connection) handle(message pgproto3.FrontendMessage) {
 	cancel := c.alive.Child()
 	c.request.Store(cancel)
@@ -173,6 +181,7 @@ func (c *connection) report(err error) {
 	}
 }
 
+// ready tells the client that it may send the next query, and starts the idle timeout.
 func (c *connection) ready() {
 	if c.alive.Err() != nil {
 		return
@@ -181,7 +190,8 @@ func (c *connection) ready() {
 	c.sendParameters()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.session.Status())})
 	c.flush()
-	c.in.timeout, c.in.onTimeout = c.session.IdleLimit(), errIdleInTransaction
+	c.in.timeout = c.session.IdleLimit()
+	c.in.onTimeout = errIdleInTransaction
 }
 
 // query runs the statements of a simple query, stopping at the first that fails.

@@ -37,12 +37,12 @@ func (c *connection) CopyIn(cancel *env.Cancel, columns int, binary bool) io.Rea
 	overall, each := copyFormats(columns, binary)
 	c.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	c.flush()
-	return &copyReader{connection: c, cancel: cancel}
+	return &copyReader{conn: c, cancel: cancel}
 }
 
 // copyReader yields the bytes of CopyData messages, up to CopyDone.
 type copyReader struct {
-	*connection
+	conn   *connection
 	cancel *env.Cancel
 	unread []byte
 	err    error
@@ -60,10 +60,11 @@ func (r *copyReader) Read(into []byte) (int, error) {
 	return n, nil
 }
 
+// next returns the data of the next message. A cancel request interrupts the wait for it.
 func (r *copyReader) next() ([]byte, error) {
-	r.in.interrupt = r.cancel
-	message, err := r.receive()
-	r.in.interrupt = r.alive
+	r.conn.in.interrupt = r.cancel
+	message, err := r.conn.receive()
+	r.conn.in.interrupt = r.conn.alive
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +79,6 @@ func (r *copyReader) next() ([]byte, error) {
 		return nil, nil
 	}
 	err = sqlerr.New(sqlerr.ProtocolViolation, "unexpected message %T during COPY from stdin", message)
-	r.alive.Fire(err)
+	r.conn.alive.Fire(err)
 	return nil, err
 }

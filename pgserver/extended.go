@@ -12,6 +12,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file has the messages of the extended query protocol: Parse, Bind, Describe, Execute and Close.
+
 func (c *connection) parse(cancel *env.Cancel, m *pgproto3.Parse) error {
 	c.text = m.Query
 	declared := make([]types.Type, len(m.ParameterOIDs))
@@ -73,6 +75,7 @@ func (c *connection) decodeParams(m *pgproto3.Bind, wanted []types.Type) ([]type
 	return params, nil
 }
 
+// formats reads a list of format codes, which has none, one for all the values, or one for each.
 func formats(codes []int16, values int, what string) (result.Formats, error) {
 	if len(codes) > 1 && len(codes) != values {
 		return nil, sqlerr.New(sqlerr.ProtocolViolation, "bind message has %d %s formats for %d values", len(codes), what, values)
@@ -112,9 +115,9 @@ func (c *connection) describe(m *pgproto3.Describe) error {
 	return nil
 }
 
-// execute looks at the next message first. A statement that Sync follows ends its implicit
-// transaction, so if it is alone there it can be retried on a conflict. Waiting for that message
-// is safe: a client is owed no answer before it sends Sync or Flush.
+// execute runs a portal, after looking at the next message. If that is Sync, the statement is the last of its
+// implicit transaction. If it is also the first, the session can retry it after a conflict. Waiting for the
+// next message is safe, since a client is owed no answer before it sends Sync or Flush.
 func (c *connection) execute(cancel *env.Cancel, m pgproto3.Execute) error {
 	portal, err := c.session.Portal(m.Portal)
 	if err != nil {

@@ -13,27 +13,33 @@ const (
 	packetBytes = 32 << 10
 	// packetsAhead bounds what is read from a client before the session wants it.
 	packetsAhead = 64
-	// longRequest is how long the session may leave the socket alone before it is read for it.
+	// longRequest is how long the session may go without reading before the background task reads for it.
 	longRequest = 250 * time.Millisecond
 )
 
-// inbox gives the session's task its client's bytes. Between requests that task reads the socket
-// itself, which saves a switch. A stand-in task reads while a request takes long, so that a client
-// that goes away cancels it, and for waits that can time out or be cancelled.
+// inbox gives the session's task its client's bytes.
+//
+// Usually that task reads the socket itself, which saves a task switch on every request. A background task
+// reads in two cases. One is a request that takes long: someone must notice if the client goes away, and
+// cancel it. The other is a wait that can time out or be cancelled, which a blocking read cannot.
 type inbox struct {
 	env    env.Env
 	alive  *env.Cancel
 	stream io.Reader
 
-	mu      sync.Mutex
-	reader  reader
+	mu sync.Mutex
+	// reader is the task that is reading the socket now.
+	reader reader
+	// packets has what the background task has read, and room a permit for each that it may still add.
 	packets env.Mailbox[[]byte]
 	room    env.Semaphore
-	// turns counts the session's calls for more. wanted asks the stand-in for a packet, and dormant
-	// says that it waits for a nudge, not for the time.
-	turns           int
-	wanted, dormant bool
-	nudges          env.Mailbox[struct{}]
+	// progress grows whenever the session reads. If it stands still, the session is busy with a request.
+	progress int
+	// wanted asks the background task to read a packet.
+	wanted bool
+	// dormant says that the background task sleeps until it is nudged, and has no timer running.
+	dormant bool
+	nudges  env.Mailbox[struct{}]
 
 	// The rest belongs to the session's task. Read gives up with the cause of interrupt, or
 	// with onTimeout after waiting for timeout.
@@ -49,11 +55,11 @@ type reader uint8
 const (
 	nobody reader = iota
 	sessionTask
-	standInTask
+	backgroundTask
 )
 
-// standIn is the stand-in's task, which ends with the connection.
-func (in *inbox) standIn() {
+// readInBackground is the background task. It ends with the connection.
+func (in *inbox) readInBackground() {
 	in.room.Release(packetsAhead)
 	var buffer []byte
 	for seen := -1; in.awaitTurn(&seen); {
@@ -71,21 +77,21 @@ func (in *inbox) standIn() {
 	}
 }
 
-// awaitTurn returns true with the socket and room for a packet. The session is taken to be busy
-// for as long as its turns stand at seen.
+// awaitTurn waits until the background task should read a packet, and claims the socket for it. It returns
+// false if the connection ends first. seen is what progress was a longRequest ago.
 func (in *inbox) awaitTurn(seen *int) bool {
 	if in.room.Acquire(in.env, in.alive) != nil {
 		return false
 	}
 	for in.alive.Err() == nil {
 		in.mu.Lock()
-		still := in.turns == *seen
-		take := in.reader == nobody && (in.wanted || still)
+		busy := in.progress == *seen
+		take := in.reader == nobody && (in.wanted || busy)
 		if take {
-			in.reader, in.wanted = standInTask, false
+			in.reader, in.wanted = backgroundTask, false
 		}
-		in.dormant = !take && still
-		timeout, turns := longRequest, in.turns
+		in.dormant = !take && busy
+		timeout, progress := longRequest, in.progress
 		if in.dormant {
 			timeout = env.Forever
 		}
@@ -94,7 +100,7 @@ func (in *inbox) awaitTurn(seen *int) bool {
 			return true
 		}
 		if env.WaitAny(in.env, timeout, &in.nudges, in.alive) == env.TimedOut {
-			*seen = turns
+			*seen = progress
 		}
 		in.nudges.Drain()
 	}
@@ -122,17 +128,18 @@ func (in *inbox) Read(into []byte) (int, error) {
 	return n, nil
 }
 
-// next returns a packet, or the socket, or neither once a packet is on its way.
+// next returns a packet if one is queued. Otherwise it claims the socket for the session and returns direct,
+// or leaves the reading to the background task and returns neither.
 func (in *inbox) next() (packet []byte, direct bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.turns++
+	in.progress++
 	if packet, ok := in.packets.Poll(); ok {
 		in.room.Release(1)
 		return packet, false
 	}
 	switch {
-	case in.reader == standInTask:
+	case in.reader == backgroundTask:
 	case in.timeout == env.Forever && in.interrupt == in.alive:
 		in.reader, in.wanted = sessionTask, false
 		return nil, true
@@ -143,12 +150,13 @@ func (in *inbox) next() (packet []byte, direct bool) {
 	return nil, false
 }
 
-// readDirectly is ended by the socket's deadline when the connection ends.
+// readDirectly reads on the session's task. If the connection must end meanwhile, watch interrupts the read
+// with a deadline.
 func (in *inbox) readDirectly(into []byte) (int, error) {
 	n, err := in.stream.Read(into)
 	in.mu.Lock()
 	in.reader = nobody
-	in.turns++
+	in.progress++
 	if in.dormant {
 		in.dormant = false
 		in.nudges.Put(struct{}{})

@@ -22,8 +22,8 @@ const (
 	gssRequest = 8<<32 | 80877104
 )
 
-// negotiate answers requests for encryption, and returns the rest of what the client sends. It
-// reads no further than each request, so nothing sent in the clear passes for encrypted.
+// negotiate answers requests for encryption, and returns the rest of what the client sends. It reads no
+// further than each request. Otherwise bytes sent in the clear could be taken as part of the TLS session.
 func (c *connection) negotiate() (io.Reader, error) {
 	const attempts = 3 // GSS, SSL, then in the clear
 	for range attempts {
@@ -57,7 +57,7 @@ func isRemote(address net.Addr) bool {
 	return ok && !tcp.IP.IsLoopback()
 }
 
-// prove has the client show that it knows a password.
+// prove has the client show, by SCRAM, that it knows a password. It reports whether it did.
 func (c *connection) prove(password *catalog.Verifier) (bool, error) {
 	exchange, err := access.Challenge(password, c.server.env.Random)
 	if err != nil {
@@ -84,6 +84,7 @@ func (c *connection) prove(password *catalog.Verifier) (bool, error) {
 	return false, nil
 }
 
+// ask sends one step of the authentication, and returns the client's reply.
 func (c *connection) ask(question pgproto3.BackendMessage, step uint32) (pgproto3.FrontendMessage, error) {
 	c.send(question)
 	c.flush()
@@ -101,7 +102,8 @@ func (c *connection) watch() {
 		c.alive.Fire(errLoginTimeout)
 	}
 	env.WaitAny(e, env.Forever, c.alive)
-	_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // frees a session that waits for a request; failing that, Close does
-	env.WaitAny(e, partingGrace, &c.parted)
+	// A deadline in the past wakes a session that is waiting for a request. If this fails, Close will.
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	env.WaitAny(e, closeGrace, &c.finished)
 	_ = c.socket.Close() // the cause is already recorded
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// flushBytes is how much output is gathered before it is written unasked.
+// flushBytes is how much output may gather before it is written, even though no flush is due.
 const flushBytes = 64 << 10
 
 func (c *connection) send(message pgproto3.BackendMessage) {
@@ -64,7 +64,7 @@ func (c *connection) sendError(severity string, err error) {
 func (c *connection) Notice(severity string, notice *sqlerr.Error) {
 	response := pgproto3.NoticeResponse(c.response(severity, notice))
 	c.send(&response)
-	c.flush() // the statement may go on for long
+	c.flush() // the statement may run for a long time yet
 }
 
 func (c *connection) response(severity string, e *sqlerr.Error) pgproto3.ErrorResponse {
@@ -72,6 +72,7 @@ func (c *connection) response(severity string, e *sqlerr.Error) pgproto3.ErrorRe
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code),
 		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Routine: e.Routine,
 	}
+	// The protocol counts characters, and Position bytes.
 	if e.Position > 0 && e.Position <= len(c.text)+1 {
 		response.Position = int32(utf8.RuneCountInString(c.text[:e.Position-1]) + 1)
 	}
@@ -92,7 +93,12 @@ func (c *connection) Describe(columns []types.Field, formats result.Formats) {
 	fields := make([]pgproto3.FieldDescription, len(columns))
 	for i, column := range columns {
 		t := column.Type
-		fields[i] = pgproto3.FieldDescription{Name: []byte(column.Name), DataTypeOID: t.OID(), DataTypeSize: t.Size(), TypeModifier: t.Typmod()}
+		fields[i] = pgproto3.FieldDescription{
+			Name:         []byte(column.Name),
+			DataTypeOID:  t.OID(),
+			DataTypeSize: t.Size(),
+			TypeModifier: t.Typmod(),
+		}
 		if formats.At(i) {
 			fields[i].Format = pgproto3.BinaryFormat
 		}
@@ -100,14 +106,19 @@ func (c *connection) Describe(columns []types.Field, formats result.Formats) {
 	c.send(&pgproto3.RowDescription{Fields: fields})
 }
 
-// Rows implements frontend.Client. Values are encoded straight into the output.
+// Rows implements frontend.Client. It encodes a DataRow for each row straight into the output:
+//
+//	'D', message length u32, columns u16, then for each column: length u32, value
+//
+// The lengths are filled in afterwards. That of a value starts as -1, which means NULL.
 func (c *connection) Rows(columns []types.Field, formats result.Formats, zone *time.Location, chunk *types.Chunk) error {
 	for row := range chunk.Rows {
 		out := append(c.out, 'D', 0, 0, 0, 0)
 		out = binary.BigEndian.AppendUint16(out, uint16(len(columns)))
 		for i := range columns {
 			out = append(out, 0xff, 0xff, 0xff, 0xff)
-			vector, start := chunk.Columns[i], len(out)
+			vector := chunk.Columns[i]
+			start := len(out)
 			switch {
 			case vector.IsNull(row):
 				continue

@@ -1,7 +1,9 @@
-// Package pgserver speaks version 3 of PostgreSQL's protocol to clients, on behalf of a frontend.
+// Package pgserver speaks version 3 of PostgreSQL's protocol to clients, on behalf of a frontend. It knows
+// nothing of the other roles: package process starts those.
 //
-// A connection has three tasks. One runs the session; one reads while that is busy, so that a
-// client that goes away cancels its statement; one closes the socket when it is overdue.
+// A connection has three tasks. One runs the session. One reads the socket while the session is busy, so that
+// a client that goes away cancels its statement. One closes the socket if the client is too slow to log in or
+// to leave.
 package pgserver
 
 import (
@@ -24,12 +26,13 @@ const (
 	// maxLoginMessageBytes bounds the messages of a client that has not logged in.
 	maxLoginMessageBytes  = 8 << 10
 	defaultMaxConnections = 5000
-	// Beyond the limit, maxRefusals connections at a time are told so, and the others are just closed.
+	// maxRefusals is how many connections beyond the limit may be in the course of being told so. Any more are
+	// closed without a word.
 	maxRefusals         = 256
 	defaultLoginTimeout = 30 * time.Second
-	// partingGrace is how long a client that does not read can hold up the end of its connection.
-	partingGrace = time.Second
-	acceptRetry  = 50 * time.Millisecond
+	// closeGrace is how long a client that does not read can hold up the end of its connection.
+	closeGrace  = time.Second
+	acceptRetry = 50 * time.Millisecond
 )
 
 var (
@@ -62,9 +65,16 @@ type server struct {
 // Serve accepts connections until stop fires. It then closes the listener, ends every
 // connection with 57P01, and returns once they are gone.
 func Serve(e env.Env, stop *env.Cancel, l net.Listener, f *frontend.Frontend, o Options) {
-	o.MaxConnections, o.LoginTimeout = cmp.Or(o.MaxConnections, defaultMaxConnections), cmp.Or(o.LoginTimeout, defaultLoginTimeout)
-	// Frontends count from far apart, so that an id names one session in the cluster.
-	s := &server{Options: o, env: e, frontend: f, lastID: uint32(e.Random() % (1 << 31)), connections: map[uint32]*connection{}}
+	o.MaxConnections = cmp.Or(o.MaxConnections, defaultMaxConnections)
+	o.LoginTimeout = cmp.Or(o.LoginTimeout, defaultLoginTimeout)
+	// Each frontend starts its ids at random, so that two sessions in a cluster are unlikely to share one.
+	s := &server{
+		Options:     o,
+		env:         e,
+		frontend:    f,
+		lastID:      uint32(e.Random() % (1 << 31)),
+		connections: map[uint32]*connection{},
+	}
 	var accepting env.Group
 	accepting.Go(e, "pgserver accept", func() { s.accept(l) })
 	env.WaitAny(e, env.Forever, stop)
@@ -94,7 +104,8 @@ func (s *server) accept(l net.Listener) {
 	}
 }
 
-// register returns nil if there is no room even to refuse the connection.
+// register gives a new connection its id and its cancel key. It returns nil if there is no room even to refuse
+// it.
 func (s *server) register(socket net.Conn) *connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()

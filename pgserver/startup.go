@@ -11,14 +11,15 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// start opens the session. A cancel request has none, and ends with errGone.
+// start reads the client's first message, and opens the session. A connection that brings a cancel request
+// gets none, and ends with errGone.
 func (c *connection) start() error {
 	stream, err := c.negotiate()
 	if err != nil {
 		return err
 	}
 	c.in.stream = stream
-	c.server.tasks.Go(c.server.env, "pgserver read", c.in.standIn)
+	c.server.tasks.Go(c.server.env, "pgserver read", c.in.readInBackground)
 	message, err := c.decoder.ReceiveStartupMessage()
 	if err != nil {
 		return protocolError(err)
@@ -36,7 +37,8 @@ func (c *connection) start() error {
 func (c *connection) connect(m *pgproto3.StartupMessage) error {
 	remote := isRemote(c.socket.RemoteAddr())
 	if remote && c.server.TLS != nil && !c.encrypted {
-		return sqlerr.New(sqlerr.InvalidAuthorization, "a client on another machine must use TLS").WithHint("Connect with sslmode=verify-full.")
+		return sqlerr.New(sqlerr.InvalidAuthorization, "a client on another machine must use TLS").
+			WithHint("Connect with sslmode=verify-full.")
 	}
 	if c.overLimit {
 		return sqlerr.New(sqlerr.TooManyConnections, "sorry, too many clients already")
@@ -46,9 +48,15 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 		return err
 	}
 	if m.ProtocolVersion != pgproto3.ProtocolVersion30 || len(extensions) > 0 {
-		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
+		c.send(&pgproto3.NegotiateProtocolVersion{
+			NewestMinorProtocol: pgproto3.ProtocolVersion30,
+			UnrecognizedOptions: extensions,
+		})
 	}
-	startup.ProcessID, startup.Interrupt, startup.Remote, startup.Prove = c.id, c.interrupt, remote, c.prove
+	startup.ProcessID = c.id
+	startup.Interrupt = c.interrupt
+	startup.Remote = remote
+	startup.Prove = c.prove
 	c.session, err = c.server.frontend.Connect(c.alive, startup, c)
 	if err != nil {
 		return err
@@ -59,7 +67,8 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 	return nil
 }
 
-// readStartup sorts out the startup parameters. Named settings override those in "options".
+// readStartup separates the startup parameters into the session's, and the protocol extensions that this
+// server lacks. A setting that is a parameter of its own overrides one in "options".
 func readStartup(parameters map[string]string) (startup frontend.Startup, extensions []string, err error) {
 	startup.Settings, err = parseOptions(parameters["options"])
 	if err != nil {
@@ -112,7 +121,8 @@ func splitWords(text string) (words []string) {
 	for i := 0; i <= len(text); i++ {
 		if i == len(text) || text[i] == ' ' || text[i] == '\t' {
 			if len(word) > 0 {
-				words, word = append(words, string(word)), nil
+				words = append(words, string(word))
+				word = nil
 			}
 			continue
 		}

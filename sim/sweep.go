@@ -72,9 +72,9 @@ func (s Sweep) Run() (err error) {
 }
 
 func (t *tally) add(seed uint64, result Result) {
-	t.seeds = t.seeds + 1
-	t.statements = t.statements + result.Statements
-	t.faults = t.faults + result.Faults
+	t.seeds++
+	t.statements += result.Statements
+	t.faults += result.Faults
 	if result.Err != nil {
 		t.failed = append(t.failed, seed)
 	}

@@ -19,7 +19,7 @@ type Batch struct {
 const (
 	writeHeaderBytes = 8
 	deletion         = math.MaxUint32
-	// Each page is as large as those before it together, between these sizes, so growing copies nothing.
+	// A new page is as large as all those before it together, within these bounds. Old pages are never copied.
 	minPageBytes = 128
 	maxPageBytes = 256 << 10
 )
@@ -40,7 +40,8 @@ func (b *Batch) SizeBytes() int { return b.size }
 func (b *Batch) Reset() { *b = Batch{} }
 
 func (b *Batch) add(key, value []byte, valueSize uint32) {
-	size, last := writeHeaderBytes+len(key)+len(value), len(b.pages)-1
+	size := writeHeaderBytes + len(key) + len(value)
+	last := len(b.pages) - 1
 	if last < 0 || cap(b.pages[last])-len(b.pages[last]) < size {
 		b.pages = append(b.pages, make([]byte, 0, max(size, minPageBytes, min(b.size, maxPageBytes))))
 		last++
@@ -48,7 +49,8 @@ func (b *Batch) add(key, value []byte, valueSize uint32) {
 	page := binary.LittleEndian.AppendUint32(b.pages[last], uint32(len(key)))
 	page = binary.LittleEndian.AppendUint32(page, valueSize)
 	b.pages[last] = append(append(page, key...), value...)
-	b.writes, b.size = b.writes+1, b.size+size
+	b.writes++
+	b.size += size
 }
 
 // position is where a write starts.
@@ -63,7 +65,8 @@ func (b *Batch) keyAt(at position) []byte {
 }
 
 func (b *Batch) entryAt(at position) entry {
-	write, key := b.pages[at.page][at.offset:], b.keyAt(at)
+	write := b.pages[at.page][at.offset:]
+	key := b.keyAt(at)
 	size := binary.LittleEndian.Uint32(write[4:])
 	if size == deletion {
 		return entry{key: key, deleted: true}
@@ -73,7 +76,8 @@ func (b *Batch) entryAt(at position) entry {
 
 const prefetchWrites = 64
 
-// prefetch loads the starts of some writes, so that they miss the processor's cache together.
+// prefetch touches the first byte of some writes. Sorted writes lie scattered in memory, and this way the
+// processor waits for their cache misses all at once, not one after another.
 func (b *Batch) prefetch(items []sortItem) (sum byte) {
 	for _, item := range items {
 		sum += b.pages[item.at.page][item.at.offset]
@@ -83,7 +87,9 @@ func (b *Batch) prefetch(items []sortItem) (sum byte) {
 
 // sortItem stands for one write while sorting, so that most steps never touch the pages.
 type sortItem struct {
-	// word is seven bytes of the key, padded with zeros, then how many bytes were left, at most 8.
+	// word packs the part of the key that is being compared: its next seven bytes, padded with zeros, and then
+	// a byte that says how many were left, at most 8. Words thus order as keys do, and "a" differs from
+	// "a\x00".
 	word uint64
 	at   position
 }
@@ -108,7 +114,9 @@ func (b *Batch) sorted() []sortItem {
 	return slices.DeleteFunc(items, func(item sortItem) bool { return item.at == overwritten })
 }
 
-// sortFrom sorts items whose keys agree on their first depth bytes, and marks the overwritten ones.
+// sortFrom sorts items whose keys agree on their first depth bytes. Items with equal words either have longer
+// keys, and are sorted by the next seven bytes, or have equal keys. The sort is stable, so of those all but
+// the last are overwritten.
 func (b *Batch) sortFrom(depth int, items, scratch []sortItem) {
 	for i := range items {
 		items[i].word = keyWord(b.keyAt(items[i].at)[depth:])
@@ -130,6 +138,7 @@ func (b *Batch) sortFrom(depth int, items, scratch []sortItem) {
 	}
 }
 
+// keyWord returns the sortItem.word for the rest of a key.
 func keyWord(rest []byte) uint64 {
 	if len(rest) > wordKeyBytes {
 		return binary.BigEndian.Uint64(rest)&^0xff | (wordKeyBytes + 1)

@@ -14,8 +14,8 @@ const (
 // Known implements codec.Enum.
 func (f Format) Known() bool { return f <= formatTable }
 
-// Blob refers to immutable bytes: a range of an object, or, if Object is empty, the Inline bytes
-// themselves. Small data thus rides in the commit log and costs no object.
+// Blob refers to immutable bytes: a range of an object or, if Object is empty, the Inline bytes themselves.
+// Small data is thus stored inside an entry of the commit log, and needs no object of its own.
 type Blob struct {
 	Object   string `cbor:"1,keyasint,omitempty"`
 	Offset   int64  `cbor:"2,keyasint,omitempty"`

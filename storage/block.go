@@ -81,7 +81,8 @@ func (c *blockCursor) moveTo(index int) *entry {
 	var header [3]uint64
 	for i := range header {
 		field, n := binary.Uvarint(rest)
-		header[i], rest = field, rest[n:]
+		header[i] = field
+		rest = rest[n:]
 	}
 	keySize, valueSize, version := header[0], header[1], header[2]
 	c.current = entry{

@@ -10,8 +10,8 @@ import (
 // Bucket is a strongly consistent set of immutable objects. It is safe for concurrent use.
 // It keeps no slice that it is given, and the slices that it returns are the caller's.
 type Bucket interface {
-	// Create stores an object atomically and durably, or returns ErrExists or ErrFull.
-	// After any other error the object may exist, or may still come to.
+	// Create stores an object atomically and durably, or returns ErrExists or ErrFull. After any other error
+	// the outcome is unknown: the object may exist, or may appear later.
 	Create(name string, data []byte) error
 	// Get returns a whole object, or ErrNotFound.
 	Get(name string) ([]byte, error)

@@ -6,13 +6,14 @@ import (
 	"sort"
 )
 
-// packThreshold is the weight of inline parts at which a change log is worth an object.
+// packThreshold is the total size of inline parts from which a change log moves them into an object.
 const packThreshold = 256 << 10
 
-// ChangeLog lists what changed in a relation at each epoch. It is immutable, and nil is empty.
-// Its fields are exported only to be encoded.
+// ChangeLog lists what changed in a relation at each epoch. It is immutable, and nil is empty. Its fields are
+// exported only to be encoded.
 //
-// Versions of a log share memory, so of two Appends to the same version only the later may be kept.
+// Versions of a log share memory, as slices do. A second Append to one version overwrites the result of the
+// first, which must no longer be in use.
 type ChangeLog struct {
 	Changes []Change `cbor:"1,keyasint,omitempty"` // by rising epoch
 	Inline  int64    `cbor:"2,keyasint,omitempty"`
@@ -25,7 +26,7 @@ type Change struct {
 	Parts []Blob   `cbor:"Parts"`
 }
 
-// Append returns the log with a further, later epoch. It keeps parts.
+// Append returns the log with a further, later epoch. The caller must not change parts afterwards.
 func (l *ChangeLog) Append(epoch Epoch, parts []Blob) *ChangeLog {
 	changes := l.changes()
 	if n := len(changes); n > 0 && changes[n-1].Epoch >= epoch {
@@ -83,8 +84,8 @@ func (l *ChangeLog) InlineBytes() int64 {
 	return l.Inline
 }
 
-// Pack is a plan to move inline parts into an object, so that the backlog of a stalled reader does
-// not weigh on the commit log.
+// Pack is a plan to move inline parts into an object. Without that, the backlog of a stalled reader would be
+// copied into every snapshot of the commit log.
 type Pack struct {
 	Changes []Change `cbor:"1,keyasint"`
 }
@@ -161,6 +162,7 @@ func (l *ChangeLog) changes() []Change {
 	return l.Changes
 }
 
+// countThrough returns how many of the log's epochs are at most epoch.
 func (l *ChangeLog) countThrough(epoch Epoch) int {
 	changes := l.changes()
 	return sort.Search(len(changes), func(i int) bool { return changes[i].Epoch > epoch })

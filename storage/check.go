@@ -2,22 +2,24 @@ package storage
 
 import "errors"
 
-// lastingDamage is how many reads in a row must find the same damage. Fewer may be the network's.
+// lastingDamage is how many reads in a row must find the same damage for it to count as stored.
 const lastingDamage = 10
 
-// A DamageWatch tells damage in the bucket from damage on the way from it.
+// A DamageWatch tells an object that is damaged in the bucket from one that was corrupted in transit.
 type DamageWatch struct {
 	last    string
 	repeats int
 }
 
-// Lasts takes the outcome of each attempt at a read, and reports whether to give up on it.
+// Lasts takes the outcome of each attempt at a read. It reports whether the same damage has been found so
+// often that the reader should give up.
 func (w *DamageWatch) Lasts(err error) bool {
 	if !errors.Is(err, ErrDamaged) || err.Error() != w.last {
 		*w = DamageWatch{}
 	}
 	if errors.Is(err, ErrDamaged) {
-		w.last, w.repeats = err.Error(), w.repeats+1
+		w.last = err.Error()
+		w.repeats++
 	}
 	return w.repeats >= lastingDamage
 }

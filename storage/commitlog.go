@@ -10,20 +10,22 @@ import (
 // loadAttempts is how often Load starts again when a new snapshot overtakes it.
 const loadAttempts = 8
 
-// CommitLog is a sequence of opaque entries, numbered from 1. Creating the next number commits an
-// entry and fences every other writer, so it is also how a leader is elected.
+// CommitLog is a sequence of opaque entries, numbered from 1. Creating the next number commits an entry and
+// fences every other writer, so it is also how a leader is elected.
 //
-// Trim frees numbers, which a writer that has long been paused can then create again. One rule makes
-// that harmless: a number is freed only once a snapshot at or past it exists, and the newest
-// snapshot is never deleted. So whoever has created, read or missed number n lists the snapshots
-// afterwards, and believes what it saw only if none has reached n.
+// Trim deletes old entries, and that frees their numbers. Say a leader at entry 5 is paused, while its
+// successor writes up to 20, takes a snapshot and trims. When the old leader wakes, creating entry 6 succeeds.
+// One rule makes that harmless: a number is freed only once a snapshot at or past it exists, and the newest
+// snapshot is never deleted. So whoever has created, read or missed number n lists the snapshots afterwards,
+// and believes what it saw only if none has reached n. The old leader finds snapshot 20, and gets ErrFenced.
 //
 // Index, WriteSnapshot and Trim may be called at any time; the other methods by one task at a time.
 type CommitLog struct {
 	bucket   Bucket
 	newNonce func() uint64
 	index    atomic.Uint64
-	// nonce marks every attempt at entry nonceFor, so that a retry knows its own write.
+	// nonce is written into every attempt at entry nonceFor, so that a retry can recognise its own earlier
+	// write.
 	nonce, nonceFor uint64
 }
 
@@ -106,9 +108,11 @@ func (l *CommitLog) readAfter(index uint64) (entries [][]byte, err error) {
 func (l *CommitLog) Append(payload []byte) error {
 	number := l.Index() + 1
 	if l.nonceFor != number {
-		l.nonce, l.nonceFor = l.newNonce(), number
+		l.nonce = l.newNonce()
+		l.nonceFor = number
 	}
-	name, record := logEntries.name(number), encodeRecord(number, l.nonce, payload)
+	name := logEntries.name(number)
+	record := encodeRecord(number, l.nonce, payload)
 	err := l.bucket.Create(name, record)
 	if errors.Is(err, ErrExists) {
 		err = l.checkOwn(number, record)
@@ -122,7 +126,8 @@ func (l *CommitLog) Append(payload []byte) error {
 	return err
 }
 
-// checkOwn returns ErrFenced unless an entry that exists is this record. A damaged read proves nothing.
+// checkOwn returns ErrFenced unless the entry that already exists is this record. If what it reads is damaged,
+// it cannot tell, and returns that error.
 func (l *CommitLog) checkOwn(number uint64, record []byte) error {
 	winner, err := l.bucket.Get(logEntries.name(number))
 	if errors.Is(err, ErrNotFound) {
@@ -136,8 +141,8 @@ func (l *CommitLog) checkOwn(number uint64, record []byte) error {
 	return ErrFenced
 }
 
-// Verify returns nil if no entry followed Index when the call began, and ErrFenced if one does.
-// No Append may be in doubt.
+// Verify checks that this writer still leads: it returns nil if no entry followed Index when the call began,
+// and ErrFenced if one does. It must not be called while an Append is in doubt.
 func (l *CommitLog) Verify() error {
 	number := l.Index() + 1
 	if _, err := l.bucket.Get(logEntries.name(number)); err == nil {
@@ -148,11 +153,11 @@ func (l *CommitLog) Verify() error {
 	return l.checkNeverFreed(number, ErrFenced)
 }
 
-// checkNeverFreed returns otherwise if Trim may have freed a number, or any later one.
-func (l *CommitLog) checkNeverFreed(number uint64, otherwise error) error {
+// checkNeverFreed returns ifFreed if Trim may have freed a number, or any later one.
+func (l *CommitLog) checkNeverFreed(number uint64, ifFreed error) error {
 	snapshots, err := logSnapshots.list(l.bucket, number)
 	if err == nil && len(snapshots) > 0 {
-		return otherwise
+		return ifFreed
 	}
 	return err
 }
@@ -169,7 +174,7 @@ func (l *CommitLog) WriteSnapshot(index uint64, payload []byte) error {
 	return err
 }
 
-// Begun reports whether the bucket holds any of a log.
+// Begun reports whether the bucket holds any entry or snapshot.
 func (l *CommitLog) Begun() (bool, error) {
 	entries, err := logEntries.list(l.bucket, 0)
 	if err != nil || len(entries) > 0 {

@@ -16,7 +16,7 @@ type Compacted struct {
 	Floor Epoch `cbor:"3,keyasint,omitempty"`
 }
 
-// RunID identifies a run, even against those of a tree that was emptied and begun anew.
+// RunID identifies a run. The serial alone would not do: a tree that was emptied counts from 1 again.
 type RunID struct {
 	_        struct{} `cbor:",toarray"`
 	Serial   uint64   `cbor:"Serial"`
@@ -90,15 +90,22 @@ type compactionOutput struct {
 	newObjectName func() string
 	writer        runWriter
 
+	// key is that of the last entry offered, if started.
 	key     []byte
 	started bool
-	// hiddenFrom is the epoch from which the versions of key met so far hide any that follow.
+	// hiddenFrom says which further versions of key no read can see: those at or after this epoch. It is 0
+	// once a version at or below the horizon has been met, since that hides all older ones.
 	hiddenFrom Epoch
 }
 
+// offer takes the merged entries in order, and writes those that a read at or after the horizon could see.
+// With a horizon of 10 and versions at 14, 12, 9 and 4, it keeps 14, 12 and 9. If 9 is a deletion and no run
+// lies below, that goes too.
 func (o *compactionOutput) offer(e entry) error {
 	if !o.started || !bytes.Equal(e.key, o.key) {
-		o.key, o.started, o.hiddenFrom = append(o.key[:0], e.key...), true, MaxEpoch+1
+		o.key = append(o.key[:0], e.key...)
+		o.started = true
+		o.hiddenFrom = MaxEpoch + 1
 		if o.writer.full() {
 			if err := o.uploadSST(); err != nil {
 				return err
@@ -110,7 +117,9 @@ func (o *compactionOutput) offer(e entry) error {
 	}
 	o.hiddenFrom = e.epoch
 	if o.plan.expires(&e) {
-		e.value, e.deleted, o.hiddenFrom = nil, true, 0 // a deletion, lest a version below come back
+		// It becomes a deletion. Just dropping it would uncover an older version in a run below.
+		e.value, e.deleted = nil, true
+		o.hiddenFrom = 0
 	} else if e.epoch <= o.plan.Horizon {
 		o.hiddenFrom = 0
 	}

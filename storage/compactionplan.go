@@ -9,15 +9,16 @@ const (
 	tierGrowth  = 4
 	// maxMergeRuns bounds the memory of a merge.
 	maxMergeRuns = 64
-	// maxRuns is the depth from which reads matter more than the cost of an uneven merge.
+	// maxRuns is the number of runs from which reads are so slow that even a merge of unequal sizes pays.
 	maxRuns = 32
 	// maxInlineBytes bounds what a tree's inline runs add to every snapshot of the commit log.
 	maxInlineBytes = 96 << 10
 	// minReclaimBytes keeps a small, busy tree from being rewritten at every deletion.
-	minReclaimBytes     = 256 << 10
+	minReclaimBytes = 256 << 10
+	// minOverwrittenBytes does the same for a tree whose keys are overwritten.
 	minOverwrittenBytes = 4 * minReclaimBytes
-	// A tree is at rest once the horizon is restDelay past its last write, and a further
-	// restDelayPerByte for each byte, which holds such merges to 100 kB a second.
+	// A tree is at rest once the horizon is restDelay past its last write, and a further restDelayPerByte for
+	// each of its bytes. That limits the merges of resting trees to 100 kB a second.
 	restDelay        Epoch = 10_000_000
 	restDelayPerByte Epoch = 10
 )
@@ -33,7 +34,7 @@ type Compaction struct {
 	Spill bool `cbor:"4,keyasint,omitempty"`
 	// ExpireBefore drops the entries that were written before it.
 	ExpireBefore Epoch `cbor:"5,keyasint,omitempty"`
-	// NeededFrom is set for a timed tree, and drops the entries with earlier times.
+	// NeededFrom is set for a timed tree (see expiry.go), and drops the entries with earlier times.
 	NeededFrom *int64 `cbor:"6,keyasint,omitempty"`
 }
 
@@ -95,7 +96,8 @@ func findTier(runs []measures) (from, to int) {
 	for from = range runs {
 		var total, largest int64
 		for i := from; i < min(len(runs), from+maxMergeRuns); i++ {
-			total, largest = total+runs[i].bytes, max(largest, runs[i].bytes)
+			total += runs[i].bytes
+			largest = max(largest, runs[i].bytes)
 			if i+1-from >= minTierRuns && total >= tierGrowth*largest {
 				to = i + 1
 			}
@@ -107,9 +109,9 @@ func findTier(runs []measures) (from, to int) {
 	return 0, 0
 }
 
-// mostlyOverwritten guesses that a large tree is a third dead: merges have found its keys to be
-// rewritten, and half as much lies on the bottom run as is in it. A tree that only grows is left to
-// the tiers, which rewrite less.
+// mostlyOverwritten guesses that a third of a large tree is dead. It takes two signs: an earlier merge found
+// many keys overwritten, and the runs above the bottom one add up to half its size. A tree that only grows is
+// left to the tiers, which rewrite less.
 func (t *Tree) mostlyOverwritten(runs []measures, horizon Epoch) bool {
 	bottom := runs[len(runs)-1].bytes
 	var above int64
@@ -122,7 +124,8 @@ func (t *Tree) mostlyOverwritten(runs []measures, horizon Epoch) bool {
 		slices.ContainsFunc(t.Stack, func(r *Run) bool { return r.Shrunk })
 }
 
-// findInlineExcess returns the heaviest stretch of inline runs, if such runs weigh too much in all.
+// findInlineExcess returns the largest stretch of adjacent inline runs, if all inline runs together exceed
+// maxInlineBytes.
 func findInlineExcess(runs []measures) (from, to int) {
 	var total, stretch, heaviest int64
 	start := 0
@@ -131,9 +134,11 @@ func findInlineExcess(runs []measures) (from, to int) {
 			start, stretch = i+1, 0
 			continue
 		}
-		total, stretch = total+run.bytes, stretch+run.bytes
+		total += run.bytes
+		stretch += run.bytes
 		if stretch > heaviest {
-			from, to, heaviest = start, i+1, stretch
+			from, to = start, i+1
+			heaviest = stretch
 		}
 	}
 	if total <= maxInlineBytes {
@@ -142,7 +147,7 @@ func findInlineExcess(runs []measures) (from, to int) {
 	return from, to
 }
 
-// findCheapest returns the start of the lightest minTierRuns adjacent runs.
+// findCheapest returns the start of the minTierRuns adjacent runs that are smallest in total.
 func findCheapest(runs []measures) (from int) {
 	var total, lightest int64
 	for i, run := range runs {
@@ -157,8 +162,9 @@ func findCheapest(runs []measures) (from int) {
 	return from
 }
 
-// findGarbage returns the depth from which a merge to the bottom frees enough, or len(runs).
-// It takes only runs behind the horizon, so that the merge leaves nothing dead to plan for again.
+// findGarbage returns the depth from which a merge to the bottom frees enough, or len(runs). It takes only
+// runs that are wholly behind the horizon. A merge must keep dead entries that are newer, and would then be
+// planned again at once.
 func (t *Tree) findGarbage(runs []measures, horizon Epoch) (from int) {
 	for from = len(runs); from > 0 && runs[from-1].maxEpoch <= horizon; {
 		from--

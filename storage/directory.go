@@ -22,7 +22,7 @@ const (
 	staleAfter = time.Minute
 )
 
-// Directory is a Bucket in a local folder, an object a file. Several processes may share it.
+// Directory is a Bucket in a local folder, with a file for each object. Several processes may share it.
 type Directory struct{ root string }
 
 // OpenDirectory opens the bucket at a path, creating the folder if need be.
@@ -88,7 +88,7 @@ func (d *Directory) Create(name string, data []byte) error {
 	} else if err != nil {
 		return writeError(name, err)
 	}
-	// Sync after ErrExists too: the name may come from an attempt of ours that failed just here.
+	// Sync after ErrExists too. An earlier attempt of ours may have made the link and then failed to sync.
 	if syncErr := syncFolder(filepath.Dir(target)); syncErr != nil {
 		err = syncErr
 	}

@@ -5,8 +5,10 @@ import (
 	"math"
 )
 
-// Each value of a timed tree starts with a time, in whatever unit its owner likes. The owner names
-// a time before which it needs nothing, and compaction drops such entries: they take no deletions.
+// A timed tree is one whose values each start with a time, in whatever unit its owner likes. The owner
+// names a time before which it needs nothing, and compaction drops the entries with earlier times. So
+// the state of a closed window goes away without a deletion being written for each key. A merge of a
+// whole tree for that purpose is called a sweep.
 
 // TimeBytes is the length of an encoded time.
 const TimeBytes = 8
@@ -22,23 +24,27 @@ func TimeOf(timed []byte) int64 { return int64(binary.BigEndian.Uint64(timed)) ^
 const (
 	// A timed tree is quiet once it has had no write for quietDelay, and a further microsecond a byte.
 	quietDelay Epoch = 500_000
-	// burstEndDelay is enough for a tree of any size, once after each merge that writes have paid for.
+	// burstEndDelay caps that wait for the first quiet sweep after a burst of writes, whatever the tree's
+	// size.
 	burstEndDelay Epoch = 5_000_000
 )
 
-// PlanSweep returns a merge of a whole timed tree once the writes since the last one pay for it, or nil.
+// PlanSweep returns a sweep if the tree has doubled in size since the last one, or else nil. That keeps the
+// cost of sweeps in proportion to the writes.
 func (t *Tree) PlanSweep(horizon Epoch) *Compaction {
 	if t.Empty() || len(t.Stack) > maxMergeRuns {
 		return nil
 	}
-	if all, bottom := measure(t.Stack...), measure(t.Stack[len(t.Stack)-1]); all.bytes < max(2*bottom.bytes, minReclaimBytes) {
+	all := measure(t.Stack...)
+	bottom := measure(t.Stack[len(t.Stack)-1])
+	if all.bytes < max(2*bottom.bytes, minReclaimBytes) {
 		return nil
 	}
 	return t.compaction(0, len(t.Stack), horizon)
 }
 
-// PlanQuietSweep returns a merge of a whole timed tree that has had no write for a while, or nil.
-// afterBurst says that the last such merge was one that writes paid for.
+// PlanQuietSweep returns a sweep if the tree has had no write for a while, or else nil. afterBurst says that
+// the last sweep came from PlanSweep.
 func (t *Tree) PlanQuietSweep(present Epoch, afterBurst bool) *Compaction {
 	if t.Empty() || len(t.Stack) > maxMergeRuns {
 		return nil

@@ -29,7 +29,8 @@ func newMerger(s *Store, stack []*Run, epoch Epoch, how access) *merger {
 	return m
 }
 
-// seek moves to key. If forward, no entry at or after key has been stepped over since the last seek.
+// seek moves to key. forward promises that no entry at or after key has been stepped over, so that a run which
+// is already at or past key can stay where it is.
 func (m *merger) seek(key []byte, forward bool) error {
 	m.heap = m.heap[:0]
 	for i := range m.runs {

@@ -29,9 +29,9 @@ func (b cachedBucket) ReadAt(name string, offset int64, size int) ([]byte, error
 	return data, err
 }
 
-// distrust returns err. If that is damage, which may have happened on the way from the bucket,
-// it first drops what is cached of the blob, so that the next read fetches it again.
-func (s *Store) distrust(b *Blob, err error) error {
+// evictIfDamaged returns err. If that reports damage, it first drops what is cached of the blob. The damage
+// may have happened in transit, and then the next read from the bucket will succeed.
+func (s *Store) evictIfDamaged(b *Blob, err error) error {
 	if !errors.Is(err, ErrDamaged) {
 		return err
 	}

@@ -43,7 +43,7 @@ type Iterator struct {
 	upper  []byte
 	// key is the furthest reached: that of the last seek, or of the last entry looked at since.
 	key     []byte
-	decided bool // the version of key that counts has been met
+	decided bool // the version of key that is visible at epoch has been met
 	sought  bool
 	current *entry
 	err     error
@@ -62,10 +62,12 @@ func (it *Iterator) SetUpperBound(upper []byte) { it.upper = upper }
 func (it *Iterator) SeekGE(key []byte) bool {
 	if it.err == nil {
 		forward := it.sought && bytes.Compare(key, it.key) > 0
-		it.key, it.decided, it.sought = append(it.key[:0], key...), false, true
+		it.key = append(it.key[:0], key...)
+		it.decided = false
+		it.sought = true
 		it.err = it.merger.seek(it.key, forward)
 	}
-	return it.settle()
+	return it.skipToLive()
 }
 
 // Next moves to the following key, and returns Valid.
@@ -74,11 +76,12 @@ func (it *Iterator) Next() bool {
 		return false
 	}
 	it.err = it.merger.next()
-	return it.settle()
+	return it.skipToLive()
 }
 
-// settle steps over entries until one is the live version of its key.
-func (it *Iterator) settle() bool {
+// skipToLive steps over entries until it is at a key's newest version as of the iterator's epoch, and that
+// version is not a deletion.
+func (it *Iterator) skipToLive() bool {
 	for it.current = nil; it.err == nil; it.err = it.merger.next() {
 		var e *entry
 		e, it.err = it.merger.peek(it.upper)
@@ -86,7 +89,8 @@ func (it *Iterator) settle() bool {
 			break
 		}
 		if !bytes.Equal(e.key, it.key) {
-			it.key, it.decided = append(it.key[:0], e.key...), false
+			it.key = append(it.key[:0], e.key...)
+			it.decided = false
 		}
 		if !it.decided && e.epoch <= it.epoch {
 			it.decided = true

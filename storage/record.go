@@ -58,7 +58,8 @@ func (s series) read(bucket Bucket, number uint64) ([]byte, error) {
 }
 
 func (s series) decode(number uint64, record []byte) ([]byte, error) {
-	name, end := s.name(number), len(record)-checksumBytes
+	name := s.name(number)
+	end := len(record) - checksumBytes
 	switch {
 	case end < 8 || string(record[:4]) != recordMagic:
 		return nil, damaged(name, "it is not a record of the commit log")

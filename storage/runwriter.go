@@ -36,12 +36,14 @@ func (w *runWriter) add(e *entry) error {
 func (w *runWriter) count(e *entry) {
 	s := &w.open
 	if s.Entries == 0 {
-		s.Smallest, s.MinEpoch = bytes.Clone(e.key), e.epoch
+		s.Smallest = bytes.Clone(e.key)
+		s.MinEpoch = e.epoch
 	} else if bytes.Equal(e.key, s.Largest) {
 		s.Superseded++
 	}
 	s.Largest = append(s.Largest[:0], e.key...)
-	s.MinEpoch, s.MaxEpoch = min(s.MinEpoch, e.epoch), max(s.MaxEpoch, e.epoch)
+	s.MinEpoch = min(s.MinEpoch, e.epoch)
+	s.MaxEpoch = max(s.MaxEpoch, e.epoch)
 	s.Entries++
 	if e.deleted {
 		s.Deletions++

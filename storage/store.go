@@ -9,7 +9,7 @@ import (
 
 const (
 	maxOpenTables = 4096
-	// cachedBlobOverhead is what the cache's own records of one blob weigh.
+	// cachedBlobOverhead is about the memory that the cache's bookkeeping takes for one blob.
 	cachedBlobOverhead = 128
 )
 
@@ -36,7 +36,7 @@ type Store struct {
 	blocks *pebble.Cache // nil once closed
 	tables *lru[*table]
 	blobs  *lru[[]byte]
-	// spare is the largest buffer that a finished upload has left, to save the next one growing its own.
+	// spare is the largest buffer of a finished upload, which the next upload reuses.
 	spare []byte
 }
 
@@ -84,7 +84,7 @@ func (s *Store) Read(b Blob) ([]byte, error) {
 		}
 	}
 	if err := b.verify(formatBytes, data); err != nil {
-		return nil, s.distrust(&b, err)
+		return nil, s.evictIfDamaged(&b, err)
 	}
 	if b.Object != "" && s.worthCaching(b) {
 		s.cacheBlob(b.location(), data)

@@ -67,7 +67,7 @@ func (s *Store) acquireTable(b *Blob) (*table, error) {
 
 	t, err := openTable(s.bucket, b, blocks)
 	if err != nil {
-		return nil, s.distrust(b, err)
+		return nil, s.evictIfDamaged(b, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -95,7 +95,8 @@ func openTable(bucket Bucket, b *Blob, blocks *pebble.Cache) (*table, error) {
 	return t, nil
 }
 
-// tableError tells the bucket's failures, which may pass, from Pebble's complaints about the bytes.
+// tableError classifies an error from Pebble. A failure of the bucket is returned as it is, since a retry may
+// succeed. Anything else means that the bytes are damaged.
 func tableError(b *Blob, err error) error {
 	if err == nil {
 		return nil
@@ -122,7 +123,7 @@ func (s *Store) openTableCursor(b *Blob, how access) (cursor, error) {
 		return nil, err
 	}
 	c := &tableCursor{store: s, blob: b, table: t, how: how}
-	// Deferred, so that a task which is ended inside a bucket call lets go of the table too.
+	// This is deferred so that it also runs if the simulator ends the task inside a bucket call.
 	defer func() {
 		if c.iter == nil {
 			t.release()
@@ -136,7 +137,7 @@ func (s *Store) openTableCursor(b *Blob, how access) (cursor, error) {
 		c.iter, err = t.reader.NewIter(nil, nil)
 	}
 	if err != nil {
-		return nil, s.distrust(b, tableError(b, err))
+		return nil, s.evictIfDamaged(b, tableError(b, err))
 	}
 	return c, nil
 }
@@ -155,7 +156,7 @@ func (c *tableCursor) next() (*entry, error) { return c.reached(c.iter.Next()) }
 
 func (c *tableCursor) reached(key *sstable.InternalKey, value pebble.LazyValue) (*entry, error) {
 	if key == nil {
-		return nil, c.store.distrust(c.blob, tableError(c.blob, c.iter.Error()))
+		return nil, c.store.evictIfDamaged(c.blob, tableError(c.blob, c.iter.Error()))
 	}
 	c.current = entry{
 		key:     key.UserKey,

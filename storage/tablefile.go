@@ -14,7 +14,8 @@ const (
 	maxReadAhead = 1 << 20
 )
 
-// fetchError marks a failure of the bucket on its way through Pebble.
+// fetchError wraps a failure of the bucket, so that tableError recognises it after it has passed through
+// Pebble.
 type fetchError struct{ error }
 
 // window is a fetched range of a table.

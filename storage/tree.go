@@ -15,7 +15,7 @@ type Tree struct {
 	Stack []*Run `cbor:"1,keyasint,omitempty"` // newest first
 	// Compacted is the epoch below which versions may have been dropped.
 	Compacted Epoch `cbor:"2,keyasint,omitempty"`
-	// Serial is the highest that any of its runs has had.
+	// Serial is the highest serial number that any of its runs has had.
 	Serial uint64 `cbor:"3,keyasint,omitempty"`
 }
 
@@ -23,7 +23,7 @@ type Tree struct {
 type Run struct {
 	Serial uint64 `cbor:"1,keyasint"`
 	SSTs   []SST  `cbor:"2,keyasint"`
-	// Shrunk says that the merge which made the run found a tenth of its entries dead.
+	// Shrunk says that the merge which made the run dropped at least a tenth of its input's entries.
 	Shrunk bool `cbor:"3,keyasint,omitempty"`
 }
 
@@ -35,6 +35,7 @@ func (t *Tree) Add(ssts []SST) *Tree {
 	next := t.value()
 	ssts = slices.Clone(ssts)
 	slices.SortStableFunc(ssts, func(a, b SST) int { return bytes.Compare(a.Smallest, b.Smallest) })
+	// The keys are distinct, but the ranges may overlap. Each SST joins the first new run that ends before it.
 	var added []*Run
 	for _, sst := range ssts {
 		i := slices.IndexFunc(added, func(r *Run) bool {
@@ -42,7 +43,8 @@ func (t *Tree) Add(ssts []SST) *Tree {
 		})
 		if i < 0 {
 			next.Serial++
-			i, added = len(added), append(added, &Run{Serial: next.Serial})
+			i = len(added)
+			added = append(added, &Run{Serial: next.Serial})
 		}
 		added[i].SSTs = append(added[i].SSTs, sst)
 	}
@@ -116,7 +118,8 @@ func measure(runs ...*Run) measures {
 			m.inlineBytes += int64(len(sst.Blob.Inline))
 			m.entries += sst.Entries
 			m.garbage += sst.Superseded + 2*sst.Deletions
-			m.minEpoch, m.maxEpoch = min(m.minEpoch, sst.MinEpoch), max(m.maxEpoch, sst.MaxEpoch)
+			m.minEpoch = min(m.minEpoch, sst.MinEpoch)
+			m.maxEpoch = max(m.maxEpoch, sst.MaxEpoch)
 		}
 	}
 	return m

@@ -68,7 +68,8 @@ func (u *Upload) AddAppended(sizeBytes int, appendTo func([]byte) []byte) Blob {
 		if len(data) == 0 || len(data) <= u.inlineLimit() {
 			return u.addInline(formatBytes, data)
 		}
-		sizeBytes, appendTo = len(data), func(dst []byte) []byte { return append(dst, data...) }
+		sizeBytes = len(data)
+		appendTo = func(dst []byte) []byte { return append(dst, data...) }
 	}
 	start := len(u.object)
 	u.object = appendTo(u.withRoom(sizeBytes))
@@ -95,7 +96,9 @@ func (u *Upload) Finish() error {
 		u.store.cacheBlob(b.location(), bytes.Clone(u.object[b.Offset:][:b.Size]))
 	}
 	u.store.returnBuffer(u.object)
-	u.uploaded, u.object, u.toCache = len(u.object), nil, nil
+	u.uploaded = len(u.object)
+	u.object = nil
+	u.toCache = nil
 	return nil
 }
 

@@ -13,7 +13,8 @@ func Backoff(e Env, failures int) time.Duration {
 	return ceiling/2 + time.Duration(e.Random()%uint64(ceiling/2))
 }
 
-// Retry calls attempt until it succeeds or the token fires, logging each failure under what.
+// Retry calls attempt until it succeeds or the token fires, with a Backoff between calls. It logs each
+// failure, with what as the description of the work.
 func Retry(e Env, cancel *Cancel, what string, attempt func() error) error {
 	for failures := 0; ; failures++ {
 		err := attempt()

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A Cancel tells work to stop, and why. The zero value is a root token that has not fired.
-// As a Waitable it holds once it has fired.
+// A Cancel is a token that tells work to stop, and why. The zero value is a root token that has not fired. As
+// a Waitable it is ready once it has fired.
 type Cancel struct {
 	waiters
 	cause    atomic.Pointer[error]

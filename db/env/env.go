@@ -1,9 +1,16 @@
-// Package env is everything a node takes from the outside world: tasks, clocks,
-// randomness, the network and files. The same code runs on Real and in the simulator.
+// Package env is everything a node takes from the outside world: tasks, clocks, randomness, the network and
+// files. The same code runs on Real and in the simulator.
 //
-// Code built on env stays ordinary blocking Go, but it blocks only through a Parker,
-// which the waiting primitives of this package wrap. It never holds a sync.Mutex
-// across a call that can park.
+// Code built on env stays ordinary blocking Go, but it blocks only through a Parker, which the waiting
+// primitives of this package wrap. It never holds a sync.Mutex across a call that can park. In place of Go's
+// own primitives, use:
+//
+//	go f()           Env.Go, or Group.Go to wait for it
+//	context.Context  Cancel
+//	a channel        Mailbox, or Promise for a single value
+//	select           WaitAny
+//	sync.WaitGroup   Group
+//	sync.Mutex       Mutex, if it is held across a call that can park
 package env
 
 import (
@@ -31,6 +38,7 @@ type Env interface {
 	Listen(address string) (net.Listener, error)
 	Dial(address string) (net.Conn, error)
 	Files() Files
+	// Scratch creates a temporary file.
 	Scratch() (ScratchFile, error)
 
 	Log() *slog.Logger

@@ -1,6 +1,6 @@
 package env
 
-// A Promise is a value that is set once. As a Waitable it holds from then on.
+// A Promise is a value that is set once. As a Waitable it is ready from then on.
 // The zero value is unset.
 type Promise[T any] struct {
 	waiters
@@ -41,8 +41,8 @@ func (f *Promise[T]) watch(p Parker) bool {
 	return f.parkUnless(f.set, p)
 }
 
-// A Mailbox is a first-in, first-out queue. Senders bound it by their own protocol.
-// As a Waitable it holds while it is not empty. The zero value is empty.
+// A Mailbox is a first-in, first-out queue with no limit: its senders must see to it that it stays small. As a
+// Waitable it is ready while it is not empty. The zero value is empty.
 type Mailbox[T any] struct {
 	waiters
 	items []T
@@ -78,7 +78,7 @@ func (m *Mailbox[T]) Drain() []T {
 	return items
 }
 
-// Take blocks until there is an item or the token fires. Queued items come first.
+// Take blocks until there is an item or the token fires. It returns a queued item even after that.
 func (m *Mailbox[T]) Take(e Env, cancel *Cancel) (T, error) {
 	for {
 		item, ok := m.Poll()
@@ -97,7 +97,7 @@ func (m *Mailbox[T]) watch(p Parker) bool {
 	return m.parkUnless(len(m.items) > 0, p)
 }
 
-// A Semaphore counts permits. As a Waitable it holds while one is free.
+// A Semaphore counts permits. As a Waitable it is ready while one is free.
 // The zero value has none.
 type Semaphore struct {
 	waiters
@@ -166,7 +166,7 @@ func (m *Mutex) Lock(e Env, cancel *Cancel) error {
 // Unlock passes the mutex to the next task in line.
 func (m *Mutex) Unlock() { m.leave(nil) }
 
-// leave removes a turn from the queue; nil stands for the holder's.
+// leave removes a task's latch from the queue, or the holder's if turn is nil, and wakes the next holder.
 func (m *Mutex) leave(turn *Latch) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -181,7 +181,7 @@ func (m *Mutex) leave(turn *Latch) {
 	}
 }
 
-// A Group tracks running tasks. As a Waitable it holds while none is running.
+// A Group tracks running tasks. As a Waitable it is ready while none is running.
 // The zero value is empty.
 type Group struct {
 	waiters

@@ -11,13 +11,14 @@ const TimedOut = -1
 
 // A Waitable is a condition that WaitAny can block on.
 type Waitable interface {
-	// watch reports whether the condition holds. If not, p, unless nil, is woken once it may.
+	// watch reports whether the condition is ready. If it is not, and p is not nil, p is woken when that may
+	// have changed.
 	watch(p Parker) bool
 	unwatch(p Parker)
 }
 
-// WaitAny blocks until one of the conditions holds and returns the lowest such index,
-// or TimedOut.
+// WaitAny blocks until one of the conditions is ready, and returns the lowest such index, or TimedOut. It
+// takes nothing: after it, a Mailbox still has its item.
 func WaitAny(e Env, timeout time.Duration, conditions ...Waitable) int {
 	for i, condition := range conditions {
 		if condition.watch(nil) {
@@ -50,7 +51,7 @@ func WaitAny(e Env, timeout time.Duration, conditions ...Waitable) int {
 	}
 }
 
-// Await blocks until the condition holds, or returns the token's cause.
+// Await blocks until the condition is ready, or returns the token's cause.
 func Await(e Env, cancel *Cancel, condition Waitable) error {
 	if WaitAny(e, Forever, condition, cancel) == 0 {
 		return nil
@@ -70,7 +71,7 @@ type waiters struct {
 	parked []Parker
 }
 
-// parkUnless enlists p if ready is false, and returns ready. The caller holds mu.
+// parkUnless adds p to those to be woken if ready is false, and returns ready. The caller holds mu.
 func (w *waiters) parkUnless(ready bool, p Parker) bool {
 	if !ready && p != nil && !slices.Contains(w.parked, p) {
 		w.parked = append(w.parked, p)

@@ -16,7 +16,7 @@ type Metric struct {
 	Value      func() float64
 }
 
-// Health returns nil while a meta role leads or stands by, and every other has a session with the leader.
+// Health returns nil if the meta role leads or stands by, and each other role has a session with the leader.
 func (n *Node) Health() error {
 	if n.meta != nil && n.meta.Leading() == nil && !n.meta.StandingBy() {
 		return errors.New("meta neither leads nor stands by")
@@ -50,9 +50,15 @@ func (n *Node) Metrics() []Metric {
 	if n.meta != nil {
 		metrics = append(metrics,
 			n.leaderMetric("meta_leader", "1 on the leader.", func(*state.State) float64 { return 1 }),
-			n.leaderMetric("log_index", "Number of the last commit log entry.", func(s *state.State) float64 { return float64(s.Index) }),
-			n.leaderMetric("jobs", "Tables, materialized views, indexes and sinks.", func(s *state.State) float64 { return float64(len(s.Jobs)) }),
-			n.leaderMetric("job_lag_seconds", "How far the slowest job is behind the newest epoch.", func(s *state.State) float64 { return s.Lag().Seconds() }),
+			n.leaderMetric("log_index", "Number of the last commit log entry.", func(s *state.State) float64 {
+				return float64(s.Index)
+			}),
+			n.leaderMetric("jobs", "Tables, materialized views, indexes and sinks.", func(s *state.State) float64 {
+				return float64(len(s.Jobs))
+			}),
+			n.leaderMetric("job_lag_seconds", "How far the slowest job is behind the newest epoch.", func(s *state.State) float64 {
+				return s.Lag().Seconds()
+			}),
 			n.leaderMetric("stored_bytes", "Size of the data that the newest state refers to.", storedBytes),
 		)
 	}

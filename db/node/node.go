@@ -1,4 +1,5 @@
-// Package node assembles roles into one process, real or simulated.
+// Package node assembles roles into one process, real or simulated. It has no SQL listener: package
+// pgserver/process adds that.
 package node
 
 import (
@@ -56,9 +57,9 @@ type Config struct {
 	// Cores is how many actors of each adaptive fragment a compute node runs.
 	Cores         int
 	ResourceGroup string
-	// MemoryBytes is shared out among operator state, caches and checkpoints in the making.
+	// MemoryBytes is shared out among operator state, caches, and checkpoints that are being written.
 	MemoryBytes int64
-	// Listen is the address to show, if not Address.
+	// Listen is the address that the system relations show, if that is not Address.
 	Listen, Version string
 	// ClusterKey, if set, admits other roles and encrypts the traffic with them.
 	ClusterKey []byte
@@ -90,13 +91,14 @@ type Node struct {
 	meta      *meta.Node
 	compute   *compute.Node
 	following []*replica.Follower
-	// marker is the leader's, once it has been found in the bucket.
+	// marker is the name of the leader's marker object, once that has been found in this process's bucket.
 	marker atomic.Pointer[string]
 	// Followers stop before meta does, so that they do not go looking for another leader.
-	followers, leader crew
+	followers, leader roleGroup
 }
 
-type crew struct {
+// A roleGroup is the tasks of some roles, which are stopped together.
+type roleGroup struct {
 	stop  env.Cancel
 	tasks env.Group
 }
@@ -143,7 +145,10 @@ func Start(e env.Env, config Config) (*Node, error) {
 			ChunkRows: config.ChunkRows,
 		})
 		lister := discovery.New(e, f.Current, sourceOpener(e, config.External))
-		distributed.Serve(e, endpoint, n.store, distributed.Options{MemoryBytes: config.MemoryBytes / 4, ChunkRows: config.ChunkRows})
+		distributed.Serve(e, endpoint, n.store, distributed.Options{
+			MemoryBytes: config.MemoryBytes / 4,
+			ChunkRows:   config.ChunkRows,
+		})
 		n.followers.run(e, Compute, func(stop *env.Cancel) {
 			n.compute.Run(stop, func(s *replica.Session) replica.Handler { return lister.Begin(s, transfers.Begin(s)) })
 			lister.Wait()
@@ -188,7 +193,7 @@ func newEndpoint(e env.Env, config Config) (_ *rpc.Endpoint, err error) {
 
 // Stop ends the roles and waits for them. Sessions that use Cluster must have ended.
 func (n *Node) Stop() {
-	for _, c := range []*crew{&n.followers, &n.leader} {
+	for _, c := range []*roleGroup{&n.followers, &n.leader} {
 		c.stop.Fire(rpc.ErrClosed)
 		c.tasks.Wait(n.env)
 	}
@@ -196,10 +201,11 @@ func (n *Node) Stop() {
 	n.store.Close()
 }
 
-// Store is the process's view of the bucket. The simulator frees a killed node's.
+// Store returns the process's view of the bucket. Stop closes it; whoever abandons a node without calling Stop
+// must close it instead, since its cache is outside Go's heap.
 func (n *Node) Store() *storage.Store { return n.store }
 
-func (c *crew) run(e env.Env, role Role, task func(stop *env.Cancel)) {
+func (c *roleGroup) run(e env.Env, role Role, task func(stop *env.Cancel)) {
 	c.tasks.Go(e, string(role), func() { task(&c.stop) })
 }
 

@@ -9,7 +9,8 @@ import (
 // ErrOtherStore ends a process that would write where the rest of its cluster cannot read.
 var ErrOtherStore = errors.New("the meta leader uses another store: every role needs the same --store")
 
-// checkStore looks for the leader's marker in this process's own bucket.
+// checkStore makes sure that this process shares the leader's bucket, by looking there for the marker object
+// that the leader has named.
 func (n *Node) checkStore(marker string) error {
 	if known := n.marker.Load(); known != nil && *known == marker {
 		return nil

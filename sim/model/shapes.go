@@ -156,7 +156,7 @@ func summarize(rows Bag, column func(Row) Value) summary {
 	for _, r := range rows {
 		if v := column(r); v != Null {
 			values = append(values, v)
-			sum = sum + v
+			sum += v
 		}
 	}
 	if len(values) == 0 {

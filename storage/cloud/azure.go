@@ -59,7 +59,7 @@ func (b *azureBucket) read(name string, part blob.HTTPRange, size int) ([]byte, 
 		return nil, azureError(name, err)
 	}
 	data, err := readBody(response.Body, size)
-	return data, about(name, err)
+	return data, objectError(name, err)
 }
 
 func (b *azureBucket) List(prefix, after string) ([]string, error) {
@@ -99,5 +99,5 @@ func azureError(name string, err error) error {
 	case bloberror.HasCode(err, bloberror.BlobNotFound):
 		err = storage.ErrNotFound
 	}
-	return about(name, err)
+	return objectError(name, err)
 }

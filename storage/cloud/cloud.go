@@ -61,7 +61,8 @@ func Open(location string, getenv func(string) string) (storage.Bucket, error) {
 
 func checkCreateIfAbsent(bucket storage.Bucket) error {
 	for range 2 {
-		if err := bucket.Create(probeObject, []byte("Freshet creates this twice to check that it cannot.\n")); errors.Is(err, storage.ErrExists) {
+		err := bucket.Create(probeObject, []byte("Freshet creates this twice to check that it cannot.\n"))
+		if errors.Is(err, storage.ErrExists) {
 			return nil
 		} else if err != nil {
 			return err
@@ -83,7 +84,8 @@ func readBody(body io.ReadCloser, size int) ([]byte, error) {
 	return data, err
 }
 
-func about(name string, err error) error {
+// objectError names the object that an error is about. It returns nil for nil.
+func objectError(name string, err error) error {
 	if err == nil {
 		return nil
 	}

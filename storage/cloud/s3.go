@@ -24,7 +24,12 @@ type s3Bucket struct {
 type s3Keys struct{ id, secret, token, region string }
 
 func openS3(name, prefix string, google bool, getenv func(string) string) (*s3Bucket, error) {
-	keys := s3Keys{getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), getenv("AWS_SESSION_TOKEN"), cmp.Or(getenv("AWS_REGION"), "us-east-1")}
+	keys := s3Keys{
+		id:     getenv("AWS_ACCESS_KEY_ID"),
+		secret: getenv("AWS_SECRET_ACCESS_KEY"),
+		token:  getenv("AWS_SESSION_TOKEN"),
+		region: cmp.Or(getenv("AWS_REGION"), "us-east-1"),
+	}
 	if keys.id == "" || keys.secret == "" {
 		return nil, errors.New("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
@@ -98,7 +103,7 @@ func (b *s3Bucket) read(name string, options minio.GetObjectOptions, size int) (
 		return nil, s3Error(name, err)
 	}
 	data, err := readBody(body, size)
-	return data, about(name, err)
+	return data, objectError(name, err)
 }
 
 func (b *s3Bucket) List(prefix, after string) ([]string, error) {
@@ -118,7 +123,7 @@ func (b *s3Bucket) List(prefix, after string) ([]string, error) {
 		}
 	}
 	// The iterator ends without an error when time runs out.
-	return names, about(prefix, ctx.Err())
+	return names, objectError(prefix, ctx.Err())
 }
 
 func (b *s3Bucket) Delete(name string) error {
@@ -140,5 +145,5 @@ func s3Error(name string, err error) error {
 	case response.Code == minio.NoSuchKey:
 		err = storage.ErrNotFound
 	}
-	return about(name, err)
+	return objectError(name, err)
 }

@@ -53,16 +53,16 @@ func Open(folder string, capacityBytes int64, log *slog.Logger) (*Cache, error) 
 		return nil, fmt.Errorf("cache directory %s is in use by another process: %w", folder, err)
 	}
 	c := &Cache{path: filepath.Join(folder, "freshet-ranges"), capacity: capacityBytes, log: log, lock: lock}
-	c.note(c.open())
+	c.breakOn(c.open())
 	return c, nil
 }
 
 func (c *Cache) open() (err error) {
-	defer c.survive()
+	defer c.recoverPanic()
 	options := &pebble.Options{
 		DisableWAL: true, MemTableSize: 16 << 20, Logger: logger{c},
 		Levels:        []pebble.LevelOptions{{Compression: pebble.NoCompression, TargetFileSize: 16 << 20}},
-		EventListener: &pebble.EventListener{BackgroundError: c.note},
+		EventListener: &pebble.EventListener{BackgroundError: c.breakOn},
 	}
 	c.db, err = pebble.Open(c.path, options)
 	if err != nil {
@@ -99,7 +99,7 @@ func (c *Cache) Close() {
 }
 
 func (c *Cache) closeDB() {
-	defer c.survive()
+	defer c.recoverPanic()
 	if db := c.db; db != nil {
 		c.db = nil
 		_ = db.Close() // nothing in it matters
@@ -159,7 +159,8 @@ func (c *Cache) Forget(object string) {
 	})
 }
 
-// use runs an operation, unless the cache is out of order or being reorganised.
+// use runs an operation, unless the cache is broken or another task is maintaining it. It never waits for that
+// task: a miss is cheaper.
 func (c *Cache) use(operation func() error) {
 	if (c.broken.Load() || c.filled.Load() > c.capacity/2) && c.mu.TryLock() {
 		c.maintain()
@@ -167,39 +168,41 @@ func (c *Cache) use(operation func() error) {
 	}
 	if c.mu.TryRLock() {
 		defer c.mu.RUnlock()
-		defer c.survive()
+		defer c.recoverPanic()
 		if c.db != nil && !c.broken.Load() {
-			c.note(operation())
+			c.breakOn(operation())
 		}
 	}
 }
 
+// maintain empties and reopens a broken cache, or starts a new generation in a full one. The caller holds mu.
 func (c *Cache) maintain() {
-	defer c.survive()
+	defer c.recoverPanic()
 	switch {
 	case c.broken.Load() && time.Now().After(c.repairAt):
 		c.repairAt = time.Now().Add(repairInterval)
 		c.closeDB()
 		c.broken.Store(false)
-		c.note(os.RemoveAll(c.path))
-		c.note(c.open())
+		c.breakOn(os.RemoveAll(c.path))
+		c.breakOn(c.open())
 	case !c.broken.Load() && c.db != nil && c.filled.Load() > c.capacity/2:
-		c.note(c.db.DeleteRange(prefix(0, ""), prefix(c.generation, ""), pebble.NoSync))
+		c.breakOn(c.db.DeleteRange(prefix(0, ""), prefix(c.generation, ""), pebble.NoSync))
 		c.generation++
 		c.filled.Store(0)
 	}
 }
 
-func (c *Cache) note(err error) {
+// breakOn marks the cache as broken if there is an error. The next operation then empties it.
+func (c *Cache) breakOn(err error) {
 	if err != nil && !c.broken.Swap(true) {
 		c.log.Warn("emptying the disk cache", "error", err)
 	}
 }
 
-// survive is deferred around calls to Pebble, which panics on some kinds of damage.
-func (c *Cache) survive() {
+// recoverPanic is deferred around calls to Pebble, which panics on some kinds of damage.
+func (c *Cache) recoverPanic() {
 	if fault := recover(); fault != nil {
-		c.note(fmt.Errorf("%v", fault))
+		c.breakOn(fmt.Errorf("%v", fault))
 	}
 }
 
@@ -207,7 +210,7 @@ func (c *Cache) survive() {
 type logger struct{ cache *Cache }
 
 func (logger) Infof(string, ...any)                {}
-func (l logger) Fatalf(format string, args ...any) { l.cache.note(fmt.Errorf(format, args...)) }
+func (l logger) Fatalf(format string, args ...any) { l.cache.breakOn(fmt.Errorf(format, args...)) }
 
 func prefix(generation uint64, object string) []byte {
 	return append(binary.BigEndian.AppendUint64(nil, generation), object...)

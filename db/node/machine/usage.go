@@ -16,14 +16,19 @@ const usageWindow = time.Second
 func NewUsageMeter() func() protocol.Usage {
 	var mu sync.Mutex
 	var usage protocol.Usage
-	sampledAt, sampledCPU := time.Now(), cpuTime()
+	sampledAt := time.Now()
+	sampledCPU := cpuTime()
 	return func() protocol.Usage {
 		mu.Lock()
 		defer mu.Unlock()
 		if elapsed := time.Since(sampledAt); elapsed >= usageWindow || usage.MemoryBytes == 0 {
 			cpu := cpuTime()
-			usage = protocol.Usage{CPU: (cpu - sampledCPU).Seconds() / max(elapsed, usageWindow).Seconds(), MemoryBytes: memoryBytes()}
-			sampledAt, sampledCPU = time.Now(), cpu
+			usage = protocol.Usage{
+				CPU:         (cpu - sampledCPU).Seconds() / max(elapsed, usageWindow).Seconds(),
+				MemoryBytes: memoryBytes(),
+			}
+			sampledAt = time.Now()
+			sampledCPU = cpu
 		}
 		return usage
 	}

@@ -50,7 +50,10 @@ func StartMinIO(t testing.TB) Variables {
 	address := FreeAddress(t)
 	command := exec.Command("minio", "server", "--quiet", "--address", address, t.TempDir())
 	start(t, command, "MINIO_ROOT_USER="+user, "MINIO_ROOT_PASSWORD="+password, "MINIO_BROWSER=off", "MINIO_UPDATE=off")
-	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(user, password, ""), Region: "us-east-1"})
+	client, err := minio.New(address, &minio.Options{
+		Creds:  credentials.NewStaticV4(user, password, ""),
+		Region: "us-east-1",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,9 +67,11 @@ func StartAzurite(t testing.TB) Variables {
 	address := FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 	key := base64.StdEncoding.EncodeToString([]byte(password))
-	command := exec.Command("azurite-blob", "--silent", "--inMemoryPersistence", "--skipApiVersionCheck", "--disableTelemetry", "--blobHost", host, "--blobPort", port)
+	command := exec.Command("azurite-blob", "--silent", "--inMemoryPersistence", "--skipApiVersionCheck",
+		"--disableTelemetry", "--blobHost", host, "--blobPort", port)
 	start(t, command, "AZURITE_ACCOUNTS="+user+":"+key)
-	connection := fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=http://%s/%s;", user, key, address, user)
+	connection := fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=http://%s/%s;",
+		user, key, address, user)
 	client, err := container.NewClientFromConnectionString(connection, Bucket, nil)
 	if err != nil {
 		t.Fatal(err)
