@@ -75,3 +75,13 @@ func (l *leader) status(asker uint64) *protocol.Status {
 	}
 	return status
 }
+
+// StatusBetweenTasks returns the status that a frontend would be sent, or nil if the node does not lead.
+// It sends no message and changes nothing. It reads what the leader's task owns without a lock, so no
+// task of the process may run during the call.
+func (n *Node) StatusBetweenTasks() *protocol.Status {
+	if l := n.leader.Load(); l != nil {
+		return l.status(0)
+	}
+	return nil
+}

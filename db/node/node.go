@@ -201,6 +201,9 @@ func (n *Node) Stop() {
 	n.store.Close()
 }
 
+// Meta returns the process's meta role, or nil if it has none.
+func (n *Node) Meta() *meta.Node { return n.meta }
+
 // Store returns the process's view of the bucket. Stop closes it; whoever abandons a node without calling Stop
 // must close it instead, since its cache is outside Go's heap.
 func (n *Node) Store() *storage.Store { return n.store }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
-	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -33,7 +32,7 @@ func (f *Frame) Monitor(name string) (Rows, error) {
 	if f.state == nil {
 		return Rows{}, ErrNoLeader
 	}
-	c := system.Recorded(f.snapshot(), f.status)
+	c := f.systemContext()
 	relation, err := c.Names.Relation("freshet", name)
 	if relation == nil {
 		return Rows{}, errors.Join(err, fmt.Errorf("there is no relation freshet.%s", name))
@@ -74,7 +73,7 @@ func (f *Frame) Contents(id catalog.ID) (Rows, error) {
 }
 
 func (f *Frame) snapshot() *snapshot.Snapshot {
-	return snapshot.Recorded(f.recording.clock, f.recording.store, f.state)
+	return snapshot.Detached(f.recording.clock, f.recording.store, f.state)
 }
 
 func visibleColumns(relation *catalog.Relation) (rows Rows, positions []int) {

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/sim"
 	"github.com/freshet-db/freshet/sim/harness"
 	"github.com/freshet-db/freshet/storage"
@@ -17,7 +18,8 @@ import (
 const (
 	// frameInterval is the usual time between frames.
 	frameInterval = 100 * time.Millisecond
-	// framesPerAge thins the frames of a run that drags on: they are at least its age over this apart.
+	// framesPerAge makes frames sparser in a long run: the time between two is at least the run's age divided
+	// by this.
 	framesPerAge = 600
 )
 
@@ -70,7 +72,7 @@ func Seed(seed uint64, o sim.Options) *Recording {
 // Close frees the recording's caches.
 func (r *Recording) Close() { r.store.Close() }
 
-// recorder is the world's watcher.
+// recorder is the sim.Watcher that makes a Recording.
 type recorder struct {
 	recording  *Recording
 	simulation *harness.Simulation
@@ -82,6 +84,7 @@ type recorder struct {
 // Attach implements sim.Watcher.
 func (r *recorder) Attach(s *harness.Simulation) { r.simulation = s }
 
+// Incident implements world.Watcher. It also has the next Look take a frame.
 func (r *recorder) Incident(text string) {
 	// What comes before the second frame is only the cluster starting, and its last shutdown is no fault.
 	if r.simulation.World.Now() > frameInterval && !r.simulation.Cluster.ShuttingDown {
@@ -90,6 +93,7 @@ func (r *recorder) Incident(text string) {
 	}
 }
 
+// Look implements world.Watcher. It takes a frame if one is due.
 func (r *recorder) Look() {
 	now := r.simulation.World.Now()
 	if now < r.nextFrame || r.simulation.Cluster.ShuttingDown {
@@ -100,11 +104,8 @@ func (r *recorder) Look() {
 	for _, m := range r.simulation.Cluster.Machines {
 		if !m.Up() {
 			frame.Down = append(frame.Down, m.Name)
-		} else if running, started := m.Running(); started {
-			// A deposed leader may not know it yet.
-			if s, status := running.Node.Inspect(); s != nil && (frame.state == nil || s.Leader.Term > frame.state.Leader.Term) {
-				frame.state, frame.status = s, status
-			}
+		} else if running, started := m.Running(); started && running.Node.Meta() != nil {
+			frame.takeFrom(running.Node.Meta())
 		}
 	}
 	if frame.state != nil {
@@ -113,6 +114,16 @@ func (r *recorder) Look() {
 	r.recording.Frames = append(r.recording.Frames, frame)
 }
 
+// takeFrom fills the frame from a meta node if that leads. A deposed leader may not know it yet, so of
+// two that claim to, the one with the later term counts.
+func (f *Frame) takeFrom(node *meta.Node) {
+	if s := node.Leading(); s != nil && (f.state == nil || s.Leader.Term > f.state.Leader.Term) {
+		f.state = s
+		f.status = node.StatusBetweenTasks()
+	}
+}
+
+// keep copies a blob's object into the archive, before the run can delete it.
 func (r *recorder) keep(blob storage.Blob) {
 	if blob.Object == "" || r.archived[blob.Object] {
 		return

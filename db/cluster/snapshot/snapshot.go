@@ -27,7 +27,7 @@ type Snapshot struct {
 	env       env.Env
 	store     *storage.Store
 	chunkRows int
-	// cluster is nil for a Recorded snapshot.
+	// cluster is nil for a Detached snapshot.
 	cluster *client.Cluster
 	// base has everything acknowledged before the snapshot was taken.
 	base *replica.Hold

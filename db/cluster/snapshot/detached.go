@@ -8,8 +8,9 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Recorded returns a snapshot of each relation's last commit in a state whose objects the caller
-// keeps. It belongs to no cluster: it can be read at once, and is neither awaited nor released.
-func Recorded(e env.Env, store *storage.Store, s *state.State) *Snapshot {
+// Detached returns a snapshot of each relation's last commit in a state, with no running cluster behind it.
+// The caller sees to it that the state's objects stay in the store. The snapshot can be read at once, and must
+// not be pinned, awaited or released.
+func Detached(e env.Env, store *storage.Store, s *state.State) *Snapshot {
 	return &Snapshot{env: e, store: store, chunkRows: types.ChunkRows, base: &replica.Hold{State: s}, epoch: s.Epoch}
 }

@@ -1,24 +1,18 @@
-package system
+package record
 
 import (
 	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
+	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Recorded returns a context in which the relations of schema freshet show a recorded moment, as
-// the superuser would have seen it in the default database.
-func Recorded(snapshot *snapshot.Snapshot, status *protocol.Status) *Context {
-	c := snapshot.Catalog()
-	session := recordedSession{snapshot: snapshot, status: status}
-	return new(NewContext(snapshot, c.FindDatabase(catalog.DefaultDatabase), nil, access.Of(c, catalog.RootID), session))
-}
-
-// recordedSession answers the questions that those relations ask of a session.
+// recordedSession answers the two questions that the relations of schema freshet ask of a session. The
+// embedded interface is nil: they call none of its other methods.
 type recordedSession struct {
-	Session
+	system.Session
 	snapshot *snapshot.Snapshot
 	status   *protocol.Status
 }
@@ -34,4 +28,13 @@ func (s recordedSession) ViewErrors(jobs []catalog.ID) (byJob [][]types.ErrorRow
 		byJob = append(byJob, failures)
 	}
 	return byJob, nil
+}
+
+// systemContext returns a context in which the system relations show the frame, as the superuser would
+// have seen it in the default database.
+func (f *Frame) systemContext() system.Context {
+	from := f.snapshot()
+	c := from.Catalog()
+	session := recordedSession{snapshot: from, status: f.status}
+	return system.NewContext(from, c.FindDatabase(catalog.DefaultDatabase), nil, access.Of(c, catalog.RootID), session)
 }
