@@ -81,7 +81,7 @@ func checkRefused(t *testing.T, store string) {
 	destination := storage.NewMemoryBucket()
 	commands := map[string]func() error{
 		"start": func() error {
-			n, err := node.Start(e, node.Config{Roles: node.AllRoles, Bucket: bucket, Cores: 1, External: noOutside()})
+			n, err := node.Start(e, node.Config{Roles: node.AllRoles, Bucket: bucket, Cores: 1, External: noNetwork()})
 			if err != nil {
 				return err
 			}

@@ -44,7 +44,7 @@ func TestStoresOfEarlierReleases(t *testing.T) {
 
 func (k keptStore) compareWithTwin(t *testing.T) {
 	k.enter(t)
-	twin := openStore(t, directory(t, t.TempDir()), 2, noOutside())
+	twin := openStore(t, directory(t, t.TempDir()), 2, noNetwork())
 	twin.run(k.read(t, "before.sql"))
 	want := k.carryOn(twin)
 	twin.stop()
@@ -54,7 +54,7 @@ func (k keptStore) compareWithTwin(t *testing.T) {
 		k.enter(t)
 		store := k.unpack(t)
 		check(t, os.RemoveAll(filepath.Join(store, leftOut)))
-		s := openStore(t, directory(t, store), 3, noOutside())
+		s := openStore(t, directory(t, store), 3, noNetwork())
 		sameLines(t, k.carryOn(s), want)
 		s.stop()
 		checkSound(t, store)
@@ -93,7 +93,7 @@ func checksumLine(name string, archive []byte) string {
 func (k keptStore) write(t *testing.T) {
 	k.enter(t)
 	store := t.TempDir()
-	s := openStore(t, wholeLog{directory(t, store)}, 2, noOutside())
+	s := openStore(t, wholeLog{directory(t, store)}, 2, noNetwork())
 	s.run(k.read(t, "before.sql"))
 	s.stop()
 	last := load(t, store)
@@ -127,15 +127,15 @@ func (k keptStore) keep(store string) error {
 	)
 }
 
-// noOutside has the key of the kept stores, and no way to reach another system.
-func noOutside() registry.ExternalClients { return registry.ExternalClients{Keys: keptKeys} }
+// noNetwork has the key of the kept stores, and no way to reach another system.
+func noNetwork() registry.ExternalClients { return registry.ExternalClients{Keys: keptKeys} }
 
 // openStore starts a server that inlines little, so that small stores have data objects too.
-func openStore(t *testing.T, bucket storage.Bucket, cores int, outside registry.ExternalClients) *server {
+func openStore(t *testing.T, bucket storage.Bucket, cores int, external registry.ExternalClients) *server {
 	return startServer(t, node.Config{
 		Bucket:   bucket,
 		Cores:    cores,
-		External: outside,
+		External: external,
 		Store:    storage.Options{InlineBytes: 1 << 10},
 	})
 }
