@@ -7,6 +7,7 @@ EVENTS  ?= 10000000
 SEEDS   ?= 1..200
 DURATION ?= 10m
 FUZZTIME ?= 3m
+RACE_LOAD ?= 30s
 PREFIX  ?= /usr/local
 DIST    ?= dist
 
@@ -15,7 +16,7 @@ ROOT    = $(DESTDIR)$(PREFIX)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build install dist run demo test lint sim sim-mutants fuzz conformance integration bench bench-flink bench-scale bench-server bench-steady clean
+.PHONY: build install dist run demo test test-race lint sim sim-mutants fuzz conformance integration integration-race bench bench-flink bench-scale bench-server bench-steady clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
@@ -45,6 +46,10 @@ demo: build
 test:
 	go test ./...
 
+# The simulator runs one task at a time, so the race detector has nothing to find in its packages.
+test-race:
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/sim(/|$$)')
+
 lint:
 	.ci/install $(TOOLS) lint
 	go vet -tags integration ./...
@@ -67,6 +72,11 @@ conformance: build
 integration: build
 	.ci/install $(TOOLS) stores clients
 	FRESHET=$(CURDIR)/bin/freshet FRESHET_TOOLS=$(TOOLS) go test -tags integration -p 1 -count 1 -timeout 30m ./cmd/freshet/... ./storage/cloud/...
+
+# Puts a server with the race detector under concurrent load: as one process, and then as a cluster.
+integration-race:
+	go build -race -o bin/freshet-race ./cmd/freshet
+	FRESHET=$(CURDIR)/bin/freshet-race go test -tags integration -count 1 -run TestConcurrentUse ./cmd/freshet -require-race -concurrent-for $(RACE_LOAD)
 
 # Each part can be run alone. Together they take a little over an hour.
 bench: bench-flink bench-scale bench-server bench-steady

@@ -23,7 +23,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
-      - run: .ci/run
+      - name: Lint, tests, simulator, planted bugs, integration and race detector
+        run: .ci/run
 
   simulate:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

@@ -4,8 +4,6 @@ package main
 
 import (
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,19 +11,11 @@ import (
 	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
 
-func tool(variables cloudtest.Variables, args ...string) *exec.Cmd {
-	command := exec.Command(os.Getenv("FRESHET"), args...)
-	command.Env = []string{}
-	for name, value := range variables {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	return command
-}
-
 func TestALiveBackupTravelsThroughEveryKindOfStore(t *testing.T) {
 	variables := cloudtest.StartMinIO(t)
 	maps.Copy(variables, cloudtest.StartAzurite(t))
-	key, address := filepath.Join(t.TempDir(), "key"), cloudtest.FreeAddress(t)
+	key := filepath.Join(t.TempDir(), "key")
+	address := cloudtest.FreeAddress(t)
 	spawn(t, variables, "start", "--store", "s3://freshet/db", "--key-file", key, "--listen", address, "--http", "")
 	c := connect(t, address)
 	c.run("CREATE TABLE accounts (id int PRIMARY KEY, balance int, note text)")
@@ -70,11 +60,13 @@ func TestARestoredClusterLeavesOtherSystemsAloneUntilResumed(t *testing.T) {
 	upstream.await("SELECT * FROM target", "1")
 	first.kill()
 	startCopy := func() *connection {
-		store, address := filepath.Join(t.TempDir(), "copy"), cloudtest.FreeAddress(t)
+		store := filepath.Join(t.TempDir(), "copy")
+		address := cloudtest.FreeAddress(t)
 		runCommand(t, tool(nil, "backup", "--store", first.store, "--to", store))
 		spawn(t, nil, "start", "--store", store, "--key-file", first.store+".key", "--listen", address, "--http", "")
 		return connect(t, address)
 	}
+	// Dropping the source in one copy must leave the replication slot for the next.
 	startCopy().run("DROP SOURCE pg CASCADE")
 
 	c = startCopy()

@@ -24,7 +24,7 @@ func TestPgbenchThroughCDC(t *testing.T) {
 		balances = `SELECT count(DISTINCT total) FROM (SELECT coalesce(sum(abalance), 0) FROM active UNION ALL SELECT sum(tbalance) FROM pgbench_tellers
 			UNION ALL SELECT sum(bbalance) FROM pgbench_branches UNION ALL SELECT coalesce(sum(delta), 0) FROM pgbench_history) AS totals (total)`
 	)
-	// load runs pgbench during some work, and observe reads the balances until they have moved.
+	// load runs pgbench for as long as some work takes.
 	load := func(during func()) {
 		bench := pg.client("pgbench", "--no-vacuum", "--client=3", "--rate=300", "--time=600")
 		check(t, bench.Start())
@@ -34,6 +34,7 @@ func TestPgbenchThroughCDC(t *testing.T) {
 		}()
 		during()
 	}
+	// observe checks that the four totals agree, again and again, until 200 more transactions have arrived.
 	observe := func() {
 		goal := c.run("SELECT count(*) + 200 FROM pgbench_history")[0]
 		eventually(t, func() error {
@@ -76,7 +77,7 @@ func TestPgbenchThroughCDC(t *testing.T) {
 	upstream.await("SELECT * FROM active", upstream.run(active)...)
 	c.await("SELECT DISTINCT state FROM freshet.transfers", "running")
 
-	// The slot moves past changes that are of no concern to it, and goes with the source.
+	// The slot moves past changes to tables that are not mirrored, and is dropped with the source.
 	upstream.run("CREATE TABLE elsewhere AS SELECT generate_series(1, 1000)")
 	written := upstream.run("SELECT pg_current_wal_lsn()")
 	upstream.await("SELECT confirmed_flush_lsn >= '"+written[0]+"' FROM pg_replication_slots", "t")
@@ -95,7 +96,7 @@ func TestCDCAndThePostgresSink(t *testing.T) {
 		name string
 		run  func(pg *postgresServer, upstream, c *connection)
 	}{
-		{"types", testTypesRoundTrip}, {"changes", testEveryKindOfChange}, {"misfits", testMisfitRows},
+		{"types", testTypesRoundTrip}, {"changes", testEveryKindOfChange}, {"rows that do not fit", testRowsThatDoNotFit},
 		{"refusals", testRefusals}, {"rotation", testRotatedPassword}, {"stuck sink", testStuckSink}, {"lost slot", testLostSlot},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -164,7 +165,7 @@ func testEveryKindOfChange(_ *postgresServer, upstream, c *connection) {
 	c.await("SELECT name, error LIKE '%has been dropped%' FROM freshet.transfers WHERE state = 'failing'", "docs t")
 }
 
-func testMisfitRows(_ *postgresServer, upstream, c *connection) {
+func testRowsThatDoNotFit(_ *postgresServer, upstream, c *connection) {
 	upstream.run("CREATE TABLE codes (id int PRIMARY KEY, code text); INSERT INTO codes VALUES (1, 'ok'), (2, 'too long')")
 	c.run("CREATE TABLE codes (id int PRIMARY KEY, code varchar(2)) FROM pg TABLE 'codes'")
 	c.expect("SELECT * FROM codes", "1 ok")

@@ -5,8 +5,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,54 +15,13 @@ import (
 	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
 
-type member struct {
-	*serverProcess
-	role, address, http string
-}
-
-// startCluster runs 2 metas, 2 compute nodes, 2 frontends and a compactor, in that order.
-func startCluster(t *testing.T, minio cloudtest.Variables) []*member {
-	var members []*member
-	for _, role := range []string{"meta", "meta", "compute", "compute", "frontend", "frontend", "compactor"} {
-		members = append(members, &member{role: role, address: cloudtest.FreeAddress(t), http: cloudtest.FreeAddress(t)})
-	}
-	for _, m := range members {
-		m.serverProcess = spawn(t, minio, m.role, "--store", "s3://freshet/db", "--listen", m.address, "--http", m.http,
-			"--meta", members[0].address+","+members[1].address)
-	}
-	awaitHealthy(t, members)
-	return members
-}
-
-func (m *member) get(path string) (string, error) {
-	response, err := (&http.Client{Timeout: patience}).Get("http://" + m.http + path)
-	if err != nil {
-		return "", err
-	}
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s %s: %s", m.role, path, body)
-	}
-	return string(body), errors.Join(err, response.Body.Close())
-}
-
-func awaitHealthy(t *testing.T, members []*member) {
-	t.Helper()
-	eventually(t, func() error {
-		for _, m := range members {
-			if _, err := m.get("/healthz"); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 func leaderOf(t *testing.T, members []*member) (leader *member) {
 	t.Helper()
 	eventually(t, func() error {
-		for _, leader = range members[:2] {
-			if metrics, _ := leader.get("/metrics"); strings.Contains(metrics, "\nfreshet_meta_leader 1\n") {
+		for _, m := range members {
+			metrics, err := request(http.MethodGet, m.http, "/metrics", "")
+			if err == nil && strings.Contains(metrics, "\nfreshet_meta_leader 1\n") {
+				leader = m
 				return nil
 			}
 		}
@@ -73,8 +32,9 @@ func leaderOf(t *testing.T, members []*member) (leader *member) {
 
 func TestClusterSurvivesEachLoss(t *testing.T) {
 	minio := cloudtest.StartMinIO(t)
-	members := startCluster(t, minio)
-	l := startLoad(t, members[4].address, members[5].address)
+	members := startCluster(t, minio, "s3://freshet/db", everyRoleTwice...)
+	frontends := addressesOf(members, "frontend")
+	l := startLoad(t, frontends...)
 	l.awaitWrites()
 
 	// Writes must resume while the member is still away.
@@ -89,19 +49,23 @@ func TestClusterSurvivesEachLoss(t *testing.T) {
 		leader := leaderOf(t, members)
 		without("killed the leader", leader.kill, leader.start)
 	}
-	for _, m := range members[2:] {
-		without("killed a "+m.role, m.kill, m.start)
+	for _, m := range members {
+		if m.role != "meta" {
+			without("killed a "+m.role, m.kill, m.start)
+		}
 	}
-	for _, m := range []*member{leaderOf(t, members), members[2]} {
+	compute := members[slices.Index(everyRoleTwice, "compute")]
+	for _, m := range []*member{leaderOf(t, members), compute} {
 		without("froze a "+m.role, func() { m.signal(syscall.SIGSTOP) }, func() { m.signal(syscall.SIGCONT) })
 	}
 	l.stop()
-	l.verify(members[4].address)
+	l.verify(frontends[0])
 
 	for _, m := range members {
 		m.kill()
 	}
-	l.verify(startCluster(t, minio)[5].address)
+	successors := startCluster(t, minio, "s3://freshet/db", everyRoleTwice...)
+	l.verify(addressesOf(successors, "frontend")[1])
 }
 
 // BenchmarkFirstRead times a new process on an existing bucket, from its start to its first row.

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
 
 // pane is the built binary in a tmux server of its own.
@@ -87,14 +85,7 @@ func TestConsoleInATerminal(t *testing.T) {
 }
 
 func driveConsole(t *testing.T, width, height int) {
-	var members []*member
-	store := t.TempDir()
-	for _, role := range []string{"meta", "compute", "compute", "frontend", "compactor"} {
-		m := &member{role: role, address: cloudtest.FreeAddress(t), http: cloudtest.FreeAddress(t)}
-		members = append(members, m)
-		m.serverProcess = spawn(t, nil, role, "--store", store, "--listen", m.address, "--http", m.http, "--meta", members[0].address)
-	}
-	awaitHealthy(t, members)
+	members := startCluster(t, nil, t.TempDir(), "meta", "compute", "compute", "frontend", "compactor")
 	compute, frontend := members[2], members[3]
 	c := connect(t, frontend.address)
 	for _, sql := range []string{

@@ -11,11 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
-
-	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
 
 var steadyMinutes = flag.Float64("steady-minutes", 30, "length of BenchmarkSteadyUpdates")
@@ -40,20 +37,16 @@ func (p *serverProcess) mebibytes(figure string) float64 {
 }
 
 func (p *serverProcess) cpuSeconds() float64 {
-	const user, system, ticksPerSecond = 11, 12, 100
+	const user, system = 11, 12 // These fields are counted from the one after the command's name.
+	const ticksPerSecond = 100
 	fields := p.procFields("stat", ") ")
 	return (parseFloat(p.t, fields[user]) + parseFloat(p.t, fields[system])) / ticksPerSecond
 }
 
-func startServerWithMemory(t testing.TB, memory string) *server {
-	s := &server{address: cloudtest.FreeAddress(t), store: filepath.Join(t.TempDir(), "store")}
-	s.serverProcess = spawn(t, nil, "start", "--store", s.store, "--listen", s.address, "--http", "", "--memory", memory)
-	return s
-}
-
 // BenchmarkIdle restarts a server that has 200 views, and watches it do nothing.
 func BenchmarkIdle(b *testing.B) {
-	const views, period = 200, 10 * time.Second
+	const views = 200
+	const period = 10 * time.Second
 	s := startServer(b)
 	c := connect(b, s.address)
 	c.run("CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (id int PRIMARY KEY, kind int)")
@@ -62,8 +55,7 @@ func BenchmarkIdle(b *testing.B) {
 		c.run(fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS SELECT kind, sum(n) FROM t JOIN u USING (id) WHERE n > %[1]d GROUP BY kind", i))
 	}
 	for b.Loop() {
-		s.signal(syscall.SIGTERM)
-		check(b, s.command.Wait())
+		s.stop()
 		began := time.Now()
 		s.start()
 		connect(b, s.address).run("UPDATE t SET n = n + 1 WHERE id = 1000; FLUSH")
@@ -79,7 +71,7 @@ func BenchmarkIdle(b *testing.B) {
 func treeBytes(t testing.TB, root string) (size float64) {
 	check(t, filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil { // or it has just been collected
+			if info, err := entry.Info(); err == nil { // The collector may just have deleted it.
 				size += float64(info.Size())
 			}
 		}
@@ -88,10 +80,15 @@ func treeBytes(t testing.TB, root string) (size float64) {
 	return size
 }
 
-// BenchmarkSteadyUpdates overwrites random rows of a table under a view. It compares the last
-// tenth of the run with the first, and the store's size in it, and 30 seconds after it, with what the rows took when loaded.
+// BenchmarkSteadyUpdates overwrites random rows of a table under a view. It reports the rate in the
+// first and the last tenth of the run. It also reports the store's size, as a multiple of what the rows
+// took when they were loaded: during the last tenth, and 30 seconds after it.
 func BenchmarkSteadyUpdates(b *testing.B) {
-	const keys, batch, parts = 1_000_000, 1000, 10
+	const (
+		keys  = 1_000_000
+		batch = 1000
+		parts = 10
+	)
 	const row = "md5(random()::text) || md5(random()::text), (random() * 1000)::int"
 	s := startServer(b)
 	c := connect(b, s.address)
@@ -102,7 +99,8 @@ func BenchmarkSteadyUpdates(b *testing.B) {
 	for b.Loop() {
 		var rates, sizes []float64
 		for part := range parts {
-			rows, began := 0, time.Now()
+			rows := 0
+			began := time.Now()
 			for ; time.Since(began).Minutes() < *steadyMinutes/parts; rows += batch {
 				c.run(fmt.Sprintf("INSERT INTO account SELECT (%d + g * 7919) %% %d, %s FROM generate_series(1, %d) g", rand.IntN(keys), keys, row, batch))
 				if part == parts-1 && rows%(100*batch) == 0 {
@@ -114,7 +112,8 @@ func BenchmarkSteadyUpdates(b *testing.B) {
 		}
 		var total, largest float64
 		for _, size := range sizes {
-			total, largest = total+size, max(largest, size)
+			total += size
+			largest = max(largest, size)
 		}
 		b.ReportMetric(rates[0], "first-rows/s")
 		b.ReportMetric(rates[parts-1], "last-rows/s")
@@ -135,7 +134,7 @@ func BenchmarkLargerThanMemory(b *testing.B) {
 		{"join", "SELECT count(*) FROM " + rows + " a JOIN " + rows + " b USING (body)"},
 	} {
 		b.Run(query.name, func(b *testing.B) {
-			s := startServerWithMemory(b, "512MiB")
+			s := startServer(b, "--memory", "512MiB")
 			c := connect(b, s.address)
 			for b.Loop() {
 				c.expect(query.sql, "5000000")
@@ -154,14 +153,15 @@ func BenchmarkOneHotKey(b *testing.B) {
 		{"stored", "", "SELECT id, rate FROM fact JOIN rate USING (k)", "SELECT sum(rate) FROM v"},
 	} {
 		b.Run(view.name, func(b *testing.B) {
-			s := startServerWithMemory(b, "512MiB")
+			s := startServer(b, "--memory", "512MiB")
 			c := connect(b, s.address)
 			c.run("CREATE TABLE fact (id int, k int, note text)" + view.table + "; CREATE TABLE rate (k int PRIMARY KEY, rate int)")
 			c.run("CREATE MATERIALIZED VIEW v AS " + view.query + "; INSERT INTO rate VALUES (1, 0)")
 			for first := 0; first < rows; first += batch {
 				c.run(fmt.Sprintf("INSERT INTO fact SELECT g, 1, md5((g %% 1000)::text) FROM generate_series(%d, %d) g; FLUSH", first, first+batch-1))
 			}
-			rate, peak := 0, 0.0
+			rate := 0
+			peak := 0.0
 			change := func() {
 				rate++
 				c.run(fmt.Sprintf("UPDATE rate SET rate = %d", rate))

@@ -29,7 +29,8 @@ func ingest(b *testing.B, address string, rowsPerSecond float64) (stop func() in
 			for !stopped.Load() {
 				first := rows.Add(ingestBatchRows)
 				if rowsPerSecond > 0 {
-					time.Sleep(time.Until(began.Add(time.Duration(float64(first) / rowsPerSecond * float64(time.Second)))))
+					due := time.Duration(float64(first) / rowsPerSecond * float64(time.Second))
+					time.Sleep(due - time.Since(began))
 				}
 				c.run(fmt.Sprintf("INSERT INTO click SELECT g %% 100, g FROM generate_series(%d, %d) g", first, first+ingestBatchRows-1))
 			}
@@ -43,9 +44,10 @@ func ingest(b *testing.B, address string, rowsPerSecond float64) (stop func() in
 }
 
 // BenchmarkFreshness times a write from being sent until a subscriber has the view's change: on a
-// quiet server, and while the same table and view take half of the rows that they can.
+// quiet server, and while the same table and view are loaded to half of their peak rate.
 func BenchmarkFreshness(b *testing.B) {
-	const period, marker = 5 * time.Second, "-1"
+	const period = 5 * time.Second
+	const marker = "-1" // No page of the load has this number.
 	s := startServer(b)
 	writer, subscriber := connect(b, s.address), connect(b, s.address)
 	writer.run("CREATE TABLE click (page int, amount bigint)")
@@ -67,7 +69,8 @@ func BenchmarkFreshness(b *testing.B) {
 		quiet := measure()
 		b.ReportMetric(milliseconds(quiet[len(quiet)/2]), "quiet-p50-ms")
 
-		began, stop := time.Now(), ingest(b, s.address, 0)
+		began := time.Now()
+		stop := ingest(b, s.address, 0)
 		time.Sleep(period)
 		rows := stop()
 		writer.run("FLUSH")

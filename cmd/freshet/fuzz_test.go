@@ -11,7 +11,8 @@ import (
 )
 
 func TestGeneratedQueriesAgreeWithPostgres(t *testing.T) {
-	p, folder := startPostgres(t, "fsync=off"), t.TempDir()
+	p := startPostgres(t, "fsync=off")
+	folder := t.TempDir()
 	server := url.URL{Scheme: "postgres", User: url.UserPassword("postgres", postgresPassword), Host: p.address(), Path: "postgres"}
 	var report strings.Builder
 	command := fuzzCommand()

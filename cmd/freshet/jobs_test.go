@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,21 +21,15 @@ var (
 	rescaleMegabytes = flag.Int("rescale-megabytes", 1000, "stored state of BenchmarkRescale")
 )
 
-func (c *connection) number(sql string) int64 {
-	c.t.Helper()
-	n, err := strconv.ParseInt(c.run(sql)[0], 10, 64)
-	check(c.t, err)
-	return n
-}
-
-// awaitJobs outlasts the connection's patience, which WAIT would not.
+// awaitJobs polls until every backfill is done. WAIT would run into the limit on one statement.
 func (c *connection) awaitJobs() {
 	for len(c.run("SHOW JOBS")) > 0 {
 		time.Sleep(100 * time.Millisecond)
 	}
 }
 
-// repeatedly runs a step on its own connection until stop is called, which returns their times, sorted.
+// repeatedly runs a step again and again on a connection of its own. Calling stop ends that, and
+// returns how long each step took, sorted.
 func repeatedly(t testing.TB, address string, step func(c *connection, turn int)) (stop func() []time.Duration) {
 	c := connect(t, address)
 	var stopped atomic.Bool
@@ -60,12 +53,15 @@ func repeatedly(t testing.TB, address string, step func(c *connection, turn int)
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// BenchmarkFreshnessDuringBackfill times how long a write takes to show in one view, to a reader
-// that hurries nothing along, while another view of the same table backfills and catches up.
+// BenchmarkFreshnessDuringBackfill times how long a write takes to show in one view, while another view
+// of the same table backfills and catches up. The reader polls committed data, since a read that waited
+// for the write would make the leader cut an epoch early.
 func BenchmarkFreshnessDuringBackfill(b *testing.B) {
-	const query, batch = "SELECT id / 10 AS customer, count(*), sum(amount), max(amount) FROM sale GROUP BY 1", 500_000
+	const query = "SELECT id / 10 AS customer, count(*), sum(amount), max(amount) FROM sale GROUP BY 1"
+	const batch = 500_000
 	s := startServer(b)
-	c, rows := connect(b, s.address), *backfillRows
+	c := connect(b, s.address)
+	rows := *backfillRows
 	c.run("CREATE TABLE sale (id int PRIMARY KEY, amount int)")
 	c.run("CREATE MATERIALIZED VIEW entered AS SELECT count(*) FROM sale WHERE id < 0")
 	for from := 0; from < rows; from += batch {
@@ -103,8 +99,9 @@ func BenchmarkFreshnessDuringBackfill(b *testing.B) {
 func newBytes(t testing.TB, store string, seen map[string]bool) (size int64) {
 	check(t, filepath.WalkDir(filepath.Join(store, "data"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !seen[path] {
-			if info, err := entry.Info(); err == nil { // or it has just been collected
-				seen[path], size = true, size+info.Size()
+			if info, err := entry.Info(); err == nil { // The collector may just have deleted it.
+				seen[path] = true
+				size += info.Size()
 			}
 		}
 		return nil
@@ -117,7 +114,8 @@ func newBytes(t testing.TB, store string, seen map[string]bool) (size int64) {
 func BenchmarkRescale(b *testing.B) {
 	const batch = 20_000
 	s := startServer(b)
-	c, rows := connect(b, s.address), 0
+	c := connect(b, s.address)
+	rows := 0
 	c.run("SET streaming_parallelism_for_materialized_view = 1")
 	c.run("CREATE TABLE document (id int PRIMARY KEY, body text); CREATE TABLE tag (id int PRIMARY KEY, turn int)")
 	c.run("CREATE MATERIALIZED VIEW tagged AS SELECT id, turn, body FROM document LEFT JOIN tag USING (id)")
@@ -126,7 +124,8 @@ func BenchmarkRescale(b *testing.B) {
 		body := strings.Repeat("md5(random()::text) || ", 15) + "md5(g::text)"
 		c.run(fmt.Sprintf("INSERT INTO document SELECT g, %s FROM generate_series(%d, %d) g; FLUSH", body, rows, rows+batch-1))
 	}
-	seen, turn := map[string]bool{}, 0
+	seen := map[string]bool{}
+	turn := 0
 	for newBytes(b, s.store, seen) > 0 { // until compaction has come to rest
 		time.Sleep(5 * time.Second)
 	}

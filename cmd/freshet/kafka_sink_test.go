@@ -42,6 +42,7 @@ func (k *fakeKafka) start() {
 	check(k.t, err)
 }
 
+// with returns the start of the WITH list of a source or sink on a topic.
 func (k *fakeKafka) with(topic string) string {
 	return fmt.Sprintf("connector = 'kafka', properties.bootstrap.server = '%s', topic = '%s'", k.address, topic)
 }
@@ -58,11 +59,12 @@ func (k *fakeKafka) committed(topic string) []string {
 	return strings.FieldsFunc(output, func(r rune) bool { return r == '\n' })
 }
 
-func (k *fakeKafka) await(topic string, judge func(messages []string) error) {
+func (k *fakeKafka) await(topic string, accept func(messages []string) error) {
 	k.t.Helper()
-	eventually(k.t, func() error { return judge(k.committed(topic)) })
+	eventually(k.t, func() error { return accept(k.committed(topic)) })
 }
 
+// exactly returns a check, for await, that the messages are these.
 func exactly(want ...string) func([]string) error {
 	return func(got []string) error {
 		if !slices.Equal(got, want) {
@@ -94,6 +96,7 @@ func TestKafkaToKafka(t *testing.T) {
 	for _, dropCommit := range []bool{true, false, true, false} {
 		var killed atomic.Bool
 		victim := s.command.Process
+		// When a sink next commits, kill the server. The broker then loses that commit, or takes it.
 		k.ControlKey(int16(kmsg.EndTxn), func(kmsg.Request) (kmsg.Response, error, bool) {
 			k.DropControl()
 			killed.Store(victim.Kill() == nil)

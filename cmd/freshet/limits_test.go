@@ -20,8 +20,8 @@ import (
 // memoryCapKiB is the default budget, which no client may drive the process past.
 const memoryCapKiB = 2 << 20
 
-// endure runs a trial on a server of its own, which must go on serving another session and stay
-// under the cap.
+// endure runs a trial on a server of its own. The server must go on serving another session, and its
+// memory must stay under the cap.
 func endure(t *testing.T, name string, trial func(t *testing.T, s *server, c *connection)) {
 	t.Run(name, func(t *testing.T) {
 		s := startServer(t)
@@ -128,14 +128,14 @@ func TestLimitsOnClients(t *testing.T) {
 		}
 		connect(t, s.address).expect("SELECT 1", "1")
 	})
-	endure(t, "a client that never reads", func(t *testing.T, s *server, deaf *connection) {
-		deaf.run("CREATE TABLE t AS SELECT i FROM generate_series(1, 1000) i")
-		deaf.Frontend().Send(&pgproto3.Query{String: "SELECT repeat('x', 1000) FROM t, generate_series(1, 1000000000)"})
-		check(t, deaf.Frontend().Flush())
+	endure(t, "a client that never reads", func(t *testing.T, s *server, stalled *connection) {
+		stalled.run("CREATE TABLE t AS SELECT i FROM generate_series(1, 1000) i")
+		stalled.Frontend().Send(&pgproto3.Query{String: "SELECT repeat('x', 1000) FROM t, generate_series(1, 1000000000)"})
+		check(t, stalled.Frontend().Flush())
 		c := connect(t, s.address)
 		await := func(want string) {
 			eventually(t, func() error {
-				if got := c.run(fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND pid = %d", deaf.PID())); got[0] != want {
+				if got := c.run(fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND pid = %d", stalled.PID())); got[0] != want {
 					return fmt.Errorf("%s such sessions are active", got)
 				}
 				return nil
@@ -143,7 +143,7 @@ func TestLimitsOnClients(t *testing.T) {
 		}
 		await("1")
 		c.run("INSERT INTO t VALUES (0); SELECT pg_sleep(1); DROP TABLE t")
-		c.expect(fmt.Sprintf("SELECT pg_terminate_backend(%d)", deaf.PID()), "t")
+		c.expect(fmt.Sprintf("SELECT pg_terminate_backend(%d)", stalled.PID()), "t")
 		await("0")
 	})
 }

@@ -20,7 +20,7 @@ const (
 	accounts = 10
 )
 
-var loadViews = [][2]string{
+var loadViews = []struct{ name, query string }{
 	{"per_writer", "SELECT writer, count(*), sum(n), max(n) FROM entry GROUP BY writer"},
 	{"per_account", "SELECT a.id, a.balance, count(e.n) FROM account a LEFT JOIN entry e ON e.account = a.id GROUP BY a.id, a.balance"},
 	{"latest", "SELECT writer, n FROM (SELECT *, row_number() OVER (PARTITION BY writer ORDER BY n DESC) AS place FROM entry) r WHERE place <= 3"},
@@ -37,8 +37,11 @@ type load struct {
 	stopping  atomic.Bool
 	running   sync.WaitGroup
 
+	// acknowledged has the numbers of each writer's committed entries, and acks counts them all.
 	acknowledged [writers][]int
-	acks, events atomic.Int64
+	acks         atomic.Int64
+	// events counts the lines of the source's files, whose ids run from 1.
+	events atomic.Int64
 }
 
 func startLoad(t *testing.T, frontends ...string) *load {
@@ -49,7 +52,7 @@ func startLoad(t *testing.T, frontends ...string) *load {
 	c.run(fmt.Sprintf("INSERT INTO account SELECT g, 0 FROM generate_series(0, %d) g", accounts-1))
 	c.run(fmt.Sprintf("CREATE SOURCE event (id bigint, kind int) WITH (connector = 'posix_fs', posix_fs.root = '%s') FORMAT PLAIN ENCODE JSON", l.files))
 	for _, view := range loadViews {
-		c.run("CREATE MATERIALIZED VIEW " + view[0] + " AS " + view[1])
+		c.run("CREATE MATERIALIZED VIEW " + view.name + " AS " + view.query)
 	}
 	for writer := range writers {
 		l.running.Go(func() { l.write(writer) })
@@ -64,7 +67,8 @@ func (l *load) stop() {
 	l.running.Wait()
 }
 
-// write adds an entry and credits its account, in one transaction.
+// write adds an entry and credits its account, in one transaction, again and again. After any
+// error it connects anew, and takes the next number: the failed entry may or may not be there.
 func (l *load) write(writer int) {
 	for n := 0; !l.stopping.Load(); time.Sleep(10 * time.Millisecond) {
 		c, err := dial(l.t, l.frontends[rand.IntN(len(l.frontends))])
@@ -103,7 +107,8 @@ func (l *load) appendEvents() {
 // awaitWrites returns how long it took until further writes had been acknowledged.
 func (l *load) awaitWrites() time.Duration {
 	l.t.Helper()
-	began, enough := time.Now(), l.acks.Load()+2*writers
+	began := time.Now()
+	enough := l.acks.Load() + 2*writers
 	eventually(l.t, func() error {
 		if l.acks.Load() < enough {
 			return fmt.Errorf("writes have not resumed")
@@ -116,7 +121,8 @@ func (l *load) awaitWrites() time.Duration {
 // verify checks, once the load has stopped, that nothing is lost, doubled or half done.
 func (l *load) verify(address string) {
 	l.t.Helper()
-	c, events := connect(l.t, address), l.events.Load()
+	c := connect(l.t, address)
+	events := l.events.Load()
 	stored := c.run("SELECT writer, n FROM entry")
 	for writer, acknowledged := range l.acknowledged {
 		for _, n := range acknowledged {
@@ -135,7 +141,7 @@ func (l *load) verify(address string) {
 		return nil
 	})
 	for _, view := range loadViews {
-		c.expect("SELECT * FROM "+view[0], c.run(view[1])...)
+		c.expect("SELECT * FROM "+view.name, c.run(view.query)...)
 	}
 	l.t.Logf("%d acknowledged transactions and %d events are all there, once", l.acks.Load(), events)
 }

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// A database is one side of a comparison.
+// A database is one side of a comparison. Freshet is the first of the two, and PostgreSQL the second.
 type database struct {
 	*connection
 	// environment points libpq's programs at it.
@@ -43,6 +43,7 @@ func besidePostgres(b *testing.B, name string, sides [2]database, rate func(b *t
 
 var transactionRate = regexp.MustCompile(`tps = ([0-9.]+)`)
 
+// pgbench returns a measurement of how many times a second the clients get through a script.
 func pgbench(script string, clients int) func(*testing.B, database) float64 {
 	return func(b *testing.B, side database) float64 {
 		file := filepath.Join(b.TempDir(), "script.sql")

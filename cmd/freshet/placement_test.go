@@ -10,7 +10,8 @@ import (
 )
 
 func TestJobsFollowTheNodesOfTheirGroup(t *testing.T) {
-	store, meta, frontend := t.TempDir(), cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
+	store := t.TempDir()
+	meta, frontend := cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
 	start := func(role, address string, flags ...string) *serverProcess {
 		return spawn(t, nil, append([]string{role, "--store", store, "--meta", meta, "--listen", address}, flags...)...)
 	}
@@ -19,10 +20,18 @@ func TestJobsFollowTheNodesOfTheirGroup(t *testing.T) {
 	start("compute", cloudtest.FreeAddress(t), "--parallelism", "2")
 	c := connect(t, frontend)
 	c.run("CREATE TABLE t (k int PRIMARY KEY); SET background_ddl = true")
-	for _, view := range [][3]string{{"a", "adaptive", "default"}, {"b", "bounded(3)", "default"}, {"c", "ratio(0.5)", "default"}, {"d", "5", "default"}, {"e", "adaptive", "big"}} {
-		c.run(fmt.Sprintf("SET streaming_parallelism = '%[2]s'; CREATE MATERIALIZED VIEW %[1]s WITH (resource_group = '%[3]s') AS SELECT k %% 7, count(*) FROM t GROUP BY 1", view[0], view[1], view[2]))
+	for _, view := range []struct{ name, policy, group string }{
+		{"a", "adaptive", "default"},
+		{"b", "bounded(3)", "default"},
+		{"c", "ratio(0.5)", "default"},
+		{"d", "5", "default"},
+		{"e", "adaptive", "big"},
+	} {
+		c.run("SET streaming_parallelism = '" + view.policy + "'")
+		c.run(fmt.Sprintf("CREATE MATERIALIZED VIEW %s WITH (resource_group = '%s') AS SELECT k %% 7, count(*) FROM t GROUP BY 1", view.name, view.group))
 	}
 	written := 0
+	// awaitActors writes more rows, and waits until the views a to e have these numbers of actors.
 	awaitActors := func(want string) {
 		t.Helper()
 		c.run(fmt.Sprintf("INSERT INTO t SELECT generate_series(%d, %d)", written+1, written+100))

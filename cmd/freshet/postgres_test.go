@@ -11,9 +11,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -62,25 +60,14 @@ func startPostgres(t testing.TB, settings ...string) *postgresServer {
 	return p
 }
 
-// runCommand returns what a program printed, once it has succeeded.
-func runCommand(t testing.TB, command *exec.Cmd) string {
-	t.Helper()
-	var diagnostics strings.Builder
-	command.Stderr = &diagnostics
-	output, err := command.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", command, err, output, &diagnostics)
-	}
-	return string(output)
-}
-
 // program finds one of the server's own programs, which Debian keeps off the path.
 func (p *postgresServer) program(name string, args ...string) *exec.Cmd {
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(found) > 0 { // the pattern is well formed
 		name = found[len(found)-1]
 	}
 	command := exec.Command(name, args...)
-	command.Dir, command.SysProcAttr = p.folder, &syscall.SysProcAttr{Credential: p.account}
+	command.Dir = p.folder
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.account}
 	return command
 }
 
@@ -143,25 +130,4 @@ func (p *postgresServer) sourceOptions() string {
 func (p *postgresServer) sinkOptions() string {
 	return fmt.Sprintf("connector = 'postgres', host = '%s', port = %s, user = 'postgres', password = $$%s$$, database = 'postgres'",
 		p.host, p.port, postgresPassword)
-}
-
-// await repeats a query until it gives these rows.
-func (c *connection) await(sql string, want ...string) {
-	c.t.Helper()
-	eventually(c.t, func() error {
-		got, err := c.try(sql)
-		if err == nil && !slices.Equal(got, want) {
-			err = fmt.Errorf("%s:\n got %.300q\nwant %.300q", sql, got[:min(len(got), 20)], want[:min(len(want), 20)])
-		}
-		return err
-	})
-}
-
-// refuses checks that a statement fails with a SQLSTATE, and names the cause.
-func (c *connection) refuses(sql, code, cause string) {
-	c.t.Helper()
-	_, err := c.try(sql)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, cause) {
-		c.t.Errorf("%s:\n got %v\nwant %s, with %q", sql, err, code, cause)
-	}
 }

@@ -15,10 +15,12 @@ import (
 
 // TestPsql feeds scripts to psql, which runs in an empty folder of its own.
 func TestPsql(t *testing.T) {
-	s, folder := startServing(t), t.TempDir()
+	s := startServing(t)
+	folder := t.TempDir()
 	datadriven.RunTest(t, filepath.Join("testdata", "psql"), func(t *testing.T, d *datadriven.TestData) string {
 		command := s.client(t, "psql", "--no-psqlrc", "--no-align", "--pset", "footer=off")
-		command.Dir, command.Stdin = folder, strings.NewReader(d.Input)
+		command.Dir = folder
+		command.Stdin = strings.NewReader(d.Input)
 		output, err := command.CombinedOutput()
 		if err != nil {
 			t.Fatalf("%v\n%s", err, output)

@@ -47,7 +47,8 @@ func TestTheArchiveRunsTheREADME(t *testing.T) {
 func TestTheImageNeedsAPassword(t *testing.T) {
 	entrypoint, err := filepath.Abs("../../examples/deploy/entrypoint.sh")
 	check(t, err)
-	path, address := filepath.Dir(os.Getenv("FRESHET"))+":/usr/bin:/bin", cloudtest.FreeAddress(t)
+	path := filepath.Dir(os.Getenv("FRESHET")) + ":/usr/bin:/bin"
+	address := cloudtest.FreeAddress(t)
 	args := []string{"start", "--store", filepath.Join(t.TempDir(), "store"), "--listen", address, "--http", ""}
 	refused := exec.Command(entrypoint, args...)
 	refused.Env = []string{"PATH=" + path}

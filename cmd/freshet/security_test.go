@@ -8,8 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,12 +15,6 @@ import (
 
 	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
-
-func fileWith(t *testing.T, contents []byte) string {
-	path := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(path, contents, 0o600))
-	return path
-}
 
 // certificateFiles writes out the certificate and key of a test server, which are good for 127.0.0.1.
 func certificateFiles(t *testing.T, issuer *httptest.Server) (certificate, key string) {
@@ -61,8 +53,10 @@ func TestSecureRootPasswordAndTLS(t *testing.T) {
 }
 
 func TestSecureClusterAdmitsOnlyHoldersOfItsKey(t *testing.T) {
-	store, meta, sql := t.TempDir(), cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
-	ours, theirs := fileWith(t, []byte(strings.Repeat("a", 64))), fileWith(t, []byte(strings.Repeat("b", 64)))
+	store := t.TempDir()
+	meta, sql := cloudtest.FreeAddress(t), cloudtest.FreeAddress(t)
+	ours := fileWith(t, []byte(strings.Repeat("a", 64)))
+	theirs := fileWith(t, []byte(strings.Repeat("b", 64)))
 	role := func(name, address string, more ...string) {
 		spawn(t, nil, append([]string{name, "--store", store, "--listen", address, "--meta", meta}, more...)...)
 	}
@@ -80,7 +74,8 @@ func TestSecureClusterAdmitsOnlyHoldersOfItsKey(t *testing.T) {
 
 func TestSecureRoleOffLoopbackNeedsTheKey(t *testing.T) {
 	var listening, dialling serverFlags
-	listening.config.Address, dialling.config.Metas = "192.0.2.1:1", []string{"127.0.0.1:1", "meta.invalid:1"}
+	listening.config.Address = "192.0.2.1:1"
+	dialling.config.Metas = []string{"127.0.0.1:1", "meta.invalid:1"}
 	for _, f := range []*serverFlags{&listening, &dialling} {
 		if _, err := f.clusterKey(); err == nil || !strings.Contains(err.Error(), "--key-file") {
 			t.Errorf("%q and %q: %v", f.config.Address, f.config.Metas, err)

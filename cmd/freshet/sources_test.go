@@ -23,13 +23,8 @@ import (
 	"github.com/freshet-db/freshet/storage/cloud/cloudtest"
 )
 
-func startServerWith(t *testing.T, variables cloudtest.Variables) *server {
-	s := &server{address: cloudtest.FreeAddress(t), store: t.TempDir()}
-	s.serverProcess = spawn(t, variables, "start", "--store", s.store, "--listen", s.address, "--http", "")
-	return s
-}
-
-// pubNub is a channel whose timetoken is one more than the count of its messages.
+// pubNub stands in for one PubNub channel. Its timetoken, by which a subscriber says where it has
+// got to, is one more than the count of its messages.
 type pubNub struct {
 	mu       sync.Mutex
 	messages []string
@@ -112,7 +107,8 @@ func TestKafkaOverTLSTrustsTheSystemsRoots(t *testing.T) {
 
 func TestS3Source(t *testing.T) {
 	store := cloudtest.StartMinIO(t)
-	endpoint, access, secret := store.Get("AWS_ENDPOINT_URL"), store.Get("AWS_ACCESS_KEY_ID"), store.Get("AWS_SECRET_ACCESS_KEY")
+	endpoint := store.Get("AWS_ENDPOINT_URL")
+	access, secret := store.Get("AWS_ACCESS_KEY_ID"), store.Get("AWS_SECRET_ACCESS_KEY")
 	bucket, err := minio.New(strings.TrimPrefix(endpoint, "http://"), &minio.Options{Creds: credentials.NewStaticV4(access, secret, ""), Region: "us-east-1"})
 	check(t, err)
 	check(t, bucket.MakeBucket(t.Context(), "drops", minio.MakeBucketOptions{}))

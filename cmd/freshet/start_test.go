@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -66,7 +65,7 @@ func TestKillsLoseNothing(t *testing.T) {
 	s := startServer(t)
 	l := startLoad(t, s.address)
 	for kill := range 20 {
-		if kill%4 != 3 { // the rest come during recovery
+		if kill%4 != 3 { // Every fourth kill does not wait, and so may come during recovery.
 			l.awaitWrites()
 		}
 		time.Sleep(rand.N(1200 * time.Millisecond))
@@ -82,8 +81,7 @@ func TestSIGTERMStopsCleanly(t *testing.T) {
 	s := startServer(t)
 	l := startLoad(t, s.address)
 	l.awaitWrites()
-	s.signal(syscall.SIGTERM)
-	check(t, s.command.Wait())
+	s.stop()
 	l.stop()
 	s.start()
 	l.verify(s.address)
