@@ -17,6 +17,7 @@ import (
 // warmUpEvents is the most that Flink's JVM is warmed up on.
 const warmUpEvents = 1_000_000
 
+// bench prints a table of the queries' rates, and then the rate of only reading the events.
 func bench(ctx context.Context, w *workspace, peer flink, queries []string) error {
 	contenders := []contender{{"Freshet", w.measure}}
 	if peer.enabled {
@@ -61,7 +62,7 @@ func (w *workspace) time(ctx context.Context, statements ...string) (m measureme
 	if usage, ok := process.SysUsage().(*syscall.Rusage); ok {
 		m.PeakRSSMiB = float64(usage.Maxrss) / 1024
 		if runtime.GOOS == "darwin" {
-			m.PeakRSSMiB /= 1024 // it counts bytes, not KiB
+			m.PeakRSSMiB /= 1024 // macOS counts bytes, not KiB.
 		}
 	}
 	return m, nil
@@ -69,24 +70,26 @@ func (w *workspace) time(ctx context.Context, statements ...string) (m measureme
 
 // flink runs the peer through flink.py, which times a query on a JVM that has already run it once.
 type flink struct {
-	*workspace
-	enabled         bool
-	python, backend string
+	workspace *workspace
+	enabled   bool
+	python    string
+	backend   string
 }
 
-func (f flink) path(name string) string { return filepath.Join(f.scratch, "flink", name) }
+func (f flink) path(name string) string { return filepath.Join(f.workspace.scratch, "flink", name) }
 
+// prepare writes out flink.py, its queries and the events for warming up.
 func (f flink) prepare() error {
 	if err := os.CopyFS(f.path(""), assets); err != nil {
 		return err
 	}
-	return generate(f.path("warm-up"), min(f.events, warmUpEvents), f.seed)
+	return generate(f.path("warm-up"), min(f.workspace.events, warmUpEvents), f.workspace.seed)
 }
 
 func (f flink) measure(ctx context.Context, query string) (m measurement, err error) {
-	runner := exec.CommandContext(ctx, f.python, f.path("flink.py"), f.data, query, "--backend", f.backend, "--warm-up", f.path("warm-up"))
+	runner := exec.CommandContext(ctx, f.python, f.path("flink.py"), f.workspace.data, query, "--backend", f.backend, "--warm-up", f.path("warm-up"))
 	runner.Stderr = os.Stderr
-	// The runner starts a worker, which starts a JVM: they all end together.
+	// The runner starts a worker, which starts a JVM. A process group lets one signal end all three.
 	runner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	runner.Cancel = func() error { return syscall.Kill(-runner.Process.Pid, syscall.SIGKILL) }
 	output, err := runner.Output()

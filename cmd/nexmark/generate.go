@@ -30,7 +30,7 @@ func generate(dir string, events int64, seed uint64) (err error) {
 	return nil
 }
 
-// A stream deals lines out to its files in turn.
+// A stream writes each line to the next of its files, in turn.
 type stream struct {
 	files   []*os.File
 	writers []*bufio.Writer

@@ -15,10 +15,8 @@ import (
 )
 
 func main() {
-	root := &cobra.Command{Use: "nexmark", Short: "Run the Nexmark benchmark", SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(generateCommand(), benchCommand(), verifyCommand(), stateCommand(), coresCommand(), growthCommand(), memoryCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := root.ExecuteContext(ctx)
+	err := rootCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "nexmark:", err)
@@ -26,11 +24,26 @@ func main() {
 	}
 }
 
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "nexmark",
+		Short:         "Run the Nexmark benchmark",
+		Example:       "  nexmark bench --flink=false",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(generateCommand(), benchCommand(), verifyCommand(), stateCommand(), coresCommand(), growthCommand(), memoryCommand())
+	return root
+}
+
 // options are the flags that the commands share.
 type options struct {
-	events                        int64
-	seed                          uint64
-	data, freshet, listen, memory string
+	events  int64
+	seed    uint64
+	data    string
+	freshet string
+	listen  string
+	memory  string
 }
 
 func (o *options) addEventFlags(command *cobra.Command) {
@@ -44,8 +57,13 @@ func (o *options) addEventFlags(command *cobra.Command) {
 	}
 }
 
-// queryCommand returns a command that calls run with its queries and a workspace.
-func (o *options) queryCommand(name, short string, defaults []string, run func(context.Context, *workspace, []string) error) *cobra.Command {
+// A queryRunner is what a command does with the queries that it is given.
+type queryRunner func(ctx context.Context, w *workspace, queries []string) error
+
+// queryCommand returns a command that calls run with a workspace, and with the queries that its
+// arguments name, or else the defaults.
+func queryCommand(name, short string, defaults []string, run queryRunner) *cobra.Command {
+	var o options
 	command := &cobra.Command{Use: name + " [query...]", Short: short}
 	o.addEventFlags(command)
 	flags := command.Flags()
@@ -61,7 +79,7 @@ func (o *options) queryCommand(name, short string, defaults []string, run func(c
 		if err != nil {
 			return err
 		}
-		w, err := openWorkspace(*o, command.OutOrStdout())
+		w, err := openWorkspace(o, command.OutOrStdout())
 		if err != nil {
 			return err
 		}
@@ -73,6 +91,7 @@ func (o *options) queryCommand(name, short string, defaults []string, run func(c
 func generateCommand() *cobra.Command {
 	var o options
 	command := &cobra.Command{Use: "generate DIR", Short: "Write events as JSON lines", Args: cobra.ExactArgs(1)}
+	command.Example = "  nexmark generate --events 1000000 ./events"
 	o.addEventFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) error { return generate(args[0], o.events, o.seed) }
 	return command
@@ -80,9 +99,9 @@ func generateCommand() *cobra.Command {
 
 func benchCommand() *cobra.Command {
 	var peer flink
-	command := new(options).queryCommand("bench", "Time queries on Freshet and on Flink", defaultQueries, func(ctx context.Context, w *workspace, queries []string) error {
-		return bench(ctx, w, peer, queries)
-	})
+	run := func(ctx context.Context, w *workspace, queries []string) error { return bench(ctx, w, peer, queries) }
+	command := queryCommand("bench", "Time queries on Freshet and on Flink", defaultQueries, run)
+	command.Example = "  nexmark bench --flink=false --events 1000000 q4 q5"
 	flags := command.Flags()
 	flags.BoolVar(&peer.enabled, "flink", true, "run Flink too")
 	flags.StringVar(&peer.python, "python", "python3", "a Python that has PyFlink 2.1")
@@ -92,9 +111,11 @@ func benchCommand() *cobra.Command {
 
 func verifyCommand() *cobra.Command {
 	var postgres string
-	command := new(options).queryCommand("verify", "Compare queries' materialized views with PostgreSQL's answers", defaultQueries, func(ctx context.Context, w *workspace, queries []string) error {
+	run := func(ctx context.Context, w *workspace, queries []string) error {
 		return verify(ctx, w, postgres, queries)
-	})
-	command.Flags().StringVar(&postgres, "postgres", "", "URL of a PostgreSQL 14 or later, where only temporary tables are made (default: from PGHOST and its kin)")
+	}
+	command := queryCommand("verify", "Compare queries' materialized views with PostgreSQL's answers", defaultQueries, run)
+	command.Example = "  nexmark verify --events 200000 --postgres postgres://postgres@127.0.0.1:5432/postgres"
+	command.Flags().StringVar(&postgres, "postgres", "", "URL of a PostgreSQL 14 or later, where only temporary tables are made (default: from libpq's variables, such as PGHOST)")
 	return command
 }

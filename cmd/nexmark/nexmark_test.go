@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -41,6 +42,22 @@ func TestASeedFixesTheEvents(t *testing.T) {
 func TestADirectoryWithoutEventsIsRefused(t *testing.T) {
 	if _, err := openWorkspace(options{events: 500, data: t.TempDir()}, io.Discard); err == nil {
 		t.Error("no error")
+	}
+}
+
+func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
+	root := rootCommand()
+	for _, command := range append(root.Commands(), root) {
+		if !strings.HasPrefix(command.Example, "  "+command.CommandPath()+" ") {
+			t.Fatalf("%s has the example %q", command.CommandPath(), command.Example)
+		}
+		found, arguments, err := rootCommand().Find(strings.Fields(command.Example)[1:])
+		if err == nil {
+			err = errors.Join(found.ParseFlags(arguments), found.ValidateArgs(found.Flags().Args()))
+		}
+		if err != nil {
+			t.Errorf("%s: %v", command.Example, err)
+		}
 	}
 }
 

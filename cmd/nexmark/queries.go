@@ -14,6 +14,7 @@ var assets embed.FS
 
 var defaultQueries = []string{"q0", "q1", "q2", "q3", "q4", "q5", "q7", "q8", "q9", "q15", "q16", "q17", "q18", "q19", "q20"}
 
+// chooseQueries returns the names, or an error if one of them is not a query.
 func chooseQueries(names []string) ([]string, error) {
 	known, err := fs.Glob(assets, "queries/product/q*.sql")
 	if err != nil {
@@ -39,7 +40,7 @@ func productSQL(name string) string {
 	return string(text)
 }
 
-// streamingSQL returns a query as a job runs it: one over time windows emits each once, as it closes.
+// streamingSQL returns a query as a job runs it. A query over time windows emits each window once, as it closes.
 func streamingSQL(name string) string {
 	query := productSQL(name)
 	if tumbleCall.MatchString(query) || hopCall.MatchString(query) {

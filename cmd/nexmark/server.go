@@ -40,11 +40,11 @@ func (w *workspace) withServer(ctx context.Context, use func(*pgconn.PgConn) err
 	}
 	ended := make(chan struct{})
 	go func() {
-		_ = server.Wait() // it is killed below, and an earlier end shows in its log
+		_ = server.Wait() // It is killed below. If it ends earlier, its log says why.
 		close(ended)
 	}()
 	err = w.session(ctx, address, ended, use)
-	_ = server.Process.Kill() // fails only if it has ended
+	_ = server.Process.Kill() // This fails only if it has ended already.
 	<-ended
 	if err != nil {
 		err = fmt.Errorf("%w\nthe server's log:\n%s", err, log.String())
@@ -61,6 +61,7 @@ func freeAddress(address string) (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
+// session connects, declares the sources, and calls use.
 func (w *workspace) session(ctx context.Context, address string, ended <-chan struct{}, use func(*pgconn.PgConn) error) error {
 	conn, err := awaitServer(ctx, address, ended)
 	if err != nil {
@@ -80,6 +81,7 @@ func (w *workspace) session(ctx context.Context, address string, ended <-chan st
 	return errors.Join(err, conn.Close(ctx))
 }
 
+// awaitServer connects once the server is up. It gives up if ended is closed; that may be nil.
 func awaitServer(ctx context.Context, address string, ended <-chan struct{}) (*pgconn.PgConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()

@@ -25,8 +25,11 @@ var windowedQueries = []string{"q5", "q7", "q8"}
 
 func stateCommand() *cobra.Command {
 	var times int64
-	command := new(options).queryCommand("state", "Check that operator state stays flat as events grow", windowedQueries,
-		func(ctx context.Context, w *workspace, queries []string) error { return state(ctx, w, times, queries) })
+	run := func(ctx context.Context, w *workspace, queries []string) error {
+		return checkState(ctx, w, times, queries)
+	}
+	command := queryCommand("state", "Check that operator state stays flat as events grow", windowedQueries, run)
+	command.Example = "  nexmark state --events 1000000 --times 5"
 	command.Flags().Int64Var(&times, "times", 10, "how many times more events the second run has")
 	return command
 }
@@ -34,15 +37,13 @@ func stateCommand() *cobra.Command {
 // A footprint is the size of a job's operator state.
 type footprint struct{ storedBytes, memoryBytes int64 }
 
-// state fails if a query's stored state at rest grows with its input. Memory is a cache, and a
-// peak follows how much one checkpoint reads, so those are only shown.
-func state(ctx context.Context, few *workspace, times int64, queries []string) (err error) {
+// checkState fails if a query's stored state, once compaction has come to rest, grows with its input.
+// Memory and peaks are only shown: memory is a cache, and a peak depends on how much one checkpoint reads.
+func checkState(ctx context.Context, few *workspace, times int64, queries []string) (err error) {
 	if times < 2 {
 		return errors.New("--times must be at least 2")
 	}
-	more := few.options
-	more.events, more.data = few.events*times, ""
-	many, err := openWorkspace(more, few.out)
+	many, err := few.withEvents(few.events * times)
 	if err != nil {
 		return err
 	}
@@ -91,19 +92,25 @@ func watchState(ctx context.Context, conn *pgconn.PgConn, query string) (rest, p
 	defer func() { err = errors.Join(err, watcher.Close(ctx)) }()
 	created := make(chan error, 1)
 	go func() { created <- execute(ctx, conn, sinkStatement(query)) }()
-	for changed := time.Now(); err == nil && (len(created) == 0 || time.Since(changed) < restPeriod); time.Sleep(samplePeriod) {
-		var now footprint
+	creating := func() bool { return len(created) == 0 }
+	changed := time.Now()
+	for err == nil && (creating() || time.Since(changed) < restPeriod) {
+		var current footprint
 		var busy bool
-		now, busy, err = footprintOf(ctx, watcher)
-		if now != rest || busy || len(created) == 0 {
-			rest, changed = now, time.Now()
+		current, busy, err = footprintOf(ctx, watcher)
+		if current != rest || busy || creating() {
+			rest = current
+			changed = time.Now()
 		}
-		peak = footprint{max(peak.storedBytes, now.storedBytes), max(peak.memoryBytes, now.memoryBytes)}
+		peak.storedBytes = max(peak.storedBytes, current.storedBytes)
+		peak.memoryBytes = max(peak.memoryBytes, current.memoryBytes)
+		time.Sleep(samplePeriod)
 	}
 	return rest, peak, errors.Join(err, <-created)
 }
 
-// footprintOf also reports whether the server is at work, as on a compaction that has yet to show.
+// footprintOf also reports whether the server is using CPU, as it does during a compaction whose
+// result does not show yet.
 func footprintOf(ctx context.Context, conn *pgconn.PgConn) (f footprint, busy bool, err error) {
 	numbers, err := queryNumbers(ctx, conn, `
 		SELECT coalesce(max(state_bytes), 0), coalesce(max(memory_bytes), 0), (SELECT count(*) FROM freshet.nodes WHERE cpu > 0.1)

@@ -21,13 +21,15 @@ type contender struct {
 
 // tabulate runs each query on one or two contenders in turn, and prints the first's ratio to the second.
 func tabulate(ctx context.Context, w *workspace, queries []string, contenders ...contender) error {
-	names, units := fmt.Sprintf("%-7s", ""), fmt.Sprintf("%-7s", "query")
+	names := fmt.Sprintf("%-7s", "")
+	units := fmt.Sprintf("%-7s", "query")
 	for _, c := range contenders {
 		names += fmt.Sprintf(" | %-32s", c.name)
 		units += fmt.Sprintf(" | %10s %12s %8s", "events/s", "events/CPU-s", "peak MiB")
 	}
 	if len(contenders) > 1 {
-		names, units = names+" | ratio", units+fmt.Sprintf(" | %6s %8s", "wall", "per CPU")
+		names += " | ratio"
+		units += fmt.Sprintf(" | %6s %8s", "wall", "per CPU")
 	}
 	w.printf("%s\n%s\n", names, units)
 	all := make([][]measurement, len(contenders))
@@ -38,7 +40,8 @@ func tabulate(ctx context.Context, w *workspace, queries []string, contenders ..
 			if err != nil {
 				return fmt.Errorf("%s, %s: %w", query, c.name, err)
 			}
-			all[i], latest[i] = append(all[i], m), []measurement{m}
+			all[i] = append(all[i], m)
+			latest[i] = []measurement{m}
 		}
 		w.printf("%s", line(query, latest...))
 	}
@@ -61,11 +64,12 @@ func line(label string, sides ...[]measurement) string {
 }
 
 func geometricMean(all []measurement) measurement {
-	mean, share := measurement{1, 1, 1}, 1/float64(len(all))
+	mean := measurement{1, 1, 1}
+	exponent := 1 / float64(len(all))
 	for _, m := range all {
-		mean.EventsPerSecond *= math.Pow(m.EventsPerSecond, share)
-		mean.EventsPerCPUSecond *= math.Pow(m.EventsPerCPUSecond, share)
-		mean.PeakRSSMiB *= math.Pow(m.PeakRSSMiB, share)
+		mean.EventsPerSecond *= math.Pow(m.EventsPerSecond, exponent)
+		mean.EventsPerCPUSecond *= math.Pow(m.EventsPerCPUSecond, exponent)
+		mean.PeakRSSMiB *= math.Pow(m.PeakRSSMiB, exponent)
 	}
 	return mean
 }

@@ -16,14 +16,15 @@ import (
 	"github.com/freshet-db/freshet/db/connector"
 )
 
-// untiedColumns lists, for each query that may break ties either way, the columns that do not
-// depend on how.
+// untiedColumns is for the queries that pick among rows that tie, such as two bids of one price.
+// Either pick is right, so only these columns, which are the same for both, are compared.
 var untiedColumns = map[string]string{
 	"q9":  "id, item_name, description, initial_bid, reserve, date_time, expires, seller, category, extra, auction, price, bid_time",
 	"q18": "auction, bidder, date_time",
 	"q19": "auction, price, place",
 }
 
+// verify checks that each query, as a materialized view, has the rows that PostgreSQL computes.
 func verify(ctx context.Context, w *workspace, url string, queries []string) (err error) {
 	postgres, err := pgconn.Connect(ctx, url)
 	if err != nil {
@@ -34,7 +35,8 @@ func verify(ctx context.Context, w *workspace, url string, queries []string) (er
 	if err := loadPostgres(ctx, w, postgres); err != nil {
 		return err
 	}
-	// Once no file counts as growing, a source's watermark follows its newest event.
+	// A file that was written lately may still grow, and so holds its source's watermark back.
+	// After this wait none does, and the watermark follows the newest event.
 	time.Sleep(time.Until(idle))
 	var wrong []string
 	for _, query := range queries {
@@ -68,7 +70,8 @@ func digestOfView(ctx context.Context, w *workspace, query, columns string) (d d
 		rejected, err := queryNumbers(ctx, conn, "SELECT count(*) FROM freshet.rejected_rows")
 		if err != nil {
 			return err
-		} else if rejected[0] > 0 {
+		}
+		if rejected[0] > 0 {
 			return fmt.Errorf("%d rows were late or otherwise rejected", rejected[0])
 		}
 		d, err = digestOf(ctx, conn, "SELECT "+columns+" FROM result")
@@ -107,7 +110,8 @@ var (
 	hopCall    = regexp.MustCompile(`HOP\((\w+), (\w+), ([^,)]+), ([^,)]+)\)`)
 )
 
-// forPostgres spells out the time windows that PostgreSQL lacks, as far as the sources' watermarks close them.
+// forPostgres spells out TUMBLE and HOP, which PostgreSQL lacks. It keeps only the windows that the
+// sources' watermarks close, which trail the newest event by 4 seconds.
 func forPostgres(query string) string {
 	query = tumbleCall.ReplaceAllString(query, "HOP($1, $2, $3, $3)")
 	return hopCall.ReplaceAllString(query, `(
@@ -117,7 +121,7 @@ func forPostgres(query string) string {
 	) AS windowed`)
 }
 
-// A digest identifies a bag of rows in their text form, whatever their order.
+// A digest identifies a multiset of rows in their text form, whatever their order.
 type digest struct {
 	rows int64
 	hash uint64
@@ -127,11 +131,12 @@ func (d *digest) add(values [][]byte) {
 	var hash uint64
 	for _, value := range values {
 		if value == nil {
-			hash = ^hash
+			hash = ^hash // This tells NULL from the empty string.
 		}
 		hash = xxh3.HashSeed(value, hash)
 	}
-	d.rows, d.hash = d.rows+1, d.hash+hash
+	d.rows++
+	d.hash += hash // A sum does not depend on the order of the rows.
 }
 
 func digestOf(ctx context.Context, conn *pgconn.PgConn, query string) (d digest, err error) {

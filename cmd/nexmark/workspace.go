@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 )
 
-// A workspace is one run's events and scratch directory. Its data is an absolute path, and its
-// events the number found there.
+// A workspace is one run's events and scratch directory. Once it is open, options.data is an
+// absolute path, and options.events is the number of events that were found there.
 type workspace struct {
 	options
 	scratch string
 	out     io.Writer
-	// oneCore confines the server to a core, and its jobs to an actor.
+	// oneCore confines the server to one core, and each of its jobs to one actor.
 	oneCore bool
 }
 
@@ -32,11 +32,20 @@ func openWorkspace(o options, out io.Writer) (*workspace, error) {
 	return w, nil
 }
 
+// withEvents opens another workspace like this one, with that many newly generated events.
+func (w *workspace) withEvents(events int64) (*workspace, error) {
+	o := w.options
+	o.events = events
+	o.data = ""
+	return openWorkspace(o, w.out)
+}
+
 func (w *workspace) close() error { return os.RemoveAll(w.scratch) }
 
 func (w *workspace) printf(format string, args ...any) { _, _ = fmt.Fprintf(w.out, format, args...) }
 
-// prepareEvents also pulls the files into the page cache, so that no side pays for the disk.
+// prepareEvents generates the events unless they exist, and counts them. Counting also pulls the
+// files into the page cache, so that no system that is timed waits for the disk.
 func (w *workspace) prepareEvents() (err error) {
 	if w.data == "" {
 		w.data = filepath.Join(w.scratch, "events")
