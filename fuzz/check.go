@@ -8,9 +8,9 @@ import (
 
 // verdict is what the answers to a query have shown so far.
 type verdict struct {
-	// compared counts the changes after which every way gave an answer that could be held to the others.
+	// compared counts the changes after which the view, the batch query and PostgreSQL could all be compared.
 	compared int
-	// excused counts those after which only some ways met an error in the data.
+	// excused counts those after which only some of them met an error in the data, which their plans can explain.
 	excused int
 	finding *finding
 }
@@ -23,7 +23,7 @@ type finding struct {
 	want, got Answer
 }
 
-// trial is one run of a case. Without PostgreSQL, the view is only held to the one-shot query.
+// trial is one run of a case. Without PostgreSQL, the view is only held to the batch query.
 type trial struct {
 	*Case
 	freshet, postgres *session
@@ -39,7 +39,13 @@ func try(c *Case, postgres *session) ([]verdict, error) {
 		return nil, fmt.Errorf("start Freshet: %w", err)
 	}
 	defer stop()
-	t := &trial{c, freshet, postgres, make([]verdict, len(c.Queries)), make([]Answer, len(c.Queries))}
+	t := &trial{
+		Case:     c,
+		freshet:  freshet,
+		postgres: postgres,
+		verdicts: make([]verdict, len(c.Queries)),
+		refusals: make([]Answer, len(c.Queries)),
+	}
 	if err := t.setUp(); err != nil {
 		return nil, err
 	}
@@ -67,7 +73,8 @@ func (t *trial) setUp() error {
 	}
 	if t.postgres != nil {
 		clear(t.postgres.prepared)
-		statements := []string{"DEALLOCATE ALL", "DISCARD TEMP", "SET search_path = pg_temp", "SET jit = off", statementTimeout, t.settings()[0]}
+		setZone := t.settings()[0]
+		statements := []string{"DEALLOCATE ALL", "DISCARD TEMP", "SET search_path = pg_temp", "SET jit = off", statementTimeout, setZone}
 		for _, table := range t.tables {
 			statements = append(statements, table.create())
 		}
@@ -127,7 +134,9 @@ func (t *trial) compare(change int) error {
 	var queries, reads []string
 	for i, q := range t.Queries {
 		if t.verdicts[i].finding == nil && q.from <= change+1 {
-			open, queries, reads = append(open, i), append(queries, q.SQL()), append(reads, "SELECT * FROM "+q.Name)
+			open = append(open, i)
+			queries = append(queries, q.SQL())
+			reads = append(reads, "SELECT * FROM "+q.Name)
 		}
 	}
 	ours, err := t.freshet.ask(slices.Concat(queries, reads))
@@ -142,7 +151,8 @@ func (t *trial) compare(change int) error {
 		}
 	}
 	for n, i := range open {
-		q, v := t.Queries[i], &t.verdicts[i]
+		q := t.Queries[i]
+		v := &t.verdicts[i]
 		a := answers{postgres: theirs[n], query: ours[n], view: ours[len(open)+n]}
 		switch {
 		case q.viewless:
@@ -177,7 +187,8 @@ func (q *Query) judge(a answers) *finding {
 	broken := func(x Answer) bool { return x.Code != "" && !FailsOnData(x.Code) }
 	switch {
 	case broken(a.query) && (q.template == "" || a.query.Code != a.postgres.Code || a.query.Code == internalError):
-		return &finding{kind: fmt.Sprintf("the query fails with %s where PostgreSQL gives %q", a.query.Code, a.postgres.Code), want: a.postgres, got: a.query}
+		kind := fmt.Sprintf("the query fails with %s where PostgreSQL gives %q", a.query.Code, a.postgres.Code)
+		return &finding{kind: kind, want: a.postgres, got: a.query}
 	case broken(a.view) && a.view.Code != a.query.Code:
 		return &finding{kind: "the view fails with " + a.view.Code, want: a.query, got: a.view}
 	case differ(a.postgres, a.query):

@@ -8,66 +8,64 @@ import (
 	"pgregory.net/rapid"
 )
 
-// generator holds what the parts of one case share while they are drawn.
-type generator struct {
-	t *rapid.T
-	// palette is the few types that most columns and expressions take, so that they meet.
-	palette []sqlType
-	// wildPercent is how often a value is one at the edge of its type.
-	wildPercent int
-	tables      []*table
-	// ids is how many values a table's id takes, and so about how many rows it holds.
-	ids   int
-	names int
-
-	// reads is how many more relations the query may read, which bounds the size of its result.
-	reads int
-	// named are the WITH queries in scope, and inner all the queries drawn for this one so far.
-	named, inner []relation
-}
+// dice is the only source of chance, so that a seed decides a whole case.
+type dice struct{ t *rapid.T }
 
 var coin = rapid.Bool()
 
 // below draws evenly from 0 to n-1. Rapid's own ranges favour small numbers, which would starve the
 // later rows of a long table of choices.
-func (g *generator) below(n int) int {
+func (d *dice) below(n int) int {
 	const spareBits = 3
 	drawn := 0
 	for range bits.Len(uint(n)) + spareBits {
 		drawn *= 2
-		if coin.Draw(g.t, "") {
+		if coin.Draw(d.t, "") {
 			drawn++
 		}
 	}
 	return drawn % n
 }
 
-func (g *generator) between(least, most int) int { return least + g.below(most-least+1) }
+func (d *dice) between(least, most int) int { return least + d.below(most-least+1) }
 
-func (g *generator) chance(percent int) bool { return g.below(100) < percent }
+func (d *dice) chance(percent int) bool { return d.below(100) < percent }
 
-func pick[T any](g *generator, choices ...T) T { return choices[g.below(len(choices))] }
+func pick[T any](d *dice, choices ...T) T { return choices[d.below(len(choices))] }
 
-func (g *generator) word(choices ...string) *node { return word(pick(g, choices...)) }
+func (d *dice) word(choices ...string) *node { return word(pick(d, choices...)) }
 
-func shuffled[T any](g *generator, items []T) []T {
+func shuffled[T any](d *dice, items []T) []T {
 	items = slices.Clone(items)
 	for i := len(items) - 1; i > 0; i-- {
-		j := g.below(i + 1)
+		j := d.below(i + 1)
 		items[i], items[j] = items[j], items[i]
 	}
 	return items
 }
 
 // sometimes draws a clause that a query can do without.
-func (g *generator) sometimes(percent int, draw func() *node) *node {
-	if !g.chance(percent) {
+func (d *dice) sometimes(percent int, draw func() *node) *node {
+	if !d.chance(percent) {
 		return word("")
 	}
 	return optional(draw())
 }
 
-func (g *generator) name(prefix string) string {
-	g.names++
-	return fmt.Sprint(prefix, g.names)
+// namer gives out names that are unique within a case.
+type namer struct{ count int }
+
+func (n *namer) next(prefix string) string {
+	n.count++
+	return fmt.Sprint(prefix, n.count)
+}
+
+// readBudget is how many more relations the current query may read. It bounds the size of the result.
+type readBudget struct{ reads int }
+
+// suspend forbids any reading, and so any subquery, until restore is called.
+func (b *readBudget) suspend() (restore func()) {
+	saved := b.reads
+	b.reads = 0
+	return func() { b.reads = saved }
 }

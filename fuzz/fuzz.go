@@ -1,5 +1,5 @@
 // Package fuzz generates schemas, queries and histories of changes, and checks after each change that a
-// materialized view, the one-shot query and PostgreSQL give the same answer.
+// materialized view, the batch query and PostgreSQL give the same answer.
 //
 // A seed decides a whole case. Every query has one right answer: whatever cuts or numbers rows sorts
 // them fully, and nothing looks at which of two equal values, such as 2.5 and 2.50, stands for both.

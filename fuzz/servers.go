@@ -28,10 +28,6 @@ type sizes struct {
 	stateBytes, cacheBytes int64
 }
 
-func (g *generator) sizes() sizes {
-	return sizes{chunkRows: pick(g, 0, 0, 2, 5), stateBytes: pick[int64](g, 0, 0, 0, 1, 64<<10), cacheBytes: pick[int64](g, 64<<10, 8<<20, 8<<20)}
-}
-
 // session is a connection on which each query is planned once.
 type session struct {
 	conn     *pgconn.PgConn
@@ -83,7 +79,8 @@ func (s *session) ask(statements []string) ([]Answer, error) {
 			i++
 		}
 		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !s.conn.IsClosed() {
-			answers[i], err = Answer{Code: refusal.Code, Message: refusal.Message}, nil
+			answers[i] = Answer{Code: refusal.Code, Message: refusal.Message}
+			err = nil
 		}
 	}
 	return answers, errors.Join(err, pipeline.Close())
@@ -122,7 +119,10 @@ func startFreshet(sizes sizes) (s *session, stop func(), err error) {
 		running.Stop()
 		return nil, nil, err
 	}
-	return s, func() { s.close(); running.Stop() }, nil
+	return s, func() {
+		s.close()
+		running.Stop()
+	}, nil
 }
 
 // openPostgres connects to a new database that sorts and folds text as Freshet does.
@@ -136,7 +136,8 @@ func openPostgres(url string) (s *session, drop func() error, err error) {
 		return nil, nil, err
 	}
 	config.Database = "freshet_fuzz_" + strings.ToLower(rand.Text())
-	if err := owner.exec("CREATE DATABASE " + config.Database + " TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C.UTF-8'"); err != nil {
+	const options = " TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C.UTF-8'"
+	if err := owner.exec("CREATE DATABASE " + config.Database + options); err != nil {
 		owner.close()
 		return nil, nil, err
 	}
@@ -148,5 +149,8 @@ func openPostgres(url string) (s *session, drop func() error, err error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, dropDatabase())
 	}
-	return s, func() error { s.close(); return dropDatabase() }, nil
+	return s, func() error {
+		s.close()
+		return dropDatabase()
+	}, nil
 }

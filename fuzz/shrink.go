@@ -14,14 +14,15 @@ type shrinker struct {
 	judge func(*Case) *finding
 	// tries is how many more runs it may make.
 	tries int
-	// kept holds what each changed node was, since the other queries share the tables and the history.
+	// kept undoes each change that was kept. The case's other queries share its tables and its history.
 	kept []func()
 }
 
 // shrink returns a script for the smallest case that it reaches, and leaves c as it was.
 func shrink(c *Case, q *Query, f *finding, tries int, judge func(*Case) *finding) string {
 	alone, query := *c, *q
-	alone.Queries, alone.history = []*Query{&query}, c.history[:f.change+1]
+	alone.Queries = []*Query{&query}
+	alone.history = c.history[:f.change+1]
 	s := &shrinker{Case: &alone, finding: f, judge: judge, tries: tries}
 	defer func() {
 		for _, undo := range slices.Backward(s.kept) {
@@ -46,7 +47,8 @@ func shrink(c *Case, q *Query, f *finding, tries int, judge func(*Case) *finding
 
 // attempt makes a change, and keeps it if the finding stays.
 func attempt[T any](s *shrinker, place *T, simpler T) bool {
-	old, before := *place, s.state()
+	old := *place
+	before := s.state()
 	undo := func() { *place = old }
 	*place = simpler
 	if s.state() == before || !s.stillFails() {
@@ -73,7 +75,8 @@ func (s *shrinker) stillFails() bool {
 	if f == nil || f.kind != s.finding.kind {
 		return false
 	}
-	s.finding, s.history = f, s.history[:f.change+1:f.change+1]
+	s.finding = f
+	s.history = s.history[: f.change+1 : f.change+1]
 	return true
 }
 

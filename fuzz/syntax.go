@@ -9,7 +9,7 @@ type node struct {
 	// parts follow the text. Those that are not empty have the separator between them.
 	parts     []*node
 	separator string
-	// simpler lists replacements that leave the query with one right answer.
+	// simpler lists what shrinking may put in its place. With each, the query still has one right answer.
 	simpler []*node
 	// needs, if set, makes the node empty once that column is dropped.
 	needs *storedColumn
@@ -17,7 +17,7 @@ type node struct {
 
 func word(text string) *node { return &node{text: text} }
 
-// sql puts the arguments in the places of each %s.
+// sql makes a node from a format, with an argument in place of each %s. It knows no other verb.
 func sql(format string, args ...*node) *node {
 	n := &node{}
 	for i, text := range strings.Split(format, "%s") {

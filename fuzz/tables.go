@@ -26,26 +26,37 @@ type table struct {
 	key        string
 	keyed      *storedColumn
 	appendOnly bool
-	// added counts the rows inserted since it was last thinned.
+	// added estimates how many rows it holds, so that writes can keep it small.
 	added int
 }
 
-func (g *generator) table(ts []sqlType) *table {
-	t := &table{name: g.name("t")}
+// schemaGen draws the tables of a case, and the writes to them.
+type schemaGen struct {
+	dice   *dice
+	names  *namer
+	values *valueGen
+
+	tables []*table
+	// ids is how many values a table's id takes, and so about how many rows it holds.
+	ids int
+}
+
+func (g *schemaGen) table(ts []sqlType) *table {
+	t := &table{name: g.names.next("t")}
 	for _, typ := range ts {
-		t.columns = append(t.columns, &storedColumn{name: g.name(string(typ) + "_"), typ: typ})
+		t.columns = append(t.columns, &storedColumn{name: g.names.next(string(typ) + "_"), typ: typ})
 	}
 	return t
 }
 
-func (g *generator) anyTable() *table {
-	t := g.table(append(shuffled(g, g.palette)[:g.between(2, len(g.palette))], pick(g, g.palette...)))
-	switch n := g.below(100); {
+func (g *schemaGen) anyTable() *table {
+	t := g.table(append(shuffled(g.dice, g.values.palette)[:g.dice.between(2, len(g.values.palette))], pick(g.dice, g.values.palette...)))
+	switch n := g.dice.below(100); {
 	case n < 30:
 		t.key = "id"
 	case n < 45:
 		t.keyed = t.columns[0]
-		t.key = t.keyed.name + pick(g, "", ", id")
+		t.key = t.keyed.name + pick(g.dice, "", ", id")
 	case n < 57:
 		t.appendOnly = true
 	}
@@ -78,31 +89,31 @@ func (t *table) create() string {
 	return fmt.Sprintf("CREATE TABLE %s (%s)", t.name, elements)
 }
 
-func (g *generator) index(t *table) *node {
-	c := pick(g, t.columns...)
-	return optional(sql("CREATE INDEX ON "+t.name+" ("+c.name+"%s%s)", g.direction(), g.word("", ", id")).needing(c))
+func (g *schemaGen) index(t *table) *node {
+	c := pick(g.dice, t.columns...)
+	return optional(sql("CREATE INDEX ON "+t.name+" ("+c.name+"%s%s)", g.values.direction(), g.dice.word("", ", id")).needing(c))
 }
 
-func (g *generator) row(t *table, id int) *node {
+func (g *schemaGen) row(t *table, id int) *node {
 	return sql("(%s)", t.each(word(fmt.Sprint(id)), func(c *storedColumn) *node {
 		if c == t.keyed {
-			return g.literal(c.typ)
+			return g.values.literal(c.typ)
 		}
-		return g.value(c.typ, nullPercent)
+		return g.values.value(c.typ, nullPercent)
 	}))
 }
 
-func (g *generator) insert(t *table, count int) *node {
+func (g *schemaGen) insert(t *table, count int) *node {
 	count *= g.ids / fewIDs
 	// PostgreSQL will not change one row twice in a statement.
 	if t.keyed != nil && t.key == t.keyed.name {
 		count = 1
 	}
 	var rows []*node
-	for _, id := range shuffled(g, positions(g.ids))[:count] {
+	for _, id := range shuffled(g.dice, positions(g.ids))[:count] {
 		row := g.row(t, id-1)
 		rows = append(rows, optional(row))
-		if t.key == "" && g.chance(20) {
+		if t.key == "" && g.dice.chance(20) {
 			rows = append(rows, optional(row))
 		}
 	}
@@ -112,25 +123,29 @@ func (g *generator) insert(t *table, count int) *node {
 		return insert
 	}
 	overwrite := t.each(word("id = excluded.id"), func(c *storedColumn) *node { return word(c.name + " = excluded." + c.name) })
-	return sql("%s ON CONFLICT ("+t.key+") DO %s", insert, pick(g, word("NOTHING"), sql("UPDATE SET %s", overwrite), sql("UPDATE SET %s", overwrite)))
+	update := sql("UPDATE SET %s", overwrite)
+	return sql("%s ON CONFLICT ("+t.key+") DO %s", insert, pick(g.dice, word("NOTHING"), update, update))
 }
 
 // write draws a statement that cannot fail.
-func (g *generator) write(t *table) *node {
-	c, tested := pick(g, t.columns...), pick(g, t.columns...)
-	where := pick(g,
-		word(fmt.Sprint("id = ", g.below(g.ids))), word(fmt.Sprint("id % 3 = ", g.below(3))), word(fmt.Sprint("id > ", g.below(g.ids))),
-		word(tested.name+" IS NULL"), sql(tested.name+" %s %s", g.constant("compare"), g.literal(tested.typ)))
-	switch n := g.below(100); {
+func (g *schemaGen) write(t *table) *node {
+	c, tested := pick(g.dice, t.columns...), pick(g.dice, t.columns...)
+	where := pick(g.dice,
+		word(fmt.Sprint("id = ", g.dice.below(g.ids))),
+		word(fmt.Sprint("id % 3 = ", g.dice.below(3))),
+		word(fmt.Sprint("id > ", g.dice.below(g.ids))),
+		word(tested.name+" IS NULL"),
+		sql(tested.name+" %s %s", g.values.constant("compare"), g.values.literal(tested.typ)))
+	switch n := g.dice.below(100); {
 	case t.appendOnly && t.added > g.ids:
 		return word("")
 	case t.appendOnly || n < 40 && t.added <= g.ids:
-		return g.insert(t, g.between(1, 3))
+		return g.insert(t, g.dice.between(1, 3))
 	case n < 40:
 		t.added /= 2
-		return word(fmt.Sprintf("DELETE FROM %s WHERE id %% 2 = %d", t.name, g.below(2)))
+		return word(fmt.Sprintf("DELETE FROM %s WHERE id %% 2 = %d", t.name, g.dice.below(2)))
 	case n < 75 && c != t.keyed:
-		return sql("UPDATE "+t.name+" SET "+c.name+" = %s WHERE %s", g.value(c.typ, nullPercent), where).needing(c)
+		return sql("UPDATE "+t.name+" SET "+c.name+" = %s WHERE %s", g.values.value(c.typ, nullPercent), where).needing(c)
 	case n < 82 && t.key == "":
 		return sql("UPDATE "+t.name+" SET id = nullif(id + 1, 4) WHERE %s", where)
 	case n < 96:
@@ -141,14 +156,14 @@ func (g *generator) write(t *table) *node {
 }
 
 // history fills the tables, and then changes them. Each change is one transaction.
-func (g *generator) history(changes int) [][]*node {
+func (g *schemaGen) history(changes int) [][]*node {
 	history := make([][]*node, changes)
 	for _, t := range g.tables {
-		history[0] = append(history[0], optional(g.insert(t, g.between(2, 5))), optional(g.insert(t, 1)))
+		history[0] = append(history[0], optional(g.insert(t, g.dice.between(2, 5))), optional(g.insert(t, 1)))
 	}
 	for i := 1; i < changes; i++ {
 		for _, t := range slices.Concat(g.tables, g.tables) {
-			if g.chance(60) {
+			if g.dice.chance(60) {
 				history[i] = append(history[i], optional(g.write(t)))
 			}
 		}

@@ -1,10 +1,6 @@
 package fuzz
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "strings"
 
 // sqlType is a type by the name that templates use for it.
 type sqlType string
@@ -62,23 +58,14 @@ var oneSpelling = map[sqlType]string{
 
 func (t sqlType) hasSpellings() bool { return oneSpelling[t] != "" }
 
-// narrower lists the types that turn into each without being asked.
+// narrower lists, for each type, the types that convert to it implicitly.
 var narrower = map[sqlType][]sqlType{
 	int4: {int2}, int8: {int2, int4}, numeric: {int4, int8}, float8: {int4, numeric, float4},
 	timestamp: {date}, timestamptz: {date, timestamp},
 }
 
-// kin returns t or, now and then, another type that it can be compared with.
-func (g *generator) kin(t sqlType) sqlType {
-	for _, family := range [][]sqlType{families["number"], {date, timestamp, timestamptz}, {text, varchar, char}} {
-		if slices.Contains(family, t) && g.chance(25) {
-			return pick(g, family...)
-		}
-	}
-	return t
-}
-
-// pool holds a type's values, split by "|". The tame are few, so that rows repeat and keys match.
+// pool holds a type's values, separated by "|". The tame ones are few, so that rows repeat and keys match. The
+// wild ones are at the edges of the type.
 type pool struct{ tame, wild string }
 
 var pools = map[sqlType]pool{
@@ -162,27 +149,3 @@ var constants = map[string]string{
 func quoted(value string) string { return "'" + strings.ReplaceAll(value, "'", "''") + "'" }
 
 func null(t sqlType) *node { return word("NULL::" + t.sql()) }
-
-func (g *generator) valueText(t sqlType) string {
-	values := pools[t].tame
-	if g.chance(g.wildPercent) {
-		values = pools[t].wild
-	}
-	return pick(g, strings.Split(values, "|")...)
-}
-
-// literal draws a value that is not NULL.
-func (g *generator) literal(t sqlType) *node {
-	value := g.valueText(t)
-	if t == boolean || t == int4 && value[0] != '-' {
-		return word(value)
-	}
-	return word(fmt.Sprintf("%s::%s", quoted(value), t.sql()))
-}
-
-func (g *generator) value(t sqlType, nullPercent int) *node {
-	if g.chance(nullPercent) {
-		return null(t)
-	}
-	return g.literal(t)
-}

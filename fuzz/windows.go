@@ -10,26 +10,37 @@ var rangeOffsets = map[sqlType][]string{
 	timeOfDay: {"'1 hour'", "'13 hours'"}, interval: {"'1 hour'", "'1 day'"},
 }
 
+// windowGen draws queries with window functions.
+type windowGen struct {
+	dice       *dice
+	budget     *readBudget
+	values     *valueGen
+	exprs      *exprGen
+	aggregates *aggregateGen
+	from       *fromGen
+	queries    *queryGen
+}
+
 // windowed draws a query with window functions. Those that tell peers apart share the window w, which
 // sorts by every column, so that only rows that are alike can change places.
-func (g *generator) windowed(want []sqlType, outer []column, depth int) relation {
-	input := g.derived(g.query(append([]sqlType{int4, g.typeIn(scope{})}, want[:min(len(want), 2)]...), outer, depth-1))
+func (g *windowGen) windowed(want []sqlType, outer []column, depth int) relation {
+	input := g.from.derived(g.queries.query(append([]sqlType{int4, g.values.typeIn(scope{})}, want[:min(len(want), 2)]...), outer, depth-1))
 	s := scope{columns: loosened(input.columns)}
 	var order []*node
-	for _, c := range shuffled(g, s.columns) {
-		order = append(order, sql("%s%s", c.sql, g.direction()))
+	for _, c := range shuffled(g.dice, s.columns) {
+		order = append(order, sql("%s%s", c.sql, g.values.direction()))
 	}
 	total := sql(" WINDOW w AS (%sORDER BY %s)", g.partition(s), list(", ", order...))
 
-	defer func(reads int) { g.reads = reads }(g.reads)
-	g.reads = 0
-	if g.chance(25) {
+	restore := g.budget.suspend()
+	defer restore()
+	if g.dice.chance(25) {
 		return g.ranked(want, input, total)
 	}
 	items := make([]column, len(want))
 	for i, t := range want {
-		items[i] = g.item(t, s, 0)
-		if i == len(want)-1 || g.chance(50) {
+		items[i] = g.exprs.item(t, s, 0)
+		if i == len(want)-1 || g.dice.chance(50) {
 			items[i] = g.windowCall(t, s)
 		}
 	}
@@ -37,55 +48,57 @@ func (g *generator) windowed(want []sqlType, outer []column, depth int) relation
 }
 
 // ranked keeps the first rows of each partition, which is planned as a top-N.
-func (g *generator) ranked(want []sqlType, input relation, total *node) relation {
+func (g *windowGen) ranked(want []sqlType, input relation, total *node) relation {
 	s := scope{columns: loosened(input.columns)}
 	rank := word("row_number() OVER w")
-	if g.chance(50) {
-		rank = sql("%s() OVER (%sORDER BY %s%s)", g.word("rank", "dense_rank"), g.partition(s), g.key(s).sql, g.direction())
+	if g.dice.chance(50) {
+		rank = g.overPeers(g.dice.word("rank", "dense_rank"), s)
 	}
-	numbered := g.derived(selectFrom("", append(s.columns, column{sql: rank, typ: int8}), sql(" FROM %s%s", input.sql, total)))
-	limit := sql(" FROM %s WHERE %s %s", numbered.sql, numbered.columns[len(s.columns)].sql, g.word("= 1", "<= 2", "< 4", "= 2", "BETWEEN 2 AND 3"))
-	return selectFrom("", g.items(want, scope{columns: numbered.columns}, 0), limit)
+	numbered := g.from.derived(selectFrom("", append(s.columns, column{sql: rank, typ: int8}), sql(" FROM %s%s", input.sql, total)))
+	bound := g.dice.word("= 1", "<= 2", "< 4", "= 2", "BETWEEN 2 AND 3")
+	limit := sql(" FROM %s WHERE %s %s", numbered.sql, numbered.columns[len(s.columns)].sql, bound)
+	return selectFrom("", g.exprs.items(want, scope{columns: numbered.columns}, 0), limit)
 }
 
-func (g *generator) partition(s scope) *node {
-	return g.sometimes(60, func() *node { return sql("PARTITION BY %s ", g.key(s).sql) })
+func (g *windowGen) partition(s scope) *node {
+	return g.dice.sometimes(60, func() *node { return sql("PARTITION BY %s ", g.exprs.key(s).sql) })
 }
 
-func (g *generator) windowCall(t sqlType, s scope) column {
+func (g *windowGen) windowCall(t sqlType, s scope) column {
 	var call *node
-	byPeers := func(function *node) *node {
-		return sql("%s() OVER (%sORDER BY %s%s)", function, g.partition(s), g.key(s).sql, g.direction())
-	}
-	switch n := g.below(100); {
+
+	switch n := g.dice.below(100); {
 	case t == int8 && n < 20:
-		call = byPeers(g.word("rank", "dense_rank"))
+		call = g.overPeers(g.dice.word("rank", "dense_rank"), s)
 	case t == int8 && n < 35:
 		call = word("row_number() OVER w")
 	case t == float8 && n < 25:
-		call = byPeers(g.word("percent_rank", "cume_dist"))
+		call = g.overPeers(g.dice.word("percent_rank", "cume_dist"), s)
 	case t == int4 && n < 15:
-		call = sql("ntile(%s) OVER w", g.constant("count"))
+		call = sql("ntile(%s) OVER w", g.values.constant("count"))
 	case (t == ints || t == texts) && n < 40:
-		call = sql("array_agg(%s) OVER (w%s)", g.operand(map[sqlType]sqlType{ints: int4, texts: text}[t], s), g.rowsFrame())
+		call = sql("array_agg(%s) OVER (w%s)", g.aggregates.operand(map[sqlType]sqlType{ints: int4, texts: text}[t], s), g.rowsFrame())
 	case aggregateTemplates[t] != nil && n < 70:
-		c := g.unordered(t, s, false)
+		c := g.aggregates.unordered(t, s, false)
 		c.sql = sql("%s OVER (%s)", c.sql, g.anyWindow(s))
 		return c
-	case g.chance(50):
-		extra := pick(g, word(""), sql(", %s", g.constant("small")), sql(", %s, %s", g.constant("count"), g.operand(t, s)))
-		call = sql("%s(%s%s) OVER w", g.word("lag", "lead"), g.operand(t, s), optional(extra))
+	case g.dice.chance(50):
+		offset := sql(", %s", g.values.constant("small"))
+		offsetAndDefault := sql(", %s, %s", g.values.constant("count"), g.aggregates.operand(t, s))
+		extra := pick(g.dice, word(""), offset, offsetAndDefault)
+		call = sql("%s(%s%s) OVER w", g.dice.word("lag", "lead"), g.aggregates.operand(t, s), optional(extra))
 	default:
-		call = sql(pick(g, "first_value(%s)", "last_value(%s)", "nth_value(%s, 2)")+" OVER (w%s)", g.operand(t, s), g.rowsFrame())
+		function := pick(g.dice, "first_value(%s)", "last_value(%s)", "nth_value(%s, 2)")
+		call = sql(function+" OVER (w%s)", g.aggregates.operand(t, s), g.rowsFrame())
 	}
 	return column{sql: call, typ: t}
 }
 
 // anyWindow draws a window for a function that the order of peers cannot affect.
-func (g *generator) anyWindow(s scope) *node {
-	key := g.key(s)
-	sorted := sql("%sORDER BY %s%s", g.partition(s), key.sql, g.direction())
-	switch n := g.below(100); {
+func (g *windowGen) anyWindow(s scope) *node {
+	key := g.exprs.key(s)
+	sorted := sql("%sORDER BY %s%s", g.partition(s), key.sql, g.values.direction())
+	switch n := g.dice.below(100); {
 	case n < 15:
 		return g.partition(s)
 	case n < 30:
@@ -98,19 +111,27 @@ func (g *generator) anyWindow(s scope) *node {
 	return sql("%s%s", sorted, g.frame("GROUPS", []string{"0", "1", "2"}))
 }
 
-func (g *generator) rowsFrame() *node { return g.frame("ROWS", []string{"0", "1", "1", "2", "3"}) }
+func (g *windowGen) rowsFrame() *node { return g.frame("ROWS", []string{"0", "1", "1", "2", "3"}) }
 
-func (g *generator) frame(unit string, offsets []string) *node {
+func (g *windowGen) frame(unit string, offsets []string) *node {
 	bound := func(i int) string {
-		return []string{"UNBOUNDED PRECEDING", pick(g, offsets...) + " PRECEDING", "CURRENT ROW", pick(g, offsets...) + " FOLLOWING", "UNBOUNDED FOLLOWING"}[i]
+		preceding := pick(g.dice, offsets...) + " PRECEDING"
+		following := pick(g.dice, offsets...) + " FOLLOWING"
+		return []string{"UNBOUNDED PRECEDING", preceding, "CURRENT ROW", following, "UNBOUNDED FOLLOWING"}[i]
 	}
 	const currentRow = 2
-	start := g.between(0, 3)
-	end, exclusions := g.between(max(start, 1), 4), []string{" EXCLUDE CURRENT ROW", " EXCLUDE GROUP"}
+	start := g.dice.between(0, 3)
+	end := g.dice.between(max(start, 1), 4)
+	exclusions := []string{" EXCLUDE CURRENT ROW", " EXCLUDE GROUP"}
 	// Elsewhere, PostgreSQL's last_value and its kin skip rows that are in the frame.
 	if start <= currentRow && end >= currentRow || unit != "ROWS" {
 		exclusions = append(exclusions, " EXCLUDE TIES")
 	}
 	frame := word(fmt.Sprintf(" %s BETWEEN %s AND %s", unit, bound(start), bound(end)))
-	return optional(sql("%s%s", frame, g.sometimes(25, func() *node { return g.word(exclusions...) })))
+	return optional(sql("%s%s", frame, g.dice.sometimes(25, func() *node { return g.dice.word(exclusions...) })))
+}
+
+// overPeers calls a function that gives all peers one value, so its window needs no total order.
+func (g *windowGen) overPeers(function *node, s scope) *node {
+	return sql("%s() OVER (%sORDER BY %s%s)", function, g.partition(s), g.exprs.key(s).sql, g.values.direction())
 }
