@@ -16,13 +16,6 @@ var names = []string{
 
 const letters = "arwdDxtXUCTc"
 
-// The privileges that each kind of object can have.
-const (
-	OnDatabase = catalog.Create | catalog.Temporary | catalog.Connect
-	OnSchema   = catalog.Usage | catalog.Create
-	OnTable    = catalog.Insert | catalog.Select | catalog.Update | catalog.Delete | catalog.Truncate | catalog.References | catalog.Trigger
-)
-
 // Named returns the privilege with a name in any case, or 0.
 func Named(name string) catalog.Privileges {
 	name = strings.ToUpper(name)
@@ -61,17 +54,11 @@ func Letters(g catalog.Grant) string {
 
 // Applicable returns the privileges that an object can have, and those that everyone starts with.
 func Applicable(c *catalog.Catalog, id catalog.ID) (all, public catalog.Privileges) {
-	switch r := c.Relation(id); {
-	case id < catalog.FirstUserID:
-		return OnTable | OnSchema | catalog.Execute, catalog.Select | catalog.Usage | catalog.Execute
-	case r != nil:
-		return OnTable, 0
-	case c.Database(id) != nil:
-		return OnDatabase, catalog.Temporary | catalog.Connect
-	case c.Schema(id) != nil:
-		return OnSchema, 0
-	case c.Function(id) != nil:
-		return catalog.Execute, catalog.Execute
+	if id < catalog.FirstUserID {
+		return catalog.OnTable | catalog.OnSchema | catalog.Execute, catalog.Select | catalog.Usage | catalog.Execute
+	}
+	if o, ok := c.Object(id); ok {
+		return o.Kind.Privileges, o.Kind.PublicPrivileges
 	}
 	return catalog.Usage, 0
 }

@@ -21,10 +21,10 @@ type User struct {
 	Login      bool   `cbor:"Login"`
 	// Inherit gives it the privileges of its Roles without SET ROLE.
 	Inherit bool `cbor:"Inherit"`
-	// Password is nil if it has none, and no use after ValidUntilMicros.
+	// Password is nil if it has none. It is refused after ValidUntilMicros, if that is set.
 	Password         *Verifier `cbor:"Password,omitempty"`
 	ValidUntilMicros *int64    `cbor:"ValidUntilMicros,omitempty"`
-	// Roles lists those that it is a member of, and Administers those that it may grant.
+	// Roles lists the roles that it is a member of, and Administers the roles that it may grant to others.
 	Roles       []ID `cbor:"Roles,omitempty"`
 	Administers []ID `cbor:"Administers,omitempty"`
 }
@@ -59,7 +59,15 @@ const (
 // Known implements codec.Enum.
 func (p Privileges) Known() bool { return p < Connect<<1 }
 
-// Grant is what one grantor has given one grantee. Options are those that it may pass on.
+// The privileges that a database, a schema and a relation can have.
+const (
+	OnDatabase = Create | Temporary | Connect
+	OnSchema   = Usage | Create
+	OnTable    = Insert | Select | Update | Delete | Truncate | References | Trigger
+)
+
+// Grant is the privileges that one grantor has given one grantee. Options are those of them that the grantee
+// may pass on, by WITH GRANT OPTION.
 type Grant struct {
 	Grantee    ID         `cbor:"Grantee"`
 	Grantor    ID         `cbor:"Grantor"`
@@ -67,7 +75,7 @@ type Grant struct {
 	Options    Privileges `cbor:"Options"`
 }
 
-// Access says who owns an object of any kind, and who may use it. Root owns what has none.
+// Access says who owns an object of any kind, and who may use it. An object with no Access belongs to root.
 type Access struct {
 	Object ID `cbor:"Object"`
 	Owner  ID `cbor:"Owner"`
@@ -76,7 +84,7 @@ type Access struct {
 	Grants   []Grant `cbor:"Grants,omitempty"`
 }
 
-// Need is a privilege on an object.
+// Need is a privilege on an object that a relation's query uses.
 type Need struct {
 	Object    ID         `cbor:"Object"`
 	Privilege Privileges `cbor:"Privilege"`
@@ -101,8 +109,8 @@ func (c *Catalog) FindUser(name string) *User {
 	return first(c.Users, func(u *User) bool { return u.Name == name })
 }
 
-// AccessTo returns who owns and may use an object. An index goes by its relation, and the parts
-// of a replacement by their view.
+// AccessTo returns who owns and may use an object. An index has the access of its relation, and the hidden
+// views of a replacement have that of the view that they replace.
 func (c *Catalog) AccessTo(id ID) *Access {
 	if r := c.Relation(id); r != nil && r.Index != nil {
 		id = r.Index.Relation

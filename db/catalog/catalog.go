@@ -1,9 +1,6 @@
 package catalog
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // The objects of a new store. Lower ids belong to system objects, as in PostgreSQL.
 const (
@@ -41,7 +38,8 @@ type Change struct {
 	Drop      []ID        `cbor:"Drop,omitempty"`
 	// Settings, unless nil, replaces the system settings.
 	Settings map[string]string `cbor:"Settings"`
-	// Seen, unless nil, makes the change as stale as an old Base would once that table takes another write.
+	// Seen is set if the change depends on the rows that a table holds. If the table has
+	// been written since, the change is refused as stale, just as for an old Base.
 	Seen *LastWrite `cbor:"Seen,omitempty"`
 }
 
@@ -65,12 +63,9 @@ func New() *Catalog {
 func (c *Catalog) Apply(change *Change) *Catalog {
 	next := *c
 	next.Version++
-	next.Databases = merge(c.Databases, change.Databases, change.Drop, &next.NextID)
-	next.Schemas = merge(c.Schemas, change.Schemas, change.Drop, &next.NextID)
-	next.Relations = merge(c.Relations, change.Relations, change.Drop, &next.NextID)
-	next.Functions = merge(c.Functions, change.Functions, change.Drop, &next.NextID)
-	next.Secrets = merge(c.Secrets, change.Secrets, change.Drop, &next.NextID)
-	next.Users = merge(c.Users, change.Users, change.Drop, &next.NextID)
+	for _, kind := range objectKinds {
+		kind.list.apply(&next, change)
+	}
 	next.Access = merge(c.Access, change.Access, change.Drop, &next.NextID)
 	if change.Settings != nil {
 		next.Settings = change.Settings
@@ -119,45 +114,4 @@ func (c *Catalog) Indexes(on ID) []*Relation {
 // UniqueIndexes returns the indexes that a table's writers must uphold.
 func (c *Catalog) UniqueIndexes(on ID) []*Relation {
 	return slices.DeleteFunc(c.Indexes(on), func(index *Relation) bool { return !index.Index.Unique })
-}
-
-type object interface{ id() ID }
-
-func (d *Database) id() ID { return d.ID }
-func (s *Schema) id() ID   { return s.ID }
-func (r *Relation) id() ID { return r.ID }
-func (f *Function) id() ID { return f.ID }
-
-func search[T object](sorted []T, id ID) (int, bool) {
-	return slices.BinarySearchFunc(sorted, id, func(o T, id ID) int { return cmp.Compare(o.id(), id) })
-}
-
-func byID[T object](sorted []T, id ID) (found T) {
-	if i, ok := search(sorted, id); ok {
-		return sorted[i]
-	}
-	return found
-}
-
-func first[T object](objects []T, matches func(T) bool) (found T) {
-	if i := slices.IndexFunc(objects, matches); i >= 0 {
-		return objects[i]
-	}
-	return found
-}
-
-func merge[T object](sorted, put []T, drop []ID, nextID *ID) []T {
-	if len(put) == 0 && len(drop) == 0 {
-		return sorted
-	}
-	merged := slices.DeleteFunc(slices.Clone(sorted), func(o T) bool { return slices.Contains(drop, o.id()) })
-	for _, o := range put {
-		if i, ok := search(merged, o.id()); ok {
-			merged[i] = o
-		} else {
-			merged = slices.Insert(merged, i, o)
-		}
-		*nextID = max(*nextID, o.id()+1)
-	}
-	return merged
 }

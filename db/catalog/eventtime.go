@@ -11,7 +11,8 @@ func (r *Relation) HasWatermark(column int) bool {
 	return r.Watermark != nil && r.Watermark.Column == column || slices.Contains(r.Watermarked, column)
 }
 
-// Forgets reports whether rows leave the relation without being retracted.
+// Forgets reports whether rows expire from the relation, by retention or by a watermark's TTL. Such rows leave
+// without a retraction.
 func (r *Relation) Forgets() bool {
 	return r.RetentionSeconds > 0 || r.Watermark != nil && r.Watermark.TTL
 }
@@ -21,7 +22,8 @@ func (c *Column) IsProctime() bool {
 	return c.Generated != nil && c.Generated.Op == expr.OpCall && c.Generated.Name == "proctime"
 }
 
-// Stamps reports whether a source's column is generated as a job takes its rows in, and not by the query.
+// Stamps reports whether a source's generated column is computed at ingestion, before any query sees the row.
+// That is so for proctime(), and for a column that has a watermark.
 func (r *Relation) Stamps(column int) bool {
 	c := &r.Columns[column]
 	return c.IsProctime() || c.Generated != nil && r.HasWatermark(column)

@@ -7,8 +7,8 @@ type Feed struct {
 	// Of is a subscription's table or view. The view behind a TAIL of a query names itself.
 	Of              ID    `cbor:"Of"`
 	RetentionMicros int64 `cbor:"RetentionMicros"`
-	// Transient relations serve one TAIL. They stand in the way of no DROP, and meta drops them
-	// once no frontend claims them.
+	// Transient marks the view behind one TAIL. It never keeps its inputs from being dropped, and meta
+	// drops it once no frontend claims it.
 	Transient bool `cbor:"Transient,omitempty"`
 }
 

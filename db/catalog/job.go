@@ -16,7 +16,7 @@ const DefaultResourceGroup = "default"
 // A source has no job: its Parallelism and SourceRate govern the fragments that read it.
 type JobOptions struct {
 	Parallelism Policy `cbor:"Parallelism"`
-	// BackfillParallelism, if set, stands in for every other policy until the backfill ends.
+	// BackfillParallelism, if set, overrides every other policy until the backfill ends.
 	BackfillParallelism *Policy `cbor:"BackfillParallelism,omitempty"`
 	// FragmentParallelism overrides Parallelism by position in the job's plan.
 	FragmentParallelism map[int]Policy `cbor:"FragmentParallelism,omitempty"`
@@ -28,7 +28,7 @@ type JobOptions struct {
 	BackfillRate  *int           `cbor:"BackfillRate,omitempty"`
 	SourceRate    *int           `cbor:"SourceRate,omitempty"`
 	BackfillOrder []BackfillEdge `cbor:"BackfillOrder,omitempty"`
-	// Background jobs go on backfilling when their creator has gone.
+	// Background says that the backfill goes on even if the session that created the job ends.
 	Background bool `cbor:"Background,omitempty"`
 	Paused     bool `cbor:"Paused,omitempty"`
 }
@@ -39,8 +39,8 @@ type BackfillEdge struct {
 	Then  ID `cbor:"Then"`
 }
 
-// Policy turns the cores of a resource group into a number of actors. At most one field is set,
-// and the zero value takes every core.
+// Policy turns the number of cores in a resource group into a number of actors: a Fixed number, the cores up
+// to a Bound, or a Ratio of them. At most one field is set. The zero value is one actor for each core.
 type Policy struct {
 	Fixed int     `cbor:"Fixed,omitempty"`
 	Bound int     `cbor:"Bound,omitempty"`
@@ -100,8 +100,9 @@ func (o *JobOptions) Limit() int {
 	return min(o.MaxParallelism, types.VNodes)
 }
 
-// SourceLimit returns the rate at which a job may read a source. The source's own limit does not
-// slow a backfill.
+// SourceLimit returns the rows per second at which a job may read a source, or nil for no limit. It is the
+// lower of the job's SourceRate and the source's own, but during a backfill the job's BackfillRate takes the
+// place of the source's.
 func (o *JobOptions) SourceLimit(source *JobOptions, backfilling bool) *int {
 	other := source.SourceRate
 	if backfilling {

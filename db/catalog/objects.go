@@ -1,5 +1,8 @@
-// Package catalog describes the objects that users declare.
-// Objects are immutable: a change makes a new object and a new Catalog.
+// Package catalog describes the objects that users declare: databases, schemas, relations, functions,
+// secrets and users. kinds.go lists their kinds.
+//
+// Objects are immutable. Applying a Change makes a new Catalog, which shares all that has not changed, so
+// any number of tasks may read one. Catalogs and changes are stored, under the names in their cbor tags.
 package catalog
 
 import (

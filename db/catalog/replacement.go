@@ -1,8 +1,8 @@
 package catalog
 
-// Replacement marks the two hidden views that CREATE OR REPLACE MATERIALIZED VIEW builds: the
-// successor, which runs the new query, and the difference between it and the view. No name finds
-// them, and both go at the switch.
+// Replacement marks the two hidden views that CREATE OR REPLACE MATERIALIZED VIEW builds. The successor runs
+// the new query. The difference holds the successor's rows less the old view's, which is what dependants
+// receive at the switch. Neither can be found by name, and both are dropped at the switch.
 type Replacement struct {
 	View       ID `cbor:"View"`
 	Successor  ID `cbor:"Successor"`
@@ -25,16 +25,20 @@ func (c *Catalog) ReplacementOf(view ID) *Replacement {
 	return nil
 }
 
-// Replaced returns a view as it is once its successor has taken its place. Its Version is the
-// successor's id, which tells a replacement that was made from one that was cancelled.
+// Replaced returns the view as it will be after the switch: the successor, under the view's id and name. Its
+// Version is the successor's id, by which Succeeded tells a finished replacement from a cancelled one.
 func (c *Catalog) Replaced(replacement Replacement) *Relation {
 	old := c.Relation(replacement.View)
 	view := *c.Relation(replacement.Successor)
-	view.ID, view.Schema, view.Name, view.Version, view.Replacement = old.ID, old.Schema, old.Name, uint32(view.ID), nil
+	view.Version = uint32(view.ID)
+	view.ID = old.ID
+	view.Schema = old.Schema
+	view.Name = old.Name
+	view.Replacement = nil
 	return &view
 }
 
-// Succeeded reports whether a replacement, or a later one of the same view, has been made.
+// Succeeded reports whether a replacement, or a later one of the same view, has reached its switch.
 func (c *Catalog) Succeeded(replacement Replacement) bool {
 	view := c.Relation(replacement.View)
 	return view != nil && view.Version >= uint32(replacement.Successor)

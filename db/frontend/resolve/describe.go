@@ -37,17 +37,11 @@ func (ns *Names) Describe(id catalog.ID) string {
 	if r := ns.Catalog.Relation(id); r != nil {
 		return KindName(r) + " " + ns.RelationName(r)
 	}
-	if secret := ns.Catalog.Secret(id); secret != nil {
-		return "secret " + parse.QuoteIdent(secret.Name)
-	}
 	if f := ns.Catalog.Function(id); f != nil {
 		return "function " + Signature(f.Name, f.ArgTypes)
 	}
-	if schema := ns.Catalog.Schema(id); schema != nil {
-		return "schema " + parse.QuoteIdent(schema.Name)
-	}
-	if database := ns.Catalog.Database(id); database != nil {
-		return "database " + parse.QuoteIdent(database.Name)
+	if o, ok := ns.Catalog.Object(id); ok {
+		return o.Kind.Noun + " " + parse.QuoteIdent(o.Name)
 	}
 	return fmt.Sprintf("object %d", id)
 }

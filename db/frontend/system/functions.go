@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
@@ -90,12 +89,12 @@ var functions = map[string]function{
 	"pg_cancel_backend":    interruptSession(false),
 	"pg_terminate_backend": interruptSession(true),
 
-	"has_table_privilege":      hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable)),
-	"has_sequence_privilege":   hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable|catalog.Usage)),
-	"has_any_column_privilege": hasPrivilege(2, dotted(relationID), relationName, among(access.OnTable)),
-	"has_column_privilege":     hasPrivilege(3, dotted(relationID), relationName, among(access.OnTable)),
-	"has_schema_privilege":     hasPrivilege(2, schemaID, schemaName, among(access.OnSchema)),
-	"has_database_privilege":   hasPrivilege(2, databaseID, databaseName, among(access.OnDatabase)),
+	"has_table_privilege":      hasPrivilege(2, dotted(relationID), relationName, among(catalog.OnTable)),
+	"has_sequence_privilege":   hasPrivilege(2, dotted(relationID), relationName, among(catalog.OnTable|catalog.Usage)),
+	"has_any_column_privilege": hasPrivilege(2, dotted(relationID), relationName, among(catalog.OnTable)),
+	"has_column_privilege":     hasPrivilege(3, dotted(relationID), relationName, among(catalog.OnTable)),
+	"has_schema_privilege":     hasPrivilege(2, schemaID, schemaName, among(catalog.OnSchema)),
+	"has_database_privilege":   hasPrivilege(2, databaseID, databaseName, among(catalog.OnDatabase)),
 	"has_function_privilege":   hasPrivilege(2, routineSignatureID, routineName, among(catalog.Execute)),
 	"has_type_privilege":       hasPrivilege(2, typeID, typeNameOf, among(catalog.Usage)),
 	"pg_has_role":              hasPrivilege(2, roleID, roleName, ofRole),

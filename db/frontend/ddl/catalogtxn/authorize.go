@@ -15,7 +15,7 @@ import (
 // Authorize checks that the user may make the finished change. It then gives the new objects their
 // owner, and stops the jobs whose owners the change leaves without a privilege that they need.
 func (tx *Txn) Authorize() error {
-	if isEmpty(&tx.change) {
+	if tx.change.IsEmpty() {
 		return nil
 	}
 	a := &authorizer{scope: tx.Scope, change: &tx.change}
@@ -40,13 +40,12 @@ type authorizer struct {
 func (a *authorizer) check() error {
 	sc := a.scope
 	err := cmp.Or(a.checkKinds(), a.checkNamespaces(), a.checkDrops())
-	for _, f := range a.change.Functions {
-		isNew := sc.Catalog.Function(f.ID) == nil
-		err = cmp.Or(err, a.checkMember(f.ID, f.Schema, isNew), sc.RequireUse(f.DependsOn))
-	}
-	for _, s := range a.change.Secrets {
-		isNew := sc.Catalog.Secret(s.ID) == nil
-		err = cmp.Or(err, a.checkMember(s.ID, s.Schema, isNew))
+	for _, o := range a.change.Objects() {
+		if o.Kind.InSchema && o.Kind != catalog.RelationKind {
+			old, existed := sc.Catalog.Object(o.ID)
+			takesName := !existed || old.Container != o.Container || old.Name != o.Name
+			err = cmp.Or(err, a.checkMember(o.ID, o.Container, takesName), sc.RequireUse(o.DependsOn))
+		}
 	}
 	for _, r := range a.change.Relations {
 		err = cmp.Or(err, a.checkRelation(r))
@@ -57,9 +56,10 @@ func (a *authorizer) check() error {
 // checkKinds leaves to superusers every part of a change that has no rule here, so a new field of
 // catalog.Change is refused until it has one. Users and Access are checked by the statements that write them.
 func (a *authorizer) checkKinds() error {
-	rest := *a.change
-	rest.Base, rest.Databases, rest.Schemas, rest.Relations, rest.Functions = 0, nil, nil, nil, nil
-	rest.Secrets, rest.Drop, rest.Users, rest.Access, rest.Seen = nil, nil, nil, nil, nil
+	rest := a.change.WithoutSchemaMembers()
+	rest.Databases, rest.Schemas, rest.Drop = nil, nil, nil
+	rest.Users, rest.Access = nil, nil
+	rest.Base, rest.Seen = 0, nil
 	if !a.scope.Rights.Super && !reflect.ValueOf(rest).IsZero() {
 		return scope.Denied("to make this change").WithDetail("Only a superuser may.")
 	}

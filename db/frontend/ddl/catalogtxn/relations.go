@@ -82,7 +82,7 @@ func checkDependency(sc *scope.Scope, r *catalog.Relation, id catalog.ID) error 
 		return sc.CheckCreated(input) // it has no plan that a replacement could break
 	case input != nil:
 		return CheckSettled(sc, input)
-	case sc.Catalog.Function(id) == nil && sc.Catalog.Secret(id) == nil:
+	case SchemaOf(sc, id) == 0: // it is not a function or a secret either
 		return sqlerr.New(sqlerr.UndefinedObject, "an object that %q needs has just been dropped", r.Name)
 	}
 	return nil

@@ -70,17 +70,13 @@ func (tx *Txn) Result() *Result {
 }
 
 // Empty reports whether there is nothing to commit, as after IF EXISTS has skipped a statement.
-func (r *Result) Empty() bool { return isEmpty(&r.Change) }
+func (r *Result) Empty() bool { return r.Change.IsEmpty() }
 
 // After returns the catalog as the change so far would leave it.
 func (tx *Txn) After() *catalog.Catalog { return tx.Scope.Catalog.Apply(&tx.change) }
 
 // Warn adds a warning for the client.
 func (tx *Txn) Warn(warning *sqlerr.Error) { tx.warnings = append(tx.warnings, warning) }
-
-func isEmpty(c *catalog.Change) bool {
-	return c.Settings == nil && len(c.Databases)+len(c.Schemas)+len(c.Relations)+len(c.Functions)+len(c.Secrets)+len(c.Users)+len(c.Access)+len(c.Drop) == 0
-}
 
 // NewID returns an id that no object has.
 func (tx *Txn) NewID() catalog.ID {

@@ -26,15 +26,15 @@ const (
 func grantable(object parse.Object) catalog.Privileges {
 	switch object {
 	case parse.Database:
-		return access.OnDatabase
+		return catalog.OnDatabase
 	case parse.Schema:
-		return access.OnSchema
+		return catalog.OnSchema
 	case parse.Function:
 		return catalog.Execute
 	case parse.Secret:
 		return catalog.Usage
 	case parse.Table, parse.View:
-		return access.OnTable
+		return catalog.OnTable
 	}
 	return catalog.Select
 }
@@ -179,14 +179,9 @@ var tableLike = []catalog.Kind{catalog.Table, catalog.View, catalog.Materialized
 
 // members returns a schema's objects of one kind, for GRANT ON ALL ... IN SCHEMA.
 func members(sc *scope.Scope, schema catalog.ID, object parse.Object) (ids []catalog.ID) {
-	for _, f := range sc.Catalog.Functions {
-		if object == parse.Function && f.Schema == schema {
-			ids = append(ids, f.ID)
-		}
-	}
-	for _, secret := range sc.Catalog.Secrets {
-		if object == parse.Secret && secret.Schema == schema {
-			ids = append(ids, secret.ID)
+	for _, o := range sc.Catalog.Objects() {
+		if o.Container == schema && o.Kind.Noun == resolve.Noun(object) {
+			ids = append(ids, o.ID)
 		}
 	}
 	for _, r := range sc.Names.Relations() {
