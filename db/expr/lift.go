@@ -103,7 +103,7 @@ func appenderOf[R Value](v *types.Vector) (put func(R)) {
 	return put
 }
 
-// EachRow fills c.out with f of every row that is not already NULL.
+// EachRow fills c.Out with f of every row that is not already NULL.
 func EachRow[R Value](c *CallSite, f func(row int) (R, error)) {
 	out := c.Out
 	put := appenderOf[R](out)

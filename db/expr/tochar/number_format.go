@@ -15,7 +15,7 @@ var numberKeywords = strings.Fields("EEEE FM MI PL PR RN SG TH 9 0 . , D G L S V
 type numberItem struct{ keyword, text string }
 
 // NumberFormat is a compiled template for numbers.
-type numberFormat struct {
+type NumberFormat struct {
 	items []numberItem
 	// before and after count the digits around the point, and shift those after V.
 	before, after, shift int
@@ -37,8 +37,8 @@ type numberFormat struct {
 }
 
 // CompileNumberFormat compiles a template such as 'FM9G990D00'.
-func CompileNumberFormat(s string) (*numberFormat, error) {
-	f := &numberFormat{firstZero: math.MaxInt}
+func CompileNumberFormat(s string) (*NumberFormat, error) {
+	f := &NumberFormat{firstZero: math.MaxInt}
 	for s != "" {
 		var item numberItem
 		for _, keyword := range numberKeywords {
@@ -59,7 +59,7 @@ func CompileNumberFormat(s string) (*numberFormat, error) {
 }
 
 // add takes in the next item, and returns what is wrong with the format so far.
-func (f *numberFormat) add(item numberItem) (problem string) {
+func (f *NumberFormat) add(item numberItem) (problem string) {
 	if f.scientific && item.keyword != "" {
 		return `"EEEE" must be the last pattern used`
 	}
@@ -111,7 +111,7 @@ func (f *numberFormat) add(item numberItem) (problem string) {
 	return ""
 }
 
-func (f *numberFormat) addDigit(zero bool) {
+func (f *NumberFormat) addDigit(zero bool) {
 	if zero && !f.point {
 		f.firstZero = min(f.firstZero, f.before)
 	}

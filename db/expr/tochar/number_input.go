@@ -11,7 +11,7 @@ import (
 
 // numberScanner reads a number by a format. Each digit position takes one character, digit or not.
 type numberScanner struct {
-	format   *numberFormat
+	format   *NumberFormat
 	rest     string
 	digits   []byte
 	negative bool
@@ -20,7 +20,7 @@ type numberScanner struct {
 }
 
 // Parse reads a number, as to_number does.
-func (f *numberFormat) Parse(text string) (types.Decimal, error) {
+func (f *NumberFormat) Parse(text string) (types.Decimal, error) {
 	if f.roman || f.scientific {
 		return types.Decimal{}, sqlerr.Unsupported(`"RN" or "EEEE" for input`)
 	}

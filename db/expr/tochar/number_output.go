@@ -10,7 +10,7 @@ import (
 )
 
 // Append appends a value of an integer, floating-point or numeric type.
-func (f *numberFormat) Append(dst []byte, t types.Type, d types.Datum) (_ []byte, err error) {
+func (f *NumberFormat) Append(dst []byte, t types.Type, d types.Datum) (_ []byte, err error) {
 	n, scale := d.Decimal, f.after
 	switch t.Layout() {
 	case types.LayoutInt:
@@ -36,7 +36,7 @@ func (f *numberFormat) Append(dst []byte, t types.Type, d types.Datum) (_ []byte
 }
 
 // roundFloat rounds a float's exact value, to no more digits than its type holds.
-func (f *numberFormat) roundFloat(x float64, kind types.Kind) (n types.Decimal, scale int, err error) {
+func (f *NumberFormat) roundFloat(x float64, kind types.Kind) (n types.Decimal, scale int, err error) {
 	digits := 15
 	if kind == types.KindFloat32 {
 		digits = 6
@@ -50,7 +50,7 @@ func (f *numberFormat) roundFloat(x float64, kind types.Kind) (n types.Decimal, 
 	return n, scale, err
 }
 
-func (f *numberFormat) appendScientific(dst []byte, n types.Decimal, negativeZero bool) ([]byte, error) {
+func (f *NumberFormat) appendScientific(dst []byte, n types.Decimal, negativeZero bool) ([]byte, error) {
 	if !n.IsFinite() {
 		return append(dst, " "+strings.Repeat("#", f.before)+"."+strings.Repeat("#", f.after+4)...), nil
 	}
@@ -68,7 +68,7 @@ func (f *numberFormat) appendScientific(dst []byte, n types.Decimal, negativeZer
 
 // numberWriter writes one number by walking through the items of a format.
 type numberWriter struct {
-	format   *numberFormat
+	format   *NumberFormat
 	out      []byte
 	negative bool
 	// digits has a byte for each digit position: a space or 0 where nothing is to be shown.
@@ -80,7 +80,7 @@ type numberWriter struct {
 
 // layOut returns a byte for each digit position of the format: a digit, a space for padding, 0 for nothing, or
 // '#' throughout if n does not fit.
-func (f *numberFormat) layOut(n types.Decimal) []byte {
+func (f *NumberFormat) layOut(n types.Decimal) []byte {
 	whole, fraction, _ := bytes.Cut(n.Abs().Append(nil), []byte("."))
 	if len(whole) > f.before {
 		marks := bytes.Repeat([]byte("#"), f.before+f.after)
@@ -105,7 +105,7 @@ func (f *numberFormat) layOut(n types.Decimal) []byte {
 	return digits
 }
 
-func (f *numberFormat) appendRounded(dst []byte, n types.Decimal, negative bool) []byte {
+func (f *NumberFormat) appendRounded(dst []byte, n types.Decimal, negative bool) []byte {
 	w := numberWriter{format: f, out: dst, negative: negative, digits: f.layOut(n)}
 	for _, item := range f.items {
 		switch item.keyword {

@@ -20,7 +20,7 @@ type timeItem struct {
 }
 
 // TimeFormat is a compiled template for dates, times and intervals.
-type timeFormat struct {
+type TimeFormat struct {
 	items []timeItem
 	// exact is FX: input must be spaced as the format is.
 	exact      bool
@@ -29,8 +29,8 @@ type timeFormat struct {
 
 // CompileTimeFormat compiles a template such as 'YYYY-MM-DD HH24:MI'. Whatever is not a keyword is literal
 // text.
-func CompileTimeFormat(s string) (*timeFormat, error) {
-	f := &timeFormat{stepMicros: types.MicrosPerDay}
+func CompileTimeFormat(s string) (*TimeFormat, error) {
+	f := &TimeFormat{stepMicros: types.MicrosPerDay}
 	for s != "" {
 		var item timeItem
 		var found bool
@@ -87,7 +87,7 @@ func (p *timePattern) needsCalendar() bool {
 }
 
 // Append appends a date, time or timestamp.
-func (f *timeFormat) Append(dst []byte, m *moment.Moment) []byte {
+func (f *TimeFormat) Append(dst []byte, m *moment.Moment) []byte {
 	for i := range f.items {
 		switch item := &f.items[i]; {
 		case item.pattern == nil:
@@ -146,7 +146,7 @@ func (item *timeItem) appendZone(dst []byte, m *moment.Moment) []byte {
 }
 
 // AppendSpan appends an interval. It refuses a format with a pattern that needs a date, such as "Day".
-func (f *timeFormat) AppendSpan(dst []byte, s types.Span) ([]byte, error) {
+func (f *TimeFormat) AppendSpan(dst []byte, s types.Span) ([]byte, error) {
 	for _, item := range f.items {
 		if item.pattern != nil && item.pattern.needsCalendar() {
 			return nil, sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid format specification for an interval value").
@@ -158,4 +158,4 @@ func (f *timeFormat) AppendSpan(dst []byte, s types.Span) ([]byte, error) {
 
 // StepMicros returns the format's resolution: a day for "YYYY-MM-DD", and a minute for "HH24:MI".
 // Times within one step, at one offset from UTC, have the same text.
-func (f *timeFormat) StepMicros() int64 { return f.stepMicros }
+func (f *TimeFormat) StepMicros() int64 { return f.stepMicros }

@@ -56,14 +56,14 @@ type timeScanner struct {
 }
 
 // ParseDate reads a date, as to_date does.
-func (f *timeFormat) ParseDate(text string) (int64, error) {
+func (f *TimeFormat) ParseDate(text string) (int64, error) {
 	s := timeScanner{text: text, rest: text}
 	date, _, err := s.scan(f)
 	return date, err
 }
 
 // ParseTimestamp reads a timestamptz, as to_timestamp does. The zone applies unless the text has an offset.
-func (f *timeFormat) ParseTimestamp(text string, zone *time.Location) (int64, error) {
+func (f *TimeFormat) ParseTimestamp(text string, zone *time.Location) (int64, error) {
 	s := timeScanner{text: text, rest: text}
 	date, micros, err := s.scan(f)
 	switch {
@@ -81,7 +81,7 @@ func (f *timeFormat) ParseTimestamp(text string, zone *time.Location) (int64, er
 	return types.TimestampAt(date, micros-offset)
 }
 
-func (s *timeScanner) scan(f *timeFormat) (date, micros int64, err error) {
+func (s *timeScanner) scan(f *TimeFormat) (date, micros int64, err error) {
 	s.exact = f.exact
 	s.skipSpaces()
 	for i := 0; i < len(f.items) && s.rest != ""; i++ {
