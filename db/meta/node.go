@@ -17,7 +17,6 @@ package meta
 import (
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
@@ -28,13 +27,10 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// takeoverDelay is how long a leader may be unreachable before a standby stands for election.
-const takeoverDelay = time.Second
-
 // ErrDeposed ends a meta node that other processes cannot reach, once one of them has taken over.
 var ErrDeposed = errors.New("another process has taken over the store")
 
-// ErrClusterRuns ends such a node at its start, if a cluster of other processes has the store.
+// ErrClusterRuns ends a meta node that other processes cannot reach, if a cluster already has the store.
 var ErrClusterRuns = errors.New("a cluster is running on the store: stop it, or join it with freshet frontend or freshet compute")
 
 // Options are the sizes that tests and the simulator shrink.
@@ -52,12 +48,13 @@ type Node struct {
 	bucket   storage.Bucket
 	options  Options
 	identity replica.Identity
-	leader   atomic.Pointer[leader]
+	// leader is set while this node leads.
+	leader atomic.Pointer[leader]
 	// published is the leader's durable state, for other tasks to read.
 	published  atomic.Pointer[state.State]
 	standingBy atomic.Bool
 	lease      journal.Lease
-	// lastTerm is the last that this node led.
+	// lastTerm is the last term that this node led.
 	lastTerm uint64
 }
 
@@ -70,6 +67,7 @@ func New(e env.Env, endpoint *rpc.Endpoint, bucket storage.Bucket, identity repl
 			l.serve(conn)
 		}
 	})
+	unversionedMeta.HandleUnversioned(endpoint, n.holdOffUnversioned)
 	return n
 }
 
@@ -78,10 +76,10 @@ func (n *Node) Leading() *state.State { return n.published.Load() }
 
 // Confirms reports that a state has everything that any leader acknowledged before the call. It
 // saves a frontend in the leader's own process from asking.
-func (n *Node) Confirms(replica *state.State) bool {
+func (n *Node) Confirms(known *state.State) bool {
 	leased := n.lease.Held(n.env)
 	durable := n.published.Load()
-	return leased && durable != nil && replica.Index >= durable.Index
+	return leased && durable != nil && known.Index >= durable.Index
 }
 
 // StandingBy reports whether this node is watching a live leader.
@@ -94,11 +92,7 @@ func (n *Node) Run(stop *env.Cancel) error {
 		l, err := n.campaign(stop)
 		if err == nil {
 			failures = 0
-			n.leader.Store(l)
-			n.published.Store(l.journal.Durable())
-			err = l.run(stop)
-			n.leader.Store(nil)
-			n.published.Store(nil)
+			err = n.lead(stop, l)
 			if errors.Is(err, storage.ErrFenced) && n.endpoint.Address() == "" {
 				return ErrDeposed
 			}
@@ -115,60 +109,12 @@ func (n *Node) Run(stop *env.Cancel) error {
 	return nil
 }
 
-// campaign waits until the leader that the log names is gone, then tries once to succeed it.
-func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
-	log := storage.OpenCommitLog(n.bucket, n.env.Random)
-	current, entries, err := state.Load(log)
-	if err != nil {
-		return nil, err
-	}
-	for watched := uint64(0); current.Leader.Term != watched; {
-		watched = current.Leader.Term
-		if err := n.outlive(stop, current.Leader); err != nil {
-			return nil, err
-		}
-		more, err := log.Tail()
-		if err == nil {
-			current, err = current.Replay(more, log.Index())
-		}
-		if err != nil {
-			return nil, err
-		}
-		entries += len(more)
-	}
-	var marker string
-	if n.endpoint.Address() != "" {
-		marker, err = n.findMarker()
-		if err != nil {
-			return nil, err
-		}
-	}
-	l := newLeader(n, journal.Loaded{Log: log, State: current, Entries: entries}, marker)
-	return l, l.takeOver(stop)
-}
-
-// outlive returns once a leader has resigned or stayed out of reach.
-func (n *Node) outlive(stop *env.Cancel, other state.Leader) error {
-	if other.Resigned || other.Address == "" || other.Address == n.endpoint.Address() {
-		return nil
-	}
-	hello := protocol.Hello{Role: protocol.Standby, Address: n.endpoint.Address(), Process: n.identity.Process}
-	for seen := n.env.Monotonic(); n.env.Monotonic()-seen < takeoverDelay; {
-		if conn, _, err := replica.Greet(n.env, stop, n.endpoint, other.Address, hello); err == nil {
-			if n.endpoint.Address() == "" {
-				conn.Close()
-				return ErrClusterRuns
-			}
-			n.env.Log().Info("standing by", "leader", other.Address)
-			n.standingBy.Store(true)
-			env.WaitAny(n.env, env.Forever, conn.Closed, stop)
-			n.standingBy.Store(false)
-			conn.Close()
-			seen = n.env.Monotonic()
-		}
-		if err := env.Pause(n.env, stop, takeoverDelay/4); err != nil {
-			return err
-		}
-	}
-	return nil
+// lead serves one term.
+func (n *Node) lead(stop *env.Cancel, l *leader) error {
+	n.leader.Store(l)
+	n.published.Store(l.journal.Durable())
+	err := l.run(stop)
+	n.leader.Store(nil)
+	n.published.Store(nil)
+	return err
 }

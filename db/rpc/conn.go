@@ -2,6 +2,7 @@
 //
 // Between roles of one process a message passes by pointer, so it must not be changed once sent.
 // A connection that breaks, or whose peer falls silent, closes for good: nothing is resent.
+// Each connection between processes begins with a check that both speak the same Version.
 package rpc
 
 import (

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -22,14 +23,17 @@ type Endpoint struct {
 	tasks   env.Group
 
 	mu sync.Mutex
-	// handlers holds a func(*Conn[Reply, Request]) by service, and acceptors its remote form.
-	handlers  map[string]any
-	acceptors map[string]func(*wire)
+	// local holds each service's func(*Conn[Reply, Request]), for clients in this process.
+	local map[string]any
+	// remote serves the clients in other processes, and unversioned those of the first release.
+	remote, unversioned map[string]func(*wire)
+
+	refusals refusalLog
 }
 
 // NewEndpoint listens on an address. With an empty one it serves only its own process.
 func NewEndpoint(e env.Env, address string) (*Endpoint, error) {
-	ep := &Endpoint{env: e, handlers: map[string]any{}, acceptors: map[string]func(*wire){}}
+	ep := &Endpoint{env: e, local: map[string]any{}, remote: map[string]func(*wire){}, unversioned: map[string]func(*wire){}}
 	if address == "" {
 		return ep, nil
 	}
@@ -60,23 +64,52 @@ func (ep *Endpoint) Close() {
 func (s Service[Request, Reply]) Handle(ep *Endpoint, handler func(*Conn[Reply, Request])) {
 	ep.mu.Lock()
 	defer ep.mu.Unlock()
-	ep.handlers[string(s)] = handler
-	ep.acceptors[string(s)] = func(w *wire) { handler(overWire[Reply, Request](w)) }
+	ep.local[string(s)] = handler
+	ep.remote[string(s)] = s.acceptor(handler)
 }
 
-// Dial connects to the service at an address.
-func (s Service[Request, Reply]) Dial(ep *Endpoint, address string) (*Conn[Request, Reply], error) {
-	if address != ep.address {
-		raw, err := ep.env.Dial(address)
-		if err != nil {
-			return nil, fmt.Errorf("dial %s: %w", s, err)
-		}
-		w := ep.newWire(raw)
-		w.outbox.Put([]byte(s))
-		return overWire[Request, Reply](w), nil
-	}
+// HandleUnversioned is Handle for clients of the first release, which are otherwise dropped.
+// They are logged as refused all the same, so the handler should only keep them from doing harm.
+func (s Service[Request, Reply]) HandleUnversioned(ep *Endpoint, handler func(*Conn[Reply, Request])) {
 	ep.mu.Lock()
-	handler, ok := ep.handlers[string(s)].(func(*Conn[Reply, Request]))
+	defer ep.mu.Unlock()
+	ep.unversioned[string(s)] = s.acceptor(handler)
+}
+
+func (Service[Request, Reply]) acceptor(handler func(*Conn[Reply, Request])) func(*wire) {
+	return func(w *wire) {
+		conn := newConn[Reply, Request](w)
+		w.goUntilClosed("rpc read", func() error { return conn.readMessages(w) })
+		handler(conn)
+	}
+}
+
+// Dial connects to the service at an address. It does not wait for the handshake: if the peer speaks
+// another Version, the connection closes with a VersionError, and no message has been sent.
+func (s Service[Request, Reply]) Dial(ep *Endpoint, address string) (*Conn[Request, Reply], error) {
+	if address == ep.address {
+		return s.dialLocal(ep)
+	}
+	raw, err := ep.env.Dial(address)
+	if err != nil {
+		return nil, fmt.Errorf("dial %s: %w", s, err)
+	}
+	w := ep.newWire(raw)
+	w.outbox.Put([]byte(s))
+	conn := newConn[Request, Reply](w)
+	w.goUntilClosed("rpc read", func() error {
+		if err := w.greetServer(); err != nil {
+			return err
+		}
+		w.goUntilClosed("rpc write", w.writeFrames)
+		return conn.readMessages(w)
+	})
+	return conn, nil
+}
+
+func (s Service[Request, Reply]) dialLocal(ep *Endpoint) (*Conn[Request, Reply], error) {
+	ep.mu.Lock()
+	handler, ok := ep.local[string(s)].(func(*Conn[Reply, Request]))
 	ep.mu.Unlock()
 	if !ok {
 		return nil, fmt.Errorf("dial %s: this process does not offer it", s)
@@ -97,11 +130,21 @@ func (ep *Endpoint) accept(listener net.Listener) {
 	}
 }
 
-// serve hands a connection to the service that its first frame names.
+// serve shakes hands, and then gives a connection to the service that its first frame names.
 func (ep *Endpoint) serve(w *wire) {
+	services := ep.remote
+	if err := w.greetClient(); err != nil {
+		mismatch, ok := errors.AsType[*VersionError](err)
+		if !ok || mismatch.PeerVersion != unversioned {
+			w.closed.Fire(err)
+			return
+		}
+		services = ep.unversioned
+	}
+	w.goUntilClosed("rpc write", w.writeFrames)
 	name, err := w.readFrame(maxServiceNameBytes)
 	ep.mu.Lock()
-	acceptor := ep.acceptors[string(name)]
+	acceptor := services[string(name)]
 	ep.mu.Unlock()
 	if err != nil || acceptor == nil {
 		w.closed.Fire(ErrClosed)

@@ -24,8 +24,9 @@ const (
 
 var errSilent = errors.New("the peer has fallen silent")
 
-// A wire is frames on a network connection: a 4-byte big-endian length, then that many bytes.
-// An empty frame is a ping.
+// A wire is one network connection. After the handshake it carries frames: a 4-byte big-endian
+// length, then that many bytes. An empty frame is a ping. The client's first other frame names the
+// service, and each later one is a message.
 type wire struct {
 	endpoint *Endpoint
 	raw      net.Conn
@@ -36,34 +37,37 @@ type wire struct {
 	silence  atomic.Int32 // ping intervals since the last byte arrived
 }
 
+// newWire starts to watch a connection. No frame is written until the handshake has started writeFrames.
 func (ep *Endpoint) newWire(raw net.Conn) *wire {
 	w := &wire{endpoint: ep, raw: raw, closed: ep.stop.Child()}
 	w.reader = bufio.NewReader(w)
-	w.outbox.Put(nil)
-	ep.tasks.Go(ep.env, "rpc write", func() { w.closed.Fire(w.writeFrames()) })
 	ep.tasks.Go(ep.env, "rpc watch", w.watch)
 	return w
 }
 
-func overWire[Out, In any](w *wire) *Conn[Out, In] {
-	ep := w.endpoint
-	c := &Conn[Out, In]{Closed: w.closed, Heard: &w.heard, env: ep.env}
-	c.send = func(message Out) { w.outbox.Put(marshal(message)) }
-	ep.tasks.Go(ep.env, "rpc read", func() {
-		for {
-			frame, err := w.readFrame(maxFrameBytes)
-			var message In
-			if err == nil {
-				message, err = unmarshal[In](frame)
-			}
-			if err != nil {
-				w.closed.Fire(fmt.Errorf("read from %s: %w", w.raw.RemoteAddr(), err))
-				return
-			}
-			c.Inbox.Put(message)
+// goUntilClosed starts a task whose error ends the connection.
+func (w *wire) goUntilClosed(name string, task func() error) {
+	w.endpoint.tasks.Go(w.endpoint.env, name, func() { w.closed.Fire(task()) })
+}
+
+func newConn[Out, In any](w *wire) *Conn[Out, In] {
+	send := func(message Out) { w.outbox.Put(marshal(message)) }
+	return &Conn[Out, In]{Closed: w.closed, Heard: &w.heard, env: w.endpoint.env, send: send}
+}
+
+// readMessages fills the inbox until a read fails.
+func (c *Conn[Out, In]) readMessages(w *wire) error {
+	for {
+		frame, err := w.readFrame(maxFrameBytes)
+		var message In
+		if err == nil {
+			message, err = unmarshal[In](frame)
 		}
-	})
-	return c
+		if err != nil {
+			return fmt.Errorf("read from %s: %w", w.raw.RemoteAddr(), err)
+		}
+		c.Inbox.Put(message)
+	}
 }
 
 // Read counts any byte as a sign of life, so that a long frame is not taken for silence.
@@ -76,12 +80,11 @@ func (w *wire) Read(p []byte) (int, error) {
 
 // readFrame returns the next frame that is not a ping. It allocates only as bytes arrive.
 func (w *wire) readFrame(limit uint32) ([]byte, error) {
-	var header [4]byte
 	for {
-		if _, err := io.ReadFull(w.reader, header[:]); err != nil {
+		size, err := w.readUint32()
+		if err != nil {
 			return nil, err
 		}
-		size := binary.BigEndian.Uint32(header[:])
 		if size > limit {
 			return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit)
 		}
@@ -96,6 +99,13 @@ func (w *wire) readFrame(limit uint32) ([]byte, error) {
 	}
 }
 
+func (w *wire) readUint32() (uint32, error) {
+	var number [4]byte
+	_, err := io.ReadFull(w.reader, number[:])
+	return binary.BigEndian.Uint32(number[:]), err
+}
+
+// writeFrames sends what is put in the outbox, until a write fails or the connection ends.
 func (w *wire) writeFrames() error {
 	var buffer []byte
 	for {
@@ -104,7 +114,8 @@ func (w *wire) writeFrames() error {
 		}
 		buffer = buffer[:0]
 		for _, frame := range w.outbox.Drain() {
-			buffer = append(binary.BigEndian.AppendUint32(buffer, uint32(len(frame))), frame...)
+			buffer = binary.BigEndian.AppendUint32(buffer, uint32(len(frame)))
+			buffer = append(buffer, frame...)
 		}
 		if _, err := w.raw.Write(buffer); err != nil {
 			return fmt.Errorf("write to %s: %w", w.raw.RemoteAddr(), err)

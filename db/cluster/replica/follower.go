@@ -116,7 +116,8 @@ func (f *Follower) Run(stop *env.Cancel, begin func(*Session) Handler) {
 	}
 }
 
-// Greet opens a session with a meta node, if that node leads.
+// Greet opens a session with a meta node, if that node leads. A node that runs but speaks another
+// version gives an rpc.VersionError.
 func Greet(e env.Env, stop *env.Cancel, endpoint *rpc.Endpoint, address string, hello protocol.Hello) (*Conn, *protocol.Welcome, error) {
 	conn, err := protocol.Meta.Dial(endpoint, address)
 	if err != nil {
@@ -131,6 +132,9 @@ func Greet(e env.Env, stop *env.Cancel, endpoint *rpc.Endpoint, address string, 
 	}
 	cause := cmp.Or(conn.Closed.Err(), errors.New("it did not answer"))
 	conn.Close()
+	if _, otherVersion := errors.AsType[*rpc.VersionError](cause); otherVersion {
+		return nil, nil, cause
+	}
 	return nil, nil, fmt.Errorf("%s does not lead, or has another --key-file: %w", address, cause)
 }
 

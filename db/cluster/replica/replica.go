@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 )
 
 // Replica is the newest durable state that this role has heard of. It is safe for concurrent use.
@@ -58,9 +59,11 @@ func (h *Hold) Release() {
 }
 
 func (r *Replica) apply(entry *protocol.Entry) {
+	current := r.Current()
+	invariant.Check(entry.Index == current.Index+1, "replica: a log entry does not follow the last")
 	next := entry.Result
 	if next == nil {
-		next = r.Current().Apply(entry.Ops...).AsEntry(entry.Index)
+		next = current.Apply(entry.Ops...).AsEntry(entry.Index)
 	}
 	r.replace(next)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -75,6 +76,17 @@ type Loaded struct {
 	Entries int
 }
 
+// CatchUp reads the entries that another leader has appended since.
+func (l *Loaded) CatchUp() error {
+	more, err := l.Log.Tail()
+	if err != nil {
+		return err
+	}
+	l.State, err = l.State.Replay(more, l.Log.Index())
+	l.Entries += len(more)
+	return err
+}
+
 // New returns a journal that continues a log. It takes a snapshot at least every snapshotEntries entries.
 func New(e env.Env, host Host, loaded Loaded, lease *Lease, snapshotEntries int) *Journal {
 	return &Journal{
@@ -98,6 +110,8 @@ func (j *Journal) ReadOnly() bool { return j.readOnly }
 
 // Propose applies an op to the head state and queues it for the log.
 func (j *Journal) Propose(op state.Op) {
+	invariant.Check(!j.readOnly, "journal: an op was proposed in a read-only term")
+	j.head.Check(op)
 	if len(j.pending) == 0 {
 		j.pendingSince = j.host.Now()
 	}

@@ -1,0 +1,61 @@
+package state
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
+)
+
+// Check asserts what the leader must have made sure of before it proposes an op on this state.
+// It is for new ops only. The log's entries are applied as they are, since an assertion that failed
+// on one of them would make the store impossible to open.
+func (s *State) Check(op Op) {
+	switch {
+	case op.Lead != nil:
+		invariant.Check(op.Lead.Term > s.Leader.Term, "state: a term does not follow the last")
+	case op.Alter != nil:
+		invariant.Check(op.Alter.Change.Base == s.Catalog.Version, "state: a catalog change was planned on another catalog")
+	case op.Transaction != nil:
+		s.checkOpen(op.Transaction.Epoch)
+	case op.Cut != nil:
+		s.checkOpen(op.Cut.Epoch)
+	case op.Commit != nil:
+		s.checkCommit(op.Commit)
+	case op.Replace != nil:
+		s.checkReplace(op.Replace)
+	case op.Forget != nil:
+		history := s.mustJob(op.Forget.Job).History
+		invariant.Check(history != nil && op.Forget.Floor > history.Floor, "state: a history's floor does not rise")
+	}
+}
+
+// checkOpen asserts that writes may join an epoch, and that it may be cut.
+func (s *State) checkOpen(epoch Epoch) {
+	invariant.Check(epoch > s.Epoch, "state: an epoch does not follow the last one cut")
+	invariant.Check(s.Open == 0 || epoch == s.Open, "state: two epochs are open at once")
+}
+
+func (s *State) checkCommit(commit *Commit) {
+	job := s.mustJob(commit.Job)
+	invariant.Check(commit.Epoch <= s.Epoch, "state: a job commits an epoch that has not been cut")
+	invariant.Check(commit.Epoch >= job.Epoch, "state: a job commits an epoch before its last")
+	if job.Backfill != nil {
+		invariant.Check(commit.Epoch == job.Start, "state: a backfill commits another epoch than its snapshot's")
+		return
+	}
+	invariant.Check(commit.Backfill == nil, "state: a finished backfill begins again")
+	due, ok := s.NextDue(job, job.Epoch)
+	invariant.Check(!ok || commit.Epoch <= due, "state: a job commits past an epoch in which it has work")
+}
+
+func (s *State) checkReplace(op *Replace) {
+	invariant.Check(op.Epoch <= s.Epoch, "state: a view is replaced in an epoch that has not been cut")
+	view, successor := s.mustJob(op.View), s.mustJob(op.Successor)
+	invariant.Check(view.Epoch < op.Epoch && successor.Epoch < op.Epoch, "state: a view or its successor has gone past the switch")
+}
+
+// mustJob returns the job that an op names.
+func (s *State) mustJob(id catalog.ID) *Job {
+	job := s.Job(id)
+	invariant.Check(job != nil, "state: an op names a job that does not exist")
+	return job
+}
