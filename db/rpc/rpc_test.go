@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"bytes"
 	"io"
 	"log/slog"
 	"math"
@@ -63,7 +62,7 @@ func TestClosingAnEndpointEndsItsPeersConnections(t *testing.T) {
 func TestAClientOfAnotherProtocolIsDropped(t *testing.T) {
 	raw := must(net.Dial("tcp", echoEndpoint(t).Address()))
 	must(io.WriteString(raw, "GET / HTTP/1.1\r\n\r\n"))
-	if reply, _ := io.ReadAll(raw); len(bytes.Trim(reply, "\x00")) > 0 /* only pings */ {
+	if reply, _ := io.ReadAll(raw); len(reply) > 0 {
 		t.Fatalf("got %q", reply)
 	}
 }

@@ -1,0 +1,174 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/meta/term/termtest"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// disk is a bucket that can be full.
+type disk struct {
+	storage.Bucket
+	full bool
+}
+
+func (d *disk) Create(name string, data []byte) error {
+	if d.full {
+		return storage.ErrFull
+	}
+	return d.Bucket.Create(name, data)
+}
+
+func newDisk() *disk { return &disk{Bucket: storage.NewMemoryBucket()} }
+
+func load(t *testing.T, e env.Env, bucket storage.Bucket) Loaded {
+	loaded := Loaded{Log: storage.OpenCommitLog(bucket, e.Random)}
+	var err error
+	loaded.State, loaded.Entries, err = state.Load(loaded.Log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return loaded
+}
+
+// elect begins a term on a bucket. Its journal takes a snapshot every 4 entries.
+func elect(t *testing.T, bucket storage.Bucket) (*Journal, *termtest.Host) {
+	h := termtest.New(t)
+	j := New(h.Env(), h, load(t, h.Env(), bucket), new(Lease), 4)
+	j.Propose(state.Op{Lead: &state.Leader{Term: j.Head().Index + 1}})
+	if err := j.Begin(h.Done()); err != nil {
+		t.Fatal(err)
+	}
+	return j, h
+}
+
+// change proposes an op that someone waits for, and ends the turn.
+func change(j *Journal, h *termtest.Host, n int64) {
+	j.Propose(state.Op{TakeRowIDs: n})
+	j.WhenDurable(func() { h.Notef("answer %d", n) })
+	j.Flush()
+}
+
+// read asks whether the journal still leads, and ends the turn.
+func read(j *Journal, h *termtest.Host) {
+	j.WhenLeading(func() { h.Notef("read") })
+	j.Flush()
+}
+
+func TestOpsProposedDuringAnAppendShareTheNextEntry(t *testing.T) {
+	j, h := elect(t, newDisk())
+	change(j, h, 1)
+	change(j, h, 2)
+	change(j, h, 3)
+	h.Expect()
+	if got := []int64{j.Durable().NextRowID, j.InFlight().NextRowID, j.Head().NextRowID}; !slices.Equal(got, []int64{1, 2, 7}) {
+		t.Fatalf("the durable, in-flight and head states are at the row ids %v", got)
+	}
+	h.RunBackground()
+	h.Expect("entry 2: take 1 row ids", "answer 1")
+	j.Flush()
+	h.RunBackground()
+	h.Expect("entry 3: take 2 row ids; take 3 row ids", "answer 2", "answer 3")
+}
+
+func TestAnOpThatNobodyWaitsForLingersUnlessHurried(t *testing.T) {
+	j, h := elect(t, newDisk())
+	for i, release := range []func(){func() { h.Clock += linger }, j.Hurry} {
+		j.Propose(state.Op{TakeRowIDs: 1})
+		j.Flush()
+		h.RunBackground()
+		h.Expect()
+		release()
+		j.Flush()
+		h.RunBackground()
+		h.Expect(fmt.Sprintf("entry %d: take 1 row ids", i+2))
+	}
+}
+
+func TestTheLeaseRunsFromTheStartOfTheCheck(t *testing.T) {
+	j, h := elect(t, newDisk())
+	read(j, h)
+	h.Clock += leaseLength - 1
+	h.Expect()
+	h.RunBackground()
+	read(j, h)
+	h.Expect("read", "read")
+
+	h.Clock++
+	read(j, h)
+	h.Expect()
+	h.RunBackground()
+	h.Expect("read")
+}
+
+func TestAFencedJournalAnswersNobody(t *testing.T) {
+	for _, ask := range []func(*Journal, *termtest.Host){read, func(j *Journal, h *termtest.Host) { change(j, h, 1) }} {
+		bucket := newDisk()
+		j, h := elect(t, bucket)
+		elect(t, bucket)
+		ask(j, h)
+		h.RunBackground()
+		h.Expect()
+		if err := h.Done().Err(); !errors.Is(err, storage.ErrFenced) {
+			t.Errorf("the term ended with %v", err)
+		}
+	}
+}
+
+func TestASuccessorWaitsOutTheLeaseUnlessItsLeaderResigned(t *testing.T) {
+	bucket := newDisk()
+	elect(t, bucket)
+	j, h := elect(t, bucket)
+	h.Clock = leaseLength
+	change(j, h, 1)
+	h.RunBackground()
+	h.Expect()
+	h.Clock = leaseWait
+	j.Flush()
+	h.RunBackground()
+	h.Expect("entry 3: take 1 row ids", "answer 1")
+
+	j.Resign()
+	if next, _ := elect(t, bucket); !next.Free() {
+		t.Error("the successor of a leader that resigned has to wait")
+	}
+}
+
+func TestAFullDiskForgetsWhatIsNotDurableAndChecksEachRead(t *testing.T) {
+	bucket := newDisk()
+	j, h := elect(t, bucket)
+	bucket.full = true
+	change(j, h, 1)
+	change(j, h, 2)
+	h.RunBackground()
+	h.Expect("answer 1", "answer 2", "turned read-only")
+	if !j.ReadOnly() || j.Head() != j.Durable() {
+		t.Fatal("the journal kept its proposals")
+	}
+	for range 2 {
+		read(j, h)
+		h.Expect()
+		h.RunBackground()
+		h.Expect("read")
+	}
+}
+
+func TestASnapshotShortensTheLog(t *testing.T) {
+	bucket := newDisk()
+	j, h := elect(t, bucket)
+	for range 4 {
+		change(j, h, 1)
+		for h.RunBackground() {
+		}
+	}
+	loaded := load(t, h.Env(), bucket)
+	if loaded.Entries != 1 || loaded.State.Index != 5 || loaded.State.NextRowID != 5 {
+		t.Errorf("%d entries follow the snapshot, and add up to %+v", loaded.Entries, loaded.State)
+	}
+}
