@@ -7,15 +7,23 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// aggregate yields groups in the order in which it first saw them, until memory is crowded. The
-// rows of later groups it spills in partitions, and aggregates each of those afterwards.
-func (o *operator) aggregate() (step, error) {
+// aggregate is a hash aggregate. It yields groups in the order in which it first saw them, until
+// memory is crowded. The rows of later groups it spills in partitions, and takes a pass over each.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text, price int)
+//	sales (lamp, 10) (desk, 70) (lamp, 5)
+//	SELECT item, sum(price) FROM sales GROUP BY item
+//	=> (lamp, 15) (desk, 70)
+func (o *operator) aggregate() (iterator, error) {
 	type pass struct {
-		input step
+		input iterator
 		depth int
 	}
-	passes, spilled := []pass{{input: o.input(0).Next}}, o.newSpillFile()
-	return inTurn(func() (step, error) {
+	passes := []pass{{input: o.input(0).Next}}
+	spilled := o.newSpillFile()
+	return inTurn(func() (iterator, error) {
 		if len(passes) == 0 {
 			return nil, nil
 		}
@@ -31,11 +39,12 @@ func (o *operator) aggregate() (step, error) {
 				passes = append(passes, pass{spilled.read(rows), next.depth + 1})
 			}
 		}
-		return inChunks(result, rowRange(0, result.Rows)), o.hold(bufferBytes(result))
+		return inChunks(result, rowRange(0, result.Rows)), o.claim.hold(bufferBytes(result))
 	}), nil
 }
 
-func (o *operator) aggregatePass(input step, later *partitioner) (_ *types.Chunk, err error) {
+// aggregatePass returns the groups that fit in memory, and leaves the rows of the others for later.
+func (o *operator) aggregatePass(input iterator, later *partitioner) (_ *types.Chunk, err error) {
 	spec := o.node.Aggregate
 	calls := make([]*aggregateCall, len(spec.Calls))
 	for i, call := range spec.Calls {
@@ -44,7 +53,9 @@ func (o *operator) aggregatePass(input step, later *partitioner) (_ *types.Chunk
 			return nil, err
 		}
 	}
-	groups, result, full := newKeySet(), types.NewChunk(o.node.Types[:len(spec.GroupBy)], 0), false
+	groups := newKeySet()
+	result := types.NewChunk(o.node.Types[:len(spec.GroupBy)], 0)
+	full := false
 	if len(spec.GroupBy) == 0 {
 		result.Rows = 1
 	}
@@ -54,7 +65,7 @@ func (o *operator) aggregatePass(input step, later *partitioner) (_ *types.Chunk
 		switch keys := chunk.Select(spec.GroupBy); {
 		case len(keys) == 0:
 			groupOf = make([]int32, chunk.Rows)
-		case full:
+		case full: // no more groups are begun
 			groupOf = groups.lookUp(keys, chunk.Rows)
 			rows = slices.DeleteFunc(rows, func(row int32) bool { return groupOf[row] == absent })
 			if err := later.add(chunk, absentRows(groupOf)); err != nil {
@@ -72,8 +83,8 @@ func (o *operator) aggregatePass(input step, later *partitioner) (_ *types.Chunk
 			}
 			held += call.accumulator.SizeBytes()
 		}
-		err := o.hold(held)
-		full = full || o.crowded()
+		err := o.claim.hold(held)
+		full = full || o.claim.crowded()
 		return err
 	})
 	if err = cmp.Or(err, later.finish()); err != nil {

@@ -8,25 +8,28 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// An aggregateCall applies FILTER, DISTINCT and ORDER BY for its accumulator.
+// An aggregateCall applies FILTER, DISTINCT and ORDER BY for its accumulator. Rows go straight to
+// that if they can, and otherwise wait in a sorter until the input has ended.
 type aggregateCall struct {
-	plan.AggregateCall
+	spec        plan.AggregateCall
 	accumulator agg.Accumulator
 	// fed are the input columns that the accumulator takes.
 	fed []int
-	// seen stops growing once it is crowded. Arguments that it lacks then wait, and the sort shows
-	// which of them repeat.
+	// seen has the arguments and group of each row that DISTINCT has let through. It stops growing once
+	// it is crowded. Rows that it lacks then wait, and the sort shows which of them repeat.
 	seen      *keySet
 	seenClaim *claim
 	seenFull  bool
-	// waiting holds the fed columns, those of the order, and the group.
+	// waiting holds the input columns waitingFrom, which are the fed ones and those of ORDER BY, and
+	// then the group. It is nil for a call with neither DISTINCT nor ORDER BY.
 	waiting     *sorter
 	waitingFrom []int
-	ordered     bool
+	// ordered says that the result depends on the order of the rows, so all must wait.
+	ordered bool
 }
 
 func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, err error) {
-	c := &aggregateCall{AggregateCall: call, fed: call.Args}
+	c := &aggregateCall{spec: call, fed: call.Args}
 	typesOf := func(columns []int) (of []types.Type) {
 		for _, column := range columns {
 			of = append(of, o.node.Inputs[0].Types[column])
@@ -39,7 +42,8 @@ func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, 
 	}
 	spec := agg.Spec{Name: call.Name, Args: typesOf(call.Args), Result: call.Type}
 	if agg.IsOrderedSet(call.Name) {
-		spec.OrderBy, c.fed = typesOf(ordered), slices.Concat(call.Args, ordered)
+		spec.OrderBy = typesOf(ordered)
+		c.fed = slices.Concat(call.Args, ordered)
 	}
 	c.accumulator, err = agg.New(spec)
 	if err != nil || !call.Distinct && len(ordered) == 0 {
@@ -53,7 +57,8 @@ func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, 
 		order[i].Column = len(c.fed) + i
 	}
 	if call.Distinct {
-		c.seen, c.seenClaim = newKeySet(), o.newClaim()
+		c.seen = newKeySet()
+		c.seenClaim = o.newClaim()
 		for i := range call.Args {
 			order = append(order, types.SortKey{Column: i})
 		}
@@ -65,7 +70,7 @@ func (o *operator) newAggregateCall(call plan.AggregateCall) (_ *aggregateCall, 
 
 // add takes some rows of a chunk. groupOf has the group of every row of the chunk.
 func (c *aggregateCall) add(chunk *types.Chunk, rows, groupOf []int32) error {
-	rows = passing(c.Filter, chunk, rows)
+	rows = passing(c.spec.Filter, chunk, rows)
 	waits := c.ordered || c.seenFull
 	var groups *types.Vector
 	if c.waiting != nil {
@@ -74,8 +79,8 @@ func (c *aggregateCall) add(chunk *types.Chunk, rows, groupOf []int32) error {
 			groups.Ints = append(groups.Ints, int64(group))
 		}
 	}
-	if c.Distinct {
-		rows = c.unseen(&types.Chunk{Rows: chunk.Rows, Columns: append(chunk.Select(c.Args), groups)}, rows)
+	if c.spec.Distinct {
+		rows = c.unseen(&types.Chunk{Rows: chunk.Rows, Columns: append(chunk.Select(c.spec.Args), groups)}, rows)
 		if err := c.seenClaim.hold(c.seen.sizeBytes()); err != nil {
 			return err
 		}
@@ -88,6 +93,7 @@ func (c *aggregateCall) add(chunk *types.Chunk, rows, groupOf []int32) error {
 	return nil
 }
 
+// unseen narrows rows to those whose keys are not in seen.
 func (c *aggregateCall) unseen(keys *types.Chunk, rows []int32) []int32 {
 	columns := keys.Take(rows).Columns
 	if c.seenFull {
@@ -101,7 +107,7 @@ func (c *aggregateCall) unseen(keys *types.Chunk, rows []int32) []int32 {
 func (c *aggregateCall) feedWaiting(held *claim) error {
 	defer c.waiting.claim.Close()
 	defer c.waiting.file.Close()
-	if c.Distinct {
+	if c.spec.Distinct {
 		c.seen = nil
 		c.seenClaim.Close()
 	}
@@ -109,7 +115,8 @@ func (c *aggregateCall) feedWaiting(held *claim) error {
 	if err != nil {
 		return err
 	}
-	repeats, others := boundaries{order: c.waiting.order}, int(held.bytes)-c.accumulator.SizeBytes()
+	repeats := boundaries{order: c.waiting.order}
+	others := int(held.bytes) - c.accumulator.SizeBytes()
 	return each(sorted, func(chunk *types.Chunk) error {
 		rows := rowRange(0, chunk.Rows)
 		if c.seenFull {
@@ -124,6 +131,7 @@ func (c *aggregateCall) feedWaiting(held *claim) error {
 	})
 }
 
+// finish returns the result of each group.
 func (c *aggregateCall) finish(o *operator, groups int) (*types.Vector, error) {
 	c.accumulator.Grow(groups)
 	if c.waiting != nil {
@@ -131,13 +139,13 @@ func (c *aggregateCall) finish(o *operator, groups int) (*types.Vector, error) {
 			return nil, err
 		}
 	}
-	column := types.NewVector(c.Type, groups)
+	column := types.NewVector(c.spec.Type, groups)
 	for group := range int32(groups) {
 		if err := c.accumulator.Result(group, column); err != nil {
 			return nil, err
 		}
 		if group%types.ChunkRows == 0 {
-			if err := o.interrupted(); err != nil {
+			if err := o.query.interrupted(); err != nil {
 				return nil, err
 			}
 		}

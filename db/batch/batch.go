@@ -1,8 +1,11 @@
-// Package batch holds the one-shot operators, a file each. They pull chunks from their inputs, keep
-// the input's order wherever that is free, and stop at the first row that fails an expression.
-// Sorts, aggregates and joins spill what does not fit in memory.
+// Package batch holds the operators of batch queries, a file each. They pull chunks from their
+// inputs, keep the input's order wherever that is free, and stop at the first row that fails an
+// expression. Sorts, aggregates and joins spill what does not fit in memory.
 //
 // They share only expr with the incremental operators, so that each set is a check on the other.
+//
+// Each operator's comment has an example, which a test runs: tables with their rows, a query, and
+// after "=>" its result.
 package batch
 
 import (
@@ -39,7 +42,8 @@ func Run(root *plan.Node, ctx *expr.Context, inputs Inputs) (types.Reader, error
 // Analyze runs a plan to its end, and returns what each node did, by id.
 func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() time.Duration) (map[int]NodeStats, error) {
 	q := newQuery(ctx, inputs)
-	q.clock, q.stats = clock, map[int]NodeStats{}
+	q.clock = clock
+	q.stats = map[int]NodeStats{}
 	rows := q.open(root)
 	defer rows.Close()
 	return q.stats, each(rows.Next, func(*types.Chunk) error { return nil })
@@ -47,44 +51,54 @@ func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() tim
 
 // A query is what the operators of one run share.
 type query struct {
-	ctx        *expr.Context
-	inputs     Inputs
-	memory     memory
+	ctx    *expr.Context
+	inputs Inputs
+	memory memory
+	// workTables has the previous round's rows of each recursive query.
 	workTables map[int][]*types.Chunk
-	clock      func() time.Duration
-	stats      map[int]NodeStats
+	// clock and stats are set by Analyze.
+	clock func() time.Duration
+	stats map[int]NodeStats
 }
 
 func newQuery(ctx *expr.Context, inputs Inputs) *query {
 	limit, pool := inputs.Memory()
-	return &query{ctx: ctx, inputs: inputs, memory: memory{limit: min(limit, maxMemoryBytes), pool: pool}, workTables: map[int][]*types.Chunk{}}
+	return &query{
+		ctx: ctx, inputs: inputs, workTables: map[int][]*types.Chunk{},
+		memory: memory{limit: min(limit, maxMemoryBytes), pool: pool},
+	}
 }
 
-// A step returns an operator's next rows, which may be none, or nil at the end.
-type step func() (*types.Chunk, error)
+// An iterator returns the next chunk, which may have no rows, or nil at the end.
+type iterator func() (*types.Chunk, error)
 
 // An operator is one running node. It implements types.Reader, and starts when first read.
 type operator struct {
-	claim
-	node *plan.Node
-	next step
+	query *query
+	// claim counts the memory that the operator holds itself.
+	claim claim
+	node  *plan.Node
+	next  iterator
 	// opened holds what is to be closed with the operator.
 	opened []interface{ Close() }
 }
 
-func (q *query) open(node *plan.Node) *operator { return &operator{claim: claim{query: q}, node: node} }
+func (q *query) open(node *plan.Node) *operator {
+	return &operator{query: q, claim: claim{query: q}, node: node}
+}
 
 // input opens one of the node's inputs.
 func (o *operator) input(i int) types.Reader {
-	input := o.open(o.node.Inputs[i])
+	input := o.query.open(o.node.Inputs[i])
 	o.opened = append(o.opened, input)
 	return input
 }
 
-func (o *operator) start() (step, error) {
+// start has a case for every kind of node that a batch plan can have. A test holds it to that.
+func (o *operator) start() (iterator, error) {
 	switch n := o.node; {
 	case n.Scan != nil, n.Source != nil, n.Exchange != nil:
-		reader, err := o.inputs.Scan(n)
+		reader, err := o.query.inputs.Scan(n)
 		if err != nil {
 			return nil, err
 		}
@@ -113,46 +127,53 @@ func (o *operator) start() (step, error) {
 	case n.Recursive != nil:
 		return o.recursive(), nil
 	case n.WorkTable != nil:
-		return replay(o.workTables[n.WorkTable.Table]), nil
+		return replay(o.query.workTables[n.WorkTable.Table]), nil
 	default:
-		return nil, sqlerr.New(sqlerr.InternalError, "plan node %d cannot run in a one-shot query", n.ID)
+		return nil, sqlerr.New(sqlerr.InternalError, "plan node %d cannot run in a batch query", n.ID)
 	}
 }
 
 // Next returns the next rows, or nil at the end.
 func (o *operator) Next() (*types.Chunk, error) {
-	if o.stats == nil {
+	if o.query.stats == nil {
 		return o.nextRows()
 	}
-	began := o.clock()
+	began := o.query.clock()
 	chunk, err := o.nextRows()
-	stats := o.stats[o.node.ID]
-	stats.Time += o.clock() - began
+	stats := o.query.stats[o.node.ID]
+	stats.Time += o.query.clock() - began
 	if chunk != nil {
 		stats.Rows += int64(chunk.Rows)
 	}
-	o.stats[o.node.ID] = stats
+	o.query.stats[o.node.ID] = stats
 	return chunk, err
 }
 
-func (o *operator) nextRows() (chunk *types.Chunk, err error) {
-	if o.next == nil {
-		o.next, err = o.start()
-	}
-	for err == nil && (chunk == nil || chunk.Rows == 0) {
-		if err = o.interrupted(); err != nil {
-			break
-		}
-		chunk, err = o.next()
-		if chunk == nil {
-			break
-		}
-	}
+// nextRows skips chunks without rows, and closes the operator at its end or its first error.
+func (o *operator) nextRows() (*types.Chunk, error) {
+	chunk, err := o.nextNonEmpty()
 	if chunk == nil || err != nil {
 		o.Close()
 		return nil, err
 	}
 	return chunk, nil
+}
+
+func (o *operator) nextNonEmpty() (_ *types.Chunk, err error) {
+	if o.next == nil {
+		o.next, err = o.start()
+		if err != nil {
+			return nil, err
+		}
+	}
+	for {
+		if err := o.query.interrupted(); err != nil {
+			return nil, err
+		}
+		if chunk, err := o.next(); chunk == nil || err != nil || chunk.Rows > 0 {
+			return chunk, err
+		}
+	}
 }
 
 // Close releases the operator's inputs and memory. It may be called again.
@@ -161,7 +182,8 @@ func (o *operator) Close() {
 		reader.Close()
 	}
 	o.claim.Close()
-	o.opened, o.next = nil, replay(nil)
+	o.opened = nil
+	o.next = replay(nil)
 }
 
 func (q *query) interrupted() error {
@@ -171,8 +193,8 @@ func (q *query) interrupted() error {
 	return q.ctx.Interrupted()
 }
 
-// each visits a step's chunks.
-func each(next step, visit func(*types.Chunk) error) error {
+// each visits an iterator's chunks.
+func each(next iterator, visit func(*types.Chunk) error) error {
 	for {
 		chunk, err := next()
 		if chunk == nil || err != nil {
@@ -184,18 +206,20 @@ func each(next step, visit func(*types.Chunk) error) error {
 	}
 }
 
-func replay(chunks []*types.Chunk) step {
+// replay yields the given chunks.
+func replay(chunks []*types.Chunk) iterator {
 	return func() (chunk *types.Chunk, _ error) {
 		if len(chunks) > 0 {
-			chunk, chunks = chunks[0], chunks[1:]
+			chunk = chunks[0]
+			chunks = chunks[1:]
 		}
 		return chunk, nil
 	}
 }
 
-// inTurn yields the rows of each step that open returns, until that is nil.
-func inTurn(open func() (step, error)) step {
-	var current step
+// inTurn yields the rows of each iterator that open returns, until that is nil.
+func inTurn(open func() (iterator, error)) iterator {
+	var current iterator
 	return func() (chunk *types.Chunk, err error) {
 		if current == nil {
 			current, err = open()
@@ -205,14 +229,15 @@ func inTurn(open func() (step, error)) step {
 		}
 		chunk, err = current()
 		if chunk == nil && err == nil {
-			current, chunk = nil, &types.Chunk{}
+			current = nil
+			chunk = &types.Chunk{}
 		}
 		return chunk, err
 	}
 }
 
-// mapChunks returns the step that transforms each chunk of a reader.
-func mapChunks(input step, transform func(*types.Chunk) (*types.Chunk, error)) step {
+// mapChunks transforms each chunk of an iterator.
+func mapChunks(input iterator, transform func(*types.Chunk) (*types.Chunk, error)) iterator {
 	return func() (*types.Chunk, error) {
 		chunk, err := input()
 		if chunk == nil || err != nil {

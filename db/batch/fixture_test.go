@@ -91,7 +91,7 @@ func (f *fixture) Scan(n *plan.Node) (types.Reader, error) {
 
 type scan struct {
 	fixture *fixture
-	next    step
+	next    iterator
 }
 
 func (s *scan) Close() { s.fixture.unclosed-- }
@@ -168,7 +168,7 @@ func (f *fixture) visit(root *plan.Node, see func(*types.Chunk)) error {
 		see(chunk)
 		return nil
 	})
-	if used := reader.(*operator).memory.used; used != 0 || f.unclosed != 0 {
+	if used := reader.(*operator).query.memory.used; used != 0 || f.unclosed != 0 {
 		f.Fatalf("the query left %d bytes held and %d scans open", used, f.unclosed)
 	}
 	return err

@@ -8,27 +8,28 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// A hashJoin indexes its right input, and yields matches in the order of the left. However many
-// one row has, it tries at most a chunk of pairs at a time.
+// A hashJoin is a running join. However many matches one row has, it tries at most a chunk of pairs at a time.
 type hashJoin struct {
-	*operator
-	*plan.Join
-	left                step
+	op                  *operator
+	spec                *plan.Join
+	left                iterator
 	leftKeys, rightKeys []int
 	// condition reads the joined columns named by tested.
 	condition *expr.Program
 	tested    []int
 
-	// right ends with a row of NULLs, number padding. Rows with one key are chained from first.
-	right        *types.Chunk
-	padding      int32
+	// right is the block of right rows in memory. It ends with a row of NULLs, whose number is padding.
+	right   *types.Chunk
+	padding int32
+	// keys numbers the block's keys. first has the first row of each, and after each row's next with the same key.
 	keys         *keySet
 	first, after []int32
 	rightMatched []bool
 	// rightRowBytes is the widest right row, and maxPairs how many pairs with the probed chunk make a chunk.
 	rightRowBytes, maxPairs int
 
-	// The probe stands at row of chunk, and has yet to try it with candidate and those after.
+	// The probe stands at a row of a left chunk, whose rows have the keys keyOf. It has yet to try that
+	// row with candidate and those after it. matched says whether the row has had a match.
 	chunk     *types.Chunk
 	keyOf     []int32
 	row       int
@@ -42,10 +43,22 @@ type hashJoin struct {
 	probed         int
 }
 
-func (o *operator) join() (step, error) {
-	j := &hashJoin{operator: o, Join: o.node.Join}
-	for _, key := range j.Keys {
-		j.leftKeys, j.rightKeys = append(j.leftKeys, key.Left), append(j.rightKeys, key.Right)
+// join is a hash join. It indexes its right input, and yields matches in the order of the left.
+// Unmatched right rows come last. A right input that does not fit in memory is spilled.
+//
+// Example:
+//
+//	CREATE TABLE items (item text)
+//	CREATE TABLE sales (item text, price int)
+//	items (lamp) (rug)
+//	sales (desk, 70) (lamp, 10) (lamp, 5)
+//	SELECT items.item, price FROM items FULL JOIN sales ON items.item = sales.item
+//	=> (lamp, 10) (lamp, 5) (rug, NULL) (NULL, 70)
+func (o *operator) join() (iterator, error) {
+	j := &hashJoin{op: o, spec: o.node.Join}
+	for _, key := range j.spec.Keys {
+		j.leftKeys = append(j.leftKeys, key.Left)
+		j.rightKeys = append(j.rightKeys, key.Right)
 	}
 	if err := j.compileCondition(); err != nil {
 		return nil, err
@@ -61,10 +74,10 @@ func (o *operator) join() (step, error) {
 }
 
 func (j *hashJoin) compileCondition() (err error) {
-	if j.Condition == nil {
+	if j.spec.Condition == nil {
 		return nil
 	}
-	j.condition, err = expr.Compile(j.Condition.Rewrite(func(e *expr.Expr) *expr.Expr {
+	j.condition, err = expr.Compile(j.spec.Condition.Rewrite(func(e *expr.Expr) *expr.Expr {
 		if e.Op != expr.OpColumn {
 			return e
 		}
@@ -77,8 +90,9 @@ func (j *hashJoin) compileCondition() (err error) {
 }
 
 // gatherBlock reads right rows until they end or memory is crowded.
-func (j *hashJoin) gatherBlock(right step) error {
-	j.right, j.keys = types.NewChunk(j.node.Inputs[1].Types, 0), newKeySet()
+func (j *hashJoin) gatherBlock(right iterator) error {
+	j.right = types.NewChunk(j.op.node.Inputs[1].Types, 0)
+	j.keys = newKeySet()
 	for {
 		chunk, err := right()
 		j.lastBlock = chunk == nil
@@ -86,19 +100,22 @@ func (j *hashJoin) gatherBlock(right step) error {
 			return err
 		}
 		appendRows(j.right, chunk.Columns, rowRange(0, chunk.Rows))
-		if err := j.hold(bufferBytes(j.right) + indexedRowBytes*j.right.Rows); err != nil || j.crowded() {
+		if err := j.op.claim.hold(bufferBytes(j.right) + indexedRowBytes*j.right.Rows); err != nil || j.op.claim.crowded() {
 			return err
 		}
 	}
 }
 
 // joinBlock joins left rows with the gathered block.
-func (j *hashJoin) joinBlock(left step) (step, error) {
-	if j.right.Rows == 0 && (j.Kind == plan.Inner || j.Kind == plan.Right || j.Kind == plan.Semi && j.matchedEarlier == nil) {
+func (j *hashJoin) joinBlock(left iterator) (iterator, error) {
+	needsMatch := j.spec.Kind == plan.Inner || j.spec.Kind == plan.Right || j.spec.Kind == plan.Semi && j.matchedEarlier == nil
+	if j.right.Rows == 0 && needsMatch {
 		return replay(nil), nil
 	}
-	j.left, j.chunk, j.probed = left, nil, 0
-	var rest step
+	j.left = left
+	j.chunk = nil
+	j.probed = 0
+	var rest iterator
 	return func() (*types.Chunk, error) {
 		if rest == nil {
 			if chunk, err := j.probe(); chunk != nil || err != nil {
@@ -113,31 +130,38 @@ func (j *hashJoin) joinBlock(left step) (step, error) {
 // indexedRowBytes is about what index adds to a row.
 const indexedRowBytes = 16
 
+// index chains the block's rows by key, in their order.
 func (j *hashJoin) index() error {
 	rows := j.right.Rows
 	keyOf, _ := j.keys.add(j.right.Select(j.rightKeys), rows)
-	j.first, j.after, j.rightMatched = slices.Repeat([]int32{absent}, j.keys.size()), make([]int32, rows), make([]bool, rows+1)
+	j.first = slices.Repeat([]int32{absent}, j.keys.size())
+	j.after = make([]int32, rows)
+	j.rightMatched = make([]bool, rows+1)
 	for row, key := range slices.Backward(keyOf) {
 		if !j.hasUnmatchableKey(row) {
-			j.after[row], j.first[key] = j.first[key], int32(row)
+			j.after[row] = j.first[key]
+			j.first[key] = int32(row)
 		}
 	}
-	j.padding, j.rightRowBytes = int32(rows), widestRowBytes(j.right)
+	j.padding = int32(rows)
+	j.rightRowBytes = widestRowBytes(j.right)
 	j.right.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(j.right.Columns)))
-	return j.hold(bufferBytes(j.right) + j.keys.sizeBytes())
+	return j.op.claim.hold(bufferBytes(j.right) + j.keys.sizeBytes())
 }
 
 func (j *hashJoin) hasUnmatchableKey(row int) bool {
-	return slices.ContainsFunc(j.Keys, func(key plan.JoinKey) bool { return !key.NullSafe && j.right.Columns[key.Right].IsNull(row) })
+	return slices.ContainsFunc(j.spec.Keys, func(key plan.JoinKey) bool { return !key.NullSafe && j.right.Columns[key.Right].IsNull(row) })
 }
 
+// probe returns the output for the next chunk's worth of pairs, or nil once the left input has ended.
 func (j *hashJoin) probe() (*types.Chunk, error) {
 	if j.chunk == nil || j.row == j.chunk.Rows {
 		chunk, err := j.left()
 		if chunk == nil || err != nil {
 			return nil, err
 		}
-		j.chunk, j.keyOf = chunk, j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
+		j.chunk = chunk
+		j.keyOf = j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
 		j.maxPairs = rowsPerChunk(widestRowBytes(chunk) + j.rightRowBytes)
 		j.moveTo(0)
 	}
@@ -147,7 +171,7 @@ func (j *hashJoin) probe() (*types.Chunk, error) {
 		return nil, err
 	}
 	lefts, rights = j.keep(lefts, rights, passed)
-	return j.joined(j.Output, j.chunk, lefts, rights), nil
+	return j.joined(j.spec.Output, j.chunk, lefts, rights), nil
 }
 
 func (j *hashJoin) moveTo(row int) {
@@ -157,12 +181,15 @@ func (j *hashJoin) moveTo(row int) {
 	}
 }
 
-func (j *hashJoin) onlyTestsExistence() bool { return j.Kind == plan.Semi || j.Kind == plan.Anti }
+func (j *hashJoin) onlyTestsExistence() bool {
+	return j.spec.Kind == plan.Semi || j.spec.Kind == plan.Anti
+}
 
 // nextPairs returns candidates in order. Each left row's end is marked by a pair with the padding.
 func (j *hashJoin) nextPairs() (lefts, rights []int32) {
 	expected := min(j.maxPairs, 2*j.chunk.Rows)
-	lefts, rights = make([]int32, 0, expected), make([]int32, 0, expected)
+	lefts = make([]int32, 0, expected)
+	rights = make([]int32, 0, expected)
 	if j.matched && j.onlyTestsExistence() {
 		j.candidate = absent
 	}
@@ -173,7 +200,8 @@ func (j *hashJoin) nextPairs() (lefts, rights []int32) {
 			j.moveTo(j.row + 1)
 			continue
 		}
-		rights, j.candidate = append(rights, j.candidate), j.after[j.candidate]
+		rights = append(rights, j.candidate)
+		j.candidate = j.after[j.candidate]
 		if j.condition == nil && j.onlyTestsExistence() {
 			j.candidate = absent
 		}
@@ -183,21 +211,21 @@ func (j *hashJoin) nextPairs() (lefts, rights []int32) {
 
 // test returns which pairs are matches.
 func (j *hashJoin) test(lefts, rights []int32) ([]bool, error) {
-	var real []int32
+	var candidates []int32
 	for i, right := range rights {
 		if right != j.padding {
-			real = append(real, int32(i))
+			candidates = append(candidates, int32(i))
 		}
 	}
-	if j.condition != nil && len(real) > 0 {
-		kept, failed, err := j.condition.Filter(j.ctx, j.joined(j.tested, j.chunk, pick(lefts, real), pick(rights, real)), nil)
+	if j.condition != nil && len(candidates) > 0 {
+		kept, failed, err := j.condition.Filter(j.op.query.ctx, j.joined(j.tested, j.chunk, pick(lefts, candidates), pick(rights, candidates)), nil)
 		if err := firstError(failed, err); err != nil {
 			return nil, err
 		}
-		real = pick(real, kept)
+		candidates = pick(candidates, kept)
 	}
 	passed := make([]bool, len(lefts))
-	for _, i := range real {
+	for _, i := range candidates {
 		passed[i] = true
 	}
 	return passed, nil
@@ -205,23 +233,27 @@ func (j *hashJoin) test(lefts, rights []int32) ([]bool, error) {
 
 // keep narrows the pairs to those that this kind of join yields.
 func (j *hashJoin) keep(lefts, rights []int32, passed []bool) (_, _ []int32) {
-	keepsUnmatched := j.Kind == plan.Left || j.Kind == plan.Full || j.Kind == plan.Anti
+	keepsUnmatched := j.spec.Kind == plan.Left || j.spec.Kind == plan.Full || j.spec.Kind == plan.Anti
 	n := 0
 	for i, right := range rights {
 		var yield bool
 		if right == j.padding {
 			matched := j.matched || j.matchedEarlier.Has(j.probed)
 			if j.lastBlock {
-				yield = matched && j.Kind == plan.Semi || !matched && keepsUnmatched
+				yield = matched && j.spec.Kind == plan.Semi || !matched && keepsUnmatched
 			} else if matched {
 				j.matchedEarlier.Add(j.probed)
 			}
-			j.matched, j.probed = false, j.probed+1
+			j.matched = false
+			j.probed++
 		} else if passed[i] {
-			yield, j.matched, j.rightMatched[right] = !j.onlyTestsExistence(), true, true
+			yield = !j.onlyTestsExistence()
+			j.matched = true
+			j.rightMatched[right] = true
 		}
 		if yield {
-			lefts[n], rights[n] = lefts[i], right
+			lefts[n] = lefts[i]
+			rights[n] = right
 			n++
 		}
 	}
@@ -241,12 +273,13 @@ func (j *hashJoin) joined(columns []int, left *types.Chunk, lefts, rights []int3
 	return out
 }
 
-func (j *hashJoin) unmatchedRight() step {
-	if j.Kind != plan.Right && j.Kind != plan.Full {
+// unmatchedRight yields the block's rows that a right or full join shows without a partner.
+func (j *hashJoin) unmatchedRight() iterator {
+	if j.spec.Kind != plan.Right && j.spec.Kind != plan.Full {
 		return replay(nil)
 	}
-	nulls := types.NewChunk(j.node.Inputs[0].Types, 1)
+	nulls := types.NewChunk(j.op.node.Inputs[0].Types, 1)
 	nulls.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(nulls.Columns)))
 	rows := slices.DeleteFunc(rowRange(0, int(j.padding)), func(row int32) bool { return j.rightMatched[row] })
-	return inSlices(rows, func(some []int32) *types.Chunk { return j.joined(j.Output, nulls, make([]int32, len(some)), some) })
+	return inSlices(rows, func(some []int32) *types.Chunk { return j.joined(j.spec.Output, nulls, make([]int32, len(some)), some) })
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// absent is the number of a key that is not in a keySet, and of no row.
 const absent = -1
 
 // A keySet numbers distinct keys in the order in which it first sees them.
 type keySet struct {
 	keys *types.Vector
 	// A slot is 0, or the low half of a key's hash above its number plus one.
-	slots   []uint64
+	slots []uint64
+	// encoded is scratch space for a chunk's keys.
 	encoded *types.Vector
 }
 
@@ -34,7 +36,8 @@ func (s *keySet) add(columns []*types.Vector, rows int) (numbers, fresh []int32)
 		hash := uint32(xxh3.Hash(key))
 		slot, number := s.find(key, hash)
 		if number == absent {
-			number, fresh = int32(s.size()), append(fresh, int32(row))
+			number = int32(s.size())
+			fresh = append(fresh, int32(row))
 			s.slots[slot] = uint64(hash)<<32 | uint64(number+1)
 			s.keys.AppendBytes(key)
 			if 2*s.size() > len(s.slots) {
@@ -57,6 +60,7 @@ func (s *keySet) lookUp(columns []*types.Vector, rows int) []int32 {
 	return numbers
 }
 
+// find returns a key's slot and number, or else the free slot where it belongs and absent.
 func (s *keySet) find(key []byte, hash uint32) (slot int, number int32) {
 	mask := len(s.slots) - 1
 	for slot = int(hash) & mask; s.slots[slot] != 0; slot = (slot + 1) & mask {

@@ -14,6 +14,7 @@ const maxMemoryBytes = 3 << 30
 // maxChunkBytes ends a chunk early where an operator repeats wide rows.
 const maxChunkBytes = 16 << 20
 
+// memory counts what all of one query's operators hold.
 type memory struct {
 	used, limit int64
 	pool        *Pool
@@ -25,9 +26,9 @@ type Pool struct {
 	used      atomic.Int64
 }
 
-// A claim is one holder's share of the query's memory.
+// A claim is the part of a query's memory that one holder has counted.
 type claim struct {
-	*query
+	query *query
 	bytes int64
 }
 
@@ -39,17 +40,17 @@ func (o *operator) newClaim() *claim {
 
 func (c *claim) count(bytes int64) {
 	if change := bytes - c.bytes; change != 0 {
-		c.memory.used += change
-		c.memory.pool.used.Add(change)
+		c.query.memory.used += change
+		c.query.memory.pool.used.Add(change)
 		c.bytes = bytes
 	}
 }
 
-// hold replaces what the claim counts against the query's limit.
+// hold replaces what the claim counts, and fails if that takes the query over its limit.
 func (c *claim) hold(bytes int) error {
 	c.count(int64(bytes))
-	if c.memory.used > c.memory.limit {
-		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.memory.limit>>20).
+	if c.query.memory.used > c.query.memory.limit {
+		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.query.memory.limit>>20).
 			WithHint("Narrow the query, make it a materialized view, or start the server with a larger --memory.")
 	}
 	return nil
@@ -61,13 +62,15 @@ func (c *claim) fits(scratchBytes int) error {
 	return cmp.Or(c.hold(held+scratchBytes), c.hold(held))
 }
 
-// crowded reports that the holder should spill. That leaves room for its keys and indexes, for
-// slices to grow, and for other operators.
+// crowded reports that the holder should spill: it has over a sixth of the memory that it could get.
+// The rest is left for its keys and indexes, for slices to grow, and for other operators.
 func (c *claim) crowded() bool {
 	const shares = 6
-	// However full the pool, a spill is large enough to be worth a run.
-	pooled := max(c.memory.pool.SizeBytes-c.memory.pool.used.Load(), c.memory.pool.SizeBytes/32)
-	return c.bytes > (min(c.memory.limit-c.memory.used, pooled)+c.bytes)/shares || c.inputs.Env().Fault("batch.crowded")
+	pool := c.query.memory.pool
+	// However full the pool, a little counts as free, so that what is spilled is worth a run.
+	freeInPool := max(pool.SizeBytes-pool.used.Load(), pool.SizeBytes/32)
+	free := min(c.query.memory.limit-c.query.memory.used, freeInPool)
+	return c.bytes > (free+c.bytes)/shares || c.query.inputs.Env().Fault("batch.crowded")
 }
 
 func (c *claim) Close() { c.count(0) }
@@ -107,6 +110,7 @@ func rowRange(first, end int) []int32 {
 	return rows
 }
 
+// pick returns the elements at the given positions.
 func pick(from, positions []int32) []int32 {
 	picked := make([]int32, len(positions))
 	for i, position := range positions {
@@ -115,11 +119,11 @@ func pick(from, positions []int32) []int32 {
 	return picked
 }
 
-// inChunks returns the step that yields the given rows of a buffer.
-func inChunks(buffer *types.Chunk, rows []int32) step { return inSlices(rows, buffer.Take) }
+// inChunks yields the given rows of a buffer.
+func inChunks(buffer *types.Chunk, rows []int32) iterator { return inSlices(rows, buffer.Take) }
 
-// inSlices returns the step that builds a chunk from each chunk's worth of rows.
-func inSlices(rows []int32, build func([]int32) *types.Chunk) step {
+// inSlices builds a chunk from each chunk's worth of row numbers.
+func inSlices(rows []int32, build func([]int32) *types.Chunk) iterator {
 	return func() (*types.Chunk, error) {
 		if len(rows) == 0 {
 			return nil, nil

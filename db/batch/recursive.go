@@ -2,8 +2,17 @@ package batch
 
 import "github.com/freshet-db/freshet/db/types"
 
-// recursive yields each round's rows as they come, so that a LIMIT ends an endless recursion.
-func (o *operator) recursive() step {
+// recursive is WITH RECURSIVE. It yields its first input, then runs the second on the previous round's
+// rows until a round has none. Rows go out as they come, so that a LIMIT ends an endless recursion.
+//
+// Example, in which UNION ends a cycle:
+//
+//	CREATE TABLE links (a int, b int)
+//	links (1, 2) (2, 3) (3, 1)
+//	WITH RECURSIVE reached(n) AS (SELECT 1 UNION SELECT b FROM reached JOIN links ON a = n)
+//	  SELECT n FROM reached
+//	=> (1) (2) (3)
+func (o *operator) recursive() iterator {
 	spec, round := o.node.Recursive, o.input(0)
 	seen := newKeySet()
 	var produced []*types.Chunk
@@ -13,8 +22,9 @@ func (o *operator) recursive() step {
 		if err != nil || chunk == nil && len(produced) == 0 {
 			return nil, err
 		}
-		if chunk == nil {
-			o.workTables[spec.Table], workBytes = produced, producedBytes
+		if chunk == nil { // the round is over
+			o.query.workTables[spec.Table] = produced
+			workBytes = producedBytes
 			produced, producedBytes = nil, 0
 			o.opened = o.opened[:0] // a reader closes itself at its end
 			round = o.input(1)
@@ -25,8 +35,9 @@ func (o *operator) recursive() step {
 			chunk = chunk.Take(fresh)
 		}
 		if chunk.Rows > 0 {
-			produced, producedBytes = append(produced, chunk), producedBytes+bufferBytes(chunk)
+			produced = append(produced, chunk)
+			producedBytes += bufferBytes(chunk)
 		}
-		return chunk, o.hold(seen.sizeBytes() + workBytes + producedBytes)
+		return chunk, o.claim.hold(seen.sizeBytes() + workBytes + producedBytes)
 	}
 }

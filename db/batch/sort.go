@@ -9,11 +9,20 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-func (o *operator) sort() (step, error) { return o.sortInput(o.node.Sort.OrderBy) }
+// sort is ORDER BY. Rows that tie keep the input's order.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text, price int)
+//	sales (lamp, 10) (desk, 70) (pen, 10)
+//	SELECT item, price FROM sales ORDER BY price DESC
+//	=> (desk, 70) (lamp, 10) (pen, 10)
+func (o *operator) sort() (iterator, error) { return o.sortInput(o.node.Sort.OrderBy) }
 
-func (o *operator) sortInput(order []types.SortKey) (step, error) {
+func (o *operator) sortInput(order []types.SortKey) (iterator, error) {
 	s := o.newSorter(o.node.Inputs[0].Types, order)
-	if err := each(o.input(0).Next, func(chunk *types.Chunk) error { return s.add(chunk.Columns, rowRange(0, chunk.Rows)) }); err != nil {
+	add := func(chunk *types.Chunk) error { return s.add(chunk.Columns, rowRange(0, chunk.Rows)) }
+	if err := each(o.input(0).Next, add); err != nil {
 		return nil, err
 	}
 	return s.sorted()
@@ -27,12 +36,13 @@ func partitionedOrder(partitionBy []int, orderBy []types.SortKey) (order []types
 	return append(order, orderBy...)
 }
 
-// sortKeys returns a key per row whose bytes compare in an order.
+// sortKeys returns a key for each row. The keys' bytes compare as the rows do in an order.
 func sortKeys(chunk *types.Chunk, orderBy []types.SortKey) *types.Vector {
 	var columns []*types.Vector
 	var orders []types.Order
 	for _, key := range orderBy {
-		columns, orders = append(columns, chunk.Columns[key.Column]), append(orders, key.Order)
+		columns = append(columns, chunk.Columns[key.Column])
+		orders = append(orders, key.Order)
 	}
 	keys := types.NewVector(types.Bytea, chunk.Rows)
 	types.EncodeKeys(keys, columns, orders, chunk.Rows)
@@ -51,7 +61,8 @@ func (c *claim) sortedRows(keys *types.Vector) ([]int32, error) {
 		return nil, err
 	}
 	// Most comparisons are settled by the first eight bytes in which any two keys differ.
-	entries, shared := make([]entry, keys.Len()), sharedPrefix(keys)
+	entries := make([]entry, keys.Len())
+	shared := sharedPrefix(keys)
 	for row := range entries {
 		var prefix [8]byte
 		copy(prefix[:], keys.Bytes(row)[shared:])
@@ -61,7 +72,7 @@ func (c *claim) sortedRows(keys *types.Vector) ([]int32, error) {
 	slices.SortFunc(entries, func(a, b entry) int {
 		comparisons++
 		if comparisons%pollComparisons == 0 && err == nil {
-			err = c.interrupted()
+			err = c.query.interrupted()
 		}
 		if err != nil {
 			return 0 // a sort of equals ends in linear time
@@ -78,6 +89,7 @@ func (c *claim) sortedRows(keys *types.Vector) ([]int32, error) {
 	return rows, err
 }
 
+// sharedPrefix returns the number of bytes with which all the keys start alike.
 func sharedPrefix(keys *types.Vector) int {
 	if keys.Len() == 0 {
 		return 0
@@ -103,7 +115,9 @@ func (b *boundaries) in(chunk *types.Chunk) (starts []int32) {
 	keys := sortKeys(chunk, b.order)
 	for row := range chunk.Rows {
 		if key := keys.Bytes(row); !b.started || !bytes.Equal(key, b.last) {
-			starts, b.last, b.started = append(starts, int32(row)), key, true
+			starts = append(starts, int32(row))
+			b.last = key
+			b.started = true
 		}
 	}
 	return starts

@@ -18,7 +18,7 @@ type sorter struct {
 	columns []types.Type
 	order   []types.SortKey
 	buffer  *types.Chunk
-	runs    []run
+	runs    []spilledRun
 }
 
 func (o *operator) newSorter(columns []types.Type, order []types.SortKey) *sorter {
@@ -42,20 +42,20 @@ func (s *sorter) spillBuffer() error {
 	return cmp.Or(s.addRun(sorted), s.claim.hold(0))
 }
 
-func (s *sorter) sortBuffer() (step, error) {
+func (s *sorter) sortBuffer() (iterator, error) {
 	rows, err := s.claim.sortedRows(sortKeys(s.buffer, s.order))
 	return inChunks(s.buffer, rows), err
 }
 
-func (s *sorter) addRun(sorted step) error {
-	var written run
+func (s *sorter) addRun(sorted iterator) error {
+	var written spilledRun
 	err := each(sorted, func(chunk *types.Chunk) error { return s.file.write(&written, chunk) })
 	s.runs = append(s.runs, written)
 	return err
 }
 
 // sorted ends the input, and returns its rows in order.
-func (s *sorter) sorted() (step, error) {
+func (s *sorter) sorted() (iterator, error) {
 	if len(s.runs) == 0 {
 		return s.sortBuffer()
 	}
@@ -81,7 +81,7 @@ func (s *sorter) sorted() (step, error) {
 // A runCursor stands at one row of a run.
 type runCursor struct {
 	number int
-	next   step
+	next   iterator
 	chunk  *types.Chunk
 	keys   *types.Vector
 	row    int
@@ -91,9 +91,11 @@ func (c *runCursor) compare(other *runCursor) int {
 	return cmp.Or(bytes.Compare(c.keys.Bytes(c.row), other.keys.Bytes(other.row)), cmp.Compare(c.number, other.number))
 }
 
-func (s *sorter) merge(runs []run) (step, error) {
+// merge yields the rows of sorted runs in order. Ties go to the earlier run, which keeps the sort stable.
+func (s *sorter) merge(runs []spilledRun) (iterator, error) {
 	// cursors are in the order of their rows.
 	var cursors []*runCursor
+	// advance moves a cursor that is not in the list to its next row, if any, and puts it in.
 	advance := func(c *runCursor) (err error) {
 		c.row++
 		if c.chunk == nil || c.row == c.chunk.Rows {
@@ -101,7 +103,8 @@ func (s *sorter) merge(runs []run) (step, error) {
 			if c.chunk == nil || err != nil {
 				return err
 			}
-			c.keys, c.row = sortKeys(c.chunk, s.order), 0
+			c.keys = sortKeys(c.chunk, s.order)
+			c.row = 0
 		}
 		at, _ := slices.BinarySearchFunc(cursors, c, (*runCursor).compare)
 		cursors = slices.Insert(cursors, at, c)
@@ -117,7 +120,7 @@ func (s *sorter) merge(runs []run) (step, error) {
 			return nil, nil
 		}
 		merged := types.NewChunk(s.columns, 0)
-		for len(cursors) > 0 && merged.Rows < types.ChunkRows && (merged.Rows%16 != 0 || merged.SizeBytes() < maxChunkBytes) {
+		for len(cursors) > 0 && !isFull(merged) {
 			least := cursors[0]
 			cursors = slices.Delete(cursors, 0, 1)
 			merged.AppendFrom(types.Insert, least.chunk, least.row)
@@ -127,4 +130,10 @@ func (s *sorter) merge(runs []run) (step, error) {
 		}
 		return merged, nil
 	}, nil
+}
+
+// isFull reports whether a chunk that grows by single rows should end. Its size takes time to sum up,
+// so it looks at that only now and then.
+func isFull(c *types.Chunk) bool {
+	return c.Rows >= types.ChunkRows || c.Rows%16 == 0 && c.SizeBytes() >= maxChunkBytes
 }

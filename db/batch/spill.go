@@ -15,8 +15,8 @@ type spillFile struct {
 	file  *spill.File
 }
 
-// A run lists some blocks of a spillFile, in the order of their rows.
-type run []int
+// A spilledRun lists some blocks of a spillFile, in the order of their rows.
+type spilledRun []int
 
 func (o *operator) newSpillFile() *spillFile {
 	s := &spillFile{query: o.query}
@@ -28,7 +28,7 @@ func (o *operator) newSpillFile() *spillFile {
 func (s *spillFile) blockBytes() int { return int(min(s.query.memory.limit/(16*mergeWidth), 256<<10)) }
 
 // write adds a chunk's rows to a run.
-func (s *spillFile) write(to *run, chunk *types.Chunk) (err error) {
+func (s *spillFile) write(to *spilledRun, chunk *types.Chunk) (err error) {
 	if s.file == nil {
 		e := s.query.inputs.Env()
 		e.Probe("batch.spill")
@@ -53,7 +53,7 @@ func (s *spillFile) write(to *run, chunk *types.Chunk) (err error) {
 }
 
 // read yields a run's rows.
-func (s *spillFile) read(from run) step {
+func (s *spillFile) read(from spilledRun) iterator {
 	return func() (*types.Chunk, error) {
 		if err := s.query.interrupted(); err != nil || len(from) == 0 {
 			return nil, err
@@ -83,12 +83,13 @@ const (
 	partitionCount = 1 << partitionBits
 )
 
-// A partitioner spills rows so that equal keys share a run. Each depth splits the runs of the last.
+// A partitioner spills rows so that equal keys share a run. A run that is still too large is
+// partitioned again at the next depth, which uses other bits of the hash.
 type partitioner struct {
 	file    *spillFile
 	keys    []int
 	depth   int
-	runs    [partitionCount]run
+	runs    [partitionCount]spilledRun
 	buffers [partitionCount]*types.Chunk
 	hashes  []uint64
 }
@@ -119,8 +120,9 @@ func (p *partitioner) add(chunk *types.Chunk, rows []int32) error {
 }
 
 // addAll adds the rest of an input, and finishes.
-func (p *partitioner) addAll(input step) error {
-	if err := each(input, func(chunk *types.Chunk) error { return p.add(chunk, rowRange(0, chunk.Rows)) }); err != nil {
+func (p *partitioner) addAll(input iterator) error {
+	add := func(chunk *types.Chunk) error { return p.add(chunk, rowRange(0, chunk.Rows)) }
+	if err := each(input, add); err != nil {
 		return err
 	}
 	return p.finish()

@@ -12,8 +12,16 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// topN keeps the rows of each partition at positions from offset up to but excluding end.
-func (o *operator) topN() (step, error) {
+// topN is LIMIT and OFFSET, of the whole input or of each partition. It keeps the rows at positions
+// from offset up to but excluding end, and sorts only those that still have a chance.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text, price int)
+//	sales (lamp, 10) (desk, 70) (pen, 1) (rug, 30)
+//	SELECT item FROM sales ORDER BY price DESC LIMIT 2 OFFSET 1
+//	=> (rug) (lamp)
+func (o *operator) topN() (iterator, error) {
 	spec := o.node.TopN
 	offset, err := o.rowCount(spec.Offset, 0, "OFFSET", sqlerr.InvalidRowCountInOffset)
 	if err != nil {
@@ -43,8 +51,8 @@ func (o *operator) topN() (step, error) {
 	}), err
 }
 
-// findContenders reads the input into a sorter. Whenever that holds twice as much, it drops from
-// memory the rows that can no longer win.
+// findContenders reads the input into a sorter. Whenever the sorter's buffer has doubled, it drops
+// from it the rows that can no longer win.
 func (o *operator) findContenders(s *sorter, end int) error {
 	const firstPruneBytes = 64 << 10
 	spec, pruneAt := o.node.TopN, firstPruneBytes
@@ -63,25 +71,29 @@ func (o *operator) findContenders(s *sorter, end int) error {
 		if err != nil {
 			return err
 		}
-		kept, ranking := types.NewChunk(s.columns, 0), newRanking(spec, 0, end)
+		kept := types.NewChunk(s.columns, 0)
+		ranking := newRanking(spec, 0, end)
 		err = each(sorted, func(chunk *types.Chunk) error {
 			rows, _ := ranking.winners(chunk)
 			appendRows(kept, chunk.Columns, rows)
 			return nil
 		})
 		if len(spec.PartitionBy) == 0 && kept.Rows >= end {
-			last = sortKeys(kept.Take(rowRange(kept.Rows-1, kept.Rows)), spec.OrderBy).Bytes(0)
+			lastWinner := kept.Take(rowRange(kept.Rows-1, kept.Rows))
+			last = sortKeys(lastWinner, spec.OrderBy).Bytes(0)
 		}
-		s.buffer, pruneAt = kept, max(firstPruneBytes, 2*bufferBytes(kept))
+		s.buffer = kept
+		pruneAt = max(firstPruneBytes, 2*bufferBytes(kept))
 		return cmp.Or(err, s.claim.hold(bufferBytes(kept)))
 	})
 }
 
+// rowCount evaluates a LIMIT or OFFSET. An absent or NULL one gives none.
 func (o *operator) rowCount(e *expr.Expr, none int, clause string, negative sqlerr.Code) (int, error) {
 	if e == nil {
 		return none, nil
 	}
-	value, err := expr.Evaluate(o.ctx, e)
+	value, err := expr.Evaluate(o.query.ctx, e)
 	if err != nil || value.Null {
 		return none, err
 	}
@@ -116,26 +128,30 @@ func (r *ranking) winners(chunk *types.Chunk) (rows []int32, ranks []int64) {
 	}
 	for row := range int32(chunk.Rows) {
 		if len(partitionStarts) > 0 && partitionStarts[0] == row {
-			partitionStarts, r.position = partitionStarts[1:], 0
+			partitionStarts = partitionStarts[1:]
+			r.position = 0
 		}
 		r.position++
 		if !r.withTies {
 			r.rank = r.position
 		} else if len(peerStarts) > 0 && peerStarts[0] == row {
-			peerStarts, r.rank = peerStarts[1:], r.position
+			peerStarts = peerStarts[1:]
+			r.rank = r.position
 		}
 		if r.rank <= r.end && r.position > r.offset {
-			rows, ranks = append(rows, row), append(ranks, int64(r.rank))
+			rows = append(rows, row)
+			ranks = append(ranks, int64(r.rank))
 		}
 	}
 	return rows, ranks
 }
 
 // slice passes on a range of the input, and reads no further.
-func slice(input types.Reader, offset, end int) step {
+func slice(input types.Reader, offset, end int) iterator {
 	seen := 0
 	next := mapChunks(input.Next, func(chunk *types.Chunk) (*types.Chunk, error) {
-		first, last := min(max(offset-seen, 0), chunk.Rows), min(end-seen, chunk.Rows)
+		first := min(max(offset-seen, 0), chunk.Rows)
+		last := min(end-seen, chunk.Rows)
 		seen += chunk.Rows
 		if last-first < chunk.Rows {
 			chunk = chunk.Take(rowRange(first, last))

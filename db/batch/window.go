@@ -5,10 +5,18 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// window yields its rows sorted by partition and order. One partition must fit in memory.
-func (o *operator) window() (step, error) {
+// window sorts its input by partition and order, and evaluates the calls over each whole partition.
+// One partition must fit in memory.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text, price int)
+//	sales (lamp, 10) (desk, 70) (lamp, 5)
+//	SELECT item, price, sum(price) OVER (PARTITION BY item ORDER BY price) FROM sales
+//	=> (desk, 70, 70) (lamp, 5, 5) (lamp, 10, 15)
+func (o *operator) window() (iterator, error) {
 	spec, columns := o.node.Window, o.node.Inputs[0].Types
-	evaluator, err := window.New(o.ctx, spec, columns)
+	evaluator, err := window.New(o.query.ctx, spec, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -16,7 +24,9 @@ func (o *operator) window() (step, error) {
 	if err != nil {
 		return nil, err
 	}
-	partitions, partition := boundaries{order: partitionedOrder(spec.PartitionBy, nil)}, types.NewChunk(columns, 0)
+	partitions := boundaries{order: partitionedOrder(spec.PartitionBy, nil)}
+	partition := types.NewChunk(columns, 0)
+	// evaluate moves the gathered partition, with its results, to the end of a chunk.
 	evaluate := func(into *types.Chunk) error {
 		if partition.Rows == 0 {
 			return nil
@@ -31,7 +41,7 @@ func (o *operator) window() (step, error) {
 		return evaluator.Append(whole, into.Columns[len(columns):])
 	}
 	// Each turn yields the partitions that the next sorted chunk shows to be whole.
-	return inTurn(func() (step, error) {
+	return inTurn(func() (iterator, error) {
 		chunk, err := sorted()
 		if err != nil || chunk == nil && partition.Rows == 0 {
 			return nil, err
@@ -52,6 +62,6 @@ func (o *operator) window() (step, error) {
 		if err != nil {
 			return nil, err
 		}
-		return inChunks(done, rowRange(0, done.Rows)), o.hold(bufferBytes(partition) + bufferBytes(done))
+		return inChunks(done, rowRange(0, done.Rows)), o.claim.hold(bufferBytes(partition) + bufferBytes(done))
 	}), nil
 }

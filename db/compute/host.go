@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -109,15 +110,15 @@ func (h *host) table(id state.TableID) *table {
 	return t
 }
 
-func (h *host) Table(node, n int) stream.Table { return h.table(state.NodeTable(node, n)) }
-func (h *host) Owns(vnode types.VNode) bool    { return h.place.Owns(vnode) }
-func (h *host) Checkpoint() uint64             { return h.building.number }
-func (h *host) Committed() uint64              { return h.job.Checkpoint }
-func (h *host) Eval() *expr.Context            { return &h.eval }
-func (h *host) ChunkRows() int                 { return h.run.node.options.ChunkRows }
-func (h *host) Overflow() stream.Overflow      { return &h.overflow }
-func (h *host) Relation() *catalog.Relation    { return h.run.relation }
-func (h *host) ReportError(row types.ErrorRow) { h.viewErrors.add(row) }
+func (h *host) Table(node, n int) opstate.Table { return h.table(state.NodeTable(node, n)) }
+func (h *host) Owns(vnode types.VNode) bool     { return h.place.Owns(vnode) }
+func (h *host) Checkpoint() uint64              { return h.building.number }
+func (h *host) Committed() uint64               { return h.job.Checkpoint }
+func (h *host) Eval() *expr.Context             { return &h.eval }
+func (h *host) ChunkRows() int                  { return h.run.node.options.ChunkRows }
+func (h *host) Overflow() stream.Overflow       { return &h.overflow }
+func (h *host) Relation() *catalog.Relation     { return h.run.relation }
+func (h *host) ReportError(row types.ErrorRow)  { h.viewErrors.add(row) }
 
 // Reject puts the row down to the fragment's source, if it has one.
 func (h *host) Reject(payload, reason string) {

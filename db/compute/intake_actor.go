@@ -5,7 +5,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/invariant"
-	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -15,7 +15,7 @@ type intakeActor struct{ actor *actor }
 func (a intakeActor) State() *state.State                { return a.actor.host.hold.State }
 func (a intakeActor) Job() *state.Job                    { return a.actor.host.job }
 func (a intakeActor) Checkpoint() uint64                 { return a.actor.host.Checkpoint() }
-func (a intakeActor) Table(node, n int) stream.Table     { return a.actor.host.Table(node, n) }
+func (a intakeActor) Table(node, n int) opstate.Table    { return a.actor.host.Table(node, n) }
 func (a intakeActor) Eval() *expr.Context                { return a.actor.host.Eval() }
 func (a intakeActor) KeepRejected(row state.RejectedRow) { a.actor.host.keepRejected(row) }
 func (a intakeActor) DeleteRejected(key []byte)          { a.actor.host.rejected.Delete(key) }

@@ -6,7 +6,7 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// A table reads the job's last commit and writes to its next. It implements stream.Table.
+// A table reads the job's last commit and writes to its next. It implements opstate.Table.
 type table struct {
 	host  *host
 	id    state.TableID

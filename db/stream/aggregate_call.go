@@ -4,13 +4,18 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// aggregateCall is one aggregate function of an aggregate. Its accumulator takes changes as they
-// come, or through a distinctInput; or else the call has a sortedInput, which is replayed into
-// the accumulator's only group.
+// An aggregateCall is one aggregate function of an aggregate. The plan's layout for it says how
+// changes reach its accumulator:
+//   - as they come, if it can undo a row or never has to;
+//   - through a distinctInput, which passes on only the first and last copy of a value;
+//   - not at all. They go to a sortedInput, which is replayed into the accumulator for each result.
 type aggregateCall struct {
 	spec        agg.Spec
 	accumulator agg.Accumulator
@@ -30,17 +35,17 @@ var extremes = map[string]types.Order{
 
 // specOf describes a call to package agg, and lists the columns that its accumulator takes.
 func specOf(call plan.AggregateCall, columns []types.Type) (agg.Spec, []int) {
-	spec := agg.Spec{Name: call.Name, Args: pick(columns, call.Args), Result: call.Type}
+	spec := agg.Spec{Name: call.Name, Args: dense.Pick(columns, call.Args), Result: call.Type}
 	if !agg.IsOrderedSet(call.Name) {
 		return spec, call.Args
 	}
-	within, _ := splitKeys(call.OrderBy)
-	spec.OrderBy = pick(columns, within)
+	within, _ := dense.SplitKeys(call.OrderBy)
+	spec.OrderBy = dense.Pick(columns, within)
 	return spec, slices.Concat(call.Args, within)
 }
 
 func (a *aggregate) addCall(planned plan.AggregateCall, layout plan.LayoutName, table int) error {
-	input := a.node.Inputs[0]
+	input := a.ctx.node.Inputs[0]
 	call := &aggregateCall{selection: a.selectionFor(planned.Filter)}
 	call.spec, call.inputs = specOf(planned, input.Types)
 	var err error
@@ -57,10 +62,10 @@ func (a *aggregate) addCall(planned plan.AggregateCall, layout plan.LayoutName, 
 		if layout == plan.CallSortedArguments {
 			planned.OrderBy = nil // the order of the rows cannot change the result
 		}
-		call.sorted = newSortedInput(a.site, newBags(a.cache, a.openTable(table)), planned, call.inputs)
+		call.sorted = newSortedInput(a.ctx, opstate.NewMultisets(a.cache, a.ctx.openTable(table)), planned, call.inputs)
 		call.accumulator.Grow(1)
 	default:
-		panic("stream: an aggregate call has the state layout " + layout)
+		invariant.Failf("stream: an aggregate call has the state layout %q", layout)
 	}
 	a.calls = append(a.calls, call)
 	return nil
@@ -68,19 +73,20 @@ func (a *aggregate) addCall(planned plan.AggregateCall, layout plan.LayoutName, 
 
 func (c *aggregateCall) grow(groups int) {
 	if c.sorted != nil {
-		c.sorted.bags.grow()
+		c.sorted.sets.Grow()
 	} else {
 		c.accumulator.Grow(groups)
 	}
 }
 
+// distinctFor returns the distinctInput of the calls with these arguments. The first of them gives it its table.
 func (a *aggregate) distinctFor(args []int, table int) *distinctInput {
 	for _, d := range a.distinct {
 		if slices.Equal(d.args, args) {
 			return d
 		}
 	}
-	d := newDistinctInput(a.site, a.openTable(table), args)
+	d := newDistinctInput(a.ctx, a.ctx.openTable(table), args)
 	a.distinct = append(a.distinct, d)
 	return d
 }
@@ -111,20 +117,26 @@ func (a *aggregate) selectionFor(filter *int) *selection {
 
 func (s *selection) choose(c *types.Chunk, groups []int32) {
 	if s.filter == unfiltered {
-		for s.rows = s.rows[:min(len(s.rows), c.Rows)]; len(s.rows) < c.Rows; {
+		// The rows are always 0, 1, 2 and so on, so those of the last chunk can stay.
+		s.rows = s.rows[:min(len(s.rows), c.Rows)]
+		for len(s.rows) < c.Rows {
 			s.rows = append(s.rows, int32(len(s.rows)))
 		}
 		s.groups = groups
 		return
 	}
 	filter := c.Columns[s.filter]
-	rows, chosen, n := resize(s.rows, c.Rows), resize(s.groups, c.Rows), 0
+	rows := dense.Resize(s.rows, c.Rows)
+	chosen := dense.Resize(s.groups, c.Rows)
+	n := 0
 	// Writing every row and counting only the chosen ones avoids a branch that cannot be predicted.
 	for row, group := range groups {
-		rows[n], chosen[n] = int32(row), group
+		rows[n] = int32(row)
+		chosen[n] = group
 		if !filter.IsNull(row) {
 			n += int(filter.Ints[row] & 1)
 		}
 	}
-	s.rows, s.groups = rows[:n], chosen[:n]
+	s.rows = rows[:n]
+	s.groups = chosen[:n]
 }

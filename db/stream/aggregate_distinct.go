@@ -3,46 +3,61 @@ package stream
 import (
 	"slices"
 
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // distinctInput serves the DISTINCT calls that have the same arguments, with one look-up for all.
-// It counts, for each call, the rows of a group that pass its FILTER with each value. The call
+// It counts, for each call, the rows of a group that have each value and pass its FILTER. The call
 // gets the value when that count leaves zero, and loses it when the count returns to zero.
 // Over an append-only input counts stop at one, so a repeated value writes nothing. State:
 //
-//	vnode | group key | value key  ->  for each call: count | the value as the call was given it
+//	vnode | group key | value key  ->  for each call: count | spelling
 //
-// The last is empty unless equal values can be spelled differently and the call can tell.
+// The spelling is the value as the call was given it: a sum that got 2.50 must lose 2.50, even if
+// the last copy to go is 2.5. It is empty where that cannot matter.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text)
+//	SELECT count(DISTINCT item) FROM sales
+//
+//	sales +(lamp) +(lamp) +(desk)  =>  +(2)
+//	sales -(lamp)                  =>  nothing
+//	sales -(lamp)                  =>  -(2) +(1)
 type distinctInput struct {
-	cache              *cache
-	table              stateTable
-	args, key          []int
-	distribution       []int
-	appendOnly, varies bool
-	calls              []*aggregateCall
-	decoder            *rowDecoder
+	cache        *opstate.Cache
+	table        opstate.Backing
+	args, key    []int
+	distribution []int
+	appendOnly   bool
+	// varies says that equal arguments may be spelled differently.
+	varies  bool
+	calls   []*aggregateCall
+	decoder *opstate.RowDecoder
 
 	// counts and spellings have an element for each entry and call.
 	counts    []int64
-	spellings blobs
+	spellings opstate.Blobs
 
+	// rows and groups are the results of findCrossings.
 	rows, groups []int32
 	value        []byte
 }
 
-func newDistinctInput(s site, table stateTable, args []int) *distinctInput {
-	input := s.node.Inputs[0]
-	columns := pick(input.Types, args)
+func newDistinctInput(ctx operatorContext, table opstate.Backing, args []int) *distinctInput {
+	input := ctx.node.Inputs[0]
+	columns := dense.Pick(input.Types, args)
 	return &distinctInput{
-		cache:        s.newKeyedCache(),
+		cache:        ctx.newCache(),
 		table:        table,
 		args:         args,
-		key:          slices.Concat(s.node.Aggregate.GroupBy, args),
-		distribution: s.node.Aggregate.Distribution,
+		key:          slices.Concat(ctx.node.Aggregate.GroupBy, args),
+		distribution: ctx.node.Aggregate.Distribution,
 		appendOnly:   input.AppendOnly,
 		varies:       slices.ContainsFunc(columns, hasSpellings),
-		decoder:      newFullDecoder(columns),
+		decoder:      opstate.NewFullDecoder(columns),
 	}
 }
 
@@ -53,11 +68,12 @@ func hasSpellings(t types.Type) bool {
 
 func (d *distinctInput) add(call *aggregateCall) { d.calls = append(d.calls, call) }
 
+// slot returns the index in counts and spellings of an entry and a call.
 func (d *distinctInput) slot(id int32, call int) int32 { return id*int32(len(d.calls)) + int32(call) }
 
 func (d *distinctInput) apply(c *types.Chunk) error {
-	ids, fresh := d.cache.find(c, d.key, d.distribution)
-	d.counts = extend(d.counts, d.cache.len()*len(d.calls), 0)
+	ids, fresh := d.cache.Find(c, d.key, d.distribution)
+	d.counts = dense.Extend(d.counts, d.cache.Len()*len(d.calls), 0)
 	for _, row := range fresh {
 		if err := d.load(ids[row]); err != nil {
 			return err
@@ -79,10 +95,11 @@ func (d *distinctInput) apply(c *types.Chunk) error {
 	return nil
 }
 
-// findCrossings counts a chunk for one call, and leaves in rows and groups the changes that it gets.
+// findCrossings counts a chunk for one call, and lists the rows at which a count leaves or reaches zero.
 func (d *distinctInput) findCrossings(c *types.Chunk, ids []int32, call int) {
 	chosen := d.calls[call].selection
-	d.rows, d.groups = d.rows[:0], d.groups[:0]
+	d.rows = d.rows[:0]
+	d.groups = d.groups[:0]
 	for i, row := range chosen.rows {
 		count := &d.counts[d.slot(ids[row], call)]
 		if d.appendOnly && *count > 0 {
@@ -90,9 +107,10 @@ func (d *distinctInput) findCrossings(c *types.Chunk, ids []int32, call int) {
 		}
 		weight := c.Op(int(row)).Weight()
 		*count += weight
-		d.cache.markDirty(ids[row])
+		d.cache.MarkDirty(ids[row])
 		if crossedZero(*count, weight) {
-			d.rows, d.groups = append(d.rows, row), append(d.groups, chosen.groups[i])
+			d.rows = append(d.rows, row)
+			d.groups = append(d.groups, chosen.groups[i])
 		}
 	}
 }
@@ -103,61 +121,63 @@ func (d *distinctInput) updateAsSpelled(c *types.Chunk, ids []int32, call int) e
 	values := make([][]byte, len(d.rows))
 	var ops opList
 	for i, row := range d.rows {
-		slot, op := d.slot(ids[row], call), c.Op(int(row))
+		slot := d.slot(ids[row], call)
+		op := c.Op(int(row))
 		if op.Weight() > 0 {
 			d.value = types.AppendRow(d.value[:0], args, int(row))
-			d.spellings.set(slot, d.value)
+			d.spellings.Set(slot, d.value)
 		}
-		values[i] = d.spellings.get(slot)
+		values[i] = d.spellings.Get(slot)
 		if op.Weight() < 0 {
-			d.spellings.set(slot, nil)
+			d.spellings.Set(slot, nil)
 		}
 		ops.add(op)
 	}
-	spelled, err := d.decoder.decode(values)
+	spelled, err := d.decoder.Decode(values)
 	if err != nil {
 		return err
 	}
-	d.calls[call].accumulator.Update(spelled, sequence[int32](len(values)), d.groups, ops.ops)
+	d.calls[call].accumulator.Update(spelled, dense.Sequence[int32](len(values)), d.groups, ops.ops)
 	return nil
 }
 
 func (d *distinctInput) load(id int32) error {
-	value, found, err := d.cache.get(d.table, id)
+	value, found, err := d.cache.Get(d.table, id)
 	if !found {
-		d.cache.settle(id, true)
+		d.cache.MarkClean(id, true)
 		return err
 	}
-	fields := fieldReader{rest: value}
+	fields := opstate.FieldReader{Rest: value}
 	for call := range d.calls {
-		d.counts[d.slot(id, call)] = fields.number()
-		if spelling := fields.string(); len(spelling) > 0 {
-			d.spellings.set(d.slot(id, call), spelling)
+		d.counts[d.slot(id, call)] = fields.Number()
+		if spelling := fields.Bytes(); len(spelling) > 0 {
+			d.spellings.Set(d.slot(id, call), spelling)
 		}
 	}
-	return fields.err
+	return fields.Err
 }
 
 func (d *distinctInput) flush() {
-	for _, id := range d.cache.takeDirty() {
+	for _, id := range d.cache.TakeDirty() {
 		var total int64
 		d.value = d.value[:0]
 		for call := range d.calls {
 			slot := d.slot(id, call)
 			total += d.counts[slot]
-			d.value = appendString(appendNumber(d.value, d.counts[slot]), d.spellings.get(slot))
+			d.value = opstate.AppendNumber(d.value, d.counts[slot])
+			d.value = opstate.AppendString(d.value, d.spellings.Get(slot))
 		}
 		if total > 0 {
-			d.table.put(d.cache.prefix(id), d.value, d.cache.timeOf(id))
-		} else if !d.cache.entries[id].vacant {
-			d.table.Delete(d.cache.prefix(id))
+			d.table.Put(d.cache.Prefix(id), d.value, d.cache.TimeOf(id))
+		} else if !d.cache.IsVacant(id) {
+			d.table.Delete(d.cache.Prefix(id))
 		}
-		d.cache.settle(id, total == 0)
+		d.cache.MarkClean(id, total == 0)
 	}
 }
 
 func (d *distinctInput) shrink(share float64) {
-	kept, shrunk := d.cache.shrink(share)
+	kept, shrunk := d.cache.Shrink(share)
 	if !shrunk {
 		return
 	}
@@ -167,10 +187,10 @@ func (d *distinctInput) shrink(share float64) {
 			slots = append(slots, d.slot(id, call))
 		}
 	}
-	d.counts = pick(d.counts, slots)
-	d.spellings.retain(slots)
+	d.counts = dense.Pick(d.counts, slots)
+	d.spellings.Retain(slots)
 }
 
 func (d *distinctInput) memoryBytes() int64 {
-	return d.cache.memoryBytes() + 8*int64(cap(d.counts)) + d.spellings.memoryBytes()
+	return d.cache.MemoryBytes() + 8*int64(cap(d.counts)) + d.spellings.MemoryBytes()
 }

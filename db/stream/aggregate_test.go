@@ -7,7 +7,9 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -36,7 +38,7 @@ func orderedBy(call plan.AggregateCall, keys ...types.SortKey) plan.AggregateCal
 }
 
 func aggregateNode(spec plan.Aggregate, appendOnly bool) *plan.Node {
-	n := &plan.Node{ID: 2, Inputs: []*plan.Node{leaf(1, appendOnly)}, Types: pick(inputTypes, spec.GroupBy), Aggregate: &spec}
+	n := &plan.Node{ID: 2, Inputs: []*plan.Node{leaf(1, appendOnly)}, Types: dense.Pick(inputTypes, spec.GroupBy), Aggregate: &spec}
 	for _, call := range spec.Calls {
 		n.Types = append(n.Types, call.Type)
 	}
@@ -57,8 +59,8 @@ func fold(call plan.AggregateCall, rows []testRow) types.Datum {
 	spec, inputs := specOf(call, inputTypes)
 	accumulator, result := must(agg.New(spec)), types.NewVector(call.Type, 1)
 	accumulator.Grow(1)
-	accumulator.Update(c.Select(inputs), sequence[int32](c.Rows), make([]int32, c.Rows), nil)
-	invariant(accumulator.Result(0, result) == nil, "the model's aggregate failed")
+	accumulator.Update(c.Select(inputs), dense.Sequence[int32](c.Rows), make([]int32, c.Rows), nil)
+	invariant.Check(accumulator.Result(0, result) == nil, "stream: the model's aggregate failed")
 	return result.Datum(0)
 }
 

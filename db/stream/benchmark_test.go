@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -44,7 +45,7 @@ func benchmarkPipeline(node *plan.Node) (p *Pipeline, checkpoint func()) {
 // benchmarkSkewed feeds the first input. A second input gets one row for each key.
 func benchmarkSkewed(b *testing.B, node *plan.Node) {
 	chunks := skewedChunks()
-	keys := numbered(types.Insert, span{0, benchmarkChunks*types.ChunkRows/16 + 100}, false)
+	keys := numbered(types.Insert, dense.Between(0, benchmarkChunks*types.ChunkRows/16+100), false)
 	b.ReportAllocs()
 	for b.Loop() {
 		p, checkpoint := benchmarkPipeline(node)
@@ -97,9 +98,9 @@ func BenchmarkOneChange(b *testing.B) {
 		for _, rows := range []int64{10_000, 1_000_000} {
 			b.Run(fmt.Sprintf("%s,rows=%d", name, rows), func(b *testing.B) {
 				p, checkpoint := benchmarkPipeline(node)
-				must(0, p.Push(1, numbered(types.Insert, span{0, rows}, true)))
+				must(0, p.Push(1, numbered(types.Insert, dense.Between(0, rows), true)))
 				checkpoint()
-				row := span{rows / 2, rows/2 + 1}
+				row := dense.Between(rows/2, rows/2+1)
 				changes := []*types.Chunk{numbered(types.Delete, row, true), numbered(types.Insert, row, true)}
 				for i := 0; b.Loop(); i++ {
 					must(0, p.Push(1, changes[i%2]))

@@ -9,23 +9,34 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// How far ahead an operator looks for its next change, before it asks to be woken just to look again.
-// A reading that can fall may cross a value and come back, which no search finds.
-const steadyHorizon, waveringHorizon = 365 * 24 * time.Hour, time.Minute
+// The horizons are how far ahead an operator looks for its next change, before it asks to be woken
+// just to look again. A reading that can fall, as around a change of the zone's offset, may cross a
+// value and come back, which a binary search would miss.
+const (
+	steadyHorizon   = 365 * 24 * time.Hour
+	waveringHorizon = time.Minute
+)
 
 // clock is a pipeline's now(), in Unix microseconds. It moves during a flush: rows that are pushed meet
 // the time of the flush before.
 type clock struct {
+	// was is the time of the last flush, and now that of the next.
 	was, now int64
 	// wakeAt, unless 0, is when the operators that have been flushed next need a flush.
 	wakeAt int64
 }
 
 // StartClock gives a new pipeline the time of the job's last checkpoint.
-func (p *Pipeline) StartClock(micros int64) { p.clock.was, p.clock.now = micros, micros }
+func (p *Pipeline) StartClock(micros int64) {
+	p.clock.was = micros
+	p.clock.now = micros
+}
 
 // AdvanceClock gives the time of the next Flush, which is no earlier than that of the last.
-func (p *Pipeline) AdvanceClock(micros int64) { p.clock.now, p.clock.wakeAt = micros, 0 }
+func (p *Pipeline) AdvanceClock(micros int64) {
+	p.clock.now = micros
+	p.clock.wakeAt = 0
+}
 
 // WakeAt returns when time alone next changes the output, as of the last Flush, or 0 for never.
 func (p *Pipeline) WakeAt() int64 { return p.clock.wakeAt }
@@ -36,9 +47,9 @@ type timedProgram struct {
 	ctx     expr.Context
 }
 
-func (s site) compileTimed(e *expr.Expr) (*timedProgram, error) {
+func (ctx operatorContext) compileTimed(e *expr.Expr) (*timedProgram, error) {
 	program, err := expr.Compile(e)
-	return &timedProgram{program: program, ctx: *s.host.Eval()}, err
+	return &timedProgram{program: program, ctx: *ctx.host.Eval()}, err
 }
 
 func (t *timedProgram) at(micros int64, column ...*types.Vector) (types.Datum, error) {
@@ -53,9 +64,9 @@ func (t *timedProgram) at(micros int64, column ...*types.Vector) (types.Datum, e
 	return value.Datum(0), nil
 }
 
-// reading evaluates a plan.Reading, and finds when it will reach a value.
+// A reading is an expression of now() alone, such as now() - INTERVAL '1 hour'. It can find when it will reach a value.
 type reading struct {
-	plan.Reading
+	spec    plan.Reading
 	program *timedProgram
 	clock   *clock
 	// reachedAt is the last answer of wakeOnceReached, and awaited what it was asked.
@@ -63,25 +74,25 @@ type reading struct {
 	awaited   string
 }
 
-func (s site) newReading(planned plan.Reading) (*reading, error) {
-	program, err := s.compileTimed(planned.Expr)
-	return &reading{Reading: planned, program: program, clock: s.clock}, err
+func (ctx operatorContext) newReading(planned plan.Reading) (*reading, error) {
+	program, err := ctx.compileTimed(planned.Expr)
+	return &reading{spec: planned, program: program, clock: ctx.clock}, err
 }
 
 func (r *reading) at(micros int64) (types.Datum, error) {
 	value, err := r.program.at(micros)
 	if err == nil && value.Null {
-		err = sqlerr.New(sqlerr.NullValueNotAllowed, "%s is NULL", r.Expr.Format(nil))
+		err = sqlerr.New(sqlerr.NullValueNotAllowed, "%s is NULL", r.spec.Expr.Format(nil))
 	}
 	return value, err
 }
 
 // wakeOnceReached asks for a flush at the first time when the reading passes a test that it now fails.
-// Equal tests have equal names.
+// The name stands for the test: the search is not repeated while that stays the same.
 func (r *reading) wakeOnceReached(name []byte, reached func(types.Datum) bool) {
 	if now := r.clock.now; r.reachedAt <= now || r.awaited != string(name) {
 		horizon := steadyHorizon
-		if r.SlackMicros > 0 {
+		if r.spec.SlackMicros > 0 {
 			horizon = waveringHorizon
 		}
 		early, late := now, now+horizon.Microseconds()
@@ -93,7 +104,8 @@ func (r *reading) wakeOnceReached(name []byte, reached func(types.Datum) bool) {
 				early = middle
 			}
 		}
-		r.reachedAt, r.awaited = late, string(name)
+		r.reachedAt = late
+		r.awaited = string(name)
 	}
 	if c := r.clock; c.wakeAt == 0 || r.reachedAt < c.wakeAt {
 		c.wakeAt = r.reachedAt

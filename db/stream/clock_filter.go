@@ -6,25 +6,41 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // sweepMicros is how often the rows that a wavering reading has left behind for good are deleted.
 const sweepMicros = int64(time.Hour / time.Microsecond)
 
-// clockFilter passes the rows on one side of a reading of the clock. It stores only those ahead of it,
-// in the order in which the clock will reach them, so a flush reads just the rows that change sides:
+// clockFilter maintains a comparison of a column with a reading of the clock. A row is ahead of the
+// clock until the reading passes its value, and the filter passes either those rows or the others.
+//
+// State table 0 has only the rows that are ahead, in the order in which the clock will reach them.
+// So a flush reads just the rows that change sides:
 //
 //	vnode | key of the compared value | row  ->  copies | length of the row
 //
 // If the reading can fall, a row stays until it is behind by the slack. Older rows never change sides
 // again, so their counts need not be right.
+//
+// Example:
+//
+//	CREATE TABLE clicks (at timestamptz)
+//	SELECT at FROM clicks WHERE at > now() - INTERVAL '10 minutes'
+//
+//	now 10:00; clicks +(09:40) +(09:55) +(10:00)  =>  +(09:55) +(10:00)
+//	now 10:04                                     =>  nothing
+//	now 10:05                                     =>  -(09:55)
+//	now 10:06; clicks -(10:00) -(09:55)           =>  -(10:00)
 type clockFilter struct {
-	site
-	*plan.ClockFilter
+	ctx     operatorContext
+	spec    *plan.ClockFilter
 	reading *reading
-	table   stateTable
+	table   opstate.Backing
 	emitter *rowEmitter
 	// Keys from edge on are ahead of the clock, and those from floor on are stored. Both leave out the vnode.
 	edge, floor []byte
@@ -48,33 +64,35 @@ type recentRow struct {
 	writtenIn uint64
 }
 
-func newClockFilter(s site) (*clockFilter, error) {
+func newClockFilter(ctx operatorContext) (*clockFilter, error) {
 	f := &clockFilter{
-		site: s, ClockFilter: s.node.ClockFilter, table: s.openTable(0), emitter: newRowEmitter(s, s.node.Types),
-		places: map[string]int{}, rows: newBytes(),
+		ctx: ctx, spec: ctx.node.ClockFilter, table: ctx.openTable(0), emitter: newRowEmitter(ctx, ctx.node.Types),
+		places: map[string]int{}, rows: dense.NewBytes(),
 	}
-	if !f.table.startedEmpty {
+	if !f.table.StartedEmpty() {
 		f.forgetNearest()
 	}
 	var err error
-	f.reading, err = s.newReading(f.Clock)
+	f.reading, err = ctx.newReading(f.spec.Clock)
 	return f, err
 }
 
+// forgetNearest makes the next flush read each vnode, by giving it the least of all keys.
 func (f *clockFilter) forgetNearest() {
 	for vnode := range f.nearest {
-		if f.host.Owns(types.VNode(vnode)) {
+		if f.ctx.host.Owns(types.VNode(vnode)) {
 			f.nearest[vnode] = []byte{}
 		}
 	}
 }
 
+// edgeOf returns the least key that is ahead of a reading.
 func (f *clockFilter) edgeOf(reading types.Datum) []byte {
-	key := types.AppendDatumKey(nil, f.Clock.Expr.Type, reading, types.Order{})
-	if f.EqualIsAhead {
+	key := types.AppendDatumKey(nil, f.spec.Clock.Expr.Type, reading, types.Order{})
+	if f.spec.EqualIsAhead {
 		return key
 	}
-	return prefixEnd(key)
+	return opstate.PrefixEnd(key)
 }
 
 func (f *clockFilter) setClock(micros int64) error {
@@ -84,18 +102,19 @@ func (f *clockFilter) setClock(micros int64) error {
 	}
 	f.edge = f.edgeOf(reading)
 	f.floor = f.edge
-	if f.Clock.SlackMicros > 0 {
-		reading, err = f.reading.at(micros - f.Clock.SlackMicros)
+	if f.spec.Clock.SlackMicros > 0 {
+		reading, err = f.reading.at(micros - f.spec.Clock.SlackMicros)
 		f.floor = f.edgeOf(reading)
 	}
 	return err
 }
 
+// start sets the clock of a new operator to that of the last checkpoint.
 func (f *clockFilter) start() error {
 	if f.edge != nil {
 		return nil
 	}
-	return f.setClock(f.clock.was)
+	return f.setClock(f.ctx.clock.was)
 }
 
 func (f *clockFilter) push(_ int, c *types.Chunk) error {
@@ -103,18 +122,23 @@ func (f *clockFilter) push(_ int, c *types.Chunk) error {
 		return err
 	}
 	types.EncodeRows(f.rows, c.Columns, c.Rows)
-	f.vnodes = types.VNodesOf(f.vnodes[:0], c.Select(f.Distribution), c.Rows)
-	values, passed := c.Columns[f.Column], f.passed[:0]
+	f.vnodes = types.VNodesOf(f.vnodes[:0], c.Select(f.spec.Distribution), c.Rows)
+	values, passed := c.Columns[f.spec.Column], f.passed[:0]
+	var exempt *types.Vector
+	if f.spec.Unless != nil {
+		exempt = c.Columns[*f.spec.Unless]
+	}
 	for row := range c.Rows {
-		if f.Unless != nil && !c.Columns[*f.Unless].IsNull(row) && c.Columns[*f.Unless].Ints[row] != 0 {
+		if exempt != nil && !exempt.IsNull(row) && exempt.Ints[row] != 0 {
 			passed = append(passed, int32(row))
 			continue
-		} else if values.IsNull(row) {
+		}
+		if values.IsNull(row) {
 			continue
 		}
 		f.key = types.AppendKey(append(f.key[:0], f.vnodes[row]), values, row, types.Order{})
 		ahead := bytes.Compare(f.key[1:], f.edge) >= 0
-		if ahead == f.Expires {
+		if ahead == f.spec.Expires {
 			passed = append(passed, int32(row))
 		}
 		if ahead {
@@ -127,9 +151,10 @@ func (f *clockFilter) push(_ int, c *types.Chunk) error {
 		}
 	}
 	f.passed = passed
-	return f.emitRows(c, passed)
+	return f.ctx.emitRows(c, passed)
 }
 
+// noteAhead takes the stored key of a row that is ahead of the clock.
 func (f *clockFilter) noteAhead(key []byte) {
 	if nearest := &f.nearest[key[0]]; *nearest == nil || bytes.Compare(key[1:], *nearest) < 0 {
 		*nearest = bytes.Clone(key[1:])
@@ -145,21 +170,24 @@ func (f *clockFilter) count(row []byte, weight int64) error {
 		value, found, err := f.table.Get(f.key)
 		if err != nil {
 			return err
-		} else if found {
-			entry.copies = (&fieldReader{rest: value}).number()
+		}
+		if found {
+			entry.copies = (&opstate.FieldReader{Rest: value}).Number()
 		}
 		place = len(f.recent)
 		f.remember(entry)
 	}
 	entry := &f.recent[place]
-	entry.copies, entry.writtenIn = entry.copies+weight, f.host.Checkpoint()
-	invariant(entry.copies >= 0 || f.Clock.SlackMicros > 0, "retracted a row that was never inserted")
+	entry.copies += weight
+	entry.writtenIn = f.ctx.host.Checkpoint()
+	invariant.Check(entry.copies >= 0 || f.spec.Clock.SlackMicros > 0, "stream: retracted a row that was never inserted")
 	return nil
 }
 
 func (f *clockFilter) remember(entry recentRow) {
 	const overheadBytes = 96
-	f.places[string(entry.key)], f.recent = len(f.recent), append(f.recent, entry)
+	f.places[string(entry.key)] = len(f.recent)
+	f.recent = append(f.recent, entry)
 	f.recentBytes += 2*int64(len(entry.key)) + overheadBytes
 }
 
@@ -168,20 +196,28 @@ func (f *clockFilter) flush() error {
 		return err
 	}
 	was := f.edge
-	if err := f.setClock(f.clock.now); err != nil {
+	if err := f.setClock(f.ctx.clock.now); err != nil {
 		return err
 	}
 	for _, entry := range f.recent {
-		if entry.writtenIn != f.host.Checkpoint() {
+		if entry.writtenIn != f.ctx.host.Checkpoint() {
 			continue
-		} else if entry.copies <= 0 {
+		}
+		if entry.copies <= 0 {
 			f.table.Delete(entry.key)
 		} else {
-			f.value = appendNumber(appendNumber(f.value[:0], entry.copies), int64(entry.rowBytes))
-			f.table.Put(entry.key, f.value)
+			f.value = opstate.AppendNumber(f.value[:0], entry.copies)
+			f.value = opstate.AppendNumber(f.value, int64(entry.rowBytes))
+			f.table.Put(entry.key, f.value, opstate.Endless)
 		}
 	}
-	if err := cmp.Or(f.cross(was), f.emitter.flush(), f.sweep()); err != nil {
+	if err := f.cross(was); err != nil {
+		return err
+	}
+	if err := f.emitter.flush(); err != nil {
+		return err
+	}
+	if err := f.sweep(); err != nil {
 		return err
 	}
 	f.askForWake()
@@ -190,16 +226,18 @@ func (f *clockFilter) flush() error {
 
 // cross emits the rows between the edge as it was and as it is, and finds what is now nearest.
 func (f *clockFilter) cross(was []byte) error {
-	from, to, weight := was, f.edge, int64(1)
+	from := was
+	to := f.edge
+	weight := int64(1)
 	if bytes.Compare(to, from) < 0 {
 		from, to, weight = to, from, -1
 		f.forgetNearest()
 	}
-	if f.Expires {
+	if f.spec.Expires {
 		weight = -weight
 	}
-	// visit reports whether a live entry from the lower edge on was between the two.
 	var failure error
+	// visit takes an entry from the lower edge on, and reports whether to go on to the next.
 	visit := func(key []byte, rowBytes int, copies int64) bool {
 		if bytes.Compare(key[1:], f.edge) >= 0 {
 			f.noteAhead(key)
@@ -207,7 +245,7 @@ func (f *clockFilter) cross(was []byte) error {
 		if bytes.Compare(key[1:], to) >= 0 {
 			return false
 		}
-		if f.Clock.SlackMicros == 0 {
+		if f.spec.Clock.SlackMicros == 0 {
 			f.table.Delete(key)
 		}
 		failure = cmp.Or(failure, f.emitter.add(bytes.Clone(key[len(key)-rowBytes:]), weight*copies))
@@ -233,27 +271,29 @@ func (f *clockFilter) cross(was []byte) error {
 
 // scanStored visits a vnode's entries from a key on that are not among the recent ones.
 func (f *clockFilter) scanStored(vnode types.VNode, from []byte, visit func(key []byte, rowBytes int, copies int64) bool) error {
-	var fields fieldReader
-	err := f.table.Scan(append([]byte{vnode}, from...), prefixEnd([]byte{vnode}), func(key, value []byte) bool {
+	var fields opstate.FieldReader
+	err := f.table.Scan(append([]byte{vnode}, from...), opstate.PrefixEnd([]byte{vnode}), func(key, value []byte) bool {
 		if _, recent := f.places[string(key)]; recent {
 			return true
 		}
-		fields.rest = value
-		copies, rowBytes := fields.number(), fields.number()
+		fields.Rest = value
+		copies := fields.Number()
+		rowBytes := fields.Number()
 		if rowBytes < 0 || rowBytes >= int64(len(key)) {
-			fields.fail()
+			fields.Fail()
 		}
-		return fields.err == nil && visit(key, int(rowBytes), copies)
+		return fields.Err == nil && visit(key, int(rowBytes), copies)
 	})
-	return cmp.Or(err, fields.err)
+	return cmp.Or(err, fields.Err)
 }
 
+// sweep deletes, once every sweepMicros, the rows that are behind by more than the slack.
 func (f *clockFilter) sweep() error {
-	if f.Clock.SlackMicros == 0 || f.clock.was/sweepMicros == f.clock.now/sweepMicros {
+	if f.spec.Clock.SlackMicros == 0 || f.ctx.clock.was/sweepMicros == f.ctx.clock.now/sweepMicros {
 		return nil
 	}
 	for vnode := range types.VNodes {
-		if !f.host.Owns(types.VNode(vnode)) {
+		if !f.ctx.host.Owns(types.VNode(vnode)) {
 			continue
 		}
 		err := f.table.Scan([]byte{byte(vnode)}, append([]byte{byte(vnode)}, f.floor...), func(key, _ []byte) bool {
@@ -267,6 +307,7 @@ func (f *clockFilter) sweep() error {
 	return nil
 }
 
+// askForWake asks for a flush at the time when the nearest row will change sides.
 func (f *clockFilter) askForWake() {
 	var nearest []byte
 	for _, key := range f.nearest {
@@ -275,7 +316,7 @@ func (f *clockFilter) askForWake() {
 		}
 	}
 	// With no row ahead, a reading that falls may still bring one back.
-	if nearest != nil || f.Clock.SlackMicros > 0 && (len(f.recent) > 0 || !f.table.Empty()) {
+	if nearest != nil || f.spec.Clock.SlackMicros > 0 && (len(f.recent) > 0 || !f.table.Empty()) {
 		f.reading.wakeOnceReached(nearest, func(reading types.Datum) bool {
 			return nearest != nil && bytes.Compare(f.edgeOf(reading), nearest) > 0
 		})
@@ -284,12 +325,14 @@ func (f *clockFilter) askForWake() {
 
 // shrink drops the committed entries once they are the majority. It caches nothing else.
 func (f *clockFilter) shrink(share float64) {
-	committed := func(entry recentRow) bool { return entry.writtenIn <= f.host.Committed() }
+	committed := func(entry recentRow) bool { return entry.writtenIn <= f.ctx.host.Committed() }
 	if len(f.recent) == 0 || share == 0 && !committed(f.recent[len(f.recent)/2]) {
 		return
 	}
 	kept := slices.DeleteFunc(f.recent, committed)
-	f.recent, f.places, f.recentBytes = nil, map[string]int{}, 0
+	f.recent = nil
+	f.places = map[string]int{}
+	f.recentBytes = 0
 	for _, entry := range kept {
 		f.remember(entry)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -90,7 +91,7 @@ func ascending(columns ...int) (keys []types.SortKey) {
 	return keys
 }
 
-// sortedGroups splits input rows into groups, each sorted as a bag is.
+// sortedGroups splits input rows into groups, each sorted as a multiset is.
 func sortedGroups(rows []testRow, groupBy []int, orderBy []types.SortKey) (groups [][]testRow) {
 	type keyed struct {
 		order string
@@ -234,7 +235,7 @@ func (h *history) change(input int) {
 func (h *history) push(input int, c *types.Chunk) {
 	vnodes := types.VNodesOf(nil, c.Select(h.routes[input]), c.Rows)
 	for _, p := range h.actors {
-		owned := rowsWhere(nil, c.Rows, func(row int) bool { return p.host.Owns(vnodes[row]) })
+		owned := dense.RowsWhere(nil, c.Rows, func(row int) bool { return p.host.Owns(vnodes[row]) })
 		if err := p.Push(h.node.Inputs[input].ID, c.Take(owned)); err != nil {
 			h.t.Fatal(err)
 		}
@@ -262,7 +263,7 @@ func (h *history) commit(through uint64) {
 // check compares by value, since a group may show any spelling of its key.
 func (h *history) check() {
 	columns := h.node.Types
-	all := ascending(sequence[int](len(columns))...)
+	all := ascending(dense.Sequence[int](len(columns))...)
 	surplus, examples := map[string]int64{}, map[string]testRow{}
 	count := func(row testRow, copies int64) {
 		key := keyOf(columns, row, all...)
@@ -294,7 +295,7 @@ func (h *history) drain() {
 	for input, rows := range h.inputs {
 		for batch := range slices.Chunk(rows, maxPushedRows) {
 			c := chunkOf(inputTypes, batch...)
-			c.Ops = extend(nil, c.Rows, types.Delete)
+			c.Ops = dense.Extend(nil, c.Rows, types.Delete)
 			h.push(input, c)
 		}
 		h.inputs[input] = nil

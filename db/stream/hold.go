@@ -3,98 +3,115 @@ package stream
 import (
 	"bytes"
 
+	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// hold counts the copies of each row, and emits them once the watermark has passed the row's time.
-// No later change has such a time, so each is emitted once and for good. A row whose time is NULL
-// is never emitted. State, which expires as it is emitted:
+// hold maintains EMIT ON WINDOW CLOSE. It counts the copies of each row, and emits them once the
+// watermark has passed the row's time. No later change has such a time, so each row is emitted once
+// and never retracted. A row whose time is NULL is never emitted.
+//
+// State table 0 has the rows in the order of their times. An entry expires as it is emitted.
 //
 //	vnode | time (8) | row  ->  copies
+//
+// Example, in which the aggregate below the hold changes its count twice:
+//
+//	CREATE TABLE clicks (at timestamp, WATERMARK FOR at AS at) APPEND ONLY
+//	SELECT window_start, count(*) FROM TUMBLE(clicks, at, INTERVAL '10 minutes')
+//	  GROUP BY window_start EMIT ON WINDOW CLOSE
+//
+//	clicks +(10:01)                          =>  nothing
+//	clicks +(10:09); watermark clicks 10:09  =>  nothing
+//	clicks +(10:12); watermark clicks 10:12  =>  +(10:00, 2)
 type hold struct {
-	site
-	cache   *cache
-	table   stateTable
+	ctx     operatorContext
+	cache   *opstate.Cache
+	table   opstate.Backing
+	expiry  *opstate.Expiry
 	copies  []int64
 	emitter *rowEmitter
 	// emittedBefore is the time before which every row has been emitted.
 	emittedBefore int64
-	// spilled says that storage may have rows that are not in memory.
-	spilled bool
+	// someOnlyStored says that storage may have rows that are not in memory.
+	someOnlyStored bool
 
 	rows, keys *types.Vector
 	vnodes     []types.VNode
 	value      []byte
 }
 
-func newHold(s site) *hold {
+func newHold(ctx operatorContext) *hold {
 	h := &hold{
-		site: s, cache: s.newKeyedCache(), table: s.openTable(0), emitter: newRowEmitter(s, s.node.Types),
-		rows: newBytes(), keys: newBytes(),
+		ctx: ctx, cache: ctx.newCache(), table: ctx.openTable(0), expiry: ctx.expiryOf(0),
+		emitter: newRowEmitter(ctx, ctx.node.Types), rows: dense.NewBytes(), keys: dense.NewBytes(),
 	}
-	h.emittedBefore, h.spilled = h.table.NeededFrom(), !h.table.startedEmpty
+	h.emittedBefore = h.table.NeededFrom()
+	h.someOnlyStored = !h.table.StartedEmpty()
 	return h
 }
 
 func (h *hold) push(_ int, c *types.Chunk) error {
-	times := c.Columns[h.node.Hold.Time]
+	times := c.Columns[h.ctx.node.Hold.Time]
 	types.EncodeRows(h.rows, c.Columns, c.Rows)
-	truncate(h.keys)
+	dense.Truncate(h.keys)
 	for row := range c.Rows {
-		invariant(timeAt(times, row) >= h.emittedBefore, "a change came behind the watermark")
-		h.keys.Data = storage.AppendTime(h.keys.Data, timeAt(times, row))
+		invariant.Check(opstate.TimeAt(times, row) >= h.emittedBefore, "stream: a change came behind the watermark")
+		h.keys.Data = storage.AppendTime(h.keys.Data, opstate.TimeAt(times, row))
 		h.keys.AppendBytes(h.rows.Bytes(row))
 	}
-	ids, fresh := h.cache.findKeys(h.keys, c.Rows)
-	h.cache.noteTimes(times, fresh)
-	h.copies = extend(h.copies, h.cache.len(), 0)
-	h.vnodes = types.VNodesOf(h.vnodes[:0], c.Select(h.node.Hold.Distribution), c.Rows)
+	ids, fresh := h.cache.FindKeys(h.keys, c.Rows)
+	h.cache.NoteTimes(times, fresh)
+	h.copies = dense.Extend(h.copies, h.cache.Len(), 0)
+	h.vnodes = types.VNodesOf(h.vnodes[:0], c.Select(h.ctx.node.Hold.Distribution), c.Rows)
 	for _, row := range fresh {
-		h.cache.entries[ids[row]].vnode = h.vnodes[row]
+		h.cache.SetVNode(ids[row], h.vnodes[row])
 		if err := h.load(ids[row]); err != nil {
 			return err
 		}
 	}
 	for row, id := range ids {
 		h.copies[id] += c.Op(row).Weight()
-		h.cache.markDirty(id)
+		h.cache.MarkDirty(id)
 	}
 	return nil
 }
 
 func (h *hold) load(id int32) error {
-	value, found, err := h.cache.get(h.table, id)
+	value, found, err := h.cache.Get(h.table, id)
 	if !found {
-		h.cache.settle(id, true)
+		h.cache.MarkClean(id, true)
 		return err
 	}
-	fields := fieldReader{rest: value}
-	h.copies[id] = fields.number()
-	return fields.err
+	fields := opstate.FieldReader{Rest: value}
+	h.copies[id] = fields.Number()
+	return fields.Err
 }
 
 func (h *hold) flush() error {
-	for _, id := range h.cache.takeDirty() {
-		invariant(h.copies[id] >= 0, "retracted a row that was never inserted")
+	for _, id := range h.cache.TakeDirty() {
+		invariant.Check(h.copies[id] >= 0, "stream: retracted a row that was never inserted")
 		if h.copies[id] > 0 {
-			h.value = appendNumber(h.value[:0], h.copies[id])
-			h.table.put(h.cache.prefix(id), h.value, h.cache.timeOf(id))
-		} else if !h.cache.entries[id].vacant {
-			h.table.Delete(h.cache.prefix(id))
+			h.value = opstate.AppendNumber(h.value[:0], h.copies[id])
+			h.table.Put(h.cache.Prefix(id), h.value, h.cache.TimeOf(id))
+		} else if !h.cache.IsVacant(id) {
+			h.table.Delete(h.cache.Prefix(id))
 		}
-		h.cache.settle(id, h.copies[id] == 0)
+		h.cache.MarkClean(id, h.copies[id] == 0)
 	}
-	closed := span{h.emittedBefore, h.cache.expiry.neededFrom}
-	if closed.end <= closed.start {
+	closed := dense.Between(h.emittedBefore, h.expiry.NeededFrom())
+	if closed.End <= closed.Start {
 		return nil
 	}
-	h.emittedBefore = closed.end
+	h.emittedBefore = closed.End
 	if err := h.emitCached(closed); err != nil {
 		return err
 	}
 	for vnode := range types.VNodes {
-		if h.spilled && h.host.Owns(types.VNode(vnode)) {
+		if h.someOnlyStored && h.ctx.host.Owns(types.VNode(vnode)) {
 			if err := h.emitStored(types.VNode(vnode), closed); err != nil {
 				return err
 			}
@@ -103,10 +120,11 @@ func (h *hold) flush() error {
 	return h.emitter.flush()
 }
 
-func (h *hold) emitCached(closed span) error {
-	for id, time := range h.cache.times {
-		if time >= closed.start && time < closed.end {
-			if err := h.emitter.add(untimed(h.cache.index.key(int32(id))), h.copies[id]); err != nil {
+func (h *hold) emitCached(closed dense.Span) error {
+	for id := range int32(h.cache.Len()) {
+		if time := h.cache.TimeOf(id); time >= closed.Start && time < closed.End {
+			row := h.cache.Key(id)[storage.TimeBytes:]
+			if err := h.emitter.add(row, h.copies[id]); err != nil {
 				return err
 			}
 		}
@@ -115,29 +133,31 @@ func (h *hold) emitCached(closed span) error {
 }
 
 // emitStored emits the closed rows of a vnode that are not in memory.
-func (h *hold) emitStored(vnode types.VNode, closed span) error {
-	var fields fieldReader
-	lower, upper := storage.AppendTime([]byte{vnode}, closed.start), storage.AppendTime([]byte{vnode}, closed.end)
+func (h *hold) emitStored(vnode types.VNode, closed dense.Span) error {
+	var fields opstate.FieldReader
+	lower := storage.AppendTime([]byte{vnode}, closed.Start)
+	upper := storage.AppendTime([]byte{vnode}, closed.End)
 	err := h.table.Scan(lower, upper, func(key, value []byte) bool {
-		fields.rest = value
-		if !h.cache.index.has(key[1:]) {
-			copies := fields.number()
-			if fields.err == nil {
-				fields.err = h.emitter.add(bytes.Clone(untimed(key[1:])), copies)
+		fields.Rest = value
+		if !h.cache.Has(key[1:]) {
+			copies := fields.Number()
+			if fields.Err == nil {
+				fields.Err = h.emitter.add(bytes.Clone(key[min(1+storage.TimeBytes, len(key)):]), copies)
 			}
 		}
-		return fields.err == nil
+		return fields.Err == nil
 	})
 	if err != nil {
 		return err
 	}
-	return fields.err
+	return fields.Err
 }
 
 func (h *hold) shrink(share float64) {
-	if kept, shrunk := h.cache.shrink(share); shrunk {
-		h.copies, h.spilled = pick(h.copies, kept), h.spilled || share > 0
+	if kept, shrunk := h.cache.Shrink(share); shrunk {
+		h.copies = dense.Pick(h.copies, kept)
+		h.someOnlyStored = h.someOnlyStored || share > 0
 	}
 }
 
-func (h *hold) memoryBytes() int64 { return h.cache.memoryBytes() + 8*int64(cap(h.copies)) }
+func (h *hold) memoryBytes() int64 { return h.cache.MemoryBytes() + 8*int64(cap(h.copies)) }

@@ -1,19 +1,32 @@
 // Package stream holds the incremental operators, a file each.
 //
-// Operators work on in-memory tables and write what is dirty when they are flushed, which ends a
-// checkpoint. They know nothing of tasks, epochs or the network: a Host gives them their state.
+// An operator turns changes to its inputs into changes to its output, so that the sum of all that
+// it has emitted is its result over the sum of all that it was given. A change is a whole row that
+// is inserted or retracted. There is no hidden key: a retraction carries the values that were inserted.
+//
+// Operators work on in-memory state, built from package opstate, and write what is dirty when they
+// are flushed, which ends a checkpoint. They know nothing of tasks, epochs or the network: a Host
+// gives them their state tables.
+//
+// Each operator's comment gives its rule, its stored layout and an example, which a test runs.
+// In a layout, "key  ->  value" lists the fields of an entry, with fixed sizes in bytes. Where
+// a watermark expires the state, each value also starts with its time: see opstate.Backing.
+//
+// In an example each line is one checkpoint: the changes that come in, then "=>" and those that
+// go out. +(lamp, 10) inserts a row, and -(lamp, 10) retracts it.
 package stream
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // Host is what one actor's operators get from the node that runs them.
 type Host interface {
 	// Table opens state table number n of a plan node. The job's relation is Table(0, 0).
-	Table(node, n int) Table
+	Table(node, n int) opstate.Table
 	// Relation is the job's relation. Only a Materialize asks for it.
 	Relation() *catalog.Relation
 	// Owns reports whether this actor owns a vnode. It writes keys of no other.
@@ -24,6 +37,7 @@ type Host interface {
 	Checkpoint() uint64
 	// Committed is the newest checkpoint whose writes Table reads can see.
 	Committed() uint64
+	// Eval is the context in which to evaluate expressions.
 	Eval() *expr.Context
 	// ChunkRows is the number of rows at which to end an output chunk.
 	ChunkRows() int
@@ -31,7 +45,7 @@ type Host interface {
 	ReportError(row types.ErrorRow)
 	// Reject keeps a source's row that failed an expression.
 	Reject(payload, reason string)
-	// Overflow is only for a Materialize.
+	// Overflow takes the changes that do not fit in memory. Only a Materialize asks for it.
 	Overflow() Overflow
 }
 
@@ -47,25 +61,4 @@ type Overflow interface {
 	// Upload frees the memory of the rows written and emitted so far. No key among them may be
 	// written again in this checkpoint.
 	Upload() error
-}
-
-// Table is an ordered map whose keys start with a vnode byte. Reads see committed checkpoints
-// only, so an operator keeps in memory whatever it wrote after Host.Committed.
-type Table interface {
-	// Empty reports that no committed checkpoint has left anything in the table.
-	Empty() bool
-	// Get returns a key's value, which the caller may keep.
-	Get(key []byte) (value []byte, found bool, err error)
-	// Scan visits the keys from lower up to but excluding upper, in order, until visit returns
-	// false. A nil upper is no bound. The arguments of visit are valid only during the call.
-	Scan(lower, upper []byte, visit func(key, value []byte) bool) error
-	// Put and Delete copy their arguments into the checkpoint being built. The last write
-	// to a key wins.
-	Put(key, value []byte)
-	Delete(key []byte)
-	// Expire says that every value starts with a storage.AppendTime, and that those with earlier
-	// times than neededFrom may vanish once this checkpoint has committed.
-	Expire(neededFrom int64)
-	// NeededFrom returns the greatest committed argument of Expire, or types.NoWatermark.
-	NeededFrom() int64
 }

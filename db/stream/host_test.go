@@ -7,6 +7,8 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -80,13 +82,13 @@ func newTestHost(store *testStore) *testHost {
 	return &testHost{store: store, actors: 1, overflowBytes: 64 << 20, chunkRows: types.ChunkRows, eval: expr.Context{Zone: time.UTC}, errors: map[string]int64{}}
 }
 
-func (h *testHost) Table(node, n int) Table     { return testTable{h, [2]int{node, n}} }
-func (h *testHost) Relation() *catalog.Relation { return h.relation }
-func (h *testHost) Owns(v types.VNode) bool     { return int(v)%h.actors == h.actor }
-func (h *testHost) Checkpoint() uint64          { return h.store.checkpoint }
-func (h *testHost) Committed() uint64           { return h.store.committed }
-func (h *testHost) Eval() *expr.Context         { return &h.eval }
-func (h *testHost) ChunkRows() int              { return h.chunkRows }
+func (h *testHost) Table(node, n int) opstate.Table { return testTable{h, [2]int{node, n}} }
+func (h *testHost) Relation() *catalog.Relation     { return h.relation }
+func (h *testHost) Owns(v types.VNode) bool         { return int(v)%h.actors == h.actor }
+func (h *testHost) Checkpoint() uint64              { return h.store.checkpoint }
+func (h *testHost) Committed() uint64               { return h.store.committed }
+func (h *testHost) Eval() *expr.Context             { return &h.eval }
+func (h *testHost) ChunkRows() int                  { return h.chunkRows }
 func (h *testHost) Reject(payload, reason string) {
 	h.rejected = append(h.rejected, payload+" "+reason)
 }
@@ -162,7 +164,7 @@ func (t testTable) Put(key, value []byte) { t.write(key, value, false) }
 func (t testTable) Delete(key []byte) { t.write(key, nil, true) }
 
 func (t testTable) write(key, value []byte, deletes bool) {
-	invariant(t.host.Owns(key[0]), "wrote to another actor's vnode")
+	invariant.Check(t.host.Owns(key[0]), "stream: wrote to another actor's vnode")
 	s := t.host.store
 	s.writes++
 	if s.discard {

@@ -1,23 +1,40 @@
 package stream
 
 import (
-	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// join is a symmetric hash join. A change to one side is paired with the rows that the other
-// side has under its key, and then stored. Outer, semi and anti joins also show a row by itself,
-// depending on whether it has a match; that changes when its number of matches leaves or
-// reaches zero. A pair that fails the condition is no match.
+// join is a symmetric hash join. A change to one side is stored, and paired with the rows that the
+// other side has under its key. Outer, semi and anti joins also show a row alone, without a
+// partner, depending on whether it has a match. That changes when its number of matches leaves or
+// reaches zero. A pair for which the condition fails is no match.
 //
-// State tables 0 and 1 hold the left and right rows, with only the columns that the condition
-// or the output reads: in a rowLog if the side is append-only, else in bags. Without a condition
-// a row's matches are all the other side's rows under its key. With one they are counted per
-// row, which takes bags. A row with a NULL key that cannot match is not stored.
+// Without a condition, a row's matches are all the other side's rows under its key. With one they
+// are counted for each row. A row with a NULL key that cannot match is not stored.
+//
+// State tables 0 and 1 hold the left and right rows, with only the columns that the condition, the
+// output or an expiry reads. The plan names each side's layout: a log if it is append-only and
+// counts no matches, and otherwise a multiset for each key, sorted by a hash of the row or by nothing.
+//
+//	log:       vnode | key | checkpoint (8) | part number  ->  rows, each behind its length
+//	multiset:  vnode | key | [hash (4)] | checkpoint (8) | serial (4)  ->  copies | matches | row
+//
+// Example:
+//
+//	CREATE TABLE items (item text)
+//	CREATE TABLE sales (item text, price int)
+//	SELECT item, price FROM items LEFT JOIN sales USING (item)
+//
+//	items +(lamp)                 =>  +(lamp, NULL)
+//	sales +(lamp, 10)             =>  -(lamp, NULL) +(lamp, 10)
+//	sales +(lamp, 5) +(desk, 70)  =>  +(lamp, 5)
+//	items +(desk) -(lamp)         =>  +(desk, 70) -(lamp, 5) -(lamp, 10)
 type join struct {
-	site
-	cache     *cache
+	ctx       operatorContext
+	cache     *opstate.Cache
 	sides     [2]*joinSide
 	condition *joinCondition
 	// showsPairs is false for semi and anti joins.
@@ -27,7 +44,7 @@ type join struct {
 	own, other *joinSide
 	chunk      *types.Chunk
 	row        int32
-	// matches and nodes give each of its rows' number of matches, and its node if it is in bags.
+	// For each row of the chunk, matches has its number of matches, and nodes its node if it has one.
 	matches []int64
 	nodes   []int32
 	encoded *types.Vector
@@ -35,42 +52,46 @@ type join struct {
 	candidates joinCandidates
 	pairs      joinPairs
 
-	// sweepCost rows were left by the last dropExpired, and sweepCredit have come since. swept says
-	// that the keys which it emptied are still in the cache.
+	// sweepCost is how many rows the last dropExpired left, and sweepCredit how many have come since.
 	sweepCost, sweepCredit int64
-	swept                  bool
+	// swept says that the keys which it emptied are still in the cache.
+	swept bool
 }
 
-func newJoin(s site) (*join, error) {
-	spec := s.node.Join
-	j := &join{site: s, cache: newCache(s.host), encoded: newBytes(), showsPairs: spec.Kind != plan.Semi && spec.Kind != plan.Anti}
+func newJoin(ctx operatorContext) (*join, error) {
+	spec := ctx.node.Join
+	j := &join{ctx: ctx, cache: opstate.NewCache(ctx.host, nil), encoded: dense.NewBytes()}
+	j.showsPairs = spec.Kind != plan.Semi && spec.Kind != plan.Anti
 	var tested []int
 	if spec.Condition != nil {
 		var err error
-		j.condition, err = newJoinCondition(s)
+		j.condition, err = newJoinCondition(ctx)
 		if err != nil {
 			return nil, err
 		}
 		tested = j.condition.columns
 	}
 	for i := range j.sides {
-		j.sides[i] = newJoinSide(s, j.cache, i, tested)
+		j.sides[i] = newJoinSide(ctx, j.cache, i, tested)
 	}
 	return j, nil
 }
 
 func (j *join) push(input int, c *types.Chunk) error {
-	j.own, j.other = j.sides[input], j.sides[1-input]
+	j.own = j.sides[input]
+	j.other = j.sides[1-input]
 	c, err := j.dropNullKeys(c)
 	if err != nil || c.Rows == 0 {
 		return err
 	}
-	ids, _ := j.cache.find(c, j.own.keys, j.own.keys)
+	ids, _ := j.cache.Find(c, j.own.keys, j.own.keys)
 	j.sweepCredit += int64(c.Rows)
-	j.own.rows.small.grow()
-	j.other.rows.small.grow()
+	j.own.rows.Grow()
+	j.other.rows.Grow()
 	types.EncodeRows(j.encoded, c.Select(j.own.stored), c.Rows)
-	j.chunk, j.matches, j.nodes = c, resize(j.matches, c.Rows), resize(j.nodes, c.Rows)
+	j.chunk = c
+	j.matches = dense.Resize(j.matches, c.Rows)
+	j.nodes = dense.Resize(j.nodes, c.Rows)
 	clear(j.matches)
 	if err := j.pairRows(ids); err != nil {
 		return err
@@ -78,13 +99,13 @@ func (j *join) push(input int, c *types.Chunk) error {
 	return j.finishChunk()
 }
 
-// dropNullKeys deals with the rows that can match nothing, and returns the others.
+// dropNullKeys returns the rows that may match. It emits the others alone, if this kind of join shows them.
 func (j *join) dropNullKeys(c *types.Chunk) (*types.Chunk, error) {
 	var nulls types.Bitmap
 	for _, column := range j.own.strictKeys {
 		for i, word := range c.Columns[column].Nulls {
 			if word != 0 {
-				nulls = extend(nulls, i+1, 0)
+				nulls = dense.Extend(nulls, i+1, 0)
 				nulls[i] |= word
 			}
 		}
@@ -97,9 +118,10 @@ func (j *join) dropNullKeys(c *types.Chunk) (*types.Chunk, error) {
 			return nil, err
 		}
 	}
-	return c.Take(rowsWhere(nil, c.Rows, func(row int) bool { return !nulls.Has(row) })), nil
+	return c.Take(dense.RowsWhere(nil, c.Rows, func(row int) bool { return !nulls.Has(row) })), nil
 }
 
+// pairRows stores each row of the chunk under its key, and pairs it with the other side's rows there.
 func (j *join) pairRows(ids []int32) error {
 	pair := j.addPair
 	if j.condition != nil {
@@ -107,34 +129,34 @@ func (j *join) pairRows(ids []int32) error {
 	}
 	// Without a condition, the other side's rows gain their first match or lose their last together.
 	watchesCount := j.condition == nil && j.other.alone != never
-	loadsOwn := watchesCount || j.own.bags != nil
+	loadsOwn := watchesCount || j.own.rows.LoadsToStore()
 	for row, id := range ids {
 		j.row = int32(row)
-		if err := j.other.rows.load(id); err != nil {
+		if err := j.other.rows.Load(id); err != nil {
 			return err
 		}
 		if loadsOwn {
-			if err := j.own.rows.load(id); err != nil {
+			if err := j.own.rows.Load(id); err != nil {
 				return err
 			}
 		}
 		weight := j.chunk.Op(row).Weight()
 		var err error
-		j.nodes[row], err = j.own.rows.store(id, j.encoded.Bytes(row), weight)
+		j.nodes[row], err = j.own.rows.Store(id, j.encoded.Bytes(row), weight)
 		if err != nil {
 			return err
 		}
-		j.cache.markDirty(id)
-		if watchesCount && crossedZero(j.own.rows.count(id), weight) {
+		j.cache.MarkDirty(id)
+		if watchesCount && crossedZero(j.own.rows.Count(id), weight) {
 			if err := j.other.emitAllAlone(id, weight); err != nil {
 				return err
 			}
 		}
 		if j.condition == nil {
-			j.matches[row] = j.other.rows.count(id)
+			j.matches[row] = j.other.rows.Count(id)
 		}
 		if j.condition != nil || j.showsPairs {
-			if err := j.other.rows.each(id, pair); err != nil {
+			if err := j.other.rows.Each(id, pair); err != nil {
 				return err
 			}
 		}
@@ -145,7 +167,7 @@ func (j *join) pairRows(ids []int32) error {
 // crossedZero reports whether a count has just left or reached zero by a change of 1 or -1.
 func crossedZero(count, weight int64) bool { return count == 0 || count == weight }
 
-// finishChunk emits all that the chunk being pushed still owes.
+// finishChunk emits what is still pending for the chunk being pushed, and last its own rows that show alone.
 func (j *join) finishChunk() error {
 	if err := j.testCandidates(); err != nil {
 		return err
@@ -160,7 +182,7 @@ func (j *join) finishChunk() error {
 	j.chunk = nil
 	if j.own.countsMatches {
 		for row, n := range j.nodes {
-			j.own.bags.nodes[n].matches = j.matches[row]
+			j.own.rows.SetMatches(n, j.matches[row])
 		}
 	}
 	if j.own.alone == never {
@@ -171,207 +193,41 @@ func (j *join) finishChunk() error {
 
 // emitAlone emits some rows of the side being pushed, without a partner.
 func (j *join) emitAlone(c *types.Chunk, shown func(row int) bool) error {
-	rows := rowsWhere(nil, c.Rows, shown)
+	rows := dense.RowsWhere(nil, c.Rows, shown)
 	if len(rows) == 0 {
 		return nil
 	}
 	out := &types.Chunk{Rows: len(rows)}
 	if c.Ops != nil {
-		out.Ops = pick(c.Ops, rows)
+		out.Ops = dense.Pick(c.Ops, rows)
 	}
 	out.Columns = j.own.padded(len(rows), func(column int) *types.Vector { return c.Columns[column].Take(rows) })
-	return j.emit(out)
-}
-
-// joinPairs is a batch of rows of the chunk being pushed, each with a row of the other side.
-type joinPairs struct {
-	own   []int32
-	other [][]byte
-}
-
-func (p *joinPairs) add(own int32, other []byte) {
-	p.own, p.other = append(p.own, own), append(p.other, other)
-}
-
-func (p *joinPairs) reset() {
-	clear(p.other)
-	p.own, p.other = p.own[:0], p.other[:0]
-}
-
-// gather builds the given columns, numbered across both inputs, for a batch of pairs.
-func (j *join) gather(pairs *joinPairs, columns []int, decoder *rowDecoder) ([]*types.Vector, error) {
-	if err := j.interrupted(); err != nil {
-		return nil, err
-	}
-	decoded, err := decoder.decode(pairs.other)
-	if err != nil {
-		return nil, err
-	}
-	whole := isWhole(pairs.own, j.chunk.Rows)
-	vectors := make([]*types.Vector, len(columns))
-	for i, column := range columns {
-		switch own, ok := j.own.local(column); {
-		case !ok:
-			vectors[i] = decoded[j.other.slots[column-j.other.firstColumn]]
-		case whole:
-			vectors[i] = j.chunk.Columns[own]
-		default:
-			vectors[i] = j.chunk.Columns[own].Take(pairs.own)
-		}
-	}
-	return vectors, nil
-}
-
-// isWhole reports whether rows is 0 to n-1.
-func isWhole(rows []int32, n int) bool {
-	for i, row := range rows {
-		if int(row) != i {
-			return false
-		}
-	}
-	return len(rows) == n
-}
-
-func (j *join) addPair(other []byte, copies int64, _ int32) error {
-	return j.addPairs(j.row, other, copies)
-}
-
-func (j *join) addPairs(own int32, other []byte, copies int64) error {
-	for range copies {
-		j.pairs.add(own, other)
-		if len(j.pairs.own) >= j.host.ChunkRows() {
-			if err := j.emitPairs(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (j *join) emitPairs() error {
-	if len(j.pairs.own) == 0 {
-		return nil
-	}
-	columns, err := j.gather(&j.pairs, j.node.Join.Output, j.other.outputDecoder)
-	if err != nil {
-		return err
-	}
-	out := &types.Chunk{Rows: len(j.pairs.own), Columns: columns}
-	if j.chunk.Ops != nil {
-		out.Ops = pick(j.chunk.Ops, j.pairs.own)
-	}
-	j.pairs.reset()
-	return j.emit(out)
-}
-
-// joinCondition is the join's condition, rewritten to read a chunk of only the columns it needs.
-type joinCondition struct {
-	program *expr.Program
-	columns []int
-	text    string
-	kept    []int32
-}
-
-func newJoinCondition(s site) (*joinCondition, error) {
-	c := &joinCondition{text: s.describe(s.node.Join.Condition)}
-	narrow := s.node.Join.Condition.Rewrite(func(e *expr.Expr) *expr.Expr {
-		if e.Op != expr.OpColumn {
-			return e
-		}
-		return expr.Column(include(&c.columns, e.Index), e.Type)
-	})
-	var err error
-	c.program, err = expr.Compile(narrow)
-	return c, err
-}
-
-// joinCandidates is a batch of pairs with equal keys that await the condition.
-type joinCandidates struct {
-	joinPairs
-	copies []int64
-	nodes  []int32
-}
-
-func (j *join) addCandidate(other []byte, copies int64, node int32) error {
-	c := &j.candidates
-	c.add(j.row, other)
-	c.copies, c.nodes = append(c.copies, copies), append(c.nodes, node)
-	if len(c.own) < j.host.ChunkRows() {
-		return nil
-	}
-	return j.testCandidates()
-}
-
-func (j *join) testCandidates() error {
-	c := &j.candidates
-	if len(c.own) == 0 {
-		return nil
-	}
-	columns, err := j.gather(&c.joinPairs, j.condition.columns, j.other.testDecoder)
-	if err != nil {
-		return err
-	}
-	tested := &types.Chunk{Rows: len(c.own), Columns: columns}
-	kept, failed, err := j.condition.program.Filter(j.host.Eval(), tested, j.condition.kept[:0])
-	if err != nil {
-		return err
-	}
-	j.condition.kept = kept
-	for _, failure := range failed {
-		weight := j.chunk.Op(int(c.own[failure.Row])).Weight()
-		j.fail(j.condition.text, tested, failure, weight*c.copies[failure.Row])
-	}
-	for _, i := range kept {
-		if err := j.match(c.own[i], c.other[i], c.copies[i], c.nodes[i]); err != nil {
-			return err
-		}
-	}
-	c.reset()
-	c.copies, c.nodes = c.copies[:0], c.nodes[:0]
-	return nil
-}
-
-// match acts on a candidate that met the condition.
-func (j *join) match(own int32, other []byte, copies int64, n int32) error {
-	j.matches[own] += copies
-	if j.other.countsMatches {
-		node, weight := &j.other.bags.nodes[n], j.chunk.Op(int(own)).Weight()
-		node.matches += weight
-		node.changed = true
-		if crossedZero(node.matches, weight) {
-			if err := j.other.emitAlone(other, copies, weight); err != nil {
-				return err
-			}
-		}
-	}
-	if !j.showsPairs {
-		return nil
-	}
-	return j.addPairs(own, other, copies)
+	return j.ctx.emit(out)
 }
 
 func (j *join) flush() error {
 	left, right := j.sides[0].rows, j.sides[1].rows
-	for _, id := range j.cache.takeDirty() {
-		left.flush(id)
-		right.flush(id)
-		j.cache.settle(id, left.count(id) == 0 && right.count(id) == 0)
+	for _, id := range j.cache.TakeDirty() {
+		left.Flush(id)
+		right.Flush(id)
+		j.cache.MarkClean(id, left.Count(id) == 0 && right.Count(id) == 0)
 	}
 	j.dropExpired()
 	return nil
 }
 
 func (j *join) shrink(share float64) {
-	shrink := j.cache.shrink
+	shrink := j.cache.Shrink
 	if j.swept {
-		shrink, j.swept = j.cache.sweep, false
+		shrink = j.cache.Sweep
+		j.swept = false
 	}
 	kept, shrunk := shrink(share)
 	for _, side := range j.sides {
-		side.rows.follow(kept, shrunk, share)
+		side.rows.FollowShrink(kept, shrunk, share)
 	}
 }
 
 func (j *join) memoryBytes() int64 {
-	return j.cache.memoryBytes() + j.sides[0].rows.memoryBytes() + j.sides[1].rows.memoryBytes()
+	return j.cache.MemoryBytes() + j.sides[0].rows.MemoryBytes() + j.sides[1].rows.MemoryBytes()
 }

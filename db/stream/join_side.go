@@ -1,12 +1,16 @@
 package stream
 
 import (
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // joinSide is one input of a join.
 type joinSide struct {
+	// join is the join's node, and node the input's.
 	join, node *plan.Node
 	// The side's columns are firstColumn onwards in the numbering across both inputs.
 	firstColumn int
@@ -15,18 +19,15 @@ type joinSide struct {
 	// stored lists the columns that are kept, and slots gives each column's place among them.
 	stored, slots []int
 
-	rows *joinRows
-	// bags is set if it is what holds rows.
-	bags *bags
-	// times is set if rows expire, and sweptAt is the expiry when they were last dropped.
-	times   *rowTimes
-	sweptAt int64
+	rows *opstate.JoinRows
 
-	alone         aloneRule
+	alone aloneRule
+	// countsMatches says that each stored row has its own number of matches.
 	countsMatches bool
 	// emitter emits stored rows without a partner.
-	emitter                    *rowEmitter
-	testDecoder, outputDecoder *rowDecoder
+	emitter *rowEmitter
+	// These decode the stored columns that the condition reads, and those that the output has.
+	testDecoder, outputDecoder *opstate.RowDecoder
 }
 
 // aloneRule says when a row is in the output by itself.
@@ -38,6 +39,7 @@ const (
 	whenMatched
 )
 
+// aloneRules has the rule of the left and the right side for each kind of join.
 var aloneRules = [...][2]aloneRule{
 	plan.Inner: {never, never},
 	plan.Left:  {whenUnmatched, never},
@@ -47,10 +49,11 @@ var aloneRules = [...][2]aloneRule{
 	plan.Anti:  {whenUnmatched, never},
 }
 
-func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
-	spec := s.node.Join
-	side := &joinSide{join: s.node, node: s.node.Inputs[input], alone: aloneRules[spec.Kind][input]}
-	side.firstColumn = input * len(s.node.Inputs[0].Types)
+// newJoinSide takes the columns, numbered across both inputs, that the condition tests.
+func newJoinSide(ctx operatorContext, c *opstate.Cache, input int, tested []int) *joinSide {
+	spec := ctx.node.Join
+	side := &joinSide{join: ctx.node, node: ctx.node.Inputs[input], alone: aloneRules[spec.Kind][input]}
+	side.firstColumn = input * len(ctx.node.Inputs[0].Types)
 	side.countsMatches = spec.CountsMatches(input)
 	for _, key := range spec.Keys {
 		column := [2]int{key.Left, key.Right}[input]
@@ -61,33 +64,31 @@ func newJoinSide(s site, c *cache, input int, tested []int) *joinSide {
 	}
 
 	side.slots = make([]int, len(side.node.Types))
-	expires := s.expiryOf(input)
+	expires := ctx.expiryOf(input)
 	if expires != nil {
-		side.keep([]int{side.firstColumn + expires.Column})
+		side.keep([]int{side.firstColumn + expires.Column()}) // so the time is the first stored column
 	}
-	testSlots, outputSlots := side.keep(tested), side.keep(spec.Output)
-	storedTypes := pick(side.node.Types, side.stored)
-	side.times = newRowTimes(expires, storedTypes, 0)
-	side.testDecoder, side.outputDecoder = newRowDecoder(storedTypes, testSlots), newRowDecoder(storedTypes, outputSlots)
-	side.emitter = &rowEmitter{site: s, decoder: side.outputDecoder, finish: func(decoded []*types.Vector, rows int) []*types.Vector {
+	testSlots := side.keep(tested)
+	outputSlots := side.keep(spec.Output)
+	storedTypes := dense.Pick(side.node.Types, side.stored)
+	side.testDecoder = opstate.NewRowDecoder(storedTypes, testSlots)
+	side.outputDecoder = opstate.NewRowDecoder(storedTypes, outputSlots)
+	side.emitter = &rowEmitter{ctx: ctx, decoder: side.outputDecoder, finish: func(decoded []*types.Vector, rows int) []*types.Vector {
 		return side.padded(rows, func(column int) *types.Vector { return decoded[side.slots[column]] })
 	}}
 
-	switch layout := s.layout(input); layout {
+	described := opstate.JoinInput{Cache: c, Columns: storedTypes, Expiry: expires, ChunkRows: ctx.host.ChunkRows()}
+	openTable := func() opstate.Backing { return opstate.NewBacking(ctx.host.Table(ctx.node.ID, input), expires) }
+	switch layout := ctx.layout(input); layout {
 	case plan.JoinRowLog:
-		// Rows that expire are swept where they stand, so a key's are always in memory together.
-		mayBeLarge := side.times == nil
-		side.rows = newJoinRows(s.host, &rowLog{cache: c, table: s.openTable(input), times: side.times}, mayBeLarge)
+		side.rows = opstate.NewLoggedRows(described, openTable())
 	case plan.JoinRows, plan.JoinHashedRows:
-		hashed := layout == plan.JoinHashedRows
-		side.bags = newBags(c, s.openTable(input))
-		side.bags.times = side.times
-		side.rows = newJoinRows(s.host, joinBags{bags: side.bags, countsMatches: side.countsMatches, hashed: hashed}, hashed)
+		side.rows = opstate.NewMultisetRows(described, openTable(), layout == plan.JoinHashedRows, side.countsMatches)
 	case plan.JoinYields, plan.JoinNothing:
-		side.rows = newJoinRows(s.host, noRows{}, false)
+		side.rows = opstate.NewForgottenRows(described)
 		side.countsMatches = false
 	default:
-		panic("stream: a join has the state layout " + layout)
+		invariant.Failf("stream: a join has the state layout %q", layout)
 	}
 	return side
 }
@@ -98,12 +99,12 @@ func (s *joinSide) local(column int) (int, bool) {
 	return column, column >= 0 && column < len(s.node.Types)
 }
 
-// keep has this side's share of the given columns stored, and returns their slots.
+// keep adds those of the given columns that are this side's to the stored ones, and returns their slots.
 func (s *joinSide) keep(columns []int) (slots []int) {
 	for _, column := range columns {
 		if own, ok := s.local(column); ok {
-			s.slots[own] = include(&s.stored, own)
-			include(&slots, s.slots[own])
+			s.slots[own] = dense.Include(&s.stored, own)
+			dense.Include(&slots, s.slots[own])
 		}
 	}
 	return slots
@@ -132,8 +133,8 @@ func (s *joinSide) emitAlone(row []byte, copies, gained int64) error {
 
 // emitAllAlone is emitAlone for every row under a key.
 func (s *joinSide) emitAllAlone(id int32, gained int64) error {
-	if s.rows.count(id) == 0 {
+	if s.rows.Count(id) == 0 {
 		return nil
 	}
-	return s.rows.each(id, func(row []byte, copies int64, _ int32) error { return s.emitAlone(row, copies, gained) })
+	return s.rows.Each(id, func(row []byte, copies int64, _ int32) error { return s.emitAlone(row, copies, gained) })
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -17,7 +18,7 @@ func joinNode(spec plan.Join, leftAppends, rightAppends bool) *plan.Node {
 	return &plan.Node{
 		ID:     3,
 		Inputs: []*plan.Node{leaf(1, leftAppends), leaf(2, rightAppends)},
-		Types:  pick(slices.Concat(inputTypes, inputTypes), spec.Output),
+		Types:  dense.Pick(slices.Concat(inputTypes, inputTypes), spec.Output),
 		Join:   &spec,
 	}
 }
@@ -45,8 +46,8 @@ func naiveJoin(spec plan.Join, left, right []testRow) (rows []testRow, errors ma
 		}
 		return l[colValue].Int/r[colValue].Int > 0
 	}
-	show := func(l, r testRow) { rows = append(rows, pick(slices.Concat(l, r), spec.Output)) }
-	nulls, rightMatched := extend(nil, inputWidth, types.Null), make([]bool, len(right))
+	show := func(l, r testRow) { rows = append(rows, dense.Pick(slices.Concat(l, r), spec.Output)) }
+	nulls, rightMatched := dense.Extend(nil, inputWidth, types.Null), make([]bool, len(right))
 	for _, l := range left {
 		matched := false
 		for i, r := range right {

@@ -2,48 +2,61 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // tableRows materializes a table. Its input is writes, applied in order and by key: a delete
 // removes whatever row has the key, an UpdateInsert overwrites it, and an Insert obeys the
 // conflict action. What it retracts is the stored row. It caches the rows of recent keys.
+//
+//	vnode | key columns  ->  row
+//
+// Example, with the default action, which overwrites:
+//
+//	CREATE TABLE prices (item text PRIMARY KEY, price int)
+//
+//	prices +(lamp, 10)                  =>  +(lamp, 10)
+//	prices +(lamp, 11) +(lamp, 12)      =>  -(lamp, 10) +(lamp, 12)
+//	prices -(lamp, NULL) -(desk, NULL)  =>  -(lamp, 12)
 type tableRows struct {
-	materialize
+	writer   relationWriter
 	conflict catalog.Conflict
-	cache    *cache
-	stored   blobs
-	// before holds the flushed row of each dirty entry, in the order of cache.dirty.
+	cache    *opstate.Cache
+	// stored has each entry's row, or nothing if it has none.
+	stored opstate.Blobs
+	// before holds the flushed row of each dirty entry, in the order of Cache.TakeDirty.
 	before [][]byte
 
-	// decoded is one whole row.
+	// decoded is the stored row that a write has met, and merged what the two make.
 	decoded *types.Chunk
 	merged  *types.Chunk
 	row     []byte
 }
 
-func newTableRows(m materialize, conflict catalog.Conflict) *tableRows {
-	columns := m.host.Relation().Types()
+func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
+	columns := m.ctx.host.Relation().Types()
 	return &tableRows{
-		materialize: m,
-		conflict:    conflict,
-		cache:       newCache(m.host),
-		decoded:     types.NewChunk(columns, 1),
-		merged:      types.NewChunk(columns, 1),
+		writer:   m,
+		conflict: conflict,
+		cache:    opstate.NewCache(m.ctx.host, nil),
+		decoded:  types.NewChunk(columns, 1),
+		merged:   types.NewChunk(columns, 1),
 	}
 }
 
 func (t *tableRows) push(_ int, c *types.Chunk) error {
-	if err := t.ttl.sweep(c.Rows); err != nil {
+	if err := t.writer.ttl.sweep(c.Rows); err != nil {
 		return err
 	}
-	c = t.format.Widen(c)
-	t.encode(c)
-	ids, fresh := t.cache.findKeys(t.keys, c.Rows)
+	c = t.writer.format.Widen(c)
+	t.writer.encode(c)
+	ids, fresh := t.cache.FindKeys(t.writer.keys, c.Rows)
 	for _, row := range fresh {
-		t.cache.entries[ids[row]].vnode = t.vnodes[row]
+		t.cache.SetVNode(ids[row], t.writer.vnodes[row])
 		if t.conflict.Action == catalog.NoConflict && c.Op(int(row)) == types.Insert {
-			continue
+			continue // the key is a new row id, so nothing is stored
 		}
 		if err := t.load(ids[row]); err != nil {
 			return err
@@ -59,7 +72,7 @@ func (t *tableRows) push(_ int, c *types.Chunk) error {
 
 // load caches a stored row, with the columns added since it was written.
 func (t *tableRows) load(id int32) error {
-	row, found, err := t.cache.get(t.table, id)
+	row, found, err := t.cache.Get(t.writer.table, id)
 	if !found {
 		return err
 	}
@@ -67,26 +80,26 @@ func (t *tableRows) load(id int32) error {
 		return err
 	}
 	t.row = types.AppendRow(t.row[:0], t.decoded.Columns, 0)
-	t.stored.set(id, t.row)
+	t.stored.Set(id, t.row)
 	return nil
 }
 
 func (t *tableRows) decode(row []byte) error {
-	truncate(t.decoded.Columns...)
-	return t.format.Decode(row, t.decoded.Columns)
+	dense.Truncate(t.decoded.Columns...)
+	return t.writer.format.Decode(row, t.decoded.Columns)
 }
 
 func (t *tableRows) write(id int32, c *types.Chunk, row int) error {
-	old := t.ttl.unlessExpired(t.stored.get(id))
-	if !t.cache.entries[id].dirty {
-		t.cache.markDirty(id)
+	old := t.writer.ttl.unlessExpired(t.stored.Get(id))
+	if !t.cache.IsDirty(id) {
+		t.cache.MarkDirty(id)
 		t.before = append(t.before, old)
 	}
 	switch op := c.Op(row); {
 	case op.Weight() < 0:
-		t.stored.set(id, nil)
+		t.stored.Set(id, nil)
 	case op == types.UpdateInsert || old == nil:
-		t.stored.set(id, t.rows.Bytes(row))
+		t.stored.Set(id, t.writer.rows.Bytes(row))
 	case t.conflict.Action != catalog.Ignore:
 		return t.overwrite(id, c, row)
 	}
@@ -97,16 +110,16 @@ func (t *tableRows) write(id int32, c *types.Chunk, row int) error {
 func (t *tableRows) overwrite(id int32, c *types.Chunk, row int) error {
 	merges := t.conflict.Action == catalog.UpdateIfNotNull
 	if merges || len(t.conflict.VersionColumns) > 0 {
-		if err := t.decode(t.stored.get(id)); err != nil {
+		if err := t.decode(t.stored.Get(id)); err != nil {
 			return err
 		}
 	}
 	switch {
 	case !t.supersedes(c, row):
 	case merges:
-		t.stored.set(id, t.merge(c, row))
+		t.stored.Set(id, t.merge(c, row))
 	default:
-		t.stored.set(id, t.rows.Bytes(row))
+		t.stored.Set(id, t.writer.rows.Bytes(row))
 	}
 	return nil
 }
@@ -117,7 +130,8 @@ func (t *tableRows) supersedes(c *types.Chunk, row int) bool {
 		if c.Columns[column].IsNull(row) {
 			return false
 		}
-		if order := types.CompareRows(c.Columns[column], row, t.decoded.Columns[column], 0, types.Order{NullsFirst: true}); order != 0 {
+		order := types.CompareRows(c.Columns[column], row, t.decoded.Columns[column], 0, types.Order{NullsFirst: true})
+		if order != 0 {
 			return order > 0
 		}
 	}
@@ -126,7 +140,7 @@ func (t *tableRows) supersedes(c *types.Chunk, row int) bool {
 
 // merge encodes a row with the decoded row's values in the place of its NULLs.
 func (t *tableRows) merge(c *types.Chunk, row int) []byte {
-	truncate(t.merged.Columns...)
+	dense.Truncate(t.merged.Columns...)
 	for i, column := range t.merged.Columns {
 		if c.Columns[i].IsNull(row) {
 			column.AppendFrom(t.decoded.Columns[i], 0)
@@ -139,21 +153,21 @@ func (t *tableRows) merge(c *types.Chunk, row int) []byte {
 }
 
 func (t *tableRows) flush() error {
-	for i, id := range t.cache.takeDirty() {
-		row := t.stored.get(id)
-		t.cache.settle(id, row == nil)
-		if err := t.replace(t.cache.prefix(id), t.before[i], row); err != nil {
+	for i, id := range t.cache.TakeDirty() {
+		row := t.stored.Get(id)
+		t.cache.MarkClean(id, row == nil)
+		if err := t.writer.replace(t.cache.Prefix(id), t.before[i], row); err != nil {
 			return err
 		}
 	}
 	t.before = nil
-	return t.emitter.flush()
+	return t.writer.emitter.flush()
 }
 
 func (t *tableRows) shrink(share float64) {
-	if kept, shrunk := t.cache.shrink(share); shrunk {
-		t.stored.retain(kept)
+	if kept, shrunk := t.cache.Shrink(share); shrunk {
+		t.stored.Retain(kept)
 	}
 }
 
-func (t *tableRows) memoryBytes() int64 { return t.cache.memoryBytes() + t.stored.memoryBytes() }
+func (t *tableRows) memoryBytes() int64 { return t.cache.MemoryBytes() + t.stored.MemoryBytes() }

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -26,7 +27,7 @@ func materializeNode(r *catalog.Relation, conflict *catalog.Conflict) *plan.Node
 
 func TestMaterializeBagHistories(t *testing.T) {
 	for variant := range 4 {
-		relation, route := relationOf(inputTypes, catalog.Layout{}), sequence[int](inputWidth)
+		relation, route := relationOf(inputTypes, catalog.Layout{}), dense.Sequence[int](inputWidth)
 		relation.AppendOnly = variant&1 != 0
 		if variant&2 != 0 {
 			relation.Layout, route = catalog.Layout{Key: ascending(colNumeric, colKey), Distribution: 1}, []int{colNumeric}

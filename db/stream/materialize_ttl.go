@@ -1,56 +1,71 @@
 package stream
 
-import "github.com/freshet-db/freshet/db/types"
+import (
+	"github.com/freshet-db/freshet/db/stream/opstate"
+	"github.com/freshet-db/freshet/db/types"
+)
 
 // ttl removes the rows of a table WITH TTL that are behind its watermark, and emits nothing for
-// them. Until then they are absent to writes, so nothing depends on when that happens.
-// It is nil for every other relation.
+// them. Writes treat such a row as absent, so nothing depends on when it is really deleted.
+// Its methods may be called on nil, which stands for every other relation.
 type ttl struct {
-	*rowTimes
 	host  Host
-	table Table
+	table opstate.Backing
 	input *progress
-	// A sweep reads the actor's whole share of the table, and waits until writes have paid for that.
+	// column is the one with the watermark, which times reads from a stored row.
+	column int
+	times  *opstate.TimeColumn
+	// A sweep reads all the actor's rows of the table. cost is how many the last one left, and the next
+	// waits until credit, the number written since, is a quarter of that.
 	credit, cost int
-	sweptAt      int64
+	// sweptAt is the watermark of the last sweep.
+	sweptAt int64
 	// writtenIn is the newest checkpoint in which the table was written.
 	writtenIn uint64
 }
 
-func newTTL(s site, table Table) *ttl {
-	relation := s.host.Relation()
+func newTTL(ctx operatorContext, table opstate.Backing) *ttl {
+	relation := ctx.host.Relation()
 	if relation.Watermark == nil || !relation.Watermark.TTL {
 		return nil
 	}
-	e := &expiry{}
-	e.Column = relation.Watermark.Column
-	return &ttl{rowTimes: newRowTimes(e, relation.Types(), e.Column), host: s.host, table: table, input: s.progress.inputs[0], sweptAt: types.NoWatermark}
+	column := relation.Watermark.Column
+	return &ttl{
+		host: ctx.host, table: table, input: ctx.progress.inputs[0],
+		column: column, times: opstate.NewTimeColumn(relation.Types(), column), sweptAt: types.NoWatermark,
+	}
 }
+
+func (t *ttl) watermark() int64 { return t.input.watermarks.Of(t.column) }
 
 // unlessExpired returns a stored row, or nil if it is behind the watermark.
 func (t *ttl) unlessExpired(row []byte) []byte {
-	if t != nil && row != nil && t.of(row) < t.input.watermarks.Of(t.Column) {
+	if t != nil && row != nil && t.times.Of(row) < t.watermark() {
 		return nil
 	}
 	return row
 }
 
-// sweep must precede a chunk's writes. It waits for a moment at which reads show every earlier write.
+// sweep must precede the writes of a chunk with so many rows. It deletes expired rows only when
+// reads show every earlier write, or it might delete a key that has since got a newer row.
 func (t *ttl) sweep(rows int) error {
 	if t == nil {
 		return nil
 	}
 	now := t.host.Checkpoint()
-	first := t.writtenIn < now && t.writtenIn <= t.host.Committed()
-	t.writtenIn, t.credit = now, t.credit+rows
-	t.neededFrom = t.input.watermarks.Of(t.Column)
-	if !first || t.neededFrom == t.sweptAt || 4*t.credit < t.cost {
+	readsAreCurrent := t.writtenIn < now && t.writtenIn <= t.host.Committed()
+	t.writtenIn = now
+	t.credit += rows
+	watermark := t.watermark()
+	if !readsAreCurrent || watermark == t.sweptAt || 4*t.credit < t.cost {
 		return nil
 	}
-	t.credit, t.cost, t.sweptAt = 0, 0, t.neededFrom
+	t.credit = 0
+	t.cost = 0
+	t.sweptAt = watermark
 	for vnode := range types.VNodes {
 		if prefix := []byte{byte(vnode)}; t.host.Owns(prefix[0]) {
-			if err := t.table.Scan(prefix, prefixEnd(prefix), t.visit); err != nil {
+			if err := t.table.Scan(prefix, opstate.PrefixEnd(prefix), t.visit); err != nil {
 				return err
 			}
 		}
@@ -59,7 +74,7 @@ func (t *ttl) sweep(rows int) error {
 }
 
 func (t *ttl) visit(key, row []byte) bool {
-	if t.hasExpired(row) {
+	if t.times.Of(row) < t.sweptAt {
 		t.table.Delete(key)
 	} else {
 		t.cost++

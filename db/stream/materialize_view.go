@@ -1,21 +1,36 @@
 package stream
 
-import "github.com/freshet-db/freshet/db/types"
+import (
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/types"
+)
 
 // viewRows materializes a view, whose changes in one checkpoint have no bound: one row of a join
-// may meet millions. It gathers them until the flush. Too many for memory go to the Overflow, in
-// partitions that share no stored key, and are then applied and uploaded a few partitions at a time.
+// may meet millions. It gathers them, and at the flush gives them to the operator that stores the
+// view's form of rows. It has no state of its own.
+//
+// If they are too many for memory they go to the Overflow, in partitions that share no stored key.
+// The flush then applies and uploads a few partitions at a time.
+//
+// Example, in which a row comes and goes within one checkpoint:
+//
+//	CREATE TABLE sales (item text)
+//	CREATE MATERIALIZED VIEW sold AS SELECT item FROM sales
+//
+//	sales +(lamp) +(desk); sales -(desk)  =>  +(lamp)
 type viewRows struct {
-	site
+	ctx operatorContext
+	// form is an appendedRows, a countedRows or a keyedRows.
 	form operator
-	// partitionBy is nil if no change depends on another.
+	// partitionBy lists the columns on which two changes must agree to affect each other.
+	// It is nil if none can.
 	partitionBy []int
 
 	pending     []*types.Chunk
 	pendingCost int
 	// blocks lists what each partition has in the Overflow, and is nil if that has nothing.
 	blocks [][]int
-	// uploaded says that the form has forgotten rows which may not have committed.
+	// uploaded says that the last flush uploaded early, and so the form has forgotten rows that may not have committed.
 	uploaded bool
 }
 
@@ -23,19 +38,21 @@ type viewRows struct {
 func applyCost(c *types.Chunk) int { return 3*c.SizeBytes() + 160*c.Rows }
 
 func (v *viewRows) push(_ int, c *types.Chunk) error {
-	v.pending, v.pendingCost = append(v.pending, c), v.pendingCost+applyCost(c)
-	if v.pendingCost < v.host.Overflow().LimitBytes() {
+	v.pending = append(v.pending, c)
+	v.pendingCost += applyCost(c)
+	if v.pendingCost < v.ctx.host.Overflow().LimitBytes() {
 		return nil
 	}
 	return v.spill()
 }
 
+// spill moves the pending changes to the Overflow.
 func (v *viewRows) spill() error {
 	parts := v.partition()
-	v.blocks = extend(v.blocks, types.VNodes, nil)
+	v.blocks = dense.Extend(v.blocks, types.VNodes, nil)
 	for i, chunks := range parts {
 		for _, c := range chunks {
-			block, err := v.host.Overflow().Write(c)
+			block, err := v.ctx.host.Overflow().Write(c)
 			if err != nil {
 				return err
 			}
@@ -57,8 +74,8 @@ func (v *viewRows) partition() (parts [types.VNodes][]*types.Chunk) {
 		vnodes = types.VNodesOf(vnodes[:0], c.Select(v.partitionBy), c.Rows)
 		for row, vnode := range vnodes {
 			part := parts[vnode]
-			if len(part) == 0 || part[len(part)-1].Rows >= v.host.ChunkRows() {
-				part = append(part, types.NewChunk(v.node.Types, 0))
+			if len(part) == 0 || part[len(part)-1].Rows >= v.ctx.host.ChunkRows() {
+				part = append(part, types.NewChunk(v.ctx.node.Types, 0))
 				parts[vnode] = part
 			}
 			part[len(part)-1].AppendFrom(c.Op(row), c, row)
@@ -71,8 +88,9 @@ func (v *viewRows) flush() error {
 	if len(v.pending) == 0 && v.blocks == nil {
 		return nil
 	}
+	// A countedRows reads the counts that it has forgotten from storage, which must show them all.
 	if counted, ok := v.form.(*countedRows); ok && (v.uploaded || v.blocks != nil) {
-		if err := v.host.Overflow().AwaitCommits(); err != nil {
+		if err := v.ctx.host.Overflow().AwaitCommits(); err != nil {
 			return err
 		}
 		counted.forget()
@@ -87,15 +105,17 @@ func (v *viewRows) flush() error {
 			return err
 		}
 	}
-	v.pending, v.pendingCost = v.pending[:0], 0
+	v.pending = v.pending[:0]
+	v.pendingCost = 0
 	return v.flushForm()
 }
 
+// applySpilled uploads only between partitions, since no key may be written again after an upload.
 func (v *viewRows) applySpilled() error {
 	if err := v.spill(); err != nil {
 		return err
 	}
-	overflow, cost := v.host.Overflow(), 0
+	overflow, cost := v.ctx.host.Overflow(), 0
 	for _, blocks := range v.blocks {
 		for i, block := range blocks {
 			c, err := overflow.Read(block)
@@ -107,8 +127,8 @@ func (v *viewRows) applySpilled() error {
 			}
 			cost += applyCost(c)
 			if cost >= overflow.LimitBytes() && (v.partitionBy == nil || i == len(blocks)-1) {
-				cost, err = 0, v.upload()
-				if err != nil {
+				cost = 0
+				if err := v.upload(); err != nil {
 					return err
 				}
 			}
@@ -125,7 +145,7 @@ func (v *viewRows) upload() error {
 	if counted, ok := v.form.(*countedRows); ok {
 		counted.forget()
 	}
-	return v.host.Overflow().Upload()
+	return v.ctx.host.Overflow().Upload()
 }
 
 func (v *viewRows) flushForm() error {

@@ -1,8 +1,7 @@
 package stream
 
 import (
-	"fmt"
-
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -37,6 +36,14 @@ type stateful interface {
 	memoryBytes() int64
 }
 
+// A pipeline asks each operator whether it is stateful, so one that lacked a method would silently
+// never be flushed. This list makes that a compile error.
+var _ = []stateful{
+	(*aggregate)(nil), (*join)(nil), (*temporalJoin)(nil), (*topN)(nil), (*window)(nil),
+	(*hold)(nil), (*sessions)(nil), (*clockFilter)(nil), (*series)(nil),
+	(*tableRows)(nil), (*viewRows)(nil), (*countedRows)(nil), (*keyedRows)(nil),
+}
+
 // NewPipeline builds the operators under root, whose output goes to out. The caller feeds the
 // leaves: Scan, Source, Writes, Values and Exchange nodes.
 func NewPipeline(root *plan.Node, host Host, out func(*types.Chunk) error) (*Pipeline, error) {
@@ -53,7 +60,7 @@ func (p *Pipeline) build(at *progress, out consumer) error {
 		p.leaves[n.ID] = out
 		return nil
 	}
-	op, err := newOperator(site{node: n, host: p.host, out: out, progress: at, clock: &p.clock})
+	op, err := newOperator(operatorContext{node: n, host: p.host, out: out, progress: at, clock: &p.clock})
 	if err != nil {
 		return err
 	}
@@ -68,42 +75,45 @@ func (p *Pipeline) build(at *progress, out consumer) error {
 	return nil
 }
 
-func newOperator(s site) (operator, error) {
-	switch n := s.node; {
+// newOperator has a case for every kind of node but the leaves. A test holds it to that.
+func newOperator(ctx operatorContext) (operator, error) {
+	switch n := ctx.node; {
 	case n.Filter != nil:
-		return newFilter(s)
+		return newFilter(ctx)
 	case n.Project != nil:
-		return newProject(s)
+		return newProject(ctx)
 	case n.ProjectSet != nil:
-		return newProjectSet(s)
+		return newProjectSet(ctx)
 	case n.Union != nil, n.Sink != nil:
-		return union{s}, nil
+		return union{ctx}, nil
 	case n.Negate != nil:
-		return negate{s}, nil
+		return negate{ctx}, nil
 	case n.Aggregate != nil:
-		return newAggregate(s)
+		return newAggregate(ctx)
 	case n.Sessions != nil:
-		return newSessions(s), nil
+		return newSessions(ctx), nil
 	case n.ClockFilter != nil:
-		return newClockFilter(s)
+		return newClockFilter(ctx)
 	case n.Series != nil:
-		return newSeries(s)
+		return newSeries(ctx)
 	case n.Hold != nil:
-		return newHold(s), nil
+		return newHold(ctx), nil
 	case n.Join != nil && n.Join.Temporal:
-		return newTemporalJoin(s)
+		return newTemporalJoin(ctx)
 	case n.Join != nil:
-		return newJoin(s)
+		return newJoin(ctx)
 	case n.TopN != nil:
-		return newTopN(s)
+		return newTopN(ctx)
 	case n.Window != nil:
-		return newWindow(s)
+		return newWindow(ctx)
 	case n.Materialize != nil:
-		return newMaterialize(s), nil
+		return newMaterialize(ctx), nil
 	case n.Recursive != nil, n.WorkTable != nil:
 		return nil, sqlerr.Unsupported("WITH RECURSIVE in a streaming query")
-	default:
+	case n.Sort != nil:
 		return nil, sqlerr.Unsupported("sorting in a streaming query")
+	default:
+		return nil, sqlerr.New(sqlerr.InternalError, "plan node %d has no incremental operator", n.ID)
 	}
 }
 
@@ -111,7 +121,7 @@ func newOperator(s site) (operator, error) {
 func (p *Pipeline) Push(leaf int, c *types.Chunk) error {
 	consume, ok := p.leaves[leaf]
 	if !ok {
-		panic(fmt.Sprintf("stream: node %d is not a leaf of this pipeline", leaf))
+		invariant.Failf("stream: node %d is not a leaf of this pipeline", leaf)
 	}
 	if c.Rows == 0 {
 		return nil
@@ -153,7 +163,8 @@ func (p *Pipeline) Evict(targetBytes int64) {
 		if total <= max(targetBytes, 0) {
 			return
 		}
-		share := min(max(1-float64(targetBytes)/float64(total), floor), 1)
+		excess := 1 - float64(targetBytes)/float64(total)
+		share := min(max(excess, floor), 1)
 		for _, s := range p.stateful {
 			s.shrink(share)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -50,7 +51,7 @@ func (s *script) expect(changes, want string) {
 	input := s.node.Inputs[0]
 	c := types.NewChunk(input.Types, 0)
 	for _, change := range strings.FieldsFunc(changes, func(r rune) bool { return r == ';' }) {
-		words, row := strings.Fields(change), extend(nil, len(input.Types), types.Null)
+		words, row := strings.Fields(change), dense.Extend(nil, len(input.Types), types.Null)
 		for i, word := range words[1:] {
 			if word != "NULL" {
 				row[i] = must(types.ParseText(input.Types[i], []byte(word), nil))
@@ -146,9 +147,9 @@ func TestNtileSpreadsTheRemainder(t *testing.T) {
 }
 
 // numbered returns rows whose values count up, under one key or under a key each.
-func numbered(op types.Op, values span, oneKey bool) *types.Chunk {
-	c := types.NewChunk(inputTypes, int(values.len()))
-	for value := values.start; value < values.end; value++ {
+func numbered(op types.Op, values dense.Span, oneKey bool) *types.Chunk {
+	c := types.NewChunk(inputTypes, int(values.Len()))
+	for value := values.Start; value < values.End; value++ {
 		row := testRow{types.IntDatum(value), types.IntDatum(value), types.Null, types.TextDatum("some text"), types.Null}
 		if oneKey {
 			row[colKey].Int = 0
@@ -172,9 +173,9 @@ func statefulNodes() map[string]*plan.Node {
 func TestOneChangeTouchesLittleOfALargeGroup(t *testing.T) {
 	for name, node := range statefulNodes() {
 		s := newScript(t, node, nil)
-		s.run(1, numbered(types.Insert, span{0, 5000}, true))
+		s.run(1, numbered(types.Insert, dense.Between(0, 5000), true))
 		s.emitted, s.store.writes = nil, 0
-		s.run(1, numbered(types.Delete, span{0, 1}, true))
+		s.run(1, numbered(types.Delete, dense.Between(0, 1), true))
 		if s.store.reads > 0 || s.store.writes > 3 || len(s.emitted) == 0 || len(s.emitted) > 3 {
 			t.Errorf("%s: %d reads, %d writes, output %v", name, s.store.reads, s.store.writes, s.emitted)
 		}
@@ -182,7 +183,7 @@ func TestOneChangeTouchesLittleOfALargeGroup(t *testing.T) {
 }
 
 func TestMemoryIsGivenBack(t *testing.T) {
-	rows := span{0, 5000}
+	rows := dense.Between(0, 5000)
 	for name, node := range statefulNodes() {
 		for how, release := range map[string]func(*script){
 			"evicting": func(s *script) { s.pipeline.Evict(0) },
@@ -205,9 +206,9 @@ func TestMemoryIsGivenBack(t *testing.T) {
 func TestNewKeysReadNothingAfterEviction(t *testing.T) {
 	for name, node := range statefulNodes() {
 		s := newScript(t, node, nil)
-		s.run(1, numbered(types.Insert, span{0, 500}, false))
+		s.run(1, numbered(types.Insert, dense.Between(0, 500), false))
 		s.pipeline.Evict(0)
-		s.run(1, numbered(types.Insert, span{500, 1500}, false))
+		s.run(1, numbered(types.Insert, dense.Between(500, 1500), false))
 		if s.store.reads > 30 {
 			t.Errorf("%s: %d reads for 1000 new keys", name, s.store.reads)
 		}
@@ -216,7 +217,7 @@ func TestNewKeysReadNothingAfterEviction(t *testing.T) {
 
 func TestALongJoinCanBeInterrupted(t *testing.T) {
 	s := newScript(t, joinNode(plan.Join{}, true, true), nil)
-	s.run(1, numbered(types.Insert, span{0, 100_000}, true))
+	s.run(1, numbered(types.Insert, dense.Between(0, 100_000), true))
 	canceled, polls := sqlerr.New(sqlerr.QueryCanceled, "canceled"), 0
 	s.host.eval.Interrupted = func() error {
 		polls++
@@ -225,7 +226,7 @@ func TestALongJoinCanBeInterrupted(t *testing.T) {
 		}
 		return nil
 	}
-	if err := s.pipeline.Push(2, numbered(types.Insert, span{0, 100_000}, true)); !errors.Is(err, canceled) {
+	if err := s.pipeline.Push(2, numbered(types.Insert, dense.Between(0, 100_000), true)); !errors.Is(err, canceled) {
 		t.Errorf("got %v", err)
 	}
 }

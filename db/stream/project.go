@@ -2,26 +2,35 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// project maps each change to the same change of the computed row. A failed expression yields
-// NULL, except that a source's row is rejected at its first failure. It has no state.
+// project maps each change to the same change of the computed row. A failed expression yields NULL
+// and a view error, except that a source's row is rejected at its first failure. It has no state.
+//
+// Example:
+//
+//	CREATE TABLE sales (item text, price int)
+//	SELECT upper(item), 100 / price FROM sales
+//
+//	sales +(lamp, 10) +(gift, 0)  =>  +(LAMP, 10) +(GIFT, NULL); errors +1
+//	sales -(gift, 0)              =>  -(GIFT, NULL); errors -1
 type project struct {
-	site
+	ctx      operatorContext
 	programs []*expr.Program
 	texts    []string
 }
 
-func newProject(s site) (*project, error) {
-	p := &project{site: s}
-	for _, e := range s.node.Project.Exprs {
+func newProject(ctx operatorContext) (*project, error) {
+	p := &project{ctx: ctx}
+	for _, e := range ctx.node.Project.Exprs {
 		program, err := expr.Compile(e)
 		if err != nil {
 			return nil, err
 		}
 		p.programs = append(p.programs, program)
-		p.texts = append(p.texts, s.describe(e))
+		p.texts = append(p.texts, ctx.describe(e))
 	}
 	return p, nil
 }
@@ -31,7 +40,7 @@ func (p *project) push(_ int, c *types.Chunk) error {
 	var rejected types.Bitmap
 	var allowance expr.Allowance
 	for i, program := range p.programs {
-		column, failed, err := allowance.Eval(program, p.host.Eval(), c)
+		column, failed, err := allowance.Eval(program, p.ctx.host.Eval(), c)
 		if err != nil {
 			return err
 		}
@@ -40,14 +49,14 @@ func (p *project) push(_ int, c *types.Chunk) error {
 			if rejected.Has(failure.Row) {
 				continue
 			}
-			p.fail(p.texts[i], c, failure, c.Op(failure.Row).Weight())
-			if p.node.FromSource {
+			p.ctx.fail(p.texts[i], c, failure, c.Op(failure.Row).Weight())
+			if p.ctx.node.FromSource {
 				rejected.Add(failure.Row)
 			}
 		}
 	}
 	if rejected == nil {
-		return p.emit(out)
+		return p.ctx.emit(out)
 	}
-	return p.emitRows(out, rowsWhere(nil, c.Rows, func(row int) bool { return !rejected.Has(row) }))
+	return p.ctx.emitRows(out, dense.RowsWhere(nil, c.Rows, func(row int) bool { return !rejected.Has(row) }))
 }

@@ -13,14 +13,25 @@ import (
 // maxFirstTicks bounds the past ticks of a new series, which all come in one checkpoint.
 const maxFirstTicks = 5_000_000
 
-// series emits each tick as the clock reaches it. It stores nothing: once its one input row has come,
+// series maintains generate_series up to now(): it emits each tick as the clock reaches it.
+//
+// It stores nothing. Its input is one row, which comes when the job is created. In any later run,
 // the ticks that have been emitted are those up to the clock of the last checkpoint.
+//
+// Example:
+//
+//	SELECT * FROM generate_series(timestamptz '2026-01-01 10:00', now(), INTERVAL '5 minutes')
+//
+//	now 10:07  =>  +(10:00) +(10:05)
+//	now 10:09  =>  nothing
+//	now 10:15  =>  +(10:10) +(10:15)
 type series struct {
-	site
-	*plan.Series
+	ctx  operatorContext
+	spec *plan.Series
 	stop *reading
-	// stepMicros is the distance between ticks. If that varies it is 0, and following adds the step.
-	stepMicros        int64
+	// stepMicros is the distance between ticks, or 0 if that varies, as a month's does.
+	stepMicros int64
+	// following adds the step to a tick, and wanted, unless nil, is the plan's condition on one.
 	following, wanted *timedProgram
 	// next is the first tick not yet passed, and number its ordinality, or 0 before the first flush.
 	next, number int64
@@ -28,25 +39,26 @@ type series struct {
 	fresh bool
 }
 
-func newSeries(s site) (_ *series, err error) {
-	g := &series{site: s, Series: s.node.Series}
-	g.stop, err = s.newReading(g.Stop)
+func newSeries(ctx operatorContext) (_ *series, err error) {
+	g := &series{ctx: ctx, spec: ctx.node.Series}
+	g.stop, err = ctx.newReading(g.spec.Stop)
 	if err != nil {
 		return nil, err
 	}
-	if g.Wanted != nil {
-		g.wanted, err = s.compileTimed(g.Wanted)
+	if g.spec.Wanted != nil {
+		g.wanted, err = ctx.compileTimed(g.spec.Wanted)
 		if err != nil {
 			return nil, err
 		}
 	}
-	step, zoned := g.Step.Value.Span, g.Start.Type.Kind == types.KindTimestamptz && s.host.Eval().Zone.String() != "UTC"
+	step := g.spec.Step.Value.Span
+	zoned := g.spec.Start.Type.Kind == types.KindTimestamptz && ctx.host.Eval().Zone.String() != "UTC"
 	if step.Months == 0 && (step.Days == 0 || !zoned) {
 		g.stepMicros = step.Micros + int64(step.Days)*types.MicrosPerDay
 	}
-	sum, err := expr.Call("+", expr.Column(0, g.Start.Type), g.Step)
+	sum, err := expr.Call("+", expr.Column(0, g.spec.Start.Type), g.spec.Step)
 	if err == nil {
-		g.following, err = s.compileTimed(sum)
+		g.following, err = ctx.compileTimed(sum)
 	}
 	return g, err
 }
@@ -62,7 +74,7 @@ func (g *series) flush() error {
 			return err
 		}
 	}
-	stop, err := g.stop.at(g.clock.now)
+	stop, err := g.stop.at(g.ctx.clock.now)
 	if err == nil && g.wanted != nil {
 		err = g.skipWhile(stop.Int, g.unwanted)
 	}
@@ -83,30 +95,34 @@ func (g *series) flush() error {
 
 // resume passes the ticks that earlier runs have emitted.
 func (g *series) resume() error {
-	g.next, g.number = g.Start.Value.Int, 1
+	g.next = g.spec.Start.Value.Int
+	g.number = 1
 	if g.fresh {
 		return nil
 	}
-	emitted, err := g.stop.at(g.clock.was)
+	emitted, err := g.stop.at(g.ctx.clock.was)
 	if err != nil {
 		return err
 	}
 	return g.skipWhile(emitted.Int, func(int64) bool { return true })
 }
 
+// unwanted reports whether the query will never have a use for a tick.
 func (g *series) unwanted(tick int64) bool {
-	wanted, err := g.wanted.at(g.clock.now-g.SlackMicros, g.vectorOf(tick))
+	wanted, err := g.wanted.at(g.ctx.clock.now-g.spec.SlackMicros, g.vectorOf(tick))
 	return err == nil && !wanted.Null && wanted.Int == 0
 }
 
 func (g *series) vectorOf(tick int64) *types.Vector {
-	return types.Repeat(g.Start.Type, types.IntDatum(tick), 1)
+	return types.Repeat(g.spec.Start.Type, types.IntDatum(tick), 1)
 }
 
-// skipWhile passes the ticks up to a time that meet a test, which none meets after one has failed it.
+// skipWhile passes, without emitting them, the ticks up to a time that meet a test. No tick may meet
+// it after one has failed it, so evenly spaced ticks take a binary search.
 func (g *series) skipWhile(last int64, test func(tick int64) bool) error {
 	if g.stepMicros > 0 && g.next <= last {
-		passed, failed := int64(0), (last-g.next)/g.stepMicros+1
+		passed := int64(0)
+		failed := (last-g.next)/g.stepMicros + 1
 		for passed < failed {
 			if middle := passed + (failed-passed)/2; test(g.next + middle*g.stepMicros) {
 				passed = middle + 1
@@ -114,7 +130,8 @@ func (g *series) skipWhile(last int64, test func(tick int64) bool) error {
 				failed = middle
 			}
 		}
-		g.next, g.number = g.next+passed*g.stepMicros, g.number+passed
+		g.next += passed * g.stepMicros
+		g.number += passed
 	}
 	for g.next <= last && test(g.next) {
 		if err := g.advance(); err != nil {
@@ -142,17 +159,17 @@ func (g *series) advance() error {
 
 func (g *series) emitThrough(last int64) error {
 	for g.next <= last {
-		c := types.NewChunk(g.node.Types, 0)
-		for g.next <= last && c.Rows < g.host.ChunkRows() {
+		c := types.NewChunk(g.ctx.node.Types, 0)
+		for g.next <= last && c.Rows < g.ctx.host.ChunkRows() {
 			c.AppendRow(types.Insert, []types.Datum{types.IntDatum(g.next), types.IntDatum(g.number)})
 			if err := g.advance(); err != nil {
 				return err
 			}
 		}
-		if err := g.interrupted(); err != nil {
+		if err := g.ctx.interrupted(); err != nil {
 			return err
 		}
-		if err := g.emit(c); err != nil {
+		if err := g.ctx.emit(c); err != nil {
 			return err
 		}
 	}

@@ -4,58 +4,83 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// sessions keeps the rows of open sessions. Each row sets a timer that fires once the watermark
-// is a gap past it. If no row has followed it within the gap by then, its session is over: the
-// rows are emitted and forgotten. A row whose time is NULL is in no session.
+// sessions maintains session windows that are emitted when they close. It keeps the rows of open
+// sessions, and each row sets a timer that fires once the watermark is a gap past it. If no row has
+// followed within the gap by then, the session is over: its rows are emitted, each with the time
+// of the last, and forgotten. A row whose time is NULL is in no session.
 //
-// State table 0 is a hold of the timers, and table 1 has a bag for each partition.
+// State table 0 has the timers, as a hold of each row's partition and time. Table 1 has a multiset
+// for each partition, sorted by time:
+//
+//	vnode | partition key | time | checkpoint (8) | serial (4)  ->  copies | 0 | row
+//
+// Example:
+//
+//	CREATE TABLE visits (who text, at timestamp, WATERMARK FOR at AS at) APPEND ONLY
+//	SELECT who, at, count(*) OVER (PARTITION BY who ORDER BY at SESSION WITH GAP INTERVAL '5 minutes')
+//	  FROM visits EMIT ON WINDOW CLOSE
+//
+//	visits +(ann, 10:00) +(ann, 10:03)            =>  nothing
+//	watermark visits 10:06                        =>  nothing
+//	visits +(ann, 10:09); watermark visits 10:09  =>  +(ann, 10:00, 2) +(ann, 10:03, 2)
 type sessions struct {
-	site
-	partitions
+	ctx        operatorContext
+	partitions opstate.Partitions
+	// sets is that of the partitions.
+	sets   *opstate.Multisets
 	timers *hold
 	// timerColumns picks a row's partition and time.
 	timerColumns []int
-	times        *rowTimes
+	times        *opstate.TimeColumn
 	emitter      *rowEmitter
 	// lasts belong to the rows in emitter.
 	lasts []int64
 }
 
-func newSessions(at site) *sessions {
-	spec, input := at.node.Sessions, at.node.Inputs[0].Types
+func newSessions(ctx operatorContext) *sessions {
+	spec := ctx.node.Sessions
+	input := ctx.node.Inputs[0].Types
 	s := &sessions{
-		site: at, timerColumns: append(slices.Clone(spec.PartitionBy), spec.Time),
-		times: newRowTimes(at.expiryOf(0), input, spec.Time), emitter: newRowEmitter(at, input),
+		ctx: ctx, timerColumns: append(slices.Clone(spec.PartitionBy), spec.Time),
+		times: opstate.NewTimeColumn(input, spec.Time), emitter: newRowEmitter(ctx, input),
 	}
 	s.emitter.finish = s.appendLasts
 	timers := &plan.Hold{Time: len(spec.PartitionBy)}
 	for _, column := range spec.Distribution {
 		timers.Distribution = append(timers.Distribution, slices.Index(spec.PartitionBy, column))
 	}
-	s.partitions = partitions{
-		cache: newCache(at.host), partitionBy: sequence[int](timers.Time), distribution: timers.Distribution,
-		orderBy: []int{timers.Time}, sortKeys: newBytes(), rows: newBytes(),
-	}
-	s.bags = newBags(s.cache, openTable(at.host, at.node.ID, 1))
-	at.node, at.out = &plan.Node{ID: at.node.ID, Types: pick(input, s.timerColumns), Hold: timers}, s.fire
-	s.timers = newHold(at)
+	// Partitions are found by timers, whose columns are the partition's and then the time.
+	// They do not expire, as their rows leave when they are emitted.
+	s.partitions = opstate.NewPartitions(
+		opstate.NewCache(ctx.host, nil), opstate.NewBacking(ctx.host.Table(ctx.node.ID, 1), nil),
+		dense.Sequence[int](timers.Time), timers.Distribution, []types.SortKey{{Column: timers.Time}},
+	)
+	s.sets = s.partitions.Sets
+
+	inner := ctx
+	inner.node = &plan.Node{ID: ctx.node.ID, Types: dense.Pick(input, s.timerColumns), Expiries: ctx.node.Expiries, Hold: timers}
+	inner.out = s.fire
+	s.timers = newHold(inner)
 	return s
 }
 
 func (s *sessions) push(_ int, c *types.Chunk) error {
-	times := c.Columns[s.node.Sessions.Time]
-	if timed := rowsWhere(nil, c.Rows, func(row int) bool { return !times.IsNull(row) }); len(timed) < c.Rows {
+	times := c.Columns[s.ctx.node.Sessions.Time]
+	timed := dense.RowsWhere(nil, c.Rows, func(row int) bool { return !times.IsNull(row) })
+	if len(timed) < c.Rows {
 		c = c.Take(timed)
 	}
 	timers := c.Project(s.timerColumns)
-	ids, err := s.locate(timers)
+	ids, err := s.partitions.Locate(timers)
 	if err != nil {
 		return err
 	}
-	s.apply(c, ids)
+	s.partitions.Apply(c, ids)
 	return s.timers.push(0, timers)
 }
 
@@ -66,19 +91,19 @@ func (s *sessions) flush() error {
 	if err := s.emitter.flush(); err != nil {
 		return err
 	}
-	return s.flushEach(func(int32) error { return nil })
+	return s.partitions.FlushEach(func(int32) error { return nil })
 }
 
-// fire takes timers in any order.
+// fire ends the sessions whose last row has one of these timers, which may come in any order.
 func (s *sessions) fire(timers *types.Chunk) error {
-	ids, err := s.locate(timers)
+	ids, err := s.partitions.Locate(timers)
 	if err != nil {
 		return err
 	}
 	times := timers.Columns[len(timers.Columns)-1].Ints
 	for row, id := range ids {
-		end := s.bags.peersEnd(id, current, s.sortKeys.Bytes(row))
-		if end == s.bags.size(id, current) || s.apart(times[row], s.times.of(s.bags.row(s.bags.at(id, current, end)))) {
+		end := s.sets.PeersEnd(id, opstate.Current, s.partitions.SortKey(row))
+		if end == s.sets.Size(id, opstate.Current) || s.apart(times[row], s.timeAt(id, end)) {
 			if err := s.emitFirst(id, end); err != nil {
 				return err
 			}
@@ -87,17 +112,25 @@ func (s *sessions) fire(timers *types.Chunk) error {
 	return nil
 }
 
-func (s *sessions) apart(earlier, later int64) bool {
-	return uint64(later-earlier) >= uint64(s.node.Sessions.Gap)
+func (s *sessions) timeAt(id int32, position int64) int64 {
+	n := s.sets.At(id, opstate.Current, position)
+	return s.times.Of(s.sets.Row(n))
 }
 
-// emitFirst takes out the first rows of a partition, which are whole sessions.
+// apart reports whether two times are a gap or more apart. Their difference may overflow an int64.
+func (s *sessions) apart(earlier, later int64) bool {
+	return uint64(later-earlier) >= uint64(s.ctx.node.Sessions.Gap)
+}
+
+// emitFirst takes out the first rows of a partition, which are whole sessions. It goes backwards,
+// so that it meets each session's last row first.
 func (s *sessions) emitFirst(id int32, rows int64) error {
 	var last, next int64
 	for first := true; rows > 0; first = false {
-		n := s.bags.at(id, current, rows-1)
-		row, copies := s.bags.row(n), s.bags.nodes[n].copies[current]
-		time := s.times.of(row)
+		n := s.sets.At(id, opstate.Current, rows-1)
+		row := s.sets.Row(n)
+		copies := s.sets.Copies(n)[opstate.Current]
+		time := s.times.Of(row)
 		if first || s.apart(time, next) {
 			last = time
 		}
@@ -107,21 +140,21 @@ func (s *sessions) emitFirst(id int32, rows int64) error {
 				return err
 			}
 		}
-		s.bags.add(id, s.bags.sortKey(n), row, -copies)
+		s.sets.Add(id, s.sets.SortKey(n), row, -copies)
 		next, rows = time, rows-copies
 	}
 	return nil
 }
 
 func (s *sessions) appendLasts(columns []*types.Vector, _ int) []*types.Vector {
-	lasts := &types.Vector{Type: s.node.Types[len(columns)], Ints: s.lasts}
+	lasts := &types.Vector{Type: s.ctx.node.Types[len(columns)], Ints: s.lasts}
 	s.lasts = nil
 	return append(columns, lasts)
 }
 
 func (s *sessions) shrink(share float64) {
-	s.partitions.shrink(share)
+	s.partitions.Shrink(share)
 	s.timers.shrink(share)
 }
 
-func (s *sessions) memoryBytes() int64 { return s.partitions.memoryBytes() + s.timers.memoryBytes() }
+func (s *sessions) memoryBytes() int64 { return s.partitions.MemoryBytes() + s.timers.memoryBytes() }

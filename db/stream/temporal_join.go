@@ -5,34 +5,58 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
 // temporalJoin pairs each left row with what the right input holds at the end of the row's
-// checkpoint, and never again. It is a join that keeps no left rows and is given them last.
-// A pair that fails the condition cannot be fixed later, and so is rejected.
+// checkpoint, and never again. It wraps a join that keeps no left rows, and holds those back until
+// the flush. A pair for which the condition fails cannot be fixed later, and so is rejected.
 //
-// State table 1 is the join's. Unless the left input is append-only, table 0 has a bag for each
-// left row, of what each of its copies yielded, oldest first, so that a retraction can undo that.
+// State table 1 has the right rows, as in join. A retraction must undo what its row yielded back
+// then. So unless the left input is append-only, table 0 has a multiset for each distinct left
+// row, with an element for each copy, oldest first:
+//
+//	vnode | left row | age (8) | checkpoint (8) | serial (4)  ->  copies | 0 | yielded rows, each behind its length
+//
+// Example:
+//
+//	CREATE TABLE orders (item text)
+//	CREATE TABLE prices (item text PRIMARY KEY, price int)
+//	SELECT o.item, price FROM orders o JOIN prices FOR SYSTEM_TIME AS OF PROCTIME() p ON o.item = p.item
+//
+//	orders +(lamp); prices +(lamp, 10)  =>  +(lamp, 10)
+//	prices -(lamp, 10) +(lamp, 12)      =>  nothing
+//	orders +(lamp)                      =>  +(lamp, 12)
+//	orders -(lamp)                      =>  -(lamp, 10)
 type temporalJoin struct {
-	site
-	join    *join
+	ctx  operatorContext
+	join *join
+	// pending has the left rows of this checkpoint.
 	pending []*types.Chunk
 
-	yields  *bags
-	emitter *rowEmitter
+	// leftRows and yields are table 0, and are nil if the left input is append-only.
+	leftRows *opstate.Cache
+	yields   *opstate.Multisets
+	emitter  *rowEmitter
 	// yielded has the encoded output rows of each row being looked up.
 	yielded [][]byte
 	encoded *types.Vector
 }
 
-func newTemporalJoin(s site) (_ *temporalJoin, err error) {
-	t := &temporalJoin{site: s}
-	lookups, inner := *s.node, s
-	lookups.FromSource, inner.node = true, &lookups
-	if s.layout(0) == plan.JoinYields {
-		t.yields, t.emitter, t.encoded = newBags(newCache(s.host), s.openTable(0)), newRowEmitter(s, s.node.Types), newBytes()
+func newTemporalJoin(ctx operatorContext) (_ *temporalJoin, err error) {
+	t := &temporalJoin{ctx: ctx}
+	lookups := *ctx.node
+	lookups.FromSource = true // so that failures are rejected
+	inner := ctx
+	inner.node = &lookups
+	if ctx.layout(0) == plan.JoinYields {
+		t.leftRows = opstate.NewCache(ctx.host, nil)
+		t.yields = opstate.NewMultisets(t.leftRows, ctx.openTable(0))
+		t.emitter = newRowEmitter(ctx, ctx.node.Types)
+		t.encoded = dense.NewBytes()
 		numberLeftRows(&lookups)
 		inner.out = t.noteYields
 	}
@@ -40,7 +64,8 @@ func newTemporalJoin(s site) (_ *temporalJoin, err error) {
 	return t, err
 }
 
-// numberLeftRows gives a copy of a join one more left column, which it also yields last.
+// numberLeftRows gives a copy of a join one more left column, which it also yields last. With a row's
+// number in that column, noteYields can tell which left row an output row came from.
 func numberLeftRows(n *plan.Node) {
 	left, spec := *n.Inputs[0], *n.Join
 	width := len(left.Types)
@@ -50,7 +75,8 @@ func numberLeftRows(n *plan.Node) {
 		}
 		return column
 	}
-	left.Types, left.Names = append(slices.Clip(left.Types), types.Int64), append(slices.Clip(left.Names), "row")
+	left.Types = append(slices.Clip(left.Types), types.Int64)
+	left.Names = append(slices.Clip(left.Names), "row")
 	spec.Output = nil
 	for _, column := range n.Join.Output {
 		spec.Output = append(spec.Output, shifted(column))
@@ -64,7 +90,9 @@ func numberLeftRows(n *plan.Node) {
 			return expr.Column(shifted(e.Index), e.Type)
 		})
 	}
-	n.Inputs, n.Join, n.Types = []*plan.Node{&left, n.Inputs[1]}, &spec, append(slices.Clip(n.Types), types.Int64)
+	n.Inputs = []*plan.Node{&left, n.Inputs[1]}
+	n.Join = &spec
+	n.Types = append(slices.Clip(n.Types), types.Int64)
 }
 
 func (t *temporalJoin) push(input int, c *types.Chunk) error {
@@ -84,38 +112,42 @@ func (t *temporalJoin) flush() error {
 	}
 	t.pending = nil
 	if t.yields != nil {
-		for _, id := range t.yields.cache.takeDirty() {
-			t.yields.flush(id)
-			t.yields.cache.settle(id, t.yields.size(id, current) == 0)
+		for _, id := range t.leftRows.TakeDirty() {
+			t.yields.Flush(id)
+			t.leftRows.MarkClean(id, t.yields.Size(id, opstate.Current) == 0)
 		}
 	}
 	return t.join.flush()
 }
 
+// lookUp joins a chunk's inserted rows, and retracts what its retracted ones once yielded.
 func (t *temporalJoin) lookUp(c *types.Chunk) error {
 	if t.yields == nil {
 		return t.join.push(0, c)
 	}
 	t.yielded = make([][]byte, c.Rows)
-	if inserts := rowsWhere(nil, c.Rows, func(row int) bool { return c.Op(row).Weight() > 0 }); len(inserts) > 0 {
-		numbered, numbers := c.Take(inserts), types.NewVector(types.Int64, len(inserts))
+	inserts := dense.RowsWhere(nil, c.Rows, func(row int) bool { return c.Op(row).Weight() > 0 })
+	if len(inserts) > 0 {
+		numbered := c.Take(inserts)
+		numbers := types.NewVector(types.Int64, len(inserts))
 		for _, row := range inserts {
 			numbers.Ints = append(numbers.Ints, int64(row))
 		}
-		numbered.Columns, numbered.Ops = append(numbered.Columns, numbers), nil
+		numbered.Columns = append(numbered.Columns, numbers)
+		numbered.Ops = nil
 		if err := t.join.push(0, numbered); err != nil {
 			return err
 		}
 	}
-	ids, _ := t.yields.cache.find(c, sequence[int](len(c.Columns)), t.join.sides[0].keys)
-	t.yields.grow()
-	age := storage.AppendTime(nil, int64(t.host.Checkpoint()))
+	ids, _ := t.leftRows.Find(c, dense.Sequence[int](len(c.Columns)), t.join.sides[0].keys)
+	t.yields.Grow()
+	age := storage.AppendTime(nil, int64(t.ctx.host.Checkpoint()))
 	for row, id := range ids {
-		if err := t.yields.load(id); err != nil {
+		if err := t.yields.Load(id); err != nil {
 			return err
 		}
 		if c.Op(row).Weight() > 0 {
-			t.yields.add(id, age, t.yielded[row], 1)
+			t.yields.Add(id, age, t.yielded[row], 1)
 		} else if err := t.undoOldest(id); err != nil {
 			return err
 		}
@@ -123,34 +155,36 @@ func (t *temporalJoin) lookUp(c *types.Chunk) error {
 	return t.emitter.flush()
 }
 
+// noteYields takes the inner join's output, and passes it on without the rows' numbers.
 func (t *temporalJoin) noteYields(c *types.Chunk) error {
 	last := len(c.Columns) - 1
 	types.EncodeRows(t.encoded, c.Columns[:last], c.Rows)
 	for row, left := range c.Columns[last].Ints[:c.Rows] {
-		t.yielded[left] = appendString(t.yielded[left], t.encoded.Bytes(row))
+		t.yielded[left] = opstate.AppendString(t.yielded[left], t.encoded.Bytes(row))
 	}
-	return t.emit(&types.Chunk{Rows: c.Rows, Columns: c.Columns[:last:last]})
+	return t.ctx.emit(&types.Chunk{Rows: c.Rows, Columns: c.Columns[:last:last]})
 }
 
+// undoOldest retracts what the oldest copy of a left row yielded.
 func (t *temporalJoin) undoOldest(id int32) error {
-	n := t.yields.at(id, current, 0)
-	t.yields.add(id, t.yields.sortKey(n), t.yields.row(n), -1)
-	fields := fieldReader{rest: t.yields.row(n)}
-	for len(fields.rest) > 0 {
-		row := fields.string()
-		if fields.err == nil {
+	n := t.yields.At(id, opstate.Current, 0)
+	t.yields.Add(id, t.yields.SortKey(n), t.yields.Row(n), -1)
+	fields := opstate.FieldReader{Rest: t.yields.Row(n)}
+	for len(fields.Rest) > 0 {
+		row := fields.Bytes()
+		if fields.Err == nil {
 			if err := t.emitter.add(row, -1); err != nil {
 				return err
 			}
 		}
 	}
-	return fields.err
+	return fields.Err
 }
 
 func (t *temporalJoin) shrink(share float64) {
 	t.join.shrink(share)
 	if t.yields != nil {
-		t.yields.follow(t.yields.cache.shrink(share))
+		t.yields.FollowShrink(t.leftRows.Shrink(share))
 	}
 }
 
@@ -158,19 +192,5 @@ func (t *temporalJoin) memoryBytes() int64 {
 	if t.yields == nil {
 		return t.join.memoryBytes()
 	}
-	return t.join.memoryBytes() + t.yields.cache.memoryBytes() + t.yields.memoryBytes()
+	return t.join.memoryBytes() + t.leftRows.MemoryBytes() + t.yields.MemoryBytes()
 }
-
-// noRows is a join side that forgets what it is given.
-type noRows struct{}
-
-func (noRows) grow()                            {}
-func (noRows) load(int32, int64) (bool, error)  { return true, nil }
-func (noRows) store(int32, []byte, int64) int32 { return 0 }
-func (noRows) count(int32) int64                { return 0 }
-func (noRows) each(int32, rowVisitor) error     { return nil }
-func (noRows) flush(int32)                      {}
-func (noRows) enlarge(int32) largeKey           { panic("stream: a key with no rows became large") }
-func (noRows) follow([]int32, bool)             {}
-func (noRows) dropExpired()                     {}
-func (noRows) memoryBytes() int64               { return 0 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -17,14 +18,14 @@ func topNNode(spec plan.TopN, appendOnly bool) *plan.Node {
 	return n
 }
 
-func naiveTopN(spec plan.TopN, shown span, input []testRow) (rows []testRow) {
+func naiveTopN(spec plan.TopN, shown dense.Span, input []testRow) (rows []testRow) {
 	for _, group := range sortedGroups(input, spec.PartitionBy, spec.OrderBy) {
 		var place int64
 		for i, row := range group {
 			if !spec.WithTies || i > 0 && keyOf(inputTypes, row, spec.OrderBy...) != keyOf(inputTypes, group[i-1], spec.OrderBy...) {
 				place = int64(i)
 			}
-			if int64(i) < shown.start || place >= shown.end || shown.len() == 0 {
+			if int64(i) < shown.Start || place >= shown.End || shown.Len() == 0 {
 				continue
 			}
 			if spec.Ranked {
@@ -38,11 +39,11 @@ func naiveTopN(spec plan.TopN, shown span, input []testRow) (rows []testRow) {
 
 func TestTopNHistories(t *testing.T) {
 	orders := [][]types.SortKey{{{Column: colValue, Order: types.Order{Descending: true}}}, ascending(colNumeric, colFlag), nil}
-	for i, shown := range []span{{0, 1}, {0, 5}, {2, 9}, {3, unlimited}, {2, 2}} {
+	for i, shown := range []dense.Span{dense.Between(0, 1), dense.Between(0, 5), dense.Between(2, 9), dense.Between(3, unlimited), dense.Between(2, 2)} {
 		for variant := range 8 {
-			spec := plan.TopN{OrderBy: orders[(i+variant)%3], Offset: bigint(shown.start), WithTies: variant&1 != 0, Ranked: variant&2 != 0}
-			if shown.end != unlimited {
-				spec.Limit = bigint(shown.len())
+			spec := plan.TopN{OrderBy: orders[(i+variant)%3], Offset: bigint(shown.Start), WithTies: variant&1 != 0, Ranked: variant&2 != 0}
+			if shown.End != unlimited {
+				spec.Limit = bigint(shown.Len())
 			}
 			if (i+variant)%5 != 0 {
 				spec.PartitionBy, spec.Distribution = []int{colKey}, []int{colKey}

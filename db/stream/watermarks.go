@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -14,8 +15,8 @@ type progress struct {
 	node       *plan.Node
 	inputs     []*progress
 	watermarks types.Watermarks
-	// expiries has an element for each of the node's.
-	expiries []*expiry
+	// expiries has an element for each of the node's Expiries.
+	expiries []*opstate.Expiry
 }
 
 func newProgress(n *plan.Node) *progress {
@@ -24,7 +25,7 @@ func newProgress(n *plan.Node) *progress {
 		p.inputs = append(p.inputs, newProgress(input))
 	}
 	for _, planned := range n.Expiries {
-		p.expiries = append(p.expiries, &expiry{Expiry: planned, neededFrom: types.NoWatermark})
+		p.expiries = append(p.expiries, opstate.NewExpiry(planned.Column))
 	}
 	return p
 }
@@ -44,6 +45,7 @@ func (p *progress) advance(leaf int, to types.Watermarks) {
 	}
 }
 
+// derive brings the watermarks and expiries of a node, and of all below it, up to date with the leaves'.
 func (p *progress) derive(ctx *expr.Context) {
 	if len(p.inputs) == 0 {
 		return
@@ -54,12 +56,13 @@ func (p *progress) derive(ctx *expr.Context) {
 	for _, bound := range p.node.Watermarks {
 		p.watermarks = p.watermarks.Raised(bound.Column, p.evaluate(ctx, bound))
 	}
-	for _, e := range p.expiries {
-		e.raise(p.evaluate(ctx, e.Bound))
+	for i, planned := range p.node.Expiries {
+		p.expiries[i].Raise(p.evaluate(ctx, planned.Bound))
 	}
 }
 
-// evaluate returns a bound's value. One that fails, as it may near the ends of time, promises nothing.
+// evaluate returns a bound's value at the inputs' watermarks. It is NoWatermark if one of them is,
+// or if an expression fails, as it may near the ends of time.
 func (p *progress) evaluate(ctx *expr.Context, bound plan.Bound) int64 {
 	least := int64(math.MaxInt64)
 	for _, e := range bound.Least {

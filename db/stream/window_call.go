@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -16,8 +18,8 @@ const (
 
 // windowCall computes one window function, or one aggregate over a frame, for segments.
 type windowCall struct {
-	site
-	plan.WindowCall
+	ctx        operatorContext
+	spec       plan.WindowCall
 	start, end frameBound
 	// prepare returns the function that appends a row's result. It is called for rows in order.
 	prepare     func(seg *segment, into *types.Vector) (rowFunction, error)
@@ -32,47 +34,58 @@ type rowFunction func(row int) *sqlerr.Error
 
 // newCall also widens the window's reach to all that the call can see.
 func (w *window) newCall(planned plan.WindowCall) (*windowCall, error) {
-	c := &windowCall{site: w.site, WindowCall: planned}
-	switch c.Name {
+	c := &windowCall{ctx: w.ctx, spec: planned}
+	switch c.spec.Name {
 	case "row_number":
-		c.prepare, w.numbered = c.ranking, true
+		c.prepare = c.ranking
+		w.numbered = true
 	case "rank":
-		c.prepare, w.numbered = c.ranking, true
-		w.back.groups, w.ahead.groups = max(w.back.groups, 1), max(w.ahead.groups, 1)
+		c.prepare = c.ranking
+		w.numbered = true
+		w.back.groups = max(w.back.groups, 1)
+		w.ahead.groups = max(w.ahead.groups, 1)
 	case "dense_rank":
-		c.prepare, c.cumulative, w.countsGroups = c.ranking, true, true
+		c.prepare = c.ranking
+		c.cumulative = true
+		w.countsGroups = true
 	case "percent_rank", "cume_dist":
-		c.prepare, w.back.rows, w.ahead.rows = c.ranking, unlimited, unlimited
+		c.prepare = c.ranking
+		w.back.rows = unlimited
+		w.ahead.rows = unlimited
 	case "ntile":
-		c.prepare, w.back.rows, w.ahead.rows = c.ntile, unlimited, unlimited
+		c.prepare = c.ntile
+		w.back.rows = unlimited
+		w.ahead.rows = unlimited
 	case "lag", "lead":
 		c.prepare = c.neighbour
 		switch {
-		case c.IgnoreNulls:
-			w.back.rows, w.ahead.rows = unlimited, unlimited
-		case c.Name == "lag":
+		case c.spec.IgnoreNulls:
+			w.back.rows = unlimited
+			w.ahead.rows = unlimited
+		case c.spec.Name == "lag":
 			w.back.rows = max(w.back.rows, 1)
 		default:
 			w.ahead.rows = max(w.ahead.rows, 1)
 		}
-	default:
+	default: // package agg refuses a name that it does not know
 		return c, w.frameCall(c)
 	}
 	return c, nil
 }
 
+// frameCall sets up an aggregate over a frame, or a function that picks one of the frame's rows.
 func (w *window) frameCall(c *windowCall) (err error) {
-	picksRow := c.Name == "first_value" || c.Name == "last_value" || c.Name == "nth_value"
-	c.cumulative = !picksRow && c.Frame.Start.Kind == plan.UnboundedPreceding && c.Frame.Exclude == plan.ExcludeNone
+	picksRow := c.spec.Name == "first_value" || c.spec.Name == "last_value" || c.spec.Name == "nth_value"
+	c.cumulative = !picksRow && c.spec.Frame.Start.Kind == plan.UnboundedPreceding && c.spec.Frame.Exclude == plan.ExcludeNone
 	if c.cumulative {
 		c.start = frameBound{unit: plan.Rows, direction: -1, steps: unlimited}
 	} else {
-		c.start, err = w.newBound(c.Frame.Unit, c.Frame.Start, false)
+		c.start, err = w.newBound(c.spec.Frame.Unit, c.spec.Frame.Start, false)
 		if err != nil {
 			return err
 		}
 	}
-	c.end, err = w.newBound(c.Frame.Unit, c.Frame.End, true)
+	c.end, err = w.newBound(c.spec.Frame.Unit, c.spec.Frame.End, true)
 	if err != nil {
 		return err
 	}
@@ -80,10 +93,10 @@ func (w *window) frameCall(c *windowCall) (err error) {
 		c.prepare = c.frameValue
 		return nil
 	}
-	if c.Distinct || len(c.OrderBy) > 0 {
+	if c.spec.Distinct || len(c.spec.OrderBy) > 0 {
 		return sqlerr.Unsupported("DISTINCT or ORDER BY in the arguments of a window function")
 	}
-	spec, _ := specOf(c.AggregateCall, w.node.Inputs[0].Types)
+	spec, _ := specOf(c.spec.AggregateCall, w.ctx.node.Inputs[0].Types)
 	c.accumulator, err = agg.New(spec)
 	if err != nil {
 		return err
@@ -95,14 +108,14 @@ func (w *window) frameCall(c *windowCall) (err error) {
 
 // compute returns the results for the segment's wanted rows, and reports each failure with a weight.
 func (c *windowCall) compute(seg *segment, weight int64) (*types.Vector, error) {
-	results := types.NewVector(c.Type, seg.last-seg.first+1)
+	results := types.NewVector(c.spec.Type, seg.last-seg.first+1)
 	appendResult, err := c.prepare(seg, results)
 	for row := seg.first; row <= seg.last && err == nil; row++ {
 		if failure := appendResult(row); failure != nil {
-			c.report(c.describeCall(c.AggregateCall), failure, weight)
+			c.ctx.report(c.ctx.describeCall(c.spec.AggregateCall), failure, weight)
 		}
 		if row%256 == 255 {
-			err = c.interrupted()
+			err = c.ctx.interrupted()
 		}
 	}
 	return results, err
@@ -111,7 +124,7 @@ func (c *windowCall) compute(seg *segment, weight int64) (*types.Vector, error) 
 func (c *windowCall) ranking(seg *segment, into *types.Vector) (rowFunction, error) {
 	return func(row int) *sqlerr.Error {
 		first, end := seg.peers(row)
-		switch c.Name {
+		switch c.spec.Name {
 		case "row_number":
 			into.Ints = append(into.Ints, seg.base+int64(row)+1)
 		case "rank":
@@ -120,8 +133,10 @@ func (c *windowCall) ranking(seg *segment, into *types.Vector) (rowFunction, err
 			into.Ints = append(into.Ints, c.groupsBefore()+int64(seg.group[row])+1)
 		case "percent_rank":
 			into.Floats = append(into.Floats, float64(first)/float64(max(seg.size-1, 1)))
-		default:
+		case "cume_dist":
 			into.Floats = append(into.Floats, float64(end)/float64(seg.size))
+		default:
+			invariant.Failf("stream: %s is not a ranking function", c.spec.Name)
 		}
 		return nil
 	}, nil
@@ -129,7 +144,7 @@ func (c *windowCall) ranking(seg *segment, into *types.Vector) (rowFunction, err
 
 // ntile takes its argument from the first row that has one, as PostgreSQL does.
 func (c *windowCall) ntile(seg *segment, into *types.Vector) (rowFunction, error) {
-	argument := seg.Columns[c.Args[0]]
+	argument := seg.Columns[c.spec.Args[0]]
 	first := 0
 	for first < seg.Rows && argument.IsNull(first) {
 		first++
@@ -139,11 +154,13 @@ func (c *windowCall) ntile(seg *segment, into *types.Vector) (rowFunction, error
 			into.AppendNull()
 			return nil
 		}
-		buckets, position := argument.Ints[first], int64(row-first)
+		buckets := argument.Ints[first]
+		position := int64(row - first)
 		if buckets <= 0 {
 			into.AppendNull()
 			return sqlerr.New(invalidArgumentForNtile, "argument of ntile must be greater than zero")
 		}
+		// The first few buckets are larger by one row.
 		size, larger := seg.size/buckets, seg.size%buckets
 		if position < larger*(size+1) {
 			into.Ints = append(into.Ints, position/(size+1)+1)
@@ -155,20 +172,20 @@ func (c *windowCall) ntile(seg *segment, into *types.Vector) (rowFunction, error
 }
 
 func (c *windowCall) hasOffsetColumn() bool {
-	return (c.Name == "lag" || c.Name == "lead") && len(c.Args) > 1
+	return (c.spec.Name == "lag" || c.spec.Name == "lead") && len(c.spec.Args) > 1
 }
 
 // offset returns how far ahead lag or lead looks from a row, unless that is NULL.
 func (c *windowCall) offset(rows *types.Chunk, row int) (offset int64, ok bool) {
 	offset = 1
-	if len(c.Args) > 1 {
-		column := rows.Columns[c.Args[1]]
+	if len(c.spec.Args) > 1 {
+		column := rows.Columns[c.spec.Args[1]]
 		if column.IsNull(row) {
 			return 0, false
 		}
 		offset = min(max(column.Ints[row], -unlimited), unlimited)
 	}
-	if c.Name == "lag" {
+	if c.spec.Name == "lag" {
 		offset = -offset
 	}
 	return offset, true
@@ -176,32 +193,34 @@ func (c *windowCall) offset(rows *types.Chunk, row int) (offset int64, ok bool) 
 
 // eligible returns the rows whose values the call may pick.
 func (c *windowCall) eligible(seg *segment) rowSet {
-	if !c.IgnoreNulls {
+	if !c.spec.IgnoreNulls {
 		return seg.numbers
 	}
-	values := seg.Columns[c.Args[0]]
-	return rowsWhere(nil, seg.Rows, func(row int) bool { return !values.IsNull(row) })
+	values := seg.Columns[c.spec.Args[0]]
+	return dense.RowsWhere(nil, seg.Rows, func(row int) bool { return !values.IsNull(row) })
 }
 
 // rowSet is row numbers in ascending order.
 type rowSet []int32
 
-func (s rowSet) within(run span) rowSet {
-	if run.len() == 0 {
+func (s rowSet) within(run dense.Span) rowSet {
+	if run.Len() == 0 {
 		return nil
 	}
-	start, _ := slices.BinarySearch(s, int32(run.start))
-	end, _ := slices.BinarySearch(s, int32(run.end))
+	start, _ := slices.BinarySearch(s, int32(run.Start))
+	end, _ := slices.BinarySearch(s, int32(run.End))
 	return s[start:end]
 }
 
+// neighbour is lag and lead.
 func (c *windowCall) neighbour(seg *segment, into *types.Vector) (rowFunction, error) {
-	values, eligible := seg.Columns[c.Args[0]], c.eligible(seg)
+	values := seg.Columns[c.spec.Args[0]]
+	eligible := c.eligible(seg)
 	return func(row int) *sqlerr.Error {
 		offset, ok := c.offset(seg.Chunk, row)
 		at, found := slices.BinarySearch(eligible, int32(row))
 		target := int64(at) + offset
-		if offset > 0 && !found {
+		if offset > 0 && !found { // at is already the first eligible row after this one
 			target--
 		}
 		switch {
@@ -209,8 +228,8 @@ func (c *windowCall) neighbour(seg *segment, into *types.Vector) (rowFunction, e
 			into.AppendFrom(values, row)
 		case ok && target >= 0 && target < int64(len(eligible)):
 			into.AppendFrom(values, int(eligible[target]))
-		case ok && len(c.Args) > 2:
-			into.AppendFrom(seg.Columns[c.Args[2]], row)
+		case ok && len(c.spec.Args) > 2:
+			into.AppendFrom(seg.Columns[c.spec.Args[2]], row)
 		default:
 			into.AppendNull()
 		}
@@ -218,8 +237,10 @@ func (c *windowCall) neighbour(seg *segment, into *types.Vector) (rowFunction, e
 	}, nil
 }
 
+// frameValue is first_value, last_value and nth_value.
 func (c *windowCall) frameValue(seg *segment, into *types.Vector) (rowFunction, error) {
-	values, eligible := seg.Columns[c.Args[0]], c.eligible(seg)
+	values := seg.Columns[c.spec.Args[0]]
+	eligible := c.eligible(seg)
 	frameOf, err := c.frames(seg)
 	return func(row int) *sqlerr.Error {
 		f := frameOf(row)
@@ -239,13 +260,13 @@ func (c *windowCall) frameValue(seg *segment, into *types.Vector) (rowFunction, 
 
 // nth returns which of a frame's rows is picked, counting from 1; 0 is none.
 func (c *windowCall) nth(seg *segment, row, frameRows int) (int64, *sqlerr.Error) {
-	switch c.Name {
+	switch c.spec.Name {
 	case "first_value":
 		return 1, nil
 	case "last_value":
 		return int64(frameRows), nil
 	}
-	nth := seg.Columns[c.Args[1]].Datum(row)
+	nth := seg.Columns[c.spec.Args[1]].Datum(row)
 	if !nth.Null && nth.Int <= 0 {
 		return 0, sqlerr.New(invalidArgumentForNthValue, "argument of nth_value must be greater than zero")
 	}
@@ -254,25 +275,27 @@ func (c *windowCall) nth(seg *segment, row, frameRows int) (int64, *sqlerr.Error
 
 // frameAggregate carries the accumulator from one frame to the next where it can.
 func (c *windowCall) frameAggregate(seg *segment, into *types.Vector) (rowFunction, error) {
-	args, passing := seg.Select(c.Args), c.passing(seg)
+	args := seg.Select(c.spec.Args)
+	passing := c.passing(seg)
 	groups := make([]int32, seg.Rows)
-	update := func(run span, ops []types.Op) {
+	update := func(run dense.Span, ops []types.Op) {
 		if rows := passing.within(run); len(rows) > 0 {
 			c.accumulator.Update(args, rows, groups[:len(rows)], ops)
 		}
 	}
 	var deletes []types.Op
 	if c.accumulator.Invertible() {
-		deletes = extend(nil, seg.Rows, types.Delete)
+		deletes = dense.Extend(nil, seg.Rows, types.Delete)
 	}
-	var held span
+	var held dense.Span // the rows that the accumulator has
 	frameOf, err := c.frames(seg)
 	return func(row int) *sqlerr.Error {
 		f := frameOf(row)
-		slides := f[0].start == held.start || deletes != nil && f[0].start > held.start && f[0].start < held.end
-		if c.Frame.Exclude == plan.ExcludeNone && slides && f[0].end >= held.end && held.len() > 0 {
-			update(span{held.end, f[0].end}, nil)
-			update(span{held.start, f[0].start}, deletes)
+		canDrop := deletes != nil && f[0].Start > held.Start && f[0].Start < held.End
+		slides := f[0].Start == held.Start || canDrop
+		if c.spec.Frame.Exclude == plan.ExcludeNone && slides && f[0].End >= held.End && held.Len() > 0 {
+			update(dense.Between(held.End, f[0].End), nil)
+			update(dense.Between(held.Start, f[0].Start), deletes)
 		} else {
 			c.restart()
 			for _, run := range f {

@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -30,7 +31,8 @@ func (w *window) newBound(unit plan.FrameUnit, planned plan.FrameBound, isEnd bo
 		b.direction, r = 1, &w.ahead
 	}
 	if planned.Kind == plan.UnboundedPreceding || planned.Kind == plan.UnboundedFollowing {
-		b.unit, b.steps = plan.Rows, unlimited
+		b.unit = plan.Rows
+		b.steps = unlimited
 	} else if b.direction != 0 {
 		if err := w.setOffset(&b, planned.Offset); err != nil {
 			return b, err
@@ -40,7 +42,8 @@ func (w *window) newBound(unit plan.FrameUnit, planned plan.FrameBound, isEnd bo
 		r.rows = max(r.rows, b.steps)
 		return b, nil
 	}
-	w.back.groups, w.ahead.groups = max(w.back.groups, 1), max(w.ahead.groups, 1)
+	w.back.groups = max(w.back.groups, 1)
+	w.ahead.groups = max(w.ahead.groups, 1)
 	r.groups = max(r.groups, b.steps+1)
 	if b.distance != nil {
 		r.distances = append(r.distances, b.distance)
@@ -48,12 +51,13 @@ func (w *window) newBound(unit plan.FrameUnit, planned plan.FrameBound, isEnd bo
 	return b, nil
 }
 
+// setOffset evaluates and checks the offset of a PRECEDING or FOLLOWING bound.
 func (w *window) setOffset(b *frameBound, offset *expr.Expr) error {
 	which := "starting"
 	if b.isEnd {
 		which = "ending"
 	}
-	value, err := expr.Evaluate(w.host.Eval(), offset)
+	value, err := expr.Evaluate(w.ctx.host.Eval(), offset)
 	switch {
 	case err != nil:
 		return err
@@ -65,8 +69,8 @@ func (w *window) setOffset(b *frameBound, offset *expr.Expr) error {
 		b.steps = min(value.Int, unlimited)
 		return nil
 	}
-	key := w.node.Window.OrderBy[0]
-	b.distance, err = newDistance(key, w.node.Inputs[0].Types[key.Column], expr.Const(value, offset.Type))
+	key := w.ctx.node.Window.OrderBy[0]
+	b.distance, err = newDistance(key, w.ctx.node.Inputs[0].Types[key.Column], expr.Const(value, offset.Type))
 	return err
 }
 
@@ -84,10 +88,12 @@ func (b *frameBound) locate(ctx *expr.Context, seg *segment) (func(row int) int,
 		return func(row int) int { return int(min(max(int64(row)+move, 0), int64(seg.Rows))) }, nil
 	}
 	return func(row int) int {
-		return seg.groupStarts[min(max(int64(seg.group[row])+move, 0), int64(len(seg.groupStarts)-1))]
+		group := int64(seg.group[row]) + move
+		return seg.groupStarts[min(max(group, 0), int64(len(seg.groupStarts)-1))]
 	}, nil
 }
 
+// locateByValue is locate for a RANGE offset.
 func (b *frameBound) locateByValue(ctx *expr.Context, seg *segment) (func(row int) int, error) {
 	values, err := b.distance.values(ctx, seg.Chunk)
 	if err != nil {
@@ -111,29 +117,29 @@ func (b *frameBound) locateByValue(ctx *expr.Context, seg *segment) (func(row in
 
 // frame is the rows that a call sees from one row: up to three runs, in order, once EXCLUDE has
 // cut it.
-type frame [3]span
+type frame [3]dense.Span
 
 // frames returns a function that gives each row's frame.
 func (c *windowCall) frames(seg *segment) (func(row int) frame, error) {
-	start, err := c.start.locate(c.host.Eval(), seg)
+	start, err := c.start.locate(c.ctx.host.Eval(), seg)
 	if err != nil {
 		return nil, err
 	}
-	end, err := c.end.locate(c.host.Eval(), seg)
+	end, err := c.end.locate(c.ctx.host.Eval(), seg)
 	return func(row int) frame {
-		whole := span{int64(start(row)), int64(end(row))}
-		if c.Frame.Exclude == plan.ExcludeNone {
+		whole := dense.Between(int64(start(row)), int64(end(row)))
+		if c.spec.Frame.Exclude == plan.ExcludeNone {
 			return frame{whole}
 		}
-		own := span{int64(row), int64(row) + 1}
-		hole, spared := own, span{}
-		if c.Frame.Exclude != plan.ExcludeCurrentRow {
+		own := dense.Between(int64(row), int64(row)+1)
+		hole, spared := own, dense.Span{}
+		if c.spec.Frame.Exclude != plan.ExcludeCurrentRow {
 			first, end := seg.peers(row)
-			hole = span{int64(first), int64(end)}
+			hole = dense.Between(int64(first), int64(end))
 		}
-		if c.Frame.Exclude == plan.ExcludeTies {
+		if c.spec.Frame.Exclude == plan.ExcludeTies {
 			spared = own
 		}
-		return frame{whole.intersect(span{0, hole.start}), whole.intersect(spared), whole.intersect(span{hole.end, unlimited})}
+		return frame{whole.Intersect(dense.Between(0, hole.Start)), whole.Intersect(spared), whole.Intersect(dense.Between(hole.End, unlimited))}
 	}, err
 }

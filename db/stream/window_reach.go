@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -14,23 +15,23 @@ type reach struct {
 
 // edge returns the position at which a reach ends, going from node n, which starts (for a
 // direction of -1) or ends (for 1) at the given position. The node need not be in the version.
-func (w *window) edge(id int32, v version, r *reach, direction int64, n int32, position int64) (int64, error) {
-	size := w.bags.size(id, v)
+func (w *window) edge(id int32, v opstate.Version, r *reach, direction int64, n int32, position int64) (int64, error) {
+	size := w.sets.Size(id, v)
 	edge := min(max(position+direction*r.rows, 0), size)
 	widen := func(to int64) { edge = direction * max(direction*edge, direction*to) }
 	atEnd := func(position int64) bool { return position == max(direction, 0)*size }
 	for group, peer := int64(0), n; group < r.groups && !atEnd(edge); group++ {
 		var to, next int64
 		if direction < 0 {
-			to = w.bags.peersStart(id, v, w.bags.sortKey(peer))
+			to = w.sets.PeersStart(id, v, w.sets.SortKey(peer))
 			next = to - 1
 		} else {
-			to = w.bags.peersEnd(id, v, w.bags.sortKey(peer))
+			to = w.sets.PeersEnd(id, v, w.sets.SortKey(peer))
 			next = to
 		}
 		widen(to)
 		if !atEnd(to) {
-			peer = w.bags.at(id, v, next)
+			peer = w.sets.At(id, v, next)
 		}
 	}
 	for _, d := range r.distances {
@@ -45,14 +46,14 @@ func (w *window) edge(id int32, v version, r *reach, direction int64, n int32, p
 
 // distanceEdge goes twice the distance, because going back need not undo going forth: months
 // differ in length, and floats round.
-func (w *window) distanceEdge(id int32, v version, d *distance, direction int64, n int32) (int64, error) {
-	whole := max(direction, 0) * w.bags.size(id, v)
+func (w *window) distanceEdge(id int32, v opstate.Version, d *distance, direction int64, n int32) (int64, error) {
+	whole := max(direction, 0) * w.sets.Size(id, v)
 	valueOf := func(n int32) (*types.Vector, error) {
-		columns, err := w.decoder.decode([][]byte{w.bags.row(n)})
+		columns, err := w.decoder.Decode([][]byte{w.sets.Row(n)})
 		if err != nil {
 			return nil, err
 		}
-		return d.values(w.host.Eval(), &types.Chunk{Rows: 1, Columns: columns})
+		return d.values(w.ctx.host.Eval(), &types.Chunk{Rows: 1, Columns: columns})
 	}
 	bound, err := valueOf(n)
 	if err != nil {
@@ -60,12 +61,12 @@ func (w *window) distanceEdge(id int32, v version, d *distance, direction int64,
 	}
 	for range 2 {
 		var overflowed types.Bitmap
-		bound, overflowed, err = d.move(w.host.Eval(), bound, direction)
+		bound, overflowed, err = d.move(w.ctx.host.Eval(), bound, direction)
 		if err != nil || overflowed != nil {
 			return whole, err
 		}
 	}
-	position := w.bags.countWhile(id, v, func(n int32) bool {
+	position := w.sets.CountWhile(id, v, func(n int32) bool {
 		value, failure := valueOf(n)
 		if failure != nil {
 			err = failure

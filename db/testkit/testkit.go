@@ -5,6 +5,7 @@ package testkit
 import (
 	"fmt"
 	"maps"
+	"reflect"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/sql/bind"
@@ -128,3 +129,16 @@ func (s *Schema) Indexes(catalog.ID) []*catalog.Relation { return nil }
 
 // EstimateRows implements optimize.Catalog. All relations seem equally large.
 func (s *Schema) EstimateRows(catalog.ID) float64 { return 100 }
+
+// NodeOfEachOperator returns a node for every kind of operator that a plan can have, with that
+// operator's zero value. Tests use it to show that a switch has forgotten none.
+func NodeOfEachOperator() (nodes []*plan.Node) {
+	for field := range reflect.TypeFor[plan.Node]().Fields() {
+		if field.Type.Kind() == reflect.Pointer {
+			node := &plan.Node{}
+			reflect.ValueOf(node).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}

@@ -8,14 +8,17 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// aggregate reduces rows before they cross the network, if every call can be done in two steps.
+// aggregate reduces rows before they cross the network, if every call can be done in two phases: each
+// task aggregates its own rows, and the partial results are merged by group. Otherwise it sends each
+// row to its group's task.
 func (s *splitter) aggregate(n, input *plan.Node) (part, bool) {
 	groups := len(n.Aggregate.GroupBy)
 	final := &plan.Aggregate{}
 	merged := &plan.Node{Names: n.Names, Types: slices.Clone(n.Types), Aggregate: final}
 	results := make([]*expr.Expr, len(n.Types))
 	for i := range groups {
-		final.GroupBy, results[i] = append(final.GroupBy, i), expr.Column(i, n.Types[i])
+		final.GroupBy = append(final.GroupBy, i)
+		results[i] = expr.Column(i, n.Types[i])
 	}
 	for i, call := range n.Aggregate.Calls {
 		column := groups + i
@@ -30,10 +33,12 @@ func (s *splitter) aggregate(n, input *plan.Node) (part, bool) {
 			}
 			return part{over(n, s.exchange(input, n.Aggregate.GroupBy)), true}, true
 		}
-		final.Calls, merged.Types[column] = append(final.Calls, merge), merge.Type
+		final.Calls = append(final.Calls, merge)
+		merged.Types[column] = merge.Type
 	}
 	merged.Inputs = []*plan.Node{s.exchange(over(n, input), final.GroupBy)}
-	return part{&plan.Node{Names: n.Names, Types: n.Types, Inputs: []*plan.Node{merged}, Project: &plan.Project{Exprs: results}}, groups > 0}, true
+	cast := &plan.Node{Names: n.Names, Types: n.Types, Inputs: []*plan.Node{merged}, Project: &plan.Project{Exprs: results}}
+	return part{cast, groups > 0}, true
 }
 
 // mergeOf returns the call that combines a column of partial results exactly.
@@ -44,9 +49,10 @@ func mergeOf(call plan.AggregateCall, column int) (plan.AggregateCall, bool) {
 	case "min", "max", "bool_and", "bool_or", "every", "any_value":
 		return merge, true
 	case "count", "sum":
-		merge.Name, merge.Type = "sum", types.Numeric
+		merge.Name = "sum"
+		merge.Type = types.Numeric
 		return merge, !call.Distinct && (call.Type.Kind == types.KindInt64 || call.Type.Kind == types.KindNumeric)
-	default:
+	default: // any function is right in one phase
 		return merge, false
 	}
 }

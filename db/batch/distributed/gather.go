@@ -64,19 +64,20 @@ func (g *gatherer) Next() (*types.Chunk, error) {
 		if woken == 0 {
 			return nil, cancel.Err()
 		}
-		i := (woken - 1) / 2
+		i := (woken - 1) / 2 // each link has two conditions
 		conn := g.links[i]
 		received, ok := conn.Inbox.Poll()
 		g.links = slices.Delete(g.links, i, i+1)
 		if received.Chunk != nil {
-			conn.Send(nil)
+			conn.Send(nil)                  // a credit
 			g.links = append(g.links, conn) // the others go first next time
 			return (*types.Chunk)(received.Chunk), nil
 		}
 		conn.Close()
 		if !ok || received.Unreachable {
 			return nil, ErrUnreachable
-		} else if received.Error != nil {
+		}
+		if received.Error != nil {
 			return nil, received.Error
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	outputService rpc.Service[*outputID, frame] = "query output"
 )
 
+// linkCredits is how many chunks a task may send that its reader has not taken.
 const linkCredits = 4
 
 // Scan is what a Scan node reads. The frontend's snapshot keeps the tree's objects alive.
@@ -40,6 +41,7 @@ type query struct {
 	Params    []types.Datum
 }
 
+// An outputID names the rows that task From of a stage has for reader To.
 type outputID struct {
 	Query           uint64
 	Stage, From, To int

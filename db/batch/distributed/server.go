@@ -13,7 +13,7 @@ import (
 // arrivalTimeout is how long a reader may wait for its query to arrive at this node.
 const arrivalTimeout = 10 * time.Second
 
-// Options size a compute node's share of one query.
+// Options size a compute node's part in batch queries.
 type Options struct {
 	MemoryBytes int64
 	ChunkRows   int
@@ -35,11 +35,15 @@ type server struct {
 
 // Serve makes an endpoint run frontends' stages until it is closed.
 func Serve(e env.Env, endpoint *rpc.Endpoint, store *storage.Store, options Options) {
-	s := &server{env: e, endpoint: endpoint, store: store, options: options, pool: &batch.Pool{SizeBytes: options.MemoryBytes}, outputs: map[outputID]*output{}, arrived: new(env.Latch)}
+	s := &server{
+		env: e, endpoint: endpoint, store: store, options: options,
+		pool: &batch.Pool{SizeBytes: options.MemoryBytes}, outputs: map[outputID]*output{}, arrived: new(env.Latch),
+	}
 	queryService.Handle(endpoint, s.runQuery)
 	outputService.Handle(endpoint, s.attachReader)
 }
 
+// runQuery runs this node's tasks of one query, and keeps their outputs until the frontend hangs up.
 func (s *server) runQuery(conn *rpc.Conn[struct{}, *query]) {
 	defer conn.Close()
 	q, err := conn.Receive()
@@ -59,6 +63,7 @@ func (s *server) runQuery(conn *rpc.Conn[struct{}, *query]) {
 	defer s.register(tasks, false)
 	var running env.Group
 	for _, t := range tasks {
+		// The tasks of one stage divide the memory.
 		t.memoryBytes = s.options.MemoryBytes * int64(len(q.Stages)) / int64(len(tasks))
 		running.Go(s.env, "query task", t.run)
 	}
@@ -66,12 +71,13 @@ func (s *server) runQuery(conn *rpc.Conn[struct{}, *query]) {
 	env.WaitAny(s.env, env.Forever, conn.Closed)
 }
 
+// register lets readers find the tasks' outputs, or with present false forgets them.
 func (s *server) register(tasks []*task, present bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range tasks {
 		for to, out := range t.outputs {
-			id := (outputID{Query: t.query.ID, Stage: t.stage, From: t.index, To: to})
+			id := outputID{Query: t.query.ID, Stage: t.stage, From: t.index, To: to}
 			if present {
 				s.outputs[id] = out
 			} else {

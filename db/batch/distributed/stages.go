@@ -1,4 +1,4 @@
-// Package distributed runs the heavy part of a one-shot query on the compute nodes.
+// Package distributed runs the heavy part of a batch query on the compute nodes.
 //
 // A plan is cut into stages. Each stage runs as a task per core, over a range of vnodes: of the
 // relation that it scans, or of the hash of its exchange's keys. Tasks pull from the stages before
@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
@@ -46,14 +47,15 @@ func (s *splitter) split(n *plan.Node) part {
 	if n.Scan != nil {
 		return part{n, s.remote(n.Scan.Relation)}
 	}
-	if n.Recursive != nil { // its step is run again and again
+	if n.Recursive != nil { // its second input is run again and again
 		return part{n, false}
 	}
 	inputs := make([]part, len(n.Inputs))
 	for i, input := range n.Inputs {
 		inputs[i] = s.split(input)
 	}
-	if len(inputs) > 0 && !needsSession(n) && !slices.ContainsFunc(inputs, func(p part) bool { return !p.spread }) {
+	allSpread := len(inputs) > 0 && !slices.ContainsFunc(inputs, func(p part) bool { return !p.spread })
+	if allSpread && !needsSession(n) {
 		if spread, ok := s.keepSpread(n, inputs); ok {
 			return spread
 		}
@@ -65,7 +67,8 @@ func (s *splitter) split(n *plan.Node) part {
 	return part{over(n, gathered...), false}
 }
 
-// keepSpread runs as much of a node as it can where its inputs are.
+// keepSpread runs as much of a node as it can in tasks, where its inputs are. It reports false if
+// the frontend must run all of it.
 func (s *splitter) keepSpread(n *plan.Node, inputs []part) (part, bool) {
 	input := inputs[0].Node
 	switch {
@@ -76,7 +79,8 @@ func (s *splitter) keepSpread(n *plan.Node, inputs []part) (part, bool) {
 	case n.Join != nil && len(n.Join.Keys) > 0:
 		var left, right []int
 		for _, key := range n.Join.Keys {
-			left, right = append(left, key.Left), append(right, key.Right)
+			left = append(left, key.Left)
+			right = append(right, key.Right)
 		}
 		return part{over(n, s.exchange(input, left), s.exchange(inputs[1].Node, right)), true}, true
 	case n.Window != nil && len(n.Window.PartitionBy) > 0:
@@ -84,12 +88,17 @@ func (s *splitter) keepSpread(n *plan.Node, inputs []part) (part, bool) {
 	case n.TopN != nil && len(n.TopN.PartitionBy) > 0:
 		return part{over(n, s.exchange(input, n.TopN.PartitionBy)), true}, true
 	case n.TopN != nil && n.TopN.Offset == nil && !n.TopN.Ranked && (n.TopN.Limit == nil || n.TopN.Limit.Volatility() < expr.Volatile):
+		// Each task finds its own top rows, and the frontend the top of those.
 		return part{over(n, s.exchange(over(n, input), nil)), false}, true
+	case n.Join != nil, n.Window != nil, n.TopN != nil, n.Sort != nil, n.Union != nil:
+		// These need all their rows in one place.
 	default:
-		return part{}, false
+		invariant.Failf("distributed: no rule says where a %s runs", n.Operator())
 	}
+	return part{}, false
 }
 
+// gathered returns the node from which the frontend reads all of a part's rows.
 func (s *splitter) gathered(p part) *plan.Node {
 	if p.spread {
 		return s.exchange(p.Node, nil)
@@ -114,6 +123,7 @@ func over(n *plan.Node, inputs ...*plan.Node) *plan.Node {
 }
 
 // needsSession reports whether any of a node's expressions can be evaluated only on the frontend.
+// It covers the operators with expressions that keepSpread may leave in tasks.
 func needsSession(n *plan.Node) bool {
 	var all []*expr.Expr
 	switch {

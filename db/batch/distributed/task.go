@@ -17,7 +17,7 @@ import (
 
 // A task runs one stage for one range of vnodes. It implements batch.Inputs.
 type task struct {
-	*server
+	server       *server
 	query        *query
 	stage, index int
 	stop         *env.Cancel
@@ -31,7 +31,7 @@ type output struct {
 	reader  env.Promise[*rpc.Conn[frame, *outputID]]
 	stop    *env.Cancel
 	credits int
-	// abandoned says that the reader wants no more rows.
+	// abandoned says that the reader wants no more rows, or has been sent the end.
 	abandoned bool
 }
 
@@ -47,20 +47,22 @@ func newTask(s *server, q *query, stage, index int, stop *env.Cancel) *task {
 	return t
 }
 
+// run produces the task's rows, and then ends each output.
 func (t *task) run() {
 	var end frame
 	if err := t.produce(); err != nil {
 		end = frame{Error: sqlerr.From(err), Unreachable: errors.Is(err, ErrUnreachable)}
 	}
-	// A reader that never arrives has failed, and so the frontend will stop the query.
+	// The readers that are here are told first, so that none waits for one that is late.
 	for _, out := range t.outputs {
 		if conn, ok := out.reader.Get(); ok {
 			conn.Send(end)
 			out.abandoned = true
 		}
 	}
+	// A reader that never arrives has failed, and so the frontend will stop the query.
 	for _, out := range t.outputs {
-		if conn, err := out.reader.Wait(t.env, t.stop); err == nil && !out.abandoned {
+		if conn, err := out.reader.Wait(t.server.env, t.stop); err == nil && !out.abandoned {
 			conn.Send(end)
 		}
 	}
@@ -69,12 +71,12 @@ func (t *task) run() {
 func (t *task) produce() (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			t.env.Log().Error("a query broke an invariant", "panic", fault, "stack", string(debug.Stack()))
+			t.server.env.Log().Error("a query broke an invariant", "panic", fault, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", fault)
 		}
 	}()
 	stage := t.query.Stages[t.stage]
-	t.inputs, err = gatherAll(t.env, t.endpoint, func() *env.Cancel { return t.stop }, t.query, exchangesOf(stage.Root), t.index)
+	t.inputs, err = gatherAll(t.server.env, t.server.endpoint, func() *env.Cancel { return t.stop }, t.query, exchangesOf(stage.Root), t.index)
 	if err != nil {
 		return err
 	}
@@ -83,10 +85,11 @@ func (t *task) produce() (err error) {
 	if err != nil {
 		return err
 	}
-	rows, err := batch.Run(stage.Root, &expr.Context{
-		Zone: zone, NowMicros: t.query.NowMicros, Params: t.query.Params, Random: t.env.Random, Interrupted: t.stop.Err,
-		Sleep: func(d time.Duration) error { return env.Pause(t.env, t.stop, d) },
-	}, t)
+	ctx := &expr.Context{
+		Zone: zone, NowMicros: t.query.NowMicros, Params: t.query.Params, Random: t.server.env.Random, Interrupted: t.stop.Err,
+		Sleep: func(d time.Duration) error { return env.Pause(t.server.env, t.stop, d) },
+	}
+	rows, err := batch.Run(stage.Root, ctx, t)
 	if err != nil {
 		return err
 	}
@@ -105,13 +108,14 @@ func (t *task) produce() (err error) {
 
 var errUnwanted = errors.New("no reader is left")
 
+// send waits for a reader and its credit. It fails with errUnwanted once every reader has gone.
 func (t *task) send(to int, chunk *types.Chunk) error {
 	out := t.outputs[to]
-	if env.WaitAny(t.env, 2*arrivalTimeout, &out.reader, t.stop) != 0 {
+	if env.WaitAny(t.server.env, 2*arrivalTimeout, &out.reader, t.stop) != 0 {
 		return ErrUnreachable
 	}
 	conn, _ := out.reader.Get()
-	for out.credits == 0 && env.Await(t.env, conn.Closed, &conn.Inbox) == nil {
+	for out.credits == 0 && env.Await(t.server.env, conn.Closed, &conn.Inbox) == nil {
 		out.credits = len(conn.Inbox.Drain())
 	}
 	out.abandoned = conn.Closed.Err() != nil
@@ -127,15 +131,16 @@ func (t *task) send(to int, chunk *types.Chunk) error {
 	return errUnwanted
 }
 
-func (t *task) Memory() (int64, *batch.Pool) { return t.memoryBytes, t.pool }
-func (t *task) Env() env.Env                 { return t.env }
+func (t *task) Memory() (int64, *batch.Pool) { return t.memoryBytes, t.server.pool }
+func (t *task) Env() env.Env                 { return t.server.env }
 
 func (t *task) Scan(n *plan.Node) (types.Reader, error) {
 	if n.Exchange != nil {
 		return t.inputs[n.Exchange.Fragment], nil
 	}
 	scan := t.query.Scans[t.stage]
-	format, own := rowstore.NewFormat(scan.Relation), rowstore.OwnedSpan(t.index, len(t.query.Tasks))
+	format := rowstore.NewFormat(scan.Relation)
+	own := rowstore.OwnedSpan(t.index, len(t.query.Tasks))
 	var spans []rowstore.Span
 	for _, span := range format.Spans(scan.Ranges) {
 		if span, ok := span.Intersect(own); ok {
@@ -143,6 +148,6 @@ func (t *task) Scan(n *plan.Node) (types.Reader, error) {
 		}
 	}
 	return format.Read(rowstore.ScanOptions{
-		Store: t.store, Tree: scan.Tree, Epoch: scan.Epoch, Columns: n.Scan.Columns, Spans: spans, ChunkRows: t.options.ChunkRows,
+		Store: t.server.store, Tree: scan.Tree, Epoch: scan.Epoch, Columns: n.Scan.Columns, Spans: spans, ChunkRows: t.server.options.ChunkRows,
 	}), nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/expr"
-	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/testkit"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -37,12 +37,12 @@ func (a *testActor) restart() {
 	maps.Copy(a.written, a.committed)
 }
 
-func (a *testActor) State() *state.State         { return a.state }
-func (a *testActor) Job() *state.Job             { return a.state.Job(a.job) }
-func (a *testActor) Checkpoint() uint64          { return a.checkpoint }
-func (a *testActor) Table(int, int) stream.Table { return offsetsTable{actor: a} }
-func (a *testActor) Eval() *expr.Context         { return &expr.Context{Zone: time.UTC} }
-func (a *testActor) DeleteRejected(key []byte)   { a.note("delete the rejection %q", key) }
+func (a *testActor) State() *state.State          { return a.state }
+func (a *testActor) Job() *state.Job              { return a.state.Job(a.job) }
+func (a *testActor) Checkpoint() uint64           { return a.checkpoint }
+func (a *testActor) Table(int, int) opstate.Table { return offsetsTable{actor: a} }
+func (a *testActor) Eval() *expr.Context          { return &expr.Context{Zone: time.UTC} }
+func (a *testActor) DeleteRejected(key []byte)    { a.note("delete the rejection %q", key) }
 
 func (a *testActor) HoldState() (*state.State, func(), error) { return a.state, func() {}, nil }
 
@@ -70,7 +70,7 @@ func (a *testActor) KeepRejected(row state.RejectedRow) {
 
 // An offsetsTable has the two methods that a feed uses.
 type offsetsTable struct {
-	stream.Table
+	opstate.Table
 	actor *testActor
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
-	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -32,7 +32,7 @@ type Actor interface {
 	HoldState() (held *state.State, release func(), err error)
 	// Checkpoint, Table and Eval are as in stream.Host.
 	Checkpoint() uint64
-	Table(node, n int) stream.Table
+	Table(node, n int) opstate.Table
 	Eval() *expr.Context
 
 	// Push feeds rows, of which there may be none, to a leaf.

@@ -82,5 +82,6 @@ func (c *readControl) askForStep(urgent bool) {
 
 func (c *readControl) endCheckpoint(behind bool) {
 	c.backfilling = c.backfilling && behind
-	c.asked, c.askedUrgently = false, false
+	c.asked = false
+	c.askedUrgently = false
 }

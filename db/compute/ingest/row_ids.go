@@ -3,7 +3,7 @@ package ingest
 import (
 	"encoding/binary"
 
-	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -14,13 +14,13 @@ import (
 //
 //	0 | 0 | actor  ->  ids used, as a varint
 type rowIDs struct {
-	counters stream.Table
+	counters opstate.Table
 	actor    byte
 	loaded   bool
 	used     int64
 }
 
-func newRowIDs(counters stream.Table, actor int) *rowIDs {
+func newRowIDs(counters opstate.Table, actor int) *rowIDs {
 	return &rowIDs{counters: counters, actor: byte(actor)}
 }
 

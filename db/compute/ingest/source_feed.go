@@ -9,7 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sql/plan"
-	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -28,7 +28,7 @@ type sourceFeed struct {
 	relation *catalog.Relation
 	source   Source
 	reading  connector.Reading
-	offsets  stream.Table
+	offsets  opstate.Table
 	columns  *sourceColumns
 	// time is nil for a source without a watermark.
 	time *sourceTime
@@ -200,7 +200,8 @@ func (f *sourceFeed) readBatch(s *split, maxRows int) (*connector.Batch, error) 
 
 // moveOffset puts a split's position after a batch.
 func (f *sourceFeed) moveOffset(s *split, batch *connector.Batch) {
-	s.offset, s.mark = batch.Offset, batch.Mark
+	s.offset = batch.Offset
+	s.mark = batch.Mark
 	if s.offset >= s.catchUpTo {
 		f.markCaughtUp(s)
 	}

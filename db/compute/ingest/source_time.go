@@ -98,9 +98,11 @@ func (t *sourceTime) report(leaf int, splits []*split, assigned, paused bool) pr
 	}
 	if r.Position == math.MaxInt64 {
 		// No split is being read, so whatever comes next starts from the highest.
-		t.previousPosition, t.position = r.Highest, r.Highest
+		t.previousPosition = r.Highest
+		t.position = r.Highest
 	} else {
-		t.previousPosition, t.position = t.position, r.Position
+		t.previousPosition = t.position
+		t.position = r.Position
 		r.Reading = !t.ahead
 	}
 	t.news = false

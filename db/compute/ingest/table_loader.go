@@ -42,7 +42,8 @@ func (l *tableLoader) defaults() func(column int) (types.Datum, error) {
 // checkNotNull rejects the new rows that break a NOT NULL. The chunk has the leaf's columns.
 func (l *tableLoader) checkNotNull(c *types.Chunk, reject rejectFunc) error {
 	for i, position := range l.leaf.Source.Columns {
-		column, values := &l.table.Columns[position], c.Columns[i]
+		column := &l.table.Columns[position]
+		values := c.Columns[i]
 		if !column.NotNull || values.Nulls == nil {
 			continue
 		}

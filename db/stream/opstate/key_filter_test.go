@@ -1,4 +1,4 @@
-package stream
+package opstate
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package stream
+package opstate
 
 import (
 	"bytes"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// keyIndex numbers byte strings from 0 in order of arrival. It is an open-addressing hash table
-// without pointers or deletion: its owner drops keys by building a new one.
-type keyIndex struct {
+// A KeyIndex numbers byte strings from 0 in order of arrival. It is an open-addressing hash table
+// without pointers or deletion: its owner drops keys by building a new one. The zero value is empty.
+type KeyIndex struct {
 	// A slot holds the upper half of a key's hash, then its number plus one; zero is free.
 	slots    []uint64
 	keys     []indexKey
@@ -33,9 +34,11 @@ const (
 	lowerHalf      = 1<<32 - 1
 )
 
-func (x *keyIndex) len() int { return len(x.keys) }
+// Len returns the number of keys.
+func (x *KeyIndex) Len() int { return len(x.keys) }
 
-func (x *keyIndex) key(id int32) []byte {
+// Key returns the key with a number. The caller may keep it, but must not change it.
+func (x *KeyIndex) Key(id int32) []byte {
 	k := &x.keys[id]
 	if k.size != longKey {
 		return k.bytes[:k.size]
@@ -44,9 +47,10 @@ func (x *keyIndex) key(id int32) []byte {
 	return x.longKeys.from(at)[:binary.LittleEndian.Uint32(k.bytes[8:])]
 }
 
-// numberAll overwrites ids with the number of each key, adding those that are new.
-func (x *keyIndex) numberAll(ids []int32, keys *types.Vector, rows int) []int32 {
-	x.hashes, ids = resize(x.hashes, rows), resize(ids, rows)
+// NumberAll overwrites ids with the number of each key, adding those that are new.
+func (x *KeyIndex) NumberAll(ids []int32, keys *types.Vector, rows int) []int32 {
+	x.hashes = dense.Resize(x.hashes, rows)
+	ids = dense.Resize(ids, rows)
 	for row := range rows {
 		x.hashes[row] = xxh3.Hash(keys.Bytes(row))
 	}
@@ -67,7 +71,7 @@ const (
 
 // prefetch loads what looking up some hashes will. Loads that do not depend on each other miss
 // the cache together, where the look-ups would miss it one by one.
-func (x *keyIndex) prefetch(hashes []uint64) {
+func (x *KeyIndex) prefetch(hashes []uint64) {
 	var slots [prefetchRows]uint64
 	mask := uint64(len(x.slots) - 1)
 	for i, hash := range hashes {
@@ -80,14 +84,15 @@ func (x *keyIndex) prefetch(hashes []uint64) {
 	}
 }
 
-// number returns the number of a key, adding it if it is new.
-func (x *keyIndex) number(key []byte) int32 { return x.numberHashed(key, xxh3.Hash(key)) }
+// Number returns the number of a key, adding it if it is new.
+func (x *KeyIndex) Number(key []byte) int32 { return x.numberHashed(key, xxh3.Hash(key)) }
 
-func (x *keyIndex) numberHashed(key []byte, hash uint64) int32 {
+func (x *KeyIndex) numberHashed(key []byte, hash uint64) int32 {
 	if 2*len(x.keys) >= len(x.slots) {
 		x.grow()
 	}
-	tag, mask := hash>>32, uint64(len(x.slots)-1)
+	tag := hash >> 32
+	mask := uint64(len(x.slots) - 1)
 	for i := tag & mask; ; i = (i + 1) & mask {
 		slot := x.slots[i]
 		if slot == 0 {
@@ -95,23 +100,24 @@ func (x *keyIndex) numberHashed(key []byte, hash uint64) int32 {
 			x.slots[i] = tag<<32 | uint64(len(x.keys))
 			return int32(len(x.keys) - 1)
 		}
-		if id := int32(slot&lowerHalf) - 1; slot>>32 == tag && bytes.Equal(x.key(id), key) {
+		if id := int32(slot&lowerHalf) - 1; slot>>32 == tag && bytes.Equal(x.Key(id), key) {
 			return id
 		}
 	}
 }
 
-func (x *keyIndex) has(key []byte) bool {
-	tag, mask := xxh3.Hash(key)>>32, uint64(len(x.slots)-1)
+func (x *KeyIndex) has(key []byte) bool {
+	tag := xxh3.Hash(key) >> 32
+	mask := uint64(len(x.slots) - 1)
 	for i := tag & mask; len(x.slots) > 0 && x.slots[i] != 0; i = (i + 1) & mask {
-		if slot := x.slots[i]; slot>>32 == tag && bytes.Equal(x.key(int32(slot&lowerHalf)-1), key) {
+		if slot := x.slots[i]; slot>>32 == tag && bytes.Equal(x.Key(int32(slot&lowerHalf)-1), key) {
 			return true
 		}
 	}
 	return false
 }
 
-func (x *keyIndex) add(key []byte) {
+func (x *KeyIndex) add(key []byte) {
 	k := indexKey{size: uint8(len(key))}
 	if len(key) <= inlineKeyBytes {
 		copy(k.bytes[:], key)
@@ -122,10 +128,10 @@ func (x *keyIndex) add(key []byte) {
 		binary.LittleEndian.PutUint64(k.bytes[:], uint64(at))
 		binary.LittleEndian.PutUint32(k.bytes[8:], uint32(len(key)))
 	}
-	x.keys = extend(x.keys, len(x.keys)+1, k)
+	x.keys = dense.Extend(x.keys, len(x.keys)+1, k)
 }
 
-func (x *keyIndex) grow() {
+func (x *KeyIndex) grow() {
 	slots := make([]uint64, max(2*len(x.slots), 16))
 	mask := uint64(len(slots) - 1)
 	for _, slot := range x.slots {
@@ -141,6 +147,7 @@ func (x *keyIndex) grow() {
 	x.slots = slots
 }
 
-func (x *keyIndex) memoryBytes() int64 {
+// MemoryBytes returns the counted size.
+func (x *KeyIndex) MemoryBytes() int64 {
 	return 8*int64(len(x.slots)) + (inlineKeyBytes+1)*int64(cap(x.keys)) + x.longKeys.bytes
 }

@@ -1,23 +1,26 @@
-package stream
+package opstate
 
 import (
 	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/freshet-db/freshet/db/invariant"
 )
 
 // largeLog holds one large key of a rowLog. The rows of its older checkpoints are only in storage,
 // and are read from there for each change that they pair with.
 type largeLog struct {
 	host   Host
-	table  stateTable
+	table  Backing
 	prefix []byte
-	// The rows of checkpoints before storedBefore are not in parts. counted says that rows includes them.
+	// The rows of checkpoints before storedBefore are only in storage.
 	storedBefore uint64
-	counted      bool
-	rows         int64
-	// The first written of parts need no writing.
+	// rows counts those in parts and, if counted is set, those that are only in storage.
+	rows    int64
+	counted bool
+	// parts has the rows that are in memory. The first written of them have been flushed.
 	parts   []logPart
 	written int
 }
@@ -33,7 +36,7 @@ func (l *rowLog) enlarge(id int32) largeKey {
 	chain := l.chains[id]
 	l.chains[id] = rowChain{}
 	large := &largeLog{
-		host: l.cache.host, table: l.table, prefix: slices.Clone(l.cache.prefix(id)),
+		host: l.cache.host, table: l.table, prefix: slices.Clone(l.cache.Prefix(id)),
 		storedBefore: chain.unloadedBefore, counted: chain.unloadedBefore == 0,
 	}
 	for _, at := range [2]address{chain.written, chain.fresh} {
@@ -53,12 +56,13 @@ func (l *largeLog) append(row []byte) {
 		l.parts = append(l.parts, logPart{checkpoint: l.host.Checkpoint()})
 	}
 	last := &l.parts[len(l.parts)-1]
-	last.rows, last.count = appendString(last.rows, row), last.count+1
+	last.rows = AppendString(last.rows, row)
+	last.count++
 	l.rows++
 }
 
 func (l *largeLog) store(row []byte, weight int64) error {
-	invariant(weight == 1, "retraction from an append-only input")
+	invariant.Check(weight == 1, "opstate: retraction from an append-only input")
 	l.append(row)
 	return nil
 }
@@ -76,7 +80,7 @@ func (l *largeLog) load() error {
 
 func (l *largeLog) count() int64 { return l.rows }
 
-func (l *largeLog) each(visit rowVisitor) error {
+func (l *largeLog) each(visit RowVisitor) error {
 	for _, part := range l.parts {
 		if err := eachLogged(part.rows, visit); err != nil {
 			return err
@@ -85,7 +89,7 @@ func (l *largeLog) each(visit rowVisitor) error {
 	return l.eachStored(visit)
 }
 
-func (l *largeLog) eachStored(visit rowVisitor) (err error) {
+func (l *largeLog) eachStored(visit RowVisitor) (err error) {
 	if l.storedBefore == 0 {
 		return nil
 	}
@@ -97,35 +101,24 @@ func (l *largeLog) eachStored(visit rowVisitor) (err error) {
 	return cmp.Or(err, scanErr)
 }
 
-func eachLogged(value []byte, visit rowVisitor) error {
-	for fields := (fieldReader{rest: value}); len(fields.rest) > 0; {
-		row := fields.string()
-		if fields.err != nil {
-			return fields.err
-		}
-		if err := visit(row, 1, 0); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (l *largeLog) flush() {
 	stem := binary.BigEndian.AppendUint64(slices.Clone(l.prefix), l.host.Checkpoint())
 	for n, part := range l.parts[l.written:] {
-		l.table.put(appendNumber(stem, int64(n)), part.rows, math.MaxInt64)
+		l.table.Put(AppendNumber(stem, int64(n)), part.rows, math.MaxInt64)
 	}
 	l.written = len(l.parts)
 }
 
-// shrink drops all that has committed, since every probe reads every row.
+// shrink drops all that has committed, if any share is asked for. Every probe reads every row,
+// so none is more worth keeping than another.
 func (l *largeLog) shrink(share float64) {
 	committed := l.host.Committed()
 	if share == 0 || len(l.parts) == 0 || l.parts[0].checkpoint > committed {
 		return
 	}
 	l.parts = slices.DeleteFunc(l.parts, func(part logPart) bool { return part.checkpoint <= committed })
-	l.written, l.storedBefore = len(l.parts), committed+1
+	l.written = len(l.parts)
+	l.storedBefore = committed + 1
 	if !l.counted {
 		l.rows = 0
 		for _, part := range l.parts {

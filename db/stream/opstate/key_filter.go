@@ -1,4 +1,4 @@
-package stream
+package opstate
 
 import (
 	"math/bits"
@@ -10,7 +10,8 @@ import (
 // denies one that it was. Past largestFilterBlocks it gives up its memory and claims every key.
 type keyFilter struct {
 	// Each layer is four times the size of the one before, and wrongly claims one key in 1,000 when full.
-	layers    [][]filterBlock
+	layers [][]filterBlock
+	// room is how many more keys the last layer can take.
 	room      int
 	saturated bool
 }
@@ -59,7 +60,8 @@ func (f *keyFilter) add(key []byte, expected int) {
 		return
 	}
 	if f.room == 0 {
-		blocks := min(max(smallestFilterBlocks, 1<<bits.Len(uint(expected/keysPerFilterBlock))), largestFilterBlocks)
+		powerOfTwo := 1 << bits.Len(uint(expected/keysPerFilterBlock))
+		blocks := min(max(smallestFilterBlocks, powerOfTwo), largestFilterBlocks)
 		if n := len(f.layers); n > 0 {
 			if len(f.layers[n-1]) == largestFilterBlocks {
 				*f = keyFilter{saturated: true}
@@ -67,7 +69,8 @@ func (f *keyFilter) add(key []byte, expected int) {
 			}
 			blocks = min(4*len(f.layers[n-1]), largestFilterBlocks)
 		}
-		f.layers, f.room = append(f.layers, make([]filterBlock, blocks)), blocks*keysPerFilterBlock
+		f.layers = append(f.layers, make([]filterBlock, blocks))
+		f.room = blocks * keysPerFilterBlock
 	}
 	hash := xxh3.Hash(key)
 	block := blockOf(f.layers[len(f.layers)-1], hash)

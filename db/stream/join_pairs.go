@@ -1,0 +1,90 @@
+package stream
+
+import (
+	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/opstate"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// joinPairs is a batch of rows of the chunk being pushed, each with a row of the other side.
+type joinPairs struct {
+	own   []int32
+	other [][]byte
+}
+
+func (p *joinPairs) add(own int32, other []byte) {
+	p.own = append(p.own, own)
+	p.other = append(p.other, other)
+}
+
+func (p *joinPairs) reset() {
+	clear(p.other)
+	p.own = p.own[:0]
+	p.other = p.other[:0]
+}
+
+// gather builds the given columns, numbered across both inputs, for a batch of pairs.
+func (j *join) gather(pairs *joinPairs, columns []int, decoder *opstate.RowDecoder) ([]*types.Vector, error) {
+	if err := j.ctx.interrupted(); err != nil {
+		return nil, err
+	}
+	decoded, err := decoder.Decode(pairs.other)
+	if err != nil {
+		return nil, err
+	}
+	whole := isWhole(pairs.own, j.chunk.Rows)
+	vectors := make([]*types.Vector, len(columns))
+	for i, column := range columns {
+		switch own, ok := j.own.local(column); {
+		case !ok:
+			vectors[i] = decoded[j.other.slots[column-j.other.firstColumn]]
+		case whole:
+			vectors[i] = j.chunk.Columns[own]
+		default:
+			vectors[i] = j.chunk.Columns[own].Take(pairs.own)
+		}
+	}
+	return vectors, nil
+}
+
+// isWhole reports whether rows is 0 to n-1.
+func isWhole(rows []int32, n int) bool {
+	for i, row := range rows {
+		if int(row) != i {
+			return false
+		}
+	}
+	return len(rows) == n
+}
+
+func (j *join) addPair(other []byte, copies int64, _ int32) error {
+	return j.addPairs(j.row, other, copies)
+}
+
+func (j *join) addPairs(own int32, other []byte, copies int64) error {
+	for range copies {
+		j.pairs.add(own, other)
+		if len(j.pairs.own) >= j.ctx.host.ChunkRows() {
+			if err := j.emitPairs(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (j *join) emitPairs() error {
+	if len(j.pairs.own) == 0 {
+		return nil
+	}
+	columns, err := j.gather(&j.pairs, j.ctx.node.Join.Output, j.other.outputDecoder)
+	if err != nil {
+		return err
+	}
+	out := &types.Chunk{Rows: len(j.pairs.own), Columns: columns}
+	if j.chunk.Ops != nil {
+		out.Ops = dense.Pick(j.chunk.Ops, j.pairs.own)
+	}
+	j.pairs.reset()
+	return j.ctx.emit(out)
+}
