@@ -1,0 +1,82 @@
+package deliver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// The command is net [key] [ignore-deletes] [chunk-rows=N]. Each line of input is one chunk of changes
+// to (k text, v text), such as +k:v -k:v. Each line of output is one chunk for the target.
+func TestNet(t *testing.T) {
+	datadriven.RunTest(t, "testdata/net", func(t *testing.T, d *datadriven.TestData) string {
+		sink := &catalog.Relation{
+			Columns:  []catalog.Column{{Name: "k", Type: types.Text}, {Name: "v", Type: types.Text}},
+			Delivery: &catalog.Delivery{IgnoreDeletes: d.HasArg("ignore-deletes")},
+		}
+		if d.HasArg("key") {
+			sink.Delivery.Key = []int{0}
+		}
+		chunkRows := 100
+		d.MaybeScanArgs(t, "chunk-rows", &chunkRows)
+
+		chunks := netOf(t, sink, d.Input, 1, chunkRows)
+		// Several passes must give the same changes, in any order.
+		want := slices.Sorted(slices.Values(slices.Concat(chunks...)))
+		for passes := uint64(2); passes <= 4; passes++ {
+			if got := slices.Sorted(slices.Values(slices.Concat(netOf(t, sink, d.Input, passes, chunkRows)...))); !slices.Equal(got, want) {
+				d.Fatalf(t, "%d passes give %q, and one gives %q", passes, got, want)
+			}
+		}
+		var out strings.Builder
+		for _, chunk := range chunks {
+			out.WriteString(strings.Join(chunk, ", ") + "\n")
+		}
+		return cmp.Or(out.String(), "nothing")
+	})
+}
+
+// netOf describes each change of each chunk that is written.
+func netOf(t *testing.T, sink *catalog.Relation, input string, passes uint64, chunkRows int) (written [][]string) {
+	read := func(visit func(*types.Chunk) error) error {
+		for line := range strings.Lines(input) {
+			chunk := types.NewChunk(sink.Types(), 0)
+			for change := range strings.FieldsSeq(line) {
+				k, v, _ := strings.Cut(change[1:], ":")
+				op := map[byte]types.Op{'+': types.Insert, '-': types.Delete}[change[0]]
+				chunk.AppendRow(op, []types.Datum{types.TextDatum(k), types.TextDatum(v)})
+			}
+			if err := visit(chunk); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := net(sink, passes, chunkRows, read, func(c *types.Chunk) error {
+		show := func(row int) string { return fmt.Sprintf("%s:%s", c.Columns[0].Bytes(row), c.Columns[1].Bytes(row)) }
+		var described []string
+		for row := range c.Rows {
+			switch c.Op(row) {
+			case types.Insert:
+				described = append(described, "insert "+show(row))
+			case types.Delete:
+				described = append(described, "delete "+show(row))
+			case types.UpdateInsert:
+				described = append(described, "update "+show(row-1)+" to "+show(row))
+			}
+		}
+		written = append(written, described)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return written
+}
