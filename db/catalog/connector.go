@@ -8,8 +8,8 @@ import (
 // Connector is where a source or table reads, or a sink writes. Names are lower case.
 type Connector struct {
 	Name string `cbor:"Name"`
-	// Options and EncodeOptions are fit to show. Where there is an entry in Secrets or
-	// EncodeSecrets, they have only the secret's name, or Redacted.
+	// Options and EncodeOptions are safe to show. An option that has an entry in Secrets or
+	// EncodeSecrets has only the secret's name here, or Redacted.
 	Options       map[string]string    `cbor:"Options,omitempty"`
 	Format        string               `cbor:"Format,omitempty"`
 	Encode        string               `cbor:"Encode,omitempty"`
@@ -30,16 +30,17 @@ type Include struct {
 	Header *string `cbor:"Header,omitempty"`
 }
 
-// OffsetReset moves the offset of each job that has not yet seen its Number.
+// OffsetReset is what RESET OFFSETS asks of one split.
 type OffsetReset struct {
+	// Number tells one reset from the next. A job stores it with the offset, and so applies each once.
 	Number uint64 `cbor:"Number"`
 	Offset int64  `cbor:"Offset"`
 	// Forward leaves alone a job that is further on.
 	Forward bool `cbor:"Forward,omitempty"`
 }
 
-// Replay lists rejected rows that a job is to take again. It does so once: the rejection goes in
-// the same commit.
+// Replay lists rejected rows that a job is to take again. It does so only once, since
+// the commit that takes a row also deletes its rejection.
 type Replay struct {
 	Rows []RepairedRow `cbor:"Rows"`
 }
@@ -74,8 +75,8 @@ var (
 	credentialURL  = regexp.MustCompile(`(?i)://[^/]*:[^/]*@|password=`)
 )
 
-// IsCredential reports whether an option must never be shown. It goes by looks, so that it also
-// covers a statement that turns out to be wrong.
+// IsCredential reports whether an option must never be shown. It judges by the name and the
+// value alone, so that it also covers an option that is misspelled or a connector that is unknown.
 func IsCredential(option, value string) bool {
 	return credentialName.MatchString(option) || credentialURL.MatchString(value)
 }
@@ -90,14 +91,15 @@ func (c *Catalog) FindSecret(schema ID, name string) *Secret {
 	return first(c.Secrets, func(s *Secret) bool { return s.Schema == schema && s.Name == name })
 }
 
-// Wiring is all that ties a job to outside systems. A job restarts when its wiring changes.
+// Wiring is the connectors, secrets and replayed rows that a job was started with. The job restarts
+// when any of them changes.
 type Wiring struct {
 	connectors []*Connector
 	secrets    []*Secret
 	replay     *Replay
 }
 
-// WiringOf returns that of a relation and of the sources that it reads.
+// WiringOf returns the wiring of a relation, including that of the sources that it reads.
 func (c *Catalog) WiringOf(id ID) Wiring {
 	r := c.Relation(id)
 	w := Wiring{replay: r.Replay}

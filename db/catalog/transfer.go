@@ -46,7 +46,7 @@ type Webhook struct {
 	// Check, if set, must be true of a request. It reads the headers, the body and the Secret.
 	Check  *expr.Expr `cbor:"Check,omitempty"`
 	Secret ID         `cbor:"Secret,omitempty"`
-	// SealedCheck stands for a Check that has its key written in it.
+	// SealedCheck is the encrypted Check, in its place, when the expression has a key written in it.
 	SealedCheck []byte `cbor:"SealedCheck,omitempty"`
 	// Clauses is what follows the columns in the table's definition.
 	Clauses string `cbor:"Clauses"`
@@ -67,7 +67,8 @@ func (c *Catalog) Excerpt(r *Relation) *Catalog {
 	return &Catalog{Relations: []*Relation{r}, Secrets: secrets}
 }
 
-// Identity tells a relation from any other, in this store or another, to an outside system.
+// Identity is the relation's name in external systems, such as that of a replication slot. It differs
+// from that of any other relation, in this store or another, and survives a rename.
 func (r *Relation) Identity() string { return fmt.Sprintf("freshet_%d_%d", r.ID, r.CreatedMicros) }
 
 // Widen returns whole rows of r that have these changes in some of the columns, and are otherwise NULL.

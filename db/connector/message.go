@@ -5,7 +5,7 @@ type Message struct {
 	Offset int64  `cbor:"Offset"`
 	Key    []byte `cbor:"Key"`
 	Value  []byte `cbor:"Value"`
-	// Micros is the time that the outside system gave it, or 0.
+	// Micros is the time that the external system gave it, or 0.
 	Micros  int64    `cbor:"Micros,omitempty"`
 	Headers []Header `cbor:"Headers,omitempty"`
 }

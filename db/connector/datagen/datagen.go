@@ -19,7 +19,8 @@ import (
 const (
 	rateOption   = "datagen.rows.per.second"
 	splitsOption = "datagen.split.num"
-	leastTick    = 20 * time.Millisecond
+	// leastTick is the shortest time between wakes of a reader.
+	leastTick = 20 * time.Millisecond
 )
 
 var errClosed = errors.New("the generator is closed")
@@ -48,6 +49,7 @@ func Definition() connector.Definition {
 	}
 }
 
+// rowType returns a struct of the columns that are generated here.
 func rowType(r *catalog.Relation) types.Type {
 	var fields []types.Field
 	for _, c := range r.Columns {
@@ -64,7 +66,7 @@ type source struct {
 	cancel       *env.Cancel
 	format       *format.Format
 	rate, splits int64
-	// rows is the length of the shortest sequence.
+	// rows is how many there are in all: the length of the shortest sequence, if a column is one.
 	rows int64
 	row  generator
 }
@@ -97,7 +99,14 @@ func (s *source) Open(split string, offset int64, r connector.Reading) (connecto
 	if err != nil {
 		return nil, err
 	}
-	opened := &reader{source: s, index: index, offset: offset, decoder: s.format.NewDecoder(split, r), stop: s.cancel.Child(), earnedAt: s.env.Monotonic()}
+	opened := &reader{
+		source:   s,
+		index:    index,
+		offset:   offset,
+		decoder:  s.format.NewDecoder(split, r),
+		stop:     s.cancel.Child(),
+		earnedAt: s.env.Monotonic(),
+	}
 	opened.credit = opened.perSecond()
 	tick := max(time.Second*time.Duration(s.splits)/time.Duration(s.rate), leastTick)
 	s.env.Go("datagen clock", func() {
@@ -114,42 +123,50 @@ func (s *source) Decoder(split string, r connector.Reading) (connector.Decoder, 
 
 func (s *source) Close() {}
 
+// A reader generates the rows of one split. It earns credit as time passes, and spends one for each row.
 type reader struct {
-	*source
+	source        *source
 	index, offset int64
 	decoder       connector.Decoder
 	stop          *env.Cancel
-	// credit is how many rows are due. A reader that is held up saves at most a second's.
+	// credit is how many rows are due. A reader that is held up saves at most a second's worth.
 	credit   float64
 	earnedAt time.Duration
 	taken    []connector.Message
 }
 
-func (r *reader) perSecond() float64 { return float64(r.rate) / float64(r.splits) }
+func (r *reader) perSecond() float64 { return float64(r.source.rate) / float64(r.source.splits) }
 
 func (r *reader) Read(_ connector.Split, maxRows int) (*connector.Batch, error) {
 	// Earning at each call would trickle out a row at a time.
-	if now := r.env.Monotonic(); now-r.earnedAt >= leastTick/2 {
-		r.credit, r.earnedAt = min(r.credit+(now-r.earnedAt).Seconds()*r.perSecond(), r.perSecond()+1), now
+	if now := r.source.env.Monotonic(); now-r.earnedAt >= leastTick/2 {
+		earned := (now - r.earnedAt).Seconds() * r.perSecond()
+		r.credit = min(r.credit+earned, r.perSecond()+1)
+		r.earnedAt = now
 	}
-	start, batch := r.offset, &connector.Batch{}
-	for r.taken = r.taken[:0]; r.credit >= 1 && r.offset-start < int64(maxRows); r.offset, r.credit = r.offset+1, r.credit-1 {
-		n := r.offset*r.splits + r.index
-		if n >= r.rows {
-			r.stop.Fire(errClosed)
+	start := r.offset
+	batch := &connector.Batch{}
+	r.taken = r.taken[:0]
+	for r.credit >= 1 && r.offset-start < int64(maxRows) {
+		n := r.offset*r.source.splits + r.index
+		if n >= r.source.rows {
+			r.stop.Fire(errClosed) // there will be no more, so stop the wakes
 			break
 		}
-		m := connector.Message{Offset: r.offset, Value: r.row(nil, n, uint64(n))}
+		m := connector.Message{Offset: r.offset, Value: r.source.row(nil, n, uint64(n))}
 		if err := r.decoder.Add(&m); err != nil {
 			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: m, Reason: err.Error()})
 		} else {
 			r.taken = append(r.taken, m)
 		}
+		r.offset++
+		r.credit--
 	}
 	if r.offset == start {
 		return nil, nil
 	}
-	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
+	batch.Chunk = r.decoder.Take()
+	batch.Offset = r.offset
 	return batch, nil
 }
 

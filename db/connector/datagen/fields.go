@@ -23,7 +23,8 @@ const (
 	maxItems = 1 << 16
 )
 
-// A generator appends a value of row n as JSON. Draws differ among the elements of an array.
+// A generator appends a value of row n as JSON. A random value follows from draw, which is n
+// itself except within an array, where each element has its own.
 type generator func(dst []byte, n int64, draw uint64) []byte
 
 func isNumber(t types.Type) bool { return t.Kind >= types.KindInt16 && t.Kind <= types.KindNumeric }
@@ -32,6 +33,7 @@ func isInstant(t types.Type) bool {
 	return t.Kind == types.KindTimestamp || t.Kind == types.KindTimestamptz || t.Kind == types.KindDate
 }
 
+// appendOptions adds the options of a value of some type, such as fields.price.max for the path fields.price.
 func appendOptions(table option.Table, path string, t types.Type) option.Table {
 	if t.Kind == types.KindStruct {
 		for _, field := range t.Fields {
@@ -43,9 +45,18 @@ func appendOptions(table option.Table, path string, t types.Type) option.Table {
 	switch {
 	case isNumber(t):
 		kinds = append(kinds, "sequence")
-		table = append(table, option.Table{{Name: path + ".start", Default: "0"}, {Name: path + ".end", Default: "32767"}, {Name: path + ".min", Default: "0"}, {Name: path + ".max", Default: "32767"}}...)
+		table = append(table, option.Table{
+			{Name: path + ".start", Default: "0"},
+			{Name: path + ".end", Default: "32767"},
+			{Name: path + ".min", Default: "0"},
+			{Name: path + ".max", Default: "32767"},
+		}...)
 	case isInstant(t):
-		table = append(table, option.Table{{Name: path + ".max_past", Default: "24h"}, {Name: path + ".max_past_mode", Choices: []string{"absolute", "relative"}}, {Name: path + ".basetime"}}...)
+		table = append(table, option.Table{
+			{Name: path + ".max_past", Default: "24h"},
+			{Name: path + ".max_past_mode", Choices: []string{"absolute", "relative"}},
+			{Name: path + ".basetime"},
+		}...)
 	case t.Kind == types.KindArray:
 		table = appendOptions(table, path+"._", *t.Elem)
 		fallthrough
@@ -55,11 +66,13 @@ func appendOptions(table option.Table, path string, t types.Type) option.Table {
 	return append(table, option.Spec{Name: path + ".kind", Choices: kinds}, option.Spec{Name: path + ".seed"})
 }
 
+// A builder makes the generators of a relation's columns from their options.
 type builder struct {
 	env      env.Env
 	values   *option.Values
 	relation *catalog.Relation
-	rows     int64
+	// rows is the length of the shortest sequence so far.
+	rows int64
 }
 
 // build returns the generator of a value that occurs some number of times in a row.
@@ -89,9 +102,10 @@ func (b *builder) build(path string, t types.Type, copies int64) generator {
 		seed = xxh3.HashString(b.values.Text(path + ".seed"))
 	}
 	source := rand.NewPCG(0, 0)
-	random, value := rand.New(source), b.scalar(path, t, copies)
+	random := rand.New(source)
+	value := b.scalar(path, t, copies)
 	return func(dst []byte, _ int64, draw uint64) []byte {
-		source.Seed(seed, draw*0x9e3779b97f4a7c15) // which spreads neighbouring draws over all the bits
+		source.Seed(seed, draw*0x9e3779b97f4a7c15) // the factor spreads neighbouring draws over all the bits
 		return value(dst, random)
 	}
 }
@@ -155,7 +169,8 @@ func (b *builder) float(name string) float64 {
 func (b *builder) instant(path string) randomValue {
 	v := b.values
 	past := v.Duration(path+".max_past", time.Second, 0, 200*365*24*time.Hour).Microseconds()
-	base, relative := b.relation.CreatedMicros, v.Choice(path+".max_past_mode") == "relative"
+	base := b.relation.CreatedMicros
+	relative := v.Choice(path+".max_past_mode") == "relative"
 	if v.Has(path + ".basetime") {
 		given, err := time.Parse(time.RFC3339, v.Text(path+".basetime"))
 		base, relative = given.UnixMicro(), false

@@ -13,43 +13,53 @@ import (
 // sampleBytes is how much of each end of a file its mark covers.
 const sampleBytes = 4 << 10
 
-// A guard stops a reader from taking an offset into one file for an offset into another of the same name.
+// A guard wraps a file's reader, and fails if the file has been replaced by another of the same name.
+// The stored offset would otherwise skip the start of the new file.
 type guard struct {
-	connector.SplitReader
-	name string
-	file env.File
-	// kept is the file as it was when last read, and listed as it was when last found to agree with that.
-	kept, listed connector.Mark
+	reader connector.SplitReader
+	name   string
+	file   env.File
+	// read marks the file as it was when a batch was last read from it.
+	read connector.Mark
+	// checked marks it as it was at the last listing that was found to continue that file.
+	checked connector.Mark
 }
 
 func (g *guard) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
-	if size := split.End % connector.Uncounted; split.Version != g.listed.Version || size != g.listed.Size {
+	if size := split.End % connector.Uncounted; split.Version != g.checked.Version || size != g.checked.Size {
 		if err := g.check(connector.Mark{Version: split.Version, Size: size}); err != nil {
 			return nil, err
 		}
 	}
-	batch, err := g.SplitReader.Read(split, maxRows)
+	batch, err := g.reader.Read(split, maxRows)
 	if batch != nil {
-		batch.Mark, g.kept = g.listed, g.listed
+		batch.Mark = g.checked
+		g.read = g.checked
 	}
 	return batch, err
 }
 
+func (g *guard) Message(row int) (connector.Message, error) { return g.reader.Message(row) }
+func (g *guard) Close()                                     { g.reader.Close() }
+
+// check fails unless the file, as now listed, still starts with what has been read.
 func (g *guard) check(listed connector.Mark) (err error) {
-	digest, err := g.digest(g.kept.Size)
+	digest, err := g.digest(g.read.Size)
 	if err != nil {
 		return err
-	} else if digest != g.kept.Digest || listed.Size < g.kept.Size {
+	}
+	if digest != g.read.Digest || listed.Size < g.read.Size {
 		return errChanged(g.name)
 	}
 	listed.Digest, err = g.digest(listed.Size)
 	if err == nil {
-		g.listed = listed
+		g.checked = listed
 	}
 	return err
 }
 
-// digest hashes both ends of the file as it was at some size. The start is read last, as a bucket's reader keeps it.
+// digest hashes both ends of the file as it was at some size. The start is read last, because a
+// bucket's reader caches its last read, and a new file is then read from the start.
 func (g *guard) digest(size int64) (uint64, error) {
 	if size == 0 {
 		return 0, nil

@@ -15,16 +15,22 @@ import (
 // A gzipReader reads the lines of a compressed file. It first unpacks the whole once, so that no
 // row is taken from a file that is cut short or fails its checksum.
 type gzipReader struct {
-	*lineReader
+	// lines reads the unpacked contents, and has the offset.
+	lines  *lineReader
 	packed env.File
-	// view is set once the file has been checked as it was when it ended at end.
-	view        *unpacked
+	// view is the unpacked contents, once the file has been checked.
+	view *unpacked
+	// end is the split's End when the file was checked, and length the size of its contents then.
 	end, length int64
-	finished    bool
+	// finished says that all of those have been read.
+	finished bool
 }
 
+func (r *gzipReader) Message(row int) (connector.Message, error) { return r.lines.Message(row) }
+func (r *gzipReader) Close()                                     { r.lines.Close() }
+
 func (r *gzipReader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
-	if !split.Settled || split.End == r.offset || r.finished && split.End == r.end {
+	if !split.Settled || split.End == r.lines.offset || r.finished && split.End == r.end {
 		return nil, nil
 	}
 	if split.End != r.end {
@@ -32,37 +38,39 @@ func (r *gzipReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 			return nil, err
 		}
 	}
-	r.view.keepFrom = r.offset
-	batch, err := r.lineReader.Read(connector.Split{End: r.length, Settled: true}, maxRows)
-	r.finished = err == nil && r.offset == r.length
+	r.view.keepFrom = r.lines.offset
+	batch, err := r.lines.Read(connector.Split{End: r.length, Settled: true}, maxRows)
+	r.finished = err == nil && r.lines.offset == r.length
 	if r.finished {
 		if batch == nil {
-			batch = &connector.Batch{Chunk: r.decoder.Take()}
+			batch = &connector.Batch{Chunk: r.lines.decoder.Take()}
 		}
-		batch.Offset = r.end
+		batch.Offset = r.end // a listing knows only this end, and not the length
 	}
 	return batch, err
 }
 
+// check unpacks the file as it is at a new end, and points the line reader at its contents.
 func (r *gzipReader) check(end int64) (err error) {
-	if end < max(r.offset, r.end, connector.Uncounted) {
-		return errChanged(r.name)
+	if end < max(r.lines.offset, r.end, connector.Uncounted) {
+		return errChanged(r.lines.name)
 	}
-	if r.offset >= connector.Uncounted { // more has been appended to a file that was read to its end
-		r.offset, err = r.measure(r.offset)
+	if r.lines.offset >= connector.Uncounted { // more has been appended to a file that was read to its end
+		r.lines.offset, err = r.measure(r.lines.offset)
 		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return errChanged(r.name)
+			return errChanged(r.lines.name)
 		}
-		r.filled = r.offset
+		r.lines.filled = r.lines.offset
 	}
 	if err == nil {
 		r.length, err = r.measure(end)
 	}
 	if err != nil {
-		return fileError(r.name, fmt.Errorf("it is not a whole gzip file: %w", err))
+		return fileError(r.lines.name, fmt.Errorf("it is not a whole gzip file: %w", err))
 	}
-	r.end, r.view = end, &unpacked{File: r.packed, size: end - connector.Uncounted}
-	r.file = r.view
+	r.end = end
+	r.view = &unpacked{File: r.packed, size: end - connector.Uncounted}
+	r.lines.file = r.view
 	return nil
 }
 
@@ -79,7 +87,8 @@ func unpack(file env.File, size int64) (*gzip.Reader, error) {
 	return gzip.NewReader(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), readBytes))
 }
 
-// unpacked is a compressed file's contents. Going back before what it holds starts again from the top.
+// unpacked is an env.File of a compressed file's contents. A gzip stream only goes forward, so it holds
+// recent bytes, and unpacks again from the start if it is asked for earlier ones.
 type unpacked struct {
 	env.File
 	size   int64

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// MaxLineBytes is the longest line that is decoded. A longer one is rejected, keeping keptBytes of it.
-	MaxLineBytes = 16 << 20
+	// maxLineBytes is the longest line that is decoded. A longer one is rejected, keeping keptBytes of it.
+	maxLineBytes = 16 << 20
 	keptBytes    = 64 << 10
 	// readBytes is small enough that what was read is still in the processor's cache when decoded.
 	readBytes = 256 << 10
@@ -24,7 +24,7 @@ const (
 
 var (
 	byteOrderMark  = []byte("\uFEFF")
-	errTooLong     = fmt.Errorf("the line is longer than %d bytes; only its start is kept", MaxLineBytes)
+	errTooLong     = fmt.Errorf("the line is longer than %d bytes; only its start is kept", maxLineBytes)
 	errHeaderAgain = errors.New("the line repeats the header")
 	errRestOfLine  = errors.New("this is the rest of a line that was taken as whole when its file stopped growing; check the row before it")
 	errUTF16       = errors.New("it is UTF-16; save it as UTF-8")
@@ -37,17 +37,22 @@ type lineReader struct {
 	file    env.File
 	format  *format.Format
 	decoder *format.Decoder
-	// offset is where the next line starts. Unread, which lies in buffer, is the bytes from there
-	// to filled, less the middle of a line that is too long.
+	// offset is where the next line starts, and filled is how far the file has been read.
 	offset, filled int64
+	// unread is the part of buffer that has the bytes between those two. It leaves out the middle
+	// of a line that is too long.
 	buffer, unread []byte
-	// header, once found, starts at headerAt, which is -1 if it is unfit and so is to be rejected.
-	header   []byte
+	// header is a CSV file's first line, once found.
+	header []byte
+	// headerAt is its offset, or -1 if it does not fit the columns, so that it is rejected and not skipped.
 	headerAt int64
 	// lines has where each row of the last batch starts and ends.
-	lines   [][2]int64
+	lines   []extent
 	message connector.Message
 }
+
+// An extent is where a line lies in its file.
+type extent struct{ start, end int64 }
 
 func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch, error) {
 	if split.End < r.filled {
@@ -63,7 +68,8 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 		return nil, err
 	}
 	r.lines = r.lines[:0]
-	start, batch := r.offset, &connector.Batch{}
+	start := r.offset
+	batch := &connector.Batch{}
 	for rows := 0; rows < maxRows && r.offset-start < maxBatchBytes; {
 		offset := r.offset
 		line, ok, err := r.nextLine(split)
@@ -74,7 +80,7 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 		}
 		isHeader := r.header != nil && bytes.Equal(bytes.TrimSuffix(line, []byte("\r")), r.header)
 		switch {
-		case r.offset-offset > MaxLineBytes:
+		case r.offset-offset > maxLineBytes:
 			line, err = line[:min(len(line), keptBytes)], errTooLong
 		case r.blank(line) || isHeader && offset == r.headerAt:
 			continue
@@ -91,17 +97,18 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 			kept := connector.Message{Offset: offset, Value: slices.Clone(bytes.TrimSuffix(line, []byte("\r")))}
 			batch.Rejected = append(batch.Rejected, connector.Rejected{Message: kept, Reason: err.Error()})
 		} else {
-			r.lines = append(r.lines, [2]int64{offset, r.offset})
+			r.lines = append(r.lines, extent{offset, r.offset})
 		}
 	}
 	if r.offset == start {
 		return nil, nil
 	}
-	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
+	batch.Chunk = r.decoder.Take()
+	batch.Offset = r.offset
 	return batch, nil
 }
 
-// resumesMidLine reports whether a CSV file has grown after an unterminated record was taken.
+// resumesMidLine reports whether a CSV file has grown after its last record was taken without a newline.
 // Unlike half a JSON object, the rest of a record can look whole.
 func (r *lineReader) resumesMidLine(split connector.Split) (bool, error) {
 	if r.format.Delimiter == 0 || r.offset == 0 || r.offset != r.filled || r.offset == split.End {
@@ -116,7 +123,7 @@ func (r *lineReader) resumesMidLine(split connector.Split) (bool, error) {
 	return before[0] != '\n', nil
 }
 
-// blank also holds for a spreadsheet's empty row, which is all delimiters.
+// blank reports whether a line has only spaces, or also delimiters, as a spreadsheet's empty row has.
 func (r *lineReader) blank(line []byte) bool {
 	for _, b := range line {
 		if b != ' ' && b != '\t' && b != '\r' && (b != r.format.Delimiter || b == 0) {
@@ -128,7 +135,8 @@ func (r *lineReader) blank(line []byte) bool {
 
 // findHeader gives the decoder the file's first line that is not blank, if there is a whole one.
 func (r *lineReader) findHeader(split connector.Split) error {
-	for start := (lineReader{name: r.name, file: r.file, format: r.format}); ; {
+	start := lineReader{name: r.name, file: r.file, format: r.format}
+	for {
 		r.headerAt = start.offset
 		line, ok, err := start.nextLine(split)
 		if !ok {
@@ -146,16 +154,17 @@ func (r *lineReader) findHeader(split connector.Split) error {
 
 func (r *lineReader) Message(row int) (connector.Message, error) {
 	line := r.lines[row]
-	payload := make([]byte, line[1]-line[0])
-	if n, err := r.file.ReadAt(payload, line[0]); n < len(payload) {
+	payload := make([]byte, line.end-line.start)
+	if n, err := r.file.ReadAt(payload, line.start); n < len(payload) {
 		return connector.Message{}, fileError(r.name, err)
 	}
-	return connector.Message{Offset: line[0], Value: bytes.TrimPrefix(bytes.TrimRight(payload, "\r\n"), byteOrderMark)}, nil
+	return connector.Message{Offset: line.start, Value: bytes.TrimPrefix(bytes.TrimRight(payload, "\r\n"), byteOrderMark)}, nil
 }
 
 // nextLine returns a line without its newline, valid until the next call, if there is a whole one.
 func (r *lineReader) nextLine(split connector.Split) (line []byte, ok bool, err error) {
-	for searched := 0; ; {
+	searched := 0 // how much of unread is known to have no newline
+	for {
 		if i := r.endOfLine(searched); i >= 0 {
 			line, r.unread = r.unread[:i], r.unread[i+1:]
 			break
@@ -167,7 +176,7 @@ func (r *lineReader) nextLine(split connector.Split) (line []byte, ok bool, err 
 			line, r.unread = r.unread, nil
 			break
 		}
-		if r.filled-r.offset > MaxLineBytes {
+		if r.filled-r.offset > maxLineBytes {
 			r.unread = r.unread[:keptBytes]
 		}
 		searched = len(r.unread)
@@ -183,7 +192,7 @@ func (r *lineReader) nextLine(split connector.Split) (line []byte, ok bool, err 
 		}
 	}
 	r.offset = r.filled - int64(len(r.unread))
-	// Files that have been joined end to end have a mark at the start of each.
+	// Files that have been joined end to end have a byte order mark at the start of each.
 	if len(line) > 0 && line[0] == byteOrderMark[0] {
 		line = bytes.TrimPrefix(line, byteOrderMark)
 	}
@@ -203,11 +212,14 @@ func (r *lineReader) endOfLine(searched int) int {
 	return -1
 }
 
+// fill moves the unread bytes to the start of the buffer, and reads more after them.
 func (r *lineReader) fill(end int64) error {
-	kept, wanted := len(r.unread), int(min(end-r.filled, readBytes))
+	kept := len(r.unread)
+	wanted := int(min(end-r.filled, readBytes))
 	r.buffer = slices.Grow(append(r.buffer[:0], r.unread...), wanted)[:kept+wanted]
 	n, err := r.file.ReadAt(r.buffer[kept:], r.filled)
-	r.unread, r.filled = r.buffer[:kept+n], r.filled+int64(n)
+	r.unread = r.buffer[:kept+n]
+	r.filled += int64(n)
 	switch {
 	case n == wanted:
 		return nil

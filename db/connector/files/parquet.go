@@ -11,7 +11,8 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 )
 
-// A parquetReader takes each row, spelled as JSON, for a message.
+// A parquetReader makes a JSON message of each row. Its offset counts rows until the file has been read,
+// and is then the split's End.
 type parquetReader struct {
 	name     string
 	file     env.File
@@ -50,7 +51,8 @@ func (r *parquetReader) Read(split connector.Split, maxRows int) (_ *connector.B
 	} else if err != nil {
 		return nil, fileError(r.name, err)
 	}
-	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset
+	batch.Chunk = r.decoder.Take()
+	batch.Offset = r.offset
 	return batch, nil
 }
 

@@ -22,52 +22,26 @@ import (
 type source struct {
 	env   env.Env
 	store env.Files
-	// root is the directory. A bucket has none, and its objects appear whole.
-	root, place string
-	glob        string
-	pattern     *regexp.Regexp
-	allGzip     bool
-	format      *format.Format
-	seen        map[string]sighting
+	// root is the directory, or empty for a bucket.
+	root string
+	// place is what errors call the directory or the bucket.
+	place   string
+	glob    string
+	pattern *regexp.Regexp
+	// allGzip says that every file is compressed, whatever its name.
+	allGzip bool
+	format  *format.Format
+	seen    map[string]sighting
 }
 
-// A sighting is when a file was first listed with its size.
+// A sighting is the first listing that showed a file at its present size.
 type sighting struct {
-	size       int64
-	since      time.Duration
-	terminated bool
+	size  int64
+	since time.Duration
+	// complete says that the file is known not to end in the middle of a message.
+	complete bool
 	// old says that the file had long been unchanged when it was first listed.
 	old bool
-}
-
-// compileGlob understands *, which also matches slashes, **/, ? and classes such as [a-z] and [!a].
-func compileGlob(glob string) (*regexp.Regexp, error) {
-	var pattern strings.Builder
-	for glob != "" {
-		part, length := regexp.QuoteMeta(glob[:1]), 1
-		switch {
-		case strings.HasPrefix(glob, "**/"):
-			part, length = "(.*/)?", 3
-		case glob[0] == '*':
-			part = ".*"
-		case glob[0] == '?':
-			part = "."
-		case glob[0] == '[':
-			class, _, closed := strings.Cut(glob[1:], "]")
-			if !closed || class == "" || class == "!" {
-				return nil, path.ErrBadPattern
-			}
-			members, negated := strings.CutPrefix(class, "!")
-			part, length = "[", len(class)+2
-			if negated {
-				part = "[^"
-			}
-			part += regexp.QuoteMeta(members) + "]"
-		}
-		pattern.WriteString(part)
-		glob = glob[length:]
-	}
-	return regexp.Compile("(?s)^" + pattern.String() + "$")
 }
 
 func (s *source) Splits() ([]connector.Split, error) {
@@ -76,21 +50,25 @@ func (s *source) Splits() ([]connector.Split, error) {
 		return nil, fileError(s.place, err)
 	}
 	var splits []connector.Split
-	now, seen := s.env.Monotonic(), make(map[string]sighting, len(s.seen))
+	now := s.env.Monotonic()
+	seen := make(map[string]sighting, len(s.seen))
 	for _, file := range files {
-		if !s.pattern.MatchString(file.Path) || s.passesOver(file.Path) {
+		if !s.pattern.MatchString(file.Path) || s.ignores(file.Path) {
 			continue
 		}
+		// A packed file can be read only once it is whole.
 		packed := file.Size > 0 && (s.compressed(file.Path) || s.format.Encode == format.Parquet)
 		last, ok := s.seen[file.Path]
 		if !ok || last.size != file.Size {
-			last = sighting{size: file.Size, since: now, old: s.seen == nil && s.env.Now().Sub(file.Modified) >= connector.IdleTime}
-			last.terminated = file.Size == 0 || s.root == "" || packed && last.old || !packed && s.endsLine(file)
+			last = s.sight(file, packed, now)
 		}
 		seen[file.Path] = last
 		split := connector.Split{
-			ID: file.Path, End: file.Size, Settled: last.terminated || now-last.since >= connector.SettleTime,
-			Growing: !last.old && now-last.since < connector.IdleTime, Version: file.Modified.UnixNano(),
+			ID:      file.Path,
+			End:     file.Size,
+			Settled: last.complete || now-last.since >= connector.SettleTime,
+			Growing: !last.old && now-last.since < connector.IdleTime,
+			Version: file.Modified.UnixNano(),
 		}
 		if packed {
 			split.End += connector.Uncounted
@@ -101,12 +79,26 @@ func (s *source) Splits() ([]connector.Split, error) {
 	return splits, nil
 }
 
+func (s *source) sight(file env.FileInfo, packed bool, now time.Duration) sighting {
+	firstListing := s.seen == nil
+	sighted := sighting{size: file.Size, since: now, old: firstListing && s.env.Now().Sub(file.Modified) >= connector.IdleTime}
+	switch {
+	case file.Size == 0, s.root == "": // a bucket's objects appear whole
+		sighted.complete = true
+	case packed:
+		sighted.complete = sighted.old
+	default:
+		sighted.complete = s.endsLine(file)
+	}
+	return sighted
+}
+
 // scratchEndings mark a file that is being written under another name than it will keep, or is an editor's backup.
 var scratchEndings = []string{".tmp", ".part", ".partial", ".crdownload", "._COPYING_", "~"}
 
-// passesOver reports whether a file is hidden or scratch, and the pattern does not ask for such.
+// ignores reports whether a file is hidden or scratch, and the pattern does not ask for such.
 // Its rows would count again once it had its real name.
-func (s *source) passesOver(name string) bool {
+func (s *source) ignores(name string) bool {
 	for _, start := range []string{"/.", "/_temporary/"} {
 		if strings.Contains("/"+name, start) && !strings.Contains("/"+s.glob, start) {
 			return true
@@ -129,7 +121,8 @@ func (s *source) pathOf(split string) string {
 	return path.Join(s.root, split)
 }
 
-// endsLine leaves a file that cannot be read for its reader to report.
+// endsLine reports whether a file ends at the end of a line. It is false if the file cannot be read,
+// which its reader will report.
 func (s *source) endsLine(file env.FileInfo) bool {
 	f, err := s.store.Open(s.pathOf(file.Path))
 	if err != nil {
@@ -138,7 +131,7 @@ func (s *source) endsLine(file env.FileInfo) bool {
 	defer func() { _ = f.Close() }()
 	var last [1]byte
 	n, _ := f.ReadAt(last[:], file.Size-1)
-	// A newline may be within a CSV record's quotes.
+	// In CSV, a newline may be within a record's quotes. So it counts only once the file is idle.
 	return n == 1 && last[0] == '\n' && (s.format.Encode != format.CSV || s.env.Now().Sub(file.Modified) >= connector.IdleTime)
 }
 
@@ -149,12 +142,12 @@ func (s *source) Open(split string, offset int64, r connector.Reading) (connecto
 		return nil, fileError(name, err)
 	}
 	lines := &lineReader{name: name, file: file, format: s.format, decoder: s.format.NewDecoder(split, r), offset: offset, filled: offset}
-	guarded := &guard{SplitReader: lines, name: name, file: file, kept: r.Mark}
+	guarded := &guard{reader: lines, name: name, file: file, read: r.Mark}
 	switch {
 	case s.format.Encode == format.Parquet:
-		guarded.SplitReader = &parquetReader{name: name, file: file, format: s.format, decoder: lines.decoder, offset: offset}
+		guarded.reader = &parquetReader{name: name, file: file, format: s.format, decoder: lines.decoder, offset: offset}
 	case s.compressed(split):
-		guarded.SplitReader = &gzipReader{lineReader: lines, packed: file}
+		guarded.reader = &gzipReader{lines: lines, packed: file}
 	}
 	return guarded, nil
 }
@@ -192,6 +185,7 @@ func (nopCloser) Close() error { return nil }
 
 func (s *source) Close() {}
 
+// fileError explains why a file cannot be read. It is an outage, since the cause may be put right.
 func fileError(name string, err error) error {
 	code := sqlerr.IOError
 	if errors.Is(err, fs.ErrNotExist) {

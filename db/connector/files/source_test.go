@@ -110,7 +110,7 @@ func TestGrowingFile(t *testing.T) {
 func TestLongLines(t *testing.T) {
 	f := newFixture(t)
 	long := strings.Repeat("x", 3*readBytes+1)
-	f.expect(long+"\n"+strings.Repeat("y", MaxLineBytes+2*readBytes), long)
+	f.expect(long+"\n"+strings.Repeat("y", maxLineBytes+2*readBytes), long)
 	f.expect("y\nafter\n", fmt.Sprintf("rejected %d bytes at %d, after", keptBytes, len(long)+1))
 }
 

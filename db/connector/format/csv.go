@@ -25,7 +25,8 @@ func (f *Format) readCSVOptions(v *option.Values) {
 		v.Refuse(delimiterOption, `one character, such as ',', ';' or E'\t'`)
 		return
 	}
-	f.Delimiter, f.Header = delimiter[0], !v.Bool(headerlessOption)
+	f.Delimiter = delimiter[0]
+	f.Header = !v.Bool(headerlessOption)
 }
 
 // csvValues decodes records as RFC 4180 has them. An empty cell is NULL.
@@ -40,6 +41,7 @@ type csvValues struct {
 	// unfit is why the header cannot be used.
 	unfit error
 
+	// reader reads each record through buffered, from record.
 	record   bytes.Reader
 	buffered *bufio.Reader
 	reader   *csv.Reader
@@ -55,8 +57,10 @@ func newCSVValues(f *Format, chosen []int, defaultValue func(int) (types.Datum, 
 	}
 	c.buffered = bufio.NewReader(&c.record)
 	c.reader = csv.NewReader(c.buffered)
-	c.reader.Comma, c.reader.FieldsPerRecord, c.reader.ReuseRecord = rune(f.Delimiter), -1, true
-	c.Take()
+	c.reader.Comma = rune(f.Delimiter)
+	c.reader.FieldsPerRecord = -1 // Add checks that itself
+	c.reader.ReuseRecord = true
+	c.Take() // makes the first chunk
 	return c
 }
 
@@ -75,36 +79,40 @@ func (c *csvValues) setHeader(record []byte) error {
 	if bytes.ContainsRune(bytes.TrimRight(record, "\r"), '\r') {
 		return errors.New("the file's lines end in a bare carriage return; save it with LF or CRLF")
 	}
-	places, strangers := map[int][]int{}, []string(nil)
+	places := map[int][]int{} // where the header names each column
+	var unmatched []string
 	for place, name := range header {
 		if column := c.columnNamed(strings.TrimSpace(name)); column >= 0 {
 			places[column] = append(places[column], place)
 		} else {
-			strangers = append(strangers, name)
+			unmatched = append(unmatched, name)
 		}
 	}
 	if len(places) == 0 {
 		return fmt.Errorf("the file's first line, %.80q, names no column; check the %s and %s options, and that no title comes first", record, delimiterOption, headerlessOption)
 	}
 	for i, column := range c.chosen {
-		switch found, name := places[column], c.fields[column].Name; {
+		found, name := places[column], c.fields[column].Name
+		switch {
 		case len(found) > 1:
 			return fmt.Errorf("the header has column %q twice", name)
 		case len(found) == 1:
 			c.cells[i] = found[0]
-		case strings.Join(strangers, "") != "" && c.format.relation.Columns[column].Default == nil:
-			return fmt.Errorf("the header has no column %q, but has %.80q, which may be meant for it", name, strings.Join(strangers, ", "))
+		case strings.Join(unmatched, "") != "" && c.format.relation.Columns[column].Default == nil:
+			return fmt.Errorf("the header has no column %q, but has %.80q, which may be meant for it", name, strings.Join(unmatched, ", "))
 		default:
 			c.cells[i] = -1
 		}
 	}
 	c.width = len(header)
+	// A header such as "a, b, c" shows that the space after a delimiter is no part of a value.
 	c.reader.TrimLeadingSpace = c.format.Delimiter > ' ' && len(header) > 1 &&
 		!slices.ContainsFunc(header[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 	return nil
 }
 
-// columnNamed prefers the exact name to one in another case, or with spaces for underscores.
+// columnNamed returns the column that a header's cell names, or -1. It prefers the exact name to one
+// in another letter case, or with spaces for underscores.
 func (c *csvValues) columnNamed(name string) int {
 	found := -1
 	for _, column := range c.format.payloadColumns() {
@@ -164,7 +172,8 @@ func (c *csvValues) Add(record []byte) error {
 }
 
 func (c *csvValues) Take() (full *types.Chunk) {
-	full, c.chunk = c.chunk, &types.Chunk{}
+	full = c.chunk
+	c.chunk = &types.Chunk{}
 	for _, column := range c.chosen {
 		c.chunk.Columns = append(c.chunk.Columns, types.NewVector(c.fields[column].Type, 0))
 	}
@@ -176,7 +185,8 @@ func (f *Format) EndOfRecord(data []byte) int {
 	if end := bytes.IndexByte(data, '\n'); end < 0 || bytes.IndexByte(data[:end], '"') < 0 {
 		return end
 	}
-	quoted, mayOpen := false, true
+	quoted := false
+	mayOpen := true // a quote opens a field only at its start
 	for i, b := range data {
 		switch {
 		case quoted:

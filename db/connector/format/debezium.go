@@ -24,7 +24,7 @@ var (
 	errUnavailable = errors.New("the change leaves out an unchanged value; give the upstream table REPLICA IDENTITY FULL")
 )
 
-// envelope is a Debezium message, or with Schema and Payload the wrapping of one.
+// envelope is a Debezium message. If it has a Schema, the change is another envelope in its Payload.
 type envelope struct {
 	Schema  jsontext.Value `json:"schema"`
 	Payload jsontext.Value `json:"payload"`
@@ -40,6 +40,8 @@ func readEnvelope(object []byte) (e envelope, err error) {
 	return e, nil
 }
 
+// addChange adds the rows of a Debezium message. An update inserts its new row, which overwrites the
+// old one. Only if the key has changed does it also delete the old.
 func (d *Decoder) addChange(m *connector.Message) error {
 	if len(m.Value) == 0 {
 		return d.addTombstone(m)
@@ -58,24 +60,24 @@ func (d *Decoder) addChange(m *connector.Message) error {
 	if err != nil {
 		return err
 	}
-	before, after := d.keyOf(change.Before), d.keyOf(change.After)
+	oldKey, newKey := d.keyOf(change.Before), d.keyOf(change.After)
 	switch op := change.Op; {
 	case op != "c" && op != "r" && op != "u" && op != "d":
 		return fmt.Errorf(`the change's "op" is %q, and not c, r, u or d`, op[:min(len(op), 20)])
-	case op == "d" && before == nil, op != "d" && after == nil:
+	case op == "d" && oldKey == nil, op != "d" && newKey == nil:
 		return errNoRow
 	case op == "d":
-		return d.addRow(types.Delete, m, before)
+		return d.addRow(types.Delete, m, oldKey)
 	case bytes.Contains(change.After, unavailable):
 		return errUnavailable
 	}
-	if err := d.addRow(types.Insert, m, change.After); err != nil || before == nil || bytes.Equal(before, after) {
+	if err := d.addRow(types.Insert, m, change.After); err != nil || oldKey == nil || bytes.Equal(oldKey, newKey) {
 		return err
 	}
-	return d.addRow(types.Delete, m, before)
+	return d.addRow(types.Delete, m, oldKey)
 }
 
-// unwrap returns the change that comes with a schema, with its rows spelled as that says.
+// unwrap returns the change inside a message that has a schema, with its values converted by that schema.
 func (d *Decoder) unwrap(wrapping envelope) (envelope, error) {
 	schema, err := d.valueSchema.parse(wrapping.Schema)
 	if err != nil {
@@ -83,12 +85,13 @@ func (d *Decoder) unwrap(wrapping envelope) (envelope, error) {
 	}
 	change, err := readEnvelope(wrapping.Payload)
 	columns := d.format.fields()
-	change.Before = schema.member("before").respellFields(columns, change.Before)
-	change.After = schema.member("after").respellFields(columns, change.After)
+	change.Before = schema.member("before").convertFields(columns, change.Before)
+	change.After = schema.member("after").convertFields(columns, change.After)
 	return change, err
 }
 
-// addTombstone deletes by the message's key. One without a usable key repeats the delete before it.
+// addTombstone deletes by the message's key. It does nothing if that key is of no use, since Debezium
+// sends a tombstone only after a delete that has the row.
 func (d *Decoder) addTombstone(m *connector.Message) error {
 	if d.format.ignoreKey || m.Key == nil {
 		return nil
@@ -102,7 +105,7 @@ func (d *Decoder) addTombstone(m *connector.Message) error {
 		if err != nil {
 			return err
 		}
-		object = schema.respellFields(d.format.fields(), wrapped.Payload)
+		object = schema.convertFields(d.format.fields(), wrapped.Payload)
 	}
 	if key := d.keyOf(object); err == nil && key != nil {
 		return d.addRow(types.Delete, m, key)
@@ -116,7 +119,9 @@ func (d *Decoder) keyOf(row []byte) []byte {
 	if json.Unmarshal(row, &fields, jsontext.AllowInvalidUTF8(true)) != nil || fields == nil {
 		return nil
 	}
-	r, names, key := d.format.relation, slices.Sorted(maps.Keys(fields)), []byte("{")
+	r := d.format.relation
+	names := slices.Sorted(maps.Keys(fields))
+	key := []byte("{")
 	for _, part := range r.Layout.Key {
 		column := r.Columns[part.Column]
 		if r.IsIncluded(part.Column) {

@@ -26,11 +26,15 @@ const (
 
 var (
 	instantUnits = map[string]time.Duration{
-		"org.apache.kafka.connect.data.Timestamp": time.Millisecond, "io.debezium.time.Timestamp": time.Millisecond,
-		"io.debezium.time.MicroTimestamp": time.Microsecond, "io.debezium.time.NanoTimestamp": time.Nanosecond,
+		"org.apache.kafka.connect.data.Timestamp": time.Millisecond,
+		"io.debezium.time.Timestamp":              time.Millisecond,
+		"io.debezium.time.MicroTimestamp":         time.Microsecond,
+		"io.debezium.time.NanoTimestamp":          time.Nanosecond,
 	}
 	timeUnits = map[string]time.Duration{
-		"org.apache.kafka.connect.data.Time": time.Millisecond, "io.debezium.time.Time": time.Millisecond, "io.debezium.time.NanoTime": time.Nanosecond,
+		"org.apache.kafka.connect.data.Time": time.Millisecond,
+		"io.debezium.time.Time":              time.Millisecond,
+		"io.debezium.time.NanoTime":          time.Nanosecond,
 	}
 )
 
@@ -71,23 +75,23 @@ func (s *connectSchema) member(name string) *connectSchema {
 	return nil
 }
 
-// respell writes a value so that it means the same to a type without the schema, which may be nil.
-// A value that does not fit the schema is left as it is.
-func (s *connectSchema) respell(t types.Type, value jsontext.Value) jsontext.Value {
+// convert rewrites a value so that a column of some type can read it without the schema. For example,
+// the decimal "BNI=" with scale 2 becomes 1234e-2. If the schema is nil or does not fit, the value stays.
+func (s *connectSchema) convert(t types.Type, value jsontext.Value) jsontext.Value {
 	switch kind := value.Kind(); {
 	case s == nil || kind == 'n':
 	case s.Name == fixedDecimal && kind == '"' && t.Kind != types.KindBytea, s.Name == variableDecimal && t.Kind != types.KindStruct:
-		return s.respellDecimal(value)
+		return s.convertDecimal(value)
 	case kind == '0':
-		return s.respellTime(t.Kind, value)
+		return s.convertTime(t.Kind, value)
 	case kind == '{' && t.Kind == types.KindStruct:
-		return s.respellFields(t.Fields, value)
+		return s.convertFields(t.Fields, value)
 	case kind == '[' && t.Kind == types.KindArray:
 		var items []jsontext.Value
 		if json.Unmarshal(value, &items, jsontext.AllowInvalidUTF8(true)) == nil {
 			array := []byte("[")
 			for _, item := range items {
-				array = append(jsonl.Separate(array), s.Items.respell(*t.Elem, item)...)
+				array = append(jsonl.Separate(array), s.Items.convert(*t.Elem, item)...)
 			}
 			return append(array, ']')
 		}
@@ -95,26 +99,27 @@ func (s *connectSchema) respell(t types.Type, value jsontext.Value) jsontext.Val
 	return value
 }
 
-func (s *connectSchema) respellFields(fields []types.Field, object jsontext.Value) jsontext.Value {
+func (s *connectSchema) convertFields(fields []types.Field, object jsontext.Value) jsontext.Value {
 	var members map[string]jsontext.Value
 	if s == nil || json.Unmarshal(object, &members, jsontext.AllowInvalidUTF8(true)) != nil || members == nil {
 		return object
 	}
-	respelled := []byte("{")
+	converted := []byte("{")
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		value, i := members[name], slices.IndexFunc(fields, func(f types.Field) bool { return f.Name == name })
+		value := members[name]
+		i := slices.IndexFunc(fields, func(f types.Field) bool { return f.Name == name })
 		if i < 0 {
 			i = slices.IndexFunc(fields, func(f types.Field) bool { return strings.EqualFold(f.Name, name) })
 		}
 		if i >= 0 {
-			value = s.member(name).respell(fields[i].Type, value)
+			value = s.member(name).convert(fields[i].Type, value)
 		}
-		respelled = append(jsonl.AppendKey(respelled, name), value...)
+		converted = append(jsonl.AppendKey(converted, name), value...)
 	}
-	return append(respelled, '}')
+	return append(converted, '}')
 }
 
-func (s *connectSchema) respellDecimal(value jsontext.Value) jsontext.Value {
+func (s *connectSchema) convertDecimal(value jsontext.Value) jsontext.Value {
 	var decimal struct {
 		Scale  int16  `json:"scale"`
 		Digits []byte `json:"value"`
@@ -131,8 +136,9 @@ func (s *connectSchema) respellDecimal(value jsontext.Value) jsontext.Value {
 	return jsonl.AppendDecimal(nil, decimal.Digits, int(cmp.Or(decimal.Scale, s.Parameters.Scale)))
 }
 
-func (s *connectSchema) respellTime(kind types.Kind, value jsontext.Value) jsontext.Value {
-	switch n, err := strconv.ParseInt(string(value), 10, 64); {
+func (s *connectSchema) convertTime(kind types.Kind, value jsontext.Value) jsontext.Value {
+	n, err := strconv.ParseInt(string(value), 10, 64)
+	switch {
 	case err != nil:
 	case instantUnits[s.Name] != 0 && (kind == types.KindTimestamp || kind == types.KindTimestamptz || kind == types.KindDate):
 		return jsonl.AppendInstant(nil, n, instantUnits[s.Name])

@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/format/jsonl"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -22,7 +23,8 @@ type values interface {
 	Take() *types.Chunk
 }
 
-// Decoder implements connector.Decoder.
+// Decoder implements connector.Decoder. It gathers the columns from messages' values and those from
+// INCLUDE clauses apart, and Take puts them together.
 type Decoder struct {
 	format *Format
 	split  string
@@ -30,10 +32,12 @@ type Decoder struct {
 	// order gives each wanted column's place among the columns of values and then of extras.
 	order    []int
 	includes []catalog.Include
-	// extras has the INCLUDE columns, and the count and the kinds of the rows.
-	extras                 *types.Chunk
-	row                    []types.Datum
-	object                 []byte
+	// extras has the INCLUDE columns. It also counts the rows, and says which are deletes.
+	extras *types.Chunk
+	// row and object are buffers for one message.
+	row    []types.Datum
+	object []byte
+	// These serve Debezium messages that carry their schemas.
 	valueSchema, keySchema schemaCache
 }
 
@@ -50,7 +54,8 @@ func (f *Format) NewDecoder(split string, r connector.Reading) *Decoder {
 		if !f.relation.IsIncluded(column) {
 			d.order = append(d.order, i-len(d.includes))
 		} else {
-			d.order, d.includes = append(d.order, len(chosen)+len(d.includes)), append(d.includes, f.include(column))
+			d.order = append(d.order, len(chosen)+len(d.includes))
+			d.includes = append(d.includes, f.include(column))
 		}
 	}
 	switch f.Encode {
@@ -58,10 +63,13 @@ func (f *Format) NewDecoder(split string, r connector.Reading) *Decoder {
 		d.values = newCSVValues(f, chosen, r.Default)
 	case Bytes:
 		d.values = &bytesValues{wanted: len(chosen) > 0, column: types.NewVector(types.Bytea, 0)}
-	default:
+	case JSON, Avro, Protobuf, Parquet:
 		objects := jsonl.NewDecoder(f.fields(), chosen, f.timeMode)
-		objects.Default, objects.Debezium = r.Default, f.Name == Debezium
+		objects.Default = r.Default
+		objects.Debezium = f.Name == Debezium
 		d.values = objects
+	default:
+		invariant.Failf("format: there is no decoder of the encoding %q", f.Encode)
 	}
 	d.reset()
 	return d
@@ -76,7 +84,8 @@ func (d *Decoder) reset() {
 
 // Add implements connector.Decoder.
 func (d *Decoder) Add(m *connector.Message) (err error) {
-	f, value := d.format, m.Value
+	f := d.format
+	value := m.Value
 	switch {
 	case f.Name == Upsert && m.Key == nil:
 		return errNoKey
@@ -95,7 +104,7 @@ func (d *Decoder) Add(m *connector.Message) (err error) {
 	return d.addRow(types.Insert, m, value)
 }
 
-// asJSON returns bytes that are valid until the next call.
+// asJSON converts a key or a value to JSON. The result is valid until the next call.
 func (d *Decoder) asJSON(value []byte) (_ []byte, err error) {
 	if d.format.transcoder == nil {
 		return value, nil
@@ -147,7 +156,8 @@ func (b *bytesValues) Add(value []byte) error {
 func (b *bytesValues) Take() *types.Chunk {
 	c := &types.Chunk{}
 	if b.wanted {
-		c.Columns, b.column = []*types.Vector{b.column}, types.NewVector(types.Bytea, 0)
+		c.Columns = []*types.Vector{b.column}
+		b.column = types.NewVector(types.Bytea, 0)
 	}
 	return c
 }

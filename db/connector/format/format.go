@@ -1,5 +1,6 @@
 // Package format turns messages into rows, as a FORMAT ... ENCODE ... clause and the INCLUDE
-// clauses say. Binary encodings are spelled as JSON first, so every encoding converts values alike.
+// clauses say. Binary encodings are converted to JSON first, so that all encodings read values alike.
+// JSONStyle goes the other way, for sinks.
 package format
 
 import (
@@ -41,7 +42,7 @@ var encodeOptions = map[string]option.Table{
 	Protobuf: slices.Concat(schemas.Options, protobuf.Options),
 }
 
-// A transcoder spells a binary encoding's messages as JSON objects.
+// A transcoder converts a binary encoding's messages to JSON objects.
 type transcoder interface {
 	AppendJSON(dst, message []byte) ([]byte, error)
 	// Fields returns the columns of the newest schema.
@@ -55,9 +56,11 @@ type Format struct {
 	Delimiter byte
 	Header    bool
 
-	relation   *catalog.Relation
-	timeMode   jsonl.TimeMode
-	ignoreKey  bool
+	relation *catalog.Relation
+	timeMode jsonl.TimeMode
+	// ignoreKey makes Debezium's tombstones do nothing.
+	ignoreKey bool
+	// transcoder is nil unless messages are Avro or Protobuf.
 	transcoder transcoder
 }
 
@@ -121,7 +124,9 @@ func (f *Format) Check() error {
 	invalid := func(format string, args ...any) *sqlerr.Error {
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...)
 	}
-	switch name, payload := strings.ToUpper(f.Name), f.payloadColumns(); {
+	name := strings.ToUpper(f.Name)
+	payload := f.payloadColumns()
+	switch {
 	case f.Encode == Bytes && (len(payload) != 1 || r.Columns[payload[0]].Type.Kind != types.KindBytea):
 		return invalid("ENCODE BYTES needs exactly one column, of type bytea")
 	case f.Name == Plain:

@@ -9,12 +9,14 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/connector/format/jsonl"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 var headerType = types.StructOf(types.Field{Name: "key", Type: types.Varchar}, types.Field{Name: "value", Type: types.Bytea})
 
-// IncludeType returns the type of an INCLUDE column. That of one named header is the user's choice.
+// IncludeType returns the type of an INCLUDE column. The column of a single named header is
+// the exception: the statement gives its type.
 func IncludeType(field string) types.Type {
 	switch field {
 	case "key":
@@ -25,8 +27,11 @@ func IncludeType(field string) types.Type {
 		return types.ArrayOf(headerType)
 	case "payload":
 		return types.Jsonb
+	case "offset", "partition", "file":
+		return types.Varchar
 	}
-	return types.Varchar
+	invariant.Failf("format: a connector accepts the unknown INCLUDE %s", field)
+	return types.Type{}
 }
 
 // include returns a column's INCLUDE clause, which has no Field if there is none.
@@ -55,6 +60,8 @@ func (d *Decoder) included(include catalog.Include, m *connector.Message, object
 		value = bytesOrNull(object)
 	case "header":
 		value, err = headers(m.Headers, include.Header)
+	default:
+		invariant.Failf("format: the catalog has the unknown INCLUDE %s", include.Field)
 	}
 	text := value.Bytes
 	if err == nil && !value.Null && (column.Type.Kind == types.KindText || column.Type.Kind == types.KindJsonb) {
@@ -68,7 +75,7 @@ func (d *Decoder) included(include catalog.Include, m *connector.Message, object
 
 func bytesOrNull(value []byte) types.Datum { return types.Datum{Bytes: value, Null: value == nil} }
 
-// headers returns them all, or the last with a name.
+// headers returns the value of the last header with a name or, if name is nil, an array of them all.
 func headers(all []connector.Header, name *string) (types.Datum, error) {
 	if name != nil {
 		for _, header := range slices.Backward(all) {

@@ -40,6 +40,7 @@ func (s JSONStyle) AppendRow(dst []byte, columns []catalog.Column, chosen []int,
 	return append(dst, '}')
 }
 
+// appendName appends the name of an object's member n.
 func appendName(dst []byte, n int, name string) []byte {
 	if n > 0 {
 		dst = append(dst, ',')
@@ -53,7 +54,7 @@ func AppendJSONString(dst, text []byte) []byte {
 	return types.AppendJSONString(scratch[:0], text).AppendText(dst)
 }
 
-// appendValue writes a value that JSON has no form for, such as NaN or infinity, as its SQL text.
+// appendValue appends any value. One that JSON has no form for, such as NaN, is a string of its SQL text.
 func (s JSONStyle) appendValue(dst []byte, t types.Type, d types.Datum) []byte {
 	if d.Null {
 		return append(dst, "null"...)
@@ -110,10 +111,10 @@ func (s JSONStyle) appendTime(dst []byte, kind types.Kind, value int64) []byte {
 		return time.UnixMicro(value).UTC().AppendFormat(dst, `"2006-01-02T15:04:05.000000Z"`)
 	case zoned && s.Timestamptz == UTCWithoutSuffix:
 		return time.UnixMicro(value).UTC().AppendFormat(dst, `"2006-01-02 15:04:05.000000"`)
-	case zoned && s.Timestamptz == Micro, !zoned && s.Debezium:
+	case zoned && s.Timestamptz == Micro, !zoned && s.Debezium: // the stored number is the one wanted
 	case kind == types.KindDate:
 		value += unixDay
-	default:
+	default: // milliseconds
 		value, _ = types.FloorDivide(value, 1000)
 	}
 	return strconv.AppendInt(dst, value, 10)

@@ -63,11 +63,12 @@ type TLS struct {
 	VerifyChain, VerifyHost bool
 }
 
-// readConnection reads the connectionOptions among some values, and leaves any fault in them.
+// readConnection reads the connectionOptions, and leaves any error in the values.
 func readConnection(v *option.Values, files env.Files) Connection {
 	c := Connection{
-		Topic: v.Text(topicOption), ClientID: v.Text(clientOption),
-		Timeout: v.Duration(callTimeoutOption, time.Second, 100*time.Millisecond, 10*time.Minute),
+		Topic:    v.Text(topicOption),
+		ClientID: v.Text(clientOption),
+		Timeout:  v.Duration(callTimeoutOption, time.Second, 100*time.Millisecond, 10*time.Minute),
 	}
 	for broker := range strings.SplitSeq(v.Text(brokersOption), ",") {
 		broker = strings.TrimSpace(broker)
@@ -82,8 +83,11 @@ func readConnection(v *option.Values, files env.Files) Connection {
 	protocol := v.Choice(protocolOption)
 	if strings.HasSuffix(protocol, "ssl") {
 		c.TLS = &TLS{
-			CA: v.File(caOption, files), Certificate: v.File(certificateOption, files), Key: v.File(keyOption, files),
-			VerifyChain: v.Bool(verifyOption), VerifyHost: v.Choice(identifyOption) == "https",
+			CA:          v.File(caOption, files),
+			Certificate: v.File(certificateOption, files),
+			Key:         v.File(keyOption, files),
+			VerifyChain: v.Bool(verifyOption),
+			VerifyHost:  v.Choice(identifyOption) == "https",
 		}
 	} else {
 		refuseUnused(v, "SSL or SASL_SSL", caOption, certificateOption, keyOption)
@@ -92,7 +96,9 @@ func readConnection(v *option.Values, files env.Files) Connection {
 		refuseUnused(v, "SASL_SSL or SASL_PLAINTEXT", mechanismOption, userOption, passwordOption)
 		return c
 	}
-	c.Mechanism, c.User, c.Password = v.Choice(mechanismOption), v.Text(userOption), v.Text(passwordOption)
+	c.Mechanism = v.Choice(mechanismOption)
+	c.User = v.Text(userOption)
+	c.Password = v.Text(passwordOption)
 	if c.Mechanism == "gssapi" || c.Mechanism == "oauthbearer" {
 		v.Fail(sqlerr.Unsupported("the SASL mechanism %s", strings.ToUpper(c.Mechanism)))
 	}
@@ -100,6 +106,7 @@ func readConnection(v *option.Values, files env.Files) Connection {
 	return c
 }
 
+// refuseUnused refuses options that have a meaning only under other protocols.
 func refuseUnused(v *option.Values, protocols string, names ...string) {
 	for _, name := range names {
 		if v.Has(name) {

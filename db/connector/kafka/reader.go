@@ -3,104 +3,10 @@ package kafka
 import (
 	"cmp"
 	"errors"
-	"sync"
 
 	"github.com/freshet-db/freshet/db/connector"
-	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
-
-const (
-	// maxQueuedBytes stops fetching until the readers have caught up.
-	maxQueuedBytes       = 8 << 20
-	messageOverheadBytes = 100
-)
-
-var errClosed = errors.New("the source is closed")
-
-// A fetcher is the task that polls for all of a source's readers, so that none of them blocks.
-type fetcher struct {
-	stop    *env.Cancel
-	task    env.Group
-	started bool
-	drained env.Mailbox[struct{}]
-
-	// mu also guards each reader's queue.
-	mu          sync.Mutex
-	readers     map[int32]*reader
-	queuedBytes int
-}
-
-func (f *fetcher) add(e env.Env, consumer Consumer, r *reader) {
-	f.mu.Lock()
-	f.readers[r.partition] = r
-	f.mu.Unlock()
-	consumer.Assign(r.partition, r.offset)
-	if !f.started {
-		f.started = true
-		f.task.Go(e, "kafka fetcher", func() { f.run(e, consumer) })
-	}
-}
-
-func (f *fetcher) run(e env.Env, consumer Consumer) {
-	for {
-		news, err := consumer.Poll()
-		for _, fetched := range news {
-			if r := f.enqueue(fetched); r != nil {
-				r.wake(r.split)
-			}
-		}
-		for err == nil && f.full() {
-			_, err = f.drained.Take(e, f.stop)
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// enqueue returns the reader that has news, if any.
-func (f *fetcher) enqueue(fetched Fetched) *reader {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	r := f.readers[fetched.Partition]
-	if r == nil || fetched.Next == 0 && fetched.Err == nil {
-		return nil
-	}
-	if n := len(r.queue); n > 0 && r.queue[n-1].Next == 0 && !errors.Is(r.queue[n-1].Err, ErrOutOfRange) {
-		r.queue = r.queue[:n-1] // an outage that nobody has heard of is old news
-	}
-	r.queue, f.queuedBytes = append(r.queue, fetched), f.queuedBytes+sizeOf(fetched)
-	return r
-}
-
-func sizeOf(fetched Fetched) (size int) {
-	for i := range fetched.Messages {
-		size += len(fetched.Messages[i].Key) + len(fetched.Messages[i].Value) + messageOverheadBytes
-	}
-	return size
-}
-
-func (f *fetcher) full() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.queuedBytes >= maxQueuedBytes
-}
-
-func (f *fetcher) dequeue(r *reader) (fetched Fetched, ok bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(r.queue) == 0 {
-		return fetched, false
-	}
-	fetched, r.queue[0] = r.queue[0], Fetched{}
-	wasFull := f.queuedBytes >= maxQueuedBytes
-	r.queue, f.queuedBytes = r.queue[1:], f.queuedBytes-sizeOf(fetched)
-	if wasFull && f.queuedBytes < maxQueuedBytes {
-		f.drained.Put(struct{}{})
-	}
-	return fetched, true
-}
 
 // A reader decodes one partition's messages as the fetcher brings them.
 type reader struct {
@@ -113,7 +19,7 @@ type reader struct {
 
 	offset int64
 	mark   connector.Mark
-	// current is what is left of the run being read.
+	// current is what is left of the fetch that is being read.
 	current Fetched
 	// taken has the message of each row of the last batch.
 	taken []*connector.Message
@@ -127,7 +33,8 @@ func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, err
 			WithDetail("It has been made anew, or is in another cluster.").
 			WithHint("To read it from its start, run ALTER SOURCE (or TABLE) ... RESET OFFSETS TO EARLIEST.")
 	}
-	start, batch := r.offset, &connector.Batch{Mark: r.mark}
+	start := r.offset
+	batch := &connector.Batch{Mark: r.mark}
 	r.taken = r.taken[:0]
 	var err error
 	for err == nil && len(r.taken)+len(batch.Rejected) < maxRows && (split.Live || r.offset < split.End) {
@@ -149,7 +56,9 @@ func (r *reader) Read(split connector.Split, maxRows int) (*connector.Batch, err
 	if r.offset == start {
 		return nil, err
 	}
-	batch.Chunk, batch.Offset = r.decoder.Take(), r.offset // the next call meets the error again
+	// If there was an error, the next call meets it again.
+	batch.Chunk = r.decoder.Take()
+	batch.Offset = r.offset
 	return batch, nil
 }
 
@@ -165,11 +74,13 @@ func (r *reader) decodeNext(split connector.Split, batch *connector.Batch) error
 			r.taken = append(r.taken, m)
 		}
 	}
-	r.offset, r.current.Messages = max(r.offset, m.Offset+1), r.current.Messages[1:]
+	r.offset = max(r.offset, m.Offset+1)
+	r.current.Messages = r.current.Messages[1:]
 	return nil
 }
 
-// failure explains the error that ends the current run. An outage is forgotten once it is reported.
+// failure explains the error that ends the current fetch. Read returns it only if it has no messages
+// to return, which is when reporting is true. An outage is then forgotten, so that reading goes on.
 func (r *reader) failure(reporting bool) error {
 	err := r.current.Err
 	if errors.Is(err, ErrOutOfRange) {

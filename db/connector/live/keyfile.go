@@ -52,16 +52,16 @@ func createKeyFile(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".freshet-key-")
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".freshet-key-")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = fmt.Fprintf(draft, "%x\n", NewKey())
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer func() { _ = os.Remove(temporary.Name()) }()
+	_, err = fmt.Fprintf(temporary, "%x\n", NewKey())
+	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); err != nil {
+	if err := os.Link(temporary.Name(), path); err != nil {
 		return err
 	}
 	folder, err := os.Open(filepath.Dir(path))

@@ -1,4 +1,11 @@
-// Package option reads a WITH list against a table of what is accepted. An option works or is refused.
+// Package option reads a WITH list against a table of what is accepted. No option is ever ignored.
+//
+// Getters return a value even if the option is invalid, and record the first error. So a caller reads
+// all that it needs, and checks once:
+//
+//	v := table.Read("a webhook table", with)
+//	batched, limit := v.Bool("is_batched"), v.Int("limit", 1, 100)
+//	if err := v.Err(); err != nil { ... }
 package option
 
 import (
@@ -12,11 +19,12 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// Contents starts a value that is a file's contents and not its path: a SECRET ... AS FILE.
+// Contents is the prefix of a value that is a file's contents and not its path, as SECRET ... AS FILE gives.
 const Contents = "\x00"
 
 const maxFileBytes = 4 << 20
@@ -33,15 +41,16 @@ type Spec struct {
 // Table lists the options of a connector or a format.
 type Table []Spec
 
-// Values is a checked list. Its getters never fail: Err has the first fault that any of them met.
+// Values is a checked list. Its getters never fail: Err has the first error that any of them met.
 type Values struct {
 	table Table
 	given map[string]string
 	err   error
 }
 
-// Read checks the names, choices and presence of the options given to what of names.
-func (t Table) Read(of string, given map[string]string) *Values {
+// Read checks that the given options are known, have accepted values and include those required.
+// Errors say that they are the options of owner.
+func (t Table) Read(owner string, given map[string]string) *Values {
 	v := &Values{table: t, given: given}
 	var known []string
 	for _, spec := range t {
@@ -49,7 +58,7 @@ func (t Table) Read(of string, given map[string]string) *Values {
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(known, name) {
-			v.Fail(sqlerr.New(sqlerr.InvalidParameterValue, "%s has no option %q", of, name).WithHint("%s", Suggest(name, known)))
+			v.Fail(sqlerr.New(sqlerr.InvalidParameterValue, "%s has no option %q", owner, name).WithHint("%s", Suggest(name, known)))
 		}
 	}
 	for _, spec := range t {
@@ -71,10 +80,10 @@ func Suggest(name string, known []string) string {
 	return "Accepted: " + cmp.Or(strings.Join(known, ", "), "none") + "."
 }
 
-// Err returns the first fault.
+// Err returns the first error.
 func (v *Values) Err() error { return v.err }
 
-// Fail records a fault, unless it is nil or there has been one.
+// Fail records an error, unless it is nil or there has been one.
 func (v *Values) Fail(err error) { v.err = cmp.Or(v.err, err) }
 
 // Refuse records that an option's value is not among those accepted.
@@ -86,7 +95,7 @@ func (v *Values) Refuse(name, accepted string) {
 	v.Fail(sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", name, shown).WithHint("Accepted: %s.", accepted))
 }
 
-// Require records a fault for each of the options that is missing or empty.
+// Require records an error for each of the options that is missing or empty.
 func (v *Values) Require(names ...string) {
 	for _, name := range names {
 		if v.given[name] == "" {
@@ -105,7 +114,11 @@ func (v *Values) Has(name string) bool {
 func (v *Values) Text(name string) string {
 	value, ok := v.given[name]
 	if !ok {
-		return v.table[slices.IndexFunc(v.table, func(spec Spec) bool { return spec.Name == name })].Default
+		i := slices.IndexFunc(v.table, func(spec Spec) bool { return spec.Name == name })
+		if i < 0 {
+			invariant.Failf("option: %q is read, but is not in the table", name)
+		}
+		return v.table[i].Default
 	}
 	if strings.HasPrefix(value, Contents) {
 		v.Fail(sqlerr.New(sqlerr.InvalidParameterValue, "the option %s is not a path, so its secret cannot be AS FILE", name))
@@ -148,7 +161,8 @@ func (v *Values) Duration(name string, unit, least, most time.Duration) time.Dur
 		length, err = strconv.ParseFloat(text, 64)
 		length *= float64(unit)
 	}
-	if within := length >= float64(least) && length <= float64(most); err != nil || !within {
+	within := length >= float64(least) && length <= float64(most) // false for NaN
+	if err != nil || !within {
 		v.Refuse(name, "a length of time from "+least.String()+" to "+most.String())
 		return least
 	}
@@ -157,13 +171,15 @@ func (v *Values) Duration(name string, unit, least, most time.Duration) time.Dur
 
 // File returns the contents of the file that an option names, or nil if it is not given.
 func (v *Values) File(name string, files env.Files) []byte {
-	if contents, inline := strings.CutPrefix(v.given[name], Contents); inline {
+	value := v.given[name]
+	if contents, inline := strings.CutPrefix(value, Contents); inline {
 		return []byte(contents)
-	} else if contents == "" || v.err != nil {
+	}
+	if value == "" || v.err != nil {
 		return nil
 	}
 	var contents []byte
-	file, err := files.Open(strings.TrimPrefix(v.given[name], "file://"))
+	file, err := files.Open(strings.TrimPrefix(value, "file://"))
 	if err == nil {
 		contents, err = io.ReadAll(io.NewSectionReader(file, 0, maxFileBytes))
 		_ = file.Close() // it was only read

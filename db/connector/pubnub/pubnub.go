@@ -89,11 +89,13 @@ func open(c connector.Config, defaultOrigin string) (connector.Source, error) {
 	return s, v.Err()
 }
 
+// A cursor is a place in the channel: a timetoken, and the region of the service that gave it.
 type cursor struct {
 	Time   int64 `json:"t,string"`
 	Region *int  `json:"r"`
 }
 
+// A page is the answer to a poll: some messages, and the cursor to poll from next.
 type page struct {
 	Cursor   cursor `json:"t"`
 	Messages []struct {
@@ -104,7 +106,8 @@ type page struct {
 	} `json:"m"`
 }
 
-// poll fails with a connector.Outage unless the service has refused for good.
+// poll waits for the messages after a cursor. Its error is a connector.Outage, unless the service
+// refuses the key or the channel.
 func (s *source) poll(cancel *env.Cancel, from cursor, timeout time.Duration) (p page, err error) {
 	address := s.address + "&tt=" + strconv.FormatInt(from.Time, 10)
 	if from.Region != nil {

@@ -11,7 +11,7 @@ import (
 
 const (
 	maxQueuedPages = 256
-	// backlogMessages is about how many the service keeps for a cursor, so a full page may follow a gap.
+	// backlogMessages is about how many messages the service keeps for a cursor, so a full page may follow a gap.
 	backlogMessages = 100
 	// leastIdlePoll keeps a server that answers at once with nothing from being asked in a tight loop.
 	leastIdlePoll = 50 * time.Millisecond
@@ -19,31 +19,37 @@ const (
 
 var errClosed = errors.New("the subscription is closed")
 
-// news is a page, or the error of a poll.
-type news struct {
-	page
-	err error
+// A pollResult is a page, or the error that came in its place.
+type pollResult struct {
+	page page
+	err  error
 }
 
+// A reader decodes the pages that its own task polls, so that Read never blocks.
 type reader struct {
 	source  *source
 	decoder decoder
 	stop    *env.Cancel
 	task    env.Group
-	news    env.Mailbox[news]
+	// results has what the subscriber task has polled. It takes a permit of room for each.
+	results env.Mailbox[pollResult]
 	room    env.Semaphore
 
 	offset int64
 	begun  bool
-	// gap is why messages after offset may have been missed, and down the error of the last poll.
-	gap   string
-	down  error
+	// gap is why messages after offset may have been missed, or empty.
+	gap string
+	// lastErr is the error of the last poll.
+	lastErr error
+	// taken has the message of each row of the last batch.
 	taken []connector.Message
 }
 
 func (r *reader) subscribe(offset int64, wake func()) {
-	e, from := r.source.env, cursor{Time: offset}
-	for failures := 0; r.room.Acquire(e, r.stop) == nil; {
+	e := r.source.env
+	from := cursor{Time: offset}
+	failures := 0
+	for r.room.Acquire(e, r.stop) == nil {
 		began := e.Monotonic()
 		p, err := r.source.poll(r.stop, from, pollTimeout)
 		rest := time.Duration(0)
@@ -51,7 +57,8 @@ func (r *reader) subscribe(offset int64, wake func()) {
 			rest = env.Backoff(e, failures+4)
 			failures++
 		} else {
-			from, failures = p.Cursor, 0
+			from = p.Cursor
+			failures = 0
 			if len(p.Messages) == 0 {
 				rest = leastIdlePoll - (e.Monotonic() - began)
 			}
@@ -59,7 +66,7 @@ func (r *reader) subscribe(offset int64, wake func()) {
 		if r.stop.Err() != nil {
 			return
 		}
-		r.news.Put(news{p, err})
+		r.results.Put(pollResult{p, err})
 		wake()
 		if env.Pause(e, r.stop, rest) != nil {
 			return
@@ -74,15 +81,16 @@ func (r *reader) Read(split connector.Split, _ int) (*connector.Batch, error) {
 	}
 	r.begun = true
 	for {
-		next, ok := r.news.Poll()
+		next, ok := r.results.Poll()
 		if !ok {
-			return nil, r.down
+			return nil, r.lastErr
 		}
 		r.room.Release(1)
-		r.down = next.err
+		r.lastErr = next.err
 		if next.err == nil {
 			return r.decode(next.page), nil
-		} else if !connector.IsOutage(next.err) {
+		}
+		if !connector.IsOutage(next.err) {
 			return nil, next.err
 		}
 		r.gap = "the connection was lost"
@@ -98,7 +106,9 @@ func (r *reader) decode(p page) *connector.Batch {
 		reason := fmt.Sprintf("possible gap: %s, so messages between timetokens %d and %d may be missing", r.gap, r.offset, p.Cursor.Time)
 		batch.Rejected = append(batch.Rejected, connector.Rejected{Message: connector.Message{Offset: r.offset}, Reason: reason})
 	}
-	r.gap, r.offset, r.taken = "", p.Cursor.Time, r.taken[:0]
+	r.gap = ""
+	r.offset = p.Cursor.Time
+	r.taken = r.taken[:0]
 	for _, published := range p.Messages {
 		if published.Kind != 0 {
 			continue

@@ -10,6 +10,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -24,13 +25,15 @@ const (
 // Key is what the cipher's key is derived from.
 type Key [32]byte
 
-// Keys returns a process's keys: the first seals, and any may open. It is asked at each use, so a
-// key that is put back takes effect without a restart. If sealing, it may make the first key.
+// Keys returns a process's keys: the first seals, and any may open. It is called at each use, so
+// a key file that is restored takes effect without a restart. When it is called for sealing and there
+// is no key yet, it may create one.
 type Keys func(sealing bool) ([]Key, error)
 
 // Fixed returns Keys that are always the same.
 func Fixed(keys ...Key) Keys { return func(bool) ([]Key, error) { return keys, nil } }
 
+// header returns the version and the key's id, with which a value that it seals starts.
 func (k *Key) header() []byte {
 	sum := sha256.Sum256(k[:])
 	return append([]byte{version}, sum[:headerBytes-1]...)
@@ -66,8 +69,9 @@ func (k Keys) Seal(e env.Env, value string) ([]byte, error) {
 		return nil, errNoKey
 	}
 	header := keys[0].header()
-	nonce := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, e.Random()), e.Random())[:nonceBytes]
-	return keys[0].cipher().Seal(append(bytes.Clone(header), nonce...), nonce, []byte(value), header), nil
+	nonce := binary.BigEndian.AppendUint64(nil, e.Random())
+	nonce = binary.BigEndian.AppendUint64(nonce, e.Random())[:nonceBytes]
+	return keys[0].cipher().Seal(slices.Concat(header, nonce), nonce, []byte(value), header), nil
 }
 
 // Open decrypts what Seal returned.

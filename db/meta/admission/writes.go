@@ -57,7 +57,7 @@ func (g *Gate) write(write *protocol.Write) *sqlerr.Error {
 func (g *Gate) check(write *protocol.Write) *sqlerr.Error {
 	head := g.host.Head()
 	if write.Advance != nil && isSuperseded(head, write.Advance) {
-		g.env.Probe("meta.courier_fenced")
+		g.env.Probe("meta.transfer_fenced")
 		return protocol.ErrSuperseded
 	}
 	for _, w := range write.Writes {

@@ -24,7 +24,7 @@ const (
 	s3AnswerTimeout = 5 * time.Second
 	s3ListTimeout   = 2 * time.Minute
 	s3ReadTimeout   = time.Minute
-	// s3ReadAheadBytes makes a request pay for its round trip.
+	// s3ReadAheadBytes is the least that a request asks for, so that small reads do not each cost a round trip.
 	s3ReadAheadBytes = 4 << 20
 )
 
@@ -38,8 +38,13 @@ type s3Files struct {
 
 // s3Transport is shared, so that a job that ends leaves no connections of its own.
 var s3Transport = &http.Transport{
-	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: s3AnswerTimeout}).DialContext, DisableCompression: true,
-	TLSHandshakeTimeout: s3AnswerTimeout, ResponseHeaderTimeout: s3AnswerTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 16,
+	Proxy:                 http.ProxyFromEnvironment,
+	DialContext:           (&net.Dialer{Timeout: s3AnswerTimeout}).DialContext,
+	DisableCompression:    true,
+	TLSHandshakeTimeout:   s3AnswerTimeout,
+	ResponseHeaderTimeout: s3AnswerTimeout,
+	IdleConnTimeout:       time.Minute,
+	MaxIdleConnsPerHost:   16,
 }
 
 // OpenBucket implements files.OpenBucket.
@@ -49,7 +54,11 @@ func OpenBucket(e env.Env, cancel *env.Cancel, b files.Bucket) (env.Files, error
 		keys = credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
 	}
 	client, err := minio.New(b.Endpoint.Host, &minio.Options{
-		Creds: keys, Region: b.Region, Secure: b.Endpoint.Scheme == "https", Transport: s3Transport, MaxRetries: 2,
+		Creds:      keys,
+		Region:     b.Region,
+		Secure:     b.Endpoint.Scheme == "https",
+		Transport:  s3Transport,
+		MaxRetries: 2,
 	})
 	return &s3Files{env: e, cancel: cancel, bucket: b, client: minio.Core{Client: client}}, err
 }
@@ -81,23 +90,23 @@ func s3Error(err error) error {
 	return err
 }
 
-func (s *s3Files) Open(key string) (env.File, error) { return &s3Object{s3Files: s, key: key}, nil }
+func (s *s3Files) Open(key string) (env.File, error) { return &s3Object{files: s, key: key}, nil }
 
-// An s3Object holds the bytes that its last request fetched, from start on.
+// An s3Object implements env.File. It caches the bytes of its last request, which begin at start.
 type s3Object struct {
-	*s3Files
-	key   string
-	start int64
-	held  []byte
+	files  *s3Files
+	key    string
+	start  int64
+	cached []byte
 }
 
 func (o *s3Object) ReadAt(into []byte, offset int64) (int, error) {
-	if offset < o.start || offset+int64(len(into)) > o.start+int64(len(o.held)) {
+	if offset < o.start || offset+int64(len(into)) > o.start+int64(len(o.cached)) {
 		if err := o.fetch(offset, max(len(into), s3ReadAheadBytes)); err != nil {
 			return 0, s3Error(err)
 		}
 	}
-	n := copy(into, o.held[offset-o.start:])
+	n := copy(into, o.cached[offset-o.start:])
 	if n < len(into) {
 		return n, io.EOF
 	}
@@ -105,18 +114,18 @@ func (o *s3Object) ReadAt(into []byte, offset int64) (int, error) {
 }
 
 func (o *s3Object) fetch(offset int64, length int) error {
-	ctx, release := shared.Context(o.env, o.cancel, s3ReadTimeout)
+	ctx, release := shared.Context(o.files.env, o.files.cancel, s3ReadTimeout)
 	defer release()
 	var options minio.GetObjectOptions
 	if err := options.SetRange(offset, offset+int64(length)-1); err != nil {
 		return err
 	}
-	body, _, _, err := o.client.GetObject(ctx, o.bucket.Name, o.key, options)
+	body, _, _, err := o.files.client.GetObject(ctx, o.files.bucket.Name, o.key, options)
 	if err != nil {
 		return err
 	}
 	o.start = offset
-	o.held, err = io.ReadAll(io.LimitReader(body, int64(length)))
+	o.cached, err = io.ReadAll(io.LimitReader(body, int64(length)))
 	return errors.Join(err, body.Close())
 }
 

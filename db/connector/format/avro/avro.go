@@ -1,4 +1,4 @@
-// Package avro spells Avro messages as JSON. Each is read with the schema that it was written with,
+// Package avro converts Avro messages to JSON. Each is read with the schema that it was written with,
 // so columns follow fields by name as the schema evolves.
 package avro
 
@@ -13,18 +13,19 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Transcoder belongs to one task.
+// Transcoder converts the messages of one topic. It belongs to one task.
 type Transcoder struct {
 	registry *schemas.Registry
 	debezium bool
 	known    map[uint32]*avro.RecordSchema
 }
 
-// New returns a transcoder that spells bytes as the format's decoder reads them.
+// New returns a transcoder. For Debezium it writes bytes in base64, as that format's decoder expects.
 func New(registry *schemas.Registry, debezium bool) *Transcoder {
 	return &Transcoder{registry: registry, debezium: debezium, known: map[uint32]*avro.RecordSchema{}}
 }
 
+// parse takes the results of a call to the registry, and returns the last of those schemas.
 func parse(texts []schemas.Schema, err error) (*avro.RecordSchema, error) {
 	if err != nil {
 		return nil, err
@@ -84,37 +85,56 @@ func (t *Transcoder) Fields() ([]types.Field, error) {
 
 var (
 	plainTypes = map[avro.Type]types.Type{
-		avro.Boolean: types.Bool, avro.Int: types.Int32, avro.Long: types.Int64, avro.Float: types.Float32, avro.Double: types.Float64,
-		avro.String: types.Varchar, avro.Enum: types.Varchar, avro.Bytes: types.Bytea, avro.Fixed: types.Bytea,
+		avro.Boolean: types.Bool,
+		avro.Int:     types.Int32,
+		avro.Long:    types.Int64,
+		avro.Float:   types.Float32,
+		avro.Double:  types.Float64,
+		avro.String:  types.Varchar,
+		avro.Enum:    types.Varchar,
+		avro.Bytes:   types.Bytea,
+		avro.Fixed:   types.Bytea,
 	}
 	logicalTypes = map[avro.LogicalType]types.Type{
-		avro.Decimal: types.Numeric, avro.Date: types.Date, avro.TimeMillis: types.Time, avro.TimeMicros: types.Time, avro.Duration: types.Interval,
-		avro.TimestampMillis: types.Timestamptz, avro.TimestampMicros: types.Timestamptz,
-		avro.LocalTimestampMillis: types.Timestamp, avro.LocalTimestampMicros: types.Timestamp,
+		avro.Decimal:              types.Numeric,
+		avro.Date:                 types.Date,
+		avro.TimeMillis:           types.Time,
+		avro.TimeMicros:           types.Time,
+		avro.Duration:             types.Interval,
+		avro.TimestampMillis:      types.Timestamptz,
+		avro.TimestampMicros:      types.Timestamptz,
+		avro.LocalTimestampMillis: types.Timestamp,
+		avro.LocalTimestampMicros: types.Timestamp,
 	}
 	// debeziumTypes are named in a property of Kafka Connect's, and not as logical types.
 	debeziumTypes = map[string]avro.LogicalType{
-		"io.debezium.time.Date": avro.Date, "io.debezium.time.Time": avro.TimeMillis, "io.debezium.time.MicroTime": avro.TimeMicros,
-		"io.debezium.time.Timestamp": avro.LocalTimestampMillis, "io.debezium.time.MicroTimestamp": avro.LocalTimestampMicros,
+		"io.debezium.time.Date":           avro.Date,
+		"io.debezium.time.Time":           avro.TimeMillis,
+		"io.debezium.time.MicroTime":      avro.TimeMicros,
+		"io.debezium.time.Timestamp":      avro.LocalTimestampMillis,
+		"io.debezium.time.MicroTimestamp": avro.LocalTimestampMicros,
 	}
 )
 
 // maxStructDepth bounds the size of a type whose records are each used several times.
 const maxStructDepth = 6
 
-// typeOf gives jsonb for what SQL has no type for: maps, unions, and records within themselves.
+// typeOf returns the SQL type for a schema that lies within some records. It is jsonb where SQL has
+// no match: for maps, unions, and records that contain themselves.
 func typeOf(s avro.Schema, within []string) types.Type {
 	s = resolved(s)
 	if t, ok := logicalTypes[logicalOf(s)]; ok {
 		return t
-	} else if t, ok := plainTypes[s.Type()]; ok {
+	}
+	if t, ok := plainTypes[s.Type()]; ok {
 		return t
 	}
 	switch s := s.(type) {
 	case *avro.ArraySchema:
 		return types.ArrayOf(typeOf(s.Items(), within))
 	case *avro.UnionSchema:
-		if members := slices.DeleteFunc(slices.Clone(s.Types()), func(m avro.Schema) bool { return m.Type() == avro.Null }); len(members) == 1 {
+		members := slices.DeleteFunc(slices.Clone(s.Types()), func(m avro.Schema) bool { return m.Type() == avro.Null })
+		if len(members) == 1 {
 			return typeOf(members[0], within)
 		}
 	case *avro.RecordSchema:

@@ -12,6 +12,7 @@ import (
 	"github.com/hamba/avro/v2"
 
 	"github.com/freshet-db/freshet/db/connector/format/jsonl"
+	"github.com/freshet-db/freshet/db/invariant"
 )
 
 const (
@@ -27,12 +28,16 @@ var (
 
 // A reader turns Avro's binary encoding into JSON. After its first error it reads only zeros.
 type reader struct {
+	// rest is what remains of the input, and json the output so far.
 	rest, json []byte
 	debezium   bool
 	err        error
 }
 
-func (r *reader) fail(err error) { r.rest, r.err = nil, cmp.Or(r.err, err) }
+func (r *reader) fail(err error) {
+	r.rest = nil
+	r.err = cmp.Or(r.err, err)
+}
 
 func (r *reader) long() int64 {
 	n, size := binary.Varint(r.rest)
@@ -100,11 +105,13 @@ func (r *reader) value(schema avro.Schema, depth int) {
 	}
 }
 
+// blocks reads the items of an array or a map, which come in blocks that each start with a count.
 func (r *reader) blocks(opening, closing byte, item func()) {
 	r.json = append(r.json, opening)
 	for count := r.long(); count != 0; count = r.long() {
 		if count < 0 { // the block's size in bytes follows
-			count, _ = -count, r.long()
+			count = -count
+			r.long()
 		}
 		for ; count > 0 && r.err == nil; count-- {
 			r.json = jsonl.Separate(r.json)
@@ -128,8 +135,10 @@ func (r *reader) primitive(s avro.Schema) {
 		r.json = jsonl.AppendString(r.json, r.take(r.long()))
 	case avro.Bytes:
 		r.bytes(s, r.take(r.long()))
-	default:
+	case avro.Null:
 		r.json = append(r.json, "null"...)
+	default:
+		invariant.Failf("avro: there is no reader of the type %s", s.Type())
 	}
 }
 

@@ -25,7 +25,7 @@ type converter struct {
 	unescaped []byte
 }
 
-// append adds a value to a vector, taking the commonest types without a Datum.
+// append adds a value to a vector. The commonest types take a fast path that builds no Datum.
 func (c *converter) append(v *types.Vector, value token) error {
 	if t := &v.Type; len(value.text) > 0 && t.Modifier == 0 {
 		switch {
@@ -37,6 +37,7 @@ func (c *converter) append(v *types.Vector, value token) error {
 				v.Ints = append(v.Ints, n)
 				return nil
 			}
+		// A string that starts with a four-digit year cannot be ambiguous.
 		case t.Kind == types.KindTimestamp && value.plain && at(value.text, 5) == '-' && isDigit(value.text[3]) && isDigit(value.text[2]):
 			micros, err := types.ParseDatetime(types.KindTimestamptz, value.text[1:len(value.text)-1], time.UTC)
 			if err == nil {
@@ -171,7 +172,7 @@ func (c *converter) array(t types.Type, text []byte) (d types.Datum, err error) 
 }
 
 func (c *converter) structure(t types.Type, text []byte) (d types.Datum, err error) {
-	found := make([]token, len(t.Fields)+1)
+	found := make([]token, len(t.Fields)+1) // the last place takes the keys that match no field
 	scanContainer(text, 0, 0, func(key, value token) { found[c.match(t.Fields, key)] = value })
 	values := slices.Repeat([]types.Datum{types.Null}, len(t.Fields))
 	for i, field := range t.Fields {

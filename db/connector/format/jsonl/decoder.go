@@ -36,11 +36,11 @@ type Decoder struct {
 	found   []token
 	guesses []guess
 	chunk   *types.Chunk
-	// last is the chunk taken before, until the new one has been given its size.
+	// last is the chunk that was taken last. It is kept until the next Add sizes the new one after it.
 	last *types.Chunk
 }
 
-// A guess is what led up to the value in one position of the last message, such as `,"price":`.
+// A guess is the text that led up to the value in one position of the last message, such as `,"price":`.
 // Messages tend to repeat it, and it need not be scanned or looked up again.
 type guess struct {
 	lead  []byte
@@ -59,7 +59,8 @@ func NewDecoder(fields []types.Field, chosen []int, mode TimeMode) *Decoder {
 
 // Take returns the rows added since the last call.
 func (d *Decoder) Take() *types.Chunk {
-	d.last, d.chunk = d.chunk, types.NewChunk(d.types, 0)
+	d.last = d.chunk
+	d.chunk = types.NewChunk(d.types, 0)
 	return d.last
 }
 
@@ -107,6 +108,7 @@ func (d *Decoder) makeRoom() {
 	d.last = nil
 }
 
+// dropLast takes back the last value of a vector, when a later column refuses its row.
 func dropLast(v *types.Vector) {
 	n := v.Len() - 1
 	if v.IsNull(n) {
@@ -147,7 +149,8 @@ func (d *Decoder) find(message []byte) error {
 	for position := 0; ; position++ {
 		var field int
 		if position < len(d.guesses) && bytes.HasPrefix(message[i:], d.guesses[position].lead) {
-			field, i = d.guesses[position].field, skipSpace(message, i+len(d.guesses[position].lead))
+			field = d.guesses[position].field
+			i = skipSpace(message, i+len(d.guesses[position].lead))
 		} else {
 			var err error
 			field, i, err = d.next(message, i, position)
@@ -159,7 +162,8 @@ func (d *Decoder) find(message []byte) error {
 		if end < 0 {
 			return syntaxError(message, ^end)
 		}
-		d.found[field], i = token{message[i:end], plain}, end
+		d.found[field] = token{message[i:end], plain}
+		i = end
 	}
 }
 

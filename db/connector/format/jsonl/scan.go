@@ -23,6 +23,8 @@ func (t token) isNumber() bool { return t.text[0] == '-' || isDigit(t.text[0]) }
 
 func isDigit(b byte) bool { return b-'0' < 10 }
 
+func isHexDigit(b byte) bool { return isDigit(b) || b|0x20-'a' < 6 } // 0x20 makes a letter lower case
+
 // at returns a byte of the text, or 0 past its end.
 func at(text []byte, i int) byte {
 	if uint(i) < uint(len(text)) {
@@ -130,7 +132,8 @@ func scanString(text []byte, i int) (end int, plain bool) {
 				return i, false
 			}
 		case b >= 0x80:
-			for plain = false; at(text, i+1) >= 0x80; {
+			plain = false
+			for at(text, i+1) >= 0x80 {
 				i++
 			}
 		}
@@ -144,7 +147,7 @@ func scanEscape(text []byte, i int) int {
 		return i + 1
 	case 'u':
 		for j := i + 2; j < i+6; j++ {
-			if b := at(text, j); !isDigit(b) && b|0x20-'a' >= 6 {
+			if !isHexDigit(at(text, j)) {
 				return ^j
 			}
 		}

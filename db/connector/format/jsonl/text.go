@@ -11,7 +11,7 @@ import (
 
 var errDateOrder = errors.New("the order of day, month and year is ambiguous; write the year first, as in 2024-03-09")
 
-// FromText reads a value as files spell it. That is SQL's input form, except where SQL would
+// FromText reads a value as it is written in a file. That is SQL's input form, except where SQL would
 // guess or drop a part: a timestamp with an offset is moved to UTC, and 01/02/2024 is refused.
 func (m TimeMode) FromText(t types.Type, text []byte) (types.Datum, error) {
 	if t.Kind != types.KindDate && t.Kind != types.KindTimestamp && t.Kind != types.KindTimestamptz {
@@ -23,9 +23,9 @@ func (m TimeMode) FromText(t types.Type, text []byte) (types.Datum, error) {
 	}
 	switch t.Kind {
 	case types.KindTimestamptz:
-		return m.fromText(t, text)
+		return m.parseZoned(t, text)
 	case types.KindTimestamp:
-		t.Kind = types.KindTimestamptz
+		t.Kind = types.KindTimestamptz // which applies an offset, where timestamp would drop it
 	}
 	return types.ParseText(t, text, time.UTC)
 }
@@ -40,7 +40,7 @@ func startsWithShortNumber(text []byte) bool {
 	return isDigit(at(text, 0)) && (separator == '/' || separator == '.' || separator == '-' || separator == ' ') && isDigit(at(text, i+1))
 }
 
-// fromDebezium reads the values that Debezium spells in its own way, and reports whether this is one.
+// fromDebezium reads the values that Debezium writes in its own way, and reports whether this is one.
 func (c *converter) fromDebezium(t types.Type, value token) (d types.Datum, special bool, err error) {
 	if t.Kind == types.KindBool && len(value.text) == 1 {
 		d, err = types.ParseText(t, value.text, time.UTC)

@@ -44,7 +44,8 @@ func ParseTimeMode(name string) (TimeMode, error) {
 	return TimeMode(max(i, 0)), nil
 }
 
-func (m TimeMode) fromText(t types.Type, text []byte) (types.Datum, error) {
+// parseZoned reads a timestamptz, which must name its zone unless the mode says that it is UTC.
+func (m TimeMode) parseZoned(t types.Type, text []byte) (types.Datum, error) {
 	d, err := types.ParseText(t, text, time.UTC)
 	if err != nil || m == UTCWithoutSuffix || bytes.HasSuffix(text, []byte("Z")) {
 		return d, err
@@ -56,6 +57,8 @@ func (m TimeMode) fromText(t types.Type, text []byte) (types.Datum, error) {
 	return d, nil
 }
 
+// fromInteger reads a date as days, a time as microseconds, and a timestamp in the mode's unit.
+// GuessUnit picks seconds, milliseconds, microseconds or nanoseconds by the number's size.
 func (m TimeMode) fromInteger(kind types.Kind, n int64) (int64, error) {
 	within := func(limit int64) bool { return -limit < n && n < limit }
 	switch {

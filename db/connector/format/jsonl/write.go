@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// The functions here spell the values of binary formats as a Decoder reads them.
+// The functions here write the values of binary formats as JSON that a Decoder reads.
 
 // AppendString adds text. Bytes that are not UTF-8 stay, so that a column which reads them refuses them.
 func AppendString(dst, text []byte) []byte {
@@ -40,7 +40,7 @@ func Separate(dst []byte) []byte {
 	return append(dst, ',')
 }
 
-// AppendBytes adds a bytea.
+// AppendBytes adds a bytea: in hexadecimal, or for Debezium in base64.
 func AppendBytes(dst, value []byte, debezium bool) []byte {
 	if debezium {
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')

@@ -1,4 +1,4 @@
-// Package parquet spells the rows of a Parquet file as JSON objects.
+// Package parquet converts the rows of a Parquet file to JSON objects.
 package parquet
 
 import (
@@ -13,17 +13,18 @@ import (
 type File struct {
 	root   *shape
 	groups []parquet.RowGroup
-	// open reads the first of groups, and skip is how many rows to pass over before the next.
+	// open, if set, reads the first of groups. skip is the next row's number, counted from that group's start.
 	open parquet.Rows
 	skip int64
 	rows []parquet.Row
-	// columns has the unwritten values of the row at hand, by leaf.
+	// columns has, for each leaf of the schema, the values of the current row that are not yet written.
 	columns [][]parquet.Value
 }
 
-// Open starts at a row's number. Top-level bytes without an annotation are text where isText says so.
+// Open starts reading at a row's number. Some writers do not mark strings as such, so a top-level
+// column of plain bytes is read as text if isText says so.
 func Open(file io.ReaderAt, size, row int64, isText func(name string) bool) (_ *File, err error) {
-	defer survive(&err)
+	defer recoverDamage(&err)
 	opened, err := parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, err
@@ -37,8 +38,8 @@ func Open(file io.ReaderAt, size, row int64, isText func(name string) bool) (_ *
 	return f, nil
 }
 
-// survive turns the library's panic at a damaged file into an error.
-func survive(err *error) {
+// recoverDamage turns the library's panic at a damaged file into an error.
+func recoverDamage(err *error) {
 	if fault := recover(); fault != nil {
 		*err = fmt.Errorf("the file is damaged: %v", fault)
 	}
@@ -46,9 +47,10 @@ func survive(err *error) {
 
 // Read passes up to maxRows further rows to visit, which may keep them. At the end it returns io.EOF.
 func (f *File) Read(maxRows int, visit func(object []byte)) (err error) {
-	defer survive(&err)
+	defer recoverDamage(&err)
 	for f.open == nil && len(f.groups) > 0 && f.skip >= f.groups[0].NumRows() {
-		f.skip, f.groups = f.skip-f.groups[0].NumRows(), f.groups[1:]
+		f.skip -= f.groups[0].NumRows()
+		f.groups = f.groups[1:]
 	}
 	if len(f.groups) == 0 {
 		return io.EOF

@@ -13,12 +13,16 @@ import (
 	"github.com/freshet-db/freshet/db/connector/format/jsonl"
 )
 
-// unixJulianDay is the Julian day of 1970-01-01, from which INT96 timestamps are told.
+// unixJulianDay is the Julian day of 1970-01-01, since INT96 timestamps count Julian days.
 const unixJulianDay = 2440588
 
 var units = map[string]time.Duration{"MILLIS": time.Millisecond, "MICROS": time.Microsecond, "NANOS": time.Nanosecond}
 
-// A shape is a node of the schema, with the levels that its values have when it is present.
+// A shape is a node of the schema.
+//
+// Parquet stores only the leaves, each value with two levels. Its definition level counts the optional
+// and repeated nodes above it that are present. Its repetition level says which repeated node it is
+// a further item of. A shape has the levels that stand for the node itself.
 type shape struct {
 	name                   string
 	optional, repeated     bool
@@ -28,13 +32,16 @@ type shape struct {
 	children           []*shape
 	logical            format.LogicalTypeValue
 	text               bool
-	// wrapper groups stand for their one child. An entries group repeats a map's key and value.
-	wrapper, entries bool
+	// wrapper marks a group that only wraps a list or a map, and is written as its one child.
+	wrapper bool
+	// entries marks the repeated group of a map's keys and values.
+	entries bool
 }
 
+// shapeOf returns the shape of a node and all below it. Leaves counts those that have been numbered.
 func shapeOf(name string, node parquet.Node, parent shape, leaves *int) *shape {
 	s := &shape{name: name, definition: parent.definition, repetition: parent.repetition, firstLeaf: *leaves}
-	if isRoot := name == ""; !isRoot {
+	if name != "" { // the root is always present, once
 		s.optional, s.repeated = node.Optional(), node.Repeated()
 	}
 	if s.optional || s.repeated {
@@ -83,6 +90,7 @@ func (f *File) absent(s *shape) bool {
 	return true
 }
 
+// appendNode appends a node's value: null, an array or a map of its repeats, or its only value.
 func (f *File) appendNode(dst []byte, s *shape) []byte {
 	switch {
 	case s.optional && f.absent(s):
@@ -103,6 +111,7 @@ func (f *File) appendNode(dst []byte, s *shape) []byte {
 	return append(dst, brackets[1])
 }
 
+// appendPresent appends one occurrence of a node that is known to be there.
 func (f *File) appendPresent(dst []byte, s *shape) []byte {
 	switch {
 	case s.children == nil:

@@ -1,4 +1,4 @@
-// Package protobuf spells Protocol Buffers messages as JSON. The schema is a descriptor set in a
+// Package protobuf converts Protocol Buffers messages to JSON. The schema is a descriptor set in a
 // file, or comes from a registry, whose header is then followed by the path of the message's type.
 package protobuf
 
@@ -30,12 +30,12 @@ const (
 	maxDepth       = 100
 )
 
-// Options are those besides a registry's.
+// Options are those of ENCODE PROTOBUF, apart from a registry's.
 var Options = option.Table{{Name: messageOption, Required: true}, {Name: locationOption}}
 
 var errPath = errors.New("the message names a type that its schema does not have")
 
-// Transcoder belongs to one task.
+// Transcoder converts the messages of one topic, which are all of one type. It belongs to one task.
 type Transcoder struct {
 	name protoreflect.FullName
 	// Either registry or fixed is set.
@@ -44,7 +44,7 @@ type Transcoder struct {
 	fixed    protoreflect.MessageDescriptor
 }
 
-// New reads the options, and leaves any fault in them. The registry may be nil.
+// New reads the options, and leaves any error in them. The registry may be nil.
 func New(registry *schemas.Registry, v *option.Values, files env.Files) *Transcoder {
 	t := &Transcoder{name: protoreflect.FullName(v.Text(messageOption)), registry: registry, known: map[uint32]protoreflect.FileDescriptor{}}
 	if v.Has(locationOption) == (registry != nil) {
@@ -75,6 +75,7 @@ func (t *Transcoder) errNoMessage() error {
 	return sqlerr.New(sqlerr.UndefinedObject, "the schema has no message %q", t.name).WithHint("Give its full name, with the package.")
 }
 
+// compile takes the results of a call to the registry, and returns the file that was asked for.
 func compile(texts []schemas.Schema, err error) (protoreflect.FileDescriptor, error) {
 	if err != nil {
 		return nil, err
@@ -135,6 +136,8 @@ func (t *Transcoder) AppendJSON(dst, encoded []byte) (_ []byte, err error) {
 	return appendFields(dst, message), nil
 }
 
+// unwrap splits a message into its type and its body. After the registry's header comes the type's
+// path in the schema: a length, and then an index for each level of nesting.
 func (t *Transcoder) unwrap(encoded []byte) (protoreflect.MessageDescriptor, []byte, error) {
 	id, body, err := schemas.Unwrap(encoded)
 	if err != nil {
@@ -157,7 +160,8 @@ func (t *Transcoder) unwrap(encoded []byte) (protoreflect.MessageDescriptor, []b
 	}
 	// An empty path stands for the first message.
 	var message protoreflect.MessageDescriptor
-	length, level := next(), t.known[id].Messages()
+	length := next()
+	level := t.known[id].Messages()
 	for range max(length, 1) {
 		index := length
 		if length > 0 {

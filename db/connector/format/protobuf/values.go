@@ -19,12 +19,22 @@ const (
 )
 
 var scalarTypes = map[protoreflect.Kind]types.Type{
-	protoreflect.BoolKind: types.Bool, protoreflect.FloatKind: types.Float32, protoreflect.DoubleKind: types.Float64,
-	protoreflect.Int32Kind: types.Int32, protoreflect.Sint32Kind: types.Int32, protoreflect.Sfixed32Kind: types.Int32,
-	protoreflect.Int64Kind: types.Int64, protoreflect.Sint64Kind: types.Int64, protoreflect.Sfixed64Kind: types.Int64,
-	protoreflect.Uint32Kind: types.Int64, protoreflect.Fixed32Kind: types.Int64,
-	protoreflect.Uint64Kind: types.Numeric, protoreflect.Fixed64Kind: types.Numeric,
-	protoreflect.StringKind: types.Varchar, protoreflect.EnumKind: types.Varchar, protoreflect.BytesKind: types.Bytea,
+	protoreflect.BoolKind:     types.Bool,
+	protoreflect.FloatKind:    types.Float32,
+	protoreflect.DoubleKind:   types.Float64,
+	protoreflect.Int32Kind:    types.Int32,
+	protoreflect.Sint32Kind:   types.Int32,
+	protoreflect.Sfixed32Kind: types.Int32,
+	protoreflect.Int64Kind:    types.Int64,
+	protoreflect.Sint64Kind:   types.Int64,
+	protoreflect.Sfixed64Kind: types.Int64,
+	protoreflect.Uint32Kind:   types.Int64,
+	protoreflect.Fixed32Kind:  types.Int64,
+	protoreflect.Uint64Kind:   types.Numeric,
+	protoreflect.Fixed64Kind:  types.Numeric,
+	protoreflect.StringKind:   types.Varchar,
+	protoreflect.EnumKind:     types.Varchar,
+	protoreflect.BytesKind:    types.Bytea,
 }
 
 func fieldsOf(m protoreflect.MessageDescriptor, within []protoreflect.FullName) (fields []types.Field) {
@@ -39,7 +49,8 @@ func fieldsOf(m protoreflect.MessageDescriptor, within []protoreflect.FullName) 
 	return fields
 }
 
-// typeOf gives jsonb for maps, and for messages within themselves.
+// typeOf returns the SQL type for a field that lies within some messages. It is jsonb for maps, and
+// for messages that contain themselves.
 func typeOf(field protoreflect.FieldDescriptor, within []protoreflect.FullName) types.Type {
 	switch m := field.Message(); {
 	case m == nil:
@@ -61,7 +72,8 @@ func isTimestamp(m protoreflect.MessageDescriptor) bool {
 
 func appendFields(dst []byte, m protoreflect.Message) []byte {
 	dst = append(dst, '{')
-	for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
 		field := fields.Get(i)
 		dst = jsonl.AppendKey(dst, string(field.Name()))
 		switch {
@@ -69,7 +81,8 @@ func appendFields(dst []byte, m protoreflect.Message) []byte {
 			dst = appendMap(dst, field.MapValue(), m.Get(field).Map())
 		case field.IsList():
 			dst = append(dst, '[')
-			for j, list := 0, m.Get(field).List(); j < list.Len(); j++ {
+			list := m.Get(field).List()
+			for j := range list.Len() {
 				dst = appendValue(jsonl.Separate(dst), field, list.Get(j))
 			}
 			dst = append(dst, ']')
@@ -118,5 +131,5 @@ func appendValue(dst []byte, field protoreflect.FieldDescriptor, v protoreflect.
 	case protoreflect.DoubleKind:
 		return jsonl.AppendFloat(dst, v.Float(), 64)
 	}
-	return fmt.Append(dst, v.Interface())
+	return fmt.Append(dst, v.Interface()) // a boolean or an integer
 }

@@ -29,7 +29,8 @@ const (
 	passwordOption = "schema.registry.password"
 	timeout        = 3 * time.Second
 	maxReferences  = 200
-	// unknownFor is how long the registry is believed when it lacks an id.
+	maxUnknownIDs  = 1 << 16
+	// unknownFor is how long the registry is not asked again for an id that it lacks.
 	unknownFor = time.Minute
 	// noSuchSchema is the registry's own code, which tells its 404 from that of a proxy or a wrong path.
 	noSuchSchema = 40403
@@ -40,7 +41,8 @@ var Options = option.Table{{Name: AddressOption}, {Name: userOption}, {Name: pas
 
 var errNoSuchSchema = errors.New("the schema registry does not have the message's schema")
 
-// Registry belongs to one task. When it cannot be asked, its error is a connector.Outage.
+// Registry is a client for one topic. It belongs to one task.
+// When it cannot be asked, its error is a connector.Outage.
 type Registry struct {
 	env            env.Env
 	cancel         *env.Cancel
@@ -48,7 +50,8 @@ type Registry struct {
 	addresses      []*url.URL
 	user, password string
 	topic          string
-	unknown        map[uint32]time.Duration
+	// unknown has, for each id that the registry lacks, when to ask again.
+	unknown map[uint32]time.Duration
 }
 
 // Schema is the text of a schema, and the name by which others refer to it.
@@ -99,7 +102,7 @@ func (r *Registry) ByID(id uint32) ([]Schema, error) {
 	}
 	found, err := r.resolve(nil, "", fmt.Sprint("/schemas/ids/", id), 0)
 	if errors.Is(err, errNoSuchSchema) {
-		if len(r.unknown) >= 1<<16 {
+		if len(r.unknown) >= maxUnknownIDs {
 			clear(r.unknown)
 		}
 		r.unknown[id] = r.env.Monotonic() + unknownFor
@@ -117,6 +120,7 @@ type answer struct {
 	} `json:"references"`
 }
 
+// resolve appends to known the schema at a path, after those that it refers to and that known lacks.
 func (r *Registry) resolve(known []Schema, name, path string, depth int) ([]Schema, error) {
 	if depth+len(known) > maxReferences {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the schema refers to more than %d others", maxReferences)
@@ -124,12 +128,14 @@ func (r *Registry) resolve(known []Schema, name, path string, depth int) ([]Sche
 	a, err := r.ask(path)
 	for _, reference := range a.References {
 		if err == nil && !slices.ContainsFunc(known, func(s Schema) bool { return s.Name == reference.Name }) {
-			known, err = r.resolve(known, reference.Name, fmt.Sprint("/subjects/", url.PathEscape(reference.Subject), "/versions/", reference.Version), depth+1)
+			path := fmt.Sprint("/subjects/", url.PathEscape(reference.Subject), "/versions/", reference.Version)
+			known, err = r.resolve(known, reference.Name, path, depth+1)
 		}
 	}
 	return append(known, Schema{Name: name, Text: a.Schema}), err
 }
 
+// ask tries each of the registry's addresses in turn.
 func (r *Registry) ask(path string) (answer, error) {
 	var failure *sqlerr.Error
 	for _, address := range r.addresses {

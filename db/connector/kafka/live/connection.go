@@ -15,6 +15,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/connector/kafka"
 	shared "github.com/freshet-db/freshet/db/connector/live"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -29,12 +30,15 @@ func clientOptions(c kafka.Connection) ([]kgo.Opt, error) {
 		options = append(options, kgo.DialTLSConfig(config))
 	}
 	switch c.Mechanism {
+	case "":
 	case "plain":
 		options = append(options, kgo.SASL(plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()))
 	case "scram-sha-256":
 		options = append(options, kgo.SASL(scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism()))
 	case "scram-sha-512":
 		options = append(options, kgo.SASL(scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism()))
+	default:
+		invariant.Failf("kafka: the unknown SASL mechanism %q was accepted", c.Mechanism)
 	}
 	return options, nil
 }
@@ -55,7 +59,7 @@ func tlsConfig(t *kafka.TLS) (*tls.Config, error) {
 	return config, nil
 }
 
-// explain names the cause of a non-nil error of franz-go.
+// explain turns an error of franz-go, which must not be nil, into one that names the cause for the user.
 func explain(c kafka.Connection, err error) *sqlerr.Error {
 	brokers := strings.Join(c.Brokers, ", ")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

@@ -37,9 +37,13 @@ func DialConsumer(e env.Env, cancel *env.Cancel, c kafka.Connection, config kafk
 		return nil, err
 	}
 	client, err := kgo.NewClient(append(options,
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxBytes(config.FetchBytes), kgo.FetchMaxWait(config.FetchWait),
-		kgo.RequestRetries(2), kgo.MetadataMinAge(250*time.Millisecond),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // so that Next moves past transaction markers
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchMaxBytes(config.FetchBytes),
+		kgo.FetchMaxWait(config.FetchWait),
+		kgo.RequestRetries(2),
+		kgo.MetadataMinAge(250*time.Millisecond),
 	)...)
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid Kafka options: %v", err)
@@ -57,29 +61,42 @@ func (k *consumer) Offsets(millis int64) ([]int64, error) {
 	return offsets, nil
 }
 
-func (k *consumer) listOffsets(ctx context.Context, millis int64) ([]int64, error) {
+// countPartitions also notes the topic's version.
+func (k *consumer) countPartitions(ctx context.Context) (int, error) {
 	describe := kmsg.NewPtrMetadataRequest()
 	describe.Topics = []kmsg.MetadataRequestTopic{{Topic: &k.connection.Topic}}
 	metadata, err := describe.RequestWith(ctx, k.client)
 	if err != nil {
-		return nil, err
-	} else if len(metadata.Topics) != 1 {
-		return nil, kerr.UnknownTopicOrPartition
-	} else if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); err != nil {
-		return nil, err
+		return 0, err
+	}
+	if len(metadata.Topics) != 1 {
+		return 0, kerr.UnknownTopicOrPartition
+	}
+	if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); err != nil {
+		return 0, err
 	}
 	if id := metadata.Topics[0].TopicID; id != [16]byte{} {
 		k.version.Store(int64(xxh3.Hash(id[:])))
 	}
-	offsets := make([]int64, len(metadata.Topics[0].Partitions))
+	return len(metadata.Topics[0].Partitions), nil
+}
+
+func (k *consumer) listOffsets(ctx context.Context, millis int64) ([]int64, error) {
+	partitions, err := k.countPartitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	offsets := make([]int64, partitions)
 	topic := kmsg.ListOffsetsRequestTopic{Topic: k.connection.Topic}
 	for i := range offsets {
 		partition := kmsg.NewListOffsetsRequestTopicPartition()
-		partition.Partition, partition.Timestamp = int32(i), millis
+		partition.Partition = int32(i)
+		partition.Timestamp = millis
 		topic.Partitions = append(topic.Partitions, partition)
 	}
 	list := kmsg.NewPtrListOffsetsRequest()
-	list.IsolationLevel, list.Topics = readCommitted, []kmsg.ListOffsetsRequestTopic{topic}
+	list.IsolationLevel = readCommitted
+	list.Topics = []kmsg.ListOffsetsRequestTopic{topic}
 	listed, err := list.RequestWith(ctx, k.client)
 	if err != nil {
 		return nil, err
@@ -128,7 +145,7 @@ func (k *consumer) Poll() (all []kafka.Fetched, err error) {
 		} else if p.Err != nil {
 			fetched.Err = explain(k.connection, p.Err)
 		}
-		if p.Partition >= 0 {
+		if p.Partition >= 0 { // the client reports its own errors, such as a cancellation, as partition -1
 			all = append(all, fetched)
 		}
 	})

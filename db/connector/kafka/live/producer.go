@@ -25,8 +25,11 @@ const (
 )
 
 var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	"none":   kgo.NoCompression(),
+	"gzip":   kgo.GzipCompression(),
+	"snappy": kgo.SnappyCompression(),
+	"lz4":    kgo.Lz4Compression(),
+	"zstd":   kgo.ZstdCompression(),
 }
 
 // producer implements kafka.Producer. The position is the offset of the topic's first partition
@@ -37,10 +40,11 @@ type producer struct {
 	cancel     *env.Cancel
 	connection kafka.Connection
 	client     *kgo.Client
-	// id and epoch are those that Fence was given.
+	// id and epoch are those that the broker gave this producer in Fence.
 	id    int64
 	epoch int16
-	open  bool
+	// open says that a transaction has begun, and may not have ended.
+	open bool
 }
 
 // DialProducer implements kafka.DialProducer.
@@ -49,15 +53,22 @@ func DialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, p kafka.Pro
 	if err != nil {
 		return nil, err
 	}
-	// These versions name topics, and keep to the transaction protocol in which the epoch stays.
+	// Later versions refer to topics by id, and raise the producer's epoch with each transaction.
+	// Commit needs the name, and the epoch that Fence got.
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.TxnOffsetCommit), 4)
 	versions.SetMaxKeyVersion(int16(kmsg.EndTxn), 4)
 	versions.SetMaxKeyVersion(int16(kmsg.OffsetFetch), 7)
 	client, err := kgo.NewClient(append(options,
-		kgo.MaxVersions(versions), kgo.TransactionalID(p.ID), kgo.TransactionTimeout(transactionTimeout), kgo.DefaultProduceTopic(c.Topic),
-		kgo.ProducerBatchCompression(codecs[p.Compression]), kgo.ProducerBatchMaxBytes(p.MessageBytes), kgo.ProducerLinger(0),
-		kgo.RequestRetries(2), kgo.MetadataMinAge(250*time.Millisecond),
+		kgo.MaxVersions(versions),
+		kgo.TransactionalID(p.ID),
+		kgo.TransactionTimeout(transactionTimeout),
+		kgo.DefaultProduceTopic(c.Topic),
+		kgo.ProducerBatchCompression(codecs[p.Compression]),
+		kgo.ProducerBatchMaxBytes(p.MessageBytes),
+		kgo.ProducerLinger(0),
+		kgo.RequestRetries(2),
+		kgo.MetadataMinAge(250*time.Millisecond),
 	)...)
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid Kafka options: %v", err)
@@ -70,7 +81,8 @@ func DialProducer(e env.Env, cancel *env.Cancel, c kafka.Connection, p kafka.Pro
 	return k, nil
 }
 
-// call closes the client when time runs out, since it waits for ever on messages that it has sent.
+// call does some work within a timeout. When that runs out it closes the client, which would
+// otherwise wait for ever on messages that it has already sent.
 func (k *producer) call(timeout time.Duration, work func(context.Context) error) error {
 	ctx, release := shared.Context(k.env, k.cancel, timeout)
 	defer release()
@@ -81,12 +93,12 @@ func (k *producer) call(timeout time.Duration, work func(context.Context) error)
 	case err = <-done:
 	case <-ctx.Done():
 		k.client.Close()
-		k.open, err = false, context.DeadlineExceeded
+		k.open = false
+		err = context.DeadlineExceeded
 		if <-done == nil {
 			return nil
 		}
 	}
-	waited := k.connection
 	switch {
 	case err == nil:
 		return nil
@@ -98,14 +110,14 @@ func (k *producer) call(timeout time.Duration, work func(context.Context) error)
 			WithHint("Allow WRITE on the transactional ids, and READ on the groups, that start with freshet_.")
 	case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
 		return connector.ErrFenced
-	default:
-		waited.Timeout = timeout
-		return cmp.Or[error](k.cancel.Err(), explain(waited, err))
 	}
+	connection := k.connection
+	connection.Timeout = timeout // for the message
+	return cmp.Or[error](k.cancel.Err(), explain(connection, err))
 }
 
-// patiently repeats a request for as long as the broker says that it is merely busy.
-func patiently(ctx context.Context, request func() (code int16, err error)) error {
+// retryWhileBusy repeats a request for as long as the broker says that it is merely busy.
+func retryWhileBusy(ctx context.Context, request func() (code int16, err error)) error {
 	for {
 		code, err := request()
 		if err != nil {
@@ -125,8 +137,9 @@ func patiently(ctx context.Context, request func() (code int16, err error)) erro
 
 func (k *producer) findTopic(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &k.connection.Topic}}, k.config.CreateTopic
-	return patiently(ctx, func() (int16, error) {
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &k.connection.Topic}}
+	request.AllowAutoTopicCreation = k.config.CreateTopic
+	return retryWhileBusy(ctx, func() (int16, error) {
 		metadata, err := request.RequestWith(ctx, k.client)
 		if err != nil || len(metadata.Topics) != 1 {
 			return kerr.UnknownTopicOrPartition.Code, err
@@ -140,14 +153,15 @@ func (k *producer) findTopic(ctx context.Context) error {
 
 func (k *producer) Fence() (position uint64, err error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group, request.RequireStable = k.config.ID, true
+	request.Group = k.config.ID
+	request.RequireStable = true // wait for the outcome of any open transaction
 	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: k.connection.Topic, Partitions: []int32{0}}}
 	err = k.call(k.config.Timeout, func(ctx context.Context) (err error) {
 		k.id, k.epoch, err = k.client.ProducerID(ctx)
 		if err != nil {
 			return err
 		}
-		return patiently(ctx, func() (int16, error) {
+		return retryWhileBusy(ctx, func() (int16, error) {
 			fetched, err := request.RequestWith(ctx, k.client)
 			switch {
 			case err != nil || fetched.ErrorCode == kerr.GroupIDNotFound.Code:
@@ -176,45 +190,62 @@ func (k *producer) Send(records []kafka.Record) error {
 	return k.call(k.config.Timeout, func(ctx context.Context) error { return k.client.ProduceSync(ctx, all...).FirstErr() })
 }
 
-// Commit stores the position under the epoch of Fence, so it fails should the client have taken another by itself.
+// Commit stores the position under the epoch that Fence got. So it fails if the client has meanwhile
+// taken a new epoch by itself, which would let a fenced producer back in.
 func (k *producer) Commit(position uint64) error {
-	join := kmsg.NewPtrAddOffsetsToTxnRequest()
-	join.TransactionalID, join.Group, join.ProducerID, join.ProducerEpoch = k.config.ID, k.config.ID, k.id, k.epoch
-	store, partition := kmsg.NewPtrTxnOffsetCommitRequest(), kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	store.TransactionalID, store.Group, store.ProducerID, store.ProducerEpoch, partition.Offset = k.config.ID, k.config.ID, k.id, k.epoch, int64(position)
-	store.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: k.connection.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition}}}
 	err := k.call(k.config.Timeout, func(ctx context.Context) error {
-		err := patiently(ctx, func() (int16, error) {
-			joined, err := join.RequestWith(ctx, k.client)
-			if err != nil {
-				return 0, err
-			}
-			return joined.ErrorCode, nil
-		})
-		if err != nil {
+		if err := k.addGroupToTransaction(ctx); err != nil {
 			return err
 		}
-		err = patiently(ctx, func() (int16, error) {
-			stored, err := store.RequestWith(ctx, k.client)
-			if err != nil || len(stored.Topics) != 1 || len(stored.Topics[0].Partitions) != 1 {
-				return kerr.UnknownServerError.Code, err
-			}
-			return stored.Topics[0].Partitions[0].ErrorCode, nil
-		})
-		if err != nil {
+		if err := k.storePosition(ctx, position); err != nil {
 			return err
 		}
 		return k.client.EndTransaction(ctx, kgo.TryCommit)
 	})
-	k.open = k.open && err != nil
+	if err == nil {
+		k.open = false
+	}
 	return err
+}
+
+func (k *producer) addGroupToTransaction(ctx context.Context) error {
+	request := kmsg.NewPtrAddOffsetsToTxnRequest()
+	request.TransactionalID, request.Group = k.config.ID, k.config.ID
+	request.ProducerID, request.ProducerEpoch = k.id, k.epoch
+	return retryWhileBusy(ctx, func() (int16, error) {
+		response, err := request.RequestWith(ctx, k.client)
+		if err != nil {
+			return 0, err
+		}
+		return response.ErrorCode, nil
+	})
+}
+
+func (k *producer) storePosition(ctx context.Context, position uint64) error {
+	partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+	partition.Offset = int64(position)
+	request := kmsg.NewPtrTxnOffsetCommitRequest()
+	request.TransactionalID, request.Group = k.config.ID, k.config.ID
+	request.ProducerID, request.ProducerEpoch = k.id, k.epoch
+	request.Topics = []kmsg.TxnOffsetCommitRequestTopic{{
+		Topic:      k.connection.Topic,
+		Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{partition},
+	}}
+	return retryWhileBusy(ctx, func() (int16, error) {
+		response, err := request.RequestWith(ctx, k.client)
+		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			return kerr.UnknownServerError.Code, err
+		}
+		return response.Topics[0].Partitions[0].ErrorCode, nil
+	})
 }
 
 // Close tries to abort an open transaction, which would hold the topic's readers back.
 func (k *producer) Close() {
 	if k.open {
-		k.cancel = new(env.Cancel)
-		_ = k.call(abortTimeout, func(ctx context.Context) error { return k.client.EndTransaction(ctx, kgo.TryAbort) }) // or else the next Fence does
+		k.cancel = new(env.Cancel) // the old token may have fired
+		// If this fails, the next Fence aborts it.
+		_ = k.call(abortTimeout, func(ctx context.Context) error { return k.client.EndTransaction(ctx, kgo.TryAbort) })
 	}
 	k.client.Close()
 }

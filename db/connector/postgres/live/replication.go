@@ -34,24 +34,33 @@ func (s *session) CheckReplication() error {
 }
 
 func (s *session) Publish(p postgres.Publication, table *connector.TableName) error {
+	if err := s.ensurePublication(p); err != nil || table == nil {
+		return err
+	}
+	return s.ensurePublished(p, *table)
+}
+
+func (s *session) ensurePublication(p postgres.Publication) error {
 	rows, err := s.query("SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate FROM pg_catalog.pg_publication WHERE pubname = $1", p.Name)
 	switch {
 	case err != nil:
 	case rows == nil && p.Managed:
-		err = s.ensure("CREATE PUBLICATION " + quoteName(p.Name) + " WITH (publish_via_partition_root = true)")
+		err = s.execUnlessDone("CREATE PUBLICATION " + quoteName(p.Name) + " WITH (publish_via_partition_root = true)")
 	case rows == nil:
 		err = sqlerr.New(sqlerr.UndefinedObject, "PostgreSQL has no publication %q", p.Name)
 	case rows[0][0] != "t":
 		err = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "publication %q leaves out inserts, updates, deletes or truncations", p.Name)
 	}
-	if err != nil || table == nil {
-		return err
-	}
+	return err
+}
+
+func (s *session) ensurePublished(p postgres.Publication, table connector.TableName) error {
 	// Servers before version 15 have no row filters, nor a column for them.
 	const membership = `SELECT to_jsonb(t) ->> 'rowfilter' IS NULL FROM pg_catalog.pg_publication_tables t WHERE (pubname, schemaname, tablename) = ($1, $2, $3)`
-	rows, err = s.query(membership, p.Name, table.Schema, table.Name)
+	rows, err := s.query(membership, p.Name, table.Schema, table.Name)
 	if err == nil && rows == nil && p.Managed {
-		if err = s.ensure("ALTER PUBLICATION " + quoteName(p.Name) + " ADD TABLE ONLY " + quoteTable(*table)); err == nil {
+		err = s.execUnlessDone("ALTER PUBLICATION " + quoteName(p.Name) + " ADD TABLE ONLY " + quoteTable(table))
+		if err == nil {
 			rows, err = s.query(membership, p.Name, table.Schema, table.Name)
 		}
 	}
@@ -75,8 +84,8 @@ func (s *session) Published(publication string) (oids []uint32, err error) {
 	return oids, err
 }
 
-// ensure runs a statement whose work someone else may just have done.
-func (s *session) ensure(statement string) error {
+// execUnlessDone runs a statement that creates something, and accepts that someone else has just done so.
+func (s *session) execUnlessDone(statement string) error {
 	err := s.exec(statement)
 	if sqlerr.Is(err, sqlerr.DuplicateObject) || sqlerr.Is(err, sqlerr.UniqueViolation) {
 		return nil
@@ -148,7 +157,7 @@ func (s *session) Snapshot(table *connector.UpstreamTable, columns []string, vis
 	return uint64(position), s.explain(results.Close())
 }
 
-// valueOf spells money as a number.
+// valueOf returns a value as it came, except that money is written as a plain number.
 func valueOf(oid uint32, text []byte) connector.Value {
 	if oid == moneyOID && text != nil {
 		text = slices.DeleteFunc(bytes.Clone(text), func(b byte) bool { return b == '$' || b == ',' })
@@ -161,7 +170,8 @@ func (s *session) Fetch(table connector.TableName, column string, keyColumns []s
 	for _, value := range key {
 		values = append(values, value.Text)
 	}
-	query := fmt.Sprintf("SELECT %s FROM %s WHERE (%s) = %s", quoteName(column), quoteTable(table), quoteNames(keyColumns), placeholders(1, make([]string, len(key))))
+	noCasts := make([]string, len(key))
+	query := fmt.Sprintf("SELECT %s FROM %s WHERE (%s) = %s", quoteName(column), quoteTable(table), quoteNames(keyColumns), placeholders(1, noCasts))
 	result := s.conn.ExecParams(s.ctx, query, values, nil, nil, nil).Read()
 	if result.Err != nil || len(result.Rows) == 0 {
 		return connector.Value{}, false, s.explain(result.Err)

@@ -22,8 +22,8 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 	hangUpTimeout  = time.Second
-	// sessionSettings fix the text of values. They are set after connecting,
-	// since a connection pooler refuses them as start-up parameters.
+	// sessionSettings make values come as text that Freshet reads, whatever the server's defaults.
+	// They are set after connecting, since a connection pooler refuses them as start-up parameters.
 	sessionSettings = `SET DateStyle = 'ISO, YMD'; SET IntervalStyle = postgres; SET TimeZone = UTC; SET extra_float_digits = 3;
 		SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on; SET statement_timeout = 0`
 	moneyOID = 790
@@ -54,14 +54,17 @@ func Connect(e env.Env, cancel *env.Cancel, c postgres.Connection) (_ postgres.S
 	return s, nil
 }
 
-// dial takes nothing from the process's environment: no password file, and no client certificate.
+// dial opens an ordinary connection, or one for replication.
+// It takes nothing from the process's environment: no password file, and no client certificate.
 func (s *session) dial(replication bool) (*pgconn.PgConn, error) {
 	c := s.connection
 	config, err := pgconn.ParseConfig("host=localhost port=5432 user=freshet password=none sslmode=disable target_session_attrs=any")
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	config.Host, config.Port, config.User, config.Password, config.Database = c.Host, uint16(c.Port), c.User, c.Password, c.Database
+	config.Host, config.Port = c.Host, uint16(c.Port)
+	config.User, config.Password = c.User, c.Password
+	config.Database = c.Database
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext
 	config.RuntimeParams = map[string]string{"application_name": "freshet", "client_encoding": "UTF8"}
 	if replication {
@@ -115,14 +118,16 @@ func (s *session) Close() {
 func (s *session) explain(err error) error {
 	if err == nil {
 		return nil
-	} else if cause := s.cancel.Err(); cause != nil {
+	}
+	if cause := s.cancel.Err(); cause != nil {
 		return cause
 	}
 	address := net.JoinHostPort(s.connection.Host, strconv.Itoa(s.connection.Port))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		code := sqlerr.Code(refusal.Code)
 		if strings.HasPrefix(refusal.Code, "40") || strings.HasPrefix(refusal.Code, "57") {
-			code = sqlerr.ConnectionFailure // here those classes would speak of this server
+			// A client would take a rollback (40) or a shutdown (57) to be Freshet's own.
+			code = sqlerr.ConnectionFailure
 		}
 		return &sqlerr.Error{Code: code, Message: "PostgreSQL at " + address + " says: " + refusal.Message, Detail: refusal.Detail, Hint: refusal.Hint}
 	}

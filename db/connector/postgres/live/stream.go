@@ -25,9 +25,11 @@ type stream struct {
 	truncated     []uint32
 	inTransaction bool
 	confirmed     pglogrepl.LSN
-	silence       time.Duration
+	// silence is how long the reader has waited since the last message.
+	silence time.Duration
 }
 
+// A streamedTable is what the server last said of a table's columns, before sending its changes.
 type streamedTable struct {
 	columns []string
 	types   []uint32
@@ -52,7 +54,8 @@ func (s *stream) Next(timeout time.Duration) (event *connector.Event, err error)
 	err = s.conn.Conn().SetReadDeadline(time.Now().Add(timeout))
 	for err == nil && event == nil {
 		if len(s.truncated) > 0 {
-			event, s.truncated = &connector.Event{Kind: connector.Truncate, Table: s.truncated[0]}, s.truncated[1:]
+			event = &connector.Event{Kind: connector.Truncate, Table: s.truncated[0]}
+			s.truncated = s.truncated[1:]
 			break
 		}
 		var message pgproto3.BackendMessage
@@ -104,7 +107,8 @@ func (s *stream) decode(data []byte) (*connector.Event, error) {
 	case *pglogrepl.RelationMessage:
 		table := &streamedTable{}
 		for _, column := range m.Columns {
-			table.columns, table.types = append(table.columns, column.Name), append(table.types, column.DataType)
+			table.columns = append(table.columns, column.Name)
+			table.types = append(table.types, column.DataType)
 		}
 		s.tables[m.RelationID] = table
 	case *pglogrepl.InsertMessage:
@@ -121,10 +125,14 @@ func (s *stream) decode(data []byte) (*connector.Event, error) {
 
 func (s *stream) change(kind connector.EventKind, oid uint32, before, after *pglogrepl.TupleData) (*connector.Event, error) {
 	table := s.tables[oid]
-	if table == nil || before != nil && len(before.Columns) != len(table.columns) || after != nil && len(after.Columns) != len(table.columns) {
+	if table == nil || !table.fits(before) || !table.fits(after) {
 		return nil, errors.New("a change does not match the description of its table")
 	}
 	return &connector.Event{Kind: kind, Table: oid, Columns: table.columns, Old: table.values(before), New: table.values(after)}, nil
+}
+
+func (t *streamedTable) fits(tuple *pglogrepl.TupleData) bool {
+	return tuple == nil || len(tuple.Columns) == len(t.columns)
 }
 
 func (t *streamedTable) values(tuple *pglogrepl.TupleData) []connector.Value {
