@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
+	_ "github.com/freshet-db/freshet/db/expr/builtin" // the functions that a projection may call
 	"github.com/freshet-db/freshet/db/types"
 )
 
