@@ -18,9 +18,20 @@ var pgStatActivity = declare(12222, resolve.PgCatalog, "pg_stat_activity", `
 			if d := c.Catalog.Database(a.Database); d != nil {
 				database = text(d.Name)
 			}
-			emit(integer(a.Database), database, integer(a.ProcessID), integer(a.User), text(c.userName(a.User)), text(a.Application),
-				integerOrNull(a.ConnectedMicros), integerOrNull(a.TransactionMicros),
-				integerOrNull(a.QueryMicros), integerOrNull(a.StateMicros), text(a.State), c.queryOf(a))
+			emit(row{
+				{"datid", integer(a.Database)},
+				{"datname", database},
+				{"pid", integer(a.ProcessID)},
+				{"usesysid", integer(a.User)},
+				{"usename", text(c.userName(a.User))},
+				{"application_name", text(a.Application)},
+				{"backend_start", integerOrNull(a.ConnectedMicros)},
+				{"xact_start", integerOrNull(a.TransactionMicros)},
+				{"query_start", integerOrNull(a.QueryMicros)},
+				{"state_change", integerOrNull(a.StateMicros)},
+				{"state", text(a.State)},
+				{"query", c.queryOf(a)},
+			})
 		}
 	})
 

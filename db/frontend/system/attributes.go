@@ -65,9 +65,20 @@ var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 			for number, column := range attributes(r) {
 				t := column.Type
 				_, dimensions := t.Base()
-				emit(integer(r.ID), text(column.Name), integer(t.OID()), integer(int(t.Size())), integer(number),
-					integer(int(t.Typmod())), integer(dimensions), byValue(t), storageOf(t), boolean(column.NotNull),
-					boolean(column.Default != nil || column.Generated != nil), either(column.Generated != nil, "s", ""))
+				emit(row{
+					{"attrelid", integer(r.ID)},
+					{"attname", text(column.Name)},
+					{"atttypid", integer(t.OID())},
+					{"attlen", integer(int(t.Size()))},
+					{"attnum", integer(number)},
+					{"atttypmod", integer(int(t.Typmod()))},
+					{"attndims", integer(dimensions)},
+					{"attbyval", byValue(t)},
+					{"attstorage", storageOf(t)},
+					{"attnotnull", boolean(column.NotNull)},
+					{"atthasdef", boolean(column.Default != nil || column.Generated != nil)},
+					{"attgenerated", either(column.Generated != nil, "s", "")},
+				})
 			}
 		}
 	})
@@ -84,7 +95,12 @@ var pgAttrdef = declare(2604, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid
 				}
 				if !sql.Null {
 					id++
-					emit(integer(id), integer(r.ID), integer(number), sql)
+					emit(row{
+						{"oid", integer(id)},
+						{"adrelid", integer(r.ID)},
+						{"adnum", integer(number)},
+						{"adbin", sql},
+					})
 				}
 			}
 		}
@@ -94,7 +110,12 @@ var pgDescription = declare(2609, resolve.PgCatalog, "pg_description", "objoid o
 	func(c *Context, emit emitter) {
 		describe := func(id, class catalog.ID, part int, comment string) {
 			if comment != "" {
-				emit(integer(id), integer(class), integer(part), text(comment))
+				emit(row{
+					{"objoid", integer(id)},
+					{"classoid", integer(class)},
+					{"objsubid", integer(part)},
+					{"description", text(comment)},
+				})
 			}
 		}
 		for _, s := range c.Names.Schemas() {

@@ -17,9 +17,11 @@ import (
 type progress struct {
 	// done and total count the rows of snapshots, and consumed those of sources.
 	done, total, consumed int64
-	scans, unread         bool
+	// scans says that some leaf reads a snapshot, and unread that some leaf has not finished.
+	scans, unread bool
 }
 
+// progressOf returns the progress of some leaves or, given none, of all.
 func (j *jobView) progressOf(leaves ...int) (p progress) {
 	for _, in := range j.inputs() {
 		for _, leaf := range j.monitor.state.BackfillProgress(j.Job) {
@@ -32,7 +34,9 @@ func (j *jobView) progressOf(leaves ...int) (p progress) {
 				p.consumed += leaf.Done
 				continue
 			}
-			p.scans, p.done, p.total = true, p.done+leaf.Done, p.total+leaf.Done
+			p.scans = true
+			p.done = p.done + leaf.Done
+			p.total = p.total + leaf.Done
 			if unread { // the total is an estimate
 				p.total += max(leaf.Total-leaf.Done, 0)
 			}
@@ -62,10 +66,11 @@ func (p progress) secondsLeft(rate float64) types.Datum {
 	return float(float64(p.total-p.done) / rate)
 }
 
-// turnOf names the input that the backfill order has another wait for, if there is one.
-func (j *jobView) turnOf(input *jobInput) string {
+// orderedAfter says which other input the backfill order makes an input wait for, or is empty.
+func (j *jobView) orderedAfter(input *jobInput) string {
 	for _, first := range j.inputs() {
-		if slices.ContainsFunc(first.leaves, j.Backfill.Reads) && slices.Contains(j.options().BackfillOrder, catalog.BackfillEdge{First: first.relation.ID, Then: input.relation.ID}) {
+		edge := catalog.BackfillEdge{First: first.relation.ID, Then: input.relation.ID}
+		if slices.ContainsFunc(first.leaves, j.Backfill.Reads) && slices.Contains(j.options().BackfillOrder, edge) {
 			return fmt.Sprintf("%q to be read first", first.relation.Name)
 		}
 	}
@@ -80,20 +85,50 @@ var backfills = &relation{
 		if j.Backfill == nil {
 			return
 		}
-		id, name, waiting, inputs := integer(j.ID), text(j.relation.Name), j.waitingFor(), j.inputs()
+		id := integer(j.ID)
+		name := text(j.relation.Name)
+		waiting := j.waitingFor()
+		inputs := j.inputs()
 		for _, in := range inputs {
-			p, total, reason := j.progressOf(in.leaves...), null, ""
+			p := j.progressOf(in.leaves...)
+			total := null
+			reason := ""
 			if p.scans {
 				total = integer(p.total)
 			}
 			if p.unread {
-				reason = cmp.Or(waiting, j.turnOf(in))
+				reason = cmp.Or(waiting, j.orderedAfter(in))
 			}
-			emit(id, name, integer(in.relation.ID), text(in.relation.Name), integer(p.done+p.consumed), total, float(in.rate),
-				p.secondsLeft(in.rate), limitOrNull(j.limitOn(in.relation)), textOrNull(reason), boolean(!p.unread), integer(int64(j.Start)))
+			emit(row{
+				{"job_id", id},
+				{"job", name},
+				{"upstream_id", integer(in.relation.ID)},
+				{"upstream", text(in.relation.Name)},
+				{"rows_done", integer(p.done + p.consumed)},
+				{"rows_total", total},
+				{"rows_per_second", float(in.rate)},
+				{"seconds_left", p.secondsLeft(in.rate)},
+				{"rate_limit", limitOrNull(j.limitOn(in.relation))},
+				{"waiting_for", textOrNull(reason)},
+				{"done", boolean(!p.unread)},
+				{"started_at", integer(int64(j.Start))},
+			})
 		}
 		if len(inputs) == 0 {
-			emit(id, name, null, null, integer(0), null, float(0), null, limitOrNull(j.options().BackfillRate), textOrNull(waiting), no, integer(int64(j.Start)))
+			emit(row{
+				{"job_id", id},
+				{"job", name},
+				{"upstream_id", null},
+				{"upstream", null},
+				{"rows_done", integer(0)},
+				{"rows_total", null},
+				{"rows_per_second", float(0)},
+				{"seconds_left", null},
+				{"rate_limit", limitOrNull(j.options().BackfillRate)},
+				{"waiting_for", textOrNull(waiting)},
+				{"done", no},
+				{"started_at", integer(int64(j.Start))},
+			})
 		}
 	}),
 }
@@ -186,7 +221,15 @@ var rwDDLProgress = &relation{
 	columns: columnsOf("ddl_id int8, ddl_statement varchar, create_type varchar, progress varchar, initialized_at timestamptz, is_serverless_backfill bool, backfill_type varchar"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, c := range m.creations() {
-			emit(integer(c.ID), text(c.Definition), text(c.Type()), text(c.Progress()), integer(int64(c.job.Start)), no, text("SNAPSHOT_BACKFILL"))
+			emit(row{
+				{"ddl_id", integer(c.ID)},
+				{"ddl_statement", text(c.Definition)},
+				{"create_type", text(c.Type())},
+				{"progress", text(c.Progress())},
+				{"initialized_at", integer(int64(c.job.Start))},
+				{"is_serverless_backfill", no},
+				{"backfill_type", text("SNAPSHOT_BACKFILL")},
+			})
 		}
 	}),
 }
@@ -205,7 +248,13 @@ var rwBackfillProgress = &relation{
 				if !p.scans {
 					shown = fmt.Sprint(p.consumed, " consumed rows")
 				}
-				emit(integer(j.ID), integer(j.FirstFragment+in.fragments[i]), text(j.monitor.qualified(j.relation)), text(j.monitor.qualified(in.relation)), text(shown))
+				emit(row{
+					{"job_id", integer(j.ID)},
+					{"fragment_id", integer(j.FirstFragment + in.fragments[i])},
+					{"job_name", text(j.monitor.qualified(j.relation))},
+					{"upstream_table_name", text(j.monitor.qualified(in.relation))},
+					{"progress", text(shown)},
+				})
 			}
 		}
 	}),

@@ -52,7 +52,13 @@ func NewContext(from *snapshot.Snapshot, database *catalog.Database, searchPath 
 		Snapshot: from,
 		Database: database,
 		Rights:   rights,
-		Names:    resolve.Names{Catalog: c, Database: database, SearchPath: searchPath, Rights: rights, System: Relations},
-		Session:  session,
+		Names: resolve.Names{
+			Catalog:    c,
+			Database:   database,
+			SearchPath: searchPath,
+			Rights:     rights,
+			System:     Relations,
+		},
+		Session: session,
 	}
 }

@@ -1,102 +1,137 @@
 package system
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// emitter takes one row.
-type emitter = func(...types.Datum)
+// A row gives values to columns by their names.
+type row []struct {
+	column string
+	value  types.Datum
+}
 
-// declare makes a relation from a list such as "oid oid, name text, kind char = p, acl text[] = null".
-// A column with a value has it in every row, and rows supplies only the others. A value such as @owner is derived from the row's first column.
-// With no rows function the relation is empty.
+// An emitter takes one row, which may come in several parts. Together they must give a value to
+// each column whose declaration gives it none, and to no other.
+type emitter = func(parts ...row)
+
+// column is one column of a system relation.
+type column struct {
+	name string
+	typ  types.Type
+	// fixed, if set, is the column's value in every row.
+	fixed *types.Datum
+	// derive, if set, computes the value from the id in the row's first column.
+	derive func(*Context, catalog.ID) types.Datum
+}
+
+// declare makes a relation whose rows function cannot fail. With none, the relation is empty.
 func declare(id catalog.ID, schema *catalog.Schema, name, columns string, rows func(*Context, emitter)) *relation {
-	r := &relation{id: id, schema: schema, name: name}
-	var template []types.Datum
-	var supplied []int
-	var derivations []func(*Context, []types.Datum)
-	for item := range strings.SplitSeq(columns, ",") {
-		if declaration, name, ok := strings.Cut(item, "= @"); ok {
-			position, derive := len(template), derived["@"+strings.TrimSpace(name)]
-			derivations = append(derivations, func(c *Context, row []types.Datum) { row[position] = derive(c, catalog.ID(row[0].Int)) })
-			item = declaration + "= null"
-		}
-		field, value, constant := parseColumn(item)
-		if !constant {
-			supplied = append(supplied, len(template))
-		}
-		r.columns, template = append(r.columns, field), append(template, value)
-	}
-	r.rows = func(c *Context, emit emitter) error {
-		if rows == nil {
+	r := &relation{id: id, schema: schema, name: name, columns: columnsOf(columns)}
+	if rows != nil {
+		r.rows = func(c *Context, emit emitter) error {
+			rows(c, emit)
 			return nil
 		}
-		row := append([]types.Datum(nil), template...)
-		rows(c, func(values ...types.Datum) {
-			if len(values) != len(supplied) {
-				panic(fmt.Sprintf("system: a row of %s has %d values for %d columns", name, len(values), len(supplied)))
-			}
-			for i, position := range supplied {
-				row[position] = values[i]
-			}
-			for _, derive := range derivations {
-				derive(c, row)
-			}
-			emit(row...)
-		})
-		return nil
 	}
 	return r
 }
 
-// columnsOf reads a list of columns that have no fixed values.
-func columnsOf(list string) []types.Field { return declare(0, nil, "", list, nil).columns }
+// columnsOf reads a list of columns, separated by commas. Each has one of three forms:
+//
+//	name text            each row gives the value
+//	kind char = p        every row has this value, which may be null or empty
+//	owner oid = @owner   the value comes from the entry of that name in derived
+func columnsOf(list string) (columns []column) {
+	for item := range strings.SplitSeq(list, ",") {
+		c, err := parseColumn(item)
+		if err != nil {
+			invariant.Failf("system: column %q: %v", item, err)
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
 
-func parseColumn(item string) (field types.Field, value types.Datum, constant bool) {
-	declaration, literal, constant := strings.Cut(item, "=")
+func parseColumn(item string) (c column, err error) {
+	declaration, literal, hasValue := strings.Cut(item, "=")
+	literal = strings.TrimSpace(literal)
 	name, typeName, _ := strings.Cut(strings.TrimSpace(declaration), " ")
 	typeName, isArray := strings.CutSuffix(typeName, "[]")
-	t, err := types.Named(typeName, nil)
-	if isArray {
-		t = types.ArrayOf(t)
-	}
-	value, literal = null, strings.TrimSpace(literal)
-	if err == nil && constant && literal != "null" {
-		value, err = types.ParseText(t, []byte(literal), time.UTC)
-	}
+	c.name = name
+	c.typ, err = types.Named(typeName, nil)
 	if err != nil {
-		panic(fmt.Sprintf("system: column %q: %v", item, err))
+		return c, err
 	}
-	return column(name, t), value, constant
+	if isArray {
+		c.typ = types.ArrayOf(c.typ)
+	}
+	switch {
+	case !hasValue:
+	case literal == "null":
+		c.fixed = &null
+	case derived[literal] != nil:
+		c.derive = derived[literal]
+	default:
+		c.fixed = new(types.Datum)
+		*c.fixed, err = types.ParseText(c.typ, []byte(literal), time.UTC)
+	}
+	return c, err
 }
 
-func integerArray(values []int) types.Datum {
-	elements := make([]types.Datum, len(values))
-	for i, value := range values {
-		elements[i] = integer(value)
-	}
-	return types.ArrayDatum(types.Int64, elements)
+// rowBuilder puts the values of a relation's rows in the order of its columns.
+type rowBuilder struct {
+	relation *relation
+	// positions has the columns to which each row gives a value.
+	positions map[string]int
+	// values and given are reused from row to row.
+	values []types.Datum
+	given  []bool
 }
 
-func textList(values []string) types.Datum {
-	elements := make([]types.Datum, len(values))
-	for i, value := range values {
-		elements[i] = text(value)
+func newRowBuilder(r *relation) *rowBuilder {
+	b := &rowBuilder{
+		relation:  r,
+		positions: map[string]int{},
+		values:    make([]types.Datum, len(r.columns)),
+		given:     make([]bool, len(r.columns)),
 	}
-	return types.ArrayDatum(types.Text, elements)
+	for i, column := range r.columns {
+		if column.fixed != nil {
+			b.values[i] = *column.fixed
+		} else if column.derive == nil {
+			b.positions[column.name] = i
+		}
+	}
+	return b
 }
 
-// either returns the first text if the condition holds, and otherwise the second.
-func either(condition bool, then, otherwise string) types.Datum {
-	if condition {
-		return text(then)
+// build returns a row's values, which hold until the next call.
+func (b *rowBuilder) build(c *Context, parts []row) []types.Datum {
+	clear(b.given)
+	count := 0
+	for _, part := range parts {
+		for _, cell := range part {
+			i, wanted := b.positions[cell.column]
+			if !wanted || b.given[i] {
+				invariant.Failf("system: a row of %s has a value too many, for %q", b.relation.name, cell.column)
+			}
+			b.values[i] = cell.value
+			b.given[i] = true
+		}
+		count += len(part)
 	}
-	return text(otherwise)
+	if count != len(b.positions) {
+		invariant.Failf("system: a row of %s has %d values for %d columns", b.relation.name, count, len(b.positions))
+	}
+	for i := range b.relation.columns {
+		if derive := b.relation.columns[i].derive; derive != nil {
+			b.values[i] = derive(c, catalog.ID(b.values[0].Int))
+		}
+	}
+	return b.values
 }
-
-func yesOrNo(condition bool) types.Datum { return either(condition, "YES", "NO") }

@@ -9,14 +9,11 @@ import (
 // rejectedRows shows the rows of this database's jobs, and of jobs that have been dropped.
 var rejectedRows = &relation{
 	id: 14001, schema: resolve.Freshet, name: "rejected_rows",
-	columns: []types.Field{
-		column("job", types.Text), column("source", types.Text), column("split", types.Text), column("position", types.Int64),
-		column("payload", types.Bytea), column("reason", types.Text), column("rejected_at", types.Timestamptz),
-	},
-	rows: func(c *Context, emit func(...types.Datum)) error {
+	columns: columnsOf("job text, source text, split text, position int8, payload bytea, reason text, rejected_at timestamptz"),
+	rows: func(c *Context, emit emitter) error {
 		rejected, err := c.Snapshot.RejectedRows()
-		for _, row := range rejected {
-			job := c.Catalog.Relation(row.Job)
+		for _, r := range rejected {
+			job := c.Catalog.Relation(r.Job)
 			if !c.maySeeRejected(job) {
 				continue
 			}
@@ -24,14 +21,21 @@ var rejectedRows = &relation{
 				if c.Catalog.Schema(job.Schema).Database != c.Database.ID {
 					continue
 				}
-				row.JobName = job.Name
+				r.JobName = job.Name
 			}
-			position := integer(row.Offset)
-			if row.Split == "" {
+			position := integer(r.Offset)
+			if r.Split == "" {
 				position = null
 			}
-			emit(text(row.JobName), textOrNull(row.Source), textOrNull(row.Split), position,
-				types.Datum{Bytes: row.Payload}, text(row.Reason), integer(row.AtMicros))
+			emit(row{
+				{"job", text(r.JobName)},
+				{"source", textOrNull(r.Source)},
+				{"split", textOrNull(r.Split)},
+				{"position", position},
+				{"payload", types.Datum{Bytes: r.Payload}},
+				{"reason", text(r.Reason)},
+				{"rejected_at", integer(r.AtMicros)},
+			})
 		}
 		return err
 	},
@@ -39,17 +43,21 @@ var rejectedRows = &relation{
 
 var viewErrors = &relation{
 	id: 14002, schema: resolve.Freshet, name: "view_errors",
-	columns: []types.Field{
-		column("schema", types.Text), column("view", types.Text), column("expression", types.Text),
-		column("sqlstate", types.Text), column("message", types.Text), column("rows", types.Int64),
-	},
-	rows: func(c *Context, emit func(...types.Datum)) error {
+	columns: columnsOf("schema text, view text, expression text, sqlstate text, message text, rows int8"),
+	rows: func(c *Context, emit emitter) error {
 		jobs := fallibleJobs(c)
 		byJob, err := c.Session.ViewErrors(jobs)
 		for i, failures := range byJob {
 			view := c.Catalog.Relation(jobs[i])
 			for _, f := range failures {
-				emit(text(c.Names.SchemaByID(view.Schema).Name), text(view.Name), text(f.Expression), text(string(f.Code)), text(f.Message), integer(f.Count))
+				emit(row{
+					{"schema", text(c.Names.SchemaByID(view.Schema).Name)},
+					{"view", text(view.Name)},
+					{"expression", text(f.Expression)},
+					{"sqlstate", text(string(f.Code))},
+					{"message", text(f.Message)},
+					{"rows", integer(f.Count)},
+				})
 			}
 		}
 		return err

@@ -13,7 +13,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// A function gets no NULL argument. The call tells its overloads apart.
+// A function is the body of a function that depends on the session. It never gets a NULL argument.
+// The types in the call tell it which overload was meant.
 type function func(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error)
 
 var functions = map[string]function{
@@ -68,7 +69,7 @@ var functions = map[string]function{
 	"pg_get_function_result":             functionResult,
 	"pg_get_serial_sequence":             serialSequence,
 
-	// No OID is that of such an object.
+	// Freshet has no such objects, so no OID names one.
 	"pg_collation_is_visible":         always(null),
 	"pg_conversion_is_visible":        always(null),
 	"pg_operator_is_visible":          always(null),

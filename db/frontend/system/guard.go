@@ -23,12 +23,19 @@ var openRelations = []string{
 	"rw_streaming_jobs", "rw_table_fragments", "rw_fragments", "rw_actors", "rw_worker_nodes", "rw_rate_limit",
 }
 
-// readerOf returns the context in which the user reads a system relation, if it may.
+// openToAll reports whether users other than superusers may read a relation.
+func (r *relation) openToAll() bool {
+	return r.schema == resolve.PgCatalog || r.schema == resolve.InformationSchema ||
+		slices.Contains(objectRelations, r) || slices.Contains(openRelations, r.name)
+}
+
+// readerOf returns the context in which the user reads a system relation, if it may. For users other
+// than superusers, its catalog has the connectors of others' relations redacted.
 func (c *Context) readerOf(r *relation) (*Context, error) {
 	switch {
 	case c.Rights.Super:
 		return c, nil
-	case r.schema != resolve.PgCatalog && r.schema != resolve.InformationSchema && !slices.Contains(objectRelations, r) && !slices.Contains(openRelations, r.name):
+	case !r.openToAll():
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for view %s", r.name)
 	}
 	redacted := *c.Catalog
@@ -51,7 +58,11 @@ func (c *Context) Redacted(r *catalog.Relation) *catalog.Relation {
 	shown := *r
 	shown.Definition = withheld
 	if r.Connector != nil {
-		shown.Connector = &catalog.Connector{Name: r.Connector.Name, Format: r.Connector.Format, Encode: r.Connector.Encode}
+		shown.Connector = &catalog.Connector{
+			Name:   r.Connector.Name,
+			Format: r.Connector.Format,
+			Encode: r.Connector.Encode,
+		}
 	}
 	return &shown
 }

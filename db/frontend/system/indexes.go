@@ -11,7 +11,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// What is an object in PostgreSQL but only part of a table here takes its OID from a range of its own.
+// A primary key's index, its constraint and a column's default are objects in PostgreSQL, but here only
+// parts of a table. Each kind takes its OIDs from a range of its own.
 const (
 	primaryIndexIDs            = resolve.PrimaryIndexIDs
 	constraintIDs   catalog.ID = primaryIndexIDs + 1<<28
@@ -173,18 +174,37 @@ var pgIndex = declare(2610, resolve.PgCatalog, "pg_index", `
 	func(c *Context, emit emitter) {
 		for _, x := range c.indexes() {
 			keys, included := x.parts()
-			computed := slices.DeleteFunc(slices.Clone(keys), func(i int) bool { return x.Index.Columns[i].Op == expr.OpColumn })
-			primary, zeros := boolean(isPrimary(x.Relation)), integerArray(make([]int, len(keys)))
-			emit(integer(x.ID), integer(x.on.ID), integer(len(keys)+len(included)), integer(len(keys)), boolean(x.Index.Unique), primary,
-				boolean(!c.Snapshot.Creating(x.ID)), integerArray(x.numbers(slices.Concat(keys, included))),
-				zeros, zeros, integerArray(x.options()), textOrNull(x.listSQL(computed)))
+			computed := slices.DeleteFunc(slices.Clone(keys), func(i int) bool {
+				return x.Index.Columns[i].Op == expr.OpColumn
+			})
+			primary := boolean(isPrimary(x.Relation))
+			zeros := integerArray(make([]int, len(keys)))
+			emit(row{
+				{"indexrelid", integer(x.ID)},
+				{"indrelid", integer(x.on.ID)},
+				{"indnatts", integer(len(keys) + len(included))},
+				{"indnkeyatts", integer(len(keys))},
+				{"indisunique", boolean(x.Index.Unique)},
+				{"indisprimary", primary},
+				{"indisvalid", boolean(!c.Snapshot.Creating(x.ID))},
+				{"indkey", integerArray(x.numbers(slices.Concat(keys, included)))},
+				{"indcollation", zeros},
+				{"indclass", zeros},
+				{"indoption", integerArray(x.options())},
+				{"indexprs", textOrNull(x.listSQL(computed))},
+			})
 		}
 	})
 
 var pgIndexes = declare(12043, resolve.PgCatalog, "pg_indexes", "schemaname name, tablename name, indexname name, tablespace name = null, indexdef text",
 	func(c *Context, emit emitter) {
 		for _, x := range c.indexes() {
-			emit(c.schemaOf(x.on), text(x.on.Name), text(x.Name), text(x.definition(c.qualifiedName(x.on))))
+			emit(row{
+				{"schemaname", c.schemaOf(x.on)},
+				{"tablename", text(x.on.Name)},
+				{"indexname", text(x.Name)},
+				{"indexdef", text(x.definition(c.qualifiedName(x.on)))},
+			})
 		}
 	})
 
@@ -197,7 +217,14 @@ var pgConstraint = declare(2606, resolve.PgCatalog, "pg_constraint", `
 	func(c *Context, emit emitter) {
 		for _, x := range c.primaryKeys() {
 			keys, _ := x.parts()
-			emit(integer(x.constraintID()), text(x.Name), integer(x.Schema), integer(x.on.ID), integer(x.ID), integerArray(x.numbers(keys)))
+			emit(row{
+				{"oid", integer(x.constraintID())},
+				{"conname", text(x.Name)},
+				{"connamespace", integer(x.Schema)},
+				{"conrelid", integer(x.on.ID)},
+				{"conindid", integer(x.ID)},
+				{"conkey", integerArray(x.numbers(keys))},
+			})
 		}
 	})
 

@@ -12,9 +12,18 @@ var informationRelations = []*relation{
 	schemata, informationTables, informationColumns, informationViews, tableConstraints, keyColumnUsage, constraintColumnUsage, informationRoutines,
 }
 
-// fullName returns the values of a relation's catalog, schema and name columns.
-func (c *Context) fullName(r *catalog.Relation, more ...types.Datum) []types.Datum {
-	return append([]types.Datum{text(c.Database.Name), c.schemaOf(r), text(r.Name)}, more...)
+// asTable gives the three columns that name a relation as a table.
+func (c *Context) asTable(r *catalog.Relation) row {
+	return row{{"table_catalog", text(c.Database.Name)}, {"table_schema", c.schemaOf(r)}, {"table_name", text(r.Name)}}
+}
+
+// asConstraint gives the three columns that name an index as a constraint.
+func (c *Context) asConstraint(x index) row {
+	return row{
+		{"constraint_catalog", text(c.Database.Name)},
+		{"constraint_schema", c.schemaOf(x.Relation)},
+		{"constraint_name", text(x.Name)},
+	}
 }
 
 var schemata = declare(13100, resolve.InformationSchema, "schemata", `
@@ -22,7 +31,11 @@ var schemata = declare(13100, resolve.InformationSchema, "schemata", `
 	default_character_set_schema name = null, default_character_set_name name = null, sql_path varchar = null`,
 	func(c *Context, emit emitter) {
 		for _, s := range c.Names.Schemas() {
-			emit(text(c.Database.Name), text(s.Name), c.ownerName(s.ID))
+			emit(row{
+				{"catalog_name", text(c.Database.Name)},
+				{"schema_name", text(s.Name)},
+				{"schema_owner", c.ownerName(s.ID)},
+			})
 		}
 	})
 
@@ -50,7 +63,7 @@ var informationTables = declare(13101, resolve.InformationSchema, "tables", `
 	func(c *Context, emit emitter) {
 		for _, r := range c.Names.Relations() {
 			if kind := tableType(r); kind != "" {
-				emit(c.fullName(r, text(kind), yesOrNo(r.Kind == catalog.Table))...)
+				emit(c.asTable(r), row{{"table_type", text(kind)}, {"is_insertable_into", yesOrNo(r.Kind == catalog.Table)}})
 			}
 		}
 	})
@@ -75,9 +88,25 @@ var informationColumns = declare(13102, resolve.InformationSchema, "columns", `
 				t := column.Type
 				length, octets := textLimits(t)
 				precision, radix, scale := numberLimits(t)
-				emit(c.fullName(r, text(column.Name), integer(number), defaultSQL(r, column), yesOrNo(!column.NotNull), dataType(t),
-					length, octets, precision, radix, scale, timePrecision(t), text(c.Database.Name), text(typeName(t)), text(strconv.Itoa(number)),
-					either(column.Generated != nil, "ALWAYS", "NEVER"), generationSQL(r, column), yesOrNo(r.Kind == catalog.Table))...)
+				emit(c.asTable(r), row{
+					{"column_name", text(column.Name)},
+					{"ordinal_position", integer(number)},
+					{"column_default", defaultSQL(r, column)},
+					{"is_nullable", yesOrNo(!column.NotNull)},
+					{"data_type", dataType(t)},
+					{"character_maximum_length", length},
+					{"character_octet_length", octets},
+					{"numeric_precision", precision},
+					{"numeric_precision_radix", radix},
+					{"numeric_scale", scale},
+					{"datetime_precision", timePrecision(t)},
+					{"udt_catalog", text(c.Database.Name)},
+					{"udt_name", text(typeName(t))},
+					{"dtd_identifier", text(strconv.Itoa(number))},
+					{"is_generated", either(column.Generated != nil, "ALWAYS", "NEVER")},
+					{"generation_expression", generationSQL(r, column)},
+					{"is_updatable", yesOrNo(r.Kind == catalog.Table)},
+				})
 			}
 		}
 	})
@@ -141,7 +170,7 @@ var informationViews = declare(13103, resolve.InformationSchema, "views", `
 	is_trigger_insertable_into varchar = NO`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View) {
-			emit(c.fullName(r, viewQuery(r))...)
+			emit(c.asTable(r), row{{"view_definition", viewQuery(r)}})
 		}
 	})
 
@@ -151,7 +180,7 @@ var tableConstraints = declare(13104, resolve.InformationSchema, "table_constrai
 	nulls_distinct varchar = null`,
 	func(c *Context, emit emitter) {
 		for _, x := range c.primaryKeys() {
-			emit(c.fullName(x.Relation, c.fullName(x.on)...)...)
+			emit(c.asConstraint(x), c.asTable(x.on))
 		}
 	})
 
@@ -161,7 +190,7 @@ var keyColumnUsage = declare(13105, resolve.InformationSchema, "key_column_usage
 	func(c *Context, emit emitter) {
 		for _, x := range c.primaryKeys() {
 			for number, column := range attributes(x.Relation) {
-				emit(c.fullName(x.Relation, c.fullName(x.on, text(column.Name), integer(number))...)...)
+				emit(c.asConstraint(x), c.asTable(x.on), row{{"column_name", text(column.Name)}, {"ordinal_position", integer(number)}})
 			}
 		}
 	})
@@ -171,7 +200,7 @@ var constraintColumnUsage = declare(13106, resolve.InformationSchema, "constrain
 	func(c *Context, emit emitter) {
 		for _, x := range c.primaryKeys() {
 			for _, column := range x.Columns {
-				emit(append(c.fullName(x.on, text(column.Name)), c.fullName(x.Relation)...)...)
+				emit(c.asTable(x.on), row{{"column_name", text(column.Name)}}, c.asConstraint(x))
 			}
 		}
 	})
@@ -181,7 +210,17 @@ var informationRoutines = declare(13107, resolve.InformationSchema, "routines", 
 	routine_type varchar = FUNCTION, data_type varchar, routine_body varchar = SQL, routine_definition varchar, external_language varchar = SQL`,
 	func(c *Context, emit emitter) {
 		for _, f := range c.userFunctions() {
-			database, schema := text(c.Database.Name), text(c.Names.SchemaByID(f.Schema).Name)
-			emit(database, schema, text(f.Name+"_"+strconv.Itoa(int(f.ID))), database, schema, text(f.Name), dataType(f.Returns), text(f.Body))
+			database := text(c.Database.Name)
+			schema := text(c.Names.SchemaByID(f.Schema).Name)
+			emit(row{
+				{"specific_catalog", database},
+				{"specific_schema", schema},
+				{"specific_name", text(f.Name + "_" + strconv.Itoa(int(f.ID)))},
+				{"routine_catalog", database},
+				{"routine_schema", schema},
+				{"routine_name", text(f.Name)},
+				{"data_type", dataType(f.Returns)},
+				{"routine_definition", text(f.Body)},
+			})
 		}
 	})

@@ -9,14 +9,13 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/sql/plan"
-	"github.com/freshet-db/freshet/db/types"
 )
 
 // A monitor joins the durable state with what the meta leader knows of the moment.
 type monitor struct {
 	*protocol.Status
 	state *state.State
-	// reader is whom it is shown to.
+	// reader is the statement that asked, whose user decides what may be shown.
 	reader *Context
 	jobs   []*jobView
 }
@@ -41,7 +40,9 @@ func (c *Context) monitored() (*monitor, error) {
 	m := &monitor{Status: status, state: c.Snapshot.State(), reader: c}
 	for _, job := range m.state.Jobs {
 		j := &jobView{Job: job, monitor: m, relation: m.state.Catalog.Relation(job.ID)}
-		i, known := slices.BinarySearchFunc(status.Jobs, job.ID, func(s protocol.JobStatus, id catalog.ID) int { return cmp.Compare(s.ID, id) })
+		i, known := slices.BinarySearchFunc(status.Jobs, job.ID, func(s protocol.JobStatus, id catalog.ID) int {
+			return cmp.Compare(s.ID, id)
+		})
 		if known && status.Jobs[i].FirstFragment == job.FirstFragment {
 			j.status = status.Jobs[i]
 		}
@@ -71,7 +72,9 @@ func perJob(rows func(*jobView, emitter)) func(*Context, emitter) error {
 }
 
 func (m *monitor) job(id catalog.ID) *jobView {
-	if i, ok := slices.BinarySearchFunc(m.jobs, id, func(j *jobView, id catalog.ID) int { return cmp.Compare(j.ID, id) }); ok {
+	if i, ok := slices.BinarySearchFunc(m.jobs, id, func(j *jobView, id catalog.ID) int {
+		return cmp.Compare(j.ID, id)
+	}); ok {
 		return m.jobs[i]
 	}
 	return nil
@@ -115,7 +118,8 @@ func (j *jobView) waitingFor() string {
 		}
 	}
 	for _, in := range j.inputs() {
-		if limit := j.limitOn(in.relation); limit != nil && *limit == 0 && (j.Backfill == nil || slices.ContainsFunc(in.leaves, j.Backfill.Reads)) {
+		reading := j.Backfill == nil || slices.ContainsFunc(in.leaves, j.Backfill.Reads)
+		if limit := j.limitOn(in.relation); reading && limit != nil && *limit == 0 {
 			return "its rate limit to be raised"
 		}
 	}
@@ -175,7 +179,8 @@ func (j *jobView) upstreamFragments(fragment int) (ids []int) {
 
 // ownerOf returns the fragment that writes a state table, and the table's name.
 func (j *jobView) ownerOf(table state.TableID) (fragment int, name string) {
-	fragment, name = len(j.Plan.Fragments)-1, "rows"
+	fragment = len(j.Plan.Fragments) - 1
+	name = "rows"
 	switch table {
 	case state.ErrorTable:
 		name = "errors"
@@ -184,8 +189,10 @@ func (j *jobView) ownerOf(table state.TableID) (fragment int, name string) {
 	}
 	for number, f := range j.Plan.Fragments {
 		f.Root.Walk(func(node *plan.Node) {
+			// A table's id is its node's in the high 32 bits, and its number within the node in the low 32.
 			if n := table - state.NodeTable(node.ID, 0); n == table&(1<<32-1) {
-				fragment, name = number, fmt.Sprintf("%s %d.%d", node.Operator(), node.ID, n)
+				fragment = number
+				name = fmt.Sprintf("%s %d.%d", node.Operator(), node.ID, n)
 			}
 		})
 	}
@@ -207,8 +214,11 @@ func (j *jobView) stateBytes() (byFragment []int64, total int64) {
 // combined adds up actors' rates and memory, and takes the largest of their shares of time.
 func combined(actors []protocol.ActorStatus) (sum protocol.Load) {
 	for _, a := range actors {
-		sum.RowsIn, sum.RowsOut, sum.MemoryBytes = sum.RowsIn+a.RowsIn, sum.RowsOut+a.RowsOut, sum.MemoryBytes+a.MemoryBytes
-		sum.Busy, sum.Blocked = max(sum.Busy, a.Busy), max(sum.Blocked, a.Blocked)
+		sum.RowsIn = sum.RowsIn + a.RowsIn
+		sum.RowsOut = sum.RowsOut + a.RowsOut
+		sum.MemoryBytes = sum.MemoryBytes + a.MemoryBytes
+		sum.Busy = max(sum.Busy, a.Busy)
+		sum.Blocked = max(sum.Blocked, a.Blocked)
 	}
 	return sum
 }
@@ -229,30 +239,17 @@ func (j *jobView) inputs() (inputs []*jobInput) {
 			}
 			i := slices.IndexFunc(inputs, func(in *jobInput) bool { return in.relation.ID == id })
 			if i < 0 {
-				i, inputs = len(inputs), append(inputs, &jobInput{relation: j.monitor.state.Catalog.Relation(id)})
+				i = len(inputs)
+				inputs = append(inputs, &jobInput{relation: j.monitor.state.Catalog.Relation(id)})
 			}
 			in := inputs[i]
-			in.leaves, in.fragments = append(in.leaves, node.ID), append(in.fragments, number)
+			in.leaves = append(in.leaves, node.ID)
+			in.fragments = append(in.fragments, number)
 			for _, a := range j.actors(number) {
-				in.rate, in.blocked = in.rate+a.LeafRows[node.ID], max(in.blocked, a.Blocked)
+				in.rate = in.rate + a.LeafRows[node.ID]
+				in.blocked = max(in.blocked, a.Blocked)
 			}
 		})
 	}
 	return inputs
-}
-
-func float(v float64) types.Datum { return types.Datum{Float: v} }
-
-func integerOrNull[T ~int64 | ~uint32](v T) types.Datum {
-	if v == 0 {
-		return null
-	}
-	return integer(v)
-}
-
-func limitOrNull(limit *int) types.Datum {
-	if limit == nil {
-		return null
-	}
-	return integer(*limit)
 }

@@ -40,10 +40,22 @@ var nodes = &relation{
 		for _, node := range m.Nodes {
 			group, cores := null, null
 			if node.Role == protocol.Compute {
-				group, cores = text(node.ResourceGroup), integer(node.Cores)
+				group = text(node.ResourceGroup)
+				cores = integer(node.Cores)
 			}
-			emit(integer(node.ID), text(roleOf(node)), text(node.Listen), text(node.Version), group, cores, integer(running[node.ID]),
-				float(node.CPU), integer(node.Usage.MemoryBytes), integer(node.Process.MemoryBytes), integer(node.StartedMicros))
+			emit(row{
+				{"id", integer(node.ID)},
+				{"role", text(roleOf(node))},
+				{"address", text(node.Listen)},
+				{"version", text(node.Version)},
+				{"resource_group", group},
+				{"parallelism", cores},
+				{"actors", integer(running[node.ID])},
+				{"cpu", float(node.CPU)},
+				{"memory_bytes", integer(node.Usage.MemoryBytes)},
+				{"memory_limit_bytes", integer(node.Process.MemoryBytes)},
+				{"started_at", integer(node.StartedMicros)},
+			})
 		}
 	}),
 }
@@ -55,7 +67,9 @@ var jobs = &relation{
 		checkpoint_age_seconds float8, checkpoint_seconds float8, state_bytes int8, memory_bytes int8,
 		backfill_rate_limit int4, source_rate_limit int4, last_error text, last_error_at timestamptz, waiting_for text, replaces_id int4`),
 	rows: perJob(func(j *jobView, emit emitter) {
-		m, o, last := j.monitor, j.options(), len(j.Plan.Fragments)-1
+		m := j.monitor
+		o := j.options()
+		last := len(j.Plan.Fragments) - 1
 		widest, rowsIn := 0, 0.0
 		for _, actors := range j.status.Actors {
 			widest = max(widest, len(actors))
@@ -65,10 +79,12 @@ var jobs = &relation{
 		}
 		age, took, failure, failedAt := null, null, null, null
 		if at := j.status.CheckpointMicros; at != 0 {
-			age, took = float((time.Duration(max(m.AtMicros-at, 0)) * time.Microsecond).Seconds()), float(j.status.CheckpointTook.Seconds())
+			age = float((time.Duration(max(m.AtMicros-at, 0)) * time.Microsecond).Seconds())
+			took = float(j.status.CheckpointTook.Seconds())
 		}
 		if e := j.status.LastError; e != nil {
-			failure, failedAt = m.reader.jobMessage(j.ID, e.Message), integer(e.AtMicros)
+			failure = m.reader.jobMessage(j.ID, e.Message)
+			failedAt = integer(e.AtMicros)
 		} else if j.Failure != nil {
 			failure = m.reader.jobMessage(j.ID, j.Failure.Message)
 		}
@@ -76,13 +92,36 @@ var jobs = &relation{
 		if r := j.relation.Replacement; r != nil {
 			replaces = integer(r.View)
 		}
-		schema, load := m.schemaOf(j.relation), combined(slices.Concat(j.status.Actors...))
+		schema := m.schemaOf(j.relation)
+		load := combined(slices.Concat(j.status.Actors...))
 		_, stored := j.stateBytes()
-		emit(integer(j.ID), text(m.state.Catalog.Database(schema.Database).Name), text(schema.Name), text(j.relation.Name),
-			text(relationTypes[j.relation.Kind]), text(j.condition()), text(o.Parallelism.String()), integer(widest), integer(o.Limit()), text(j.group()),
-			float(rowsIn), float(combined(j.actors(last)).RowsOut), float(load.Busy), float(load.Blocked), float(j.status.Lag.Seconds()),
-			age, took, integer(stored), integer(load.MemoryBytes),
-			limitOrNull(o.BackfillRate), limitOrNull(o.SourceRate), failure, failedAt, textOrNull(j.waitingFor()), replaces)
+		emit(row{
+			{"id", integer(j.ID)},
+			{"database", text(m.state.Catalog.Database(schema.Database).Name)},
+			{"schema", text(schema.Name)},
+			{"name", text(j.relation.Name)},
+			{"kind", text(relationTypes[j.relation.Kind])},
+			{"state", text(j.condition())},
+			{"policy", text(o.Parallelism.String())},
+			{"parallelism", integer(widest)},
+			{"max_parallelism", integer(o.Limit())},
+			{"resource_group", text(j.group())},
+			{"rows_in_per_second", float(rowsIn)},
+			{"rows_out_per_second", float(combined(j.actors(last)).RowsOut)},
+			{"busy", float(load.Busy)},
+			{"backpressure", float(load.Blocked)},
+			{"freshness_seconds", float(j.status.Lag.Seconds())},
+			{"checkpoint_age_seconds", age},
+			{"checkpoint_seconds", took},
+			{"state_bytes", integer(stored)},
+			{"memory_bytes", integer(load.MemoryBytes)},
+			{"backfill_rate_limit", limitOrNull(o.BackfillRate)},
+			{"source_rate_limit", limitOrNull(o.SourceRate)},
+			{"last_error", failure},
+			{"last_error_at", failedAt},
+			{"waiting_for", textOrNull(j.waitingFor())},
+			{"replaces_id", replaces},
+		})
 	}),
 }
 
@@ -109,8 +148,10 @@ var fragments = &relation{
 	rows: perJob(func(j *jobView, emit emitter) {
 		stored, _ := j.stateBytes()
 		for number, fragment := range j.Plan.Fragments {
-			actors, skew := j.actors(number), null
-			load, fastest := combined(actors), 0.0
+			actors := j.actors(number)
+			skew := null
+			load := combined(actors)
+			fastest := 0.0
 			for _, a := range actors {
 				fastest = max(fastest, a.RowsIn)
 			}
@@ -118,9 +159,23 @@ var fragments = &relation{
 				skew = float(fastest * float64(len(actors)) / load.RowsIn)
 			}
 			policy, _ := j.monitor.state.PolicyOf(j.Job, number)
-			emit(integer(j.FirstFragment+number), integer(j.ID), text(strings.Join(operatorsOf(fragment), ", ")), text(distributionOf(fragment)),
-				integerArray(j.upstreamFragments(number)), text(policy.String()), integer(len(actors)), integer(j.fragmentLimit(number)),
-				float(load.RowsIn), float(load.RowsOut), float(load.Busy), float(load.Blocked), skew, integer(stored[number]), integer(load.MemoryBytes))
+			emit(row{
+				{"id", integer(j.FirstFragment + number)},
+				{"job_id", integer(j.ID)},
+				{"operators", text(strings.Join(operatorsOf(fragment), ", "))},
+				{"distribution", text(distributionOf(fragment))},
+				{"upstream_fragment_ids", integerArray(j.upstreamFragments(number))},
+				{"policy", text(policy.String())},
+				{"parallelism", integer(len(actors))},
+				{"max_parallelism", integer(j.fragmentLimit(number))},
+				{"rows_in_per_second", float(load.RowsIn)},
+				{"rows_out_per_second", float(load.RowsOut)},
+				{"busy", float(load.Busy)},
+				{"backpressure", float(load.Blocked)},
+				{"skew", skew},
+				{"state_bytes", integer(stored[number])},
+				{"memory_bytes", integer(load.MemoryBytes)},
+			})
 		}
 	}),
 }
@@ -132,8 +187,17 @@ var actors = &relation{
 	rows: perJob(func(j *jobView, emit emitter) {
 		for number, actors := range j.status.Actors {
 			for index, a := range actors {
-				emit(integer(j.ID), integer(j.FirstFragment+number), integer(index), integer(a.Node),
-					float(a.RowsIn), float(a.RowsOut), float(a.Busy), float(a.Blocked), integer(a.MemoryBytes))
+				emit(row{
+					{"job_id", integer(j.ID)},
+					{"fragment_id", integer(j.FirstFragment + number)},
+					{"actor", integer(index)},
+					{"node_id", integer(a.Node)},
+					{"rows_in_per_second", float(a.RowsIn)},
+					{"rows_out_per_second", float(a.RowsOut)},
+					{"busy", float(a.Busy)},
+					{"backpressure", float(a.Blocked)},
+					{"memory_bytes", integer(a.MemoryBytes)},
+				})
 			}
 		}
 	}),
@@ -158,25 +222,45 @@ var jobInputs = &relation{
 					lag = float((time.Duration(max(j.monitor.AtMicros-int64(oldest), 0)) * time.Microsecond).Seconds())
 				}
 			}
-			emit(integer(j.ID), text(j.relation.Name), integer(in.relation.ID), text(in.relation.Name), text(relationTypes[in.relation.Kind]),
-				float(in.rate), float(in.blocked), lag)
+			emit(row{
+				{"job_id", integer(j.ID)},
+				{"job", text(j.relation.Name)},
+				{"input_id", integer(in.relation.ID)},
+				{"input", text(in.relation.Name)},
+				{"input_kind", text(relationTypes[in.relation.Kind])},
+				{"rows_per_second", float(in.rate)},
+				{"backpressure", float(in.blocked)},
+				{"lag_seconds", lag},
+			})
 		}
-		j.emitCarriers(emit)
+		j.emitWriters(emit)
 	}),
 }
 
-// emitCarriers lists the CDC source and the sinks that write to a table.
-func (j *jobView) emitCarriers(emit emitter) {
+// emitWriters lists, among a table's inputs, the CDC source and the sinks that write to it.
+func (j *jobView) emitWriters(emit emitter) {
 	s := j.monitor.state
+	emitWriter := func(writer *catalog.Relation, kind string) {
+		emit(row{
+			{"job_id", integer(j.ID)},
+			{"job", text(j.relation.Name)},
+			{"input_id", integer(writer.ID)},
+			{"input", text(writer.Name)},
+			{"input_kind", text(kind)},
+			{"rows_per_second", null},
+			{"backpressure", null},
+			{"lag_seconds", null},
+		})
+	}
 	if mirror := j.relation.Mirror; mirror != nil {
-		emit(integer(j.ID), text(j.relation.Name), integer(mirror.Source), text(s.Catalog.Relation(mirror.Source).Name), text("cdc source"), null, null, null)
+		emitWriter(s.Catalog.Relation(mirror.Source), "cdc source")
 	}
 	if j.relation.Kind != catalog.Table {
 		return
 	}
 	for _, t := range s.Transfers {
 		if sink := s.Catalog.Relation(t.ID); sink != nil && sink.Delivery != nil && sink.Delivery.Table == j.ID {
-			emit(integer(j.ID), text(j.relation.Name), integer(sink.ID), text(sink.Name), text("sink"), null, null, null)
+			emitWriter(sink, "sink")
 		}
 	}
 }
@@ -186,8 +270,15 @@ var events = &relation{
 	columns: columnsOf("id int8, at timestamptz, kind text, job_id int4, message text, node_role text, node_address text"),
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, e := range m.Events {
-			emit(integer(e.ID), integer(e.AtMicros), text(string(e.Kind)), integerOrNull(e.Job), m.reader.jobMessage(e.Job, e.Message),
-				textOrNull(roleOf(protocol.NodeStatus{Role: e.Role})), textOrNull(e.Listen))
+			emit(row{
+				{"id", integer(e.ID)},
+				{"at", integer(e.AtMicros)},
+				{"kind", text(string(e.Kind))},
+				{"job_id", integerOrNull(e.Job)},
+				{"message", m.reader.jobMessage(e.Job, e.Message)},
+				{"node_role", textOrNull(roleOf(protocol.NodeStatus{Role: e.Role}))},
+				{"node_address", textOrNull(e.Listen)},
+			})
 		}
 	}),
 }
@@ -202,8 +293,17 @@ var sessions = &relation{
 				if d := m.state.Catalog.Database(c.Database); d != nil {
 					database = text(d.Name)
 				}
-				emit(integer(c.ProcessID), integer(node.ID), text(m.reader.userName(c.User)), database, text(c.Application), text(c.State), m.reader.queryOf(c),
-					integer(c.ConnectedMicros), integerOrNull(c.QueryMicros))
+				emit(row{
+					{"pid", integer(c.ProcessID)},
+					{"node_id", integer(node.ID)},
+					{"user_name", text(m.reader.userName(c.User))},
+					{"database", database},
+					{"application_name", text(c.Application)},
+					{"state", text(c.State)},
+					{"query", m.reader.queryOf(c)},
+					{"connected_at", integer(c.ConnectedMicros)},
+					{"query_started_at", integerOrNull(c.QueryMicros)},
+				})
 			}
 		}
 	}),
@@ -217,8 +317,15 @@ var stateTables = &relation{
 			fragment, name := j.ownerOf(table.ID)
 			files := 0
 			table.Tree.Blobs(func(storage.Blob) { files++ })
-			emit(integer(j.ID), text(j.relation.Name), integer(j.FirstFragment+fragment), text(name),
-				integer(files), integer(table.Tree.Entries()), integer(table.Tree.SizeBytes()))
+			emit(row{
+				{"job_id", integer(j.ID)},
+				{"job", text(j.relation.Name)},
+				{"fragment_id", integer(j.FirstFragment + fragment)},
+				{"name", text(name)},
+				{"files", integer(files)},
+				{"entries", integer(table.Tree.Entries())},
+				{"bytes", integer(table.Tree.SizeBytes())},
+			})
 		}
 	}),
 }

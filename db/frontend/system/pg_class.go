@@ -42,15 +42,23 @@ func (c *Context) qualifiedName(r *catalog.Relation) string {
 var pgNamespace = declare(pgNamespaceID, resolve.PgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = @owner, nspacl text[] = @acl",
 	func(c *Context, emit emitter) {
 		for _, s := range c.Names.Schemas() {
-			emit(integer(s.ID), text(s.Name))
+			emit(row{{"oid", integer(s.ID)}, {"nspname", text(s.Name)}})
 		}
 	})
 
 // pgAm has the two methods that pg_class names. Drivers find no index without a row to join.
 var pgAm = declare(2601, resolve.PgCatalog, "pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char",
 	func(_ *Context, emit emitter) {
-		emit(integer(heapMethod), text("heap"), text("t"))
-		emit(integer(btreeMethod), text("btree"), text("i"))
+		emit(row{
+			{"oid", integer(heapMethod)},
+			{"amname", text("heap")},
+			{"amtype", text("t")},
+		})
+		emit(row{
+			{"oid", integer(btreeMethod)},
+			{"amname", text("btree")},
+			{"amtype", text("i")},
+		})
 	})
 
 // classOf returns relkind and relam. What has no rows of its own, such as a source, is a foreign table.
@@ -83,8 +91,18 @@ var pgClass = declare(pgClassID, resolve.PgCatalog, "pg_class", `
 			if method != 0 {
 				tuples.Float = float64(float32(c.Snapshot.EstimateRows(r.ID % primaryIndexIDs)))
 			}
-			emit(integer(r.ID), text(r.Name), integer(r.Schema), integer(method), tuples, boolean(method == heapMethod && c.hasIndex(r)),
-				text(kind), integer(attributeNumber(r, len(r.Columns)-1)), boolean(!c.Snapshot.Creating(r.ID)), either(method == heapMethod, "d", "n"))
+			emit(row{
+				{"oid", integer(r.ID)},
+				{"relname", text(r.Name)},
+				{"relnamespace", integer(r.Schema)},
+				{"relam", integer(method)},
+				{"reltuples", tuples},
+				{"relhasindex", boolean(method == heapMethod && c.hasIndex(r))},
+				{"relkind", text(kind)},
+				{"relnatts", integer(attributeNumber(r, len(r.Columns)-1))},
+				{"relispopulated", boolean(!c.Snapshot.Creating(r.ID))},
+				{"relreplident", either(method == heapMethod, "d", "n")},
+			})
 		}
 	})
 
@@ -92,14 +110,24 @@ var pgTables = declare(12033, resolve.PgCatalog, "pg_tables", `schemaname name, 
 	hasindexes bool, hasrules bool = f, hastriggers bool = f, rowsecurity bool = f`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table) {
-			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), boolean(c.hasIndex(r)))
+			emit(row{
+				{"schemaname", c.schemaOf(r)},
+				{"tablename", text(r.Name)},
+				{"tableowner", c.ownerName(r.ID)},
+				{"hasindexes", boolean(c.hasIndex(r))},
+			})
 		}
 	})
 
 var pgViews = declare(12028, resolve.PgCatalog, "pg_views", "schemaname name, viewname name, viewowner name, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View, catalog.System) {
-			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), viewQuery(r))
+			emit(row{
+				{"schemaname", c.schemaOf(r)},
+				{"viewname", text(r.Name)},
+				{"viewowner", c.ownerName(r.ID)},
+				{"definition", viewQuery(r)},
+			})
 		}
 	})
 
@@ -107,14 +135,26 @@ var pgMatviews = declare(12038, resolve.PgCatalog, "pg_matviews",
 	"schemaname name, matviewname name, matviewowner name, tablespace name = null, hasindexes bool, ispopulated bool, definition text",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.MaterializedView) {
-			emit(c.schemaOf(r), text(r.Name), c.ownerName(r.ID), boolean(c.hasIndex(r)), boolean(!c.Snapshot.Creating(r.ID)), viewQuery(r))
+			emit(row{
+				{"schemaname", c.schemaOf(r)},
+				{"matviewname", text(r.Name)},
+				{"matviewowner", c.ownerName(r.ID)},
+				{"hasindexes", boolean(c.hasIndex(r))},
+				{"ispopulated", boolean(!c.Snapshot.Creating(r.ID))},
+				{"definition", viewQuery(r)},
+			})
 		}
 	})
 
 var pgStatUserTables = declare(12161, resolve.PgCatalog, "pg_stat_user_tables", "relid oid, schemaname name, relname name, n_live_tup int8",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.MaterializedView) {
-			emit(integer(r.ID), c.schemaOf(r), text(r.Name), integer(int64(c.Snapshot.EstimateRows(r.ID))))
+			emit(row{
+				{"relid", integer(r.ID)},
+				{"schemaname", c.schemaOf(r)},
+				{"relname", text(r.Name)},
+				{"n_live_tup", integer(int64(c.Snapshot.EstimateRows(r.ID)))},
+			})
 		}
 	})
 
@@ -129,7 +169,7 @@ func (c *Context) foreignTables() []*catalog.Relation {
 var pgForeignTable = declare(3118, resolve.PgCatalog, "pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions text[] = null",
 	func(c *Context, emit emitter) {
 		for _, r := range c.foreignTables() {
-			emit(integer(r.ID), integer(r.ID))
+			emit(row{{"ftrelid", integer(r.ID)}, {"ftserver", integer(r.ID)}})
 		}
 	})
 
@@ -141,7 +181,7 @@ var pgForeignServer = declare(1417, resolve.PgCatalog, "pg_foreign_server", `oid
 			if r.Connector != nil {
 				name = r.Connector.Name
 			}
-			emit(integer(r.ID), text(name))
+			emit(row{{"oid", integer(r.ID)}, {"srvname", text(name)}})
 		}
 	})
 
@@ -169,6 +209,11 @@ var pgDepend = declare(2608, resolve.PgCatalog, "pg_depend",
 			return integer(pgClassID)
 		}
 		c.dependencies(func(dependant, on catalog.ID) {
-			emit(catalogOf(dependant), integer(dependant), catalogOf(on), integer(on))
+			emit(row{
+				{"classid", catalogOf(dependant)},
+				{"objid", integer(dependant)},
+				{"refclassid", catalogOf(on)},
+				{"refobjid", integer(on)},
+			})
 		})
 	})

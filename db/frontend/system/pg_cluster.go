@@ -15,7 +15,7 @@ var pgDatabase = declare(pgDatabaseID, resolve.PgCatalog, "pg_database", `
 	datctype text = C.UTF-8, daticulocale text = null, daticurules text = null, datcollversion text = null, datacl text[] = @acl`,
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
-			emit(integer(d.ID), text(d.Name))
+			emit(row{{"oid", integer(d.ID)}, {"datname", text(d.Name)}})
 		}
 	})
 
@@ -23,7 +23,11 @@ var pgShdescription = declare(2396, resolve.PgCatalog, "pg_shdescription", "objo
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
 			if d.Comment != "" {
-				emit(integer(d.ID), integer(pgDatabaseID), text(d.Comment))
+				emit(row{
+					{"objoid", integer(d.ID)},
+					{"classoid", integer(pgDatabaseID)},
+					{"description", text(d.Comment)},
+				})
 			}
 		}
 	})
@@ -33,7 +37,11 @@ var pgTablespace = declare(1213, resolve.PgCatalog, "pg_tablespace",
 
 func oneRow(_ *Context, emit emitter) { emit() }
 
-var settingContexts = [...]string{settings.SessionScope: "user", settings.SystemScope: "sighup", settings.FixedScope: "internal"}
+var settingContexts = [...]string{
+	settings.SessionScope: "user",
+	settings.SystemScope:  "sighup",
+	settings.FixedScope:   "internal",
+}
 
 var pgSettings = &relation{
 	id: 12104, schema: resolve.PgCatalog, name: "pg_settings",
@@ -48,8 +56,25 @@ var pgSettings = &relation{
 			}
 			value, unit := s.InBaseUnit(shown)
 			boot, _ := s.InBaseUnit(s.Default)
-			emit(text(s.Name), text(value), textOrNull(unit), null, text(s.Summary()), null, text(settingContexts[s.Scope]),
-				text(settingType(boot)), settingSource(c.Catalog, s, shown), null, null, null, text(boot), null, null, null, no)
+			emit(row{
+				{"name", text(s.Name)},
+				{"setting", text(value)},
+				{"unit", textOrNull(unit)},
+				{"category", null},
+				{"short_desc", text(s.Summary())},
+				{"extra_desc", null},
+				{"context", text(settingContexts[s.Scope])},
+				{"vartype", text(settingType(boot))},
+				{"source", settingSource(c.Catalog, s, shown)},
+				{"min_val", null},
+				{"max_val", null},
+				{"enumvals", null},
+				{"boot_val", text(boot)},
+				{"reset_val", null},
+				{"sourcefile", null},
+				{"sourceline", null},
+				{"pending_restart", no},
+			})
 		}
 		return nil
 	},

@@ -21,8 +21,16 @@ var pgLanguage = declare(2612, resolve.PgCatalog, "pg_language", `
 	oid oid, lanname name, lanowner oid = 10, lanispl bool = f, lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0,
 	lanvalidator oid = 0, lanacl text[] = null`,
 	func(_ *Context, emit emitter) {
-		emit(integer(languageInternal), text("internal"), no)
-		emit(integer(languageSQL), text("sql"), boolean(true))
+		emit(row{
+			{"oid", integer(languageInternal)},
+			{"lanname", text("internal")},
+			{"lanpltrusted", no},
+		})
+		emit(row{
+			{"oid", integer(languageSQL)},
+			{"lanname", text("sql")},
+			{"lanpltrusted", boolean(true)},
+		})
 	})
 
 func (c *Context) userFunctions() (all []*catalog.Function) {
@@ -54,15 +62,27 @@ var pgProc = declare(pgProcID, resolve.PgCatalog, "pg_proc", `
 	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = @acl`,
 	func(c *Context, emit emitter) {
 		for _, f := range c.routines() {
-			language, names := languageSQL, null
+			language := languageSQL
+			names := null
 			if f.ID < catalog.FirstUserID {
 				language = languageInternal
 			}
 			if strings.Join(f.ArgNames, "") != "" {
 				names = textList(f.ArgNames)
 			}
-			emit(integer(f.ID), text(f.Name), integer(f.Schema), integer(language), boolean(f.ReturnsSet), integer(len(f.ArgTypes)),
-				integer(len(f.Defaults)), integer(f.Returns.OID()), argumentOIDs(f), names, text(f.Body))
+			emit(row{
+				{"oid", integer(f.ID)},
+				{"proname", text(f.Name)},
+				{"pronamespace", integer(f.Schema)},
+				{"prolang", integer(language)},
+				{"proretset", boolean(f.ReturnsSet)},
+				{"pronargs", integer(len(f.ArgTypes))},
+				{"pronargdefaults", integer(len(f.Defaults))},
+				{"prorettype", integer(f.Returns.OID())},
+				{"proargtypes", argumentOIDs(f)},
+				{"proargnames", names},
+				{"prosrc", text(f.Body)},
+			})
 		}
 	})
 

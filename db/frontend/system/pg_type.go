@@ -6,19 +6,42 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// PostgreSQL's OIDs for the functions that read and write arrays.
+const (
+	arrayIn   = 750
+	arrayOut  = 751
+	arrayRecv = 2400
+	arraySend = 2401
+)
+
 // arrayRoutines are the names by which drivers tell that a type is an array. They cannot be called.
 var arrayRoutines = []*catalog.Function{
-	{ID: 750, Schema: resolve.PgCatalog.ID, Name: "array_in"},
-	{ID: 751, Schema: resolve.PgCatalog.ID, Name: "array_out"},
-	{ID: 2400, Schema: resolve.PgCatalog.ID, Name: "array_recv"},
-	{ID: 2401, Schema: resolve.PgCatalog.ID, Name: "array_send"},
+	{ID: arrayIn, Schema: resolve.PgCatalog.ID, Name: "array_in"},
+	{ID: arrayOut, Schema: resolve.PgCatalog.ID, Name: "array_out"},
+	{ID: arrayRecv, Schema: resolve.PgCatalog.ID, Name: "array_recv"},
+	{ID: arraySend, Schema: resolve.PgCatalog.ID, Name: "array_send"},
 }
 
 var typeCategories = [...]string{
-	types.KindUnknown: "X", types.KindBool: "B", types.KindInt16: "N", types.KindInt32: "N", types.KindInt64: "N",
-	types.KindFloat32: "N", types.KindFloat64: "N", types.KindNumeric: "N", types.KindText: "S", types.KindBytea: "U",
-	types.KindDate: "D", types.KindTime: "D", types.KindTimestamp: "D", types.KindTimestamptz: "D", types.KindInterval: "T",
-	types.KindUUID: "U", types.KindJsonb: "U", types.KindArray: "A", types.KindStruct: "P",
+	types.KindUnknown:     "X",
+	types.KindBool:        "B",
+	types.KindInt16:       "N",
+	types.KindInt32:       "N",
+	types.KindInt64:       "N",
+	types.KindFloat32:     "N",
+	types.KindFloat64:     "N",
+	types.KindNumeric:     "N",
+	types.KindText:        "S",
+	types.KindBytea:       "U",
+	types.KindDate:        "D",
+	types.KindTime:        "D",
+	types.KindTimestamp:   "D",
+	types.KindTimestamptz: "D",
+	types.KindInterval:    "T",
+	types.KindUUID:        "U",
+	types.KindJsonb:       "U",
+	types.KindArray:       "A",
+	types.KindStruct:      "P",
 }
 
 func byValue(t types.Type) types.Datum { return boolean(t.Size() > 0 && t.Size() <= 8) }
@@ -55,30 +78,42 @@ var pgType = declare(1247, resolve.PgCatalog, "pg_type", `
 	func(_ *Context, emit emitter) {
 		for _, b := range types.Builtins {
 			if b.Type.Kind == types.KindUnknown {
-				emit(typeRow(b.Type, 0)...)
+				emit(typeRow(b.Type, 0))
 				continue
 			}
-			emit(typeRow(b.Type, b.ArrayOID)...)
-			emit(typeRow(types.ArrayOf(b.Type), 0)...)
+			emit(typeRow(b.Type, b.ArrayOID))
+			emit(typeRow(types.ArrayOf(b.Type), 0))
 		}
 	})
 
-func typeRow(t types.Type, array uint32) []types.Datum {
+// typeRow returns a row of pg_type. array is the OID of the type's array type, or 0.
+func typeRow(t types.Type, array uint32) row {
 	var elem uint32
-	routines := []types.Datum{integer(0), integer(0), integer(0), integer(0)}
 	if t.Kind == types.KindArray {
 		elem = t.Elem.OID()
 	}
-	if t.Kind == types.KindArray && !t.IsVector() {
-		for i, f := range arrayRoutines {
-			routines[i] = integer(f.ID)
+	routine := func(ofArrays catalog.ID) types.Datum {
+		if t.Kind == types.KindArray && !t.IsVector() {
+			return integer(ofArrays)
 		}
+		return integer(0)
 	}
 	base, _ := t.Base()
-	row := []types.Datum{
-		integer(t.OID()), text(typeName(t)), integer(int(t.Size())), byValue(t),
-		either(base.Kind == types.KindUnknown || base.Kind == types.KindStruct, "p", "b"), text(typeCategories[t.Kind]),
-		boolean(isPreferred(t)), text(","), integer(elem), integer(array),
+	return row{
+		{"oid", integer(t.OID())},
+		{"typname", text(typeName(t))},
+		{"typlen", integer(int(t.Size()))},
+		{"typbyval", byValue(t)},
+		{"typtype", either(base.Kind == types.KindUnknown || base.Kind == types.KindStruct, "p", "b")},
+		{"typcategory", text(typeCategories[t.Kind])},
+		{"typispreferred", boolean(isPreferred(t))},
+		{"typdelim", text(",")},
+		{"typelem", integer(elem)},
+		{"typarray", integer(array)},
+		{"typinput", routine(arrayIn)},
+		{"typoutput", routine(arrayOut)},
+		{"typreceive", routine(arrayRecv)},
+		{"typsend", routine(arraySend)},
+		{"typstorage", storageOf(t)},
 	}
-	return append(append(row, routines...), storageOf(t))
 }

@@ -6,10 +6,10 @@
 package system
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -19,8 +19,9 @@ type relation struct {
 	id      catalog.ID
 	schema  *catalog.Schema
 	name    string
-	columns []types.Field
-	rows    func(c *Context, emit func(...types.Datum)) error
+	columns []column
+	// rows is nil for a relation that is always empty.
+	rows func(*Context, emitter) error
 }
 
 // These are filled in by init, because pg_class lists itself.
@@ -36,13 +37,14 @@ func init() {
 		[]*relation{rejectedRows, viewErrors, transfers, watermarks},
 	) {
 		if definitions[r.id] != nil {
-			panic(fmt.Sprintf("system: %s has another relation's id", r.name))
+			invariant.Failf("system: %s has another relation's id", r.name)
 		}
 		described := &catalog.Relation{ID: r.id, Schema: r.schema.ID, Name: r.name, Kind: catalog.System}
 		for _, column := range r.columns {
-			described.Columns = append(described.Columns, catalog.Column{Name: column.Name, Type: column.Type})
+			described.Columns = append(described.Columns, catalog.Column{Name: column.name, Type: column.typ})
 		}
-		Relations, definitions[r.id] = append(Relations, described), r
+		Relations = append(Relations, described)
+		definitions[r.id] = r
 	}
 }
 
@@ -54,29 +56,9 @@ func (c *Context) Rows(id catalog.ID) (*types.Chunk, error) {
 		return nil, err
 	}
 	rows := types.NewChunk(c.Names.RelationByID(id).Types(), 0)
-	return rows, r.rows(c, func(values ...types.Datum) {
-		if len(values) != len(r.columns) {
-			panic(fmt.Sprintf("system: a row of %s has %d values for %d columns", r.name, len(values), len(r.columns)))
-		}
-		rows.AppendRow(types.Insert, values)
-	})
-}
-
-func column(name string, t types.Type) types.Field { return types.Field{Name: name, Type: t} }
-
-// Short names for the values of a row.
-var (
-	null    = types.Null
-	text    = types.TextDatum
-	boolean = types.BoolDatum
-	no      = boolean(false)
-)
-
-func integer[T ~int | ~int64 | ~uint32](v T) types.Datum { return types.IntDatum(int64(v)) }
-
-func textOrNull(s string) types.Datum {
-	if s == "" {
-		return null
+	if r.rows == nil {
+		return rows, nil
 	}
-	return text(s)
+	builder := newRowBuilder(r)
+	return rows, r.rows(c, func(parts ...row) { rows.AppendRow(types.Insert, builder.build(c, parts)) })
 }

@@ -33,7 +33,14 @@ func (j *jobView) rwStatus() types.Datum {
 }
 
 // rwFlags gives RisingWave's names for the operators that it marks a fragment by.
-var rwFlags = map[string]string{"Source": "SOURCE", "Scan": "STREAM_SCAN", "Writes": "DML", "Values": "VALUES", "Materialize": "MVIEW", "Sink": "SINK"}
+var rwFlags = map[string]string{
+	"Source":      "SOURCE",
+	"Scan":        "STREAM_SCAN",
+	"Writes":      "DML",
+	"Values":      "VALUES",
+	"Materialize": "MVIEW",
+	"Sink":        "SINK",
+}
 
 func (j *jobView) rwFlags(fragment int) types.Datum {
 	var flags []types.Datum
@@ -48,7 +55,7 @@ func (j *jobView) rwFlags(fragment int) types.Datum {
 const rwFragmentColumns = "distribution_type varchar, state_table_ids int4[], upstream_fragment_ids int4[], flags varchar[], parallelism int4, max_parallelism int4, parallelism_policy varchar"
 
 // rwFragment returns the values of rwFragmentColumns. Only a relation's own table has an id.
-func (j *jobView) rwFragment(number int) []types.Datum {
+func (j *jobView) rwFragment(number int) row {
 	var tables []int
 	if j.Plan.Fragments[number].Root.Materialize != nil {
 		tables = []int{int(j.ID)}
@@ -58,9 +65,14 @@ func (j *jobView) rwFragment(number int) []types.Datum {
 	if inherited {
 		origin = "inherit"
 	}
-	return []types.Datum{
-		text(strings.ToUpper(distributionOf(j.Plan.Fragments[number]))), integerArray(tables), integerArray(j.upstreamFragments(number)), j.rwFlags(number),
-		integer(j.plannedActors(number)), integer(j.fragmentLimit(number)), text(fmt.Sprintf("%s(%s)", origin, policy)),
+	return row{
+		{"distribution_type", text(strings.ToUpper(distributionOf(j.Plan.Fragments[number])))},
+		{"state_table_ids", integerArray(tables)},
+		{"upstream_fragment_ids", integerArray(j.upstreamFragments(number))},
+		{"flags", j.rwFlags(number)},
+		{"parallelism", integer(j.plannedActors(number))},
+		{"max_parallelism", integer(j.fragmentLimit(number))},
+		{"parallelism_policy", text(fmt.Sprintf("%s(%s)", origin, policy))},
 	}
 }
 
@@ -69,8 +81,12 @@ var rwFragmentParallelism = &relation{
 	columns: columnsOf("id int4, name varchar, relation_type varchar, fragment_id int4, " + rwFragmentColumns),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for number := range j.Plan.Fragments {
-			job := []types.Datum{integer(j.ID), text(j.relation.Name), text(relationTypes[j.relation.Kind]), integer(j.FirstFragment + number)}
-			emit(append(job, j.rwFragment(number)...)...)
+			emit(row{
+				{"id", integer(j.ID)},
+				{"name", text(j.relation.Name)},
+				{"relation_type", text(relationTypes[j.relation.Kind])},
+				{"fragment_id", integer(j.FirstFragment + number)},
+			}, j.rwFragment(number))
 		}
 	}),
 }
@@ -80,7 +96,7 @@ var rwFragments = &relation{
 	columns: columnsOf("fragment_id int4, table_id int4, " + rwFragmentColumns),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for number := range j.Plan.Fragments {
-			emit(append([]types.Datum{integer(j.FirstFragment + number), integer(j.ID)}, j.rwFragment(number)...)...)
+			emit(row{{"fragment_id", integer(j.FirstFragment + number)}, {"table_id", integer(j.ID)}}, j.rwFragment(number))
 		}
 	}),
 }
@@ -92,7 +108,13 @@ var rwStreamingParallelism = &relation{
 		for _, r := range c.Names.Relations() {
 			kind := relationTypes[r.Kind]
 			if r.Kind == catalog.Source || c.Snapshot.State().Job(r.ID) != nil {
-				emit(integer(r.ID), text(r.Name), text(kind), text(r.Job.Parallelism.String()), integer(r.Job.Limit()))
+				emit(row{
+					{"id", integer(r.ID)},
+					{"name", text(r.Name)},
+					{"relation_type", text(kind)},
+					{"parallelism", text(r.Job.Parallelism.String())},
+					{"max_parallelism", integer(r.Job.Limit())},
+				})
 			}
 		}
 		return nil
@@ -103,8 +125,15 @@ var rwStreamingJobs = &relation{
 	id: 14125, schema: resolve.RwCatalog, name: "rw_streaming_jobs",
 	columns: columnsOf("id int4, name varchar, database_id int4, status varchar, parallelism varchar, max_parallelism int4, resource_group varchar"),
 	rows: perJob(func(j *jobView, emit emitter) {
-		emit(integer(j.ID), text(j.relation.Name), integer(j.monitor.schemaOf(j.relation).Database), j.rwStatus(),
-			text(j.options().Parallelism.String()), integer(j.options().Limit()), text(j.group()))
+		emit(row{
+			{"id", integer(j.ID)},
+			{"name", text(j.relation.Name)},
+			{"database_id", integer(j.monitor.schemaOf(j.relation).Database)},
+			{"status", j.rwStatus()},
+			{"parallelism", text(j.options().Parallelism.String())},
+			{"max_parallelism", integer(j.options().Limit())},
+			{"resource_group", text(j.group())},
+		})
 	}),
 }
 
@@ -112,7 +141,12 @@ var rwTableFragments = &relation{
 	id: 14126, schema: resolve.RwCatalog, name: "rw_table_fragments",
 	columns: columnsOf("table_id int4, status varchar, parallelism varchar, max_parallelism int4"),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
-		emit(integer(j.ID), j.rwStatus(), text(j.options().Parallelism.String()), integer(j.options().Limit()))
+		emit(row{
+			{"table_id", integer(j.ID)},
+			{"status", j.rwStatus()},
+			{"parallelism", text(j.options().Parallelism.String())},
+			{"max_parallelism", integer(j.options().Limit())},
+		})
 	}),
 }
 
@@ -123,7 +157,12 @@ var rwActors = &relation{
 		for number, actors := range j.status.Actors {
 			for index, a := range actors {
 				fragment := j.FirstFragment + number
-				emit(integer(fragment*types.VNodes+index), integer(fragment), integer(a.Node), text("RUNNING"))
+				emit(row{
+					{"actor_id", integer(fragment*types.VNodes + index)},
+					{"fragment_id", integer(fragment)},
+					{"worker_id", integer(a.Node)},
+					{"state", text("RUNNING")},
+				})
 			}
 		}
 	}),
@@ -136,12 +175,33 @@ var rwWorkerNodes = &relation{
 	rows: fromMonitor(func(m *monitor, emit emitter) {
 		for _, node := range m.Nodes {
 			host, port, _ := net.SplitHostPort(node.Listen) // a process that listens nowhere has neither
-			kind, cores, computes, group := strings.ToUpper(roleOf(node)), null, null, null
+			kind := strings.ToUpper(roleOf(node))
+			cores := null
+			computes := null
+			group := null
 			if node.Role == protocol.Compute {
-				kind, cores, computes, group = "COMPUTE_NODE", integer(node.Cores), boolean(true), text(node.ResourceGroup)
+				kind = "COMPUTE_NODE"
+				cores = integer(node.Cores)
+				computes = boolean(true)
+				group = text(node.ResourceGroup)
 			}
-			emit(integer(node.ID), textOrNull(host), textOrNull(port), text("WORKER_TYPE_"+kind), text("RUNNING"), cores, computes, computes, null,
-				text(node.Version), integer(node.Process.MemoryBytes), cores, integer(node.StartedMicros), group, no)
+			emit(row{
+				{"id", integer(node.ID)},
+				{"host", textOrNull(host)},
+				{"port", textOrNull(port)},
+				{"type", text("WORKER_TYPE_" + kind)},
+				{"state", text("RUNNING")},
+				{"parallelism", cores},
+				{"is_streaming", computes},
+				{"is_serving", computes},
+				{"internal_rpc_host_addr", null},
+				{"rw_version", text(node.Version)},
+				{"system_total_memory_bytes", integer(node.Process.MemoryBytes)},
+				{"system_total_cpu_cores", cores},
+				{"started_at", integer(node.StartedMicros)},
+				{"resource_group", group},
+				{"is_iceberg_compactor", no},
+			})
 		}
 	}),
 }
@@ -151,13 +211,21 @@ var rwRateLimit = &relation{
 	columns: columnsOf("fragment_id int4, fragment_type varchar[], node_name varchar, table_id int4, rate_limit int4"),
 	rows: perOwnJob(func(j *jobView, emit emitter) {
 		for _, in := range j.inputs() {
-			name, limit := "STREAM_SCAN", j.options().BackfillRate
+			name := "STREAM_SCAN"
+			limit := j.options().BackfillRate
 			if j.isSource(in.relation) {
-				name, limit = "SOURCE", j.limitOn(in.relation)
+				name = "SOURCE"
+				limit = j.limitOn(in.relation)
 			}
 			for _, fragment := range slices.Compact(in.fragments) {
 				if limit != nil {
-					emit(integer(j.FirstFragment+fragment), j.rwFlags(fragment), text(name), integer(j.ID), integer(*limit))
+					emit(row{
+						{"fragment_id", integer(j.FirstFragment + fragment)},
+						{"fragment_type", j.rwFlags(fragment)},
+						{"node_name", text(name)},
+						{"table_id", integer(j.ID)},
+						{"rate_limit", integer(*limit)},
+					})
 				}
 			}
 		}
@@ -184,7 +252,12 @@ var rwEventLogs = &relation{
 			if err != nil {
 				return err
 			}
-			emit(text(strconv.FormatInt(e.ID, 10)), integer(e.AtMicros), text(string(e.Kind)), info)
+			emit(row{
+				{"unique_id", text(strconv.FormatInt(e.ID, 10))},
+				{"timestamp", integer(e.AtMicros)},
+				{"event_type", text(string(e.Kind))},
+				{"info", info},
+			})
 		}
 		return nil
 	},

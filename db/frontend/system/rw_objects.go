@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -25,48 +25,83 @@ const (
 		created_at_cluster_version varchar`
 )
 
-// stamps returns the values of stampColumns. Both times are when the statement began.
-func (c *Context) stamps(r *catalog.Relation, more ...types.Datum) []types.Datum {
-	at, version := integer(r.CreatedMicros), text(r.CreatedVersion)
+// stamps gives stampColumns. Both times are when the statement began, but those of the creation are
+// NULL until it has ended.
+func (c *Context) stamps(r *catalog.Relation) row {
+	createdAt := integer(r.CreatedMicros)
+	createdBy := text(r.CreatedVersion)
 	if c.Snapshot.Creating(r.ID) {
-		return append([]types.Datum{at, null, version, null}, more...)
+		createdAt, createdBy = null, null
 	}
-	return append([]types.Datum{at, at, version, version}, more...)
+	return row{
+		{"initialized_at", integer(r.CreatedMicros)},
+		{"created_at", createdAt},
+		{"initialized_at_cluster_version", text(r.CreatedVersion)},
+		{"created_at_cluster_version", createdBy},
+	}
 }
 
-func row(values ...types.Datum) []types.Datum { return values }
+// declared gives the columns that say which relation a row is about, and how it was declared.
+func declared(r *catalog.Relation) row {
+	return row{
+		{"id", integer(r.ID)},
+		{"name", text(r.Name)},
+		{"schema_id", integer(r.Schema)},
+		{"definition", text(r.Definition)},
+	}
+}
 
 var rwDatabases = declare(13200, resolve.RwCatalog, "rw_databases", "id int4, name varchar, owner int4 = @owner"+aclColumn+
 	", resource_group varchar, barrier_interval_ms int4 = null, checkpoint_frequency int8 = null",
 	func(c *Context, emit emitter) {
 		for _, d := range c.Catalog.Databases {
-			emit(integer(d.ID), text(d.Name), text(catalog.DefaultResourceGroup))
+			emit(row{
+				{"id", integer(d.ID)},
+				{"name", text(d.Name)},
+				{"resource_group", text(catalog.DefaultResourceGroup)},
+			})
 		}
 	})
 
 var rwSchemas = declare(13201, resolve.RwCatalog, "rw_schemas", "id int4, name varchar, owner int4 = @owner"+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, s := range c.Names.Schemas() {
-			emit(integer(s.ID), text(s.Name))
+			emit(row{{"id", integer(s.ID)}, {"name", text(s.Name)}})
 		}
 	})
 
 var rwRelations = declare(13203, resolve.RwCatalog, "rw_relations", "id int4, name varchar, relation_type varchar"+ownedColumns+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, r := range c.Names.Relations() {
-			emit(integer(r.ID), text(r.Name), text(relationTypes[r.Kind]), integer(r.Schema), textOrNull(r.Definition))
+			emit(row{
+				{"id", integer(r.ID)},
+				{"name", text(r.Name)},
+				{"relation_type", text(relationTypes[r.Kind])},
+				{"schema_id", integer(r.Schema)},
+				{"definition", textOrNull(r.Definition)},
+			})
 		}
 	})
 
 var relationTypes = map[catalog.Kind]string{
-	catalog.Table: "table", catalog.Source: "source", catalog.View: "view", catalog.MaterializedView: "materialized view",
-	catalog.Index: "index", catalog.Sink: "sink", catalog.Subscription: "subscription", catalog.System: "system table",
+	catalog.Table:            "table",
+	catalog.Source:           "source",
+	catalog.View:             "view",
+	catalog.MaterializedView: "materialized view",
+	catalog.Index:            "index",
+	catalog.Sink:             "sink",
+	catalog.Subscription:     "subscription",
+	catalog.System:           "system table",
 }
 
 var rwSystemTables = declare(13204, resolve.RwCatalog, "rw_system_tables", "id int4, name varchar"+ownedColumns+" = null"+aclColumn,
 	func(_ *Context, emit emitter) {
 		for _, r := range Relations {
-			emit(integer(r.ID), text(r.Name), integer(r.Schema))
+			emit(row{
+				{"id", integer(r.ID)},
+				{"name", text(r.Name)},
+				{"schema_id", integer(r.Schema)},
+			})
 		}
 	})
 
@@ -74,7 +109,9 @@ var rwTables = declare(13205, resolve.RwCatalog, "rw_tables",
 	"id int4, name varchar"+ownedColumns+", append_only bool, refreshable bool = f"+aclColumn+stampColumns,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table) {
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), text(r.Definition), boolean(r.AppendOnly)), c.stamps(r)...)...)
+			emit(declared(r), c.stamps(r), row{
+				{"append_only", boolean(r.AppendOnly)},
+			})
 		}
 	})
 
@@ -83,8 +120,12 @@ var rwMaterializedViews = declare(13206, resolve.RwCatalog, "rw_materialized_vie
 		aclColumn+stampColumns+", background_ddl bool, status varchar",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.MaterializedView) {
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), c.schemaOf(r), text(r.Definition), boolean(r.AppendOnly)),
-				c.stamps(r, boolean(r.Job.Background), either(c.Snapshot.Creating(r.ID), "Creating", "Created"))...)...)
+			emit(declared(r), c.stamps(r), row{
+				{"schema_name", c.schemaOf(r)},
+				{"append_only", boolean(r.AppendOnly)},
+				{"background_ddl", boolean(r.Job.Background)},
+				{"status", either(c.Snapshot.Creating(r.ID), "Creating", "Created")},
+			})
 		}
 	})
 
@@ -92,7 +133,14 @@ var rwViews = declare(13207, resolve.RwCatalog, "rw_views",
 	"id int4, name varchar"+ownedColumns+aclColumn+", created_at timestamptz, created_at_cluster_version varchar",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View) {
-			emit(integer(r.ID), text(r.Name), integer(r.Schema), text(r.Definition), integer(r.CreatedMicros), text(r.CreatedVersion))
+			emit(row{
+				{"id", integer(r.ID)},
+				{"name", text(r.Name)},
+				{"schema_id", integer(r.Schema)},
+				{"definition", text(r.Definition)},
+				{"created_at", integer(r.CreatedMicros)},
+				{"created_at_cluster_version", text(r.CreatedVersion)},
+			})
 		}
 	})
 
@@ -102,8 +150,12 @@ var rwIndexes = declare(13208, resolve.RwCatalog, "rw_indexes",
 		for _, r := range c.userRelations(catalog.Index) {
 			x, _ := c.index(r.ID)
 			keys, included := x.parts()
-			emit(append(row(integer(r.ID), text(r.Name), integer(x.on.ID), integerArray(x.numbers(keys)), integerArray(x.numbers(included)),
-				integer(r.Schema), text(r.Definition)), c.stamps(r, boolean(r.Job.Background))...)...)
+			emit(declared(r), c.stamps(r), row{
+				{"primary_table_id", integer(x.on.ID)},
+				{"key_columns", integerArray(x.numbers(keys))},
+				{"include_columns", integerArray(x.numbers(included))},
+				{"background_ddl", boolean(r.Job.Background)},
+			})
 		}
 	})
 
@@ -125,8 +177,16 @@ var rwSources = declare(13209, resolve.RwCatalog, "rw_sources", `id int4, name v
 			if r.Kind == catalog.Table {
 				table = integer(r.ID)
 			}
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), upper(from.Name), textList(names), upper(from.Format), upper(from.Encode),
-				boolean(r.AppendOnly), table, text(r.Definition)), c.stamps(r, optionsJSON(from.Options), optionsJSON(from.EncodeOptions))...)...)
+			emit(declared(r), c.stamps(r), row{
+				{"connector", upper(from.Name)},
+				{"columns", textList(names)},
+				{"format", upper(from.Format)},
+				{"row_encode", upper(from.Encode)},
+				{"append_only", boolean(r.AppendOnly)},
+				{"associated_table_id", table},
+				{"connector_props", optionsJSON(from.Options)},
+				{"format_encode_options", optionsJSON(from.EncodeOptions)},
+			})
 		}
 	})
 
@@ -135,19 +195,25 @@ var rwSinks = declare(13210, resolve.RwCatalog, "rw_sinks", `id int4, name varch
 	", background_ddl bool, connector_props jsonb, format_encode_options jsonb",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Sink) {
-			to, table, appends := r.Connector, null, r.AppendOnly
+			to := r.Connector
+			table := null
+			appends := r.AppendOnly
 			if delivery := r.Delivery; delivery != nil {
 				appends = delivery.Key == nil
 				if delivery.Table != 0 {
 					table = text(c.Catalog.Relation(delivery.Table).Name)
 				}
 			}
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), upper(to.Name), either(appends, "SINK_TYPE_APPEND_ONLY", "SINK_TYPE_UPSERT"),
-				text(r.Definition), table), c.stamps(r, boolean(r.Job.Background), optionsJSON(to.Options), optionsJSON(to.EncodeOptions))...)...)
+			emit(declared(r), c.stamps(r), row{
+				{"connector", upper(to.Name)},
+				{"sink_type", either(appends, "SINK_TYPE_APPEND_ONLY", "SINK_TYPE_UPSERT")},
+				{"target_table_name", table},
+				{"background_ddl", boolean(r.Job.Background)},
+				{"connector_props", optionsJSON(to.Options)},
+				{"format_encode_options", optionsJSON(to.EncodeOptions)},
+			})
 		}
 	})
-
-func upper(s string) types.Datum { return textOrNull(strings.ToUpper(s)) }
 
 // optionsJSON gives each option in RisingWave's form, {"name": {"type": "plaintext", "value": "..."}}.
 func optionsJSON(options map[string]string) types.Datum {
@@ -160,7 +226,7 @@ func optionsJSON(options map[string]string) types.Datum {
 		encoded, err = types.ParseJSON(nil, encoded)
 	}
 	if err != nil {
-		panic("system: options do not make JSON: " + err.Error())
+		invariant.Failf("system: options do not make JSON: %v", err)
 	}
 	return types.Datum{Bytes: encoded}
 }
@@ -169,7 +235,13 @@ var rwFunctions = declare(13211, resolve.RwCatalog, "rw_functions", `id int4, na
 	arg_type_ids int4[], return_type_id int4, language varchar = sql, link varchar = null`+aclColumn,
 	func(c *Context, emit emitter) {
 		for _, f := range c.userFunctions() {
-			emit(integer(f.ID), text(f.Name), integer(f.Schema), argumentOIDs(f), integer(f.Returns.OID()))
+			emit(row{
+				{"id", integer(f.ID)},
+				{"name", text(f.Name)},
+				{"schema_id", integer(f.Schema)},
+				{"arg_type_ids", argumentOIDs(f)},
+				{"return_type_id", integer(f.Returns.OID())},
+			})
 		}
 	})
 
@@ -184,10 +256,23 @@ var rwColumns = declare(13212, resolve.RwCatalog, "rw_columns", `relation_id int
 					continue
 				}
 				position++
-				t, key := column.Type, slices.IndexFunc(r.Layout.Key, func(k types.SortKey) bool { return k.Column == i })
-				emit(integer(r.ID), text(column.Name), integer(position), boolean(column.Hidden), boolean(key >= 0 && r.Layout.Unique),
-					boolean(key >= 0 && key < r.Layout.Distribution), boolean(column.Generated != nil), boolean(!column.NotNull),
-					generationSQL(r, &column), text(t.String()), integer(t.OID()), integer(int(t.Size())), text(typeName(t)))
+				t := column.Type
+				key := slices.IndexFunc(r.Layout.Key, func(k types.SortKey) bool { return k.Column == i })
+				emit(row{
+					{"relation_id", integer(r.ID)},
+					{"name", text(column.Name)},
+					{"position", integer(position)},
+					{"is_hidden", boolean(column.Hidden)},
+					{"is_primary_key", boolean(key >= 0 && r.Layout.Unique)},
+					{"is_distribution_key", boolean(key >= 0 && key < r.Layout.Distribution)},
+					{"is_generated", boolean(column.Generated != nil)},
+					{"is_nullable", boolean(!column.NotNull)},
+					{"generation_expression", generationSQL(r, &column)},
+					{"data_type", text(t.String())},
+					{"type_oid", integer(t.OID())},
+					{"type_len", integer(int(t.Size()))},
+					{"udt_type", text(typeName(t))},
+				})
 			}
 		}
 	})
@@ -196,9 +281,9 @@ var rwDepend = declare(13213, resolve.RwCatalog, "rw_depend", "objid int4, refob
 	func(c *Context, emit emitter) {
 		c.dependencies(func(dependant, on catalog.ID) {
 			if sink := c.Catalog.Relation(dependant); sink != nil && sink.Delivery != nil && sink.Delivery.Table == on {
-				dependant, on = on, dependant // here the arrows follow the rows
+				dependant, on = on, dependant // RisingWave has a table depend on the sinks that write to it
 			}
-			emit(integer(dependant), integer(on))
+			emit(row{{"objid", integer(dependant)}, {"refobjid", integer(on)}})
 		})
 	})
 
@@ -206,6 +291,10 @@ var rwDepend = declare(13213, resolve.RwCatalog, "rw_depend", "objid int4, refob
 var rwTableStats = declare(13214, resolve.RwCatalog, "rw_table_stats", "id int4, total_key_count int8, total_key_size int8 = 0, total_value_size int8",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.MaterializedView, catalog.Index) {
-			emit(integer(r.ID), integer(int64(c.Snapshot.EstimateRows(r.ID))), integer(c.storedBytes(r.ID)))
+			emit(row{
+				{"id", integer(r.ID)},
+				{"total_key_count", integer(int64(c.Snapshot.EstimateRows(r.ID)))},
+				{"total_value_size", integer(c.storedBytes(r.ID))},
+			})
 		}
 	})

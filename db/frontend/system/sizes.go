@@ -58,7 +58,8 @@ func relationSize(c *Context, call *expr.Expr, args []types.Datum) (types.Datum,
 	case "fsm", "vm", "init":
 		return integer(0), nil
 	}
-	return null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid fork name").WithHint(`Valid fork names are "main", "fsm", "vm", and "init".`)
+	return null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid fork name").
+		WithHint(`Valid fork names are "main", "fsm", "vm", and "init".`)
 }
 
 func databaseID(c *Context, parts []string) (catalog.ID, error) {

@@ -28,7 +28,10 @@ func (j *jobView) sources() (all []sourceView) {
 			if node.Source == nil {
 				return
 			}
-			view := sourceView{source: j.monitor.state.Catalog.Relation(node.Source.Relation), fragment: j.FirstFragment + number}
+			view := sourceView{
+				source:   j.monitor.state.Catalog.Relation(node.Source.Relation),
+				fragment: j.FirstFragment + number,
+			}
 			for _, status := range j.status.Sources {
 				if status.Node == node.ID && status.Actor != protocol.Listing {
 					view.splits = append(view.splits, status.Splits...)
@@ -55,7 +58,8 @@ func figures(s protocol.SplitStatus) (position, end, lag types.Datum) {
 		position = integer(s.Position)
 	}
 	if known := s.End > 0 || s.Position == 0; known && max(s.Position, s.End) < connector.Uncounted {
-		end, lag = integer(max(s.End, s.Position)), integer(max(s.End-s.Position, 0))
+		end = integer(max(s.End, s.Position))
+		lag = integer(max(s.End-s.Position, 0))
 	}
 	return position, end, lag
 }
@@ -75,12 +79,30 @@ var sourceProgress = &relation{
 			return reader.jobMessage(j.ID, problem)
 		}
 		for _, v := range j.sources() {
-			names := row(integer(j.ID), text(j.relation.Name), integer(v.source.ID), text(v.source.Name), text(v.source.Connector.Name))
-			emit(slices.Concat(names, row(null, null, null, null, message(v.trouble)))...)
+			names := row{
+				{"job_id", integer(j.ID)},
+				{"job", text(j.relation.Name)},
+				{"source_id", integer(v.source.ID)},
+				{"source", text(v.source.Name)},
+				{"connector", text(v.source.Connector.Name)},
+			}
+			emit(names, row{
+				{"split", null},
+				{"position", null},
+				{"end_position", null},
+				{"lag", null},
+				{"error", message(v.trouble)},
+			})
 			for _, s := range v.splits {
 				position, end, lag := figures(s)
 				if reader.mayRead(v.source.ID) {
-					emit(slices.Concat(names, row(text(s.ID), position, end, lag, message(s.Error)))...)
+					emit(names, row{
+						{"split", text(s.ID)},
+						{"position", position},
+						{"end_position", end},
+						{"lag", lag},
+						{"error", message(s.Error)},
+					})
 				}
 			}
 		}
@@ -95,8 +117,16 @@ var rwKafkaJobLag = &relation{
 		for _, v := range j.sources() {
 			for _, s := range v.splits {
 				if d := registry.Lookup(v.source.Connector.Name).Source; d != nil && d.CountsMessages {
-					emit(integer(j.ID), integer(v.source.ID), integer(v.fragment), text(s.ID), either(j.Backfill != nil || j.Loading, "BACKFILL", "LIVE"),
-						integer(max(s.End, s.Position)), integer(s.Position), integer(max(s.End-s.Position, 0)))
+					emit(row{
+						{"job_id", integer(j.ID)},
+						{"source_id", integer(v.source.ID)},
+						{"fragment_id", integer(v.fragment)},
+						{"partition_id", text(s.ID)},
+						{"lag_phase", either(j.Backfill != nil || j.Loading, "BACKFILL", "LIVE")},
+						{"high_watermark", integer(max(s.End, s.Position))},
+						{"consumer_offset", integer(s.Position)},
+						{"lag", integer(max(s.End-s.Position, 0))},
+					})
 				}
 			}
 		}
@@ -107,7 +137,11 @@ var rwSecrets = declare(14062, resolve.RwCatalog, "rw_secrets", "id int4, schema
 	func(c *Context, emit emitter) {
 		for _, s := range c.Catalog.Secrets {
 			if c.Catalog.Schema(s.Schema).Database == c.Database.ID {
-				emit(integer(s.ID), integer(s.Schema), text(s.Name))
+				emit(row{
+					{"id", integer(s.ID)},
+					{"schema_id", integer(s.Schema)},
+					{"name", text(s.Name)},
+				})
 			}
 		}
 	})

@@ -12,6 +12,6 @@ var rwSubscriptions = declare(13230, resolve.RwCatalog, "rw_subscriptions",
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Subscription) {
 			seconds := r.Feed.RetentionMicros / time.Second.Microseconds()
-			emit(append(row(integer(r.ID), text(r.Name), integer(r.Schema), c.schemaOf(r), text(r.Definition), integer(seconds)), c.stamps(r)...)...)
+			emit(declared(r), c.stamps(r), row{{"schema_name", c.schemaOf(r)}, {"retention_seconds", integer(seconds)}})
 		}
 	})

@@ -30,7 +30,7 @@ var transfers = &relation{
 				if schema != nil {
 					v.schema = text(schema.Name)
 				}
-				emit(v.row(c)...)
+				emit(v.row(c))
 			}
 		}
 		return nil
@@ -44,16 +44,18 @@ type transferView struct {
 	schema   types.Datum
 }
 
-func (v transferView) row(c *Context) []types.Datum {
-	// A mirror moves, and stops, with its source.
-	carrier, source, kind := v.ConnectorProgress, v.relation, "cdc source"
+func (v transferView) row(c *Context) row {
+	// A CDC table advances and stops with its source, so the source's progress gives its lag and its error.
+	driver, source, kind := v.ConnectorProgress, v.relation, "cdc source"
 	if mirror := v.relation.Mirror; mirror != nil {
-		source, kind = v.monitor.state.Catalog.Relation(mirror.Source), "cdc table"
+		source = v.monitor.state.Catalog.Relation(mirror.Source)
+		kind = "cdc table"
 		if v.Failure == nil {
-			carrier = v.monitor.state.ProgressOf(mirror.Source)
+			driver = v.monitor.state.ProgressOf(mirror.Source)
 		}
 	}
-	position, backlog, lag := strconv.FormatUint(v.Position, 10), null, null
+	backlog, lag := null, null
+	position := strconv.FormatUint(v.Position, 10)
 	if cdc := registry.Lookup(source.Connector.Name).CDC; cdc != nil {
 		position = cdc.FormatPosition(v.Position)
 	}
@@ -62,28 +64,40 @@ func (v transferView) row(c *Context) []types.Datum {
 		kind = "sink"
 		backlog, lag = v.backlog()
 	case !v.Ready:
-	case carrier.Failure != nil || source.Job.Paused:
-		lag = secondsOf(v.monitor.AtMicros - carrier.AsOfMicros)
+	case driver.Failure != nil || source.Job.Paused:
+		lag = secondsOf(v.monitor.AtMicros - driver.AsOfMicros)
 	default:
-		lag = secondsOf(carrier.LagMicros)
+		lag = secondsOf(driver.LagMicros)
 	}
-	status, message, hint := "running", null, null
+	status := "running"
+	message, hint := null, null
 	switch {
 	case v.Cleanup != nil:
 		status = "dropping"
 	case source.Job.Paused:
 		status = "paused"
-	case carrier.Failure != nil:
+	case driver.Failure != nil:
 		status = "failing"
 	case !v.Ready:
 		status = "starting"
 	}
-	if carrier.Failure != nil {
-		message, hint = c.jobMessage(carrier.ID, carrier.Failure.Message), c.jobMessage(carrier.ID, carrier.Failure.Hint)
+	if driver.Failure != nil {
+		message = c.jobMessage(driver.ID, driver.Failure.Message)
+		hint = c.jobMessage(driver.ID, driver.Failure.Hint)
 	}
-	return []types.Datum{
-		integer(v.ID), v.schema, text(v.relation.Name), text(kind), text(source.Connector.Name), text(status), integer(v.Rows), text(position),
-		backlog, lag, message, hint,
+	return row{
+		{"job_id", integer(v.ID)},
+		{"schema", v.schema},
+		{"name", text(v.relation.Name)},
+		{"kind", text(kind)},
+		{"connector", text(source.Connector.Name)},
+		{"state", text(status)},
+		{"rows", integer(v.Rows)},
+		{"position", text(position)},
+		{"backlog_bytes", backlog},
+		{"lag_seconds", lag},
+		{"error", message},
+		{"hint", hint},
 	}
 }
 
@@ -102,5 +116,3 @@ func (v transferView) backlog() (bytes, lag types.Datum) {
 	}
 	return integer(size), secondsOf(v.monitor.AtMicros - int64(job.EpochOfKey(oldest)))
 }
-
-func secondsOf(micros int64) types.Datum { return types.Datum{Float: float64(max(micros, 0)) / 1e6} }

@@ -31,8 +31,18 @@ var pgRoles = declare(12000, resolve.PgCatalog, "pg_roles", `
 	rolbypassrls bool, rolconfig text[] = null, oid oid`,
 	func(c *Context, emit emitter) {
 		for _, u := range c.Catalog.Users {
-			emit(text(u.Name), boolean(u.Super), boolean(u.Inherit), boolean(u.CreateUser), boolean(u.CreateDB), boolean(u.Login),
-				isRoot(u), validUntil(u), isRoot(u), integer(u.ID))
+			emit(row{
+				{"rolname", text(u.Name)},
+				{"rolsuper", boolean(u.Super)},
+				{"rolinherit", boolean(u.Inherit)},
+				{"rolcreaterole", boolean(u.CreateUser)},
+				{"rolcreatedb", boolean(u.CreateDB)},
+				{"rolcanlogin", boolean(u.Login)},
+				{"rolreplication", isRoot(u)},
+				{"rolvaliduntil", validUntil(u)},
+				{"rolbypassrls", isRoot(u)},
+				{"oid", integer(u.ID)},
+			})
 		}
 	})
 
@@ -42,7 +52,15 @@ var pgUser = declare(12014, resolve.PgCatalog, "pg_user", `
 	func(c *Context, emit emitter) {
 		for _, u := range c.Catalog.Users {
 			if u.Login {
-				emit(text(u.Name), integer(u.ID), boolean(u.CreateDB), boolean(u.Super), isRoot(u), isRoot(u), validUntil(u))
+				emit(row{
+					{"usename", text(u.Name)},
+					{"usesysid", integer(u.ID)},
+					{"usecreatedb", boolean(u.CreateDB)},
+					{"usesuper", boolean(u.Super)},
+					{"userepl", isRoot(u)},
+					{"usebypassrls", isRoot(u)},
+					{"valuntil", validUntil(u)},
+				})
 			}
 		}
 	})
@@ -53,7 +71,13 @@ var pgAuthMembers = declare(1261, resolve.PgCatalog, "pg_auth_members",
 		for _, u := range c.Catalog.Users {
 			for _, role := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Roles, u.Administers)))) {
 				member := slices.Contains(u.Roles, role)
-				emit(integer(role), integer(u.ID), boolean(slices.Contains(u.Administers, role)), boolean(member && u.Inherit), boolean(member))
+				emit(row{
+					{"roleid", integer(role)},
+					{"member", integer(u.ID)},
+					{"admin_option", boolean(slices.Contains(u.Administers, role))},
+					{"inherit_option", boolean(member && u.Inherit)},
+					{"set_option", boolean(member)},
+				})
 			}
 		}
 	})
@@ -61,7 +85,15 @@ var pgAuthMembers = declare(1261, resolve.PgCatalog, "pg_auth_members",
 var rwUsers = declare(13202, resolve.RwCatalog, "rw_users", "id int4, name varchar, is_super bool, create_db bool, create_user bool, can_login bool, is_admin bool",
 	func(c *Context, emit emitter) {
 		for _, u := range c.Catalog.Users {
-			emit(integer(u.ID), text(u.Name), boolean(u.Super), boolean(u.CreateDB), boolean(u.CreateUser), boolean(u.Login), isRoot(u))
+			emit(row{
+				{"id", integer(u.ID)},
+				{"name", text(u.Name)},
+				{"is_super", boolean(u.Super)},
+				{"create_db", boolean(u.CreateDB)},
+				{"create_user", boolean(u.CreateUser)},
+				{"can_login", boolean(u.Login)},
+				{"is_admin", isRoot(u)},
+			})
 		}
 	})
 
@@ -70,10 +102,17 @@ var tablePrivileges = declare(13150, resolve.InformationSchema, "table_privilege
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.Table, catalog.View, catalog.MaterializedView, catalog.Source) {
 			for _, g := range access.Grants(c.Catalog, r.ID) {
-				parties := row(text(c.userName(g.Grantor)), either(g.Grantee == catalog.Public, "PUBLIC", c.userName(g.Grantee)))
+				parties := row{
+					{"grantor", text(c.userName(g.Grantor))},
+					{"grantee", either(g.Grantee == catalog.Public, "PUBLIC", c.userName(g.Grantee))},
+				}
 				for _, name := range access.Names(g.Privileges) {
 					grantable := g.Options&access.Named(name) != 0 || g.Grantee == c.Catalog.AccessTo(r.ID).Owner
-					emit(slices.Concat(parties, c.fullName(r, text(name), yesOrNo(grantable), yesOrNo(name == "SELECT")))...)
+					emit(parties, c.asTable(r), row{
+						{"privilege_type", text(name)},
+						{"is_grantable", yesOrNo(grantable)},
+						{"with_hierarchy", yesOrNo(name == "SELECT")},
+					})
 				}
 			}
 		}
@@ -91,7 +130,7 @@ func (c *Context) ownerName(id catalog.ID) types.Datum {
 	return text(c.userName(c.Catalog.AccessTo(id).Owner))
 }
 
-// derived are the columns that declare works out from the id that a row starts with.
+// derived computes the columns that follow from the id in a row's first column. See columnsOf.
 var derived = map[string]func(*Context, catalog.ID) types.Datum{
 	"@owner": func(c *Context, id catalog.ID) types.Datum {
 		return integer(c.Catalog.AccessTo(id % primaryIndexIDs).Owner)
@@ -167,10 +206,12 @@ func ofRole(r *access.Rights, id catalog.ID, name string, withOption bool) (held
 	return r.MayBecome(id), known
 }
 
-// hasPrivilege makes a has_…_privilege function whose object is so many arguments from the end.
+// hasPrivilege makes a function such as has_table_privilege. Its first argument, the user, may be left
+// out, so fromEnd gives the position of the object counting from the last argument.
 func hasPrivilege(fromEnd int, find finder, name func(*Context, catalog.ID) string, test privilegeTest) function {
 	return func(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
-		at, user := len(args)-fromEnd, c.Rights.ID
+		at := len(args) - fromEnd
+		user := c.Rights.ID
 		var err error
 		if at > 0 && call.Args[0].Type.Kind != types.KindText {
 			user = catalog.ID(args[0].Int)

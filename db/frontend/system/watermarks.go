@@ -11,11 +11,8 @@ import (
 // with one that a job keeps.
 var watermarks = &relation{
 	id: 14020, schema: resolve.Freshet, name: "watermarks",
-	columns: []types.Field{
-		column("schema", types.Text), column("job", types.Text), column("relation", types.Text), column("column", types.Text),
-		column("watermark", types.Text), column("held_by", types.Text),
-	},
-	rows: func(c *Context, emit func(...types.Datum)) error {
+	columns: columnsOf("schema text, job text, relation text, column text, watermark text, held_by text"),
+	rows: func(c *Context, emit emitter) error {
 		for _, r := range c.Names.Relations() {
 			job := c.Snapshot.State().Job(r.ID)
 			if job == nil || !c.mayRead(r.ID) {
@@ -26,7 +23,14 @@ var watermarks = &relation{
 				if value != types.NoWatermark {
 					watermark = text(string(types.AppendText(nil, of.Columns[column].Type, types.IntDatum(value), nil)))
 				}
-				emit(text(c.Names.SchemaByID(r.Schema).Name), text(r.Name), text(of.Name), text(of.Columns[column].Name), watermark, textOrNull(heldBy))
+				emit(row{
+					{"schema", text(c.Names.SchemaByID(r.Schema).Name)},
+					{"job", text(r.Name)},
+					{"relation", text(of.Name)},
+					{"column", text(of.Columns[column].Name)},
+					{"watermark", watermark},
+					{"held_by", textOrNull(heldBy)},
+				})
 			}
 			job.Plan.Walk(func(n *plan.Node) {
 				if n.Source == nil {
