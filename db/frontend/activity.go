@@ -15,7 +15,7 @@ import (
 // maxShownQueryBytes is how much of a statement pg_stat_activity keeps.
 const maxShownQueryBytes = 1024
 
-// roster is what others can see of a frontend's sessions. It implements client.Sessions.
+// roster lists a frontend's sessions for other sessions to see and interrupt. It implements client.Sessions.
 type roster struct {
 	mu      sync.Mutex
 	entries map[uint32]*rosterEntry
@@ -65,13 +65,17 @@ func (ac *activity) show(state, query string) {
 	ac.roster.mu.Lock()
 	defer ac.roster.mu.Unlock()
 	a := ac.roster.entries[ac.processID]
-	a.Database, a.Application = ac.caller.Settings.Database, ac.caller.Settings.Get(settings.ApplicationName)
-	a.State, a.StateMicros, a.TransactionMicros = state, now, 0
+	a.Database = ac.caller.Settings.Database
+	a.Application = ac.caller.Settings.Get(settings.ApplicationName)
+	a.State = state
+	a.StateMicros = now
+	a.TransactionMicros = 0
 	if ac.caller.Txn != nil {
 		a.TransactionMicros = ac.caller.Txn.StartMicros
 	}
 	if query != "" {
-		a.Query, a.QueryMicros = query, now
+		a.Query = query
+		a.QueryMicros = now
 	}
 }
 

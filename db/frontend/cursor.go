@@ -34,7 +34,9 @@ func (s *Session) declare(st *query.Statement, n *pg.DeclareCursorStmt, params [
 	cursor := &Portal{
 		Statement: &query.Statement{Source: st.Source, Columns: rows.Columns},
 		Binary:    result.Formats{n.Options&cursorBinary != 0},
-		name:      n.Portalname, held: n.Options&cursorHold != 0 || !s.caller.Txn.Explicit, result: rows,
+		name:      n.Portalname,
+		held:      n.Options&cursorHold != 0 || !s.caller.Txn.Explicit,
+		result:    rows,
 	}
 	if err = s.portals.add(cursor); err != nil {
 		rows.Close()
@@ -79,7 +81,8 @@ func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result.Result
 	case pg.FetchDirection_FETCH_RELATIVE:
 		skip, take = n.HowMany-1, 1
 	case pg.FetchDirection_FETCH_ABSOLUTE:
-		skip, take = n.HowMany-1-rows.Position(), 1
+		skip = n.HowMany - 1 - rows.Position()
+		take = 1
 	}
 	if skip < 0 || take <= 0 {
 		return nil, errForwardOnly
@@ -114,14 +117,16 @@ func cursorColumns(n *parse.ShowCursors) []types.Field {
 func (s *Session) showCursors(n *parse.ShowCursors) *result.Result {
 	var rows [][]string
 	for _, p := range s.portals.open {
-		switch subscribed := p.feed != nil && !p.feed.IsTail(); {
+		subscribed := p.isSubscriptionCursor()
+		declared := p.result != nil && p.Statement.Parsed == nil // and not bound by the protocol
+		switch {
 		case subscribed && n.Subscription:
 			subscription := p.feed.Subscriber()
 			if current := s.caller.Cluster.Catalog().Relation(subscription.ID); current != nil {
 				subscription = current
 			}
 			rows = append(rows, []string{p.name, subscription.Name})
-		case !subscribed && !n.Subscription && p.result != nil && p.Statement.Parsed == nil:
+		case !subscribed && !n.Subscription && declared:
 			rows = append(rows, []string{p.name, p.Statement.Source})
 		}
 	}

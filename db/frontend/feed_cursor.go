@@ -8,9 +8,12 @@ import (
 	"github.com/freshet-db/freshet/db/sql/parse"
 )
 
+func (p *Portal) isSubscriptionCursor() bool { return p.feed != nil && !p.feed.IsTail() }
+
 // addFeedCursor completes a portal as a cursor on a feed, which it closes if the name is taken.
 func (ps *portals) addFeedCursor(cursor *Portal, declaration *query.Statement, f *feed.Feed) error {
-	cursor.feed, cursor.result = f, f.Result()
+	cursor.feed = f
+	cursor.result = f.Result()
 	cursor.Statement = &query.Statement{Source: declaration.Source, Columns: cursor.result.Columns}
 	err := ps.add(cursor)
 	if err != nil {
@@ -29,7 +32,7 @@ func (s *Session) declareSubscriptionCursor(st *query.Statement, n *parse.Declar
 	if err != nil {
 		return err
 	}
-	s.portals.closeWhere(func(p *Portal) bool { return p.name == n.Cursor && p.feed != nil && !p.feed.IsTail() })
+	s.portals.closeWhere(func(p *Portal) bool { return p.name == n.Cursor && p.isSubscriptionCursor() })
 	cursor := &Portal{name: n.Cursor, held: true}
 	err = s.portals.addFeedCursor(cursor, st, f)
 	cursor.serial = 0 // no rollback closes it
@@ -63,7 +66,8 @@ func (s *Session) declareTail(st *query.Statement, n *parse.DeclareTail) error {
 	if err != nil {
 		return err
 	}
-	return s.portals.addFeedCursor(&Portal{name: n.Cursor, Binary: result.Formats{n.Binary}, held: n.Hold || !s.caller.Txn.Explicit}, st, f)
+	cursor := &Portal{name: n.Cursor, Binary: result.Formats{n.Binary}, held: n.Hold || !s.caller.Txn.Explicit}
+	return s.portals.addFeedCursor(cursor, st, f)
 }
 
 // openTail creates the transient relation of a TAIL, and returns its feed. The relation is dropped

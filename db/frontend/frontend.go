@@ -72,8 +72,12 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 			RootPasswordFixed: o.RootPassword != nil,
 			External:          o.External,
 		},
-		started:       e.Now(),
-		authenticator: authenticator{env: e, rootPassword: o.RootPassword, decoySecret: [2]uint64{e.Random(), e.Random()}},
+		started: e.Now(),
+		authenticator: authenticator{
+			env:          e,
+			rootPassword: o.RootPassword,
+			decoySecret:  [2]uint64{e.Random(), e.Random()},
+		},
 	}
 	f.queryMemory.SizeBytes = cmp.Or(o.QueryMemoryBytes, 1<<30)
 	cluster.ShareSessions(&f.roster)

@@ -1,11 +1,8 @@
 package frontend
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
-	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/feed"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
@@ -28,9 +25,9 @@ type Portal struct {
 
 	name   string
 	params []types.Datum
-	// serial orders portals against savepoints.
+	// serial counts the portals opened up to this one. A rollback closes those opened after its savepoint.
 	serial int
-	// held portals outlive a commit.
+	// held is set for a portal that outlives a commit.
 	held bool
 	// result is nil until the portal has been started.
 	result *result.Result
@@ -81,71 +78,6 @@ func (ps *portals) closeWhere(matches func(*Portal) bool) {
 		p.result.Close()
 		return true
 	})
-}
-
-// Run says how to execute a portal.
-type Run struct {
-	// MaxRows, unless 0, suspends the portal after so many rows.
-	MaxRows int64
-	// Last says that the implicit transaction ends with this statement.
-	Last bool
-	// Describe sends the columns before the rows.
-	Describe bool
-}
-
-// Execute runs or resumes a portal, sending its rows to the client. It returns the command tag,
-// which is empty for an empty statement, unless the portal was suspended.
-func (s *Session) Execute(cancel *env.Cancel, p *Portal, run Run) (tag string, suspended bool, err error) {
-	err = s.guard(cancel, func() (err error) {
-		s.activity.show("active", p.Statement.Source)
-		if err := s.startPortal(p, run.Last && s.caller.Txn.Untouched()); err != nil {
-			return err
-		}
-		r, formats := p.result, p.Binary
-		defer func() {
-			if err != nil && r.Undo != nil {
-				r.Undo()
-			}
-			if !suspended {
-				r.Close()
-			}
-		}()
-		if run.Describe && r.Columns != nil {
-			formats = r.Formats
-			s.client.Describe(r.Columns, formats)
-		}
-		rows, err := r.Drain(s.caller.Cancel, cmp.Or(run.MaxRows, math.MaxInt64), func(c *types.Chunk) error {
-			columns, c, err := r.Display(formats, c)
-			if err != nil {
-				return err
-			}
-			return s.client.Rows(columns, formats, s.caller.Settings.Zone, c)
-		})
-		tag, suspended = r.CommandTag(rows), err == nil && run.MaxRows > 0 && rows == run.MaxRows
-		if err != nil || suspended || !run.Last || s.Status() != Idle {
-			return err
-		}
-		return s.transactions.commit()
-	})
-	return tag, suspended, err
-}
-
-// startPortal starts a portal's statement, unless it has been started.
-func (s *Session) startPortal(p *Portal, lone bool) error {
-	st := p.Statement
-	if err := cmp.Or(s.caller.Cancel.Err(), checkNotFailed(s.caller.Txn, st)); err != nil || p.result != nil {
-		return err
-	}
-	r, err := s.run(st, p.params, lone)
-	if err != nil {
-		return err
-	}
-	if st.Prepared && !result.SameColumns(st.Columns, r.Columns) {
-		r.Close()
-		return result.ErrTypeChanged
-	}
-	p.result = r
-	return nil
 }
 
 // Portal returns an open portal or cursor.

@@ -132,7 +132,8 @@ func (s *Session) guard(cancel *env.Cancel, work func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			s.caller.Env.Log().Error("a statement panicked", "panic", r, "stack", string(debug.Stack()))
-			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r).WithHint("This is a bug. The server's log has the details.")
+			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r).
+				WithHint("This is a bug. The server's log has the details.")
 		}
 		if err != nil {
 			s.Fail()

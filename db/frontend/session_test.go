@@ -22,7 +22,8 @@ func (brokenClient) Rows([]types.Field, result.Formats, *time.Location, *types.C
 }
 
 func TestPanicFailsOnlyItsTransaction(t *testing.T) {
-	e, cancel := env.Real(slog.New(slog.DiscardHandler)), new(env.Cancel)
+	e := env.Real(slog.New(slog.DiscardHandler))
+	cancel := new(env.Cancel)
 	n, err := node.Start(e, node.Config{Roles: node.AllRoles, Bucket: storage.NewMemoryBucket()})
 	if err != nil {
 		t.Fatal(err)

@@ -109,7 +109,9 @@ func (t *transactions) commitEarlier() error {
 // checkNotFailed refuses all that cannot end a failed transaction block, but for an empty statement.
 func checkNotFailed(t *txn.Transaction, st *query.Statement) error {
 	switch syntax.Node(st.Parsed).GetTransactionStmt().GetKind() {
-	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT,
+		pg.TransactionStmtKind_TRANS_STMT_ROLLBACK,
+		pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return nil
 	}
 	// A cursor has no parsed statement, but it has columns.
@@ -128,7 +130,9 @@ func (t *transactions) run(n *pg.TransactionStmt) (*result.Result, error) {
 		return result.Done("START TRANSACTION", t.beginBlock(n.Options))
 	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
 		return t.endBlock(n.Kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT && !t.caller.Txn.Failed, n.Chain)
-	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT, pg.TransactionStmtKind_TRANS_STMT_RELEASE, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT,
+		pg.TransactionStmtKind_TRANS_STMT_RELEASE,
+		pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return t.runSavepoint(n)
 	}
 	return nil, sqlerr.Unsupported("two-phase commit")
@@ -154,7 +158,8 @@ func (t *transactions) endBlock(commit, chain bool) (*result.Result, error) {
 		}
 		t.caller.Warn(none)
 	}
-	modes, tag := t.caller.Settings, "COMMIT"
+	modes := t.caller.Settings
+	tag := "COMMIT"
 	if !commit {
 		tag = "ROLLBACK"
 		t.rollback()

@@ -24,7 +24,8 @@ const (
 
 var (
 	errNoticeDue = errors.New("a progress notice is due")
-	errWaitLimit = sqlerr.New(sqlerr.QueryCanceled, "WAIT gave up after two hours").WithHint("The jobs go on. SHOW JOBS tells how far they are.")
+	errWaitLimit = sqlerr.New(sqlerr.QueryCanceled, "WAIT gave up after two hours").
+			WithHint("The jobs go on. SHOW JOBS tells how far they are.")
 )
 
 // awaitCreation waits until a job is finished, and tells the client how far it is now and then.
@@ -66,6 +67,7 @@ func waitForJobs(caller *scope.Caller, n *parse.Wait) error {
 	}
 	for _, r := range awaited {
 		err = awaitCreation(caller, r)
+		// A job that is dropped meanwhile fails only a WAIT that names it.
 		if n.Object == "" && caller.Cancel.Err() == nil && caller.Cluster.Catalog().Relation(r.ID) == nil {
 			err = nil
 		}
@@ -112,18 +114,24 @@ func awaitConnector(caller *scope.Caller, r *catalog.Relation) error {
 }
 
 // awaitReplay waits until a job has taken the rejected rows that it was given again.
-func awaitReplay(caller *scope.Caller, job *catalog.Relation) (err error) {
-	for pending := true; err == nil && pending; {
-		if err = env.Pause(caller.Env, caller.Cancel, replayPoll); err != nil {
-			break
-		}
-		err = caller.InLatestScope(func(sc *scope.Scope) (err error) {
-			pending, err = ddl.ReplayPending(sc, job)
-			if err == nil && pending && sc.Snapshot.State().Job(job.ID).Failure != nil {
-				return sc.Snapshot.State().Job(job.ID).Failure.WithHint("The rows will be replayed once the job runs again.")
-			}
+func awaitReplay(caller *scope.Caller, job *catalog.Relation) error {
+	for pending := true; pending; {
+		if err := env.Pause(caller.Env, caller.Cancel, replayPoll); err != nil {
 			return err
+		}
+		err := caller.InLatestScope(func(sc *scope.Scope) (err error) {
+			pending, err = ddl.ReplayPending(sc, job)
+			if err != nil || !pending {
+				return err
+			}
+			if failure := sc.Snapshot.State().Job(job.ID).Failure; failure != nil {
+				return failure.WithHint("The rows will be replayed once the job runs again.")
+			}
+			return nil
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -82,7 +82,8 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		data, want := f.AppendHeader(nil), ""
+		data := f.AppendHeader(nil)
+		want := ""
 		for range 500 {
 			fields := make([][]byte, 2)
 			for i := range fields {
@@ -93,7 +94,8 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 					fields[i][j] = alphabet[random.IntN(len(alphabet))]
 				}
 			}
-			data, want = f.AppendRow(data, fields), want+show(fields)
+			data = f.AppendRow(data, fields)
+			want = want + show(fields)
 		}
 		if got := readAll(options, f.AppendTrailer(data)); got != want {
 			t.Errorf("%v:\n got %s\nwant %s", options, got, want)

@@ -72,7 +72,8 @@ func checkRefusal(t *testing.T, err error) {
 
 func checkStream(t *testing.T, kind uint8, input []byte) {
 	writer := fuzzFormat(t, kind, false)
-	written, rows := writer.AppendHeader(nil), ""
+	written := writer.AppendHeader(nil)
+	rows := ""
 	for r := fuzzFormat(t, kind, true).NewReader(bytes.NewReader(input)); ; {
 		fields, err := r.Next()
 		if err != nil {
@@ -81,7 +82,8 @@ func checkStream(t *testing.T, kind uint8, input []byte) {
 			}
 			break
 		}
-		written, rows = writer.AppendRow(written, fields), rows+show(fields)
+		written = writer.AppendRow(written, fields)
+		rows = rows + show(fields)
 	}
 	if again := readAll(fuzzOptions[int(kind)%len(fuzzOptions)], writer.AppendTrailer(written)); again != rows {
 		t.Fatalf("%s is written as %q, which reads as %s", rows, written, again)

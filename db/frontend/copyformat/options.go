@@ -46,14 +46,21 @@ type Format struct {
 func New(options []Option, columns []string, in bool) (*Format, error) {
 	n := len(columns)
 	f := &Format{
-		columns: columns, null: `\N`, delimiter: '\t', quote: '"',
-		forceQuote: make([]bool, n), forceNull: make([]bool, n), forceNotNull: make([]bool, n),
+		columns:      columns,
+		null:         `\N`,
+		delimiter:    '\t',
+		quote:        '"',
+		forceQuote:   make([]bool, n),
+		forceNull:    make([]bool, n),
+		forceNotNull: make([]bool, n),
 	}
 	if i := slices.IndexFunc(options, func(o Option) bool { return o.Name == "format" }); i >= 0 {
 		switch options[i].Value {
 		case "text":
 		case "csv":
-			f.Kind, f.null, f.delimiter = CSV, "", ','
+			f.Kind = CSV
+			f.null = ""
+			f.delimiter = ','
 		case "binary":
 			f.Kind = Binary
 		default:

@@ -85,7 +85,9 @@ func (r *Reader) start() error {
 
 func (r *Reader) readRow() error {
 	r.Line++
-	r.line, r.data, r.fields = r.line[:0], r.data[:0], r.fields[:0]
+	r.line = r.line[:0]
+	r.data = r.data[:0]
+	r.fields = r.fields[:0]
 	if r.format.Kind == Binary {
 		return r.readBinaryRow()
 	}
@@ -133,7 +135,8 @@ func (r *Reader) startLine() error {
 
 // splitPlain is the fast way with a line that has no escape, quote or carriage return.
 func (r *Reader) splitPlain() bool {
-	f, special := r.format, byte('\\')
+	f := r.format
+	special := byte('\\')
 	if f.Kind == CSV {
 		special = f.quote
 	}
@@ -146,7 +149,8 @@ func (r *Reader) splitPlain() bool {
 		end := bytes.IndexByte(rest, f.delimiter)
 		more = end >= 0
 		if more {
-			field, rest = rest[:end:end], rest[end+1:]
+			field = rest[:end:end]
+			rest = rest[end+1:]
 		}
 		if column := r.nextColumn(); string(field) == f.null && (f.Kind != CSV || column >= len(f.columns) || !f.forceNotNull[column]) {
 			field = nil
@@ -238,7 +242,9 @@ func unescape(text []byte) (b byte, used int) {
 
 // csvField is textField for CSV.
 func (r *Reader) csvField(at int) (int, error) {
-	f, start, quoted := r.format, len(r.data), false
+	f := r.format
+	start := len(r.data)
+	quoted := false
 	for !r.endsAt(at) && r.line[at] != f.delimiter {
 		switch b := r.line[at]; b {
 		case f.quote:

@@ -116,7 +116,8 @@ func swap(tx *catalogtxn.Txn, r *catalog.Relation, object parse.Object, with par
 	case other.ID == r.ID:
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "cannot swap %q with itself", r.Name)
 	}
-	name, otherName := r.Name, other.Name
+	name := r.Name
+	otherName := other.Name
 	if r.Schema != other.Schema {
 		// Each stays in its own schema.
 		if err := checkNameFree(sc, r.Schema, otherName); err != nil {

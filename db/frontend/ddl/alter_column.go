@@ -108,10 +108,13 @@ func fillOldRows(tx *catalogtxn.Txn, table *catalog.Relation, column *catalog.Co
 	if err := sc.Snapshot.Await(sc.Caller.Cancel, []catalog.ID{table.ID}, false); err != nil {
 		return err
 	}
-	return result.ForEach(sc.Snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error { return txn.ErrHasNulls(table, *column) })
+	return result.ForEach(sc.Snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error {
+		return txn.ErrHasNulls(table, *column)
+	})
 }
 
-// fedByJob reports whether a table gets rows that no statement checks.
+// fedByJob reports whether a table gets rows from anything but statements. Such rows are not checked
+// against its constraints.
 func fedByJob(sc *scope.Scope, table *catalog.Relation) bool {
 	return table.Connector != nil || table.Mirror != nil || table.Webhook != nil || sc.Catalog.SinksInto(table.ID) != nil
 }
@@ -134,7 +137,12 @@ func dropColumn(tx *catalogtxn.Txn, table *catalog.Relation, action parse.DropCo
 	dropped := catalogtxn.WithDependants(sc, readers)
 	tx.Drop(dropped...)
 	// The column keeps its position, so that stored rows and plans still fit.
-	table.Columns[i] = catalog.Column{Name: fmt.Sprintf("........pg.dropped.%d........", i+1), Type: table.Columns[i].Type, Hidden: true, Dropped: true}
+	table.Columns[i] = catalog.Column{
+		Name:    fmt.Sprintf("........pg.dropped.%d........", i+1),
+		Type:    table.Columns[i].Type,
+		Hidden:  true,
+		Dropped: true,
+	}
 	table.Version++
 	table.Definition = sqltext.OfTable(table)
 	tx.StartJob(table, optimize.Table(table))
@@ -173,7 +181,9 @@ func readersOf(sc *scope.Scope, table *catalog.Relation, column int) (readers []
 		switch r := sc.Catalog.Relation(id); {
 		case r == nil:
 		case r.Index != nil:
-			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, func(e *expr.Expr) bool { return readsColumn(e, column) }) {
+			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, func(e *expr.Expr) bool {
+				return readsColumn(e, column)
+			}) {
 				readers = append(readers, id)
 			}
 		case r.Query != nil:

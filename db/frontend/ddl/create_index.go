@@ -35,6 +35,7 @@ func createIndex(tx *catalogtxn.Txn, n *parse.CreateIndex) error {
 		return err
 	}
 	index.RetentionSeconds = on.RetentionSeconds
+	// A name that the binder made up may be taken, and then gets a number.
 	for base, i := index.Name, 1; checkNameFree(sc, on.Schema, index.Name) != nil; i++ {
 		index.Name = base + strconv.Itoa(i)
 	}
@@ -67,7 +68,8 @@ func makeUnique(tx *catalogtxn.Txn, index, on *catalog.Relation) error {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cannot create a unique index on %q, which this transaction has written to", on.Name).
 			WithHint("Commit first.")
 	}
-	index.Index.Unique, index.Job.Background = true, false
+	index.Index.Unique = true
+	index.Job.Background = false
 
 	return nil
 }

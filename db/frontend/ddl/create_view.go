@@ -29,7 +29,13 @@ func relationOfQuery(tx *catalogtxn.Txn, kind catalog.Kind, name, definition str
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &catalog.Relation{Kind: kind, Name: name, Definition: definition, Columns: bind.Columns(q), DependsOn: slices.Clone(q.DependsOn)}
+	r := &catalog.Relation{
+		Kind:       kind,
+		Name:       name,
+		Definition: definition,
+		Columns:    bind.Columns(q),
+		DependsOn:  slices.Clone(q.DependsOn),
+	}
 	r.Query, err = logical.Encode(q)
 	return r, q, err
 }
@@ -80,7 +86,9 @@ func replaceView(tx *catalogtxn.Txn, name parse.Name, view *catalog.Relation) er
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop, rename or change the type of view column %q", column.Name)
 		}
 	}
-	view.ID, view.Schema, view.Comment = old.ID, old.Schema, old.Comment
+	view.ID = old.ID
+	view.Schema = old.Schema
+	view.Comment = old.Comment
 	tx.PutRelation(view)
 	return nil
 }
@@ -90,7 +98,8 @@ func checkReplaceable(tx *catalogtxn.Txn, id catalog.ID) error {
 	sc := tx.Scope
 	if all := catalogtxn.WithDependants(sc, []catalog.ID{id}); len(all) > 1 {
 		return sqlerr.Unsupported("replacing %s while other objects depend on it", sc.Names.Describe(id)).
-			WithDetail("%s", sc.Names.ListDependants(all[1:])).WithHint("Drop them first, and create them again afterwards.")
+			WithDetail("%s", sc.Names.ListDependants(all[1:])).
+			WithHint("Drop them first, and create them again afterwards.")
 	}
 	return nil
 }
@@ -104,7 +113,8 @@ func setOptions(r *catalog.Relation, options parse.Options) error {
 		}
 		value := strings.ToLower(options[name])
 		if value != "null" && value != "fail" {
-			return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", name, options[name]).WithHint("Accepted: 'fail', 'null'.")
+			return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", name, options[name]).
+				WithHint("Accepted: 'fail', 'null'.")
 		}
 		r.NullOnError = value == "null"
 	}
@@ -129,7 +139,7 @@ func addMaterializedView(tx *catalogtxn.Txn, n *parse.CreateMaterializedView, sc
 	if err := setOptions(view, n.With); err != nil {
 		return err
 	}
-	if query := n.Query.GetSelectStmt(); len(query.GetSortClause()) > 0 && query.LimitCount == nil && query.LimitOffset == nil && query.DistinctClause == nil {
+	if ordersInVain(n.Query.GetSelectStmt()) {
 		tx.Notice("ORDER BY in a materialized view does not order later reads of it")
 	}
 	q.EmitOnWindowClose = n.EmitOnWindowClose
@@ -137,7 +147,9 @@ func addMaterializedView(tx *catalogtxn.Txn, n *parse.CreateMaterializedView, sc
 	if err != nil {
 		return err
 	}
-	view.Layout, view.AppendOnly, view.Columns = planned.Layout, planned.AppendOnly, append(view.Columns, planned.Hidden...)
+	view.Layout = planned.Layout
+	view.AppendOnly = planned.AppendOnly
+	view.Columns = append(view.Columns, planned.Hidden...)
 	view.Watermarked = planned.Watermarked
 	return createWithJob(tx, view, schema, planned.Job)
 }
@@ -170,3 +182,8 @@ func (s streamStatistics) EstimateRows(id catalog.ID) float64 { return s.scope.E
 // Indexes offers a job no indexes. A job reads its inputs whole, and one that read an index would stand in
 // the way of dropping it.
 func (streamStatistics) Indexes(catalog.ID) []*catalog.Relation { return nil }
+
+// ordersInVain reports whether a query has an ORDER BY that does not choose which rows it has.
+func ordersInVain(q *pg.SelectStmt) bool {
+	return len(q.GetSortClause()) > 0 && q.LimitCount == nil && q.LimitOffset == nil && q.DistinctClause == nil
+}

@@ -26,7 +26,8 @@ var webhookOptions = option.Table{
 
 func createWebhook(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
 	if n.Source || n.Star != nil || n.Includes != nil {
-		return sqlerr.Unsupported("a webhook as a source, or with * or INCLUDE,").WithHint("Write CREATE TABLE name (data jsonb) WITH (connector = 'webhook').")
+		return sqlerr.Unsupported("a webhook as a source, or with * or INCLUDE,").
+			WithHint("Write CREATE TABLE name (data jsonb) WITH (connector = 'webhook').")
 	}
 	options := webhookOptions.Read("a webhook table", n.With)
 	options.Bool("webhook.wait_for_persistence") // accepted and ignored: a request always waits
@@ -38,7 +39,8 @@ func createWebhook(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sch
 	if err != nil {
 		return err
 	}
-	table.Webhook, hook.WholeBody = hook, len(n.Columns) == 1 && table.Columns[0].Type.Kind == types.KindJsonb
+	table.Webhook = hook
+	hook.WholeBody = len(n.Columns) == 1 && table.Columns[0].Type.Kind == types.KindJsonb
 	if err := cmp.Or(checkWebhookColumns(table), setRetention(table, n.With)); err != nil {
 		return err
 	}
@@ -63,7 +65,9 @@ func checkWebhookColumns(table *catalog.Relation) error {
 // clause is sealed and redacted.
 func declareCheck(tx *catalogtxn.Txn, table *catalog.Relation, clause *parse.Validate) error {
 	sc := tx.Scope
-	hook, body, secretName := table.Webhook, "payload", ""
+	hook := table.Webhook
+	body := "payload"
+	secretName := ""
 	if hook.WholeBody {
 		body = table.Columns[0].Name
 	}
@@ -72,7 +76,9 @@ func declareCheck(tx *catalogtxn.Txn, table *catalog.Relation, clause *parse.Val
 		if err != nil {
 			return err
 		}
-		hook.Secret, secretName, table.DependsOn = secret.ID, secret.Name, append(table.DependsOn, secret.ID)
+		hook.Secret = secret.ID
+		secretName = secret.Name
+		table.DependsOn = append(table.DependsOn, secret.ID)
 	}
 	check, err := bind.WebhookCheck(sc.Binding(), clause.Check, body, secretName)
 	if err != nil {

@@ -15,7 +15,9 @@ func dropNamed(tx *catalogtxn.Txn, n *parse.Drop) error {
 		id, err := tx.Scope.Names.FindID(n.Object, name)
 		if err == nil && !slices.Contains(ids, id) {
 			ids = append(ids, id)
-		} else if err := tx.Skip(n.IfExists, err, sqlerr.UndefinedTable, sqlerr.UndefinedObject, sqlerr.InvalidSchemaName); err != nil {
+		}
+		err = tx.Skip(n.IfExists, err, sqlerr.UndefinedTable, sqlerr.UndefinedObject, sqlerr.InvalidSchemaName)
+		if err != nil {
 			return err
 		}
 	}
@@ -27,9 +29,7 @@ func drop(tx *catalogtxn.Txn, ids []catalog.ID, cascade bool) error {
 	sc := tx.Scope
 	all := catalogtxn.WithDependants(sc, ids)
 	others := slices.DeleteFunc(slices.Clone(all[len(ids):]), func(id catalog.ID) bool {
-		r := sc.Catalog.Relation(id)
-		return r != nil && (r.IsTransient() || r.Index != nil && slices.Contains(all, r.Index.Relation) ||
-			r.Replacement != nil && (r.IsDifference() || slices.Contains(all, r.Replacement.View)))
+		return goesWithoutCascade(sc.Catalog.Relation(id), all)
 	})
 	what := "the desired objects"
 	if len(ids) == 1 {
@@ -39,13 +39,30 @@ func drop(tx *catalogtxn.Txn, ids []catalog.ID, cascade bool) error {
 	return checkCascade(tx, what, others, cascade)
 }
 
+// goesWithoutCascade reports whether a dependant, which is nil unless it is a relation, is only a
+// part of something that is being dropped, or belongs to a TAIL.
+func goesWithoutCascade(r *catalog.Relation, dropped []catalog.ID) bool {
+	switch {
+	case r == nil:
+		return false
+	case r.IsTransient():
+		return true
+	case r.Index != nil:
+		return slices.Contains(dropped, r.Index.Relation)
+	case r.Replacement != nil:
+		return r.IsDifference() || slices.Contains(dropped, r.Replacement.View)
+	}
+	return false
+}
+
 // checkCascade refuses to drop an object that has dependants or, under CASCADE, names each of them in a
 // notice.
 func checkCascade(tx *catalogtxn.Txn, what string, dependants []catalog.ID, cascade bool) error {
 	sc := tx.Scope
 	if len(dependants) > 0 && !cascade {
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", what).
-			WithDetail("%s", sc.Names.ListDependants(dependants)).WithHint("Drop those first, or add CASCADE to drop them too.")
+			WithDetail("%s", sc.Names.ListDependants(dependants)).
+			WithHint("Drop those first, or add CASCADE to drop them too.")
 	}
 	for _, id := range dependants {
 		tx.Notice("drop cascades to %s", sc.Names.Describe(id))

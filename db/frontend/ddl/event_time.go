@@ -22,11 +22,13 @@ func setRetention(table *catalog.Relation, options parse.Options) error {
 	seconds, err := strconv.ParseInt(text, 10, 32)
 	switch {
 	case err != nil || seconds <= 0:
-		return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", syntax.RetentionOption, text).WithHint("Give a positive number of seconds.")
+		return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", syntax.RetentionOption, text).
+			WithHint("Give a positive number of seconds.")
 	case !table.AppendOnly:
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "a table with %s must be APPEND ONLY", syntax.RetentionOption)
 	case table.Conflict.Action != catalog.NoConflict:
-		return sqlerr.Unsupported("%s on a table with a primary key", syntax.RetentionOption).WithHint("Use a WATERMARK ... WITH TTL.")
+		return sqlerr.Unsupported("%s on a table with a primary key", syntax.RetentionOption).
+			WithHint("Use a WATERMARK ... WITH TTL.")
 	}
 	table.RetentionSeconds = seconds
 	return nil

@@ -26,7 +26,8 @@ func createFunction(tx *catalogtxn.Txn, n *pg.CreateFunctionStmt, text string) e
 	if err != nil {
 		return err
 	}
-	f.Schema, f.Definition = schema.ID, text
+	f.Schema = schema.ID
+	f.Definition = text
 	tx.PutFunction(f)
 	overloads := sc.Names.Functions(schema.Name, f.Name)
 	i := slices.IndexFunc(overloads, func(other *catalog.Function) bool { return resolve.Takes(other, f.ArgTypes) })

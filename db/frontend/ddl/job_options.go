@@ -61,9 +61,11 @@ func applyJobOptions(tx *catalogtxn.Txn, with parse.Options) (err error) {
 			return err
 		}
 	}
+	// The second job of a replacement runs where the first does, and is not throttled.
 	for _, other := range tx.Relations() {
 		if r != nil && other.IsDifference() {
-			other.Job.ResourceGroup, other.Job.BackfillRate = r.Job.ResourceGroup, nil
+			other.Job.ResourceGroup = r.Job.ResourceGroup
+			other.Job.BackfillRate = nil
 		}
 	}
 	return nil
@@ -97,12 +99,14 @@ func backfillOrder(tx *catalogtxn.Txn, value string) (order []catalog.BackfillEd
 	return order, nil
 }
 
-// orderIsPlanned reports whether the plan has an order of its own, with which an edge could deadlock.
+// orderIsPlanned reports whether a plan already orders one of two inputs, so that a backfill_order
+// between them could deadlock. A temporal join reads its table first, and paced sources read in step.
 func orderIsPlanned(job *plan.Job, first, then catalog.ID) (planned bool) {
 	job.Walk(func(node *plan.Node) {
 		id, _ := node.Reads()
-		planned = planned || id == then && node.Scan != nil && node.Scan.First ||
-			(id == first || id == then) && node.Source != nil && node.Source.Pace != 0
+		readFirst := id == then && node.Scan != nil && node.Scan.First
+		paced := (id == first || id == then) && node.Source != nil && node.Source.Pace != 0
+		planned = planned || readFirst || paced
 	})
 	return planned
 }
@@ -129,8 +133,9 @@ func alterJob(tx *catalogtxn.Txn, n *parse.Alter) error {
 		return tx.Skip(n.IfExists, err, sqlerr.UndefinedTable)
 	}
 	pause, pausing := n.Action.(parse.SetPaused)
-	// Only a restore pauses a CDC source.
-	if named.Kind == catalog.View || named.Kind == catalog.Source && pausing && (pause.Paused || !named.IsCDCSource()) {
+	// A source has no job to pause. But a restore leaves a CDC source paused, so that can be resumed.
+	resumesCDC := pausing && !pause.Paused && named.IsCDCSource()
+	if named.Kind == catalog.View || named.Kind == catalog.Source && pausing && !resumesCDC {
 		return errAction(n)
 	}
 	for _, r := range sc.Catalog.Relations {
@@ -159,13 +164,18 @@ func alterFragments(tx *catalogtxn.Txn, n *parse.AlterFragments) error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "invalid parallelism for a fragment: %q", n.Set.Value).
 			WithHint("Use a positive integer, adaptive (or 0), or DEFAULT.")
 	}
-	jobs, edited := sc.Snapshot.State().Jobs, map[catalog.ID]*catalog.JobOptions{}
+	jobs := sc.Snapshot.State().Jobs
+	edited := map[catalog.ID]*catalog.JobOptions{}
 	for _, id := range n.IDs {
-		i := slices.IndexFunc(jobs, func(j *state.Job) bool { return id >= j.FirstFragment && id < j.FirstFragment+len(j.Plan.Fragments) })
+		i := slices.IndexFunc(jobs, func(j *state.Job) bool {
+			return id >= j.FirstFragment && id < j.FirstFragment+len(j.Plan.Fragments)
+		})
 		if i < 0 {
-			return sqlerr.New(sqlerr.UndefinedObject, "fragment %d does not exist", id).WithHint("freshet.fragments lists them.")
+			return sqlerr.New(sqlerr.UndefinedObject, "fragment %d does not exist", id).
+				WithHint("freshet.fragments lists them.")
 		}
-		job, fragment := jobs[i], id-jobs[i].FirstFragment
+		job := jobs[i]
+		fragment := id - jobs[i].FirstFragment
 		if job.Plan.Fragments[fragment].Single && policy != nil && policy.Fixed > 1 {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "fragment %d always runs as one actor", id)
 		}
@@ -173,7 +183,8 @@ func alterFragments(tx *catalogtxn.Txn, n *parse.AlterFragments) error {
 			o := &tx.Edit(sc.Catalog.Relation(job.ID)).Job
 			overrides := map[int]catalog.Policy{}
 			maps.Copy(overrides, o.FragmentParallelism)
-			edited[job.ID], o.FragmentParallelism = o, overrides
+			edited[job.ID] = o
+			o.FragmentParallelism = overrides
 		}
 		delete(edited[job.ID].FragmentParallelism, fragment)
 		if policy != nil {

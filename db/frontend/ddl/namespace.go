@@ -72,7 +72,8 @@ func checkSchemaFree(sc *scope.Scope, name string) error {
 		return sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name)
 	}
 	if strings.HasPrefix(name, "pg_") {
-		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).WithDetail(`The prefix "pg_" is reserved for system schemas.`)
+		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).
+			WithDetail(`The prefix "pg_" is reserved for system schemas.`)
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "materialized view %q cannot read itself", view.Name).
 			WithDetail("The new query reads it, or something that depends on it.")
 	}
-	// The plans of its readers may count on what the view promised.
+	// Its readers were planned on the view being append-only, or having a watermark or a unique key.
 	var readers, timed []catalog.ID
 	for _, job := range sc.Snapshot.State().Dependants(view.ID) {
 		readers = append(readers, job.ID)
@@ -79,18 +79,21 @@ func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error
 	case view.AppendOnly:
 		refused = sqlerr.Unsupported("replacing the append-only view %q while other jobs read it", view.Name)
 	case len(timed) > 0:
-		refused, readers = sqlerr.Unsupported("replacing %q while other jobs count on its watermark", view.Name), timed
+		refused = sqlerr.Unsupported("replacing %q while other jobs count on its watermark", view.Name)
+		readers = timed
 	case view.Layout.Unique && !keepsKey(view, successor):
 		refused = sqlerr.Unsupported("replacing %q by a query without its unique key while other jobs read it", view.Name)
 	default:
 		return nil
 	}
-	return refused.WithDetail("%s", sc.Names.ListDependants(readers)).WithHint("Drop them first, and create them again afterwards.")
+	return refused.WithDetail("%s", sc.Names.ListDependants(readers)).
+		WithHint("Drop them first, and create them again afterwards.")
 }
 
 // countsOnWatermark reports whether a job reads an input's watermark, and frees state by one or passes one on.
 func countsOnWatermark(tx *catalogtxn.Txn, job *state.Job, input catalog.ID) bool {
-	reads, uses := false, len(tx.Scope.Catalog.Relation(job.ID).Watermarked) > 0
+	reads := false
+	uses := len(tx.Scope.Catalog.Relation(job.ID).Watermarked) > 0
 	job.Plan.Walk(func(node *plan.Node) {
 		reads = reads || node.Scan != nil && node.Scan.Relation == input && len(node.Watermarks) > 0
 		uses = uses || len(node.Expiries) > 0
@@ -130,18 +133,29 @@ func leadsTo(sc *scope.Scope, ids []catalog.ID, target catalog.ID) bool {
 
 // keepsKey reports whether a view's unique key is unique in its successor too.
 func keepsKey(view, successor *catalog.Relation) bool {
-	return view.Layout.Unique && successor.Layout.Unique && !slices.ContainsFunc(successor.Layout.Key, func(key types.SortKey) bool {
-		return !slices.ContainsFunc(view.Layout.Key, func(old types.SortKey) bool { return old.Column == key.Column })
-	})
+	if !view.Layout.Unique || !successor.Layout.Unique {
+		return false
+	}
+	for _, key := range successor.Layout.Key {
+		if !slices.ContainsFunc(view.Layout.Key, func(old types.SortKey) bool { return old.Column == key.Column }) {
+			return false
+		}
+	}
+	return true
 }
 
-// inherit gives a successor what its view has been told since it was created. Only the way that
-// it backfills comes from the session.
+// inherit gives a successor the view's comments and job options, as ALTER may have left them. Only the
+// options of the backfill come from the session.
 func inherit(successor, view *catalog.Relation, with parse.Options) {
-	options, fresh := view.Job, successor.Job
+	options := view.Job
+	fresh := successor.Job
 	options.FragmentParallelism, options.BackfillOrder = nil, nil
-	options.BackfillParallelism, options.BackfillRate, options.Background = fresh.BackfillParallelism, fresh.BackfillRate, fresh.Background
-	successor.Name, successor.Comment, successor.Job = view.Name+" (replacement)", view.Comment, options
+	options.BackfillParallelism = fresh.BackfillParallelism
+	options.BackfillRate = fresh.BackfillRate
+	options.Background = fresh.Background
+	successor.Name = view.Name + " (replacement)"
+	successor.Comment = view.Comment
+	successor.Job = options
 	if _, given := with[onErrorOption]; !given {
 		successor.NullOnError = view.NullOnError
 	}
@@ -152,10 +166,21 @@ func inherit(successor, view *catalog.Relation, with parse.Options) {
 
 // addDifference adds the hidden view that compares a view with its successor.
 func addDifference(tx *catalogtxn.Txn, view, successor *catalog.Relation) {
-	successor.Replacement = &catalog.Replacement{View: view.ID, Successor: successor.ID, Difference: tx.NewID(), Keyed: keepsKey(view, successor)}
+	successor.Replacement = &catalog.Replacement{
+		View:       view.ID,
+		Successor:  successor.ID,
+		Difference: tx.NewID(),
+		Keyed:      keepsKey(view, successor),
+	}
 	difference := &catalog.Relation{
-		ID: successor.Replacement.Difference, Schema: view.Schema, Name: view.Name + " (difference)", Kind: catalog.MaterializedView,
-		Columns: view.Columns, DependsOn: []catalog.ID{view.ID, successor.ID}, Replacement: successor.Replacement, Job: successor.Job,
+		ID:          successor.Replacement.Difference,
+		Schema:      view.Schema,
+		Name:        view.Name + " (difference)",
+		Kind:        catalog.MaterializedView,
+		Columns:     view.Columns,
+		DependsOn:   []catalog.ID{view.ID, successor.ID},
+		Replacement: successor.Replacement,
+		Job:         successor.Job,
 	}
 	if successor.Replacement.Keyed {
 		difference.Layout = catalog.Layout{Key: view.Layout.Key, Distribution: len(view.Layout.Key)}

@@ -73,7 +73,7 @@ func startReplay(tx *catalogtxn.Txn, job *catalog.Relation, action parse.ReplayR
 		return err
 	}
 	rejected = slices.DeleteFunc(rejected, func(row state.RejectedRow) bool {
-		// A gap has no message, and neither has a row that failed an expression.
+		// Only messages can be replayed. A gap in a source has none, nor has a row that failed an expression.
 		return row.Job != job.ID || !readsSource(sc, job.ID, row.SourceID) || row.Payload == nil && row.Envelope.Key == nil
 	})
 	repaired, err := repair(sc, rejected, action)
@@ -86,7 +86,9 @@ func startReplay(tx *catalogtxn.Txn, job *catalog.Relation, action parse.ReplayR
 }
 
 func readsSource(sc *scope.Scope, job, source catalog.ID) (reads bool) {
-	sc.Snapshot.State().Job(job).Plan.Walk(func(node *plan.Node) { reads = reads || node.Source != nil && node.Source.Relation == source })
+	sc.Snapshot.State().Job(job).Plan.Walk(func(node *plan.Node) {
+		reads = reads || node.Source != nil && node.Source.Relation == source
+	})
 	return reads
 }
 
@@ -112,7 +114,8 @@ func repair(sc *scope.Scope, rejected []state.RejectedRow, action parse.ReplayRe
 		if err != nil {
 			return nil, err
 		} else if size > maxReplayBytes {
-			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "one statement can replay at most %d bytes", maxReplayBytes).WithHint("Choose fewer rows with WHERE.")
+			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "one statement can replay at most %d bytes", maxReplayBytes).
+				WithHint("Choose fewer rows with WHERE.")
 		} else if value.Null {
 			return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "the repaired payload at position %d of %q is NULL", row.Offset, row.Split)
 		}

@@ -49,7 +49,8 @@ func secretToSet(tx *catalogtxn.Txn, n *parse.SetSecret) (*catalog.Secret, error
 		return nil, err
 	}
 	if sc.Catalog.FindSecret(schema.ID, n.Name.Name) != nil {
-		return nil, tx.Skip(n.IfNotExists, sqlerr.New(sqlerr.DuplicateObject, "secret %q already exists", n.Name.Name), sqlerr.DuplicateObject)
+		exists := sqlerr.New(sqlerr.DuplicateObject, "secret %q already exists", n.Name.Name)
+		return nil, tx.Skip(n.IfNotExists, exists, sqlerr.DuplicateObject)
 	}
 	return &catalog.Secret{ID: tx.NewID(), Schema: schema.ID, Name: n.Name.Name}, nil
 }
@@ -65,7 +66,8 @@ func seal(sc *scope.Scope, value string) ([]byte, error) {
 // withSecrets adds options, as they were written, to those that a connector has. It returns the options as
 // they may be shown, and the secret or the sealed value behind each that is hidden.
 func withSecrets(sc *scope.Scope, options map[string]string, uses map[string]catalog.SecretUse, written parse.Options) (map[string]string, map[string]catalog.SecretUse, error) {
-	shown, hidden := map[string]string{}, map[string]catalog.SecretUse{}
+	shown := map[string]string{}
+	hidden := map[string]catalog.SecretUse{}
 	maps.Copy(shown, options)
 	maps.Copy(hidden, uses)
 	for _, name := range slices.Sorted(maps.Keys(written)) {
@@ -80,18 +82,21 @@ func withSecrets(sc *scope.Scope, options map[string]string, uses map[string]cat
 			if err != nil {
 				return nil, nil, err
 			}
-			shown[name], hidden[name] = parse.QuoteIdent(secret.Name), catalog.SecretUse{Secret: secret.ID, AsFile: reference.AsFile}
+			shown[name] = parse.QuoteIdent(secret.Name)
+			hidden[name] = catalog.SecretUse{Secret: secret.ID, AsFile: reference.AsFile}
 			if reference.Name.Schema != "" {
 				shown[name] = parse.QuoteIdent(reference.Name.Schema) + "." + shown[name]
 			}
 		case value == catalog.Redacted:
-			return nil, nil, sqlerr.New(sqlerr.InvalidParameterValue, "the value of %s has been redacted", name).WithHint("Write the real one, or use a secret.")
+			return nil, nil, sqlerr.New(sqlerr.InvalidParameterValue, "the value of %s has been redacted", name).
+				WithHint("Write the real one, or use a secret.")
 		case catalog.IsCredential(name, value):
 			sealed, err := seal(sc, value)
 			if err != nil {
 				return nil, nil, err
 			}
-			shown[name], hidden[name] = catalog.Redacted, catalog.SecretUse{Sealed: sealed}
+			shown[name] = catalog.Redacted
+			hidden[name] = catalog.SecretUse{Sealed: sealed}
 		default:
 			shown[name] = value
 			delete(hidden, name)

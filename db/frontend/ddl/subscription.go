@@ -48,12 +48,14 @@ func createSubscription(tx *catalogtxn.Txn, n *parse.CreateSubscription) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.With)) {
 		if name != subscriptionRetention {
-			return sqlerr.Unsupported("the subscription option %q", name).WithHint("A subscription takes %s.", subscriptionRetention)
+			return sqlerr.Unsupported("the subscription option %q", name).
+				WithHint("A subscription takes %s.", subscriptionRetention)
 		}
 	}
 	retention, given := n.With[subscriptionRetention]
 	if !given {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "a subscription needs a retention").WithHint("Add WITH (retention = '1 day').")
+		return sqlerr.New(sqlerr.InvalidParameterValue, "a subscription needs a retention").
+			WithHint("Add WITH (retention = '1 day').")
 	}
 	r := &catalog.Relation{Kind: catalog.Subscription, Name: n.Name.Name, DependsOn: []catalog.ID{from.ID}}
 	if err := subscribe(sc, r, from.ID, retention); err != nil {
@@ -83,7 +85,7 @@ func createTail(tx *catalogtxn.Txn, n *parse.Tail) error {
 			return err
 		}
 	}
-	// It may live in any schema, since nothing lists it. One that it reads from lasts as long as it does.
+	// Nothing lists the relation, so any schema will do. One that it reads from cannot be dropped before it.
 	schema := sc.Names.CurrentSchema()
 	for _, id := range q.DependsOn {
 		if r := sc.Catalog.Relation(id); r != nil {
@@ -97,13 +99,24 @@ func createTail(tx *catalogtxn.Txn, n *parse.Tail) error {
 	feed := &catalog.Feed{RetentionMicros: tailRetention.Microseconds(), Transient: true}
 	if named != nil && keepsChanges(named) {
 		feed.Of = named.ID
-		return tx.Create(&catalog.Relation{Kind: catalog.Subscription, Name: tailName, DependsOn: []catalog.ID{named.ID}, Feed: feed}, schema.ID)
+		return tx.Create(&catalog.Relation{
+			Kind:      catalog.Subscription,
+			Name:      tailName,
+			DependsOn: []catalog.ID{named.ID},
+			Feed:      feed,
+		}, schema.ID)
 	}
-	if err := addMaterializedView(tx, &parse.CreateMaterializedView{Name: parse.Name{Name: tailName}, Query: n.Query}, schema); err != nil {
+	if err := addMaterializedView(tx, &parse.CreateMaterializedView{
+		Name:  parse.Name{Name: tailName},
+		Query: n.Query,
+	}, schema); err != nil {
 		return err
 	}
 	view := tx.Created()
-	feed.Of, view.Feed, view.Definition, view.Job.Background = view.ID, feed, n.Text(), false
+	feed.Of = view.ID
+	view.Feed = feed
+	view.Definition = n.Text()
+	view.Job.Background = false
 	return nil
 }
 

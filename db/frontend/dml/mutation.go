@@ -59,7 +59,12 @@ func (m *mutation) writes() []client.Write {
 	if len(m.changes) == 0 {
 		return nil
 	}
-	return []client.Write{{Table: m.Table, Chunks: slices.Concat(m.vacated, m.changes), Guarded: query.IsGuarded(m.Write) || m.claims != nil, Claims: m.claims}}
+	return []client.Write{{
+		Table:   m.Table,
+		Chunks:  slices.Concat(m.vacated, m.changes),
+		Guarded: query.IsGuarded(m.Write) || m.claims != nil,
+		Claims:  m.claims,
+	}}
 }
 
 // apply takes a chunk of the statement's query. For UPDATE, each row is the old row followed by the new one.
@@ -123,7 +128,8 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 	var moved []int32
 	var oldKey, newKey []byte
 	for i := range old.Rows {
-		oldKey, newKey = txn.AppendRowKey(oldKey[:0], m.Table, old, i), txn.AppendRowKey(newKey[:0], m.Table, updated, i)
+		oldKey = txn.AppendRowKey(oldKey[:0], m.Table, old, i)
+		newKey = txn.AppendRowKey(newKey[:0], m.Table, updated, i)
 		if bytes.Equal(oldKey, newKey) {
 			pairs.AppendFrom(types.UpdateDelete, old, i)
 		} else {

@@ -23,8 +23,9 @@ func (m *mutation) checkKeys() error {
 
 // checkPrimaryKey fails if a row that may not overwrite another arrives at a key that is taken.
 func (m *mutation) checkPrimaryKey() error {
-	arrivals, taken := m.moved, map[string]bool{}
-	if m.NewKeysOnly {
+	arrivals := m.moved
+	taken := map[string]bool{}
+	if m.NewKeysOnly { // every inserted row must find its key free
 		arrivals = m.changes
 	} else if len(arrivals) > 0 {
 		taken = m.keysWithOp(m.changes, types.Insert)
@@ -36,7 +37,8 @@ func (m *mutation) checkPrimaryKey() error {
 			if taken[key] {
 				return m.errKeyTaken(c, row)
 			}
-			taken[key], points = true, append(points, txn.PointOf(m.Table, c, row))
+			taken[key] = true
+			points = append(points, txn.PointOf(m.Table, c, row))
 		}
 	}
 	vacated := m.keysWithOp(m.vacated, types.Delete)
@@ -65,11 +67,13 @@ func (m *mutation) keysWithOp(chunks []*types.Chunk, op types.Op) map[string]boo
 func (m *mutation) errKeyTaken(c *types.Chunk, row int) error {
 	var names, values []string
 	for _, key := range m.Table.Layout.Key {
-		column, value := m.Table.Columns[key.Column], "null"
+		column := m.Table.Columns[key.Column]
+		value := "null"
 		if vector := c.Columns[key.Column]; !vector.IsNull(row) {
 			value = string(types.AppendText(nil, column.Type, vector.Datum(row), m.ctx.Zone))
 		}
-		names, values = append(names, column.Name), append(values, value)
+		names = append(names, column.Name)
+		values = append(values, value)
 	}
 	err := errDuplicateKey(m.Table.Name+"_pkey", names, values)
 	if m.NewKeysOnly {

@@ -32,9 +32,14 @@ func (wr *Writer) Run(st *query.Statement, params []types.Datum, lone bool) (*re
 	}
 	tag := query.Command(m.Write)
 	if m.Kind == bind.Insert {
-		tag += " 0"
+		tag += " 0" // where PostgreSQL once gave the new row's OID
 	}
-	return &result.Result{Tag: result.CountedTag(tag, m.rows), Columns: m.read.Plan.Columns, Ctx: m.ctx, Rows: result.Chunks(m.returned...)}, nil
+	return &result.Result{
+		Tag:     result.CountedTag(tag, m.rows),
+		Columns: m.read.Plan.Columns,
+		Ctx:     m.ctx,
+		Rows:    result.Chunks(m.returned...),
+	}, nil
 }
 
 // mutate works out what a DML statement writes.
@@ -90,7 +95,8 @@ func (wr *Writer) Truncate(n *pg.TruncateStmt, lone bool) error {
 			if err != nil {
 				return nil, nil, err
 			}
-			writes, basis = append(writes, m.writes()...), wr.caller.Txn.Older(basis, m.read.From)
+			writes = append(writes, m.writes()...)
+			basis = wr.caller.Txn.Older(basis, m.read.From)
 		}
 		return writes, basis, nil
 	})
@@ -98,7 +104,8 @@ func (wr *Writer) Truncate(n *pg.TruncateStmt, lone bool) error {
 
 // redactRow takes the quoted row out of a constraint's error, unless the user may read the table.
 func redactRow(sc *scope.Scope, table *catalog.Relation, err error) error {
-	if !sqlerr.Is(err, sqlerr.NotNullViolation) && !sqlerr.Is(err, sqlerr.UniqueViolation) || sc.Rights.Has(table.ID, catalog.Select) {
+	quotesRow := sqlerr.Is(err, sqlerr.NotNullViolation) || sqlerr.Is(err, sqlerr.UniqueViolation)
+	if !quotesRow || sc.Rights.Has(table.ID, catalog.Select) {
 		return err
 	}
 	bare := *sqlerr.From(err)

@@ -91,11 +91,12 @@ type uniqueCheck struct {
 
 // run fails if any of the rows has a key that another row has. It returns the sorted hashes of their keys.
 func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
+	m := u.mutation
 	u.keys, err = result.Compile(u.index.UniqueKey())
 	if err != nil || rows.Rows == 0 {
 		return nil, err
 	}
-	keys, err := u.keys.Eval(u.mutation.ctx, rows)
+	keys, err := u.keys.Eval(m.ctx, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -106,15 +107,19 @@ func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
 			return nil, u.violation(keys, row)
 		}
 		if key != "" {
-			u.taken[key], claimed, wanted = true, append(claimed, hash), append(wanted, rowstore.Range{Prefix: keys.Row(row)})
-			suspects = append(suspects, u.mutation.scope.Caller.Txn.Writes.RecordClaim(txn.Claim{Index: u.index.ID, Key: key}, txn.PointOf(u.mutation.Table, rows, row))...)
+			u.taken[key] = true
+			claimed = append(claimed, hash)
+			wanted = append(wanted, rowstore.Range{Prefix: keys.Row(row)})
+			claim := txn.Claim{Index: u.index.ID, Key: key}
+			earlier := m.scope.Caller.Txn.Writes.RecordClaim(claim, txn.PointOf(m.Table, rows, row))
+			suspects = append(suspects, earlier...)
 		}
 	}
 	if len(wanted) == 0 {
 		return nil, nil
 	}
 	slices.Sort(claimed)
-	return slices.Compact(claimed), u.mutation.eachCandidate(u.index, wanted, suspects, u.refuseTaken)
+	return slices.Compact(claimed), m.eachCandidate(u.index, wanted, suspects, u.refuseTaken)
 }
 
 // eachCandidate reads the rows that may have the wanted keys of an index. Those are the rows that the index
@@ -128,9 +133,11 @@ func (m *mutation) eachCandidate(index *catalog.Relation, wanted, suspects []row
 	if err := from.Await(m.scope.Caller.Cancel, []catalog.ID{index.ID}, false); err != nil {
 		return err
 	}
+	// tableKey is where the index keeps each column of the table's key.
 	var tableKey []int
 	for _, key := range m.Table.Layout.Key {
-		tableKey = append(tableKey, slices.IndexFunc(index.Index.Columns, func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Index == key.Column }))
+		isKey := func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Index == key.Column }
+		tableKey = append(tableKey, slices.IndexFunc(index.Index.Columns, isKey))
 	}
 	err := result.ForEach(from.Scan(index, tableKey, wanted), func(c *types.Chunk) error {
 		for row := range c.Rows {
@@ -159,10 +166,12 @@ func (u *uniqueCheck) refuseTaken(rows *types.Chunk) error {
 }
 
 func (u *uniqueCheck) violation(keys *types.Chunk, row int) error {
+	columnName := func(i int) string { return u.mutation.Table.Columns[i].Name }
 	var names, values []string
 	for i, column := range txn.DeclaredKeys(u.index) {
-		names = append(names, u.index.Index.Columns[column].Format(func(i int) string { return u.mutation.Table.Columns[i].Name }))
-		values = append(values, string(types.AppendText(nil, u.index.Columns[column].Type, keys.Columns[i].Datum(row), u.mutation.ctx.Zone)))
+		value := types.AppendText(nil, u.index.Columns[column].Type, keys.Columns[i].Datum(row), u.mutation.ctx.Zone)
+		names = append(names, u.index.Index.Columns[column].Format(columnName))
+		values = append(values, string(value))
 	}
 	return errDuplicateKey(u.index.Name, names, values)
 }
@@ -174,7 +183,8 @@ func CheckNoDuplicates(caller *scope.Caller, index *catalog.Relation) error {
 		for row := range c.Rows {
 			key := txn.UniqueKey(c, row)
 			if key != "" && key == previous {
-				return sqlerr.New(sqlerr.UniqueViolation, "could not create unique index %q", index.Name).WithDetail("A key is duplicated.")
+				return sqlerr.New(sqlerr.UniqueViolation, "could not create unique index %q", index.Name).
+					WithDetail("A key is duplicated.")
 			}
 			previous = key
 		}

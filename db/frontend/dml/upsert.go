@@ -70,11 +70,13 @@ func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Ch
 // lookUp sets an arbiter's keys and holders for a chunk of proposed rows.
 func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
 	values, keys, err := a.keysOf(m.ctx, proposed)
-	a.keys, a.holders = keys, map[string][]types.Datum{}
+	a.keys = keys
+	a.holders = map[string][]types.Datum{}
 	var wanted, suspects []rowstore.Range
 	for row, key := range keys {
 		if _, repeated := a.holders[key]; key != "" && !repeated {
-			a.holders[key], wanted = nil, append(wanted, rowstore.Range{Prefix: values.Row(row)})
+			a.holders[key] = nil
+			wanted = append(wanted, rowstore.Range{Prefix: values.Row(row)})
 			suspects = append(suspects, m.scope.Caller.Txn.Writes.Claimants(txn.Claim{Index: a.ID, Key: key})...)
 		}
 	}
@@ -132,7 +134,9 @@ func (m *mutation) insertOrUpdate(c *types.Chunk) error {
 // row. It appends the rows that are to be updated to existing.
 func (u *upsert) classify(rows int, existing *types.Chunk) (fresh, conflicting []int32, err error) {
 	for row := range int32(rows) {
-		i := slices.IndexFunc(u.arbiters, func(a *arbiter) bool { return a.taken[a.keys[row]] || a.holders[a.keys[row]] != nil })
+		i := slices.IndexFunc(u.arbiters, func(a *arbiter) bool {
+			return a.taken[a.keys[row]] || a.holders[a.keys[row]] != nil
+		})
 		switch {
 		case i < 0:
 			fresh = append(fresh, row)

@@ -58,8 +58,12 @@ func (f *Feed) Subscriber() *catalog.Relation { return f.subscriber }
 
 func newFeed(sc *scope.Scope, subscriber *catalog.Relation, form rowFormat) *Feed {
 	return &Feed{
-		caller: sc.Caller, subscriber: subscriber, relation: sc.Catalog.Relation(subscriber.Feed.Of), form: form, ctx: sc.Evaluation(nil),
-		permit: permit{who: sc.Caller.Settings.Who},
+		caller:     sc.Caller,
+		subscriber: subscriber,
+		relation:   sc.Catalog.Relation(subscriber.Feed.Of),
+		form:       form,
+		ctx:        sc.Evaluation(nil),
+		permit:     permit{who: sc.Caller.Settings.Who},
 	}
 }
 
@@ -75,7 +79,13 @@ func (f *Feed) IsTail() bool { return f.subscriber.IsTransient() }
 
 // Result returns the feed as the result of a statement, whose rows end only if the relation cannot change.
 func (f *Feed) Result() *result.Result {
-	return &result.Result{Tag: "TAIL", Counted: true, Columns: f.form.columns(visibleFields(f.relation)), Ctx: f.ctx, Rows: f}
+	return &result.Result{
+		Tag:     "TAIL",
+		Counted: true,
+		Columns: f.form.columns(visibleFields(f.relation)),
+		Ctx:     f.ctx,
+		Rows:    f,
+	}
 }
 
 // readContents has the feed start with what the relation holds at present.

@@ -55,7 +55,8 @@ type gathering struct {
 func (g *gathering) full() bool { return g.rows == g.wanted || g.bytes >= maxFetchBytes }
 
 func (g *gathering) giveBack() {
-	g.feed.returned, g.chunks = slices.Concat(g.chunks, g.feed.returned), nil
+	g.feed.returned = slices.Concat(g.chunks, g.feed.returned)
+	g.chunks = nil
 }
 
 // gather takes the rows that are ready, and waits for more as the cursor's dialect says. A TAIL waits for its
@@ -107,7 +108,9 @@ func (g *gathering) take(patience time.Duration) (took bool, err error) {
 		g.feed.returned = slices.Insert(g.feed.returned, 0, result.SliceRows(c, int(room), c.Rows))
 		c = result.SliceRows(c, 0, int(room))
 	}
-	g.chunks, g.rows, g.bytes = append(g.chunks, c), g.rows+int64(c.Rows), g.bytes+c.SizeBytes()
+	g.chunks = append(g.chunks, c)
+	g.rows = g.rows + int64(c.Rows)
+	g.bytes = g.bytes + c.SizeBytes()
 	return true, nil
 }
 

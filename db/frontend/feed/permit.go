@@ -12,7 +12,8 @@ type permit struct {
 	who scope.Identity
 	// version is that of the last catalog that was looked at.
 	version uint64
-	// refusal is the last verdict. It stands once the subscriber is gone, since rows may have been held back.
+	// refusal is the result of the last check. It stays after the subscriber has been dropped, since the
+	// feed may still hold rows that it refused to give.
 	refusal error
 }
 
@@ -20,7 +21,8 @@ type permit struct {
 // row that the node can read.
 func (p *permit) check(c *catalog.Catalog, subscriber *catalog.Relation) error {
 	if c.Version > p.version && c.Relation(subscriber.ID) != nil {
-		p.version, p.refusal = c.Version, p.judge(c, subscriber)
+		p.version = c.Version
+		p.refusal = p.judge(c, subscriber)
 	}
 	return p.refusal
 }
@@ -30,7 +32,8 @@ func (p *permit) judge(c *catalog.Catalog, subscriber *catalog.Relation) error {
 		return err
 	}
 	if !access.Of(c, p.who.Current()).Has(subscriber.ID, catalog.Select) || access.Lapsed(c, subscriber.ID) != 0 {
-		return scope.Denied("for the changes that this cursor or TAIL follows").WithDetail("A privilege has been revoked since it began.")
+		return scope.Denied("for the changes that this cursor or TAIL follows").
+			WithDetail("A privilege has been revoked since it began.")
 	}
 	return nil
 }

@@ -17,8 +17,10 @@ const microsPerMilli = 1000
 func millis(epoch state.Epoch) int64 { return int64(epoch / microsPerMilli) }
 
 var opNames = [...]types.Datum{
-	types.Insert: types.TextDatum("Insert"), types.Delete: types.TextDatum("Delete"),
-	types.UpdateDelete: types.TextDatum("UpdateDelete"), types.UpdateInsert: types.TextDatum("UpdateInsert"),
+	types.Insert:       types.TextDatum("Insert"),
+	types.Delete:       types.TextDatum("Delete"),
+	types.UpdateDelete: types.TextDatum("UpdateDelete"),
+	types.UpdateInsert: types.TextDatum("UpdateInsert"),
 }
 
 func openSubscription(sc *scope.Scope, n *parse.DeclareSubscriptionCursor) (*Feed, error) {
@@ -47,9 +49,12 @@ func openSubscription(sc *scope.Scope, n *parse.DeclareSubscriptionCursor) (*Fee
 // cursorStart returns the position after which a cursor reads. It must lie within the subscription's
 // retention.
 func cursorStart(sc *scope.Scope, subscription *catalog.Relation, n *parse.DeclareSubscriptionCursor) (from snapshot.Position, err error) {
-	current, relation := sc.Snapshot.State(), sc.Catalog.Relation(subscription.Feed.Of)
-	history, kept := current.Job(relation.ID).History, state.Epoch(subscription.Feed.RetentionMicros)
-	oldest := max(max(current.Epoch, kept)-kept, history.Floor)
+	current := sc.Snapshot.State()
+	relation := sc.Catalog.Relation(subscription.Feed.Of)
+	history := current.Job(relation.ID).History
+	kept := state.Epoch(subscription.Feed.RetentionMicros)
+	retainedFrom := max(current.Epoch, kept) - kept // epochs are unsigned
+	oldest := max(retainedFrom, history.Floor)
 	switch n.Start {
 	case parse.SinceBegin:
 		return snapshot.After(max(oldest, history.Since(subscription.ID))), nil
@@ -73,7 +78,7 @@ func cursorStart(sc *scope.Scope, subscription *catalog.Relation, n *parse.Decla
 	return from, nil
 }
 
-// resumeTokenFormat has the relation, then the position after a row, with Through relative to After.
+// resumeTokenFormat has the relation's id and then the position after a row: After, Through - After, and Rows.
 const resumeTokenFormat = "%x-%x-%x-%x"
 
 func resumeToken(relation catalog.ID, p snapshot.Position) string {
@@ -85,7 +90,11 @@ func parseResumeToken(token string, relation *catalog.Relation, present state.Ep
 	var length state.Epoch
 	_, err = fmt.Sscanf(token, resumeTokenFormat, &id, &p.After, &length, &p.Rows)
 	p.Through = p.After + length
-	if err != nil || resumeToken(relation.ID, p) != token || p.After > p.Through || p.Through > present || p.Rows < 0 || length == 0 && p.Rows > 0 {
+	// Writing the token again checks its relation, and that nothing follows it.
+	wellFormed := err == nil && resumeToken(relation.ID, p) == token
+	inHistory := p.After <= p.Through && p.Through <= present
+	rowsPossible := p.Rows == 0 || p.Rows > 0 && length > 0
+	if !wellFormed || !inHistory || !rowsPossible {
 		return p, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a resume token of %q", token, relation.Name).
 			WithHint("Give the resume_token of the last row that was handled.")
 	}

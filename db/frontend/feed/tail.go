@@ -64,9 +64,11 @@ func asOfEpoch(sc *scope.Scope, n *parse.Tail) (*state.Epoch, error) {
 	if err != nil {
 		return nil, err
 	}
-	as, perMilli := types.Int64, int64(1)
+	as := types.Int64
+	perMilli := int64(1)
 	if kind := e.Type.Kind; kind == types.KindTimestamptz || kind == types.KindTimestamp {
-		as, perMilli = types.Timestamptz, microsPerMilli
+		as = types.Timestamptz
+		perMilli = microsPerMilli
 	}
 	e, err = expr.Cast(e, as, expr.Explicit)
 	if err != nil {
@@ -109,15 +111,18 @@ func startTail(sc *scope.Scope, n *parse.Tail, subscriber *catalog.Relation, asO
 	if sc.Catalog.Relation(subscriber.ID) == nil {
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "a relation was dropped while this TAIL was starting")
 	}
-	form, current := &tailRows{progress: n.Progress}, sc.Snapshot.State()
+	form := &tailRows{progress: n.Progress}
+	current := sc.Snapshot.State()
 	f := newFeed(sc, subscriber, form)
 	job := current.Job(f.relation.ID)
-	form.start, form.types = job.History.Since(subscriber.ID), f.relation.TypesOf(f.relation.Visible())
+	form.start = job.History.Since(subscriber.ID)
+	form.types = f.relation.TypesOf(f.relation.Visible())
 	if asOf != nil {
 		form.start = *asOf
 		if *asOf < job.History.Floor || *asOf < job.Start && f.relation.Kind != catalog.Table {
 			return nil, snapshot.ErrChangesGone(f.relation, *asOf).
-				WithDetail("AS OF reaches back as far as a subscription to the relation keeps its changes.").WithHint("Leave out AS OF.")
+				WithDetail("AS OF reaches back as far as a subscription to the relation keeps its changes.").
+				WithHint("Leave out AS OF.")
 		}
 	}
 	if n.Snapshot {

@@ -20,13 +20,15 @@ type tailProgress struct {
 	// reported is the newest timestamp that has been reported, or that a row has had.
 	reported int64
 	dueAt    time.Duration
-	// asked says that the next progress is reported as soon as there is any.
+	// asked says that an epoch has been asked for, and is to be reported as soon as it arrives.
 	asked bool
 }
 
+// noteRows records that rows of an epoch have been sent, and brings the next report forward.
 func (p *tailProgress) noteRows(epoch state.Epoch) {
 	if p != nil {
-		p.reported, p.dueAt = millis(epoch), min(p.dueAt, p.caller.Env.Monotonic()+progressAfterRows)
+		p.reported = millis(epoch)
+		p.dueAt = min(p.dueAt, p.caller.Env.Monotonic()+progressAfterRows)
 	}
 }
 
@@ -35,16 +37,20 @@ func (p *tailProgress) report(frontier state.Epoch) *types.Chunk {
 	if p == nil {
 		return nil
 	}
-	now, timestamp := p.caller.Env.Monotonic(), millis(frontier+1)
+	now := p.caller.Env.Monotonic()
+	timestamp := millis(frontier + 1)
 	switch due := now >= p.dueAt; {
 	case timestamp > p.reported && (due || p.asked):
-		p.reported, p.dueAt, p.asked = timestamp, now+progressInterval, false
+		p.reported = timestamp
+		p.dueAt = now + progressInterval
+		p.asked = false
 		return p.form.progressed(timestamp)
 	case due && p.asked:
 		p.dueAt = now + progressInterval
 		p.caller.Cluster.Pulse()
 	case due:
-		p.dueAt, p.asked = now+progressAfterRows, true
+		p.dueAt = now + progressAfterRows
+		p.asked = true
 		p.caller.Cluster.Pulse()
 	}
 	return nil

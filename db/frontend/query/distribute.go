@@ -40,8 +40,13 @@ func (r *Execution) open() (types.Reader, error) {
 	}
 	s := &distributedRun{local: r, mayFallBack: mode == "auto"}
 	s.running, err = distributed.Start(caller.Env, caller.Cluster.Endpoint(), distributed.Request{
-		Root: root, Stages: stages, Resolve: r.remoteScan, Tasks: tasks, Context: r.Ctx,
-		Zone: caller.Settings.Get(settings.TimeZone), Cancel: func() *env.Cancel { return caller.Cancel },
+		Root:    root,
+		Stages:  stages,
+		Resolve: r.remoteScan,
+		Tasks:   tasks,
+		Context: r.Ctx,
+		Zone:    caller.Settings.Get(settings.TimeZone),
+		Cancel:  func() *env.Cancel { return caller.Cancel },
 	})
 	if s.fallsBack(err) {
 		return r.openLocal()
@@ -74,7 +79,8 @@ func (r *Execution) rowsScanned() (rows float64) {
 func anyStageReduces(stages []distributed.Stage) (reduces bool) {
 	for _, stage := range stages {
 		stage.Root.Walk(func(n *plan.Node) {
-			reduces = reduces || n.Filter != nil || n.Aggregate != nil || n.Join != nil || n.TopN != nil && len(n.TopN.OrderBy) > 0
+			sortedLimit := n.TopN != nil && len(n.TopN.OrderBy) > 0
+			reduces = reduces || n.Filter != nil || n.Aggregate != nil || n.Join != nil || sortedLimit
 		})
 	}
 	return reduces
@@ -84,10 +90,15 @@ func anyStageReduces(stages []distributed.Stage) (reduces bool) {
 func (r *Execution) remoteScan(n *plan.Node) (*distributed.Scan, error) {
 	ranges, err := r.ranges(n.Scan.Ranges)
 	if n.Scan.Ranges != nil && ranges == nil {
-		ranges = []rowstore.Range{}
+		ranges = []rowstore.Range{} // no range is left, and nil would mean every row
 	}
 	relation := r.scope.Names.RelationByID(n.Scan.Relation)
-	return &distributed.Scan{Relation: relation, Tree: r.From.Tree(relation.ID, state.RelationTable), Epoch: r.From.Epoch(), Ranges: ranges}, err
+	return &distributed.Scan{
+		Relation: relation,
+		Tree:     r.From.Tree(relation.ID, state.RelationTable),
+		Epoch:    r.From.Epoch(),
+		Ranges:   ranges,
+	}, err
 }
 
 // A distributedRun runs the frontend's part of a distributed plan. Under query_mode = auto, one

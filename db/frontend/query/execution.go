@@ -60,7 +60,7 @@ func selectOnce(caller *scope.Caller, st *Statement, params []types.Datum, lone 
 
 // NewExecution waits until the relations that a plan reads can be read at one epoch.
 func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*Execution, error) {
-	s := sc.Caller
+	caller := sc.Caller
 	r := &Execution{scope: sc, Plan: p, Ctx: sc.Evaluation(params), From: sc.Snapshot}
 	var stored []catalog.ID
 	for _, relation := range p.reads {
@@ -79,8 +79,8 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 			return nil, err
 		}
 	}
-	lastCheckpoint := lone && p.Bound.Write == nil && s.Settings.Get(settings.VisibilityMode) == "checkpoint"
-	if err := r.From.Await(s.Cancel, stored, lastCheckpoint); err != nil {
+	lastCheckpoint := lone && p.Bound.Write == nil && caller.Settings.Get(settings.VisibilityMode) == "checkpoint"
+	if err := r.From.Await(caller.Cancel, stored, lastCheckpoint); err != nil {
 		return nil, err
 	}
 	// System relations in the same query show the same moment.
@@ -128,10 +128,11 @@ func (r *Execution) Run() (types.Reader, error) {
 // Scan implements batch.Inputs.
 func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
 	if source := n.Source; source != nil {
-		s := r.scope.Caller
-		return s.Options.External.ScanSource(s.Env, s.Cancel, r.scope.Catalog, registry.Scan{
-			Relation: r.scope.Names.RelationByID(source.Relation), Columns: source.Columns,
-			Warn: s.Warn,
+		caller := r.scope.Caller
+		return caller.Options.External.ScanSource(caller.Env, caller.Cancel, r.scope.Catalog, registry.Scan{
+			Relation: r.scope.Names.RelationByID(source.Relation),
+			Columns:  source.Columns,
+			Warn:     caller.Warn,
 		})
 	}
 	relation := r.scope.Names.RelationByID(n.Scan.Relation)
@@ -157,26 +158,32 @@ func (r *Execution) ScanStored(relation *catalog.Relation, columns []int, ranges
 	return r.From.Scan(relation, columns, ranges)
 }
 
-// ranges evaluates key ranges, leaving out those with a NULL, which match nothing.
+// ranges evaluates key ranges. It leaves out those with a NULL, which match nothing.
 func (r *Execution) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, err error) {
 	for _, keys := range planned {
-		null := false
-		value := func(e *expr.Expr) *types.Datum {
+		hasNull := false
+		// evaluate does nothing once an expression has failed.
+		evaluate := func(e *expr.Expr) *types.Datum {
 			if e == nil || err != nil {
 				return nil
 			}
 			var d types.Datum
 			d, err = expr.Evaluate(r.Ctx, e)
-			null = null || d.Null
+			hasNull = hasNull || d.Null
 			return &d
 		}
-		evaluated := rowstore.Range{Lower: value(keys.Lower), Upper: value(keys.Upper), LowerIncluded: keys.LowerIncluded, UpperIncluded: keys.UpperIncluded}
+		evaluated := rowstore.Range{
+			Lower:         evaluate(keys.Lower),
+			Upper:         evaluate(keys.Upper),
+			LowerIncluded: keys.LowerIncluded,
+			UpperIncluded: keys.UpperIncluded,
+		}
 		for _, e := range keys.Prefix {
-			if d := value(e); d != nil {
+			if d := evaluate(e); d != nil {
 				evaluated.Prefix = append(evaluated.Prefix, *d)
 			}
 		}
-		if !null {
+		if !hasNull {
 			ranges = append(ranges, evaluated)
 		}
 	}

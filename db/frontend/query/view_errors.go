@@ -72,7 +72,8 @@ func viewError(read, view *catalog.Relation, failure types.ErrorRow) error {
 	if read != view {
 		detail += fmt.Sprintf(" %q depends on %q.", read.Name, view.Name)
 	}
-	return sqlerr.New(failure.Code, "%s in %s %q", failure.Message, resolve.KindName(view), view.Name).WithDetail("%s", detail).
+	return sqlerr.New(failure.Code, "%s in %s %q", failure.Message, resolve.KindName(view), view.Name).
+		WithDetail("%s", detail).
 		WithHint("Fix or delete the rows, or accept NULL for them: ALTER %s %s SET (on_error = 'null'). freshet.view_errors lists every failure.",
 			resolve.ObjectOf(view.Kind), parse.QuoteIdent(view.Name))
 }

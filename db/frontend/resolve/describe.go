@@ -10,8 +10,14 @@ import (
 )
 
 var objects = [...]parse.Object{
-	catalog.Table: parse.Table, catalog.Source: parse.Source, catalog.View: parse.View, catalog.Index: parse.Index,
-	catalog.MaterializedView: parse.MaterializedView, catalog.Sink: parse.Sink, catalog.Subscription: parse.Subscription, catalog.System: "SYSTEM RELATION",
+	catalog.Table:            parse.Table,
+	catalog.Source:           parse.Source,
+	catalog.View:             parse.View,
+	catalog.Index:            parse.Index,
+	catalog.MaterializedView: parse.MaterializedView,
+	catalog.Sink:             parse.Sink,
+	catalog.Subscription:     parse.Subscription,
+	catalog.System:           "SYSTEM RELATION",
 }
 
 // ObjectOf returns the keywords by which statements name a kind of relation.

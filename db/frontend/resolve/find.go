@@ -75,7 +75,11 @@ func (ns *Names) UserSchema(name string) (*catalog.Schema, error) {
 
 // FindSchema returns the user schema that a statement names, as schema or as database.schema.
 func (ns *Names) FindSchema(name parse.Name) (*catalog.Schema, error) {
-	if err := ns.CheckDatabase(parse.Name{Database: name.Schema, Schema: name.Name, Location: name.Location}); err != nil {
+	if err := ns.CheckDatabase(parse.Name{
+		Database: name.Schema,
+		Schema:   name.Name,
+		Location: name.Location,
+	}); err != nil {
 		return nil, err
 	}
 	return ns.UserSchema(name.Name)

@@ -18,7 +18,11 @@ func PrimaryIndex(r *catalog.Relation) *catalog.Relation {
 		return nil
 	}
 	index := &catalog.Relation{
-		ID: PrimaryIndexIDs + r.ID, Schema: r.Schema, Name: r.Name + "_pkey", Kind: catalog.Index, Index: &catalog.IndexOn{Relation: r.ID, Unique: true},
+		ID:     PrimaryIndexIDs + r.ID,
+		Schema: r.Schema,
+		Name:   r.Name + "_pkey",
+		Kind:   catalog.Index,
+		Index:  &catalog.IndexOn{Relation: r.ID, Unique: true},
 	}
 	for i, key := range r.Layout.Key {
 		column := r.Columns[key.Column]

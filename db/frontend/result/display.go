@@ -24,7 +24,8 @@ func (r *Result) Display(formats Formats, c *types.Chunk) ([]types.Field, *types
 	if !slices.ContainsFunc(r.Columns, func(column types.Field) bool { return GoesByName(column.Type) }) {
 		return r.Columns, c, nil
 	}
-	columns, exprs := slices.Clone(r.Columns), make([]*expr.Expr, len(r.Columns))
+	columns := slices.Clone(r.Columns)
+	exprs := make([]*expr.Expr, len(r.Columns))
 	for i, column := range columns {
 		exprs[i] = expr.Column(i, column.Type)
 		if GoesByName(column.Type) && !formats.At(i) {

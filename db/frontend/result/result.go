@@ -109,7 +109,9 @@ func (r *Result) Close() {
 
 // SameColumns reports whether two results have the same types, whatever their columns are called.
 func SameColumns(a, b []types.Field) bool {
-	return slices.EqualFunc(a, b, func(a, b types.Field) bool { return a.Type.SameValues(b.Type) && a.Type.OID() == b.Type.OID() })
+	return slices.EqualFunc(a, b, func(a, b types.Field) bool {
+		return a.Type.SameValues(b.Type) && a.Type.OID() == b.Type.OID()
+	})
 }
 
 // Fetch returns the result of a FETCH: at most limit of a cursor's next rows. Closing it leaves
@@ -121,7 +123,11 @@ func (r *Result) Fetch(limit int64, formats Formats) *Result {
 
 // ErrTypeChanged refuses a prepared statement whose columns are no longer those that were described. Drivers
 // know this error, and prepare the statement again.
-var ErrTypeChanged = &sqlerr.Error{Code: sqlerr.FeatureNotSupported, Message: "cached plan must not change result type", Routine: "RevalidateCachedQuery"}
+var ErrTypeChanged = &sqlerr.Error{
+	Code:    sqlerr.FeatureNotSupported,
+	Message: "cached plan must not change result type",
+	Routine: "RevalidateCachedQuery",
+}
 
 // fetched reads some rows of a cursor, and leaves it open.
 type fetched struct {

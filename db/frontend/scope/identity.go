@@ -27,7 +27,9 @@ func (who Identity) Current() catalog.ID { return cmp.Or(who.Role, who.Session) 
 
 // Check fails unless, in a catalog, the user who logged in may still be the session's user and take its role.
 func (who Identity) Check(c *catalog.Catalog) error {
-	login, session, current := c.User(who.Login), c.User(who.Session), c.User(who.Current())
+	login := c.User(who.Login)
+	session := c.User(who.Session)
+	current := c.User(who.Current())
 	switch {
 	case login == nil || session == nil || current == nil:
 		return sqlerr.New(sqlerr.InvalidAuthorization, "the session's role has been dropped")
@@ -50,7 +52,9 @@ func (v *Settings) become(c *catalog.Catalog, setting, name string) error {
 	case setting == settings.Role:
 		v.Who.Role = user.ID
 	default:
-		v.Who.Session, v.Who.Role, v.values[settings.Role] = user.ID, 0, NoRole
+		v.Who.Session = user.ID
+		v.Who.Role = 0
+		v.values[settings.Role] = NoRole
 	}
 	if err := v.Who.Check(c); err != nil {
 		return err

@@ -44,7 +44,8 @@ func (sc *Scope) CheckNotLapsed(c *catalog.Catalog, r *catalog.Relation) error {
 		return nil
 	}
 	if id := access.Lapsed(c, r.ID); id != 0 {
-		return Denied("for %s", sc.Names.Describe(id)).WithDetail("%q is made from it, by an owner who may no longer use it.", r.Name)
+		return Denied("for %s", sc.Names.Describe(id)).
+			WithDetail("%q is made from it, by an owner who may no longer use it.", r.Name)
 	}
 	return nil
 }

@@ -98,7 +98,8 @@ func (v *Settings) put(c *catalog.Catalog, name, value string) (err error) {
 		if database == nil {
 			return resolve.ErrNoDatabase(value)
 		}
-		v.Database, err = database.ID, v.checkConnect(c, database)
+		v.Database = database.ID
+		err = v.checkConnect(c, database)
 	case settings.Role, settings.SessionAuthorization:
 		err = v.become(c, name, value)
 	case settings.TimeZone:

@@ -7,7 +7,12 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-var jobColumns = append([]types.Field{{Name: "Id", Type: types.Int64}}, result.TextColumns("Statement", "Create Type", "Progress")...)
+var jobColumns = []types.Field{
+	{Name: "Id", Type: types.Int64},
+	{Name: "Statement", Type: types.Text},
+	{Name: "Create Type", Type: types.Text},
+	{Name: "Progress", Type: types.Text},
+}
 
 // Jobs lists the jobs that are still being created.
 func Jobs(caller *scope.Caller, n *parse.ShowJobs) (*result.Result, error) {
@@ -21,7 +26,10 @@ func Jobs(caller *scope.Caller, n *parse.ShowJobs) (*result.Result, error) {
 			}
 			if len(matching) > 0 {
 				rows.AppendRow(types.Insert, []types.Datum{
-					types.IntDatum(int64(c.ID)), types.TextDatum(c.Definition), types.TextDatum(c.Type()), types.TextDatum(c.Progress()),
+					types.IntDatum(int64(c.ID)),
+					types.TextDatum(c.Definition),
+					types.TextDatum(c.Type()),
+					types.TextDatum(c.Progress()),
 				})
 			}
 		}

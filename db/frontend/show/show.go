@@ -180,7 +180,8 @@ func showParts(sc *scope.Scope, object parse.Object, of parse.Name) (rows [][]st
 func columnRows(r *catalog.Relation) (rows [][]string) {
 	for _, column := range r.Columns {
 		if !column.Dropped {
-			rows = append(rows, []string{column.Name, column.Type.String(), strconv.FormatBool(column.Hidden), cmp.Or(column.Comment, result.NullText)})
+			comment := cmp.Or(column.Comment, result.NullText)
+			rows = append(rows, []string{column.Name, column.Type.String(), strconv.FormatBool(column.Hidden), comment})
 		}
 	}
 	return rows

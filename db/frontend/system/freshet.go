@@ -67,7 +67,8 @@ var viewErrors = &relation{
 // fallibleJobs returns the database's finished jobs that evaluate expressions.
 func fallibleJobs(c *Context) (ids []catalog.ID) {
 	for _, r := range c.Names.Relations() {
-		if (r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink) && !c.Snapshot.Creating(r.ID) && c.mayRead(r.ID) {
+		evaluates := r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sink
+		if evaluates && !c.Snapshot.Creating(r.ID) && c.mayRead(r.ID) {
 			ids = append(ids, r.ID)
 		}
 	}

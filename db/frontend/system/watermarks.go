@@ -36,7 +36,8 @@ var watermarks = &relation{
 				if n.Source == nil {
 					return
 				}
-				if source, w := c.Catalog.Relation(n.Source.Relation), job.SourceWatermark(n.ID); source.Watermark != nil && c.mayRead(source.ID) {
+				if source := c.Catalog.Relation(n.Source.Relation); source.Watermark != nil && c.mayRead(source.ID) {
+					w := job.SourceWatermark(n.ID)
 					show(source, source.Watermark.Column, w.Value, w.HeldBy)
 				}
 			})

@@ -146,7 +146,14 @@ func (o Overlay) Scan(from Scanner, table *catalog.Relation, columns []int, rang
 		o.keys = slices.Compact(keys)
 		ranges = nil
 	}
-	return &overlayReader{overlay: o, table: table, columns: columns, ranges: ranges, stored: stored, met: map[string]bool{}}
+	return &overlayReader{
+		overlay: o,
+		table:   table,
+		columns: columns,
+		ranges:  ranges,
+		stored:  stored,
+		met:     map[string]bool{},
+	}
 }
 
 func (r *overlayReader) Next() (*types.Chunk, error) {

@@ -50,7 +50,8 @@ func (b *WriteBuffer) add(writes []client.Write) error {
 	if size > MaxWriteBytes {
 		return ErrTooManyWrites
 	}
-	b.writes, b.bytes = append(b.writes, writes...), size
+	b.writes = append(b.writes, writes...)
+	b.bytes = size
 	return nil
 }
 
@@ -100,7 +101,9 @@ func (b *WriteBuffer) Follow(c *catalog.Catalog, dropped []catalog.ID) {
 			w.Table = table
 		}
 	}
-	b.overlays, b.indexed, b.bytes = nil, 0, sizeBytes(b.writes)
+	b.overlays = nil
+	b.indexed = 0
+	b.bytes = sizeBytes(b.writes)
 }
 
 // widen gives rows the columns that their table has gained.
@@ -118,18 +121,21 @@ func widen(c *types.Chunk, table *catalog.Relation) *types.Chunk {
 
 // Merged returns the writes with the small chunks of consecutive statements joined.
 func (b *WriteBuffer) Merged() (merged []client.Write) {
+	// open is the chunk that small ones are being copied into.
 	var open *types.Chunk
 	for _, w := range b.writes {
 		for i, c := range w.Chunks {
 			if n := len(merged); n == 0 || merged[n-1].Table != w.Table || merged[n-1].Guarded != w.Guarded {
-				merged, open = append(merged, client.Write{Table: w.Table, Guarded: w.Guarded}), nil
+				merged = append(merged, client.Write{Table: w.Table, Guarded: w.Guarded})
+				open = nil
 			}
 			last := &merged[len(merged)-1]
 			if i == 0 {
 				last.Claims = append(last.Claims, w.Claims...)
 			}
 			if c.Rows >= types.ChunkRows/2 {
-				last.Chunks, open = append(last.Chunks, c), nil
+				last.Chunks = append(last.Chunks, c)
+				open = nil
 				continue
 			}
 			if open == nil || open.Rows+c.Rows > types.ChunkRows {

@@ -56,7 +56,7 @@ func newDecoder(table *catalog.Relation) *decoder {
 	d := &decoder{table: table}
 	fields := make([]types.Field, len(table.Columns))
 	for i, column := range table.Columns {
-		fields[i] = (types.Field{Name: column.Name, Type: column.Type})
+		fields[i] = types.Field{Name: column.Name, Type: column.Type}
 		if !column.Hidden {
 			d.chosen = append(d.chosen, i)
 		}

@@ -62,7 +62,10 @@ func read(w http.ResponseWriter, r *http.Request, body io.Reader) (*Request, err
 		return nil, &http.MaxBytesError{Limit: MaxBodyBytes}
 	}
 	request := &Request{
-		Database: r.PathValue("database"), Schema: r.PathValue("schema"), Table: r.PathValue("table"), Headers: map[string]string{"host": r.Host},
+		Database: r.PathValue("database"),
+		Schema:   r.PathValue("schema"),
+		Table:    r.PathValue("table"),
+		Headers:  map[string]string{"host": r.Host},
 	}
 	sender, _ := netip.ParseAddrPort(r.RemoteAddr) // what cannot be read is not loopback
 	request.Remote = !sender.Addr().IsLoopback()

@@ -77,7 +77,7 @@ func (a *authorizer) checkNamespaces() (err error) {
 		}
 	}
 	for _, schema := range a.change.Schemas {
-		if a.scope.Catalog.Database(schema.Database) != nil {
+		if a.scope.Catalog.Database(schema.Database) != nil { // or it is a new database's first
 			old := a.scope.Catalog.Schema(schema.ID)
 			if old != nil {
 				err = cmp.Or(err, a.scope.RequireOwner(old.ID))
@@ -93,7 +93,7 @@ func (a *authorizer) checkNamespaces() (err error) {
 // checkMember checks the creation or change of an object that lives in a schema. takesName says that it gets
 // a name there that it did not have.
 func (a *authorizer) checkMember(id, schema catalog.ID, takesName bool) error {
-	if id < a.scope.Catalog.NextID {
+	if exists := id < a.scope.Catalog.NextID; exists {
 		if err := a.scope.RequireOwner(id); err != nil {
 			return err
 		}
@@ -108,7 +108,8 @@ func (a *authorizer) checkMember(id, schema catalog.ID, takesName bool) error {
 // needing.
 func (a *authorizer) checkRelation(r *catalog.Relation) error {
 	old := a.scope.Catalog.Relation(r.ID)
-	err := a.checkMember(r.ID, r.Schema, !r.IsTransient() && (old == nil || old.Schema != r.Schema || old.Name != r.Name))
+	hasNewName := old == nil || old.Schema != r.Schema || old.Name != r.Name
+	err := a.checkMember(r.ID, r.Schema, hasNewName && !r.IsTransient())
 	before := cmp.Or(old, &catalog.Relation{})
 	switch {
 	case r.Index != nil:
@@ -120,8 +121,11 @@ func (a *authorizer) checkRelation(r *catalog.Relation) error {
 	case r.Kind == catalog.Sink && before.Job.Paused && !r.Job.Paused:
 		err = cmp.Or(err, a.scope.CheckNotLapsed(a.scope.Catalog, r))
 	}
-	if c := r.Connector; c != nil && !a.scope.Rights.Super && registry.Lookup(c.Name).Reach != connector.Contained && !reflect.DeepEqual(c, before.Connector) {
-		return scope.Denied("to use the connector %q", c.Name).WithDetail("Only a superuser may reach files or the network.")
+	c := r.Connector
+	reachesOut := c != nil && registry.Lookup(c.Name).Reach != connector.Contained
+	if reachesOut && !a.scope.Rights.Super && !reflect.DeepEqual(c, before.Connector) {
+		return scope.Denied("to use the connector %q", c.Name).
+			WithDetail("Only a superuser may reach files or the network.")
 	}
 	added := slices.DeleteFunc(slices.Clone(r.DependsOn), func(id catalog.ID) bool {
 		return slices.Contains(before.DependsOn, id) || id >= a.scope.Catalog.NextID
@@ -161,11 +165,12 @@ func (tx *Txn) assignOwners() {
 	if sc.Rights.ID == catalog.RootID || tx.ids == 0 {
 		return
 	}
-	after := sc.Catalog.Apply(&tx.change)
+	after := tx.After()
 	for id := sc.Catalog.NextID; id < sc.Catalog.NextID+tx.ids; id++ {
 		stated := slices.ContainsFunc(tx.change.Access, func(a *catalog.Access) bool { return a.Object == id })
+		// A user has no owner, and an index has its table's.
 		if !stated && after.User(id) == nil && after.AccessTo(id).Object == id {
-			tx.change.Access = append(tx.change.Access, &catalog.Access{Object: id, Owner: sc.Rights.ID})
+			tx.PutAccess(&catalog.Access{Object: id, Owner: sc.Rights.ID})
 		}
 	}
 }
@@ -192,8 +197,9 @@ func (tx *Txn) cancelLapsedReplacements(after *catalog.Catalog) {
 			continue
 		}
 		if id := access.Lapsed(after, r.Replacement.View); id != 0 {
-			tx.change.Drop = append(tx.change.Drop, r.Replacement.Successor, r.ID)
-			tx.Notice("cancelling the replacement of %s, which may no longer use %s", sc.Names.Describe(r.Replacement.View), sc.Names.Describe(id))
+			tx.Drop(r.Replacement.Successor, r.ID)
+			tx.Notice("cancelling the replacement of %s, which may no longer use %s",
+				sc.Names.Describe(r.Replacement.View), sc.Names.Describe(id))
 		}
 	}
 }

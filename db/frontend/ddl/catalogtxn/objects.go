@@ -37,7 +37,8 @@ func (tx *Txn) EditUser(user *catalog.User) *catalog.User {
 		return tx.change.Users[i]
 	}
 	edited := *user
-	edited.Roles, edited.Administers = slices.Clone(user.Roles), slices.Clone(user.Administers)
+	edited.Roles = slices.Clone(user.Roles)
+	edited.Administers = slices.Clone(user.Administers)
 	tx.change.Users = append(tx.change.Users, &edited)
 	return &edited
 }

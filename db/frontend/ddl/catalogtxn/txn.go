@@ -92,7 +92,10 @@ func (tx *Txn) Notice(format string, args ...any) {
 // Skip turns an error with one of the codes into a notice, if IF EXISTS or IF NOT EXISTS allows that.
 func (tx *Txn) Skip(allowed bool, err error, codes ...sqlerr.Code) error {
 	if err != nil && allowed && slices.Contains(codes, sqlerr.From(err).Code) {
-		tx.notices = append(tx.notices, &sqlerr.Error{Code: sqlerr.From(err).Code, Message: fmt.Sprintf("%v, skipping", err)})
+		tx.notices = append(tx.notices, &sqlerr.Error{
+			Code:    sqlerr.From(err).Code,
+			Message: fmt.Sprintf("%v, skipping", err),
+		})
 		return nil
 	}
 	return err

@@ -140,9 +140,10 @@ func grantOn(tx *catalogtxn.Txn, n *parse.Grant, id catalog.ID, by *access.Right
 			access.Give(edited, g)
 			continue
 		}
-		g.Privileges &^= g.Options
+		g.Privileges &^= g.Options // REVOKE GRANT OPTION FOR leaves the privileges themselves
 		if access.Take(edited, g) && !n.Cascade {
-			return sqlerr.New(sqlerr.DependentObjectsStillExist, "dependent privileges exist").WithHint("Use CASCADE to revoke them too.")
+			return sqlerr.New(sqlerr.DependentObjectsStillExist, "dependent privileges exist").
+				WithHint("Use CASCADE to revoke them too.")
 		}
 	}
 	return nil
@@ -185,7 +186,8 @@ func members(sc *scope.Scope, schema catalog.ID, object parse.Object) (ids []cat
 		}
 	}
 	for _, r := range sc.Names.Relations() {
-		if r.Schema == schema && (resolve.ObjectOf(r.Kind) == object || object == parse.Table && slices.Contains(tableLike, r.Kind)) {
+		ofKind := resolve.ObjectOf(r.Kind) == object || object == parse.Table && slices.Contains(tableLike, r.Kind)
+		if r.Schema == schema && ofKind {
 			ids = append(ids, r.ID)
 		}
 	}

@@ -84,13 +84,15 @@ func AlterUser(tx *catalogtxn.Txn, n *parse.AlterUser) error {
 		return err
 	}
 	o := n.Options
-	onlyPassword := n.RenameTo == "" && o.Super == nil && o.CreateDB == nil && o.CreateUser == nil && o.Login == nil && o.Inherit == nil && o.ValidUntil == nil
+	keepsAttributes := o.Super == nil && o.CreateDB == nil && o.CreateUser == nil && o.Login == nil && o.Inherit == nil
+	onlyPassword := keepsAttributes && o.ValidUntil == nil && n.RenameTo == ""
 	who := sc.Caller.Settings.Who
 	switch {
 	case !manages(sc, user) && (user.ID != sc.Rights.ID || !onlyPassword):
 		return errNotManager("alter", user)
 	case user.ID == catalog.RootID && !onlyPassword:
-		return scope.Denied("to alter role %q", user.Name).WithDetail("Only the password of the first superuser can change.")
+		return scope.Denied("to alter role %q", user.Name).
+			WithDetail("Only the password of the first superuser can change.")
 	case user.ID == catalog.RootID && sc.Caller.Options.RootPasswordFixed:
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the password of %q is set by FRESHET_ROOT_PASSWORD", user.Name).
 			WithHint("Change that variable, and restart the server.")
@@ -107,7 +109,11 @@ func setUserOptions(tx *catalogtxn.Txn, user *catalog.User, o parse.UserOptions)
 	sc := tx.Scope
 	was := *user
 	for _, flag := range []struct{ field, value *bool }{
-		{&user.Super, o.Super}, {&user.CreateDB, o.CreateDB}, {&user.CreateUser, o.CreateUser}, {&user.Login, o.Login}, {&user.Inherit, o.Inherit},
+		{&user.Super, o.Super},
+		{&user.CreateDB, o.CreateDB},
+		{&user.CreateUser, o.CreateUser},
+		{&user.Login, o.Login},
+		{&user.Inherit, o.Inherit},
 	} {
 		if flag.value != nil {
 			*flag.field = *flag.value
@@ -151,7 +157,8 @@ func DropUsers(tx *catalogtxn.Txn, n *parse.DropUser) error {
 	for _, user := range sc.Catalog.Users {
 		if !dropped(user.ID) && (slices.ContainsFunc(user.Roles, dropped) || slices.ContainsFunc(user.Administers, dropped)) {
 			edited := tx.EditUser(user)
-			edited.Roles, edited.Administers = slices.DeleteFunc(edited.Roles, dropped), slices.DeleteFunc(edited.Administers, dropped)
+			edited.Roles = slices.DeleteFunc(edited.Roles, dropped)
+			edited.Administers = slices.DeleteFunc(edited.Administers, dropped)
 		}
 	}
 	return nil
@@ -169,13 +176,16 @@ func dropUser(tx *catalogtxn.Txn, user *catalog.User) error {
 	}
 	var held []catalog.ID
 	for _, a := range sc.Catalog.Access {
-		if a.Owner == user.ID || slices.ContainsFunc(a.Grants, func(g catalog.Grant) bool { return g.Grantee == user.ID || g.Grantor == user.ID }) {
+		if a.Owner == user.ID || slices.ContainsFunc(a.Grants, func(g catalog.Grant) bool {
+			return g.Grantee == user.ID || g.Grantor == user.ID
+		}) {
 			held = append(held, a.Object)
 		}
 	}
 	if len(held) > 0 {
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "role %q cannot be dropped because some objects depend on it", user.Name).
-			WithDetail("%s", sc.Names.ListDependants(held)).WithHint("Revoke its privileges, and drop what it owns or give that another owner.")
+			WithDetail("%s", sc.Names.ListDependants(held)).
+			WithHint("Revoke its privileges, and drop what it owns or give that another owner.")
 	}
 	if !tx.Drops(user.ID) {
 		tx.Drop(user.ID)

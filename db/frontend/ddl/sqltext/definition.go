@@ -149,7 +149,8 @@ func connectorClauses(r *catalog.Relation) (text string) {
 	}
 	text += " WITH" + OptionList(options, c.Secrets)
 	if c.Format != "" {
-		text += " FORMAT " + strings.ToUpper(c.Format) + " ENCODE " + strings.ToUpper(c.Encode) + OptionList(c.EncodeOptions, c.EncodeSecrets)
+		text += " FORMAT " + strings.ToUpper(c.Format) + " ENCODE " + strings.ToUpper(c.Encode)
+		text += OptionList(c.EncodeOptions, c.EncodeSecrets)
 	}
 	return text
 }
