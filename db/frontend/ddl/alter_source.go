@@ -30,7 +30,8 @@ func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterA
 		err = changeOptions(tx, r, action)
 	case parse.DropConnector:
 		if r.Kind == catalog.Source {
-			return sqlerr.New(sqlerr.WrongObjectType, "source %q is nothing without its connector", r.Name).WithHint("Use DROP SOURCE.")
+			return sqlerr.New(sqlerr.WrongObjectType, "source %q is nothing without its connector", r.Name).
+				WithHint("Use DROP SOURCE.")
 		}
 		setConnector(r, nil)
 		r.Job.SourceRate, r.Job.FragmentParallelism, r.Replay = nil, nil, nil
@@ -43,7 +44,8 @@ func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterA
 func changeOptions(tx *catalogtxn.Txn, r *catalog.Relation, action parse.SetConnector) error {
 	for _, name := range append([]string{syntax.ConnectorOption}, registry.FixedOptions()...) {
 		if _, given := action.Options[name]; given {
-			return sqlerr.Unsupported("changing the option %s", name).WithHint("The offsets that have been read refer to it. Create another %s.", resolve.KindName(r))
+			return sqlerr.Unsupported("changing the option %s", name).
+				WithHint("The offsets that have been read refer to it. Create another %s.", resolve.KindName(r))
 		}
 	}
 	if err := setConnectorOptions(tx.Scope, r, action.Options, action.EncodeOptions); err != nil {
@@ -69,7 +71,8 @@ func resetOffsets(tx *catalogtxn.Txn, r *catalog.Relation, action parse.ResetOff
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(action.Offsets)) {
-		i, offset := slices.IndexFunc(splits, func(s connector.Split) bool { return s.ID == id }), action.Offsets[id]
+		i := slices.IndexFunc(splits, func(s connector.Split) bool { return s.ID == id })
+		offset := action.Offsets[id]
 		if i < 0 {
 			return sqlerr.New(sqlerr.UndefinedObject, "%q has no %s %q", r.Name, source.SplitNoun, id)
 		} else if offset < splits[i].First || offset > splits[i].End {
@@ -89,7 +92,11 @@ func resetOffsets(tx *catalogtxn.Txn, r *catalog.Relation, action parse.ResetOff
 		case !named:
 			continue
 		}
-		c.Resets[s.ID] = catalog.OffsetReset{Number: tx.Scope.Catalog.Version, Offset: offset, Forward: action.To == "retained"}
+		c.Resets[s.ID] = catalog.OffsetReset{
+			Number:  tx.Scope.Catalog.Version,
+			Offset:  offset,
+			Forward: action.To == "retained",
+		}
 	}
 	r.Connector = &c
 	return nil

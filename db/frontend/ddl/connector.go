@@ -22,7 +22,8 @@ import (
 func declareConnector(sc *scope.Scope, r *catalog.Relation, with parse.Options, format parse.Format) error {
 	name, ok := with[syntax.ConnectorOption]
 	if !ok {
-		return sqlerr.New(sqlerr.InvalidObjectDefinition, "no connector is named").WithHint("Add WITH (connector = '...').")
+		return sqlerr.New(sqlerr.InvalidObjectDefinition, "no connector is named").
+			WithHint("Add WITH (connector = '...').")
 	}
 	options := maps.Clone(with)
 	delete(options, syntax.ConnectorOption)
@@ -51,7 +52,8 @@ func setConnectorOptions(sc *scope.Scope, r *catalog.Relation, options, encodeOp
 func setConnector(r *catalog.Relation, c *catalog.Connector) {
 	old := secretsOf(r.Connector)
 	r.DependsOn = slices.DeleteFunc(slices.Clone(r.DependsOn), func(id catalog.ID) bool { return slices.Contains(old, id) })
-	r.Connector, r.DependsOn = c, append(r.DependsOn, secretsOf(c)...)
+	r.Connector = c
+	r.DependsOn = append(r.DependsOn, secretsOf(c)...)
 }
 
 // secretsOf returns the secrets that a connector, which may be nil, uses.

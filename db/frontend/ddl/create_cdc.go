@@ -47,7 +47,8 @@ func checkAlteredCDCSource(tx *catalogtxn.Txn, source *catalog.Relation) error {
 
 func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(connector.Upstream) error) error {
 	sc := tx.Scope
-	e, outside := sc.Caller.Env, sc.Caller.Options.External
+	e := sc.Caller.Env
+	outside := sc.Caller.Options.External
 	resolved, err := outside.ResolveSecrets(sc.Catalog, source.Connector)
 	if err != nil {
 		return err
@@ -95,12 +96,15 @@ func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sche
 	if err != nil {
 		return err
 	}
-	mirror.Schema, mirror.Table, mirror.UpstreamID = upstream.Schema, upstream.Name, upstream.ID
+	mirror.Schema = upstream.Schema
+	mirror.Table = upstream.Name
+	mirror.UpstreamID = upstream.ID
 	if mirror.SkipSnapshot {
 		mirror.Clauses += " WITH (snapshot = 'false')"
 	}
 	mirror.Clauses += " FROM " + sc.Names.RelationName(source) + " TABLE " + sqltext.Quote(n.Upstream.Table)
-	table.Mirror, table.DependsOn = mirror, append(table.DependsOn, source.ID)
+	table.Mirror = mirror
+	table.DependsOn = append(table.DependsOn, source.ID)
 	return addTable(tx, table, schema)
 }
 
@@ -131,13 +135,15 @@ func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, from connector.D
 	}
 	for _, include := range n.Includes {
 		if include.Field != "timestamp" || mirror.CommitTime != nil {
-			return nil, sqlerr.Unsupported("INCLUDE %s in a table that CDC fills", include.Field).WithHint("It can include the timestamp, once.")
+			return nil, sqlerr.Unsupported("INCLUDE %s in a table that CDC fills", include.Field).
+				WithHint("It can include the timestamp, once.")
 		}
 		column, err := parse.ColumnOf(cmp.Or(include.As, "_rw_"+from.Name+"_timestamp"), types.Timestamptz.String())
 		if err != nil {
 			return nil, err
 		}
-		mirror.CommitTime, n.Columns = new(len(n.Columns)), append(n.Columns, column)
+		mirror.CommitTime = new(len(n.Columns))
+		n.Columns = append(n.Columns, column)
 		mirror.Clauses = " INCLUDE timestamp AS " + parse.QuoteIdent(column.Name)
 	}
 	n.Includes = nil
@@ -175,7 +181,9 @@ func expandStar(written *parse.CreateTable, upstream *connector.UpstreamTable) (
 	}
 	var expanded []parse.ColumnDef
 	for _, column := range upstream.Columns {
-		if !column.Generated && !slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool { return c.Name == column.Name }) {
+		if !column.Generated && !slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool {
+			return c.Name == column.Name
+		}) {
 			spelled := column.Type.String()
 			if base, _ := column.Type.Base(); base.Alias == types.Bpchar.Alias {
 				spelled = strings.Replace(spelled, "character", "bpchar", 1) // or it would have a length of 1
@@ -187,7 +195,8 @@ func expandStar(written *parse.CreateTable, upstream *connector.UpstreamTable) (
 			expanded = append(expanded, def)
 		}
 	}
-	n.Columns, n.Star = slices.Insert(n.Columns, *n.Star, expanded...), nil
+	n.Columns = slices.Insert(n.Columns, *n.Star, expanded...)
+	n.Star = nil
 	for _, name := range upstream.Key {
 		if written.PrimaryKey == nil {
 			n.PrimaryKey = append(n.PrimaryKey, parse.Name{Name: name, Location: -1})
@@ -198,7 +207,9 @@ func expandStar(written *parse.CreateTable, upstream *connector.UpstreamTable) (
 
 // matchColumn returns the name of the upstream column that a column takes, exactly or else in any letter case.
 func matchColumn(column catalog.Column, upstream *connector.UpstreamTable, product string) (string, error) {
-	matches := slices.DeleteFunc(slices.Clone(upstream.Columns), func(c connector.UpstreamColumn) bool { return !strings.EqualFold(c.Name, column.Name) })
+	matches := slices.DeleteFunc(slices.Clone(upstream.Columns), func(c connector.UpstreamColumn) bool {
+		return !strings.EqualFold(c.Name, column.Name)
+	})
 	if len(matches) > 1 {
 		matches = slices.DeleteFunc(matches, func(c connector.UpstreamColumn) bool { return c.Name != column.Name })
 	}
@@ -206,7 +217,8 @@ func matchColumn(column catalog.Column, upstream *connector.UpstreamTable, produ
 	case len(matches) == 0:
 		return "", sqlerr.New(sqlerr.UndefinedColumn, "upstream table %q has no column %q", upstream.TableName, column.Name)
 	case matches[0].Generated:
-		return "", sqlerr.Unsupported("mirroring generated column %q, which %s does not replicate,", column.Name, product).WithHint("Declare it AS its expression.")
+		return "", sqlerr.Unsupported("mirroring generated column %q, which %s does not replicate,", column.Name, product).
+			WithHint("Declare it AS its expression.")
 	case !holds(column.Type, matches[0].Type):
 		return "", sqlerr.New(sqlerr.DatatypeMismatch, "column %q is of type %s, which cannot hold upstream's %s", column.Name, column.Type, matches[0].Type)
 	}

@@ -90,7 +90,8 @@ func planSink(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSink, i
 		return nil, err
 	}
 	if key == nil {
-		sink.Columns, sink.DependsOn = bind.Columns(q), slices.Clone(q.DependsOn)
+		sink.Columns = bind.Columns(q)
+		sink.DependsOn = slices.Clone(q.DependsOn)
 		sink.Query, err = logical.Encode(q)
 		if err != nil {
 			return nil, err
@@ -138,7 +139,8 @@ func declareTarget(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSi
 		if leadsTo(sc, sink.DependsOn, into.ID) {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "the sink would make a cycle: the rows of %q would flow back into it", into.Name)
 		}
-		with[syntax.ConnectorOption], sink.DependsOn = registry.IntoTableName(), append(sink.DependsOn, into.ID)
+		with[syntax.ConnectorOption] = registry.IntoTableName()
+		sink.DependsOn = append(sink.DependsOn, into.ID)
 	}
 	if err := declareConnector(sc, sink, with, n.Format); err != nil {
 		return nil, err

@@ -49,7 +49,9 @@ func createSource(tx *catalogtxn.Txn, n *parse.CreateTable) error {
 // bindSource binds a relation with a connector, with the columns that * and INCLUDE stand for.
 func bindSource(tx *catalogtxn.Txn, written *parse.CreateTable) (*catalog.Relation, error) {
 	sc := tx.Scope
-	n, with, declared := *written, maps.Clone(written.With), &catalog.Relation{Definition: written.Text()}
+	n := *written
+	with := maps.Clone(written.With)
+	declared := &catalog.Relation{Definition: written.Text()}
 	if !n.Source {
 		delete(with, syntax.RetentionOption)
 	}
@@ -108,9 +110,11 @@ func addIncludedColumns(n *parse.CreateTable, c *catalog.Connector) (includes []
 		if err := registry.CheckInclude(c, include.Field); err != nil {
 			return nil, sqlerr.From(err).At(include.Location)
 		}
-		name, t := "_rw_"+c.Name+"_"+include.Field, format.IncludeType(include.Field)
+		name := "_rw_" + c.Name + "_" + include.Field
+		t := format.IncludeType(include.Field)
 		if include.Header != nil {
-			name, t = name+"_"+*include.Header, types.Bytea
+			name = name + "_" + *include.Header
+			t = types.Bytea
 			if include.Text {
 				t = types.Varchar
 			}
@@ -119,7 +123,11 @@ func addIncludedColumns(n *parse.CreateTable, c *catalog.Connector) (includes []
 		if err != nil {
 			return nil, err
 		}
-		includes = append(includes, catalog.Include{Column: len(n.Columns), Field: include.Field, Header: include.Header})
+		includes = append(includes, catalog.Include{
+			Column: len(n.Columns),
+			Field:  include.Field,
+			Header: include.Header,
+		})
 		n.Columns = append(n.Columns, column)
 	}
 	return includes, nil

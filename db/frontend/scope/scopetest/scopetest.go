@@ -52,7 +52,7 @@ func (c *Cluster) Caller(t testing.TB, user string) *scope.Caller {
 		t.Fatal(err)
 	}
 	options := &scope.Options{ChunkRows: types.ChunkRows}
-	options.Outside.Keys = secret.Fixed(secret.Key{1})
+	options.External.Keys = secret.Fixed(secret.Key{1})
 	return &scope.Caller{Env: c.env, Options: options, Cancel: new(env.Cancel), Settings: values, Txn: new(txn.Transaction)}
 }
 
