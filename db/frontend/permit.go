@@ -13,7 +13,9 @@ import (
 
 // permit refuses a statement that is for superusers, before it can touch anything.
 func (s *Session) permit(statement parse.Statement) error {
-	if s.caller.Settings.Who.Current() == catalog.RootID && s.caller.Settings.Who.Login == catalog.RootID || hasRules(statement) {
+	who := s.caller.Settings.Who
+	isRoot := who.Current() == catalog.RootID && who.Login == catalog.RootID
+	if isRoot || hasRules(statement) {
 		return nil
 	}
 	return s.caller.InLatestScope(func(sc *scope.Scope) error {
@@ -29,10 +31,12 @@ func (s *Session) permit(statement parse.Statement) error {
 // its privileges are checked as it runs. A new statement is for superusers until it is listed here.
 func hasRules(statement parse.Statement) bool {
 	switch n := statement.(type) {
-	case nil, *parse.Flush, *parse.Wait, *parse.ShowJobs, *parse.CancelJobs, *parse.ShowObjects, *parse.ShowCreate, *parse.Describe,
-		*parse.CreateMaterializedView, *parse.CreateIndex, *parse.Drop, *parse.Comment, *parse.AlterFragments,
-		*parse.CreateUser, *parse.AlterUser, *parse.DropUser, *parse.Grant, *parse.GrantRole, *parse.AlterOwner, *parse.SetSecret,
-		*parse.CreateSubscription, *parse.DeclareSubscriptionCursor, *parse.Tail, *parse.CopyTail, *parse.DeclareTail, *parse.FetchWithin, *parse.ShowCursors:
+	case nil, *parse.Flush, *parse.Wait, *parse.CancelJobs,
+		*parse.ShowJobs, *parse.ShowObjects, *parse.ShowCreate, *parse.ShowCursors, *parse.Describe,
+		*parse.CreateMaterializedView, *parse.CreateIndex, *parse.CreateSubscription, *parse.SetSecret,
+		*parse.Drop, *parse.Comment, *parse.AlterFragments,
+		*parse.CreateUser, *parse.AlterUser, *parse.DropUser, *parse.Grant, *parse.GrantRole, *parse.AlterOwner,
+		*parse.DeclareSubscriptionCursor, *parse.Tail, *parse.CopyTail, *parse.DeclareTail, *parse.FetchWithin:
 		return true
 	case *parse.CreateTable:
 		return isContained(n.With)
@@ -48,11 +52,13 @@ func hasRules(statement parse.Statement) bool {
 		}
 	}
 	switch syntax.Node(statement).GetNode().(type) {
-	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_TruncateStmt, *pg.Node_CopyStmt,
-		*pg.Node_TransactionStmt, *pg.Node_VariableSetStmt, *pg.Node_VariableShowStmt, *pg.Node_DiscardStmt, *pg.Node_UnlistenStmt,
+	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt,
+		*pg.Node_TruncateStmt, *pg.Node_CopyStmt, *pg.Node_TransactionStmt,
+		*pg.Node_VariableSetStmt, *pg.Node_VariableShowStmt, *pg.Node_DiscardStmt, *pg.Node_UnlistenStmt,
 		*pg.Node_DeclareCursorStmt, *pg.Node_FetchStmt, *pg.Node_ClosePortalStmt,
 		*pg.Node_PrepareStmt, *pg.Node_ExecuteStmt, *pg.Node_DeallocateStmt,
-		*pg.Node_ViewStmt, *pg.Node_CreateFunctionStmt, *pg.Node_CreateSchemaStmt, *pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_DropStmt:
+		*pg.Node_ViewStmt, *pg.Node_CreateFunctionStmt, *pg.Node_CreateSchemaStmt,
+		*pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_DropStmt:
 		return true
 	}
 	return false

@@ -116,7 +116,8 @@ func checkNotFailed(t *txn.Transaction, st *query.Statement) error {
 	}
 	// A cursor has no parsed statement, but it has columns.
 	if t.Failed && (st.Parsed != nil || st.Columns != nil) {
-		return sqlerr.New(sqlerr.InFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+		return sqlerr.New(sqlerr.InFailedTransaction,
+			"current transaction is aborted, commands ignored until end of transaction block")
 	}
 	return nil
 }

@@ -64,7 +64,8 @@ func (v *variables) changed() (changed []Parameter) {
 // run runs SET or RESET.
 func (v *variables) run(n *pg.VariableSetStmt, lone bool) (*result.Result, error) {
 	if lone && (n.IsLocal || n.Name == "TRANSACTION") {
-		v.caller.Warn(sqlerr.New(sqlerr.NoActiveTransaction, "SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
+		v.caller.Warn(sqlerr.New(sqlerr.NoActiveTransaction,
+			"SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
 	}
 	switch n.Kind {
 	case pg.VariableSetKind_VAR_SET_VALUE:

@@ -7,7 +7,8 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// takeHeader keeps a file whose header has the columns in another order from being read by position.
+// takeHeader checks the header line. If it has the columns' names in another order, the rows are read
+// by those names or refused, since reading them by position would put values in the wrong columns.
 func (r *Reader) takeHeader() error {
 	columns := r.format.columns
 	if r.format.matchHeader {
@@ -32,7 +33,8 @@ func (r *Reader) takeHeader() error {
 		r.places = append(r.places, slices.Index(named, column))
 	}
 	if r.Listed || slices.Contains(r.places, -1) {
-		return sqlerr.New(sqlerr.BadCopyFileFormat, "the header line has the columns in another order than %s", strings.Join(columns, ", ")).
+		return sqlerr.New(sqlerr.BadCopyFileFormat, "the header line has the columns in another order than %s",
+			strings.Join(columns, ", ")).
 			WithHint("List the columns after the table's name in the file's order, or correct the header.")
 	}
 	r.columnAt = named

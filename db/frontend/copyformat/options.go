@@ -36,13 +36,13 @@ type Format struct {
 	Kind    Kind
 	columns []string
 	null    string
-	// header has the first line name the columns, which matchHeader checks.
+	// header says that the first line names the columns, and matchHeader that it must name them exactly.
 	header, matchHeader                 bool
 	delimiter, quote, escape            byte
 	forceQuote, forceNull, forceNotNull []bool
 }
 
-// New checks the options of a COPY of these columns, in from the client or out to it.
+// New checks the options of a COPY of these columns. in is set for COPY FROM.
 func New(options []Option, columns []string, in bool) (*Format, error) {
 	n := len(columns)
 	f := &Format{

@@ -29,6 +29,7 @@ type Reader struct {
 	places, columnAt []int
 	ordered          [][]byte
 
+	// line is the row as it was sent. fields point into it or, if they had to be decoded, into data.
 	line   []byte
 	data   []byte
 	fields [][]byte
@@ -115,9 +116,11 @@ func (r *Reader) readRow() error {
 	return nil
 }
 
-// startLine drops a byte-order mark that starts the data, and passes over empty lines. With one column, those are rows.
+// startLine reads the first line of a row. It drops a byte-order mark that starts the data, and passes
+// over empty lines, unless there is only one column: an empty line is then a row.
 func (r *Reader) startLine() error {
-	for ; ; r.line, r.Line = r.line[:0], r.Line+1 {
+	for ; ; r.Line++ {
+		r.line = r.line[:0]
 		if err := r.extendLine(); err != nil {
 			return err
 		}

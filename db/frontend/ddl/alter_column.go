@@ -181,9 +181,10 @@ func readersOf(sc *scope.Scope, table *catalog.Relation, column int) (readers []
 		switch r := sc.Catalog.Relation(id); {
 		case r == nil:
 		case r.Index != nil:
-			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, func(e *expr.Expr) bool {
+			readsIt := func(e *expr.Expr) bool {
 				return readsColumn(e, column)
-			}) {
+			}
+			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, readsIt) {
 				readers = append(readers, id)
 			}
 		case r.Query != nil:

@@ -76,7 +76,8 @@ func resetOffsets(tx *catalogtxn.Txn, r *catalog.Relation, action parse.ResetOff
 		if i < 0 {
 			return sqlerr.New(sqlerr.UndefinedObject, "%q has no %s %q", r.Name, source.SplitNoun, id)
 		} else if offset < splits[i].First || offset > splits[i].End {
-			return sqlerr.New(sqlerr.InvalidParameterValue, "partition %s has the offsets from %d to %d, and not %d", id, splits[i].First, splits[i].End, offset)
+			return sqlerr.New(sqlerr.InvalidParameterValue, "partition %s has the offsets from %d to %d, and not %d",
+				id, splits[i].First, splits[i].End, offset)
 		}
 	}
 	c := *r.Connector

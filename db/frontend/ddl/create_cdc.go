@@ -25,7 +25,8 @@ var mirrorOptions = option.Table{{Name: "snapshot", Default: "true"}}
 // replicated.
 func createCDCSource(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
 	if !n.Source || n.Columns != nil || n.Star != nil || n.Includes != nil || n.PrimaryKey != nil || n.Watermark != nil {
-		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", strings.ToLower(n.With[syntax.ConnectorOption])).
+		name := strings.ToLower(n.With[syntax.ConnectorOption])
+		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", name).
 			WithHint("Create a source with only its options, and then each table FROM that source TABLE 'schema.table'.")
 	}
 	source := &catalog.Relation{Kind: catalog.Source, Name: n.Name.Name, Definition: n.Text()}
@@ -45,16 +46,16 @@ func checkAlteredCDCSource(tx *catalogtxn.Txn, source *catalog.Relation) error {
 	return probeUpstream(tx, source, connector.Upstream.CheckAltered)
 }
 
+// probeUpstream runs a check on a connection to a CDC source's upstream database.
 func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(connector.Upstream) error) error {
 	sc := tx.Scope
-	e := sc.Caller.Env
-	outside := sc.Caller.Options.External
-	resolved, err := outside.ResolveSecrets(sc.Catalog, source.Connector)
+	external := sc.Caller.Options.External
+	resolved, err := external.ResolveSecrets(sc.Catalog, source.Connector)
 	if err != nil {
 		return err
 	}
 	return probe(tx, resolved, func(cancel *env.Cancel) error {
-		upstream, err := outside.OpenUpstream(e, cancel, source, resolved)
+		upstream, err := external.OpenUpstream(sc.Caller.Env, cancel, source, resolved)
 		if err != nil {
 			return err
 		}
@@ -125,7 +126,9 @@ func upstreamName(text, defaultSchema string) connector.TableName {
 }
 
 // bindMirror binds the table with the columns that * and INCLUDE stand for, and matches them with upstream's.
-func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, from connector.Definition, upstream *connector.UpstreamTable, mirror *catalog.Mirror) (*catalog.Relation, error) {
+func bindMirror(
+	tx *catalogtxn.Txn, written *parse.CreateTable, from connector.Definition, upstream *connector.UpstreamTable, mirror *catalog.Mirror,
+) (*catalog.Relation, error) {
 	if upstream.Unfit != nil {
 		return nil, upstream.Unfit
 	}
@@ -167,7 +170,8 @@ func bindMirror(tx *catalogtxn.Txn, written *parse.CreateTable, from connector.D
 	}
 	slices.Sort(key)
 	if !slices.Equal(key, slices.Sorted(slices.Values(upstream.Key))) {
-		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "the primary key must be that of upstream table %q: (%s)", upstream.TableName, strings.Join(upstream.Key, ", "))
+		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "the primary key must be that of upstream table %q: (%s)",
+			upstream.TableName, strings.Join(upstream.Key, ", "))
 	}
 	return table, nil
 }
@@ -181,19 +185,19 @@ func expandStar(written *parse.CreateTable, upstream *connector.UpstreamTable) (
 	}
 	var expanded []parse.ColumnDef
 	for _, column := range upstream.Columns {
-		if !column.Generated && !slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool {
-			return c.Name == column.Name
-		}) {
-			spelled := column.Type.String()
-			if base, _ := column.Type.Base(); base.Alias == types.Bpchar.Alias {
-				spelled = strings.Replace(spelled, "character", "bpchar", 1) // or it would have a length of 1
-			}
-			def, err := parse.ColumnOf(column.Name, spelled)
-			if err != nil {
-				return nil, err
-			}
-			expanded = append(expanded, def)
+		listed := slices.ContainsFunc(n.Columns, func(c parse.ColumnDef) bool { return c.Name == column.Name })
+		if listed || column.Generated {
+			continue
 		}
+		typeName := column.Type.String()
+		if base, _ := column.Type.Base(); base.Alias == types.Bpchar.Alias {
+			typeName = strings.Replace(typeName, "character", "bpchar", 1) // or it would have a length of 1
+		}
+		def, err := parse.ColumnOf(column.Name, typeName)
+		if err != nil {
+			return nil, err
+		}
+		expanded = append(expanded, def)
 	}
 	n.Columns = slices.Insert(n.Columns, *n.Star, expanded...)
 	n.Star = nil
@@ -220,7 +224,8 @@ func matchColumn(column catalog.Column, upstream *connector.UpstreamTable, produ
 		return "", sqlerr.Unsupported("mirroring generated column %q, which %s does not replicate,", column.Name, product).
 			WithHint("Declare it AS its expression.")
 	case !holds(column.Type, matches[0].Type):
-		return "", sqlerr.New(sqlerr.DatatypeMismatch, "column %q is of type %s, which cannot hold upstream's %s", column.Name, column.Type, matches[0].Type)
+		return "", sqlerr.New(sqlerr.DatatypeMismatch, "column %q is of type %s, which cannot hold upstream's %s",
+			column.Name, column.Type, matches[0].Type)
 	}
 	return matches[0].Name, nil
 }

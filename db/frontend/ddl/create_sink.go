@@ -137,7 +137,8 @@ func declareTarget(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSi
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "a sink INTO a table takes no connector")
 		}
 		if leadsTo(sc, sink.DependsOn, into.ID) {
-			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "the sink would make a cycle: the rows of %q would flow back into it", into.Name)
+			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition,
+				"the sink would make a cycle: the rows of %q would flow back into it", into.Name)
 		}
 		with[syntax.ConnectorOption] = registry.IntoTableName()
 		sink.DependsOn = append(sink.DependsOn, into.ID)
@@ -161,7 +162,9 @@ func declareTarget(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSi
 
 // planOneRowPerKey has the job choose among rows that may share the target's key. Otherwise, deleting
 // one of them would delete the key, though another remains.
-func planOneRowPerKey(tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSink, into *catalog.Relation, planned *optimize.View) (*optimize.View, error) {
+func planOneRowPerKey(
+	tx *catalogtxn.Txn, sink *catalog.Relation, n *parse.CreateSink, into *catalog.Relation, planned *optimize.View,
+) (*optimize.View, error) {
 	sc := tx.Scope
 	delivery := sink.Delivery
 	if delivery == nil || delivery.Key == nil || delivery.IgnoreDeletes || sink.AppendOnly {

@@ -88,7 +88,8 @@ func addExternalColumns(tx *catalogtxn.Txn, n *parse.CreateTable, declared *cata
 	if err != nil {
 		return err
 	} else if fields == nil && (n.Star != nil || n.Includes == nil) {
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "the columns must be listed, since there is no external schema to take them from")
+		return sqlerr.New(sqlerr.InvalidTableDefinition,
+			"the columns must be listed, since there is no external schema to take them from")
 	}
 	at := 0
 	if n.Star != nil {

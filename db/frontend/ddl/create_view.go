@@ -24,7 +24,9 @@ const onErrorOption = "on_error"
 
 // relationOfQuery returns a relation that holds a query's result. The query is kept for every kind, since
 // DROP COLUMN must know which columns it reads.
-func relationOfQuery(tx *catalogtxn.Txn, kind catalog.Kind, name, definition string, query *pg.Node, columns []string) (*catalog.Relation, *logical.Query, error) {
+func relationOfQuery(
+	tx *catalogtxn.Txn, kind catalog.Kind, name, definition string, query *pg.Node, columns []string,
+) (*catalog.Relation, *logical.Query, error) {
 	q, err := bind.View(tx.Scope.Binding(), query, columns)
 	if err != nil {
 		return nil, nil, err
@@ -83,7 +85,8 @@ func replaceView(tx *catalogtxn.Txn, name parse.Name, view *catalog.Relation) er
 	}
 	for i, column := range old.Columns {
 		if i >= len(view.Columns) || view.Columns[i].Name != column.Name || !view.Columns[i].Type.SameValues(column.Type) {
-			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop, rename or change the type of view column %q", column.Name)
+			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop, rename or change the type of view column %q",
+				column.Name)
 		}
 	}
 	view.ID = old.ID

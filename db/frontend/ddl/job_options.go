@@ -83,7 +83,8 @@ func backfillOrder(tx *catalogtxn.Txn, value string) (order []catalog.BackfillEd
 		for i, name := range edge {
 			r, _ := tx.Scope.Names.Find(name) // a name that finds nothing is not used in the query either
 			if r == nil || r.Kind == catalog.View || !slices.Contains(tx.Created().DependsOn, r.ID) {
-				return nil, sqlerr.New(sqlerr.InvalidParameterValue, "Table or source '%s' specified in backfill_order is not used in the query", syntax.Qualified(name))
+				return nil, sqlerr.New(sqlerr.InvalidParameterValue,
+					"Table or source '%s' specified in backfill_order is not used in the query", syntax.Qualified(name))
 			}
 			ids[i] = r.ID
 		}

@@ -53,9 +53,10 @@ func replaceMaterializedView(tx *catalogtxn.Txn, n *parse.CreateMaterializedView
 // checkSuccessor refuses a new query that has other columns, or that breaks what the view's readers count on.
 func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error {
 	sc := tx.Scope
-	if !slices.EqualFunc(view.Columns, successor.Columns, func(a, b catalog.Column) bool {
+	sameColumn := func(a, b catalog.Column) bool {
 		return a.Name == b.Name && a.Type.SameValues(b.Type) && a.Type.OID() == b.Type.OID()
-	}) {
+	}
+	if !slices.EqualFunc(view.Columns, successor.Columns, sameColumn) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "the new query of materialized view %q has other columns", view.Name).
 			WithDetail("The columns are (%s), and would be (%s).", columnList(view), columnList(successor)).
 			WithHint("Keep their names, types and order, or create another view.")

@@ -111,13 +111,15 @@ func repair(sc *scope.Scope, rejected []state.RejectedRow, action parse.ReplayRe
 		}
 		value, err := payload(row, types.Datum{Bytes: row.Payload})
 		size += len(row.Key) + len(value.Bytes)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if size > maxReplayBytes {
+		case size > maxReplayBytes:
 			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "one statement can replay at most %d bytes", maxReplayBytes).
 				WithHint("Choose fewer rows with WHERE.")
-		} else if value.Null {
-			return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "the repaired payload at position %d of %q is NULL", row.Offset, row.Split)
+		case value.Null:
+			return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "the repaired payload at position %d of %q is NULL",
+				row.Offset, row.Split)
 		}
 		repaired = append(repaired, catalog.RepairedRow{Key: row.Key, Payload: value.Bytes})
 	}

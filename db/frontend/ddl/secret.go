@@ -65,7 +65,9 @@ func seal(sc *scope.Scope, value string) ([]byte, error) {
 
 // withSecrets adds options, as they were written, to those that a connector has. It returns the options as
 // they may be shown, and the secret or the sealed value behind each that is hidden.
-func withSecrets(sc *scope.Scope, options map[string]string, uses map[string]catalog.SecretUse, written parse.Options) (map[string]string, map[string]catalog.SecretUse, error) {
+func withSecrets(
+	sc *scope.Scope, options map[string]string, uses map[string]catalog.SecretUse, written parse.Options,
+) (map[string]string, map[string]catalog.SecretUse, error) {
 	shown := map[string]string{}
 	hidden := map[string]catalog.SecretUse{}
 	maps.Copy(shown, options)

@@ -13,7 +13,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-var errChangedUnderCopy = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: the table was altered or dropped during COPY")
+var errChangedUnderCopy = sqlerr.New(sqlerr.SerializationFailure,
+	"could not serialize access: the table was altered or dropped during COPY")
 
 // Loader turns the rows of COPY FROM into inserts. They are buffered in the transaction even for a
 // lone statement, since the client's data cannot be read again for a retry.

@@ -164,7 +164,8 @@ func (m *mutation) checkNotNull(c *types.Chunk) error {
 		}
 		for row := range c.Rows {
 			if c.Columns[i].IsNull(row) {
-				return sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, m.Table.Name).
+				return sqlerr.New(sqlerr.NotNullViolation,
+					"null value in column %q of relation %q violates not-null constraint", column.Name, m.Table.Name).
 					WithDetail("Failing row contains (%s).", m.formatRow(c, row))
 			}
 		}

@@ -148,7 +148,8 @@ func startTail(sc *scope.Scope, n *parse.Tail, subscriber *catalog.Relation, asO
 // rewind has the feed start with what the relation held at an earlier epoch.
 func (f *Feed) rewind(sc *scope.Scope, to state.Epoch) error {
 	if clean, ok := sc.Snapshot.State().CleanFrom(f.relation.ID, to); !ok || clean != to {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "rows failed an expression of %q at the time of AS OF", f.relation.Name)
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "rows failed an expression of %q at the time of AS OF",
+			f.relation.Name)
 	}
 	since, err := sc.Snapshot.ChangesSince(f.relation.ID, f.relation.Visible(), to)
 	f.contents = &rewound{Reader: f.contents, since: since}

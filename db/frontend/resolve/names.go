@@ -140,9 +140,10 @@ func (ns *Names) lookUp(schema, name string) *catalog.Relation {
 		if IsSystemSchema(s) {
 			among = ns.System
 		}
-		if i := slices.IndexFunc(among, func(r *catalog.Relation) bool {
+		matches := func(r *catalog.Relation) bool {
 			return r.Schema == s.ID && r.Name == name && r.Named()
-		}); i >= 0 {
+		}
+		if i := slices.IndexFunc(among, matches); i >= 0 {
 			return among[i]
 		}
 	}

@@ -72,9 +72,10 @@ func perJob(rows func(*jobView, emitter)) func(*Context, emitter) error {
 }
 
 func (m *monitor) job(id catalog.ID) *jobView {
-	if i, ok := slices.BinarySearchFunc(m.jobs, id, func(j *jobView, id catalog.ID) int {
+	byID := func(j *jobView, id catalog.ID) int {
 		return cmp.Compare(j.ID, id)
-	}); ok {
+	}
+	if i, ok := slices.BinarySearchFunc(m.jobs, id, byID); ok {
 		return m.jobs[i]
 	}
 	return nil

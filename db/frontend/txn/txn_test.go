@@ -196,7 +196,7 @@ func TestWritesFollowTheirTable(t *testing.T) {
 
 func TestTheBasisIsTheOldestSnapshotThatAGuardedWriteRead(t *testing.T) {
 	cluster, table, tx := scopetest.New(), newTable(catalog.Conflict{}), new(txn.Transaction)
-	cluster.State.Epoch = 1
+	cluster.State.Epoch = 1 // with its epoch fixed, a snapshot needs no cluster to be pinned
 	older, newer := cluster.Snapshot(), cluster.Snapshot()
 	for _, s := range []*txn.Snapshot{older, newer} {
 		if err := tx.Pin(new(env.Cancel), s, nil); err != nil {

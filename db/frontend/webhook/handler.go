@@ -38,6 +38,7 @@ type Handler struct {
 	held     atomic.Int64
 }
 
+// ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		http.Error(w, "the body must not have a Content-Encoding", http.StatusUnsupportedMediaType)

@@ -41,9 +41,10 @@ type Request struct {
 
 // The refusals of a webhook request, none of which tells anything of the table's check.
 var (
-	ErrNoWebhook   = sqlerr.New(sqlerr.UndefinedTable, "there is no such webhook table")
-	ErrUnsigned    = sqlerr.New(sqlerr.NullValueNotAllowed, "the request lacks what the table's check needs, such as a header")
-	ErrNoCheck     = sqlerr.New(sqlerr.InvalidAuthorization, "a table without VALIDATE takes requests only from the server's own machine")
+	ErrNoWebhook = sqlerr.New(sqlerr.UndefinedTable, "there is no such webhook table")
+	ErrUnsigned  = sqlerr.New(sqlerr.NullValueNotAllowed, "the request lacks what the table's check needs, such as a header")
+	ErrNoCheck   = sqlerr.New(sqlerr.InvalidAuthorization,
+		"a table without VALIDATE takes requests only from the server's own machine")
 	ErrWrongSigned = sqlerr.New(sqlerr.InvalidAuthorization, "the request's signature does not match")
 )
 

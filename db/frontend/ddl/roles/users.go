@@ -172,18 +172,21 @@ func dropUser(tx *catalogtxn.Txn, user *catalog.User) error {
 	case slices.Contains([]catalog.ID{who.Login, who.Session, who.Role}, user.ID):
 		return sqlerr.New(sqlerr.ObjectInUse, "current user cannot be dropped")
 	case user.ID == catalog.RootID:
-		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop role %q because it is required by the database system", user.Name)
+		return sqlerr.New(sqlerr.DependentObjectsStillExist,
+			"cannot drop role %q because it is required by the database system", user.Name)
 	}
 	var held []catalog.ID
 	for _, a := range sc.Catalog.Access {
-		if a.Owner == user.ID || slices.ContainsFunc(a.Grants, func(g catalog.Grant) bool {
+		involvesUser := func(g catalog.Grant) bool {
 			return g.Grantee == user.ID || g.Grantor == user.ID
-		}) {
+		}
+		if a.Owner == user.ID || slices.ContainsFunc(a.Grants, involvesUser) {
 			held = append(held, a.Object)
 		}
 	}
 	if len(held) > 0 {
-		return sqlerr.New(sqlerr.DependentObjectsStillExist, "role %q cannot be dropped because some objects depend on it", user.Name).
+		return sqlerr.New(sqlerr.DependentObjectsStillExist,
+			"role %q cannot be dropped because some objects depend on it", user.Name).
 			WithDetail("%s", sc.Names.ListDependants(held)).
 			WithHint("Revoke its privileges, and drop what it owns or give that another owner.")
 	}

@@ -43,9 +43,10 @@ func mentioned(c *catalog.Catalog, r *catalog.Relation, m parse.Mention, all []p
 		if place.Name != m.Name.Name || m.Schema != "" && m.Schema != place.Schema {
 			continue
 		}
-		if found == 0 || !slices.ContainsFunc(all, func(o parse.Mention) bool {
+		qualifies := func(o parse.Mention) bool {
 			return o.Schema == place.Schema && o.Name.Name == place.Name
-		}) {
+		}
+		if found == 0 || !slices.ContainsFunc(all, qualifies) {
 			found = id
 		}
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) Caller(t testing.TB, user string) *scope.Caller {
 
 // Snapshot returns the present state as a snapshot, which is never released.
 func (c *Cluster) Snapshot() *txn.Snapshot {
-	s := &txn.Snapshot{Snapshot: snapshot.Recorded(c.env, nil, c.State)}
+	s := &txn.Snapshot{Snapshot: snapshot.Detached(c.env, nil, c.State)}
 	return s.Retain()
 }
 
