@@ -6,7 +6,8 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 )
 
-// Edit returns a copy of an object's access, with its defaults spelled out.
+// Edit returns a copy of an object's owner and grants for Give and Take to change. The default grants are made
+// explicit in it.
 func Edit(c *catalog.Catalog, id catalog.ID) *catalog.Access {
 	a := *c.AccessTo(id)
 	a.Explicit, a.Grants = true, slices.Clone(Grants(c, id))
@@ -17,7 +18,7 @@ func indexOf(a *catalog.Access, g catalog.Grant) int {
 	return slices.IndexFunc(a.Grants, func(old catalog.Grant) bool { return old.Grantee == g.Grantee && old.Grantor == g.Grantor })
 }
 
-// Give adds a grant to an edited access.
+// Give applies a GRANT to a copy from Edit.
 func Give(a *catalog.Access, g catalog.Grant) {
 	if i := indexOf(a, g); i >= 0 {
 		a.Grants[i].Privileges |= g.Privileges
@@ -27,14 +28,15 @@ func Give(a *catalog.Access, g catalog.Grant) {
 	}
 }
 
-// Take removes a grant's privileges and options from an edited access, and then whatever was
-// passed on by means of them. It reports whether there was any such thing.
+// Take applies a REVOKE to a copy from Edit. It also removes the grants that depended on a revoked grant
+// option, and reports whether there were any, which is an error without CASCADE.
 func Take(a *catalog.Access, g catalog.Grant) (cascaded bool) {
 	if i := indexOf(a, g); i >= 0 {
 		a.Grants[i].Privileges &^= g.Privileges
 		a.Grants[i].Options &^= g.Privileges | g.Options
 	}
-	// Options count only if they lead back to the owner, so a circle of grants keeps nothing alive.
+	// A grant option counts only if a chain of grants leads to it from the owner, so a cycle of grants does
+	// not keep itself valid.
 	options := map[catalog.ID]catalog.Privileges{a.Owner: ^catalog.Privileges(0)}
 	for grew := true; grew; {
 		grew = false

@@ -18,7 +18,7 @@ import (
 // Mechanism is the SASL name of the only way to give a password.
 const Mechanism = "SCRAM-SHA-256"
 
-// These are PostgreSQL's.
+// The SCRAM parameters and the limit on a password are the same as PostgreSQL's.
 const (
 	iterations       = 4096
 	saltBytes        = 16
@@ -38,7 +38,8 @@ func randomBytes(random func() uint64, n int) (bytes []byte) {
 	return bytes[:n]
 }
 
-// NewVerifier salts and hashes a password, unless the client has, as psql's \password does.
+// NewVerifier salts and hashes a password. It also accepts one that the client has already hashed, as psql's
+// \password does.
 func NewVerifier(password string, random func() uint64) (*catalog.Verifier, error) {
 	switch {
 	case len(password) > maxPasswordBytes:
@@ -49,7 +50,7 @@ func NewVerifier(password string, random func() uint64) (*catalog.Verifier, erro
 		return parseVerifier(password)
 	}
 	client, err := scram.SHA256.NewClient("", password, "")
-	if err != nil { // clients use a password that SASLprep refuses as it is
+	if err != nil { // if SASLprep refuses a password, clients use it unnormalized
 		client, err = scram.SHA256.NewClientUnprepped("", password, "")
 		if err != nil {
 			return nil, err
@@ -75,10 +76,12 @@ func parseVerifier(text string) (*catalog.Verifier, error) {
 	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the password starts as a SCRAM verifier does, but is not one")
 }
 
-// Decoy returns a verifier that no password matches. Its salt is the same each time for a name
-// and a secret, so that a stranger cannot tell it from a user's.
+// Decoy returns a verifier for a user that does not exist, which no password matches. Its salt is the same
+// each time for a name and a secret, so that a client cannot tell from it whether the user exists.
 func Decoy(name string, secret [2]uint64) *catalog.Verifier {
-	salt := sha256.Sum256(append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, secret[0]), secret[1]), name...))
+	seed := binary.LittleEndian.AppendUint64(nil, secret[0])
+	seed = binary.LittleEndian.AppendUint64(seed, secret[1])
+	salt := sha256.Sum256(append(seed, name...))
 	nothing := make([]byte, sha256.Size)
 	return &catalog.Verifier{Iterations: iterations, Salt: salt[:saltBytes], StoredKey: nothing, ServerKey: nothing}
 }
@@ -93,5 +96,6 @@ func Challenge(v *catalog.Verifier, random func() uint64) (*scram.ServerConversa
 	if err != nil {
 		return nil, err
 	}
-	return server.WithNonceGenerator(func() string { return base64.StdEncoding.EncodeToString(randomBytes(random, nonceBytes)) }).NewConversation(), nil
+	nonce := func() string { return base64.StdEncoding.EncodeToString(randomBytes(random, nonceBytes)) }
+	return server.WithNonceGenerator(nonce).NewConversation(), nil
 }

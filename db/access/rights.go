@@ -23,7 +23,7 @@ func Of(c *catalog.Catalog, id catalog.ID) *Rights {
 	return &Rights{User: user, Catalog: c, holders: rolesOf(c, id, true)}
 }
 
-// rolesOf returns a user and the roles that it belongs to at any remove.
+// rolesOf returns a user and the roles that it belongs to, directly or through other roles.
 func rolesOf(c *catalog.Catalog, id catalog.ID, inheritedOnly bool) []catalog.ID {
 	all := []catalog.ID{id}
 	for i := 0; i < len(all); i++ {
@@ -38,7 +38,7 @@ func rolesOf(c *catalog.Catalog, id catalog.ID, inheritedOnly bool) []catalog.ID
 	return all
 }
 
-// IsMember reports whether a user is a role or belongs to it at any remove.
+// IsMember reports whether a user is the role, or belongs to it directly or through other roles.
 func IsMember(c *catalog.Catalog, user, role catalog.ID) bool {
 	return slices.Contains(rolesOf(c, user, false), role)
 }
@@ -49,7 +49,7 @@ func (r *Rights) MayBecome(role catalog.ID) bool { return r.Super || IsMember(r.
 // ActsAs reports whether the user has another's privileges.
 func (r *Rights) ActsAs(role catalog.ID) bool { return r.Super || slices.Contains(r.holders, role) }
 
-// MayAdminister reports whether the user may grant a role. Only a superuser administers another.
+// MayAdminister reports whether the user may grant a role. Only a superuser may grant a superuser role.
 func (r *Rights) MayAdminister(role *catalog.User) bool {
 	return r.Super || !role.Super && slices.ContainsFunc(r.holders, func(id catalog.ID) bool {
 		return slices.Contains(r.Catalog.User(id).Administers, role.ID)
@@ -86,8 +86,8 @@ func (r *Rights) Grantor(id catalog.ID, wanted catalog.Privileges) (grantor cata
 	return grantor, options
 }
 
-// Lapsed returns an object that a relation's query uses, itself or through other relations, and
-// that the owner of that query may no longer use; or 0.
+// Lapsed checks that the owner of a view still has the privileges that its query needs, and likewise for the
+// views that it reads. It returns an object on which a privilege has been lost, or 0.
 func Lapsed(c *catalog.Catalog, relation catalog.ID) catalog.ID {
 	seen := map[catalog.ID]bool{}
 	for pending := []catalog.ID{relation}; len(pending) > 0; pending = pending[1:] {

@@ -8,8 +8,9 @@ import (
 // rowOverheadBytes is about what a Net spends on a row besides its encoding.
 const rowOverheadBytes = 96
 
-// Net is the sum of some changes: a signed number of copies of each row. Rows keep the order of
-// their first change, so equal input gives equal output.
+// Net is the net effect of some changes: a signed number of copies of each row. Inserting a, inserting b and
+// deleting a leaves one copy of b. Rows keep the order of their first change, so equal input gives equal
+// output.
 type Net struct {
 	columns []types.Type
 	places  map[string]int
@@ -26,7 +27,7 @@ type countedRow struct {
 // NewNet returns an empty sum of rows with these columns.
 func NewNet(columns []types.Type) *Net { return &Net{columns: columns, places: map[string]int{}} }
 
-// SizeBytes returns the counted size.
+// SizeBytes estimates the memory that the sum holds.
 func (n *Net) SizeBytes() int64 { return n.bytes }
 
 // Add adds a chunk's changes.
@@ -36,7 +37,8 @@ func (n *Net) Add(c *types.Chunk) {
 		if !known {
 			encoded := string(n.encoded)
 			place = len(n.rows)
-			n.places[encoded], n.rows = place, append(n.rows, countedRow{encoded: encoded})
+			n.places[encoded] = place
+			n.rows = append(n.rows, countedRow{encoded: encoded})
 			n.bytes += int64(len(encoded)) + rowOverheadBytes
 		}
 		n.rows[place].copies += c.Op(row).Weight()
@@ -49,7 +51,8 @@ func (n *Net) find(c *types.Chunk, row int) (place int, known bool) {
 	return place, known
 }
 
-// Cancel returns a chunk of inserts without the rows that the sum gains, which it then gains no more.
+// Cancel matches a chunk of inserts against the rows with a positive count. Each match takes one copy from the
+// sum, and the rows without a match are returned.
 func (n *Net) Cancel(c *types.Chunk) *types.Chunk {
 	var kept []int32
 	for row := range c.Rows {
@@ -62,7 +65,7 @@ func (n *Net) Cancel(c *types.Chunk) *types.Chunk {
 	return c.Take(kept)
 }
 
-// Counted returns each row whose copies do not cancel out, once, and its copies.
+// Counted returns each row whose count is not zero, once, and the counts.
 func (n *Net) Counted() (rows *types.Chunk, copies []int64, err error) {
 	rows = types.NewChunk(n.columns, len(n.rows))
 	for _, row := range n.rows {
@@ -78,7 +81,7 @@ func (n *Net) Counted() (rows *types.Chunk, copies []int64, err error) {
 	return rows, copies, nil
 }
 
-// Lost returns the rows that the sum takes away, as inserts.
+// Lost returns the rows with a negative count, as inserts, each as many times as it is deleted.
 func (n *Net) Lost() (*types.Chunk, error) {
 	rows, copies, err := n.Counted()
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// ErrHistoryGone refuses a read at an epoch that a relation does not have.
+// ErrHistoryGone is the error for a read at an epoch before a relation's creation, or before its retained
+// history.
 var ErrHistoryGone = sqlerr.New(sqlerr.SerializationFailure, "a relation cannot be read as of this transaction's snapshot").
 	WithDetail("It was created after the snapshot was taken, or that part of its history is gone.").
 	WithHint("Run the transaction again.")

@@ -50,7 +50,8 @@ func NewFormat(r *catalog.Relation) *Format {
 	return f
 }
 
-// Unplaced reports that a row may be stored in any vnode, so that VNodes does not apply.
+// Unplaced reports whether a row may be stored in any vnode, so that VNodes does not apply. That is so for an
+// append-only relation with no distribution key.
 func (f *Format) Unplaced() bool { return f.Form == Appended && f.relation.Layout.Distribution == 0 }
 
 // VNodes returns the vnode of each row of a chunk of whole rows.

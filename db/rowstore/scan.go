@@ -32,10 +32,12 @@ type Scanner struct {
 	entries *storage.Iterator
 	// inSpan says that entries is positioned within Spans[0].
 	inSpan bool
-	// Of the current entry's entryCopies, copies are left to yield.
-	key, row            []byte
+	// key and row are those of the current entry.
+	key, row []byte
+	// entryCopies is how many copies of the row the entry has, and copies how many are still to be returned.
 	copies, entryCopies int64
-	started             bool
+	// started is set once the first chunk has been begun.
+	started bool
 }
 
 // Scan returns a reader of the relation's rows. Close it.

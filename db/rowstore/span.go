@@ -7,9 +7,9 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Range is the rows whose leading key columns equal Prefix and whose next key column lies
-// between the bounds. In Prefix NULL equals NULL, as in a key. A NULL bound admits nothing, and
-// no bound admits NULL.
+// Range is the rows whose leading key columns equal Prefix and whose next key column lies between the bounds.
+// In Prefix, NULL equals NULL. A nil bound is no bound, and one that is NULL matches no row. If there is any
+// bound, rows with NULL in that column are excluded.
 type Range struct {
 	Prefix                       []types.Datum
 	Lower, Upper                 *types.Datum
@@ -29,7 +29,7 @@ func VNodeSpan(first, last types.VNode) Span {
 	return Span{Lower: []byte{first}, Upper: successor([]byte{last})}
 }
 
-// OwnedSpan returns the keys of one of count owners of the vnodes.
+// OwnedSpan divides the vnodes among count owners, and returns the keys of the owner with the given index.
 func OwnedSpan(index, count int) Span {
 	return VNodeSpan(types.VNode(types.FirstVNode(index, count)), types.VNode(types.FirstVNode(index+1, count)-1))
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// A form is the values that a setting takes.
+// A form is the type of a setting: which values it takes, and how SHOW prints them.
 type form struct {
+	// accepted describes the valid values, for the hint of an error.
 	accepted string
 	parse    func(value string) (shown string, o outcome)
 }
@@ -58,7 +59,8 @@ func oneOf(choices ...string) form {
 	}}
 }
 
-// only narrows a form to the values that work here.
+// only narrows a form to the values that Freshet implements. Its other values are unsupported rather than
+// invalid.
 func only(f form, supported ...string) form {
 	return form{strings.Join(supported, ", "), func(value string) (string, outcome) {
 		shown, o := f.parse(value)
@@ -114,7 +116,8 @@ var duration = form{"milliseconds, or a number with the unit ms, s, min, h or d,
 	return "0", validIf(ok)
 }}
 
-// InBaseUnit returns a value that SHOW gives as pg_settings does: a duration is in milliseconds.
+// InBaseUnit converts a value from the form of SHOW to that of pg_settings: the duration "2s" becomes 2000 and
+// "ms".
 func (s *Setting) InBaseUnit(shown string) (value, unit string) {
 	if s.form.accepted != duration.accepted {
 		return shown, ""

@@ -30,7 +30,8 @@ func (r *Report) Sound() bool {
 	return len(r.Damage) == 0 && !slices.ContainsFunc(r.Views, func(v View) bool { return v.Verdict == Wrong })
 }
 
-// Store checks the newest state of a store. It writes nothing there but a pin, and reaches no outside system.
+// Store checks the newest state of a store. It writes nothing there except a pin, which keeps that state's
+// objects from being deleted, and it connects to no external system.
 func Store(e env.Env, cancel *env.Cancel, bucket storage.Bucket, memoryBytes int64) (*Report, error) {
 	source, err := backup.Open(e, cancel, bucket)
 	if err != nil {
@@ -53,7 +54,8 @@ func Store(e env.Env, cancel *env.Cancel, bucket storage.Bucket, memoryBytes int
 	return report, err
 }
 
-// frozen is a store whose log is in memory, and whose data is another's.
+// frozen is a bucket that reads data objects from the real store, and keeps its commit log and all writes in
+// memory.
 type frozen struct {
 	*storage.MemoryBucket
 	data storage.Bucket

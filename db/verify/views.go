@@ -44,8 +44,9 @@ var (
 	orderSensitive = regexp.MustCompile(`_agg$|^(any|first|last)_value$|^arg_`)
 )
 
-// Obstacle says why a view need not equal what its query returns, if there is a reason other than
-// that it reads files, which a query can read again.
+// Obstacle returns the reason, if any, why a correct view may differ from its query run afresh: for example,
+// that it reads the clock. Reading local files is reported apart, since a query can read them again if they
+// have not changed.
 func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFiles bool) {
 	if readsClock(s.Catalog, view) {
 		obstacle = "it reads the clock or random numbers"
@@ -70,7 +71,8 @@ func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFil
 	return obstacle, readsFiles
 }
 
-// readsClock looks into the plain views and functions that a relation uses, too.
+// readsClock reports whether a relation's definition calls a function of the clock or of random numbers,
+// itself or through plain views and SQL functions.
 func readsClock(c *catalog.Catalog, r *catalog.Relation) bool {
 	return unrepeatable.MatchString(r.Definition) || slices.ContainsFunc(r.DependsOn, func(id catalog.ID) bool {
 		if f := c.Function(id); f != nil {
@@ -81,6 +83,8 @@ func readsClock(c *catalog.Catalog, r *catalog.Relation) bool {
 	})
 }
 
+// mayTie reports whether a job's result can depend on the order of tied rows, so that it has several right
+// answers.
 func mayTie(job *plan.Job) (ties bool) {
 	job.Walk(func(n *plan.Node) {
 		ties = ties || n.TopN != nil && !n.TopN.WithTies || n.Window != nil ||
@@ -108,7 +112,7 @@ func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *cat
 	var result counts
 	session, err := sql.Connect(cancel, frontend.Startup{
 		User: at.Catalog.User(catalog.RootID).Name, Database: database,
-		Prove: func(*catalog.Verifier) (bool, error) { return true, nil }, // whoever reads the store has it all
+		Prove: func(*catalog.Verifier) (bool, error) { return true, nil }, // no password: whoever can read the store can read all its data
 		Settings: []frontend.Parameter{
 			{Name: "visibility_mode", Value: "checkpoint"}, {Name: "query_mode", Value: "local"}, {Name: "statement_timeout", Value: "0"},
 			{Name: "timezone", Value: job.Plan.Zone}, {Name: "search_path", Value: searchPath(at.Catalog, r)},
@@ -138,8 +142,9 @@ func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *cat
 	return verdict(Wrong, difference)
 }
 
-// searchPath finds the bare names in a view's query again. The path of that time is not kept, so it
-// is made of the schemas of what the view uses, with those that the query spells out last.
+// searchPath returns a search_path under which the view's query finds the same objects again. The path at its
+// creation is not stored, so this lists the schemas of what the view depends on. Those that the query names
+// explicitly come last.
 func searchPath(c *catalog.Catalog, view *catalog.Relation) string {
 	var bare, spelled []string
 	mentions := parse.Mentions(view.Definition)

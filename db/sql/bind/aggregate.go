@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// aggregateCall is an aggregate or a window function, whose result is the column id.
+// aggregateCall is a call of an aggregate or a window function. Its result is in the column with the given id.
 type aggregateCall struct {
 	id       logical.ColumnID
 	name     string
@@ -45,7 +45,7 @@ func (c *aggregateCall) lower(p *projection) plan.AggregateCall {
 		if c.filter == nil || !e.CanFail() || !contains(e, expr.OpColumn) {
 			return e
 		}
-		return when(p.binder.again(c.filter), e)
+		return when(p.binder.reuse(c.filter), e)
 	}
 	keys := slices.Clone(c.orderBy)
 	editKeys(keys, guarded)
@@ -90,12 +90,12 @@ func (b *binder) resolveAggregate(s *scope, n *pg.FuncCall, args []*expr.Expr) *
 	return c
 }
 
-// aggregateValue returns what stands for an aggregate, which belongs to the innermost query
-// whose columns it reads.
+// aggregateValue registers an aggregate call, and returns a reference to its result. The call belongs to the
+// innermost query whose columns it reads, which may be an enclosing one.
 func (b *binder) aggregateValue(s *scope, n *pg.FuncCall) *expr.Expr {
 	c := b.resolveAggregate(s, n, b.arguments(s, n))
 	inputs := c.inputs()
-	l := b.owner(s, inputs)
+	l := b.owningLevel(s, inputs)
 	switch {
 	case !l.clause.aggregates:
 		panic(errorAt(n.Location, sqlerr.GroupingError, "aggregate functions are not allowed in %s", l.clause.name))
@@ -115,7 +115,8 @@ func (b *binder) aggregateValue(s *scope, n *pg.FuncCall) *expr.Expr {
 	return b.read(c.id)
 }
 
-func (b *binder) owner(s *scope, exprs []*expr.Expr) *level {
+// owningLevel returns the innermost query level whose columns the expressions read, or else the scope's own.
+func (b *binder) owningLevel(s *scope, exprs []*expr.Expr) *level {
 	read := map[*level]bool{}
 	for _, root := range exprs {
 		b.visit(root, func(e *expr.Expr) {
@@ -139,7 +140,7 @@ var orderSensitive = []string{"array_agg", "string_agg", "json_agg", "jsonb_agg"
 func (b *binder) aggregate(s *scope, input logical.Node, q *selection, inputOrder []types.SortKey) logical.Node {
 	l, g := s.level, &q.grouping
 	b.addDependentKeys(s, q)
-	input = b.plantSets(l, input, b.setsIn(l, g.keys...))
+	input = b.addProjectSets(l, input, b.setsIn(l, g.keys...))
 
 	p := projection{binder: b, level: l}
 	node := &logical.Aggregate{}
@@ -159,7 +160,7 @@ func (b *binder) aggregate(s *scope, input logical.Node, q *selection, inputOrde
 	} else {
 		node.GroupBy = distinctIDs(keys)
 	}
-	result = b.plantGroupings(l, result, g, set)
+	result = b.addGroupingColumns(l, result, g, set)
 
 	regroup := (&regrouper{binder: b, scope: s, keys: g.keys, ids: keys}).rewrite
 	editAfterGrouping(l, q, regroup)
@@ -183,13 +184,14 @@ func editAfterGrouping(l *level, q *selection, f func(*expr.Expr) *expr.Expr) {
 		w.edit(once)
 	}
 	for _, c := range l.sets {
-		if !c.planted {
+		if !c.inPlan {
 			c.call = once(c.call)
 		}
 	}
 }
 
-// addDependentKeys also groups by the columns in use of each table whose primary key is grouped by.
+// addDependentKeys allows SELECT k, x FROM t GROUP BY k where k is the primary key. It adds to the grouping
+// keys the columns in use of each table whose whole primary key is among them.
 func (b *binder) addDependentKeys(s *scope, q *selection) {
 	g := &q.grouping
 	for _, r := range s.ranges {
@@ -226,7 +228,7 @@ func (r *regrouper) rewrite(e *expr.Expr) *expr.Expr {
 			return expr.Column(r.ids[i], e.Type)
 		}
 		panic(r.ungrouped(e))
-	case e.Op == expr.OpColumn && slices.ContainsFunc(r.scope.level.sets, func(c *setCall) bool { return c.planted && slices.Contains(c.columns, e.Index) }):
+	case e.Op == expr.OpColumn && slices.ContainsFunc(r.scope.level.sets, func(c *setCall) bool { return c.inPlan && slices.Contains(c.columns, e.Index) }):
 		panic(r.ungrouped(e))
 	case e.Op == expr.OpSubquery:
 		inner := *r

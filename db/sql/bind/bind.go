@@ -27,7 +27,7 @@ type Catalog interface {
 type Options struct {
 	Catalog  Catalog
 	Database string
-	// UniqueIndexes lists those of a table, and may be nil if there are none.
+	// UniqueIndexes returns a table's unique indexes. It may be nil if no table has any.
 	UniqueIndexes func(table catalog.ID) []*catalog.Relation
 	// Params holds the declared types of the first parameters. Unknown ones are inferred.
 	Params      []types.Type
@@ -62,7 +62,7 @@ type Write struct {
 	Returning      []*expr.Expr
 	ReturningNames []string
 	OnConflict     *OnConflict
-	// NewKeysOnly, which is the caller's to set, makes inserting a key that exists an error.
+	// NewKeysOnly makes it an error to insert a key that exists. The binder leaves it for the caller to set.
 	NewKeysOnly bool
 }
 

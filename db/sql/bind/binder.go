@@ -25,7 +25,7 @@ const (
 	maxParams       = 65535
 )
 
-// nowhere is the location of what the user did not write.
+// nowhere is the location of something that has no place in the statement's text.
 const nowhere int32 = -1
 
 // binder holds the state of binding one statement.
@@ -38,7 +38,8 @@ type binder struct {
 	origins map[logical.ColumnID]origin
 	// inlining lists the functions whose bodies are being bound.
 	inlining []catalog.ID
-	// expanding is positive while text is being bound for a second time.
+	// expanding is positive while the binder repeats text: a further use of a CTE, a function's body or a
+	// named window. What it builds then counts toward expansion, which maxExpansion bounds.
 	expanding          int
 	expansion, nesting int
 }
@@ -102,6 +103,7 @@ func (b *binder) enter() {
 
 func (b *binder) leave() { b.nesting-- }
 
+// expand counts added columns or expression nodes toward maxExpansion.
 func (b *binder) expand(size int) {
 	b.expansion += size
 	if b.expansion > maxExpansion {
@@ -110,8 +112,8 @@ func (b *binder) expand(size int) {
 	}
 }
 
-// again accounts for one more use of an expression, and returns it.
-func (b *binder) again(e *expr.Expr) *expr.Expr {
+// reuse counts one more copy of an expression toward maxExpansion, and returns the expression.
+func (b *binder) reuse(e *expr.Expr) *expr.Expr {
 	e.Walk(func(*expr.Expr) bool {
 		b.expand(1)
 		return true
@@ -176,7 +178,7 @@ func Statement(o Options, n *pg.Node) (*Bound, error) {
 			panic(unsupported(nowhere, "a statement other than SELECT, INSERT, UPDATE or DELETE in this place"))
 		}
 		b.finish(result)
-		b.settleParams(write)
+		b.finishParams(write)
 		return &Bound{Query: b.query, Params: b.params, Write: write}
 	})
 }
@@ -184,7 +186,7 @@ func Statement(o Options, n *pg.Node) (*Bound, error) {
 // finish makes a relation the result of the query.
 func (b *binder) finish(r *relation) *logical.Query {
 	q := b.query
-	q.Output = b.materialize(r)
+	q.Output = b.outputColumns(r)
 	q.Root, q.Names, q.OrderBy = r.node, r.names, r.orderBy
 	return q
 }

@@ -19,13 +19,14 @@ func (b *binder) call(location int32, name string, args ...*expr.Expr) *expr.Exp
 	check(err, location)
 	b.inferParams(args, e)
 	if len(args) == 2 && isRow(args[0]) && isRow(args[1]) { // comparing rows repeats their fields
-		b.again(e)
+		b.reuse(e)
 	}
 	return e
 }
 
-// decoration names a clause of a call that only an aggregate may have, or returns "".
-func decoration(n *pg.FuncCall) string {
+// aggregateClause names a clause of the call that only an aggregate may have, such as DISTINCT or FILTER, or
+// returns "".
+func aggregateClause(n *pg.FuncCall) string {
 	switch {
 	case n.AggDistinct:
 		return "DISTINCT"
@@ -56,7 +57,7 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		panic(unsupported(n.Location, "%s()", name))
 	case schema == parse.AsAggregate:
 		return b.asAggregate(s, name, n)
-	case builtin && name == "array_transform" && len(n.Args) == 2 && n.Args[1].GetNamedArgExpr() != nil && decoration(n) == "":
+	case builtin && name == "array_transform" && len(n.Args) == 2 && n.Args[1].GetNamedArgExpr() != nil && aggregateClause(n) == "":
 		return b.transformArray(s, n.Args[0], n.Args[1].GetNamedArgExpr())
 	case builtin && n.AggWithinGroup && slices.Contains([]string{"rank", "dense_rank", "percent_rank", "cume_dist"}, name):
 		panic(unsupported(n.Location, "the hypothetical-set aggregate %s", name))
@@ -66,7 +67,7 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		return b.aggregateValue(s, n)
 	}
 	e := b.plainCall(s, n)
-	if what := decoration(n); what != "" {
+	if what := aggregateClause(n); what != "" {
 		panic(errorAt(n.Location, sqlerr.WrongObjectType, "%s specified, but %s is not an aggregate function", what, name))
 	}
 	if isSetCall(e) {
@@ -81,7 +82,8 @@ func (b *binder) asAggregate(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 		Funcname: []*pg.Node{pg.MakeStrNode("array_agg")}, Args: n.Args, Location: n.Location,
 		AggOrder: n.AggOrder, AggFilter: n.AggFilter, AggDistinct: n.AggDistinct, Over: n.Over,
 	}
-	return b.expression(s, pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode(name)}, []*pg.Node{{Node: &pg.Node_FuncCall{FuncCall: collected}}}, n.Location))
+	args := []*pg.Node{{Node: &pg.Node_FuncCall{FuncCall: collected}}}
+	return b.expression(s, pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode(name)}, args, n.Location))
 }
 
 // plainCall binds a call of a built-in function or of one written in SQL. The latter wins only if
@@ -120,11 +122,11 @@ func (b *binder) arguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 		return b.expressions(s, n.Args)
 	}
 	last := len(n.Args) - 1
-	return append(b.expressions(s, n.Args[:last]), spread(b.expression(s, n.Args[last]), locate(n.Args[last]))...)
+	return append(b.expressions(s, n.Args[:last]), variadicElements(b.expression(s, n.Args[last]), locate(n.Args[last]))...)
 }
 
-// spread returns the elements of a VARIADIC argument.
-func spread(array *expr.Expr, location int32) []*expr.Expr {
+// variadicElements returns the elements of a VARIADIC argument.
+func variadicElements(array *expr.Expr, location int32) []*expr.Expr {
 	if array.Type.Kind != types.KindArray {
 		panic(errorAt(location, sqlerr.DatatypeMismatch, "VARIADIC argument must be an array"))
 	}
@@ -147,8 +149,11 @@ func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	var parameters []string
 	omitted := func(int) *expr.Expr { return integer(0) }
 	for _, f := range b.Catalog.Functions(schema, name) {
-		if missing := len(f.ArgNames) - len(n.Args); missing >= 0 && missing <= len(f.Defaults) && slices.Contains(f.ArgNames, n.Args[len(n.Args)-1].GetNamedArgExpr().GetName()) {
-			parameters, omitted = f.ArgNames, func(position int) *expr.Expr { return parameterDefault(f, position) }
+		missing := len(f.ArgNames) - len(n.Args)
+		lastArgName := n.Args[len(n.Args)-1].GetNamedArgExpr().GetName()
+		if missing >= 0 && missing <= len(f.Defaults) && slices.Contains(f.ArgNames, lastArgName) {
+			parameters = f.ArgNames
+			omitted = func(position int) *expr.Expr { return parameterDefault(f, position) }
 		}
 	}
 	if name == "make_interval" {

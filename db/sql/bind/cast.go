@@ -94,7 +94,7 @@ func sharedType(exprs []*expr.Expr) types.Type {
 
 func (b *binder) cast(e *expr.Expr, to types.Type, how expr.Coercion, location int32) *expr.Expr {
 	if isUntyped(e) && e.Op == expr.OpConst && to.Kind == types.KindInterval && to.Modifier != 0 && !e.Value.Null {
-		value, err := types.ParseText(to, e.Value.Bytes, nil) // the fields of the type say what a bare number counts
+		value, err := types.ParseText(to, e.Value.Bytes, nil) // the type gives a bare number its unit, as in INTERVAL '1' HOUR
 		check(err, location)
 		return expr.Const(value, to)
 	}
@@ -108,7 +108,7 @@ func (b *binder) castAll(exprs []*expr.Expr, to types.Type, how expr.Coercion, l
 	return mapped(exprs, func(e *expr.Expr) *expr.Expr { return b.cast(e, to, how, location) })
 }
 
-// typed makes text of a literal or parameter that has no type, in a row too.
+// typed gives the type text to a literal or parameter that has no type yet, also inside a row constructor.
 func (b *binder) typed(e *expr.Expr) *expr.Expr {
 	switch {
 	case e.Op == expr.OpParam && isUntyped(e) && b.params[e.Index].Kind != types.KindUnknown:
@@ -132,7 +132,8 @@ func (b *binder) unify(construct string, location int32, exprs []*expr.Expr) []*
 	return b.castAll(exprs, b.commonType(construct, location, exprs), expr.Implicit, location)
 }
 
-// assignable reports whether a cast on assignment may exist. A constructor's members decide its own.
+// assignable reports whether an assignment cast may exist. For a row constructor it checks only the number of
+// members, since each is cast on its own.
 func assignable(e *expr.Expr, to types.Type) bool {
 	return isRow(e) && len(e.Args) == len(to.Fields) && to.Kind == types.KindStruct || expr.CanCast(e.Type, to, expr.Assignment)
 }
@@ -152,7 +153,7 @@ func (b *binder) typeCast(s *scope, n *pg.TypeCast) *expr.Expr {
 			to = types.ArrayOf(to)
 		}
 	}
-	e := b.expecting(s, n.Arg, to, expr.Explicit)
+	e := b.expressionForCast(s, n.Arg, to, expr.Explicit)
 	location := n.Location
 	if isUntyped(e) {
 		location = locate(n.Arg)
@@ -174,20 +175,20 @@ func constructorDepth(n *pg.Node) int {
 	return 1 + constructorDepth(array.Elements[0])
 }
 
-// expecting binds an expression that will be cast, so that array constructors in it take their
+// expressionForCast binds an expression that will be cast, so that array constructors in it take their
 // element type from the cast.
-func (b *binder) expecting(s *scope, n *pg.Node, to types.Type, how expr.Coercion) *expr.Expr {
+func (b *binder) expressionForCast(s *scope, n *pg.Node, to types.Type, how expr.Coercion) *expr.Expr {
 	if array := n.GetAArrayExpr(); array != nil && to.Kind == types.KindArray && (how == expr.Explicit || !onlyNulls(array)) {
 		return b.arrayOf(s, array, to, how)
 	}
 	if row := n.GetRowExpr(); row != nil && len(row.Args) == len(to.Fields) && !slices.ContainsFunc(row.Args, isStar) {
 		members := make([]*expr.Expr, len(row.Args))
 		for i, arg := range row.Args {
-			members[i] = b.expecting(s, arg, to.Fields[i].Type, how)
+			members[i] = b.expressionForCast(s, arg, to.Fields[i].Type, how)
 		}
 		return b.call(row.Location, "row", members...)
 	}
-	b.deepenParam(s, n.GetParamRef(), to)
+	b.addParamDimensions(s, n.GetParamRef(), to)
 	return b.expression(s, n)
 }
 

@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -33,7 +34,7 @@ func (b *binder) fields(e *expr.Expr, location int32) []target {
 	}
 	targets := make([]target, len(e.Type.Fields))
 	for i, f := range e.Type.Fields {
-		targets[i] = target{f.Name, b.again(b.field(e, i))}
+		targets[i] = target{f.Name, b.reuse(b.field(e, i))}
 	}
 	return targets
 }
@@ -61,8 +62,10 @@ func (b *binder) indirect(s *scope, base *pg.Node, steps []*pg.Node) *expr.Expr 
 			e = b.namedField(e, n.String_.Sval, location)
 		case *pg.Node_AIndices:
 			e = b.subscript(s, e, n.AIndices, location)
+		case *pg.Node_AStar:
+			e = b.namedRow(b.fields(e, location), location) // outside a select list or row, (x).* is the whole row
 		default:
-			e = b.namedRow(b.fields(e, location), location) // where no list is wanted, (x).* is the row
+			invariant.Failf("bind: unknown indirection %T", n)
 		}
 	}
 	return e
@@ -101,7 +104,7 @@ func (b *binder) arrayOf(s *scope, n *pg.A_ArrayExpr, t types.Type, how expr.Coe
 		return expr.Const(types.ArrayDatum(*t.Elem, nil), t)
 	}
 	return b.call(n.Location, "array", mapped(n.Elements, func(element *pg.Node) *expr.Expr {
-		e := b.expecting(s, element, *t.Elem, how)
+		e := b.expressionForCast(s, element, *t.Elem, how)
 		if how == expr.Assignment {
 			return b.require(e, *t.Elem, "ARRAY", locate(element))
 		}

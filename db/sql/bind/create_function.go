@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Function checks a function and returns it, but for its ID, Schema and Definition.
+// Function binds CREATE FUNCTION, and checks the body. The caller sets the result's ID, Schema and Definition.
 func Function(o Options, s *pg.CreateFunctionStmt) (*catalog.Function, error) {
 	return run(o, func(b *binder) *catalog.Function {
 		switch {
@@ -69,7 +69,8 @@ func (b *binder) addParameter(f *catalog.Function, p *pg.FunctionParameter) {
 	}
 }
 
-// functionText returns the query that a function's options define.
+// functionText returns the query that a function's options define. For a STRICT function, it adds a WHERE that
+// leaves no row if an argument is NULL.
 func functionText(options []*pg.Node, arity int) (body string) {
 	strict := false
 	for _, n := range options {
@@ -82,7 +83,7 @@ func functionText(options []*pg.Node, arity int) (body string) {
 			}
 		case "strict":
 			strict = option.Arg.GetBoolean().GetBoolval()
-		case "volatility", "parallel", "cost", "leakproof": // an inlined body speaks for itself
+		case "volatility", "parallel", "cost", "leakproof": // ignored: the body is inlined, and the planner sees what it calls
 		default:
 			panic(unsupported(option.Location, "the function option %s", strings.ToUpper(option.Defname)))
 		}

@@ -35,9 +35,9 @@ func asOfProctime(n *pg.Node) *pg.Node {
 	return nil
 }
 
-// checkDimension refuses what a temporal join cannot look rows up in.
-func checkDimension(kind plan.JoinKind, dimension *fromItem, location int32) {
-	scan, ok := dimension.node.(*logical.Scan)
+// checkLookupTable refuses what a temporal join cannot look rows up in.
+func checkLookupTable(kind plan.JoinKind, lookup *fromItem, location int32) {
+	scan, ok := lookup.node.(*logical.Scan)
 	switch {
 	case kind != plan.Inner && kind != plan.Left:
 		panic(unsupported(location, "FOR SYSTEM_TIME AS OF in a RIGHT or FULL join"))
@@ -55,8 +55,10 @@ func asOfRight(n *pg.JoinExpr) *pg.Node {
 	return nil
 }
 
-// asOf turns an ASOF join into a plain one, and returns its condition. The right input keeps one
-// row for each key and time, which holds until the time of the next.
+// asOf rewrites an ASOF join as a plain one, and returns its condition. The right input keeps one row for each
+// key and time, and gains the next row's time by lead(). A left row matches only the nearest:
+//
+//	ON l.k = r.k AND l.at >= r.at    gains    AND (l.at >= r.next) IS NOT TRUE
 func (b *binder) asOf(s *scope, right *fromItem, condition *expr.Expr, location int32) *expr.Expr {
 	p := projection{binder: b}
 	var keys []logical.ColumnID
@@ -79,8 +81,9 @@ func (b *binder) asOf(s *scope, right *fromItem, condition *expr.Expr, location 
 	keys, time := distinctIDs(keys), b.read(order[0].Column)
 	tieBreak := mapped(right.whole().key, func(id logical.ColumnID) types.SortKey { return types.SortKey{Column: id, Order: types.Order{}} })
 	next := b.ownColumn(s.level, fromInput, "next", time.Type)
+	onePerTime := firstOfEach(p.over(right.node), distinctIDs(append(slices.Clip(keys), time.Index)), tieBreak)
 	right.node = &logical.Window{
-		Input: firstOfEach(p.over(right.node), distinctIDs(append(slices.Clip(keys), time.Index)), tieBreak), PartitionBy: keys, OrderBy: order,
+		Input: onePerTime, PartitionBy: keys, OrderBy: order,
 		Calls:   []plan.WindowCall{{AggregateCall: plan.AggregateCall{Name: "lead", Type: time.Type, Args: []int{time.Index}}, Frame: defaultFrame}},
 		Columns: []logical.ColumnID{next},
 	}

@@ -44,9 +44,8 @@ func (b *binder) expression(s *scope, node *pg.Node) *expr.Expr {
 	case *pg.Node_CaseExpr:
 		return b.caseExpression(s, n.CaseExpr)
 	case *pg.Node_CoalesceExpr:
-		return coalesce(b.unify("COALESCE", n.CoalesceExpr.Location, b.withoutSets(s, "COALESCE", func() []*expr.Expr {
-			return b.expressions(s, n.CoalesceExpr.Args)
-		}))...)
+		args := b.withoutSets(s, "COALESCE", func() []*expr.Expr { return b.expressions(s, n.CoalesceExpr.Args) })
+		return coalesce(b.unify("COALESCE", n.CoalesceExpr.Location, args)...)
 	case *pg.Node_MinMaxExpr:
 		return b.call(n.MinMaxExpr.Location, extremeName(n.MinMaxExpr), b.expressions(s, n.MinMaxExpr.Args)...)
 	case *pg.Node_SubLink:
@@ -141,8 +140,11 @@ func (b *binder) logic(s *scope, n *pg.BoolExpr) *expr.Expr {
 		return expr.And(args...)
 	case pg.BoolExprType_OR_EXPR:
 		return expr.Or(args...)
+	case pg.BoolExprType_NOT_EXPR:
+		return b.not(args[0])
+	default:
+		panic("bind: unknown boolean operator " + operator)
 	}
-	return b.not(args[0])
 }
 
 func (b *binder) not(e *expr.Expr) *expr.Expr { return b.call(nowhere, "not", e) }
@@ -211,7 +213,7 @@ func (b *binder) caseArguments(s *scope, n *pg.CaseExpr) (args []*expr.Expr) {
 		if operand == nil {
 			conditions = append(conditions, b.condition(s, branch.Expr, "CASE/WHEN"))
 		} else {
-			conditions = append(conditions, b.call(branch.Location, "=", b.again(operand), b.expression(s, branch.Expr)))
+			conditions = append(conditions, b.call(branch.Location, "=", b.reuse(operand), b.expression(s, branch.Expr)))
 		}
 		results = append(results, b.expression(s, branch.Result))
 	}
@@ -240,7 +242,7 @@ func valueFunctionName(n *pg.SQLValueFunction) string {
 	return strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(n.Op.String(), "SVFOP_"), "_N"))
 }
 
-// clockTypes gives the type of each reading of the clock.
+// clockTypes gives the type of each SQL keyword that returns the current date or time.
 var clockTypes = map[string]string{
 	"current_date": "date", "current_time": "timetz", "current_timestamp": "timestamptz",
 	"localtime": "time", "localtimestamp": "timestamp",

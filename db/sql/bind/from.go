@@ -19,7 +19,8 @@ var fromItemClause = clause{name: "FROM clause of their own query level"}
 // fromItem is a bound item of FROM, or several joined.
 type fromItem struct {
 	node logical.Node
-	// ranges ends with the one that has all columns of a table or an explicit join.
+	// ranges lists what the item lets the query name. For a table or an explicit JOIN, the last has all its
+	// columns.
 	ranges []*rangeVar
 	// orderBy is the order of a subquery, which its reader keeps if it asks for no other.
 	orderBy []types.SortKey
@@ -68,11 +69,11 @@ func (b *binder) fromItem(s *scope, left []*rangeVar, node *pg.Node) *fromItem {
 	case *pg.Node_JoinExpr:
 		return b.joinExpr(s, left, n.JoinExpr)
 	case *pg.Node_RangeFunction:
-		return b.rangeFunction(s.seeing(left, nil).in(clause{name: "functions in FROM"}), n.RangeFunction)
+		return b.rangeFunction(s.withRanges(left, nil).in(clause{name: "functions in FROM"}), n.RangeFunction)
 	case *pg.Node_RangeSubselect:
-		outer := s.seeing(nil, left)
+		outer := s.withRanges(nil, left)
 		if n.RangeSubselect.Lateral {
-			outer = s.seeing(left, nil)
+			outer = s.withRanges(left, nil)
 		}
 		item := b.itemOf(s, "", b.selectStatement(outer, n.RangeSubselect.Subquery.GetSelectStmt()))
 		item.whole().rename(n.RangeSubselect.Alias)
@@ -91,17 +92,19 @@ func (b *binder) itemOf(s *scope, name string, r *relation) *fromItem {
 	return &fromItem{node: r.node, ranges: []*rangeVar{whole}, orderBy: r.orderBy}
 }
 
-// rangeOver makes a relation's outputs input columns of a level. Two outputs with one value become two
-// columns, since a grouping set can hold either without the other.
+// rangeOver makes a relation, such as a subquery in FROM, an item whose columns a query level can name. Two
+// outputs with one value, as in SELECT x AS a, x AS b, get separate ids, since a grouping set can hold either
+// without the other.
 func (b *binder) rangeOver(s *scope, name string, r *relation) *rangeVar {
 	whole, copies, taken := &rangeVar{name: name}, projection{binder: b}, map[logical.ColumnID]bool{}
-	for i, id := range b.materialize(r) {
+	for i, id := range b.outputColumns(r) {
 		if taken[id] {
 			id = b.newColumn(r.names[i], r.outputs[i].Type)
 			copies.set(id, r.outputs[i])
 			r.outputs[i] = b.read(id)
 		}
-		taken[id], b.origins[id] = true, origin{s.level, fromInput}
+		taken[id] = true
+		b.origins[id] = origin{s.level, fromInput}
 		whole.columns = append(whole.columns, column{name: r.names[i], id: id})
 	}
 	r.node = copies.over(r.node)
@@ -173,7 +176,7 @@ func (b *binder) catalogRelation(s *scope, r *catalog.Relation, location int32) 
 	return &fromItem{node: node, ranges: []*rangeVar{whole}}
 }
 
-// rowOf gives an id to each column of a relation, and a name to those not dropped.
+// rowOf gives an id to each column of a relation, and returns them with a range that names those not dropped.
 func (b *binder) rowOf(s *scope, r *catalog.Relation) (*rangeVar, []logical.ColumnID) {
 	whole := &rangeVar{name: r.Name, relation: r, columns: make([]column, 0, len(r.Columns))}
 	ids := make([]logical.ColumnID, len(r.Columns))

@@ -29,10 +29,11 @@ func (b *binder) argument(call *inlinedCall, index int) *expr.Expr {
 		refuseVolatile(call.args[index], "an argument that a SQL function reads twice", nowhere)
 	}
 	call.used[index] = true
-	return b.again(call.args[index])
+	return b.reuse(call.args[index])
 }
 
-// chooseFunction returns the function written in SQL that takes most of the arguments unconverted.
+// chooseFunction picks among the overloads of a function written in SQL: the one that takes the most arguments
+// without a cast, with text and double precision preferred on a tie. It is exact if no argument needs a cast.
 func (b *binder) chooseFunction(schema, name string, args []*expr.Expr, location int32) (best *catalog.Function, exact bool) {
 	most, tied := -1, false
 	for _, f := range b.Catalog.Functions(schema, name) {
@@ -71,8 +72,9 @@ func parameterDefault(f *catalog.Function, position int) *expr.Expr {
 	return nil
 }
 
-// inCall has bindBody bind a function's body, given all its arguments in their declared types.
-func (b *binder) inCall(f *catalog.Function, args []*expr.Expr, location int32, bindBody func(args []*expr.Expr)) {
+// withinCall adds defaults to a call's arguments, casts them to their declared types, and passes them to
+// bindBody. It refuses recursion, and reports an error in the body at the call's location.
+func (b *binder) withinCall(f *catalog.Function, args []*expr.Expr, location int32, bindBody func(args []*expr.Expr)) {
 	if slices.Contains(b.inlining, f.ID) {
 		panic(unsupported(location, "the recursive function %s", f.Name))
 	}
@@ -83,9 +85,11 @@ func (b *binder) inCall(f *catalog.Function, args []*expr.Expr, location int32, 
 		}
 		args[i] = b.cast(args[i], t, expr.Implicit, location)
 	}
-	b.inlining, b.expanding = append(b.inlining, f.ID), b.expanding+1
+	b.inlining = append(b.inlining, f.ID)
+	b.expanding++
 	err := attempt(func() { bindBody(args) })
-	b.inlining, b.expanding = b.inlining[:len(b.inlining)-1], b.expanding-1
+	b.inlining = b.inlining[:len(b.inlining)-1]
+	b.expanding--
 	if err != nil {
 		panic(inBodyOf(f, err, location))
 	}
@@ -95,7 +99,7 @@ func (b *binder) inline(s *scope, f *catalog.Function, args []*expr.Expr, locati
 	if f.ReturnsSet {
 		panic(unsupported(location, "calling %s, which returns a set, other than as a plain item of FROM", f.Name))
 	}
-	b.inCall(f, args, location, func(args []*expr.Expr) { e = b.functionBody(f, args) })
+	b.withinCall(f, args, location, func(args []*expr.Expr) { e = b.functionBody(f, args) })
 	if s.level.clause.noSubqueries && contains(e, expr.OpSubquery) {
 		panic(unsupported(location, "a function that runs a query in %s", s.level.clause.name))
 	}
@@ -106,7 +110,7 @@ func (b *binder) inline(s *scope, f *catalog.Function, args []*expr.Expr, locati
 // lateral subquery. It returns nil for any other call.
 func (b *binder) setFunction(s *scope, n *pg.FuncCall, alias *pg.Alias) *fromItem {
 	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
-	if decoration(n) != "" || !slices.ContainsFunc(b.Catalog.Functions(schema, name), func(f *catalog.Function) bool { return f.ReturnsSet }) {
+	if aggregateClause(n) != "" || !slices.ContainsFunc(b.Catalog.Functions(schema, name), func(f *catalog.Function) bool { return f.ReturnsSet }) {
 		return nil
 	}
 	args := b.arguments(s, n)
@@ -115,7 +119,7 @@ func (b *binder) setFunction(s *scope, n *pg.FuncCall, alias *pg.Alias) *fromIte
 		return nil
 	}
 	var r *relation
-	b.inCall(f, args, n.Location, func(args []*expr.Expr) {
+	b.withinCall(f, args, n.Location, func(args []*expr.Expr) {
 		for _, arg := range args {
 			refuseVolatile(arg, "an argument of a SQL function that returns a set", nowhere)
 		}
@@ -181,7 +185,7 @@ func (b *binder) functionBody(f *catalog.Function, args []*expr.Expr) *expr.Expr
 	if len(r.outputs) != 1 || !assignable(r.outputs[0], f.Returns) {
 		panic(returnMismatch(f, "Its query must return one column of that type."))
 	}
-	if value := withoutInput(r); value != nil {
+	if value := singleExpression(r); value != nil {
 		return b.cast(value, f.Returns, expr.Assignment, nowhere)
 	}
 	b.convert(r, func(_ int, e *expr.Expr) *expr.Expr { return b.cast(e, f.Returns, expr.Assignment, nowhere) })
@@ -189,8 +193,9 @@ func (b *binder) functionBody(f *catalog.Function, args []*expr.Expr) *expr.Expr
 	return b.scalar(r)
 }
 
-// withoutInput returns the value of a query that only computes one expression, or nil.
-func withoutInput(r *relation) *expr.Expr {
+// singleExpression returns the expression of a query of the form SELECT expression, with no FROM, or nil for
+// any other.
+func singleExpression(r *relation) *expr.Expr {
 	output := r.outputs[0]
 	if isOneRow(r.node) {
 		return output

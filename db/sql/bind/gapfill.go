@@ -21,8 +21,9 @@ const (
 	timeline     = "time"
 )
 
-// gapFill binds GAP_FILL(relation, time, step [, role(column, ...)]...). A window gives each row
-// its predecessor, and a series from that one's time then yields the row and the gap before it.
+// gapFill binds GAP_FILL(relation, time, step [, role(column, ...)]...). lag() gives each row the time and
+// values of the one before it. A generate_series from that time up to the row's own then repeats the row once
+// for itself and once for each missing step, and a projection fills in the values of the latter.
 func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 	if len(n.Args) < 3 || n.Args[0].GetColumnRef() == nil || isStar(n.Args[0]) {
 		panic(errorAt(n.Location, sqlerr.UndefinedFunction, "GAP_FILL takes the arguments (relation, column, step [, strategy(column)]...)"))
@@ -75,7 +76,9 @@ func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 		whole.columns[i].id = b.ownColumn(s.level, fromInput, c.name, value.Type)
 		p.set(whole.columns[i].id, &expr.Expr{Op: expr.OpCase, Type: value.Type, Args: []*expr.Expr{isRow, value, filler}})
 	}
-	item.node, item.orderBy, whole.key = p.over(expanded), nil, nil
+	item.node = p.over(expanded)
+	item.orderBy = nil
+	whole.key = nil
 	return item
 }
 
@@ -108,7 +111,7 @@ func (b *binder) gapRoles(s *scope, time *expr.Expr, args []*pg.Node) map[logica
 	return roles
 }
 
-// interpolated is the value that lies the interval elapsed into a straight run of the interval total.
+// interpolated returns from + (to - from) * elapsed / total, where elapsed and total are intervals.
 func (b *binder) interpolated(from, to, elapsed, total *expr.Expr) *expr.Expr {
 	seconds := func(span *expr.Expr) *expr.Expr {
 		return b.call(nowhere, "extract", expr.Const(types.TextDatum("epoch"), types.Text), span)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -106,8 +107,10 @@ func (g *groupBinder) item(node *pg.Node) (sets [][]int) {
 			sets = append(sets, g.item(inner)...)
 			checkSetCount(len(sets))
 		}
-	default:
+	case pg.GroupingSetKind_GROUPING_SET_EMPTY:
 		sets = [][]int{nil}
+	default:
+		invariant.Failf("bind: unknown kind of grouping set %v", n.Kind)
 	}
 	return sets
 }
@@ -171,7 +174,8 @@ func setNumbers(sets [][]int, matches func([]int) bool) (numbers []*expr.Expr) {
 	return numbers
 }
 
-// keepEmptySets gives each set without keys its row even when there is no input.
+// keepEmptySets gives each empty grouping set, such as the grand total of ROLLUP, its row even when there is
+// no input. It does so by a full join with the numbers of those sets.
 func (b *binder) keepEmptySets(l *level, node *logical.Aggregate, set *expr.Expr, empty []*expr.Expr) (logical.Node, *expr.Expr) {
 	always := b.rows(mapped(empty, func(number *expr.Expr) []*expr.Expr { return []*expr.Expr{number} }), []string{"set"})
 	p := projection{binder: b, level: l}
@@ -187,7 +191,7 @@ func (b *binder) keepEmptySets(l *level, node *logical.Aggregate, set *expr.Expr
 	return p.over(joined), b.read(number)
 }
 
-// groupingCall is GROUPING(...), whose result is the column id.
+// groupingCall is a call of GROUPING(...). Its result is in the column with the given id.
 type groupingCall struct {
 	id       logical.ColumnID
 	args     []*expr.Expr
@@ -199,7 +203,7 @@ func (b *binder) groupingValue(s *scope, n *pg.GroupingFunc) *expr.Expr {
 		panic(errorAt(n.Location, sqlerr.TooManyColumns, "GROUPING must have fewer than %d arguments", maxGroupingArgs+1))
 	}
 	args := b.expressions(s, n.Args)
-	l := b.owner(s, args)
+	l := b.owningLevel(s, args)
 	if !l.clause.aggregates {
 		panic(errorAt(n.Location, sqlerr.GroupingError, "grouping operations are not allowed in %s", l.clause.name))
 	}
@@ -214,8 +218,8 @@ func (b *binder) groupingValue(s *scope, n *pg.GroupingFunc) *expr.Expr {
 	return b.read(c.id)
 }
 
-// plantGroupings computes each GROUPING(...) from the number of the row's set.
-func (b *binder) plantGroupings(l *level, node logical.Node, g *grouping, set *expr.Expr) logical.Node {
+// addGroupingColumns computes each GROUPING(...) from the number of the row's set.
+func (b *binder) addGroupingColumns(l *level, node logical.Node, g *grouping, set *expr.Expr) logical.Node {
 	p := projection{binder: b}
 	for _, c := range l.groupings {
 		masks := make([]int64, len(g.sets))

@@ -14,8 +14,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Index returns the index that a statement declares on a relation, but for its ID. Its columns
-// are the declared keys, the included columns, and, hidden, the rest of the relation's unique key.
+// Index binds CREATE INDEX. The caller sets the result's ID. Its columns are the declared keys, then the
+// included columns, and then, hidden, the rest of the relation's unique key.
 func Index(o Options, s *parse.CreateIndex, on *catalog.Relation) (*catalog.Relation, error) {
 	return run(o, func(b *binder) *catalog.Relation {
 		if on.Kind != catalog.Table && on.Kind != catalog.MaterializedView {
@@ -29,8 +29,8 @@ func Index(o Options, s *parse.CreateIndex, on *catalog.Relation) (*catalog.Rela
 			Index: &catalog.IndexOn{Relation: on.ID}, Layout: catalog.Layout{Unique: on.Layout.Unique},
 		}}
 		for _, key := range s.Keys {
-			name, firm := outputName(key.Node)
-			if !firm {
+			name, strong := outputName(key.Node)
+			if !strong {
 				name = "expr"
 			}
 			x.addKey(x.column(name, b.indexExpression(on, key.Node), false), orderOf(key))
@@ -47,9 +47,10 @@ func Index(o Options, s *parse.CreateIndex, on *catalog.Relation) (*catalog.Rela
 }
 
 func (b *binder) indexExpression(on *catalog.Relation, n *pg.Node) *expr.Expr {
-	return b.typed(b.overRow(on, n, "index expressions"))
+	return b.typed(b.rowExpression(on, n, "index expressions"))
 }
 
+// distribution returns how many leading key columns pick a row's vnode: those of DISTRIBUTED BY, or one.
 func (b *binder) distribution(x indexBuilder, by []*pg.Node) int {
 	declared := x.index.Index.Columns
 	for i, n := range by {

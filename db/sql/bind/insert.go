@@ -90,14 +90,15 @@ func (b *binder) insertValues(outer *scope, table *catalog.Relation, listed []*p
 	}
 	names := mapped(supplied[:len(rows[0])], func(position int) string { return table.Columns[position].Name })
 	if len(s.level.sets) > 0 {
-		r := &relation{node: b.plantSets(s.level, oneRow(), s.level.sets), outputs: rows[0], names: names}
-		b.materialize(r)
+		r := &relation{node: b.addProjectSets(s.level, oneRow(), s.level.sets), outputs: rows[0], names: names}
+		b.outputColumns(r)
 		return r
 	}
 	return b.rows(rows, names)
 }
 
-// completeRows widens a relation, whose outputs are the first of the supplied columns, to whole rows.
+// completeRows widens the rows of an INSERT to all the table's columns, with defaults and generated values.
+// The relation's outputs are the leading columns of supplied.
 func (b *binder) completeRows(r *relation, table *catalog.Relation, supplied []int) {
 	row := mapped(table.Columns, defaultOf)
 	for i, e := range r.outputs {
@@ -107,11 +108,12 @@ func (b *binder) completeRows(r *relation, table *catalog.Relation, supplied []i
 	b.generateInto(r, table, 0)
 }
 
-// generateInto computes the generated columns of the table row that starts at an output.
+// generateInto computes the generated columns of a table row, which is r's outputs from index first on.
 func (b *binder) generateInto(r *relation, table *catalog.Relation, first int) {
 	p := projection{binder: b}
 	for i, e := range r.outputs {
-		if e.Op != expr.OpColumn { // each gets a column of its own, for two volatile defaults may be one expression
+		// Each value gets its own column, so that two defaults that share a volatile expression are computed apart.
+		if e.Op != expr.OpColumn {
 			id := b.newColumn(r.names[i], e.Type)
 			p.set(id, e)
 			r.outputs[i] = b.read(id)
@@ -119,7 +121,7 @@ func (b *binder) generateInto(r *relation, table *catalog.Relation, first int) {
 	}
 	r.node = p.over(r.node)
 	generate(table, r.outputs[first:])
-	b.materialize(r)
+	b.outputColumns(r)
 }
 
 // generate replaces the generated columns of a row by their expressions over the others.

@@ -18,7 +18,8 @@ var joinKinds = map[pg.JoinType]plan.JoinKind{
 	pg.JoinType_JOIN_RIGHT: plan.Right, pg.JoinType_JOIN_FULL: plan.Full,
 }
 
-// join joins two inputs. Functions of the left row need no join: they are applied to it.
+// join joins two inputs. A set-returning function of the left row, as in FROM t, unnest(t.a), needs no join:
+// the left input takes the place of the one empty row that the function was bound over.
 func join(kind plan.JoinKind, left logical.Node, right *fromItem, condition *expr.Expr) logical.Node {
 	if kind != plan.Inner || !right.perRow {
 		return &logical.Join{Kind: kind, Left: left, Right: right.node, Condition: condition}
@@ -33,9 +34,9 @@ func join(kind plan.JoinKind, left logical.Node, right *fromItem, condition *exp
 
 func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromItem {
 	kind := joinKinds[n.Jointype]
-	dimension, nearest := asOfProctime(n.Rarg), asOfRight(n)
+	lookup, nearest := asOfProctime(n.Rarg), asOfRight(n)
 	left := b.fromItem(s, outside, n.Larg)
-	right := b.fromItem(s, slices.Concat(outside, left.ranges), cmp.Or(dimension, nearest, n.Rarg))
+	right := b.fromItem(s, slices.Concat(outside, left.ranges), cmp.Or(lookup, nearest, n.Rarg))
 	if kind == plan.Right || kind == plan.Full {
 		b.refuseLateral(left, right, locate(n.Rarg))
 	}
@@ -48,21 +49,21 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	merged := projection{binder: b}
 	whole, condition := b.joinColumns(s, kind, left.whole(), right.whole(), using, &merged)
 	if n.Quals != nil {
-		condition = b.condition(s.seeing(ranges, outside).in(clause{name: "JOIN conditions"}), n.Quals, "JOIN/ON")
+		condition = b.condition(s.withRanges(ranges, outside).in(clause{name: "JOIN conditions"}), n.Quals, "JOIN/ON")
 	}
 	if nearest != nil {
 		condition = b.asOf(s, right, condition, locate(nearest))
 	}
 	node := join(kind, left.node, right, condition)
-	if dimension != nil {
-		checkDimension(kind, right, locate(dimension))
+	if lookup != nil {
+		checkLookupTable(kind, right, locate(lookup))
 		node.(*logical.Join).Temporal = true
 	}
 	if kind == plan.Right || kind == plan.Full {
-		left.padIn(&padding{level: s.level, input: &node.(*logical.Join).Left})
+		left.markNullable(&nullableSide{level: s.level, input: &node.(*logical.Join).Left})
 	}
 	if kind == plan.Left || kind == plan.Full {
-		right.padIn(&padding{level: s.level, input: &node.(*logical.Join).Right})
+		right.markNullable(&nullableSide{level: s.level, input: &node.(*logical.Join).Right})
 	}
 	item := &fromItem{node: merged.over(node)}
 	if n.JoinUsingAlias != nil {
@@ -79,24 +80,26 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	return item
 }
 
-// padding is an input of an outer join. A whole row of it is NULL, and not a row of NULLs, where
-// the join found no match.
-type padding struct {
+// nullableSide is an input that an outer join pads with NULLs. Where the join found no match, a whole-row
+// reference to it, as in SELECT u FROM t LEFT JOIN u, is NULL and not a row of NULLs. The column present tells
+// the two apart.
+type nullableSide struct {
 	level   *level
 	input   *logical.Node
 	present *logical.ColumnID
 }
 
-func (f *fromItem) padIn(p *padding) {
+func (f *fromItem) markNullable(p *nullableSide) {
 	for _, r := range f.ranges {
-		if r.padding == nil {
-			r.padding = p
+		if r.nullableSide == nil {
+			r.nullableSide = p
 		}
 	}
 }
 
-// presence returns a column that is true in the input's own rows, adding it on first use.
-func (b *binder) presence(p *padding) logical.ColumnID {
+// presenceColumn returns a column that is true in the input's real rows and NULL in padded ones, adding it on
+// first use.
+func (b *binder) presenceColumn(p *nullableSide) logical.ColumnID {
 	if p.present == nil {
 		p.present = new(b.ownColumn(p.level, fromInput, "*", types.Bool))
 		*p.input = &logical.Project{

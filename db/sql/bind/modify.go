@@ -30,8 +30,8 @@ func refuseAppendOnly(table *catalog.Relation, verb string, location int32) {
 	}
 }
 
-// matchedRows binds the table, the other FROM items and the WHERE of UPDATE or DELETE. Its result
-// has the table's rows for outputs, each at most once.
+// matchedRows binds the table, the other FROM items and the WHERE of UPDATE or DELETE. The result yields the
+// table's matching rows, each once even if it joins with several rows of the other items.
 func (b *binder) matchedRows(s *scope, table *catalog.Relation, alias *pg.Alias, others []*pg.Node, where *pg.Node) (*relation, []logical.ColumnID) {
 	whole, ids := b.rowOf(s, table)
 	whole.rename(alias)
@@ -119,7 +119,7 @@ func (b *binder) assignedValue(s *scope, n *pg.Node, c catalog.Column) *expr.Exp
 	if n.GetSetToDefault() != nil {
 		return defaultOf(c)
 	}
-	return b.assign(b.expecting(s, n, c.Type, expr.Assignment), c, locate(n))
+	return b.assign(b.expressionForCast(s, n, c.Type, expr.Assignment), c, locate(n))
 }
 
 func (b *binder) assign(e *expr.Expr, c catalog.Column, location int32) *expr.Expr {

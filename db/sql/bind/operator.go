@@ -51,16 +51,16 @@ func (b *binder) between(s *scope, n *pg.A_Expr) *expr.Expr {
 	negated := n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN || n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM
 	test := func(low, high *expr.Expr) *expr.Expr {
 		if negated {
-			return expr.Or(b.call(n.Location, "<", value, low), b.call(n.Location, ">", b.again(value), high))
+			return expr.Or(b.call(n.Location, "<", value, low), b.call(n.Location, ">", b.reuse(value), high))
 		}
-		return expr.And(b.call(n.Location, ">=", value, low), b.call(n.Location, "<=", b.again(value), high))
+		return expr.And(b.call(n.Location, ">=", value, low), b.call(n.Location, "<=", b.reuse(value), high))
 	}
 	forward := test(bounds[0], bounds[1])
 	switch n.Kind {
 	case pg.A_Expr_Kind_AEXPR_BETWEEN_SYM:
-		return expr.Or(forward, b.again(test(bounds[1], bounds[0])))
+		return expr.Or(forward, b.reuse(test(bounds[1], bounds[0])))
 	case pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
-		return expr.And(forward, b.again(test(bounds[1], bounds[0])))
+		return expr.And(forward, b.reuse(test(bounds[1], bounds[0])))
 	}
 	return forward
 }
@@ -68,11 +68,12 @@ func (b *binder) between(s *scope, n *pg.A_Expr) *expr.Expr {
 // inList binds IN, whose operator is =, or NOT IN, whose operator is <>.
 func (b *binder) inList(s *scope, n *pg.A_Expr, operator string) *expr.Expr {
 	all := append([]*expr.Expr{b.expression(s, n.Lexpr)}, b.expressions(s, n.Rexpr.GetList().Items)...)
-	return b.among(n, operator, all)
+	return b.inTest(n, operator, all)
 }
 
-// among tests the first expression against the others.
-func (b *binder) among(n *pg.A_Expr, operator string, all []*expr.Expr) *expr.Expr {
+// inTest builds all[0] IN (all[1:]...), or NOT IN. If the items have no usable common type, it compares them
+// one by one.
+func (b *binder) inTest(n *pg.A_Expr, operator string, all []*expr.Expr) *expr.Expr {
 	value, list := all[0], all[1:]
 	common, err := expr.CommonType("IN", all...)
 	// Converting to a float rounds, so PostgreSQL converts only the constants, and compares other items one by one.
@@ -82,20 +83,21 @@ func (b *binder) among(n *pg.A_Expr, operator string, all []*expr.Expr) *expr.Ex
 	if err != nil || len(list) == 1 || common.Kind == types.KindStruct || rounds {
 		var tests []*expr.Expr
 		if constants := slices.DeleteFunc(slices.Clone(list), varies); rounds && len(constants) > 1 {
-			tests = append(tests, b.among(n, operator, append([]*expr.Expr{b.again(value)}, constants...)))
+			tests = append(tests, b.inTest(n, operator, append([]*expr.Expr{b.reuse(value)}, constants...)))
 			list = slices.DeleteFunc(slices.Clone(list), func(e *expr.Expr) bool { return !varies(e) })
 		}
 		for _, item := range list {
-			tests = append(tests, b.call(n.Location, operator, b.again(value), item))
+			tests = append(tests, b.call(n.Location, operator, b.reuse(value), item))
 		}
 		if operator == "=" {
 			return expr.Or(tests...)
 		}
 		return expr.And(tests...)
 	}
+	// This only checks that the type has the operator.
 	b.call(n.Location, operator, null(common), null(common))
 	all = b.castAll(all, unmodified(common), expr.Implicit, n.Location)
-	if common.Kind == types.KindFloat32 && value.Type.Kind != common.Kind && !isUntyped(value) { // the operator for the pair is wider
+	if common.Kind == types.KindFloat32 && value.Type.Kind != common.Kind && !isUntyped(value) { // PostgreSQL compares these as double precision
 		all = b.castAll(append([]*expr.Expr{value}, all[1:]...), types.Float64, expr.Implicit, n.Location)
 	}
 	if operator == "=" {

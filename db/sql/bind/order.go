@@ -155,10 +155,12 @@ func (b *binder) rowCount(outer *scope, n *pg.Node, clauseName string) *expr.Exp
 	if n == nil {
 		return nil
 	}
-	return expr.Fold(b.require(b.expression(newScope(outer, clause{name: clauseName}), n), types.Int64, clauseName, locate(n)))
+	count := b.expression(newScope(outer, clause{name: clauseName}), n)
+	return expr.Fold(b.require(count, types.Int64, clauseName, locate(n)))
 }
 
-// limitByRank numbers the rows and filters them, for bounds that other rows decide.
+// limitByRank implements a LIMIT or OFFSET that reads a subquery or an outer column, which TopN cannot, as a
+// filter on row_number().
 func (b *binder) limitByRank(top *logical.TopN) logical.Node {
 	if top.WithTies {
 		panic(unsupported(nowhere, "WITH TIES with a bound that reads a column or a subquery"))

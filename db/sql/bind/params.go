@@ -28,9 +28,9 @@ func (b *binder) param(s *scope, n *pg.ParamRef) *expr.Expr {
 	return &expr.Expr{Op: expr.OpParam, Index: index, Type: b.params[index]}
 }
 
-// deepenParam gives a parameter that was declared as an array the dimensions that its first use
-// wants, since a client declares arrays of any dimensions alike.
-func (b *binder) deepenParam(s *scope, n *pg.ParamRef, wanted types.Type) {
+// addParamDimensions gives a parameter that was declared as an array the dimensions that its first use wants.
+// The protocol has one type for int[] and int[][], so a client cannot declare them.
+func (b *binder) addParamDimensions(s *scope, n *pg.ParamRef, wanted types.Type) {
 	index := int(n.GetNumber()) - 1
 	if index < 0 || index >= len(b.params) || wanted.Kind != types.KindArray || s.enclosingCall() != nil {
 		return
@@ -74,8 +74,9 @@ func (b *binder) deduce(index int, t types.Type) {
 	}
 }
 
-// settleParams makes text of the parameters that nothing typed, and refuses those never used.
-func (b *binder) settleParams(write *Write) {
+// finishParams gives the type text to the parameters whose uses implied no type, and refuses an undeclared one
+// that is never used.
+func (b *binder) finishParams(write *Write) {
 	if len(b.params) == 0 {
 		return
 	}

@@ -17,8 +17,8 @@ type relation struct {
 	orderBy []types.SortKey
 }
 
-// materialize returns the outputs as columns, making text of those that have no type.
-func (b *binder) materialize(r *relation) []logical.ColumnID {
+// outputColumns makes each output a column of r's node, and returns their ids. An untyped one becomes text.
+func (b *binder) outputColumns(r *relation) []logical.ColumnID {
 	return b.convert(r, func(_ int, e *expr.Expr) *expr.Expr { return b.typed(e) })
 }
 
@@ -36,12 +36,14 @@ func (b *binder) convert(r *relation, f func(i int, e *expr.Expr) *expr.Expr) []
 // projection collects the expressions that an operator needs as columns.
 type projection struct {
 	binder *binder
-	// level, if set, has the only columns that the input is known to yield.
+	// level, if set, says that the input yields only that level's columns. A column of another, which is an
+	// outer reference, is copied.
 	level *level
 	ids   []logical.ColumnID
 	exprs []*expr.Expr
 }
 
+// column returns a column that holds e: e itself if it is one, that of an equal expression, or a new one.
 func (p *projection) column(name string, e *expr.Expr) logical.ColumnID {
 	b := p.binder
 	if e.Op == expr.OpColumn && (p.level == nil || b.origins[e.Index].level == p.level) &&
@@ -72,6 +74,7 @@ func (p *projection) keys(keys []sortKey) []types.SortKey {
 	})
 }
 
+// over returns the input with the collected columns added.
 func (p *projection) over(input logical.Node) logical.Node {
 	if len(p.ids) == 0 {
 		return input

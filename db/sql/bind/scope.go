@@ -18,19 +18,20 @@ type scope struct {
 	parent *scope
 	level  *level
 	ranges []*rangeVar
-	// withheld lists FROM items that stand to the left but cannot be named here.
-	withheld []*rangeVar
-	ctes     []*cte
+	// inaccessible lists FROM items that stand to the left but cannot be named here, as in a subquery without
+	// LATERAL. They serve only error messages.
+	inaccessible []*rangeVar
+	ctes         []*cte
 	// call is set on the outermost scope of an inlined function's body.
 	call *inlinedCall
 }
 
-// rangeVar is an item of FROM.
+// rangeVar is a range variable: an item of FROM, as the query's expressions can name it.
 type rangeVar struct {
 	// name is empty if the item cannot be used as a qualifier.
 	name    string
 	columns []column
-	// qualifiedOnly is set once a join has taken over the columns.
+	// qualifiedOnly is set for an input of a JOIN. Bare names find its columns through the join's own range.
 	qualifiedOnly bool
 	// relation is set for a relation read under its own name.
 	relation *catalog.Relation
@@ -38,8 +39,8 @@ type rangeVar struct {
 	key []logical.ColumnID
 	// scalar is set for a function of one column, whose name stands for that value and not a row.
 	scalar bool
-	// padding is set once an outer join can put NULLs in place of the item's rows.
-	padding *padding
+	// nullableSide is set once an outer join can put NULLs in place of the item's rows.
+	nullableSide *nullableSide
 }
 
 type column struct {
@@ -59,7 +60,8 @@ type clause struct {
 	noSubqueries              bool
 }
 
-// level is one SELECT, with the calls found in it so far. Each stands in expressions as a column.
+// level is one SELECT, with the aggregate, window and set-returning calls found in it so far. Expressions
+// refer to the result of each as a column, and the operators that compute them are added afterwards.
 type level struct {
 	clause     clause
 	aggregates []*aggregateCall
@@ -102,9 +104,9 @@ func (s *scope) in(c clause) *scope {
 	return s
 }
 
-// seeing returns a scope at the same level in which other FROM items are visible.
-func (s *scope) seeing(ranges, withheld []*rangeVar) *scope {
-	return &scope{parent: s.parent, level: s.level, ranges: ranges, withheld: withheld}
+// withRanges returns a scope at the same level in which other FROM items are visible.
+func (s *scope) withRanges(ranges, inaccessible []*rangeVar) *scope {
+	return &scope{parent: s.parent, level: s.level, ranges: ranges, inaccessible: inaccessible}
 }
 
 func (s *scope) enclosingCall() *inlinedCall {
@@ -116,13 +118,15 @@ func (s *scope) enclosingCall() *inlinedCall {
 	return nil
 }
 
+// ownColumn returns a new column id, and records which level it belongs to and what produces it.
 func (b *binder) ownColumn(l *level, r role, name string, t types.Type) logical.ColumnID {
 	id := b.newColumn(name, t)
 	b.origins[id] = origin{l, r}
 	return id
 }
 
-// mention returns a reference to a column that the user named.
+// mention returns a reference to a column that the user named, and records the location in case the column
+// turns out to be ungrouped.
 func (b *binder) mention(id logical.ColumnID, location int32) *expr.Expr {
 	e := b.read(id)
 	if l := b.origins[id].level; l != nil && l.clause.aggregates {
@@ -174,7 +178,7 @@ func (b *binder) findRange(s *scope, qualifier []string, location int32) *rangeV
 func missingRange(s *scope, qualifier []string, location int32) refusal {
 	name := qualifier[len(qualifier)-1]
 	for ; s != nil; s = s.parent {
-		if slices.ContainsFunc(s.withheld, func(r *rangeVar) bool { return r.name == name }) {
+		if slices.ContainsFunc(s.inaccessible, func(r *rangeVar) bool { return r.name == name }) {
 			return errorAt(location, sqlerr.UndefinedTable, "invalid reference to FROM-clause entry for table %q", name).
 				hint("There is an entry for table %q, but it cannot be referenced from this part of the query.", name)
 		}
@@ -250,10 +254,10 @@ func (b *binder) wholeRow(r *rangeVar, location int32) *expr.Expr {
 	}
 	b.expand(len(r.columns))
 	row := b.namedRow(b.columnTargets(r.visible(), location), location)
-	if r.padding == nil {
+	if r.nullableSide == nil {
 		return row
 	}
-	return when(b.mention(b.presence(r.padding), location), row)
+	return when(b.mention(b.presenceColumn(r.nullableSide), location), row)
 }
 
 // visit calls f for each node of an expression and of the subqueries in it.

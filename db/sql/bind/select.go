@@ -81,8 +81,8 @@ func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
 	if grouped {
 		node = b.aggregate(s, node, q, from.orderBy)
 	}
-	node = b.plantWindows(l, node)
-	node = b.plantSets(l, node, l.sets)
+	node = b.addWindows(l, node)
+	node = b.addProjectSets(l, node, l.sets)
 	r := b.project(l, node, q)
 	if !grouped && !q.distinct && len(q.distinctOn) == 0 && len(r.orderBy) == 0 && len(l.sets) == 0 {
 		r.orderBy = from.orderBy
@@ -104,6 +104,8 @@ func (b *binder) project(l *level, node logical.Node, q *selection) *relation {
 	var ids []logical.ColumnID
 	for _, t := range q.targets {
 		output := t.value
+		// An untyped literal or parameter stays an expression, so that a UNION or INSERT can still give it a
+		// type.
 		if !isUntyped(output) || q.distinct || output.Op != expr.OpConst && output.Op != expr.OpParam {
 			ids = append(ids, p.column(t.name, b.typed(output)))
 			output = b.read(ids[len(ids)-1])

@@ -21,6 +21,7 @@ var setKinds = map[pg.SetOperation]logical.SetKind{
 func setOperator(n *pg.SelectStmt) string { return strings.TrimPrefix(n.Op.String(), "SETOP_") }
 
 func (b *binder) setOperation(outer *scope, n *pg.SelectStmt) *relation {
+	// The parser passes CORRESPONDING on as an extra operand: see parse.Corresponding.
 	if marker := n.Larg.Rarg.GetTargetList(); len(marker) == 1 {
 		if by := markerCall(marker[0].GetResTarget().Val, parse.Corresponding); by != nil {
 			left, right := b.selectStatement(outer, n.Larg.Larg), b.selectStatement(outer, n.Rarg)
@@ -67,6 +68,7 @@ func operandLocation(n *pg.SelectStmt) int32 {
 	return n.TargetList[0].GetResTarget().Location
 }
 
+// combine applies a set operator to two bound operands. A chain of UNIONs becomes one node with many inputs.
 func (b *binder) combine(n *pg.SelectStmt, left, right *relation) *relation {
 	checkWidths(n, left, right)
 	location := operandLocation(n.Rarg)

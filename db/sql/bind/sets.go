@@ -14,9 +14,11 @@ import (
 type setCall struct {
 	call    *expr.Expr
 	columns []logical.ColumnID
-	// depth counts the calls nested in its arguments. Calls of one depth run in step.
-	depth   int
-	planted bool
+	// depth is how deeply other set-returning calls nest in its arguments. Calls of one depth run side by
+	// side.
+	depth int
+	// inPlan is set once a ProjectSet runs the call.
+	inPlan bool
 }
 
 func (b *binder) newSetCall(l *level, r role, call *expr.Expr) *setCall {
@@ -25,7 +27,7 @@ func (b *binder) newSetCall(l *level, r role, call *expr.Expr) *setCall {
 	})}
 }
 
-// setValue returns what stands for a set-returning call in a select list.
+// setValue registers a set-returning call of a select list, and returns a reference to its result.
 func (b *binder) setValue(s *scope, call *expr.Expr, location int32) *expr.Expr {
 	l := s.level
 	if !l.clause.sets {
@@ -69,9 +71,10 @@ func (b *binder) setsIn(l *level, exprs ...*expr.Expr) (found []*setCall) {
 	return found
 }
 
-// plantSets runs those of the calls that do not run yet, innermost first.
-func (b *binder) plantSets(l *level, node logical.Node, calls []*setCall) logical.Node {
-	calls = slices.DeleteFunc(slices.Clone(calls), func(c *setCall) bool { return c.planted })
+// addProjectSets adds a ProjectSet above node for each depth of the calls that are not in the plan yet,
+// innermost first.
+func (b *binder) addProjectSets(l *level, node logical.Node, calls []*setCall) logical.Node {
+	calls = slices.DeleteFunc(slices.Clone(calls), func(c *setCall) bool { return c.inPlan })
 	slices.SortStableFunc(calls, func(a, b *setCall) int { return a.depth - b.depth })
 	for len(calls) > 0 {
 		count := 1
@@ -96,7 +99,7 @@ func (b *binder) projectSet(l *level, input logical.Node, calls []*setCall) (nod
 			return arg
 		})
 		set.Calls, set.Columns = append(set.Calls, &call), append(set.Columns, c.columns...)
-		c.planted = true
+		c.inPlan = true
 	}
 	ordinality = b.newColumn("ordinality", types.Int64)
 	set.Input, set.Columns = p.over(input), append(set.Columns, ordinality)

@@ -19,6 +19,6 @@ func ShowCondition(o Options, columns []types.Field, condition *pg.Node) (*expr.
 		listing.Columns = append(listing.Columns, catalog.Column{Name: plain, Type: column.Type})
 	}
 	return run(o, func(b *binder) *expr.Expr {
-		return b.require(b.overRow(listing, condition, "WHERE"), types.Bool, "WHERE", locate(condition))
+		return b.require(b.rowExpression(listing, condition, "WHERE"), types.Bool, "WHERE", locate(condition))
 	})
 }

@@ -36,7 +36,7 @@ func (b *binder) subselect(s *scope, n *pg.SubLink) *relation {
 		panic(errorAt(n.Location, sqlerr.FeatureNotSupported, "cannot use subquery in %s", s.level.clause.name))
 	}
 	r := b.selectStatement(s, n.Subselect.GetSelectStmt())
-	b.materialize(r)
+	b.outputColumns(r)
 	return r
 }
 
@@ -59,7 +59,9 @@ func (b *binder) arraySubquery(r *relation, location int32) *expr.Expr {
 	node := &logical.Aggregate{Input: r.node, Columns: []logical.ColumnID{result}, Calls: []plan.AggregateCall{
 		{Name: "array_agg", Type: t, Args: ids, OrderBy: slices.Clone(r.orderBy)},
 	}}
-	return coalesce(b.scalar(&relation{node: node, outputs: []*expr.Expr{b.read(result)}}), expr.Const(types.ArrayDatum(*t.Elem, nil), t))
+	collected := b.scalar(&relation{node: node, outputs: []*expr.Expr{b.read(result)}})
+	empty := expr.Const(types.ArrayDatum(*t.Elem, nil), t)
+	return coalesce(collected, empty)
 }
 
 // transformArray binds array_transform(array, |x| body) as ARRAY(SELECT body FROM unnest(array) x).
@@ -72,13 +74,14 @@ func (b *binder) transformArray(s *scope, n *pg.Node, lambda *pg.NamedArgExpr) *
 		panic(unsupported(lambda.Location, "array_transform in %s", s.level.clause.name))
 	}
 	inner := newScope(s, clause{name: "lambda functions"})
-	elements := b.newSetCall(inner.level, fromInput, b.call(nowhere, "generate_subscripts", b.again(array), integer(1)))
+	elements := b.newSetCall(inner.level, fromInput, b.call(nowhere, "generate_subscripts", b.reuse(array), integer(1)))
 	node, _ := b.projectSet(inner.level, oneRow(), []*setCall{elements})
 	position := elements.columns[0]
-	r := &relation{node: node, names: []string{lambda.Name}, outputs: []*expr.Expr{b.call(nowhere, "subscript", b.again(array), b.read(position))}}
+	r := &relation{node: node, names: []string{lambda.Name}, outputs: []*expr.Expr{b.call(nowhere, "subscript", b.reuse(array), b.read(position))}}
 	inner.ranges = []*rangeVar{b.rangeOver(inner, "", r)}
 	p := projection{binder: b, level: inner.level}
-	r.outputs[0] = b.read(p.column(lambda.Name, b.typed(b.expression(inner, lambda.Arg))))
+	body := b.typed(b.expression(inner, lambda.Arg))
+	r.outputs[0] = b.read(p.column(lambda.Name, body))
 	r.node, r.orderBy = p.over(r.node), []types.SortKey{{Column: position}}
 	return when(b.nullTest(array, false), b.arraySubquery(r, lambda.Location))
 }
@@ -100,7 +103,7 @@ func (b *binder) rowSubquery(s *scope, n *pg.SubLink, width int) []*expr.Expr {
 	checkColumnCount(r, width, n.Location)
 	row := b.call(n.Location, "row", r.outputs...)
 	r.outputs, r.names = []*expr.Expr{row}, []string{"row"}
-	b.materialize(r)
+	b.outputColumns(r)
 	return targetValues(b.fields(b.scalar(r), nowhere))
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Table returns the table or source that a statement declares, but for its ID, Schema and
-// Connector. For CREATE TABLE AS it also returns the query, which yields whole rows as an Insert's.
+// Table binds CREATE TABLE or CREATE SOURCE. The caller sets the result's ID, Schema and Connector. For CREATE
+// TABLE AS it also returns the query, which yields whole table rows, as that of an INSERT does.
 func Table(o Options, s *parse.CreateTable) (table *catalog.Relation, query *logical.Query, err error) {
 	table, err = run(o, func(b *binder) *catalog.Relation {
 		r := &catalog.Relation{Name: s.Name.Name, Kind: catalog.Table, Definition: s.Text(), AppendOnly: s.AppendOnly || s.Source}
@@ -69,7 +69,9 @@ func AddColumn(o Options, r *catalog.Relation, def parse.ColumnDef) (*catalog.Re
 			panic(unsupported(def.Location, "adding a generated column to a table"))
 		}
 		next := *r
-		next.Version, next.Columns, b.query.DependsOn = r.Version+1, slices.Clone(r.Columns), slices.Clone(r.DependsOn)
+		next.Version = r.Version + 1
+		next.Columns = slices.Clone(r.Columns)
+		b.query.DependsOn = slices.Clone(r.DependsOn)
 		b.declareColumns(&next, []parse.ColumnDef{def})
 		if added := next.Columns[len(r.Columns)]; added.Default != nil && added.Default.Volatility() == expr.Volatile {
 			panic(unsupported(def.Location, "adding a column with a volatile default"))
@@ -116,7 +118,7 @@ func (b *binder) declareColumn(r *catalog.Relation, def parse.ColumnDef) catalog
 	}
 	if def.Default != nil {
 		s := newScope(nil, clause{name: "DEFAULT expressions", noSubqueries: true})
-		c.Default = b.assign(b.expecting(s, def.Default, c.Type, expr.Assignment), c, locate(def.Default))
+		c.Default = b.assign(b.expressionForCast(s, def.Default, c.Type, expr.Assignment), c, locate(def.Default))
 	}
 	return c
 }
@@ -133,7 +135,7 @@ func (b *binder) declareGenerated(r *catalog.Relation, c *catalog.Column, def pa
 	location := locate(def.Generated)
 	e := b.proctime(def.Generated)
 	if e == nil {
-		e = b.overRow(r, def.Generated, "column generation expressions")
+		e = b.rowExpression(r, def.Generated, "column generation expressions")
 	}
 	e.Walk(func(e *expr.Expr) bool {
 		if e.Op == expr.OpColumn && r.Columns[e.Index].Generated != nil {
@@ -150,8 +152,8 @@ func (b *binder) declareGenerated(r *catalog.Relation, c *catalog.Column, def pa
 	}
 }
 
-// overRow binds an expression that depends on nothing but one row of a relation, read by position.
-func (b *binder) overRow(r *catalog.Relation, n *pg.Node, clauseName string) *expr.Expr {
+// rowExpression binds an expression that depends on nothing but one row of a relation, read by position.
+func (b *binder) rowExpression(r *catalog.Relation, n *pg.Node, clauseName string) *expr.Expr {
 	s := newScope(nil, clause{name: clauseName, noSubqueries: true})
 	whole, ids := b.rowOf(s, r)
 	s.ranges = []*rangeVar{whole}
@@ -268,5 +270,7 @@ func (b *binder) watermark(r *catalog.Relation, w *parse.Watermark) *catalog.Wat
 	if c.Type.Layout() != types.LayoutInt || c.Type.Kind == types.KindBool {
 		panic(errorAt(w.Column.Location, sqlerr.DatatypeMismatch, "a watermark needs a time or integer column, not one of type %s", c.Type))
 	}
-	return &catalog.Watermark{Column: position, TTL: w.TTL, Expr: b.require(b.overRow(r, w.Expr, "watermarks"), c.Type, "WATERMARK", locate(w.Expr))}
+	e := b.rowExpression(r, w.Expr, "watermarks")
+	e = b.require(e, c.Type, "WATERMARK", locate(w.Expr))
+	return &catalog.Watermark{Column: position, TTL: w.TTL, Expr: e}
 }

@@ -31,7 +31,8 @@ func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 	return item
 }
 
-// rowsFrom runs functions side by side.
+// rowsFrom binds functions in FROM. Several, as in ROWS FROM (f(), g()), run side by side, and the shorter
+// results are padded with NULL.
 func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *fromItem {
 	var calls []*setCall
 	var results []target
@@ -65,7 +66,8 @@ func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *from
 		p.level = &level{}
 	}
 	for _, t := range results {
-		r.names, r.outputs = append(r.names, t.name), append(r.outputs, b.read(p.column(t.name, t.value)))
+		r.names = append(r.names, t.name)
+		r.outputs = append(r.outputs, b.read(p.column(t.name, t.value)))
 	}
 	r.node = p.over(node)
 	item := b.itemOf(s, "", r)
@@ -109,7 +111,8 @@ func functionsOf(n *pg.RangeFunction) (nodes []*pg.Node) {
 	return nodes
 }
 
-// populators names, for each function that needs a column definition list, one that takes a row instead.
+// populators maps each function that needs a column definition list to the one that implements it, which takes
+// the row type from a NULL first argument.
 var populators = map[string]string{
 	"json_to_record": "json_populate_record", "json_to_recordset": "json_populate_recordset",
 	"jsonb_to_record": "jsonb_populate_record", "jsonb_to_recordset": "jsonb_populate_recordset",
@@ -131,7 +134,7 @@ func (b *binder) tableFunction(s *scope, n *pg.Node, definitions []*pg.Node) *ex
 		})
 		checkDistinct(mapped(fields, func(f types.Field) string { return f.Name }))
 		return b.call(call.Location, populator, append([]*expr.Expr{null(types.StructOf(fields...))}, b.arguments(s, call)...)...)
-	case call != nil && expr.ReturnsSet(name) && decoration(call) == "":
+	case call != nil && expr.ReturnsSet(name) && aggregateClause(call) == "":
 		return b.plainCall(s, call)
 	}
 	return b.typed(b.expression(s, n))

@@ -62,7 +62,8 @@ func (b *binder) columnTargets(columns []column, location int32) []target {
 	return mapped(columns, func(c column) target { return target{c.name, b.mention(c.id, location)} })
 }
 
-// markerCall returns the call that the parser made of RisingWave's syntax, if n is that one.
+// markerCall returns n if it is a call of the given name, or nil. The parser passes RisingWave's syntax on as
+// calls with special names, such as parse.StarExcept.
 func markerCall(n *pg.Node, name string) *pg.FuncCall {
 	if call := n.GetFuncCall(); len(call.GetFuncname()) == 1 && call.Funcname[0].GetString_().Sval == name {
 		return call
@@ -118,8 +119,9 @@ func (b *binder) allColumns(s *scope, location int32) (targets []target) {
 	return targets
 }
 
-// outputName returns PostgreSQL's name for an expression. A cast replaces one that is not firm.
-func outputName(node *pg.Node) (name string, firm bool) {
+// outputName returns PostgreSQL's column name for an expression. A strong name survives a cast: x::int is
+// named x, but 1::int is named int4.
+func outputName(node *pg.Node) (name string, strong bool) {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_ColumnRef:
 		if name := lastName(n.ColumnRef.Fields); name != "" {
@@ -137,7 +139,7 @@ func outputName(node *pg.Node) (name string, firm bool) {
 			return "nullif", true
 		}
 	case *pg.Node_TypeCast:
-		if name, firm := outputName(n.TypeCast.Arg); firm {
+		if name, strong := outputName(n.TypeCast.Arg); strong {
 			return name, true
 		}
 		return lastName(n.TypeCast.TypeName.Names), false
@@ -146,7 +148,7 @@ func outputName(node *pg.Node) (name string, firm bool) {
 	case *pg.Node_SubLink:
 		return subqueryName(n.SubLink)
 	case *pg.Node_CaseExpr:
-		if name, firm := outputName(n.CaseExpr.Defresult); firm {
+		if name, strong := outputName(n.CaseExpr.Defresult); strong {
 			return name, true
 		}
 		return "case", false
@@ -166,7 +168,7 @@ func outputName(node *pg.Node) (name string, firm bool) {
 	return anonymous, false
 }
 
-func subqueryName(n *pg.SubLink) (name string, firm bool) {
+func subqueryName(n *pg.SubLink) (name string, strong bool) {
 	switch n.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return "exists", true

@@ -72,7 +72,8 @@ func (b *binder) addWindowColumn(s *scope, r *rangeVar, name string, id logical.
 		panic(errorAt(location, sqlerr.DuplicateColumn, "the input of a time window already has a column %q", name))
 	}
 	b.origins[id], b.query.Columns[id].Name = origin{s.level, fromInput}, name
-	r.columns, r.key = append(r.columns, column{name: name, id: id}), nil
+	r.columns = append(r.columns, column{name: name, id: id})
+	r.key = nil // HOP repeats rows
 }
 
 func (b *binder) windowTime(s *scope, n *pg.Node) *expr.Expr {

@@ -23,7 +23,7 @@ func Sink(o Options, s *parse.CreateSink, into *catalog.Relation, key []int) (q 
 		} else {
 			r, positions = b.sinkInto(s, into)
 		}
-		ids := b.materialize(r)
+		ids := b.outputColumns(r)
 		if key != nil {
 			r.node = firstOfEach(r.node, distinctIDs(mapped(key, func(i int) logical.ColumnID { return ids[i] })), nil)
 		}
@@ -56,8 +56,8 @@ func (b *binder) sinkInto(s *parse.CreateSink, table *catalog.Relation) (*relati
 	return r, positions
 }
 
-// WebhookCheck binds a VALIDATE clause, which reads by position a request's headers, its body
-// under a name, and any secret.
+// WebhookCheck binds a VALIDATE clause. The result reads a row of three columns: the request's headers, its
+// body and the secret. The clause calls the last two by the given names, and secret is empty if there is none.
 func WebhookCheck(o Options, check *pg.Node, body, secret string) (*expr.Expr, error) {
 	return run(o, func(b *binder) *expr.Expr {
 		name := check.GetFuncCall().GetFuncname()
@@ -68,6 +68,6 @@ func WebhookCheck(o Options, check *pg.Node, body, secret string) (*expr.Expr, e
 		request := &catalog.Relation{Name: "request", Kind: catalog.View, Columns: []catalog.Column{
 			{Name: "headers", Type: types.Jsonb}, {Name: body, Type: types.Bytea}, {Name: secret, Type: types.Varchar, Dropped: secret == ""},
 		}}
-		return b.require(b.overRow(request, check, "VALIDATE"), types.Bool, "VALIDATE", locate(check))
+		return b.require(b.rowExpression(request, check, "VALIDATE"), types.Bool, "VALIDATE", locate(check))
 	})
 }

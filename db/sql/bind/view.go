@@ -26,7 +26,7 @@ func (b *binder) namedQuery(query *pg.Node, names []string) *relation {
 	}
 	r.names = slices.Concat(names, r.names[len(names):])
 	checkDistinct(r.names)
-	b.materialize(r)
+	b.outputColumns(r)
 	return r
 }
 
@@ -39,10 +39,11 @@ func Columns(q *logical.Query) []catalog.Column {
 	return columns
 }
 
-// Scalar binds an expression that reads no column, and assigns it to a type unless that is Unknown.
+// Scalar binds an expression that reads no column, and converts it to a type by an assignment cast, unless
+// that type is Unknown.
 func Scalar(o Options, n *pg.Node, to types.Type) (*expr.Expr, error) {
 	return run(o, func(b *binder) *expr.Expr {
-		e := b.expecting(newScope(nil, clause{name: "this expression", noSubqueries: true}), n, to, expr.Assignment)
+		e := b.expressionForCast(newScope(nil, clause{name: "this expression", noSubqueries: true}), n, to, expr.Assignment)
 		if to.Kind == types.KindUnknown {
 			return b.typed(e)
 		}

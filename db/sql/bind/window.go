@@ -84,7 +84,7 @@ func (l *level) inherit(n *pg.WindowDef) *pg.WindowDef {
 	}
 }
 
-// windowValue returns what stands for a call with OVER.
+// windowValue registers a call with OVER at its query level, and returns a reference to its result.
 func (b *binder) windowValue(s *scope, n *pg.FuncCall) *expr.Expr {
 	l := s.level
 	outside := l.clause
@@ -131,7 +131,7 @@ func (b *binder) resolveWindowCall(s *scope, n *pg.FuncCall) *windowCall {
 		nodes = nodes[:len(nodes)-1]
 	}
 	if n.AggDistinct || len(n.AggOrder) > 0 {
-		panic(unsupported(n.Location, "%s in a window function", decoration(n)))
+		panic(unsupported(n.Location, "%s in a window function", aggregateClause(n)))
 	}
 	args := b.expressions(s, nodes)
 	cast, result, isWindow, err := agg.ResolveWindow(name, args)
@@ -143,6 +143,7 @@ func (b *binder) resolveWindowCall(s *scope, n *pg.FuncCall) *windowCall {
 		b.inferParams(args, cast...)
 		c.aggregateCall = aggregateCall{name: name, args: mapped(cast, b.typed), result: result}
 	case !agg.Is(name):
+		// This reports a function that does not exist, which is the better error.
 		b.call(n.Location, name, args...)
 		panic(errorAt(n.Location, sqlerr.WrongObjectType, "OVER specified, but %s is not a window function nor an aggregate function", name))
 	case c.ignoreNulls:
@@ -153,7 +154,7 @@ func (b *binder) resolveWindowCall(s *scope, n *pg.FuncCall) *windowCall {
 	return c
 }
 
-// The bits of a WindowDef's FrameOptions. Each frameStart bit's frameEnd is the next one up.
+// The bits of a WindowDef's FrameOptions. The bit for a frame's end is that for its start shifted left by one.
 const (
 	frameWritten                 = 0x00001
 	frameRows                    = 0x00004
@@ -244,7 +245,8 @@ func rangeOffsetType(orderBy []sortKey, location int32) types.Type {
 	panic(unsupported(location, "RANGE with an offset over a column of type %s", orderBy[0].value.Type))
 }
 
-func (b *binder) plantWindows(l *level, input logical.Node) logical.Node {
+// addWindows adds a Window above the input for each distinct PARTITION BY and ORDER BY of the level.
+func (b *binder) addWindows(l *level, input logical.Node) logical.Node {
 	for _, w := range l.windows {
 		p := projection{binder: b, level: l}
 		node := &logical.Window{PartitionBy: distinctIDs(p.columns(w.partitionBy)), OrderBy: p.keys(w.orderBy)}

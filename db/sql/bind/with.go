@@ -18,9 +18,10 @@ type cte struct {
 	definition *pg.CommonTableExpr
 	scope      *scope
 	recursive  bool
-	checked    bool
-	unused     *relation
-	// markFirst, if set, says of the first use that it is repeated.
+	// bound is set once the definition has been bound, and unused holds that result until a use takes it.
+	bound  bool
+	unused *relation
+	// markFirst, if set, marks the first use as Repeated. It is called when a second use turns up.
 	markFirst func()
 	// binding is set while the definition is being bound, and seed while its recursive term is.
 	binding    bool
@@ -51,7 +52,7 @@ func (b *binder) with(outer *scope, n *pg.WithClause) *scope {
 		s.ctes = append(s.ctes, c)
 	}
 	for _, c := range s.ctes {
-		if !c.checked {
+		if !c.bound {
 			c.unused = b.bindCTE(c)
 		}
 	}
@@ -94,8 +95,8 @@ func (b *binder) columnsLike(r *relation) []logical.ColumnID {
 }
 
 func (b *binder) bindCTE(c *cte) (r *relation) {
-	again := c.checked
-	c.checked, c.binding = true, true
+	again := c.bound
+	c.bound, c.binding = true, true
 	if n := c.definition.Ctequery.GetSelectStmt(); c.recursive && n.Op == pg.SetOperation_SETOP_UNION {
 		r = b.recursiveUnion(c, n)
 	} else {
@@ -106,7 +107,7 @@ func (b *binder) bindCTE(c *cte) (r *relation) {
 	if again && b.isVolatile(r.node) {
 		panic(unsupported(c.definition.Location, "reading a WITH query that calls a volatile function more than once"))
 	}
-	switch mark := b.markable(r); {
+	switch mark := b.repeatMarker(r); {
 	case !again:
 		c.markFirst = mark
 	case mark != nil:
@@ -119,8 +120,10 @@ func (b *binder) bindCTE(c *cte) (r *relation) {
 	return r
 }
 
-// markable returns what marks a relation as one of several copies, or nil if it has no choice of rows or values.
-func (b *binder) markable(r *relation) (mark func()) {
+// repeatMarker puts an empty projection above a CTE's relation, and returns a function that marks it as one of
+// several copies (logical.Project.Repeated). It returns nil if the copies cannot disagree, because the
+// relation has no top-N, window or aggregate.
+func (b *binder) repeatMarker(r *relation) (mark func()) {
 	chooses := false
 	logical.Walk(r.node, func(n logical.Node) {
 		switch n.(type) {
@@ -160,7 +163,7 @@ func (c *cte) rename(r *relation) {
 func (b *binder) recursiveUnion(c *cte, n *pg.SelectStmt) *relation {
 	outer := b.with(c.scope, n.WithClause)
 	seed := b.selectStatement(outer, n.Larg)
-	seedColumns := b.materialize(seed)
+	seedColumns := b.outputColumns(seed)
 	c.rename(seed)
 	c.seed, c.workTables = seed, nil
 	step := b.selectStatement(outer, n.Rarg)
@@ -206,7 +209,8 @@ func (c *cte) checkRecursion(n *pg.SelectStmt, step logical.Node) {
 	}
 }
 
-// findWorkTable reports whether a tree reads a work table, and what is wrong with the place.
+// findWorkTable reports whether a tree reads a work table. If SQL forbids it in that place, misplaced says
+// where it is, for the error message.
 func findWorkTable(node logical.Node, work *logical.WorkTable) (found bool, misplaced string) {
 	for i, input := range logical.Inputs(node) {
 		found, misplaced = findWorkTable(*input, work)

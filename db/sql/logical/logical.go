@@ -95,7 +95,8 @@ type Project struct {
 	Input   Node         `cbor:"Input"`
 	Columns []ColumnID   `cbor:"Columns"`
 	Exprs   []*expr.Expr `cbor:"Exprs"`
-	// Repeated says that the query has other copies of Input, which must all give Exprs the same values.
+	// Repeated says that the query has other copies of Input, as when a CTE is used twice. All copies must
+	// give Exprs the same values, so a LIMIT in them must break ties alike: see optimize/ties.go.
 	Repeated bool `cbor:"Repeated,omitempty"`
 }
 

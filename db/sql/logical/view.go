@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -69,6 +70,7 @@ func Encode(q *Query) ([]byte, error) {
 	return data, nil
 }
 
+// flatten lists a tree's nodes in pre-order.
 func flatten(root Node) (nodes []storedNode) {
 	Walk(root, func(n Node) { nodes = append(nodes, store(n)) })
 	return nodes
@@ -113,10 +115,13 @@ func store(n Node) (s storedNode) {
 		s.Recursive = detached(n)
 	case *WorkTable:
 		s.WorkTable = n
+	default:
+		invariant.Failf("logical: cannot store a %T", n)
 	}
 	return s
 }
 
+// operator returns the node that is set, or nil if the stored data has none.
 func (s storedNode) operator() Node {
 	switch {
 	case s.Scan != nil:
@@ -197,8 +202,9 @@ func (q *Query) restore(into *Node, nodes []storedNode, relation func(catalog.ID
 	return rest, nil
 }
 
-// Absorb renumbers a query fresh from Decode, in place, so that its tree can be part of q's.
-// The id of each Recursive must be one of its query's column ids, which keeps them distinct.
+// Absorb inlines a view: it shifts the column and subquery numbers of a query fresh from Decode past q's own,
+// in place, so that its tree can become part of q's. The ID of each Recursive is shifted too, so it must be
+// one of its query's column ids.
 func (q *Query) Absorb(view *Query) {
 	columns, subqueries := len(q.Columns), len(q.Subqueries)
 	idVisitor(func(id *ColumnID) { *id += columns }).query(view, func(Node) bool { return false })

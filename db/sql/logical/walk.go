@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Inputs returns the places that hold a node's inputs.
+// Inputs returns pointers to the fields that hold a node's inputs, so that the caller can replace them.
 func Inputs(n Node) []*Node {
 	switch n := n.(type) {
 	case *Scan, *Values, *WorkTable:
@@ -80,6 +81,9 @@ func EditExprs(n Node, edit func(*expr.Expr) *expr.Expr) {
 			one(&n.Calls[i].Frame.Start.Offset)
 			one(&n.Calls[i].Frame.End.Offset)
 		}
+	case *Scan, *Aggregate, *SetOp, *Recursive, *WorkTable: // these hold no expressions
+	default:
+		invariant.Failf("logical: unknown node %T", n)
 	}
 }
 
@@ -107,7 +111,7 @@ func (q *Query) Walk(visit func(Node)) {
 	}
 }
 
-// idVisitor is shown the column ids that stand outside expressions, and may change them.
+// idVisitor is called with each column id that is stored outside an expression, and may change it.
 type idVisitor func(*ColumnID)
 
 func (visit idVisitor) lists(lists ...[]ColumnID) {
@@ -163,10 +167,13 @@ func (visit idVisitor) node(n Node) {
 		visit.lists(n.Columns)
 	case *Recursive:
 		visit.lists(n.SeedColumns, n.StepColumns, n.Columns)
+	case *Filter, *Join: // these name columns only in expressions
+	default:
+		invariant.Failf("logical: unknown node %T", n)
 	}
 }
 
-// query visits the ids of q, but for those in the nodes that skip holds for.
+// query visits the ids of q, except those in the nodes for which skip returns true.
 func (visit idVisitor) query(q *Query, skip func(Node) bool) {
 	q.Walk(func(n Node) {
 		if !skip(n) {

@@ -9,6 +9,13 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file lowers a job's uses of now() to operators that act as time passes. A comparison of a row with the
+// clock becomes a temporal filter, and a generate_series up to the clock a Series:
+//
+//	SELECT g FROM e WHERE at > now() - INTERVAL '1 hour'
+//
+//	ClockFilter at > now() - '01:00:00'::interval
+
 // clockTest is `value op clock OR unless`, where op is an inequality and unless may be nil.
 type clockTest struct {
 	op            string
@@ -16,6 +23,7 @@ type clockTest struct {
 	clock         plan.Reading
 }
 
+// expires reports whether rows pass at first and fail later, as with at > now().
 func (t clockTest) expires() bool { return t.op[0] == '>' }
 
 // lowerClocked lowers a job's node that itself reads the clock. It reports false for any other.
@@ -56,7 +64,8 @@ func (p *planner) withoutClockCondition(n *node) *node {
 	return newJoin(n.kind, left, right, rest)
 }
 
-// clockTests returns tests whose AND is `e OR unless`.
+// clockTests splits `e OR unless` into tests that must all hold, each with one inequality. It refuses any
+// other use of the clock.
 func (p *planner) clockTests(e, unless *expr.Expr) (tests []clockTest) {
 	switch {
 	case e.Op == expr.OpAnd && every(e.Args, readsClock):
@@ -81,7 +90,7 @@ func (p *planner) clockTests(e, unless *expr.Expr) (tests []clockTest) {
 	if readsClock(value) || !columnsOf(clock).empty() {
 		p.refuseClock(e, "One side of the comparison must read only the clock, and the other only the row.")
 	}
-	test := clockTest{op: op, value: value, unless: unless, clock: p.reading(clock)}
+	test := clockTest{op: op, value: value, unless: unless, clock: p.clockReading(clock)}
 	if op != "=" {
 		return []clockTest{test}
 	}
@@ -90,8 +99,8 @@ func (p *planner) clockTests(e, unless *expr.Expr) (tests []clockTest) {
 	return []clockTest{test, notYet}
 }
 
-// distributed turns `(a AND clocked) OR b` into `a OR b` and `clocked OR b`.
-func distributed(e *expr.Expr) []*expr.Expr {
+// distributeOr turns `(a AND clocked) OR b` into `a OR b` and `clocked OR b`.
+func distributeOr(e *expr.Expr) []*expr.Expr {
 	if e.Op != expr.OpOr {
 		return []*expr.Expr{e}
 	}
@@ -100,19 +109,19 @@ func distributed(e *expr.Expr) []*expr.Expr {
 		return []*expr.Expr{e}
 	}
 	return slices.Concat(mapped(expr.Conjuncts(clocked[0]), func(term *expr.Expr) []*expr.Expr {
-		return distributed(expr.Or(append(slices.Clip(rest), term)...))
+		return distributeOr(expr.Or(append(slices.Clip(rest), term)...))
 	})...)
 }
 
 func (p *planner) lowerClockFilter(n *node, needed set) flow {
-	clocked, plain := partition(slices.Concat(mapped(n.exprs, distributed)...), readsClock)
+	clocked, plain := partition(slices.Concat(mapped(n.exprs, distributeOr)...), readsClock)
 	var tests []clockTest
 	for i, e := range clocked {
 		if !among(clocked[:i])(e) {
 			tests = append(tests, p.clockTests(e, nil)...)
 		}
 	}
-	// A row is stored by one filter at a time if it waits to come due before it waits to expire.
+	// The filters that delay rows go below those that expire them, so only one stores a row at any time.
 	expiring, delaying := partition(tests, clockTest.expires)
 	tests = append(delaying, expiring...)
 
@@ -135,9 +144,11 @@ func (p *planner) lowerClockFilter(n *node, needed set) flow {
 	return f
 }
 
+// clockFilter adds the operator for one test, above a projection of its operands and the needed columns.
 func (p *planner) clockFilter(f flow, test clockTest, needed set) flow {
 	columns := filtered(f.columns, needed.has)
 	exprs := mapped(columns, p.ref)
+	// place returns the position of e in the projection, adding it if need be.
 	place := func(e *expr.Expr) int {
 		if i := slices.IndexFunc(exprs, e.Equal); i >= 0 {
 			return i
@@ -153,7 +164,8 @@ func (p *planner) clockFilter(f flow, test clockTest, needed set) flow {
 	if test.unless == nil {
 		filter.Column = place(test.value)
 	} else {
-		filter.Column, filter.Unless = place(onlyIf(call("is not true", test.unless), test.value)), new(place(test.unless))
+		filter.Column = place(onlyIf(call("is not true", test.unless), test.value))
+		filter.Unless = new(place(test.unless))
 	}
 	if every(exprs, isColumn) {
 		f = p.pick(f, columns)
@@ -167,7 +179,7 @@ func (p *planner) clockFilter(f flow, test clockTest, needed set) flow {
 	f, keys = p.colocate(f, keys)
 	filter.Distribution = f.positions(keys)
 	f = p.emit(plan.Node{ClockFilter: filter}, f.columns, f)
-	f.tap = nil
+	f.sourceExchange = nil
 	return f
 }
 
@@ -180,17 +192,18 @@ func isClockSeries(n *node) bool {
 		!readsClock(e.Args[0]) && readsClock(e.Args[1]) && !readsClock(e.Args[2])
 }
 
-// lowerSeries takes the tests by which its ticks expire, so that it need not yield those that already have.
+// lowerSeries lowers a generate_series up to the clock. It is given the tests of the filter above that expire
+// its rows, so that it can skip the elements that have already expired.
 func (p *planner) lowerSeries(n *node, expiring []clockTest) flow {
 	e := n.exprs[0]
-	series := &plan.Series{Start: p.settled(e.Args[0]), Stop: p.reading(e.Args[1]), Step: p.settled(e.Args[2])}
+	series := &plan.Series{Start: p.evaluateConstants(e.Args[0]), Stop: p.clockReading(e.Args[1]), Step: p.evaluateConstants(e.Args[2])}
 	step := series.Step.Value.Span
 	switch {
 	case series.Start.Value.Null || series.Step.Value.Null:
 		return p.lower(newEmpty(n.columns), n.columns)
 	case series.Stop.SlackMicros > 0:
 		p.refuseClock(e, "The end of the series must never fall, as it may when months or a zone's days are added.")
-	case !isForward(series.Step) || step == types.Span{} || types.IsInfinite(series.Start.Value.Int) ||
+	case !isNonNegativeStep(series.Step) || step == types.Span{} || types.IsInfinite(series.Start.Value.Int) ||
 		float64(step.Micros)+float64(step.Days)*types.MicrosPerDay > 1e18:
 		refuse(sqlerr.New(sqlerr.InvalidParameterValue, "a generate_series up to now() needs a finite start and a positive step"))
 	}
@@ -199,8 +212,8 @@ func (p *planner) lowerSeries(n *node, expiring []clockTest) flow {
 		if test.unless != nil || !readsOnly(setOf(tick.columns...))(test.value) {
 			continue
 		}
-		value := p.settled(test.value)
-		if slack, rises := p.rises(value); rises {
+		value := p.evaluateConstants(test.value)
+		if slack, rises := p.increases(value); rises {
 			series.Wanted = expr.And(series.Wanted, call(test.op, tick.bind(value), test.clock.Expr))
 			series.SlackMicros = max(series.SlackMicros, slack+test.clock.SlackMicros)
 		}

@@ -8,6 +8,17 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file removes correlation from subqueries and LATERAL joins. Where it can, it pulls the correlated
+// predicates up into a join condition. The general case is in domain.go.
+//
+//	SELECT k, (SELECT count(*) FROM w WHERE y = x) FROM t
+//
+//	Project k, COALESCE(count, 0)
+//	  Join left (k, count) keys: x = y
+//	    Scan t (k, x)
+//	    Aggregate count(*) group by: y
+//	      Scan w (y)
+
 // dependentJoin joins each left row with what right yields for it, and leaves no correlation
 // between them. It tries to hoist right's operators, then to lift its correlated predicates into
 // the condition, and otherwise evaluates right over a domain. The guard is as in scope.resolve.
@@ -76,8 +87,8 @@ func (p *planner) resultColumns(calls []plan.WindowCall) []column {
 	return mapped(calls, func(c plan.WindowCall) column { return p.newColumn(c.Name, c.Type) })
 }
 
-// orEmptyValues reads aggregates across a left join, where a missing group stands for no rows.
-// The aggregates that have a value over no rows, such as count, are never NULL otherwise.
+// orEmptyValues reads aggregates across a left join, where a missing group stands for no rows: count becomes
+// COALESCE(count, 0). That is safe because an aggregate that has a value over no rows is never NULL otherwise.
 func (p *planner) orEmptyValues(calls []plan.WindowCall, results []column) []*expr.Expr {
 	values := mapped(results, p.ref)
 	for i, c := range calls {

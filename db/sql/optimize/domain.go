@@ -9,23 +9,40 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// domain is the distinct values that a correlated tree reads from the enclosing query.
-// Pushing it into the tree evaluates the tree for all those values at once: the result has the
-// values as extra, bound columns, on which the enclosing rows join back with null-safe keys.
+// This file is the general way to decorrelate, for subqueries that decorrelate.go cannot simplify. It collects
+// the distinct values of the correlated columns, called the domain, evaluates the subquery for all of them at
+// once, and joins the result back:
+//
+//	SELECT k, (SELECT max(z) FROM w WHERE y < x) FROM t
+//
+//	Join left (k, max) keys: x IS NOT DISTINCT FROM x
+//	  Scan t (k, x)
+//	  Aggregate max(z) group by: x
+//	    Join inner (z, x) condition: y < x
+//	      Scan w (y, z)
+//	      Aggregate group by: x                 the domain
+//	        Scan t (x)
+
+// domain is the distinct values that a correlated tree reads from the enclosing query. Pushing it into the
+// tree gives the tree extra columns, called bound, which say for which values each row was computed.
 type domain struct {
 	*planner
-	// outer lists the correlated columns. values starts with them, and is what rows holds in columns.
-	outer   []column
-	values  []*expr.Expr
+	// outer lists the correlated columns of the enclosing query.
+	outer []column
+	// values is the key to join back on: the outer columns, then the text of those that have spellings.
+	values []*expr.Expr
+	// rows yields each distinct combination of values, in columns.
 	rows    *node
 	columns []column
 	// dependsOn is outer, and the work tables that have gained bound columns.
 	dependsOn set
-	// guarded domains also go below uncorrelated expressions that can fail.
+	// guarded says that the domain has only the rows that pass a guard (see scope.resolve). It is then pushed
+	// below every expression that can fail, correlated or not, so that none runs when the domain is empty.
 	guarded bool
 }
 
-// newDomain may replace *left by a form that gives the same rows each time it runs.
+// newDomain returns the domain of right's references to *left. The domain is computed from a second copy of
+// *left, so *left may be replaced by a form whose copies agree: see ties.go.
 func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain {
 	outer := right.free.intersect((*left).columns)
 	fallible := right.canFail()
@@ -44,17 +61,17 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 	if d.guarded {
 		supplied = outer.union(columnsOf(guard).intersect((*left).columns))
 	}
-	*left = p.settleAggregates(*left, supplied, true)
-	source := supplier(*left, supplied, fallible)
-	if source.leavesTies() {
-		*left = p.settleTies(*left, supplied)
-		source = supplier(*left, supplied, fallible)
+	*left = p.makeAggregatesDeterministic(*left, supplied, true)
+	source := domainSource(*left, supplied, fallible)
+	if source.hasArbitraryTies() {
+		*left = p.breakTies(*left, supplied)
+		source = domainSource(*left, supplied, fallible)
 	}
 	if d.guarded {
 		source = newFilter(source, guard)
 	}
 	source = prune(source, outer)
-	p.noteRepeated(source)
+	p.pinIfOrderDependent(source)
 	if source.computes(isVolatile) {
 		refuse(sqlerr.Unsupported("this form of subquery over rows that depend on a volatile function"))
 	}
@@ -63,6 +80,7 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 	return d
 }
 
+// hasSpellings reports whether equal values of a type can print differently, as 2.5 and 2.50 do.
 func hasSpellings(t types.Type) bool {
 	switch t.Kind {
 	case types.KindNumeric, types.KindFloat32, types.KindFloat64, types.KindInterval, types.KindJsonb:
@@ -74,31 +92,31 @@ func hasSpellings(t types.Type) bool {
 	}
 }
 
-// supplier returns a small part of n that yields every combination of values that the columns
-// have in n. Unless exact, it may yield more.
-func supplier(n *node, columns set, exact bool) *node {
+// domainSource returns a subtree of n, as cheap as it can find, that yields every combination of values that
+// the columns have in n. Unless exact is set, it may yield other combinations too.
+func domainSource(n *node, columns set, exact bool) *node {
 	if n.op == opJoin && n.kind == plan.Inner && !exact && columns.within(n.inputs[1].columns) {
-		return supplier(n.inputs[1], columns, exact)
+		return domainSource(n.inputs[1], columns, exact)
 	}
 	if len(n.inputs) == 0 || !columns.within(n.input().columns) {
 		return n
 	}
 	switch n.op {
 	case opProject, opWindow:
-		return supplier(n.input(), columns, exact)
+		return domainSource(n.input(), columns, exact)
 	case opJoin:
 		keepsLeft := n.kind == plan.Left || n.kind == plan.Inner && len(n.exprs) == 0 && n.inputs[1].hasOneRow()
 		if keepsLeft || !exact && n.kind != plan.Full {
-			return supplier(n.input(), columns, exact)
+			return domainSource(n.input(), columns, exact)
 		}
 	case opFilter:
 		if !exact {
-			input := supplier(n.input(), columns, exact)
+			input := domainSource(n.input(), columns, exact)
 			return newFilter(input, filtered(filtered(n.exprs, movable), readsOnly(input.columns))...)
 		}
 	case opTopN:
 		if !exact {
-			return supplier(n.input(), columns, exact)
+			return domainSource(n.input(), columns, exact)
 		}
 	}
 	return n
@@ -110,6 +128,7 @@ func (d *domain) instance() (*node, []column) {
 	return newUnion([]*node{d.rows}, [][]column{d.columns}, bound), bound
 }
 
+// matches returns the null-safe equalities between values and bound columns.
 func (d *domain) matches(values []*expr.Expr, bound []column) []*expr.Expr {
 	conjuncts := make([]*expr.Expr, len(bound))
 	for i, c := range bound {
@@ -119,10 +138,12 @@ func (d *domain) matches(values []*expr.Expr, bound []column) []*expr.Expr {
 	return conjuncts
 }
 
+// bind replaces the correlated columns in exprs by the bound ones.
 func (d *domain) bind(exprs []*expr.Expr, bound []column) []*expr.Expr {
 	return substituteAll(exprs, d.outer, mapped(bound, d.ref))
 }
 
+// reaches reports whether the domain must be pushed into n, rather than cross joined with it.
 func (d *domain) reaches(n *node) bool {
 	return n.free.overlaps(d.dependsOn) || d.guarded && n.canFail()
 }
@@ -147,6 +168,7 @@ func (d *domain) push(n *node) (*node, []column) {
 	}
 	input, bound := d.push(n.input())
 	if n.isGlobalAggregate() {
+		// An aggregate without GROUP BY has a row even for the values that no input row has.
 		results := d.resultColumns(n.calls)
 		rows, all := d.instance()
 		joined := newJoin(plan.Left, rows, newAggregate(input, bound, n.calls, results), d.matches(mapped(all, d.ref), bound))
@@ -166,7 +188,8 @@ func (d *domain) pushValues(n *node) (*node, []column) {
 	for _, row := range n.rows {
 		rows, bound := d.instance()
 		own := d.copyColumns(n.defines)
-		inputs, from = append(inputs, newProject(rows, own, d.bind(row, bound))), append(from, slices.Concat(own, bound))
+		inputs = append(inputs, newProject(rows, own, d.bind(row, bound)))
+		from = append(from, slices.Concat(own, bound))
 	}
 	bound := d.copyColumns(d.columns)
 	return newUnion(inputs, from, slices.Concat(n.defines, bound)), bound

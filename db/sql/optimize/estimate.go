@@ -6,12 +6,16 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file estimates row counts, to order joins and to pick the build side of a batch hash join. The only
+// statistic is each relation's size. All else is a fixed guess: an equality keeps a tenth of the rows, and
+// GROUP BY a quarter.
+
 // Relations are taken to have at least this many rows, since statistics lag behind writes,
 // and a job outlives the sizes that it was planned for.
 const (
-	fewestRows      = 10
-	fewestRowsInJob = 1000
-	sourceRows      = 1e6
+	minRows      = 10
+	minRowsInJob = 1000
+	sourceRows   = 1e6
 )
 
 func clampRows(rows float64) float64 { return min(max(rows, 1), 1e30) }
@@ -61,11 +65,11 @@ func (p *planner) tableRows(n *node) float64 {
 	case n.op == opScan && n.relation.Kind == catalog.Source:
 		return sourceRows
 	case n.op == opScan && p.job != nil:
-		return max(p.catalog.EstimateRows(n.relation.ID), fewestRowsInJob)
+		return max(p.catalog.EstimateRows(n.relation.ID), minRowsInJob)
 	case n.op == opScan:
-		return max(p.catalog.EstimateRows(n.relation.ID), fewestRows)
+		return max(p.catalog.EstimateRows(n.relation.ID), minRows)
 	case n.op == opWorkTable:
-		return fewestRows
+		return minRows
 	}
 	rows := clampRows(float64(len(n.rows)))
 	for _, input := range n.inputs {

@@ -10,7 +10,9 @@ func connectorFragment(table *catalog.Relation) *plan.Fragment {
 	read := &plan.Node{Source: &plan.Source{Relation: table.ID}, AppendOnly: table.AppendOnly}
 	for position, c := range table.Columns {
 		if !c.Hidden {
-			read.Source.Columns, read.Types, read.Names = append(read.Source.Columns, position), append(read.Types, c.Type), append(read.Names, c.Name)
+			read.Source.Columns = append(read.Source.Columns, position)
+			read.Types = append(read.Types, c.Type)
+			read.Names = append(read.Names, c.Name)
 		}
 	}
 	return &plan.Fragment{Root: read}

@@ -4,11 +4,20 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/types"
 )
+
+// This file has the entry points that plan jobs, and the last steps that they share. A job ends in a Sink, or
+// in a Materialize that stores rows under a unique key if the query has one:
+//
+//	SELECT g, count(*) FROM t GROUP BY g
+//
+//	Materialize (g, count) unique key: g
+//	  Aggregate count(*) group by: g
 
 // View is the job of a materialized view or sink, and what the catalog records about its output.
 type View struct {
@@ -90,11 +99,12 @@ func (p *planner) lowerJob() (*node, flow) {
 	root, output, _ := p.rewrite(nil)
 	root = p.shareSlices(root)
 	p.findSources(root)
-	return root, p.holdResult(p.pick(p.lower(root, setOf(output...)), output))
+	lowered := p.lower(root, setOf(output...))
+	return root, p.holdResult(p.pick(lowered, output))
 }
 
-// chooseLayout keys a view by a unique key among its columns, if it has one. It prefers a key
-// that the rows are already placed by, and leads with the columns that place them.
+// chooseLayout keys a view by a unique key among its columns, if it has one. It prefers a key that contains
+// the rows' present distribution key, which saves an exchange, and puts those columns first.
 func (p *planner) chooseLayout(root *node, f flow) catalog.Layout {
 	keys := filtered(uniqueKeys(root), func(key set) bool { return key.within(setOf(f.columns...)) })
 	if len(keys) == 0 {
@@ -108,7 +118,10 @@ func (p *planner) chooseLayout(root *node, f flow) catalog.Layout {
 		}
 		return columns
 	}
-	key := keys[max(slices.IndexFunc(keys, func(key set) bool { return placing(key) != nil }), 0)]
+	key := keys[0]
+	if i := slices.IndexFunc(keys, func(key set) bool { return placing(key) != nil }); i >= 0 {
+		key = keys[i]
+	}
 	leading := placing(key)
 	if leading == nil {
 		leading = ordered(key)
@@ -121,7 +134,8 @@ func (p *planner) chooseLayout(root *node, f flow) catalog.Layout {
 	}
 }
 
-// materialize ends the job with the rows on the actors that the layout demands.
+// materialize ends the job with a Materialize, after an exchange unless each row is already on the actor that
+// will store it.
 func (p *planner) materialize(f flow, layout catalog.Layout) *plan.Node {
 	keys := elements(f.columns, sortColumns(layout.Key[:layout.Distribution]))
 	bag := len(keys) == 0 && !layout.Unique
@@ -161,7 +175,8 @@ func (p *planner) deriveChangeKinds(n *plan.Node) {
 		appendOnly, fromSource = appendOnly && input.AppendOnly, fromSource && input.FromSource
 	}
 	switch {
-	case n.Scan != nil || n.TopN != nil || n.Window != nil:
+	case n.Scan != nil: // lowerScan has set it from the relation
+	case n.TopN != nil || n.Window != nil: // a new row can displace or change earlier ones
 	case n.Values != nil || n.Materialize != nil:
 		n.AppendOnly = appendOnly
 	case n.ClockFilter != nil:
@@ -174,7 +189,9 @@ func (p *planner) deriveChangeKinds(n *plan.Node) {
 		n.AppendOnly = appendOnly && (n.Join.Kind == plan.Inner || n.Join.Kind == plan.Semi)
 	case n.Aggregate != nil:
 		n.AppendOnly = appendOnly && len(n.Aggregate.Calls) == 0
-	default:
+	case n.Source != nil, n.Exchange != nil, n.Filter != nil, n.Project != nil, n.ProjectSet != nil, n.Union != nil, n.Sink != nil:
 		n.AppendOnly, n.FromSource = appendOnly, fromSource
+	default:
+		invariant.Failf("optimize: no rule for whether %s is append-only", n.Operator())
 	}
 }

@@ -9,6 +9,17 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file orders inner joins. It flattens them into a graph of inputs and predicates, and joins greedily. As
+// written, this query starts with the cross product of t and w:
+//
+//	SELECT k FROM t, w, u WHERE t.g = u.g AND u.y = w.y
+//
+//	Join inner (k) keys: y = y
+//	  Join inner (k, y) keys: g = g
+//	    Scan t (k, g)
+//	    Scan u (g, y)
+//	  Scan w (y)
+
 // joinGraph is a tree of inner joins taken apart: its inputs, and the conjuncts yet to be applied.
 type joinGraph struct {
 	*planner
@@ -55,7 +66,7 @@ func (p *planner) orderJoins(n *node, conjuncts []*expr.Expr) *node {
 		return p.pushDown(g.parts[0].node, g.conjuncts)
 	}
 	equal := equalColumns(g.conjuncts)
-	g.conjuncts = append(g.conjuncts, p.transfer(g.conjuncts, equal)...)
+	g.conjuncts = append(g.conjuncts, p.inferFromEqualities(g.conjuncts, equal)...)
 	g.findEdges(equal)
 	for i := range g.parts {
 		g.filterPart(&g.parts[i])
@@ -69,6 +80,7 @@ func (p *planner) orderJoins(n *node, conjuncts []*expr.Expr) *node {
 	return g.parts[0].node
 }
 
+// collect flattens the inner joins at the top of n into parts and conjuncts.
 func (g *joinGraph) collect(n *node) {
 	n = simplifyOuter(n, g.conjuncts)
 	isInner := func(n *node) bool { return n.op == opJoin && n.kind == plan.Inner }
@@ -78,6 +90,7 @@ func (g *joinGraph) collect(n *node) {
 	}
 	g.conjuncts = append(normalize(n.exprs), g.conjuncts...)
 	for i, input := range n.inputs {
+		// Joining with one row of no columns changes nothing. If both inputs are such, keep one.
 		if i == 0 && len(n.inputs) == 2 && input.isUnit() || i == 1 && input.isUnit() && !n.input().isUnit() {
 			continue
 		}
@@ -110,6 +123,8 @@ func (g *joinGraph) take(test func(*joinEdge) bool) []*expr.Expr {
 	return mapped(taken, func(e *joinEdge) *expr.Expr { return e.conjunct })
 }
 
+// filterPart pushes into a part the conjuncts that read it alone, and what the ORs among the others imply for
+// it.
 func (g *joinGraph) filterPart(part *joinPart) {
 	own := g.take(func(e *joinEdge) bool { return e.movable && e.reads.within(part.columns) })
 	for _, edge := range g.edges {
@@ -147,7 +162,8 @@ func (g *joinGraph) candidates() []*candidate {
 		}
 		at := slices.IndexFunc(all, func(c *candidate) bool { return c.first == touched[0] && c.second == touched[1] })
 		if at < 0 {
-			at, all = len(all), append(all, &candidate{touched[0], touched[1], unlinked, 1, 1})
+			at = len(all)
+			all = append(all, crossProduct(touched[0], touched[1]))
 		}
 		c := all[at]
 		if link := g.linkOf(edge, g.parts[c.first].columns, g.parts[c.second].columns); link <= byFallibleKey {
@@ -159,7 +175,8 @@ func (g *joinGraph) candidates() []*candidate {
 	return all
 }
 
-// linkOf puts off a key that can fail while a join with some third part may yet remove its rows.
+// linkOf returns how an edge connects two parts. A key that can fail counts as no link while a join with a
+// third part may still remove the rows that it would fail on.
 func (g *joinGraph) linkOf(edge *joinEdge, a, b set) link {
 	link := edge.between(a, b)
 	if link != byFallibleKey {
@@ -200,11 +217,16 @@ func (e *joinEdge) between(a, b set) link {
 func (g *joinGraph) smallestPair() *candidate {
 	order := upTo(len(g.parts))
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(g.estimate(g.parts[i].node), g.estimate(g.parts[j].node)) })
-	return &candidate{min(order[0], order[1]), max(order[0], order[1]), unlinked, 1, 1}
+	return crossProduct(min(order[0], order[1]), max(order[0], order[1]))
 }
 
-// joinBestPair leaves conjuncts that can fail to the last join, which sees only the rows that
-// all the others keep, unless they are the only keys.
+// crossProduct returns the candidate for two parts before any edge between them is counted.
+func crossProduct(first, second int) *candidate {
+	return &candidate{first: first, second: second, link: unlinked, divisor: 1, fraction: 1}
+}
+
+// joinBestPair replaces the best pair of parts by their join. Conjuncts that can fail wait for the last join,
+// which sees only the rows that all other conjuncts keep, unless they are this pair's only keys.
 func (g *joinGraph) joinBestPair() {
 	best := slices.MinFunc(append(g.candidates(), g.smallestPair()), func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.link, b.link), cmp.Compare(g.rows(a), g.rows(b)))

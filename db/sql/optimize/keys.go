@@ -7,15 +7,22 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
-// mostKeys bounds the keys kept for a node, which joins multiply.
-const mostKeys = 8
+// This file derives unique keys and NOT NULL columns. They decide how a view is stored, and which joins and
+// checks can be left out. Here each row of t matches at most one of u, so k stays unique:
+//
+//	SELECT k, y FROM t JOIN u ON t.g = u.g
+//
+//	Materialize (k, y) unique key: k
+
+// maxKeys bounds the keys kept for a node, which joins multiply.
+const maxKeys = 8
 
 // uniqueKeys returns sets of columns on which no two rows of n agree, counting NULLs as equal.
 // An empty set means at most one row. Storage layouts rest on these, so each must be certain.
 func uniqueKeys(n *node) []set {
 	keys := deriveKeys(n)
 	slices.SortStableFunc(keys, func(a, b set) int { return len(a.list()) - len(b.list()) })
-	return keys[:min(len(keys), mostKeys)]
+	return keys[:min(len(keys), maxKeys)]
 }
 
 func deriveKeys(n *node) []set {
@@ -88,14 +95,15 @@ func fixedColumns(filter *node) (fixed set) {
 // withEqualColumn adds the keys that have `equal` in the place of c.
 func withEqualColumn(keys []set, c, equal column) []set {
 	for _, key := range keys {
-		if key.has(c) && len(keys) < 4*mostKeys {
+		if key.has(c) && len(keys) < 4*maxKeys {
 			keys = append(keys, key.minus(setOf(c)).with(equal))
 		}
 	}
 	return keys
 }
 
-// equatedColumns returns the columns of one input of a join that a row of the other fixes.
+// equatedColumns returns the columns of one input of a join that the condition equates with an expression over
+// the other input.
 func equatedColumns(join *node, side int) (equated set) {
 	for _, e := range join.exprs {
 		if eq, ok := asEquality(e, join.inputs[1-side].columns, join.inputs[side].columns); ok {
@@ -140,7 +148,9 @@ func joinKeys(n *node) []set {
 	if n.kind == plan.Inner {
 		for _, class := range equalColumns(n.exprs) {
 			pair := class.list()
-			keys = withEqualColumn(withEqualColumn(keys, pair[0], pair[len(pair)-1]), pair[len(pair)-1], pair[0])
+			first, last := pair[0], pair[len(pair)-1]
+			keys = withEqualColumn(keys, first, last)
+			keys = withEqualColumn(keys, last, first)
 		}
 	}
 	return keys

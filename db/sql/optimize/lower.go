@@ -6,16 +6,28 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
+
+// This file lowers the logical tree to physical operators. Columns, which had ids, are now named by their
+// position in an operator's input, and projections drop them once they are no longer needed:
+//
+//	SELECT k FROM t WHERE x > 1 ORDER BY g
+//
+//	Project k
+//	  Sort g
+//	    Project k, g
+//	      Filter x > 1
+//	        Scan t (k, g, x)
 
 // flow is a physical tree under construction, with what is known about its output.
 type flow struct {
 	node *plan.Node
 	// columns gives the column at each position of the output.
 	columns []column
-	// order is what a one-shot flow is sorted by.
+	// order is what a batch flow is sorted by.
 	order []types.SortKey
 	placement
 }
@@ -40,18 +52,19 @@ func (f flow) bind(e *expr.Expr) *expr.Expr {
 	})
 }
 
-// emit returns the flow of an operator with the given output, placed as its first input is.
+// emit adds a physical operator with the given output columns above its inputs. Its rows are on the same
+// actors as those of its first input.
 func (p *planner) emit(n plan.Node, columns []column, inputs ...flow) flow {
 	n.Inputs = mapped(inputs, func(f flow) *plan.Node { return f.node })
 	f := flow{node: &n}
 	if len(inputs) > 0 {
 		f.placement = inputs[0].placement
 	}
-	return p.yielding(f, columns)
+	return p.withOutput(f, columns)
 }
 
-// yielding describes the output of a flow's root anew.
-func (p *planner) yielding(f flow, columns []column) flow {
+// withOutput sets a flow's output columns, and the types and names of its root to match.
+func (p *planner) withOutput(f flow, columns []column) flow {
 	f.columns = columns
 	f.node.Types = mapped(columns, func(c column) types.Type { return p.columns[c].Type })
 	f.node.Names = mapped(columns, func(c column) string { return p.columns[c].Name })
@@ -79,7 +92,8 @@ func (p *planner) lower(n *node, needed set) flow {
 		return p.lowerProject(n, needed)
 	case opProjectSet:
 		input := p.lowerInput(n, 0, needed)
-		return p.emit(plan.Node{ProjectSet: &plan.ProjectSet{Calls: mapped(n.exprs, input.bind)}}, slices.Concat(input.columns, n.defines), input)
+		projectSet := &plan.ProjectSet{Calls: mapped(n.exprs, input.bind)}
+		return p.emit(plan.Node{ProjectSet: projectSet}, slices.Concat(input.columns, n.defines), input)
 	case opJoin:
 		return p.lowerJoin(n, needed)
 	case opAggregate, opWindow, opTopN:
@@ -97,7 +111,7 @@ func (p *planner) lower(n *node, needed set) flow {
 	}
 }
 
-// lowerInput returns input i of n with no column to spare.
+// lowerInput lowers input i of n to exactly the columns that n needs from it.
 func (p *planner) lowerInput(n *node, i int, needed set) flow {
 	return p.lowerExactly(n.inputs[i], n.needs(i, needed))
 }
@@ -114,7 +128,7 @@ func (p *planner) lowerScan(n *node, conjuncts []*expr.Expr) flow {
 	if n.relation.Kind == catalog.Source {
 		return p.lowerSource(n)
 	}
-	scan := &plan.Scan{Relation: n.relation.ID, Columns: n.positions, First: slices.Contains(p.dimensions, n)}
+	scan := &plan.Scan{Relation: n.relation.ID, Columns: n.positions, First: slices.Contains(p.lookupScans, n)}
 	if p.job == nil && len(conjuncts) > 0 {
 		scan = p.bestScan(n, conjuncts)
 	}
@@ -126,7 +140,7 @@ func (p *planner) lowerFilter(n *node, needed set) flow {
 	conjuncts := n.exprs
 	if n.input().op == opScan {
 		input = p.lowerScan(n.input(), conjuncts)
-		conjuncts = unanswered(n.input(), input.node.Scan, conjuncts)
+		conjuncts = residualConjuncts(n.input(), input.node.Scan, conjuncts)
 		if len(conjuncts) == 0 {
 			return input
 		}
@@ -156,7 +170,7 @@ func (p *planner) lowerProject(n *node, needed set) flow {
 	passed := filtered(input.columns, needed.has)
 	columns, exprs := slices.Concat(passed, n.defines), slices.Concat(mapped(passed, p.ref), n.exprs)
 	if every(n.exprs, isColumn) {
-		return p.yielding(p.pick(input, mapped(exprs, func(e *expr.Expr) column { return e.Index })), columns)
+		return p.withOutput(p.pick(input, mapped(exprs, func(e *expr.Expr) column { return e.Index })), columns)
 	}
 	return p.project(input, columns, exprs)
 }
@@ -172,7 +186,8 @@ func (p *planner) project(input flow, columns []column, exprs []*expr.Expr) flow
 	return f
 }
 
-// pick returns exactly the given columns of a flow, if possible by changing its root.
+// pick narrows or reorders a flow to exactly the given columns. It edits the root if that can choose its own
+// output, and otherwise adds a Project.
 func (p *planner) pick(f flow, columns []column) flow {
 	if slices.Equal(f.columns, columns) {
 		return f
@@ -191,10 +206,10 @@ func (p *planner) pick(f flow, columns []column) flow {
 	default:
 		return p.project(f, columns, mapped(columns, p.ref))
 	}
-	return p.yielding(f, columns)
+	return p.withOutput(f, columns)
 }
 
-// sorted orders the needed columns of a one-shot flow.
+// sorted orders the needed columns of a batch flow.
 func (p *planner) sorted(f flow, needed set, order []types.SortKey) flow {
 	if len(order) <= len(f.order) && slices.Equal(order, f.order[:len(order)]) {
 		return f
@@ -203,8 +218,9 @@ func (p *planner) sorted(f flow, needed set, order []types.SortKey) flow {
 	return p.emit(plan.Node{Sort: &plan.Sort{OrderBy: mapOrder(order, f.position)}}, f.columns, f)
 }
 
+// lowerKeyed lowers an aggregate, window or top-N, each of which needs the rows with equal keys on one actor.
 func (p *planner) lowerKeyed(n *node, needed set) flow {
-	n, settlesAt, behind := p.settling(n)
+	n, finalAt, behind := p.withFinalityColumn(n)
 	input, distribution := p.colocate(p.lowerInput(n, 0, needed), n.keys)
 	keys, spread, order := input.positions(n.keys), input.positions(distribution), mapOrder(n.order, input.position)
 	calls := mapped(n.calls, func(c plan.WindowCall) plan.WindowCall { return mapCall(c, input.position) })
@@ -217,15 +233,17 @@ func (p *planner) lowerKeyed(n *node, needed set) flow {
 			Calls: mapped(calls, func(c plan.WindowCall) plan.AggregateCall { return c.AggregateCall })}
 	case opWindow:
 		physical.Window = &plan.Window{PartitionBy: keys, OrderBy: order, Calls: calls, Distribution: spread}
-	default:
+	case opTopN:
 		physical.TopN = &plan.TopN{PartitionBy: keys, OrderBy: order, Limit: n.limit, Offset: n.offset,
 			WithTies: n.withTies, Ranked: len(n.defines) > 0, Distribution: spread}
+	default:
+		invariant.Failf("optimize: operator %d has no keys", n.op)
 	}
 	f := p.emit(physical, slices.Concat(passed, n.defines), input)
 	if n.op == opTopN && len(keys) == 0 {
 		f.order = n.order
 	}
-	p.settles(f, n, settlesAt, behind)
+	p.setWindowWatermark(f, n, finalAt, behind)
 	return p.holdKeyed(f, n, distribution)
 }
 
@@ -240,7 +258,7 @@ func (p *planner) lowerUnion(n *node) flow {
 	if len(inputs) == 1 {
 		f := inputs[0]
 		f.order, f.placement = nil, f.renamed(n.from[0], n.defines)
-		return p.yielding(f, n.defines)
+		return p.withOutput(f, n.defines)
 	}
 	where := p.gatherBranches(inputs)
 	f := p.emit(plan.Node{Union: &plan.Union{}}, n.defines, inputs...)

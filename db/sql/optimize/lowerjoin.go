@@ -8,6 +8,13 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file lowers a join to a hash join. Equalities between the inputs become its keys, and the rest is a
+// condition that is checked on each pair with equal keys:
+//
+//	SELECT k FROM t JOIN u ON t.g = u.g AND x < y
+//
+//	Join inner (k) keys: g = g condition: x < y
+
 // joinKey pairs a column of the left input with one of the right.
 type joinKey struct {
 	sides    [2]column
@@ -20,7 +27,7 @@ func keyColumns(keys []joinKey, side int) []column {
 
 func (p *planner) lowerJoin(n *node, needed set) flow {
 	kind, left, right := n.kind, n.inputs[0], n.inputs[1]
-	// A one-shot join builds its hash table from the right input.
+	// A batch join builds its hash table from the right input.
 	if p.job == nil && kind != plan.Semi && kind != plan.Anti && p.estimate(left) < p.estimate(right) {
 		left, right = right, left
 		if kind == plan.Left {
@@ -51,9 +58,9 @@ func (p *planner) lowerJoin(n *node, needed set) flow {
 	return f
 }
 
-// splitCondition picks the equalities to hash on. A key is computed for every row of its input,
-// so one that can fail stays in the condition, where only pairs that match otherwise meet it.
-// With no other key that would try every pair, so guardedKeys then looks further.
+// splitCondition picks the equalities to hash on. A key is computed for every row of its input, so an equality
+// that can fail, such as 10 / x = y, stays in the condition and sees only the pairs that the keys match. If
+// that leaves no key, the join would try every pair, so guardedKeys looks further.
 func splitCondition(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
 	chosen, residual := partition(conjuncts, func(e *expr.Expr) bool { return isKey(e, left, right) && movable(e) })
 	if len(chosen) == 0 {
@@ -77,9 +84,11 @@ func asKeys(equalities []*expr.Expr, left, right set) (keys []equality) {
 	return keys
 }
 
-// guardedKeys makes keys of the equalities that can only overflow. Failing those, it takes the
-// first one that can fail, if all that may keep rows from it reads one input alone. Such a key is
-// computed only for the rows that pass their input's own conjuncts, and is NULL for the rest.
+// guardedKeys makes keys of equalities that can fail. It takes those that can only overflow. If there are
+// none, it takes the first equality, provided that every conjunct that might protect it reads one input alone.
+// Such a key is computed only for the rows that pass their own input's conjuncts, and is NULL for the rest:
+//
+//	ON x <> 0 AND 10 / x = y    has the key    CASE WHEN x <> 0 THEN 10 / x END = y
 func guardedKeys(conjuncts []*expr.Expr, left, right set) (keys []equality, residual []*expr.Expr) {
 	onLeft, rest := partition(conjuncts, movableOnto(left))
 	onRight, rest := partition(rest, movableOnto(right))
@@ -96,12 +105,13 @@ func guardedKeys(conjuncts []*expr.Expr, left, right set) (keys []equality, resi
 		}
 		return onlyIf(expr.And(own...), e)
 	}
-	return mapped(asKeys(chosen, left, right), func(eq equality) equality {
+	keys = mapped(asKeys(chosen, left, right), func(eq equality) equality {
 		return equality{guard(onLeft, eq.left), guard(onRight, eq.right), eq.nullSafe}
-	}), slices.Concat(onLeft, onRight, others)
+	})
+	return keys, slices.Concat(onLeft, onRight, others)
 }
 
-// sameWidth gives both operands of an equality one kind, with as few casts as it can.
+// sameWidth gives the integer operands of an equality the same width, with as few casts as it can.
 func sameWidth(a, b *expr.Expr) (*expr.Expr, *expr.Expr) {
 	a, b = uncast(a), uncast(b)
 	switch {

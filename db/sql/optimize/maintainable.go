@@ -9,6 +9,9 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
+// This file refuses the queries that a job cannot maintain incrementally, such as WITH RECURSIVE, a scan of a
+// system relation, or SELECT random() FROM t.
+
 const inJob = "in a materialized view, index or sink"
 
 // checkMaintainable refuses the operators that a job cannot keep current.
@@ -25,7 +28,7 @@ func (p *planner) checkMaintainable(n logical.Node) {
 		}
 	case *logical.ProjectSet:
 		for _, e := range n.Calls {
-			p.admitClock(e)
+			p.checkAndParameterize(e)
 		}
 	case *logical.TopN:
 		if limit, _ := constantInt(p.translateConstant(n.Limit)); limit < 0 {
@@ -44,6 +47,7 @@ func (p *planner) checkRepeatable(e *expr.Expr) {
 	if p.job == nil || !varies(e) {
 		return
 	}
+	// Name the innermost call that is to blame.
 	for i := slices.IndexFunc(e.Args, varies); i >= 0; i = slices.IndexFunc(e.Args, varies) {
 		e = e.Args[i]
 	}

@@ -7,13 +7,17 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file decides which expressions are monotone, so that a watermark on a column gives one on the
+// expression. If at has a watermark, so does date_trunc('hour', at), but extract(hour FROM at) does not.
+
 func isInstant(t types.Type) bool {
 	return t.Kind == types.KindDate || t.Kind == types.KindTimestamp || t.Kind == types.KindTimestamptz
 }
 
-// floorOf returns an expression over one column that never decreases as the column rises and is
-// never above e, or nil. That is e itself, except around changes of a zone's offset.
-func (p *planner) floorOf(e *expr.Expr) *expr.Expr {
+// monotoneLowerBound returns an expression over one column that never decreases as the column rises and is
+// never above e, or nil if it finds none. That is e itself, unless e adds days in a zone other than UTC, where
+// a day need not be 24 hours: then it is e less a day.
+func (p *planner) monotoneLowerBound(e *expr.Expr) *expr.Expr {
 	if !isInstant(e.Type) && !isInteger(e.Type) {
 		return nil
 	}
@@ -25,7 +29,7 @@ func (p *planner) floorOf(e *expr.Expr) *expr.Expr {
 		return nil
 	}
 	args := slices.Clone(e.Args)
-	args[varying] = p.floorOf(args[varying])
+	args[varying] = p.monotoneLowerBound(args[varying])
 	if args[varying] == nil {
 		return nil
 	}
@@ -49,7 +53,7 @@ func (p *planner) keepsOrder(e *expr.Expr, varying int) bool {
 	}
 	switch e.Name {
 	case "+", "-":
-		// A month on from 31 January is no later than a month on from the 30th.
+		// Adding months does not keep order: 30 January 23:00 and 31 January 01:00 both land on 28 February.
 		return len(e.Args) == 2 && (e.Name == "+" || varying == 0) && e.Args[1-varying].Value.Span.Months == 0
 	case "*", "/":
 		factor, ok := constantInt(e.Args[1-varying])
@@ -68,8 +72,9 @@ func micros(n int64) *expr.Expr {
 	return expr.Const(types.Datum{Span: types.Span{Micros: n}}, types.Interval)
 }
 
-// solve turns `greater >= lesser` into a column and a floor under it. It returns nil if it cannot.
-func (p *planner) solve(greater, lesser *expr.Expr) (column int, floor *expr.Expr) {
+// isolateColumn solves `greater >= lesser` for the column in greater, and returns that column and a monotone
+// lower bound for it: a + 5 >= b gives a and b - 5. The bound is nil if it cannot.
+func (p *planner) isolateColumn(greater, lesser *expr.Expr) (column int, floor *expr.Expr) {
 	for !isColumn(greater) {
 		switch {
 		case greater.Op == expr.OpCast && (uncast(greater) != greater || greater.Args[0].Type.Kind == types.KindDate) && p.keepsOrder(greater, 0):
@@ -86,5 +91,5 @@ func (p *planner) solve(greater, lesser *expr.Expr) (column int, floor *expr.Exp
 	if greater.Type.Kind != lesser.Type.Kind && (!isInteger(greater.Type) || !isInteger(lesser.Type)) {
 		return 0, nil
 	}
-	return greater.Index, p.floorOf(lesser)
+	return greater.Index, p.monotoneLowerBound(lesser)
 }

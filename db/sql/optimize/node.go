@@ -10,6 +10,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file defines the tree that the logical passes rewrite.
+
 // maxOperators bounds a plan, which decorrelation can grow exponentially.
 const maxOperators = 20000
 
@@ -29,7 +31,7 @@ const (
 	opRecursive
 	opWorkTable
 	opTemporalJoin
-	// opSessions has keys, order and, as its limit, the gap.
+	// opSessions becomes plan.Sessions. It uses keys and order, and keeps its gap in limit.
 	opSessions
 )
 
@@ -54,12 +56,13 @@ type node struct {
 	calls         []plan.WindowCall
 	limit, offset *expr.Expr
 	withTies      bool
-	// settled is that of plan.Aggregate.
+	// settled becomes plan.Aggregate.Settled.
 	settled bool
 	// from lists the columns that each input of a union or recursion supplies.
 	from [][]column
 	all  bool
-	// table is a stand-in column that a work table reads and its recursion supplies.
+	// table identifies a recursion. It is a dummy column that the work table reads and the recursion supplies,
+	// so that a work table counts as correlated with its recursion.
 	table column
 
 	// columns is the output, and free what the subtree reads from enclosing queries.
@@ -69,7 +72,7 @@ type node struct {
 	estimate float64
 }
 
-// build derives a node's properties.
+// build returns a finished node, with its columns, free columns and size derived from the other fields.
 func build(n node) *node {
 	var available set
 	n.free, n.size = nil, 1
@@ -135,6 +138,7 @@ func (n *node) canFail() bool { return n.computes((*expr.Expr).CanFail) }
 
 func (n *node) isGlobalAggregate() bool { return n.op == opAggregate && len(n.keys) == 0 }
 
+// isUnit reports whether the node is one row of no columns, the input of a SELECT without FROM.
 func (n *node) isUnit() bool { return n.op == opValues && len(n.rows) == 1 && len(n.defines) == 0 }
 
 func (n *node) isEmpty() bool { return n.op == opValues && len(n.rows) == 0 }
@@ -150,7 +154,7 @@ func (n *node) keepsOneRow() bool {
 	return n.op == opTopN && ok && limit <= 1 && !n.withTies
 }
 
-// keepsNoRow reports whether the node is a LIMIT 0 whose offset cannot be refused.
+// keepsNoRow reports whether the node is a LIMIT 0, with no OFFSET that could raise an error.
 func (n *node) keepsNoRow() bool {
 	limit, limited := constantInt(n.limit)
 	offset, skips := constantInt(n.offset)

@@ -7,6 +7,12 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file normalizes a predicate into a list of conjuncts, which can then be pushed down one by one:
+//
+//	WHERE (g = 1 AND x = 2) OR (g = 1 AND x = 3)
+//
+//	Filter (g = 1) AND ((x = 2) OR (x = 3))
+
 // normalize folds and flattens conjuncts, drops true ones, and takes common factors out of ORs.
 // If one can never be true, the result is just falseExpr.
 func normalize(conjuncts []*expr.Expr) []*expr.Expr {
@@ -39,6 +45,7 @@ func compareAsDates(e *expr.Expr) *expr.Expr {
 
 func neverTrue(normalized []*expr.Expr) bool { return slices.Contains(normalized, falseExpr) }
 
+// among returns a test for being equal to one of the expressions.
 func among(exprs []*expr.Expr) func(*expr.Expr) bool {
 	return func(e *expr.Expr) bool { return slices.ContainsFunc(exprs, e.Equal) }
 }
@@ -68,7 +75,8 @@ func factor(e *expr.Expr) []*expr.Expr {
 	return append(common, expr.Or(rests...))
 }
 
-// impliedOn returns what an OR demands of the given columns alone, or nil if that is nothing.
+// impliedOn returns a condition on the given columns alone that follows from an OR, or nil. (x = 1 AND y = 2)
+// OR (x = 3 AND y = 4) implies x = 1 OR x = 3.
 func impliedOn(e *expr.Expr, columns set) *expr.Expr {
 	if e.Op != expr.OpOr || !columnsOf(e).overlaps(columns) {
 		return nil

@@ -1,11 +1,22 @@
-// Package optimize turns a bound query into a physical plan, one-shot or streaming.
+// Package optimize turns a bound query into a physical plan, for a batch query or a job.
 //
-// The passes are: translate (which folds constants, lowers set operators and removes every
-// subquery and correlation), push predicates down and order joins, prune columns, and lower to
-// physical operators, which for a job also places exchanges and cuts fragments.
+// The passes run in this order, and the file of each opens with an example:
+//
+//  1. translate.go folds constants, rewrites set operators and removes every subquery and correlation.
+//  2. pushdown.go pushes predicates down, and joinorder.go orders joins.
+//  3. prune.go drops unused columns, both before and after step 2.
+//  4. lower.go picks physical operators. For a job, placement.go adds exchanges and cuts fragments.
+//  5. job.go finishes a job: its stored layout, its shared fragments and its watermarks.
+//
+// The examples show EXPLAIN's output, at times only the lines that matter, for these tables:
+//
+//	CREATE TABLE t (k int PRIMARY KEY, g int, x int);
+//	CREATE TABLE u (g int PRIMARY KEY, y int);
+//	CREATE TABLE w (y int, z int);
+//	CREATE TABLE e (at timestamptz, g int, WATERMARK FOR at AS at - INTERVAL '5 seconds') APPEND ONLY;
 //
 // No pass moves an expression that can fail to where it sees rows that the written query keeps
-// from it. The exceptions, each of which avoids a much slower plan, are in guardedKeys and whenNeeded.
+// from it. The exceptions, each of which avoids a much slower plan, are in guardedKeys and guardAgainstEmptyInput.
 // The query that is passed in is never changed.
 package optimize
 
@@ -30,7 +41,7 @@ type Catalog interface {
 type planner struct {
 	query   *logical.Query
 	catalog Catalog
-	// job is nil for a one-shot plan.
+	// job is nil for a batch plan.
 	job *plan.Job
 	// columns describes the planner's own column ids, and renamed maps the query's ids to them.
 	columns    []logical.Column
@@ -40,26 +51,30 @@ type planner struct {
 	sources    map[catalog.ID]*sourceReads
 	// fragments numbers the job's fragments by their encoding.
 	fragments map[string]int
-	// relations has what a job scans, and dimensions the scans that its temporal joins look up.
-	relations  map[catalog.ID]*catalog.Relation
-	dimensions []*node
-	// readings has the expression of the clock that each of a job's parameters stands for.
-	readings []*expr.Expr
-	// holds says that the job has a Hold, and unclosed why some operator could have none.
-	holds    bool
-	unclosed string
-	// undistributed becomes that of a one-shot plan's root.
+	// relations has the relations that a job scans, and lookupScans the scans in which its temporal joins look
+	// rows up.
+	relations   map[catalog.ID]*catalog.Relation
+	lookupScans []*node
+	// clockExprs has the expression of now() that each of a job's parameters stands for: see clock_reading.go.
+	clockExprs []*expr.Expr
+	// hasHold says that the job has a Hold. whyNeverCloses describes the first operator that no
+	// watermark closes, for the error if EMIT ON WINDOW CLOSE turns out to be impossible.
+	hasHold        bool
+	whyNeverCloses string
+	// undistributed becomes that of a batch plan's root.
 	undistributed bool
 }
 
-// Batch plans a one-shot query. The plan yields exactly q.Output, in q.OrderBy order.
+// Batch plans a batch query. The plan yields exactly q.Output, in q.OrderBy order.
 // Parameters stay parameters, so the plan can be run again with other values.
 func Batch(q *logical.Query, c Catalog) (root *plan.Node, err error) {
 	defer catchRefusal(&err)
 	p := &planner{query: q, catalog: c}
 	tree, output, order := p.rewrite(q.OrderBy)
 	needed := setOf(output...).with(sortColumns(order)...)
-	root = p.pick(p.sorted(p.lower(tree, needed), needed, order), output).node
+	lowered := p.lower(tree, needed)
+	sorted := p.sorted(lowered, needed, order)
+	root = p.pick(sorted, output).node
 	root.Names, root.Undistributed = slices.Clone(q.Names), p.undistributed
 	numberNodes(root.Walk)
 	return root, nil
@@ -76,7 +91,10 @@ func (p *planner) rewrite(orderBy []types.SortKey) (root *node, output []column,
 		panic("optimize: the query reads a column that nothing produces")
 	}
 	needed := setOf(output...).with(sortColumns(order)...)
-	return prune(p.pushDown(prune(root, needed), nil), needed), output, order
+	root = prune(root, needed)
+	root = p.pushDown(root, nil)
+	root = prune(root, needed)
+	return root, output, order
 }
 
 func numberNodes(walk func(func(*plan.Node))) {
@@ -99,7 +117,8 @@ func (p *planner) copyColumns(columns []column) []column {
 
 func (p *planner) ref(c column) *expr.Expr { return expr.Column(c, p.columns[c].Type) }
 
-// refusal carries a user's error out of the passes, which have no other way to fail.
+// refusal is the panic that carries a user's error out of the passes, which return no errors. Each exported
+// function recovers it with catchRefusal.
 type refusal struct{ err error }
 
 func refuse(err error) { panic(refusal{err}) }

@@ -22,7 +22,7 @@ import (
 //	table name=T [key=(a,b)] [append-only]    declares a table with the query's columns and rows
 //	source name=S                             declares a source with the query's columns
 //	index name=I on=T key=(a)                 declares an index; the query picks columns of T
-//	query [params=(1,2)]                      shows the one-shot plan, then its rows
+//	query [params=(1,2)]                      shows the batch plan, then its rows
 //	rows                                      shows the rows alone
 //	view, sink                                show the job
 func TestPlans(t *testing.T) {

@@ -9,23 +9,37 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// placement says on which actors the rows of a job's flow are. A one-shot plan ignores it.
+// This file distributes a job. A join or aggregate needs the rows with equal keys on one actor. Unless they
+// already are, the plan is cut into fragments there, with a hash exchange between them:
+//
+//	SELECT g, count(*) FROM t GROUP BY g
+//
+//	Fragment 1
+//	  Aggregate count(*) group by: g
+//	    Exchange from fragment 0 by: g
+//	Fragment 0
+//	  Scan t (g)
+
+// placement says on which actors the rows of a job's flow are. A batch plan ignores it.
 type placement struct {
 	// single flows are in a fragment with one actor.
 	single bool
-	// hashed, unless empty, has a set of equal columns for each value that picks a row's vnode.
+	// hashed, unless empty, is the distribution key: the values whose hash is a row's vnode. Each value has
+	// the set of all columns that hold it, such as both sides of an inner join's key.
 	hashed []set
 	// readsSource is set once the fragment has its one Source leaf.
 	readsSource bool
-	// tap, if set, is the flow's only leaf, an exchange on whose keys nothing relies yet.
-	tap *flow
+	// sourceExchange, if set, is the flow's only leaf: an exchange from a shared source (source.go). Nothing
+	// relies on its keys yet, so they can be changed to save a second exchange.
+	sourceExchange *flow
 }
 
 func hashedOn(keys []column) placement {
 	return placement{single: len(keys) == 0, hashed: mapped(keys, func(c column) set { return setOf(c) })}
 }
 
-// hashedWithin returns candidates whose hash already places the rows, or nil.
+// hashedWithin returns the distribution key as columns among the candidates, or nil if they do not cover it.
+// If they do, rows that agree on the candidates are already on one actor.
 func (w placement) hashedWithin(candidates []column) []column {
 	var keys []column
 	for _, equal := range w.hashed {
@@ -42,8 +56,9 @@ func (w placement) isHashedOn(keys []column) bool {
 	return slices.EqualFunc(w.hashed, keys, set.has)
 }
 
+// renamed returns the placement once each column of from is known by the id at the same index of to.
 func (w placement) renamed(from, to []column) placement {
-	w.tap = nil
+	w.sourceExchange = nil
 	w.hashed = mapped(w.hashed, func(equal set) set {
 		return setOf(elements(to, filtered(upTo(len(from)), func(i int) bool { return equal.has(from[i]) }))...)
 	})
@@ -75,16 +90,18 @@ func (p *planner) addFragment(f flow) int {
 
 // exchange sends each row to the owner of its keys' vnode; with no keys, to a single actor.
 func (p *planner) exchange(f flow, keys []column) flow {
-	if f.tap != nil && len(keys) > 0 && setOf(keys...).within(setOf(f.tap.columns...)) {
-		f.tap.node.Exchange.Keys = f.tap.positions(keys)
+	if f.sourceExchange != nil && len(keys) > 0 && setOf(keys...).within(setOf(f.sourceExchange.columns...)) {
+		f.sourceExchange.node.Exchange.Keys = f.sourceExchange.positions(keys)
 	} else {
-		f = p.emit(plan.Node{Exchange: &plan.Exchange{Fragment: p.addFragment(f), Keys: f.positions(keys)}}, f.columns)
+		fragment := p.addFragment(f)
+		f = p.emit(plan.Node{Exchange: &plan.Exchange{Fragment: fragment, Keys: f.positions(keys)}}, f.columns)
 	}
 	f.placement = hashedOn(keys)
 	return f
 }
 
-// colocate brings the rows with equal keys to one actor, and returns the keys that pick it.
+// colocate brings the rows with equal keys to one actor, by an exchange if need be. It returns the flow and
+// its distribution key, which may be only some of the keys.
 func (p *planner) colocate(f flow, keys []column) (flow, []column) {
 	if p.job == nil {
 		return f, nil

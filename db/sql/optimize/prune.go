@@ -2,8 +2,16 @@ package optimize
 
 import (
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
+
+// This file drops the columns that nothing reads, and the operators that only computed them. That includes a
+// left join that matches each row at most once and whose right columns are unused:
+//
+//	SELECT k FROM t LEFT JOIN u ON t.g = u.g
+//
+//	Scan t (k)
 
 // prune stops computing and reading the columns that neither the caller nor an operator needs.
 func prune(n *node, needed set) *node {
@@ -42,6 +50,7 @@ func (n *node) needs(i int, needed set) set {
 	}
 }
 
+// keepDefinitions narrows the columns that n defines to those at the given indexes of n.defines.
 func (n *node) keepDefinitions(kept []int) {
 	n.defines = elements(n.defines, kept)
 	switch n.op {
@@ -55,7 +64,11 @@ func (n *node) keepDefinitions(kept []int) {
 		n.calls = elements(n.calls, kept)
 	case opUnion:
 		n.from = mapped(n.from, func(from []column) []column { return elements(from, kept) })
+	case opTopN, opSessions: // the one column that these define needs no expression or call
+	default:
+		invariant.Failf("optimize: cannot drop columns of operator %d", n.op)
 	}
 }
 
+// elements returns the items at the given indexes.
 func elements[T any](items []T, at []int) []T { return mapped(at, func(i int) T { return items[i] }) }

@@ -7,6 +7,17 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file pushes predicates toward the scans. On the way, an outer join becomes an inner one if a predicate
+// above it rejects the rows that it pads with NULL:
+//
+//	SELECT k FROM t LEFT JOIN u ON t.g = u.g WHERE x > 1 AND y = 2
+//
+//	Join inner (k) keys: g = g
+//	  Filter x > 1
+//	    Scan t (k, g, x)
+//	  Filter y = 2
+//	    Scan u (g, y)
+
 // pushDown returns n filtered by the normalized conjuncts, with every predicate as low as it may go.
 func (p *planner) pushDown(n *node, conjuncts []*expr.Expr) *node {
 	if neverTrue(conjuncts) || n.keepsNoRow() {
@@ -33,7 +44,9 @@ func (p *planner) pushDown(n *node, conjuncts []*expr.Expr) *node {
 			return p.pushPast(n, conjuncts, setOf(n.keys...))
 		}
 	}
-	return newFilter(n.over(mapped(n.inputs, func(input *node) *node { return p.pushDown(input, nil) })...), conjuncts...)
+	// The conjuncts stay above any other operator, which is always correct.
+	inputs := mapped(n.inputs, func(input *node) *node { return p.pushDown(input, nil) })
+	return newFilter(n.over(inputs...), conjuncts...)
 }
 
 // pushPast moves the movable conjuncts that read only the given columns below n.
@@ -46,8 +59,8 @@ func movableOnto(columns set) func(*expr.Expr) bool {
 	return func(e *expr.Expr) bool { return columnsOf(e).within(columns) && movable(e) }
 }
 
-// pushThroughProject moves conjuncts that can fail only along with all the others, which may
-// be what keeps them from failing.
+// pushThroughProject moves conjuncts below a projection. One that can fail moves only if all the others do,
+// since they may be what protects it, as x <> 0 protects 10 / x > 1.
 func (p *planner) pushThroughProject(n *node, conjuncts []*expr.Expr) *node {
 	var all, down, stay []*expr.Expr
 	for _, e := range conjuncts {
@@ -113,24 +126,26 @@ func (p *planner) pushThroughJoin(n *node, conjuncts []*expr.Expr) *node {
 		return newFilter(newJoin(n.kind, p.pushDown(left, nil), p.pushDown(right, nil), condition), conjuncts...)
 	}
 	toLeft, stay := partition(conjuncts, movableOnto(left.columns))
-	known := slices.Concat(toLeft, condition, heldBy(left))
-	derived := filtered(p.transfer(known, equalColumns(condition)), readsOnly(right.columns))
+	known := slices.Concat(toLeft, condition, knownConjuncts(left))
+	derived := filtered(p.inferFromEqualities(known, equalColumns(condition)), readsOnly(right.columns))
 	toRight, condition := partition(condition, movableOnto(right.columns))
 	if n.kind == plan.Semi {
 		var own []*expr.Expr
 		own, condition = partition(condition, movableOnto(left.columns))
 		toLeft = append(toLeft, own...)
 	}
-	return newFilter(newJoin(n.kind, p.pushDown(left, toLeft), p.pushDown(right, append(toRight, derived...)), condition), stay...)
+	left = p.pushDown(left, toLeft)
+	right = p.pushDown(right, append(toRight, derived...))
+	return newFilter(newJoin(n.kind, left, right, condition), stay...)
 }
 
-// heldBy returns conjuncts that are true of every row of n.
-func heldBy(n *node) []*expr.Expr {
+// knownConjuncts returns conjuncts that are true of every row of n.
+func knownConjuncts(n *node) []*expr.Expr {
 	switch {
 	case n.op == opFilter:
-		return slices.Concat(n.exprs, heldBy(n.input()))
+		return slices.Concat(n.exprs, knownConjuncts(n.input()))
 	case n.op == opProject || n.op == opJoin && n.kind != plan.Full:
-		return heldBy(n.input())
+		return knownConjuncts(n.input())
 	default:
 		return nil
 	}

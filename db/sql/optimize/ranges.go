@@ -10,15 +10,22 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file picks the access path of a batch scan: key ranges of the relation, or of a covering index.
+//
+//	SELECT x FROM t WHERE k IN (1, 2)
+//
+//	Filter k IN (1, 2)
+//	  Scan t (k, x) ranges: [1], [2]
+
 // Bounds on the ranges of one scan. Values that are unknown until the plan runs cost more,
 // since each is compared with those before it.
 const (
-	mostRanges         = 10000
-	mostVariableValues = 100
+	maxRanges         = 10000
+	maxVariableValues = 100
 )
 
-// bestScan reads the relation or one of its covering indexes, whichever the conjuncts narrow
-// most. The ranges may admit too much, so the caller still applies the unanswered conjuncts.
+// bestScan reads the relation or one of its covering indexes, whichever the conjuncts narrow most. The ranges
+// may admit too many rows, so the caller still applies residualConjuncts.
 func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 	// From here on, columns are positions in the relation.
 	stored := mapped(upTo(len(n.relation.Columns)), func(i int) *expr.Expr { return expr.Column(i, n.relation.Columns[i].Type) })
@@ -45,8 +52,9 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 	return best
 }
 
-// unanswered drops the conjuncts that say only what the prefix of a scan's one range does.
-func unanswered(n *node, scan *plan.Scan, conjuncts []*expr.Expr) []*expr.Expr {
+// residualConjuncts returns the conjuncts that must still be checked after a scan. It drops only the
+// equalities, such as k = 1, that the prefix of a scan with a single range already enforces.
+func residualConjuncts(n *node, scan *plan.Scan, conjuncts []*expr.Expr) []*expr.Expr {
 	if scan == nil || scan.Relation != n.relation.ID || n.relation.Kind == catalog.System || len(scan.Ranges) != 1 {
 		return conjuncts
 	}
@@ -70,7 +78,7 @@ func keyRanges(layout catalog.Layout, stored, conjuncts []*expr.Expr) (ranges []
 	var bounds plan.KeyRange
 	for _, key := range elements(stored, sortColumns(layout.Key)) {
 		values := keyValues(key, conjuncts)
-		if len(values) == 0 || len(prefixes)*len(values) > mostRanges {
+		if len(values) == 0 || len(prefixes)*len(values) > maxRanges {
 			bounds = keyBounds(key, conjuncts)
 			break
 		}
@@ -80,7 +88,14 @@ func keyRanges(layout catalog.Layout, stored, conjuncts []*expr.Expr) (ranges []
 		}
 		prefixes = longer
 	}
-	score = 3*len(prefixes[0]) + len(filtered([]*expr.Expr{bounds.Lower, bounds.Upper}, func(e *expr.Expr) bool { return e != nil }))
+	// One more column in the prefix outweighs both bounds.
+	score = 3 * len(prefixes[0])
+	if bounds.Lower != nil {
+		score++
+	}
+	if bounds.Upper != nil {
+		score++
+	}
 	if score == 0 {
 		return nil, 0
 	}
@@ -99,7 +114,9 @@ func comparesKey(e, key *expr.Expr) (comparison, bool) {
 	return c, ok && uncast(c.operand).Equal(uncast(key)) && canBound(c.value, key)
 }
 
+// canBound reports whether a value can be computed before the scan and compared with the key.
 func canBound(value, key *expr.Expr) bool {
+	// An immutable expression without columns is left unfolded only if evaluating it fails.
 	failsAlways := !isConstant(value) && value.Volatility() == expr.Immutable
 	return (value.Type.SameValues(key.Type) || isInteger(value.Type) && isInteger(key.Type)) &&
 		columnsOf(value).empty() && !isVolatile(value) && !failsAlways
@@ -117,7 +134,8 @@ func keyValues(key *expr.Expr, conjuncts []*expr.Expr) (best []*expr.Expr) {
 	return best
 }
 
-// alternatives returns the values of which the key must have one for e to hold, or nil.
+// alternatives returns the values that e confines the key to, or nil: 1 and 2 for k IN (1, 2), or for k = 1 OR
+// k = 2.
 func alternatives(e, key *expr.Expr) (values []*expr.Expr) {
 	switch e.Op {
 	case expr.OpIn:
@@ -140,11 +158,12 @@ func alternatives(e, key *expr.Expr) (values []*expr.Expr) {
 	return values
 }
 
-// distinctValues drops repeated constants, and makes any other value NULL when it repeats one
-// before it, so that the ranges are disjoint. It returns nil if that would cost too much.
+// distinctValues keeps ranges disjoint. It drops repeated constants. A value that is known only at run time,
+// such as a parameter, is wrapped to be NULL, and so match nothing, if it repeats an earlier one. It returns
+// nil if there are too many values for that.
 func distinctValues(values []*expr.Expr) []*expr.Expr {
 	constants, variables := partition(values, isConstant)
-	if len(variables) > 0 && len(values) > mostVariableValues {
+	if len(variables) > 0 && len(values) > maxVariableValues {
 		return nil
 	}
 	nulls, constants := partition(constants, func(e *expr.Expr) bool { return e.Value.Null })

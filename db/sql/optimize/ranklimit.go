@@ -6,8 +6,14 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 )
 
-// rankLimitToTopN turns a window of just row_number() or rank(), under a conjunct that bounds it
-// from above, into a top-N. It returns nil if there is none, else also the conjuncts still to apply.
+// This file turns a filter on row_number() or rank() into a top-N, which need not number every row:
+//
+//	SELECT k FROM (SELECT k, row_number() OVER (PARTITION BY g ORDER BY x) r FROM t) q WHERE r <= 3
+//
+//	TopN limit: 3 partition by: g order by: x
+
+// rankLimitToTopN returns the top-N for a window whose only call is row_number() or rank(), and the conjuncts
+// that are still to be applied above it. It returns nil if no conjunct bounds the rank from above.
 func rankLimitToTopN(window *node, conjuncts []*expr.Expr) (*node, []*expr.Expr) {
 	if len(window.calls) != 1 {
 		return nil, nil
@@ -35,7 +41,8 @@ func rankLimitToTopN(window *node, conjuncts []*expr.Expr) (*node, []*expr.Expr)
 	return nil, nil
 }
 
-// upperBound returns the greatest rank that e admits, and whether it admits all lower ones.
+// upperBound returns the greatest rank that e admits. It is exact if e admits all lower ones too, as r <= 3
+// does and r = 3 does not.
 func upperBound(e *expr.Expr, rank column) (limit int64, exact, ok bool) {
 	c, ok := asComparison(e)
 	if !ok {
@@ -51,7 +58,9 @@ func upperBound(e *expr.Expr, rank column) (limit int64, exact, ok bool) {
 		return max(limit, 1) - 1, true, true
 	case "<=":
 		return limit, true, true
+	case "=":
+		return limit, limit == 1, true
 	default:
-		return limit, limit == 1, c.op == "="
+		return 0, false, false
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file has the helpers that build, match and analyse scalar expressions.
+
 const notDistinct = "is not distinct from"
 
 var (
@@ -28,7 +30,8 @@ func caseOf(args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCase, Type: args[1].Type, Args: args}
 }
 
-// onlyIf is e where the guard holds, and NULL where evaluating e anyway might fail. A nil guard holds.
+// onlyIf returns CASE WHEN guard THEN e END, so that e cannot fail on other rows. It returns e itself if the
+// guard is nil or e cannot fail.
 func onlyIf(guard, e *expr.Expr) *expr.Expr {
 	if guard == nil || !e.CanFail() {
 		return e
@@ -110,10 +113,10 @@ func substituteAll(exprs []*expr.Expr, columns []column, by []*expr.Expr) []*exp
 // inline replaces the columns that a project defines by their expressions. It declines where that
 // would repeat a volatile call, or grow e so much that a chain of projects could explode it.
 func inline(e *expr.Expr, project *node) (*expr.Expr, bool) {
-	const mostAdded = 256
+	const maxAdded = 256
 	added, volatile := 0, false
 	visit(e, func(e *expr.Expr) {
-		if e.Op != expr.OpColumn || added > mostAdded {
+		if e.Op != expr.OpColumn || added > maxAdded {
 			return
 		}
 		if i := slices.Index(project.defines, e.Index); i >= 0 {
@@ -121,7 +124,7 @@ func inline(e *expr.Expr, project *node) (*expr.Expr, bool) {
 			volatile = volatile || isVolatile(project.exprs[i])
 		}
 	})
-	if volatile || added > 0 && added+sizeOf(e) > mostAdded {
+	if volatile || added > 0 && added+sizeOf(e) > maxAdded {
 		return nil, false
 	}
 	return substitute(e, project.defines, project.exprs), true
@@ -147,7 +150,7 @@ func uncast(e *expr.Expr) *expr.Expr {
 	return e
 }
 
-// plainColumn returns the column whose values e has.
+// plainColumn matches a column, possibly under casts that keep its values.
 func plainColumn(e *expr.Expr) (column, bool) {
 	e = uncast(e)
 	return e.Index, e.Op == expr.OpColumn
@@ -195,16 +198,16 @@ func isEquality(e *expr.Expr) bool {
 	return (isCall(e, "=") || isCall(e, notDistinct)) && e.Args[0].Type.SameValues(e.Args[1].Type) && !isVolatile(e)
 }
 
-// nullWith reports whether e is NULL whenever all the columns are.
-func nullWith(e *expr.Expr, columns set) bool {
+// nullIfAllNull reports whether e is NULL whenever all the columns are.
+func nullIfAllNull(e *expr.Expr, columns set) bool {
 	switch e.Op {
 	case expr.OpColumn:
 		return columns.has(e.Index)
 	case expr.OpIn:
-		return nullWith(e.Args[0], columns)
+		return nullIfAllNull(e.Args[0], columns)
 	default:
 		return len(e.Args) > 0 && e.Strict() &&
-			slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return nullWith(arg, columns) })
+			slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return nullIfAllNull(arg, columns) })
 	}
 }
 
@@ -217,9 +220,9 @@ func rejectsNulls(conjuncts []*expr.Expr, columns set) bool {
 		case e.Op == expr.OpOr:
 			return every(e.Args, func(arg *expr.Expr) bool { return rejectsNulls([]*expr.Expr{arg}, columns) })
 		case isCall(e, "is not null"):
-			return nullWith(e.Args[0], columns)
+			return nullIfAllNull(e.Args[0], columns)
 		default:
-			return nullWith(e, columns)
+			return nullIfAllNull(e, columns)
 		}
 	})
 }

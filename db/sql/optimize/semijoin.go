@@ -8,6 +8,15 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file translates WHERE and ON conditions that have subqueries. A conjunct that is just [NOT] EXISTS or
+// [NOT] IN becomes a semi or anti join:
+//
+//	SELECT k FROM t WHERE EXISTS (SELECT FROM u WHERE u.g = t.g)
+//
+//	Join semi (k) keys: g = g
+//	  Scan t (k, g)
+//	  Scan u (g)
+
 // filter applies conjuncts that may hold subqueries. Plain ones go first, so that subqueries run
 // for fewer rows, except those that can fail and were written after a subquery.
 func (p *planner) filter(input *node, conjuncts []*expr.Expr) *node {
@@ -31,7 +40,8 @@ func joinsColumns(e *expr.Expr) bool {
 	return isEquality(e) && !columnsOf(e.Args[0]).empty() && !columnsOf(e.Args[1]).empty()
 }
 
-// semiJoin applies a conjunct of the form [NOT] EXISTS or [NOT] ANY as a semi or anti join.
+// semiJoin applies a conjunct of the form [NOT] EXISTS or [NOT] ANY as a semi or anti join, and reports
+// whether it did.
 func (s *scope) semiJoin(e *expr.Expr) bool {
 	negated := false
 	for isCall(e, "not") {
@@ -44,7 +54,7 @@ func (s *scope) semiJoin(e *expr.Expr) bool {
 	if sub.joined || sub.kind == logical.Scalar || sub.kind == logical.Exists && sub.root.free.empty() {
 		return false
 	}
-	kind, test, guard := plan.Semi, trueExpr, s.whenNeeded(sub, nil)
+	kind, test, guard := plan.Semi, trueExpr, s.guardAgainstEmptyInput(sub, nil)
 	if sub.kind == logical.Any {
 		test = s.prepareTest(sub, nil)
 	}
@@ -102,7 +112,8 @@ func (p *planner) resolveOneSided(e *expr.Expr, sides []*scope) *expr.Expr {
 	})
 }
 
-// fullJoinAsUnion is a left join plus the unmatched right rows, each of which can be lateral.
+// fullJoinAsUnion plans a full join whose condition has a subquery over both inputs. It is the union of a left
+// join and the unmatched right rows, since those two can be decorrelated and a full join cannot.
 func (p *planner) fullJoinAsUnion(left, right *node, conjuncts []*expr.Expr) *node {
 	leftColumns, rightColumns := left.columns.list(), right.columns.list()
 	columns := slices.Concat(leftColumns, rightColumns)

@@ -9,9 +9,20 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file rewrites window calls with a SESSION frame. It adds a column that identifies each row's session,
+// and makes that one more partition key:
+//
+//	SELECT count(*) OVER (ORDER BY x SESSION WITH GAP 5) FROM t
+//
+//	Window count(*) partition by: session order by: x
+//	  Window count(CASE ...) order by: x              counts the gaps so far, as session
+//	    Window lag(x) order by: x
+//
+// Under EMIT ON WINDOW CLOSE, one Sessions operator takes the place of the lower two windows.
+
 func isTimestamp(t types.Type) bool { return isInstant(t) && t.Kind != types.KindDate }
 
-// gapOf returns a session's gap as what is added to its time.
+// gapOf returns a session's gap as a constant that can be added to its time: a bigint or an interval.
 func gapOf(time *expr.Expr, gap int64) *expr.Expr {
 	if isInteger(time.Type) {
 		return bigint(gap)
@@ -19,6 +30,7 @@ func gapOf(time *expr.Expr, gap int64) *expr.Expr {
 	return micros(gap)
 }
 
+// before returns time - gap.
 func before(time *expr.Expr, gap int64) *expr.Expr { return call("-", time, gapOf(time, gap)) }
 
 // splitSessions moves each call of a window that has a Session frame to a window whose partitions
@@ -38,7 +50,8 @@ func (p *planner) splitSessions(n *node) *node {
 	for i := range sessions.calls {
 		sessions.calls[i].Frame = plan.Frame{Unit: plan.Rows, End: plan.FrameBound{Kind: plan.UnboundedFollowing}, Exclude: sessions.calls[i].Frame.Exclude}
 	}
-	input, session := p.identifySessions(p.splitSessions(build(others)), n, gap)
+	below := p.splitSessions(build(others))
+	input, session := p.identifySessions(below, n, gap)
 	sessions.inputs, sessions.keys = []*node{input}, append(slices.Clip(n.keys), session)
 	return build(sessions)
 }
@@ -65,7 +78,8 @@ func (p *planner) identifySessions(input, window *node, gap *expr.Expr) (*node, 
 	lag.Frame = soFar
 	previous := p.ref(over(opWindow, "previous", time.Type, lag))
 	continues := call("<", time, call("+", previous, gapOf(time, gap.Value.Int)))
-	count := aggregateCall("count", types.Int64, p.compute(&input, caseOf(continues, null(types.Bool), trueExpr)))
+	startsSession := p.compute(&input, caseOf(continues, null(types.Bool), trueExpr))
+	count := aggregateCall("count", types.Int64, startsSession)
 	count.Frame = soFar
 	number := over(opWindow, "session", types.Int64, count)
 	return input, number

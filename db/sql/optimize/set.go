@@ -7,6 +7,8 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file has sets of columns, and small helpers for slices.
+
 // column indexes planner.columns.
 type column = int
 

@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
@@ -8,6 +9,19 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
+
+// This file rewrites INTERSECT, EXCEPT and UNION as UNION ALL and an aggregate. For the first two, each row is
+// marked with the input that it came from, and the marks are counted:
+//
+//	SELECT g FROM t EXCEPT SELECT g FROM u
+//
+//	Filter right_copies = 0
+//	  Aggregate count(in_right) group by: g
+//	    Union
+//	      Project g, NULL
+//	        Scan t (g)
+//	      Project g, true
+//	        Scan u (g)
 
 // translateSetOp reduces every set operator to UNION ALL and an aggregate.
 func (p *planner) translateSetOp(n *logical.SetOp) *node {
@@ -26,10 +40,12 @@ func (p *planner) translateSetOp(n *logical.SetOp) *node {
 		return p.repeat(counted, call("least", left, right))
 	case n.Kind == logical.Intersect:
 		return newFilter(counted, call(">", left, zero), call(">", right, zero))
-	case n.All:
+	case n.Kind == logical.Except && n.All:
 		return p.repeat(counted, call("-", left, right))
-	default:
+	case n.Kind == logical.Except:
 		return newFilter(counted, call("=", right, zero))
+	default:
+		panic(fmt.Sprintf("optimize: unknown set operator %d", n.Kind))
 	}
 }
 

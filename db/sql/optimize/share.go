@@ -7,15 +7,29 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
-// shareFragments runs only once the fragments that differ just in the columns that they pass on,
-// as the copies of a CTE do. Each reader then picks its own.
+// This file merges fragments that differ only in which columns they output, as the copies of a CTE often do.
+// The merged fragment outputs all the columns, and each reader picks its own:
+//
+//	WITH c AS (SELECT k, g FROM t WHERE g > k) SELECT 1 FROM c a JOIN c b ON a.k = b.g
+//
+//	Fragment 1
+//	  Join inner () keys: k = g
+//	    Project k
+//	      Exchange from fragment 0 by: k
+//	    Project g
+//	      Exchange from fragment 0 by: g
+//	Fragment 0
+//	  Filter g > k
+//	    Scan t (k, g)
+
+// shareFragments merges each fragment into an earlier one that computes the same rows.
 func shareFragments(job *plan.Job) {
 	for later := 1; later < len(job.Fragments)-1; later++ {
 		for earlier := range later {
-			if a, b := job.Fragments[earlier], job.Fragments[later]; a.Single == b.Single && sameTree(unpicked(a.Root), unpicked(b.Root)) {
+			if a, b := job.Fragments[earlier], job.Fragments[later]; a.Single == b.Single && sameTree(belowColumnPick(a.Root), belowColumnPick(b.Root)) {
 				redirect(job, earlier, earlier)
 				redirect(job, later, earlier)
-				a.Root = unpicked(a.Root)
+				a.Root = belowColumnPick(a.Root)
 				removeFragment(job, later)
 				later--
 				break
@@ -24,8 +38,8 @@ func shareFragments(job *plan.Job) {
 	}
 }
 
-// unpicked strips a project that only picks columns.
-func unpicked(root *plan.Node) *plan.Node {
+// belowColumnPick strips a project that only picks columns.
+func belowColumnPick(root *plan.Node) *plan.Node {
 	if root.Project != nil && every(root.Project.Exprs, isColumn) {
 		return root.Inputs[0]
 	}
@@ -36,7 +50,8 @@ func sameTree(a, b *plan.Node) bool {
 	return len(a.Types) == len(b.Types) && a.Operator() == b.Operator() && string(must(cbor.Marshal(a))) == string(must(cbor.Marshal(b)))
 }
 
-// redirect has the readers of one fragment read another, and do its picking themselves.
+// redirect points the exchanges that read one fragment at another. If the first ends in a Project that only
+// picks columns, that Project moves above each exchange.
 func redirect(job *plan.Job, from, to int) {
 	root := job.Fragments[from].Root
 	var readers []*plan.Node
@@ -47,7 +62,7 @@ func redirect(job *plan.Job, from, to int) {
 	})
 	for _, n := range readers {
 		n.Exchange.Fragment = to
-		if whole := unpicked(root); whole != root {
+		if whole := belowColumnPick(root); whole != root {
 			keys := mapped(elements(root.Project.Exprs, n.Exchange.Keys), func(e *expr.Expr) int { return e.Index })
 			exchange := &plan.Node{
 				Exchange: &plan.Exchange{Fragment: to, Keys: keys},

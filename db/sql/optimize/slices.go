@@ -8,9 +8,16 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// An aggregate over hopping windows would count each row once for every window that it is in.
-// Where its calls allow, it counts the row once, in the slice of time between two windows' starts,
-// and the windows then combine their slices.
+// This file applies window slicing to a job's aggregates over HOP. Written plainly, each row is copied into
+// every window that it is in, and then aggregated. If the calls can be combined from partial results, the row
+// is instead aggregated once, in the slice of time between two window starts, and the slices are copied:
+//
+//	SELECT window_start, count(*)
+//	FROM HOP(e, at, INTERVAL '1 minute', INTERVAL '5 minutes') GROUP BY 1
+//
+//	Aggregate sum(count) group by: window_start       each window sums five slices
+//	  ProjectSet generate_series(...)
+//	    Aggregate count(*) group by: window_start     each row counts in one slice
 
 // shareSlices rewrites such aggregates throughout a job's tree.
 func (p *planner) shareSlices(n *node) *node {
@@ -28,15 +35,18 @@ func (p *planner) shareSlices(n *node) *node {
 	if !isHop(hop) {
 		return n
 	}
-	// Whatever would fail for a row's windows must fail for the row itself, which can be rejected.
-	// The subtraction fails for an infinite time.
+	// After the rewrite, window bounds are computed from slices, where a failure could no longer reject the
+	// row that caused it. So the guards compute the extreme bounds for each row first, only to fail there. The
+	// subtraction fails for an infinite time.
 	first, last, slide := hop.exprs[0].Args[0], hop.exprs[0].Args[1], hop.exprs[0].Args[2]
-	guards, window := []*expr.Expr{call("is not null", call("-", call("+", last, slide), first))}, hop.defines[0]
+	guards := []*expr.Expr{call("is not null", call("-", call("+", last, slide), first))}
+	window := hop.defines[0]
+	// Each projected column depends either on the row alone, or on the window alone, as window_end does.
 	var rowWise, windowWise []*node
 	for _, project := range slices.Backward(projects) {
 		for i, e := range project.exprs {
 			step := &node{defines: project.defines[i : i+1], exprs: project.exprs[i : i+1]}
-			switch shifted := unshifted(e); {
+			switch shifted := withoutFixedOffset(e); {
 			case !columnsOf(e).overlaps(setOf(hop.defines...).with(definedBy(windowWise)...)):
 				rowWise = append(rowWise, step)
 			case isColumn(shifted) && shifted.Index == window:
@@ -53,7 +63,8 @@ func (p *planner) shareSlices(n *node) *node {
 	}
 	keys := append(filtered(n.keys, func(c column) bool { return !perWindow.has(c) }), last.Index)
 	partial := p.copyColumns(n.defines)
-	sliced := newAggregate(projected(newFilter(hop.input(), guards...), rowWise), keys, n.calls, partial)
+	rows := projected(newFilter(hop.input(), guards...), rowWise)
+	sliced := newAggregate(rows, keys, n.calls, partial)
 	combining := mapped(upTo(len(n.calls)), func(i int) plan.WindowCall {
 		name := n.calls[i].Name
 		if name == "count" {
@@ -64,13 +75,14 @@ func (p *planner) shareSlices(n *node) *node {
 	return newAggregate(projected(hop.over(sliced), windowWise), n.keys, combining, n.defines)
 }
 
-// isHop matches the series of window starts that ends at a column, and begins a fixed length before it.
+// isHop matches what the binder makes of HOP: generate_series(column - constant, column, slide), which yields
+// the start of each window that a row is in.
 func isHop(n *node) bool {
 	if n.op != opProjectSet || len(n.exprs) != 1 || !isCall(n.exprs[0], "generate_series") || len(n.exprs[0].Args) != 3 {
 		return false
 	}
 	first, last, step := n.exprs[0].Args[0], n.exprs[0].Args[1], n.exprs[0].Args[2]
-	return isTimestamp(last.Type) && isColumn(last) && unshifted(first).Equal(last) && isForward(step) && step.Value.Span.Micros > 0
+	return isTimestamp(last.Type) && isColumn(last) && withoutFixedOffset(first).Equal(last) && isNonNegativeStep(step) && step.Value.Span.Micros > 0
 }
 
 // combinable reports whether a call's results over parts of a group give its result over the whole.

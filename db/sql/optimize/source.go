@@ -7,8 +7,21 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
-// sourceReads is how a job uses one source. It reads the source once, so with several uses one
-// fragment reads the columns of them all, and each use is an exchange on that fragment.
+// This file makes a job read each source once, however often the query names it. With several uses, one
+// fragment reads the columns of them all, and each use is an exchange from it:
+//
+//	SELECT a FROM s UNION ALL SELECT b FROM s      where s is a source
+//
+//	Fragment 1
+//	  Union
+//	    Project a
+//	      Exchange from fragment 0 by: a, b
+//	    Project b
+//	      Exchange from fragment 0 by: a, b
+//	Fragment 0
+//	  Source s (a, b)
+
+// sourceReads is how often a job uses one source, and the positions of all the columns that it reads.
 type sourceReads struct {
 	uses      int
 	positions []int
@@ -51,9 +64,9 @@ func (p *planner) lowerSource(n *node) flow {
 	if reads.fragment == nil {
 		reads.fragment = new(p.addFragment(read(reads.positions, columns)))
 	}
-	tap := p.emit(plan.Node{Exchange: &plan.Exchange{Fragment: *reads.fragment}}, columns)
-	tap.node.Exchange.Keys = tap.positions(p.spreadingKeys(columns))
-	f := tap
-	f.tap = &tap
+	sourceExchange := p.emit(plan.Node{Exchange: &plan.Exchange{Fragment: *reads.fragment}}, columns)
+	sourceExchange.node.Exchange.Keys = sourceExchange.positions(p.spreadingKeys(columns))
+	f := sourceExchange
+	f.sourceExchange = &sourceExchange
 	return f
 }

@@ -9,13 +9,24 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file replaces a subquery in an expression by a join that adds its value as a column. Correlated ones go
+// on to decorrelate.go, and EXISTS or IN as a conjunct of WHERE to semijoin.go.
+//
+//	SELECT k, (SELECT max(y) FROM u) FROM t
+//
+//	Join inner (k, max)
+//	  Scan t (k)
+//	  Aggregate max(y)
+//	    Scan u (y)
+
 // subquery is a translated subquery that is yet to be joined to the rows that evaluate it.
 type subquery struct {
 	kind logical.SubqueryKind
 	root *node
 	// result is a scalar subquery's value, or an ANY subquery's test.
 	result *expr.Expr
-	// joined is set once root's columns are visible in some tree, which they can be only once.
+	// joined is set once root itself has been joined to some tree. A second join would repeat its column ids,
+	// so later uses must aggregate it instead.
 	joined bool
 }
 
@@ -55,8 +66,9 @@ type scope struct {
 	values map[int]*expr.Expr
 }
 
-// resolve replaces the subqueries of e by expressions over the input. The guard, unless nil,
-// holds on the rows that evaluate e: a subquery that can fail runs for those alone.
+// resolve joins the subqueries of e to the input, and returns e with their values in their place. The guard,
+// unless nil, is true on the rows that evaluate e. A subquery that can fail runs only for those, which keeps
+// CASE, AND, OR and COALESCE lazy: in CASE WHEN x <> 0 THEN (SELECT y / x ...) END, the guard is x <> 0.
 func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
 	if e.Op == expr.OpSubquery {
 		return s.value(e.Index, guard)
@@ -86,6 +98,8 @@ func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
 	return withArgs(e, args)
 }
 
+// narrow adds a test of e, such as "is true", to a guard. A volatile e cannot be evaluated again, so it adds
+// nothing.
 func narrow(guard *expr.Expr, test string, e *expr.Expr) *expr.Expr {
 	if isVolatile(e) {
 		return guard
@@ -99,7 +113,7 @@ func (s *scope) value(index int, guard *expr.Expr) *expr.Expr {
 	}
 	var value *expr.Expr
 	sub := s.subqueries[index]
-	needed := s.whenNeeded(sub, guard)
+	needed := s.guardAgainstEmptyInput(sub, guard)
 	switch sub.kind {
 	case logical.Scalar:
 		value = s.scalar(sub, needed)
@@ -117,15 +131,17 @@ func (s *scope) value(index int, guard *expr.Expr) *expr.Expr {
 	return value
 }
 
-// whenNeeded returns a guard that also keeps a subquery from failing while no row evaluates it.
-// That costs a second copy of the input, so a mere risk of overflow does not earn one.
-func (s *scope) whenNeeded(sub *subquery, guard *expr.Expr) *expr.Expr {
+// guardAgainstEmptyInput returns the guard to run a subquery under. An uncorrelated part of a subquery would
+// run, and could fail, even if the input had no rows. A guard of true prevents that, by making it run over a
+// domain. That costs a second copy of the input, so it is not done for a mere risk of overflow.
+func (s *scope) guardAgainstEmptyInput(sub *subquery, guard *expr.Expr) *expr.Expr {
 	if guard == nil && !s.input.hasOneRow() && !s.input.computes(isVolatile) && failsUncorrelated(sub.root) {
 		return trueExpr
 	}
 	return guard
 }
 
+// failsUncorrelated reports whether an uncorrelated subtree of n can fail other than by overflow.
 func failsUncorrelated(n *node) bool {
 	if n.free.empty() {
 		return n.computes(func(e *expr.Expr) bool { return !onlyOverflows(e) })
@@ -134,7 +150,7 @@ func failsUncorrelated(n *node) bool {
 }
 
 func (s *scope) scalar(sub *subquery, guard *expr.Expr) *expr.Expr {
-	// What is computed from a lone row moves into the enclosing expression, which evaluates it lazily.
+	// Projections over a single row move into the enclosing expression, which evaluates them only when needed.
 	root, value := sub.root, sub.result
 	for root.op == opProject && root.hasOneRow() {
 		inlined, ok := inline(value, root)
@@ -189,7 +205,8 @@ func (s *scope) prepareTest(sub *subquery, guard *expr.Expr) *expr.Expr {
 	return hoist(test)
 }
 
-// anyRow is true if the test holds for a row of root, else NULL if it is NULL for one, else false.
+// anyRow returns the value of an ANY subquery: true if the test holds for a row of root, else NULL if the test
+// is NULL for one, else false.
 func (s *scope) anyRow(root *node, test, guard *expr.Expr) *expr.Expr {
 	unknown, ok := s.unknownWithoutMatch(root, test, guard)
 	if !ok {
@@ -204,8 +221,9 @@ func (s *scope) anyRow(root *node, test, guard *expr.Expr) *expr.Expr {
 	return caseOf(matched, trueExpr, unknown, null(types.Bool), falseExpr)
 }
 
-// unknownWithoutMatch handles the tests that a hash join can decide. It returns the condition
-// under which a row with no match gets NULL and not false; nil means never.
+// unknownWithoutMatch handles the ANY tests that a hash join can decide, and reports false for others. It
+// returns the condition under which a row with no match gets NULL and not false; nil means never. For x IN
+// (SELECT y ...), that is when some y is NULL, or x is NULL and the subquery has rows.
 func (s *scope) unknownWithoutMatch(root *node, test, guard *expr.Expr) (unknown *expr.Expr, ok bool) {
 	conjuncts := expr.Conjuncts(test)
 	for _, conjunct := range conjuncts {

@@ -8,17 +8,25 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// settleTies is for a tree that runs more than once, as a WITH query or the source of a domain does.
-// Each copy keeps other columns and meets its rows in another order, so each could pick another of two
-// tied rows. Sorting on by all that the wanted columns come from makes them agree on those.
-func (p *planner) settleTies(n *node, wanted set) *node {
-	if !n.leavesTies() {
+// This file makes the copies of a subtree agree. A CTE that is used twice runs twice, and so does the outer
+// query of some subqueries (domain.go). Where SQL leaves a choice, such as which of two tied rows a LIMIT
+// keeps, each copy could choose differently. Here a.k and b.x must come from one row, so both copies sort by k
+// and x too:
+//
+//	WITH c AS (SELECT k, x FROM t ORDER BY g LIMIT 1) SELECT a.k, b.x FROM c a, c b
+//
+//	TopN limit: 1 order by: g, k, x
+
+// breakTies extends the ORDER BY of each top-N and window in n with the columns that the wanted ones are
+// computed from. Rows that still tie are then alike in all that is wanted.
+func (p *planner) breakTies(n *node, wanted set) *node {
+	if !n.hasArbitraryTies() {
 		return n
 	}
 	below := wanted.union(n.reads()).with(slices.Concat(n.from...)...)
 	changed := *n
-	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.settleTies(input, below) })
-	if !n.splitsTies() {
+	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.breakTies(input, below) })
+	if !n.picksAmongTies() {
 		return build(changed)
 	}
 	if n.op == opWindow {
@@ -37,22 +45,24 @@ func (p *planner) settleTies(n *node, wanted set) *node {
 	return build(changed)
 }
 
-// settleAggregates does the same for a job's aggregates, which otherwise show traces of the order in
-// which their rows came. With spellings, that includes which of equal values, such as 1 and 1.0, they show.
-func (p *planner) settleAggregates(n *node, wanted set, spellings bool) *node {
+// makeAggregatesDeterministic marks a job's aggregates as Settled where a wanted result could depend on the
+// order in which rows arrived. If spellings is set, that includes which of equal values, such as 1 and 1.0, is
+// shown.
+func (p *planner) makeAggregatesDeterministic(n *node, wanted set, spellings bool) *node {
 	if p.job == nil {
 		return n
 	}
 	below := wanted.union(n.reads()).with(slices.Concat(n.from...)...)
 	changed := *n
-	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.settleAggregates(input, below, spellings) })
+	changed.inputs = mapped(n.inputs, func(input *node) *node { return p.makeAggregatesDeterministic(input, below, spellings) })
 	same := slices.Equal(changed.inputs, n.inputs)
 	if n.op == opAggregate {
 		spelled := func(c column) bool { return spellings && hasSpellings(p.columns[c].Type) }
 		changed.settled = n.settled || slices.ContainsFunc(wanted.intersect(setOf(n.keys...)).list(), spelled)
-		changed.calls, same = slices.Clone(n.calls), same && changed.settled == n.settled
+		same = same && changed.settled == n.settled
+		changed.calls = slices.Clone(n.calls)
 		for i, call := range n.calls {
-			if wanted.has(n.defines[i]) && !call.Settled && followsOrder(call, spelled) {
+			if wanted.has(n.defines[i]) && !call.Settled && dependsOnRowOrder(call, spelled) {
 				changed.calls[i].Settled, same = true, false
 			}
 		}
@@ -67,8 +77,8 @@ func (n *node) isSettled() bool {
 	return n.settled || slices.ContainsFunc(n.calls, func(call plan.WindowCall) bool { return call.Settled })
 }
 
-// followsOrder reports whether an aggregate's result may depend on the order of its rows.
-func followsOrder(call plan.WindowCall, spelled func(column) bool) bool {
+// dependsOnRowOrder reports whether an aggregate's result may depend on the order of its rows.
+func dependsOnRowOrder(call plan.WindowCall, spelled func(column) bool) bool {
 	switch call.Name {
 	case "count":
 		return false
@@ -80,12 +90,14 @@ func followsOrder(call plan.WindowCall, spelled func(column) bool) bool {
 	return true
 }
 
-func (n *node) leavesTies() bool {
-	return n.splitsTies() || slices.ContainsFunc(n.inputs, (*node).leavesTies)
+// hasArbitraryTies reports whether any node of the subtree picks among tied rows.
+func (n *node) hasArbitraryTies() bool {
+	return n.picksAmongTies() || slices.ContainsFunc(n.inputs, (*node).hasArbitraryTies)
 }
 
-// splitsTies reports whether the node treats peers differently, and would be as right with a finer order.
-func (n *node) splitsTies() bool {
+// picksAmongTies reports whether the node gives different results to rows that tie in its order, as LIMIT and
+// row_number() do, so that adding sort keys leaves it correct. rank() and WITH TIES do not qualify.
+func (n *node) picksAmongTies() bool {
 	return n.op == opTopN && !n.withTies || n.op == opWindow && every(n.calls, func(call plan.WindowCall) bool {
 		switch call.Name {
 		case "row_number", "ntile", "lag", "lead":
@@ -97,18 +109,18 @@ func (n *node) splitsTies() bool {
 	})
 }
 
-// noteRepeated keeps a one-shot plan on one task if a pruned tree, which runs more than once, has a
-// result that depends on the order of its rows. Between tasks, that order differs from run to run.
-func (p *planner) noteRepeated(n *node) {
+// pinIfOrderDependent keeps a batch plan on one task if n, a pruned subtree that runs more than once, has a
+// result that depends on the order of its rows. With several tasks, each copy could see another order.
+func (p *planner) pinIfOrderDependent(n *node) {
 	spelled := func(c column) bool { return hasSpellings(p.columns[c].Type) }
-	chooses := func(call plan.WindowCall) bool { return followsOrder(call, spelled) }
+	chooses := func(call plan.WindowCall) bool { return dependsOnRowOrder(call, spelled) }
 	switch n.op {
 	case opAggregate:
 		p.undistributed = p.undistributed || slices.ContainsFunc(n.keys, spelled) || slices.ContainsFunc(n.calls, chooses)
 	case opWindow:
-		p.undistributed = p.undistributed || !n.splitsTies()
+		p.undistributed = p.undistributed || !n.picksAmongTies()
 	}
 	for _, input := range n.inputs {
-		p.noteRepeated(input)
+		p.pinIfOrderDependent(input)
 	}
 }

@@ -6,7 +6,17 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 )
 
-// classes partitions columns by the equalities among them.
+// This file infers predicates through equalities, so that both inputs of a join are filtered:
+//
+//	SELECT k FROM t JOIN u ON t.g = u.g WHERE t.g > 5
+//
+//	Join inner (k) keys: g = g
+//	  Filter g > 5
+//	    Scan t (k, g)
+//	  Filter g > 5
+//	    Scan u (g) ranges: [> 5]
+
+// classes is the equivalence classes of columns that equalities join.
 type classes []set
 
 func equalColumns(conjuncts []*expr.Expr) classes {
@@ -34,8 +44,9 @@ func (all classes) of(c column) set {
 	return setOf(c)
 }
 
-// transfer returns the comparisons with constants that follow from the given ones for equal columns.
-func (p *planner) transfer(conjuncts []*expr.Expr, equal classes) []*expr.Expr {
+// inferFromEqualities copies each comparison of a column with constants to the columns equal to it, and
+// returns the copies that are new.
+func (p *planner) inferFromEqualities(conjuncts []*expr.Expr, equal classes) []*expr.Expr {
 	var derived []*expr.Expr
 	if len(equal) == 0 {
 		return nil

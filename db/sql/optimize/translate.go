@@ -10,6 +10,15 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// This file is the first pass, from the binder's tree to the planner's nodes. It folds constants, and calls on
+// setop.go, subquery.go, semijoin.go and sessions.go, so that later passes meet no subquery, correlation,
+// right join, INTERSECT, EXCEPT or session frame.
+//
+//	SELECT k, x + (1 + 2) FROM t
+//
+//	Project k, x + 3
+//	  Scan t (k, x)
+
 // translate turns a bound tree into nodes, bottom up. Each column gets a new id where it is
 // defined, so a subquery that is used twice becomes two independent trees.
 func (p *planner) translate(from logical.Node) *node {
@@ -23,7 +32,7 @@ func (p *planner) translate(from logical.Node) *node {
 		input := p.translate(n.Input)
 		return p.filter(input, p.translateCondition(n.Condition))
 	case *logical.Project:
-		return p.translateProject(p.stampedBySource(n))
+		return p.translateProject(p.readIngestedColumns(n))
 	case *logical.ProjectSet:
 		input := p.translate(n.Input)
 		calls := mapped(n.Calls, func(e *expr.Expr) *expr.Expr { return withArgs(e, p.translateExprs(e.Args)) })
@@ -39,7 +48,8 @@ func (p *planner) translate(from logical.Node) *node {
 		calls := mapped(n.Calls, func(c plan.AggregateCall) plan.WindowCall { return plan.WindowCall{AggregateCall: c} })
 		return p.translateKeyed(node{op: opAggregate, keys: n.GroupBy, calls: calls, defines: n.Columns}, n.Input)
 	case *logical.Window:
-		return p.splitSessions(p.translateKeyed(node{op: opWindow, keys: n.PartitionBy, order: n.OrderBy, calls: n.Calls, defines: n.Columns}, n.Input))
+		window := node{op: opWindow, keys: n.PartitionBy, order: n.OrderBy, calls: n.Calls, defines: n.Columns}
+		return p.splitSessions(p.translateKeyed(window, n.Input))
 	case *logical.TopN:
 		return p.translateKeyed(node{op: opTopN, keys: n.PartitionBy, order: n.OrderBy, withTies: n.WithTies,
 			limit: p.translateConstant(n.Limit), offset: p.translateConstant(n.Offset)}, n.Input)
@@ -65,6 +75,7 @@ func upTo(n int) []int {
 	return positions
 }
 
+// define gives each of the query's column ids a new column of the planner.
 func (p *planner) define(ids []logical.ColumnID) []column {
 	return mapped(ids, func(id logical.ColumnID) column {
 		p.renamed[id] = p.newColumn(p.query.Columns[id].Name, p.query.Columns[id].Type)
@@ -72,7 +83,8 @@ func (p *planner) define(ids []logical.ColumnID) []column {
 	})
 }
 
-// local returns the column of *input for an id, which may belong to an enclosing query.
+// local returns the column of *input for one of the query's ids. If the id belongs to an enclosing query, it
+// adds a projection to *input that copies the value.
 func (p *planner) local(input **node, id logical.ColumnID) column {
 	return p.asColumn(input, p.ref(p.renamed[id]))
 }
@@ -90,8 +102,9 @@ func (p *planner) translateProject(n *logical.Project) *node {
 	s := &scope{planner: p, input: p.translate(n.Input)}
 	if n.Repeated {
 		wanted := columnsOf(p.translateExprs(n.Exprs)...)
-		s.input = p.settleAggregates(p.settleTies(s.input, wanted), wanted, false)
-		p.noteRepeated(prune(s.input, wanted))
+		s.input = p.breakTies(s.input, wanted)
+		s.input = p.makeAggregatesDeterministic(s.input, wanted, false)
+		p.pinIfOrderDependent(prune(s.input, wanted))
 	}
 	var defines []column
 	var exprs []*expr.Expr
@@ -158,7 +171,7 @@ func (p *planner) translateConstant(e *expr.Expr) *expr.Expr {
 	if p.job == nil || isConstant(e) {
 		return e
 	}
-	return expr.Const(must(expr.Evaluate(&expr.Context{Zone: must(types.LoadZone(p.job.Zone))}, e)), e.Type)
+	return p.evaluate(e)
 }
 
 // translateExprs renames columns and folds constants. An OpSubquery then indexes p.subqueries.
@@ -168,7 +181,7 @@ func (p *planner) translateExprs(exprs []*expr.Expr) []*expr.Expr {
 		if isConstant(e) {
 			return e
 		}
-		return expr.Fold(p.admitClock(e)).Rewrite(func(e *expr.Expr) *expr.Expr {
+		return expr.Fold(p.checkAndParameterize(e)).Rewrite(func(e *expr.Expr) *expr.Expr {
 			switch e.Op {
 			case expr.OpColumn:
 				return expr.Column(p.renamed[e.Index], e.Type)

@@ -6,7 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/sql/logical"
 )
 
-// UniqueBy reports whether no two rows of a job's query can agree in some of its columns.
+// UniqueBy reports whether the given output columns of a job's query are known to be a unique key.
 func UniqueBy(q *logical.Query, c Catalog, zone string, columns []int) (unique bool, err error) {
 	defer catchRefusal(&err)
 	root, f := newJobPlanner(q, c, zone).lowerJob()

@@ -5,15 +5,25 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
+// This file propagates watermarks up a job's physical plan, and finds the state that they let operators drop.
+// No later row can fall in an hour that the watermark of at has passed, so its group can go:
+//
+//	SELECT date_trunc('hour', at), count(*) FROM e GROUP BY 1
+//
+//	Aggregate count(*) group by: date_trunc('hour', at) [state expires by date_trunc('hour', at)]
+
+// watermarked returns the output columns of n that have a watermark.
 func watermarked(n *plan.Node) []int {
 	return mapped(n.Watermarks, func(b plan.Bound) int { return b.Column })
 }
 
-// timeInputs is a node's inputs laid side by side, as its bounds read them.
-type timeInputs struct {
+// watermarkInputs is the columns of all of a node's inputs, numbered in a row as plan.Bound numbers them, and
+// which of them have a watermark.
+type watermarkInputs struct {
 	*planner
 	columns     []*expr.Expr
 	watermarked set
@@ -22,7 +32,7 @@ type timeInputs struct {
 // deriveWatermarks sets Watermarks and Expiries on n and on all that feeds it.
 func (p *planner) deriveWatermarks(n *plan.Node) {
 	n.Watermarks, n.Expiries = nil, nil
-	in := timeInputs{planner: p}
+	in := watermarkInputs{planner: p}
 	for _, input := range n.Inputs {
 		p.deriveWatermarks(input)
 		for i, t := range input.Types {
@@ -42,10 +52,13 @@ func (p *planner) deriveWatermarks(n *plan.Node) {
 		in.throughUnion(n)
 	case n.Project != nil:
 		for i, e := range n.Project.Exprs {
-			in.pass(n, i, e)
+			in.propagate(n, i, e)
 		}
-	default:
+	case n.Filter != nil, n.ProjectSet != nil, n.Aggregate != nil, n.TopN != nil, n.Window != nil,
+		n.Hold != nil, n.Sessions != nil, n.Series != nil, n.Negate != nil, n.Materialize != nil, n.Sink != nil:
 		in.throughSingle(n)
+	default:
+		invariant.Failf("optimize: no rule for the watermarks of %s", n.Operator())
 	}
 }
 
@@ -68,103 +81,109 @@ func (p *planner) leafWatermarks(n *plan.Node) []int {
 	return nil
 }
 
-// floor returns what bounds an expression given the watermarks, or nil.
-func (in timeInputs) floor(e *expr.Expr) *expr.Expr {
+// floor returns a lower bound for e over a column that has a watermark, or nil.
+func (in watermarkInputs) floor(e *expr.Expr) *expr.Expr {
 	if isColumn(e) && in.watermarked.has(e.Index) {
 		return e
 	}
-	if floor := in.floorOf(e); floor != nil && columnsOf(floor).within(in.watermarked) {
+	if floor := in.monotoneLowerBound(e); floor != nil && columnsOf(floor).within(in.watermarked) {
 		return floor
 	}
 	return nil
 }
 
-// pass gives an output column a watermark if it is never below all of some expressions that have one.
-func (in timeInputs) pass(n *plan.Node, column int, from ...*expr.Expr) {
+// propagate gives a watermark to an output column whose values are at least the minimum of the from
+// expressions. It does nothing unless each of those has a watermark.
+func (in watermarkInputs) propagate(n *plan.Node, column int, from ...*expr.Expr) {
 	if least := mapped(from, in.floor); !slices.Contains(least, nil) {
 		n.Watermarks = append(n.Watermarks, plan.Bound{Column: column, Least: least})
 	}
 }
 
-func (in timeInputs) throughUnion(n *plan.Node) {
+func (in watermarkInputs) throughUnion(n *plan.Node) {
 	for i := range n.Types {
-		in.pass(n, i, mapped(upTo(len(n.Inputs)), func(input int) *expr.Expr { return in.columns[input*len(n.Types)+i] })...)
+		in.propagate(n, i, mapped(upTo(len(n.Inputs)), func(input int) *expr.Expr { return in.columns[input*len(n.Types)+i] })...)
 	}
 }
 
-func (in timeInputs) throughSingle(n *plan.Node) {
+// throughSingle handles the operators with one input, other than Project and ClockFilter.
+func (in watermarkInputs) throughSingle(n *plan.Node) {
+	// The passed columns keep their watermarks. State expires by the first of the keys that has one.
 	passed, keys := upTo(len(in.columns)), []int(nil)
 	switch {
 	case n.Aggregate != nil:
 		passed, keys = nil, n.Aggregate.GroupBy
 		for i, key := range keys {
-			in.pass(n, i, in.columns[key])
+			in.propagate(n, i, in.columns[key])
 		}
 	case n.TopN != nil:
 		passed, keys = n.TopN.PartitionBy, n.TopN.PartitionBy
 	case n.Window != nil:
 		passed, keys = n.Window.PartitionBy, n.Window.PartitionBy
 		if settles := n.Window.Settles; settles != nil {
-			in.pass(n, settles.Column, settles.Least...)
+			in.propagate(n, settles.Column, settles.Least...)
 		}
 	case n.Hold != nil:
 		keys = []int{n.Hold.Time}
-		passed = filtered(passed, func(c int) bool { return inStep(in.job, n.Inputs[0], c, n.Hold.Time) })
+		passed = filtered(passed, func(c int) bool { return fixedDistanceApart(in.job, n.Inputs[0], c, n.Hold.Time) })
 	case n.Sessions != nil:
 		passed = nil
-		in.pass(n, len(in.columns), before(in.columns[n.Sessions.Time], n.Sessions.Gap))
+		in.propagate(n, len(in.columns), before(in.columns[n.Sessions.Time], n.Sessions.Gap))
 		n.Expiries = []plan.Expiry{{Bound: plan.Bound{Column: n.Sessions.Time, Least: n.Watermarks[0].Least}}}
 	case n.ProjectSet != nil:
 		// The series of a HOP never falls below its start.
-		if e := n.ProjectSet.Calls[0]; isCall(e, "generate_series") && len(e.Args) == 3 && isForward(e.Args[2]) {
-			in.pass(n, len(in.columns), e.Args[0])
+		if e := n.ProjectSet.Calls[0]; isCall(e, "generate_series") && len(e.Args) == 3 && isNonNegativeStep(e.Args[2]) {
+			in.propagate(n, len(in.columns), e.Args[0])
 		}
 	}
 	for _, column := range passed {
-		in.pass(n, column, in.columns[column])
+		in.propagate(n, column, in.columns[column])
 	}
 	if i := slices.IndexFunc(keys, in.watermarked.has); i >= 0 {
 		n.Expiries = []plan.Expiry{{Bound: plan.Bound{Column: keys[i], Least: in.columns[keys[i] : keys[i]+1]}}}
 	}
 }
 
-func isForward(step *expr.Expr) bool {
+func isNonNegativeStep(step *expr.Expr) bool {
 	return isConstant(step) && step.Value.Int >= 0 && min(step.Value.Span.Micros, int64(step.Value.Span.Days), int64(step.Value.Span.Months)) >= 0
 }
 
-// throughJoin finds each input's columns that a later change to the other input cannot reach
-// below some bound. Rows under that bound are done with, and the output passes it on.
-func (in timeInputs) throughJoin(n *plan.Node) {
+// throughJoin handles interval joins. Given ON l.at >= r.at - 5, later right rows match only left rows at or
+// above the watermark of r.at, less 5. Left rows below both that and their own watermark can be dropped from
+// the state, and the output's l.at has the lesser of the two as its watermark.
+func (in watermarkInputs) throughJoin(n *plan.Node) {
 	spec, width := n.Join, len(n.Inputs[0].Types)
 	if width == 0 {
 		return
 	}
 	sideOf := func(column int) int { return min(column/width, 1) }
-	reach := in.reachOfChanges(spec, width)
+	reach := in.matchLowerBounds(spec, width)
 	for i, column := range spec.Output {
 		padded := spec.Kind == plan.Full || spec.Kind == [2]plan.JoinKind{plan.Right, plan.Left}[sideOf(column)]
 		switch {
 		case padded:
 		case spec.Temporal && sideOf(column) == 0:
-			in.pass(n, i, in.columns[column])
+			in.propagate(n, i, in.columns[column])
 		case !spec.Temporal && reach[column] != nil:
-			in.pass(n, i, in.columns[column], reach[column])
+			in.propagate(n, i, in.columns[column], reach[column])
 		}
 	}
 	for column, floor := range reach {
 		side := sideOf(column)
 		known := slices.ContainsFunc(n.Expiries, func(e plan.Expiry) bool { return e.Input == side })
 		if floor != nil && in.watermarked.has(column) && !known && !spec.Temporal {
-			n.Expiries = append(n.Expiries, plan.Expiry{Input: side, Bound: plan.Bound{Column: column - side*width, Least: []*expr.Expr{in.columns[column], floor}}})
+			bound := plan.Bound{Column: column - side*width, Least: []*expr.Expr{in.columns[column], floor}}
+			n.Expiries = append(n.Expiries, plan.Expiry{Input: side, Bound: bound})
 		}
 	}
 }
 
-// reachOfChanges returns, by column, the least value in a row that matches a later change of the other input.
-func (in timeInputs) reachOfChanges(spec *plan.Join, width int) []*expr.Expr {
+// matchLowerBounds returns, for each column of a join's inputs, the least value that a row can have there and
+// still match a later change of the other input, or nil if there is no such bound.
+func (in watermarkInputs) matchLowerBounds(spec *plan.Join, width int) []*expr.Expr {
 	reach := make([]*expr.Expr, len(in.columns))
 	note := func(greater, lesser *expr.Expr) {
-		column, floor := in.solve(greater, lesser)
+		column, floor := in.isolateColumn(greater, lesser)
 		if floor == nil || reach[column] != nil {
 			return
 		}
@@ -190,8 +209,9 @@ func (in timeInputs) reachOfChanges(spec *plan.Join, width int) []*expr.Expr {
 	return reach
 }
 
-// setPaces has the sources read in step, if the job or its dependants keep state by their watermarks.
-// Timestamps compare across sources; other times only within one.
+// setPaces turns on watermark alignment for the job's sources (plan.Source.Pace), if the job or its dependants
+// expire state by watermarks. Sources with timestamps form one group. Other times, such as integers, cannot be
+// compared across sources, so each such source is a group of its own.
 func (p *planner) setPaces(root *plan.Node) {
 	matters := root.Materialize != nil && len(root.Watermarks) > 0
 	p.job.Walk(func(n *plan.Node) { matters = matters || len(n.Expiries) > 0 })
@@ -206,9 +226,9 @@ func (p *planner) setPaces(root *plan.Node) {
 	})
 }
 
-// inStep reports whether two columns of n are one time, or always a fixed length apart as are the
-// ends of a window. Held back by either, the other keeps its watermark.
-func inStep(job *plan.Job, n *plan.Node, a, b int) bool {
+// fixedDistanceApart reports whether two columns of n always differ by the same length, as window_start and
+// window_end do. A Hold on either then keeps the watermark of the other.
+func fixedDistanceApart(job *plan.Job, n *plan.Node, a, b int) bool {
 	for a != b {
 		switch {
 		case n.Exchange != nil:
@@ -217,7 +237,7 @@ func inStep(job *plan.Job, n *plan.Node, a, b int) bool {
 		case n.Aggregate != nil && max(a, b) < len(n.Aggregate.GroupBy):
 			a, b = n.Aggregate.GroupBy[a], n.Aggregate.GroupBy[b]
 		case n.Project != nil:
-			first, second := unshifted(n.Project.Exprs[a]), unshifted(n.Project.Exprs[b])
+			first, second := withoutFixedOffset(n.Project.Exprs[a]), withoutFixedOffset(n.Project.Exprs[b])
 			if !isColumn(first) || !isColumn(second) {
 				return first.Equal(second)
 			}
@@ -230,11 +250,12 @@ func inStep(job *plan.Job, n *plan.Node, a, b int) bool {
 	return true
 }
 
-// unshifted strips the addition of a fixed length.
-func unshifted(e *expr.Expr) *expr.Expr {
+// withoutFixedOffset strips additions and subtractions of constants, other than those with days or months,
+// whose length varies.
+func withoutFixedOffset(e *expr.Expr) *expr.Expr {
 	if (isCall(e, "+") || isCall(e, "-")) && len(e.Args) == 2 && isConstant(e.Args[1]) && e.Type.Kind == e.Args[0].Type.Kind {
 		if span := e.Args[1].Value.Span; span.Months == 0 && span.Days == 0 {
-			return unshifted(e.Args[0])
+			return withoutFixedOffset(e.Args[0])
 		}
 	}
 	return e

@@ -11,8 +11,14 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// EMIT ON WINDOW CLOSE puts a Hold above each operator that a watermark closes, so that all after
-// it sees only inserts, and at the end of the job if that is not enough.
+// This file plans EMIT ON WINDOW CLOSE. It puts a Hold above each operator whose results a watermark makes
+// final, so that all above it sees only inserts, and one at the end of the job if that is not enough:
+//
+//	SELECT at, count(*) FROM e GROUP BY at EMIT ON WINDOW CLOSE
+//
+//	Materialize (at, count) unique key: at [append-only]
+//	  Hold until the watermark passes at
+//	    Aggregate count(*) group by: at
 
 func errNeverCloses(format string, args ...any) error {
 	return sqlerr.New(sqlerr.FeatureNotSupported, "EMIT ON WINDOW CLOSE needs a watermark that closes the query").
@@ -21,7 +27,7 @@ func errNeverCloses(format string, args ...any) error {
 }
 
 func (p *planner) hold(f flow, time int, distribution []column) flow {
-	p.holds = true
+	p.hasHold = true
 	return p.emit(plan.Node{Hold: &plan.Hold{Time: time, Distribution: f.positions(distribution)}}, f.columns, f)
 }
 
@@ -37,12 +43,12 @@ func (p *planner) holdKeyed(f flow, n *node, distribution []column) flow {
 	} else if len(times) > 0 {
 		return p.hold(f, times[0], distribution)
 	}
-	if p.unclosed == "" {
+	if p.whyNeverCloses == "" {
 		clause := map[operator]string{opAggregate: "GROUP BY", opTopN: "PARTITION BY of a top-N", opWindow: "PARTITION BY of a window function"}[n.op]
 		names := mapped(n.keys, func(c column) string { return p.columns[c].Name })
-		p.unclosed = fmt.Sprintf("No column of %s (%s) has a watermark.", clause, strings.Join(names, ", "))
+		p.whyNeverCloses = fmt.Sprintf("No column of %s (%s) has a watermark.", clause, strings.Join(names, ", "))
 		if n.op == opWindow {
-			p.unclosed += " Nor is it in ascending order of such a column, looking a fixed distance ahead at most."
+			p.whyNeverCloses += " Nor is it in ascending order of such a column, looking a fixed distance ahead at most."
 		}
 	}
 	return f
@@ -54,7 +60,7 @@ func (p *planner) holdResult(f flow) flow {
 		return f
 	}
 	p.deriveChangeKinds(f.node)
-	if p.holds && f.node.AppendOnly {
+	if p.hasHold && f.node.AppendOnly {
 		return f
 	}
 	p.deriveWatermarks(f.node)
@@ -62,17 +68,21 @@ func (p *planner) holdResult(f flow) flow {
 	case len(times) > 0:
 		f, distribution := p.colocate(f, unique(f.columns))
 		return p.hold(f, times[0], distribution)
-	case p.unclosed != "":
-		refuse(errNeverCloses("%s", p.unclosed))
+	case p.whyNeverCloses != "":
+		refuse(errNeverCloses("%s", p.whyNeverCloses))
 	default:
 		refuse(errNeverCloses("No column of the result has a watermark."))
 	}
 	return f
 }
 
-// settling returns a window with a column that a watermark on its order passes only once a row's
-// results are final, and how far behind that watermark it runs. The column is -1 if there is none.
-func (p *planner) settling(n *node) (_ *node, time column, behind *expr.Expr) {
+// withFinalityColumn finds when the results of a window's row are final: once the watermark of its ORDER BY
+// column, less the distance behind (nil for none), has passed the row's value in column time. The column is -1
+// if results never become final.
+//
+// For lag(x), time is the ORDER BY column itself, and so it is for RANGE 5 FOLLOWING, with 5 as behind. For
+// lead(x, 2) it is the time of the row two ahead, which the returned window computes by one more call.
+func (p *planner) withFinalityColumn(n *node) (_ *node, time column, behind *expr.Expr) {
 	if n.op != opWindow || !p.query.EmitOnWindowClose || len(n.order) == 0 || n.order[0].Order != (types.Order{}) {
 		return n, -1, nil
 	}
@@ -140,8 +150,8 @@ func definition(n *node, c column) *expr.Expr {
 	return nil
 }
 
-// settles gives a lowered window the watermark that settling found.
-func (p *planner) settles(f flow, n *node, time column, behind *expr.Expr) {
+// setWindowWatermark gives a lowered window the watermark that withFinalityColumn found.
+func (p *planner) setWindowWatermark(f flow, n *node, time column, behind *expr.Expr) {
 	if time < 0 {
 		return
 	}

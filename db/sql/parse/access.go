@@ -110,7 +110,7 @@ func (p *parser) userStatement(verb string, mayLogIn bool) Statement {
 		}
 		return s
 	case "drop":
-		return &DropUser{IfExists: p.accept("if", "exists"), Users: separated(p, p.role)}
+		return &DropUser{IfExists: p.accept("if", "exists"), Users: commaSeparated(p, p.role)}
 	}
 	s := &AlterUser{User: p.role()}
 	if p.accept("rename", "to") {
@@ -124,8 +124,8 @@ func (p *parser) userStatement(verb string, mayLogIn bool) Statement {
 	return s
 }
 
-// separated reads one or more items with commas between them.
-func separated[T any](p *parser, item func() T) []T {
+// commaSeparated reads one or more items with commas between them.
+func commaSeparated[T any](p *parser, item func() T) []T {
 	items := []T{item()}
 	for p.accept(",") {
 		items = append(items, item())
@@ -163,7 +163,7 @@ func (p *parser) userOptions() (o UserOptions) {
 		case p.accept("valid", "until"):
 			setOnce(p, &o.ValidUntil, p.stringLiteral())
 		case p.accept("in", "role"):
-			o.InRoles = append(o.InRoles, separated(p, p.role)...)
+			o.InRoles = append(o.InRoles, commaSeparated(p, p.role)...)
 		case p.accept("noreplication"), p.accept("nobypassrls"), p.accept("noadmin"), p.accept("connection", "limit", "-", "1"):
 		default:
 			p.refuseAny(unsupportedUserOptions)
@@ -186,7 +186,7 @@ func (p *parser) grant() Statement {
 	adminOption := revoke && !grantOption && p.accept("admin", "option", "for")
 	var granted []string
 	if !p.accept("all", "privileges") && !p.accept("all") {
-		granted = separated(p, p.label)
+		granted = commaSeparated(p, p.label)
 	}
 	if p.sees("(") {
 		p.unsupported("a privilege on columns")
@@ -215,7 +215,7 @@ func (p *parser) grantedObjects(s *Grant) {
 	if s.InSchemas {
 		for _, object := range slices.Concat(relationKinds, ownedKinds) {
 			if object != Schema && object != Database && p.accept(strings.Fields(strings.ToLower(string(object))+"s in schema")...) {
-				s.Object, s.Names = object, separated(p, p.simpleName)
+				s.Object, s.Names = object, commaSeparated(p, p.simpleName)
 				return
 			}
 		}
@@ -230,14 +230,14 @@ func (p *parser) grantedObjects(s *Grant) {
 		}
 	}
 	if s.Object == Function {
-		s.Functions = separated(p, func() *pg.ObjectWithArgs { return p.functionSignature("to", "from") })
+		s.Functions = commaSeparated(p, func() *pg.ObjectWithArgs { return p.functionSignature("to", "from") })
 	} else {
-		s.Names = separated(p, p.qualifiedName)
+		s.Names = commaSeparated(p, p.qualifiedName)
 	}
 }
 
 func (p *parser) functionSignature(until ...string) *pg.ObjectWithArgs {
-	return p.handOver("DROP FUNCTION ", p.untilAny(until...)).GetDropStmt().GetObjects()[0].GetObjectWithArgs()
+	return p.parseWithPostgres("DROP FUNCTION ", p.untilAny(until...)).GetDropStmt().GetObjects()[0].GetObjectWithArgs()
 }
 
 func (p *parser) recipients(revoke, option bool, optionName string) Recipients {
@@ -246,7 +246,11 @@ func (p *parser) recipients(revoke, option bool, optionName string) Recipients {
 	} else {
 		p.expect("to")
 	}
-	r := Recipients{Grantees: separated(p, func() Role { p.accept("group"); return p.role() })}
+	grantee := func() Role {
+		p.accept("group")
+		return p.role()
+	}
+	r := Recipients{Grantees: commaSeparated(p, grantee)}
 	r.Option = option || !revoke && p.accept("with", optionName, "option")
 	if p.accept("granted", "by") {
 		r.GrantedBy = new(p.role())
@@ -255,7 +259,8 @@ func (p *parser) recipients(revoke, option bool, optionName string) Recipients {
 	return r
 }
 
-// alterOwner returns nil for another ALTER that ends alike, such as RENAME owner TO x.
+// alterOwner reads ALTER ... OWNER TO. It returns nil for another ALTER that ends in the same words, such as
+// one that renames a column called owner.
 func (p *parser) alterOwner() Statement {
 	start := p.next
 	p.next++

@@ -10,8 +10,9 @@ import (
 // check of its own, and overflows its stack at a few times this height.
 const maxDepth = 2000
 
-// nesting estimates, from above, the height of the tree for the tokens within one pair of
-// brackets, or between CASE and END. They form a flat list of items, as high as its highest.
+// nesting computes an upper bound on the height of the parse tree for the tokens within one pair of brackets,
+// or between CASE and END. Commas, AND and OR divide those into items. The parser keeps items in a flat list,
+// so only the highest counts: 1 + 1 + 1 grows with its length, and 1, 1, 1 does not.
 type nesting struct {
 	isCase bool
 	// chain counts set operators and joins, which stack across items.
@@ -37,7 +38,7 @@ func (s *nestings) pop() {
 	closed := *s.top()
 	closed.endItem()
 	*s = (*s)[:len(*s)-1]
-	if closed.isCase { // it may have been a column label, so its chain is the enclosing one
+	if closed.isCase { // the word may only have been a column label, so charge its chain to the enclosing nesting
 		s.top().chain += closed.chain
 		closed.chain = 0
 	}

@@ -2,7 +2,7 @@ package parse
 
 import pg "github.com/pganalyze/pg_query_go/v5"
 
-// The syntax of time inside queries reaches the binder under these names.
+// Clauses about time inside queries are rewritten to these names, as rewrite.go does for other syntax.
 const (
 	// AsOfProctime is FOR SYSTEM_TIME AS OF PROCTIME(), as a method of TABLESAMPLE.
 	AsOfProctime = "as of proctime"

@@ -67,7 +67,7 @@ type DeclareTail struct {
 	Tail         *Tail
 }
 
-// CopyTail is COPY of a TAIL. The tree has an empty query in its place.
+// CopyTail is COPY (TAIL ...). Its PostgreSQL tree has an empty query in place of the TAIL.
 type CopyTail struct {
 	Postgres
 	Tail *Tail
@@ -121,10 +121,10 @@ func (p *parser) tail() *Tail {
 		p.expect(")")
 	} else {
 		s.Name = new(p.qualifiedName())
-		s.Query = p.handOver("SELECT * FROM ", p.tokens[first:p.next])
+		s.Query = p.parseWithPostgres("SELECT * FROM ", p.tokens[first:p.next])
 	}
 	if p.accept("with") {
-		p.switches(map[string]*bool{"snapshot": &s.Snapshot, "progress": &s.Progress}, "SNAPSHOT and PROGRESS")
+		p.booleanOptions(map[string]*bool{"snapshot": &s.Snapshot, "progress": &s.Progress}, "SNAPSHOT and PROGRESS")
 	}
 	if p.accept("as", "of") {
 		s.AsOf = p.expression(p.until(func() bool { return p.sees("up", "to") }))
@@ -138,8 +138,8 @@ func (p *parser) tail() *Tail {
 	return s
 }
 
-// switches reads (name [[=] boolean], ...).
-func (p *parser) switches(known map[string]*bool, names string) {
+// booleanOptions reads (name [[=] boolean], ...).
+func (p *parser) booleanOptions(known map[string]*bool, names string) {
 	list(p, func() bool {
 		location, name, value := p.peek().start, p.label(), "true"
 		if known[name] == nil {
@@ -167,7 +167,7 @@ func (p *parser) copyTail() Statement {
 	if !p.sees(")") {
 		p.syntaxError()
 	}
-	return &CopyTail{Postgres: Postgres{Node: p.handOver("COPY (SELECT", p.rest())}, Tail: tail}
+	return &CopyTail{Postgres: Postgres{Node: p.parseWithPostgres("COPY (SELECT", p.rest())}, Tail: tail}
 }
 
 func (p *parser) declareFeed() Statement {
@@ -210,7 +210,7 @@ func (p *parser) subscriptionCursor(name string) Statement {
 		s.Start, s.Millis = SinceMillis, int64(millis)
 	}
 	if p.accept("with") {
-		p.switches(map[string]*bool{"resume_token": &s.Tokens}, "RESUME_TOKEN")
+		p.booleanOptions(map[string]*bool{"resume_token": &s.Tokens}, "RESUME_TOKEN")
 	}
 	return s
 }
@@ -225,7 +225,7 @@ func (p *parser) fetchWithin() Statement {
 		p.next = start
 		return nil
 	}
-	s, location := &FetchWithin{Postgres: Postgres{Node: p.handOver("", p.tokens[start:p.next])}}, p.peek().start
+	s, location := &FetchWithin{Postgres: Postgres{Node: p.parseWithPostgres("", p.tokens[start:p.next])}}, p.peek().start
 	options := p.withOptions()
 	timeout, given := options["timeout"]
 	if !given || len(options) > 1 {

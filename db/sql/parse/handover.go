@@ -10,7 +10,8 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// excerpt is text for PostgreSQL's parser, pieced together from the user's and our own.
+// excerpt is text for PostgreSQL's parser, made of pieces of the user's text and of replacements. It remembers
+// where each piece came from, so that locations in trees and errors can point into the user's text.
 type excerpt struct {
 	text   strings.Builder
 	pieces []piece
@@ -32,6 +33,7 @@ func (e *excerpt) origin(offset int32) int32 {
 	return min(p.origin+offset-p.offset, p.limit)
 }
 
+// relocate maps every location in a tree from the excerpt to the user's text.
 func (e *excerpt) relocate(m protoreflect.Message) {
 	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
 		switch {
@@ -50,8 +52,9 @@ func (e *excerpt) relocate(m protoreflect.Message) {
 	})
 }
 
-// handOver has PostgreSQL parse, as one statement, a prefix followed by some tokens.
-func (p *parser) handOver(prefix string, tokens []token) *pg.Node {
+// parseWithPostgres has PostgreSQL's parser read a prefix followed by some tokens, as one statement. The
+// prefix completes a fragment: "SELECT " makes a statement of an expression.
+func (p *parser) parseWithPostgres(prefix string, tokens []token) *pg.Node {
 	if len(tokens) == 0 {
 		p.syntaxError()
 	}
@@ -81,14 +84,15 @@ func (p *parser) malformed(tokens []token, what string) {
 
 // target parses the only item of a select list.
 func (p *parser) target(prefix string, tokens []token) *pg.Node {
-	s := p.handOver(prefix, tokens).GetSelectStmt()
+	s := p.parseWithPostgres(prefix, tokens).GetSelectStmt()
 	if len(s.GetTargetList()) != 1 || s.TargetList[0].GetResTarget().Name != "" || countFields(s) != 3 {
 		p.malformed(tokens, "a single expression")
 	}
 	return s.TargetList[0].GetResTarget().Val
 }
 
-// countFields counts a SELECT's clauses, plus two for the kinds of its set operation and limit.
+// countFields counts the fields that are set in a SELECT: one for each clause, and two (Op and LimitOption)
+// that are always set. So 3 means exactly one clause.
 func countFields(s *pg.SelectStmt) (count int) {
 	s.ProtoReflect().Range(func(protoreflect.FieldDescriptor, protoreflect.Value) bool {
 		count++
@@ -109,7 +113,7 @@ func (p *parser) typeName(tokens []token) *pg.TypeName {
 
 func (p *parser) sortKey() *pg.SortBy {
 	tokens := p.untilAny()
-	s := p.handOver("SELECT ORDER BY ", tokens).GetSelectStmt()
+	s := p.parseWithPostgres("SELECT ORDER BY ", tokens).GetSelectStmt()
 	if countFields(s) != 3 {
 		p.malformed(tokens, "a key")
 	}
@@ -117,7 +121,7 @@ func (p *parser) sortKey() *pg.SortBy {
 }
 
 func (p *parser) query(tokens []token) *pg.Node {
-	node := p.handOver("", tokens)
+	node := p.parseWithPostgres("", tokens)
 	if node.GetSelectStmt() == nil {
 		p.malformed(tokens, "a query")
 	}

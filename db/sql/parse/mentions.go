@@ -68,7 +68,7 @@ func Mentions(definition string) []Mention {
 
 type mentions []Mention
 
-// search adds the relations that a tree names, but for the WITH queries that are visible in it.
+// search adds the relations that a tree names. A name among withQueries is a CTE, and is left out.
 func (all *mentions) search(m protoreflect.Message, withQueries []string) {
 	if !m.IsValid() {
 		return

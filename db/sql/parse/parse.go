@@ -111,7 +111,7 @@ func (p *parser) dispatch() Statement {
 }
 
 func (p *parser) postgres() Statement {
-	return &Postgres{Node: p.handOver("", p.rest())}
+	return &Postgres{Node: p.parseWithPostgres("", p.rest())}
 }
 
 // unsupportedStatements are the openings of the dialect's statements that Freshet does not run.
@@ -132,7 +132,7 @@ func phrases(texts ...string) [][]string {
 	return split
 }
 
-// refuseAny refuses, by its own words, a phrase that comes next.
+// refuseAny fails with "<PHRASE> is not supported" if one of the phrases comes next.
 func (p *parser) refuseAny(phrases [][]string) {
 	for _, words := range phrases {
 		if p.sees(words...) {

@@ -42,6 +42,7 @@ func (p *parser) rest() []token {
 	return tokens
 }
 
+// sees reports whether the words come next, without consuming them.
 func (p *parser) sees(words ...string) bool {
 	for i, word := range words {
 		if p.lookAhead(i).text != word {
@@ -51,6 +52,7 @@ func (p *parser) sees(words ...string) bool {
 	return true
 }
 
+// accept consumes the words if they all come next, and reports whether they did.
 func (p *parser) accept(words ...string) bool {
 	seen := p.sees(words...)
 	if seen {
@@ -59,6 +61,7 @@ func (p *parser) accept(words ...string) bool {
 	return seen
 }
 
+// expect consumes the words, or fails with a syntax error.
 func (p *parser) expect(words ...string) {
 	for _, word := range words {
 		if !p.accept(word) {
@@ -198,8 +201,8 @@ func (p *parser) withOptions() Options {
 	return p.options()
 }
 
-// until consumes one or more tokens, up to a closing bracket of its own level or a place at that
-// level where stop holds.
+// until consumes and returns one or more tokens. It ends before an unmatched closing bracket, or where stop
+// returns true outside all brackets and CASE expressions.
 func (p *parser) until(stop func() bool) []token {
 	start := p.next
 	for depth := 0; !p.done(); p.next++ {

@@ -6,7 +6,9 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// RisingWave's syntax inside queries reaches the binder under these names.
+// PostgreSQL's parser does not know RisingWave's syntax inside queries, so that is first rewritten into
+// calls and types with these names, which the binder recognises. For example, SELECT * EXCEPT (a)
+// becomes SELECT "* except"(a).
 const (
 	// StructType is STRUCT<a INT, ...>, as a type with the modifiers ('a', NULL::INT, ...).
 	StructType = "struct"
@@ -21,12 +23,12 @@ const (
 	Corresponding = "corresponding by"
 )
 
-// replacer is told, in order, of tokens and the text that takes their place.
+// replacer is called, in the order of the text, with each token to replace and its replacement.
 type replacer func(t token, replacement string)
 
 // rewrite consumes all tokens, replacing what only RisingWave accepts with PostgreSQL's syntax.
 func (p *parser) rewrite(replace replacer) {
-	var subscripted []int // where the open ARRAY[...]s end that need parentheses
+	var subscripted []int // the closing brackets of each ARRAY[...][i] in progress, which must become (ARRAY[...])[i]
 	for !p.done() {
 		switch p.peek().text {
 		case "array":

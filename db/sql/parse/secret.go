@@ -26,7 +26,8 @@ type SecretReference struct {
 	AsFile bool
 }
 
-// referenceMark, which no SQL text can hold, starts and divides the parts of a reference among Options.
+// referenceMark encodes a SecretReference as a string among Options: it comes before each part of the name,
+// and once more at the end for AS FILE. No SQL text can hold it, so no literal is mistaken for a reference.
 const referenceMark = "\x00"
 
 // AsSecretReference reports whether a value of Options names a secret.
@@ -54,13 +55,16 @@ func (p *parser) secretStatement() Statement {
 	if !s.Alter && !p.accept("create", "secret") {
 		return nil
 	}
-	s.IfNotExists, s.Name, s.With = !s.Alter && p.ifNotExists(), p.qualifiedName(), p.withOptions()
+	s.IfNotExists = !s.Alter && p.ifNotExists()
+	s.Name = p.qualifiedName()
+	s.With = p.withOptions()
 	p.expect("as")
 	s.Value = p.stringLiteral()
 	return s
 }
 
-// mayHoldCredentials looks for a word that starts a statement which can, without the cost of a scan.
+// mayHoldCredentials reports whether the text has the word CREATE or ALTER. Only such statements hold
+// credentials, and this is much cheaper than scanning.
 func mayHoldCredentials(text string) bool {
 	for i := range len(text) {
 		if first := text[i] | 0x20; first == 'c' && hasWord(text[i:], "create") || first == 'a' && hasWord(text[i:], "alter") {
@@ -98,7 +102,7 @@ func Redact(text string) string {
 	return redacted.String() + text[copied:]
 }
 
-// isCredential judges the last of a statement's tokens so far.
+// isCredential is given a statement's tokens up to some point, and reports whether the last is a credential.
 func isCredential(tokens []token) bool {
 	if len(tokens) < 3 || tokens[0].text != "create" && tokens[0].text != "alter" && tokens[0].text != "explain" {
 		return false

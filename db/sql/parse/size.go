@@ -6,8 +6,9 @@ import "github.com/freshet-db/freshet/db/sqlerr"
 const (
 	maxTextBytes = 16 << 20
 	maxTokens    = 1_000_000
-	// maxMarks bounds the tokens before they are known, by counting within literals too.
-	maxMarks = 4_000_000
+	// maxLexemes bounds the scanner's work before it runs. It limits a cheap overestimate of the tokens, which
+	// also counts the words and punctuation inside literals.
+	maxLexemes = 4_000_000
 )
 
 func tooLong(limit int, unit string) error {
@@ -20,8 +21,8 @@ func scanWithinLimits(text string) ([]token, error) {
 	switch {
 	case len(text) > maxTextBytes:
 		return nil, tooLong(maxTextBytes, "bytes")
-	case len(text) > maxMarks && countMarks(text) > maxMarks:
-		return nil, tooLong(maxMarks, "words and punctuation marks, those within literals included")
+	case len(text) > maxLexemes && countLexemes(text) > maxLexemes:
+		return nil, tooLong(maxLexemes, "words and punctuation marks, those within literals included")
 	}
 	tokens, err := scan(text)
 	if len(tokens) > maxTokens {
@@ -30,7 +31,7 @@ func scanWithinLimits(text string) ([]token, error) {
 	return tokens, err
 }
 
-func countMarks(text string) (marks int) {
+func countLexemes(text string) (marks int) {
 	inWord := false
 	for _, b := range []byte(text) {
 		word := b >= 0x80 || b == '_' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'

@@ -12,13 +12,14 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 )
 
-// Statement is one of the pointer types of this file.
+// Statement is a parsed statement: a pointer to one of this package's structs that embed written.
 type Statement interface {
 	// Text is the statement as written, without its semicolon.
 	Text() string
 	setText(string)
 }
 
+// written holds a statement's text.
 type written struct{ text string }
 
 func (w *written) Text() string        { return w.text }
@@ -168,7 +169,7 @@ type Alter struct {
 	Action   AlterAction
 }
 
-// AlterAction is one of the value types below.
+// AlterAction is what an ALTER does. The actions are value types, declared below and beside their grammar.
 type AlterAction interface{ alterAction() }
 
 // The actions of ALTER.

@@ -157,6 +157,8 @@ func (p *parser) columnValue(c *ColumnDef) {
 	}
 }
 
+// columnExpression reads the expression of DEFAULT or AS, up to the column's next clause. NULL and NOT can
+// belong to either: the expression ends before NULL in DEFAULT 1 NULL, but not in DEFAULT 1 + NULL.
 func (p *parser) columnExpression() *pg.Node {
 	return p.expression(p.until(func() bool {
 		previous := p.lookAhead(-1)

@@ -199,7 +199,7 @@ func (p *parser) explainOption(s *Explain) {
 		s.Analyze = enabled
 	case "verbose":
 		s.Verbose = enabled
-	case "costs", "timing", "summary", "buffers", "settings", "wal": // they only choose among figures
+	case "costs", "timing", "summary", "buffers", "settings", "wal": // accepted and ignored
 	case "format":
 		if value != "text" {
 			p.unsupported("EXPLAIN in the format " + value)

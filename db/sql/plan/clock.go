@@ -2,22 +2,28 @@ package plan
 
 import "github.com/freshet-db/freshet/db/expr"
 
-// Reading is an expression of now() that reads no column, and that rises with the clock.
+// Reading is an expression of now() that reads no column and increases with time, such as now() - INTERVAL '1
+// hour'.
 type Reading struct {
 	Expr *expr.Expr `cbor:"Expr"`
-	// SlackMicros is 0 if it never falls. Otherwise, as around the end of a month or a change of a
-	// zone's offset, it never falls below what it was that long ago.
+	// SlackMicros is 0 if the value never decreases. Some values step back now and then:
+	// now() - INTERVAL '1 month' goes through 28 February on each of 28 to 31 March, and a change of a
+	// zone's offset has a like effect. Such a value never falls below what it was SlackMicros ago.
 	SlackMicros int64 `cbor:"SlackMicros,omitempty"`
 }
 
-// ClockFilter compares a column with a reading of the clock. A row is ahead of the clock until the
-// reading has passed its value, and is behind it from then on. A NULL is neither.
+// ClockFilter is a temporal filter: it compares a column with the clock, and inserts or retracts rows as time
+// passes. A row is "ahead" until the reading has passed its value, and "behind" from then on. A row with NULL
+// is neither.
+//
+//	WHERE at > now()     passes the rows ahead, so each row expires
+//	WHERE at <= now()    passes the rows behind, so each row is delayed
 type ClockFilter struct {
 	Column int     `cbor:"Column"`
 	Clock  Reading `cbor:"Clock"`
-	// Expires says that the rows ahead are the ones that pass, and not those behind.
+	// Expires is true if the rows ahead pass (> and >=), and false if those behind do (< and <=).
 	Expires bool `cbor:"Expires,omitempty"`
-	// EqualIsAhead places a value that equals the reading.
+	// EqualIsAhead says that a value equal to the reading counts as ahead (>= and <).
 	EqualIsAhead bool `cbor:"EqualIsAhead,omitempty"`
 	// Unless, if set, is a boolean column that lets a row pass whatever the time.
 	Unless *int `cbor:"Unless,omitempty"`
@@ -25,14 +31,15 @@ type ClockFilter struct {
 	Distribution []int `cbor:"Distribution,omitempty"`
 }
 
-// Series is generate_series from a constant up to a reading of the clock, which never falls. Its input
-// is one row without columns, and it yields each tick and its ordinality once.
+// Series is generate_series(Start, Stop, Step) where Stop follows the clock and never decreases. Its input is
+// one row without columns. It yields each element, or tick, with its ordinality, once the clock reaches it.
 type Series struct {
 	Start *expr.Expr `cbor:"Start"`
 	Step  *expr.Expr `cbor:"Step"`
 	Stop  Reading    `cbor:"Stop"`
-	// Wanted, if set, is a condition on a tick, as column 0, and on now(). A tick that fails it with the
-	// clock set back by SlackMicros will never be of use, nor will any earlier one.
+	// Wanted, if set, is the condition of a temporal filter above, over the tick as column 0 and now(). It
+	// lets the series skip ticks that have already expired: a tick that fails it with the clock set back by
+	// SlackMicros will never pass, nor will any earlier one.
 	Wanted      *expr.Expr `cbor:"Wanted,omitempty"`
 	SlackMicros int64      `cbor:"SlackMicros,omitempty"`
 }

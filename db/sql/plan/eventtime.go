@@ -2,11 +2,12 @@ package plan
 
 import "github.com/freshet-db/freshet/db/expr"
 
-// Bound says how to compute the least value that a column can have in later changes.
+// Bound says how to compute a column's watermark: the least value that the column can have in later changes.
 type Bound struct {
 	Column int `cbor:"Column"`
-	// Least holds expressions that never decrease, each over one column of the node's inputs, laid
-	// side by side. The bound is the least of them at those columns' watermarks. A leaf has none.
+	// Least holds expressions that never decrease as their one column rises. They number the columns of all
+	// the node's inputs in a row, the first input's first. The bound is the minimum of their values at those
+	// columns' watermarks. A leaf has none.
 	Least []*expr.Expr `cbor:"Least,omitempty"`
 }
 
@@ -17,16 +18,17 @@ type Expiry struct {
 	Bound
 }
 
-// Hold keeps back changes until the watermark of column Time has passed them, and then emits
-// their sum as inserts.
+// Hold implements EMIT ON WINDOW CLOSE. It buffers changes until the watermark of column Time has passed them,
+// and then emits their net effect as inserts.
 type Hold struct {
 	Time int `cbor:"Time"`
 	// Distribution lists the columns whose hash is a row's vnode.
 	Distribution []int `cbor:"Distribution,omitempty"`
 }
 
-// Sessions cuts each partition into runs of rows whose times are less than Gap apart. Once the
-// watermark has closed a run, it yields the rows, each followed by the time of the run's last.
+// Sessions divides each partition into sessions, in which consecutive rows are less than Gap apart. Once the
+// watermark has closed a session, it yields the rows with one more column: the time of the session's last row.
+// With a gap of 5, the times 1, 3 and 9 yield (1, 3), (3, 3) and (9, 9).
 type Sessions struct {
 	PartitionBy []int `cbor:"PartitionBy,omitempty"`
 	Time        int   `cbor:"Time"`

@@ -42,8 +42,11 @@ func ExplainJob(j *Job, relation func(catalog.ID) *catalog.Relation) []string {
 		lines = append(lines, phrase(fmt.Sprint("Fragment ", i), when(fragment.Single, "(single)")))
 		lines = append(lines, indented(Explain(fragment.Root, relation, func(n *Node) string {
 			expiring := list(n.Expiries, func(e Expiry) string { return n.Inputs[e.Input].Names[e.Column] })
-			return phrase(when(n.AppendOnly && !n.FromSource, "[append-only]"), when(n.FromSource, "[from source]"),
-				when(expiring != "", "[state expires by "+expiring+"]"))
+			return phrase(
+				when(n.AppendOnly && !n.FromSource, "[append-only]"),
+				when(n.FromSource, "[from source]"),
+				when(expiring != "", "[state expires by "+expiring+"]"),
+			)
 		}))...)
 	}
 	return lines
@@ -56,6 +59,7 @@ func indented(lines []string) []string {
 	return lines
 }
 
+// describe returns the node's own line of EXPLAIN.
 func (n *Node) describe(relation func(catalog.ID) *catalog.Relation) string {
 	var in names
 	for _, input := range n.Inputs {
@@ -114,8 +118,10 @@ func (n *Node) describe(relation func(catalog.ID) *catalog.Relation) string {
 	case n.Materialize != nil:
 		layout := n.Materialize.Layout
 		return phrase("Materialize", out.all(), when(layout.Unique, "unique"), labelled("key", out.order(layout.Key)))
-	default:
+	case n.Sink != nil:
 		return phrase("Sink", out.all())
+	default:
+		panic("plan: EXPLAIN cannot describe the operator " + n.Operator())
 	}
 }
 
@@ -147,8 +153,14 @@ func (in names) window(partitionBy []int, orderBy []types.SortKey) string {
 }
 
 func (in names) call(c AggregateCall) string {
-	text := c.Name + "(" + phrase(when(c.Distinct, "DISTINCT"), in.columns(c.Args), when(c.Name == "count" && len(c.Args) == 0, "*"),
-		when(len(c.OrderBy) > 0, "ORDER BY"), in.order(c.OrderBy)) + ")"
+	args := phrase(
+		when(c.Distinct, "DISTINCT"),
+		in.columns(c.Args),
+		when(c.Name == "count" && len(c.Args) == 0, "*"),
+		when(len(c.OrderBy) > 0, "ORDER BY"),
+		in.order(c.OrderBy),
+	)
+	text := c.Name + "(" + args + ")"
 	if c.Filter != nil {
 		text += " FILTER (" + in[*c.Filter] + ")"
 	}
@@ -160,18 +172,19 @@ func (in names) join(j *Join, leftWidth int) string {
 	keys := list(j.Keys, func(key JoinKey) string {
 		return phrase(in[key.Left], when(!key.NullSafe, "="), when(key.NullSafe, "IS NOT DISTINCT FROM"), in[leftWidth+key.Right])
 	})
-	return phrase("Join", when(j.Temporal, "temporal"), kinds[j.Kind], "("+in.columns(j.Output)+")", labelled("keys", keys), labelled("condition", in.expr(j.Condition)))
+	return phrase("Join", when(j.Temporal, "temporal"), kinds[j.Kind], "("+in.columns(j.Output)+")",
+		labelled("keys", keys), labelled("condition", in.expr(j.Condition)))
 }
 
 func describeRanges(ranges []KeyRange) string {
-	const mostShown = 5
+	const maxShown = 5
 	var none names
-	text := list(ranges[:min(len(ranges), mostShown)], func(r KeyRange) string {
+	text := list(ranges[:min(len(ranges), maxShown)], func(r KeyRange) string {
 		bounds := phrase(when(r.Lower != nil, ">"+when(r.LowerIncluded, "=")), none.expr(r.Lower),
 			when(r.Upper != nil, "<"+when(r.UpperIncluded, "=")), none.expr(r.Upper))
 		return "[" + list(r.Prefix, none.expr) + when(len(r.Prefix) > 0 && bounds != "", ", ") + bounds + "]"
 	})
-	return phrase(text, when(len(ranges) > mostShown, fmt.Sprintf("and %d more", len(ranges)-mostShown)))
+	return phrase(text, when(len(ranges) > maxShown, fmt.Sprintf("and %d more", len(ranges)-maxShown)))
 }
 
 // phrase joins the parts that are not empty.
@@ -179,6 +192,7 @@ func phrase(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }
 
+// labelled returns "label: text", or "" if the text is empty.
 func labelled(label, text string) string { return when(text != "", label+": "+text) }
 
 func when(condition bool, text string) string {

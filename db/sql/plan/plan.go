@@ -44,10 +44,11 @@ type Node struct {
 	Names []string     `cbor:"Names"`
 	// AppendOnly nodes never emit a retraction.
 	AppendOnly bool `cbor:"AppendOnly,omitempty"`
-	// FromSource nodes see only rows of sources, which cannot be fixed: a row that fails an
-	// expression there is rejected, where it would otherwise go on with NULL as a view error.
+	// FromSource nodes see only rows that come straight from sources. No UPDATE can fix such a row, so one
+	// that fails an expression here is rejected. In other nodes it goes on with NULL, and the failure is
+	// recorded as a view error.
 	FromSource bool `cbor:"FromSource,omitempty"`
-	// Undistributed says that a one-shot plan is right only if its rows always come in the same order.
+	// Undistributed says that a batch plan is right only if its rows always come in the same order.
 	Undistributed bool `cbor:"Undistributed,omitempty"`
 	// Watermarks lists the output columns of a job's node that have one.
 	Watermarks []Bound  `cbor:"Watermarks,omitempty"`
@@ -85,9 +86,10 @@ type Node struct {
 type Scan struct {
 	Relation catalog.ID `cbor:"Relation"`
 	Columns  []int      `cbor:"Columns"`
-	// Ranges narrows a one-shot scan to disjoint key ranges; nil is the whole relation.
+	// Ranges narrows a batch scan to disjoint key ranges; nil is the whole relation.
 	Ranges []KeyRange `cbor:"Ranges,omitempty"`
-	// First is set for what a temporal join looks up. A backfill reads it before all other leaves.
+	// First is set for the table that a temporal join looks rows up in. A backfill reads it before all other
+	// leaves, so that the other input's rows find it complete.
 	First bool `cbor:"First,omitempty"`
 }
 
@@ -102,12 +104,14 @@ type KeyRange struct {
 	UpperIncluded bool         `cbor:"UpperIncluded"`
 }
 
-// Source reads columns of a source. A job has one per source, which drops its late rows.
-// The only generated columns among them are, in a job, those that catalog.Relation.Stamps.
+// Source reads columns of a source, and drops the rows that are behind its watermark. A job has one for each
+// source. Generated columns are computed by a Project above, except that a job's Source yields those that are
+// computed at ingestion: see catalog.Relation.Stamps.
 type Source struct {
 	Relation catalog.ID `cbor:"Relation"`
 	Columns  []int      `cbor:"Columns"`
-	// Pace, unless 0, is shared by the sources whose splits are read in step by event time.
+	// Pace, unless 0, numbers a group of sources whose watermarks are aligned: a split that is ahead in event
+	// time waits for the others of the group.
 	Pace int `cbor:"Pace,omitempty"`
 }
 
@@ -153,7 +157,9 @@ type Aggregate struct {
 	Calls   []AggregateCall `cbor:"Calls,omitempty"`
 	// Distribution lists the input columns, all in GroupBy, whose hash is a group's vnode.
 	Distribution []int `cbor:"Distribution,omitempty"`
-	// Settled says that a group's key is spelled as its present rows decide, whatever order they came in.
+	// Settled matters for keys that are equal but print differently: 2.5 and 2.50 are one group, and
+	// this says which is shown. If it is set, that depends only on the rows now in the group. Otherwise
+	// it may depend on the order in which rows came and went.
 	Settled bool `cbor:"Settled,omitempty"`
 }
 
@@ -166,7 +172,8 @@ type AggregateCall struct {
 	Distinct bool            `cbor:"Distinct,omitempty"`
 	Filter   *int            `cbor:"Filter,omitempty"`
 	OrderBy  []types.SortKey `cbor:"OrderBy,omitempty"`
-	// Settled says that the result must not depend on the order in which the rows came.
+	// Settled says that the result must depend only on the rows now in the group, and not on the order
+	// in which they came, as that of array_agg(x) without ORDER BY otherwise may.
 	Settled bool `cbor:"Settled,omitempty"`
 }
 
@@ -198,8 +205,9 @@ type Join struct {
 	Temporal bool `cbor:"Temporal,omitempty"`
 }
 
-// CountsMatches reports whether an incremental join must count the matches of each row of an input.
-// It must if such a row can be in the output by itself, and the key alone does not say whether it has a match.
+// CountsMatches reports whether an incremental join must keep a count of matches for each row of an input (0
+// is left, 1 is right). It must if the output depends on whether such a row has a match, as for the left input
+// of a left, semi or anti join, and a Condition lets rows with one key differ in that.
 func (j *Join) CountsMatches(input int) bool {
 	if j.Condition == nil || j.Kind == Inner {
 		return false
@@ -215,7 +223,7 @@ type JoinKey struct {
 }
 
 // TopN keeps a range of the rows of each partition. Limit and Offset are bigints that read no
-// column, and are constants in a job; nil or NULL means none. A one-shot TopN with no
+// column, and are constants in a job; nil or NULL means none. A batch TopN with no
 // PartitionBy yields its rows in order, which with no OrderBy is the input's.
 type TopN struct {
 	PartitionBy []int           `cbor:"PartitionBy,omitempty"`
@@ -236,7 +244,8 @@ type Window struct {
 	Calls       []WindowCall    `cbor:"Calls"`
 	// Distribution is as in TopN.
 	Distribution []int `cbor:"Distribution,omitempty"`
-	// Settles, if set, is a watermark of the output that follows from that of the first OrderBy column.
+	// Settles, if set, is the watermark of an output column, derived from that of the first OrderBy column.
+	// Once it has passed a row, no later input can change that row's results.
 	Settles *Bound `cbor:"Settles,omitempty"`
 }
 
@@ -304,13 +313,13 @@ const (
 // Known implements codec.Enum.
 func (e FrameExclusion) Known() bool { return e <= ExcludeTies }
 
-// Sort orders a one-shot result. It is stable.
+// Sort orders a batch result. It is stable.
 type Sort struct {
 	OrderBy []types.SortKey `cbor:"OrderBy"`
 }
 
 // Recursive yields its first input, then runs the second on the previous round's rows until
-// there are none. Unless All, rows seen before are dropped. It is one-shot only.
+// there are none. Unless All, rows seen before are dropped. Only batch plans have one.
 type Recursive struct {
 	Table int  `cbor:"Table"`
 	All   bool `cbor:"All"`
