@@ -53,13 +53,18 @@ func Copy(e env.Env, cancel *env.Cancel, from, to storage.Bucket) (*Report, erro
 
 	report := new(Report)
 	// No name is ever used for two objects, so what an earlier attempt has left is good.
-	copied := func(name string) bool { _, found := slices.BinarySearch(present, name); return found }
+	copied := func(name string) bool {
+		_, found := slices.BinarySearch(present, name)
+		return found
+	}
 	err = source.Each(copied, func(name string, data []byte, trouble error) error {
 		if trouble != nil {
 			return fmt.Errorf("the source: %w", trouble)
 		}
-		report.Objects, report.Bytes = report.Objects+1, report.Bytes+int64(len(data))
-		if err := source.retry(func() error { return to.Create(name, data) }); err != nil && !errors.Is(err, storage.ErrExists) {
+		report.Objects++
+		report.Bytes += int64(len(data))
+		err := source.retry(func() error { return to.Create(name, data) })
+		if err != nil && !errors.Is(err, storage.ErrExists) {
 			return fmt.Errorf("the destination: %w", err)
 		}
 		return nil
@@ -80,14 +85,22 @@ func Detach(original *state.State) (detached *state.State, paused []*catalog.Rel
 	change := &catalog.Change{Base: original.Catalog.Version}
 	for _, t := range original.Transfers {
 		r := original.Catalog.Relation(t.ID)
-		if r != nil && (r.IsCDCSource() || r.Delivery != nil && r.Delivery.Table == 0 || r.Mirror != nil && t.Position == 0) {
+		if r != nil && reachesOutside(r, t) {
 			edited := *r
 			edited.Job.Paused = true
 			change.Relations = append(change.Relations, &edited)
 		}
 	}
-	detached = original.Apply(state.Op{Lead: &state.Leader{Term: original.Leader.Term, Resigned: true}}, state.Op{Alter: &state.Alter{Change: change}})
+	noLeader := &state.Leader{Term: original.Leader.Term, Resigned: true}
+	detached = original.Apply(state.Op{Lead: noLeader}, state.Op{Alter: &state.Alter{Change: change}})
 	// The slots of dropped sources are the first cluster's to remove.
 	detached.Transfers = slices.DeleteFunc(slices.Clone(detached.Transfers), func(t *state.ConnectorProgress) bool { return t.Cleanup != nil })
 	return detached, change.Relations
+}
+
+// reachesOutside reports whether running a connector would change something in another system.
+func reachesOutside(r *catalog.Relation, progress *state.ConnectorProgress) bool {
+	writesOutside := r.Delivery != nil && r.Delivery.Table == 0
+	awaitsSnapshot := r.Mirror != nil && progress.Position == 0
+	return r.IsCDCSource() || writesOutside || awaitsSnapshot
 }

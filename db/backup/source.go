@@ -20,7 +20,7 @@ import (
 const (
 	// attempts rides out about five seconds of a bucket's failures.
 	attempts = 10
-	// renewal leaves room for a slow bucket within a pin's lifetime.
+	// renewal is how often the pin is replaced. It leaves room for a slow bucket within a pin's lifetime.
 	renewal = protocol.PinLifetime / 4
 )
 
@@ -35,8 +35,9 @@ type Source struct {
 	bucket storage.Bucket
 	state  *state.State
 
+	// pins has the present pin, and the log index that it is on.
 	pins struct {
-		env.Mutex
+		mu    env.Mutex
 		index uint64
 		name  string
 	}
@@ -68,9 +69,9 @@ func (s *Source) Close() {
 	s.unpin(s.pins.name)
 }
 
-// Each calls visit for every data object of the state that skip does not pass over, with its checked
-// bytes or with why they are missing or damaged. If one has been collected, it moves to a newer state
-// and goes on with the objects that it has yet to visit.
+// Each calls visit for every data object of the state that skip does not pass over. It gives the
+// object's checked bytes, or as trouble why they are missing or damaged. If an object has been
+// collected, Each moves to a newer state and goes on with the objects that it has yet to visit.
 func (s *Source) Each(skip func(name string) bool, visit func(name string, data []byte, trouble error) error) error {
 	visited := map[string]bool{}
 	blobs := blobsByObject(s.state)
@@ -120,7 +121,8 @@ func (s *Source) moveToNewest() error {
 	})
 	if err != nil {
 		return err
-	} else if s.state.Index == 0 {
+	}
+	if s.state.Index == 0 {
 		return ErrNoStore
 	}
 	s.pin(s.state.Index)
@@ -130,10 +132,10 @@ func (s *Source) moveToNewest() error {
 // pin replaces the pin by a fresh one, on a new index unless that is 0.
 func (s *Source) pin(index uint64) {
 	p := &s.pins
-	if p.Lock(s.env, s.cancel) != nil {
+	if p.mu.Lock(s.env, s.cancel) != nil {
 		return
 	}
-	defer p.Unlock()
+	defer p.mu.Unlock()
 	old := p.name
 	p.index = cmp.Or(index, p.index)
 	p.name = protocol.PinName(p.index, s.env.Random())
@@ -153,8 +155,7 @@ func (s *Source) unpin(name string) {
 func (s *Source) retry(call func() error) error {
 	for failures := 1; ; failures++ {
 		err := cmp.Or(s.cancel.Err(), call())
-		lasting := []error{storage.ErrNotFound, storage.ErrExists, storage.ErrFull, storage.ErrNewerFormat}
-		if err == nil || failures == attempts || slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) }) {
+		if err == nil || failures == attempts || isLasting(err) {
 			return err
 		}
 		if err := env.Pause(s.env, s.cancel, min(env.Backoff(s.env, failures), time.Second)); err != nil {
@@ -163,7 +164,13 @@ func (s *Source) retry(call func() error) error {
 	}
 }
 
-// blobsByObject has the inline blobs under the empty name.
+// isLasting reports whether repeating a call would give the same error.
+func isLasting(err error) bool {
+	lasting := []error{storage.ErrNotFound, storage.ErrExists, storage.ErrFull, storage.ErrNewerFormat}
+	return slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// blobsByObject groups a state's blobs by their objects. The inline ones are under the empty name.
 func blobsByObject(s *state.State) map[string][]storage.Blob {
 	blobs := map[string][]storage.Blob{}
 	s.Blobs(func(b storage.Blob) { blobs[b.Object] = append(blobs[b.Object], b) })

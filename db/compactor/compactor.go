@@ -11,8 +11,12 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/storage"
 )
+
+// failureBackoff holds a failed task's report back for a second or two, so that it is not retried in a spin.
+const failureBackoff = 8
 
 // Run takes tasks until the token fires, and waits for them to stop.
 func Run(e env.Env, stop *env.Cancel, follower *replica.Follower, store *storage.Store) {
@@ -23,6 +27,7 @@ func Run(e env.Env, stop *env.Cancel, follower *replica.Follower, store *storage
 	tasks.Wait(e)
 }
 
+// A worker runs the tasks of one session. It implements replica.Handler.
 type worker struct {
 	env     env.Env
 	store   *storage.Store
@@ -39,6 +44,7 @@ func (w *worker) Handle(message protocol.FromMeta) {
 // End has nothing to do: tasks stop as they see that the session has closed.
 func (*worker) End() {}
 
+// perform runs a task and reports it. Its uploads are claimed until the report has been sent.
 func (w *worker) perform(task *protocol.Task) {
 	var releases []func()
 	newObject := func() string {
@@ -77,11 +83,10 @@ func (w *worker) carryOut(task *protocol.Task, done *protocol.TaskDone, newObjec
 		done.Packed, err = w.store.Pack(task.Pack, newObject())
 	case task.Difference != nil:
 		done.Difference, err = w.writeDifference(task.Difference, newObject)
-	default:
+	case task.Compaction != nil:
 		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
+	default:
+		invariant.Failf("compactor: task %d has no work", task.ID)
 	}
 	return err
 }
-
-// failureBackoff holds a failed task's report back for a second or two, so that it is not retried in a spin.
-const failureBackoff = 8

@@ -66,7 +66,7 @@ func (h *host) close() {
 
 // refresh moves on to the newest state. It fails once the run has ended.
 func (h *host) refresh() (err error) {
-	if h.hold != nil && h.hold.State == h.run.node.follower.Current() {
+	if h.hold != nil && h.hold.State == h.run.node.follower.Replica.Current() {
 		return h.run.stop.Err()
 	}
 	h.release()

@@ -32,7 +32,7 @@ type run struct {
 }
 
 func newRun(n *Node, session *replica.Session, start *protocol.Start) *run {
-	from := ingest.OriginOf(n.follower.Current(), start.Run.Job)
+	from := ingest.OriginOf(n.follower.Replica.Current(), start.Run.Job)
 	r := &run{
 		node: n, env: n.env, id: start.Run, session: session, stop: session.Closed.Child(),
 		from: from, relation: from.Catalog.Relation(start.Run.Job), addresses: start.Actors,
@@ -104,7 +104,7 @@ func (r *run) actorOf(leaf, index int) *actor {
 // holdState returns the newest state, or an error if the run has ended. Meta stops a run before it
 // drops the job or an input, so the state has them.
 func (r *run) holdState() (*replica.Hold, error) {
-	hold := r.node.follower.Hold()
+	hold := r.node.follower.Replica.Hold()
 	if err := r.stop.Err(); err != nil {
 		hold.Release()
 		return nil, err

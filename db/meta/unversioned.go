@@ -15,10 +15,9 @@ type (
 	unversionedWelcome struct{ Welcome struct{} }
 )
 
-const (
-	unversionedMeta    rpc.Service[unversionedHello, unversionedWelcome] = "meta"
-	unversionedStandby                                                   = "standby"
-)
+const unversionedMeta rpc.Service[unversionedHello, unversionedWelcome] = "meta"
+
+const unversionedStandby = "standby"
 
 // holdOffUnversioned keeps such a meta node waiting for as long as this one leads.
 func (n *Node) holdOffUnversioned(conn *rpc.Conn[unversionedWelcome, unversionedHello]) {

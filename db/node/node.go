@@ -144,7 +144,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 			External:  config.External,
 			ChunkRows: config.ChunkRows,
 		})
-		lister := discovery.New(e, f.Current, sourceOpener(e, config.External))
+		lister := discovery.New(e, f.Replica.Current, sourceOpener(e, config.External))
 		distributed.Serve(e, endpoint, n.store, distributed.Options{
 			MemoryBytes: config.MemoryBytes / 4,
 			ChunkRows:   config.ChunkRows,

@@ -20,7 +20,8 @@ type Conn[Out, In any] struct {
 	Inbox env.Mailbox[In]
 	// Closed fires when the connection ends.
 	Closed *env.Cancel
-	// Heard is set once the peer's process has shown that it runs. Dialling a frozen one succeeds.
+	// Heard is set once the peer's process has shown that it runs. A successful Dial does not show
+	// that, since the kernel accepts connections for a frozen process.
 	Heard *env.Latch
 
 	env   env.Env
@@ -48,11 +49,13 @@ func (c *Conn[Out, In]) Err() error { return c.Closed.Err() }
 // Local reports whether the peer is in this process.
 func (c *Conn[Out, In]) Local() bool { return c.local }
 
+// localPair returns the two ends of a connection within one process.
 func localPair[A, B any](e env.Env, closed *env.Cancel) (*Conn[A, B], *Conn[B, A]) {
 	heard := new(env.Latch)
 	heard.Set(struct{}{})
 	near := &Conn[A, B]{Closed: closed, Heard: heard, env: e, local: true}
 	far := &Conn[B, A]{Closed: closed, Heard: heard, env: e, local: true}
-	near.send, far.send = far.Inbox.Put, near.Inbox.Put
+	near.send = far.Inbox.Put
+	far.send = near.Inbox.Put
 	return near, far
 }

@@ -25,9 +25,12 @@ func Secure(e env.Env, key []byte) (env.Env, error) {
 	}
 	private := ed25519.NewKeyFromSeed(seed)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), DNSNames: []string{memberName},
-		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		SerialNumber: big.NewInt(1),
+		DNSNames:     []string{memberName},
+		NotBefore:    time.Unix(0, 0),
+		NotAfter:     time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
+		KeyUsage:     x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	encoded, err := x509.CreateCertificate(nil, template, template, private.Public(), private) // Ed25519 draws nothing at random
 	if err != nil {
@@ -40,13 +43,18 @@ func Secure(e env.Env, key []byte) (env.Env, error) {
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certificate)
 	return secured{e, &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}},
-		RootCAs: trusted, ServerName: memberName,
-		ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true,
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{encoded}, PrivateKey: private}},
+		RootCAs:                trusted,
+		ServerName:             memberName,
+		ClientCAs:              trusted,
+		ClientAuth:             tls.RequireAndVerifyClientCert,
+		SessionTicketsDisabled: true,
 	}}, nil
 }
 
-// secured leaves the handshake to a connection's first read or write, so that a wire's pings time it out.
+// secured wraps each connection in TLS. It leaves the TLS handshake to the first read or write, so
+// that a peer that stalls in it is timed out like any other silent one.
 type secured struct {
 	env.Env
 	config *tls.Config

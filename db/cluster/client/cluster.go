@@ -6,11 +6,7 @@
 package client
 
 import (
-	"errors"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
@@ -18,16 +14,10 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/rpc"
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// cancelGrace is how long a cancelled change still waits to learn its outcome.
-const cancelGrace = 2 * time.Second
-
-var errUnanswered = errors.New("the meta leader did not answer")
-
-// Cluster is safe for concurrent use.
+// Cluster is a process's handle on the cluster. It is safe for concurrent use.
 type Cluster struct {
 	env       env.Env
 	follower  *replica.Follower
@@ -37,13 +27,14 @@ type Cluster struct {
 	confirms func(*state.State) bool
 
 	mu sync.Mutex
-	// link is set while there is a session, and replaced when that ends.
+	// link is fulfilled while there is a session, and replaced by an empty promise when that ends.
 	link       *env.Promise[*link]
 	sessions   Sessions
 	transients []catalog.ID
 
+	// rowIDs is the unused part of the block that this process has reserved.
 	rowIDs struct {
-		env.Mutex
+		mu        env.Mutex
 		next, end int64
 	}
 }
@@ -58,7 +49,7 @@ func (c *Cluster) Run(stop *env.Cancel) { c.follower.Run(stop, c.Begin) }
 
 // Begin returns the handle's part in a session, for a role that runs the follower itself.
 func (c *Cluster) Begin(session *replica.Session) replica.Handler {
-	l := &link{cluster: c, Session: session, calls: map[uint64]*call{}}
+	l := &link{cluster: c, session: session, calls: map[uint64]*call{}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.link.Set(l)
@@ -79,7 +70,7 @@ func (c *Cluster) Endpoint() *rpc.Endpoint { return c.follower.Endpoint() }
 
 // Catalog returns the newest catalog that this frontend has heard of.
 func (c *Cluster) Catalog() *catalog.Catalog {
-	if current := c.follower.Current(); current != nil {
+	if current := c.follower.Replica.Current(); current != nil {
 		return current.Catalog
 	}
 	return &catalog.Catalog{}
@@ -90,12 +81,12 @@ func (c *Cluster) connected(cancel *env.Cancel) (*link, error) {
 	for {
 		c.mu.Lock()
 		promise := c.link
-		if l, ok := promise.Get(); ok && l.Closed.Err() != nil {
+		if l, ok := promise.Get(); ok && l.session.Closed.Err() != nil {
 			c.link = new(env.Promise[*link])
 			promise = c.link
 		}
 		c.mu.Unlock()
-		if l, err := promise.Wait(c.env, cancel); err != nil || l.Closed.Err() == nil {
+		if l, err := promise.Wait(c.env, cancel); err != nil || l.session.Closed.Err() == nil {
 			return l, err
 		}
 	}
@@ -111,9 +102,11 @@ func (c *Cluster) ask(cancel *env.Cancel, request protocol.Request) (*protocol.R
 		reply, err := l.send(request, nil).Wait(c.env, cancel)
 		if reply != nil && reply.Error != nil {
 			return nil, reply.Error
-		} else if err != nil || reply != nil {
+		}
+		if err != nil || reply != nil {
 			return reply, err
 		}
+		// The session ended first.
 	}
 }
 
@@ -123,97 +116,6 @@ func (c *Cluster) tell(message protocol.ToMeta) {
 	l, ok := c.link.Get()
 	c.mu.Unlock()
 	if ok {
-		l.Send(message)
+		l.session.Send(message)
 	}
-}
-
-// change makes a request that must not be repeated, and calls done once it is settled.
-func (l *link) change(cancel *env.Cancel, request protocol.Request, done func()) (*protocol.Reply, error) {
-	e := l.cluster.env
-	answer := l.send(request, done)
-	cause := errUnanswered
-	if err := env.Await(e, cancel, answer); err != nil {
-		cause = err
-		env.WaitAny(e, cancelGrace, answer)
-	}
-	reply, _ := answer.Get()
-	switch {
-	case reply == nil:
-		return nil, sqlerr.New(sqlerr.StatementCompletionUnknown, "the statement may or may not have taken effect: %v", cause).
-			WithDetail("It has taken effect whole, or not at all.").
-			WithHint("Check before running it again.")
-	case reply.Error != nil:
-		return nil, reply.Error
-	}
-	return reply, nil
-}
-
-// A link is one session and its unanswered requests.
-type link struct {
-	*replica.Session
-	cluster *Cluster
-	// readOnly is set once the leader has said that the state will not change.
-	readOnly env.Latch
-
-	mu     sync.Mutex
-	nextID uint64
-	calls  map[uint64]*call // nil once the session has ended
-}
-
-type call struct {
-	answer env.Promise[*protocol.Reply] // nil if the session ended first
-	done   func()
-}
-
-func (c *call) settle(reply *protocol.Reply) {
-	if c.done != nil {
-		c.done()
-	}
-	c.answer.Set(reply)
-}
-
-func (l *link) send(request protocol.Request, done func()) *env.Promise[*protocol.Reply] {
-	c := &call{done: done}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.calls == nil {
-		c.settle(nil)
-		return &c.answer
-	}
-	l.nextID++
-	request.ID = l.nextID
-	l.calls[request.ID] = c
-	l.Send(protocol.ToMeta{Request: &request})
-	return &c.answer
-}
-
-func (l *link) Handle(message protocol.FromMeta) {
-	if message.ReadOnly {
-		l.readOnly.Set(struct{}{})
-	}
-	if message.Interrupt != nil {
-		l.cluster.ownSessions().Interrupt(*message.Interrupt)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if reply := message.Reply; reply != nil && l.calls[reply.ID] != nil {
-		l.calls[reply.ID].settle(reply)
-		delete(l.calls, reply.ID)
-	}
-}
-
-func (l *link) End() {
-	c := l.cluster
-	c.mu.Lock()
-	if current, _ := c.link.Get(); current == l {
-		c.link = new(env.Promise[*link])
-	}
-	c.mu.Unlock()
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(l.calls)) {
-		l.calls[id].settle(nil)
-	}
-	l.calls = nil
 }

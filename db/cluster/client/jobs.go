@@ -21,12 +21,12 @@ var ErrCatalogChanged = errors.New("the catalog has changed")
 type Job struct {
 	ID   catalog.ID
 	Plan *plan.Job
-	// Rows are a new table's first, which commit with it.
+	// Rows are a new table's first rows, which commit with it.
 	Rows []Write
 }
 
 // Alter makes a catalog change durable. Dropping a relation drops its job and its data.
-// A foreground job whose backfill this frontend does not live to see finished is dropped.
+// A foreground job is dropped if this frontend's session ends before its backfill does.
 func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) error {
 	l, err := c.connected(cancel)
 	if err != nil {
@@ -35,11 +35,12 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 	request := protocol.Request{Alter: &state.Alter{Change: change}}
 	var rows []Write
 	for _, job := range jobs {
-		request.Alter.Jobs, rows = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan}), append(rows, job.Rows...)
+		request.Alter.Jobs = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan})
+		rows = append(rows, job.Rows...)
 	}
-	object, release := l.NewObject()
+	object, release := l.session.NewObject()
 	request.Write, err = c.upload(cancel, object, PendingBatch{Writes: rows})
-	if err != nil || l.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
+	if err != nil || l.session.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
 		release()
 		return cmp.Or(err, ErrCatalogChanged)
 	}
@@ -78,9 +79,10 @@ func (c *Cluster) AwaitCreated(cancel *env.Cancel, r *catalog.Relation) error {
 }
 
 // Flush waits until earlier writes to the tables show in all that depends on them.
-// Nil tables are all those of the database, and the clock.
+// With nil tables it waits for all those of the database, and for the views that follow the clock.
 func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalog.ID) error {
-	if tables == nil && slices.ContainsFunc(c.follower.Current().Jobs, func(job *state.Job) bool { return job.WakeAt != 0 }) {
+	followsClock := func(job *state.Job) bool { return job.WakeAt != 0 }
+	if tables == nil && slices.ContainsFunc(c.Current().Jobs, followsClock) {
 		if err := c.CutEpoch(cancel); err != nil {
 			return err
 		}
@@ -95,9 +97,26 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 		return err
 	}
 
-	// A job is owed the newest write among the tables upstream of it.
-	owed := map[catalog.ID]state.Epoch{}
-	var targets []catalog.ID
+	targets, owed := flushTargets(base, database, tables)
+	hold, err := c.AwaitState(cancel, func(s *state.State) (awaited state.Epoch, _ error) {
+		frontiers := s.Frontiers()
+		targets = slices.DeleteFunc(targets, func(id catalog.ID) bool {
+			job := s.Job(id)
+			return job == nil || frontiers.Of(job) >= owed[id]
+		})
+		for _, id := range targets {
+			awaited = max(awaited, owed[id])
+		}
+		return awaited, FailureUpstream(s, targets)
+	})
+	hold.Release()
+	return err
+}
+
+// flushTargets returns the jobs that a flush waits for, and the epoch that each must reach.
+// That is the epoch of the newest write among the flushed tables upstream of it.
+func flushTargets(base *state.State, database catalog.ID, tables []catalog.ID) (targets []catalog.ID, owed map[catalog.ID]state.Epoch) {
+	owed = map[catalog.ID]state.Epoch{}
 	for _, job := range base.InputsFirst() {
 		schema := base.Catalog.Schema(base.Catalog.Relation(job.ID).Schema)
 		if slices.Contains(tables, job.ID) || tables == nil && schema.Database == database {
@@ -113,17 +132,5 @@ func (c *Cluster) Flush(cancel *env.Cancel, database catalog.ID, tables []catalo
 			targets = append(targets, job.ID)
 		}
 	}
-	hold, err := c.AwaitState(cancel, func(s *state.State) (awaited state.Epoch, _ error) {
-		frontiers := s.Frontiers()
-		targets = slices.DeleteFunc(targets, func(id catalog.ID) bool {
-			job := s.Job(id)
-			return job == nil || frontiers.Of(job) >= owed[id]
-		})
-		for _, id := range targets {
-			awaited = max(awaited, owed[id])
-		}
-		return awaited, FailureUpstream(s, targets)
-	})
-	hold.Release()
-	return err
+	return targets, owed
 }

@@ -15,7 +15,7 @@ func (c *Cluster) HoldLatest(cancel *env.Cancel) (*replica.Hold, error) {
 		if _, err := c.connected(cancel); err != nil {
 			return nil, err
 		}
-		hold := c.follower.Hold()
+		hold := c.follower.Replica.Hold()
 		if c.confirms(hold.State) {
 			return hold, nil
 		}
@@ -25,19 +25,20 @@ func (c *Cluster) HoldLatest(cancel *env.Cancel) (*replica.Hold, error) {
 	if _, err := c.ask(cancel, protocol.Request{}); err != nil {
 		return nil, err
 	}
-	return c.follower.Hold(), nil
+	return c.follower.Replica.Hold(), nil
 }
 
 // Hold holds the newest state that this process has heard of, which may be behind. Release it.
-func (c *Cluster) Hold() *replica.Hold { return c.follower.Hold() }
+func (c *Cluster) Hold() *replica.Hold { return c.follower.Replica.Hold() }
 
 // Current is like Hold, but only the result's metadata may be read.
-func (c *Cluster) Current() *state.State { return c.follower.Current() }
+func (c *Cluster) Current() *state.State { return c.follower.Replica.Current() }
 
-// AwaitState returns the first state for which pending returns 0, and not an epoch to wait for.
+// AwaitState holds the first state for which pending returns 0. For any other state, pending returns
+// the epoch that it waits for, which the leader is asked to hurry. Release the result.
 func (c *Cluster) AwaitState(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) (*replica.Hold, error) {
 	for {
-		hold := c.follower.Hold()
+		hold := c.follower.Replica.Hold()
 		epoch, err := pending(hold.State)
 		if epoch == 0 && err == nil {
 			return hold, nil
@@ -50,17 +51,19 @@ func (c *Cluster) AwaitState(cancel *env.Cancel, pending func(*state.State) (sta
 		if err != nil {
 			return nil, err
 		}
-		l.Send(protocol.ToMeta{Hurry: epoch})
-		switch env.WaitAny(c.env, env.Forever, hold.Changed, l.Closed, cancel, &l.readOnly) {
-		case 2:
+		l.session.Send(protocol.ToMeta{Hurry: epoch})
+		const cancelled, readOnly = 2, 3 // their positions below
+		switch env.WaitAny(c.env, env.Forever, hold.Changed, l.session.Closed, cancel, &l.readOnly) {
+		case cancelled:
 			return nil, cancel.Err()
-		case 3:
+		case readOnly:
 			return nil, protocol.ErrStoreFull.WithDetail("This needs a change that cannot be committed until then. SET visibility_mode = checkpoint reads without it.")
 		}
 	}
 }
 
-// FailureUpstream explains why waiting for these jobs is pointless, if it is.
+// FailureUpstream returns an error if one of these jobs, or one that they read, is paused or has
+// stopped. Waiting for them is then pointless.
 func FailureUpstream(s *state.State, ids []catalog.ID) error {
 	for _, job := range s.Upstream(ids) {
 		relation := s.Catalog.Relation(job.ID)

@@ -38,7 +38,8 @@ func (c *Cluster) ownSessions() Sessions {
 // Activities implements replica.Frontend.
 func (l *link) Activities() []protocol.Activity { return l.cluster.ownSessions().Activities() }
 
-// Status asks the leader how nodes and jobs are doing. This frontend's sessions are as they are now.
+// Status asks the leader how nodes and jobs are doing. The sessions of other frontends are as of
+// their last heartbeats, and this frontend's are current.
 func (c *Cluster) Status(cancel *env.Cancel) (*protocol.Status, error) {
 	reply, err := c.ask(cancel, protocol.Request{Status: true})
 	if err != nil {
@@ -58,14 +59,17 @@ func (c *Cluster) Interrupt(cancel *env.Cancel, request protocol.Interrupt) (boo
 		return true, nil
 	}
 	status, err := c.Status(cancel)
-	if err != nil || !slices.ContainsFunc(status.Nodes, func(node protocol.NodeStatus) bool {
-		return slices.ContainsFunc(node.Activities, func(a protocol.Activity) bool { return a.ProcessID == request.ProcessID })
-	}) {
+	if err != nil {
 		return false, err
+	}
+	isTarget := func(a protocol.Activity) bool { return a.ProcessID == request.ProcessID }
+	hasTarget := func(node protocol.NodeStatus) bool { return slices.ContainsFunc(node.Activities, isTarget) }
+	if !slices.ContainsFunc(status.Nodes, hasTarget) {
+		return false, nil
 	}
 	l, err := c.connected(cancel)
 	if err == nil {
-		l.Send(protocol.ToMeta{Interrupt: &request})
+		l.session.Send(protocol.ToMeta{Interrupt: &request})
 	}
 	return err == nil, err
 }

@@ -44,7 +44,7 @@ func (c *Cluster) advanceOf(upload *storage.Upload, batch PendingBatch) (advance
 		for _, rejection := range batch.Rejections {
 			rows.Put(rejection.Key, codec.Encode(rejection.RejectedRow))
 		}
-		advance.Rejected, err = upload.AddBatch(&rows, c.follower.Current().Epoch)
+		advance.Rejected, err = upload.AddBatch(&rows, c.follower.Replica.Current().Epoch)
 	}
 	return advance, err
 }

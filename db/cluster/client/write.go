@@ -37,7 +37,7 @@ func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBa
 		if err != nil {
 			return err
 		}
-		object, release := l.NewObject()
+		object, release := l.session.NewObject()
 		request, err := c.upload(cancel, object, batch)
 		if err != nil || len(request.Writes) == 0 && request.Advance == nil {
 			release()
@@ -46,7 +46,7 @@ func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBa
 		if c.env.Fault("dml.stall_after_upload") {
 			env.WaitAny(c.env, time.Second, cancel)
 		}
-		if l.Closed.Err() != nil {
+		if l.session.Closed.Err() != nil {
 			continue // nothing was sent, and only this session could have committed the object
 		}
 		request.ReadAt = readAt
@@ -55,6 +55,7 @@ func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBa
 	}
 }
 
+// upload stores a batch in an object, or inline if it is small, and returns the request that commits it.
 func (c *Cluster) upload(cancel *env.Cancel, object string, batch PendingBatch) (*protocol.Write, error) {
 	upload := c.store.NewUpload(object)
 	advance, err := c.advanceOf(upload, batch)
@@ -72,17 +73,18 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, batch PendingBatch) 
 // RowIDs returns the first of n consecutive row ids that nobody else will get.
 func (c *Cluster) RowIDs(cancel *env.Cancel, n int) (first int64, err error) {
 	ids := &c.rowIDs
-	if err := ids.Lock(c.env, cancel); err != nil {
+	if err := ids.mu.Lock(c.env, cancel); err != nil {
 		return 0, err
 	}
-	defer ids.Unlock()
+	defer ids.mu.Unlock()
 	if ids.end-ids.next < int64(n) {
 		block := int64(max(n, rowIDBlock))
 		reply, err := c.ask(cancel, protocol.Request{RowIDs: block})
 		if err != nil {
 			return 0, err
 		}
-		ids.next, ids.end = reply.FirstRowID, reply.FirstRowID+block
+		ids.next = reply.FirstRowID
+		ids.end = reply.FirstRowID + block
 	}
 	first = ids.next
 	ids.next += int64(n)

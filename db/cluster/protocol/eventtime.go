@@ -19,12 +19,13 @@ type SourceTime struct {
 // SourceReport is how far in event time one actor has read its splits of a source.
 type SourceReport struct {
 	Node int
-	// Held is the least watermark among the splits that are behind or growing, and HeldBy is that
-	// split. Highest is the greatest of all.
-	Held, Highest int64
-	HeldBy        string `cbor:",omitempty"`
-	// Position is the least watermark among the splits that are behind. With none, it and Held are
-	// the greatest integer.
+	// Held is the least watermark among the splits that are behind or growing, or math.MaxInt64 if none is.
+	Held int64
+	// Highest is the greatest watermark of any split.
+	Highest int64
+	// HeldBy is the split that Held comes from.
+	HeldBy string `cbor:",omitempty"`
+	// Position is the least watermark among the splits that are behind, or math.MaxInt64 if none is.
 	Position int64
 	// Reading says that the actor is going on, and so will ask for another Step by itself.
 	Reading bool `cbor:",omitempty"`

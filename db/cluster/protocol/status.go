@@ -45,7 +45,7 @@ type Load struct {
 
 // Status is what the leader knows that is not in the log. A new leader starts it afresh.
 type Status struct {
-	// AtMicros is the leader's time, and Asker the node that this answers.
+	// AtMicros is the leader's time, and Asker is the ID of the node that asked.
 	AtMicros int64
 	Asker    int
 	Nodes    []NodeStatus
@@ -72,7 +72,7 @@ type NodeStatus struct {
 type JobStatus struct {
 	Sources []SourceStatus `cbor:",omitempty"`
 	ID      catalog.ID
-	// FirstFragment tells which plan of the job is meant.
+	// FirstFragment tells the job's plans apart, since a replaced view has a new one.
 	FirstFragment int
 	// Actors has each actor of each fragment, while the job runs.
 	Actors [][]ActorStatus

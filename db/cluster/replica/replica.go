@@ -10,10 +10,9 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 )
 
-// Replica is the newest durable state that this role has heard of. It is safe for concurrent use.
+// Replica is the newest durable state that this role has heard of, and the older ones that are
+// still held. It is safe for concurrent use.
 type Replica struct {
-	env env.Env
-
 	mu      sync.Mutex
 	current *state.State
 	changed *env.Latch
@@ -36,7 +35,7 @@ func (r *Replica) Current() *state.State {
 	return r.current
 }
 
-// Hold returns the newest state, once there has been a session.
+// Hold holds the newest state, once there has been a session. Release it.
 func (r *Replica) Hold() *Hold {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -61,7 +60,7 @@ func (h *Hold) Release() {
 func (r *Replica) apply(entry *protocol.Entry) {
 	current := r.Current()
 	invariant.Check(entry.Index == current.Index+1, "replica: a log entry does not follow the last")
-	next := entry.Result
+	next := entry.Result // set if the leader is in this process
 	if next == nil {
 		next = current.Apply(entry.Ops...).AsEntry(entry.Index)
 	}
@@ -76,7 +75,7 @@ func (r *Replica) replace(next *state.State) {
 	r.changed = new(env.Latch)
 }
 
-// heartbeat reports what is held. Later holds are on states at least as new as it names.
+// heartbeat reports what is held. Any later hold is on the state that its Index names, or a newer one.
 func (r *Replica) heartbeat() *protocol.Heartbeat {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -27,8 +27,11 @@ type Session struct {
 func (s *Session) Send(message protocol.ToMeta) { s.conn.Send(message) }
 
 // NewObject names an object to upload, and keeps garbage collection away from it. Call release
-// once the leader has been sent a message that it acts on at once, or has answered, or will never
-// hear of the object.
+// once any of these is true:
+//
+//   - The leader has been sent the object in a message that it acts on at once, such as a StepDone.
+//   - The leader has answered the Request that had it.
+//   - The leader will never hear of it.
 func (s *Session) NewObject() (name string, release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,7 +47,8 @@ func (s *Session) NewObject() (name string, release func()) {
 
 func (s *Session) sendHeartbeat(beat *protocol.Heartbeat) {
 	s.mu.Lock()
-	beat.Uploading, beat.NextUpload = slices.Clone(s.uploading), s.nextUpload
+	beat.Uploading = slices.Clone(s.uploading)
+	beat.NextUpload = s.nextUpload
 	s.mu.Unlock()
 	s.Send(protocol.ToMeta{Heartbeat: beat})
 }

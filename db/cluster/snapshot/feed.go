@@ -15,8 +15,9 @@ import (
 // readAheadBytes is about how much a Feed reads at once.
 const readAheadBytes = 1 << 20
 
-// Position is a place in a relation's changes: past all through After, and past Rows rows of the net
-// change from there through Through. Those rows have one order for good.
+// Position is a place in a relation's changes. A reader there has had every change through the epoch
+// After, and the first Rows rows of the net change from there through the epoch Through.
+// Those rows always come in the same order, so a reader can resume among them.
 type Position struct {
 	After, Through state.Epoch
 	Rows           int64
@@ -32,21 +33,25 @@ type Changes struct {
 	From Position
 }
 
-// Feed reads a relation's durable changes in order. While a row fails an expression of the relation or
-// upstream of it, it holds back, and then gives the net change. Between calls it holds nothing of the
-// cluster, so a reader that stalls slows nobody. One task uses it.
+// Feed reads a relation's durable changes in order.
+//
+// While a row fails an expression of the relation or upstream of it, the feed holds back. Once none
+// does, it gives the net change of those epochs. Between calls it holds nothing of the cluster, so a
+// reader that stalls slows nobody. One task uses it.
 type Feed struct {
 	env        env.Env
 	cluster    *client.Cluster
 	subscriber *catalog.Relation
 	columns    []int
 
-	// at is the position past queue. If next is set, it is the key to read on from.
-	at    Position
-	next  []byte
+	// queue has what has been read ahead, and at is the position past it.
 	queue []Changes
-	// readAt is the monotonic time of the last read, and changed is set once there is a newer state.
-	readAt  time.Duration
+	at    Position
+	// next, if set, is the key of the history to read on from.
+	next []byte
+	// readAt is the monotonic time of the last read.
+	readAt time.Duration
+	// changed is set once there is a newer state than that read saw.
 	changed *env.Latch
 }
 
@@ -65,7 +70,8 @@ func (f *Feed) Poll() (Changes, error) {
 		}
 	}
 	first := f.queue[0]
-	f.queue[0], f.queue = Changes{}, f.queue[1:]
+	f.queue[0] = Changes{} // so that the array lets go of the chunk
+	f.queue = f.queue[1:]
 	return first, nil
 }
 
@@ -78,6 +84,7 @@ func (f *Feed) Wait(cancel *env.Cancel, timeout time.Duration) error {
 	return cancel.Err()
 }
 
+// read fills the queue from the newest state, if that has anything more.
 func (f *Feed) read() error {
 	hold := f.cluster.Hold()
 	defer hold.Release()
@@ -90,7 +97,8 @@ func (f *Feed) read() error {
 	if f.at.After < h.job.History.Floor {
 		return ErrChangesGone(h.relation, f.at.After)
 	}
-	frontier, from := hold.Frontiers().Of(h.job), f.at.After
+	frontier := hold.Frontiers().Of(h.job)
+	from := f.at.After
 	for more := true; more && len(f.queue) == 0 && f.at.Through <= frontier; {
 		var err error
 		if f.at.Through > f.at.After+1 {
@@ -102,61 +110,91 @@ func (f *Feed) read() error {
 			return err
 		}
 	}
-	now, kept := f.env.Monotonic(), subscriber.Feed.RetentionMicros
-	if len(f.queue) > 0 && (now-f.readAt).Microseconds() > kept && int64(f.queue[0].From.Through) < f.env.Now().UnixMicro()-kept {
-		f.at, f.next, f.queue = f.queue[0].From, nil, nil
+	if f.hasLapsed(subscriber.Feed.RetentionMicros) {
+		f.moveTo(f.queue[0].From)
+		f.queue = nil
 		return ErrChangesGone(h.relation, from)
 	}
-	f.readAt = now
+	f.readAt = f.env.Monotonic()
 	return nil
 }
 
+// hasLapsed reports whether the reader has been away for longer than the retention, and its next
+// change is older than that. It is refused even if compaction has yet to drop the change.
+func (f *Feed) hasLapsed(retentionMicros int64) bool {
+	away := f.env.Monotonic() - f.readAt
+	return len(f.queue) > 0 && away.Microseconds() > retentionMicros &&
+		int64(f.queue[0].From.Through) < f.env.Now().UnixMicro()-retentionMicros
+}
+
+// moveTo sets the position, and forgets where the last scan stopped.
+func (f *Feed) moveTo(position Position) {
+	f.at = position
+	f.next = nil
+}
+
+// errDropped explains why the subscriber is gone.
 func (f *Feed) errDropped(current *state.State) error {
-	switch of := f.subscriber.Feed.Of; {
+	switch {
 	case !f.subscriber.IsTransient():
 		return sqlerr.New(sqlerr.UndefinedTable, "subscription %q has been dropped", f.subscriber.Name)
-	case of != f.subscriber.ID && current.Catalog.Relation(of) != nil || of == f.subscriber.ID &&
-		!slices.ContainsFunc(f.subscriber.DependsOn, func(id catalog.ID) bool {
-			return current.Catalog.Relation(id) == nil && current.Catalog.Function(id) == nil
-		}):
+	case f.inputsExist(current.Catalog):
 		return sqlerr.New(sqlerr.QueryCanceled, "the TAIL has ended, since this frontend was out of touch with the cluster for too long")
+	default:
+		return sqlerr.New(sqlerr.UndefinedTable, "a relation was dropped while this TAIL was following it")
 	}
-	return sqlerr.New(sqlerr.UndefinedTable, "a relation was dropped while this TAIL was following it")
+}
+
+// inputsExist reports whether a catalog has all that the feed's TAIL reads.
+func (f *Feed) inputsExist(in *catalog.Catalog) bool {
+	if of := f.subscriber.Feed.Of; of != f.subscriber.ID {
+		return in.Relation(of) != nil
+	}
+	// The TAIL of a query follows a view of its own.
+	dropped := func(id catalog.ID) bool { return in.Relation(id) == nil && in.Function(id) == nil }
+	return !slices.ContainsFunc(f.subscriber.DependsOn, dropped)
 }
 
 // readEpochs queues changes as they were written, up to an epoch at which rows fail. It reports
 // whether there may be more to read.
 func (f *Feed) readEpochs(held *state.State, h history, frontier state.Epoch) (more bool, err error) {
 	if h.job.Epoch <= f.at.After {
-		f.at, f.next = After(frontier), nil
+		f.moveTo(After(frontier))
 		return false, nil
 	}
-	from, skip := f.next, int64(0)
+	from := f.next
+	var skip int64
 	if from == nil {
-		from, skip = state.HistoryKey(f.at.After+1, 0, 0), f.at.Rows
+		from = state.HistoryKey(f.at.After+1, 0, 0)
+		skip = f.at.Rows
 	}
 	// end is the position once the scan has ended, unless it ends because enough is queued.
-	end, size := After(frontier), 0
+	end := After(frontier)
+	size := 0
 	err = h.scan(from, func(key []byte, c *types.Chunk) bool {
 		if epoch := state.EpochOfHistoryKey(key); epoch != f.at.Through {
-			if clean, ok := held.CleanFrom(h.job.ID, epoch); !ok || clean > frontier {
+			clean, ok := held.CleanFrom(h.job.ID, epoch)
+			if !ok || clean > frontier { // rows still fail
 				end = After(epoch - 1)
 				return false
-			} else if clean > epoch {
-				end, more = Position{After: epoch - 1, Through: clean}, true
+			}
+			if clean > epoch { // rows failed for a while, which readNet takes as one change
+				end = Position{After: epoch - 1, Through: clean}
+				more = true
 				return false
 			}
-			f.at, skip = Position{After: epoch - 1, Through: epoch}, 0
+			f.at = Position{After: epoch - 1, Through: epoch}
+			skip = 0
 		}
 		skip = f.enqueue(c.Project(f.columns), skip)
 		if skip == 0 {
-			f.next = append(slices.Clone(key), 0)
+			f.next = append(slices.Clone(key), 0) // the least key after this one
 			size += c.SizeBytes() + c.Rows
 		}
 		return size < readAheadBytes
 	})
 	if err == nil && size < readAheadBytes {
-		f.at, f.next = end, nil
+		f.moveTo(end)
 	}
 	return more || size >= readAheadBytes, err
 }
@@ -165,10 +203,11 @@ func (f *Feed) readEpochs(held *state.State, h history, frontier state.Epoch) (m
 func (f *Feed) readNet(h history) error {
 	f.env.Probe("feed.net_change")
 	// Only a view's rows can fail, and a view's columns never change.
-	whole, key := make([]int, len(h.relation.Columns)), []int{}
+	whole := make([]int, len(h.relation.Columns))
 	for i := range whole {
 		whole[i] = i
 	}
+	key := []int{}
 	for _, k := range h.relation.Layout.Key {
 		key = append(key, k.Column)
 	}
@@ -181,7 +220,7 @@ func (f *Feed) readNet(h history) error {
 		return err
 	}
 	f.enqueue(c.Project(f.columns), f.at.Rows)
-	f.at, f.next = After(f.at.Through), nil
+	f.moveTo(After(f.at.Through))
 	return nil
 }
 

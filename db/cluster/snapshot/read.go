@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-
 	"encoding/binary"
 	"slices"
 
@@ -34,6 +33,7 @@ func (s *Snapshot) CommittedViewErrors(id catalog.ID) ([]types.ErrorRow, error) 
 	return s.viewErrorsAt(id, storage.MaxEpoch)
 }
 
+// viewErrorsAt adds up the counts of each error, which the job's actors store apart.
 func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.ErrorRow, error) {
 	var rows []types.ErrorRow
 	positions := map[types.ErrorRow]int{}
@@ -41,7 +41,9 @@ func (s *Snapshot) viewErrorsAt(id catalog.ID, epoch state.Epoch) ([]types.Error
 		row, err := codec.Decode[types.ErrorRow](key[state.ErrorKeyPrefixBytes:])
 		i, seen := positions[row]
 		if !seen {
-			i, positions[row], rows = len(rows), len(rows), append(rows, row)
+			i = len(rows)
+			positions[row] = i
+			rows = append(rows, row)
 		}
 		count, _ := binary.Varint(value)
 		rows[i].Count += count
@@ -65,6 +67,7 @@ func (s *Snapshot) RejectedRows() ([]state.RejectedRow, error) {
 	return rows, err
 }
 
+// each visits the entries of a tree as of an epoch, in order of key.
 func (s *Snapshot) each(tree *storage.Tree, epoch state.Epoch, visit func(key, value []byte) error) error {
 	if tree.Empty() {
 		return nil

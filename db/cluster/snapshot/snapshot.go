@@ -33,6 +33,7 @@ type Snapshot struct {
 	base *replica.Hold
 	// later holds the newer states that Await had to wait for. Open scans may use any of them.
 	later []*replica.Hold
+	// epoch is 0 until it is fixed.
 	epoch state.Epoch
 }
 
@@ -84,14 +85,15 @@ func (s *Snapshot) Pin(cancel *env.Cancel) error {
 	})
 }
 
-// Await waits until the stored relations among these can be read at the snapshot's epoch. If that
-// is not yet fixed, it picks one that has every acknowledged write upstream of them or, for
-// lastCheckpoint, the newest that they have all committed.
+// Await waits until the stored relations among these can be read at the snapshot's epoch.
+//
+// If the epoch is not yet fixed, it picks one that has every acknowledged write upstream of them.
+// With lastCheckpoint it picks instead the newest that they have all committed.
 func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpoint bool) error {
 	needed := s.epoch
 	var stored []catalog.ID
 	for _, id := range relations {
-		if s.base.Job(id) != nil || s.base.Catalog.Relation(id) == nil && s.cluster.Current().Job(id) != nil {
+		if s.isStored(id) {
 			stored = append(stored, id)
 		}
 	}
@@ -125,6 +127,14 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 	})
 }
 
+// isStored reports whether a relation has a job. It may have been made after the snapshot was taken.
+func (s *Snapshot) isStored(id catalog.ID) bool {
+	if s.base.Catalog.Relation(id) != nil {
+		return s.base.Job(id) != nil
+	}
+	return s.cluster.Current().Job(id) != nil
+}
+
 // replaced reports whether a job of a later state has another query than it had in the snapshot's.
 func (s *Snapshot) replaced(job *state.Job) bool {
 	known := s.base.Job(job.ID)
@@ -153,7 +163,7 @@ func readable(current *state.State, relations []catalog.ID) (oldest, newest stat
 	return oldest, newest, nil
 }
 
-// advance moves the snapshot to the first state for which pending returns 0.
+// advance moves the snapshot on to the first state for which pending returns 0, as in client.AwaitState.
 func (s *Snapshot) advance(cancel *env.Cancel, pending func(*state.State) (state.Epoch, error)) error {
 	if epoch, err := pending(s.newest()); epoch == 0 && err == nil {
 		return nil
@@ -182,7 +192,7 @@ func (s *Snapshot) Tree(id catalog.ID, table state.TableID) *storage.Tree {
 	return s.base.Tree(id, table)
 }
 
-// ReadAt returns the epoch after which another writer's change conflicts with this snapshot's.
+// ReadAt returns the epoch after which another's write conflicts with a write that is based on this snapshot.
 func (s *Snapshot) ReadAt() state.Epoch {
 	if s.epoch == 0 {
 		return s.base.Epoch

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Apply returns the state after some ops, which the leader has checked against it.
+// Apply returns the state after some ops, which the leader has checked against it. See Check.
 func (s *State) Apply(ops ...Op) *State {
 	next := *s
 	next.Jobs = slices.Clone(s.Jobs)
@@ -27,7 +28,8 @@ func (s *State) AsEntry(index uint64) *State {
 	return &next
 }
 
-// apply and the methods below change s and its Jobs slice, which nobody else sees yet.
+// apply and the methods that it calls change s and its Jobs slice, which nobody else sees yet.
+// The jobs themselves are shared with older states, so they change one only through edit.
 func (s *State) apply(op Op) {
 	switch {
 	case op.Lead != nil:
@@ -55,16 +57,14 @@ func (s *State) apply(op Op) {
 	case op.TakeRowIDs != 0:
 		s.NextRowID += op.TakeRowIDs
 	default:
-		panic("state: an op has no field set")
+		invariant.Failf("state: an op has no field set")
 	}
 }
 
 // edit replaces a job by a copy, and returns that.
 func (s *State) edit(id catalog.ID) *Job {
 	i, ok := s.search(id)
-	if !ok {
-		panic("state: an op names a job that does not exist")
-	}
+	invariant.Check(ok, "state: an op names a job that does not exist")
 	job := *s.Jobs[i]
 	s.Jobs[i] = &job
 	return &job
@@ -94,6 +94,7 @@ func (s *State) alter(alter *Alter) {
 	s.liftQuarantines(alter.Change)
 }
 
+// newJob returns a job that starts at the newest epoch. Any but a table begins by backfilling all its leaves.
 func (s *State) newJob(spec JobSpec) *Job {
 	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch, Clock: s.Epoch}
 	s.NextFragment += len(spec.Plan.Fragments)
@@ -129,7 +130,8 @@ func (s *State) write(transaction *Transaction) {
 }
 
 func (s *State) cut(cut *Cut) {
-	s.Epoch, s.Open = cut.Epoch, 0
+	s.Epoch = cut.Epoch
+	s.Open = 0
 	for _, id := range cut.Ticks {
 		job := s.edit(id)
 		job.Ticks = append(job.Ticks, cut.Epoch)
@@ -140,18 +142,19 @@ func (s *State) commit(commit *Commit) {
 	job := s.edit(commit.Job)
 	logKey := job.logKey(commit)
 	job.Checkpoint++
+	job.Epoch = commit.Epoch
+	job.Clock = commit.Epoch
+	job.WakeAt = commit.WakeAt
+	job.Backfill = commit.Backfill
 	job.Loading = commit.Loading
-	job.Epoch, job.Backfill, job.Failure, job.Crashes = commit.Epoch, commit.Backfill, nil, Crashes{}
-	job.Clock, job.WakeAt = commit.Epoch, commit.WakeAt
+	job.Failure = nil
+	job.Crashes = Crashes{}
 	job.countErrors(commit)
-	job.Ticks = ticksAfter(job.Ticks, commit.Epoch)
-	// The copy lets go of the applied rows.
-	job.Writes, job.WriteBytes = append([]Write(nil), job.WritesAfter(commit.Epoch)...), 0
-	for _, write := range job.Writes {
-		job.WriteBytes += write.Rows.Size
-	}
+	job.dropWorkThrough(commit.Epoch)
+
 	job.Tables = slices.Clone(job.Tables)
 	for _, flush := range commit.Tables {
+		// The last subscriber may have gone while the step was under way.
 		if flush.Table != HistoryTable || job.History != nil {
 			s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
 		}
@@ -164,6 +167,17 @@ func (s *State) commit(commit *Commit) {
 		s.trimLogs([]catalog.ID{job.ID})
 	}
 	s.trimLogs(job.Inputs)
+}
+
+// dropWorkThrough forgets the ticks and the writes that a commit has taken in.
+func (j *Job) dropWorkThrough(epoch Epoch) {
+	j.Ticks = ticksAfter(j.Ticks, epoch)
+	// A copy, so that the old array does not keep the applied rows in memory.
+	j.Writes = append([]Write(nil), j.WritesAfter(epoch)...)
+	j.WriteBytes = 0
+	for _, write := range j.Writes {
+		j.WriteBytes += write.Rows.Size
+	}
 }
 
 // trimLogs drops the changes of these jobs that all their dependants have committed.
@@ -192,7 +206,7 @@ func (s *State) compact(compact *Compact) {
 	}
 	tree, ok := s.Tree(compact.Job, compact.Table).Apply(compact.Compacted)
 	if !ok {
-		return
+		return // the tree no longer has the runs that were merged
 	}
 	var job *Job
 	if compact.Table != RejectedTable {
@@ -202,7 +216,7 @@ func (s *State) compact(compact *Compact) {
 	s.setTree(job, compact.Table, tree)
 }
 
-// setTree replaces a table of a job whose Tables nobody else sees yet.
+// setTree replaces a table of a job whose Tables nobody else sees yet. RejectedTable needs no job.
 func (s *State) setTree(job *Job, table TableID, tree *storage.Tree) {
 	if table == RejectedTable {
 		s.Rejected = tree

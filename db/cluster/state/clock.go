@@ -5,7 +5,7 @@ import "github.com/freshet-db/freshet/db/sql/plan"
 // Sooner returns the earlier of two moments, where 0 is never.
 func Sooner(a, b Epoch) Epoch {
 	if a == 0 || b == 0 {
-		return a + b
+		return max(a, b)
 	}
 	return min(a, b)
 }

@@ -10,7 +10,8 @@ import (
 // maxFailureIntervals bounds what a job remembers. Beyond it the two oldest intervals count as one.
 const maxFailureIntervals = 256
 
-// A FailureInterval is the epochs from From up to but excluding Until, which is MaxEpoch while it lasts.
+// A FailureInterval is a range of epochs in which some row fails an expression of a job. It includes
+// From and not Until, which is MaxEpoch while the failure lasts.
 type FailureInterval struct {
 	From  Epoch `cbor:"From"`
 	Until Epoch `cbor:"Until"`
@@ -20,7 +21,8 @@ type FailureInterval struct {
 func (j *Job) countErrors(commit *Commit) {
 	j.Errors += commit.Errors
 	last := len(j.Failing) - 1
-	switch wasFailing := last >= 0 && j.Failing[last].Until == storage.MaxEpoch; {
+	wasFailing := last >= 0 && j.Failing[last].Until == storage.MaxEpoch
+	switch {
 	case wasFailing && j.Errors == 0:
 		j.Failing = slices.Clone(j.Failing)
 		j.Failing[last].Until = commit.Epoch
@@ -37,19 +39,30 @@ func (j *Job) countErrors(commit *Commit) {
 // job or of one upstream of it. A view with on_error = 'null' accepts its inputs' failures as well as
 // its own. The answer is final once the job's frontier has reached it; ok is false if there is none yet.
 func (s *State) CleanFrom(id catalog.ID, epoch Epoch) (clean Epoch, ok bool) {
-	var intervals []FailureInterval
-	var visited []catalog.ID
-	for pending := []catalog.ID{id}; len(pending) > 0; pending = pending[1:] {
-		if id := pending[0]; !slices.Contains(visited, id) && !s.Catalog.Relation(id).NullOnError {
-			job := s.Job(id)
-			visited, pending, intervals = append(visited, id), append(pending, job.Inputs...), append(intervals, job.Failing...)
-		}
-	}
+	intervals := s.failuresUpstream(id)
 	for {
-		i := slices.IndexFunc(intervals, func(s FailureInterval) bool { return s.From <= epoch && epoch < s.Until })
+		i := slices.IndexFunc(intervals, func(f FailureInterval) bool { return f.From <= epoch && epoch < f.Until })
 		if i < 0 {
 			return epoch, epoch != storage.MaxEpoch
 		}
 		epoch = intervals[i].Until
 	}
+}
+
+// failuresUpstream returns the failure intervals of a job and of all that it reads, short of the
+// views that accept failures.
+func (s *State) failuresUpstream(id catalog.ID) []FailureInterval {
+	var intervals []FailureInterval
+	var visited []catalog.ID
+	for pending := []catalog.ID{id}; len(pending) > 0; pending = pending[1:] {
+		next := pending[0]
+		if slices.Contains(visited, next) || s.Catalog.Relation(next).NullOnError {
+			continue
+		}
+		job := s.Job(next)
+		visited = append(visited, next)
+		pending = append(pending, job.Inputs...)
+		intervals = append(intervals, job.Failing...)
+	}
+	return intervals
 }

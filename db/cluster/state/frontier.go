@@ -56,7 +56,9 @@ func ticksAfter(ticks []Epoch, epoch Epoch) []Epoch {
 // Frontiers computes the frontiers of one state's jobs, remembering each.
 //
 // A job's frontier is the newest epoch at which its contents are final. It can be past the job's
-// last commit, since a job takes no step in an epoch where nothing happens to it.
+// last commit, since a job takes no step in an epoch where nothing happens to it. Say that the
+// newest epoch is 50, and that a table has committed 20 and has a write in 40 still to apply. Its
+// frontier is 39, and so is that of a view that has taken in all its changes so far.
 type Frontiers struct {
 	state *State
 	known map[catalog.ID]Epoch

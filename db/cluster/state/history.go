@@ -32,7 +32,8 @@ type Forget struct {
 
 // HistoryKey returns the key of a writer's nth chunk of an epoch.
 func HistoryKey(epoch Epoch, writer, n int) []byte {
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(epoch)), uint64(writer)<<32|uint64(n))
+	key := binary.BigEndian.AppendUint64(nil, uint64(epoch))
+	return binary.BigEndian.AppendUint64(key, uint64(writer)<<32|uint64(n))
 }
 
 // EpochOfHistoryKey reverses HistoryKey.
@@ -40,7 +41,11 @@ func EpochOfHistoryKey(key []byte) Epoch { return Epoch(binary.BigEndian.Uint64(
 
 // Since returns the epoch at which a subscriber was created.
 func (h *History) Since(id catalog.ID) Epoch {
-	return h.Subscribers[slices.IndexFunc(h.Subscribers, func(s Subscriber) bool { return s.ID == id })].Since
+	return h.Subscribers[h.indexOf(id)].Since
+}
+
+func (h *History) indexOf(id catalog.ID) int {
+	return slices.IndexFunc(h.Subscribers, func(s Subscriber) bool { return s.ID == id })
 }
 
 // Retention returns how long a job's history is kept: as long as any subscriber asks.
@@ -51,7 +56,7 @@ func (s *State) Retention(job *Job) (longest Epoch) {
 	return longest
 }
 
-// alterHistories starts and ends histories to match a change that the catalog and jobs have had.
+// alterHistories starts and ends histories to match a change that has been applied to the catalog and the jobs.
 func (s *State) alterHistories(change *catalog.Change) {
 	dropped := func(subscriber Subscriber) bool { return slices.Contains(change.Drop, subscriber.ID) }
 	for _, job := range s.Jobs {
@@ -67,25 +72,26 @@ func (s *State) alterHistories(change *catalog.Change) {
 }
 
 func (s *State) subscribe(job *Job, id catalog.ID) {
-	history := History{Floor: s.Epoch} // the steps that are under way keep nothing
+	var history History
 	switch {
 	case job.History != nil:
 		history = *job.History
 	case s.Frontiers().Of(job) < s.Epoch:
+		history.Floor = s.Epoch // the steps that are under way were not told to keep their changes
 	case job.Tree(RelationTable) == nil:
-		history.Floor = 0
+		history.Floor = 0 // it has never had a row
 	default:
-		history.Floor = job.Epoch
+		history.Floor = job.Epoch // it has not changed since its last commit
 	}
-	if !slices.ContainsFunc(history.Subscribers, func(s Subscriber) bool { return s.ID == id }) {
+	if history.indexOf(id) < 0 {
 		history.Subscribers = append(slices.Clip(history.Subscribers), Subscriber{ID: id, Since: s.Epoch})
 	}
 	job.History = &history
 }
 
 func (s *State) unsubscribe(job *Job, dropped func(Subscriber) bool) {
-	job.History = &History{Floor: job.History.Floor, Subscribers: slices.DeleteFunc(slices.Clone(job.History.Subscribers), dropped)}
-	if len(job.History.Subscribers) > 0 {
+	if remaining := slices.DeleteFunc(slices.Clone(job.History.Subscribers), dropped); len(remaining) > 0 {
+		job.History = &History{Floor: job.History.Floor, Subscribers: remaining}
 		return
 	}
 	job.History = nil

@@ -22,7 +22,7 @@ type Op struct {
 	Replace     *Replace     `cbor:"Replace,omitempty"`
 	Forget      *Forget      `cbor:"Forget,omitempty"`
 	Advance     *Advance     `cbor:"Advance,omitempty"`
-	// TakeRowIDs sets that many row ids aside for a frontend.
+	// TakeRowIDs reserves that many row ids for a frontend.
 	TakeRowIDs int64 `cbor:"TakeRowIDs,omitempty"`
 }
 
@@ -38,7 +38,7 @@ type JobSpec struct {
 	Plan *plan.Job  `cbor:"Plan"`
 }
 
-// Transaction adds writes to the open epoch, which it opens if there is none.
+// Transaction adds writes to the open epoch. If none is open, it opens Epoch.
 type Transaction struct {
 	Epoch  Epoch        `cbor:"Epoch"`
 	Writes []TableWrite `cbor:"Writes"`
@@ -51,7 +51,7 @@ type TableWrite struct {
 	Rows    storage.Blob `cbor:"Rows"`
 }
 
-// Cut ends an epoch, which is the open one if there is one.
+// Cut ends an epoch: the open one, or with none open a new and empty one.
 type Cut struct {
 	Epoch Epoch `cbor:"Epoch"`
 	// Ticks are the jobs that commit their sources' progress in this epoch.
@@ -67,7 +67,7 @@ type Commit struct {
 	Log []storage.Blob `cbor:"Log,omitempty"`
 	// Backfill is what is left of the backfill, or nil once there is none.
 	Backfill *Backfill `cbor:"Backfill,omitempty"`
-	// Errors is the change in the job's, and WakeAt its new value.
+	// Errors is added to the job's Errors. WakeAt and Loading replace the job's.
 	Errors  int64 `cbor:"Errors,omitempty"`
 	WakeAt  Epoch `cbor:"WakeAt,omitempty"`
 	Loading bool  `cbor:"Loading,omitempty"`
@@ -89,7 +89,8 @@ type Fail struct {
 	Error *sqlerr.Error `cbor:"Error"`
 }
 
-// Compact rewrites part of a job's table, or with Packed its change log.
+// Compact swaps in the result of a compactor's task: Compacted for part of a job's table, or Packed
+// for part of its change log.
 type Compact struct {
 	Job       catalog.ID         `cbor:"Job"`
 	Table     TableID            `cbor:"Table"`

@@ -5,7 +5,8 @@ import (
 	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
-// PolicyOf returns the policy that now governs a fragment of a job, and whether that is the job's own.
+// PolicyOf returns the policy that now governs a fragment of a job. Inherited says that this is the
+// policy of the whole job, and not one set for the fragment or for a source that it reads.
 func (s *State) PolicyOf(job *Job, fragment int) (policy catalog.Policy, inherited bool) {
 	options := &s.Catalog.Relation(job.ID).Job
 	if job.Backfill != nil && options.BackfillParallelism != nil {

@@ -27,10 +27,11 @@ type RejectedRow struct {
 	// SourceID is set where Split is, and Envelope then has the rest of the message.
 	SourceID catalog.ID        `cbor:"SourceID,omitempty"`
 	Envelope connector.Message `cbor:"Envelope,omitzero"`
-	// Key is the row's own in the table.
+	// Key is the row's key in RejectedTable, which a reader fills in.
 	Key []byte `cbor:"-"`
 }
 
-// ErrorKeyPrefixBytes is the length of the vnode and the fragment number that start a key of
-// ErrorTable. The rest is a types.ErrorRow with no Count, as CBOR, and the value is a varint count.
+// ErrorKeyPrefixBytes is the length of the vnode and the fragment number in an entry of ErrorTable:
+//
+//	vnode | fragment | a types.ErrorRow with no Count, as CBOR  ->  the count, as a varint
 const ErrorKeyPrefixBytes = 3

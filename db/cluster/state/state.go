@@ -25,16 +25,16 @@ type State struct {
 	// Index is the number of the last log entry that is wholly applied.
 	Index  uint64 `cbor:"Index"`
 	Leader Leader `cbor:"Leader"`
-	// Epoch is the newest epoch that has been cut. Open, unless 0, is the later one that table
-	// writes are joining.
-	Epoch        Epoch            `cbor:"Epoch"`
+	// Epoch is the newest epoch that has been cut.
+	Epoch Epoch `cbor:"Epoch"`
+	// Open, unless 0, is the later epoch that table writes are joining.
 	Open         Epoch            `cbor:"Open"`
 	NextRowID    int64            `cbor:"NextRowID"`
 	NextFragment int              `cbor:"NextFragment"`
 	Catalog      *catalog.Catalog `cbor:"Catalog"`
 	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
 	Jobs []*Job `cbor:"Jobs"`
-	// Transfers is sorted by id.
+	// Transfers has the progress of each sink, CDC source and CDC table, sorted by id.
 	Transfers []*ConnectorProgress `cbor:"Transfers,omitempty"`
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree `cbor:"Rejected"`
@@ -42,8 +42,9 @@ type State struct {
 
 // Leader is the meta node that writes the log.
 type Leader struct {
-	// Term is the number of its first entry.
-	Term    uint64 `cbor:"Term"`
+	// Term is the number of its first log entry.
+	Term uint64 `cbor:"Term"`
+	// Address is empty for a process that runs every role and listens for no other.
 	Address string `cbor:"Address"`
 	// Resigned leaders answer no more reads, so a successor need not wait out their lease.
 	Resigned bool `cbor:"Resigned"`
@@ -57,8 +58,9 @@ type Job struct {
 	FirstFragment int `cbor:"FirstFragment"`
 	// Inputs are the jobs whose change logs this one reads.
 	Inputs []catalog.ID `cbor:"Inputs"`
-	// Start is the epoch of the snapshot that the job began from, and Epoch that of its last commit.
+	// Start is the epoch of the snapshot that the job began from.
 	Start Epoch `cbor:"Start"`
+	// Epoch is that of its last commit.
 	Epoch Epoch `cbor:"Epoch"`
 	// Checkpoint counts the job's commits.
 	Checkpoint uint64 `cbor:"Checkpoint"`
@@ -72,20 +74,22 @@ type Job struct {
 	Log *storage.ChangeLog `cbor:"Log"`
 	// Watermarks goes with Log: it has the relation's watermarks from the oldest dependant's epoch on.
 	Watermarks []WatermarksSince `cbor:"Watermarks,omitempty"`
-	Sources    []SourceWatermark `cbor:"Sources,omitempty"`
-	// Writes are a table's logged writes that it has not yet applied, and LastWrite is the epoch
-	// of its newest write.
+	// Sources has the watermark of each Source node that has one.
+	Sources []SourceWatermark `cbor:"Sources,omitempty"`
+	// Writes are a table's logged writes that it has not yet applied, and WriteBytes is their size.
 	Writes     []Write `cbor:"Writes"`
 	WriteBytes int64   `cbor:"WriteBytes"`
-	LastWrite  Epoch   `cbor:"LastWrite"`
+	// LastWrite is the epoch of a table's newest write, applied or not.
+	LastWrite Epoch `cbor:"LastWrite"`
 	// Ticks are the epochs at which the job is to commit what it has read from its sources.
 	Ticks []Epoch `cbor:"Ticks"`
-	// Clock is what now() was in the last step. WakeAt, unless 0, is when the clock next changes the result.
-	Clock  Epoch `cbor:"Clock"`
+	// Clock is what now() was in the last step.
+	Clock Epoch `cbor:"Clock"`
+	// WakeAt, unless 0, is when the clock next changes the result.
 	WakeAt Epoch `cbor:"WakeAt"`
 	// History is set while the relation has a subscriber.
 	History *History `cbor:"History,omitempty"`
-	// Errors counts the failures of the job's expressions, and Failing lists when there have been any.
+	// Errors counts the rows that now fail the job's expressions, and Failing lists when any have.
 	Errors  int64             `cbor:"Errors,omitempty"`
 	Failing []FailureInterval `cbor:"Failing,omitempty"`
 	// Failure is why the job last stopped, if trying again is unlikely to help. A commit clears it.

@@ -26,7 +26,8 @@ func (j *Job) watermarksThrough(epoch Epoch) int {
 	return sort.Search(len(j.Watermarks), func(i int) bool { return j.Watermarks[i].Epoch > epoch })
 }
 
-// WatermarksAt returns the relation's watermarks at an epoch that no dependant has gone past.
+// WatermarksAt returns the relation's watermarks at an epoch. They are kept from the epoch of its
+// slowest dependant on.
 func (j *Job) WatermarksAt(epoch Epoch) types.Watermarks {
 	if n := j.watermarksThrough(epoch); n > 0 {
 		return j.Watermarks[n-1].Watermarks
@@ -69,11 +70,11 @@ func (j *Job) commitTimes(commit *Commit) {
 	}
 	known := j.WatermarksAt(commit.Epoch)
 	if raised := known.Greatest(commit.Watermarks); !slices.Equal(raised, known) {
-		j.Watermarks = append(j.Watermarks, WatermarksSince{commit.Epoch, raised})
+		j.Watermarks = append(j.Watermarks, WatermarksSince{Epoch: commit.Epoch, Watermarks: raised})
 	}
 }
 
-// trimWatermarks drops the entries of a job that were replaced by an epoch.
+// trimWatermarks drops a job's entries from before the one that holds at the consumed epoch.
 func (s *State) trimWatermarks(job *Job, consumed Epoch) {
 	if n := job.watermarksThrough(consumed); n > 1 {
 		s.edit(job.ID).Watermarks = job.Watermarks[n-1:]

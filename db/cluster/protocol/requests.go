@@ -1,0 +1,87 @@
+package protocol
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Request is a frontend's call. With only its ID set, it is how a reader catches up: the Reply
+// follows every Entry that was acknowledged before the request arrived.
+type Request struct {
+	ID uint64
+	// An Alter comes with a Write: the first rows of its new tables, which join the same log entry.
+	Write *Write       `cbor:",omitempty"`
+	Alter *state.Alter `cbor:",omitempty"`
+	// RowIDs asks to reserve that many.
+	RowIDs int64 `cbor:",omitempty"`
+	Status bool  `cbor:",omitempty"`
+	// Cut asks for an epoch to end at the present.
+	Cut bool `cbor:",omitempty"`
+}
+
+// Changes reports whether the request asks for a change of the state.
+func (r *Request) Changes() bool { return r.Write != nil || r.Alter != nil || r.RowIDs > 0 || r.Cut }
+
+// Write asks to commit a transaction.
+type Write struct {
+	Writes []state.TableWrite
+	// Keys are the keys that it writes. The guarded ones must not have been written after ReadAt.
+	Keys   []Keys
+	ReadAt state.Epoch
+	// Advance, if set, commits with the writes, of which there may be none.
+	Advance *state.Advance `cbor:",omitempty"`
+}
+
+// Keys is the sorted hashes of some keys of one table.
+type Keys struct {
+	Table   catalog.ID
+	Hashes  []uint64
+	Guarded bool
+}
+
+// Reply answers a Request once all that it did is durable.
+type Reply struct {
+	ID    uint64
+	Error *sqlerr.Error `cbor:",omitempty"`
+	// Stale says that an Alter was planned on a catalog that has since changed.
+	Stale      bool    `cbor:",omitempty"`
+	FirstRowID int64   `cbor:",omitempty"`
+	Status     *Status `cbor:",omitempty"`
+}
+
+// Add uploads changes to a table, and adds them and their keys to the write.
+func (w *Write) Add(upload *storage.Upload, table *catalog.Relation, chunks []*types.Chunk, guarded bool) {
+	chunks = slices.DeleteFunc(slices.Clone(chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
+	if len(chunks) == 0 {
+		return
+	}
+	rows := upload.AddAppended(types.ChunksEncoder(chunks))
+	w.Writes = append(w.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
+	if hashes := keyHashes(table, chunks); len(hashes) > 0 {
+		w.Keys = append(w.Keys, Keys{Table: table.ID, Hashes: hashes, Guarded: guarded})
+	}
+}
+
+// keyHashes returns the sorted hashes of the keys that another writer could also write.
+func keyHashes(table *catalog.Relation, chunks []*types.Chunk) []uint64 {
+	key := make([]int, len(table.Layout.Key))
+	for i, column := range table.Layout.Key {
+		key[i] = column.Column
+	}
+	var all, hashes []uint64
+	for _, chunk := range chunks {
+		// Plain inserts into a table with no primary key get new row ids, which nobody else can write.
+		freshRowIDs := chunk.Ops == nil && table.Conflict.Action == catalog.NoConflict
+		if !freshRowIDs {
+			hashes = types.Hash(hashes[:0], chunk.Select(key), chunk.Rows)
+			all = append(all, hashes...)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
