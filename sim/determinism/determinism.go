@@ -41,6 +41,7 @@ var adapters = []string{
 	"db/frontend/webhook/handler.go",
 	"db/node/httpserver/",
 	"db/node/machine/",
+	"sim/mutants/main.go",
 	"sim/world/teardown.go",
 	"storage/cloud/",
 	"storage/directory.go",
