@@ -11,7 +11,7 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Apply returns the state after some ops, which the leader has checked against it. See Check.
+// Apply returns the state after some ops, which the leader has checked against it. See Op.Check.
 func (s *State) Apply(ops ...Op) *State {
 	next := *s
 	next.Jobs = slices.Clone(s.Jobs)

@@ -5,23 +5,23 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 )
 
-// Check asserts what the leader must have made sure of before it proposes an op on this state.
+// Check asserts what the leader must have made sure of before it proposes the op on a state.
 // It is for new ops only. The log's entries are applied as they are, since an assertion that failed
 // on one of them would make the store impossible to open.
-func (s *State) Check(op Op) {
+func (op Op) Check(s *State) {
 	switch {
 	case op.Lead != nil:
 		invariant.Check(op.Lead.Term > s.Leader.Term, "state: a term does not follow the last")
 	case op.Alter != nil:
 		invariant.Check(op.Alter.Change.Base == s.Catalog.Version, "state: a catalog change was planned on another catalog")
 	case op.Transaction != nil:
-		s.checkOpen(op.Transaction.Epoch)
+		checkOpen(op.Transaction.Epoch, s.Epoch, s.Open)
 	case op.Cut != nil:
-		s.checkOpen(op.Cut.Epoch)
+		checkOpen(op.Cut.Epoch, s.Epoch, s.Open)
 	case op.Commit != nil:
-		s.checkCommit(op.Commit)
+		op.Commit.check(s)
 	case op.Replace != nil:
-		s.checkReplace(op.Replace)
+		op.Replace.check(s)
 	case op.Forget != nil:
 		history := s.mustJob(op.Forget.Job).History
 		invariant.Check(history != nil && op.Forget.Floor > history.Floor, "state: a history's floor does not rise")
@@ -29,12 +29,12 @@ func (s *State) Check(op Op) {
 }
 
 // checkOpen asserts that writes may join an epoch, and that it may be cut.
-func (s *State) checkOpen(epoch Epoch) {
-	invariant.Check(epoch > s.Epoch, "state: an epoch does not follow the last one cut")
-	invariant.Check(s.Open == 0 || epoch == s.Open, "state: two epochs are open at once")
+func checkOpen(epoch, lastCut, open Epoch) {
+	invariant.Check(epoch > lastCut, "state: an epoch does not follow the last one cut")
+	invariant.Check(open == 0 || epoch == open, "state: two epochs are open at once")
 }
 
-func (s *State) checkCommit(commit *Commit) {
+func (commit *Commit) check(s *State) {
 	job := s.mustJob(commit.Job)
 	invariant.Check(commit.Epoch <= s.Epoch, "state: a job commits an epoch that has not been cut")
 	invariant.Check(commit.Epoch >= job.Epoch, "state: a job commits an epoch before its last")
@@ -47,7 +47,7 @@ func (s *State) checkCommit(commit *Commit) {
 	invariant.Check(!ok || commit.Epoch <= due, "state: a job commits past an epoch in which it has work")
 }
 
-func (s *State) checkReplace(op *Replace) {
+func (op *Replace) check(s *State) {
 	invariant.Check(op.Epoch <= s.Epoch, "state: a view is replaced in an epoch that has not been cut")
 	view, successor := s.mustJob(op.View), s.mustJob(op.Successor)
 	invariant.Check(view.Epoch < op.Epoch && successor.Epoch < op.Epoch, "state: a view or its successor has gone past the switch")

@@ -49,7 +49,7 @@ func TestTranscripts(t *testing.T) {
 
 func check(s *state.State, op state.Op) (refusal any) {
 	defer func() { refusal = recover() }()
-	s.Check(op)
+	op.Check(s)
 	return nil
 }
 

@@ -111,7 +111,7 @@ func (j *Journal) ReadOnly() bool { return j.readOnly }
 // Propose applies an op to the head state and queues it for the log.
 func (j *Journal) Propose(op state.Op) {
 	invariant.Check(!j.readOnly, "journal: an op was proposed in a read-only term")
-	j.head.Check(op)
+	op.Check(j.head)
 	if len(j.pending) == 0 {
 		j.pendingSince = j.host.Now()
 	}

@@ -120,7 +120,7 @@ func (h *Host) Leave(s *term.Session) {
 
 // Propose checks and applies an op.
 func (h *Host) Propose(op state.Op) {
-	h.head.Check(op)
+	op.Check(h.head)
 	h.head = h.head.Apply(op)
 	h.Notef("%s", h.describer.Op(op))
 }
