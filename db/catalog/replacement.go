@@ -9,7 +9,13 @@ type Replacement struct {
 	Difference ID `cbor:"Difference"`
 	// Keyed says that the view's key is unique in the successor too. It is then the difference's key.
 	Keyed bool `cbor:"Keyed,omitempty"`
+	// RebuildAt is set if the successor has the view's own query, and replaces it because an upgrade
+	// has outdated it. It is the epoch at which both hidden views backfill, and the switch is made.
+	RebuildAt uint64 `cbor:"RebuildAt,omitempty"`
 }
+
+// IsRebuild reports whether the meta leader began the replacement, and not a user.
+func (r Replacement) IsRebuild() bool { return r.RebuildAt != 0 }
 
 // IsDifference reports whether a relation holds a successor's rows less its view's. Such a
 // relation can have a negative number of copies of a row.
@@ -30,10 +36,11 @@ func (c *Catalog) ReplacementOf(view ID) *Replacement {
 func (c *Catalog) Replaced(replacement Replacement) *Relation {
 	old := c.Relation(replacement.View)
 	view := *c.Relation(replacement.Successor)
-	view.Version = uint32(view.ID)
-	view.ID = old.ID
-	view.Schema = old.Schema
-	view.Name = old.Name
+	if replacement.IsRebuild() {
+		view = *old
+	}
+	view.ID, view.Schema, view.Name = old.ID, old.Schema, old.Name
+	view.Version = uint32(replacement.Successor)
 	view.Replacement = nil
 	return &view
 }

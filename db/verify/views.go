@@ -103,6 +103,10 @@ func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *cat
 	switch obstacle, readsFiles := Obstacle(at, r); {
 	case job.Backfill != nil:
 		return verdict(Skipped, "it is still being created")
+	case job.Outdated:
+		return verdict(Skipped, "an earlier release built it, and it has yet to be rebuilt")
+	case behindReplacedInput(at, job):
+		return verdict(Skipped, "it has yet to take in the replacement of a view that it reads")
 	case obstacle != "":
 		return verdict(Skipped, obstacle)
 	case readsFiles:
@@ -140,6 +144,12 @@ func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *cat
 		return verdict(Unsure, difference+", which ties in its ordering may explain")
 	}
 	return verdict(Wrong, difference)
+}
+
+// behindReplacedInput reports whether there is no epoch at which a view and all that it reads can be read together.
+func behindReplacedInput(at *state.State, view *state.Job) bool {
+	frontier := at.Frontiers().Of(view)
+	return slices.ContainsFunc(at.Upstream(view.Inputs), func(input *state.Job) bool { return input.Start > frontier })
 }
 
 // searchPath returns a search_path under which the view's query finds the same objects again. The path at its

@@ -30,9 +30,11 @@ func testEnv(t *testing.T) env.Env {
 	return env.Real(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})))
 }
 
-// startServer runs all roles on the configured bucket, until stop is called or the test ends.
+// startServer runs all roles, unless the config names some, on the configured bucket, until stop is called or the test ends.
 func startServer(t *testing.T, config node.Config) *server {
-	config.Roles = node.AllRoles
+	if config.Roles == nil {
+		config.Roles = node.AllRoles
+	}
 	running, err := process.Start(testEnv(t), config, "127.0.0.1:0")
 	check(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)

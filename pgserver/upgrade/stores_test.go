@@ -96,6 +96,9 @@ func (k keptStore) write(t *testing.T) {
 	s := openStore(t, wholeLog{directory(t, store)}, 2, noNetwork())
 	s.run(k.read(t, "before.sql"))
 	s.stop()
+	if k.has("outdated.txt") {
+		k.outdate(t, wholeLog{directory(t, store)})
+	}
 	last := load(t, store)
 	check(t, storage.OpenCommitLog(directory(t, store), nil).BeginAt(last.Index, codec.Encode(last)))
 	check(t, k.keep(store))

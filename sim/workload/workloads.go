@@ -29,4 +29,5 @@ var kinds = []kind{
 	{"backups", optional, newBackups},
 	{"generated", optional, newGenerated},
 	{"webhooks", optional, newWebhooks},
+	{"upgrades", optional, newUpgrades},
 }

@@ -1,6 +1,9 @@
 package client
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
@@ -72,6 +75,11 @@ func FailureUpstream(s *state.State, ids []catalog.ID) error {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is set aside after crashing: %s", name, job.Failure.Message).
 				WithHint("Resume or drop it, or SET visibility_mode = checkpoint to read what it last committed.")
 		}
+		if failure := outdatedFailure(s, job); failure != nil {
+			stopped := *failure
+			stopped.Message = fmt.Sprintf("%q has stopped: %s", name, failure.Message)
+			return &stopped
+		}
 		if relation.Job.Paused {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%q is paused, and so is behind its inputs", name).
 				WithHint("Resume it, or SET visibility_mode = checkpoint to read what it last committed.")
@@ -82,6 +90,17 @@ func FailureUpstream(s *state.State, ids []catalog.ID) error {
 		}
 	}
 	return nil
+}
+
+// outdatedFailure returns why an outdated job is not being rebuilt, or why its rebuild is failing, or nil.
+func outdatedFailure(s *state.State, job *state.Job) *sqlerr.Error {
+	if !job.Outdated {
+		return nil
+	}
+	if replacement := s.Catalog.ReplacementOf(job.ID); replacement != nil {
+		return cmp.Or(s.Job(replacement.Successor).Failure, s.Job(replacement.Difference).Failure)
+	}
+	return job.Failure
 }
 
 // CutEpoch ends an epoch at the present, and waits until that is durable.

@@ -118,6 +118,7 @@ const (
 	JobCreated    EventKind = "JOB_CREATED"
 	JobMoved      EventKind = "JOB_RESCHEDULED"
 	JobReplaced   EventKind = "JOB_REPLACED"
+	JobOutdated   EventKind = "JOB_OUTDATED"
 	JobFailed     EventKind = "JOB_FAILED"
 	StoreFailed   EventKind = "STORE_FAILED"
 )

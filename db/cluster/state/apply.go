@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -84,19 +85,34 @@ func (s *State) alter(alter *Alter) {
 	})
 	s.trimLogs(orphanedInputs)
 	for _, spec := range alter.Jobs {
-		if i, exists := s.search(spec.ID); exists {
-			s.edit(spec.ID).Plan = spec.Plan
-		} else {
-			s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec))
-		}
+		s.putJob(spec)
 	}
 	s.alterHistories(alter.Change)
 	s.liftQuarantines(alter.Change)
 }
 
-// newJob returns a job that starts at the newest epoch. Any but a table begins by backfilling all its leaves.
-func (s *State) newJob(spec JobSpec) *Job {
-	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: s.Epoch, Epoch: s.Epoch, Clock: s.Epoch}
+// putJob starts a job, or gives one a new plan.
+func (s *State) putJob(spec JobSpec) {
+	i, exists := s.search(spec.ID)
+	switch replacement := s.Catalog.Relation(spec.ID).Replacement; {
+	case exists && spec.Restart:
+		old := s.Jobs[i]
+		invariant.Check(old.Backfill != nil, "state: a finished job is restarted")
+		s.Jobs[i] = s.newJob(spec, old.Start)
+		s.Jobs[i].History = old.History
+	case exists:
+		s.edit(spec.ID).Plan = spec.Plan
+	case replacement != nil && replacement.IsRebuild():
+		s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec, Epoch(replacement.RebuildAt)))
+	default:
+		s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec, s.Epoch))
+	}
+	s.Jobs[i].Outdated = planversion.Compare(spec.Plan).Outdated()
+}
+
+// newJob returns a job that starts at an epoch. Any but a table begins by backfilling all its leaves.
+func (s *State) newJob(spec JobSpec, start Epoch) *Job {
+	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: start, Epoch: start, Clock: start}
 	s.NextFragment += len(spec.Plan.Fragments)
 	if r := s.Catalog.Relation(spec.ID); r.Kind == catalog.Table {
 		job.Loading = r.Connector != nil

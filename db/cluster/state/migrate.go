@@ -4,21 +4,34 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/storage"
 )
 
 // migrated returns a loaded state with what earlier releases left out of it filled in. The store
-// gets the result with its next snapshot. A job that only a newer release can run is storage.ErrNewerFormat.
+// gets the result with its next snapshot. A view or a job that needs a newer release is storage.ErrNewerFormat.
 func (s *State) migrated() (*State, error) {
+	for _, r := range s.Catalog.Relations {
+		if r.Query == nil {
+			continue
+		}
+		if err := logical.CheckStored(r.Query); err != nil {
+			return nil, err
+		}
+	}
 	next := *s
 	next.Jobs = slices.Clone(s.Jobs)
 	for _, job := range s.Jobs {
+		loaded := next.edit(job.ID)
 		if !job.Plan.Stamped {
-			next.edit(job.ID).Plan = planversion.Migrated(job.Plan)
-		} else if newer := planversion.Compare(job.Plan).Newer; len(newer) > 0 {
-			return nil, fmt.Errorf("%w: job %d needs a later version of %q", storage.ErrNewerFormat, job.ID, newer[0])
+			loaded.Plan = planversion.Migrated(job.Plan)
 		}
+		changes := planversion.Compare(loaded.Plan)
+		if len(changes.Newer) > 0 {
+			return nil, fmt.Errorf("%w: job %d needs a later version of %q", storage.ErrNewerFormat, job.ID, changes.Newer[0])
+		}
+		loaded.Outdated = changes.Outdated()
 	}
 	return &next, nil
 }

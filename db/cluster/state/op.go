@@ -32,10 +32,12 @@ type Alter struct {
 	Jobs   []JobSpec       `cbor:"Jobs,omitempty"`
 }
 
-// JobSpec starts a job, or gives an existing table a new plan.
+// JobSpec starts a job, or gives an existing one a new plan.
 type JobSpec struct {
 	ID   catalog.ID `cbor:"ID"`
 	Plan *plan.Job  `cbor:"Plan"`
+	// Restart makes a job that is backfilling drop its state, and read its snapshot from the beginning.
+	Restart bool `cbor:"Restart,omitempty"`
 }
 
 // Transaction adds writes to the open epoch. If none is open, it opens Epoch.

@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/storage"
 )
 
 // Replace gives a view its successor's query and state at an epoch in which nothing else happens
 // to either. Both have committed all that came before it, and nothing later.
+// In a rebuild the successor has instead backfilled at that epoch, and stands in for the view's step.
 type Replace struct {
 	catalog.Replacement
 	Epoch Epoch `cbor:"Epoch"`
@@ -42,6 +44,35 @@ func (s *State) replace(op *Replace) {
 	s.commit(commit)
 	s.edit(old.ID).Clock = job.Clock // its operators took no step
 	s.trimLogs(old.Inputs)
+	if op.IsRebuild() {
+		s.postponeBackfills()
+	}
+}
+
+// postponeBackfills moves each backfill's snapshot to the first epoch that its inputs have. A rebuild
+// may skip epochs, and a backfill that waits for one of those has not begun.
+func (s *State) postponeBackfills() {
+	for _, job := range s.InputsFirst() {
+		start := job.Start
+		for _, input := range job.Inputs {
+			start = max(start, s.Job(input).Start)
+		}
+		if job.Backfill != nil && start > job.Start {
+			postponed := s.edit(job.ID)
+			postponed.Start, postponed.Epoch, postponed.Clock = start, start, start
+		}
+	}
+}
+
+// CountsOnWatermark reports whether a job reads an input's watermark, and frees state by one or passes one on.
+func (s *State) CountsOnWatermark(job *Job, input catalog.ID) bool {
+	reads := false
+	uses := len(s.Catalog.Relation(job.ID).Watermarked) > 0
+	job.Plan.Walk(func(node *plan.Node) {
+		reads = reads || node.Scan != nil && node.Scan.Relation == input && len(node.Watermarks) > 0
+		uses = uses || len(node.Expiries) > 0
+	})
+	return reads && uses
 }
 
 // Unfinished reports whether a job is still being created: it backfills, or is part of a replacement.

@@ -54,6 +54,9 @@ type Leader struct {
 type Job struct {
 	ID   catalog.ID `cbor:"ID"`
 	Plan *plan.Job  `cbor:"Plan"`
+	// Outdated says that this release has changed a layout or a function of Plan, so the job must not
+	// run: see package rebuild. It is worked out again each time that the state is loaded.
+	Outdated bool `cbor:"Outdated,omitempty"`
 	// FirstFragment is the id that users know the plan's first fragment by. The rest follow it.
 	FirstFragment int `cbor:"FirstFragment"`
 	// Inputs are the jobs whose change logs this one reads.

@@ -5,12 +5,10 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/scope"
-	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/difference"
 	"github.com/freshet-db/freshet/db/sql/parse"
-	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -69,7 +67,7 @@ func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error
 	var readers, timed []catalog.ID
 	for _, job := range sc.Snapshot.State().Dependants(view.ID) {
 		readers = append(readers, job.ID)
-		if countsOnWatermark(tx, job, view.ID) {
+		if sc.Snapshot.State().CountsOnWatermark(job, view.ID) {
 			timed = append(timed, job.ID)
 		}
 	}
@@ -89,17 +87,6 @@ func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error
 	}
 	return refused.WithDetail("%s", sc.Names.ListDependants(readers)).
 		WithHint("Drop them first, and create them again afterwards.")
-}
-
-// countsOnWatermark reports whether a job reads an input's watermark, and frees state by one or passes one on.
-func countsOnWatermark(tx *catalogtxn.Txn, job *state.Job, input catalog.ID) bool {
-	reads := false
-	uses := len(tx.Scope.Catalog.Relation(job.ID).Watermarked) > 0
-	job.Plan.Walk(func(node *plan.Node) {
-		reads = reads || node.Scan != nil && node.Scan.Relation == input && len(node.Watermarks) > 0
-		uses = uses || len(node.Expiries) > 0
-	})
-	return reads && uses
 }
 
 func columnList(r *catalog.Relation) (list string) {
@@ -173,19 +160,7 @@ func addDifference(tx *catalogtxn.Txn, view, successor *catalog.Relation) {
 		Difference: tx.NewID(),
 		Keyed:      keepsKey(view, successor),
 	}
-	difference := &catalog.Relation{
-		ID:          successor.Replacement.Difference,
-		Schema:      view.Schema,
-		Name:        view.Name + " (difference)",
-		Kind:        catalog.MaterializedView,
-		Columns:     view.Columns,
-		DependsOn:   []catalog.ID{view.ID, successor.ID},
-		Replacement: successor.Replacement,
-		Job:         successor.Job,
-	}
-	if successor.Replacement.Keyed {
-		difference.Layout = catalog.Layout{Key: view.Layout.Key, Distribution: len(view.Layout.Key)}
-	}
-	tx.PutRelation(difference)
-	tx.StartJob(difference, optimize.Difference(difference))
+	hidden, job := difference.Of(view, successor)
+	tx.PutRelation(hidden)
+	tx.StartJob(hidden, job)
 }

@@ -75,7 +75,7 @@ func (c *crashCounter) set(id catalog.ID, crashes state.Crashes) {
 // countDeath counts a crash for a job whose process has died, unless the job cannot have been the cause.
 func (c *crashCounter) countDeath(job *state.Job) (counted bool) {
 	head := c.host.Head()
-	if head.Catalog.Relation(job.ID).Job.Paused || job.Crashes.AwaitsProbation() {
+	if head.Catalog.Relation(job.ID).Job.Paused || job.Outdated || job.Crashes.AwaitsProbation() {
 		return false
 	}
 	counted = job.Crashes.OnProbation || hasWork(head, job) || job.ReadsSource()
@@ -90,7 +90,7 @@ func (c *crashCounter) countForAllJobs() {
 	head := c.host.Head()
 	frontiers := head.Frontiers()
 	for _, job := range head.Jobs {
-		awaitedInputs := job.Backfill != nil && frontiers.OfInputs(job) < job.Start
+		awaitedInputs := job.Backfill != nil && !frontiers.CanBackfill(job)
 		if job.Crashes.OnProbation || !awaitedInputs {
 			c.countDeath(job)
 		}

@@ -33,6 +33,9 @@ const (
 //
 // Only the tick is durable. If the attempt is given up, or the leader is lost, the view takes an
 // empty step and goes on.
+//
+// The replacer also carries out what package rebuild decides for an outdated job. A rebuild needs
+// no attempts: the view does not run, so it already waits at the epoch that its successor backfills at.
 type replacer struct {
 	env         env.Env
 	host        term.Host
@@ -53,8 +56,17 @@ type switchover struct {
 }
 
 func (r *replacer) drive() {
+	for _, job := range r.host.Head().Jobs {
+		if job.Outdated {
+			r.renew(job.ID)
+		}
+	}
 	r.followCatalog()
 	for _, s := range r.switchovers {
+		if s.IsRebuild() {
+			r.advanceRebuild(s)
+			continue
+		}
 		if s.epoch == 0 && r.host.Due(s.retryAt) && r.readyToSwitch(s) {
 			r.begin(s)
 		}
@@ -111,23 +123,34 @@ func (r *replacer) advance(s *switchover) {
 		*s = switchover{Replacement: s.Replacement, retryAt: r.host.Now() + switchRetry}
 		r.host.Due(s.retryAt) // try again then
 	case frontiers.Of(difference) == s.epoch-1:
-		task := &protocol.Difference{
-			Relation: head.Catalog.Relation(s.Difference),
-			Tree:     difference.Tree(state.RelationTable),
-			Epoch:    s.epoch,
-			Keep:     view.History != nil,
-		}
-		r.compaction.WriteDifference(task, func(written *protocol.WrittenDifference) { r.finish(s, written) })
+		r.writeDifference(s, s.epoch)
 	}
+}
+
+// writeDifference has a compactor write the view's change in an epoch, and then finishes the switch.
+func (r *replacer) writeDifference(s *switchover, epoch state.Epoch) {
+	head := r.host.Head()
+	task := &protocol.Difference{
+		Relation: head.Catalog.Relation(s.Difference),
+		Tree:     head.Tree(s.Difference, state.RelationTable),
+		Epoch:    epoch,
+		Keep:     head.Job(s.View).History != nil,
+	}
+	r.compaction.WriteDifference(task, func(written *protocol.WrittenDifference) { r.finish(s, epoch, written) })
 }
 
 // finish takes the written difference. The runs that it outdates are stopped before any compute
 // node sees the new state.
-func (r *replacer) finish(s *switchover, written *protocol.WrittenDifference) {
+func (r *replacer) finish(s *switchover, epoch state.Epoch, written *protocol.WrittenDifference) {
 	r.compaction.DiscardMerges(s.View)
-	r.env.Probe("meta.view_replaced")
-	r.host.Propose(state.Op{Replace: &state.Replace{Replacement: s.Replacement, Epoch: s.epoch, Log: written.Parts, History: written.History}})
-	r.host.Record(protocol.JobReplaced, s.View, "%q has switched to its new query", nameOf(r.host, s.View))
+	r.host.Propose(state.Op{Replace: &state.Replace{Replacement: s.Replacement, Epoch: epoch, Log: written.Parts, History: written.History}})
+	if s.IsRebuild() {
+		r.env.Probe("meta.view_rebuilt")
+		r.host.Record(protocol.JobReplaced, s.View, "%q has been rebuilt", nameOf(r.host, s.View))
+	} else {
+		r.env.Probe("meta.view_replaced")
+		r.host.Record(protocol.JobReplaced, s.View, "%q has switched to its new query", nameOf(r.host, s.View))
+	}
 	r.runs.stopOutdated()
 }
 
@@ -135,6 +158,9 @@ func (r *replacer) finish(s *switchover, written *protocol.WrittenDifference) {
 func (r *replacer) lastAllowedEpoch(job catalog.ID) state.Epoch {
 	last := storage.MaxEpoch
 	for _, s := range r.switchovers {
+		if s.IsRebuild() && job == s.Successor {
+			last = min(last, state.Epoch(s.RebuildAt))
+		}
 		if s.epoch != 0 && (job == s.View || job == s.Successor) {
 			last = min(last, s.epoch-1)
 		}

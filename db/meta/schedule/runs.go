@@ -102,7 +102,7 @@ func (rs *runs) startIfReady(job *state.Job) *run {
 
 // placeIfReady returns where a job would run, or nil if it could not start now.
 func (rs *runs) placeIfReady(job *state.Job) placement {
-	if !rs.startIsDurable(job) {
+	if job.Outdated || !rs.startIsDurable(job) {
 		return nil
 	}
 	workers := workersFor(rs.host, job)
@@ -129,7 +129,7 @@ func (rs *runs) startIsDurable(job *state.Job) bool {
 	if !durable.Catalog.WiringOf(job.ID).Equal(rs.host.Head().Catalog.WiringOf(job.ID)) {
 		return false
 	}
-	return job.Backfill == nil || durable.Frontiers().OfInputs(logged) >= job.Start
+	return job.Backfill == nil || durable.Frontiers().CanBackfill(logged)
 }
 
 // tooManyBackfills reports whether as many run as max_concurrent_creating_streaming_jobs allows.

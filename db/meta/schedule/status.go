@@ -82,7 +82,7 @@ func (s *Scheduler) whyNotRunning(job *state.Job) string {
 		return "a restart after its failure"
 	case job.Backfill != nil && s.runs.tooManyBackfills():
 		return "other jobs to finish their backfills"
-	case job.Backfill != nil && head.Frontiers().OfInputs(job) < job.Start:
+	case job.Backfill != nil && !head.Frontiers().CanBackfill(job):
 		return protocol.WaitingForInputs
 	default:
 		return "its actors to start"

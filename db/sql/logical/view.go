@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
 )
 
 // storedQuery is the stored form of a plain view. It names relations by id and their columns by
@@ -152,14 +153,28 @@ func (s storedNode) operator() Node {
 	return nil
 }
 
+func decodeStored(data []byte) (storedQuery, error) {
+	stored, err := codec.Decode[storedQuery](data)
+	if err == nil && stored.Version != storedVersion {
+		err = storage.ErrNewerFormat
+	}
+	if err != nil {
+		return storedQuery{}, fmt.Errorf("decode view: %w", err)
+	}
+	return stored, nil
+}
+
+// CheckStored returns the error that Decode would give for a format that this release does not know.
+func CheckStored(data []byte) error {
+	_, err := decodeStored(data)
+	return err
+}
+
 // Decode reverses Encode. Columns that a relation has gained since get ids that nothing reads.
 func Decode(data []byte, relation func(catalog.ID) *catalog.Relation) (*Query, error) {
-	stored, err := codec.Decode[storedQuery](data)
+	stored, err := decodeStored(data)
 	if err != nil {
-		return nil, fmt.Errorf("decode view: %w", err)
-	}
-	if stored.Version != storedVersion {
-		return nil, fmt.Errorf("decode view: unknown format version %d", stored.Version)
+		return nil, err
 	}
 	q := &Query{
 		Output: stored.Output, Names: stored.Names, OrderBy: stored.OrderBy,

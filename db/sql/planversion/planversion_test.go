@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/expr/agg"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -170,5 +171,20 @@ func TestAnUnstampedPlanHasFirstVersions(t *testing.T) {
 	got := Compare(Migrated(old))
 	if !slices.Contains(got.Layouts, "aggregate groups") || !slices.Contains(got.Functions, "abs") {
 		t.Errorf("got %#v", got)
+	}
+}
+
+func TestVersionedFunctionsExist(t *testing.T) {
+	for name := range functionVersions {
+		exists := expr.IsFunction(name) || expr.IsOperator(name) || agg.Is(name) || agg.IsWindow(name)
+		if !exists && name != zoneRules && !strings.HasPrefix(name, "cast to ") {
+			t.Errorf("no function is called %q, so its version outdates nothing", name)
+		}
+	}
+}
+
+func TestNewZoneDataIsANewVersion(t *testing.T) {
+	if zoneReleases[len(zoneReleases)-1] != types.ZoneDataVersion {
+		t.Errorf("add %q to zoneReleases", types.ZoneDataVersion)
 	}
 }

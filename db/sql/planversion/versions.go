@@ -35,6 +35,11 @@ const firstVersion = 1
 // Raise one whenever it gives another value or error for some input, or its accumulator is stored
 // differently. A view retracts a row by computing it again, so it would otherwise retract a row
 // that it never emitted.
-var functionVersions = map[string]int{}
+var functionVersions = map[string]int{
+	zoneRules: len(zoneReleases),
+}
+
+// zoneReleases lists each types.ZoneDataVersion that there has been, oldest first.
+var zoneReleases = []string{"2026a"}
 
 func functionVersion(name string) int { return max(functionVersions[name], firstVersion) }

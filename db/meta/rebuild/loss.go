@@ -1,0 +1,33 @@
+package rebuild
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+)
+
+// mayLoseRows says why a new backfill of a plan may not find what the job has taken in, or "".
+func mayLoseRows(c *catalog.Catalog, job *plan.Job) (reason string) {
+	job.Walk(func(n *plan.Node) {
+		switch {
+		case n.Source != nil:
+			reason = "its source may no longer have what it read"
+		case n.Scan != nil && expiresRows(c.Relation(n.Scan.Relation)):
+			reason = "rows that it read may have expired"
+		case n.Join != nil && n.Join.Temporal:
+			reason = "its temporal join paired rows with what a table held when they arrived"
+		case n.ClockFilter == nil && n.Series == nil && slices.ContainsFunc(n.Exprs(), varies):
+			reason = "it gave rows the time of their arrival, or random values"
+		}
+	})
+	return reason
+}
+
+// expiresRows reports whether a relation loses rows without retracting them.
+func expiresRows(r *catalog.Relation) bool {
+	return r.RetentionSeconds != 0 || r.Watermark != nil && r.Watermark.TTL
+}
+
+func varies(e *expr.Expr) bool { return e.Volatility() >= expr.Stable }

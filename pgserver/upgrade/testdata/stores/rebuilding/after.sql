@@ -1,0 +1,5 @@
+-- What is run on a copy of store.zip.
+ALTER MATERIALIZED VIEW held SET BACKFILL_RATE_LIMIT = DEFAULT;
+WAIT;
+DELETE FROM item WHERE id IN (1, 12);
+FLUSH;
