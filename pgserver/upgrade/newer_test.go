@@ -52,6 +52,10 @@ func TestNewerStoresAreRefused(t *testing.T) {
 		"a field":        {"Novelty": true},
 		"a nested field": {"Catalog": withRelation(object{"Novelty": true})},
 		"an enum value":  {"Catalog": withRelation(object{"Kind": 99})},
+		"a view's field": {"Catalog": withRelation(object{"Query": codec.Encode(object{"Version": 1, "Novelty": true})})},
+		"a later layout": {"Jobs": []object{{"Plan": object{"Stamped": true, "Fragments": []object{
+			{"Root": object{"State": []object{{"Name": "join rows", "Version": 99}}}},
+		}}}}},
 	}
 	for name, changed := range fields {
 		t.Run(name+" in a snapshot", func(t *testing.T) {
