@@ -2,6 +2,7 @@ package planversion
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -55,4 +56,22 @@ func usesZoneRules(e *expr.Expr, zone string) bool {
 		return false
 	}
 	return zone != "" && zone != "UTC" || hasArg(types.KindText)
+}
+
+// correctedZones have other rules for the present in the first built-in data than in the data that
+// the first release took from its machine or from Go.
+var correctedZones = []string{"europe/chisinau", "europe/tiraspol"}
+
+// namesZone reports whether a job runs in one of some zones, or has one as a constant. They are in lower case.
+func namesZone(job *plan.Job, zones []string) bool {
+	found := slices.Contains(zones, strings.ToLower(job.Zone))
+	job.Walk(func(n *plan.Node) {
+		for _, root := range n.Exprs() {
+			root.Walk(func(e *expr.Expr) bool {
+				found = found || e.Op == expr.OpConst && slices.Contains(zones, strings.ToLower(string(e.Value.Bytes)))
+				return !found
+			})
+		}
+	})
+	return found
 }

@@ -63,6 +63,9 @@ func Migrated(job *plan.Job) *plan.Job {
 	for _, name := range slices.Sorted(maps.Keys(migrated.Functions)) {
 		migrated.Functions[name] = firstVersion
 	}
+	if migrated.Functions[zoneRules] != 0 && namesZone(migrated, correctedZones) {
+		migrated.Functions[zoneRules] = firstVersion - 1
+	}
 	return migrated
 }
 

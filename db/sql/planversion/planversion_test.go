@@ -188,3 +188,23 @@ func TestNewZoneDataIsANewVersion(t *testing.T) {
 		t.Errorf("add %q to zoneReleases", types.ZoneDataVersion)
 	}
 }
+
+func TestAnUnstampedPlanInACorrectedZoneIsOutdated(t *testing.T) {
+	instant := expr.Column(0, types.Timestamptz)
+	toDate := &expr.Expr{Op: expr.OpCast, Type: types.Date, Args: []*expr.Expr{instant}}
+	inMoldova := call("timezone", types.Timestamp, expr.Const(types.TextDatum("Europe/Chisinau"), types.Text), instant)
+	for _, c := range []struct {
+		zone string
+		expr *expr.Expr
+		want int
+	}{
+		{"Europe/Paris", toDate, firstVersion},
+		{"Europe/Chisinau", toDate, firstVersion - 1},
+		{"UTC", inMoldova, firstVersion - 1},
+	} {
+		job := stamped(c.zone, &plan.Node{Project: &plan.Project{Exprs: []*expr.Expr{c.expr}}, Inputs: []*plan.Node{scan(false)}})
+		if got := Migrated(job).Functions[zoneRules]; got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
