@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/sql/optimize"
+	"github.com/freshet-db/freshet/db/sql/difference"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/testkit"
@@ -118,9 +118,9 @@ func newExampleJob(statements []string) *exampleJob {
 		case "SELECT":
 			j.plan = j.schema.Sink(statement)
 		case "DIFFERENCE":
-			difference := *j.schema.Named(words[1])
-			difference.Replacement = &catalog.Replacement{Successor: difference.ID, View: j.schema.Named(words[2]).ID}
-			j.plan = optimize.Difference(&difference)
+			successor, view := *j.schema.Named(words[1]), j.schema.Named(words[2])
+			successor.Replacement = &catalog.Replacement{Successor: successor.ID, View: view.ID}
+			_, j.plan = difference.Of(view, &successor)
 			j.plan.Fragments = j.plan.Fragments[:1] // the rest stores the result
 		default:
 			declared := j.schema.Declare(statement)
