@@ -50,7 +50,12 @@ func (commit *Commit) check(s *State) {
 func (op *Replace) check(s *State) {
 	invariant.Check(op.Epoch <= s.Epoch, "state: a view is replaced in an epoch that has not been cut")
 	view, successor := s.mustJob(op.View), s.mustJob(op.Successor)
-	invariant.Check(view.Epoch < op.Epoch && successor.Epoch < op.Epoch, "state: a view or its successor has gone past the switch")
+	invariant.Check(view.Epoch < op.Epoch, "state: a view has gone past the switch")
+	if op.IsRebuild() {
+		invariant.Check(successor.Epoch == op.Epoch, "state: a rebuild's successor is not at the epoch of the switch")
+	} else {
+		invariant.Check(successor.Epoch < op.Epoch, "state: a successor has gone past the switch")
+	}
 }
 
 // mustJob returns the job that an op names.
