@@ -14,9 +14,12 @@ import (
 	"testing"
 
 	"golang.org/x/tools/go/packages"
+
+	"github.com/freshet-db/freshet/db/sql/planversion"
 )
 
-// shapes has a hash of the messages of each Version. Add a line for a new version, and change none.
+// shapes has a hash of the messages of each Version, and of the layouts and functions that its roles run.
+// Add a line for a new version, and change none.
 var shapes = map[int]string{
 	1: "1439080d869f8985",
 }
@@ -38,9 +41,9 @@ func TestMessagesChangeOnlyWithTheVersion(t *testing.T) {
 		}
 	}
 	slices.Sort(services)
-	hash := sha256.Sum256([]byte(strings.Join(services, "\n")))
+	hash := sha256.Sum256([]byte(strings.Join(services, "\n") + planversion.Versions()))
 	if got := fmt.Sprintf("%x", hash[:8]); got != shapes[Version] {
-		t.Errorf("the messages of the %d services now have the shape %s: raise Version, and add that to shapes", len(services), got)
+		t.Errorf("the messages of the %d services, with the versions of layouts and functions, now have the shape %s: raise Version, and add that to shapes", len(services), got)
 	}
 }
 

@@ -1,6 +1,10 @@
 package planversion
 
-import "github.com/freshet-db/freshet/db/sql/plan"
+import (
+	"fmt"
+
+	"github.com/freshet-db/freshet/db/sql/plan"
+)
 
 // layoutVersions has the version of each layout that this release reads and writes.
 //
@@ -43,3 +47,7 @@ var functionVersions = map[string]int{
 var zoneReleases = []string{"2026a"}
 
 func functionVersion(name string) int { return max(functionVersions[name], firstVersion) }
+
+// Versions spells out every version of this release. Two roles can share a job only if they agree
+// on it, so a test has the protocol version rise with it.
+func Versions() string { return fmt.Sprint(layoutVersions, functionVersions) }
