@@ -14,12 +14,11 @@ import (
 
 // Apply returns the state after some ops, which the leader has checked against it. See Op.Check.
 func (s *State) Apply(ops ...Op) *State {
-	next := *s
-	next.Jobs = slices.Clone(s.Jobs)
+	e := editCopyOf(s)
 	for _, op := range ops {
-		next.apply(op)
+		e.apply(op)
 	}
-	return &next
+	return e.state
 }
 
 // AsEntry returns the same state, marked as the result of a log entry.
@@ -29,92 +28,100 @@ func (s *State) AsEntry(index uint64) *State {
 	return &next
 }
 
-// apply and the methods that it calls change s and its Jobs slice, which nobody else sees yet.
-// The jobs themselves are shared with older states, so they change one only through edit.
-func (s *State) apply(op Op) {
+// An editor changes a new state and its Jobs slice, which nobody else sees yet. Nothing else changes a state.
+// The jobs themselves are shared with older states, so it changes one only through edit.
+type editor struct{ state *State }
+
+func editCopyOf(s *State) editor {
+	next := *s
+	next.Jobs = slices.Clone(s.Jobs)
+	return editor{&next}
+}
+
+func (e editor) apply(op Op) {
 	switch {
 	case op.Lead != nil:
-		s.Leader = *op.Lead
+		e.state.Leader = *op.Lead
 	case op.Alter != nil:
-		s.alter(op.Alter)
+		e.alter(op.Alter)
 	case op.Transaction != nil:
-		s.write(op.Transaction)
+		e.write(op.Transaction)
 	case op.Cut != nil:
-		s.cut(op.Cut)
+		e.cut(op.Cut)
 	case op.Commit != nil:
-		s.commit(op.Commit)
+		e.commit(op.Commit)
 	case op.Fail != nil:
-		s.edit(op.Fail.Job).Failure = op.Fail.Error
+		e.edit(op.Fail.Job).Failure = op.Fail.Error
 	case op.SetCrashes != nil:
-		s.edit(op.SetCrashes.Job).Crashes = op.SetCrashes.Crashes
+		e.edit(op.SetCrashes.Job).Crashes = op.SetCrashes.Crashes
 	case op.Replace != nil:
-		s.replace(op.Replace)
+		e.replace(op.Replace)
 	case op.Forget != nil:
-		s.forget(op.Forget)
+		e.forget(op.Forget)
 	case op.Advance != nil:
-		s.advance(op.Advance)
+		e.advance(op.Advance)
 	case op.Compact != nil:
-		s.compact(op.Compact)
+		e.compact(op.Compact)
 	case op.TakeRowIDs != 0:
-		s.NextRowID += op.TakeRowIDs
+		e.state.NextRowID += op.TakeRowIDs
 	default:
 		invariant.Failf("state: an op has no field set")
 	}
 }
 
 // edit replaces a job by a copy, and returns that.
-func (s *State) edit(id catalog.ID) *Job {
-	i, ok := s.search(id)
+func (e editor) edit(id catalog.ID) *Job {
+	i, ok := e.state.search(id)
 	invariant.Check(ok, "state: an op names a job that does not exist")
-	job := *s.Jobs[i]
-	s.Jobs[i] = &job
+	job := *e.state.Jobs[i]
+	e.state.Jobs[i] = &job
 	return &job
 }
 
-func (s *State) alter(alter *Alter) {
-	before := s.Catalog
-	s.Catalog = s.Catalog.Apply(alter.Change)
-	s.alterTransfers(before, alter.Change)
+func (e editor) alter(alter *Alter) {
+	before := e.state.Catalog
+	e.state.Catalog = e.state.Catalog.Apply(alter.Change)
+	e.alterTransfers(before, alter.Change)
 	var orphanedInputs []catalog.ID
-	s.Jobs = slices.DeleteFunc(s.Jobs, func(job *Job) bool {
+	e.state.Jobs = slices.DeleteFunc(e.state.Jobs, func(job *Job) bool {
 		dropped := slices.Contains(alter.Change.Drop, job.ID)
 		if dropped {
 			orphanedInputs = append(orphanedInputs, job.Inputs...)
 		}
 		return dropped
 	})
-	s.trimLogs(orphanedInputs)
+	e.trimLogs(orphanedInputs)
 	for _, spec := range alter.Jobs {
-		s.putJob(spec)
+		e.putJob(spec)
 	}
-	s.alterHistories(alter.Change)
-	s.liftQuarantines(alter.Change)
+	e.alterHistories(alter.Change)
+	e.liftQuarantines(alter.Change)
 }
 
 // putJob starts a job, or gives one a new plan.
-func (s *State) putJob(spec JobSpec) {
-	i, exists := s.search(spec.ID)
-	switch replacement := s.Catalog.Relation(spec.ID).Replacement; {
+func (e editor) putJob(spec JobSpec) {
+	i, exists := e.state.search(spec.ID)
+	switch replacement := e.state.Catalog.Relation(spec.ID).Replacement; {
 	case exists && spec.Restart:
-		old := s.Jobs[i]
+		old := e.state.Jobs[i]
 		invariant.Check(old.Backfill != nil, "state: a finished job is restarted")
-		s.Jobs[i] = s.newJob(spec, old.Start)
-		s.Jobs[i].History = old.History
+		e.state.Jobs[i] = e.newJob(spec, old.Start)
+		e.state.Jobs[i].History = old.History
 	case exists:
-		s.edit(spec.ID).Plan = spec.Plan
+		e.edit(spec.ID).Plan = spec.Plan
 	case replacement != nil && replacement.IsRebuild():
-		s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec, Epoch(replacement.RebuildAt)))
+		e.state.Jobs = slices.Insert(e.state.Jobs, i, e.newJob(spec, Epoch(replacement.RebuildAt)))
 	default:
-		s.Jobs = slices.Insert(s.Jobs, i, s.newJob(spec, s.Epoch))
+		e.state.Jobs = slices.Insert(e.state.Jobs, i, e.newJob(spec, e.state.Epoch))
 	}
-	s.Jobs[i].Outdated = planversion.Compare(spec.Plan).Outdated()
+	e.state.Jobs[i].Outdated = planversion.Compare(spec.Plan).Outdated()
 }
 
 // newJob returns a job that starts at an epoch. Any but a table begins by backfilling all its leaves.
-func (s *State) newJob(spec JobSpec, start Epoch) *Job {
-	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: s.NextFragment, Start: start, Epoch: start, Clock: start}
-	s.NextFragment += len(spec.Plan.Fragments)
-	if r := s.Catalog.Relation(spec.ID); r.Kind == catalog.Table {
+func (e editor) newJob(spec JobSpec, start Epoch) *Job {
+	job := &Job{ID: spec.ID, Plan: spec.Plan, FirstFragment: e.state.NextFragment, Start: start, Epoch: start, Clock: start}
+	e.state.NextFragment += len(spec.Plan.Fragments)
+	if r := e.state.Catalog.Relation(spec.ID); r.Kind == catalog.Table {
 		job.Loading = r.Connector != nil
 		return job
 	}
@@ -135,27 +142,27 @@ func (s *State) newJob(spec JobSpec, start Epoch) *Job {
 	return job
 }
 
-func (s *State) write(transaction *Transaction) {
-	s.Open = transaction.Epoch
+func (e editor) write(transaction *Transaction) {
+	e.state.Open = transaction.Epoch
 	for _, write := range transaction.Writes {
-		job := s.edit(write.Table)
-		job.Writes = append(job.Writes, Write{Epoch: s.Open, Rows: write.Rows})
+		job := e.edit(write.Table)
+		job.Writes = append(job.Writes, Write{Epoch: e.state.Open, Rows: write.Rows})
 		job.WriteBytes += write.Rows.Size
-		job.LastWrite = s.Open
+		job.LastWrite = e.state.Open
 	}
 }
 
-func (s *State) cut(cut *Cut) {
-	s.Epoch = cut.Epoch
-	s.Open = 0
+func (e editor) cut(cut *Cut) {
+	e.state.Epoch = cut.Epoch
+	e.state.Open = 0
 	for _, id := range cut.Ticks {
-		job := s.edit(id)
+		job := e.edit(id)
 		job.Ticks = append(job.Ticks, cut.Epoch)
 	}
 }
 
-func (s *State) commit(commit *Commit) {
-	job := s.edit(commit.Job)
+func (e editor) commit(commit *Commit) {
+	job := e.edit(commit.Job)
 	logKey := job.logKey(commit)
 	job.Checkpoint++
 	job.Epoch = commit.Epoch
@@ -172,7 +179,7 @@ func (s *State) commit(commit *Commit) {
 	for _, flush := range commit.Tables {
 		// The last subscriber may have gone while the step was under way.
 		if flush.Table != HistoryTable || job.History != nil {
-			s.setTree(job, flush.Table, s.Tree(job.ID, flush.Table).Add(flush.SSTs))
+			e.setTree(job, flush.Table, e.state.Tree(job.ID, flush.Table).Add(flush.SSTs))
 		}
 	}
 	job.commitTimes(commit)
@@ -180,9 +187,9 @@ func (s *State) commit(commit *Commit) {
 		job.Log = job.Log.Append(logKey, commit.Log)
 	}
 	if len(commit.Log) > 0 || len(job.Watermarks) > 1 {
-		s.trimLogs([]catalog.ID{job.ID})
+		e.trimLogs([]catalog.ID{job.ID})
 	}
-	s.trimLogs(job.Inputs)
+	e.trimLogs(job.Inputs)
 }
 
 // dropWorkThrough forgets the ticks and the writes that a commit has taken in.
@@ -197,45 +204,45 @@ func (j *Job) dropWorkThrough(epoch Epoch) {
 }
 
 // trimLogs drops the changes of these jobs that all their dependants have committed.
-func (s *State) trimLogs(ids []catalog.ID) {
+func (e editor) trimLogs(ids []catalog.ID) {
 	for _, id := range ids {
-		job := s.Job(id)
+		job := e.state.Job(id)
 		if job == nil {
 			continue
 		}
-		consumed := s.delivered(job)
-		for _, dependant := range s.Dependants(id) {
+		consumed := e.state.delivered(job)
+		for _, dependant := range e.state.Dependants(id) {
 			consumed = min(consumed, dependant.Epoch)
 		}
-		s.trimWatermarks(job, consumed)
+		e.trimWatermarks(job, consumed)
 		if oldest, ok := job.Log.Next(0); ok && oldest <= consumed {
-			s.edit(id).Log = job.Log.Trim(consumed)
+			e.edit(id).Log = job.Log.Trim(consumed)
 		}
 	}
 }
 
-func (s *State) compact(compact *Compact) {
+func (e editor) compact(compact *Compact) {
 	if compact.Packed != nil {
-		job := s.edit(compact.Job)
+		job := e.edit(compact.Job)
 		job.Log = job.Log.Apply(compact.Packed)
 		return
 	}
-	tree, ok := s.Tree(compact.Job, compact.Table).Apply(compact.Compacted)
+	tree, ok := e.state.Tree(compact.Job, compact.Table).Apply(compact.Compacted)
 	if !ok {
 		return // the tree no longer has the runs that were merged
 	}
 	var job *Job
 	if compact.Table != RejectedTable {
-		job = s.edit(compact.Job)
+		job = e.edit(compact.Job)
 		job.Tables = slices.Clone(job.Tables)
 	}
-	s.setTree(job, compact.Table, tree)
+	e.setTree(job, compact.Table, tree)
 }
 
 // setTree replaces a table of a job whose Tables nobody else sees yet. RejectedTable needs no job.
-func (s *State) setTree(job *Job, table TableID, tree *storage.Tree) {
+func (e editor) setTree(job *Job, table TableID, tree *storage.Tree) {
 	if table == RejectedTable {
-		s.Rejected = tree
+		e.state.Rejected = tree
 	} else if i, exists := job.search(table); exists {
 		job.Tables[i].Tree = tree
 	} else {

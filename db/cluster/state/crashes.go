@@ -31,10 +31,10 @@ func (c Crashes) AwaitsProbation() bool { return c.Count >= ProbationAfter && !c
 func (c Crashes) Quarantined() bool { return c.Count >= QuarantineAfter }
 
 // liftQuarantines gives the quarantined jobs that a change resumes a fresh start.
-func (s *State) liftQuarantines(change *catalog.Change) {
+func (e editor) liftQuarantines(change *catalog.Change) {
 	for _, r := range change.Relations {
-		if job := s.Job(r.ID); job != nil && job.Crashes.Quarantined() && !r.Job.Paused {
-			job = s.edit(r.ID)
+		if job := e.state.Job(r.ID); job != nil && job.Crashes.Quarantined() && !r.Job.Paused {
+			job = e.edit(r.ID)
 			job.Crashes = Crashes{}
 			job.Failure = nil
 		}

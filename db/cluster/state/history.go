@@ -57,39 +57,39 @@ func (s *State) Retention(job *Job) (longest Epoch) {
 }
 
 // alterHistories starts and ends histories to match a change that has been applied to the catalog and the jobs.
-func (s *State) alterHistories(change *catalog.Change) {
+func (e editor) alterHistories(change *catalog.Change) {
 	dropped := func(subscriber Subscriber) bool { return slices.Contains(change.Drop, subscriber.ID) }
-	for _, job := range s.Jobs {
+	for _, job := range e.state.Jobs {
 		if job.History != nil && slices.ContainsFunc(job.History.Subscribers, dropped) {
-			s.unsubscribe(s.edit(job.ID), dropped)
+			e.unsubscribe(e.edit(job.ID), dropped)
 		}
 	}
 	for _, r := range change.Relations {
 		if r.Feed != nil {
-			s.subscribe(s.edit(r.Feed.Of), r.ID)
+			e.subscribe(e.edit(r.Feed.Of), r.ID)
 		}
 	}
 }
 
-func (s *State) subscribe(job *Job, id catalog.ID) {
+func (e editor) subscribe(job *Job, id catalog.ID) {
 	var history History
 	switch {
 	case job.History != nil:
 		history = *job.History
-	case s.Frontiers().Of(job) < s.Epoch:
-		history.Floor = s.Epoch // the steps that are under way were not told to keep their changes
+	case e.state.Frontiers().Of(job) < e.state.Epoch:
+		history.Floor = e.state.Epoch // the steps that are under way were not told to keep their changes
 	case job.Tree(RelationTable) == nil:
 		history.Floor = 0 // it has never had a row
 	default:
 		history.Floor = job.Epoch // it has not changed since its last commit
 	}
 	if history.indexOf(id) < 0 {
-		history.Subscribers = append(slices.Clip(history.Subscribers), Subscriber{ID: id, Since: s.Epoch})
+		history.Subscribers = append(slices.Clip(history.Subscribers), Subscriber{ID: id, Since: e.state.Epoch})
 	}
 	job.History = &history
 }
 
-func (s *State) unsubscribe(job *Job, dropped func(Subscriber) bool) {
+func (e editor) unsubscribe(job *Job, dropped func(Subscriber) bool) {
 	if remaining := slices.DeleteFunc(slices.Clone(job.History.Subscribers), dropped); len(remaining) > 0 {
 		job.History = &History{Floor: job.History.Floor, Subscribers: remaining}
 		return
@@ -98,11 +98,11 @@ func (s *State) unsubscribe(job *Job, dropped func(Subscriber) bool) {
 	if tree := job.Tree(HistoryTable); tree != nil {
 		// With the serial kept, a compaction that is under way cannot mistake later runs for its inputs.
 		job.Tables = slices.Clone(job.Tables)
-		s.setTree(job, HistoryTable, &storage.Tree{Serial: tree.Serial})
+		e.setTree(job, HistoryTable, &storage.Tree{Serial: tree.Serial})
 	}
 }
 
-func (s *State) forget(op *Forget) {
-	job := s.edit(op.Job)
+func (e editor) forget(op *Forget) {
+	job := e.edit(op.Job)
 	job.History = &History{Floor: op.Floor, Subscribers: job.History.Subscribers}
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/planversion"
@@ -20,10 +19,9 @@ func (s *State) migrated() (*State, error) {
 			return nil, err
 		}
 	}
-	next := *s
-	next.Jobs = slices.Clone(s.Jobs)
+	e := editCopyOf(s)
 	for _, job := range s.Jobs {
-		loaded := next.edit(job.ID)
+		loaded := e.edit(job.ID)
 		if !job.Plan.Stamped {
 			loaded.Plan = planversion.Migrated(job.Plan)
 		}
@@ -33,5 +31,5 @@ func (s *State) migrated() (*State, error) {
 		}
 		loaded.Outdated = changes.Outdated()
 	}
-	return &next, nil
+	return e.state, nil
 }

@@ -20,18 +20,18 @@ type Replace struct {
 	History []storage.SST `cbor:"History,omitempty"`
 }
 
-func (s *State) replace(op *Replace) {
-	old, job := s.Job(op.View), *s.Job(op.Successor)
+func (e editor) replace(op *Replace) {
+	old, job := e.state.Job(op.View), *e.state.Job(op.Successor)
 	watermarks := job.WatermarksAt(op.Epoch)
 	job.ID, job.Log, job.Start = old.ID, old.Log, op.Epoch
 	job.Watermarks = nil // no reader of the view uses them, and their history is the successor's
 	// Keys made from checkpoint numbers, in the successor's tables and under the view's id, stay unique.
 	job.Checkpoint = max(job.Checkpoint, old.Checkpoint)
 	job.History, job.Failing, job.Tables = old.History, old.Failing, slices.Clone(job.Tables)
-	s.setTree(&job, HistoryTable, old.Tree(HistoryTable))
-	*s.edit(old.ID) = job
-	s.alter(&Alter{Change: &catalog.Change{
-		Relations: []*catalog.Relation{s.Catalog.Replaced(op.Replacement)},
+	e.setTree(&job, HistoryTable, old.Tree(HistoryTable))
+	*e.edit(old.ID) = job
+	e.alter(&Alter{Change: &catalog.Change{
+		Relations: []*catalog.Relation{e.state.Catalog.Replaced(op.Replacement)},
 		Drop:      []catalog.ID{op.Successor, op.Difference},
 	}})
 	commit := &Commit{
@@ -41,24 +41,24 @@ func (s *State) replace(op *Replace) {
 	if job.WakeAt != 0 {
 		commit.WakeAt = max(job.WakeAt, op.Epoch+1)
 	}
-	s.commit(commit)
-	s.edit(old.ID).Clock = job.Clock // its operators took no step
-	s.trimLogs(old.Inputs)
+	e.commit(commit)
+	e.edit(old.ID).Clock = job.Clock // its operators took no step
+	e.trimLogs(old.Inputs)
 	if op.IsRebuild() {
-		s.postponeBackfills()
+		e.postponeBackfills()
 	}
 }
 
 // postponeBackfills moves each backfill's snapshot to the first epoch that its inputs have. A rebuild
 // may skip epochs, and a backfill that waits for one of those has not begun.
-func (s *State) postponeBackfills() {
-	for _, job := range s.InputsFirst() {
+func (e editor) postponeBackfills() {
+	for _, job := range e.state.InputsFirst() {
 		start := job.Start
 		for _, input := range job.Inputs {
-			start = max(start, s.Job(input).Start)
+			start = max(start, e.state.Job(input).Start)
 		}
 		if job.Backfill != nil && start > job.Start {
-			postponed := s.edit(job.ID)
+			postponed := e.edit(job.ID)
 			postponed.Start, postponed.Epoch, postponed.Clock = start, start, start
 		}
 	}

@@ -103,42 +103,42 @@ func (j *Job) logKey(commit *Commit) Epoch {
 func (j *Job) EpochOfKey(key Epoch) Epoch { return max(key, j.Start) }
 
 // alterTransfers starts and ends transfers to suit a change that has been applied to the catalog.
-func (s *State) alterTransfers(before *catalog.Catalog, change *catalog.Change) {
-	s.Transfers = slices.Clone(s.Transfers)
+func (e editor) alterTransfers(before *catalog.Catalog, change *catalog.Change) {
+	e.state.Transfers = slices.Clone(e.state.Transfers)
 	for _, r := range change.Relations {
-		if i, exists := s.searchTransfers(r.ID); !exists && r.HasTransfer() {
-			s.Transfers = slices.Insert(s.Transfers, i, &ConnectorProgress{ID: r.ID})
+		if i, exists := e.state.searchTransfers(r.ID); !exists && r.HasTransfer() {
+			e.state.Transfers = slices.Insert(e.state.Transfers, i, &ConnectorProgress{ID: r.ID})
 		}
 	}
 	for _, id := range change.Drop {
-		i, exists := s.searchTransfers(id)
+		i, exists := e.state.searchTransfers(id)
 		if !exists {
 			continue
 		}
 		// A CDC source is paused only in a restored backup, where the upstream's log is still retained
 		// for the original cluster.
 		if dropped := before.Relation(id); dropped.IsCDCSource() && !dropped.Job.Paused {
-			cleanup := &PendingCleanup{Catalog: before.Excerpt(dropped), Since: s.Epoch}
-			s.Transfers[i] = &ConnectorProgress{ID: id, Version: s.Transfers[i].Version + 1, Cleanup: cleanup}
+			cleanup := &PendingCleanup{Catalog: before.Excerpt(dropped), Since: e.state.Epoch}
+			e.state.Transfers[i] = &ConnectorProgress{ID: id, Version: e.state.Transfers[i].Version + 1, Cleanup: cleanup}
 		} else {
-			s.Transfers = slices.Delete(s.Transfers, i, i+1)
+			e.state.Transfers = slices.Delete(e.state.Transfers, i, i+1)
 		}
 	}
 }
 
-func (s *State) advance(op *Advance) {
-	s.Transfers = slices.Clone(s.Transfers)
-	s.Rejected = s.Rejected.Add(op.Rejected)
+func (e editor) advance(op *Advance) {
+	e.state.Transfers = slices.Clone(e.state.Transfers)
+	e.state.Rejected = e.state.Rejected.Add(op.Rejected)
 	for _, t := range op.Transfers {
-		i, exists := s.searchTransfers(t.ID)
-		invariant.Check(exists && s.Transfers[i].Version == t.Version, "state: the leader let a fenced transfer advance")
+		i, exists := e.state.searchTransfers(t.ID)
+		invariant.Check(exists && e.state.Transfers[i].Version == t.Version, "state: the leader let a fenced transfer advance")
 		t.Version++
 		if t.Finished {
-			s.Transfers = slices.Delete(s.Transfers, i, i+1)
+			e.state.Transfers = slices.Delete(e.state.Transfers, i, i+1)
 			continue
 		}
-		s.Transfers[i] = &t
-		s.trimLogs([]catalog.ID{t.ID})
+		e.state.Transfers[i] = &t
+		e.trimLogs([]catalog.ID{t.ID})
 	}
 }
 

@@ -75,8 +75,8 @@ func (j *Job) commitTimes(commit *Commit) {
 }
 
 // trimWatermarks drops a job's entries from before the one that holds at the consumed epoch.
-func (s *State) trimWatermarks(job *Job, consumed Epoch) {
+func (e editor) trimWatermarks(job *Job, consumed Epoch) {
 	if n := job.watermarksThrough(consumed); n > 1 {
-		s.edit(job.ID).Watermarks = job.Watermarks[n-1:]
+		e.edit(job.ID).Watermarks = job.Watermarks[n-1:]
 	}
 }
