@@ -78,7 +78,8 @@ func (m *model) executed(result executedMsg) tea.Cmd {
 }
 
 func (d *dialog) view(width, height int) ui.Block {
-	inner, border := width-6, ui.Accent
+	inner := width - 6
+	border := ui.Accent
 	explanation := ui.Block(ui.Plain.Wrap(d.explanation, inner))
 	subject := ui.Block(ui.Strong.Wrap(d.statement.SQL+";", inner))
 	keys := ui.Join(hint("y", "run it"), hint("n", "cancel"))

@@ -196,11 +196,13 @@ func (g *graph) box(v *vertex) ui.Block {
 	if job := v.job; job != nil {
 		switch {
 		case job.Behind() && job.State == monitor.Running:
-			border, status = ui.Warn, lagOf(job.Lag())
+			border = ui.Warn
+			status = lagOf(job.Lag())
 		case job.State == monitor.Backfilling:
 			status = ui.Accent.Text("⇣" + units.Percent(job.Progress().Share()))
 		case job.State != monitor.Running:
-			border, status = ui.Warn, stateOf(job)
+			border = ui.Warn
+			status = stateOf(job)
 		default:
 			status = loadTone(job.Busy, ui.Faint).Text(units.Percent(job.Busy))
 		}

@@ -84,7 +84,10 @@ func (sp spacing) layOut(s *monitor.Snapshot, filter string) (placed []*vertex) 
 // by their edges.
 func vertices(s *monitor.Snapshot, filter string) (all []*vertex) {
 	byID := map[int]*vertex{}
-	add := func(v *vertex) { byID[v.id], all = v, append(all, v) }
+	add := func(v *vertex) {
+		byID[v.id] = v
+		all = append(all, v)
+	}
 	for _, job := range s.Jobs {
 		add(&vertex{id: job.ID, label: job.Label, kind: job.Kind, job: job})
 	}
@@ -228,7 +231,8 @@ func (sp spacing) placeTurns(layer, next []*vertex, x int) int {
 		}
 	}
 	// Wires mostly run downwards, so they cross least if the lowest turns first.
-	free, highest := x+1, math.MaxInt
+	free := x + 1
+	highest := math.MaxInt
 	for _, v := range slices.Backward(layer) {
 		span, read := spans[v]
 		if !read {

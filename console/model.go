@@ -258,6 +258,9 @@ func (m *model) close() {
 	}
 }
 
-func (m *model) notify(notice ui.Line) { m.notice, m.noticeUntil = notice, m.now.Add(noticeTime) }
+func (m *model) notify(notice ui.Line) {
+	m.noticeUntil = m.now.Add(noticeTime)
+	m.notice = notice
+}
 
 func (m *model) clock(at time.Time) string { return at.In(m.zone).Format(time.TimeOnly) }

@@ -72,7 +72,8 @@ func (c *connection) converse() (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			c.server.env.Log().Error("a connection panicked", "panic", r, "stack", string(debug.Stack()))
-			c.out, err = nil, sqlerr.New(sqlerr.InternalError, "internal error: %v", r)
+			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", r)
+			c.out = nil
 		}
 	}()
 	if err := c.start(); err != nil {

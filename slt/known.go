@@ -93,7 +93,9 @@ func (k *Known) addEntry(line string) error {
 	if parts == nil {
 		return errors.New("expected a path, optional line numbers and a reason")
 	}
-	tag, path, numbers := parts[1], parts[2], parts[3]
+	tag := parts[1]
+	path := parts[2]
+	numbers := parts[3]
 	entry := &knownEntry{at: len(k.lines), path: filepath.Clean(path), viewsOnly: tag == "views", mayPass: tag == "either"}
 	if numbers != "" {
 		for number := range strings.SplitSeq(numbers, ",") {

@@ -46,7 +46,9 @@ func (s *session) run(r Record) *Failure {
 		failure = s.attempt(r)
 	}
 	if failure != nil {
-		failure.File, failure.Line, failure.SQL = r.File, r.Line, r.SQL
+		failure.File = r.File
+		failure.Line = r.Line
+		failure.SQL = r.SQL
 	}
 	return failure
 }

@@ -84,7 +84,9 @@ func (c *blockCursor) moveTo(index int) *entry {
 		header[i] = field
 		rest = rest[n:]
 	}
-	keySize, valueSize, version := header[0], header[1], header[2]
+	keySize := header[0]
+	valueSize := header[1]
+	version := header[2]
 	c.current = entry{
 		key:     rest[:keySize:keySize],
 		value:   rest[keySize:][:valueSize:valueSize],

@@ -10,7 +10,8 @@ import (
 // explicit in it.
 func Edit(c *catalog.Catalog, id catalog.ID) *catalog.Access {
 	a := *c.AccessTo(id)
-	a.Explicit, a.Grants = true, slices.Clone(Grants(c, id))
+	a.Grants = slices.Clone(Grants(c, id))
+	a.Explicit = true
 	return &a
 }
 

@@ -13,7 +13,8 @@ import "github.com/freshet-db/freshet/db/types"
 //	  SELECT n FROM reached
 //	=> (1) (2) (3)
 func (o *operator) recursive() iterator {
-	spec, round := o.node.Recursive, o.input(0)
+	spec := o.node.Recursive
+	round := o.input(0)
 	seen := newKeySet()
 	var produced []*types.Chunk
 	var workBytes, producedBytes int

@@ -46,7 +46,8 @@ func (o *operator) window() (iterator, error) {
 		if err != nil || chunk == nil && partition.Rows == 0 {
 			return nil, err
 		}
-		done, first := types.NewChunk(o.node.Types, 0), 0
+		done := types.NewChunk(o.node.Types, 0)
+		first := 0
 		if chunk == nil {
 			err = evaluate(done)
 		} else {

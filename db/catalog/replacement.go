@@ -39,7 +39,9 @@ func (c *Catalog) Replaced(replacement Replacement) *Relation {
 	if replacement.IsRebuild() {
 		view = *old
 	}
-	view.ID, view.Schema, view.Name = old.ID, old.Schema, old.Name
+	view.ID = old.ID
+	view.Schema = old.Schema
+	view.Name = old.Name
 	view.Version = uint32(replacement.Successor)
 	view.Replacement = nil
 	return &view

@@ -78,7 +78,8 @@ func (l loader) empty() error {
 	if err := l.commit(); err != nil {
 		return err
 	}
-	m, batchBytes := l.mirror, l.attempt.BatchBytes()
+	m := l.mirror
+	batchBytes := l.attempt.BatchBytes()
 	err := m.eachStoredKey(func(row []types.Datum) error {
 		l.attempt.Env.Probe("cdc.snapshot_restarted")
 		m.add(types.Delete, row)
@@ -90,7 +91,8 @@ func (l loader) empty() error {
 }
 
 func (l loader) copySnapshot(upstream connector.Upstream, table *connector.UpstreamTable) error {
-	m, batchBytes := l.mirror, l.attempt.BatchBytes()
+	m := l.mirror
+	batchBytes := l.attempt.BatchBytes()
 	var columns []string
 	if !m.table.Mirror.SkipSnapshot {
 		columns = slices.Clone(m.layout.names)

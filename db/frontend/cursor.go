@@ -74,7 +74,8 @@ func (s *Session) fetch(n *pg.FetchStmt, timeout *time.Duration) (*result.Result
 		return nil, err
 	}
 	rows := cursor.result
-	skip, take := int64(0), n.HowMany
+	skip := int64(0)
+	take := n.HowMany
 	switch n.Direction {
 	case pg.FetchDirection_FETCH_BACKWARD:
 		take = -n.HowMany

@@ -99,7 +99,8 @@ func (s *Scanner) advance() error {
 			return err
 		}
 		if !found {
-			s.Spans, s.inSpan = s.Spans[1:], false
+			s.Spans = s.Spans[1:]
+			s.inSpan = false
 		} else {
 			s.row, s.copies, err = s.format.Entry(s.key, value)
 			if err != nil {

@@ -59,7 +59,8 @@ func (f *Format) Spans(ranges []Range) []Span {
 		first, last := f.vnodesOf(r)
 		for vnode := first; vnode <= last; vnode++ {
 			span := VNodeSpan(types.VNode(vnode), types.VNode(vnode))
-			span.Lower, span.Point = append(span.Lower, within.Lower...), within.Point
+			span.Lower = append(span.Lower, within.Lower...)
+			span.Point = within.Point
 			if within.Upper != nil {
 				span.Upper = append([]byte{types.VNode(vnode)}, within.Upper...)
 			}

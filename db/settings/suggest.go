@@ -5,13 +5,15 @@ import "strings"
 // Closest returns the known name that a misspelt one most likely means, or "" if none is near.
 func Closest(name string, known []string) string {
 	name = strings.ToLower(name)
-	best, limit := "", min(max(len(name)/3, 1), 4)
+	best := ""
+	limit := min(max(len(name)/3, 1), 4)
 	for _, candidate := range known {
 		if len(name) > len(candidate)+limit {
 			continue
 		}
 		if distance := editDistance(name, strings.ToLower(candidate)); distance <= limit {
-			best, limit = candidate, distance-1
+			best = candidate
+			limit = distance - 1
 		}
 	}
 	return best

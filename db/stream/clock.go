@@ -95,7 +95,8 @@ func (r *reading) wakeOnceReached(name []byte, reached func(types.Datum) bool) {
 		if r.spec.SlackMicros > 0 {
 			horizon = waveringHorizon
 		}
-		early, late := now, now+horizon.Microseconds()
+		early := now
+		late := now + horizon.Microseconds()
 		for early+1 < late {
 			middle := early + (late-early)/2
 			if value, err := r.at(middle); err != nil || reached(value) {

@@ -123,7 +123,8 @@ func (f *clockFilter) push(_ int, c *types.Chunk) error {
 	}
 	types.EncodeRows(f.rows, c.Columns, c.Rows)
 	f.vnodes = types.VNodesOf(f.vnodes[:0], c.Select(f.spec.Distribution), c.Rows)
-	values, passed := c.Columns[f.spec.Column], f.passed[:0]
+	values := c.Columns[f.spec.Column]
+	passed := f.passed[:0]
 	var exempt *types.Vector
 	if f.spec.Unless != nil {
 		exempt = c.Columns[*f.spec.Unless]

@@ -72,7 +72,8 @@ func (m *countedRows) load(id int32) error {
 func (m *countedRows) flush() error {
 	for _, id := range m.cache.TakeDirty() {
 		count := &m.counts[id]
-		was, is := count.copies[opstate.Flushed], count.copies[opstate.Current]
+		was := count.copies[opstate.Flushed]
+		is := count.copies[opstate.Current]
 		invariant.Check(is >= 0 || m.writer.ctx.host.Relation().IsDifference(), "stream: retracted a row that was never inserted")
 		count.copies[opstate.Flushed] = is
 		m.cache.MarkClean(id, is == 0)

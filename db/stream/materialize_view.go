@@ -115,7 +115,8 @@ func (v *viewRows) applySpilled() error {
 	if err := v.spill(); err != nil {
 		return err
 	}
-	overflow, cost := v.ctx.host.Overflow(), 0
+	overflow := v.ctx.host.Overflow()
+	cost := 0
 	for _, blocks := range v.blocks {
 		for i, block := range blocks {
 			c, err := overflow.Read(block)

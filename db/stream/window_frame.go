@@ -24,7 +24,8 @@ type frameBound struct {
 
 // newBound also widens the window's reach to cover the bound.
 func (w *window) newBound(unit plan.FrameUnit, planned plan.FrameBound, isEnd bool) (frameBound, error) {
-	b, r := frameBound{unit: unit, isEnd: isEnd}, &w.back
+	b := frameBound{unit: unit, isEnd: isEnd}
+	r := &w.back
 	if planned.Kind < plan.CurrentRow {
 		b.direction = -1
 	} else if planned.Kind > plan.CurrentRow {
@@ -132,7 +133,8 @@ func (c *windowCall) frames(seg *segment) (func(row int) frame, error) {
 			return frame{whole}
 		}
 		own := dense.Between(int64(row), int64(row)+1)
-		hole, spared := own, dense.Span{}
+		hole := own
+		spared := dense.Span{}
 		if c.spec.Frame.Exclude != plan.ExcludeCurrentRow {
 			first, end := seg.peers(row)
 			hole = dense.Between(int64(first), int64(end))

@@ -40,7 +40,8 @@ func Store(e env.Env, cancel *env.Cancel, bucket storage.Bucket, memoryBytes int
 	defer source.Close()
 	report := new(Report)
 	err = source.Each(func(string) bool { return false }, func(_ string, data []byte, trouble error) error {
-		report.Objects, report.Bytes = report.Objects+1, report.Bytes+int64(len(data))
+		report.Objects++
+		report.Bytes += int64(len(data))
 		if trouble != nil {
 			report.Damage = append(report.Damage, trouble)
 		}

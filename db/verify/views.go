@@ -59,7 +59,8 @@ func Obstacle(s *state.State, view *catalog.Relation) (obstacle string, readsFil
 		}
 		if n.Source != nil {
 			source := s.Catalog.Relation(n.Source.Relation)
-			history, readsFiles = source.Watermark != nil, true
+			history = source.Watermark != nil
+			readsFiles = true
 			if registry.Lookup(source.Connector.Name).Reach != connector.LocalFiles {
 				obstacle = "no query can repeat what it read from " + source.Name
 			}
@@ -94,7 +95,8 @@ func mayTie(job *plan.Job) (ties bool) {
 }
 
 func compare(cancel *env.Cancel, sql *frontend.Frontend, at *state.State, r *catalog.Relation) (View, error) {
-	job, schema := at.Job(r.ID), at.Catalog.Schema(r.Schema)
+	job := at.Job(r.ID)
+	schema := at.Catalog.Schema(r.Schema)
 	database := at.Catalog.Database(schema.Database).Name
 	name := parse.QuoteIdent(schema.Name) + "." + parse.QuoteIdent(r.Name)
 	verdict := func(v Verdict, reason string) (View, error) {
@@ -162,7 +164,8 @@ func searchPath(c *catalog.Catalog, view *catalog.Relation) string {
 		if f := c.Function(id); f != nil {
 			spelled = append(spelled, parse.QuoteIdent(c.Schema(f.Schema).Name))
 		} else if r := c.Relation(id); r != nil {
-			schema, list := c.Schema(r.Schema).Name, &bare
+			schema := c.Schema(r.Schema).Name
+			list := &bare
 			if slices.ContainsFunc(mentions, func(m parse.Mention) bool { return m.Schema == schema && m.Name.Name == r.Name }) {
 				list = &spelled
 			}

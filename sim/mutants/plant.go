@@ -89,7 +89,8 @@ func parseGo(path, text string) (*goFile, error) {
 		if !ok || f.Body == nil {
 			continue
 		}
-		start, end := offset(f.Body.Lbrace)+1, offset(f.Body.Rbrace)
+		start := offset(f.Body.Lbrace) + 1
+		end := offset(f.Body.Rbrace)
 		file.functions = append(file.functions, &function{
 			head:    text[cut:start],
 			results: strings.TrimSpace(text[offset(f.Type.Params.End()) : start-1]),

@@ -126,7 +126,8 @@ func (c *Cluster) AwaitSinks(cancel *env.Cancel, s *state.State, relations []cat
 
 // isBehind reports whether a sink that is moving has yet to deliver some of an epoch.
 func isBehind(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
-	job, t := s.Job(sink), s.ProgressOf(sink)
+	job := s.Job(sink)
+	t := s.ProgressOf(sink)
 	if job == nil || !t.Ready || t.Failure != nil || FailureUpstream(s, []catalog.ID{sink}) != nil {
 		return false
 	}

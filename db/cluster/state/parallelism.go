@@ -18,7 +18,8 @@ func (s *State) PolicyOf(job *Job, fragment int) (policy catalog.Policy, inherit
 	policy, inherited = options.Parallelism, true
 	job.Plan.Fragments[fragment].Root.Walk(func(node *plan.Node) {
 		if node.Source != nil && node.Source.Relation != job.ID {
-			policy, inherited = s.Catalog.Relation(node.Source.Relation).Job.Parallelism, false
+			policy = s.Catalog.Relation(node.Source.Relation).Job.Parallelism
+			inherited = false
 		}
 	})
 	return policy, inherited

@@ -21,13 +21,18 @@ type Replace struct {
 }
 
 func (e editor) replace(op *Replace) {
-	old, job := e.state.Job(op.View), *e.state.Job(op.Successor)
+	old := e.state.Job(op.View)
+	job := *e.state.Job(op.Successor)
 	watermarks := job.WatermarksAt(op.Epoch)
-	job.ID, job.Log, job.Start = old.ID, old.Log, op.Epoch
+	job.ID = old.ID
+	job.Log = old.Log
+	job.Start = op.Epoch
 	job.Watermarks = nil // no reader of the view uses them, and their history is the successor's
 	// Keys made from checkpoint numbers, in the successor's tables and under the view's id, stay unique.
 	job.Checkpoint = max(job.Checkpoint, old.Checkpoint)
-	job.History, job.Failing, job.Tables = old.History, old.Failing, slices.Clone(job.Tables)
+	job.History = old.History
+	job.Failing = old.Failing
+	job.Tables = slices.Clone(job.Tables)
 	e.setTree(&job, HistoryTable, old.Tree(HistoryTable))
 	*e.edit(old.ID) = job
 	e.alter(&Alter{Change: &catalog.Change{
@@ -59,7 +64,9 @@ func (e editor) postponeBackfills() {
 		}
 		if job.Backfill != nil && start > job.Start {
 			postponed := e.edit(job.ID)
-			postponed.Start, postponed.Epoch, postponed.Clock = start, start, start
+			postponed.Start = start
+			postponed.Epoch = start
+			postponed.Clock = start
 		}
 	}
 }
@@ -82,7 +89,8 @@ func (s *State) Unfinished(job *Job) bool {
 
 // InputsFirst returns the jobs, each after all that it reads.
 func (s *State) InputsFirst() []*Job {
-	ordered, placed := make([]*Job, 0, len(s.Jobs)), make(map[catalog.ID]bool, len(s.Jobs))
+	ordered := make([]*Job, 0, len(s.Jobs))
+	placed := make(map[catalog.ID]bool, len(s.Jobs))
 	var place func(job *Job)
 	place = func(job *Job) {
 		if placed[job.ID] {

@@ -173,7 +173,8 @@ func (b *builder) instant(path string) randomValue {
 	relative := v.Choice(path+".max_past_mode") == "relative"
 	if v.Has(path + ".basetime") {
 		given, err := time.Parse(time.RFC3339, v.Text(path+".basetime"))
-		base, relative = given.UnixMicro(), false
+		base = given.UnixMicro()
+		relative = false
 		if err != nil {
 			v.Refuse(path+".basetime", "a time such as 2024-03-09T13:05:09Z")
 		}

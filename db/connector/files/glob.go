@@ -10,7 +10,8 @@ import (
 func compileGlob(glob string) (*regexp.Regexp, error) {
 	var pattern strings.Builder
 	for glob != "" {
-		part, length := regexp.QuoteMeta(glob[:1]), 1
+		part := regexp.QuoteMeta(glob[:1])
+		length := 1
 		switch {
 		case strings.HasPrefix(glob, "**/"):
 			part, length = "(.*/)?", 3

@@ -111,7 +111,8 @@ func (u *unpacked) ReadAt(into []byte, offset int64) (n int, err error) {
 		if _, err := io.CopyN(io.Discard, u.stream, from-u.start-dropped); err != nil {
 			return 0, err
 		}
-		u.held, u.start = u.held[dropped:], from
+		u.held = u.held[dropped:]
+		u.start = from
 	}
 	if had, needed := len(u.held), int(offset-u.start)+len(into); needed > had {
 		u.held = slices.Grow(u.held, needed-had)[:needed]

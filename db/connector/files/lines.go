@@ -81,7 +81,8 @@ func (r *lineReader) Read(split connector.Split, maxRows int) (*connector.Batch,
 		isHeader := r.header != nil && bytes.Equal(bytes.TrimSuffix(line, []byte("\r")), r.header)
 		switch {
 		case r.offset-offset > maxLineBytes:
-			line, err = line[:min(len(line), keptBytes)], errTooLong
+			line = line[:min(len(line), keptBytes)]
+			err = errTooLong
 		case r.blank(line) || isHeader && offset == r.headerAt:
 			continue
 		case midLine && offset == start:

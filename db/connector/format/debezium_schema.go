@@ -62,7 +62,8 @@ func (c *schemaCache) parse(text jsontext.Value) (*connectSchema, error) {
 		if err := json.Unmarshal(text, &parsed); err != nil && text != nil {
 			return nil, fmt.Errorf("the message's schema is not Kafka Connect's: %w", err)
 		}
-		c.text, c.parsed = bytes.Clone(text), parsed
+		c.text = bytes.Clone(text)
+		c.parsed = parsed
 	}
 	return &c.parsed, nil
 }

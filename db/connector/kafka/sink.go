@@ -84,7 +84,9 @@ func openTarget(c connector.SinkConfig, dial DialProducer) (connector.Target, er
 
 // readEncoding reads and checks a sink's FORMAT, ENCODE and KEY ENCODE clauses.
 func readEncoding(c connector.SinkConfig) (encoding, error) {
-	v, columns, declared := c.EncodeOptions, c.Relation.Columns, c.Relation.Connector
+	v := c.EncodeOptions
+	columns := c.Relation.Columns
+	declared := c.Relation.Connector
 	e := encoding{
 		debezium:  declared.Format == format.Debezium,
 		key:       c.Key,

@@ -119,7 +119,9 @@ func (t *target) envelope(c *types.Chunk, row int) []byte {
 	case types.Delete:
 		before, after, op = row, noRow, `"d"`
 	case types.UpdateInsert:
-		before, after, op = row-1, row, `"u"`
+		before = row - 1
+		after = row
+		op = `"u"`
 	}
 	out := []byte(`{"before":`)
 	out = t.appendRow(out, c, before)

@@ -124,7 +124,9 @@ func decimalBucket(c *expr.CallSite, d, from, to types.Decimal, count int64) (in
 		return 0, err
 	}
 	if from.Cmp(to) > 0 {
-		d, from, to = d.Neg(), from.Neg(), to.Neg()
+		d = d.Neg()
+		from = from.Neg()
+		to = to.Neg()
 	}
 	switch {
 	case d.Cmp(from) < 0:

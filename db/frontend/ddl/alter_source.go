@@ -34,7 +34,9 @@ func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterA
 				WithHint("Use DROP SOURCE.")
 		}
 		setConnector(r, nil)
-		r.Job.SourceRate, r.Job.FragmentParallelism, r.Replay = nil, nil, nil
+		r.Job.SourceRate = nil
+		r.Job.FragmentParallelism = nil
+		r.Replay = nil
 		tx.StartJob(r, optimize.Table(r))
 	}
 	r.Definition = sqltext.OfTable(r)

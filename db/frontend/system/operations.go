@@ -77,7 +77,10 @@ var jobs = &relation{
 				rowsIn += a.RowsRead
 			}
 		}
-		age, took, failure, failedAt := null, null, null, null
+		age := null
+		took := null
+		failure := null
+		failedAt := null
 		if at := j.status.CheckpointMicros; at != 0 {
 			age = float((time.Duration(max(m.AtMicros-at, 0)) * time.Microsecond).Seconds())
 			took = float(j.status.CheckpointTook.Seconds())

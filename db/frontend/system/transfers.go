@@ -46,7 +46,9 @@ type transferView struct {
 
 func (v transferView) row(c *Context) row {
 	// A CDC table advances and stops with its source, so the source's progress gives its lag and its error.
-	driver, source, kind := v.ConnectorProgress, v.relation, "cdc source"
+	driver := v.ConnectorProgress
+	source := v.relation
+	kind := "cdc source"
 	if mirror := v.relation.Mirror; mirror != nil {
 		source = v.monitor.state.Catalog.Relation(mirror.Source)
 		kind = "cdc table"

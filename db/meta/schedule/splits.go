@@ -91,7 +91,9 @@ func (s *sourceSplits) assign(listed *protocol.Listed) {
 	}
 	for actor, message := range messages {
 		if first || len(message.Splits) > 0 {
-			message.Run, message.Node, message.Actor = listed.Run, s.node, actor
+			message.Run = listed.Run
+			message.Node = s.node
+			message.Actor = actor
 			s.actors[actor].Conn.Send(protocol.FromMeta{Splits: &message})
 		}
 	}

@@ -149,7 +149,8 @@ func (b *binder) aggregate(s *scope, input logical.Node, q *selection, inputOrde
 		if len(call.OrderBy) == 0 && !call.Distinct && slices.Contains(orderSensitive, call.Name) {
 			call.OrderBy = slices.Clone(inputOrder)
 		}
-		node.Calls, node.Columns = append(node.Calls, call), append(node.Columns, c.id)
+		node.Calls = append(node.Calls, call)
+		node.Columns = append(node.Columns, c.id)
 	}
 	keys := p.columns(g.keys)
 	node.Input = p.over(input)

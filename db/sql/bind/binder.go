@@ -187,6 +187,8 @@ func Statement(o Options, n *pg.Node) (*Bound, error) {
 func (b *binder) finish(r *relation) *logical.Query {
 	q := b.query
 	q.Output = b.outputColumns(r)
-	q.Root, q.Names, q.OrderBy = r.node, r.names, r.orderBy
+	q.Root = r.node
+	q.Names = r.names
+	q.OrderBy = r.orderBy
 	return q
 }

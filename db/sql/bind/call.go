@@ -165,7 +165,8 @@ func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	args := make([]*expr.Expr, len(parameters))
 	for position, arg := range n.Args {
 		if named := arg.GetNamedArgExpr(); named != nil {
-			position, arg = slices.Index(parameters, named.Name), named.Arg
+			position = slices.Index(parameters, named.Name)
+			arg = named.Arg
 			if position < 0 {
 				panic(errorAt(named.Location, sqlerr.UndefinedFunction, "function %s has no parameter named %q", name, named.Name))
 			}

@@ -55,7 +55,8 @@ func (b *binder) indirect(s *scope, base *pg.Node, steps []*pg.Node) *expr.Expr 
 	if len(steps) > maxNesting-b.nesting {
 		panic(errorAt(locate(base), sqlerr.StatementTooComplex, "statement is nested too deeply"))
 	}
-	e, location := b.expression(s, base), locate(base)
+	e := b.expression(s, base)
+	location := locate(base)
 	for _, step := range steps {
 		switch n := step.Node.(type) {
 		case *pg.Node_String_:

@@ -62,7 +62,8 @@ func (b *binder) addParameter(f *catalog.Function, p *pg.FunctionParameter) {
 		panic(errorAt(nowhere, sqlerr.InvalidFunctionDefinition, "parameter name %q used more than once", p.Name))
 	}
 	t := unmodified(storableType(p.ArgType))
-	f.ArgNames, f.ArgTypes = append(f.ArgNames, p.Name), append(f.ArgTypes, t)
+	f.ArgNames = append(f.ArgNames, p.Name)
+	f.ArgTypes = append(f.ArgTypes, t)
 	if p.Defexpr != nil {
 		s := newScope(nil, clause{name: "DEFAULT expressions", noSubqueries: true})
 		f.Defaults = append(f.Defaults, b.require(b.expression(s, p.Defexpr), t, "DEFAULT", locate(p.Defexpr)))

@@ -78,7 +78,8 @@ func (b *binder) asOf(s *scope, right *fromItem, condition *expr.Expr, location 
 	if inequality == nil {
 		panic(errAsOfCondition(location))
 	}
-	keys, time := distinctIDs(keys), b.read(order[0].Column)
+	keys = distinctIDs(keys)
+	time := b.read(order[0].Column)
 	tieBreak := mapped(right.whole().key, func(id logical.ColumnID) types.SortKey { return types.SortKey{Column: id, Order: types.Order{}} })
 	next := b.ownColumn(s.level, fromInput, "next", time.Type)
 	onePerTime := firstOfEach(p.over(right.node), distinctIDs(append(slices.Clip(keys), time.Index)), tieBreak)
@@ -143,6 +144,7 @@ func (b *binder) sessionFrame(s *scope, f plan.Frame, gap *pg.FuncCall, orderBy 
 	if length <= 0 {
 		panic(errorAt(gap.Location, sqlerr.InvalidParameterValue, "the gap of SESSION must be a positive constant"))
 	}
-	f.Unit, f.Start = plan.Session, plan.FrameBound{Kind: plan.Preceding, Offset: bigint(length)}
+	f.Start = plan.FrameBound{Kind: plan.Preceding, Offset: bigint(length)}
+	f.Unit = plan.Session
 	return f
 }

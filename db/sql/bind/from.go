@@ -96,7 +96,9 @@ func (b *binder) itemOf(s *scope, name string, r *relation) *fromItem {
 // outputs with one value, as in SELECT x AS a, x AS b, get separate ids, since a grouping set can hold either
 // without the other.
 func (b *binder) rangeOver(s *scope, name string, r *relation) *rangeVar {
-	whole, copies, taken := &rangeVar{name: name}, projection{binder: b}, map[logical.ColumnID]bool{}
+	whole := &rangeVar{name: name}
+	copies := projection{binder: b}
+	taken := map[logical.ColumnID]bool{}
 	for i, id := range b.outputColumns(r) {
 		if taken[id] {
 			id = b.newColumn(r.names[i], r.outputs[i].Type)
@@ -119,7 +121,8 @@ func (r *rangeVar) rename(alias *pg.Alias) {
 	names := stringsOf(alias.Colnames)
 	for i := range r.columns {
 		if len(names) > 0 && !r.columns[i].hidden {
-			r.columns[i].name, names = names[0], names[1:]
+			r.columns[i].name = names[0]
+			names = names[1:]
 		}
 	}
 	if len(names) > 0 {

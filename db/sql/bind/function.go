@@ -133,7 +133,8 @@ func (b *binder) setFunction(s *scope, n *pg.FuncCall, alias *pg.Alias) *fromIte
 
 // bodyRows returns the rows of a set-returning function, with a column for each field of a struct.
 func (b *binder) bodyRows(f *catalog.Function, args []*expr.Expr) *relation {
-	r, columns := b.bodyQuery(f, args), f.Returns.Fields
+	r := b.bodyQuery(f, args)
+	columns := f.Returns.Fields
 	if f.Returns.Kind != types.KindStruct {
 		columns = []types.Field{{Name: f.Name, Type: f.Returns}}
 	}

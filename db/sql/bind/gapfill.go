@@ -39,7 +39,8 @@ func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 	}
 	roles := b.gapRoles(inner, time, n.Args[3:])
 	window := &logical.Window{Input: item.node, OrderBy: []types.SortKey{{Column: time.Index}}}
-	previous, whole := map[logical.ColumnID]*expr.Expr{}, item.whole()
+	previous := map[logical.ColumnID]*expr.Expr{}
+	whole := item.whole()
 	for _, c := range whole.columns {
 		t := b.read(c.id).Type
 		switch roles[c.id] {
@@ -47,7 +48,8 @@ func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 			window.PartitionBy = append(window.PartitionBy, c.id)
 		case timeline, carryForward, interpolate:
 			id := b.newColumn("previous "+c.name, t)
-			window.Columns, previous[c.id] = append(window.Columns, id), b.read(id)
+			previous[c.id] = b.read(id)
+			window.Columns = append(window.Columns, id)
 			window.Calls = append(window.Calls, plan.WindowCall{AggregateCall: plan.AggregateCall{Name: "lag", Type: t, Args: []int{c.id}}, Frame: defaultFrame})
 		}
 	}
@@ -58,7 +60,8 @@ func (b *binder) gapFill(s *scope, n *pg.FuncCall) *fromItem {
 	expanded, ordinality := b.projectSet(nil, window, []*setCall{series})
 
 	// The series starts at the predecessor's time, which is no gap, so that element stands for the row.
-	isRow, at := b.call(nowhere, "=", b.read(ordinality), bigint(1)), b.read(series.columns[0])
+	isRow := b.call(nowhere, "=", b.read(ordinality), bigint(1))
+	at := b.read(series.columns[0])
 	p := projection{binder: b}
 	for i, c := range whole.columns {
 		value := b.read(c.id)

@@ -135,7 +135,8 @@ func (g *groupBinder) element(n *pg.Node) []int {
 	}
 	key := indexOf(g.keys, e)
 	if key < 0 {
-		key, g.keys = len(g.keys), append(g.keys, e)
+		key = len(g.keys)
+		g.keys = append(g.keys, e)
 		checkLength(len(g.keys), "GROUP BY")
 	}
 	return []int{key}

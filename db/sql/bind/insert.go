@@ -104,7 +104,8 @@ func (b *binder) completeRows(r *relation, table *catalog.Relation, supplied []i
 	for i, e := range r.outputs {
 		row[supplied[i]] = e
 	}
-	r.outputs, r.names = row, columnNames(table)
+	r.names = columnNames(table)
+	r.outputs = row
 	b.generateInto(r, table, 0)
 }
 

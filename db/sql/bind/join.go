@@ -34,7 +34,8 @@ func join(kind plan.JoinKind, left logical.Node, right *fromItem, condition *exp
 
 func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromItem {
 	kind := joinKinds[n.Jointype]
-	lookup, nearest := asOfProctime(n.Rarg), asOfRight(n)
+	lookup := asOfProctime(n.Rarg)
+	nearest := asOfRight(n)
 	left := b.fromItem(s, outside, n.Larg)
 	right := b.fromItem(s, slices.Concat(outside, left.ranges), cmp.Or(lookup, nearest, n.Rarg))
 	if kind == plan.Right || kind == plan.Full {

@@ -77,7 +77,8 @@ func (b *binder) assignments(s *scope, table *catalog.Relation, row []*expr.Expr
 			panic(errorAt(item.Location, sqlerr.SyntaxError, "multiple assignments to same column %q", item.Name))
 		}
 		assigned[position] = true
-		c, multiple := table.Columns[position], item.Val.GetMultiAssignRef()
+		c := table.Columns[position]
+		multiple := item.Val.GetMultiAssignRef()
 		switch source := multiple.GetSource(); {
 		case multiple == nil:
 			row[position] = b.assignedValue(s, item.Val, c)

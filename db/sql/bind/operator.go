@@ -47,7 +47,8 @@ func (b *binder) operation(s *scope, n *pg.A_Expr) *expr.Expr {
 }
 
 func (b *binder) between(s *scope, n *pg.A_Expr) *expr.Expr {
-	value, bounds := b.expression(s, n.Lexpr), b.expressions(s, n.Rexpr.GetList().Items)
+	value := b.expression(s, n.Lexpr)
+	bounds := b.expressions(s, n.Rexpr.GetList().Items)
 	negated := n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN || n.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM
 	test := func(low, high *expr.Expr) *expr.Expr {
 		if negated {

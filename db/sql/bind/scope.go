@@ -201,7 +201,8 @@ func (b *binder) splitName(parts []string, location int32) (schema, name string)
 
 func (b *binder) columnRef(s *scope, n *pg.ColumnRef) *expr.Expr {
 	parts := stringsOf(n.Fields)
-	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
+	qualifier := parts[:len(parts)-1]
+	name := parts[len(parts)-1]
 	if len(qualifier) == 0 {
 		return b.bareName(s, name, n.Location)
 	}

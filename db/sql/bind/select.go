@@ -110,7 +110,8 @@ func (b *binder) project(l *level, node logical.Node, q *selection) *relation {
 			ids = append(ids, p.column(t.name, b.typed(output)))
 			output = b.read(ids[len(ids)-1])
 		}
-		r.outputs, r.names = append(r.outputs, output), append(r.names, t.name)
+		r.outputs = append(r.outputs, output)
+		r.names = append(r.names, t.name)
 	}
 	r.orderBy = p.keys(q.orderBy)
 	partition := distinctIDs(p.columns(q.distinctOn))

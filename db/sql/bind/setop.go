@@ -24,7 +24,8 @@ func (b *binder) setOperation(outer *scope, n *pg.SelectStmt) *relation {
 	// The parser passes CORRESPONDING on as an extra operand: see parse.Corresponding.
 	if marker := n.Larg.Rarg.GetTargetList(); len(marker) == 1 {
 		if by := markerCall(marker[0].GetResTarget().Val, parse.Corresponding); by != nil {
-			left, right := b.selectStatement(outer, n.Larg.Larg), b.selectStatement(outer, n.Rarg)
+			left := b.selectStatement(outer, n.Larg.Larg)
+			right := b.selectStatement(outer, n.Rarg)
 			keepCorresponding(left, right, by)
 			return b.combine(n, left, right)
 		}

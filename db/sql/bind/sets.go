@@ -39,7 +39,8 @@ func (b *binder) setValue(s *scope, call *expr.Expr, location int32) *expr.Expr 
 		for _, inner := range b.setsIn(l, call) {
 			c.depth = max(c.depth, inner.depth+1)
 		}
-		i, l.sets = len(l.sets), append(l.sets, c)
+		i = len(l.sets)
+		l.sets = append(l.sets, c)
 		checkLength(len(l.sets), "the set-returning functions of a query")
 	}
 	columns := l.sets[i].columns
@@ -98,11 +99,13 @@ func (b *binder) projectSet(l *level, input logical.Node, calls []*setCall) (nod
 			}
 			return arg
 		})
-		set.Calls, set.Columns = append(set.Calls, &call), append(set.Columns, c.columns...)
+		set.Calls = append(set.Calls, &call)
+		set.Columns = append(set.Columns, c.columns...)
 		c.inPlan = true
 	}
 	ordinality = b.newColumn("ordinality", types.Int64)
-	set.Input, set.Columns = p.over(input), append(set.Columns, ordinality)
+	set.Input = p.over(input)
+	set.Columns = append(set.Columns, ordinality)
 	return set, ordinality
 }
 

@@ -82,7 +82,8 @@ func (b *binder) transformArray(s *scope, n *pg.Node, lambda *pg.NamedArgExpr) *
 	p := projection{binder: b, level: inner.level}
 	body := b.typed(b.expression(inner, lambda.Arg))
 	r.outputs[0] = b.read(p.column(lambda.Name, body))
-	r.node, r.orderBy = p.over(r.node), []types.SortKey{{Column: position}}
+	r.node = p.over(r.node)
+	r.orderBy = []types.SortKey{{Column: position}}
 	return when(b.nullTest(array, false), b.arraySubquery(r, lambda.Location))
 }
 
@@ -110,7 +111,8 @@ func (b *binder) rowSubquery(s *scope, n *pg.SubLink, width int) []*expr.Expr {
 // quantified binds IN, ANY and ALL.
 func (b *binder) quantified(s *scope, n *pg.SubLink) *expr.Expr {
 	r := b.subselect(s, n)
-	left, operator := b.expression(s, n.Testexpr), "="
+	left := b.expression(s, n.Testexpr)
+	operator := "="
 	if len(n.OperName) > 0 {
 		operator = operatorName(n.OperName, n.Location)
 	}

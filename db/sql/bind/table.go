@@ -227,7 +227,8 @@ func setKey(r *catalog.Relation, s *parse.CreateTable) {
 	}
 	checkConflict(r, key)
 	if len(key) == 0 {
-		key, r.Conflict = []int{len(r.Columns)}, catalog.Conflict{Action: catalog.NoConflict}
+		key = []int{len(r.Columns)}
+		r.Conflict = catalog.Conflict{Action: catalog.NoConflict}
 		r.Columns = append(r.Columns, catalog.Column{Name: catalog.RowIDColumn, Type: types.Int64, Hidden: true})
 	}
 	r.Layout = catalog.Layout{Distribution: len(key), Unique: true, Key: mapped(key, func(position int) types.SortKey {

@@ -36,7 +36,8 @@ func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *fromItem {
 	var calls []*setCall
 	var results []target
-	perRow, scalar := false, len(nodes) == 1 && !n.Ordinality
+	perRow := false
+	scalar := len(nodes) == 1 && !n.Ordinality
 	for _, node := range nodes {
 		label, _ := outputName(node)
 		value := b.tableFunction(s, node, n.Coldeflist)
@@ -53,15 +54,18 @@ func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *from
 			calls = append(calls, call)
 		}
 	}
-	node, ordinality := oneRow(), bigint(1)
+	node := oneRow()
+	ordinality := bigint(1)
 	if len(calls) > 0 {
 		set, id := b.projectSet(nil, node, calls)
-		node, ordinality = set, b.read(id)
+		node = set
+		ordinality = b.read(id)
 	}
 	if n.Ordinality {
 		results = append(results, target{"ordinality", ordinality})
 	}
-	p, r := projection{binder: b}, &relation{}
+	p := projection{binder: b}
+	r := &relation{}
 	if len(calls) == 0 { // the value may be a column of another item, which must be copied
 		p.level = &level{}
 	}

@@ -30,7 +30,9 @@ func (b *binder) timeWindow(s *scope, name string, n *pg.FuncCall) *fromItem {
 	}
 	item := b.relationArgument(s, n.Args[0])
 	time := b.windowTime(&scope{level: s.level, ranges: item.ranges}, n.Args[1])
-	slide, size, offset := b.windowMicros(n.Args[2]), b.windowMicros(n.Args[required-1]), int64(0)
+	slide := b.windowMicros(n.Args[2])
+	size := b.windowMicros(n.Args[required-1])
+	offset := int64(0)
 	if len(n.Args) > required {
 		offset = b.windowMicros(n.Args[required])
 	}
@@ -71,7 +73,8 @@ func (b *binder) addWindowColumn(s *scope, r *rangeVar, name string, id logical.
 	if slices.ContainsFunc(r.columns, func(c column) bool { return c.name == name }) {
 		panic(errorAt(location, sqlerr.DuplicateColumn, "the input of a time window already has a column %q", name))
 	}
-	b.origins[id], b.query.Columns[id].Name = origin{s.level, fromInput}, name
+	b.origins[id] = origin{s.level, fromInput}
+	b.query.Columns[id].Name = name
 	r.columns = append(r.columns, column{name: name, id: id})
 	r.key = nil // HOP repeats rows
 }

@@ -124,7 +124,8 @@ func (b *binder) windowValue(s *scope, n *pg.FuncCall) *expr.Expr {
 }
 
 func (b *binder) resolveWindowCall(s *scope, n *pg.FuncCall) *windowCall {
-	name, nodes := lastName(n.Funcname), n.Args
+	name := lastName(n.Funcname)
+	nodes := n.Args
 	c := &windowCall{}
 	c.ignoreNulls = len(nodes) > 0 && markerCall(nodes[len(nodes)-1], parse.IgnoreNulls) != nil
 	if c.ignoreNulls {

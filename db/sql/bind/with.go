@@ -134,7 +134,8 @@ func (b *binder) repeatMarker(r *relation) (mark func()) {
 	if !chooses {
 		return nil
 	}
-	project, outputs := &logical.Project{Input: r.node}, slices.DeleteFunc(slices.Clone(r.outputs), isUntyped)
+	project := &logical.Project{Input: r.node}
+	outputs := slices.DeleteFunc(slices.Clone(r.outputs), isUntyped)
 	r.node = project
 	return func() {
 		project.Repeated, project.Exprs = true, outputs

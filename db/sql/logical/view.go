@@ -92,7 +92,8 @@ func detached[T any, P interface {
 func store(n Node) (s storedNode) {
 	switch n := n.(type) {
 	case *Scan:
-		s.Relation, s.Scan = n.Relation.ID, &Scan{Columns: n.Columns}
+		s.Relation = n.Relation.ID
+		s.Scan = &Scan{Columns: n.Columns}
 	case *Values:
 		s.Values = n
 	case *Filter:

@@ -83,7 +83,9 @@ func (p *planner) clockTests(e, unless *expr.Expr) (tests []clockTest) {
 	if e.Op != expr.OpCall || mirrored[e.Name] == "" || e.Name == "<>" {
 		p.refuseClock(e, "The clock can only be compared, by <, <=, >, >=, = or BETWEEN.")
 	}
-	op, value, clock := e.Name, e.Args[0], e.Args[1]
+	op := e.Name
+	value := e.Args[0]
+	clock := e.Args[1]
 	if readsClock(value) {
 		op, value, clock = mirrored[op], clock, value
 	}

@@ -132,7 +132,8 @@ func (p *planner) liftConjuncts(n *node, outer set) (*node, []*expr.Expr, bool) 
 		if !ok {
 			return nil, nil, false
 		}
-		changed.inputs, predicates = append(changed.inputs, lifted), append(predicates, below...)
+		changed.inputs = append(changed.inputs, lifted)
+		predicates = append(predicates, below...)
 	}
 	own, kept := partition(n.exprs, func(e *expr.Expr) bool { return columnsOf(e).overlaps(outer) || !movable(e) })
 	changed.exprs = kept

@@ -162,7 +162,8 @@ func (d *domain) push(n *node) (*node, []column) {
 	case opUnion, opRecursive:
 		return d.pushBranches(n)
 	case opWorkTable:
-		changed, bound := *n, d.copyColumns(d.columns)
+		changed := *n
+		bound := d.copyColumns(d.columns)
 		changed.defines = slices.Concat(n.defines, bound)
 		return build(changed), bound
 	}
@@ -205,7 +206,8 @@ func (d *domain) pushBranches(n *node) (*node, []column) {
 	changed.inputs, changed.from = nil, nil
 	for i, input := range n.inputs {
 		pushed, bound := d.push(input)
-		changed.inputs, changed.from = append(changed.inputs, pushed), append(changed.from, slices.Concat(n.from[i], bound))
+		changed.from = append(changed.from, slices.Concat(n.from[i], bound))
+		changed.inputs = append(changed.inputs, pushed)
 	}
 	bound := d.copyColumns(d.columns)
 	changed.defines = slices.Concat(n.defines, bound)

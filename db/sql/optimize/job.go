@@ -60,7 +60,8 @@ func Index(index, on *catalog.Relation, zone string) (job *plan.Job, err error) 
 		scan.Columns = append(scan.Columns, q.AddColumn(c.Name, c.Type))
 	}
 	for _, c := range index.Columns {
-		q.Output, q.Names = append(q.Output, q.AddColumn(c.Name, c.Type)), append(q.Names, c.Name)
+		q.Output = append(q.Output, q.AddColumn(c.Name, c.Type))
+		q.Names = append(q.Names, c.Name)
 	}
 	q.Root = &logical.Project{Input: scan, Columns: q.Output, Exprs: index.Index.Columns}
 	p := newJobPlanner(q, nil, zone)
@@ -77,7 +78,8 @@ func Table(table *catalog.Relation) *plan.Job {
 	}
 	root := writes
 	writes.Writes = &plan.Writes{Watermark: table.Watermark}
-	root.Inputs, root.Materialize = []*plan.Node{&writes}, &plan.Materialize{Layout: table.Layout, Conflict: new(table.Conflict)}
+	root.Inputs = []*plan.Node{&writes}
+	root.Materialize = &plan.Materialize{Layout: table.Layout, Conflict: new(table.Conflict)}
 	job := &plan.Job{Fragments: []*plan.Fragment{{Root: &root, Single: table.Layout.Distribution == 0}}}
 	if table.Connector != nil {
 		job.Fragments = slices.Insert(job.Fragments, 0, connectorFragment(table))
@@ -172,7 +174,8 @@ func (p *planner) deriveChangeKinds(n *plan.Node) {
 	appendOnly, fromSource := true, true
 	for _, input := range inputs {
 		p.deriveChangeKinds(input)
-		appendOnly, fromSource = appendOnly && input.AppendOnly, fromSource && input.FromSource
+		appendOnly = appendOnly && input.AppendOnly
+		fromSource = fromSource && input.FromSource
 	}
 	switch {
 	case n.Scan != nil: // lowerScan has set it from the relation

@@ -167,9 +167,11 @@ func (g *joinGraph) candidates() []*candidate {
 		}
 		c := all[at]
 		if link := g.linkOf(edge, g.parts[c.first].columns, g.parts[c.second].columns); link <= byFallibleKey {
-			c.link, c.divisor = min(c.link, link), c.divisor*edge.distinct
+			c.link = min(c.link, link)
+			c.divisor *= edge.distinct
 		} else {
-			c.link, c.fraction = min(c.link, link), c.fraction*selectivity(edge.conjunct)
+			c.fraction *= selectivity(edge.conjunct)
+			c.link = min(c.link, link)
 		}
 	}
 	return all

@@ -168,7 +168,8 @@ func (p *planner) lowerProject(n *node, needed set) flow {
 	input := p.lower(n.input(), n.needs(0, needed))
 	input.hashed = mapped(input.hashed, func(equal set) set { return equal.with(copiesOf(equal, n)...) })
 	passed := filtered(input.columns, needed.has)
-	columns, exprs := slices.Concat(passed, n.defines), slices.Concat(mapped(passed, p.ref), n.exprs)
+	columns := slices.Concat(passed, n.defines)
+	exprs := slices.Concat(mapped(passed, p.ref), n.exprs)
 	if every(n.exprs, isColumn) {
 		return p.withOutput(p.pick(input, mapped(exprs, func(e *expr.Expr) column { return e.Index })), columns)
 	}
@@ -222,7 +223,9 @@ func (p *planner) sorted(f flow, needed set, order []types.SortKey) flow {
 func (p *planner) lowerKeyed(n *node, needed set) flow {
 	n, finalAt, behind := p.withFinalityColumn(n)
 	input, distribution := p.colocate(p.lowerInput(n, 0, needed), n.keys)
-	keys, spread, order := input.positions(n.keys), input.positions(distribution), mapOrder(n.order, input.position)
+	keys := input.positions(n.keys)
+	spread := input.positions(distribution)
+	order := mapOrder(n.order, input.position)
 	calls := mapped(n.calls, func(c plan.WindowCall) plan.WindowCall { return mapCall(c, input.position) })
 	var physical plan.Node
 	passed := input.columns
@@ -257,7 +260,8 @@ func (p *planner) lowerUnion(n *node) flow {
 	inputs := p.lowerBranches(n)
 	if len(inputs) == 1 {
 		f := inputs[0]
-		f.order, f.placement = nil, f.renamed(n.from[0], n.defines)
+		f.placement = f.renamed(n.from[0], n.defines)
+		f.order = nil
 		return p.withOutput(f, n.defines)
 	}
 	where := p.gatherBranches(inputs)

@@ -26,7 +26,9 @@ func keyColumns(keys []joinKey, side int) []column {
 }
 
 func (p *planner) lowerJoin(n *node, needed set) flow {
-	kind, left, right := n.kind, n.inputs[0], n.inputs[1]
+	kind := n.kind
+	left := n.inputs[0]
+	right := n.inputs[1]
 	// A batch join builds its hash table from the right input.
 	if p.job == nil && kind != plan.Semi && kind != plan.Anti && p.estimate(left) < p.estimate(right) {
 		left, right = right, left

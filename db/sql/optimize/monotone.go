@@ -81,9 +81,11 @@ func (p *planner) isolateColumn(greater, lesser *expr.Expr) (column int, floor *
 			greater = greater.Args[0]
 			lesser = must(expr.Cast(lesser, greater.Type, expr.Explicit))
 		case isCall(greater, "+") && len(greater.Args) == 2 && isConstant(greater.Args[1]) && greater.Type.Kind == greater.Args[0].Type.Kind:
-			greater, lesser = greater.Args[0], call("-", lesser, greater.Args[1])
+			lesser = call("-", lesser, greater.Args[1])
+			greater = greater.Args[0]
 		case isCall(greater, "-") && len(greater.Args) == 2 && isConstant(greater.Args[1]) && greater.Type.Kind == greater.Args[0].Type.Kind:
-			greater, lesser = greater.Args[0], call("+", lesser, greater.Args[1])
+			lesser = call("+", lesser, greater.Args[1])
+			greater = greater.Args[0]
 		default:
 			return 0, nil
 		}

@@ -91,7 +91,8 @@ func build(n node) *node {
 	case n.op == opUnion:
 		available = nil
 	case n.op == opRecursive:
-		available, n.free = nil, n.free.minus(setOf(n.table))
+		available = nil
+		n.free = n.free.minus(setOf(n.table))
 	case n.op == opJoin && (n.kind == plan.Semi || n.kind == plan.Anti):
 		available = n.inputs[0].columns
 	}

@@ -75,7 +75,8 @@ func Batch(q *logical.Query, c Catalog) (root *plan.Node, err error) {
 	lowered := p.lower(tree, needed)
 	sorted := p.sorted(lowered, needed, order)
 	root = p.pick(sorted, output).node
-	root.Names, root.Undistributed = slices.Clone(q.Names), p.undistributed
+	root.Names = slices.Clone(q.Names)
+	root.Undistributed = p.undistributed
 	numberNodes(root.Walk)
 	return root, nil
 }

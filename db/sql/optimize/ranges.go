@@ -46,7 +46,8 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 			continue
 		}
 		if ranges, score := keyRanges(index.Layout, index.Index.Columns, conjuncts); score > bestScore {
-			best, bestScore = &plan.Scan{Relation: index.ID, Columns: columns, Ranges: ranges}, score
+			best = &plan.Scan{Relation: index.ID, Columns: columns, Ranges: ranges}
+			bestScore = score
 		}
 	}
 	return best

@@ -54,7 +54,9 @@ func (s *scope) semiJoin(e *expr.Expr) bool {
 	if sub.joined || sub.kind == logical.Scalar || sub.kind == logical.Exists && sub.root.free.empty() {
 		return false
 	}
-	kind, test, guard := plan.Semi, trueExpr, s.guardAgainstEmptyInput(sub, nil)
+	kind := plan.Semi
+	test := trueExpr
+	guard := s.guardAgainstEmptyInput(sub, nil)
 	if sub.kind == logical.Any {
 		test = s.prepareTest(sub, nil)
 	}

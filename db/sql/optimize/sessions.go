@@ -52,7 +52,8 @@ func (p *planner) splitSessions(n *node) *node {
 	}
 	below := p.splitSessions(build(others))
 	input, session := p.identifySessions(below, n, gap)
-	sessions.inputs, sessions.keys = []*node{input}, append(slices.Clip(n.keys), session)
+	sessions.inputs = []*node{input}
+	sessions.keys = append(slices.Clip(n.keys), session)
 	return build(sessions)
 }
 

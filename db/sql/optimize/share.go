@@ -68,7 +68,9 @@ func redirect(job *plan.Job, from, to int) {
 				Exchange: &plan.Exchange{Fragment: to, Keys: keys},
 				Types:    whole.Types, Names: whole.Names, AppendOnly: whole.AppendOnly, FromSource: whole.FromSource,
 			}
-			n.Exchange, n.Project, n.Inputs = nil, root.Project, []*plan.Node{exchange}
+			n.Exchange = nil
+			n.Project = root.Project
+			n.Inputs = []*plan.Node{exchange}
 		}
 	}
 }

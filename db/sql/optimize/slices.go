@@ -38,7 +38,9 @@ func (p *planner) shareSlices(n *node) *node {
 	// After the rewrite, window bounds are computed from slices, where a failure could no longer reject the
 	// row that caused it. So the guards compute the extreme bounds for each row first, only to fail there. The
 	// subtraction fails for an infinite time.
-	first, last, slide := hop.exprs[0].Args[0], hop.exprs[0].Args[1], hop.exprs[0].Args[2]
+	first := hop.exprs[0].Args[0]
+	last := hop.exprs[0].Args[1]
+	slide := hop.exprs[0].Args[2]
 	guards := []*expr.Expr{call("is not null", call("-", call("+", last, slide), first))}
 	window := hop.defines[0]
 	// Each projected column depends either on the row alone, or on the window alone, as window_end does.
@@ -81,7 +83,9 @@ func isHop(n *node) bool {
 	if n.op != opProjectSet || len(n.exprs) != 1 || !isCall(n.exprs[0], "generate_series") || len(n.exprs[0].Args) != 3 {
 		return false
 	}
-	first, last, step := n.exprs[0].Args[0], n.exprs[0].Args[1], n.exprs[0].Args[2]
+	first := n.exprs[0].Args[0]
+	last := n.exprs[0].Args[1]
+	step := n.exprs[0].Args[2]
 	return isTimestamp(last.Type) && isColumn(last) && withoutFixedOffset(first).Equal(last) && isNonNegativeStep(step) && step.Value.Span.Micros > 0
 }
 

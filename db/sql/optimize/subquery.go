@@ -157,7 +157,8 @@ func (s *scope) scalar(sub *subquery, guard *expr.Expr) *expr.Expr {
 		if !ok {
 			break
 		}
-		root, value = root.input(), inlined
+		root = root.input()
+		value = inlined
 	}
 	switch {
 	case root.op == opValues && root.hasOneRow() && !root.computes(isVolatile):

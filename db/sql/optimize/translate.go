@@ -116,7 +116,8 @@ func (p *planner) translateProject(n *logical.Project) *node {
 		} else if earlier := slices.IndexFunc(exprs, e.Equal); earlier >= 0 && len(e.Args) > 0 && !isVolatile(e) {
 			p.renamed[id] = defines[earlier]
 		} else {
-			defines, exprs = append(defines, p.define(n.Columns[i:i+1])...), append(exprs, e)
+			defines = append(defines, p.define(n.Columns[i:i+1])...)
+			exprs = append(exprs, e)
 			if c := &p.columns[p.renamed[id]]; c.Name == "?column?" {
 				c.Name = p.describe(e)
 			}
@@ -141,7 +142,8 @@ func (p *planner) translateKeyed(n node, from logical.Node) *node {
 		c.Frame.End.Offset = p.translateConstant(c.Frame.End.Offset)
 		return mapCall(c, func(id logical.ColumnID) column { return p.local(&input, id) })
 	})
-	n.inputs, n.defines = []*node{input}, p.define(n.defines)
+	n.defines = p.define(n.defines)
+	n.inputs = []*node{input}
 	return build(n)
 }
 

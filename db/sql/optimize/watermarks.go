@@ -109,7 +109,8 @@ func (in watermarkInputs) throughUnion(n *plan.Node) {
 // throughSingle handles the operators with one input, other than Project and ClockFilter.
 func (in watermarkInputs) throughSingle(n *plan.Node) {
 	// The passed columns keep their watermarks. State expires by the first of the keys that has one.
-	passed, keys := upTo(len(in.columns)), []int(nil)
+	passed := upTo(len(in.columns))
+	keys := []int(nil)
 	switch {
 	case n.Aggregate != nil:
 		passed, keys = nil, n.Aggregate.GroupBy
@@ -152,7 +153,8 @@ func isNonNegativeStep(step *expr.Expr) bool {
 // above the watermark of r.at, less 5. Left rows below both that and their own watermark can be dropped from
 // the state, and the output's l.at has the lesser of the two as its watermark.
 func (in watermarkInputs) throughJoin(n *plan.Node) {
-	spec, width := n.Join, len(n.Inputs[0].Types)
+	spec := n.Join
+	width := len(n.Inputs[0].Types)
 	if width == 0 {
 		return
 	}
@@ -237,7 +239,8 @@ func fixedDistanceApart(job *plan.Job, n *plan.Node, a, b int) bool {
 		case n.Aggregate != nil && max(a, b) < len(n.Aggregate.GroupBy):
 			a, b = n.Aggregate.GroupBy[a], n.Aggregate.GroupBy[b]
 		case n.Project != nil:
-			first, second := withoutFixedOffset(n.Project.Exprs[a]), withoutFixedOffset(n.Project.Exprs[b])
+			first := withoutFixedOffset(n.Project.Exprs[a])
+			second := withoutFixedOffset(n.Project.Exprs[b])
 			if !isColumn(first) || !isColumn(second) {
 				return first.Equal(second)
 			}

@@ -102,11 +102,13 @@ func (p *planner) withFinalityColumn(n *node) (_ *node, time column, behind *exp
 		return n, time, behind
 	}
 	// The time of the furthest row that is looked at, which is NULL until that row has come.
-	furthest, at := aggregateCall("first_value", p.columns[time].Type, time), plan.FrameBound{Kind: plan.Following, Offset: bigint(rows)}
+	furthest := aggregateCall("first_value", p.columns[time].Type, time)
+	at := plan.FrameBound{Kind: plan.Following, Offset: bigint(rows)}
 	furthest.Frame = plan.Frame{Unit: plan.Rows, Start: at, End: at}
 	wider := *n
 	time = p.newColumn("settles at", furthest.Type)
-	wider.calls, wider.defines = append(slices.Clip(n.calls), furthest), append(slices.Clip(n.defines), time)
+	wider.calls = append(slices.Clip(n.calls), furthest)
+	wider.defines = append(slices.Clip(n.defines), time)
 	return build(wider), time, behind
 }
 

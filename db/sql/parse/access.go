@@ -215,7 +215,8 @@ func (p *parser) grantedObjects(s *Grant) {
 	if s.InSchemas {
 		for _, object := range slices.Concat(relationKinds, ownedKinds) {
 			if object != Schema && object != Database && p.accept(strings.Fields(strings.ToLower(string(object))+"s in schema")...) {
-				s.Object, s.Names = object, commaSeparated(p, p.simpleName)
+				s.Names = commaSeparated(p, p.simpleName)
+				s.Object = object
 				return
 			}
 		}

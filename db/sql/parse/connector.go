@@ -114,7 +114,9 @@ func (p *parser) pubNub(s *CreateTable) {
 	if s.With == nil {
 		s.With = Options{}
 	}
-	s.With["connector"], s.With["subscribe_key"], s.With["channel"] = "pubnub", key, channel
+	s.With["connector"] = "pubnub"
+	s.With["subscribe_key"] = key
+	s.With["channel"] = channel
 }
 
 // ColumnOf declares a column from its name and the text of its type.

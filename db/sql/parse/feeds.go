@@ -113,7 +113,8 @@ func (p *parser) feedStatement() Statement {
 func (p *parser) seesTail() bool { return p.sees("tail") || p.sees("subscribe") }
 
 func (p *parser) tail() *Tail {
-	start, s := p.advance().start, &Tail{Snapshot: true}
+	start := p.advance().start
+	s := &Tail{Snapshot: true}
 	p.accept("to")
 	first := p.next
 	if p.accept("(") {
@@ -141,7 +142,9 @@ func (p *parser) tail() *Tail {
 // booleanOptions reads (name [[=] boolean], ...).
 func (p *parser) booleanOptions(known map[string]*bool, names string) {
 	list(p, func() bool {
-		location, name, value := p.peek().start, p.label(), "true"
+		location := p.peek().start
+		name := p.label()
+		value := "true"
 		if known[name] == nil {
 			p.fail(sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized option %q", name).WithHint("It takes %s.", names).At(location))
 		}
@@ -197,7 +200,9 @@ func (p *parser) subscriptionCursor(name string) Statement {
 	case p.accept("full"):
 		s.Start = Full
 	case p.accept("after"):
-		s.Start, s.Token, s.Tokens = AfterToken, p.stringLiteral(), true
+		s.Token = p.stringLiteral()
+		s.Start = AfterToken
+		s.Tokens = true
 	case !p.accept("since"), p.accept("now", "(", ")"), p.accept("proctime", "(", ")"):
 	case p.accept("begin", "(", ")"):
 		s.Start = SinceBegin
@@ -207,7 +212,8 @@ func (p *parser) subscriptionCursor(name string) Statement {
 			p.fail(sqlerr.New(sqlerr.InvalidParameterValue, "SINCE takes now(), proctime(), begin() or a Unix time in milliseconds"))
 		}
 		p.next++
-		s.Start, s.Millis = SinceMillis, int64(millis)
+		s.Start = SinceMillis
+		s.Millis = int64(millis)
 	}
 	if p.accept("with") {
 		p.booleanOptions(map[string]*bool{"resume_token": &s.Tokens}, "RESUME_TOKEN")
@@ -225,7 +231,8 @@ func (p *parser) fetchWithin() Statement {
 		p.next = start
 		return nil
 	}
-	s, location := &FetchWithin{Postgres: Postgres{Node: p.parseWithPostgres("", p.tokens[start:p.next])}}, p.peek().start
+	s := &FetchWithin{Postgres: Postgres{Node: p.parseWithPostgres("", p.tokens[start:p.next])}}
+	location := p.peek().start
 	options := p.withOptions()
 	timeout, given := options["timeout"]
 	if !given || len(options) > 1 {

@@ -66,7 +66,8 @@ func (p *parser) jobStatement() Statement {
 	case p.accept("wait"):
 		s := &Wait{}
 		if object, ok := p.object(); ok {
-			s.Object, s.Name = object, p.qualifiedName()
+			s.Name = p.qualifiedName()
+			s.Object = object
 		}
 		return s
 	case p.accept("alter", "fragment"):

@@ -39,7 +39,9 @@ func Normalize(definition string) string {
 	}
 	var out strings.Builder
 	for p := (parser{tokens: tokens}); !p.done(); p.next++ {
-		before, t, after := p.lookAhead(-1), p.peek(), p.lookAhead(1)
+		before := p.lookAhead(-1)
+		t := p.peek()
+		after := p.lookAhead(1)
 		if p.next > 0 && (before.end < t.start || before.text == ",") && before.text != "(" && t.text != ")" && t.text != "," {
 			out.WriteByte(' ')
 		}

@@ -43,7 +43,8 @@ func (p *parser) createSink() Statement {
 	}
 	if p.accept("from") {
 		from := p.qualifiedName()
-		s.From, s.Query = &from, SelectAll(from)
+		s.Query = SelectAll(from)
+		s.From = &from
 	} else {
 		p.expect("as")
 		s.Query = p.query(p.until(func() bool { return p.sees("with", "(") || p.sees("emit", "on") }))

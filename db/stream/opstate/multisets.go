@@ -166,7 +166,8 @@ func (m *Multisets) Size(id int32, v Version) int64 { return m.nodes[max(m.roots
 
 // Compare orders a row against node n.
 func (m *Multisets) Compare(sortKey, row []byte, n int32) int {
-	item, split := m.items.Get(n), m.nodes[n].keyBytes
+	item := m.items.Get(n)
+	split := m.nodes[n].keyBytes
 	if order := bytes.Compare(sortKey, item[:split]); order != 0 {
 		return order
 	}

@@ -127,7 +127,8 @@ func scanString(text []byte, i int) (end int, plain bool) {
 		case b < ' ':
 			return ^i, false
 		case b == '\\':
-			i, plain = scanEscape(text, i), false
+			i = scanEscape(text, i)
+			plain = false
 			if i < 0 {
 				return i, false
 			}

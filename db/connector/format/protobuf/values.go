@@ -112,7 +112,8 @@ func appendMap(dst []byte, values protoreflect.FieldDescriptor, m protoreflect.M
 func appendValue(dst []byte, field protoreflect.FieldDescriptor, v protoreflect.Value) []byte {
 	switch field.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
-		m, fields := v.Message(), field.Message().Fields()
+		m := v.Message()
+		fields := field.Message().Fields()
 		if isTimestamp(field.Message()) {
 			return time.Unix(m.Get(fields.Get(0)).Int(), m.Get(fields.Get(1)).Int()).UTC().AppendFormat(dst, `"2006-01-02T15:04:05.999999Z"`)
 		}

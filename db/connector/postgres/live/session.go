@@ -62,7 +62,8 @@ func (s *session) dial(replication bool) (*pgconn.PgConn, error) {
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	config.Host, config.Port = c.Host, uint16(c.Port)
+	config.Host = c.Host
+	config.Port = uint16(c.Port)
 	config.User, config.Password = c.User, c.Password
 	config.Database = c.Database
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext

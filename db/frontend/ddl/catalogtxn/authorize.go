@@ -57,7 +57,9 @@ func (a *authorizer) check() error {
 // catalog.Change is refused until it has one. Users and Access are checked by the statements that write them.
 func (a *authorizer) checkKinds() error {
 	rest := a.change.WithoutSchemaMembers()
-	rest.Databases, rest.Schemas, rest.Drop = nil, nil, nil
+	rest.Databases = nil
+	rest.Schemas = nil
+	rest.Drop = nil
 	rest.Users, rest.Access = nil, nil
 	rest.Base, rest.Seen = 0, nil
 	if !a.scope.Rights.Super && !reflect.ValueOf(rest).IsZero() {
