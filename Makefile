@@ -25,7 +25,7 @@ install: build
 	mkdir -p "$(ROOT)"/bin "$(ROOT)"/share/doc/freshet "$(ROOT)"/share/bash-completion/completions \
 		"$(ROOT)"/share/zsh/site-functions "$(ROOT)"/share/fish/vendor_completions.d
 	install -m 755 bin/freshet "$(ROOT)"/bin/freshet
-	cp -R README.md CHANGELOG.md LICENSE docs examples "$(ROOT)"/share/doc/freshet
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples "$(ROOT)"/share/doc/freshet
 	.ci/licenses > "$(ROOT)"/share/doc/freshet/THIRD_PARTY_LICENSES
 	bin/freshet completion bash > "$(ROOT)"/share/bash-completion/completions/freshet
 	bin/freshet completion zsh > "$(ROOT)"/share/zsh/site-functions/_freshet

@@ -25,11 +25,11 @@ func FailsOnData(code string) bool { return strings.HasPrefix(code, "22") || cod
 
 // Agree reports whether two answers to the query have the same rows in any order, or the same SQLSTATE.
 func (q *Query) Agree(a, b Answer) bool {
-	return a.Code == b.Code && slices.Equal(a.Types, b.Types) && slices.Equal(q.bag(a), q.bag(b))
+	return a.Code == b.Code && slices.Equal(a.Types, b.Types) && slices.Equal(q.multiset(a), q.multiset(b))
 }
 
-func (q *Query) bag(a Answer) []string {
-	bag := make([]string, len(a.Rows))
+func (q *Query) multiset(a Answer) []string {
+	multiset := make([]string, len(a.Rows))
 	for i, row := range a.Rows {
 		var key []byte
 		for j, v := range row {
@@ -41,10 +41,10 @@ func (q *Query) bag(a Answer) []string {
 				key = append(key, 0xff)
 			}
 		}
-		bag[i] = string(key)
+		multiset[i] = string(key)
 	}
-	slices.Sort(bag)
-	return bag
+	slices.Sort(multiset)
+	return multiset
 }
 
 // plainNumber drops a number's needless zeros, and the sign of zero.

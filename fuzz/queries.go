@@ -45,7 +45,7 @@ type queryGen struct {
 	drawn []relation
 }
 
-// query draws a query with columns of the wanted types. Its rows, as a bag, leave no choice.
+// query draws a query with columns of the wanted types. Its rows, as a multiset, leave no choice.
 func (g *queryGen) query(want []sqlType, outer []column, depth int) (r relation) {
 	switch n := g.dice.below(100); {
 	case n < 22:

@@ -125,7 +125,7 @@ func BenchmarkSteadyUpdates(b *testing.B) {
 	}
 }
 
-// BenchmarkLargerThanMemory runs one-shot queries over about 1.2 GB of rows in 512 MiB.
+// BenchmarkLargerThanMemory runs batch queries over about 1.2 GB of rows in 512 MiB.
 func BenchmarkLargerThanMemory(b *testing.B) {
 	const rows = "(SELECT g, repeat(md5(g::text), 7) AS body FROM generate_series(1, 5000000) g)"
 	for _, query := range []struct{ name, sql string }{

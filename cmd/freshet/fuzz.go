@@ -24,7 +24,7 @@ func fuzzCommand() *cobra.Command {
 	f := fuzzFlags{options: fuzz.Options{Size: fuzz.DefaultSize}}
 	command := &cobra.Command{
 		Use:   "fuzz",
-		Short: "Check generated queries as views, as one-shot queries and on PostgreSQL",
+		Short: "Check generated queries as views, as batch queries and on PostgreSQL",
 		Example: example(
 			"freshet fuzz --duration 5m",
 			"# Compare the same 1,000 queries on every run, and with PostgreSQL too.",

@@ -88,7 +88,7 @@ func TestDigestIgnoresOnlyTheOrderOfRows(t *testing.T) {
 		of([][]byte{a, nil}, [][]byte{b, b}),
 	} {
 		if other == want {
-			t.Errorf("bag %d has the same digest", i)
+			t.Errorf("multiset %d has the same digest", i)
 		}
 	}
 }

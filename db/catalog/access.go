@@ -112,10 +112,11 @@ func (c *Catalog) FindUser(name string) *User {
 // AccessTo returns who owns and may use an object. An index has the access of its relation, and the hidden
 // views of a replacement have that of the view that they replace.
 func (c *Catalog) AccessTo(id ID) *Access {
+	if r := c.Relation(id); r != nil && r.Replacement != nil {
+		id = r.Replacement.View
+	}
 	if r := c.Relation(id); r != nil && r.Index != nil {
 		id = r.Index.Relation
-	} else if r != nil && r.Replacement != nil {
-		id = r.Replacement.View
 	}
 	if a := byID(c.Access, id); a != nil {
 		return a

@@ -23,6 +23,9 @@ func (r *Relation) IsDifference() bool {
 	return r.Replacement != nil && r.Replacement.Difference == r.ID
 }
 
+// InRebuild reports whether a relation is one of the two hidden views of a rebuild.
+func (r *Relation) InRebuild() bool { return r.Replacement != nil && r.Replacement.IsRebuild() }
+
 // ReplacementOf returns the replacement of a view that is under way, or nil.
 func (c *Catalog) ReplacementOf(view ID) *Replacement {
 	if r := first(c.Relations, func(r *Relation) bool { return r.Replacement != nil && r.Replacement.View == view }); r != nil {

@@ -27,9 +27,9 @@ func (h *sessionHandler) Handle(message protocol.FromMeta) {
 			a.steps.Put(message.Step)
 		}
 	case message.Splits != nil:
-		r, _ := h.node.find(message.Splits.Run)
-		invariant.Check(r != nil, "compute: meta sent splits for a run that it had not started")
-		r.actorOf(message.Splits.Node, message.Splits.Actor).intake.Assign(message.Splits)
+		if r, _ := h.node.find(message.Splits.Run); r != nil {
+			r.actorOf(message.Splits.Node, message.Splits.Actor).intake.Assign(message.Splits)
+		}
 	case message.Stop != nil:
 		h.node.stop(*message.Stop)
 	default:

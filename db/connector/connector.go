@@ -7,7 +7,8 @@
 //   - an Upstream is a database whose tables are mirrored by change data capture (CDC).
 //
 // Each connector is a folder below this one that exports a Definition, and has one line in the list
-// of package registry. No other code knows a connector by name: it asks the Definition.
+// of package registry. The rest of the server asks the Definition, and knows no connector by name,
+// apart from the parser's FROM PUBNUB syntax.
 //
 // A connector's own package runs in the simulator, so it must be deterministic. Whatever needs a
 // real client library goes behind a small interface, the adapter, which the folder's live package

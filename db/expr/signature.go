@@ -83,7 +83,7 @@ func (f *Function) param(i int) Parameter { return f.Params[min(i, len(f.Params)
 
 func (f *Function) sameParameters(o *Function) bool {
 	return f.variadic == o.variadic && slices.EqualFunc(f.Params, o.Params, func(a, b Parameter) bool {
-		return a.pseudo == b.pseudo && a.Type.Equal(b.Type)
+		return a.pseudo == b.pseudo && a.Equal(b.Type)
 	})
 }
 

@@ -71,7 +71,7 @@ var MessageLevels = []string{"debug5", "debug4", "debug3", "debug2", "debug1", "
 // All lists every setting, sorted by name.
 var All = sortSettings([]*Setting{
 	{Name: ImplicitFlush, Aliases: []string{"rw_implicit_flush"}, Default: "false", form: trueFalse, Description: "Whether a write returns only once every view shows it."},
-	{Name: QueryMode, Default: "auto", form: oneOf("auto", "local", "distributed"), Description: "Where one-shot queries run: on the frontend, on the compute nodes, or with auto by how much they scan."},
+	{Name: QueryMode, Default: "auto", form: oneOf("auto", "local", "distributed"), Description: "Where batch queries run: on the frontend, on the compute nodes, or with auto by how much they scan."},
 	{Name: VisibilityMode, Default: "default", form: oneOf("default", "all", "checkpoint"), Description: "With checkpoint, a query outside a transaction reads the last committed epoch without waiting."},
 	{Name: EnableIndexSelection, Default: "true", form: trueFalse, Description: "Whether the planner reads indexes in place of their relations."},
 	{Name: CurrentDatabase, Default: catalog.DefaultDatabase, form: anyText, Description: "The session's database."},

@@ -25,7 +25,7 @@ func (op Op) Weight() int64 {
 	return 1
 }
 
-// Chunk is a batch of changes to a bag of rows. It is immutable once handed on.
+// Chunk is a batch of changes to a multiset of rows. It is immutable once handed on.
 type Chunk struct {
 	Rows    int
 	Columns []*Vector

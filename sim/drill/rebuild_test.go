@@ -235,3 +235,61 @@ func TestVerifyPassesOverAViewThatIsBehindItsRebuiltInput(t *testing.T) {
 		}
 	})
 }
+
+func TestATableIsUsableWhileItsIndexIsRebuilt(t *testing.T) {
+	Run(t, func(d *Drill) {
+		d.Expect("CREATE USER ann", "")
+		d.Expect("ALTER TABLE t OWNER TO ann", "")
+		d.Expect("CREATE UNIQUE INDEX capped ON t (least(id, id))", "")
+		// No node is in this group, so the rebuild cannot start.
+		d.Expect("ALTER INDEX capped SET RESOURCE_GROUP = 'absent'", "")
+		upgrade(d, leastBecomesGreatest)
+		d.Expect("SELECT count(*) FROM freshet.jobs WHERE name = 'capped (rebuild)'", "1")
+		d.Expect("SET ROLE ann", "")
+		d.Expect("INSERT INTO t VALUES (101, 'new')", "")
+		d.Expect("INSERT INTO t VALUES (102, 'newer')", "")
+		d.Expect("SELECT v FROM t WHERE least(id, id) = 102", "newer")
+		d.Expect("ALTER INDEX capped SET PARALLELISM = 1", "")
+		d.Expect("RESET ROLE", "")
+		successor := d.Sim.Audit.Durable.Catalog.NextID - 2
+		if message := d.Expect(fmt.Sprint("CANCEL JOB ", successor), "55000"); !strings.Contains(message, "is a rebuild") {
+			t.Errorf("the error is %s", message)
+		}
+		d.Expect("ALTER INDEX capped SET RESOURCE_GROUP = 'default'", "")
+		d.Client.Sleep(time.Second)
+		expectNoneOutdated(d)
+	})
+}
+
+func TestAHeldBackfillDoesNotHoldUpARebuild(t *testing.T) {
+	Run(t, func(d *Drill) {
+		d.Expect("CREATE MATERIALIZED VIEW v AS SELECT id, least(id, 50) AS n FROM t", "")
+		d.Expect("ALTER SYSTEM SET max_concurrent_creating_streaming_jobs = 1", "")
+		d.Expect("SET background_ddl = true", "")
+		d.Expect("CREATE MATERIALIZED VIEW slow WITH (backfill_rate_limit = 10) AS SELECT sum(n) FROM v", "")
+		d.Client.Sleep(4 * time.Second)
+		d.Expect("ALTER MATERIALIZED VIEW slow SET BACKFILL_RATE_LIMIT = 0", "")
+		upgrade(d, leastBecomesGreatest)
+		d.Expect("DELETE FROM t WHERE id = 1", "")
+		d.Expect("SELECT sum(n) FROM v", "6225")
+		d.Expect("ALTER MATERIALIZED VIEW slow SET BACKFILL_RATE_LIMIT = DEFAULT", "")
+		d.Expect("WAIT", "")
+		d.Expect("SELECT * FROM slow", "6225")
+	})
+}
+
+func TestAViewThatAwaitsAnAnswerKeepsItsRowsWhenItsInputIsRebuilt(t *testing.T) {
+	Run(t, func(d *Drill) {
+		const query = "SELECT count(*) FROM v JOIN t FOR SYSTEM_TIME AS OF PROCTIME() ON t.id = v.id"
+		d.Expect("CREATE MATERIALIZED VIEW v AS SELECT id, max(v) FROM t GROUP BY id", "")
+		d.Expect("CREATE MATERIALIZED VIEW paired AS "+query, "")
+		upgrade(d, newLayouts)
+		d.Expect("DELETE FROM t WHERE id = 1", "")
+		d.Expect("SELECT count(*) FROM v", "99")
+		if message := d.Expect("CREATE OR REPLACE MATERIALIZED VIEW paired AS "+query, "55000"); !strings.Contains(message, "must be rebuilt") {
+			t.Errorf("the error is %s", message)
+		}
+		d.Expect("SET visibility_mode = checkpoint", "")
+		d.Expect("SELECT * FROM paired", "100")
+	})
+}

@@ -8,7 +8,7 @@ import (
 )
 
 // ReadTogether reads relations or subqueries at one epoch, in one statement or one transaction.
-func (c *Client) ReadTogether(froms ...string) ([]model.Bag, error) {
+func (c *Client) ReadTogether(froms ...string) ([]model.Multiset, error) {
 	var selects []string
 	for i, from := range froms {
 		selects = append(selects, fmt.Sprintf("SELECT %d, id, k, v FROM %s", i, from))
@@ -20,16 +20,16 @@ func (c *Client) ReadTogether(froms ...string) ([]model.Bag, error) {
 	if err != nil {
 		return nil, err
 	}
-	bags := make([]model.Bag, len(froms))
+	reads := make([]model.Multiset, len(froms))
 	for _, a := range answers {
 		for _, text := range a.Rows {
 			i := model.ParseValue(text[0])
-			bags[i] = append(bags[i], model.Row{
+			reads[i] = append(reads[i], model.Row{
 				ID: model.ParseValue(text[1]),
 				K:  model.ParseValue(text[2]),
 				V:  model.ParseValue(text[3]),
 			})
 		}
 	}
-	return bags, nil
+	return reads, nil
 }

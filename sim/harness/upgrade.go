@@ -46,5 +46,8 @@ func (c *Cluster) Upgrade(age Aging) error {
 			alter.Jobs = append(alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan})
 		}
 	}
-	return log.Append(codec.Encode([]state.Op{{Alter: alter}}))
+	// The leader resigns, as in an orderly stop, so that no job is charged with a crash.
+	resigned := current.Leader
+	resigned.Resigned = true
+	return log.Append(codec.Encode([]state.Op{{Alter: alter}, {Lead: &resigned}}))
 }

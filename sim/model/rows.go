@@ -1,5 +1,5 @@
 // Package model is a tiny relational algebra in plain Go, which shares no code with the database. Workloads
-// keep what a relation should hold as a Bag, and work out what a view should hold with a Shape.
+// keep what a relation should hold as a Multiset, and work out what a view should hold with a Shape.
 package model
 
 import (
@@ -59,28 +59,28 @@ func DrawRow(w *world.World, id Value) Row {
 	return Row{id, world.Pick(w, 0, 1, 2, 3, 4, 5, 6, Null), world.Pick(w, -3, 0, 1, 2, 5, 8, 9, Null)}
 }
 
-// A Bag is rows in any order, with duplicates. Its methods leave it unchanged.
-type Bag []Row
+// A Multiset is rows in any order, with duplicates. Its methods leave it unchanged.
+type Multiset []Row
 
 func compareRows(a, b Row) int {
 	return cmp.Or(cmp.Compare(a.V, b.V), cmp.Compare(a.K, b.K), cmp.Compare(a.ID, b.ID))
 }
 
 // Sorted orders by v, k and id.
-func (b Bag) Sorted() Bag { return slices.SortedFunc(slices.Values(b), compareRows) }
+func (b Multiset) Sorted() Multiset { return slices.SortedFunc(slices.Values(b), compareRows) }
 
-// Equal reports whether two bags have the same rows, each as many times.
-func (b Bag) Equal(other Bag) bool {
+// Equal reports whether two multisets have the same rows, each as many times.
+func (b Multiset) Equal(other Multiset) bool {
 	return len(b) == len(other) && slices.Equal(b.Sorted(), other.Sorted())
 }
 
 // Where returns the rows that pass a test.
-func (b Bag) Where(keep func(Row) bool) Bag {
+func (b Multiset) Where(keep func(Row) bool) Multiset {
 	return slices.DeleteFunc(slices.Clone(b), func(r Row) bool { return !keep(r) })
 }
 
 // Minus takes away one copy for each in other.
-func (b Bag) Minus(other Bag) Bag {
+func (b Multiset) Minus(other Multiset) Multiset {
 	b = slices.Clone(b)
 	for _, r := range other {
 		if i := slices.Index(b, r); i >= 0 {
@@ -90,7 +90,7 @@ func (b Bag) Minus(other Bag) Bag {
 	return b
 }
 
-// DifferenceFrom describes how a bag differs from what it should be, for a failure's message.
-func (b Bag) DifferenceFrom(want Bag) string {
+// DifferenceFrom describes how a multiset differs from what it should be, for a failure's message.
+func (b Multiset) DifferenceFrom(want Multiset) string {
 	return fmt.Sprintf("it lacks %v and should not have %v", want.Minus(b), b.Minus(want))
 }

@@ -8,7 +8,7 @@ import (
 // A Shape is a query over the relations $a and $b, and the same query written plainly in Go.
 type Shape struct {
 	SQL  string
-	Eval func(a, b Bag) Bag
+	Eval func(a, b Multiset) Multiset
 	// Multiplies says that the result can be much larger than the inputs.
 	Multiplies bool
 }
@@ -18,7 +18,7 @@ const joinPrefix = "SELECT coalesce(a.id, b.id) AS id, coalesce(a.k, b.k) AS k, 
 // Shapes lists the queries that random views are drawn from. Seeds draw by position.
 var Shapes = []Shape{
 	{SQL: "SELECT id, v AS k, k + 1 AS v FROM $a WHERE v > 0", Eval: filterAndProject},
-	{SQL: "SELECT * FROM $a UNION ALL SELECT * FROM $b", Eval: func(a, b Bag) Bag { return slices.Concat(a, b) }},
+	{SQL: "SELECT * FROM $a UNION ALL SELECT * FROM $b", Eval: func(a, b Multiset) Multiset { return slices.Concat(a, b) }},
 	{SQL: "SELECT DISTINCT 0::bigint AS id, k, v FROM $a", Eval: distinct},
 	{SQL: joinPrefix + "JOIN $b b ON a.k = b.k", Eval: join(sameKey, false, false), Multiplies: true},
 	{SQL: joinPrefix + "LEFT JOIN $b b ON a.k = b.k", Eval: join(sameKey, true, false), Multiplies: true},
@@ -50,11 +50,11 @@ var Shapes = []Shape{
 	},
 	{
 		SQL:  "SELECT * FROM $a ORDER BY v, k, id LIMIT 4 OFFSET 1",
-		Eval: func(a, _ Bag) Bag { return a.Sorted()[min(len(a), 1):min(len(a), 5)] },
+		Eval: func(a, _ Multiset) Multiset { return a.Sorted()[min(len(a), 1):min(len(a), 5)] },
 	},
 	{
 		SQL:  "SELECT id, k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, id) AS n FROM $a) ranked WHERE n <= 2",
-		Eval: PerKey(func(group Bag) Bag { return group.Sorted()[:min(len(group), 2)] }),
+		Eval: PerKey(func(group Multiset) Multiset { return group.Sorted()[:min(len(group), 2)] }),
 	},
 }
 
@@ -66,7 +66,7 @@ func sameKeyAndLess(a, b Row) bool { return sameKey(a, b) && b.V != Null && a.V 
 
 // hopCounts counts rows in windows of 4 that start at every even time. The time is v, so a row with v = 5 is
 // in the windows that start at 4 and at 2.
-func hopCounts(group Bag) (out Bag) {
+func hopCounts(group Multiset) (out Multiset) {
 	for _, r := range group.Where(func(r Row) bool { return r.V != Null }) {
 		for _, start := range []Value{r.V &^ 1, r.V&^1 - 2} {
 			if i := slices.IndexFunc(out, func(window Row) bool { return window.ID == start }); i >= 0 {
@@ -79,14 +79,14 @@ func hopCounts(group Bag) (out Bag) {
 	return out
 }
 
-func filterAndProject(a, _ Bag) (out Bag) {
+func filterAndProject(a, _ Multiset) (out Multiset) {
 	for _, r := range a.Where(positive) {
 		out = append(out, Row{r.ID, r.V, Plus(r.K, 1)})
 	}
 	return out
 }
 
-func distinct(a, _ Bag) (out Bag) {
+func distinct(a, _ Multiset) (out Multiset) {
 	for _, r := range a {
 		out = append(out, Row{0, r.K, r.V})
 	}
@@ -94,9 +94,9 @@ func distinct(a, _ Bag) (out Bag) {
 }
 
 // join is an inner join, made outer on the sides whose unmatched rows it keeps.
-func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Bag) Bag {
-	return func(a, b Bag) (out Bag) {
-		var unmatched Bag
+func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Multiset) Multiset {
+	return func(a, b Multiset) (out Multiset) {
+		var unmatched Multiset
 		for _, left := range a {
 			matches := b.Where(func(right Row) bool { return on(left, right) })
 			for _, right := range matches {
@@ -121,22 +121,22 @@ func join(on func(a, b Row) bool, keepLeft, keepRight bool) func(a, b Bag) Bag {
 }
 
 // exists is a semi join if a match is wanted, and an anti join if not.
-func exists(on func(a, b Row) bool, wanted bool) func(a, b Bag) Bag {
-	return func(a, b Bag) Bag {
+func exists(on func(a, b Row) bool, wanted bool) func(a, b Multiset) Multiset {
+	return func(a, b Multiset) Multiset {
 		return a.Where(func(left Row) bool {
 			return slices.ContainsFunc(b, func(right Row) bool { return on(left, right) }) == wanted
 		})
 	}
 }
 
-func atLeastTheLargestKey(a, b Bag) Bag {
+func atLeastTheLargestKey(a, b Multiset) Multiset {
 	largest := summarize(b, func(r Row) Value { return r.K }).largest
 	return a.Where(func(r Row) bool { return r.V != Null && r.V >= largest })
 }
 
 // PerKey applies a function to each group of $a's rows that share a k.
-func PerKey(eval func(group Bag) Bag) func(a, b Bag) Bag {
-	return func(a, _ Bag) (out Bag) {
+func PerKey(eval func(group Multiset) Multiset) func(a, b Multiset) Multiset {
+	return func(a, _ Multiset) (out Multiset) {
 		a = slices.SortedFunc(slices.Values(a), func(x, y Row) int { return cmp.Compare(x.K, y.K) })
 		for len(a) > 0 {
 			group := a.Where(func(r Row) bool { return r.K == a[0].K })
@@ -150,7 +150,7 @@ func PerKey(eval func(group Bag) Bag) func(a, b Bag) Bag {
 // summary holds the aggregates of one column.
 type summary struct{ smallest, largest, sum, distinct Value }
 
-func summarize(rows Bag, column func(Row) Value) summary {
+func summarize(rows Multiset, column func(Row) Value) summary {
 	var values []Value
 	var sum Value
 	for _, r := range rows {
@@ -167,20 +167,22 @@ func summarize(rows Bag, column func(Row) Value) summary {
 	return summary{values[0], values[len(values)-1], sum, Value(len(values))}
 }
 
-func summarizeV(rows Bag) summary { return summarize(rows, func(r Row) Value { return r.V }) }
+func summarizeV(rows Multiset) summary { return summarize(rows, func(r Row) Value { return r.V }) }
 
 // CountAndSum gives one group's count(*), k and sum(v).
-func CountAndSum(group Bag) Bag { return Bag{{Value(len(group)), group[0].K, summarizeV(group).sum}} }
+func CountAndSum(group Multiset) Multiset {
+	return Multiset{{Value(len(group)), group[0].K, summarizeV(group).sum}}
+}
 
-func extremes(group Bag) Bag {
+func extremes(group Multiset) Multiset {
 	s := summarizeV(group)
-	return Bag{{s.smallest, group[0].K, s.largest}}
+	return Multiset{{s.smallest, group[0].K, s.largest}}
 }
 
-func counts(group Bag) Bag {
-	return Bag{{summarizeV(group).distinct, group[0].K, Value(len(group.Where(positive)))}}
+func counts(group Multiset) Multiset {
+	return Multiset{{summarizeV(group).distinct, group[0].K, Value(len(group.Where(positive)))}}
 }
 
-func totals(a, _ Bag) Bag {
-	return Bag{{Value(len(a)), summarize(a, func(r Row) Value { return r.K }).largest, summarizeV(a).sum}}
+func totals(a, _ Multiset) Multiset {
+	return Multiset{{Value(len(a)), summarize(a, func(r Row) Value { return r.K }).largest, summarizeV(a).sum}}
 }

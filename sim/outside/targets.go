@@ -31,9 +31,9 @@ func NewTargets(w *world.World) *Targets {
 type Target struct {
 	Name  string
 	Keyed bool
-	Rows  model.Bag
+	Rows  model.Multiset
 	// Check, if set, is what must hold after every transaction.
-	Check func(model.Bag) error
+	Check func(model.Multiset) error
 	// fence counts the writers that have taken over. Only the latest may commit.
 	fence    int
 	position uint64

@@ -25,7 +25,7 @@ var (
 // Upstream models a PostgreSQL with logical replication. A table's OID is its index in UpstreamTables.
 type Upstream struct {
 	Server Server
-	Tables [2]model.Bag
+	Tables [2]model.Multiset
 	// log has every transaction on a published table.
 	log []loggedTransaction
 	// End is the position after the last thing that was written, whether it is in log or not.
@@ -169,7 +169,7 @@ func (s *upstreamSession) DropSlot(name string) error {
 }
 
 func (s *upstreamSession) Snapshot(table *connector.UpstreamTable, _ []string, visit func([]connector.Value) error) (position uint64, err error) {
-	var rows model.Bag
+	var rows model.Multiset
 	err = s.conn.call(func() error {
 		s.db.Write(nil)
 		position = s.db.End

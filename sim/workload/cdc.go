@@ -33,7 +33,7 @@ type cdc struct {
 	world    *world.World
 	upstream *outside.Upstream
 	// history has the tables after each transaction, and seen is the latest that has been read.
-	history [][2]model.Bag
+	history [][2]model.Multiset
 	seen    int
 	// southReady says that south has been read, and dropping that the end state has been checked.
 	southReady, dropping bool
@@ -154,20 +154,20 @@ func (m *cdc) createSouth(c *harness.Client) error {
 
 func (m *cdc) compare(c *harness.Client) error {
 	floor := m.seen
-	bags, err := c.ReadTogether(outside.UpstreamTables...)
+	reads, err := c.ReadTogether(outside.UpstreamTables...)
 	m.southReady = err == nil
 	if harness.HasCode(err, sqlerr.UndefinedTable, sqlerr.ObjectNotInPrerequisiteState) {
-		bags, err = c.ReadTogether("north")
+		reads, err = c.ReadTogether("north")
 	}
 	if err != nil {
 		return err
 	}
-	clock := bags[0].Where(func(r model.Row) bool { return r.ID == clockID })
+	clock := reads[0].Where(func(r model.Row) bool { return r.ID == clockID })
 	if len(clock) != 1 {
-		return mirrorsUpstream.Violated("north holds %v, which is part of a transaction", bags[0])
+		return mirrorsUpstream.Violated("north holds %v, which is part of a transaction", reads[0])
 	}
 	at := int(clock[0].V)
-	for i, got := range bags {
+	for i, got := range reads {
 		if want := m.history[at][i]; !got.Equal(want) {
 			return mirrorsUpstream.Violated("%s is not as it was after transaction %d: %s",
 				outside.UpstreamTables[i], at, got.DifferenceFrom(want))

@@ -116,21 +116,21 @@ func (s *clocks) alter(c *harness.Client) error {
 
 func (s *clocks) Verify(c *harness.Client) error {
 	floor := s.beats
-	bags, err := c.ReadTogether("dated", "timely")
+	reads, err := c.ReadTogether("dated", "timely")
 	if err != nil {
 		return err
 	}
-	shown := bags[1].Where(func(r model.Row) bool { return r.ID == beatID })
+	shown := reads[1].Where(func(r model.Row) bool { return r.ID == beatID })
 	if len(shown) != 1 || shown[0].V < floor {
 		return followsTheClock.Violated("the latest beat is %v, after %v", shown, floor)
 	}
 	beats := shown[0].V
-	want := append(bags[0].Where(func(r model.Row) bool { return s.test.holds(r, beats) }), shown...)
+	want := append(reads[0].Where(func(r model.Row) bool { return s.test.holds(r, beats) }), shown...)
 	for tick := range beats/beatsASlowTick + 1 {
 		want = append(want, model.Row{ID: slowTickID, K: 0, V: tick})
 	}
-	if !bags[1].Equal(want) {
-		return followsTheClock.Violated("at beat %v, with %s, %s", beats, s.test.condition, bags[1].DifferenceFrom(want))
+	if !reads[1].Equal(want) {
+		return followsTheClock.Violated("at beat %v, with %s, %s", beats, s.test.condition, reads[1].DifferenceFrom(want))
 	}
 	s.beats = max(s.beats, beats)
 	if floor > 0 && beats > floor {

@@ -69,12 +69,12 @@ func (n *counters) add(c *harness.Client) error {
 func (n *counters) Verify(c *harness.Client) error {
 	floor := n.floor
 	froms := world.Pick(n.world, []string{"counter", "savings"}, []string{"total"})
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	if err != nil {
 		return err
 	}
 	var count, balance model.Value
-	for _, rows := range bags {
+	for _, rows := range reads {
 		for _, r := range rows {
 			count = model.Plus(count, r.K)
 			balance = model.Plus(balance, r.V)
@@ -82,7 +82,7 @@ func (n *counters) Verify(c *harness.Client) error {
 	}
 	if balance != 0 || count < floor || count > n.ceiling {
 		return promise.NoLostUpdate.Violated("%v hold %v: the count should be from %v to %v, and the balance 0",
-			froms, bags, floor, n.ceiling)
+			froms, reads, floor, n.ceiling)
 	}
 	n.floor = max(n.floor, count)
 	return nil

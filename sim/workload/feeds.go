@@ -26,7 +26,7 @@ const (
 	tailTimeout = 45 * time.Second
 )
 
-// fedQueries fail while a row has v = 0, and otherwise have no NULL in v. One is keyed, and one is a bag.
+// fedQueries fail while a row has v = 0, and otherwise have no NULL in v. One is keyed, and one is a multiset.
 var fedQueries = []string{
 	"SELECT k AS id, count(*) AS k, sum(100 / v)::bigint + %d AS v FROM fed GROUP BY fed.k",
 	"SELECT k AS id, k, 100 / v + %d AS v FROM fed",
@@ -118,13 +118,13 @@ func (f *feeds) Verify(c *harness.Client) error {
 				return err
 			}
 		}
-		bags, err := c.ReadTogether(consumer.of + " AS followed")
+		reads, err := c.ReadTogether(consumer.of + " AS followed")
 		if err != nil {
 			return err
 		}
-		if !consumer.copy.Equal(bags[0]) {
+		if !consumer.copy.Equal(reads[0]) {
 			return consumerRebuilds.Violated("the copy of %s has %w: %s",
-				consumer.of, promise.ErrBehind, consumer.copy.DifferenceFrom(bags[0]))
+				consumer.of, promise.ErrBehind, consumer.copy.DifferenceFrom(reads[0]))
 		}
 		c.Probe("checker: a consumer rebuilt its relation")
 	}
@@ -152,7 +152,7 @@ type consumer struct {
 
 	// conn has its cursor, unless it is nil.
 	conn  net.Conn
-	copy  model.Bag
+	copy  model.Multiset
 	token string
 	// earliest is the least timestamp that a later row may have.
 	earliest model.Value
@@ -236,7 +236,7 @@ func (u *consumer) handle(text []string) error {
 		return nil // a report of progress
 	}
 	r := model.Row{ID: model.ParseValue(text[0]), K: model.ParseValue(text[1]), V: model.ParseValue(text[2])}
-	copies := slices.Repeat(model.Bag{r}, int(max(diff, -diff)))
+	copies := slices.Repeat(model.Multiset{r}, int(max(diff, -diff)))
 	switch {
 	case r.V == model.Null:
 		return consumerRebuilds.Violated("%s gave %v, which stands for an error", u.of, r)

@@ -32,7 +32,7 @@ var ingesters = []string{"events", "events_by_id"}
 type files struct {
 	world *world.World
 	// good holds each file's rows in order, and bad the other lines of them all.
-	good []model.Bag
+	good []model.Multiset
 	bad  []string
 	// taken is the most rows that each ingester is known to have.
 	taken map[string]int
@@ -56,7 +56,7 @@ func (s *files) relations() []*relation {
 	return []*relation{{name: "events", final: s.allGood}, {name: "feed", final: s.allGood, source: true}}
 }
 
-func (s *files) allGood() model.Bag { return slices.Concat(s.good...) }
+func (s *files) allGood() model.Multiset { return slices.Concat(s.good...) }
 
 func (s *files) Activities() []harness.Activity {
 	// A foreground CREATE has returned only after taking what the files held.
@@ -115,12 +115,12 @@ func (s *files) Verify(c *harness.Client) error {
 // check looks at what one job has taken and rejected. If complete, that must be everything.
 func (s *files) check(c *harness.Client, job string, complete bool) error {
 	floor := s.taken[job]
-	bags, err := c.ReadTogether(job)
+	reads, err := c.ReadTogether(job)
 	if err != nil {
 		return err
 	}
-	got := bags[0]
-	prefixes := model.Bag(nil)
+	got := reads[0]
+	prefixes := model.Multiset(nil)
 	for file, good := range s.good {
 		count := len(got.Where(func(r model.Row) bool { return int(r.ID)/fileIDs == file }))
 		prefixes = append(prefixes, good[:min(count, len(good))]...)

@@ -21,7 +21,7 @@ import (
 type definition struct {
 	sql    string
 	inputs [2]string
-	eval   func(a, b model.Bag) model.Bag
+	eval   func(a, b model.Multiset) model.Multiset
 	// inDoubt says that its statement was not answered, and so may take effect at any time.
 	inDoubt bool
 	// retired says that a later definition is known to have taken its place.
@@ -63,14 +63,14 @@ func asItIs(s model.Shape) model.Shape { return s }
 func groupedByKey(s model.Shape) model.Shape {
 	return model.Shape{
 		SQL:  fmt.Sprintf("SELECT count(*) AS id, k, sum(v)::bigint AS v FROM (%s) s GROUP BY k", s.SQL),
-		Eval: func(a, b model.Bag) model.Bag { return model.PerKey(model.CountAndSum)(s.Eval(a, b), nil) },
+		Eval: func(a, b model.Multiset) model.Multiset { return model.PerKey(model.CountAndSum)(s.Eval(a, b), nil) },
 	}
 }
 
 func twice(s model.Shape) model.Shape {
 	return model.Shape{
 		SQL:  fmt.Sprintf("(%s) UNION ALL (%[1]s)", s.SQL),
-		Eval: func(a, b model.Bag) model.Bag { return slices.Repeat(s.Eval(a, b), 2) },
+		Eval: func(a, b model.Multiset) model.Multiset { return slices.Repeat(s.Eval(a, b), 2) },
 	}
 }
 
@@ -242,7 +242,7 @@ func (j *jobs) check(c *harness.Client, v *managedView, final bool) error {
 	if v.copied {
 		froms = append(froms, v.name+"_copy")
 	}
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	switch {
 	case harness.HasCode(err, sqlerr.UndefinedTable):
 		if before == present && v.existence == present {
@@ -258,17 +258,17 @@ func (j *jobs) check(c *harness.Client, v *managedView, final bool) error {
 		return err
 	case before == absent:
 		return promise.AcknowledgedSurvives.Violated("%s was cancelled or dropped, and is still there", v.name)
-	case v.copied && !bags[len(bags)-1].Equal(bags[0]):
-		return promise.ViewEqualsQuery.Violated("%s_copy: %s", v.name, bags[len(bags)-1].DifferenceFrom(bags[0]))
+	case v.copied && !reads[len(reads)-1].Equal(reads[0]):
+		return promise.ViewEqualsQuery.Violated("%s_copy: %s", v.name, reads[len(reads)-1].DifferenceFrom(reads[0]))
 	}
-	result := func(d *definition) model.Bag {
-		return d.eval(bags[slices.Index(froms, d.inputs[0])], bags[slices.Index(froms, d.inputs[1])])
+	result := func(d *definition) model.Multiset {
+		return d.eval(reads[slices.Index(froms, d.inputs[0])], reads[slices.Index(froms, d.inputs[1])])
 	}
 	possible = append(possible, v.definitions[known:]...)
-	if !slices.ContainsFunc(possible, func(d *definition) bool { return result(d).Equal(bags[0]) }) {
+	if !slices.ContainsFunc(possible, func(d *definition) bool { return result(d).Equal(reads[0]) }) {
 		last := possible[len(possible)-1]
 		return promise.ViewEqualsQuery.Violated("%s equals none of its %d possible queries. For %s, %s",
-			v.name, len(possible), last.sql, bags[0].DifferenceFrom(result(last)))
+			v.name, len(possible), last.sql, reads[0].DifferenceFrom(result(last)))
 	}
 	c.Probe("checker: a steered view equalled its query")
 	return nil

@@ -22,7 +22,7 @@ func outages(server *outside.Server) harness.Activity {
 type relation struct {
 	name string
 	// final returns what it must hold in the end.
-	final func() model.Bag
+	final func() model.Multiset
 	// source says that it is a source. Each job has read its own prefix of it, which no query can show.
 	source bool
 	// large says that it holds the result of a join, and is too large to be joined again.
@@ -30,7 +30,7 @@ type relation struct {
 }
 
 // ids returns the distinct ids of some rows, in order.
-func ids(rows model.Bag) (all []model.Value) {
+func ids(rows model.Multiset) (all []model.Value) {
 	for _, r := range rows {
 		all = append(all, r.ID)
 	}

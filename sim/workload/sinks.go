@@ -49,7 +49,7 @@ func newSinks(sim *harness.Simulation) harness.Workload {
 	return &sinks{world: sim.World, targets: t}
 }
 
-func balanced(rows model.Bag) error {
+func balanced(rows model.Multiset) error {
 	var sum model.Value
 	for _, r := range rows {
 		sum = model.Plus(sum, r.V)
@@ -60,7 +60,7 @@ func balanced(rows model.Bag) error {
 	return nil
 }
 
-func distinctIDs(rows model.Bag) error {
+func distinctIDs(rows model.Multiset) error {
 	if len(ids(rows)) < len(rows) {
 		return fmt.Errorf("%v has a row twice", rows)
 	}
@@ -160,11 +160,11 @@ func (s *sinks) write(c *harness.Client) error {
 
 // checkTable holds a table that a sink fills to what a target must be at any time.
 func (s *sinks) checkTable(c *harness.Client, d *delivery) error {
-	bags, err := c.ReadTogether(d.target.Name)
+	reads, err := c.ReadTogether(d.target.Name)
 	if err != nil {
 		return err
 	}
-	if err := d.target.Check(bags[0]); err != nil {
+	if err := d.target.Check(reads[0]); err != nil {
 		return promise.DeliveredOnce.Violated("%s: %w", d.target.Name, err)
 	}
 	return nil
@@ -209,15 +209,15 @@ func (s *sinks) verifyDelivery(c *harness.Client, d *delivery) error {
 	if d.intoTable {
 		froms = append(froms, d.target.Name)
 	}
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	if harness.HasCode(err, sqlerr.DivisionByZero) {
 		return errors.Join(promise.ErrBehind, err) // a write that was in doubt has come late
 	} else if err != nil {
 		return err
 	}
-	want, got := bags[0], d.target.Rows
+	want, got := reads[0], d.target.Rows
 	if d.intoTable {
-		got = bags[1]
+		got = reads[1]
 	}
 	if d.ambiguous && slices.Equal(ids(got), ids(want)) && len(got.Minus(want)) == 0 || got.Equal(want) {
 		return nil

@@ -30,7 +30,7 @@ const (
 var tableNames = [...]string{"keyed1", "keyed2", "heap"}
 
 // contents is an idRange's rows in each table.
-type contents [len(tableNames)]model.Bag
+type contents [len(tableNames)]model.Multiset
 
 // An idRange is the ids that one writer changes, one transaction after another. A writer that is left in doubt
 // moves to a new range, since its transaction may land at any later time.
@@ -67,7 +67,7 @@ func (t *tables) Schema() (statements []string) {
 
 func (t *tables) relations() (relations []*relation) {
 	for i, name := range tableNames {
-		relations = append(relations, &relation{name: name, final: func() model.Bag { return t.final[i] }})
+		relations = append(relations, &relation{name: name, final: func() model.Multiset { return t.final[i] }})
 	}
 	return relations
 }
@@ -127,7 +127,7 @@ func (t *tables) write(c *harness.Client, own *idRange) error {
 }
 
 // insert, update and delete each draw a statement, apply it to rows, and return it with its command tag.
-func (t *tables) insert(table int, first model.Value, rows *model.Bag) (statement, tag string) {
+func (t *tables) insert(table int, first model.Value, rows *model.Multiset) (statement, tag string) {
 	var values []string
 	for _, offset := range t.world.Rand.Perm(usedIDs)[:world.Pick(t.world, 1, 1, 2, 6)] {
 		added := model.DrawRow(t.world, first+model.Value(offset))
@@ -138,7 +138,7 @@ func (t *tables) insert(table int, first model.Value, rows *model.Bag) (statemen
 		tableNames[table], strings.Join(values, ", ")), fmt.Sprint("INSERT 0 ", len(values))
 }
 
-func (t *tables) update(table int, first model.Value, rows *model.Bag) (statement, tag string) {
+func (t *tables) update(table int, first model.Value, rows *model.Multiset) (statement, tag string) {
 	condition, chosen := t.drawCondition(first)
 	k := model.DrawRow(t.world, 0).K
 	changed := rows.Where(chosen)
@@ -150,7 +150,7 @@ func (t *tables) update(table int, first model.Value, rows *model.Bag) (statemen
 		tableNames[table], k, condition), fmt.Sprint("UPDATE ", len(changed))
 }
 
-func (t *tables) delete(table int, first model.Value, rows *model.Bag) (statement, tag string) {
+func (t *tables) delete(table int, first model.Value, rows *model.Multiset) (statement, tag string) {
 	condition, chosen := t.drawCondition(first)
 	gone := rows.Where(chosen)
 	*rows = rows.Minus(gone)
@@ -195,12 +195,12 @@ func (t *tables) read(c *harness.Client, chosen []int, stale promise.Checker) (g
 	for _, each := range t.ranges {
 		floors[each] = max(each.acknowledged, each.seen)
 	}
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	if err != nil {
 		return got, err
 	}
 	for i, table := range chosen {
-		got[table] = bags[i]
+		got[table] = reads[i]
 	}
 	for _, each := range t.ranges {
 		if err := each.observe(got, chosen, floors[each], stale); err != nil {

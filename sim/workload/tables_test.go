@@ -9,8 +9,8 @@ import (
 )
 
 func TestTheTableCheckerTellsStaleFromTorn(t *testing.T) {
-	one := model.Bag{{ID: 1, K: 1, V: 1}}
-	two := model.Bag{{ID: 1, K: 2, V: 2}}
+	one := model.Multiset{{ID: 1, K: 1, V: 1}}
+	two := model.Multiset{{ID: 1, K: 2, V: 2}}
 	for _, c := range []struct {
 		got  contents
 		want promise.Checker

@@ -37,7 +37,7 @@ type topics struct {
 	world  *world.World
 	broker *outside.Broker
 	// good holds each partition's committed rows in order.
-	good   []model.Bag
+	good   []model.Multiset
 	broken int
 	// latest has each live key's last version, which its row has as v.
 	latest   map[model.Value]model.Value
@@ -75,7 +75,7 @@ func (t *topics) Schema() []string {
 
 func (t *topics) relations() []*relation { return []*relation{{name: "topic_log", final: t.allGood}} }
 
-func (t *topics) allGood() model.Bag { return slices.Concat(t.good...) }
+func (t *topics) allGood() model.Multiset { return slices.Concat(t.good...) }
 
 func (t *topics) Activities() []harness.Activity {
 	// A foreground CREATE has returned only after taking what the topic held.
@@ -177,7 +177,7 @@ func (t *topics) Verify(c *harness.Client) error {
 			return err
 		}
 	}
-	var want model.Bag
+	var want model.Multiset
 	for _, id := range slices.Sorted(maps.Keys(t.latest)) {
 		want = append(want, model.Row{ID: id, V: t.latest[id]})
 	}
@@ -192,12 +192,12 @@ func (t *topics) Verify(c *harness.Client) error {
 // message must be either repaired or rejected.
 func (t *topics) check(c *harness.Client, job string, complete bool) error {
 	floor := t.taken[job]
-	bags, err := c.ReadTogether(job)
+	reads, err := c.ReadTogether(job)
 	if err != nil {
 		return err
 	}
-	got := bags[0].Where(func(r model.Row) bool { return r.ID < brokenIDs })
-	prefixes := model.Bag(nil)
+	got := reads[0].Where(func(r model.Row) bool { return r.ID < brokenIDs })
+	prefixes := model.Multiset(nil)
 	for number, good := range t.good {
 		count := len(got.Where(func(r model.Row) bool { return int(r.ID)/fileIDs == number }))
 		prefixes = append(prefixes, good[:min(count, len(good))]...)

@@ -61,9 +61,9 @@ func (*uniqueKeys) verifySeats(c *harness.Client) error {
 
 // expectNone runs a query for the rows that break a constraint.
 func expectNone(c *harness.Client, query string) error {
-	bags, err := c.ReadTogether("(" + query + ") AS offenders")
-	if err == nil && len(bags[0]) > 0 {
-		return constraintsHold.Violated("%s gives %v", query, bags[0])
+	reads, err := c.ReadTogether("(" + query + ") AS offenders")
+	if err == nil && len(reads[0]) > 0 {
+		return constraintsHold.Violated("%s gives %v", query, reads[0])
 	}
 	return err
 }

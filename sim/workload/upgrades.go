@@ -51,6 +51,10 @@ func (*upgrades) Schema() []string {
 		"CREATE MATERIALIZED VIEW scaled AS " + scaledQuery(firstFactor),
 		"CREATE MATERIALIZED VIEW peaks AS " + peaksQuery,
 		"CREATE MATERIALIZED VIEW podium AS " + podiumQuery,
+		// This one is still backfilling at the first upgrades.
+		"SET background_ddl = true",
+		"CREATE MATERIALIZED VIEW straggler WITH (backfill_rate_limit = 3) AS " + peaksQuery,
+		"RESET background_ddl",
 	}
 }
 
@@ -80,9 +84,13 @@ func (w *upgrades) upgrade(*harness.Client) error {
 		return nil
 	}
 	w.sim.Nemesis.Struck = true
+	factor := w.factor
 	return w.sim.Cluster.Upgrade(func(r *catalog.Relation, job *plan.Job) bool {
 		switch {
-		case !slices.Contains([]string{"scaled", "peaks", "podium", "scaled (rebuild)"}, r.Name), w.sim.World.Chance(0.4):
+		case r.Name == "scaled (rebuild)" && w.factor != factor:
+			job.Functions["*"]-- // it calls the function that has just changed
+			return true
+		case !slices.Contains([]string{"scaled", "peaks", "podium", "straggler", "scaled (rebuild)"}, r.Name), w.sim.World.Chance(0.4):
 			return false
 		case r.Name == "scaled" && job.Functions["*"] > 0 && w.sim.World.Chance(0.7):
 			w.changeFunction(r, job)
@@ -141,6 +149,9 @@ func (w *upgrades) Verify(c *harness.Client) error {
 	if err := w.check(c); err != nil {
 		return err
 	}
+	if err := w.checkStraggler(c); err != nil {
+		return err
+	}
 	for _, job := range w.sim.Audit.Durable.Jobs {
 		if job.Outdated {
 			return rebuildsAreExact.Violated("the rebuild of job %d has %w", job.ID, promise.ErrBehind)
@@ -150,4 +161,15 @@ func (w *upgrades) Verify(c *harness.Client) error {
 		return rebuildsAreExact.Violated("scaled has %w: its factor is %d, and not %d", promise.ErrBehind, w.seen, w.factor)
 	}
 	return nil
+}
+
+func (w *upgrades) checkStraggler(c *harness.Client) error {
+	if _, err := c.Query("WAIT MATERIALIZED VIEW straggler"); err != nil {
+		return err
+	}
+	a, err := c.Query("SELECT " + differs("straggler", peaksQuery))
+	if err == nil && a.Rows[0][0] != "0" {
+		return rebuildsAreExact.Violated("straggler differs from its query in %s rows", a.Rows[0][0])
+	}
+	return err
 }

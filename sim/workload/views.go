@@ -98,7 +98,7 @@ func (vs *views) draw() *view {
 	v.inputs = [2]*relation{a, b}
 	v.relation = relation{
 		name:  fmt.Sprint("view", len(vs.all)),
-		final: func() model.Bag { return v.shape.Eval(a.final(), b.final()) },
+		final: func() model.Multiset { return v.shape.Eval(a.final(), b.final()) },
 		large: v.shape.Multiplies || a.large || b.large,
 	}
 	vs.all = append(vs.all, v)
@@ -172,7 +172,7 @@ func (vs *views) check(c *harness.Client, v *view, final bool) error {
 	if before != absent && !v.readsSource() {
 		froms = append(froms, v.inputs[0].name, v.inputs[1].name, fmt.Sprintf("(%s) q", v.query()))
 	}
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	switch {
 	case harness.HasCode(err, sqlerr.UndefinedTable, sqlerr.ObjectNotInPrerequisiteState):
 		if before == present && v.existence == present {
@@ -188,19 +188,19 @@ func (vs *views) check(c *harness.Client, v *view, final bool) error {
 	case before == absent:
 		return promise.AcknowledgedSurvives.Violated("%s was dropped, and is still there", v.relation.name)
 	}
-	if len(bags) > 1 {
-		want := v.shape.Eval(bags[1], bags[2])
-		if !bags[0].Equal(want) {
-			return promise.ViewEqualsQuery.Violated("%s, which is %s: %s", v.relation.name, v.query(), bags[0].DifferenceFrom(want))
+	if len(reads) > 1 {
+		want := v.shape.Eval(reads[1], reads[2])
+		if !reads[0].Equal(want) {
+			return promise.ViewEqualsQuery.Violated("%s, which is %s: %s", v.relation.name, v.query(), reads[0].DifferenceFrom(want))
 		}
-		if !bags[3].Equal(want) {
-			return promise.ViewEqualsQuery.Violated("the one-shot query %s: %s", v.query(), bags[3].DifferenceFrom(want))
+		if !reads[3].Equal(want) {
+			return promise.ViewEqualsQuery.Violated("the batch query %s: %s", v.query(), reads[3].DifferenceFrom(want))
 		}
 		c.Probe("checker: a view equalled its query")
 	}
-	if final && !bags[0].Equal(v.relation.final()) {
+	if final && !reads[0].Equal(v.relation.final()) {
 		return promise.ViewEqualsQuery.Violated("%s, which is %s, has %w: %s",
-			v.relation.name, v.query(), promise.ErrBehind, bags[0].DifferenceFrom(v.relation.final()))
+			v.relation.name, v.query(), promise.ErrBehind, reads[0].DifferenceFrom(v.relation.final()))
 	}
 	return nil
 }

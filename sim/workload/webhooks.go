@@ -23,8 +23,8 @@ const webhookKey = "open sesame"
 type webhooks struct {
 	world *world.World
 	// stored has the rows of the requests that were answered, and sent the pair of each that was valid.
-	stored model.Bag
-	sent   []model.Bag
+	stored model.Multiset
+	sent   []model.Multiset
 	posted model.Value
 }
 
@@ -47,7 +47,7 @@ func (h *webhooks) Activities() []harness.Activity {
 
 func (h *webhooks) post(c *harness.Client) error {
 	h.posted += 2
-	pair := model.Bag{{ID: h.posted, K: 1, V: 1}, {ID: h.posted + 1, K: 1, V: 1}}
+	pair := model.Multiset{{ID: h.posted, K: 1, V: 1}, {ID: h.posted + 1, K: 1, V: 1}}
 	key := world.Pick(h.world, webhookKey, webhookKey, webhookKey, "a guess")
 	ending := world.Pick(h.world, "", "\n", "\r\n", "\n{")
 	body := fmt.Appendf(nil, `{"id": %v, "k": 1, "v": 1}`+"\n"+`{"id": %v, "k": 1, "v": 1}%s`, pair[0].ID, pair[1].ID, ending)
@@ -73,14 +73,14 @@ func (h *webhooks) post(c *harness.Client) error {
 
 func (h *webhooks) Verify(c *harness.Client) error {
 	stored := h.stored
-	bags, err := c.ReadTogether("hooked")
+	reads, err := c.ReadTogether("hooked")
 	if err != nil {
 		return err
 	}
-	if lost := stored.Minus(bags[0]); len(lost) > 0 {
+	if lost := stored.Minus(reads[0]); len(lost) > 0 {
 		return promise.AcknowledgedSurvives.Violated("hooked lacks %v", lost)
 	}
-	rest := bags[0]
+	rest := reads[0]
 	for _, pair := range h.sent {
 		if len(pair.Minus(rest)) == 0 {
 			rest = rest.Minus(pair)

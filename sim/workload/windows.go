@@ -32,7 +32,7 @@ const (
 // A windowQuery is a query whose rows are final once the watermark is some way past their ids.
 type windowQuery struct {
 	name, query string
-	compute     func(model.Bag) model.Bag
+	compute     func(model.Multiset) model.Multiset
 	// closedBefore returns the id before which rows are final at a watermark.
 	closedBefore func(watermark model.Value) model.Value
 }
@@ -69,7 +69,7 @@ var windowQueries = []windowQuery{
 	},
 }
 
-func tallyWindows(in model.Bag) (out model.Bag) {
+func tallyWindows(in model.Multiset) (out model.Multiset) {
 	for _, r := range in {
 		sameGroup := func(other model.Row) bool { return windowOf(other.ID) == windowOf(r.ID) && other.K == r.K }
 		group := in.Where(sameGroup).Sorted()
@@ -80,7 +80,7 @@ func tallyWindows(in model.Bag) (out model.Bag) {
 	return slices.Compact(out.Sorted())
 }
 
-func topOfWindows(in model.Bag) (out model.Bag) {
+func topOfWindows(in model.Multiset) (out model.Multiset) {
 	for _, r := range in.Sorted() {
 		if !slices.ContainsFunc(out, func(top model.Row) bool { return top.ID == windowOf(r.ID) }) {
 			out = append(out, model.Row{ID: windowOf(r.ID), K: r.K, V: r.V})
@@ -89,20 +89,20 @@ func topOfWindows(in model.Bag) (out model.Bag) {
 	return out
 }
 
-func sessionsOf(in model.Bag) (out model.Bag) {
+func sessionsOf(in model.Multiset) (out model.Multiset) {
 	in = slices.SortedFunc(slices.Values(in), func(a, b model.Row) int {
 		return cmp.Or(cmp.Compare(a.K, b.K), cmp.Compare(a.ID, b.ID))
 	})
 	for i, r := range in {
 		if i+1 == len(in) || in[i+1].K != r.K || in[i+1].ID-r.ID >= sessionGap {
 			size := i + 1 - len(out)
-			out = append(out, slices.Repeat(model.Bag{{ID: r.ID, K: r.K, V: model.Value(size)}}, size)...)
+			out = append(out, slices.Repeat(model.Multiset{{ID: r.ID, K: r.K, V: model.Value(size)}}, size)...)
 		}
 	}
 	return out
 }
 
-func followersOf(in model.Bag) (out model.Bag) {
+func followersOf(in model.Multiset) (out model.Multiset) {
 	for _, a := range in {
 		followers := in.Where(func(b model.Row) bool {
 			return a.K != model.Null && a.K == b.K && b.ID > a.ID && b.ID <= a.ID+matchWithin
@@ -118,7 +118,7 @@ func followersOf(in model.Bag) (out model.Bag) {
 }
 
 // closedAt returns what the query has emitted once the watermark has followed all of its input.
-func (q windowQuery) closedAt(in model.Bag) model.Bag {
+func (q windowQuery) closedAt(in model.Multiset) model.Multiset {
 	if len(in) == 0 {
 		return nil
 	}
@@ -141,13 +141,13 @@ type windows struct {
 	world *world.World
 	clock model.Value
 	// written is the rows of all files, which overFiles reads.
-	written   model.Bag
+	written   model.Multiset
 	overFiles windowQuery
 	// overTable has the views of the table that have been created, each under its own name.
 	overTable []windowQuery
 	attempts  int
 	// acknowledged is the rows known to have been inserted, and lookedUp what the temporal join has shown.
-	acknowledged, lookedUp model.Bag
+	acknowledged, lookedUp model.Multiset
 }
 
 func newWindows(sim *harness.Simulation) harness.Workload {
@@ -184,7 +184,7 @@ func (s *windows) Activities() []harness.Activity {
 }
 
 // drawRows moves the clock on, and returns rows that are up to some way behind it.
-func (s *windows) drawRows(behind int) (rows model.Bag) {
+func (s *windows) drawRows(behind int) (rows model.Multiset) {
 	s.clock += model.Value(s.world.Rand.IntN(windowLength))
 	for range world.Pick(s.world, 1, 2, 6) {
 		rows = append(rows, model.DrawRow(s.world, s.clock-model.Value(s.world.Rand.IntN(behind+1))))
@@ -250,11 +250,11 @@ func (s *windows) check(c *harness.Client, complete bool) error {
 
 // checkFiles holds the view to the windows up to its newest, which no later row can have changed.
 func (s *windows) checkFiles(c *harness.Client, complete bool) error {
-	bags, err := c.ReadTogether("closed")
+	reads, err := c.ReadTogether("closed")
 	if err != nil {
 		return err
 	}
-	got := bags[0]
+	got := reads[0]
 	all := s.overFiles.closedAt(s.written)
 	want := all.Where(func(r model.Row) bool {
 		return slices.ContainsFunc(got, func(shown model.Row) bool { return shown.ID >= r.ID })
@@ -277,13 +277,13 @@ func (s *windows) checkTable(c *harness.Client, complete bool) error {
 	for _, q := range views {
 		froms = append(froms, q.name)
 	}
-	bags, err := c.ReadTogether(froms...)
+	reads, err := c.ReadTogether(froms...)
 	if err != nil {
 		return err
 	}
-	table, rated := bags[0], bags[1]
+	table, rated := reads[0], reads[1]
 	for i, q := range views {
-		if got, want := bags[2+i], q.closedAt(table); !got.Equal(want) {
+		if got, want := reads[2+i], q.closedAt(table); !got.Equal(want) {
 			return closedOnce.Violated("%s: %s", q.name, got.DifferenceFrom(want))
 		}
 	}
@@ -298,7 +298,7 @@ func (s *windows) checkTable(c *harness.Client, complete bool) error {
 }
 
 // checkLate checks that some rows, which the table lacks, have been rejected.
-func checkLate(c *harness.Client, missing model.Bag) error {
+func checkLate(c *harness.Client, missing model.Multiset) error {
 	a, err := c.Query("SELECT encode(payload, 'escape') FROM freshet.rejected_rows WHERE job = 'timed'")
 	for _, text := range a.Rows {
 		if i := slices.IndexFunc(missing, func(r model.Row) bool { return r.String() == text[0] }); i >= 0 {

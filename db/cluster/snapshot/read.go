@@ -25,6 +25,9 @@ func (s *Snapshot) Scan(r *catalog.Relation, columns []int, ranges []rowstore.Ra
 // ViewErrors returns the errors of a job's own expressions, once Await has covered it or a
 // relation downstream of it.
 func (s *Snapshot) ViewErrors(id catalog.ID) ([]types.ErrorRow, error) {
+	if job := s.base.Job(id); job != nil && s.epoch < job.Start {
+		return nil, nil // Await allows such an epoch only if there were none
+	}
 	return s.viewErrorsAt(id, s.epoch)
 }
 

@@ -110,7 +110,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		}
 	}
 	return s.advance(cancel, func(current *state.State) (state.Epoch, error) {
-		oldest, newest, err := readable(current, stored)
+		oldest, newest, err := readable(current, stored, lastCheckpoint && s.epoch == 0)
 		switch wanted := max(needed, oldest); {
 		case err != nil:
 			return 0, err
@@ -142,7 +142,10 @@ func (s *Snapshot) replaced(job *state.Job) bool {
 }
 
 // readable returns the range of epochs at which all the relations can be read in a state.
-func readable(current *state.State, relations []catalog.ID) (oldest, newest state.Epoch, err error) {
+//
+// A view further upstream is read only for its errors. If it has been replaced, its earlier errors are
+// gone, which a read of the last checkpoint can do without if there were none.
+func readable(current *state.State, relations []catalog.ID, lastCheckpoint bool) (oldest, newest state.Epoch, err error) {
 	frontiers := current.Frontiers()
 	newest = current.Epoch
 	for _, id := range relations {
@@ -154,6 +157,9 @@ func readable(current *state.State, relations []catalog.ID) (oldest, newest stat
 		oldest = max(oldest, job.Tree(state.RelationTable).Floor())
 	}
 	for _, job := range current.Upstream(relations) {
+		if lastCheckpoint && newest < job.Start && !job.FailedAt(newest) && !slices.Contains(relations, job.ID) {
+			continue
+		}
 		oldest = max(oldest, job.Tree(state.ErrorTable).Floor())
 		// A table is empty before its start, but a view would not equal its query.
 		if current.Catalog.Relation(job.ID).Kind != catalog.Table {

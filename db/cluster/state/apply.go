@@ -103,10 +103,7 @@ func (e editor) putJob(spec JobSpec) {
 	i, exists := e.state.search(spec.ID)
 	switch replacement := e.state.Catalog.Relation(spec.ID).Replacement; {
 	case exists && spec.Restart:
-		old := e.state.Jobs[i]
-		invariant.Check(old.Backfill != nil, "state: a finished job is restarted")
-		e.state.Jobs[i] = e.newJob(spec, old.Start)
-		e.state.Jobs[i].History = old.History
+		e.restart(spec, e.state.Jobs[i].Start)
 	case exists:
 		e.edit(spec.ID).Plan = spec.Plan
 	case replacement != nil && replacement.IsRebuild():
@@ -115,6 +112,16 @@ func (e editor) putJob(spec JobSpec) {
 		e.state.Jobs = slices.Insert(e.state.Jobs, i, e.newJob(spec, e.state.Epoch))
 	}
 	e.state.Jobs[i].Outdated = planversion.Compare(spec.Plan).Outdated()
+}
+
+// restart drops the state of a job that is backfilling, and has it read a snapshot from the beginning.
+func (e editor) restart(spec JobSpec, start Epoch) {
+	job := e.edit(spec.ID)
+	invariant.Check(job.Backfill != nil, "state: a finished job is restarted")
+	fresh := e.newJob(spec, start)
+	fresh.History = job.History
+	fresh.Outdated = job.Outdated
+	*job = *fresh
 }
 
 // newJob returns a job that starts at an epoch. Any but a table begins by backfilling all its leaves.

@@ -66,3 +66,8 @@ func (s *State) failuresUpstream(id catalog.ID) []FailureInterval {
 	}
 	return intervals
 }
+
+// FailedAt reports whether a row failed one of the job's expressions at an epoch.
+func (j *Job) FailedAt(epoch Epoch) bool {
+	return slices.ContainsFunc(j.Failing, func(i FailureInterval) bool { return i.From <= epoch && epoch < i.Until })
+}

@@ -95,7 +95,7 @@ func (f Frontiers) OfInputs(job *Job) Epoch {
 
 // CanBackfill reports whether the snapshot that a backfilling job reads is final.
 func (f Frontiers) CanBackfill(job *Job) bool {
-	if r := f.state.Catalog.Relation(job.ID); r.IsDifference() && r.Replacement.IsRebuild() {
+	if r := f.state.Catalog.Relation(job.ID); r.IsDifference() && r.InRebuild() {
 		// The view never reaches the epoch by itself. It is read as it was just before.
 		return f.Of(f.state.Job(r.Replacement.Successor)) >= job.Start
 	}

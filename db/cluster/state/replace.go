@@ -54,8 +54,8 @@ func (e editor) replace(op *Replace) {
 	}
 }
 
-// postponeBackfills moves each backfill's snapshot to the first epoch that its inputs have. A rebuild
-// may skip epochs, and a backfill that waits for one of those has not begun.
+// postponeBackfills moves each backfill whose snapshot a rebuild has taken away to the first epoch that
+// its inputs have. It begins again there, since what it has read is of the older snapshot.
 func (e editor) postponeBackfills() {
 	for _, job := range e.state.InputsFirst() {
 		start := job.Start
@@ -63,10 +63,8 @@ func (e editor) postponeBackfills() {
 			start = max(start, e.state.Job(input).Start)
 		}
 		if job.Backfill != nil && start > job.Start {
-			postponed := e.edit(job.ID)
-			postponed.Start = start
-			postponed.Epoch = start
-			postponed.Clock = start
+			// A run ends when its job has another Plan, so this is a copy.
+			e.restart(JobSpec{ID: job.ID, Plan: new(*job.Plan)}, start)
 		}
 	}
 }

@@ -85,7 +85,9 @@ func plan(t *testing.T, cluster *scopetest.Cluster, user string, parsed parse.St
 
 type transcript struct{ strings.Builder }
 
-func (out *transcript) line(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
+func (out *transcript) line(format string, args ...any) {
+	_, _ = fmt.Fprintf(out, format+"\n", args...) // it writes to memory
+}
 
 func (out *transcript) failure(err *sqlerr.Error) {
 	out.line("error %s: %s", err.Code, err.Message)

@@ -93,6 +93,11 @@ func CancelJobs(n *parse.CancelJobs, cancelled *[]catalog.ID) Statement {
 			if !slices.Contains(n.IDs, int(job.ID)) || !current.Unfinished(job) {
 				continue
 			}
+			if relation := sc.Catalog.Relation(job.ID); relation.InRebuild() {
+				return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "job %d is a rebuild, which cannot be cancelled", job.ID).
+					WithDetail("%q cannot run on this release without it.", sc.Catalog.Relation(relation.Replacement.View).Name).
+					WithHint("WAIT for it, or drop what it rebuilds.")
+			}
 			*cancelled = append(*cancelled, job.ID)
 			if replacement := sc.Catalog.Relation(job.ID).Replacement; replacement != nil {
 				dropped = append(dropped, replacement.Successor)

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/sql/difference"
 	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/planversion"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -31,7 +32,7 @@ func replaceMaterializedView(tx *catalogtxn.Txn, n *parse.CreateMaterializedView
 	if err == nil {
 		// A view whose owner has lost a privilege cannot be read, but its history still takes in rows.
 		// A new query would make those readable.
-		err = cmp.Or(sc.RequireOwner(view.ID), catalogtxn.CheckSettled(sc, view), sc.CheckNotLapsed(sc.Catalog, view))
+		err = cmp.Or(sc.RequireOwner(view.ID), catalogtxn.CheckSettled(sc, view), sc.CheckNotLapsed(sc.Catalog, view), checkNotOutdated(sc, view))
 	}
 	if err == nil {
 		err = addMaterializedView(tx, n, schema)
@@ -87,6 +88,17 @@ func checkSuccessor(tx *catalogtxn.Txn, view, successor *catalog.Relation) error
 	}
 	return refused.WithDetail("%s", sc.Names.ListDependants(readers)).
 		WithHint("Drop them first, and create them again afterwards.")
+}
+
+// checkNotOutdated refuses a view that cannot run, and so could never reach the epoch of a switch.
+func checkNotOutdated(sc *scope.Scope, view *catalog.Relation) error {
+	job := sc.Snapshot.State().Job(view.ID)
+	if job == nil || !job.Outdated {
+		return nil
+	}
+	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "materialized view %q must be rebuilt before it can be replaced", view.Name).
+		WithDetail("This release has changed %s, which it was built with.", planversion.Compare(job.Plan)).
+		WithHint("Resume it, or drop it. freshet.jobs shows what it waits for.")
 }
 
 func columnList(r *catalog.Relation) (list string) {

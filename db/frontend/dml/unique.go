@@ -127,7 +127,7 @@ func (u *uniqueCheck) run(rows *types.Chunk) (claimed []uint64, err error) {
 // read, every row is a candidate.
 func (m *mutation) eachCandidate(index *catalog.Relation, wanted, suspects []rowstore.Range, visit func(*types.Chunk) error) error {
 	from := m.read.From
-	if from.Catalog().Relation(index.ID) == nil || from.Creating(index.ID) {
+	if job := from.State().Job(index.ID); job == nil || job.Outdated || from.Creating(index.ID) {
 		return result.ForEach(m.read.ScanStored(m.Table, txn.AllColumns(m.Table), nil), visit)
 	}
 	if err := from.Await(m.scope.Caller.Cancel, []catalog.ID{index.ID}, false); err != nil {

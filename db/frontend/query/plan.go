@@ -126,7 +126,7 @@ func resultColumns(bound *bind.Bound) (columns []types.Field) {
 // must have neither.
 func usable(sc *scope.Scope, index *catalog.Relation) bool {
 	t := sc.Caller.Txn
-	if job := sc.Snapshot.State().Job(index.ID); index.Job.Paused || job != nil && job.Failure != nil {
+	if job := sc.Snapshot.State().Job(index.ID); index.Job.Paused || job != nil && (job.Failure != nil || job.Outdated) {
 		return false
 	}
 	return !sc.Snapshot.Creating(index.ID) && len(t.Snapshots()) <= 1 && t.Writes.Overlay(index.Index.Relation) == nil

@@ -32,7 +32,6 @@ var errBusy = errors.New("too many bytes are waiting to be stored")
 
 // Handler answers 200 only once a request's rows are durable.
 type Handler struct {
-	// Receiver is nil in a process with no frontend.
 	Receiver *Receiver
 	Log      *slog.Logger
 	held     atomic.Int64

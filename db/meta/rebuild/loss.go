@@ -14,7 +14,7 @@ func mayLoseRows(c *catalog.Catalog, job *plan.Job) (reason string) {
 		switch {
 		case n.Source != nil:
 			reason = "its source may no longer have what it read"
-		case n.Scan != nil && expiresRows(c.Relation(n.Scan.Relation)):
+		case n.Scan != nil && c.Relation(n.Scan.Relation).Forgets():
 			reason = "rows that it read may have expired"
 		case n.Join != nil && n.Join.Temporal:
 			reason = "its temporal join paired rows with what a table held when they arrived"
@@ -23,11 +23,6 @@ func mayLoseRows(c *catalog.Catalog, job *plan.Job) (reason string) {
 		}
 	})
 	return reason
-}
-
-// expiresRows reports whether a relation loses rows without retracting them.
-func expiresRows(r *catalog.Relation) bool {
-	return r.RetentionSeconds != 0 || r.Watermark != nil && r.Watermark.TTL
 }
 
 func varies(e *expr.Expr) bool { return e.Volatility() >= expr.Stable }

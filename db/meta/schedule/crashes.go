@@ -37,6 +37,8 @@ type crashCounter struct {
 	runs      *runs
 	// losses has the latest, oldest first.
 	losses []loss
+	// probationBegan is when the latest probation did.
+	probationBegan time.Duration
 }
 
 // A loss is a compute session that ended, and the jobs for which that counted as a crash.
@@ -142,14 +144,16 @@ func (c *crashCounter) driveProbation() {
 		case r != nil:
 			occupied = occupied || crashes.OnProbation && !c.host.Due(r.startedAt+timeAlone(crashes))
 		case crashes.OnProbation:
-			// It starts once its probation is in the log.
-			occupied = occupied || !c.host.Durable().Job(job.ID).Crashes.OnProbation
+			// It starts once its probation is in the log. If a run of it fails, the next is still alone.
+			restarts := c.runs.hasFailed(job.ID) && !c.host.Due(c.probationBegan+timeAlone(crashes))
+			occupied = occupied || restarts || !c.host.Durable().Job(job.ID).Crashes.OnProbation
 		case crashes.AwaitsProbation() && (next == nil || crashes.Count < next.Crashes.Count) && c.runs.placeIfReady(job) != nil:
 			next = job
 		}
 	}
 	if next != nil && !occupied {
 		c.env.Probe("meta.probation")
+		c.probationBegan = c.host.Now()
 		c.set(next.ID, state.Crashes{Count: next.Crashes.Count, OnProbation: true})
 	}
 }

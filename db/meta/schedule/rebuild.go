@@ -32,12 +32,18 @@ func (r *replacer) renew(id catalog.ID) {
 	}
 }
 
-// advanceRebuild makes the switch once the difference is whole, and no backfill still reads the view's old rows.
+// advanceRebuild makes the switch once the difference is whole.
+//
+// The switch restarts any backfill that still reads the view's old rows. It waits for those that
+// cannot restart: a sink's, which has delivered rows, and a rebuild's, which must keep its epoch.
 func (r *replacer) advanceRebuild(s *switchover) {
 	head := r.host.Head()
 	frontier := head.Frontiers().Of(head.Job(s.View))
-	readsOldRows := func(job *state.Job) bool { return job.Backfill != nil && job.Start <= frontier }
-	if head.Job(s.Difference).Backfill != nil || slices.ContainsFunc(head.Dependants(s.View), readsOldRows) {
+	mustFinishFirst := func(job *state.Job) bool {
+		relation := head.Catalog.Relation(job.ID)
+		return job.Backfill != nil && job.Start <= frontier && (relation.Kind == catalog.Sink || relation.InRebuild())
+	}
+	if head.Job(s.Difference).Backfill != nil || slices.ContainsFunc(head.Dependants(s.View), mustFinishFirst) {
 		return
 	}
 	if !r.compaction.WritingDifference(s.Difference) {

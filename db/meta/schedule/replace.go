@@ -143,6 +143,11 @@ func (r *replacer) writeDifference(s *switchover, epoch state.Epoch) {
 // node sees the new state.
 func (r *replacer) finish(s *switchover, epoch state.Epoch, written *protocol.WrittenDifference) {
 	r.compaction.DiscardMerges(s.View)
+	for _, dependant := range r.host.Head().Dependants(s.View) {
+		if dependant.Backfill != nil {
+			r.compaction.DiscardMerges(dependant.ID) // a rebuild restarts it
+		}
+	}
 	r.host.Propose(state.Op{Replace: &state.Replace{Replacement: s.Replacement, Epoch: epoch, Log: written.Parts, History: written.History}})
 	if s.IsRebuild() {
 		r.env.Probe("meta.view_rebuilt")

@@ -109,7 +109,8 @@ func (rs *runs) placeIfReady(job *state.Job) placement {
 	if len(workers) == 0 || !rs.host.Due(rs.retries[job.ID].at) {
 		return nil
 	}
-	if job.Backfill != nil && rs.tooManyBackfills() {
+	// A rebuild is not queued, since reads of its view wait for it.
+	if job.Backfill != nil && !rs.host.Head().Catalog.Relation(job.ID).InRebuild() && rs.tooManyBackfills() {
 		return nil
 	}
 	if first := workers[0]; !first.Conn.Local() && !rs.host.Due(first.Joined+settleTime) {

@@ -224,6 +224,22 @@ func TestOnlyTheJobThatDiesOnProbationIsQuarantined(t *testing.T) {
 	f.Expect()
 }
 
+func TestAJobOnProbationStaysAloneWhileItRestarts(t *testing.T) {
+	f := newFixture(t)
+	f.view("v", "t")
+	for _, name := range []string{"t", "v"} {
+		crashes := state.Crashes{Count: state.ProbationAfter}
+		f.Given(state.Op{SetCrashes: &state.SetCrashes{Job: statetest.ID(f.Head(), name), Crashes: crashes}})
+	}
+	f.compute("a")
+	f.after(0)
+	f.scheduler.HandleFailed(&protocol.Failed{Run: f.run("t")})
+	f.after(0)
+	if statetest.Job(f.Head(), "v").Crashes.OnProbation {
+		t.Error("v has joined t, so that both would be charged with the next death")
+	}
+}
+
 func TestACrashIsRetractedIfTheProcessWasAlive(t *testing.T) {
 	f := newFixture(t)
 	f.view("idle", "t")

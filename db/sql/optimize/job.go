@@ -140,12 +140,12 @@ func (p *planner) chooseLayout(root *node, f flow) catalog.Layout {
 // will store it.
 func (p *planner) materialize(f flow, layout catalog.Layout) *plan.Node {
 	keys := elements(f.columns, sortColumns(layout.Key[:layout.Distribution]))
-	bag := len(keys) == 0 && !layout.Unique
-	if bag {
+	multiset := len(keys) == 0 && !layout.Unique
+	if multiset {
 		keys = f.columns
 	}
 	p.deriveChangeKinds(f.node)
-	placed := f.single || len(keys) > 0 && f.isHashedOn(keys) || bag && f.node.AppendOnly
+	placed := f.single || len(keys) > 0 && f.isHashedOn(keys) || multiset && f.node.AppendOnly
 	if !placed {
 		f = p.exchange(f, keys)
 	}

@@ -3,7 +3,7 @@
 // Columns are named by position in a node's input. A job's plan is stored, so a later planner
 // never changes the layout of existing state; the tags and constants here are a stored format.
 //
-// A stream is a bag of rows with no hidden key. A retraction carries the very values that were
+// A stream is a multiset of rows with no hidden key. A retraction carries the very values that were
 // inserted, and follows them along the same path.
 package plan
 

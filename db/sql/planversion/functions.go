@@ -12,6 +12,11 @@ import (
 // zoneRules stands for the embedded time zone data, as if it were one more function.
 const zoneRules = "time zone rules"
 
+// zonesInColumns stands for the rules of whichever zones a job's rows name. Few of them change, and
+// nobody knows whether the rows name those. So a change rebuilds a view that loses nothing by it,
+// and stops no job.
+const zonesInColumns = "time zones in columns"
+
 // functionsOf names what a node's results depend on, perhaps more than once. A function or an
 // operator has its SQL name, for all its overloads, and a cast is "cast to" its type.
 func functionsOf(n *plan.Node, zone string) (names []string) {
@@ -28,6 +33,9 @@ func functionsOf(n *plan.Node, zone string) (names []string) {
 			}
 			if usesZoneRules(e, zone) {
 				names = append(names, zoneRules)
+			}
+			if takesZoneFromColumn(e) {
+				names = append(names, zonesInColumns)
 			}
 			return true
 		})
@@ -55,7 +63,22 @@ func usesZoneRules(e *expr.Expr, zone string) bool {
 	case innermost(e.Type).Kind != types.KindTimestamptz && !hasArg(types.KindTimestamptz):
 		return false
 	}
-	return zone != "" && zone != "UTC" || hasArg(types.KindText)
+	return (zone != "" && zone != "UTC" || hasArg(types.KindText)) && !takesZoneFromColumn(e)
+}
+
+// takesZoneFromColumn reports whether the top of an expression converts in a zone that varies by row.
+func takesZoneFromColumn(e *expr.Expr) bool {
+	if e.Op != expr.OpCall {
+		return false
+	}
+	switch {
+	case e.Name == "timezone" && len(e.Args) == 2:
+		return e.Args[0].Op != expr.OpConst && e.Args[0].Type.Kind == types.KindText
+	case slices.Contains([]string{"date_trunc", "date_add", "date_subtract", "make_timestamptz"}, e.Name):
+		last := e.Args[len(e.Args)-1]
+		return last.Op != expr.OpConst && last.Type.Kind == types.KindText
+	}
+	return false
 }
 
 // correctedZones have other rules for the present in the first built-in data than in the data that

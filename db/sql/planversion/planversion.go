@@ -66,6 +66,9 @@ func Migrated(job *plan.Job) *plan.Job {
 	if migrated.Functions[zoneRules] != 0 && namesZone(migrated, correctedZones) {
 		migrated.Functions[zoneRules] = firstVersion - 1
 	}
+	if migrated.Functions[zonesInColumns] != 0 {
+		migrated.Functions[zonesInColumns] = firstVersion - 1
+	}
 	return migrated
 }
 
@@ -116,7 +119,7 @@ func Compare(job *plan.Job) (c Changes) {
 			if !recorded {
 				stored = firstVersion
 			}
-			if c.note(&c.Functions, name, stored, functionVersion(name)) && computesAgain(n) {
+			if c.note(&c.Functions, name, stored, functionVersion(name)) && computesAgain(n) && name != zonesInColumns {
 				c.AffectsState = true
 			}
 		}

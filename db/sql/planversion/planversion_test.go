@@ -111,7 +111,7 @@ func TestAPlanRecordsItsFunctions(t *testing.T) {
 		{"UTC", toDate, "cast to date"},
 		{"Europe/Paris", toDate, "cast to date, time zone rules"},
 		{"Europe/Paris", call("<", types.Bool, instant, instant), "<"},
-		{"UTC", call("timezone", types.Timestamp, text, instant), "time zone rules, timezone"},
+		{"UTC", call("timezone", types.Timestamp, text, instant), "time zones in columns, timezone"},
 	} {
 		job := stamped(c.zone, &plan.Node{Filter: &plan.Filter{Condition: c.expr}, Inputs: []*plan.Node{scan(false)}})
 		if got := strings.Join(slices.Sorted(maps.Keys(job.Functions)), ", "); got != c.want {
@@ -177,7 +177,7 @@ func TestAnUnstampedPlanHasFirstVersions(t *testing.T) {
 func TestVersionedFunctionsExist(t *testing.T) {
 	for name := range functionVersions {
 		exists := expr.IsFunction(name) || expr.IsOperator(name) || agg.Is(name) || agg.IsWindow(name)
-		if !exists && name != zoneRules && !strings.HasPrefix(name, "cast to ") {
+		if !exists && name != zoneRules && name != zonesInColumns && !strings.HasPrefix(name, "cast to ") {
 			t.Errorf("no function is called %q, so its version outdates nothing", name)
 		}
 	}
@@ -206,5 +206,13 @@ func TestAnUnstampedPlanInACorrectedZoneIsOutdated(t *testing.T) {
 		if got := Migrated(job).Functions[zoneRules]; got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
+	}
+}
+
+func TestAZoneInAColumnOutdatesAnUnstampedPlanButStopsNoJob(t *testing.T) {
+	local := call("timezone", types.Timestamp, expr.Column(1, types.Text), expr.Column(0, types.Timestamptz))
+	job := stamped("UTC", &plan.Node{Project: &plan.Project{Exprs: []*expr.Expr{local}}, Inputs: []*plan.Node{scan(false)}})
+	if got := Compare(Migrated(job)); !reflect.DeepEqual(got, Changes{Functions: []string{zonesInColumns}}) {
+		t.Errorf("got %#v", got)
 	}
 }

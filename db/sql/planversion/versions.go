@@ -40,7 +40,8 @@ const firstVersion = 1
 // differently. A view retracts a row by computing it again, so it would otherwise retract a row
 // that it never emitted.
 var functionVersions = map[string]int{
-	zoneRules: len(zoneReleases),
+	zoneRules:      len(zoneReleases),
+	zonesInColumns: len(zoneReleases),
 }
 
 // zoneReleases lists each types.ZoneDataVersion that there has been, oldest first.

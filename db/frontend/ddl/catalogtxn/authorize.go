@@ -195,7 +195,7 @@ func (tx *Txn) pauseLapsedSinks(after *catalog.Catalog) {
 func (tx *Txn) cancelLapsedReplacements(after *catalog.Catalog) {
 	sc := tx.Scope
 	for _, r := range after.Relations {
-		if !r.IsDifference() {
+		if !r.IsDifference() || r.InRebuild() { // a rebuild keeps the query
 			continue
 		}
 		if id := access.Lapsed(after, r.Replacement.View); id != 0 {

@@ -91,7 +91,12 @@ func checkDependency(sc *scope.Scope, r *catalog.Relation, id catalog.ID) error 
 // CheckSettled refuses a relation that is still being created or replaced. Until then nothing may be built on
 // it, and it may not be redefined.
 func CheckSettled(sc *scope.Scope, r *catalog.Relation) error {
-	if replacement := sc.Catalog.ReplacementOf(r.ID); replacement != nil {
+	replacement := sc.Catalog.ReplacementOf(r.ID)
+	if replacement != nil && replacement.IsRebuild() {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%s %q is being rebuilt after an upgrade", resolve.KindName(r), r.Name).
+			WithHint("WAIT for the rebuild.")
+	}
+	if replacement != nil {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "%s %q is being replaced", resolve.KindName(r), r.Name).
 			WithHint("WAIT for the replacement, or end it with CANCEL JOB %d.", replacement.Successor)
 	}
