@@ -26,12 +26,12 @@ const rebuildsAreExact promise.Checker = "rebuilds-are-exact"
 const firstFactor = 1000
 
 const (
-	peaksQuery  = "SELECT s.k, max(s.total + l.v) AS peak FROM scaled s JOIN ledger l ON l.k = s.k GROUP BY s.k"
+	peaksQuery  = "SELECT s.k, max(s.total + l.v) AS peak FROM scaled s JOIN amounts l ON l.k = s.k GROUP BY s.k"
 	podiumQuery = "SELECT k, peak FROM peaks ORDER BY peak DESC, k LIMIT 2"
 )
 
 func scaledQuery(factor int64) string {
-	return fmt.Sprintf("SELECT k, sum(v * %d) AS total FROM ledger GROUP BY k", factor)
+	return fmt.Sprintf("SELECT k, sum(v * %d) AS total FROM amounts GROUP BY k", factor)
 }
 
 type upgrades struct {
@@ -46,8 +46,8 @@ func newUpgrades(sim *harness.Simulation) harness.Workload {
 
 func (*upgrades) Schema() []string {
 	return []string{
-		"CREATE TABLE ledger (id int PRIMARY KEY, k int, v bigint)",
-		"INSERT INTO ledger SELECT g, g % 4, g FROM generate_series(1, 20) g",
+		"CREATE TABLE amounts (id int PRIMARY KEY, k int, v bigint)",
+		"INSERT INTO amounts SELECT g, g % 4, g FROM generate_series(1, 20) g",
 		"CREATE MATERIALIZED VIEW scaled AS " + scaledQuery(firstFactor),
 		"CREATE MATERIALIZED VIEW peaks AS " + peaksQuery,
 		"CREATE MATERIALIZED VIEW podium AS " + podiumQuery,
@@ -70,9 +70,9 @@ func (w *upgrades) Activities() []harness.Activity {
 func (w *upgrades) write(c *harness.Client) error {
 	random := w.sim.World.Rand
 	_, err := c.Query(fmt.Sprintf(world.Pick(w.sim.World,
-		"UPDATE ledger SET k = %[2]d, v = %[3]d WHERE id = %[1]d",
-		"INSERT INTO ledger VALUES (%[1]d, %[2]d, %[3]d) ON CONFLICT (id) DO NOTHING",
-		"DELETE FROM ledger WHERE id = %[1]d AND k + v > %[2]d + %[3]d",
+		"UPDATE amounts SET k = %[2]d, v = %[3]d WHERE id = %[1]d",
+		"INSERT INTO amounts VALUES (%[1]d, %[2]d, %[3]d) ON CONFLICT (id) DO NOTHING",
+		"DELETE FROM amounts WHERE id = %[1]d AND k + v > %[2]d + %[3]d",
 	), 2+random.IntN(24), random.IntN(5), 1+random.IntN(50)))
 	return err
 }
@@ -124,10 +124,10 @@ func differs(view, query string) string {
 // check reads every view beside its query, in one statement.
 func (w *upgrades) check(c *harness.Client) error {
 	seen := w.seen
-	const factor = "(SELECT sum(total) FROM scaled)::bigint / (SELECT sum(v) FROM ledger)::bigint"
+	const factor = "(SELECT sum(total) FROM scaled)::bigint / (SELECT sum(v) FROM amounts)::bigint"
 	a, err := c.Query("SELECT " + strings.Join([]string{
 		factor,
-		differs("scaled", "SELECT k, sum(v) * ("+factor+") FROM ledger GROUP BY k"),
+		differs("scaled", "SELECT k, sum(v) * ("+factor+") FROM amounts GROUP BY k"),
 		differs("peaks", peaksQuery),
 		differs("podium", podiumQuery),
 	}, ", "))
