@@ -31,7 +31,7 @@ func without(rows [][]string, from, to int) string {
 
 func subscribed(t *testing.T) *client {
 	c := start(t).connect()
-	c.do("CREATE TABLE t (k int PRIMARY KEY, v int); CREATE SUBSCRIPTION s FROM t WITH (retention = '1D')")
+	c.do("CREATE TABLE t (k int PRIMARY KEY, v int) ON CONFLICT OVERWRITE; CREATE SUBSCRIPTION s FROM t WITH (retention = '1D')")
 	return c
 }
 

@@ -71,6 +71,8 @@ func (c *connection) response(severity string, e *sqlerr.Error) pgproto3.ErrorRe
 	response := pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code),
 		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Routine: e.Routine,
+		SchemaName: printable(e.Subject.Schema), TableName: printable(e.Subject.Table),
+		ColumnName: printable(e.Subject.Column), ConstraintName: printable(e.Subject.Constraint),
 	}
 	// The protocol counts characters, and Position bytes.
 	if e.Position > 0 && e.Position <= len(c.text)+1 {

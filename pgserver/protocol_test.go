@@ -155,7 +155,7 @@ func TestCopy(t *testing.T) {
 
 func TestCopyOverwritesOnlyWithTheUpdatePrivilege(t *testing.T) {
 	c := start(t).connect()
-	c.do(`CREATE TABLE t (k int PRIMARY KEY, v text); CREATE USER ann; GRANT SELECT, INSERT ON t TO ann`)
+	c.do(`CREATE TABLE t (k int PRIMARY KEY, v text) ON CONFLICT OVERWRITE; CREATE USER ann; GRANT SELECT, INSERT ON t TO ann`)
 	c.do(`SET ROLE ann`)
 	copyIn := func(data string) error {
 		_, err := c.PgConn().CopyFrom(c.ctx, strings.NewReader(data), `COPY t FROM STDIN CSV`)

@@ -57,7 +57,7 @@ func TestUpsertTableTakesWritesAndRepairs(t *testing.T) {
 	equal(t, c.ask("SELECT position FROM freshet.rejected_rows ORDER BY 1"), "4;5")
 	c.do(`ALTER TABLE u REPLAY REJECTED ROWS USING replace(convert_from(payload, 'utf8'), '4x', '4') WHERE position = 4`)
 	equal(t, c.ask(rows), "a|3|NULL|6;c|4|none|8;z|9|none|18")
-	equal(t, c.ask("SELECT reason FROM freshet.rejected_rows"), `column "n" is NOT NULL, and the message has no value for it`)
+	equal(t, c.ask("SELECT reason FROM freshet.rejected_rows"), `null value in column "n" of relation "u" violates not-null constraint`)
 
 	c.do("ALTER TABLE u DROP COLUMN note; ALTER TABLE u ADD COLUMN m int")
 	k.send(keyed("z", ""), keyed("a", `{"n": 5, "m": 6}`))

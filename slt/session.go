@@ -98,7 +98,7 @@ func (s *session) connection(name string) (*pgconn.PgConn, error) {
 	}
 	s.connections[name] = conn
 	if s.dialect == risingWave {
-		err = s.options.exec(conn, "SET implicit_flush = true").Err
+		err = s.options.exec(conn, "SET implicit_flush = true; SET default_conflict_action = 'overwrite'").Err
 	}
 	return conn, err
 }

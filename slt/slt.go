@@ -2,7 +2,8 @@
 //
 // Each file runs in a new database, which is dropped afterwards. Files named *.test follow
 // SQLite's conventions: a value on each line, rendered by the letters of the query's header.
-// All others follow RisingWave's: a row on each line, in the server's text, with implicit_flush on.
+// All others follow RisingWave's: a row on each line, in the server's text, with implicit_flush on
+// and tables that overwrite.
 //
 // RunFile starts no goroutine of its own and reaches the network and the clock through Options.
 package slt

@@ -78,7 +78,7 @@ func useConcurrently(t *testing.T, d deployment) {
 	kafka := startFakeKafka(t, 2, "visits")
 	c := connect(t, d.frontends[0])
 	for _, sql := range []string{
-		"CREATE TABLE item (id int PRIMARY KEY, shelf int, note text)",
+		"CREATE TABLE item (id int PRIMARY KEY, shelf int, note text) ON CONFLICT OVERWRITE",
 		"CREATE INDEX ON item (shelf)",
 		"CREATE MATERIALIZED VIEW per_shelf AS " + perShelf,
 		"CREATE SUBSCRIPTION shelf_changes FROM per_shelf WITH (retention = '1 hour')",

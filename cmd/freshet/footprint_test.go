@@ -92,7 +92,7 @@ func BenchmarkSteadyUpdates(b *testing.B) {
 	const row = "md5(random()::text) || md5(random()::text), (random() * 1000)::int"
 	s := startServer(b)
 	c := connect(b, s.address)
-	c.run("CREATE TABLE account (id int PRIMARY KEY, note text, balance int)")
+	c.run("CREATE TABLE account (id int PRIMARY KEY, note text, balance int) ON CONFLICT OVERWRITE")
 	c.run("CREATE MATERIALIZED VIEW per_branch AS SELECT id % 1000 AS branch, sum(balance) FROM account GROUP BY 1")
 	c.run(fmt.Sprintf("INSERT INTO account SELECT g, %s FROM generate_series(0, %d) g; FLUSH", row, keys-1))
 	live := float64(c.number("SELECT sum(state_bytes) FROM freshet.jobs"))

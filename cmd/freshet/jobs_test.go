@@ -62,7 +62,7 @@ func BenchmarkFreshnessDuringBackfill(b *testing.B) {
 	s := startServer(b)
 	c := connect(b, s.address)
 	rows := *backfillRows
-	c.run("CREATE TABLE sale (id int PRIMARY KEY, amount int)")
+	c.run("CREATE TABLE sale (id int PRIMARY KEY, amount int) ON CONFLICT OVERWRITE")
 	c.run("CREATE MATERIALIZED VIEW entered AS SELECT count(*) FROM sale WHERE id < 0")
 	for from := 0; from < rows; from += batch {
 		c.run(fmt.Sprintf("INSERT INTO sale SELECT g, g %% 1000 FROM generate_series(%d, %d) g; FLUSH", from, min(from+batch, rows)-1))
@@ -117,7 +117,7 @@ func BenchmarkRescale(b *testing.B) {
 	c := connect(b, s.address)
 	rows := 0
 	c.run("SET streaming_parallelism_for_materialized_view = 1")
-	c.run("CREATE TABLE document (id int PRIMARY KEY, body text); CREATE TABLE tag (id int PRIMARY KEY, turn int)")
+	c.run("CREATE TABLE document (id int PRIMARY KEY, body text); CREATE TABLE tag (id int PRIMARY KEY, turn int) ON CONFLICT OVERWRITE")
 	c.run("CREATE MATERIALIZED VIEW tagged AS SELECT id, turn, body FROM document LEFT JOIN tag USING (id)")
 	const stored = "SELECT state_bytes FROM freshet.jobs WHERE name = 'tagged'"
 	for ; c.number(stored) < int64(*rescaleMegabytes)*1e6; rows += batch {

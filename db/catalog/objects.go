@@ -128,16 +128,18 @@ type Layout struct {
 // ConflictAction is what an insert does to a row with the same key. The numbers are stored.
 type ConflictAction uint8
 
-// The actions. NoConflict is for tables keyed by row id, whose inserts cannot collide.
+// The actions. NoConflict is for tables keyed by row id, whose inserts cannot collide. Refuse fails a
+// statement, and overwrites for a connector, webhook or sink.
 const (
 	Overwrite       ConflictAction = 0
 	Ignore          ConflictAction = 1
 	UpdateIfNotNull ConflictAction = 2
 	NoConflict      ConflictAction = 3
+	Refuse          ConflictAction = 4
 )
 
 // Known implements codec.Enum.
-func (a ConflictAction) Known() bool { return a <= NoConflict }
+func (a ConflictAction) Known() bool { return a <= Refuse }
 
 // Conflict is a table's ON CONFLICT clause.
 type Conflict struct {
@@ -145,8 +147,8 @@ type Conflict struct {
 	VersionColumns []int          `cbor:"VersionColumns,omitempty"`
 }
 
-// Overwrites reports whether an insert can change a row that is there.
-func (c Conflict) Overwrites() bool { return c.Action == Overwrite || c.Action == UpdateIfNotNull }
+// Overwrites reports whether an insert that reaches the table can change a row that is there.
+func (c Conflict) Overwrites() bool { return c.Action != Ignore && c.Action != NoConflict }
 
 // IndexOn ties an index to the relation that it covers.
 type IndexOn struct {

@@ -1,6 +1,11 @@
 package catalog
 
-import "github.com/freshet-db/freshet/db/expr"
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/types"
+)
 
 // UniqueKey returns a table's primary key or an index's declared keys, over a whole row of the table.
 func (r *Relation) UniqueKey() (keys []*expr.Expr) {
@@ -12,4 +17,9 @@ func (r *Relation) UniqueKey() (keys []*expr.Expr) {
 		}
 	}
 	return keys
+}
+
+// KeyForbidsNull reports whether a column of a table is NOT NULL because it is part of the primary key.
+func (r *Relation) KeyForbidsNull(column int) bool {
+	return r.Conflict.Action == Refuse && slices.ContainsFunc(r.Layout.Key, func(key types.SortKey) bool { return key.Column == column })
 }

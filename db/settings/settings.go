@@ -44,6 +44,7 @@ const (
 	BackgroundDDL           = "background_ddl"
 	ClientMinMessages       = "client_min_messages"
 	CurrentDatabase         = "database"
+	DefaultConflictAction   = "default_conflict_action"
 	DefaultIsolation        = "default_transaction_isolation"
 	DefaultReadOnly         = "default_transaction_read_only"
 	EnableIndexSelection    = "enable_index_selection"
@@ -71,6 +72,7 @@ var MessageLevels = []string{"debug5", "debug4", "debug3", "debug2", "debug1", "
 // All lists every setting, sorted by name.
 var All = sortSettings([]*Setting{
 	{Name: ImplicitFlush, Aliases: []string{"rw_implicit_flush"}, Default: "false", form: trueFalse, Description: "Whether a write returns only once every view shows it."},
+	{Name: DefaultConflictAction, Default: "error", form: oneOf("error", "overwrite"), Description: "What a new table with no ON CONFLICT clause does with a key that is taken."},
 	{Name: QueryMode, Default: "auto", form: oneOf("auto", "local", "distributed"), Description: "Where batch queries run: on the frontend, on the compute nodes, or with auto by how much they scan."},
 	{Name: VisibilityMode, Default: "default", form: oneOf("default", "all", "checkpoint"), Description: "With checkpoint, a query outside a transaction reads the last committed epoch without waiting."},
 	{Name: EnableIndexSelection, Default: "true", form: trueFalse, Description: "Whether the planner reads indexes in place of their relations."},

@@ -19,7 +19,12 @@ type Error struct {
 	Position int `cbor:"Position,omitempty"`
 	// Routine is PostgreSQL's function, for the few errors that drivers recognise by it.
 	Routine string `cbor:"Routine,omitempty"`
+	// Subject is for the client whose statement failed. It is neither stored nor sent between roles.
+	Subject Subject `cbor:"-"`
 }
+
+// Subject names what a violated constraint belongs to. Drivers show it as fields of the error.
+type Subject struct{ Schema, Table, Column, Constraint string }
 
 func (e *Error) Error() string { return e.Message }
 
@@ -44,6 +49,13 @@ func (e *Error) WithDetail(format string, args ...any) *Error {
 func (e *Error) WithHint(format string, args ...any) *Error {
 	c := *e
 	c.Hint = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// About returns a copy of e that names its subject.
+func (e *Error) About(subject Subject) *Error {
+	c := *e
+	c.Subject = subject
 	return &c
 }
 

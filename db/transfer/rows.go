@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/constraint"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
-	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -27,7 +27,7 @@ func (b *ChunkBuilder) Current() *types.Chunk {
 }
 
 // WholeRows turns changes to some columns of a table into rows that can be written to it. It fills
-// in row ids, defaults and generated columns, and checks NOT NULL.
+// in row ids, defaults and generated columns, and checks their constraints.
 func (a *Attempt) WholeRows(table *catalog.Relation, columns []int, changes *types.Chunk) (*types.Chunk, error) {
 	rows := table.Widen(columns, changes)
 	var err error
@@ -53,7 +53,7 @@ func (a *Attempt) WholeRows(table *catalog.Relation, columns []int, changes *typ
 			return nil, err
 		}
 	}
-	return rows, checkNotNull(table, rows)
+	return rows, constraint.NewChecker(table).Check(a.evaluation(), rows)
 }
 
 // evaluate computes a column. It ignores failures in rows that are deleted, which need only their keys.
@@ -62,14 +62,7 @@ func (a *Attempt) evaluate(e *expr.Expr, rows *types.Chunk) (*types.Vector, erro
 	if err != nil {
 		return nil, err
 	}
-	context := &expr.Context{
-		Zone:        time.UTC,
-		NowMicros:   a.Env.Now().UnixMicro(),
-		Random:      a.Env.Random,
-		Interrupted: a.Stop.Err,
-		Sleep:       func(d time.Duration) error { return env.Pause(a.Env, a.Stop, d) },
-	}
-	values, failed, err := program.Eval(context, rows)
+	values, failed, err := program.Eval(a.evaluation(), rows)
 	if err != nil {
 		return nil, err
 	}
@@ -81,16 +74,12 @@ func (a *Attempt) evaluate(e *expr.Expr, rows *types.Chunk) (*types.Vector, erro
 	return values, nil
 }
 
-func checkNotNull(table *catalog.Relation, rows *types.Chunk) error {
-	for i, column := range table.Columns {
-		if !column.NotNull {
-			continue
-		}
-		for row := range rows.Rows {
-			if rows.Columns[i].IsNull(row) && rows.Op(row).Weight() > 0 {
-				return sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, table.Name)
-			}
-		}
+func (a *Attempt) evaluation() *expr.Context {
+	return &expr.Context{
+		Zone:        time.UTC,
+		NowMicros:   a.Env.Now().UnixMicro(),
+		Random:      a.Env.Random,
+		Interrupted: a.Stop.Err,
+		Sleep:       func(d time.Duration) error { return env.Pause(a.Env, a.Stop, d) },
 	}
-	return nil
 }

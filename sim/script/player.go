@@ -46,7 +46,7 @@ func NewPlayer(s *harness.Simulation, script *Script) *Player {
 	}
 	p.session.setup = []string{"RESET query_mode"}
 	if isSLT(script.Path) {
-		p.session.setup = append(p.session.setup, "SET implicit_flush = true")
+		p.session.setup = append(p.session.setup, "SET implicit_flush = true", "SET default_conflict_action = 'overwrite'")
 	}
 	return p
 }

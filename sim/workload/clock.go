@@ -72,7 +72,7 @@ func (s *clocks) view() string {
 
 func (s *clocks) Schema() []string {
 	return []string{
-		"CREATE TABLE dated (" + model.Columns + ", PRIMARY KEY (id))",
+		"CREATE TABLE dated (" + model.Columns + ", PRIMARY KEY (id)) ON CONFLICT OVERWRITE",
 		"INSERT INTO dated VALUES " + s.drawRows(),
 		"CREATE " + s.view(),
 	}

@@ -58,7 +58,7 @@ func (w *crashes) crash(by *world.Node) {
 
 func (*crashes) Schema() []string {
 	return []string{
-		"CREATE TABLE bait (id bigint PRIMARY KEY)",
+		"CREATE TABLE bait (id bigint PRIMARY KEY) ON CONFLICT OVERWRITE",
 		"CREATE MATERIALIZED VIEW witness AS SELECT count(*) FROM bait",
 		"CREATE MATERIALIZED VIEW culprit AS SELECT count(*) FROM bait",
 	}

@@ -52,7 +52,7 @@ func newFeeds(sim *harness.Simulation) harness.Workload {
 
 func (f *feeds) Schema() []string {
 	return []string{
-		"CREATE TABLE fed (" + model.Columns + ", PRIMARY KEY (id))",
+		"CREATE TABLE fed (" + model.Columns + ", PRIMARY KEY (id)) ON CONFLICT OVERWRITE",
 		"INSERT INTO fed VALUES (0, 0, 1), (1, 0, 1), (2, 1, 2)",
 		"CREATE MATERIALIZED VIEW fed_view AS " + fmt.Sprintf(f.query, 0),
 		"CREATE MATERIALIZED VIEW fed_copy AS SELECT * FROM fed_view",

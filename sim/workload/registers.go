@@ -64,7 +64,7 @@ func newRegisters(sim *harness.Simulation) harness.Workload { return &registers{
 
 func (*registers) Schema() []string {
 	return []string{
-		"CREATE TABLE register (id bigint PRIMARY KEY, v bigint)",
+		"CREATE TABLE register (id bigint PRIMARY KEY, v bigint) ON CONFLICT OVERWRITE",
 		fmt.Sprintf("INSERT INTO register SELECT id, 0 FROM generate_series(0, %d) id", registerCount-1),
 		"CREATE MATERIALIZED VIEW register_view AS SELECT id, max(v) AS v FROM register GROUP BY id",
 	}

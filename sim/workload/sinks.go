@@ -114,7 +114,7 @@ func (s *sinks) drawDelivery(name string, intoTable bool) (*delivery, []string) 
 
 func (s *sinks) Schema() []string {
 	statements := []string{
-		"CREATE TABLE ledger (" + model.Columns + ", PRIMARY KEY (id))",
+		"CREATE TABLE ledger (" + model.Columns + ", PRIMARY KEY (id)) ON CONFLICT OVERWRITE",
 		"CREATE TABLE journal (" + model.Columns + ") APPEND ONLY",
 		"CREATE MATERIALIZED VIEW ledger_checked AS SELECT id, k, v * k / k AS v FROM ledger",
 	}

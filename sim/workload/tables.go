@@ -59,7 +59,7 @@ func (t *tables) Schema() (statements []string) {
 			key = ", PRIMARY KEY (id)"
 		}
 		statements = append(statements,
-			fmt.Sprintf("CREATE TABLE %s (%s%s)", name, model.Columns, key),
+			fmt.Sprintf("CREATE TABLE %s (%s%s) ON CONFLICT OVERWRITE", name, model.Columns, key),
 			fmt.Sprintf("CREATE MATERIALIZED VIEW %s_copy AS SELECT * FROM %[1]s", name))
 	}
 	return statements

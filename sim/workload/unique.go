@@ -24,7 +24,7 @@ func newUniqueKeys(sim *harness.Simulation) harness.Workload { return &uniqueKey
 
 func (*uniqueKeys) Schema() []string {
 	return []string{
-		"CREATE TABLE seats (" + model.Columns + ", PRIMARY KEY (id))",
+		"CREATE TABLE seats (" + model.Columns + ", PRIMARY KEY (id)) ON CONFLICT OVERWRITE",
 		"CREATE UNIQUE INDEX one_each ON seats (k)",
 		"CREATE TABLE strict (id bigint, k bigint)",
 	}

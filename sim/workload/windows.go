@@ -164,7 +164,7 @@ func (s *windows) Schema() []string {
 	return append([]string{
 		"CREATE SOURCE timed_feed " + columns + " " + strings.Replace(sourceClauses, "'/in'", "'/timed'", 1),
 		"CREATE TABLE timed " + columns + " APPEND ONLY",
-		"CREATE TABLE rates (k bigint PRIMARY KEY, rate bigint)",
+		"CREATE TABLE rates (k bigint PRIMARY KEY, rate bigint) ON CONFLICT OVERWRITE",
 		"CREATE MATERIALIZED VIEW rated AS SELECT id, timed.k, rate AS v " +
 			"FROM timed LEFT JOIN rates FOR SYSTEM_TIME AS OF PROCTIME() USING (k)",
 	}, s.overFiles.create("closed", "timed_feed")...)

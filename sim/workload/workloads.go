@@ -18,6 +18,7 @@ var kinds = []kind{
 	{"registers", optional, newRegisters},
 	{"isolation", optional, newIsolation},
 	{"unique", optional, newUniqueKeys},
+	{"claims", optional, newClaims},
 	{"jobs", optional, newJobs},
 	{"windows", optional, newWindows},
 	{"privileges", optional, newPrivileges},

@@ -30,7 +30,7 @@ func (f *sourceFeed) deliver(s *split, batch *connector.Batch) (int, error) {
 }
 
 // admit turns decoded rows into the leaf's. It rejects those that fail a generated column, break a
-// NOT NULL or are late, each for the first of these reasons that applies.
+// constraint or are late, each for the first of these reasons that applies.
 func (f *sourceFeed) admit(s *split, decoded *types.Chunk) (*types.Chunk, error) {
 	if f.time == nil && len(f.columns.generated) == 0 && f.loader == nil {
 		return decoded, nil
@@ -47,7 +47,7 @@ func (f *sourceFeed) admit(s *split, decoded *types.Chunk) (*types.Chunk, error)
 	}
 	c, err := f.columns.generate(evalAtWallClock(f.run.Env, f.actor), decoded, reject)
 	if err == nil && f.loader != nil {
-		err = f.loader.checkNotNull(c.Project(f.columns.output), reject)
+		err = f.loader.check(c.Project(f.columns.output), reject)
 	}
 	if err == nil && f.time != nil {
 		c, err = f.time.rejectLate(s, c, reject)

@@ -1,28 +1,30 @@
 package ingest
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/constraint"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // A tableLoader writes what a table's connector reads to that table. The rows are logged with the
 // offsets, and come back to the job as any client's writes do, so conflicts are checked against them.
 type tableLoader struct {
-	env   env.Env
-	actor Actor
-	leaf  *plan.Node
-	table *catalog.Relation
-	ids   *rowIDs
+	env     env.Env
+	actor   Actor
+	leaf    *plan.Node
+	table   *catalog.Relation
+	ids     *rowIDs
+	checker *constraint.Checker
 }
 
 func newTableLoader(e env.Env, actor Actor, leaf *plan.Node, table *catalog.Relation, ids *rowIDs) *tableLoader {
-	return &tableLoader{env: e, actor: actor, leaf: leaf, table: table, ids: ids}
+	return &tableLoader{env: e, actor: actor, leaf: leaf, table: table, ids: ids, checker: constraint.NewChecker(table)}
 }
 
 // defaults returns what gives a value to a column that a message leaves out, or nil if all are NULL.
@@ -39,24 +41,16 @@ func (l *tableLoader) defaults() func(column int) (types.Datum, error) {
 	}
 }
 
-// checkNotNull rejects the new rows that break a NOT NULL. The chunk has the leaf's columns.
-func (l *tableLoader) checkNotNull(c *types.Chunk, reject rejectFunc) error {
+// check rejects the new rows that break a constraint. The chunk has the leaf's columns. Those that it
+// lacks have no constraints.
+func (l *tableLoader) check(c *types.Chunk, reject rejectFunc) error {
+	whole := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: make([]*types.Vector, len(l.table.Columns))}
 	for i, position := range l.leaf.Source.Columns {
-		column := &l.table.Columns[position]
-		values := c.Columns[i]
-		if !column.NotNull || values.Nulls == nil {
-			continue
-		}
-		for row := range c.Rows {
-			if !values.IsNull(row) || c.Op(row).Weight() < 0 {
-				continue
-			}
-			if err := reject(row, fmt.Sprintf("column %q is NOT NULL, and the message has no value for it", column.Name)); err != nil {
-				return err
-			}
-		}
+		whole.Columns[position] = c.Columns[i]
 	}
-	return nil
+	return l.checker.EachViolation(evalAtWallClock(l.env, l.actor), whole, func(row int, violation *sqlerr.Error) error {
+		return reject(row, violation.Message)
+	})
 }
 
 // load writes the leaf's rows to the table. It adds the columns that the leaf lacks, which are

@@ -92,6 +92,10 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 		if r.Kind == catalog.Table || r.Kind == catalog.Source {
 			return addColumn(tx, r, action)
 		}
+	case parse.SetConflict:
+		if r.Kind == catalog.Table {
+			return setConflict(tx, r, action)
+		}
 	case parse.DropColumn:
 		if r.Kind == catalog.Table {
 			return dropColumn(tx, r, action)

@@ -54,8 +54,8 @@ func createWebhook(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Sch
 
 func checkWebhookColumns(table *catalog.Relation) error {
 	for _, c := range table.Columns {
-		if table.Webhook != nil && (c.Default != nil || c.Generated != nil || c.NotNull) {
-			return sqlerr.Unsupported("a default, a generated column or NOT NULL in a webhook table, as column %q has,", c.Name)
+		if table.Webhook != nil && (c.Default != nil || c.Generated != nil) {
+			return sqlerr.Unsupported("a default or a generated column in a webhook table, as column %q has,", c.Name)
 		}
 	}
 	return nil

@@ -60,7 +60,8 @@ func (l *Loader) Add(supplied *types.Chunk) error {
 	if err != nil {
 		return err
 	}
-	return l.mutation.apply(rows)
+	err = l.mutation.apply(rows)
+	return redactRow(l.mutation.scope, l.Table, err)
 }
 
 // Rows returns how many rows have been added.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/constraint"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
@@ -26,6 +27,7 @@ type mutation struct {
 	// read looks up stored rows. It is nil for COPY, unless that has keys to check.
 	read      *query.Execution
 	returning result.Projection
+	checker   *constraint.Checker
 	// upsert is nil without ON CONFLICT.
 	upsert *upsert
 
@@ -34,6 +36,8 @@ type mutation struct {
 	vacated, changes []*types.Chunk
 	// moved holds those rows under their new keys.
 	moved []*types.Chunk
+	// inserted holds the changes that are new rows.
+	inserted []*types.Chunk
 	// claims are the keys that the statement takes in unique indexes.
 	claims []protocol.Keys
 	bytes  int
@@ -44,7 +48,7 @@ type mutation struct {
 }
 
 func newMutation(sc *scope.Scope, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
-	m = &mutation{Write: w, scope: sc, ctx: ctx}
+	m = &mutation{Write: w, scope: sc, ctx: ctx, checker: constraint.NewChecker(w.Table)}
 	m.returning, err = result.Compile(w.Returning)
 	if err != nil {
 		return nil, err
@@ -112,7 +116,8 @@ func (m *mutation) insert(c *types.Chunk) (*types.Chunk, error) {
 		c.Columns[key[0].Column] = ids
 	}
 	m.changes = append(m.changes, c)
-	return c, m.checkNotNull(c)
+	m.inserted = append(m.inserted, c)
+	return c, m.checkRows(c)
 }
 
 func (m *mutation) update(old, updated *types.Chunk) error {
@@ -143,7 +148,7 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 		m.moved = append(m.moved, updated.Take(moved))
 	}
 	m.changes = append(m.changes, pairs)
-	return m.checkNotNull(updated)
+	return m.checkRows(updated)
 }
 
 // report counts affected rows, and evaluates RETURNING on them.
@@ -157,20 +162,11 @@ func (m *mutation) report(c *types.Chunk) error {
 	return err
 }
 
-func (m *mutation) checkNotNull(c *types.Chunk) error {
-	for i, column := range m.Table.Columns {
-		if !column.NotNull || len(c.Columns[i].Nulls) == 0 {
-			continue
-		}
-		for row := range c.Rows {
-			if c.Columns[i].IsNull(row) {
-				return sqlerr.New(sqlerr.NotNullViolation,
-					"null value in column %q of relation %q violates not-null constraint", column.Name, m.Table.Name).
-					WithDetail("Failing row contains (%s).", m.formatRow(c, row))
-			}
-		}
-	}
-	return nil
+// checkRows fails on the first row that breaks a constraint of its own.
+func (m *mutation) checkRows(c *types.Chunk) error {
+	return m.checker.EachViolation(m.ctx, c, func(row int, violation *sqlerr.Error) error {
+		return violation.WithDetail("Failing row contains (%s).", m.formatRow(c, row))
+	})
 }
 
 // formatRow writes a row for the detail of an error.

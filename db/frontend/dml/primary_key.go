@@ -1,16 +1,18 @@
 package dml
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Only an INSERT may overwrite the row that has its key, and only for a user who may update the
-// table. Any other write that gives a row a new key first looks the key up. Such a write is guarded,
+// Only an INSERT may overwrite the row that has its key, where the table allows that and the user may
+// update it. Any other write that gives a row a new key first looks the key up. Such a write is guarded,
 // so the leader refuses it if another transaction has taken the key since.
 
 // checkKeys checks a finished statement against its table's primary key and unique indexes.
@@ -25,21 +27,14 @@ func (m *mutation) checkKeys() error {
 func (m *mutation) checkPrimaryKey() error {
 	arrivals := m.moved
 	taken := map[string]bool{}
-	if m.NewKeysOnly { // every inserted row must find its key free
-		arrivals = m.changes
+	if m.NewKeysOnly && !m.upsert.arbitrates(m.Table) { // every inserted row must find its key free
+		arrivals = slices.Concat(m.inserted, m.moved)
 	} else if len(arrivals) > 0 {
 		taken = m.keysWithOp(m.changes, types.Insert)
 	}
-	var points []rowstore.Range
-	for _, c := range arrivals {
-		for row := range c.Rows {
-			key := string(txn.AppendRowKey(nil, m.Table, c, row))
-			if taken[key] {
-				return m.errKeyTaken(c, row)
-			}
-			taken[key] = true
-			points = append(points, txn.PointOf(m.Table, c, row))
-		}
+	points, err := m.takeKeys(arrivals, taken)
+	if err != nil {
+		return err
 	}
 	vacated := m.keysWithOp(m.vacated, types.Delete)
 	return m.eachStored(points, func(c *types.Chunk) error {
@@ -50,6 +45,22 @@ func (m *mutation) checkPrimaryKey() error {
 		}
 		return m.scope.Caller.Cancel.Err()
 	})
+}
+
+// takeKeys adds the keys of rows to those that are taken, and returns them. It fails if one is there already.
+func (m *mutation) takeKeys(arrivals []*types.Chunk, taken map[string]bool) ([]rowstore.Range, error) {
+	var points []rowstore.Range
+	for _, c := range arrivals {
+		for row := range c.Rows {
+			key := string(txn.AppendRowKey(nil, m.Table, c, row))
+			if taken[key] {
+				return nil, m.errKeyTaken(c, row)
+			}
+			taken[key] = true
+			points = append(points, txn.PointOf(m.Table, c, row))
+		}
+	}
+	return points, nil
 }
 
 func (m *mutation) keysWithOp(chunks []*types.Chunk, op types.Op) map[string]bool {
@@ -75,14 +86,15 @@ func (m *mutation) errKeyTaken(c *types.Chunk, row int) error {
 		names = append(names, column.Name)
 		values = append(values, value)
 	}
-	err := errDuplicateKey(m.Table.Name+"_pkey", names, values)
-	if m.NewKeysOnly {
+	err := m.errDuplicateKey(m.Table.Name+"_pkey", names, values)
+	if m.NewKeysOnly && m.Table.Conflict.Action != catalog.Refuse {
 		return err.WithHint("Overwriting a row takes the UPDATE privilege.")
 	}
 	return err
 }
 
-func errDuplicateKey(constraint string, names, values []string) *sqlerr.Error {
+func (m *mutation) errDuplicateKey(constraint string, names, values []string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.UniqueViolation, "duplicate key value violates unique constraint %q", constraint).
+		About(sqlerr.Subject{Table: m.Table.Name, Constraint: constraint}).
 		WithDetail("Key (%s)=(%s) already exists.", strings.Join(names, ", "), strings.Join(values, ", "))
 }

@@ -102,15 +102,18 @@ func (wr *Writer) Truncate(n *pg.TruncateStmt, lone bool) error {
 	})
 }
 
-// redactRow takes the quoted row out of a constraint's error, unless the user may read the table.
+// redactRow readies a constraint's error for the user. It names the table's schema, and takes out the quoted
+// row unless the user may read the table.
 func redactRow(sc *scope.Scope, table *catalog.Relation, err error) error {
-	quotesRow := sqlerr.Is(err, sqlerr.NotNullViolation) || sqlerr.Is(err, sqlerr.UniqueViolation)
-	if !quotesRow || sc.Rights.Has(table.ID, catalog.Select) {
+	if err == nil || sqlerr.From(err).Subject.Table == "" {
 		return err
 	}
-	bare := *sqlerr.From(err)
-	bare.Detail = ""
-	return &bare
+	shown := *sqlerr.From(err)
+	shown.Subject.Schema = sc.Catalog.Schema(table.Schema).Name
+	if !sc.Rights.Has(table.ID, catalog.Select) {
+		shown.Detail = ""
+	}
+	return &shown
 }
 
 // InitialRows runs the query of CREATE TABLE AS. It returns the writes that fill the new table, and
@@ -121,6 +124,9 @@ func InitialRows(sc *scope.Scope, table *catalog.Relation, q *logical.Query) ([]
 		return nil, 0, err
 	}
 	m, err := mutateByPlan(sc, p, nil, !sc.Caller.Txn.Explicit)
+	if err == nil && table.Conflict.Action == catalog.Refuse {
+		_, err = m.takeKeys(m.inserted, map[string]bool{})
+	}
 	if err != nil {
 		return nil, 0, err
 	}

@@ -173,7 +173,7 @@ func (u *uniqueCheck) violation(keys *types.Chunk, row int) error {
 		names = append(names, u.index.Index.Columns[column].Format(columnName))
 		values = append(values, string(value))
 	}
-	return errDuplicateKey(u.index.Name, names, values)
+	return u.mutation.errDuplicateKey(u.index.Name, names, values)
 }
 
 // CheckNoDuplicates fails if a new index holds a key twice. Rows with equal keys are neighbours in its scan.

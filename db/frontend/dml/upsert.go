@@ -51,6 +51,11 @@ func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
 	return u, err
 }
 
+// arbitrates reports whether the clause, which may be nil, deals with conflicts on a table's primary key.
+func (u *upsert) arbitrates(table *catalog.Relation) bool {
+	return u != nil && slices.ContainsFunc(u.arbiters, func(a *arbiter) bool { return a.ID == table.ID })
+}
+
 // keysOf returns the key of each whole row, as values and encoded. "" conflicts with nothing.
 func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Chunk, encoded []string, err error) {
 	values, err = a.key.Eval(ctx, rows)
@@ -100,7 +105,7 @@ func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
 
 // insertOrUpdate takes a chunk of rows that INSERT ... ON CONFLICT proposes.
 func (m *mutation) insertOrUpdate(c *types.Chunk) error {
-	if err := m.checkNotNull(c); err != nil {
+	if err := m.checkRows(c); err != nil {
 		return err
 	}
 	for _, a := range m.upsert.arbiters {

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
 )
 
@@ -12,10 +13,18 @@ func (sc *Scope) Binding() bind.Options { return sc.BindingToWrite(nil) }
 // table once without the right to read it.
 func (sc *Scope) BindingToWrite(target *catalog.Relation) bind.Options {
 	return bind.Options{
-		Catalog:       &guardedCatalog{scope: sc, target: target},
-		Database:      sc.Database.Name,
-		UniqueIndexes: sc.Catalog.UniqueIndexes,
+		Catalog:         &guardedCatalog{scope: sc, target: target},
+		Database:        sc.Database.Name,
+		UniqueIndexes:   sc.Catalog.UniqueIndexes,
+		DefaultConflict: sc.defaultConflict(),
 	}
+}
+
+func (sc *Scope) defaultConflict() catalog.ConflictAction {
+	if sc.Caller.Settings.Get(settings.DefaultConflictAction) == "overwrite" {
+		return catalog.Overwrite
+	}
+	return catalog.Refuse
 }
 
 // guardedCatalog is the catalog as the binder sees it: to name a relation is to read it.

@@ -71,7 +71,8 @@ func (sc *Scope) RequireUse(dependencies []catalog.ID) error {
 	return nil
 }
 
-// MayNotOverwrite reports whether inserting a key that exists would be an update that the user may not make.
+// MayNotOverwrite reports whether inserting a key that exists is an error: the table refuses it, or it
+// would be an update that the user may not make.
 func (sc *Scope) MayNotOverwrite(table *catalog.Relation) bool {
-	return table.Conflict.Overwrites() && !sc.Rights.Has(table.ID, catalog.Update)
+	return table.Conflict.Action == catalog.Refuse || table.Conflict.Overwrites() && !sc.Rights.Has(table.ID, catalog.Update)
 }

@@ -17,6 +17,9 @@ const MaxWriteBytes = 1 << 30
 var ErrTooManyWrites = sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction may write at most %d MiB", MaxWriteBytes>>20).
 	WithHint("Write the rows in several transactions.")
 
+var errActionChanged = sqlerr.New(sqlerr.SerializationFailure,
+	"could not serialize access: the conflict action of a table changed after this transaction wrote to it")
+
 // WriteBuffer holds a transaction's writes, in order. The zero value is empty.
 type WriteBuffer struct {
 	writes []client.Write
@@ -90,6 +93,9 @@ func (b *WriteBuffer) Follow(c *catalog.Catalog, dropped []catalog.ID) {
 		if slices.Contains(dropped, w.Table.ID) {
 			w.Chunks = nil
 		} else if table != nil && table.Version > w.Table.Version {
+			if table.Conflict.Action != w.Table.Conflict.Action && len(w.Chunks) > 0 {
+				b.unfit = errActionChanged
+			}
 			for _, added := range table.Columns[len(w.Table.Columns):] {
 				if added.NotNull && added.Missing == nil && len(w.Chunks) > 0 {
 					b.unfit = ErrHasNulls(table, added)

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/connector/secret"
+	"github.com/freshet-db/freshet/db/constraint"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/result"
@@ -48,7 +49,8 @@ var (
 	ErrWrongSigned = sqlerr.New(sqlerr.InvalidAuthorization, "the request's signature does not match")
 )
 
-// Receive makes all of a request's rows durable, or none. A body that cannot be decoded fails with 22P02.
+// Receive makes all of a request's rows durable, or none. A body that cannot be decoded fails with 22P02,
+// and one with a row that breaks a constraint fails with that constraint's error.
 func (rc *Receiver) Receive(cancel *env.Cancel, request *Request) error {
 	for {
 		current, err := scope.LatestCatalog(rc.Cluster, cancel)
@@ -76,7 +78,11 @@ func (rc *Receiver) store(cancel *env.Cancel, current *catalog.Catalog, request 
 		return err
 	}
 	chunks, err := decodeBody(table, request.Body, rc.ChunkRows)
+	checker := constraint.NewChecker(table)
 	for _, rows := range chunks {
+		if err == nil {
+			err = checker.Check(&expr.Context{Zone: time.UTC, Interrupted: cancel.Err}, rows)
+		}
 		if key := table.Layout.Key[0].Column; err == nil && txn.IsRowID(table.Columns[key]) {
 			rows.Columns[key], err = rc.Cluster.RowIDVector(cancel, rows.Rows)
 		}

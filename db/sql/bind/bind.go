@@ -29,6 +29,8 @@ type Options struct {
 	Database string
 	// UniqueIndexes returns a table's unique indexes. It may be nil if no table has any.
 	UniqueIndexes func(table catalog.ID) []*catalog.Relation
+	// DefaultConflict is the action of a new table that names none.
+	DefaultConflict catalog.ConflictAction
 	// Params holds the declared types of the first parameters. Unknown ones are inferred.
 	Params      []types.Type
 	AllowParams bool

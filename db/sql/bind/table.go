@@ -27,7 +27,7 @@ func Table(o Options, s *parse.CreateTable) (table *catalog.Relation, query *log
 		} else {
 			b.declareColumns(r, s.Columns)
 		}
-		setKey(r, s)
+		b.setKey(r, s)
 		if s.Watermark != nil {
 			r.Watermark = b.watermark(r, s.Watermark)
 		}
@@ -205,7 +205,7 @@ func invalidTable(format string, args ...any) refusal {
 }
 
 // setKey sets a table's layout and its handling of duplicate keys.
-func setKey(r *catalog.Relation, s *parse.CreateTable) {
+func (b *binder) setKey(r *catalog.Relation, s *parse.CreateTable) {
 	key := namedColumns(r, s.PrimaryKey, "key")
 	if s.Source {
 		if len(key) > 0 {
@@ -224,8 +224,11 @@ func setKey(r *catalog.Relation, s *parse.CreateTable) {
 		r.Conflict.Action = *s.OnConflict
 	case s.AppendOnly:
 		r.Conflict.Action = catalog.Ignore
+	case len(s.VersionColumns) == 0:
+		r.Conflict.Action = b.DefaultConflict
 	}
 	checkConflict(r, key)
+	requireKey(r, key)
 	if len(key) == 0 {
 		key = []int{len(r.Columns)}
 		r.Conflict = catalog.Conflict{Action: catalog.NoConflict}
@@ -236,13 +239,39 @@ func setKey(r *catalog.Relation, s *parse.CreateTable) {
 	})}
 }
 
+// requireKey makes the key columns NOT NULL, if the table's action asks for that.
+func requireKey(r *catalog.Relation, key []int) {
+	if r.Conflict.Action != catalog.Refuse {
+		return
+	}
+	for _, position := range key {
+		r.Columns[position].NotNull = true
+	}
+}
+
+// SetConflict gives a table that has a primary key another action. It may make the key's columns NOT NULL,
+// and the caller checks the rows for that.
+func SetConflict(r *catalog.Relation, action catalog.ConflictAction) error {
+	_, err := run(Options{}, func(*binder) *catalog.Relation {
+		if r.Conflict.Action == catalog.NoConflict {
+			panic(invalidTable("table %q has no primary key, so its rows cannot conflict", r.Name))
+		}
+		key := mapped(r.Layout.Key, func(key types.SortKey) int { return key.Column })
+		r.Conflict.Action = action
+		checkConflict(r, key)
+		requireKey(r, key)
+		return r
+	})
+	return err
+}
+
 func checkConflict(r *catalog.Relation, key []int) {
 	if r.AppendOnly && r.Conflict.Action != catalog.Ignore && len(key) > 0 {
 		panic(invalidTable("an append-only table can only ignore a row whose key it already has").hint("Use ON CONFLICT DO NOTHING."))
 	}
 	for _, position := range r.Conflict.VersionColumns {
 		switch c := r.Columns[position]; {
-		case r.Conflict.Action == catalog.Ignore:
+		case r.Conflict.Action == catalog.Ignore || r.Conflict.Action == catalog.Refuse:
 			panic(invalidTable("version columns need ON CONFLICT OVERWRITE or DO UPDATE IF NOT NULL"))
 		case slices.Contains(key, position):
 			panic(invalidTable("version column %q cannot be part of the primary key", c.Name))

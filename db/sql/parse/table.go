@@ -56,21 +56,25 @@ func (p *parser) createTable(source bool) Statement {
 func (p *parser) writeClauses(s *CreateTable) {
 	s.AppendOnly = p.accept("append", "only")
 	if p.accept("on", "conflict") {
-		var action catalog.ConflictAction
-		switch {
-		case p.accept("overwrite"), p.accept("do", "update", "full"):
-			action = catalog.Overwrite
-		case p.accept("ignore"), p.accept("do", "nothing"):
-			action = catalog.Ignore
-		default:
-			p.expect("do", "update", "if", "not", "null")
-			action = catalog.UpdateIfNotNull
-		}
-		s.OnConflict = &action
+		s.OnConflict = new(p.conflictAction())
 	}
 	if p.accept("with", "version", "column") {
 		s.VersionColumns = list(p, p.simpleName)
 	}
+}
+
+// conflictAction reads what follows a table's ON CONFLICT.
+func (p *parser) conflictAction() catalog.ConflictAction {
+	switch {
+	case p.accept("error"):
+		return catalog.Refuse
+	case p.accept("overwrite"), p.accept("do", "update", "full"):
+		return catalog.Overwrite
+	case p.accept("ignore"), p.accept("do", "nothing"):
+		return catalog.Ignore
+	}
+	p.expect("do", "update", "if", "not", "null")
+	return catalog.UpdateIfNotNull
 }
 
 func (p *parser) tableElement(s *CreateTable) {

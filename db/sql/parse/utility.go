@@ -80,6 +80,8 @@ func (p *parser) alterAction(object Object) AlterAction {
 		return AlterWatermark{p.watermark()}
 	case p.accept("swap", "with"):
 		return Swap{With: p.qualifiedName()}
+	case p.accept("set", "on", "conflict"):
+		return SetConflict{Action: p.conflictAction()}
 	case p.accept("set", "schema"):
 		return SetSchema{Schema: p.identifier()}
 	case p.sees("set", "("):

@@ -73,7 +73,7 @@ func OfTable(r *catalog.Relation) string {
 			continue
 		}
 		element := name(i) + " " + column.Type.String()
-		if column.NotNull {
+		if column.NotNull && !r.KeyForbidsNull(i) {
 			element += " NOT NULL"
 		}
 		if column.Default != nil {
@@ -103,6 +103,10 @@ func OfTable(r *catalog.Relation) string {
 		text += " APPEND ONLY"
 	}
 	switch r.Conflict.Action {
+	case catalog.Overwrite:
+		if r.Kind == catalog.Table && r.Conflict.VersionColumns == nil {
+			text += " ON CONFLICT OVERWRITE"
+		}
 	case catalog.Ignore:
 		text += " ON CONFLICT DO NOTHING"
 	case catalog.UpdateIfNotNull:

@@ -1,3 +1,6 @@
+-- The release that wrote this store had no other default.
+SET default_conflict_action = 'overwrite';
+
 -- What was run to write store.zip. Nothing here may depend on the date, within a century.
 ALTER SYSTEM SET barrier_interval_ms = 100;
 CREATE DATABASE annex;

@@ -1,3 +1,6 @@
+-- The release that wrote this store had no other default.
+SET default_conflict_action = 'overwrite';
+
 -- What was run to write store.zip. The views in outdated.txt were then made to look like an earlier
 -- release's, so the store has one in mid-rebuild, and one whose backfill has begun again.
 CREATE TABLE item (id int PRIMARY KEY, kind int);

@@ -1,3 +1,6 @@
+-- The release that wrote this store had no other default.
+SET default_conflict_action = 'overwrite';
+
 -- What was run to write store.zip, whose plans name their state layouts and functions.
 CREATE TABLE item (id int PRIMARY KEY, kind int, name text);
 CREATE TABLE kinds (kind int PRIMARY KEY, label text);

@@ -1,0 +1,2 @@
+CREATE TABLE strict (id int PRIMARY KEY, n int);
+INSERT INTO strict VALUES (1, 1);
