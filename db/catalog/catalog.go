@@ -25,7 +25,7 @@ type Catalog struct {
 }
 
 // Change turns catalog version Base into the next. Objects replace those with the same id;
-// new ones take their ids from Base's NextID upwards.
+// new ones take their ids from Base's NextID upwards, or have reserved them.
 type Change struct {
 	Base      uint64      `cbor:"Base"`
 	Databases []*Database `cbor:"Databases,omitempty"`
@@ -41,6 +41,8 @@ type Change struct {
 	// Seen is set if the change depends on the rows that a table holds. If the table has
 	// been written since, the change is refused as stale, just as for an old Base.
 	Seen *LastWrite `cbor:"Seen,omitempty"`
+	// ReserveBelow sets aside the free ids below it, for the objects that an open transaction has created.
+	ReserveBelow ID `cbor:"ReserveBelow,omitempty"`
 }
 
 // LastWrite is the epoch in which a table was last written to.
@@ -63,6 +65,7 @@ func New() *Catalog {
 func (c *Catalog) Apply(change *Change) *Catalog {
 	next := *c
 	next.Version++
+	next.NextID = max(next.NextID, change.ReserveBelow)
 	for _, kind := range objectKinds {
 		kind.list.apply(&next, change)
 	}

@@ -127,6 +127,8 @@ type objectList interface {
 	// apply replaces the list in next, which is a copy of the old catalog.
 	apply(next *Catalog, c *Change)
 	removeFrom(c *Change)
+	// diff adds to a change what turns the list in before into that in after.
+	diff(before, after *Catalog, into *Change)
 }
 
 // listOf is the objectList of the objects of type T.
@@ -169,3 +171,9 @@ func (l listOf[T]) apply(next *Catalog, c *Change) {
 }
 
 func (l listOf[T]) removeFrom(c *Change) { *l.inChange(c) = nil }
+
+func (l listOf[T]) diff(before, after *Catalog, into *Change) {
+	put, dropped := diff(*l.inCatalog(before), *l.inCatalog(after))
+	*l.inChange(into) = put
+	into.Drop = append(into.Drop, dropped...)
+}

@@ -30,21 +30,41 @@ type definer struct {
 }
 
 // run runs a statement that no other part of the session knows, which is DDL or is not supported.
-func (df *definer) run(parsed parse.Statement) (*result.Result, error) {
+func (df *definer) run(parsed parse.Statement, lone bool) (*result.Result, error) {
 	st, ok := ddl.Recognize(parsed)
 	if !ok {
 		return nil, sqlerr.Unsupported("%s", syntax.LeadingWords(parsed))
 	}
-	_, err := df.define(st)
+	_, err := df.define(st, lone)
 	return result.Done(st.Command, err)
 }
 
-// define runs DDL: it commits the change, and waits until a new relation is complete. One that
-// cannot be completed is dropped. The change commits at once, even inside a transaction block.
-func (df *definer) define(st ddl.Statement) (*catalogtxn.Result, error) {
+// define runs DDL. A lone statement commits at once, and any other with its transaction.
+func (df *definer) define(st ddl.Statement, lone bool) (change *catalogtxn.Result, err error) {
 	if err := df.caller.CheckWritable(st.Command); err != nil {
 		return nil, err
 	}
+	if !lone {
+		change, err = df.draft(st)
+	}
+	if lone || mayRunAlone(df.caller.Txn, err) {
+		change, err = df.commitAlone(st)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range change.Notices {
+		df.caller.Notify("NOTICE", "notice", notice)
+	}
+	for _, warning := range change.Warnings {
+		df.caller.Warn(warning)
+	}
+	return change, nil
+}
+
+// commitAlone commits a statement's change, and waits until a new relation is complete. One that
+// cannot be completed is dropped.
+func (df *definer) commitAlone(st ddl.Statement) (*catalogtxn.Result, error) {
 	if err := df.transactions.commitEarlier(); err != nil {
 		return nil, err
 	}
@@ -58,50 +78,34 @@ func (df *definer) define(st ddl.Statement) (*catalogtxn.Result, error) {
 			return nil, err
 		}
 	}
-	for _, notice := range change.Notices {
-		df.caller.Notify("NOTICE", "notice", notice)
-	}
-	for _, warning := range change.Warnings {
-		df.caller.Warn(warning)
-	}
-	if !df.caller.Txn.Explicit || change.Empty() {
-		return change, nil
-	}
-	df.caller.Notice("%s has committed, and ROLLBACK will not undo it", st.Command)
-	return change, df.showToTransaction(change)
+	return change, nil
 }
 
-// showToTransaction lets the rest of a transaction block see a change that it has committed.
-func (df *definer) showToTransaction(change *catalogtxn.Result) error {
-	dropped := change.Change.Drop
-	if t := df.caller.Txn; len(t.Snapshots()) == 0 {
-		t.Writes.Follow(change.Before.Apply(&change.Change), dropped)
-		return nil
-	}
-	return df.caller.InLatestScope(func(sc *scope.Scope) error { return sc.Pin(dropped) })
-}
-
-// send plans a statement on the latest catalog and makes its change durable. If another frontend
-// changes the catalog first, it plans the statement again.
+// send plans a statement on the latest catalog and makes its change durable.
 func (df *definer) send(st ddl.Statement) (change *catalogtxn.Result, err error) {
+	err = df.onLatestCatalog(func(sc *scope.Scope) (err error) {
+		change, err = ddl.Plan(sc, st, catalogtxn.Options{Unlocked: df.unlocked})
+		if err != nil || change.Empty() {
+			return err
+		}
+		return df.caller.Cluster.Alter(df.caller.Cancel, &change.Change, change.Jobs)
+	})
+	return change, err
+}
+
+// onLatestCatalog runs work that changes the catalog. If another frontend changes it first, the work is run again.
+func (df *definer) onLatestCatalog(work func(*scope.Scope) error) error {
 	caller := df.caller
 	if err := df.lock.Lock(caller.Env, caller.Cancel); err != nil {
-		return nil, err
+		return err
 	}
 	defer df.lock.Unlock()
 	for attempt := 1; ; attempt++ {
-		err = caller.InLatestScope(func(sc *scope.Scope) (err error) {
-			change, err = ddl.Plan(sc, st, catalogtxn.Options{Unlocked: df.unlocked})
-			if err != nil || change.Empty() {
-				return err
-			}
-			return caller.Cluster.Alter(caller.Cancel, &change.Change, change.Jobs)
-		})
-		if !errors.Is(err, client.ErrCatalogChanged) {
-			return change, err
+		if err := caller.InLatestScope(work); !errors.Is(err, client.ErrCatalogChanged) {
+			return err
 		}
 		if err := caller.BackOff(attempt); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
@@ -141,10 +145,7 @@ func (df *definer) abandon(r *catalog.Relation) {
 }
 
 // createTableAs runs the query before it creates anything, and commits the rows with the table.
-func (df *definer) createTableAs(n *parse.CreateTable) (*result.Result, error) {
-	if err := df.transactions.commitEarlier(); err != nil {
-		return nil, err
-	}
+func (df *definer) createTableAs(n *parse.CreateTable, lone bool) (*result.Result, error) {
 	var table *ddl.TableAs
 	var rows int64
 	err := df.caller.InScope(func(sc *scope.Scope) (err error) {
@@ -152,14 +153,14 @@ func (df *definer) createTableAs(n *parse.CreateTable) (*result.Result, error) {
 		if table == nil || n.NoData {
 			return err
 		}
-		table.Rows, rows, err = dml.InitialRows(sc, table.Table, table.Query)
+		table.Rows, rows, err = dml.InitialRows(sc, table.Table, table.Query, lone)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	st := ddl.CreateTableAs(n, table)
-	change, err := df.define(st)
+	change, err := df.define(st, lone)
 	if err != nil || change.Created == nil || n.NoData {
 		return result.Done(st.Command, err)
 	}
@@ -169,10 +170,10 @@ func (df *definer) createTableAs(n *parse.CreateTable) (*result.Result, error) {
 var cancelledColumns = []types.Field{{Name: "Id", Type: types.Int64}}
 
 // cancelJobs runs CANCEL JOBS, and returns the ids of those that it cancelled.
-func (df *definer) cancelJobs(n *parse.CancelJobs) (*result.Result, error) {
+func (df *definer) cancelJobs(n *parse.CancelJobs, lone bool) (*result.Result, error) {
 	var cancelled []catalog.ID
 	st := ddl.CancelJobs(n, &cancelled)
-	if _, err := df.define(st); err != nil {
+	if _, err := df.define(st, lone); err != nil {
 		return nil, err
 	}
 	rows := types.NewChunk([]types.Type{types.Int64}, len(cancelled))
@@ -183,9 +184,9 @@ func (df *definer) cancelJobs(n *parse.CancelJobs) (*result.Result, error) {
 }
 
 // replayRejected has a job take its rejected messages again, and waits until it has.
-func (df *definer) replayRejected(n *parse.Alter, action parse.ReplayRejected) (*result.Result, error) {
+func (df *definer) replayRejected(n *parse.Alter, action parse.ReplayRejected, lone bool) (*result.Result, error) {
 	st := ddl.Replay(n, action)
-	change, err := df.define(st)
+	change, err := df.define(st, lone)
 	if err != nil {
 		return nil, err
 	}

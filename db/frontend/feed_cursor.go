@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 func (p *Portal) isSubscriptionCursor() bool { return p.feed != nil && !p.feed.IsTail() }
@@ -22,10 +23,19 @@ func (ps *portals) addFeedCursor(cursor *Portal, declaration *query.Statement, f
 	return err
 }
 
+// beforeFeed makes sure that the session's catalog is the committed one, which is all that a feed can follow.
+func (s *Session) beforeFeed() error {
+	if t := s.caller.Txn; t.Explicit && !t.Draft.Empty() {
+		return sqlerr.New(sqlerr.ActiveTransaction, "cannot follow changes inside a transaction block that has run DDL").
+			WithHint("Commit first.")
+	}
+	return s.transactions.commitEarlier()
+}
+
 // declareSubscriptionCursor opens a cursor that belongs to the session, and not to its transaction.
 // It takes the place of any subscription cursor of that name.
 func (s *Session) declareSubscriptionCursor(st *query.Statement, n *parse.DeclareSubscriptionCursor) error {
-	if err := s.transactions.commitEarlier(); err != nil {
+	if err := s.beforeFeed(); err != nil {
 		return err
 	}
 	f, err := feed.OpenSubscription(s.caller, n)
@@ -73,7 +83,7 @@ func (s *Session) declareTail(st *query.Statement, n *parse.DeclareTail) error {
 // openTail creates the transient relation of a TAIL, and returns its feed. The relation is dropped
 // once the feed is closed.
 func (s *Session) openTail(n *parse.Tail) (f *feed.Feed, err error) {
-	if err := s.transactions.commitEarlier(); err != nil {
+	if err := s.beforeFeed(); err != nil {
 		return nil, err
 	}
 	change, err := s.definer.send(ddl.Tail(n))

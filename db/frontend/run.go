@@ -39,7 +39,7 @@ func (s *Session) run(st *query.Statement, params []types.Datum, lone bool) (*re
 	case *parse.ShowJobs:
 		return show.Jobs(s.caller, n)
 	case *parse.CancelJobs:
-		return s.definer.cancelJobs(n)
+		return s.definer.cancelJobs(n, lone)
 	case *parse.Wait:
 		return result.Done("WAIT", waitForJobs(s.caller, n))
 	case *parse.Flush:
@@ -48,14 +48,14 @@ func (s *Session) run(st *query.Statement, params []types.Datum, lone bool) (*re
 		return show.Objects(s.caller, n)
 	case *parse.Alter:
 		if replay, ok := n.Action.(parse.ReplayRejected); ok {
-			return s.definer.replayRejected(n, replay)
+			return s.definer.replayRejected(n, replay, lone)
 		}
 	case *parse.CreateTable:
 		if n.Query != nil {
-			return s.definer.createTableAs(n)
+			return s.definer.createTableAs(n, lone)
 		}
 	}
-	return s.definer.run(st.Parsed)
+	return s.definer.run(st.Parsed, lone)
 }
 
 func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bool) (*result.Result, error) {
@@ -96,7 +96,7 @@ func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bo
 		// No session listens, and connection pools send this to be sure.
 		return result.Done("UNLISTEN", nil)
 	}
-	return s.definer.run(st.Parsed)
+	return s.definer.run(st.Parsed, lone)
 }
 
 func (s *Session) flush() error {

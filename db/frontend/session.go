@@ -61,6 +61,7 @@ func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint3
 	s.writer = dml.NewWriter(caller, &f.rowLocks)
 	s.transactions = &transactions{caller: caller, portals: s.portals, variables: s.variables, writer: s.writer}
 	s.definer = &definer{caller: caller, transactions: s.transactions, lock: &f.ddlLock}
+	s.transactions.definer = s.definer
 	s.copier = &copier{caller: caller, client: c, writer: s.writer}
 	s.activity = &activity{caller: caller, roster: &f.roster, processID: processID}
 	caller.System = &systemSession{caller: caller, variables: s.variables, activity: s.activity, started: f.started}

@@ -21,6 +21,7 @@ type transactions struct {
 	portals   *portals
 	variables *variables
 	writer    *dml.Writer
+	definer   *definer
 
 	// start is what ROLLBACK returns to.
 	start      savepoint
@@ -32,6 +33,7 @@ type savepoint struct {
 	name string
 	// writes and portals count those that had been buffered and opened.
 	writes, portals  int
+	draft            txn.DraftMark
 	inForce, lasting *scope.Settings
 }
 
@@ -50,6 +52,7 @@ func (t *transactions) mark(name string) savepoint {
 		name:    name,
 		writes:  t.caller.Txn.Writes.Len(),
 		portals: t.portals.opened,
+		draft:   t.caller.Txn.Draft.Mark(),
 		inForce: t.caller.Settings,
 		lasting: t.variables.lasting,
 	}
@@ -57,6 +60,7 @@ func (t *transactions) mark(name string) savepoint {
 
 func (t *transactions) restore(to savepoint) {
 	t.portals.closeWhere(func(p *Portal) bool { return p.serial > to.portals })
+	t.caller.Txn.Undefine(to.draft)
 	t.caller.Txn.Writes.Truncate(to.writes)
 	t.caller.Txn.Failed = false
 	t.caller.Settings = to.inForce
@@ -83,7 +87,7 @@ func (t *transactions) commit() error {
 	if t.caller.Txn == nil {
 		return nil
 	}
-	if err := t.writer.CommitBuffered(); err != nil {
+	if err := t.commitChanges(); err != nil {
 		t.rollback()
 		return err
 	}
@@ -91,12 +95,28 @@ func (t *transactions) commit() error {
 	return nil
 }
 
-// commitEarlier commits what an implicit transaction has done so far, ahead of DDL or FLUSH.
+// commitChanges commits the transaction's writes and DDL, and waits for the jobs that the DDL starts. The caller
+// then ends or resets the transaction.
+func (t *transactions) commitChanges() error {
+	if t.caller.Txn.Draft.Empty() {
+		return t.writer.CommitBuffered()
+	}
+	created, err := t.definer.commitDraft()
+	if err != nil {
+		return err
+	}
+	t.writer.FlushCommitted()
+	t.caller.Txn.Reset()
+	t.definer.awaitCommitted(created)
+	return nil
+}
+
+// commitEarlier commits what an implicit transaction has done so far, ahead of FLUSH or a feed.
 func (t *transactions) commitEarlier() error {
 	if t.caller.Txn.Explicit {
 		return nil
 	}
-	if err := t.writer.CommitBuffered(); err != nil {
+	if err := t.commitChanges(); err != nil {
 		return err
 	}
 	t.caller.Txn.Reset()

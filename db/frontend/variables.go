@@ -139,6 +139,9 @@ func (v *variables) assign(name, value string, local bool) error {
 	if name == settings.CurrentDatabase || name == settings.Role || name == settings.SessionAuthorization {
 		var err error
 		c, err = scope.LatestCatalog(v.caller.Cluster, v.caller.Cancel)
+		if err == nil {
+			c, err = v.caller.Drafted(c)
+		}
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,8 @@ func (s *exactlyOnceSession) run(sql string) (harness.Answer, error) {
 		if !errors.Is(err, harness.ErrNotSent) && (isDDL(sql) || harness.InDoubt(err)) {
 			s.settle()
 		}
-		if wrote := s.sim.Audit.Transactions > transactions; wrote || isDDL(sql) && !bytes.Equal(s.objects(), objects) {
+		defines := isDDL(sql) || slices.ContainsFunc(s.transaction, isDDL)
+		if wrote := s.sim.Audit.Transactions > transactions; wrote || defines && !bytes.Equal(s.objects(), objects) {
 			s.sim.Driver.Probe("script: a statement in doubt had taken effect")
 			if !isDDL(sql) {
 				s.remember(sql, harness.Answer{Tag: "COMMIT", Status: txIdle}, nil)
@@ -88,9 +89,7 @@ func (s *exactlyOnceSession) attempt(sql string) (harness.Answer, error) {
 func (s *exactlyOnceSession) remember(sql string, a harness.Answer, err error) {
 	switch {
 	case a.Status != txIdle:
-		if !isDDL(sql) || err != nil { // DDL commits at once
-			s.transaction = append(s.transaction, sql)
-		}
+		s.transaction = append(s.transaction, sql)
 	case a.Tag == "COMMIT":
 		s.setup = append(s.setup, slices.DeleteFunc(s.transaction, func(sql string) bool { return !setsUpSession(sql) })...)
 		s.transaction = nil

@@ -31,4 +31,5 @@ var kinds = []kind{
 	{"generated", optional, newGenerated},
 	{"webhooks", optional, newWebhooks},
 	{"upgrades", optional, newUpgrades},
+	{"migrations", optional, newMigrations},
 }

@@ -25,16 +25,43 @@ type Job struct {
 	Rows []Write
 }
 
+// Alteration is a catalog change with all that commits in the same log entry.
+type Alteration struct {
+	Change *catalog.Change
+	Jobs   []Job
+	// Writes are made on the changed catalog, and ReadAt is as for Commit.
+	Writes []Write
+	ReadAt state.Epoch
+	// Unwritten lists the tables whose rows the change relies on.
+	Unwritten []catalog.LastWrite
+	// Checked lists the new unique indexes that the Writes are known to fit, though they may have no Claims in them.
+	Checked []catalog.ID
+}
+
+// ReserveIDs sets aside the ids from a catalog's next one up to below, unless the catalog has changed.
+func (c *Cluster) ReserveIDs(cancel *env.Cancel, on *catalog.Catalog, below catalog.ID) error {
+	err := c.Alter(cancel, &catalog.Change{Base: on.Version, ReserveBelow: below}, nil)
+	if sqlerr.Is(err, sqlerr.StatementCompletionUnknown) {
+		return cmp.Or(cancel.Err(), ErrCatalogChanged) // ids that nobody uses do no harm
+	}
+	return err
+}
+
 // Alter makes a catalog change durable. Dropping a relation drops its job and its data.
 // A foreground job is dropped if this frontend's session ends before its backfill does.
 func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) error {
+	return c.CommitAlteration(cancel, Alteration{Change: change, Jobs: jobs})
+}
+
+// CommitAlteration is Alter and Commit in one: all of it becomes durable, or none.
+func (c *Cluster) CommitAlteration(cancel *env.Cancel, a Alteration) error {
 	l, err := c.connected(cancel)
 	if err != nil {
 		return err
 	}
-	request := protocol.Request{Alter: &state.Alter{Change: change}}
-	var rows []Write
-	for _, job := range jobs {
+	request := protocol.Request{Alter: &state.Alter{Change: a.Change}, Unwritten: a.Unwritten}
+	rows := slices.Clip(a.Writes)
+	for _, job := range a.Jobs {
 		request.Alter.Jobs = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan})
 		rows = append(rows, job.Rows...)
 	}
@@ -43,6 +70,10 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 	if err != nil || l.session.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
 		release()
 		return cmp.Or(err, ErrCatalogChanged)
+	}
+	request.Write.ReadAt = a.ReadAt
+	for _, index := range a.Checked {
+		request.Write.Keys = append(request.Write.Keys, protocol.Keys{Table: index})
 	}
 	reply, err := l.change(cancel, request, release)
 	if err == nil && reply.Stale {

@@ -14,9 +14,11 @@ import (
 // follows every Entry that was acknowledged before the request arrived.
 type Request struct {
 	ID uint64
-	// An Alter comes with a Write: the first rows of its new tables, which join the same log entry.
+	// An Alter comes with a Write: the rows of its transaction, which join the same log entry.
 	Write *Write       `cbor:",omitempty"`
 	Alter *state.Alter `cbor:",omitempty"`
+	// Unwritten makes the Alter stale if one of these tables has been written since.
+	Unwritten []catalog.LastWrite `cbor:",omitempty"`
 	// RowIDs asks to reserve that many.
 	RowIDs int64 `cbor:",omitempty"`
 	Status bool  `cbor:",omitempty"`

@@ -120,6 +120,9 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 			return 0, rowstore.ErrHistoryGone
 		case newest < wanted:
 			return wanted, client.FailureUpstream(current, stored)
+		case s.epoch == 0 && current.Catalog.Version != s.base.Catalog.Version:
+			// Later rows may have committed together with DDL that the snapshot's catalog lacks.
+			s.epoch = max(wanted, min(newest, max(s.base.Epoch, s.base.Open)))
 		case s.epoch == 0:
 			s.epoch = newest
 		}

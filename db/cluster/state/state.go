@@ -169,6 +169,12 @@ func (s *State) search(id catalog.ID) (int, bool) {
 	return slices.BinarySearchFunc(s.Jobs, id, func(j *Job, id catalog.ID) int { return cmp.Compare(j.ID, id) })
 }
 
+// Unwritten reports whether a table is still there, and has had no write since one that was seen.
+func (s *State) Unwritten(seen catalog.LastWrite) bool {
+	job := s.Job(seen.Table)
+	return job != nil && job.LastWrite == Epoch(seen.Epoch)
+}
+
 // Dependants returns the jobs that read a job's change log.
 func (s *State) Dependants(id catalog.ID) []*Job {
 	var dependants []*Job

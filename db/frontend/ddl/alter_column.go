@@ -105,10 +105,11 @@ func fillOldRows(tx *catalogtxn.Txn, table *catalog.Relation, column *catalog.Co
 	}
 	// The column would be NULL in any row, so the table must be empty, and stay so until the commit.
 	tx.RequireUnwritten(table.ID)
-	if err := sc.Snapshot.Await(sc.Caller.Cancel, []catalog.ID{table.ID}, false); err != nil {
+	rows, err := sc.ScanTable(table.ID, []int{0})
+	if err != nil {
 		return err
 	}
-	return result.ForEach(sc.Snapshot.Scan(table, []int{0}, nil), func(*types.Chunk) error {
+	return result.ForEach(rows, func(*types.Chunk) error {
 		return txn.ErrHasNulls(table, *column)
 	})
 }

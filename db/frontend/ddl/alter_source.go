@@ -18,6 +18,9 @@ import (
 
 // alterConnector changes the connector of a relation that is being edited. The jobs that read it restart.
 func alterConnector(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AlterAction) (err error) {
+	if err := tx.RequireAlone("ALTER of a connector"); err != nil {
+		return err
+	}
 	if r.Connector == nil || r.Kind != catalog.Source && r.Kind != catalog.Table {
 		return sqlerr.New(sqlerr.WrongObjectType, "%s %q does not read from a connector", resolve.KindName(r), r.Name)
 	}

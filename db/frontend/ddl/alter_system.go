@@ -14,6 +14,9 @@ import (
 
 // alterSystem plans ALTER SYSTEM SET or RESET.
 func alterSystem(tx *catalogtxn.Txn, n *pg.VariableSetStmt) error {
+	if err := tx.RequireAlone("ALTER SYSTEM"); err != nil {
+		return err
+	}
 	values := map[string]string{}
 	tx.PutSettings(values)
 	if n.Kind == pg.VariableSetKind_VAR_RESET_ALL {

@@ -24,6 +24,9 @@ var mirrorOptions = option.Table{{Name: "snapshot", Default: "true"}}
 // createCDCSource creates a source that stands for an upstream database, and checks that it can be
 // replicated.
 func createCDCSource(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
+	if err := tx.RequireAlone("CREATE SOURCE for CDC"); err != nil {
+		return err
+	}
 	if !n.Source || n.Columns != nil || n.Star != nil || n.Includes != nil || n.PrimaryKey != nil || n.Watermark != nil {
 		name := strings.ToLower(n.With[syntax.ConnectorOption])
 		return sqlerr.Unsupported("a table, or a source with columns, that has the connector %s", name).
@@ -66,6 +69,9 @@ func probeUpstream(tx *catalogtxn.Txn, source *catalog.Relation, look func(conne
 
 // createMirror creates a table that CDC fills from an upstream table.
 func createMirror(tx *catalogtxn.Txn, n *parse.CreateTable, schema *catalog.Schema) error {
+	if err := tx.RequireAlone("CREATE TABLE from a CDC source"); err != nil {
+		return err
+	}
 	sc := tx.Scope
 	source, err := sc.Names.FindAs(parse.Source, n.Upstream.Source)
 	switch {

@@ -64,10 +64,6 @@ func makeUnique(tx *catalogtxn.Txn, index, on *catalog.Relation) error {
 		return sqlerr.Unsupported("a unique index on anything but a table that only statements write to")
 	case slices.ContainsFunc(index.Index.Columns, func(e *expr.Expr) bool { return e.Volatility() != expr.Immutable }):
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "the expressions of a unique index cannot depend on the time zone")
-	case sc.Caller.Txn.Writes.Overlay(on.ID) != nil:
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-			"cannot create a unique index on %q, which this transaction has written to", on.Name).
-			WithHint("Commit first.")
 	}
 	index.Index.Unique = true
 	index.Job.Background = false

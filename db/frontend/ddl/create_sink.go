@@ -56,13 +56,14 @@ func createSink(tx *catalogtxn.Txn, n *parse.CreateSink) error {
 	if tx.Options.DryRun {
 		return nil // opening the target may create things there
 	}
-	return probe(tx, resolved, func(cancel *env.Cancel) error {
+	open := func(cancel *env.Cancel) error {
 		target, err := sc.Caller.Options.External.OpenSink(sc.Caller.Env, cancel, sink, resolved)
 		if err == nil {
 			target.Close()
 		}
 		return err
-	})
+	}
+	return tx.AtCommit(sink, func() error { return probe(tx, resolved, open) })
 }
 
 // requireWrite checks the privileges that a sink into a table goes on needing.

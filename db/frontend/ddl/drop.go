@@ -85,6 +85,9 @@ func DropUnfinished(id catalog.ID) Statement {
 // any other id. Planning it sets cancelled to the ids that it does not pass over.
 func CancelJobs(n *parse.CancelJobs, cancelled *[]catalog.ID) Statement {
 	return Statement{"CANCEL JOBS", func(tx *catalogtxn.Txn) error {
+		if err := tx.RequireAlone("CANCEL JOBS"); err != nil {
+			return err
+		}
 		sc := tx.Scope
 		current := sc.Snapshot.State()
 		*cancelled = nil

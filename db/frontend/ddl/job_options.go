@@ -156,6 +156,9 @@ func alterJob(tx *catalogtxn.Txn, n *parse.Alter) error {
 
 // alterFragments sets the parallelism of single fragments, which may belong to several jobs.
 func alterFragments(tx *catalogtxn.Txn, n *parse.AlterFragments) error {
+	if err := tx.RequireAlone("ALTER FRAGMENT"); err != nil {
+		return err
+	}
 	sc := tx.Scope
 	if n.Set.Option != parse.Parallelism {
 		return sqlerr.Unsupported("setting the %s of one fragment", n.Set.Option).WithHint("Set it for the whole job.")

@@ -24,6 +24,9 @@ func checkDatabaseFree(sc *scope.Scope, name string) error {
 }
 
 func createDatabase(tx *catalogtxn.Txn, n *pg.CreatedbStmt) error {
+	if err := tx.RequireAlone("CREATE DATABASE"); err != nil {
+		return err
+	}
 	sc := tx.Scope
 	if err := checkDatabaseFree(sc, n.Dbname); err != nil {
 		return err
@@ -55,6 +58,9 @@ func createDatabase(tx *catalogtxn.Txn, n *pg.CreatedbStmt) error {
 
 // dropDatabase does not wait for the database's other sessions, whose next statement fails.
 func dropDatabase(tx *catalogtxn.Txn, n *pg.DropdbStmt) error {
+	if err := tx.RequireAlone("DROP DATABASE"); err != nil {
+		return err
+	}
 	sc := tx.Scope
 	database := sc.Catalog.FindDatabase(n.Dbname)
 	switch {

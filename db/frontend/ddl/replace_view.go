@@ -22,6 +22,9 @@ func replaceMaterializedView(tx *catalogtxn.Txn, n *parse.CreateMaterializedView
 	if _, err := schemaForNew(tx, n.Name, false); !sqlerr.Is(err, sqlerr.DuplicateTable) {
 		return createMaterializedView(tx, n)
 	}
+	if err := tx.RequireAlone("CREATE OR REPLACE of an existing materialized view"); err != nil {
+		return err
+	}
 	schema, err := sc.Names.UserSchema(n.Name.Schema)
 	if err != nil {
 		return err

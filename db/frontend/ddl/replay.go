@@ -25,6 +25,9 @@ const maxReplayBytes = 8 << 20
 // holds them in its Replay until EndReplay.
 func Replay(n *parse.Alter, action parse.ReplayRejected) Statement {
 	return Statement{"ALTER " + string(n.Object), func(tx *catalogtxn.Txn) error {
+		if err := tx.RequireAlone("REPLAY REJECTED"); err != nil {
+			return err
+		}
 		job, err := editNamed(tx, n.Object, n.Name)
 		if err != nil {
 			return tx.Skip(n.IfExists, err, sqlerr.UndefinedTable)

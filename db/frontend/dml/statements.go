@@ -118,12 +118,12 @@ func redactRow(sc *scope.Scope, table *catalog.Relation, err error) error {
 
 // InitialRows runs the query of CREATE TABLE AS. It returns the writes that fill the new table, and
 // their number of rows.
-func InitialRows(sc *scope.Scope, table *catalog.Relation, q *logical.Query) ([]client.Write, int64, error) {
+func InitialRows(sc *scope.Scope, table *catalog.Relation, q *logical.Query, lone bool) ([]client.Write, int64, error) {
 	p, err := query.PlanBound(sc, &bind.Bound{Query: q, Write: &bind.Write{Kind: bind.Insert, Table: table}})
 	if err != nil {
 		return nil, 0, err
 	}
-	m, err := mutateByPlan(sc, p, nil, !sc.Caller.Txn.Explicit)
+	m, err := mutateByPlan(sc, p, nil, lone)
 	if err == nil && table.Conflict.Action == catalog.Refuse {
 		_, err = m.takeKeys(m.inserted, map[string]bool{})
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
@@ -178,8 +179,26 @@ func (u *uniqueCheck) violation(keys *types.Chunk, row int) error {
 
 // CheckNoDuplicates fails if a new index holds a key twice. Rows with equal keys are neighbours in its scan.
 func CheckNoDuplicates(caller *scope.Caller, index *catalog.Relation) error {
+	return caller.InLatestScope(func(sc *scope.Scope) error {
+		if err := sc.Snapshot.Await(caller.Cancel, []catalog.ID{index.ID}, false); err != nil {
+			return err
+		}
+		return checkNeighbours(caller, index, sc.Snapshot.Scan(index, txn.DeclaredKeys(index), nil))
+	})
+}
+
+// CheckTableFits is CheckNoDuplicates for an index that has not been built. It reads the table instead.
+func CheckTableFits(sc *scope.Scope, index *catalog.Relation) error {
+	keys, err := query.SortedKeys(sc, index)
+	if err != nil {
+		return err
+	}
+	return checkNeighbours(sc.Caller, index, keys)
+}
+
+func checkNeighbours(caller *scope.Caller, index *catalog.Relation, keys types.Reader) error {
 	var previous string
-	checkNeighbours := func(c *types.Chunk) error {
+	return result.ForEach(keys, func(c *types.Chunk) error {
 		for row := range c.Rows {
 			key := txn.UniqueKey(c, row)
 			if key != "" && key == previous {
@@ -189,11 +208,5 @@ func CheckNoDuplicates(caller *scope.Caller, index *catalog.Relation) error {
 			previous = key
 		}
 		return caller.Cancel.Err()
-	}
-	return caller.InLatestScope(func(sc *scope.Scope) error {
-		if err := sc.Snapshot.Await(caller.Cancel, []catalog.ID{index.ID}, false); err != nil {
-			return err
-		}
-		return result.ForEach(sc.Snapshot.Scan(index, txn.DeclaredKeys(index), nil), checkNeighbours)
 	})
 }

@@ -8,6 +8,7 @@
 package dml
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -128,4 +129,24 @@ func (wr *Writer) CommitBuffered() error {
 	}
 	wr.flushImplicitly(writes)
 	return nil
+}
+
+// CommitWith is CommitBuffered for a transaction that has run DDL.
+func (wr *Writer) CommitWith(a client.Alteration) error {
+	t := wr.caller.Txn
+	if err := cmp.Or(t.Writes.Err(), wr.caller.Cancel.Err()); err != nil {
+		return err
+	}
+	a.Writes = t.Writes.Merged()
+	if basis := t.Basis(); basis != nil {
+		a.ReadAt = basis.ReadAt()
+	}
+	return wr.caller.Cluster.CommitAlteration(wr.caller.Cancel, a)
+}
+
+// FlushCommitted waits for views to show what CommitWith has written, if the session asks for that.
+func (wr *Writer) FlushCommitted() {
+	if wr.caller.Settings.Is(settings.ImplicitFlush) {
+		wr.flushImplicitly(wr.caller.Txn.Writes.Merged())
+	}
 }

@@ -83,6 +83,7 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 	if err := r.From.Await(caller.Cancel, stored, lastCheckpoint); err != nil {
 		return nil, err
 	}
+	r.guardAltered()
 	// System relations in the same query show the same moment.
 	sc.System.Snapshot = r.From.Snapshot
 	return r, r.checkViewErrors()
@@ -99,21 +100,27 @@ func (r *Execution) joinTransaction(stored []catalog.ID) error {
 	}
 	for _, pinned := range t.Snapshots() {
 		differs := func(id catalog.ID) bool {
-			then := pinned.Catalog().Relation(id)
-			return then == nil || then.Version != r.scope.Catalog.Relation(id).Version || pinned.Creating(id)
+			// The transaction's own DDL makes no difference: any snapshot's rows can be read with it.
+			then, now := pinned.Catalog().Relation(id), r.scope.Snapshot.Catalog().Relation(id)
+			return now != nil && (then == nil || then.Version != now.Version || pinned.Creating(id))
 		}
 		if !slices.ContainsFunc(stored, differs) {
 			r.From = pinned
 			break
 		}
 	}
+	r.takeOverlays(stored)
+	return nil
+}
+
+// takeOverlays has the execution see what the transaction has so far written to some relations.
+func (r *Execution) takeOverlays(stored []catalog.ID) {
 	r.overlays = map[catalog.ID]txn.Overlay{}
 	for _, id := range stored {
-		if o := t.Writes.Overlay(id); o != nil {
+		if o := r.scope.Caller.Txn.Writes.Overlay(id); o != nil {
 			r.overlays[id] = *o
 		}
 	}
-	return nil
 }
 
 // Run starts the plan. Its rows hold the snapshot until they are closed.

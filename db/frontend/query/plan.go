@@ -33,10 +33,12 @@ type planKey struct {
 	user, database                catalog.ID
 	searchPath                    string
 	indexSelection                bool
+	draft                         *catalog.Catalog
 }
 
 func planKeyOf(sc *scope.Scope) planKey {
 	return planKey{
+		draft:          draftOf(sc),
 		catalogVersion: sc.Catalog.Version,
 		rightsVersion:  sc.Rights.Catalog.Version,
 		user:           sc.Rights.ID,
@@ -86,6 +88,9 @@ func PlanBound(sc *scope.Scope, bound *bind.Bound) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := inlineUncommitted(sc, bound.Query); err != nil {
+		return nil, err
+	}
 	p.root, err = optimize.Batch(bound.Query, statistics)
 	if err != nil {
 		return nil, err
@@ -126,7 +131,7 @@ func resultColumns(bound *bind.Bound) (columns []types.Field) {
 // must have neither.
 func usable(sc *scope.Scope, index *catalog.Relation) bool {
 	t := sc.Caller.Txn
-	if job := sc.Snapshot.State().Job(index.ID); index.Job.Paused || job != nil && (job.Failure != nil || job.Outdated) {
+	if job := sc.Snapshot.State().Job(index.ID); index.Job.Paused || job == nil || job.Failure != nil || job.Outdated {
 		return false
 	}
 	return !sc.Snapshot.Creating(index.ID) && len(t.Snapshots()) <= 1 && t.Writes.Overlay(index.Index.Relation) == nil

@@ -40,13 +40,21 @@ type Scope struct {
 }
 
 // New returns a scope that takes its objects from a snapshot, and the right to use them from a
-// catalog. The snapshot must stay retained while the scope is in use.
+// catalog. Both get the transaction's own DDL on top. The snapshot must stay retained while the scope is in use.
 func New(caller *Caller, from *txn.Snapshot, rights *catalog.Catalog) (*Scope, error) {
+	objects, err := caller.Drafted(from.Catalog())
+	if err != nil {
+		return nil, err
+	}
+	rights, err = caller.Drafted(rights)
+	if err != nil {
+		return nil, err
+	}
 	values := caller.Settings
 	if err := values.Who.Check(rights); err != nil {
 		return nil, err
 	}
-	database := from.Catalog().Database(values.Database)
+	database := objects.Database(values.Database)
 	if database == nil {
 		return nil, resolve.ErrNoDatabase(values.Get(settings.CurrentDatabase)).
 			WithDetail("It was dropped after this session connected.")
@@ -54,11 +62,11 @@ func New(caller *Caller, from *txn.Snapshot, rights *catalog.Catalog) (*Scope, e
 	sc := &Scope{
 		Caller:   caller,
 		Snapshot: from,
-		Catalog:  from.Catalog(),
+		Catalog:  objects,
 		Database: database,
 		Rights:   access.Of(rights, values.Who.Current()),
 	}
-	sc.System = system.NewContext(from.Snapshot, database, values.searchPath, sc.Rights, caller.System)
+	sc.System = system.NewContext(from.Snapshot, objects, database, values.searchPath, sc.Rights, caller.System)
 	sc.Names = &sc.System.Names
 	return sc, nil
 }

@@ -45,8 +45,7 @@ type Context struct {
 }
 
 // NewContext returns the context of a statement that runs on a snapshot.
-func NewContext(from *snapshot.Snapshot, database *catalog.Database, searchPath []string, rights *access.Rights, session Session) Context {
-	c := from.Catalog()
+func NewContext(from *snapshot.Snapshot, c *catalog.Catalog, database *catalog.Database, searchPath []string, rights *access.Rights, session Session) Context {
 	return Context{
 		Catalog:  c,
 		Snapshot: from,

@@ -1,4 +1,4 @@
-// Package txn holds a transaction's data: the snapshots that it reads and the writes that it has
+// Package txn holds a transaction's data: the snapshots that it reads, and the writes and DDL that it has
 // buffered. It shows a table as the transaction sees it, by replaying those writes over the stored rows.
 //
 // Nothing here talks to meta but the pinning of a snapshot. Package dml commits the writes, and the
@@ -21,6 +21,7 @@ type Transaction struct {
 	// StartMicros is the value of now().
 	StartMicros int64
 	Writes      WriteBuffer
+	Draft       Draft
 
 	// snapshots are pinned, oldest first. The first read takes one. DDL adds another, which serves
 	// only the statements that the older ones cannot.
@@ -70,10 +71,10 @@ func (t *Transaction) Older(a, b *Snapshot) *Snapshot {
 
 // Untouched reports whether the transaction is implicit and has neither read nor written.
 func (t *Transaction) Untouched() bool {
-	return !t.Explicit && len(t.snapshots) == 0 && t.Writes.Len() == 0
+	return !t.Explicit && len(t.snapshots) == 0 && t.Writes.Len() == 0 && t.Draft.Empty()
 }
 
-// Reset releases the transaction's snapshots and forgets its writes.
+// Reset releases the transaction's snapshots and forgets its writes and its DDL.
 func (t *Transaction) Reset() {
 	for _, pinned := range t.snapshots {
 		pinned.Release()
@@ -81,4 +82,5 @@ func (t *Transaction) Reset() {
 	t.snapshots = nil
 	t.basis = nil
 	t.Writes = WriteBuffer{}
+	t.Draft = Draft{}
 }

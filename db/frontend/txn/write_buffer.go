@@ -87,8 +87,17 @@ func (b *WriteBuffer) Overlay(table catalog.ID) *Overlay {
 // Follow brings the writes up to a newer catalog. Their rows gain the columns that have been added since, and
 // the rows of the tables that the transaction itself dropped are discarded.
 func (b *WriteBuffer) Follow(c *catalog.Catalog, dropped []catalog.ID) {
-	for i := range b.writes {
-		w := &b.writes[i]
+	behind := func(w client.Write) bool {
+		table := c.Relation(w.Table.ID)
+		return slices.Contains(dropped, w.Table.ID) || table != nil && table.Version > w.Table.Version
+	}
+	if !slices.ContainsFunc(b.writes, behind) {
+		return
+	}
+	// A rollback of DDL returns to the old writes, so they stay as they are.
+	writes := slices.Clone(b.writes)
+	for i := range writes {
+		w := &writes[i]
 		table := c.Relation(w.Table.ID)
 		if slices.Contains(dropped, w.Table.ID) {
 			w.Chunks = nil
@@ -101,12 +110,18 @@ func (b *WriteBuffer) Follow(c *catalog.Catalog, dropped []catalog.ID) {
 					b.unfit = ErrHasNulls(table, added)
 				}
 			}
+			w.Chunks = slices.Clone(w.Chunks)
 			for j, chunk := range w.Chunks {
 				w.Chunks[j] = widen(chunk, table)
 			}
 			w.Table = table
 		}
 	}
+	b.replace(writes)
+}
+
+func (b *WriteBuffer) replace(writes []client.Write) {
+	b.writes = writes
 	b.overlays = nil
 	b.indexed = 0
 	b.bytes = sizeBytes(b.writes)

@@ -7,32 +7,47 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/meta/term"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// admitAlter proposes a session's catalog change together with the first rows of its new tables.
+// admitAlter proposes a session's catalog change together with the rows of its transaction, or neither.
 func (g *Gate) admitAlter(from *term.Session, request *protocol.Request) protocol.Reply {
 	reply := protocol.Reply{ID: request.ID}
+	writes := request.Write.Writes
 	switch {
-	case len(request.Alter.Jobs) > 0 && !g.hasRoomFor(request.Write.Writes):
+	case len(request.Alter.Jobs)+len(writes) > 0 && !g.hasRoomFor(writes):
 		reply.Error = protocol.ErrStoreFull
-	case isStale(g.host.Head(), request.Alter.Change):
+	case isStale(g.host.Head(), request):
 		reply.Stale = true
-	default:
+	case len(writes) == 0:
 		g.alter(from, request.Alter)
-		if len(request.Write.Writes) > 0 {
-			reply.Error = g.write(request.Write)
-		}
+	default:
+		reply.Error = g.alterAndWrite(from, request)
 	}
 	return reply
 }
 
-// isStale reports whether a change was planned on another catalog, or on rows that have since been written to.
-func isStale(head *state.State, change *catalog.Change) bool {
-	if change.Base != head.Catalog.Version {
-		return true
+func (g *Gate) alterAndWrite(from *term.Session, request *protocol.Request) *sqlerr.Error {
+	altered := *g.host.Head()
+	altered.Catalog = altered.Catalog.Apply(request.Alter.Change)
+	if err := g.check(&altered, request.Write); err != nil {
+		return err
 	}
-	seen := change.Seen
-	return seen != nil && head.Job(seen.Table).LastWrite != state.Epoch(seen.Epoch)
+	if len(request.Alter.Jobs) == 0 {
+		g.Cut() // as for a new job, so that no reader of the old catalog has the rows in its epoch
+	}
+	g.alter(from, request.Alter)
+	g.propose(request.Write)
+	return nil
+}
+
+// isStale reports whether a change was planned on another catalog, or on rows that have since been written to.
+func isStale(head *state.State, request *protocol.Request) bool {
+	change := request.Alter.Change
+	written := func(seen catalog.LastWrite) bool { return !head.Unwritten(seen) }
+	return change.Base != head.Catalog.Version ||
+		change.Seen != nil && written(*change.Seen) ||
+		slices.ContainsFunc(request.Unwritten, written)
 }
 
 // Alter proposes a catalog change that the leader itself has planned on the head state.

@@ -38,7 +38,7 @@ func (g *Gate) backlogFull(write state.TableWrite) bool {
 
 // write proposes a transaction, or returns why it cannot commit.
 func (g *Gate) write(write *protocol.Write) *sqlerr.Error {
-	if err := g.check(write); err != nil {
+	if err := g.check(g.host.Head(), write); err != nil {
 		return err
 	}
 	if write.Advance != nil {
@@ -47,15 +47,19 @@ func (g *Gate) write(write *protocol.Write) *sqlerr.Error {
 			return nil
 		}
 	}
-	epoch := g.epochs.open()
-	g.recentKeys.remember(epoch, write.Keys)
-	g.host.Propose(state.Op{Transaction: &state.Transaction{Epoch: epoch, Writes: write.Writes}})
+	g.propose(write)
 	return nil
 }
 
+// propose adds the rows of a transaction that has been checked to the open epoch.
+func (g *Gate) propose(write *protocol.Write) {
+	epoch := g.epochs.open()
+	g.recentKeys.remember(epoch, write.Keys)
+	g.host.Propose(state.Op{Transaction: &state.Transaction{Epoch: epoch, Writes: write.Writes}})
+}
+
 // check refuses a transaction if something that it was based on has changed.
-func (g *Gate) check(write *protocol.Write) *sqlerr.Error {
-	head := g.host.Head()
+func (g *Gate) check(head *state.State, write *protocol.Write) *sqlerr.Error {
 	if write.Advance != nil && isSuperseded(head, write.Advance) {
 		g.env.Probe("meta.transfer_fenced")
 		return protocol.ErrSuperseded

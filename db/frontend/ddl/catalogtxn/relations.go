@@ -30,8 +30,10 @@ func (tx *Txn) Revert(edited *catalog.Relation) {
 // RequireUnwritten has the commit fail if a table is written after the scope's snapshot. It is for
 // a change that depends on the table's rows.
 func (tx *Txn) RequireUnwritten(table catalog.ID) {
-	lastWrite := tx.Scope.Snapshot.State().Job(table).LastWrite
-	tx.change.Seen = &catalog.LastWrite{Table: table, Epoch: uint64(lastWrite)}
+	// A table with no job is the transaction's own, and nobody else can write to it.
+	if job := tx.Scope.Snapshot.State().Job(table); job != nil {
+		tx.change.Seen = &catalog.LastWrite{Table: table, Epoch: uint64(job.LastWrite)}
+	}
 }
 
 // Job returns the job that StartJob has added for a relation.

@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	// DryRun is for EXPLAIN. The change will not be committed.
 	DryRun bool
+	// InTransaction says that the change will commit later, with the rest of an SQL transaction.
+	InTransaction bool
 	// Unlocked, if set, runs a call that may be slow without holding up other DDL.
 	Unlocked func(call func())
 }
@@ -30,8 +33,9 @@ type Txn struct {
 	Scope   *scope.Scope
 	Options Options
 
-	change catalog.Change
-	jobs   []client.Job
+	change  catalog.Change
+	jobs    []client.Job
+	effects []txn.Effect
 	// ids counts the ids that have been given out.
 	ids catalog.ID
 	// created is the new relation, if there is one.
@@ -46,6 +50,8 @@ type Result struct {
 	Change catalog.Change
 	// Jobs start, or restart with a new plan, when the change commits.
 	Jobs []client.Job
+	// Effects are what AtCommit has put off.
+	Effects []txn.Effect
 	// Created is the new relation, if there is one.
 	Created *catalog.Relation
 	// Notices and Warnings are for the client, once the change has committed.
@@ -63,6 +69,7 @@ func (tx *Txn) Result() *Result {
 		Before:   tx.Scope.Catalog,
 		Change:   tx.change,
 		Jobs:     tx.jobs,
+		Effects:  tx.effects,
 		Created:  tx.created,
 		Notices:  tx.notices,
 		Warnings: tx.warnings,
