@@ -51,7 +51,8 @@ func (s *server) as(user string) *client {
 func TestWhoGetsIn(t *testing.T) {
 	s, far := startMoving(t, pgserver.Options{})
 	s.connect().do(`CREATE USER ann PASSWORD 'żółw'; CREATE USER bob; CREATE ROLE team PASSWORD 'x';
-		CREATE USER old PASSWORD 'x' VALID UNTIL '2001-01-01'; CREATE DATABASE closed; REVOKE CONNECT ON DATABASE closed FROM PUBLIC`)
+		CREATE USER old PASSWORD 'x' VALID UNTIL '2001-01-01'`)
+	s.connect().do(`CREATE DATABASE closed; REVOKE CONNECT ON DATABASE closed FROM PUBLIC`)
 	const admitted = "<nil>"
 	for _, c := range []struct{ user, path, near, far string }{
 		{"root", "dev", admitted, "28P01"},

@@ -41,7 +41,7 @@ func (s *Session) run(st *query.Statement, params []types.Datum, lone bool) (*re
 	case *parse.CancelJobs:
 		return s.definer.cancelJobs(n, lone)
 	case *parse.Wait:
-		return result.Done("WAIT", waitForJobs(s.caller, n))
+		return result.Done("WAIT", s.wait(n))
 	case *parse.Flush:
 		return result.Done("FLUSH", s.flush())
 	case *parse.ShowObjects, *parse.ShowCreate, *parse.Describe:
@@ -97,6 +97,13 @@ func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bo
 		return result.Done("UNLISTEN", nil)
 	}
 	return s.definer.run(st.Parsed, lone)
+}
+
+func (s *Session) wait(n *parse.Wait) error {
+	if err := s.transactions.commitEarlier(); err != nil {
+		return err
+	}
+	return waitForJobs(s.caller, n)
 }
 
 func (s *Session) flush() error {

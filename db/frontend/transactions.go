@@ -111,7 +111,7 @@ func (t *transactions) commitChanges() error {
 	return nil
 }
 
-// commitEarlier commits what an implicit transaction has done so far, ahead of FLUSH or a feed.
+// commitEarlier commits what an implicit transaction has done so far, ahead of FLUSH, WAIT or a feed.
 func (t *transactions) commitEarlier() error {
 	if t.caller.Txn.Explicit {
 		return nil

@@ -36,5 +36,5 @@ func (f *Frame) systemContext() system.Context {
 	from := f.snapshot()
 	c := from.Catalog()
 	session := recordedSession{snapshot: from, status: f.status}
-	return system.NewContext(from, c.FindDatabase(catalog.DefaultDatabase), nil, access.Of(c, catalog.RootID), session)
+	return system.NewContext(from, c, c.FindDatabase(catalog.DefaultDatabase), nil, access.Of(c, catalog.RootID), session)
 }
