@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -88,10 +89,27 @@ func (w sqlWriter) call(e *Expr) string {
 	case name == "ARRAY":
 		return "ARRAY[" + w.list(args) + "]"
 	case name == "SUBSCRIPT" || name == "SLICE":
-		return w.nested(args[0]) + "[" + joinSQL(args[1:], ":", w.write) + "]"
+		return w.subscripted(args[0]) + "[" + joinSQL(args[1:], ":", w.write) + "]"
+	case name == "EXTRACT" && args[0].Op == OpConst:
+		return "EXTRACT(" + w.write(args[0]) + " FROM " + w.write(args[1]) + ")"
+	case name == "POSITION":
+		return "POSITION(" + w.nested(args[1]) + " IN " + w.nested(args[0]) + ")"
+	case slices.Contains(keywordFunctions, name):
+		return name
 	default:
 		return e.Name + "(" + w.list(args) + ")"
 	}
+}
+
+// keywordFunctions are written without parentheses.
+var keywordFunctions = []string{"CURRENT_CATALOG", "CURRENT_ROLE", "CURRENT_USER", "SESSION_USER", "USER"}
+
+// subscripted writes what a subscript follows, which needs parentheses unless it is a column or has a subscript.
+func (w sqlWriter) subscripted(e *Expr) string {
+	if e.Op == OpColumn || e.Op == OpCall && e.Name == "subscript" {
+		return w.write(e)
+	}
+	return "(" + w.write(e) + ")"
 }
 
 func constantSQL(d types.Datum, t types.Type) string {

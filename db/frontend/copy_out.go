@@ -50,12 +50,16 @@ func (cp *copier) unload(n *pg.CopyStmt, r *result.Result) (int64, error) {
 		values: make([]byte, 0, 256),
 	}
 	cp.client.BeginCopyOut(len(r.Columns), format.Kind == copyformat.Binary)
-	if err := out.send(format.AppendHeader(nil)); err != nil {
-		return 0, err
+	out.line = format.AppendHeader(nil)
+	// As in PostgreSQL, a binary header shares a message with what follows it. ADBC counts on that.
+	if format.Kind != copyformat.Binary {
+		if err := out.send(out.line); err != nil {
+			return 0, err
+		}
 	}
 	rows, err := r.Drain(cp.caller.Cancel, math.MaxInt64, out.sendRows)
 	if err == nil {
-		err = out.send(format.AppendTrailer(nil))
+		err = out.send(format.AppendTrailer(out.line))
 	}
 	if err == nil {
 		cp.client.EndCopyOut()
@@ -99,15 +103,19 @@ func (cp *copier) queryOf(n *pg.CopyStmt) (*pg.Node, error) {
 
 // unloader turns rows into COPY data, reusing its buffers.
 type unloader struct {
-	client       Client
-	caller       *scope.Caller
-	format       *copyformat.Format
-	result       *result.Result
-	fields       [][]byte
-	values, line []byte
+	client Client
+	caller *scope.Caller
+	format *copyformat.Format
+	result *result.Result
+	fields [][]byte
+	values []byte
+	// line holds the start of the next message.
+	line []byte
 }
 
+// send sends a message, and keeps its buffer for the next.
 func (u *unloader) send(data []byte) error {
+	u.line = data[:0]
 	if len(data) == 0 {
 		return nil
 	}
@@ -137,8 +145,7 @@ func (u *unloader) sendRows(c *types.Chunk) error {
 			}
 			u.fields[i] = u.values[start:]
 		}
-		u.line = u.format.AppendRow(u.line[:0], u.fields)
-		if err := u.send(u.line); err != nil {
+		if err := u.send(u.format.AppendRow(u.line, u.fields)); err != nil {
 			return err
 		}
 	}

@@ -66,6 +66,8 @@ func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bo
 		return s.writer.Run(st, params, lone)
 	case *pg.Node_TruncateStmt:
 		return result.Done("TRUNCATE TABLE", s.writer.Truncate(n.TruncateStmt, lone))
+	case *pg.Node_LockStmt:
+		return result.Done("LOCK TABLE", lockTables(s.caller, n.LockStmt, lone))
 	case *pg.Node_CopyStmt:
 		return s.copy(n.CopyStmt, lone)
 	case *pg.Node_TransactionStmt:

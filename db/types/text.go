@@ -24,8 +24,8 @@ func AppendText(dst []byte, t Type, d Datum, zone *time.Location) []byte {
 		return append(dst, "ft"[d.Int&1])
 	case KindInt16, KindInt32, KindInt64:
 		if t.Alias == Regtype.Alias {
-			if named, ok := FromOID(uint32(d.Int)); ok {
-				return append(dst, named.String()...)
+			if name, ok := NameOfOID(uint32(d.Int)); ok {
+				return append(dst, name...)
 			}
 		}
 		return strconv.AppendInt(dst, d.Int, 10)
@@ -184,7 +184,13 @@ func parseUnusualInt(s []byte) (int64, error) {
 
 func parseRegtype(text []byte) (int64, error) {
 	name, isArray := bytes.CutSuffix(bytes.ToLower(text), []byte("[]"))
-	t, err := Named(string(bytes.Trim(bytes.TrimPrefix(name, []byte("pg_catalog.")), `"`)), nil)
+	name = bytes.TrimPrefix(bytes.ReplaceAll(name, []byte(`"`), nil), []byte("pg_catalog."))
+	for _, pseudo := range PseudoTypes {
+		if pseudo.Name == string(name) && !isArray {
+			return int64(pseudo.OID), nil
+		}
+	}
+	t, err := Named(string(name), nil)
 	if isArray {
 		t = ArrayOf(t)
 	}

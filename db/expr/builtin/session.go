@@ -40,6 +40,10 @@ const stableSessionFunctions = `
 	to_regnamespace(text) regnamespace
 	to_regrole(text) regrole
 
+	acldefault(char, oid) text[]
+	parse_ident(text) text[]
+	parse_ident(text, bool) text[]
+	pg_stat_get_numscans(oid) int8
 	pg_get_userbyid(oid) name
 	pg_table_is_visible(oid) bool
 	pg_type_is_visible(oid) bool

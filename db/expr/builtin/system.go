@@ -4,6 +4,7 @@ package builtin
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -80,7 +81,8 @@ func formatType(_ *expr.CallSite, oid, typmod types.Datum) (string, error) {
 	if !ok && oid.Int == 0 {
 		return "-", nil
 	} else if !ok {
-		return "???", nil
+		name, _ := types.NameOfOID(uint32(oid.Int))
+		return cmp.Or(name, "???"), nil
 	}
 	base, dimensions := t.Base()
 	switch {

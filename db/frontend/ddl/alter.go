@@ -56,7 +56,7 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 		}
 		return alterJob(tx, n)
 	}
-	r, err := editNamed(tx, n.Object, n.Name)
+	r, err := editNamed(tx, alteredObject(tx, n), n.Name)
 	if err != nil {
 		return tx.Skip(n.IfExists, err, sqlerr.UndefinedTable)
 	}
@@ -102,6 +102,22 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 		}
 	}
 	return errAction(n)
+}
+
+// alteredObject returns the kind of relation that an ALTER means. As in PostgreSQL, the forms of ALTER TABLE
+// that views and indexes share with tables may name one of those.
+func alteredObject(tx *catalogtxn.Txn, n *parse.Alter) parse.Object {
+	r, err := tx.Scope.Names.Find(n.Name)
+	if err != nil || n.Object != parse.Table {
+		return n.Object
+	}
+	switch n.Action.(type) {
+	case parse.Rename, parse.RenameColumn, parse.SetSchema, parse.SetOptions:
+		if r.Kind == catalog.View || r.Kind == catalog.MaterializedView || r.Kind == catalog.Index {
+			return resolve.ObjectOf(r.Kind)
+		}
+	}
+	return n.Object
 }
 
 // move gives an edited relation a new schema or name, in its definition too.

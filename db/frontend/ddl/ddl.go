@@ -115,6 +115,11 @@ func recognizePostgres(parsed parse.Statement) Statement {
 	switch n := syntax.Node(parsed).GetNode().(type) {
 	case *pg.Node_ViewStmt:
 		return Statement{"CREATE VIEW", func(tx *catalogtxn.Txn) error {
+			if parsed.(*parse.Postgres).IfNotExists {
+				if schema, err := schemaForNew(tx, syntax.NameOf(n.ViewStmt.View), true); schema == nil {
+					return err
+				}
+			}
 			return createView(tx, n.ViewStmt, parsed.Text())
 		}}
 	case *pg.Node_CreateFunctionStmt:

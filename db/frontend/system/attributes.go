@@ -20,16 +20,26 @@ func attributeNumber(r *catalog.Relation, position int) (number int) {
 	return number
 }
 
-// attributes yields the columns that SELECT * would, each with its attnum.
-func attributes(r *catalog.Relation) iter.Seq2[int, *catalog.Column] {
+// numberedColumns yields the columns that have an attnum, each with it.
+func numberedColumns(r *catalog.Relation) iter.Seq2[int, *catalog.Column] {
 	return func(yield func(int, *catalog.Column) bool) {
 		number := 0
 		for i := range r.Columns {
-			column := &r.Columns[i]
-			if !column.Hidden || column.Dropped {
+			if column := &r.Columns[i]; !column.Hidden || column.Dropped {
 				number++
+				if !yield(number, column) {
+					return
+				}
 			}
-			if !column.Hidden && !column.Dropped && !yield(number, column) {
+		}
+	}
+}
+
+// attributes yields the columns that SELECT * would, each with its attnum.
+func attributes(r *catalog.Relation) iter.Seq2[int, *catalog.Column] {
+	return func(yield func(int, *catalog.Column) bool) {
+		for number, column := range numberedColumns(r) {
+			if !column.Dropped && !yield(number, column) {
 				return
 			}
 		}
@@ -57,18 +67,23 @@ func generationSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
 var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 	attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, attcacheoff int4 = -1, atttypmod int4, attndims int2,
 	attbyval bool, attalign char = i, attstorage char, attcompression char =, attnotnull bool, atthasdef bool,
-	atthasmissing bool = f, attidentity char =, attgenerated char, attisdropped bool = f, attislocal bool = t,
+	atthasmissing bool = f, attidentity char =, attgenerated char, attisdropped bool, attislocal bool = t,
 	attinhcount int2 = 0, attstattarget int2 = -1, attcollation oid = 0, attacl text[] = null, attoptions text[] = null,
 	attfdwoptions text[] = null, attmissingval text[] = null`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.classes() {
-			for number, column := range attributes(r) {
+			for number, column := range numberedColumns(r) {
 				t := column.Type
+				typeOID := t.OID()
+				if column.Dropped {
+					typeOID = 0
+				}
 				_, dimensions := t.Base()
 				emit(row{
 					{"attrelid", integer(r.ID)},
 					{"attname", text(column.Name)},
-					{"atttypid", integer(t.OID())},
+					{"atttypid", integer(typeOID)},
+					{"attisdropped", boolean(column.Dropped)},
 					{"attlen", integer(int(t.Size()))},
 					{"attnum", integer(number)},
 					{"atttypmod", integer(int(t.Typmod()))},

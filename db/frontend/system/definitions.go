@@ -5,16 +5,16 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
-	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// viewQuery returns the query of a view or materialized view as it was written, or NULL.
-func viewQuery(r *catalog.Relation) types.Datum {
+// viewQuery returns the query of a view or materialized view, or NULL.
+func (c *Context) viewQuery(r *catalog.Relation) types.Datum {
 	if r == nil || r.Kind != catalog.View && r.Kind != catalog.MaterializedView {
 		return null
 	}
-	return text(" " + parse.ViewQuery(r.Definition) + ";")
+	return text(" " + sqltext.Query(&c.Names, r) + ";")
 }
 
 // relationArgument returns the relation that an argument gives by name, which must exist, or by OID.
@@ -40,7 +40,7 @@ func dotted(find finder) finder {
 
 func viewDefinition(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
 	r, err := c.relationArgument(call.Args[0].Type, args[0])
-	return viewQuery(r), err
+	return c.viewQuery(r), err
 }
 
 // expressionSQL is pg_get_expr. The catalogs hold expressions as SQL already.
@@ -60,7 +60,8 @@ func ofRoutine(value func(*Context, *catalog.Function) types.Datum) function {
 
 var (
 	functionIsVisible = ofRoutine(func(c *Context, f *catalog.Function) types.Datum { return boolean(c.routineVisible(f)) })
-	functionArguments = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(argumentsSQL(f)) })
+	functionArguments = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(argumentsSQL(f, f.Defaults)) })
+	functionIdentity  = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(argumentsSQL(f, nil)) })
 	functionResult    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum { return text(resultSQL(f)) })
 	functionSource    = ofRoutine(func(_ *Context, f *catalog.Function) types.Datum {
 		return text(strings.TrimSpace(f.Definition) + "\n")

@@ -47,11 +47,14 @@ var functions = map[string]function{
 	"regnamespaceout": nameOf(schemaName),
 	"regroleout":      nameOf(roleName),
 
-	"pg_get_userbyid":     userByID,
-	"pg_table_is_visible": tableIsVisible,
-	"obj_description":     objectDescription,
-	"shobj_description":   objectDescription,
-	"col_description":     columnDescription,
+	"acldefault":           defaultACL,
+	"parse_ident":          parseIdentifier,
+	"pg_stat_get_numscans": always(integer(0)), // see statistics.go
+	"pg_get_userbyid":      userByID,
+	"pg_table_is_visible":  tableIsVisible,
+	"obj_description":      objectDescription,
+	"shobj_description":    objectDescription,
+	"col_description":      columnDescription,
 
 	"regprocin":  idOf(routineID, false),
 	"to_regproc": idOf(routineID, true),
@@ -65,7 +68,7 @@ var functions = map[string]function{
 	"pg_get_viewdef":                     viewDefinition,
 	"pg_get_functiondef":                 functionSource,
 	"pg_get_function_arguments":          functionArguments,
-	"pg_get_function_identity_arguments": functionArguments,
+	"pg_get_function_identity_arguments": functionIdentity,
 	"pg_get_function_result":             functionResult,
 	"pg_get_serial_sequence":             serialSequence,
 

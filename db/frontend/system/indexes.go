@@ -29,7 +29,7 @@ func isPrimary(index *catalog.Relation) bool { return index.ID >= primaryIndexID
 
 // classes returns the rows of pg_class: the relations, and then the primary keys' indexes.
 func (c *Context) classes() []*catalog.Relation {
-	all := c.Names.Relations()
+	all := c.listedRelations()
 	for _, r := range all {
 		if index := resolve.PrimaryIndex(r); index != nil {
 			all = append(all, index)
@@ -78,10 +78,14 @@ func (c *Context) index(id catalog.ID) (x index, ok bool) {
 
 func (x index) keys() []types.SortKey { return x.Layout.Key[:x.Index.DeclaredKeys] }
 
-// parts returns the positions of the index's key columns, and of the other columns that it shows.
+// parts returns the positions of the index's key columns, and of those that its INCLUDE lists. An index with no
+// INCLUDE holds every column, but PostgreSQL's catalogs describe it as it was written.
 func (x index) parts() (keys, included []int) {
 	for _, key := range x.keys() {
 		keys = append(keys, key.Column)
+	}
+	if !x.hasInclude() {
+		return keys, nil
 	}
 	for i, column := range x.Columns {
 		if !column.Hidden && !slices.Contains(keys, i) {
@@ -89,6 +93,18 @@ func (x index) parts() (keys, included []int) {
 		}
 	}
 	return keys, included
+}
+
+func (x index) hasInclude() bool {
+	if !strings.Contains(strings.ToLower(x.Definition), "include") { // much cheaper than parsing
+		return false
+	}
+	statements, err := parse.Parse(x.Definition)
+	if err != nil || len(statements) != 1 {
+		return false
+	}
+	n, ok := statements[0].(*parse.CreateIndex)
+	return ok && len(n.Include) > 0
 }
 
 // numbers turns positions in the index into attnums of its relation, with 0 for an expression.
@@ -189,7 +205,7 @@ var pgIndex = declare(2610, resolve.PgCatalog, "pg_index", `
 				{"indisvalid", boolean(!c.Snapshot.Creating(x.ID))},
 				{"indkey", integerArray(x.numbers(slices.Concat(keys, included)))},
 				{"indcollation", zeros},
-				{"indclass", zeros},
+				{"indclass", x.keyClasses()},
 				{"indoption", integerArray(x.options())},
 				{"indexprs", textOrNull(x.listSQL(computed))},
 			})

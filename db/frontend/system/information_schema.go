@@ -30,7 +30,7 @@ var schemata = declare(13100, resolve.InformationSchema, "schemata", `
 	catalog_name name, schema_name name, schema_owner name, default_character_set_catalog name = null,
 	default_character_set_schema name = null, default_character_set_name name = null, sql_path varchar = null`,
 	func(c *Context, emit emitter) {
-		for _, s := range c.Names.Schemas() {
+		for _, s := range c.listedSchemas() {
 			emit(row{
 				{"catalog_name", text(c.Database.Name)},
 				{"schema_name", text(s.Name)},
@@ -61,7 +61,7 @@ var informationTables = declare(13101, resolve.InformationSchema, "tables", `
 	reference_generation varchar = null, user_defined_type_catalog name = null, user_defined_type_schema name = null,
 	user_defined_type_name name = null, is_insertable_into varchar, is_typed varchar = NO, commit_action varchar = null`,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Names.Relations() {
+		for _, r := range c.listedRelations() {
 			if kind := tableType(r); kind != "" {
 				emit(c.asTable(r), row{{"table_type", text(kind)}, {"is_insertable_into", yesOrNo(r.Kind == catalog.Table)}})
 			}
@@ -80,8 +80,9 @@ var informationColumns = declare(13102, resolve.InformationSchema, "columns", `
 	identity_start varchar = null, identity_increment varchar = null, identity_maximum varchar = null,
 	identity_minimum varchar = null, identity_cycle varchar = NO, is_generated varchar, generation_expression varchar, is_updatable varchar`,
 	func(c *Context, emit emitter) {
-		for _, r := range c.Names.Relations() {
-			if tableType(r) == "" {
+		for _, r := range c.listedRelations() {
+			// Tools add a materialized view's columns from pg_attribute, since PostgreSQL has none here.
+			if tableType(r) == "" || r.Kind == catalog.MaterializedView {
 				continue
 			}
 			for number, column := range attributes(r) {
@@ -170,7 +171,7 @@ var informationViews = declare(13103, resolve.InformationSchema, "views", `
 	is_trigger_insertable_into varchar = NO`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View) {
-			emit(c.asTable(r), row{{"view_definition", viewQuery(r)}})
+			emit(c.asTable(r), row{{"view_definition", c.viewQuery(r)}})
 		}
 	})
 
@@ -220,7 +221,7 @@ var informationRoutines = declare(13107, resolve.InformationSchema, "routines", 
 				{"routine_schema", schema},
 				{"routine_name", text(f.Name)},
 				{"data_type", dataType(f.Returns)},
-				{"routine_definition", text(f.Body)},
+				{"routine_definition", text(declarationOf(f).body)},
 			})
 		}
 	})

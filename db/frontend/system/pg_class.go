@@ -21,14 +21,33 @@ const (
 )
 
 var postgresRelations = []*relation{
-	pgNamespace, pgClass, pgAm, pgTables, pgViews, pgMatviews, pgDepend, pgForeignTable, pgForeignServer, pgStatUserTables,
+	pgNamespace, pgClass, pgAm, pgTables, pgViews, pgMatviews, pgDepend, pgRewrite, pgOpclass,
 	pgAttribute, pgAttrdef, pgDescription, pgIndex, pgIndexes, pgConstraint, pgType, pgProc, pgLanguage,
 	pgDatabase, pgShdescription, pgTablespace, pgSettings, pgStatActivity,
 }
 
+// unlisted reports whether PostgreSQL's catalogs leave out a schema and its relations. Tools take all but
+// PostgreSQL's own schemas for the user's, so the other two system schemas show only if search_path names them.
+func (c *Context) unlisted(schema catalog.ID) bool {
+	for _, s := range []*catalog.Schema{resolve.RwCatalog, resolve.Freshet} {
+		if s.ID == schema {
+			return !slices.Contains(c.Names.SearchPath, s.Name)
+		}
+	}
+	return false
+}
+
+func (c *Context) listedSchemas() []*catalog.Schema {
+	return slices.DeleteFunc(c.Names.Schemas(), func(s *catalog.Schema) bool { return c.unlisted(s.ID) })
+}
+
+func (c *Context) listedRelations() []*catalog.Relation {
+	return slices.DeleteFunc(c.Names.Relations(), func(r *catalog.Relation) bool { return c.unlisted(r.Schema) })
+}
+
 // userRelations returns the database's relations of some kinds.
 func (c *Context) userRelations(kinds ...catalog.Kind) []*catalog.Relation {
-	return slices.DeleteFunc(c.Names.Relations(), func(r *catalog.Relation) bool { return !slices.Contains(kinds, r.Kind) })
+	return slices.DeleteFunc(c.listedRelations(), func(r *catalog.Relation) bool { return !slices.Contains(kinds, r.Kind) })
 }
 
 func (c *Context) schemaOf(r *catalog.Relation) types.Datum {
@@ -41,7 +60,7 @@ func (c *Context) qualifiedName(r *catalog.Relation) string {
 
 var pgNamespace = declare(pgNamespaceID, resolve.PgCatalog, "pg_namespace", "oid oid, nspname name, nspowner oid = @owner, nspacl text[] = @acl",
 	func(c *Context, emit emitter) {
-		for _, s := range c.Names.Schemas() {
+		for _, s := range c.listedSchemas() {
 			emit(row{{"oid", integer(s.ID)}, {"nspname", text(s.Name)}})
 		}
 	})
@@ -80,7 +99,7 @@ func classOf(r *catalog.Relation) (kind string, method int) {
 var pgClass = declare(pgClassID, resolve.PgCatalog, "pg_class", `
 	oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0, relowner oid = @owner, relam oid, relfilenode oid = 0,
 	reltablespace oid = 0, relpages int4 = 0, reltuples float4, relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool,
-	relisshared bool = f, relpersistence char = p, relkind char, relnatts int2, relchecks int2 = 0, relhasrules bool = f,
+	relisshared bool = f, relpersistence char = p, relkind char, relnatts int2, relchecks int2 = 0, relhasrules bool,
 	relhastriggers bool = f, relhassubclass bool = f, relrowsecurity bool = f, relforcerowsecurity bool = f, relispopulated bool,
 	relreplident char, relispartition bool = f, relrewrite oid = 0, relfrozenxid oid = 0, relminmxid oid = 0, relacl text[] = @acl,
 	reloptions text[] = null, relpartbound text = null`,
@@ -98,6 +117,7 @@ var pgClass = declare(pgClassID, resolve.PgCatalog, "pg_class", `
 				{"relam", integer(method)},
 				{"reltuples", tuples},
 				{"relhasindex", boolean(method == heapMethod && c.hasIndex(r))},
+				{"relhasrules", boolean(hasRule(r))},
 				{"relkind", text(kind)},
 				{"relnatts", integer(attributeNumber(r, len(r.Columns)-1))},
 				{"relispopulated", boolean(!c.Snapshot.Creating(r.ID))},
@@ -126,7 +146,7 @@ var pgViews = declare(12028, resolve.PgCatalog, "pg_views", "schemaname name, vi
 				{"schemaname", c.schemaOf(r)},
 				{"viewname", text(r.Name)},
 				{"viewowner", c.ownerName(r.ID)},
-				{"definition", viewQuery(r)},
+				{"definition", c.viewQuery(r)},
 			})
 		}
 	})
@@ -141,79 +161,7 @@ var pgMatviews = declare(12038, resolve.PgCatalog, "pg_matviews",
 				{"matviewowner", c.ownerName(r.ID)},
 				{"hasindexes", boolean(c.hasIndex(r))},
 				{"ispopulated", boolean(!c.Snapshot.Creating(r.ID))},
-				{"definition", viewQuery(r)},
+				{"definition", c.viewQuery(r)},
 			})
 		}
-	})
-
-var pgStatUserTables = declare(12161, resolve.PgCatalog, "pg_stat_user_tables", "relid oid, schemaname name, relname name, n_live_tup int8",
-	func(c *Context, emit emitter) {
-		for _, r := range c.userRelations(catalog.Table, catalog.MaterializedView) {
-			emit(row{
-				{"relid", integer(r.ID)},
-				{"schemaname", c.schemaOf(r)},
-				{"relname", text(r.Name)},
-				{"n_live_tup", integer(int64(c.Snapshot.EstimateRows(r.ID)))},
-			})
-		}
-	})
-
-// foreignTables returns the relations whose relkind is f. Each is its own server, named for its connector.
-func (c *Context) foreignTables() []*catalog.Relation {
-	return slices.DeleteFunc(c.Names.Relations(), func(r *catalog.Relation) bool {
-		kind, _ := classOf(r)
-		return kind != "f"
-	})
-}
-
-var pgForeignTable = declare(3118, resolve.PgCatalog, "pg_foreign_table", "ftrelid oid, ftserver oid, ftoptions text[] = null",
-	func(c *Context, emit emitter) {
-		for _, r := range c.foreignTables() {
-			emit(row{{"ftrelid", integer(r.ID)}, {"ftserver", integer(r.ID)}})
-		}
-	})
-
-var pgForeignServer = declare(1417, resolve.PgCatalog, "pg_foreign_server", `oid oid, srvname name, srvowner oid = 10, srvfdw oid = 0,
-	srvtype text = null, srvversion text = null, srvacl text[] = null, srvoptions text[] = null`,
-	func(c *Context, emit emitter) {
-		for _, r := range c.foreignTables() {
-			name := relationTypes[r.Kind]
-			if r.Connector != nil {
-				name = r.Connector.Name
-			}
-			emit(row{{"oid", integer(r.ID)}, {"srvname", text(name)}})
-		}
-	})
-
-// dependencies visits each pair of an object and one that cannot be dropped before it.
-func (c *Context) dependencies(visit func(dependant, on catalog.ID)) {
-	for _, r := range c.Names.Relations() {
-		for _, id := range r.DependsOn {
-			visit(r.ID, id)
-		}
-	}
-	for _, f := range c.userFunctions() {
-		for _, id := range f.DependsOn {
-			visit(f.ID, id)
-		}
-	}
-}
-
-var pgDepend = declare(2608, resolve.PgCatalog, "pg_depend",
-	"classid oid, objid oid, objsubid int4 = 0, refclassid oid, refobjid oid, refobjsubid int4 = 0, deptype char = n",
-	func(c *Context, emit emitter) {
-		catalogOf := func(id catalog.ID) types.Datum {
-			if c.Catalog.Function(id) != nil {
-				return integer(pgProcID)
-			}
-			return integer(pgClassID)
-		}
-		c.dependencies(func(dependant, on catalog.ID) {
-			emit(row{
-				{"classid", catalogOf(dependant)},
-				{"objid", integer(dependant)},
-				{"refclassid", catalogOf(on)},
-				{"refobjid", integer(on)},
-			})
-		})
 	})

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -44,20 +46,20 @@ func (c *Context) userFunctions() (all []*catalog.Function) {
 
 // routines returns the rows of pg_proc.
 func (c *Context) routines() []*catalog.Function {
-	return slices.Concat(arrayRoutines, c.userFunctions())
+	return slices.Concat(typeRoutines, c.userFunctions())
 }
 
 func (c *Context) routine(id catalog.ID) *catalog.Function {
-	if i := slices.IndexFunc(arrayRoutines, func(f *catalog.Function) bool { return f.ID == id }); i >= 0 {
-		return arrayRoutines[i]
+	if i := slices.IndexFunc(typeRoutines, func(f *catalog.Function) bool { return f.ID == id }); i >= 0 {
+		return typeRoutines[i]
 	}
 	return c.Catalog.Function(id)
 }
 
 var pgProc = declare(pgProcID, resolve.PgCatalog, "pg_proc", `
 	oid oid, proname name, pronamespace oid, proowner oid = @owner, prolang oid, procost float4 = 100, prorows float4 = 0,
-	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool = f,
-	proretset bool, provolatile char = v, proparallel char = u, pronargs int2, pronargdefaults int2, prorettype oid,
+	provariadic oid = 0, prosupport regproc = 0, prokind char = f, prosecdef bool = f, proleakproof bool = f, proisstrict bool,
+	proretset bool, provolatile char, proparallel char, pronargs int2, pronargdefaults int2, prorettype oid,
 	proargtypes oidvector, proallargtypes oid[] = null, proargmodes char[] = null, proargnames text[], proargdefaults text = null,
 	protrftypes oid[] = null, prosrc text, probin text = null, prosqlbody text = null, proconfig text[] = null, proacl text[] = @acl`,
 	func(c *Context, emit emitter) {
@@ -70,8 +72,12 @@ var pgProc = declare(pgProcID, resolve.PgCatalog, "pg_proc", `
 			if strings.Join(f.ArgNames, "") != "" {
 				names = textList(f.ArgNames)
 			}
+			written := declarationOf(f)
 			emit(row{
 				{"oid", integer(f.ID)},
+				{"proisstrict", boolean(written.strict)},
+				{"provolatile", text(written.volatility[:1])},
+				{"proparallel", text(written.parallel[:1])},
 				{"proname", text(f.Name)},
 				{"pronamespace", integer(f.Schema)},
 				{"prolang", integer(language)},
@@ -81,10 +87,41 @@ var pgProc = declare(pgProcID, resolve.PgCatalog, "pg_proc", `
 				{"prorettype", integer(f.Returns.OID())},
 				{"proargtypes", argumentOIDs(f)},
 				{"proargnames", names},
-				{"prosrc", text(f.Body)},
+				{"prosrc", text(written.body)},
 			})
 		}
 	})
+
+// declaration is what CREATE FUNCTION said. The binder inlines the body, and keeps none of this.
+type declaration struct {
+	body, volatility, parallel string
+	strict                     bool
+}
+
+func declarationOf(f *catalog.Function) declaration {
+	if f.ID < catalog.FirstUserID {
+		return declaration{body: f.Name, volatility: "stable", parallel: "safe", strict: true}
+	}
+	d := declaration{body: f.Body, volatility: "volatile", parallel: "unsafe"}
+	statements, err := parse.Parse(f.Definition)
+	if err != nil || len(statements) != 1 {
+		return d
+	}
+	for _, n := range syntax.Node(statements[0]).GetCreateFunctionStmt().GetOptions() {
+		switch option := n.GetDefElem(); option.Defname {
+		case "as":
+			texts := syntax.Literals(option.Arg.GetList().Items)
+			d.body = texts[len(texts)-1]
+		case "volatility":
+			d.volatility = option.Arg.GetString_().GetSval()
+		case "parallel":
+			d.parallel = option.Arg.GetString_().GetSval()
+		case "strict":
+			d.strict = option.Arg.GetBoolean().GetBoolval()
+		}
+	}
+	return d
+}
 
 func argumentOIDs(f *catalog.Function) types.Datum {
 	oids := make([]int, len(f.ArgTypes))
@@ -94,12 +131,16 @@ func argumentOIDs(f *catalog.Function) types.Datum {
 	return integerArray(oids)
 }
 
-func argumentsSQL(f *catalog.Function) string {
+// argumentsSQL writes a function's parameters, the last of them with these defaults.
+func argumentsSQL(f *catalog.Function, defaults []*expr.Expr) string {
 	all := make([]string, len(f.ArgTypes))
 	for i, t := range f.ArgTypes {
 		all[i] = t.String()
 		if i < len(f.ArgNames) && f.ArgNames[i] != "" {
 			all[i] = parse.QuoteIdent(f.ArgNames[i]) + " " + all[i]
+		}
+		if at := i - len(all) + len(defaults); at >= 0 {
+			all[i] += " DEFAULT " + defaults[at].Format(nil)
 		}
 	}
 	return strings.Join(all, ", ")

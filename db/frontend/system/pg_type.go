@@ -1,26 +1,9 @@
 package system
 
 import (
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/types"
 )
-
-// PostgreSQL's OIDs for the functions that read and write arrays.
-const (
-	arrayIn   = 750
-	arrayOut  = 751
-	arrayRecv = 2400
-	arraySend = 2401
-)
-
-// arrayRoutines are the names by which drivers tell that a type is an array. They cannot be called.
-var arrayRoutines = []*catalog.Function{
-	{ID: arrayIn, Schema: resolve.PgCatalog.ID, Name: "array_in"},
-	{ID: arrayOut, Schema: resolve.PgCatalog.ID, Name: "array_out"},
-	{ID: arrayRecv, Schema: resolve.PgCatalog.ID, Name: "array_recv"},
-	{ID: arraySend, Schema: resolve.PgCatalog.ID, Name: "array_send"},
-}
 
 var typeCategories = [...]string{
 	types.KindUnknown:     "X",
@@ -92,12 +75,7 @@ func typeRow(t types.Type, array uint32) row {
 	if t.Kind == types.KindArray {
 		elem = t.Elem.OID()
 	}
-	routine := func(ofArrays catalog.ID) types.Datum {
-		if t.Kind == types.KindArray && !t.IsVector() {
-			return integer(ofArrays)
-		}
-		return integer(0)
-	}
+	io := ioOf(t)
 	base, _ := t.Base()
 	return row{
 		{"oid", integer(t.OID())},
@@ -110,10 +88,10 @@ func typeRow(t types.Type, array uint32) row {
 		{"typdelim", text(",")},
 		{"typelem", integer(elem)},
 		{"typarray", integer(array)},
-		{"typinput", routine(arrayIn)},
-		{"typoutput", routine(arrayOut)},
-		{"typreceive", routine(arrayRecv)},
-		{"typsend", routine(arraySend)},
+		{"typinput", integer(io.input)},
+		{"typoutput", integer(io.output)},
+		{"typreceive", integer(io.receive)},
+		{"typsend", integer(io.send)},
 		{"typstorage", storageOf(t)},
 	}
 }

@@ -34,6 +34,7 @@ var (
 func init() {
 	for _, r := range slices.Concat(
 		postgresRelations, absent, informationRelations, userCatalogs, objectRelations, operationsRelations,
+		foreignRelations, statisticsRelations,
 		[]*relation{rejectedRows, viewErrors, transfers, watermarks},
 	) {
 		if definitions[r.id] != nil {

@@ -1,7 +1,9 @@
 package system
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/access"
@@ -159,6 +161,29 @@ func (c *Context) grantList(id catalog.ID) types.Datum {
 		}
 	}
 	return textList(items)
+}
+
+// defaultLetters has the privileges that everyone and the owner start with, by acldefault's letter for a kind of object.
+var defaultLetters = map[string]struct{ public, owner string }{
+	"c": {}, "r": {"", "arwdDxt"}, "s": {"", "rwU"}, "d": {"Tc", "CTc"}, "f": {"X", "X"}, "l": {"U", "U"}, "L": {"", "rw"},
+	"n": {"", "UC"}, "p": {"", "sA"}, "t": {"", "C"}, "F": {"", "U"}, "S": {"", "U"}, "T": {"U", "U"},
+}
+
+// defaultACL is acldefault.
+func defaultACL(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	letters, known := defaultLetters[string(args[0].Bytes)]
+	if !known {
+		return null, sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized object type abbreviation: %s", args[0].Bytes)
+	}
+	owner := cmp.Or(roleName(c, catalog.ID(args[1].Int)), strconv.FormatInt(args[1].Int, 10))
+	var items []string
+	if letters.public != "" {
+		items = append(items, "="+letters.public+"/"+owner)
+	}
+	if letters.owner != "" {
+		items = append(items, owner+"="+letters.owner+"/"+owner)
+	}
+	return textList(items), nil
 }
 
 var (

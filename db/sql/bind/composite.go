@@ -76,6 +76,11 @@ func (b *binder) subscript(s *scope, e *expr.Expr, n *pg.A_Indices, location int
 	if e.Type.Kind == types.KindJsonb && !n.IsSlice {
 		return b.call(location, "subscript", e, b.expression(s, n.Uidx))
 	}
+	if e.Type.Alias == types.Name.Alias && !n.IsSlice { // a name is an array of "char" that starts at 0
+		position := b.require(b.expression(s, n.Uidx), types.Int32, "an array subscript", locate(n.Uidx))
+		letter := b.call(location, "substr", e, b.call(location, "+", position, integer(1)), integer(1))
+		return when(b.call(location, ">=", position, integer(0)), b.cast(letter, types.Char, expr.Explicit, location))
+	}
 	if e.Type.Kind != types.KindArray {
 		panic(errorAt(location, sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type))
 	}

@@ -181,7 +181,7 @@ func (b *binder) catalogRelation(s *scope, r *catalog.Relation, location int32) 
 
 // rowOf gives an id to each column of a relation, and returns them with a range that names those not dropped.
 func (b *binder) rowOf(s *scope, r *catalog.Relation) (*rangeVar, []logical.ColumnID) {
-	whole := &rangeVar{name: r.Name, relation: r, columns: make([]column, 0, len(r.Columns))}
+	whole := &rangeVar{name: r.Name, relation: r, tableOID: r.ID, columns: make([]column, 0, len(r.Columns))}
 	ids := make([]logical.ColumnID, len(r.Columns))
 	for i, c := range r.Columns {
 		ids[i] = b.ownColumn(s.level, fromInput, c.Name, c.Type)

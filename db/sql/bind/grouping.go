@@ -121,7 +121,7 @@ func (g *groupBinder) element(n *pg.Node) []int {
 		return union(mapped(row.Args, g.element)...)
 	}
 	var e *expr.Expr
-	if name := simpleName(n); name != "" && findColumn(g.scope.ranges, false, name, locate(n)) != nil {
+	if name := simpleName(n); name != "" && isOneInput(g.scope, name) {
 		e = g.expression(g.scope, n)
 	} else {
 		e = g.outputOrExpression(g.scope, n, g.targets, "GROUP BY")
@@ -140,6 +140,12 @@ func (g *groupBinder) element(n *pg.Node) []int {
 		checkLength(len(g.keys), "GROUP BY")
 	}
 	return []int{key}
+}
+
+// isOneInput reports whether exactly one column of FROM has a name. If several have it, GROUP BY takes the
+// output column of that name, as in RisingWave.
+func isOneInput(s *scope, name string) (found bool) {
+	return attempt(func() { found = findColumn(s.ranges, false, name, nowhere) != nil }) == nil && found
 }
 
 // aggregateBySets completes an aggregate over several grouping sets. Each row is repeated once per

@@ -35,6 +35,8 @@ type rangeVar struct {
 	qualifiedOnly bool
 	// relation is set for a relation read under its own name.
 	relation *catalog.Relation
+	// tableOID is the value of the system column tableoid, or 0 if the item has none.
+	tableOID catalog.ID
 	// key is a table's primary key, which determines its other columns.
 	key []logical.ColumnID
 	// scalar is set for a function of one column, whose name stands for that value and not a row.
@@ -220,6 +222,9 @@ func (b *binder) columnRef(s *scope, n *pg.ColumnRef) *expr.Expr {
 	}
 	c := findColumn([]*rangeVar{r}, true, name, n.Location)
 	if c == nil {
+		if e := b.systemColumn([]*rangeVar{r}, true, name, n.Location); e != nil {
+			return e
+		}
 		panic(errorAt(n.Location, sqlerr.UndefinedColumn, "column %s.%s does not exist", r.name, name))
 	}
 	return b.mention(c.id, n.Location)
@@ -233,6 +238,9 @@ func (b *binder) bareName(s *scope, name string, location int32) *expr.Expr {
 		if c := findColumn(outer.ranges, false, name, location); c != nil {
 			return b.mention(c.id, location)
 		}
+		if e := b.systemColumn(outer.ranges, false, name, location); e != nil {
+			return e
+		}
 	}
 	if r := b.findRange(s, []string{name}, location); r != nil {
 		return b.wholeRow(r, location)
@@ -243,6 +251,23 @@ func (b *binder) bareName(s *scope, name string, location int32) *expr.Expr {
 		}
 	}
 	panic(errorAt(location, sqlerr.UndefinedColumn, "column %q does not exist", name))
+}
+
+// systemColumn is findColumn for tableoid, which no relation stores. It returns nil for any other name.
+func (b *binder) systemColumn(ranges []*rangeVar, qualified bool, name string, location int32) (found *expr.Expr) {
+	for _, r := range ranges {
+		if name != "tableoid" || r.tableOID == 0 || r.qualifiedOnly && !qualified {
+			continue
+		}
+		if found != nil {
+			panic(errorAt(location, sqlerr.AmbiguousColumn, "column reference %q is ambiguous", name))
+		}
+		found = expr.Const(types.IntDatum(int64(r.tableOID)), types.Oid)
+		if r.nullableSide != nil {
+			found = when(b.mention(b.presenceColumn(r.nullableSide), location), found)
+		}
+	}
+	return found
 }
 
 func endsInStar(fields []*pg.Node) bool {

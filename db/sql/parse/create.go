@@ -21,6 +21,8 @@ func (p *parser) create() Statement {
 		return p.createMaterializedView(false)
 	case p.accept("or", "replace", "materialized", "view"):
 		return p.createMaterializedView(true)
+	case p.accept("view", "if", "not", "exists"):
+		return &Postgres{Node: p.parseWithPostgres("CREATE VIEW ", p.rest()), IfNotExists: true}
 	case p.accept("sink"):
 		return p.createSink()
 	case p.accept("index"):

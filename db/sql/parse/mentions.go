@@ -14,14 +14,14 @@ type Mention struct {
 	End int32
 	// Qualifies says that the name may also qualify columns.
 	Qualifies bool
-	// bare is set for an item of FROM that has no alias.
-	bare bool
+	// InFrom is set for an item of FROM, and Bare if that has no alias.
+	InFrom, Bare bool
 }
 
 // takeRelations are the functions in FROM whose first argument names a relation.
 var takeRelations = []string{"tumble", "hop", "gap_fill"}
 
-// Mentions lists, in the order of the text, the relations that the definition of a view, index, sink or subscription reads.
+// Mentions lists, in the order of the text, the relations that the definition of a view, index, sink or subscription names.
 func Mentions(definition string) []Mention {
 	statements, err := Parse(definition)
 	tokens, _ := scan(definition)
@@ -39,6 +39,9 @@ func Mentions(definition string) []Mention {
 	case *CreateSink:
 		if s.From != nil {
 			found = mentions{{Name: *s.From}}
+		}
+		if s.Into != nil {
+			found = append(found, Mention{Name: *s.Into})
 		}
 		found.search(s.Query.ProtoReflect(), nil)
 	case *Postgres:
@@ -58,7 +61,7 @@ func Mentions(definition string) []Mention {
 	for i, m := range found {
 		for j, t := range tokens[1:] {
 			if t.text == "." && tokens[j].isName() && tokens[j].name() == m.Name.Name {
-				found[i].Qualifies = m.bare
+				found[i].Qualifies = m.Bare
 			}
 		}
 	}
@@ -73,14 +76,14 @@ func (all *mentions) search(m protoreflect.Message, withQueries []string) {
 	if !m.IsValid() {
 		return
 	}
-	add := func(name Name, bare bool) {
-		if name.Schema != "" || !slices.Contains(withQueries, name.Name) {
-			*all = append(*all, Mention{Name: name, bare: bare})
+	add := func(found Mention) {
+		if found.Schema != "" || !slices.Contains(withQueries, found.Name.Name) {
+			*all = append(*all, found)
 		}
 	}
 	switch n := m.Interface().(type) {
 	case *pg.RangeVar:
-		add(Name{Schema: n.Schemaname, Name: n.Relname, Location: n.Location}, n.Alias == nil)
+		add(Mention{Name: Name{Schema: n.Schemaname, Name: n.Relname, Location: n.Location}, InFrom: true, Bare: n.Alias == nil})
 	case *pg.RangeFunction:
 		call := n.Functions[0].GetList().Items[0].GetFuncCall()
 		if len(call.GetArgs()) > 0 && slices.Contains(takeRelations, call.Funcname[len(call.Funcname)-1].GetString_().GetSval()) {
@@ -89,7 +92,7 @@ func (all *mentions) search(m protoreflect.Message, withQueries []string) {
 			for _, part := range ref.GetFields() {
 				name.Schema, name.Name = name.Name, part.GetString_().GetSval()
 			}
-			add(name, false)
+			add(Mention{Name: name})
 		}
 	case *pg.WithClause:
 		return

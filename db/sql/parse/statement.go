@@ -31,6 +31,8 @@ func (w *written) setText(text string) { w.text = text }
 type Postgres struct {
 	written
 	Node *pg.Node
+	// IfNotExists is set for CREATE VIEW IF NOT EXISTS, which only RisingWave has.
+	IfNotExists bool
 }
 
 // Name is an object's name. Database and Schema are empty unless written.

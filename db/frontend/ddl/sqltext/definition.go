@@ -1,5 +1,5 @@
 // Package sqltext writes the CREATE statement that the catalog keeps with each relation, and keeps
-// it true when the relation or one of its inputs is renamed. The text is only shown, never run.
+// it true when the relation or one of its inputs is renamed. Freshet never runs the text, but a dump does.
 package sqltext
 
 import (
