@@ -172,3 +172,16 @@ func TestAStalledTailSlowsNobodyAndMissesNothing(t *testing.T) {
 	_, err := stream.Close()
 	equal(t, code(err), "42P01")
 }
+
+func TestAnOutdatedPreparedFetchLosesNoRow(t *testing.T) {
+	c := subscribed(t)
+	c.do("DECLARE c SUBSCRIPTION CURSOR FOR s")
+	_, err := c.PgConn().Prepare(c.ctx, "next", "FETCH 100 FROM c", nil)
+	check(t, err)
+	c.do("ALTER TABLE t ADD COLUMN note text")
+	c.do("DECLARE c SUBSCRIPTION CURSOR FOR s")
+	c.do("INSERT INTO t VALUES (1, 10, 'a')")
+	c.do("FLUSH")
+	equal(t, code(c.PgConn().ExecPrepared(c.ctx, "next", nil, nil, nil).Read().Err), "0A000")
+	equal(t, without(c.fetch("FETCH 100 FROM c"), 4, 5), "1|10|a|Insert")
+}

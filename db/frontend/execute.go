@@ -69,6 +69,9 @@ func (s *Session) startPortal(p *Portal, lone bool) error {
 		return err
 	}
 	if st.Prepared && !result.SameColumns(st.Columns, r.Columns) {
+		if r.Undo != nil {
+			r.Undo()
+		}
 		r.Close()
 		return result.ErrTypeChanged
 	}

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// Mention is a place where a definition names a relation that it reads.
+// Mention is a place where a definition names a relation that it reads or, for a sink, fills.
 type Mention struct {
 	Name
 	// End is the offset after the name.
@@ -39,11 +39,12 @@ func Mentions(definition string) []Mention {
 	case *CreateSink:
 		if s.From != nil {
 			found = mentions{{Name: *s.From}}
+		} else {
+			found.search(s.Query.ProtoReflect(), nil)
 		}
 		if s.Into != nil {
 			found = append(found, Mention{Name: *s.Into})
 		}
-		found.search(s.Query.ProtoReflect(), nil)
 	case *Postgres:
 		found.search(s.Node.GetViewStmt().GetQuery().ProtoReflect(), nil)
 	}

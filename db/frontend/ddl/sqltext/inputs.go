@@ -12,7 +12,7 @@ import (
 func WithRenamedInputs(r *catalog.Relation, before, after *catalog.Catalog) (text string, affected bool) {
 	moved := func(id catalog.ID) bool { return nameIn(before, id) != nameIn(after, id) }
 	text = r.Definition
-	if !slices.ContainsFunc(r.DependsOn, moved) {
+	if !slices.ContainsFunc(namedBy(r), moved) {
 		return text, false
 	}
 	mentions := parse.Mentions(text)
@@ -23,6 +23,14 @@ func WithRenamedInputs(r *catalog.Relation, before, after *catalog.Catalog) (tex
 		}
 	}
 	return text, true
+}
+
+// namedBy returns what a definition may name: its inputs, and the table that a sink fills.
+func namedBy(r *catalog.Relation) []catalog.ID {
+	if r.Delivery == nil || r.Delivery.Table == 0 {
+		return r.DependsOn
+	}
+	return append(slices.Clone(r.DependsOn), r.Delivery.Table)
 }
 
 // nameIn returns a relation's schema and name, or nothing if the id is not a relation's.
@@ -38,7 +46,7 @@ func nameIn(c *catalog.Catalog, id catalog.ID) parse.Name {
 // not known. So if inputs in several schemas have the name, a bare name means the one that the text never
 // qualifies.
 func mentioned(c *catalog.Catalog, r *catalog.Relation, m parse.Mention, all []parse.Mention) (found catalog.ID) {
-	for _, id := range r.DependsOn {
+	for _, id := range namedBy(r) {
 		place := nameIn(c, id)
 		if place.Name != m.Name.Name || m.Schema != "" && m.Schema != place.Schema {
 			continue
