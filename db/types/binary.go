@@ -257,6 +257,27 @@ func appendBinaryArray(dst []byte, t Type, encoded []byte) []byte {
 	return dst
 }
 
+// HasBinaryForm reports whether PostgreSQL's binary format can hold a value. It cannot if an array in it has
+// sub-arrays that differ in length or are NULL.
+func HasBinaryForm(t Type, d Datum) bool {
+	if d.Null || t.Kind != KindArray && t.Kind != KindStruct {
+		return true
+	}
+	if t.Kind == KindArray && !rectangular(t, d.Bytes, ArrayLengths(t, d.Bytes)) {
+		return false
+	}
+	for i, member := range Members(t, d.Bytes) {
+		memberType := t.Elem
+		if t.Kind == KindStruct {
+			memberType = &t.Fields[i].Type
+		}
+		if !HasBinaryForm(*memberType, member) {
+			return false
+		}
+	}
+	return true
+}
+
 // rectangular reports whether every sub-array has the length given for its dimension.
 func rectangular(t Type, encoded []byte, lengths []int) bool {
 	if len(lengths) == 0 {

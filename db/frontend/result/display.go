@@ -21,6 +21,9 @@ func GoesByName(t types.Type) bool {
 
 // Display returns rows and their columns with names in place of the OIDs that are sent as text.
 func (r *Result) Display(formats Formats, c *types.Chunk) ([]types.Field, *types.Chunk, error) {
+	if err := checkBinary(r.Columns, formats, c); err != nil {
+		return nil, nil, err
+	}
 	if !slices.ContainsFunc(r.Columns, func(column types.Field) bool { return GoesByName(column.Type) }) {
 		return r.Columns, c, nil
 	}
