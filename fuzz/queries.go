@@ -63,6 +63,8 @@ func (g *queryGen) query(want []sqlType, outer []column, depth int) (r relation)
 		from, s := g.from.filtered(outer, depth)
 		items := loosened(g.exprs.items(want, s, depth))
 		r = selectFrom("DISTINCT ON (1) ", items, sql("%s ORDER BY %s", from, g.order(positions(len(want)))))
+	case n < 60 && depth > 0:
+		r = g.expandedAfterDistinct(want, outer, depth)
 	default:
 		r = g.plain(want, outer, depth)
 	}
@@ -83,6 +85,25 @@ func (g *queryGen) plain(want []sqlType, outer []column, depth int) relation {
 		}
 	}
 	return selectFrom("", items, from)
+}
+
+// expandedAfterDistinct draws a DISTINCT ON with set-returning functions, which run on the rows that it keeps.
+// It sorts by every column of its input, so that there is no choice of those rows.
+func (g *queryGen) expandedAfterDistinct(want []sqlType, outer []column, depth int) relation {
+	input := g.from.derived(g.query(g.values.types(), outer, depth-1))
+	s := scope{columns: loosened(input.columns), outer: outer}
+	items := g.exprs.items(want, s, 0)
+	for i, t := range want {
+		if setTemplates[t] != nil && g.dice.chance(60) {
+			items[i] = column{sql: g.exprs.setCall(t, s), typ: t}
+		}
+	}
+	var keys []*node
+	for _, c := range input.columns {
+		keys = append(keys, sql("%s%s", c.sql, g.values.direction()))
+	}
+	rest := sql(" FROM %s ORDER BY %s", input.sql, list(", ", keys...))
+	return selectFrom("DISTINCT ON ("+input.columns[0].sql.String()+") ", items, rest)
 }
 
 // combined draws a UNION, INTERSECT or EXCEPT.

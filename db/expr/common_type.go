@@ -95,7 +95,7 @@ func wider(a, b types.Type) types.Type {
 			return b
 		}
 		return a
-	case a.Alias == b.Alias, a.Alias == types.Varchar.Alias && b.Alias == types.Text.Alias:
+	case a.Alias == b.Alias, a.Alias == types.Varchar.Alias && (b.Alias == types.Text.Alias || b.Alias == types.Bpchar.Alias):
 		return a
 	case a.Kind == types.KindInt64:
 		return types.Oid

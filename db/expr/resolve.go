@@ -40,7 +40,7 @@ func ResolveOverload(name string, args []*Expr) (*Expr, error) {
 		switch p := o.param(i); {
 		case p.pseudo == concrete || p.pseudo == anyElement || p.pseudo == anyArray:
 			return Coerce(arg, p.resolved(elem))
-		case result.Kind == types.KindText && hasCatalogName(arg.Type): // only a cast can look the name up
+		case (result.Kind == types.KindText || result.Kind == types.KindJsonb) && hasCatalogName(arg.Type): // only a cast can look the name up
 			return Cast(arg, types.Text, Explicit)
 		default:
 			return settle(arg)

@@ -89,7 +89,7 @@ func (w sqlWriter) call(e *Expr) string {
 	case name == "ARRAY":
 		return "ARRAY[" + w.list(args) + "]"
 	case name == "SUBSCRIPT" || name == "SLICE":
-		return w.subscripted(args[0]) + "[" + joinSQL(args[1:], ":", w.write) + "]"
+		return w.subscripts(e)
 	case name == "EXTRACT" && args[0].Op == OpConst:
 		return "EXTRACT(" + w.write(args[0]) + " FROM " + w.write(args[1]) + ")"
 	case name == "POSITION":
@@ -104,12 +104,19 @@ func (w sqlWriter) call(e *Expr) string {
 // keywordFunctions are written without parentheses.
 var keywordFunctions = []string{"CURRENT_CATALOG", "CURRENT_ROLE", "CURRENT_USER", "SESSION_USER", "USER"}
 
-// subscripted writes what a subscript follows, which needs parentheses unless it is a column or has a subscript.
-func (w sqlWriter) subscripted(e *Expr) string {
-	if e.Op == OpColumn || e.Op == OpCall && e.Name == "subscript" {
-		return w.write(e)
+// subscripts writes a subscript or a slice. What it follows needs parentheses, unless that is a column, or both
+// are plain subscripts.
+func (w sqlWriter) subscripts(e *Expr) string {
+	array := e.Args[0]
+	text := w.write(array)
+	chained := array.IsCall("subscript") && e.IsCall("subscript")
+	if array.Op != OpColumn && !chained {
+		text = "(" + text + ")"
 	}
-	return "(" + w.write(e) + ")"
+	for bounds := range slices.Chunk(e.Args[1:], 2) {
+		text += "[" + joinSQL(bounds, ":", w.write) + "]"
+	}
+	return text
 }
 
 func constantSQL(d types.Datum, t types.Type) string {

@@ -25,6 +25,7 @@ const (
 	InvalidArgumentForWidthBucket   Code = "2201G"
 	InvalidRowCountInLimit          Code = "2201W"
 	InvalidRowCountInOffset         Code = "2201X"
+	DuplicateJSONObjectKeyValue     Code = "22030"
 	CharacterNotInRepertoire        Code = "22021"
 	InvalidParameterValue           Code = "22023"
 	InvalidEscapeSequence           Code = "22025"

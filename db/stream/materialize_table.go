@@ -33,6 +33,8 @@ type tableRows struct {
 	decoded *types.Chunk
 	merged  *types.Chunk
 	row     []byte
+	// regenerator is nil unless merged rows have generated columns.
+	regenerator *catalog.Regenerator
 }
 
 func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
@@ -43,6 +45,8 @@ func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
 		cache:    opstate.NewCache(m.ctx.host, nil),
 		decoded:  types.NewChunk(columns, 1),
 		merged:   types.NewChunk(columns, 1),
+
+		regenerator: catalog.NewRegenerator(m.ctx.host.Relation()),
 	}
 }
 
@@ -148,7 +152,15 @@ func (t *tableRows) merge(c *types.Chunk, row int) []byte {
 			column.AppendFrom(c.Columns[i], row)
 		}
 	}
-	t.row = types.AppendRow(t.row[:0], t.merged.Columns, 0)
+	columns := t.merged.Columns
+	if t.regenerator != nil {
+		values := t.merged.Row(0)
+		t.regenerator.Apply(values)
+		regenerated := types.NewChunk(t.writer.ctx.host.Relation().Types(), 1)
+		regenerated.AppendRow(types.Insert, values)
+		columns = regenerated.Columns
+	}
+	t.row = types.AppendRow(t.row[:0], columns, 0)
 	return t.row
 }
 

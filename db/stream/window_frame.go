@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"math"
 	"sort"
 
 	"github.com/freshet-db/freshet/db/expr"
@@ -66,6 +67,8 @@ func (w *window) setOffset(b *frameBound, offset *expr.Expr) error {
 		return sqlerr.New(sqlerr.NullValueNotAllowed, "frame %s offset must not be null", which)
 	case types.Compare(offset.Type, value, types.Datum{}) < 0:
 		return sqlerr.New(sqlerr.InvalidPrecedingOrFollowingSize, "frame %s offset must not be negative", which)
+	case isNaN(value):
+		return sqlerr.New(sqlerr.InvalidPrecedingOrFollowingSize, "invalid preceding or following size in window function")
 	case b.unit != plan.Range:
 		b.steps = min(value.Int, unlimited)
 		return nil
@@ -102,7 +105,12 @@ func (b *frameBound) locateByValue(ctx *expr.Context, seg *segment) (func(row in
 	}
 	bounds, overflowed, err := b.distance.move(ctx, values, b.direction)
 	return func(row int) int {
+		// Infinity less infinity has no value. As in PostgreSQL, such a bound leaves out no number.
+		undefined := b.distance.infinite && !values.IsNull(row) && isNaN(bounds.Datum(row)) && !isNaN(values.Datum(row))
 		return sort.Search(seg.Rows, func(other int) bool {
+			if undefined {
+				return b.isPastOpenBound(values, other)
+			}
 			if overflowed.Has(row) {
 				// The bound is beyond every value, but not beyond NULL.
 				if values.IsNull(other) {
@@ -115,6 +123,20 @@ func (b *frameBound) locateByValue(ctx *expr.Context, seg *segment) (func(row in
 		})
 	}, err
 }
+
+// isPastOpenBound reports whether a row sorts after a bound that lies before or after all numbers.
+// NULL and NaN lie further out still.
+func (b *frameBound) isPastOpenBound(values *types.Vector, row int) bool {
+	switch {
+	case values.IsNull(row):
+		return !b.distance.order.NullsFirst
+	case isNaN(values.Datum(row)):
+		return !b.distance.order.Descending
+	}
+	return !b.isEnd
+}
+
+func isNaN(d types.Datum) bool { return math.IsNaN(d.Float) || d.Decimal.IsNaN() }
 
 // frame is the rows that a call sees from one row: up to three runs, in order, once EXCLUDE has
 // cut it.

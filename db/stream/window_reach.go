@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"math"
+
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
@@ -48,6 +50,9 @@ func (w *window) edge(id int32, v opstate.Version, r *reach, direction int64, n 
 // differ in length, and floats round.
 func (w *window) distanceEdge(id int32, v opstate.Version, d *distance, direction int64, n int32) (int64, error) {
 	whole := max(direction, 0) * w.sets.Size(id, v)
+	if d.infinite {
+		return whole, nil
+	}
 	valueOf := func(n int32) (*types.Vector, error) {
 		columns, err := w.decoder.Decode([][]byte{w.sets.Row(n)})
 		if err != nil {
@@ -80,7 +85,8 @@ func (w *window) distanceEdge(id int32, v opstate.Version, d *distance, directio
 
 // distance is the offset of a RANGE frame's bound.
 type distance struct {
-	order types.Order
+	order    types.Order
+	infinite bool
 	// widen converts the ORDER BY column to the type in which add and subtract work.
 	widen, add, subtract *expr.Program
 }
@@ -100,7 +106,7 @@ func newDistance(key types.SortKey, columnType types.Type, offset *expr.Expr) (*
 	if err != nil {
 		return nil, err
 	}
-	d := &distance{order: key.Order}
+	d := &distance{order: key.Order, infinite: math.IsInf(offset.Value.Float, 0) || !offset.Value.Decimal.IsFinite()}
 	d.widen, err = compiled(expr.Cast(expr.Column(key.Column, columnType), sum.Type, expr.Explicit))
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ func defineArrayAccess() {
 	expr.Define("subscript(anyarray, int4) anyelement", expr.Lift2(arrayElement), expr.NeverFails)
 	expr.DefineResolver("slice", func(args []*expr.Expr) (*expr.Expr, error) { return resolveIndexing("slice", args) })
 	expr.Define("slice(anyarray, int4, int4) anyarray", expr.Lift3(arraySlice), expr.NeverFails)
+	expr.Define("slice(anyarray, int4, int4, int4...) anyarray", expr.LiftDatums(sliceDimensions), expr.NeverFails)
 
 	expr.Define("array_length(anyarray, int4) int4", expr.Lift2(arrayLength), expr.NeverFails)
 	expr.Define("array_length(anyarray) int4", expr.Pure1(func(a []byte) int64 {
@@ -122,6 +123,32 @@ func arraySlice(c *expr.CallSite, array []byte, first, last int64) ([]byte, erro
 	first, last = first+shift, last+shift
 	last = max(min(last, int64(len(values))), 0)
 	return constructArray(c, values[min(max(first-1, 0), last):last])
+}
+
+// sliceDimensions takes an array, and then the first and last subscripts of each leading dimension.
+func sliceDimensions(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+	t := c.ArgType(0)
+	sliced := sliceWithin(t, args[0], args[1:])
+	if len(types.AppendLeaves(nil, t, sliced.Bytes)) == 0 {
+		return constructArray(c, nil)
+	}
+	return sliced.Bytes, nil
+}
+
+func sliceWithin(t types.Type, array types.Datum, bounds []types.Datum) types.Datum {
+	if array.Null || len(bounds) < 2 {
+		return array
+	}
+	if len(bounds) > 2 && t.Elem.Kind != types.KindArray { // there are more subscripts than dimensions
+		return types.ArrayDatum(*t.Elem, nil)
+	}
+	values := types.ArrayValues(*t.Elem, array)
+	last := max(min(bounds[1].Int, int64(len(values))), 0)
+	values = values[min(max(bounds[0].Int-1, 0), last):last]
+	for i, value := range values {
+		values[i] = sliceWithin(*t.Elem, value, bounds[2:])
+	}
+	return types.ArrayDatum(*t.Elem, values)
 }
 
 func arrayLength(c *expr.CallSite, array []byte, dimension int64) (int64, error) {

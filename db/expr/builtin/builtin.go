@@ -32,6 +32,7 @@ func init() {
 	defineHMAC()
 	defineJSONAccess()
 	defineJSONBuilders()
+	defineJSONConstructors()
 	defineJSONEdits()
 	defineJSONPaths()
 	defineLike()

@@ -89,6 +89,15 @@ func comparableOperands(operator string, args []*expr.Expr) ([]*expr.Expr, error
 	if err != nil {
 		return nil, err
 	}
+	args, err = expr.MapExprs(args, func(i int, arg *expr.Expr) (*expr.Expr, error) {
+		if arg.Op == expr.OpConst && arg.Type.Kind == types.KindUnknown && args[1-i].Type.Equal(types.Name) {
+			return expr.Cast(arg, types.Name, expr.Implicit) // which cuts it short, as the name was
+		}
+		return arg, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	args = slices.Clone(args)
 	for i, arg := range args {
 		other := args[1-i]

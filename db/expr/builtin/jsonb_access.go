@@ -30,13 +30,19 @@ func defineJSONAccess() {
 	expr.Define("?(jsonb, text) bool", expr.Pure2(jsonHasKey), expr.NeverFails)
 	expr.Define("?|(jsonb, text[]) bool", expr.Lift2(jsonHasKeys(true)), expr.NeverFails)
 	expr.Define("?&(jsonb, text[]) bool", expr.Lift2(jsonHasKeys(false)), expr.NeverFails)
-	for _, alias := range [][2]string{
-		{"contains", "@>"}, {"contained", "<@"}, {"exists", "?"}, {"exists_any", "?|"}, {"exists_all", "?&"},
-		{"object_field", "->"}, {"object_field_text", "->>"}, {"array_element", "->"}, {"array_element_text", "->>"},
-		{"concat", "||"}, {"delete", "-"}, {"delete_path", "#-"},
-	} {
-		expr.DefineAlias("jsonb_"+alias[0], alias[1])
-	}
+	texts := types.ArrayOf(types.Text)
+	defineOperatorFunction("jsonb_contains", "@>", types.Jsonb)
+	defineOperatorFunction("jsonb_contained", "<@", types.Jsonb)
+	defineOperatorFunction("jsonb_exists", "?", types.Text)
+	defineOperatorFunction("jsonb_exists_any", "?|", texts)
+	defineOperatorFunction("jsonb_exists_all", "?&", texts)
+	defineOperatorFunction("jsonb_object_field", "->", types.Text)
+	defineOperatorFunction("jsonb_object_field_text", "->>", types.Text)
+	defineOperatorFunction("jsonb_array_element", "->", types.Int32)
+	defineOperatorFunction("jsonb_array_element_text", "->>", types.Int32)
+	defineOperatorFunction("jsonb_concat", "||", types.Jsonb)
+	defineOperatorFunction("jsonb_delete", "-", types.Text, types.Int32, texts)
+	defineOperatorFunction("jsonb_delete_path", "#-", texts)
 
 	defineJSON("jsonb_typeof(jsonb) text", expr.Pure1(func(j []byte) string {
 		return types.JSON(j).Kind().String()
@@ -56,6 +62,26 @@ func defineJSONAccess() {
 	for _, name := range []string{"bool", "int2", "int4", "int8", "float4", "float8", "numeric"} {
 		expr.DefineCast("jsonb", name, expr.Explicit, expr.Lift1(castJSONScalar(expr.SignatureType(name))))
 	}
+}
+
+// defineOperatorFunction registers the function behind an operator whose left operand is jsonb, and whose right
+// one has the first of the types that fits. The operator's other overloads play no part in typing a literal.
+func defineOperatorFunction(name, operator string, rightTypes ...types.Type) {
+	expr.DefineResolver(name, func(args []*expr.Expr) (*expr.Expr, error) {
+		if len(args) != 2 || !expr.CanCast(args[0].Type, types.Jsonb, expr.Implicit) {
+			return nil, nil
+		}
+		fitting := slices.IndexFunc(rightTypes, func(t types.Type) bool { return expr.CanCast(args[1].Type, t, expr.Implicit) })
+		if fitting < 0 {
+			return nil, nil
+		}
+		wanted := []types.Type{types.Jsonb, rightTypes[fitting]}
+		operands, err := expr.MapExprs(args, func(i int, arg *expr.Expr) (*expr.Expr, error) { return expr.Coerce(arg, wanted[i]) })
+		if err != nil {
+			return nil, err
+		}
+		return expr.Call(operator, operands...)
+	})
 }
 
 // defineJSON registers a function for jsonb, and its twin for json.

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -35,6 +36,10 @@ func resolveToFirstType(name string) expr.Resolver {
 		e, err := expr.ResolveOverload(name, args)
 		if err != nil {
 			return nil, err
+		}
+		if len(e.Args[0].Type.Fields) == 0 {
+			return nil, sqlerr.New(sqlerr.FeatureNotSupported, "could not determine row type for result of %s", name).
+				WithHint("Provide a non-null record argument, or call the function in the FROM clause using a column definition list.")
 		}
 		return expr.NewCall(name, e.Args[0].Type, e.Args...), nil
 	}
@@ -75,23 +80,32 @@ func buildJSONArray(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 }
 
 func buildJSONObject(c *expr.CallSite, args []types.Datum) ([]byte, error) {
-	if len(args)%2 != 0 {
+	items, err := jsonMembers(c, args, 0)
+	if err != nil {
+		return nil, err
+	}
+	return jsonContainer(c, types.JSONObject, items)
+}
+
+// jsonMembers converts the arguments from first on, which are keys and values in turn.
+func jsonMembers(c *expr.CallSite, args []types.Datum, first int) ([]types.JSONItem, error) {
+	if (len(args)-first)%2 != 0 {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "argument list must have even number of elements").
 			WithHint("The arguments of %s() must consist of alternating keys and values.", c.Expr.Name)
 	}
 	items := make([]types.JSONItem, 0, len(args)/2)
-	for i := 0; i < len(args); i += 2 {
+	for i := first; i < len(args); i += 2 {
 		key := types.ToJSON(nil, c.ArgType(i), args[i], c.Context.Zone)
 		switch {
 		case args[i].Null:
-			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "argument %d: key must not be null", i+1)
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "argument %d: key must not be null", i-first+1)
 		case !key.IsScalar() || c.ArgType(i).Kind == types.KindJsonb:
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
 		}
 		text, _ := appendJSONAs(nil, key, types.KindText)
 		items = append(items, types.JSONItem{Key: text, Value: types.ToJSON(nil, c.ArgType(i+1), args[i+1], c.Context.Zone)})
 	}
-	return jsonContainer(c, types.JSONObject, items)
+	return items, nil
 }
 
 // jsonObjectOfTexts takes keys and values alternating in one array, or apart in two.
@@ -100,6 +114,9 @@ func jsonObjectOfTexts(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	var values []types.Datum
 	all := keys
 	if len(args) == 1 {
+		if c.ArgType(0).Elem.Kind == types.KindArray && slices.ContainsFunc(elementsOf(c, 0, args[0].Bytes), isNotPair) {
+			return nil, sqlerr.New(sqlerr.ArraySubscriptError, "array must have two columns")
+		}
 		keys = tabulate((len(all)+1)/2, func(i int) types.Datum { return all[2*i] })
 		values = tabulate(len(all)/2, func(i int) types.Datum { return all[2*i+1] })
 	} else {
@@ -117,6 +134,8 @@ func jsonObjectOfTexts(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	}
 	return jsonContainer(c, types.JSONObject, items)
 }
+
+func isNotPair(row types.Datum) bool { return row.Null || types.MemberCount(row.Bytes) != 2 }
 
 func populateRecord(c *expr.CallSite, base, j types.Datum) (types.Datum, error) {
 	if j.Null {

@@ -79,7 +79,7 @@ func (s *numberScanner) read(item numberItem) {
 
 func (s *numberScanner) readPosition() {
 	s.accept(" ")
-	if len(s.digits) == 0 && !s.accept("+-") && s.format.angles {
+	if (len(s.digits) == 0 || string(s.digits) == ".") && !s.accept("+-") && s.format.angles {
 		s.accept("<")
 	}
 	position := s.rest

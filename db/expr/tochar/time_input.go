@@ -49,6 +49,10 @@ type timeScanner struct {
 	values     [timeSlots]int64
 	given      [timeSlots]bool
 	shortYear  bool
+	// isoYear says that the year is that of the ISO week date.
+	isoYear bool
+	// stepMicros, unless 0, is the precision to which an FF pattern rounds the time.
+	stepMicros int64
 	westOfUTC  bool
 	// surplus counts the spaces skipped since the last field, less the separators that the format had and
 	// the text lacked. While it is positive, those spaces stand for literal text in the format.
@@ -172,6 +176,7 @@ func (s *timeScanner) readField(item *timeItem, beforeDigit bool) (err error) {
 	}
 	s.values[item.pattern.slot] = n
 	s.given[item.pattern.slot] = true
+	s.isoYear = s.isoYear || item.pattern.slot == slotYear && item.pattern.name[0] == 'I'
 	s.rest = s.rest[min(len(item.ordinal), len(s.rest)):]
 	s.surplus = 0
 	s.skipSpaces()
@@ -219,6 +224,9 @@ func (s *timeScanner) readNumber(item *timeItem, fixed bool) (int64, error) {
 	switch {
 	case item.pattern.slot == slotFraction && width > max(item.pattern.width, 6):
 		return 0, s.outOfRange()
+	case strings.HasPrefix(item.pattern.name, "FF"):
+		n *= int64(math.Pow10(6 - width))
+		s.stepMicros = item.pattern.stepMicros
 	case item.pattern.slot == slotFraction:
 		n *= int64(math.Pow10(6 - min(width, item.pattern.width)))
 	case item.pattern.slot == slotYear && item.pattern.width > 0 && item.pattern.width < 4 && width < 4:
@@ -265,7 +273,8 @@ func (s *timeScanner) timeOfDay() (int64, error) {
 		uint64(v[slotSecondOfDay]) >= 86400 || uint64(v[slotFraction]) >= types.MicrosPerSecond {
 		return 0, s.outOfRange()
 	}
-	return seconds*types.MicrosPerSecond + v[slotFraction], nil
+	step := max(s.stepMicros, 1)
+	return seconds*types.MicrosPerSecond + (v[slotFraction]+step/2)/step*step, nil
 }
 
 // year returns the year, in which 0 is 1 BC and is the default.
@@ -295,7 +304,7 @@ func (s *timeScanner) date() (int64, error) {
 		day = 7*v[slotWeekOfMonth] - 6
 	}
 	switch {
-	case iso && (s.given[slotMonth] || day != 0 || dayOfYear != 0):
+	case (iso || s.isoYear) && (s.given[slotMonth] || day != 0 || dayOfYear != 0 || s.given[slotYear] && !s.isoYear):
 		return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid combination of date conventions").
 			WithHint("Do not mix Gregorian and ISO week date conventions in a formatting template.")
 	case s.given[slotJulian]:

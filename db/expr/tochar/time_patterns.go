@@ -68,7 +68,12 @@ var timePatterns = func() []timePattern {
 	const unbounded = 1 << 62
 	year := func(m *moment.Moment) int64 { return m.Year }
 	isoYear := (*moment.Moment).ISOYear
-	month := func(m *moment.Moment) int64 { return m.Month - 1 }
+	month := func(m *moment.Moment) int64 {
+		if m.Month < 0 || m.Month == 0 && m.Year < 0 { // a negative interval counts back from December
+			return m.Month
+		}
+		return m.Month - 1
+	}
 	afternoon := func(m *moment.Moment) int64 { return types.Bit(m.Hour()%24 >= 12) }
 	bc := func(m *moment.Moment) int64 { return types.Bit(m.Year <= 0) }
 	hour12 := func(m *moment.Moment) int64 { return m.Hour()%12 + 12*types.Bit(m.Hour()%12 == 0) }

@@ -84,7 +84,8 @@ func replaceView(tx *catalogtxn.Txn, name parse.Name, view *catalog.Relation) er
 		return err
 	}
 	for i, column := range old.Columns {
-		if i >= len(view.Columns) || view.Columns[i].Name != column.Name || !view.Columns[i].Type.SameValues(column.Type) {
+		if i >= len(view.Columns) || view.Columns[i].Name != column.Name || !view.Columns[i].Type.SameValues(column.Type) ||
+			view.Columns[i].Type.Modifier != column.Type.Modifier {
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop, rename or change the type of view column %q",
 				column.Name)
 		}

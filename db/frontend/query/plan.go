@@ -72,6 +72,9 @@ func PlanStatement(sc *scope.Scope, st *Statement) (*Plan, error) {
 	}
 	if w := bound.Write; w != nil && w.Kind == bind.Insert {
 		w.NewKeysOnly = sc.MayNotOverwrite(w.Table)
+		if len(w.Returning) > 0 && w.OnConflict == nil && !w.NewKeysOnly {
+			w.OnConflict = bind.TableAction(w.Table)
+		}
 	}
 	p, err := PlanBound(sc, bound)
 	if err == nil {

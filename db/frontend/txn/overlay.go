@@ -94,6 +94,9 @@ func resolveConflict(table *catalog.Relation, old, inserted []types.Datum) []typ
 				inserted[i] = old[i]
 			}
 		}
+		if regenerator := catalog.NewRegenerator(table); regenerator != nil {
+			regenerator.Apply(inserted)
+		}
 	}
 	return inserted
 }

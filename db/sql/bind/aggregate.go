@@ -220,7 +220,7 @@ type regrouper struct {
 }
 
 func (r *regrouper) rewrite(e *expr.Expr) *expr.Expr {
-	if i := indexOf(r.keys, e); i >= 0 && (e.Op != expr.OpConst || e == r.keys[i]) {
+	if i := indexOfOwn(r.keys, e); i >= 0 && (e.Op != expr.OpConst || e == r.keys[i]) {
 		return r.read(r.ids[i])
 	}
 	switch {

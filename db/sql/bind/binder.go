@@ -38,6 +38,8 @@ type binder struct {
 	origins map[logical.ColumnID]origin
 	// inlining lists the functions whose bodies are being bound.
 	inlining []catalog.ID
+	// functionQueries lists the queries that inlined functions run.
+	functionQueries []functionQuery
 	// expanding is positive while the binder repeats text: a further use of a CTE, a function's body or a
 	// named window. What it builds then counts toward expansion, which maxExpansion bounds.
 	expanding          int
@@ -176,6 +178,9 @@ func Statement(o Options, n *pg.Node) (*Bound, error) {
 			panic(unsupported(nowhere, "MERGE"))
 		default:
 			panic(unsupported(nowhere, "a statement other than SELECT, INSERT, UPDATE or DELETE in this place"))
+		}
+		if write != nil {
+			b.refuseReadingOwnWrites(write.Table, result.node)
 		}
 		b.finish(result)
 		b.finishParams(write)

@@ -125,20 +125,23 @@ func (b *binder) arguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	return append(b.expressions(s, n.Args[:last]), variadicElements(b.expression(s, n.Args[last]), locate(n.Args[last]))...)
 }
 
-// variadicElements returns the elements of a VARIADIC argument.
+// variadicElements returns the innermost elements of a VARIADIC argument.
 func variadicElements(array *expr.Expr, location int32) []*expr.Expr {
 	if array.Type.Kind != types.KindArray {
 		panic(errorAt(location, sqlerr.DatatypeMismatch, "VARIADIC argument must be an array"))
 	}
 	if array.Op == expr.OpCall && array.Name == "array" {
-		return array.Args
+		if array.Type.Elem.Kind != types.KindArray {
+			return array.Args
+		}
+		return slices.Concat(mapped(array.Args, func(row *expr.Expr) []*expr.Expr { return variadicElements(row, location) })...)
 	}
 	array = expr.Fold(array)
 	if array.Op != expr.OpConst || array.Value.Null {
 		panic(unsupported(location, "VARIADIC with an array of unknown length"))
 	}
-	elem := *array.Type.Elem
-	return mapped(types.ArrayValues(elem, *array.Value), func(d types.Datum) *expr.Expr { return expr.Const(d, elem) })
+	elem, _ := array.Type.Base()
+	return mapped(types.AppendLeaves(nil, array.Type, array.Value.Bytes), func(d types.Datum) *expr.Expr { return expr.Const(d, elem) })
 }
 
 // intervalParts are the parameters of make_interval, which all default to zero.
@@ -158,6 +161,11 @@ func (b *binder) namedArguments(s *scope, n *pg.FuncCall) []*expr.Expr {
 	}
 	if name == "make_interval" {
 		parameters = intervalParts
+	}
+	if strings.HasPrefix(name, "jsonb_path_") && parameters == nil {
+		parameters = []string{"target", "path", "vars", "silent"}
+		defaults := []*expr.Expr{nil, nil, expr.Const(types.TextDatum("{}"), types.Unknown), expr.Const(types.BoolDatum(false), types.Bool)}
+		omitted = func(position int) *expr.Expr { return defaults[position] }
 	}
 	if len(parameters) < len(n.Args) {
 		panic(unsupported(n.Location, "calling %s with these named arguments", name))

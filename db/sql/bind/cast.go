@@ -98,6 +98,10 @@ func (b *binder) cast(e *expr.Expr, to types.Type, how expr.Coercion, location i
 		check(err, location)
 		return expr.Const(value, to)
 	}
+	if to.Kind == types.KindArray && dimensionsOf(e.Type) > dimensionsOf(to) { // the cast would turn its rows into strings
+		panic(unsupported(location, "storing an array of %d dimensions in one of %d", dimensionsOf(e.Type), dimensionsOf(to)).
+			hint("Declare the type with a [] for each dimension."))
+	}
 	cast, err := expr.Cast(e, to, how)
 	check(err, location)
 	b.inferParams([]*expr.Expr{e}, cast)
@@ -147,13 +151,9 @@ func (b *binder) require(e *expr.Expr, to types.Type, construct string, location
 }
 
 func (b *binder) typeCast(s *scope, n *pg.TypeCast) *expr.Expr {
-	to := resolveType(n.TypeName)
-	if _, dimensions := to.Base(); dimensions > 0 { // PostgreSQL's int[] has any number of dimensions
-		for range constructorDepth(n.Arg) - dimensions {
-			to = types.ArrayOf(to)
-		}
-	}
+	to := withDimensions(resolveType(n.TypeName), writtenDimensions(n.Arg))
 	e := b.expressionForCast(s, n.Arg, to, expr.Explicit)
+	to = withDimensions(to, dimensionsOf(e.Type))
 	location := n.Location
 	if isUntyped(e) {
 		location = locate(n.Arg)
@@ -162,17 +162,6 @@ func (b *binder) typeCast(s *scope, n *pg.TypeCast) *expr.Expr {
 		return e // any struct is a record
 	}
 	return b.cast(e, to, expr.Explicit, location)
-}
-
-func constructorDepth(n *pg.Node) int {
-	array := n.GetAArrayExpr()
-	switch {
-	case array == nil:
-		return 0
-	case len(array.Elements) == 0:
-		return 1
-	}
-	return 1 + constructorDepth(array.Elements[0])
 }
 
 // expressionForCast binds an expression that will be cast, so that array constructors in it take their

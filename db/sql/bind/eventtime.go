@@ -49,7 +49,7 @@ func checkLookupTable(kind plan.JoinKind, lookup *fromItem, location int32) {
 // asOfRight returns the right input of an ASOF join, or nil for any other.
 func asOfRight(n *pg.JoinExpr) *pg.Node {
 	crossed := n.Rarg.GetJoinExpr()
-	if marker := crossed.GetLarg().GetRangeFunction(); marker != nil && markerCall(functionsOf(marker)[0], parse.AsOfJoin) != nil {
+	if marker := crossed.GetLarg().GetRangeFunction(); marker != nil && markerCall(functionsOf(marker)[0].Node, parse.AsOfJoin) != nil {
 		return crossed.Rarg
 	}
 	return nil

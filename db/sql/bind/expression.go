@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/sqljson"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -62,6 +63,9 @@ func (b *binder) expression(s *scope, node *pg.Node) *expr.Expr {
 		return b.groupingValue(s, n.GroupingFunc)
 	case *pg.Node_SetToDefault:
 		panic(errorAt(n.SetToDefault.Location, sqlerr.SyntaxError, "DEFAULT is not allowed in this context"))
+	}
+	if sqljson.Name(node) != "" {
+		return b.jsonConstructor(s, node)
 	}
 	panic(unsupported(locate(node), "an expression of the form %s", strings.TrimPrefix(fmt.Sprintf("%T", node.GetNode()), "*pg_query.Node_")))
 }
@@ -155,6 +159,9 @@ func (b *binder) nullTest(e *expr.Expr, isNull bool) *expr.Expr {
 	if isNull {
 		name = "is null"
 	}
+	if isRow(e) && len(e.Args) == 0 { // either test holds for all of no fields
+		return expr.Const(types.BoolDatum(true), types.Bool)
+	}
 	if len(e.Type.Fields) == 0 {
 		if e.Op == expr.OpParam && isUntyped(e) { // a later use may still type it
 			test := *b.call(nowhere, name, expr.Column(0, types.Text))
@@ -181,6 +188,18 @@ func (b *binder) jsonTest(s *scope, n *pg.JsonIsPredicate) *expr.Expr {
 	}
 	kind := strings.Replace(strings.ToLower(strings.TrimPrefix(n.ItemType.String(), "JS_TYPE_")), "any", "value", 1)
 	return b.call(n.Location, "is json", b.cast(e, types.Text, expr.Explicit, n.Location), expr.Const(types.TextDatum(kind), types.Text))
+}
+
+func (b *binder) jsonConstructor(s *scope, n *pg.Node) *expr.Expr {
+	rewritten, err := sqljson.Rewrite(n)
+	check(err, locate(n))
+	e := b.expression(s, rewritten)
+	if c := n.GetJsonArrayQueryConstructor(); c != nil { // ARRAY(query) refuses a query of several columns
+		b.expanding++
+		defer func() { b.expanding-- }()
+		b.subquery(s, &pg.SubLink{SubLinkType: pg.SubLinkType_ARRAY_SUBLINK, Subselect: c.Query, Location: c.Location})
+	}
+	return e
 }
 
 // withoutSets binds the parts of a conditional expression, which cannot return sets.

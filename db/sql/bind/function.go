@@ -99,7 +99,11 @@ func (b *binder) inline(s *scope, f *catalog.Function, args []*expr.Expr, locati
 	if f.ReturnsSet {
 		panic(unsupported(location, "calling %s, which returns a set, other than as a plain item of FROM", f.Name))
 	}
+	first := len(b.query.Subqueries)
 	b.withinCall(f, args, location, func(args []*expr.Expr) { e = b.functionBody(f, args) })
+	for _, subquery := range b.query.Subqueries[first:] {
+		b.functionQueries = append(b.functionQueries, functionQuery{f, subquery.Root, location})
+	}
 	if s.level.clause.noSubqueries && contains(e, expr.OpSubquery) {
 		panic(unsupported(location, "a function that runs a query in %s", s.level.clause.name))
 	}

@@ -123,6 +123,9 @@ func (g *groupBinder) element(n *pg.Node) []int {
 	var e *expr.Expr
 	if name := simpleName(n); name != "" && isOneInput(g.scope, name) {
 		e = g.expression(g.scope, n)
+		if i := indexOf(targetValues(g.targets), e); i >= 0 {
+			e = g.targets[i].value
+		}
 	} else {
 		e = g.outputOrExpression(g.scope, n, g.targets, "GROUP BY")
 	}
@@ -133,7 +136,7 @@ func (g *groupBinder) element(n *pg.Node) []int {
 	case g.uses(origin{g.scope.level, fromWindow}, parts...):
 		panic(errorAt(locate(n), sqlerr.WindowingError, "window functions are not allowed in GROUP BY"))
 	}
-	key := indexOf(g.keys, e)
+	key := g.scope.level.indexOfKey(g.keys, e, g.targets)
 	if key < 0 {
 		key = len(g.keys)
 		g.keys = append(g.keys, e)
@@ -146,6 +149,15 @@ func (g *groupBinder) element(n *pg.Node) []int {
 // output column of that name, as in RisingWave.
 func isOneInput(s *scope, name string) (found bool) {
 	return attempt(func() { found = findColumn(s.ranges, false, name, nowhere) != nil }) == nil && found
+}
+
+// indexOfKey finds an expression among the keys of a clause. Under grouping sets, two output columns are
+// different keys even if their expressions are equal, since a set may have just one of them.
+func (l *level) indexOfKey(keys []*expr.Expr, e *expr.Expr, targets []target) int {
+	if l.hasGroupingSets && slices.Contains(targetValues(targets), e) {
+		return slices.Index(keys, e)
+	}
+	return indexOf(keys, e)
 }
 
 // aggregateBySets completes an aggregate over several grouping sets. Each row is repeated once per

@@ -61,7 +61,7 @@ func (b *binder) orderBy(s *scope, list []*pg.Node, targets []target) (keys []so
 	for _, n := range list {
 		by := n.GetSortBy()
 		key := sortKey{b.outputOrExpression(s, by.Node, targets, "ORDER BY"), orderOf(by), locate(by.Node)}
-		if !slices.ContainsFunc(keys, func(k sortKey) bool { return same(k.value, key.value) }) {
+		if s.level.indexOfKey(keyValues(keys), key.value, targets) < 0 {
 			keys = append(keys, key)
 		}
 	}

@@ -90,6 +90,14 @@ func indexOf(list []*expr.Expr, e *expr.Expr) int {
 	return slices.IndexFunc(list, func(other *expr.Expr) bool { return same(e, other) })
 }
 
+// indexOfOwn is indexOf, but prefers e itself to an earlier expression that equals it.
+func indexOfOwn(list []*expr.Expr, e *expr.Expr) int {
+	if i := slices.Index(list, e); i >= 0 {
+		return i
+	}
+	return indexOf(list, e)
+}
+
 // oneRow returns the input of a SELECT without FROM.
 func oneRow() logical.Node { return &logical.Values{Rows: [][]*expr.Expr{{}}} }
 

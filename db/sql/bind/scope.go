@@ -71,6 +71,8 @@ type level struct {
 	windows    []*window
 	sets       []*setCall
 	named      []*pg.WindowDef
+	// hasGroupingSets is set if GROUP BY has ROLLUP, CUBE or GROUPING SETS.
+	hasGroupingSets bool
 	// mentions records where columns were named in clauses that are evaluated after grouping.
 	mentions []mention
 }

@@ -67,6 +67,7 @@ func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
 	s.ranges = from.ranges
 	b.declareWindows(s, n.WindowClause)
 
+	s.level.hasGroupingSets = slices.ContainsFunc(n.GroupClause, func(item *pg.Node) bool { return item.GetGroupingSet() != nil })
 	q := &selection{targets: b.targets(s.in(selectList), n.TargetList)}
 	node := filter(from.node, b.where(s, n.WhereClause))
 	if n.HavingClause != nil {
@@ -82,6 +83,9 @@ func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
 		node = b.aggregate(s, node, q, from.orderBy)
 	}
 	node = b.addWindows(l, node)
+	if b.expandsAfterDistinct(l, q) {
+		node = b.distinctOnFirst(l, node, q)
+	}
 	node = b.addProjectSets(l, node, l.sets)
 	r := b.project(l, node, q)
 	if !grouped && !q.distinct && len(q.distinctOn) == 0 && len(r.orderBy) == 0 && len(l.sets) == 0 {
@@ -120,10 +124,39 @@ func (b *binder) project(l *level, node logical.Node, q *selection) *relation {
 	case q.distinct:
 		r.node = &logical.Aggregate{Input: r.node, GroupBy: distinctIDs(ids)}
 	case len(partition) > 0:
-		within := slices.DeleteFunc(slices.Clone(r.orderBy), func(k types.SortKey) bool { return slices.Contains(partition, k.Column) })
-		r.node = firstOfEach(r.node, partition, within)
+		r.node = distinctOn(r.node, partition, r.orderBy)
 	}
 	return r
+}
+
+func distinctOn(input logical.Node, partition []logical.ColumnID, order []types.SortKey) logical.Node {
+	within := slices.DeleteFunc(slices.Clone(order), func(k types.SortKey) bool { return slices.Contains(partition, k.Column) })
+	return firstOfEach(input, partition, within)
+}
+
+// expandsAfterDistinct reports whether the set-returning calls run on the rows that DISTINCT ON keeps. As in
+// PostgreSQL, they do if there is an ORDER BY, and no key of the query needs one of them.
+func (b *binder) expandsAfterDistinct(l *level, q *selection) bool {
+	if len(l.sets) == 0 || len(q.distinctOn) == 0 || len(q.orderBy) == 0 {
+		return false
+	}
+	grouped := slices.ContainsFunc(l.sets, func(c *setCall) bool { return c.inPlan })
+	return !grouped && len(b.setsIn(l, slices.Concat(q.distinctOn, keyValues(q.orderBy))...)) == 0
+}
+
+// distinctOnFirst applies DISTINCT ON ahead of the select list, and takes it out of q.
+func (b *binder) distinctOnFirst(l *level, node logical.Node, q *selection) logical.Node {
+	p := projection{binder: b, level: l}
+	order := p.keys(q.orderBy)
+	partition := distinctIDs(p.columns(q.distinctOn))
+	q.distinctOn = nil
+	q.edit(func(e *expr.Expr) *expr.Expr { // a key may be volatile, so it is not computed again
+		if i := slices.Index(p.exprs, e); i >= 0 {
+			return b.read(p.ids[i])
+		}
+		return e
+	})
+	return distinctOn(p.over(node), partition, order)
 }
 
 func (b *binder) distinctClause(s *scope, list []*pg.Node, q *selection) {
@@ -136,7 +169,7 @@ func (b *binder) distinctClause(s *scope, list []*pg.Node, q *selection) {
 			q.targets[i].value = b.typed(q.targets[i].value)
 		}
 		for i, key := range q.orderBy {
-			t := slices.IndexFunc(q.targets, func(t target) bool { return same(t.value, key.value) })
+			t := indexOfOwn(targetValues(q.targets), key.value)
 			if t < 0 {
 				panic(errorAt(key.location, sqlerr.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list"))
 			}
@@ -146,7 +179,7 @@ func (b *binder) distinctClause(s *scope, list []*pg.Node, q *selection) {
 	}
 	checkLength(len(list), "DISTINCT ON")
 	for _, n := range list {
-		if e := b.outputOrExpression(s, n, q.targets, "DISTINCT ON"); indexOf(q.distinctOn, e) < 0 {
+		if e := b.outputOrExpression(s, n, q.targets, "DISTINCT ON"); s.level.indexOfKey(q.distinctOn, e, q.targets) < 0 {
 			q.distinctOn = append(q.distinctOn, e)
 		}
 	}

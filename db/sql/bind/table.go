@@ -27,6 +27,9 @@ func Table(o Options, s *parse.CreateTable) (table *catalog.Relation, query *log
 		} else {
 			b.declareColumns(r, s.Columns)
 		}
+		if !s.Source && s.With["connector"] == "" {
+			refuseZonedColumns(r)
+		}
 		b.setKey(r, s)
 		if s.Watermark != nil {
 			r.Watermark = b.watermark(r, s.Watermark)
@@ -149,6 +152,16 @@ func (b *binder) declareGenerated(r *catalog.Relation, c *catalog.Column, def pa
 	c.Generated = b.assign(e, catalog.Column{Name: c.Name, Type: c.Type}, location)
 	if e.Volatility() > expr.Zoned && !c.IsProctime() {
 		panic(errorAt(location, sqlerr.DatatypeMismatch, "a proctime() column must be of type timestamp with time zone"))
+	}
+}
+
+// refuseZonedColumns refuses a generated column whose value would depend on the time zone of each writer.
+func refuseZonedColumns(r *catalog.Relation) {
+	for _, c := range r.Columns {
+		if c.Generated != nil && c.Generated.Volatility() == expr.Zoned {
+			panic(errorAt(nowhere, sqlerr.InvalidObjectDefinition, "generation expression of column %q is not immutable", c.Name).
+				hint("It may depend on the session's time zone. Name a zone with AT TIME ZONE."))
+		}
 	}
 }
 

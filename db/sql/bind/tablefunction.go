@@ -2,6 +2,7 @@ package bind
 
 import (
 	"cmp"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -12,14 +13,14 @@ import (
 
 func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 	nodes := functionsOf(n)
-	name, _ := outputName(nodes[0])
+	name, _ := outputName(nodes[0].Node)
 	switch first := nodes[0].GetFuncCall(); {
 	case name == "gap_fill" && first != nil && len(nodes) == 1 && !n.Ordinality:
 		item = b.gapFill(s, first)
 	case (name == "tumble" || name == "hop") && first != nil && len(nodes) == 1 && !n.Ordinality:
 		item = b.timeWindow(s, name, first)
 	default:
-		if first != nil && len(nodes) == 1 && !n.Ordinality && len(n.Coldeflist) == 0 {
+		if first != nil && len(nodes) == 1 && !n.Ordinality && len(nodes[0].definitions) == 0 {
 			item = b.setFunction(s, first, n.Alias)
 		}
 		if item == nil {
@@ -33,18 +34,18 @@ func (b *binder) rangeFunction(s *scope, n *pg.RangeFunction) (item *fromItem) {
 
 // rowsFrom binds functions in FROM. Several, as in ROWS FROM (f(), g()), run side by side, and the shorter
 // results are padded with NULL.
-func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []*pg.Node) *fromItem {
+func (b *binder) rowsFrom(s *scope, n *pg.RangeFunction, nodes []fromCall) *fromItem {
 	var calls []*setCall
 	var results []target
 	perRow := false
 	scalar := len(nodes) == 1 && !n.Ordinality
 	for _, node := range nodes {
-		label, _ := outputName(node)
-		value := b.tableFunction(s, node, n.Coldeflist)
+		label, _ := outputName(node.Node)
+		value := b.tableFunction(s, node.Node, node.definitions)
 		if len(nodes) == 1 {
 			label = cmp.Or(n.Alias.GetAliasname(), label)
 		} else if !isSetCall(value) {
-			value = b.call(locate(node), "unnest", b.call(nowhere, "array", value))
+			value = b.call(locate(node.Node), "unnest", b.call(nowhere, "array", value))
 		}
 		perRow = perRow || b.uses(origin{s.level, fromInput}, value)
 		scalar = scalar && value.Type.Kind != types.KindStruct
@@ -95,20 +96,34 @@ func (b *binder) functionColumns(s *scope, label string, value *expr.Expr) (colu
 	return columns, call
 }
 
+// fromCall is a call in FROM, with its column definition list if it has one.
+type fromCall struct {
+	*pg.Node
+	definitions []*pg.Node
+}
+
 // functionsOf lists the calls of an item of FROM, with unnest(a, b) as unnest(a), unnest(b).
-func functionsOf(n *pg.RangeFunction) (nodes []*pg.Node) {
+func functionsOf(n *pg.RangeFunction) (nodes []fromCall) {
 	for _, function := range n.Functions {
 		pair := function.GetList().Items
-		if len(pair[1].GetList().GetItems()) > 0 {
-			panic(unsupported(locate(pair[0]), "a column definition list inside ROWS FROM"))
+		definitions := pair[1].GetList().GetItems()
+		switch {
+		case len(n.Coldeflist) == 0:
+		case len(definitions) > 0:
+			panic(errorAt(locate(pair[0]), sqlerr.SyntaxError, "multiple column definition lists are not allowed for the same function"))
+		case len(n.Functions) > 1:
+			panic(errorAt(locate(pair[0]), sqlerr.SyntaxError, "ROWS FROM() with multiple functions cannot have a column definition list").
+				hint("Put a separate column definition list for each function inside ROWS FROM()."))
+		default:
+			definitions = n.Coldeflist
 		}
 		call := pair[0].GetFuncCall()
 		if call == nil || lastName(call.Funcname) != "unnest" || len(call.Args) < 2 {
-			nodes = append(nodes, pair[0])
+			nodes = append(nodes, fromCall{pair[0], definitions})
 			continue
 		}
 		for _, arg := range call.Args {
-			nodes = append(nodes, pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location))
+			nodes = append(nodes, fromCall{pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location), definitions})
 		}
 	}
 	checkLength(len(nodes), "ROWS FROM")
@@ -127,19 +142,30 @@ func (b *binder) tableFunction(s *scope, n *pg.Node, definitions []*pg.Node) *ex
 	call := n.GetFuncCall()
 	name := lastName(call.GetFuncname())
 	switch populator := populators[name]; {
+	case len(definitions) > 0 && populators[strings.Replace(name, "_populate_", "_to_", 1)] == name && len(call.GetArgs()) == 2:
+		args := b.arguments(s, call)
+		if record := args[0]; record.Op != expr.OpConst || !record.Value.Null {
+			panic(unsupported(locate(n), "a column definition list for a record other than NULL"))
+		}
+		return b.call(call.Location, name, null(definedRow(definitions)), args[1])
 	case populator == "" && len(definitions) > 0:
 		panic(errorAt(locate(n), sqlerr.SyntaxError, `a column definition list is only allowed for functions returning "record"`))
 	case populator != "" && len(definitions) == 0:
 		panic(errorAt(locate(n), sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`))
 	case populator != "":
-		checkLength(len(definitions), "column definition lists")
-		fields := mapped(definitions, func(d *pg.Node) types.Field {
-			return types.Field{Name: d.GetColumnDef().Colname, Type: storableType(d.GetColumnDef().TypeName)}
-		})
-		checkDistinct(mapped(fields, func(f types.Field) string { return f.Name }))
-		return b.call(call.Location, populator, append([]*expr.Expr{null(types.StructOf(fields...))}, b.arguments(s, call)...)...)
+		return b.call(call.Location, populator, append([]*expr.Expr{null(definedRow(definitions))}, b.arguments(s, call)...)...)
 	case call != nil && expr.ReturnsSet(name) && aggregateClause(call) == "":
 		return b.plainCall(s, call)
 	}
 	return b.typed(b.expression(s, n))
+}
+
+// definedRow returns the row type that a column definition list declares.
+func definedRow(definitions []*pg.Node) types.Type {
+	checkLength(len(definitions), "column definition lists")
+	fields := mapped(definitions, func(d *pg.Node) types.Field {
+		return types.Field{Name: d.GetColumnDef().Colname, Type: storableType(d.GetColumnDef().TypeName)}
+	})
+	checkDistinct(mapped(fields, func(f types.Field) string { return f.Name }))
+	return types.StructOf(fields...)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/parse"
+	"github.com/freshet-db/freshet/db/sql/sqljson"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -164,6 +165,9 @@ func outputName(node *pg.Node) (name string, strong bool) {
 		return extremeName(n.MinMaxExpr), true
 	case *pg.Node_SqlvalueFunction:
 		return valueFunctionName(n.SqlvalueFunction), true
+	}
+	if name := sqljson.Name(node); name != "" {
+		return name, true
 	}
 	return anonymous, false
 }

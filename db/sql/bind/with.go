@@ -24,9 +24,14 @@ type cte struct {
 	// markFirst, if set, marks the first use as Repeated. It is called when a second use turns up.
 	markFirst func()
 	// binding is set while the definition is being bound, and seed while its recursive term is.
-	binding    bool
-	seed       *relation
+	binding bool
+	seed    *relation
+	// nesting is the binder's when binding began.
+	nesting int
+	// workTables are the recursive term's reads of the query, and references the places in its text that
+	// make them. One reference makes several reads if it is in a WITH query that is used several times.
 	workTables []*logical.WorkTable
+	references map[int32]bool
 }
 
 func (b *binder) with(outer *scope, n *pg.WithClause) *scope {
@@ -70,7 +75,10 @@ func (s *scope) findCTE(n *pg.RangeVar) *cte {
 
 func (b *binder) useCTE(c *cte, location int32) *relation {
 	switch r := c.unused; {
+	case c.binding && slices.ContainsFunc(c.scope.ctes, func(sibling *cte) bool { return sibling.binding && sibling.nesting > c.nesting }):
+		panic(unsupported(c.definition.Location, "mutual recursion between WITH items"))
 	case c.seed != nil:
+		c.references[location] = true
 		work := &logical.WorkTable{Columns: b.columnsLike(c.seed)}
 		c.workTables = append(c.workTables, work)
 		return &relation{node: work, outputs: b.readAll(work.Columns), names: c.seed.names}
@@ -97,6 +105,7 @@ func (b *binder) columnsLike(r *relation) []logical.ColumnID {
 func (b *binder) bindCTE(c *cte) (r *relation) {
 	again := c.bound
 	c.bound, c.binding = true, true
+	c.nesting = b.nesting
 	if n := c.definition.Ctequery.GetSelectStmt(); c.recursive && n.Op == pg.SetOperation_SETOP_UNION {
 		r = b.recursiveUnion(c, n)
 	} else {
@@ -167,6 +176,7 @@ func (b *binder) recursiveUnion(c *cte, n *pg.SelectStmt) *relation {
 	seedColumns := b.outputColumns(seed)
 	c.rename(seed)
 	c.seed, c.workTables = seed, nil
+	c.references = map[int32]bool{}
 	step := b.selectStatement(outer, n.Rarg)
 	c.seed = nil
 	if len(c.workTables) == 0 {
@@ -190,7 +200,9 @@ func (b *binder) recursiveUnion(c *cte, n *pg.SelectStmt) *relation {
 		ID: b.newColumn(c.definition.Ctename, types.Bool), All: n.All, Seed: seed.node, Step: step.node,
 		SeedColumns: seedColumns, StepColumns: stepColumns, Columns: b.columnsLike(seed),
 	}
-	c.workTables[0].ID = node.ID
+	for _, work := range c.workTables {
+		work.ID = node.ID
+	}
 	return &relation{node: node, outputs: b.readAll(node.Columns), names: seed.names}
 }
 
@@ -198,15 +210,20 @@ func (c *cte) checkRecursion(n *pg.SelectStmt, step logical.Node) {
 	if len(n.SortClause) > 0 || n.LimitCount != nil || n.LimitOffset != nil {
 		panic(unsupported(c.definition.Location, "ORDER BY, LIMIT or OFFSET in a recursive query"))
 	}
-	found, misplaced := findWorkTable(step, c.workTables[0])
-	switch {
-	case len(c.workTables) > 1:
-		misplaced = "more than once"
-	case !found:
-		misplaced = "within a subquery"
+	if len(n.LockingClause) > 0 || len(n.Rarg.LockingClause) > 0 {
+		panic(unsupported(c.definition.Location, "FOR UPDATE or FOR SHARE in a recursive query"))
 	}
-	if misplaced != "" {
-		panic(errorAt(c.definition.Location, sqlerr.InvalidRecursion, "recursive reference to query %q must not appear %s", c.definition.Ctename, misplaced))
+	for _, work := range c.workTables {
+		found, misplaced := findWorkTable(step, work)
+		switch {
+		case len(c.references) > 1:
+			misplaced = "more than once"
+		case !found:
+			misplaced = "within a subquery"
+		}
+		if misplaced != "" {
+			panic(errorAt(c.definition.Location, sqlerr.InvalidRecursion, "recursive reference to query %q must not appear %s", c.definition.Ctename, misplaced))
+		}
 	}
 }
 

@@ -23,8 +23,14 @@ func functionsOf(n *plan.Node, zone string) (names []string) {
 	for _, call := range n.Calls() {
 		names = append(names, call.Name)
 	}
+	if mayHaveInfiniteOffset(n) {
+		names = append(names, infiniteOffsets)
+	}
 	for _, root := range n.Exprs() {
 		root.Walk(func(e *expr.Expr) bool {
+			if corner := cornerOf(e); corner != "" {
+				names = append(names, corner)
+			}
 			if e.Op == expr.OpCall {
 				names = append(names, e.Name)
 			}

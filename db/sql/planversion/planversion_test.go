@@ -177,7 +177,8 @@ func TestAnUnstampedPlanHasFirstVersions(t *testing.T) {
 func TestVersionedFunctionsExist(t *testing.T) {
 	for name := range functionVersions {
 		exists := expr.IsFunction(name) || expr.IsOperator(name) || agg.Is(name) || agg.IsWindow(name)
-		if !exists && name != zoneRules && name != zonesInColumns && !strings.HasPrefix(name, "cast to ") {
+		standIns := []string{zoneRules, zonesInColumns, infiniteOffsets, romanIntervals, parsedFractions, objectsOfPairs}
+		if !exists && !slices.Contains(standIns, name) && !strings.HasPrefix(name, "cast to ") {
 			t.Errorf("no function is called %q, so its version outdates nothing", name)
 		}
 	}

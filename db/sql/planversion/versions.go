@@ -42,6 +42,12 @@ const firstVersion = 1
 var functionVersions = map[string]int{
 	zoneRules:      len(zoneReleases),
 	zonesInColumns: len(zoneReleases),
+
+	"to_number":     2,
+	infiniteOffsets: 2,
+	romanIntervals:  2,
+	parsedFractions: 2,
+	objectsOfPairs:  2,
 }
 
 // zoneReleases lists each types.ZoneDataVersion that there has been, oldest first.

@@ -1,0 +1,46 @@
+package planversion
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+func TestACorrectionOutdatesOnlyTheCallsThatReachIt(t *testing.T) {
+	column := func(t types.Type) *expr.Expr { return expr.Column(0, t) }
+	format := func(text string) *expr.Expr { return expr.Const(types.TextDatum(text), types.Text) }
+	texts := types.ArrayOf(types.Text)
+	for i, c := range []struct {
+		call *expr.Expr
+		want string
+	}{
+		{call("to_char", types.Text, column(types.Interval), format("rm")), romanIntervals},
+		{call("to_char", types.Text, column(types.Interval), column(types.Text)), romanIntervals},
+		{call("to_char", types.Text, column(types.Interval), format("HH24:MI")), ""},
+		{call("to_char", types.Text, column(types.Timestamp), format("RM")), ""},
+		{call("to_timestamp", types.Timestamptz, column(types.Text), format("SS.FF3")), parsedFractions},
+		{call("to_timestamp", types.Timestamptz, column(types.Text), format("YYYY-MM-DD HH24:MI:SS.US")), ""},
+		{call("to_timestamp", types.Timestamptz, column(types.Float64)), ""},
+		{call("to_date", types.Date, column(types.Text), format("YYYY-IW")), parsedFractions},
+		{call("jsonb_object", types.Jsonb, column(types.ArrayOf(texts))), objectsOfPairs},
+		{call("jsonb_object", types.Jsonb, column(texts)), ""},
+	} {
+		if got := cornerOf(c.call); got != c.want {
+			t.Errorf("case %d: got %q, want %q", i, got, c.want)
+		}
+	}
+}
+
+func TestOnlyAnInfiniteOffsetOutdatesAWindow(t *testing.T) {
+	for _, offset := range []float64{1, math.Inf(1)} {
+		end := plan.FrameBound{Kind: plan.Following, Offset: expr.Const(types.Datum{Float: offset}, types.Float64)}
+		window := &plan.Node{Window: &plan.Window{Calls: []plan.WindowCall{{Frame: plan.Frame{Unit: plan.Range, End: end}}}}}
+		if got := slices.Contains(functionsOf(window, ""), infiniteOffsets); got != math.IsInf(offset, 1) {
+			t.Errorf("offset %v: got %v", offset, got)
+		}
+	}
+}
