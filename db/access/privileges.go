@@ -57,6 +57,9 @@ func Applicable(c *catalog.Catalog, id catalog.ID) (all, public catalog.Privileg
 	if id < catalog.FirstUserID {
 		return catalog.OnTable | catalog.OnSchema | catalog.Execute, catalog.Select | catalog.Usage | catalog.Execute
 	}
+	if r := c.Relation(id); r != nil && r.Kind == catalog.Sequence {
+		return catalog.OnSequence, 0
+	}
 	if o, ok := c.Object(id); ok {
 		return o.Kind.Privileges, o.Kind.PublicPrivileges
 	}

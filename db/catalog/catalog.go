@@ -11,15 +11,16 @@ const (
 
 // Catalog is one version of every object. Each list is sorted by id.
 type Catalog struct {
-	Version   uint64      `cbor:"Version"`
-	NextID    ID          `cbor:"NextID"`
-	Databases []*Database `cbor:"Databases"`
-	Schemas   []*Schema   `cbor:"Schemas"`
-	Relations []*Relation `cbor:"Relations"`
-	Functions []*Function `cbor:"Functions"`
-	Users     []*User     `cbor:"Users"`
-	Access    []*Access   `cbor:"Access,omitempty"`
-	Secrets   []*Secret   `cbor:"Secrets,omitempty"`
+	Version    uint64       `cbor:"Version"`
+	NextID     ID           `cbor:"NextID"`
+	Databases  []*Database  `cbor:"Databases"`
+	Schemas    []*Schema    `cbor:"Schemas"`
+	Relations  []*Relation  `cbor:"Relations"`
+	Functions  []*Function  `cbor:"Functions"`
+	Users      []*User      `cbor:"Users"`
+	Access     []*Access    `cbor:"Access,omitempty"`
+	Secrets    []*Secret    `cbor:"Secrets,omitempty"`
+	Extensions []*Extension `cbor:"Extensions,omitempty"`
 	// Settings holds the values given by ALTER SYSTEM.
 	Settings map[string]string `cbor:"Settings,omitempty"`
 }
@@ -27,15 +28,16 @@ type Catalog struct {
 // Change turns catalog version Base into the next. Objects replace those with the same id;
 // new ones take their ids from Base's NextID upwards, or have reserved them.
 type Change struct {
-	Base      uint64      `cbor:"Base"`
-	Databases []*Database `cbor:"Databases,omitempty"`
-	Schemas   []*Schema   `cbor:"Schemas,omitempty"`
-	Relations []*Relation `cbor:"Relations,omitempty"`
-	Functions []*Function `cbor:"Functions,omitempty"`
-	Secrets   []*Secret   `cbor:"Secrets,omitempty"`
-	Users     []*User     `cbor:"Users,omitempty"`
-	Access    []*Access   `cbor:"Access,omitempty"`
-	Drop      []ID        `cbor:"Drop,omitempty"`
+	Base       uint64       `cbor:"Base"`
+	Databases  []*Database  `cbor:"Databases,omitempty"`
+	Schemas    []*Schema    `cbor:"Schemas,omitempty"`
+	Relations  []*Relation  `cbor:"Relations,omitempty"`
+	Functions  []*Function  `cbor:"Functions,omitempty"`
+	Secrets    []*Secret    `cbor:"Secrets,omitempty"`
+	Users      []*User      `cbor:"Users,omitempty"`
+	Access     []*Access    `cbor:"Access,omitempty"`
+	Extensions []*Extension `cbor:"Extensions,omitempty"`
+	Drop       []ID         `cbor:"Drop,omitempty"`
 	// Settings, unless nil, replaces the system settings.
 	Settings map[string]string `cbor:"Settings"`
 	// Seen is set if the change depends on the rows that a table holds. If the table has

@@ -23,6 +23,11 @@ var objectKinds = []*ObjectKind{
 		inChange:  func(c *Change) *[]*Secret { return &c.Secrets },
 		describe:  func(s *Secret) Object { return Object{Name: s.Name, Container: s.Schema} },
 	}},
+	{Noun: "extension", InSchema: true, Privileges: Usage, list: listOf[*Extension]{
+		inCatalog: func(c *Catalog) *[]*Extension { return &c.Extensions },
+		inChange:  func(c *Change) *[]*Extension { return &c.Extensions },
+		describe:  func(x *Extension) Object { return Object{Name: x.Name, Container: x.Schema} },
+	}},
 	{Noun: "function", InSchema: true, Privileges: Execute, PublicPrivileges: Execute, list: listOf[*Function]{
 		inCatalog: func(c *Catalog) *[]*Function { return &c.Functions },
 		inChange:  func(c *Change) *[]*Function { return &c.Functions },

@@ -42,10 +42,11 @@ const (
 	Sink             Kind = 5
 	Subscription     Kind = 6
 	System           Kind = 7
+	Sequence         Kind = 8
 )
 
 // Known implements codec.Enum.
-func (k Kind) Known() bool { return k <= System }
+func (k Kind) Known() bool { return k <= Sequence }
 
 // Relation is anything with columns.
 type Relation struct {
@@ -93,6 +94,8 @@ type Relation struct {
 	Feed *Feed `cbor:"Feed,omitempty"`
 	// Replacement is set for the hidden views that replace another.
 	Replacement *Replacement `cbor:"Replacement,omitempty"`
+	// Counter is set for sequences.
+	Counter *Counter `cbor:"Counter,omitempty"`
 	// NullOnError lets a view be read while its expressions fail, showing NULL for them.
 	NullOnError bool `cbor:"NullOnError,omitempty"`
 }
@@ -108,6 +111,7 @@ type Column struct {
 	// Default reads no column. Generated reads the relation's other columns by position.
 	Default   *expr.Expr `cbor:"Default,omitempty"`
 	Generated *expr.Expr `cbor:"Generated,omitempty"`
+	Identity  Identity   `cbor:"Identity,omitempty"`
 	// Missing is the value in rows written before the column was added; nil is NULL.
 	Missing *types.Datum `cbor:"Missing,omitempty"`
 }

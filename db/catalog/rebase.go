@@ -109,6 +109,9 @@ func footprintOf(base *Catalog, change *Change) *footprint {
 }
 
 func (f *footprint) addRelation(r *Relation) {
+	for _, column := range r.Columns {
+		f.named = append(f.named, SequencesOf(column.Default)...)
+	}
 	if r.Kind == Sink {
 		f.sinks = append(f.sinks, r.ID)
 	}

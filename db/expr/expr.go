@@ -85,6 +85,8 @@ type Context struct {
 	// Session evaluates the functions that depend on the session or the catalog, such as
 	// current_setting and pg_get_viewdef. It is nil in a view, where they are refused.
 	Session func(call *Expr, args []types.Datum) (types.Datum, error)
+	// NextValues takes from 1 to n values from the sequence with an OID. It is nil where Session is.
+	NextValues func(sequence int64, n int) ([]int64, error)
 	// wantedBytes, unless 0, lowers the limit on one result. Fold sets it, so that it does not build a
 	// large value only to find that it is too large for a plan.
 	wantedBytes int64

@@ -19,6 +19,9 @@ func (w sqlWriter) write(e *Expr) string {
 	case OpColumn:
 		return w.column(e.Index)
 	case OpConst:
+		if e.Name != "" { // the name of the object whose OID it is
+			return QuoteLiteral(e.Name) + "::" + e.Type.String()
+		}
 		return constantSQL(*e.Value, e.Type)
 	case OpParam:
 		return "$" + strconv.Itoa(e.Index+1)

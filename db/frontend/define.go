@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/frontend/upkeep"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -29,8 +30,11 @@ type definer struct {
 	lock *env.Mutex
 }
 
-// run runs a statement that no other part of the session knows, which is DDL or is not supported.
+// run runs a statement that no other part of the session knows, which is DDL, upkeep or not supported.
 func (df *definer) run(parsed parse.Statement, lone bool) (*result.Result, error) {
+	if upkeep.Is(parsed) {
+		return upkeep.Run(df.caller, parsed)
+	}
 	st, ok := ddl.Recognize(parsed)
 	if !ok {
 		return nil, sqlerr.Unsupported("%s", syntax.LeadingWords(parsed))
@@ -68,6 +72,7 @@ func (df *definer) commitAlone(st ddl.Statement) (*catalogtxn.Result, error) {
 	if err := df.transactions.commitEarlier(); err != nil {
 		return nil, err
 	}
+	defer df.caller.Sequences.EndDrafts()
 	change, err := df.send(st)
 	if err != nil {
 		return nil, err

@@ -111,7 +111,7 @@ func alterationOf(sc *scope.Scope, attempt int) (client.Alteration, error) {
 	draft := &sc.Caller.Txn.Draft
 	committed := sc.Snapshot.State()
 	a := client.Alteration{
-		Change:    committed.Catalog.Diff(sc.Catalog),
+		Change:    sc.Caller.Sequences.WithCounts(*committed.Catalog.Diff(sc.Catalog)),
 		Jobs:      draft.Jobs(sc.Catalog),
 		Unwritten: draft.Unwritten(),
 	}

@@ -34,7 +34,7 @@ func hasRules(statement parse.Statement) bool {
 	case nil, *parse.Flush, *parse.Wait, *parse.CancelJobs,
 		*parse.ShowJobs, *parse.ShowObjects, *parse.ShowCreate, *parse.ShowCursors, *parse.Describe,
 		*parse.CreateMaterializedView, *parse.CreateIndex, *parse.CreateSubscription, *parse.SetSecret,
-		*parse.Drop, *parse.Comment, *parse.AlterFragments,
+		*parse.Drop, *parse.Comment, *parse.AlterIdentity, *parse.Tune, *parse.AlterFragments,
 		*parse.CreateUser, *parse.AlterUser, *parse.DropUser, *parse.Grant, *parse.GrantRole, *parse.AlterOwner,
 		*parse.DeclareSubscriptionCursor, *parse.Tail, *parse.CopyTail, *parse.DeclareTail, *parse.FetchWithin:
 		return true
@@ -58,6 +58,8 @@ func hasRules(statement parse.Statement) bool {
 		*pg.Node_DeclareCursorStmt, *pg.Node_FetchStmt, *pg.Node_ClosePortalStmt,
 		*pg.Node_PrepareStmt, *pg.Node_ExecuteStmt, *pg.Node_DeallocateStmt,
 		*pg.Node_ViewStmt, *pg.Node_CreateFunctionStmt, *pg.Node_CreateSchemaStmt,
+		*pg.Node_CreateSeqStmt, *pg.Node_AlterSeqStmt, *pg.Node_CreateExtensionStmt,
+		*pg.Node_VacuumStmt, *pg.Node_ReindexStmt, *pg.Node_RefreshMatViewStmt,
 		*pg.Node_CreatedbStmt, *pg.Node_DropdbStmt, *pg.Node_DropStmt:
 		return true
 	}

@@ -65,7 +65,7 @@ func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bo
 	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
 		return s.writer.Run(st, params, lone)
 	case *pg.Node_TruncateStmt:
-		return result.Done("TRUNCATE TABLE", s.writer.Truncate(n.TruncateStmt, lone))
+		return result.Done("TRUNCATE TABLE", s.truncate(n.TruncateStmt, lone))
 	case *pg.Node_LockStmt:
 		return result.Done("LOCK TABLE", lockTables(s.caller, n.LockStmt, lone))
 	case *pg.Node_CopyStmt:

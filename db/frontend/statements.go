@@ -224,6 +224,7 @@ func (s *Session) discard(target pg.DiscardMode) (*result.Result, error) {
 		}
 		return result.Done("DISCARD PLANS", nil)
 	case pg.DiscardMode_DISCARD_SEQUENCES:
+		s.caller.Sequences.Discard()
 		return result.Done("DISCARD SEQUENCES", nil)
 	case pg.DiscardMode_DISCARD_TEMP:
 		return result.Done("DISCARD TEMP", nil)
@@ -233,6 +234,7 @@ func (s *Session) discard(target pg.DiscardMode) (*result.Result, error) {
 	}
 	s.portals.closeWhere(func(*Portal) bool { return true })
 	s.variables.resetAll()
+	s.caller.Sequences.Discard()
 	clear(s.statements.byName)
 	return result.Done("DISCARD ALL", nil)
 }

@@ -68,6 +68,7 @@ func (t *transactions) restore(to savepoint) {
 }
 
 func (t *transactions) end() {
+	t.caller.Sequences.EndDrafts()
 	t.portals.closeWhere(func(p *Portal) bool { return !p.held })
 	t.caller.Txn.Reset()
 	t.caller.Txn = nil
@@ -98,6 +99,7 @@ func (t *transactions) commit() error {
 // commitChanges commits the transaction's writes and DDL, and waits for the jobs that the DDL starts. The caller
 // then ends or resets the transaction.
 func (t *transactions) commitChanges() error {
+	defer t.caller.Sequences.EndDrafts()
 	if t.caller.Txn.Draft.Empty() {
 		return t.writer.CommitBuffered()
 	}

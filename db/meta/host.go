@@ -20,6 +20,7 @@ func (h host) Durable() *state.State   { return h.l.journal.Durable() }
 func (h host) ReadOnly() bool          { return h.l.journal.ReadOnly() }
 func (h host) Propose(op state.Op)     { h.l.journal.Propose(op) }
 func (h host) WhenDurable(then func()) { h.l.journal.WhenDurable(then) }
+func (h host) WhenLeading(then func()) { h.l.journal.WhenLeading(then) }
 
 func (h host) Now() time.Duration                         { return h.l.loop.Now() }
 func (h host) Due(moment time.Duration) bool              { return h.l.loop.Due(moment) }
@@ -32,7 +33,10 @@ func (h host) Record(kind protocol.EventKind, job catalog.ID, format string, arg
 	h.l.events.record(protocol.Event{Kind: kind, Job: job, Message: fmt.Sprintf(format, args...)})
 }
 
-func (h host) CatalogChanged() { h.l.scheduler.CatalogChanged() }
+func (h host) CatalogChanged() {
+	h.l.counters.CatalogChanged()
+	h.l.scheduler.CatalogChanged()
+}
 
 // Appended passes a durable entry on to the replicas.
 func (h host) Appended(entry *protocol.Entry) {

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/meta/admission"
 	"github.com/freshet-db/freshet/db/meta/journal"
 	"github.com/freshet-db/freshet/db/meta/schedule"
+	"github.com/freshet-db/freshet/db/meta/sequences"
 	"github.com/freshet-db/freshet/db/meta/term"
 	"github.com/freshet-db/freshet/db/meta/upkeep"
 	"github.com/freshet-db/freshet/storage"
@@ -22,6 +23,7 @@ type leader struct {
 
 	journal    *journal.Journal
 	gate       *admission.Gate
+	counters   *sequences.Counters
 	scheduler  *schedule.Scheduler
 	compaction *upkeep.Compaction
 	collector  *upkeep.Collector
@@ -44,6 +46,7 @@ func newLeader(n *Node, loaded journal.Loaded, marker string) *leader {
 		BacklogBytes: n.options.BacklogBytes,
 		RoomBytes:    func() int64 { return storage.SpaceOf(n.bucket).RoomBytes() },
 	})
+	l.counters = sequences.New(h)
 	l.compaction = upkeep.NewCompaction(e, h)
 	l.collector = upkeep.NewCollector(e, h, n.bucket)
 	l.scheduler = schedule.New(e, h, l.gate, l.compaction)
@@ -85,6 +88,7 @@ func (l *leader) run(stop *env.Cancel) error {
 	l.node.lease.Revoke()
 	l.loop.Close()
 	if err == nil {
+		l.counters.EndTerm()
 		l.journal.Resign()
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/term"
 	"github.com/freshet-db/freshet/db/rpc"
+	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
 type followerConn = rpc.Conn[protocol.FromMeta, protocol.ToMeta]
@@ -124,6 +125,10 @@ func (l *leader) handleRequest(s *term.Session, request *protocol.Request) {
 	switch {
 	case request.Changes():
 		l.gate.Handle(s, request)
+	case request.Sequence != nil:
+		l.counters.Handle(request.Sequence, func(answer *protocol.SequenceReply, err *sqlerr.Error) {
+			s.Reply(protocol.Reply{ID: request.ID, Sequence: answer, Error: err})
+		})
 	case request.Status:
 		s.Reply(protocol.Reply{ID: request.ID, Status: l.status(s.ID.Number)})
 	default:

@@ -32,4 +32,5 @@ var kinds = []kind{
 	{"webhooks", optional, newWebhooks},
 	{"upgrades", optional, newUpgrades},
 	{"migrations", optional, newMigrations},
+	{"sequences", optional, newTickets},
 }

@@ -19,6 +19,7 @@ type Request struct {
 	Alter *state.Alter `cbor:",omitempty"`
 	// Unwritten makes the Alter stale if one of these tables has been written since.
 	Unwritten []catalog.LastWrite `cbor:",omitempty"`
+	Sequence  *SequenceRequest    `cbor:",omitempty"`
 	// RowIDs asks to reserve that many.
 	RowIDs int64 `cbor:",omitempty"`
 	Status bool  `cbor:",omitempty"`
@@ -51,9 +52,10 @@ type Reply struct {
 	ID    uint64
 	Error *sqlerr.Error `cbor:",omitempty"`
 	// Stale says that an Alter was planned on a catalog that has since changed.
-	Stale      bool    `cbor:",omitempty"`
-	FirstRowID int64   `cbor:",omitempty"`
-	Status     *Status `cbor:",omitempty"`
+	Stale      bool           `cbor:",omitempty"`
+	Sequence   *SequenceReply `cbor:",omitempty"`
+	FirstRowID int64          `cbor:",omitempty"`
+	Status     *Status        `cbor:",omitempty"`
 }
 
 // Add uploads changes to a table, and adds them and their keys to the write.

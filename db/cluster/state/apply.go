@@ -62,6 +62,8 @@ func (e editor) apply(op Op) {
 		e.advance(op.Advance)
 	case op.Compact != nil:
 		e.compact(op.Compact)
+	case op.MarkSequence != nil:
+		e.markSequence(op.MarkSequence)
 	case op.TakeRowIDs != 0:
 		e.state.NextRowID += op.TakeRowIDs
 	default:
@@ -82,6 +84,7 @@ func (e editor) alter(alter *Alter) {
 	before := e.state.Catalog
 	e.state.Catalog = e.state.Catalog.Apply(alter.Change)
 	e.alterTransfers(before, alter.Change)
+	e.alterSequences(before)
 	var orphanedInputs []catalog.ID
 	e.state.Jobs = slices.DeleteFunc(e.state.Jobs, func(job *Job) bool {
 		dropped := slices.Contains(alter.Change.Drop, job.ID)

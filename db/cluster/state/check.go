@@ -22,6 +22,9 @@ func (op Op) Check(s *State) {
 		op.Commit.check(s)
 	case op.Replace != nil:
 		op.Replace.check(s)
+	case op.MarkSequence != nil:
+		r := s.Catalog.Relation(op.MarkSequence.Sequence)
+		invariant.Check(r != nil && r.Counter != nil, "state: a mark names no sequence")
 	case op.Forget != nil:
 		history := s.mustJob(op.Forget.Job).History
 		invariant.Check(history != nil && op.Forget.Floor > history.Floor, "state: a history's floor does not rise")

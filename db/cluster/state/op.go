@@ -11,17 +11,18 @@ import (
 // Op is one change of the state. A log entry is a list of them, so this is a stored format.
 // Exactly one field is set.
 type Op struct {
-	Lead        *Leader      `cbor:"Lead,omitempty"`
-	Alter       *Alter       `cbor:"Alter,omitempty"`
-	Transaction *Transaction `cbor:"Transaction,omitempty"`
-	Cut         *Cut         `cbor:"Cut,omitempty"`
-	Commit      *Commit      `cbor:"Commit,omitempty"`
-	Fail        *Fail        `cbor:"Fail,omitempty"`
-	SetCrashes  *SetCrashes  `cbor:"Blame,omitempty"`
-	Compact     *Compact     `cbor:"Compact,omitempty"`
-	Replace     *Replace     `cbor:"Replace,omitempty"`
-	Forget      *Forget      `cbor:"Forget,omitempty"`
-	Advance     *Advance     `cbor:"Advance,omitempty"`
+	Lead         *Leader       `cbor:"Lead,omitempty"`
+	Alter        *Alter        `cbor:"Alter,omitempty"`
+	Transaction  *Transaction  `cbor:"Transaction,omitempty"`
+	Cut          *Cut          `cbor:"Cut,omitempty"`
+	Commit       *Commit       `cbor:"Commit,omitempty"`
+	Fail         *Fail         `cbor:"Fail,omitempty"`
+	SetCrashes   *SetCrashes   `cbor:"Blame,omitempty"`
+	Compact      *Compact      `cbor:"Compact,omitempty"`
+	Replace      *Replace      `cbor:"Replace,omitempty"`
+	Forget       *Forget       `cbor:"Forget,omitempty"`
+	Advance      *Advance      `cbor:"Advance,omitempty"`
+	MarkSequence *SequenceMark `cbor:"MarkSequence,omitempty"`
 	// TakeRowIDs reserves that many row ids for a frontend.
 	TakeRowIDs int64 `cbor:"TakeRowIDs,omitempty"`
 }

@@ -36,6 +36,8 @@ type State struct {
 	Jobs []*Job `cbor:"Jobs"`
 	// Transfers has the progress of each sink, CDC source and CDC table, sorted by id.
 	Transfers []*ConnectorProgress `cbor:"Transfers,omitempty"`
+	// Sequences is sorted by id. A sequence with no mark is at its origin.
+	Sequences []SequenceMark `cbor:"Sequences,omitempty"`
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree `cbor:"Rejected"`
 }

@@ -46,10 +46,12 @@ func init() {
 	defineQuantified()
 	defineRegexFunctions()
 	defineRows()
+	defineSequenceFunctions()
 	defineSessionFunctions()
 	defineStrings()
 	defineStringBuilders()
 	defineSystemFunctions()
+	defineUUIDExtension()
 }
 
 // eachOf returns a cursor over values of one column.

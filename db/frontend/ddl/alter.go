@@ -105,7 +105,7 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 }
 
 // alteredObject returns the kind of relation that an ALTER means. As in PostgreSQL, the forms of ALTER TABLE
-// that views and indexes share with tables may name one of those.
+// that views, indexes and sequences share with tables may name one of those.
 func alteredObject(tx *catalogtxn.Txn, n *parse.Alter) parse.Object {
 	r, err := tx.Scope.Names.Find(n.Name)
 	if err != nil || n.Object != parse.Table {
@@ -113,7 +113,7 @@ func alteredObject(tx *catalogtxn.Txn, n *parse.Alter) parse.Object {
 	}
 	switch n.Action.(type) {
 	case parse.Rename, parse.RenameColumn, parse.SetSchema, parse.SetOptions:
-		if r.Kind == catalog.View || r.Kind == catalog.MaterializedView || r.Kind == catalog.Index {
+		if r.Kind == catalog.View || r.Kind == catalog.MaterializedView || r.Kind == catalog.Index || r.Kind == catalog.Sequence {
 			return resolve.ObjectOf(r.Kind)
 		}
 	}

@@ -23,6 +23,8 @@ func comment(tx *catalogtxn.Txn, n *parse.Comment) error {
 		return err
 	case parse.Column:
 		return commentColumn(tx, n)
+	case parse.Extension:
+		return commentExtension(tx, n)
 	case parse.Function:
 		return sqlerr.Unsupported("COMMENT ON FUNCTION")
 	}

@@ -52,6 +52,9 @@ func Recognize(parsed parse.Statement) (st Statement, ok bool) {
 		if err := planObjects(tx); err != nil {
 			return err
 		}
+		if err := linkSequences(tx, parsed); err != nil {
+			return err
+		}
 		return applyJobOptions(tx, with)
 	}
 	return st, true
@@ -90,6 +93,8 @@ func recognize(parsed parse.Statement) Statement {
 		return statement("DROP "+string(n.Object), dropNamed, n)
 	case *parse.Alter:
 		return statement("ALTER "+string(n.Object), alter, n)
+	case *parse.AlterIdentity:
+		return statement("ALTER TABLE", alterIdentity, n)
 	case *parse.AlterFragments:
 		return statement("ALTER FRAGMENT", alterFragments, n)
 	case *parse.Comment:
@@ -126,6 +131,12 @@ func recognizePostgres(parsed parse.Statement) Statement {
 		return Statement{"CREATE FUNCTION", func(tx *catalogtxn.Txn) error {
 			return createFunction(tx, n.CreateFunctionStmt, parsed.Text())
 		}}
+	case *pg.Node_CreateSeqStmt:
+		return statement("CREATE SEQUENCE", createSequence, n.CreateSeqStmt)
+	case *pg.Node_AlterSeqStmt:
+		return statement("ALTER SEQUENCE", alterSequence, n.AlterSeqStmt)
+	case *pg.Node_CreateExtensionStmt:
+		return statement("CREATE EXTENSION", createExtension, n.CreateExtensionStmt)
 	case *pg.Node_CreateSchemaStmt:
 		return statement("CREATE SCHEMA", createSchema, n.CreateSchemaStmt)
 	case *pg.Node_CreatedbStmt:

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -36,7 +37,7 @@ func drop(tx *catalogtxn.Txn, ids []catalog.ID, cascade bool) error {
 		what = sc.Names.Describe(ids[0])
 	}
 	tx.Drop(all...)
-	return checkCascade(tx, what, others, cascade)
+	return cmp.Or(checkCascade(tx, what, others, cascade), dropDefaults(tx, what, cascade))
 }
 
 // goesWithoutCascade reports whether a dependant, which is nil unless it is a relation, is only a
@@ -47,6 +48,8 @@ func goesWithoutCascade(r *catalog.Relation, dropped []catalog.ID) bool {
 		return false
 	case r.IsTransient():
 		return true
+	case r.Counter != nil && r.Counter.OwnedBy != nil:
+		return slices.Contains(dropped, r.Counter.OwnedBy.Table)
 	case r.Index != nil:
 		return slices.Contains(dropped, r.Index.Relation)
 	case r.Replacement != nil:

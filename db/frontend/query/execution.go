@@ -64,7 +64,7 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 	r := &Execution{scope: sc, Plan: p, Ctx: sc.Evaluation(params), From: sc.Snapshot}
 	var stored []catalog.ID
 	for _, relation := range p.reads {
-		if relation.Kind != catalog.System && relation.Kind != catalog.Source {
+		if !relation.IsComputed() && relation.Kind != catalog.Source {
 			if err := sc.CheckCreated(relation); err != nil {
 				return nil, err
 			}
@@ -143,7 +143,7 @@ func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
 		})
 	}
 	relation := r.scope.Names.RelationByID(n.Scan.Relation)
-	if relation.Kind == catalog.System {
+	if relation.IsComputed() {
 		c, err := r.scope.System.Rows(relation.ID)
 		if err != nil {
 			return nil, err

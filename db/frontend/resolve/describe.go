@@ -18,6 +18,7 @@ var objects = [...]parse.Object{
 	catalog.Sink:             parse.Sink,
 	catalog.Subscription:     parse.Subscription,
 	catalog.System:           "SYSTEM RELATION",
+	catalog.Sequence:         parse.Sequence,
 }
 
 // ObjectOf returns the keywords by which statements name a kind of relation.

@@ -105,7 +105,7 @@ func (ns *Names) FindSecret(name parse.Name) (*catalog.Secret, error) {
 	return nil, sqlerr.New(sqlerr.UndefinedObject, "secret %q does not exist", syntax.Qualified(name)).At(name.Location)
 }
 
-// FindID returns the id of a secret, a schema or a relation.
+// FindID returns the id of a secret, an extension, a schema or a relation.
 func (ns *Names) FindID(object parse.Object, name parse.Name) (catalog.ID, error) {
 	if object == parse.Secret {
 		secret, err := ns.FindSecret(name)
@@ -113,6 +113,13 @@ func (ns *Names) FindID(object parse.Object, name parse.Name) (catalog.ID, error
 			return 0, err
 		}
 		return secret.ID, nil
+	}
+	if object == parse.Extension {
+		extension, err := ns.FindExtension(syntax.Qualified(name))
+		if err != nil {
+			return 0, err
+		}
+		return extension.ID, nil
 	}
 	if object == parse.Schema {
 		schema, err := ns.FindSchema(name)

@@ -15,6 +15,7 @@ func (sc *Scope) BindingToWrite(target *catalog.Relation) bind.Options {
 	return bind.Options{
 		Catalog:         &guardedCatalog{scope: sc, target: target},
 		Database:        sc.Database.Name,
+		HasExtension:    sc.Names.HasExtension,
 		UniqueIndexes:   sc.Catalog.UniqueIndexes,
 		DefaultConflict: sc.defaultConflict(),
 	}

@@ -6,9 +6,11 @@ import (
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
@@ -44,6 +46,8 @@ type Caller struct {
 	Client      Client
 	// System answers what system relations and functions ask about the session.
 	System system.Session
+	// Sequences is what the session remembers about sequences.
+	Sequences sequence.Session
 
 	// The session changes the rest as it goes. What outlives a statement, such as a cursor, must
 	// read them again each time.
@@ -109,6 +113,11 @@ func (caller *Caller) CheckWritable(command string) error {
 		return sqlerr.New(sqlerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", command)
 	}
 	return nil
+}
+
+// AskSequence implements sequence.Host.
+func (caller *Caller) AskSequence(request protocol.SequenceRequest) (*protocol.SequenceReply, error) {
+	return caller.Cluster.Sequence(caller.Cancel, request)
 }
 
 // Decode reads a value that the client sent. Nil is NULL.

@@ -17,6 +17,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
@@ -68,6 +69,7 @@ func New(caller *Caller, from *txn.Snapshot, rights *catalog.Catalog) (*Scope, e
 	}
 	sc.System = system.NewContext(from.Snapshot, objects, database, values.searchPath, sc.Rights, caller.System)
 	sc.Names = &sc.System.Names
+	sc.System.Sequences = sequence.Calls{Session: &caller.Sequences, Host: caller, Names: sc.Names}
 	return sc, nil
 }
 
@@ -87,6 +89,7 @@ func (sc *Scope) Evaluation(params []types.Datum) *expr.Context {
 		Params:      params,
 		Random:      caller.Env.Random,
 		Session:     sc.System.Call,
+		NextValues:  sc.System.Sequences.Next,
 		Sleep:       func(d time.Duration) error { return env.Pause(caller.Env, caller.Cancel, d) },
 		Interrupted: func() error { return caller.Cancel.Err() },
 	}

@@ -14,6 +14,8 @@ import (
 // Settings is a session's values at one moment. It is immutable, so a rollback is an assignment.
 type Settings struct {
 	values map[string]string
+	// custom has every custom setting that the session has set. All copies share it, since no rollback undefines one.
+	custom map[string]bool
 
 	// The rest is derived from values.
 	Who      Identity
@@ -38,7 +40,7 @@ func TransactionDefault(name string) string {
 
 // NewSettings returns what a session starts with, before its client asks for anything else.
 func NewSettings(c *catalog.Catalog, user *catalog.User, database string) (*Settings, error) {
-	v := &Settings{values: map[string]string{}, Who: Identity{Login: user.ID, Session: user.ID}}
+	v := &Settings{values: map[string]string{}, custom: map[string]bool{}, Who: Identity{Login: user.ID, Session: user.ID}}
 	for _, setting := range settings.All {
 		if setting.Scope == settings.SystemScope || TransactionDefault(setting.Name) != "" {
 			continue
@@ -92,6 +94,9 @@ func ParseSetting(name, value string) (*settings.Setting, string, error) {
 // put stores a checked value in settings that are not yet shared.
 func (v *Settings) put(c *catalog.Catalog, name, value string) (err error) {
 	v.values[name] = value
+	if settings.Custom(name) != nil {
+		v.custom[name] = true
+	}
 	switch name {
 	case settings.CurrentDatabase:
 		database := c.FindDatabase(value)
@@ -136,10 +141,8 @@ func (v *Settings) Is(name string) bool {
 
 // Show returns the value that SHOW gives, for a setting of any scope.
 func (v *Settings) Show(c *catalog.Catalog, name string) (string, error) {
-	if custom := settings.Custom(name); custom != nil {
-		if value, ok := v.values[custom.Name]; ok {
-			return value, nil
-		}
+	if custom := settings.Custom(name); custom != nil && v.custom[custom.Name] {
+		return v.values[custom.Name], nil
 	}
 	setting, err := settings.Find(name)
 	switch {

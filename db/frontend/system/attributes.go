@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
@@ -50,11 +51,16 @@ func columnNamer(r *catalog.Relation) func(position int) string {
 	return func(position int) string { return parse.QuoteIdent(r.Columns[position].Name) }
 }
 
-func defaultSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
-	if column.Default == nil {
+// defaultSQL is NULL for an identity column, as in PostgreSQL, which also hides the cast of nextval's result.
+func (c *Context) defaultSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
+	if column.Default == nil || column.Identity != catalog.NoIdentity {
 		return null
 	}
-	return text(column.Default.Format(columnNamer(r)))
+	value := catalog.WithSequenceNames(column.Default, func(id catalog.ID) string { return relationName(c, id) })
+	if value.Op == expr.OpCast && catalog.IsSequenceCall(value.Args[0]) {
+		value = value.Args[0]
+	}
+	return text(value.Format(columnNamer(r)))
 }
 
 func generationSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
@@ -67,7 +73,7 @@ func generationSQL(r *catalog.Relation, column *catalog.Column) types.Datum {
 var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 	attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, attcacheoff int4 = -1, atttypmod int4, attndims int2,
 	attbyval bool, attalign char = i, attstorage char, attcompression char =, attnotnull bool, atthasdef bool,
-	atthasmissing bool = f, attidentity char =, attgenerated char, attisdropped bool, attislocal bool = t,
+	atthasmissing bool = f, attidentity char, attgenerated char, attisdropped bool, attislocal bool = t,
 	attinhcount int2 = 0, attstattarget int2 = -1, attcollation oid = 0, attacl text[] = null, attoptions text[] = null,
 	attfdwoptions text[] = null, attmissingval text[] = null`,
 	func(c *Context, emit emitter) {
@@ -91,7 +97,8 @@ var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 					{"attbyval", byValue(t)},
 					{"attstorage", storageOf(t)},
 					{"attnotnull", boolean(column.NotNull)},
-					{"atthasdef", boolean(column.Default != nil || column.Generated != nil)},
+					{"atthasdef", boolean(column.Default != nil && column.Identity == catalog.NoIdentity || column.Generated != nil)},
+					{"attidentity", text(identityLetters[column.Identity])},
 					{"attgenerated", either(column.Generated != nil, "s", "")},
 				})
 			}
@@ -104,7 +111,7 @@ var pgAttrdef = declare(2604, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid
 		id := defaultIDs
 		for _, r := range c.userRelations(catalog.Table, catalog.Source) {
 			for number, column := range attributes(r) {
-				sql := defaultSQL(r, column)
+				sql := c.defaultSQL(r, column)
 				if sql.Null {
 					sql = generationSQL(r, column)
 				}
@@ -135,6 +142,9 @@ var pgDescription = declare(2609, resolve.PgCatalog, "pg_description", "objoid o
 		}
 		for _, s := range c.Names.Schemas() {
 			describe(s.ID, pgNamespaceID, 0, s.Comment)
+		}
+		for _, x := range c.extensions() {
+			describe(x.ID, pgExtensionID, 0, x.Comment)
 		}
 		for _, r := range c.Names.Relations() {
 			describe(r.ID, pgClassID, 0, r.Comment)

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -39,6 +40,8 @@ type Context struct {
 	Rights  *access.Rights
 	Names   resolve.Names
 	Session Session
+	// Sequences runs the statement's sequence functions.
+	Sequences sequence.Calls
 
 	// monitor is nil until a relation has needed the leader's status.
 	monitor *monitor

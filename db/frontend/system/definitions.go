@@ -75,12 +75,6 @@ func typeIsVisible(_ *Context, _ *expr.Expr, args []types.Datum) (types.Datum, e
 	return null, nil
 }
 
-// serialSequence checks its table. No column has a sequence.
-func serialSequence(c *Context, call *expr.Expr, args []types.Datum) (types.Datum, error) {
-	_, err := c.relationArgument(call.Args[0].Type, args[0])
-	return null, err
-}
-
 // routineSignatureID finds a function that is written with its arguments, by its name alone.
 func routineSignatureID(c *Context, parts []string) (catalog.ID, error) {
 	name, _, _ := strings.Cut(parts[0], "(")

@@ -72,6 +72,11 @@ var functions = map[string]function{
 	"pg_get_function_result":             functionResult,
 	"pg_get_serial_sequence":             serialSequence,
 
+	"currval":                currval,
+	"lastval":                lastval,
+	"setval":                 setval,
+	"pg_sequence_last_value": sequenceLastValue,
+
 	// Freshet has no such objects, so no OID names one.
 	"pg_collation_is_visible":         always(null),
 	"pg_conversion_is_visible":        always(null),

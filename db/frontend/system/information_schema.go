@@ -76,9 +76,9 @@ var informationColumns = declare(13102, resolve.InformationSchema, "columns", `
 	character_set_name name = null, collation_catalog name = null, collation_schema name = null, collation_name name = null,
 	domain_catalog name = null, domain_schema name = null, domain_name name = null, udt_catalog name, udt_schema name = pg_catalog,
 	udt_name name, scope_catalog name = null, scope_schema name = null, scope_name name = null, maximum_cardinality int4 = null,
-	dtd_identifier name, is_self_referencing varchar = NO, is_identity varchar = NO, identity_generation varchar = null,
-	identity_start varchar = null, identity_increment varchar = null, identity_maximum varchar = null,
-	identity_minimum varchar = null, identity_cycle varchar = NO, is_generated varchar, generation_expression varchar, is_updatable varchar`,
+	dtd_identifier name, is_self_referencing varchar = NO, is_identity varchar, identity_generation varchar,
+	identity_start varchar, identity_increment varchar, identity_maximum varchar,
+	identity_minimum varchar, identity_cycle varchar, is_generated varchar, generation_expression varchar, is_updatable varchar`,
 	func(c *Context, emit emitter) {
 		for _, r := range c.listedRelations() {
 			// Tools add a materialized view's columns from pg_attribute, since PostgreSQL has none here.
@@ -89,10 +89,10 @@ var informationColumns = declare(13102, resolve.InformationSchema, "columns", `
 				t := column.Type
 				length, octets := textLimits(t)
 				precision, radix, scale := numberLimits(t)
-				emit(c.asTable(r), row{
+				emit(c.asTable(r), c.identityOf(column), row{
 					{"column_name", text(column.Name)},
 					{"ordinal_position", integer(number)},
-					{"column_default", defaultSQL(r, column)},
+					{"column_default", c.defaultSQL(r, column)},
 					{"is_nullable", yesOrNo(!column.NotNull)},
 					{"data_type", dataType(t)},
 					{"character_maximum_length", length},

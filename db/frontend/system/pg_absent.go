@@ -39,7 +39,6 @@ var absent = []*relation{
 		action_condition varchar, action_statement varchar, action_orientation varchar, action_timing varchar`, nil),
 
 	empty(826, "pg_default_acl", "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl text[]"),
-	empty(2224, "pg_sequence", "seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, seqcache int8, seqcycle bool"),
 	empty(2607, "pg_conversion", `oid oid, conname name, connamespace oid, conowner oid, conforencoding int4, contoencoding int4,
 		conproc regproc, condefault bool`),
 	empty(2611, "pg_inherits", "inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool"),
@@ -49,8 +48,6 @@ var absent = []*relation{
 		tgconstrrelid oid, tgconstrindid oid, tgconstraint oid, tgdeferrable bool, tginitdeferred bool, tgnargs int2, tgattr int2vector,
 		tgargs bytea, tgqual text, tgoldtable name, tgnewtable name`),
 	empty(2964, "pg_db_role_setting", "setdatabase oid, setrole oid, setconfig text[]"),
-	empty(3079, "pg_extension", `oid oid, extname name, extowner oid, extnamespace oid, extrelocatable bool, extversion text,
-		extconfig oid[], extcondition text[]`),
 	empty(3256, "pg_policy", "oid oid, polname name, polrelid oid, polcmd char, polpermissive bool, polroles oid[], polqual text, polwithcheck text"),
 	empty(3350, "pg_partitioned_table", `partrelid oid, partstrat char, partnatts int2, partdefid oid, partattrs int2vector,
 		partclass oidvector, partcollation oidvector, partexprs text`),
@@ -65,8 +62,6 @@ var absent = []*relation{
 		pubtruncate bool, pubviaroot bool`),
 	empty(6106, "pg_publication_rel", "oid oid, prpubid oid, prrelid oid, prqual text, prattrs int2vector"),
 	empty(6237, "pg_publication_namespace", "oid oid, pnpubid oid, pnnspid oid"),
-	empty(12048, "pg_sequences", `schemaname name, sequencename name, sequenceowner name, data_type regtype, start_value int8,
-		min_value int8, max_value int8, increment_by int8, cycle bool, cache_size int8, last_value int8`),
 	empty(12073, "pg_locks", `locktype text, database oid, relation oid, page int4, tuple int2, virtualxid text, transactionid oid,
 		classid oid, objid oid, objsubid int2, virtualtransaction text, pid int4, mode text, granted bool, fastpath bool, waitstart timestamptz`),
 
@@ -74,9 +69,6 @@ var absent = []*relation{
 		unique_constraint_catalog name, unique_constraint_schema name, unique_constraint_name name, match_option varchar,
 		update_rule varchar, delete_rule varchar`, nil),
 	declare(13111, resolve.InformationSchema, "check_constraints", "constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar", nil),
-	declare(13112, resolve.InformationSchema, "sequences", `sequence_catalog name, sequence_schema name, sequence_name name, data_type varchar,
-		numeric_precision int4, numeric_precision_radix int4, numeric_scale int4, start_value varchar, minimum_value varchar,
-		maximum_value varchar, increment varchar, cycle_option varchar`, nil),
 }
 
 func empty(id catalog.ID, name, columns string) *relation {

@@ -89,6 +89,8 @@ func classOf(r *catalog.Relation) (kind string, method int) {
 		return "m", heapMethod
 	case catalog.Index:
 		return "i", btreeMethod
+	case catalog.Sequence:
+		return "S", 0
 	case catalog.View, catalog.System:
 		return "v", 0
 	default:

@@ -79,6 +79,9 @@ var pgDepend = &relation{
 		for _, f := range c.userFunctions() {
 			w.member(address{class: pgProcID, id: f.ID}, f.Schema, f.DependsOn)
 		}
+		for _, x := range c.extensions() {
+			w.member(address{class: pgExtensionID, id: x.ID}, x.Schema, nil)
+		}
 		for _, x := range c.indexes() {
 			w.index(x)
 		}
@@ -88,6 +91,8 @@ var pgDepend = &relation{
 				if err := w.view(r); err != nil {
 					return err
 				}
+			case r.Kind == catalog.Sequence:
+				w.sequence(r)
 			case r.Kind != catalog.System && r.Kind != catalog.Index:
 				w.member(wholeRelation(r.ID), r.Schema, r.DependsOn)
 			}
@@ -147,6 +152,20 @@ func (w dependencyWriter) view(r *catalog.Relation) error {
 		}
 	}
 	return nil
+}
+
+// sequence adds a sequence's dependency on the column that owns it, if one does.
+func (w dependencyWriter) sequence(r *catalog.Relation) {
+	w.member(wholeRelation(r.ID), r.Schema, nil)
+	owner := r.Counter.OwnedBy
+	if owner == nil {
+		return
+	}
+	kind := autoDependency
+	if w.context.Catalog.IdentityOf(r) != nil {
+		kind = internalDependency
+	}
+	w.add(wholeRelation(r.ID), columnOf(w.context.Catalog.Relation(owner.Table), owner.Column), kind)
 }
 
 // index adds an index's dependencies. That of a constraint is a part of the constraint, which has them instead.

@@ -34,7 +34,7 @@ var (
 func init() {
 	for _, r := range slices.Concat(
 		postgresRelations, absent, informationRelations, userCatalogs, objectRelations, operationsRelations,
-		foreignRelations, statisticsRelations,
+		foreignRelations, statisticsRelations, sequenceRelations, extensionRelations,
 		[]*relation{rejectedRows, viewErrors, transfers, watermarks},
 	) {
 		if definitions[r.id] != nil {
@@ -49,8 +49,11 @@ func init() {
 	}
 }
 
-// Rows computes a system relation.
+// Rows computes a system relation, or the row of a sequence.
 func (c *Context) Rows(id catalog.ID) (*types.Chunk, error) {
+	if id >= catalog.FirstUserID {
+		return c.sequenceRow(c.Catalog.Relation(id))
+	}
 	r := definitions[id]
 	c, err := c.readerOf(r)
 	if err != nil {

@@ -92,6 +92,7 @@ var relationTypes = map[catalog.Kind]string{
 	catalog.Sink:             "sink",
 	catalog.Subscription:     "subscription",
 	catalog.System:           "system table",
+	catalog.Sequence:         "sequence",
 }
 
 var rwSystemTables = declare(13204, resolve.RwCatalog, "rw_system_tables", "id int4, name varchar"+ownedColumns+" = null"+aclColumn,

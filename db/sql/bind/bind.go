@@ -31,6 +31,9 @@ type Options struct {
 	UniqueIndexes func(table catalog.ID) []*catalog.Relation
 	// DefaultConflict is the action of a new table that names none.
 	DefaultConflict catalog.ConflictAction
+	// HasExtension reports whether an extension is installed in a schema, or on the search path if that is empty.
+	// It may be nil if none is.
+	HasExtension func(schema, name string) bool
 	// Params holds the declared types of the first parameters. Unknown ones are inferred.
 	Params      []types.Type
 	AllowParams bool

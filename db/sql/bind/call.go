@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/expr/agg"
 	"github.com/freshet-db/freshet/db/sql/parse"
@@ -92,10 +93,14 @@ func (b *binder) plainCall(s *scope, n *pg.FuncCall) (e *expr.Expr) {
 	schema, name := b.splitName(stringsOf(n.Funcname), n.Location)
 	args := b.arguments(s, n)
 	function, exact := b.chooseFunction(schema, name, args, n.Location)
-	if exact || function != nil && !isSystemSchema(schema) {
+	builtin := b.reachesBuiltin(schema, name)
+	if exact || function != nil && !builtin {
 		return b.inline(s, function, args, n.Location)
 	}
-	if !isSystemSchema(schema) {
+	if !builtin && schema == "" {
+		check(sqlerr.From(expr.UndefinedCall(name, args)).WithHint("It is in the extension %q.", catalog.ExtensionWith(name)), n.Location)
+	}
+	if !builtin {
 		return b.call(n.Location, schema+"."+name, args...)
 	}
 	switch err := attempt(func() { e = b.call(n.Location, name, args...) }); {
@@ -111,6 +116,15 @@ func (b *binder) plainCall(s *scope, n *pg.FuncCall) (e *expr.Expr) {
 		}
 		panic(refusal{err})
 	}
+}
+
+// reachesBuiltin reports whether a name could be that of a built-in function. An extension's are in its schema.
+func (b *binder) reachesBuiltin(schema, name string) bool {
+	extension := catalog.ExtensionWith(name)
+	if extension == "" || name == catalog.RandomUUID && isSystemSchema(schema) {
+		return isSystemSchema(schema)
+	}
+	return b.HasExtension != nil && b.HasExtension(schema, extension)
 }
 
 // arguments binds a call's arguments, in the order of the function's parameters.

@@ -31,7 +31,7 @@ func resolveType(n *pg.TypeName) (t types.Type) {
 		panic(errorAt(n.Location, sqlerr.ProgramLimitExceeded, "number of array dimensions exceeds the maximum allowed (%d)", maxArrayDimensions))
 	case name == parse.StructType && len(n.Typmods) > 0:
 		t = structType(n)
-	case slices.Contains([]string{"serial", "bigserial", "smallserial", "map", "vector", "rw_int256"}, name):
+	case slices.Contains([]string{"map", "vector", "rw_int256"}, name):
 		panic(unsupported(n.Location, "type %s", name))
 	default:
 		var err error

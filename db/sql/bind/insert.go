@@ -26,6 +26,7 @@ func (b *binder) insert(n *pg.InsertStmt) (*relation, *Write) {
 		checkInsertWidth(len(source.outputs), supplied, n.Cols, nowhere)
 		b.convert(source, func(i int, e *expr.Expr) *expr.Expr { return b.assign(e, table.Columns[supplied[i]], nowhere) })
 	}
+	applyIdentities(source, table, supplied, n)
 	b.completeRows(source, table, supplied)
 	if n.OnConflictClause != nil {
 		write.OnConflict = b.onConflict(outer, table, n.Relation.Alias, n.OnConflictClause)
@@ -88,6 +89,7 @@ func (b *binder) insertValues(outer *scope, table *catalog.Relation, listed []*p
 			rows[i][c] = b.assignedValue(s, item, table.Columns[supplied[c]])
 		}
 	}
+	deferSequenceDefaults(rows, table, supplied, lists)
 	names := mapped(supplied[:len(rows[0])], func(position int) string { return table.Columns[position].Name })
 	if len(s.level.sets) > 0 {
 		r := &relation{node: b.addProjectSets(s.level, oneRow(), s.level.sets), outputs: rows[0], names: names}

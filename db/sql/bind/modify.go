@@ -14,6 +14,7 @@ import (
 var kindNames = map[catalog.Kind]string{
 	catalog.Table: "table", catalog.Source: "source", catalog.View: "view", catalog.MaterializedView: "materialized view",
 	catalog.Index: "index", catalog.Sink: "sink", catalog.Subscription: "subscription", catalog.System: "system relation",
+	catalog.Sequence: "sequence",
 }
 
 func (b *binder) writable(n *pg.RangeVar) *catalog.Relation {
@@ -78,6 +79,7 @@ func (b *binder) assignments(s *scope, table *catalog.Relation, row []*expr.Expr
 		}
 		assigned[position] = true
 		c := table.Columns[position]
+		checkIdentityUpdate(c, item.Val)
 		multiple := item.Val.GetMultiAssignRef()
 		switch source := multiple.GetSource(); {
 		case multiple == nil:

@@ -3,7 +3,6 @@ package optimize
 import (
 	"slices"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -23,8 +22,8 @@ func (p *planner) checkMaintainable(n logical.Node) {
 	case *logical.Recursive:
 		refuse(sqlerr.Unsupported("WITH RECURSIVE %s", inJob))
 	case *logical.Scan:
-		if n.Relation.Kind == catalog.System {
-			refuse(sqlerr.Unsupported("reading the system relation %q %s", n.Relation.Name, inJob))
+		if n.Relation.IsComputed() {
+			refuse(sqlerr.Unsupported("reading the system relation or sequence %q %s", n.Relation.Name, inJob))
 		}
 	case *logical.ProjectSet:
 		for _, e := range n.Calls {

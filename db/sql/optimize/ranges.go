@@ -34,7 +34,7 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 	var bestScore int
 	best.Ranges, bestScore = keyRanges(n.relation.Layout, stored, conjuncts)
 	// An index loses its expired rows at other moments than its table.
-	if n.relation.Kind == catalog.System || n.relation.Forgets() {
+	if n.relation.IsComputed() || n.relation.Forgets() {
 		return best
 	}
 	for _, index := range p.catalog.Indexes(n.relation.ID) {
@@ -56,7 +56,7 @@ func (p *planner) bestScan(n *node, conjuncts []*expr.Expr) *plan.Scan {
 // residualConjuncts returns the conjuncts that must still be checked after a scan. It drops only the
 // equalities, such as k = 1, that the prefix of a scan with a single range already enforces.
 func residualConjuncts(n *node, scan *plan.Scan, conjuncts []*expr.Expr) []*expr.Expr {
-	if scan == nil || scan.Relation != n.relation.ID || n.relation.Kind == catalog.System || len(scan.Ranges) != 1 {
+	if scan == nil || scan.Relation != n.relation.ID || n.relation.IsComputed() || len(scan.Ranges) != 1 {
 		return conjuncts
 	}
 	return filtered(conjuncts, func(e *expr.Expr) bool {

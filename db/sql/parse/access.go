@@ -207,7 +207,7 @@ func (p *parser) grant() Statement {
 // ownedKinds are the kinds of object, other than relations, that have an owner and privileges.
 var ownedKinds = []Object{Schema, Database, Function, Secret}
 
-var unsupportedGrants = phrases("sequence", "all sequences", "foreign", "large object", "all procedures", "all routines")
+var unsupportedGrants = phrases("foreign", "large object", "all procedures", "all routines")
 
 func (p *parser) grantedObjects(s *Grant) {
 	p.refuseAny(unsupportedGrants)

@@ -9,7 +9,7 @@ import (
 // create reads what follows CREATE, or returns nil if the statement is PostgreSQL's.
 func (p *parser) create() Statement {
 	switch {
-	case p.accept("table"):
+	case p.accept("table"), p.accept("unlogged", "table"):
 		return p.createTable(false)
 	case p.accept("source"):
 		return p.createTable(true)
@@ -40,14 +40,10 @@ func (p *parser) createMaterializedView(replace bool) Statement {
 	if p.sees("(") {
 		s.Columns = list(p, p.identifier)
 	}
-	s.With = p.withOptions()
+	s.With = p.withoutStorageParameters(p.withOptions())
 	s.EmitOnWindowClose = p.emitOnWindowClose() || p.cutEmitOnWindowClose()
 	p.expect("as")
-	var noData bool
-	s.Query, noData = p.queryWithData()
-	if noData {
-		p.unsupported("a materialized view WITH NO DATA")
-	}
+	s.Query, _ = p.queryWithData() // the view is current from the start, even WITH NO DATA
 	return s
 }
 
@@ -103,14 +99,14 @@ func (p *parser) createIndex(unique bool) Statement {
 	if p.accept("using") && !p.accept("btree") && !p.accept("hash") {
 		p.unsupported("the index method " + p.label())
 	}
-	s.Keys = list(p, p.sortKey)
+	s.Keys = list(p, p.indexKey)
 	if p.accept("include") {
 		s.Include = list(p, p.simpleName)
 	}
 	if p.accept("distributed", "by") {
 		s.DistributedBy = list(p, func() *pg.Node { return p.expression(p.untilAny()) })
 	}
-	s.With = p.withOptions()
+	s.With = p.withoutStorageParameters(p.withOptions())
 	if p.sees("where") {
 		p.unsupported("a partial index")
 	}

@@ -67,7 +67,9 @@ func (p *parser) statement() Statement {
 
 func (p *parser) dispatch() Statement {
 	switch p.peek().text {
-	case "select", "insert", "update", "delete", "with", "values":
+	case "select", "with":
+		return selectInto(p.parseWithPostgres("", p.rest()))
+	case "insert", "update", "delete", "values":
 		return p.postgres()
 	}
 	p.refuseAny(unsupportedStatements)
@@ -81,6 +83,12 @@ func (p *parser) dispatch() Statement {
 		return s
 	}
 	if s := p.secretStatement(); s != nil {
+		return s
+	}
+	if s := p.tune(); s != nil {
+		return s
+	}
+	if s := p.sequenceStatement(); s != nil {
 		return s
 	}
 	start := p.next
@@ -119,7 +127,7 @@ var unsupportedStatements = phrases(
 
 	"create connection", "alter connection", "drop connection", "show connections",
 	"create aggregate", "drop aggregate",
-	"create temp", "create temporary", "create unlogged",
+	"create temp", "create temporary",
 	"recover", "describe fragments",
 	"show processlist", "show cluster", "show internal tables", "kill",
 )

@@ -75,6 +75,8 @@ type ColumnDef struct {
 	Collation          string
 	NotNull            bool
 	Default, Generated *pg.Node
+	// Sequence is set for a serial or identity column.
+	Sequence *ColumnSequence
 }
 
 // Watermark is a WATERMARK FOR clause.

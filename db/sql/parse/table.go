@@ -30,7 +30,7 @@ func (p *parser) createTable(source bool) Statement {
 	}
 	s.Includes = p.includes()
 	p.refuseAny(unsupportedTableClauses)
-	s.With = p.withOptions()
+	s.With = p.withoutStorageParameters(p.withOptions())
 	s.Format = p.format()
 	if source && p.accept("from", "pubnub") {
 		p.pubNub(s)
@@ -116,6 +116,7 @@ func (p *parser) columnDef() (c ColumnDef, isKey bool) {
 	c = ColumnDef{Name: name.Name, Location: name.Location}
 	if !p.endsElement() && !slices.Contains(columnClauses, p.peek().text) {
 		c.Type = p.typeName(p.untilAny(columnClauses...))
+		p.serial(&c)
 	}
 	for nullable := false; !p.endsElement(); {
 		p.refuseAny(unsupportedConstraints)
@@ -142,14 +143,14 @@ func (p *parser) columnDef() (c ColumnDef, isKey bool) {
 
 // columnValue reads a default or a generation expression.
 func (p *parser) columnValue(c *ColumnDef) {
-	repeated := c.Default != nil || c.Generated != nil
+	repeated := c.Default != nil || c.Generated != nil || c.Sequence != nil
 	switch {
 	case p.accept("default"):
 		c.Default = p.columnExpression()
 	case p.accept("as"):
 		c.Generated = p.columnExpression()
 	case p.sees("generated", "by"), p.sees("generated", "always", "as", "identity"):
-		p.unsupported("an identity column")
+		p.identity(c)
 	default:
 		p.expect("generated", "always", "as", "(")
 		c.Generated = p.expression(p.untilAny())
@@ -174,7 +175,9 @@ func (p *parser) columnExpression() *pg.Node {
 			return endsOperand
 		case "not":
 			return p.sees("not", "null") && previous.text != "is"
-		case "generated", "collate":
+		case "generated":
+			return p.sees("generated", "always") || p.sees("generated", "by")
+		case "collate":
 			return false
 		}
 		return p.sees(",") || slices.Contains(columnClauses, p.peek().text)

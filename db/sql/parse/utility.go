@@ -7,7 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-var relationKinds = []Object{Table, Source, View, MaterializedView, Index, Sink, Subscription}
+var relationKinds = []Object{Table, Source, View, MaterializedView, Index, Sink, Subscription, Sequence}
 
 // object reads the name of a kind of relation or of another given kind, if one comes next.
 func (p *parser) object(others ...Object) (Object, bool) {
@@ -22,7 +22,7 @@ func (p *parser) object(others ...Object) (Object, bool) {
 func (p *parser) cascade() bool { return !p.accept("restrict") && p.accept("cascade") }
 
 func (p *parser) drop() Statement {
-	object, ok := p.object(Schema, Secret)
+	object, ok := p.object(Schema, Secret, Extension)
 	if !ok {
 		return nil
 	}
@@ -106,6 +106,9 @@ func (p *parser) addColumn() AlterAction {
 	action := AddColumn{IfNotExists: p.ifNotExists()}
 	var isKey bool
 	action.Column, isKey = p.columnDef()
+	if action.Column.Sequence != nil {
+		p.unsupported("adding a serial or identity column")
+	}
 	if isKey {
 		p.unsupported("adding a primary key column")
 	}
@@ -114,7 +117,7 @@ func (p *parser) addColumn() AlterAction {
 
 func (p *parser) comment() Statement {
 	p.expect("on")
-	object, ok := p.object(Schema, Database, Column)
+	object, ok := p.object(Schema, Database, Column, Extension)
 	if !ok {
 		return nil
 	}

@@ -15,6 +15,11 @@ func (tx *Txn) PutSchema(s *catalog.Schema) { tx.change.Schemas = append(tx.chan
 // PutFunction adds a function, or replaces the one with its id.
 func (tx *Txn) PutFunction(f *catalog.Function) { tx.change.Functions = append(tx.change.Functions, f) }
 
+// PutExtension adds an extension, or replaces the one with its id.
+func (tx *Txn) PutExtension(x *catalog.Extension) {
+	tx.change.Extensions = append(tx.change.Extensions, x)
+}
+
 // PutSecret adds a secret, or replaces the one with its id.
 func (tx *Txn) PutSecret(s *catalog.Secret) { tx.change.Secrets = append(tx.change.Secrets, s) }
 

@@ -33,6 +33,8 @@ func grantable(object parse.Object) catalog.Privileges {
 		return catalog.Execute
 	case parse.Secret:
 		return catalog.Usage
+	case parse.Sequence:
+		return catalog.OnSequence
 	case parse.Table, parse.View:
 		return catalog.OnTable
 	}
@@ -112,7 +114,7 @@ func grantees(sc *scope.Scope, n *parse.Grant) (ids []catalog.ID, err error) {
 // grantOn grants or revokes on one object as many of the wanted privileges as the grantor may.
 func grantOn(tx *catalogtxn.Txn, n *parse.Grant, id catalog.ID, by *access.Rights, grantees []catalog.ID, wanted catalog.Privileges) error {
 	sc := tx.Scope
-	if n.Revoke && n.Privileges == nil {
+	if r := sc.Catalog.Relation(id); n.Privileges == nil && (n.Revoke || r != nil && r.Kind == catalog.Sequence) {
 		wanted, _ = access.Applicable(sc.Catalog, id)
 	}
 	grantor, privileges := by.Grantor(id, wanted)
@@ -211,7 +213,7 @@ func findOwned(sc *scope.Scope, object parse.Object, name parse.Name, function *
 	case parse.Index:
 		return 0, sqlerr.New(sqlerr.WrongObjectType, "an index has the owner and the privileges of its table")
 	case parse.Table:
-		if r, err := sc.Names.Find(name); err == nil && slices.Contains(tableLike, r.Kind) {
+		if r, err := sc.Names.Find(name); err == nil && (slices.Contains(tableLike, r.Kind) || r.Kind == catalog.Sequence) {
 			return r.ID, nil
 		}
 	}
@@ -230,6 +232,13 @@ func AlterOwner(tx *catalogtxn.Txn, n *parse.AlterOwner) error {
 		return err
 	}
 	tx.PutAccess(access.Transferred(sc.Catalog.AccessTo(id), owner.ID))
+	for _, sequence := range sc.Catalog.OwnedSequences(id) {
+		tx.PutAccess(access.Transferred(sc.Catalog.AccessTo(sequence.ID), owner.ID))
+	}
+	if r := sc.Catalog.Relation(id); r != nil && r.Counter != nil && r.Counter.OwnedBy != nil && sc.Catalog.AccessTo(id).Owner != owner.ID {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "cannot change owner of sequence %q", r.Name).
+			WithDetail("It is linked to %s.", sc.Names.Describe(r.Counter.OwnedBy.Table))
+	}
 	switch schema := catalogtxn.SchemaOf(sc, id); {
 	case sc.Rights.Super:
 	case n.Object == parse.Database && !sc.Rights.CreateDB:

@@ -18,6 +18,9 @@ import (
 
 // Renamed returns a relation's definition with its present name in place of the one written.
 func Renamed(r *catalog.Relation, schema string) string {
+	if r.Kind == catalog.Sequence {
+		return OfSequence(r)
+	}
 	parsed, err := parse.Parse(r.Definition)
 	if err != nil || len(parsed) != 1 {
 		return r.Definition
@@ -76,7 +79,8 @@ func OfTable(r *catalog.Relation) string {
 		if column.NotNull && !r.KeyForbidsNull(i) {
 			element += " NOT NULL"
 		}
-		if column.Default != nil {
+		element += identityClauses[column.Identity]
+		if column.Default != nil && column.Identity == catalog.NoIdentity {
 			element += " DEFAULT " + column.Default.Format(name)
 		}
 		if column.Generated != nil {

@@ -1,0 +1,28 @@
+package client
+
+import (
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/env"
+)
+
+// Sequence takes values from a sequence, moves it or reads it. Values whose reply was lost are skipped. A move
+// is never sent twice, since the second could take back values that were given after the first.
+func (c *Cluster) Sequence(cancel *env.Cancel, request protocol.SequenceRequest) (*protocol.SequenceReply, error) {
+	send := c.ask
+	if request.Set != nil {
+		send = c.askOnce
+	}
+	reply, err := send(cancel, protocol.Request{Sequence: &request})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Sequence, nil
+}
+
+func (c *Cluster) askOnce(cancel *env.Cancel, request protocol.Request) (*protocol.Reply, error) {
+	l, err := c.connected(cancel)
+	if err != nil {
+		return nil, err
+	}
+	return l.change(cancel, request, nil)
+}
