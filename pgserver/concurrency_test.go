@@ -61,10 +61,7 @@ func TestTransfersAreSeenWhole(t *testing.T) {
 	s.together(4, func(i int, c *client) error {
 		for done := 0; done < 15; done++ {
 			if i < 2 {
-				err := c.try(`BEGIN; UPDATE a SET n = n - 1; UPDATE b SET n = n + 1; COMMIT`)
-				if code(err) == "40001" {
-					done--
-				} else if err != nil {
+				if err := c.try(`BEGIN; UPDATE a SET n = n - 1; UPDATE b SET n = n + 1; COMMIT`); err != nil {
 					return err
 				}
 				continue

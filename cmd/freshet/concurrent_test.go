@@ -163,8 +163,8 @@ func (a activity) connectAndRun(t *testing.T, address string, n int) error {
 // mayBeRetried reports whether an error is a conflict between transactions, or one that a process can
 // cause by being too starved of CPU to answer its peers in time.
 func mayBeRetried(err error) bool {
-	const conflict, outcomeUnknown, lostNode = "40001", "40003", "58030"
-	return slices.Contains([]string{conflict, outcomeUnknown, lostNode}, sqlState(err))
+	const conflict, deadlock, outcomeUnknown, lostNode = "40001", "40P01", "40003", "58030"
+	return slices.Contains([]string{conflict, deadlock, outcomeUnknown, lostNode}, sqlState(err))
 }
 
 func sqlState(err error) string {

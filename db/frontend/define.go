@@ -93,7 +93,7 @@ func (df *definer) send(st ddl.Statement) (change *catalogtxn.Result, err error)
 		if err != nil || change.Empty() {
 			return err
 		}
-		return df.caller.Cluster.Alter(df.caller.Cancel, &change.Change, change.Jobs)
+		return df.caller.Cluster.CommitAlteration(df.caller.Cancel, client.Alteration{Change: &change.Change, Jobs: change.Jobs, Holder: df.caller.Locks})
 	})
 	return change, err
 }

@@ -4,7 +4,8 @@
 //
 //	scope     what a statement runs in; resolve finds its names, and txn holds its transaction's data
 //	query     SELECT, and the reading half of DML
-//	dml       INSERT, UPDATE, DELETE and the commit; rowlock queues writers of one row
+//	dml       INSERT, UPDATE, DELETE and the commit; rowlock takes a statement's row locks
+//	advisory  pg_advisory_lock and its kin
 //	ddl       a statement's change to the catalog, which this package commits
 //	feed      TAIL and subscription cursors
 //	show      SHOW and DESCRIBE; system has the system relations
@@ -26,7 +27,6 @@ import (
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/result"
-	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -56,7 +56,6 @@ type Frontend struct {
 	authenticator authenticator
 	// ddlLock is held while a catalog change is planned and sent, and never during a backfill.
 	ddlLock     env.Mutex
-	rowLocks    rowlock.Queue
 	queryMemory batch.Pool
 	roster      roster
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/advisory"
 	"github.com/freshet-db/freshet/db/frontend/dml"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/scope"
@@ -53,12 +54,14 @@ func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint3
 		Options:     &f.options,
 		QueryMemory: &f.queryMemory,
 		Client:      c,
+		Locks:       f.cluster.NewLocks(),
 		Settings:    initial,
 	}
+	caller.Advisory = advisory.New(caller, caller.Locks)
 	s := &Session{caller: caller, client: c, portals: new(portals)}
 	s.statements = &statements{caller: caller, portals: s.portals, byName: map[string]*query.Statement{}}
 	s.variables = &variables{caller: caller, initial: initial}
-	s.writer = dml.NewWriter(caller, &f.rowLocks)
+	s.writer = dml.NewWriter(caller)
 	s.transactions = &transactions{caller: caller, portals: s.portals, variables: s.variables, writer: s.writer}
 	s.definer = &definer{caller: caller, transactions: s.transactions, lock: &f.ddlLock}
 	s.transactions.definer = s.definer
@@ -71,6 +74,7 @@ func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint3
 // Close rolls back the transaction and frees what the session holds.
 func (s *Session) Close() {
 	defer s.activity.withdraw()
+	defer s.caller.Advisory.UnlockAll()
 	s.transactions.rollback()
 	s.portals.closeWhere(func(*Portal) bool { return true })
 }
@@ -117,7 +121,7 @@ func (s *Session) Fail() {
 	if s.Status() == Idle {
 		s.transactions.rollback()
 	} else {
-		s.caller.Txn.Failed = true
+		s.transactions.fail()
 	}
 }
 
@@ -141,6 +145,9 @@ func (s *Session) guard(cancel *env.Cancel, work func() error) (err error) {
 		}
 	}()
 	s.transactions.begin()
+	if err := s.endIfLocksLost(); err != nil {
+		return err
+	}
 	return work()
 }
 

@@ -235,6 +235,7 @@ func (s *Session) discard(target pg.DiscardMode) (*result.Result, error) {
 	s.portals.closeWhere(func(*Portal) bool { return true })
 	s.variables.resetAll()
 	s.caller.Sequences.Discard()
+	s.caller.Advisory.UnlockAll()
 	clear(s.statements.byName)
 	return result.Done("DISCARD ALL", nil)
 }

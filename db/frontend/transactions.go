@@ -35,6 +35,8 @@ type savepoint struct {
 	writes, portals  int
 	draft            txn.DraftMark
 	inForce, lasting *scope.Settings
+	// locks is below the marks of all the locks that were taken later.
+	locks uint64
 }
 
 // begin opens an implicit transaction, unless one is open.
@@ -55,6 +57,7 @@ func (t *transactions) mark(name string) savepoint {
 		draft:   t.caller.Txn.Draft.Mark(),
 		inForce: t.caller.Settings,
 		lasting: t.variables.lasting,
+		locks:   t.caller.Locks.Mark(),
 	}
 }
 
@@ -62,13 +65,25 @@ func (t *transactions) restore(to savepoint) {
 	t.portals.closeWhere(func(p *Portal) bool { return p.serial > to.portals })
 	t.caller.Txn.Undefine(to.draft)
 	t.caller.Txn.Writes.Truncate(to.writes)
+	t.caller.Locks.ReleaseFrom(to.locks)
 	t.caller.Txn.Failed = false
 	t.caller.Settings = to.inForce
 	t.variables.lasting = to.lasting
 }
 
+// fail marks a block as failed. What it has done since its last savepoint can no longer commit, so nobody need wait for that.
+func (t *transactions) fail() {
+	t.caller.Txn.Failed = true
+	last := t.start
+	if n := len(t.savepoints); n > 0 {
+		last = t.savepoints[n-1]
+	}
+	t.caller.Locks.ReleaseFrom(last.locks)
+}
+
 func (t *transactions) end() {
 	t.caller.Sequences.EndDrafts()
+	t.caller.Locks.ReleaseFrom(t.start.locks)
 	t.portals.closeWhere(func(p *Portal) bool { return !p.held })
 	t.caller.Txn.Reset()
 	t.caller.Txn = nil
@@ -107,6 +122,7 @@ func (t *transactions) commitChanges() error {
 	if err != nil {
 		return err
 	}
+	t.caller.Locks.ReleaseFrom(t.start.locks)
 	t.writer.FlushCommitted()
 	t.caller.Txn.Reset()
 	t.definer.awaitCommitted(created)

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
+	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
@@ -146,7 +147,11 @@ func (v *variables) assign(name, value string, local bool) error {
 			return err
 		}
 	}
-	if name == settings.TransactionIsReadOnly && value == "off" && v.caller.Settings.Is(name) && len(v.caller.Txn.Snapshots()) > 0 {
+	hasRead := v.caller.Txn.Isolation != txn.Undecided
+	if name == settings.TransactionIsolation && value != v.caller.Settings.Get(name) && hasRead {
+		return sqlerr.New(sqlerr.ActiveTransaction, "SET TRANSACTION ISOLATION LEVEL must be called before any query")
+	}
+	if name == settings.TransactionIsReadOnly && value == "off" && v.caller.Settings.Is(name) && hasRead {
 		return sqlerr.New(sqlerr.ActiveTransaction, "transaction read-write mode must be set before any query")
 	}
 	inForce, err := v.caller.Settings.With(c, name, value)

@@ -107,5 +107,6 @@ func (l *leader) turn() {
 		l.compaction.Drive(l.scheduler)
 		l.collector.Drive(l.scheduler)
 	}
+	l.gate.GrantLocks()
 	l.journal.Flush()
 }

@@ -89,6 +89,8 @@ func (l *leader) handle(s *term.Session, message protocol.ToMeta) {
 
 	case message.Request != nil:
 		l.handleRequest(s, message.Request)
+	case message.Unlock != nil:
+		l.gate.Unlock(s, *message.Unlock)
 	case message.Heartbeat != nil:
 		s.Heartbeat = message.Heartbeat
 	case message.Interrupt != nil:
@@ -129,6 +131,8 @@ func (l *leader) handleRequest(s *term.Session, request *protocol.Request) {
 		l.counters.Handle(request.Sequence, func(answer *protocol.SequenceReply, err *sqlerr.Error) {
 			s.Reply(protocol.Reply{ID: request.ID, Sequence: answer, Error: err})
 		})
+	case request.Lock != nil:
+		l.gate.Lock(s, request)
 	case request.Status:
 		s.Reply(protocol.Reply{ID: request.ID, Status: l.status(s.ID.Number)})
 	default:

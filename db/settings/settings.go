@@ -60,6 +60,7 @@ const (
 	StreamingMaxParallelism = "streaming_max_parallelism"
 	StreamingParallelism    = "streaming_parallelism"
 	TimeZone                = "TimeZone"
+	LockTimeout             = "lock_timeout"
 	TransactionIsolation    = "transaction_isolation"
 	TransactionIsReadOnly   = "transaction_read_only"
 	QueryMode               = "query_mode"
@@ -97,9 +98,10 @@ var All = sortSettings([]*Setting{
 	{Name: StatementTimeout, Default: "0", form: duration, Description: "How long a statement may run; 0 is no limit."},
 	{Name: IdleInTransaction, Default: "0", form: duration, Description: "How long a session may idle in a transaction before it is ended; 0 is no limit."},
 	{Name: TimeZone, Default: "UTC", Reported: true, form: zone, Description: "The time zone in which timestamps are read and shown."},
-	{Name: DefaultIsolation, Default: "repeatable read", form: isolation, Description: "The isolation level of new transactions. Every level gets one snapshot."},
+	{Name: DefaultIsolation, Default: "read committed", form: isolation, Description: "The isolation level of new transactions."},
 	{Name: DefaultReadOnly, Default: "off", Reported: true, form: onOff, Description: "Whether new transactions are read-only."},
-	{Name: TransactionIsolation, Default: "repeatable read", form: isolation, Description: "The isolation level of this transaction."},
+	{Name: LockTimeout, Default: "0", form: duration, Description: "How long a statement may wait for a lock. 0 is no limit."},
+	{Name: TransactionIsolation, Default: "read committed", form: isolation, Description: "The isolation level of this transaction."},
 	{Name: TransactionIsReadOnly, Default: "off", form: onOff, Description: "Whether this transaction is read-only."},
 	{Name: "bytea_output", Default: "hex", form: only(oneOf("hex", "escape"), "hex"), Description: "The text form of bytea."},
 	{Name: "client_encoding", Default: "UTF8", Reported: true, form: encoding, Description: "The client's character set."},
@@ -128,7 +130,6 @@ var All = sortSettings([]*Setting{
 	postgres("escape_string_warning", "on", onOff),
 	postgres("jit", "off", onOff),
 	postgres("lc_messages", "C", anyText),
-	postgres("lock_timeout", "0", duration),
 	postgres("row_security", "on", onOff),
 	postgres("synchronize_seqscans", "on", onOff),
 	postgres("synchronous_commit", "on", oneOf("on", "off", "local", "remote_write", "remote_apply")),

@@ -116,15 +116,26 @@ func (c *Client) Send(sql string, messages ...pgproto3.FrontendMessage) (Answer,
 	return a, nil
 }
 
-// Transact runs statements as one transaction, and returns an answer for each. Its error is InDoubt only if
-// the transaction may have committed.
+// Transact runs statements as one transaction of either isolation level, and returns an answer for each. Its
+// error is InDoubt only if the transaction may have committed.
 func (c *Client) Transact(statements ...string) ([]Answer, error) {
+	return c.transact(world.Pick(c.Sim.World, "BEGIN", "BEGIN", beginSnapshot), statements)
+}
+
+// TransactOnSnapshot is Transact for statements that must all read at one epoch.
+func (c *Client) TransactOnSnapshot(statements ...string) ([]Answer, error) {
+	return c.transact(beginSnapshot, statements)
+}
+
+const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+
+func (c *Client) transact(begin string, statements []string) ([]Answer, error) {
 	if len(statements) == 1 {
 		a, err := c.Query(statements[0])
 		return []Answer{a}, err
 	}
 	var answers []Answer
-	for _, sql := range slices.Concat([]string{"BEGIN"}, statements) {
+	for _, sql := range slices.Concat([]string{begin}, statements) {
 		a, err := c.Query(sql)
 		if errors.Is(err, errNoAnswer) {
 			err = fmt.Errorf("%w before COMMIT: %s", ErrNotSent, err.Error())

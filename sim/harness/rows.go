@@ -16,7 +16,7 @@ func (c *Client) ReadTogether(froms ...string) ([]model.Multiset, error) {
 	if c.Linger == 0 && c.Sim.World.Chance(0.7) {
 		selects = []string{strings.Join(selects, " UNION ALL ")}
 	}
-	answers, err := c.Transact(selects...)
+	answers, err := c.TransactOnSnapshot(selects...)
 	if err != nil {
 		return nil, err
 	}

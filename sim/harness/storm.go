@@ -100,7 +100,7 @@ func (s *Simulation) repeat(actor string, a Activity) {
 
 // excuses reports whether a statement was allowed to fail with an error.
 func (s *Simulation) excuses(err error) bool {
-	return HasCode(err, sqlerr.SerializationFailure) || s.Nemesis.Struck && CausedByFault(err)
+	return HasCode(err, sqlerr.SerializationFailure, sqlerr.DeadlockDetected) || s.Nemesis.Struck && CausedByFault(err)
 }
 
 // Eventually repeats an attempt while it fails with promise.ErrBehind or as after a fault. If that lasts for

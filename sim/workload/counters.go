@@ -12,11 +12,12 @@ import (
 
 // The counters workload has clients fight over the same rows, and checks that no update is lost. Each
 // transaction adds one to a counter. Some also move an amount to another table, which leaves the total at
-// zero.
+// zero. Its turns check isolation levels and locks.
 
 // counters has the bounds on the count.
 type counters struct {
 	world *world.World
+	turns *turns
 	// acknowledged counts the transactions that are known to have committed.
 	acknowledged model.Value
 	// The count is at least floor, which is known to have been reached, and at most ceiling, which
@@ -24,25 +25,27 @@ type counters struct {
 	floor, ceiling model.Value
 }
 
-func newCounters(sim *harness.Simulation) harness.Workload { return &counters{world: sim.World} }
+func newCounters(sim *harness.Simulation) harness.Workload {
+	return &counters{world: sim.World, turns: newTurns(sim.World)}
+}
 
-func (*counters) Schema() []string {
-	return []string{
+func (n *counters) Schema() []string {
+	return append([]string{
 		"CREATE TABLE counter (" + model.Columns + ", PRIMARY KEY (id))",
 		"CREATE TABLE savings (" + model.Columns + ", PRIMARY KEY (id))",
 		"INSERT INTO counter VALUES (0, 0, 0)",
 		"INSERT INTO savings VALUES (0, 0, 0), (1, 0, 0)",
 		"CREATE MATERIALIZED VIEW total AS SELECT 0::bigint AS id, sum(k)::bigint AS k, sum(v)::bigint AS v " +
 			"FROM (SELECT * FROM counter UNION ALL SELECT * FROM savings) AS both_tables",
-	}
+	}, n.turns.schema()...)
 }
 
 func (n *counters) Activities() []harness.Activity {
-	return []harness.Activity{
+	return append([]harness.Activity{
 		{Name: "adder1", Pace: 2 * time.Second, Step: n.add},
 		{Name: "adder2", Pace: 2 * time.Second, Step: n.add},
 		{Name: "auditor", Pace: 2 * time.Second, Step: n.Verify},
-	}
+	}, n.turns.activities()...)
 }
 
 func (n *counters) add(c *harness.Client) error {

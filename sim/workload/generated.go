@@ -98,7 +98,7 @@ func (g *generated) Verify(c *harness.Client) error {
 }
 
 func (g *generated) check(c *harness.Client, q *fuzz.Query) error {
-	answers, err := c.Transact(fmt.Sprint("SELECT * FROM ", q.Name), q.SQL())
+	answers, err := c.TransactOnSnapshot(fmt.Sprint("SELECT * FROM ", q.Name), q.SQL())
 	if failedOnData(err) {
 		return nil
 	} else if err != nil {

@@ -236,7 +236,7 @@ func holdSnapshot(c *harness.Client) error {
 	held := slices.Sorted(maps.Keys(c.Sim.Audit.Live))
 	c.Sleep(500 * time.Millisecond) // for every node to hear of them
 	defer c.Disconnect()
-	if err := c.QueryEach("BEGIN", "SELECT count(*) FROM heap"); err != nil {
+	if err := c.QueryEach("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT count(*) FROM heap"); err != nil {
 		return err
 	}
 	held = slices.DeleteFunc(held, func(name string) bool { return !c.Sim.Audit.Live[name] })

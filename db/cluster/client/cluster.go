@@ -7,6 +7,7 @@ package client
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
@@ -31,6 +32,9 @@ type Cluster struct {
 	link       *env.Promise[*link]
 	sessions   Sessions
 	transients []catalog.ID
+
+	// lockOwners counts the Locks that have been made.
+	lockOwners atomic.Uint64
 
 	// rowIDs is the unused part of the block that this process has reserved.
 	rowIDs struct {

@@ -36,6 +36,8 @@ type Alteration struct {
 	Unwritten []catalog.LastWrite
 	// Checked lists the new unique indexes that the Writes are known to fit, though they may have no Claims in them.
 	Checked []catalog.ID
+	// Holder, unless nil, is a session whose locks must still be held.
+	Holder *Locks
 }
 
 // ReserveIDs sets aside the ids from a catalog's next one up to below, unless the catalog has changed.
@@ -55,7 +57,11 @@ func (c *Cluster) Alter(cancel *env.Cancel, change *catalog.Change, jobs []Job) 
 
 // CommitAlteration is Alter and Commit in one: all of it becomes durable, or none.
 func (c *Cluster) CommitAlteration(cancel *env.Cancel, a Alteration) error {
-	l, err := c.connected(cancel)
+	connected := c.connected
+	if a.Holder != nil {
+		connected = a.Holder.connected
+	}
+	l, err := connected(cancel)
 	if err != nil {
 		return err
 	}

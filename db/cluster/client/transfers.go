@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/codec"
 	"github.com/freshet-db/freshet/db/env"
@@ -30,7 +31,7 @@ type Rejection struct {
 // Advance makes a batch durable, all or nothing. It fails with 40001 if the progress of one of its
 // transfers, or the definition of one of its tables, has changed.
 func (c *Cluster) Advance(cancel *env.Cancel, batch PendingBatch) error {
-	return c.commit(cancel, 0, batch)
+	return c.commit(cancel, c.connected, batch, func(*protocol.Write) {})
 }
 
 // advanceOf returns the op for a batch's progress, or nil if it has none, and adds its rejected rows to an upload.

@@ -22,18 +22,21 @@ type Write struct {
 	Guarded bool
 	// Claims has the keys that the rows take in each unique index of the table.
 	Claims []protocol.Keys
+	// Reads guard keys as of epochs of their own, in a transaction whose statements read different snapshots.
+	Reads []Read
 }
 
 // Commit makes the writes durable, all or none. It fails with 40001 if anyone has written a key of
 // a Guarded write after the epoch readAt, or if a table has been altered or dropped. That epoch
-// may be 0 when nothing is Guarded.
+// may be 0 when nothing is Guarded. It takes no locks and waits for none.
 func (c *Cluster) Commit(cancel *env.Cancel, readAt state.Epoch, writes []Write) error {
-	return c.commit(cancel, readAt, PendingBatch{Writes: writes})
+	return c.commit(cancel, c.connected, PendingBatch{Writes: writes}, func(request *protocol.Write) { request.ReadAt = readAt })
 }
 
-func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBatch) error {
+// commit sends a batch under the session that connected returns, once complete has had its say on the request.
+func (c *Cluster) commit(cancel *env.Cancel, connected func(*env.Cancel) (*link, error), batch PendingBatch, complete func(*protocol.Write)) error {
 	for {
-		l, err := c.connected(cancel)
+		l, err := connected(cancel)
 		if err != nil {
 			return err
 		}
@@ -49,8 +52,11 @@ func (c *Cluster) commit(cancel *env.Cancel, readAt state.Epoch, batch PendingBa
 		if l.session.Closed.Err() != nil {
 			continue // nothing was sent, and only this session could have committed the object
 		}
-		request.ReadAt = readAt
-		_, err = l.change(cancel, protocol.Request{Write: request}, release)
+		complete(request)
+		reply, err := l.change(cancel, protocol.Request{Write: request}, release)
+		if err == nil && reply.Busy != nil {
+			return ErrLockedOut
+		}
 		return err
 	}
 }
@@ -62,7 +68,7 @@ func (c *Cluster) upload(cancel *env.Cancel, object string, batch PendingBatch) 
 	if err != nil {
 		return nil, err
 	}
-	request := &protocol.Write{Advance: advance}
+	request := &protocol.Write{Advance: advance, Guards: guardsOf(batch.Writes)}
 	for _, write := range batch.Writes {
 		request.Add(upload, write.Table, write.Chunks, write.Guarded)
 		request.Keys = append(request.Keys, write.Claims...)

@@ -42,6 +42,7 @@ type ToMeta struct {
 	Failed    *Failed       `cbor:",omitempty"`
 	TaskDone  *TaskDone     `cbor:",omitempty"`
 	Interrupt *Interrupt    `cbor:",omitempty"`
+	Unlock    *Unlock       `cbor:",omitempty"`
 	// Hurry says that a reader waits for this epoch to be cut and committed.
 	Hurry state.Epoch `cbor:",omitempty"`
 	// Pulse asks for an epoch to be cut, even an empty one.

@@ -24,7 +24,8 @@ type Request struct {
 	RowIDs int64 `cbor:",omitempty"`
 	Status bool  `cbor:",omitempty"`
 	// Cut asks for an epoch to end at the present.
-	Cut bool `cbor:",omitempty"`
+	Cut  bool  `cbor:",omitempty"`
+	Lock *Lock `cbor:",omitempty"`
 }
 
 // Changes reports whether the request asks for a change of the state.
@@ -36,6 +37,13 @@ type Write struct {
 	// Keys are the keys that it writes. The guarded ones must not have been written after ReadAt.
 	Keys   []Keys
 	ReadAt state.Epoch
+	// Guards has the keys that were read at epochs of their own.
+	Guards []Guard `cbor:",omitempty"`
+	// Owner is the SQL session whose transaction this is, or 0 for a writer that ignores locks. Once the write
+	// is durable, the locks that the transaction took up to LastMark are released.
+	Owner, LastMark uint64
+	// Locked says that the owner holds the locks that the write needs. If not, nobody else may hold them.
+	Locked bool `cbor:",omitempty"`
 	// Advance, if set, commits with the writes, of which there may be none.
 	Advance *state.Advance `cbor:",omitempty"`
 }
@@ -51,11 +59,14 @@ type Keys struct {
 type Reply struct {
 	ID    uint64
 	Error *sqlerr.Error `cbor:",omitempty"`
-	// Stale says that an Alter was planned on a catalog that has since changed.
+	// Stale says that an Alter was planned on a catalog that has since changed, or that the guarded
+	// keys of a Lock, which is granted, have.
 	Stale      bool           `cbor:",omitempty"`
 	Sequence   *SequenceReply `cbor:",omitempty"`
 	FirstRowID int64          `cbor:",omitempty"`
 	Status     *Status        `cbor:",omitempty"`
+	// Busy says that a Lock was not granted, or that a Write which was not Locked was not made.
+	Busy *Busy `cbor:",omitempty"`
 }
 
 // Add uploads changes to a table, and adds them and their keys to the write.
@@ -66,13 +77,13 @@ func (w *Write) Add(upload *storage.Upload, table *catalog.Relation, chunks []*t
 	}
 	rows := upload.AddAppended(types.ChunksEncoder(chunks))
 	w.Writes = append(w.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
-	if hashes := keyHashes(table, chunks); len(hashes) > 0 {
+	if hashes := KeyHashes(table, chunks); len(hashes) > 0 {
 		w.Keys = append(w.Keys, Keys{Table: table.ID, Hashes: hashes, Guarded: guarded})
 	}
 }
 
-// keyHashes returns the sorted hashes of the keys that another writer could also write.
-func keyHashes(table *catalog.Relation, chunks []*types.Chunk) []uint64 {
+// KeyHashes returns the sorted hashes of the keys that another writer could also write.
+func KeyHashes(table *catalog.Relation, chunks []*types.Chunk) []uint64 {
 	key := make([]int, len(table.Layout.Key))
 	for i, column := range table.Layout.Key {
 		key[i] = column.Column
@@ -88,4 +99,15 @@ func keyHashes(table *catalog.Relation, chunks []*types.Chunk) []uint64 {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// Intersect reports whether two sorted lists have a hash in common.
+func Intersect(a, b []uint64) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return slices.ContainsFunc(a, func(hash uint64) bool {
+		_, found := slices.BinarySearch(b, hash)
+		return found
+	})
 }

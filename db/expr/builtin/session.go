@@ -96,6 +96,7 @@ const volatileSessionFunctions = `
 	pg_terminate_backend(int4) bool`
 
 func defineSessionFunctions() {
+	defineLockFunctions()
 	defineAskingSession(stableSessionFunctions, expr.ReadsStatement)
 	defineAskingSession(volatileSessionFunctions, expr.Nondeterministic)
 	for _, object := range []string{"table", "any_column", "schema", "database", "function", "sequence", "type"} {

@@ -40,13 +40,10 @@ func defineSystemFunctions() {
 	expr.DefineSet("pg_get_keywords() (word text, catcode char)", listKeywords)
 	expr.DefineSet("pg_options_to_table(text[]) (option_name text, option_value text)", listOptions)
 
-	// There are no partitions or advisory locks, but psql asks about the first and asyncpg's pool releases the second.
+	// There are no partitions, but psql asks about them.
 	expr.DefineSet("pg_partition_ancestors(regclass) (relid regclass)", func(*expr.CallSite, []types.Datum) (expr.Cursor, error) {
 		return nil, nil
 	})
-	expr.Define("pg_advisory_unlock_all() text", expr.Lift0(func(*expr.CallSite) (string, error) {
-		return "", expr.ErrNull
-	}), expr.NeverFails)
 
 	expr.Define("pg_sleep(float8) text", expr.Lift1(sleepSeconds), expr.Waits)
 	expr.Define("pg_sleep_for(interval) text", expr.Lift1(func(c *expr.CallSite, s types.Span) (string, error) {

@@ -77,6 +77,7 @@ func (l *Loader) finish(sc *scope.Scope) (_ []client.Write, _ *txn.Snapshot, err
 	}
 	m := l.mutation
 	m.scope = sc
+	m.claims = nil // of an earlier run
 	m.NewKeysOnly = sc.MayNotOverwrite(l.Table)
 	if !m.NewKeysOnly && !query.ChecksUniqueness(sc, m.Write) {
 		return m.writes(), nil, nil

@@ -22,10 +22,10 @@ func (wr *Writer) Run(st *query.Statement, params []types.Datum, lone bool) (*re
 	var m *mutation
 	err := wr.write(lone, func(sc *scope.Scope) (_ []client.Write, _ *txn.Snapshot, err error) {
 		m, err = mutate(sc, st, params, lone)
-		if err != nil {
+		if m == nil {
 			return nil, nil, err
 		}
-		return m.writes(), m.read.From, nil
+		return m.writes(), m.read.From, err
 	})
 	if err != nil {
 		return nil, err

@@ -3,8 +3,9 @@
 // A statement's query gives whole rows. A mutation turns those into changes to the table, and checks
 // them against NOT NULL, the primary key and the unique indexes. A statement that fails writes nothing.
 //
-// Inside a transaction the changes are buffered, and a conflict fails the COMMIT with 40001. A lone
-// statement, which is the whole of its transaction, commits at once and retries its own conflicts.
+// Inside a transaction a statement locks the rows that it changes, and the changes are buffered. A lone
+// statement, which is the whole of its transaction, commits at once. It takes locks only if someone is
+// in its way, and retries its own conflicts.
 package dml
 
 import (
@@ -14,28 +15,20 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
-	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// starvedAfter is the number of conflicts after which a statement locks its whole table.
-const starvedAfter = 3
-
 // Writer runs the writes of one session.
-type Writer struct {
-	caller *scope.Caller
-	locks  *rowlock.Queue
-}
+type Writer struct{ caller *scope.Caller }
 
-// NewWriter returns a session's writer. All the sessions of a frontend share one queue.
-func NewWriter(caller *scope.Caller, locks *rowlock.Queue) *Writer {
-	return &Writer{caller: caller, locks: locks}
-}
+// NewWriter returns a session's writer.
+func NewWriter(caller *scope.Caller) *Writer { return &Writer{caller: caller} }
 
 // computeWrites works out a statement's writes. It also returns the snapshot that the guarded ones read.
+// Along with a unique violation, it may return the writes that were refused.
 type computeWrites func(*scope.Scope) (writes []client.Write, basis *txn.Snapshot, err error)
 
 // write buffers a statement's writes or, if it is alone in its transaction, commits them.
@@ -43,10 +36,17 @@ func (wr *Writer) write(lone bool, compute computeWrites) error {
 	if lone {
 		return wr.writeAlone(compute)
 	}
-	return wr.caller.InScope(func(sc *scope.Scope) error {
+	return wr.caller.InLockingScope(false, func(sc *scope.Scope) error {
 		writes, basis, err := compute(sc)
 		if err != nil {
+			return awaitKeyHolders(sc, writes, basis, err)
+		}
+		reads, err := lock(sc, writes, basis)
+		if err != nil {
 			return err
+		}
+		if len(writes) > 0 && wr.caller.Isolation() == txn.ReadCommitted {
+			guardByReads(writes, reads)
 		}
 		return wr.caller.Txn.Buffer(writes, basis)
 	})
@@ -55,48 +55,56 @@ func (wr *Writer) write(lone bool, compute computeWrites) error {
 // writeAlone runs a statement until it commits without a conflict.
 func (wr *Writer) writeAlone(compute computeWrites) error {
 	caller := wr.caller
-	lock := wr.locks.Holder()
-	defer lock.Release()
 	var writes []client.Write
-	for conflicts := 0; ; {
-		err := caller.InLatestScope(func(sc *scope.Scope) (err error) {
-			var basis *txn.Snapshot
-			writes, basis, err = compute(sc)
-			if err != nil || len(writes) == 0 {
+	// contended says that another writer has been in the way, so that the statement now locks first.
+	contended := false
+	attempt := func(sc *scope.Scope) (err error) {
+		var basis *txn.Snapshot
+		writes, basis, err = compute(sc)
+		if err != nil {
+			return awaitKeyHolders(sc, writes, basis, err)
+		}
+		if !contended && !sc.RowLocks.HasClauses() {
+			if err := wr.commitWrites(basis, writes, false); !errors.Is(err, client.ErrLockedOut) {
 				return err
 			}
-			if err := lock.Admit(caller.Env, caller.Cancel, writes[0], conflicts >= starvedAfter); err != nil {
-				return err
-			}
-			return wr.commitWrites(basis, writes)
-		})
-		switch {
-		case err == nil:
-			lock.Release()
+			contended = true
+		}
+		if _, err := lock(sc, writes, basis); err != nil {
+			return err
+		}
+		return wr.commitWrites(basis, writes, true)
+	}
+	for conflicts := 1; ; conflicts++ {
+		mark := caller.Locks.Mark()
+		err := caller.InLockingScope(true, attempt)
+		caller.Locks.ReleaseFrom(mark)
+		if err == nil {
 			wr.flushImplicitly(writes)
 			return nil
-		case sqlerr.Is(err, sqlerr.SerializationFailure):
-			caller.Env.Probe("frontend: a lone statement retries")
-			conflicts++
-			if err := caller.BackOff(conflicts); err != nil {
-				return err
-			}
-		case !errors.Is(err, rowlock.ErrStale):
+		}
+		if !sqlerr.Is(err, sqlerr.SerializationFailure) || caller.Locks.Err() != nil {
+			return err
+		}
+		caller.Env.Probe("frontend: a lone statement retries")
+		contended = true
+		if err := caller.BackOff(conflicts); err != nil {
 			return err
 		}
 	}
 }
 
-func (wr *Writer) commitWrites(basis *txn.Snapshot, writes []client.Write) error {
+// commitWrites commits writes. locked says that their locks are held.
+func (wr *Writer) commitWrites(basis *txn.Snapshot, writes []client.Write, locked bool) error {
 	switch {
 	case len(writes) == 0:
-		return nil
+		return wr.caller.Locks.Err()
 	case wr.caller.Cancel.Err() != nil:
 		return wr.caller.Cancel.Err()
-	case !txn.AnyGuarded(writes):
-		return wr.caller.Cluster.Commit(wr.caller.Cancel, 0, writes)
+	case basis == nil:
+		return wr.caller.Locks.Commit(wr.caller.Cancel, 0, writes, locked)
 	}
-	return wr.caller.Cluster.Commit(wr.caller.Cancel, basis.ReadAt(), writes)
+	return wr.caller.Locks.Commit(wr.caller.Cancel, basis.ReadAt(), writes, locked)
 }
 
 // flushImplicitly waits for views to show committed writes, if the session asks for that.
@@ -124,7 +132,7 @@ func (wr *Writer) CommitBuffered() error {
 		return err
 	}
 	writes := wr.caller.Txn.Writes.Merged()
-	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes); err != nil {
+	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes, true); err != nil {
 		return err
 	}
 	wr.flushImplicitly(writes)
@@ -137,6 +145,7 @@ func (wr *Writer) CommitWith(a client.Alteration) error {
 	if err := cmp.Or(t.Writes.Err(), wr.caller.Cancel.Err()); err != nil {
 		return err
 	}
+	a.Holder = wr.caller.Locks
 	a.Writes = t.Writes.Merged()
 	if basis := t.Basis(); basis != nil {
 		a.ReadAt = basis.ReadAt()

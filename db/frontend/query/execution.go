@@ -17,6 +17,7 @@ import (
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -32,17 +33,19 @@ type Execution struct {
 	overlays map[catalog.ID]txn.Overlay
 }
 
-// Select starts a query. A lone one is planned again if a view that it waited for was replaced meanwhile.
+// Select starts a query. One that has a snapshot of its own is planned again if a view that it waited for was
+// replaced meanwhile.
 func Select(caller *scope.Caller, st *Statement, params []types.Datum, lone bool) (*result.Result, error) {
 	for {
-		if r, err := selectOnce(caller, st, params, lone); !lone || !errors.Is(err, snapshot.ErrReplaced) {
+		r, err := selectOnce(caller, st, params, lone)
+		if !errors.Is(err, snapshot.ErrReplaced) || !lone && caller.Isolation() == txn.RepeatableRead {
 			return r, err
 		}
 	}
 }
 
 func selectOnce(caller *scope.Caller, st *Statement, params []types.Datum, lone bool) (r *result.Result, err error) {
-	err = caller.InScope(func(sc *scope.Scope) error {
+	err = caller.InLockingScope(lone, func(sc *scope.Scope) error {
 		p, err := PlanStatement(sc, st)
 		if err != nil {
 			return err
@@ -52,6 +55,9 @@ func selectOnce(caller *scope.Caller, st *Statement, params []types.Datum, lone 
 			return err
 		}
 		rows, err := read.Run()
+		if err == nil && len(p.Bound.RowLocks) > 0 {
+			rows, err = read.lockResult(rows, lone)
+		}
 		r = &result.Result{Tag: "SELECT", Counted: true, Columns: p.Columns, Ctx: read.Ctx, Rows: rows}
 		return err
 	})
@@ -62,6 +68,12 @@ func selectOnce(caller *scope.Caller, st *Statement, params []types.Datum, lone 
 func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*Execution, error) {
 	caller := sc.Caller
 	r := &Execution{scope: sc, Plan: p, Ctx: sc.Evaluation(params), From: sc.Snapshot}
+	reruns := p.Bound.Write != nil || len(p.Bound.RowLocks) > 0
+	if reruns {
+		if err := r.prepareToLock(); err != nil {
+			return nil, err
+		}
+	}
 	var stored []catalog.ID
 	for _, relation := range p.reads {
 		if !relation.IsComputed() && relation.Kind != catalog.Source {
@@ -79,7 +91,7 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 			return nil, err
 		}
 	}
-	lastCheckpoint := lone && p.Bound.Write == nil && caller.Settings.Get(settings.VisibilityMode) == "checkpoint"
+	lastCheckpoint := lone && !reruns && caller.Settings.Get(settings.VisibilityMode) == "checkpoint"
 	if err := r.From.Await(caller.Cancel, stored, lastCheckpoint); err != nil {
 		return nil, err
 	}
@@ -89,11 +101,12 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 	return r, r.checkViewErrors()
 }
 
-// joinTransaction has the execution read from the oldest of the transaction's snapshots that has
-// the relations as they were planned, and see the transaction's writes.
+// joinTransaction has the execution see the transaction's writes. Under REPEATABLE READ it reads from
+// the oldest of the transaction's snapshots that has the relations as they were planned.
 func (r *Execution) joinTransaction(stored []catalog.ID) error {
 	t := r.scope.Caller.Txn
-	if len(t.Snapshots()) == 0 {
+	t.Isolation = r.scope.Caller.Isolation()
+	if t.Isolation == txn.RepeatableRead && len(t.Snapshots()) == 0 {
 		if err := r.scope.Pin(nil); err != nil {
 			return err
 		}
@@ -110,6 +123,14 @@ func (r *Execution) joinTransaction(stored []catalog.ID) error {
 		}
 	}
 	r.takeOverlays(stored)
+	if t.Isolation == txn.RepeatableRead {
+		return nil
+	}
+	for _, id := range stored {
+		if err := r.checkOverlay(id); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -121,6 +142,20 @@ func (r *Execution) takeOverlays(stored []catalog.ID) {
 			r.overlays[id] = *o
 		}
 	}
+}
+
+// checkOverlay fails if another transaction's DDL has overtaken this one's writes to a table. A transaction that
+// keeps its snapshot does not see such DDL, and is refused at its commit.
+func (r *Execution) checkOverlay(id catalog.ID) error {
+	o, written := r.overlays[id]
+	if !written {
+		return nil
+	}
+	committed := slices.DeleteFunc(r.scope.Catalog.UniqueIndexes(id), r.scope.Uncommitted)
+	if !o.Fits(r.scope.Catalog.Relation(id), committed) {
+		return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: a table was altered after this transaction wrote to it")
+	}
+	return nil
 }
 
 // Run starts the plan. Its rows hold the snapshot until they are closed.

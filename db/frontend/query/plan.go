@@ -66,6 +66,7 @@ func PlanStatement(sc *scope.Scope, st *Statement) (*Plan, error) {
 	options := sc.BindingToWrite(target)
 	options.Params = st.Params
 	options.AllowParams = st.Prepared
+	options.AllowLocks = true
 	bound, err := bind.Statement(options, syntax.PlannedNode(st.Parsed))
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/advisory"
 	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
@@ -48,6 +49,9 @@ type Caller struct {
 	System system.Session
 	// Sequences is what the session remembers about sequences.
 	Sequences sequence.Session
+	// Locks are those that the session holds, and Advisory takes and releases the advisory ones among them.
+	Locks    *client.Locks
+	Advisory *advisory.Locks
 
 	// The session changes the rest as it goes. What outlives a statement, such as a cursor, must
 	// read them again each time.
@@ -60,7 +64,8 @@ type Caller struct {
 	Txn *txn.Transaction
 }
 
-// InScope runs work on the transaction's newest snapshot or, before it has one, on a new one.
+// InScope runs work on the transaction's newest snapshot or, while it has none, on a new one.
+// Under READ COMMITTED it never has one.
 func (caller *Caller) InScope(work func(*Scope) error) error {
 	pinned := caller.Txn.Snapshots()
 	if len(pinned) == 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
@@ -38,6 +39,8 @@ type Scope struct {
 	System system.Context
 	// Needs lists the privileges that the statement has used through Require.
 	Needs []catalog.Need
+	// RowLocks is nil outside InLockingScope.
+	RowLocks *rowlock.Statement
 }
 
 // New returns a scope that takes its objects from a snapshot, and the right to use them from a
@@ -88,8 +91,8 @@ func (sc *Scope) Evaluation(params []types.Datum) *expr.Context {
 		NowMicros:   caller.Txn.StartMicros,
 		Params:      params,
 		Random:      caller.Env.Random,
-		Session:     sc.System.Call,
 		NextValues:  sc.System.Sequences.Next,
+		Session:     sc.call,
 		Sleep:       func(d time.Duration) error { return env.Pause(caller.Env, caller.Cancel, d) },
 		Interrupted: func() error { return caller.Cancel.Err() },
 	}

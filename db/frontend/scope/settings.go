@@ -23,7 +23,9 @@ type Settings struct {
 	Zone     *time.Location
 	// Timeout is statement_timeout, and IdleLimit is idle_in_transaction_session_timeout. 0 is none.
 	Timeout, IdleLimit time.Duration
-	searchPath         []string
+	// LockTimeout is lock_timeout. 0 is none.
+	LockTimeout time.Duration
+	searchPath  []string
 }
 
 // TransactionDefault returns the setting that gives a transaction's mode its default, or "" if the name is
@@ -113,6 +115,8 @@ func (v *Settings) put(c *catalog.Catalog, name, value string) (err error) {
 		v.searchPath, _ = settings.SplitNames(value, ',')
 	case settings.StatementTimeout:
 		v.Timeout, _ = settings.ParseDuration(value)
+	case settings.LockTimeout:
+		v.LockTimeout, _ = settings.ParseDuration(value)
 	case settings.IdleInTransaction:
 		v.IdleLimit, _ = settings.ParseDuration(value)
 	}

@@ -7,8 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// maxDoublings keeps the pause between attempts short. A statement may hold a table's lock while it
-// pauses, and the table's other writers then wait as well.
+// maxDoublings keeps the pause between attempts short.
 const maxDoublings = 3
 
 // ErrTimeout ends a statement that has run for longer than statement_timeout.
@@ -30,7 +29,7 @@ func WithTimeout(e env.Env, parent *env.Cancel, limit time.Duration, cause error
 }
 
 // BackOff pauses before a statement is tried again after so many conflicts. The pause is random, to part
-// writers that no lock orders, such as those of different frontends. The first retry is immediate.
+// writers that no lock orders, such as DDL on different frontends. The first retry is immediate.
 func (caller *Caller) BackOff(conflicts int) error {
 	if conflicts == 1 {
 		return caller.Cancel.Err()

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -16,6 +18,8 @@ type Overlay struct {
 	// keys are in the order of their first edit.
 	keys  []string
 	edits map[string][]edit
+	// first is the oldest of the writes, in the overlay of a WriteBuffer.
+	first client.Write
 }
 
 // edit is the position of a written row among an Overlay's chunks.
@@ -23,6 +27,14 @@ type edit struct{ chunk, row int32 }
 
 // NewOverlay returns an overlay with no writes.
 func NewOverlay() *Overlay { return &Overlay{edits: map[string][]edit{}} }
+
+// Fits reports whether the writes were made for this version of their table, and checked against these unique indexes.
+func (o *Overlay) Fits(table *catalog.Relation, unique []*catalog.Relation) bool {
+	unchecked := func(index *catalog.Relation) bool {
+		return !slices.ContainsFunc(o.first.Claims, func(claim protocol.Keys) bool { return claim.Table == index.ID })
+	}
+	return o.first.Table.Version == table.Version && !slices.ContainsFunc(unique, unchecked)
+}
 
 // Keys returns the keys that have been written, as AppendRowKey encodes them.
 func (o *Overlay) Keys() []string { return o.keys }

@@ -13,6 +13,19 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 )
 
+// Isolation is a transaction's isolation level.
+type Isolation uint8
+
+// The levels.
+const (
+	// Undecided is the level of a transaction that has yet to read a stored relation.
+	Undecided Isolation = iota
+	// ReadCommitted gives each statement a snapshot of its own, and pins none.
+	ReadCommitted
+	// RepeatableRead pins the snapshot of the first read.
+	RepeatableRead
+)
+
 // Transaction is a block from BEGIN, or the implicit transaction of a simple query or of the
 // messages up to a Sync.
 type Transaction struct {
@@ -20,6 +33,7 @@ type Transaction struct {
 	Explicit, Failed bool
 	// StartMicros is the value of now().
 	StartMicros int64
+	Isolation   Isolation
 	Writes      WriteBuffer
 	Draft       Draft
 
@@ -71,7 +85,7 @@ func (t *Transaction) Older(a, b *Snapshot) *Snapshot {
 
 // Untouched reports whether the transaction is implicit and has neither read nor written.
 func (t *Transaction) Untouched() bool {
-	return !t.Explicit && len(t.snapshots) == 0 && t.Writes.Len() == 0 && t.Draft.Empty()
+	return !t.Explicit && t.Isolation == Undecided && len(t.snapshots) == 0 && t.Writes.Len() == 0 && t.Draft.Empty()
 }
 
 // Reset releases the transaction's snapshots and forgets its writes and its DDL.
@@ -81,6 +95,7 @@ func (t *Transaction) Reset() {
 	}
 	t.snapshots = nil
 	t.basis = nil
+	t.Isolation = Undecided
 	t.Writes = WriteBuffer{}
 	t.Draft = Draft{}
 }

@@ -67,6 +67,16 @@ func (b *WriteBuffer) Truncate(n int) {
 	}
 }
 
+// Changes reports whether there is a write to a table.
+func (b *WriteBuffer) Changes(table catalog.ID) bool {
+	for _, w := range slices.Backward(b.writes) {
+		if w.Table.ID == table && len(w.Chunks) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Overlay returns the writes to a table by key, or nil if there are none.
 func (b *WriteBuffer) Overlay(table catalog.ID) *Overlay {
 	for _, w := range b.writes[b.indexed:] {
@@ -76,6 +86,7 @@ func (b *WriteBuffer) Overlay(table catalog.ID) *Overlay {
 		for _, c := range w.Chunks {
 			if b.overlays[w.Table.ID] == nil {
 				b.overlays[w.Table.ID] = NewOverlay()
+				b.overlays[w.Table.ID].first = w
 			}
 			b.overlays[w.Table.ID].Add(w.Table, c)
 		}
@@ -166,6 +177,11 @@ func (b *WriteBuffer) Merged() (merged []client.Write) {
 			for row := range c.Rows {
 				open.AppendFrom(c.Op(row), c, row)
 			}
+		}
+	}
+	if len(merged) > 0 {
+		for _, w := range b.writes {
+			merged[0].Reads = append(merged[0].Reads, w.Reads...)
 		}
 	}
 	return merged

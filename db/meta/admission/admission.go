@@ -1,5 +1,5 @@
 // Package admission decides which changes enter the log, and in which epoch: table writes, catalog
-// changes and connectors' progress.
+// changes and connectors' progress. It also grants the locks by which writers take turns.
 //
 // A change is checked against the head state, and then proposed whole or refused whole. Either
 // answer waits until all that has been proposed is durable. A write waits its turn while its table
@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/meta/locks"
 	"github.com/freshet-db/freshet/db/meta/term"
 )
 
@@ -44,7 +45,11 @@ type Gate struct {
 
 	epochs     epochs
 	recentKeys recentKeys
+	locks      locks.Table
 	transients transientLeases
+	// writtenAlone has the last epoch in which each table was written under a lock that kept other writers out.
+	// A statement that read before then runs again, as if it had waited for that lock before it began.
+	writtenAlone map[catalog.ID]state.Epoch
 	// waiting holds the writes that have yet to be admitted, oldest first.
 	waiting []waitingWrite
 	// creators maps each unfinished job to the session that waits for it.
@@ -55,7 +60,7 @@ type Gate struct {
 
 // New returns the gate of a new term.
 func New(e env.Env, host Host, limits Limits) *Gate {
-	return &Gate{env: e, host: host, limits: limits, epochs: epochs{env: e, host: host}}
+	return &Gate{env: e, host: host, limits: limits, epochs: epochs{env: e, host: host}, writtenAlone: map[catalog.ID]state.Epoch{}}
 }
 
 // BeginTerm proposes what a new leader owes to the last one's work.
@@ -99,8 +104,9 @@ func (g *Gate) Drive() {
 	}
 }
 
-// SessionLeft forgets a session's waiting writes, and drops the jobs whose creation it waited for.
+// SessionLeft forgets a session's locks and waiting writes, and drops the jobs whose creation it waited for.
 func (g *Gate) SessionLeft(s *term.Session) {
+	g.locks.SessionLeft(s)
 	g.waiting = slices.DeleteFunc(g.waiting, func(w waitingWrite) bool { return w.from == s })
 	if !g.host.ReadOnly() {
 		g.dropUnfinished(func(job *state.Job) bool { return g.creators[job.ID] == s })

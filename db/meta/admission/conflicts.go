@@ -55,20 +55,30 @@ func (r *recentKeys) writtenAfter(epoch state.Epoch, keys protocol.Keys) bool {
 		if other.epoch <= epoch {
 			break
 		}
-		if other.Table == keys.Table && intersect(other.Hashes, keys.Hashes) {
+		if other.Table == keys.Table && protocol.Intersect(other.Hashes, keys.Hashes) {
 			return true
 		}
 	}
 	return false
 }
 
-// intersect reports whether two sorted lists have a hash in common.
-func intersect(a, b []uint64) bool {
-	if len(a) > len(b) {
-		a, b = b, a
+// breaks reports whether any of a guard's keys may have been written after it was read.
+func (r *recentKeys) breaks(guard protocol.Guard) bool {
+	oldest := slices.Min(guard.ReadAt)
+	if oldest < max(r.forgottenThrough, r.forgotten[guard.Table]) {
+		return true
 	}
-	return slices.ContainsFunc(a, func(hash uint64) bool {
-		_, found := slices.BinarySearch(b, hash)
-		return found
-	})
+	for _, other := range slices.Backward(r.recent) {
+		if other.epoch <= oldest {
+			break
+		}
+		readEarlier := func(hash uint64) bool {
+			i, found := slices.BinarySearch(guard.Hashes, hash)
+			return found && guard.ReadAt[i] < other.epoch
+		}
+		if other.Table == guard.Table && slices.ContainsFunc(other.Hashes, readEarlier) {
+			return true
+		}
+	}
+	return false
 }

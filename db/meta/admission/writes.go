@@ -27,7 +27,16 @@ func (g *Gate) tryWrite(w waitingWrite) (answered bool) {
 		g.Await(g.host.Head().Open) // the table can apply only the epochs that have been cut
 		return false
 	}
-	g.reply(w.from, protocol.Reply{ID: w.request.ID, Error: g.write(write)})
+	if g.lockedOut(w.from, write) {
+		g.env.Probe("meta.locked_out")
+		w.from.Reply(protocol.Reply{ID: w.request.ID, Busy: &protocol.Busy{}})
+		return true
+	}
+	refusal := g.write(write)
+	g.reply(w.from, protocol.Reply{ID: w.request.ID, Error: refusal})
+	if refusal == nil && write.Owner != 0 {
+		g.handOver(w.from, write)
+	}
 	return true
 }
 
@@ -73,13 +82,22 @@ func (g *Gate) check(head *state.State, write *protocol.Write) *sqlerr.Error {
 	for _, keys := range write.Keys {
 		relation := head.Catalog.Relation(keys.Table)
 		if keys.Guarded && relation != nil && g.recentKeys.writtenAfter(write.ReadAt, keys) {
-			g.env.Probe("meta.write_conflict")
-			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
-				WithDetail("Another transaction wrote the same row of %q first.", relation.Name).
-				WithHint("Run the transaction again.")
+			return g.conflictIn(relation)
+		}
+	}
+	for _, guard := range write.Guards {
+		if relation := head.Catalog.Relation(guard.Table); relation != nil && g.recentKeys.breaks(guard) {
+			return g.conflictIn(relation)
 		}
 	}
 	return nil
+}
+
+func (g *Gate) conflictIn(relation *catalog.Relation) *sqlerr.Error {
+	g.env.Probe("meta.write_conflict")
+	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
+		WithDetail("Another transaction wrote the same row of %q first.", relation.Name).
+		WithHint("Run the transaction again.")
 }
 
 // overlooksUniqueIndex reports whether a write was checked before one of its table's unique indexes existed.

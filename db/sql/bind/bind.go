@@ -37,6 +37,8 @@ type Options struct {
 	// Params holds the declared types of the first parameters. Unknown ones are inferred.
 	Params      []types.Type
 	AllowParams bool
+	// AllowLocks admits FOR UPDATE and its kin.
+	AllowLocks bool
 }
 
 // Bound is a bound statement.
@@ -44,9 +46,10 @@ type Bound struct {
 	// Query yields the result. For a Write it yields whole table rows: the new one for Insert,
 	// with a NULL row id; the old one for Delete; the old one and then the new for Update.
 	// No old row comes twice. Checking NOT NULL is left to the caller.
-	Query  *logical.Query
-	Params []types.Type
-	Write  *Write
+	Query    *logical.Query
+	Params   []types.Type
+	Write    *Write
+	RowLocks []RowLock
 }
 
 // WriteKind is the sort of a DML statement.

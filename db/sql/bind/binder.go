@@ -34,6 +34,7 @@ type binder struct {
 	query      *logical.Query
 	params     []types.Type
 	usedParams []int
+	rowLocks   []RowLock
 	// origins says, by column id, which query level a column belongs to.
 	origins map[logical.ColumnID]origin
 	// inlining lists the functions whose bodies are being bound.
@@ -184,7 +185,7 @@ func Statement(o Options, n *pg.Node) (*Bound, error) {
 		}
 		b.finish(result)
 		b.finishParams(write)
-		return &Bound{Query: b.query, Params: b.params, Write: write}
+		return &Bound{Query: b.query, Params: b.params, Write: write, RowLocks: b.rowLocks}
 	})
 }
 

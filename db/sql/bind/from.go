@@ -135,7 +135,9 @@ func (b *binder) namedRelation(s *scope, n *pg.RangeVar) (item *fromItem) {
 	if c := s.findCTE(n); c != nil {
 		item = b.itemOf(s, n.Relname, b.useCTE(c, n.Location))
 	} else {
-		item = b.catalogRelation(s, b.lookUp(n), n.Location)
+		r := b.lookUp(n)
+		item = b.catalogRelation(s, r, n.Location)
+		item.whole().stored = r
 	}
 	item.whole().rename(n.Alias)
 	return item

@@ -15,6 +15,8 @@ type relation struct {
 	outputs []*expr.Expr
 	names   []string
 	orderBy []types.SortKey
+	// locked, until LIMIT has been bound, is the condition that locks a row.
+	locked *expr.Expr
 }
 
 // outputColumns makes each output a column of r's node, and returns their ids. An untyped one becomes text.

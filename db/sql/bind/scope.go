@@ -37,6 +37,8 @@ type rangeVar struct {
 	relation *catalog.Relation
 	// tableOID is the value of the system column tableoid, or 0 if the item has none.
 	tableOID catalog.ID
+	// stored is set for a relation under any name.
+	stored *catalog.Relation
 	// key is a table's primary key, which determines its other columns.
 	key []logical.ColumnID
 	// scalar is set for a function of one column, whose name stands for that value and not a row.

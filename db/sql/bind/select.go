@@ -23,8 +23,8 @@ func (b *binder) selectStatement(outer *scope, n *pg.SelectStmt) *relation {
 	switch {
 	case n.IntoClause != nil:
 		panic(unsupported(n.IntoClause.GetRel().GetLocation(), "SELECT INTO a temporary table or inside another statement"))
-	case len(n.LockingClause) > 0:
-		panic(unsupported(nowhere, "locking rows with FOR UPDATE or FOR SHARE"))
+	case len(n.LockingClause) > 0 && (!b.AllowLocks || n.Larg != nil || len(n.ValuesLists) > 0):
+		panic(unsupported(nowhere, "locking rows with FOR UPDATE or FOR SHARE in this place"))
 	}
 	outer = b.with(outer, n.WithClause)
 	var r *relation
@@ -39,6 +39,8 @@ func (b *binder) selectStatement(outer *scope, n *pg.SelectStmt) *relation {
 		r = b.simpleSelect(outer, n)
 	}
 	b.limit(outer, r, n)
+	r.node = filter(r.node, r.locked)
+	r.locked = nil
 	return r
 }
 
@@ -79,6 +81,11 @@ func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
 
 	l := s.level
 	grouped := len(n.GroupClause) > 0 || q.having != nil || len(l.aggregates) > 0 || len(l.groupings) > 0
+	if len(n.LockingClause) > 0 && (grouped || len(n.DistinctClause)+len(l.windows)+len(l.sets) > 0) {
+		panic(unsupported(nowhere, "locking rows in a query with aggregates, GROUP BY, DISTINCT, or window or set-returning functions"))
+	}
+	free, locked := b.lockRows(from.ranges, n)
+	node = filter(node, free)
 	if grouped {
 		node = b.aggregate(s, node, q, from.orderBy)
 	}
@@ -88,6 +95,7 @@ func (b *binder) simpleSelect(outer *scope, n *pg.SelectStmt) *relation {
 	}
 	node = b.addProjectSets(l, node, l.sets)
 	r := b.project(l, node, q)
+	r.locked = locked
 	if !grouped && !q.distinct && len(q.distinctOn) == 0 && len(r.orderBy) == 0 && len(l.sets) == 0 {
 		r.orderBy = from.orderBy
 	}

@@ -70,9 +70,10 @@ def transactions(db: Connection, other: Connection) -> None:
     expect(run(db, "SELECT v FROM t"), [(11,)])
     db.rollback()
 
-    run(db, "UPDATE t SET v = v + 1")
+    run(db, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    run(db, "SELECT v FROM t")
     run(other, "UPDATE t SET v = v + 5")
-    expect(sqlstate(db, "COMMIT"), "40001")
+    expect(sqlstate(db, "UPDATE t SET v = v + 1"), "40001")
     db.rollback()
     expect(run(db, "SELECT * FROM total"), [(15,)])
     db.commit()

@@ -1,0 +1,112 @@
+package protocol
+
+import (
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/state"
+)
+
+// LockKind is the sort of thing that a lock is on.
+type LockKind uint8
+
+// The kinds.
+const (
+	// RowLock is on keys of a table or of a unique index.
+	RowLock LockKind = 0
+	// TableLock is on a relation, and has the one key 0.
+	TableLock LockKind = 1
+	// AdvisoryLock and AdvisoryPairLock are on numbers that an application picks, within a database.
+	AdvisoryLock     LockKind = 2
+	AdvisoryPairLock LockKind = 3
+)
+
+// LockMode is one of PostgreSQL's modes of a table lock, under its number there.
+type LockMode uint8
+
+// The modes.
+const (
+	AccessShare          LockMode = 1
+	RowShare             LockMode = 2
+	RowExclusive         LockMode = 3
+	ShareUpdateExclusive LockMode = 4
+	Share                LockMode = 5
+	ShareRowExclusive    LockMode = 6
+	Exclusive            LockMode = 7
+	AccessExclusive      LockMode = 8
+)
+
+// The modes of a row lock are the four of those that conflict in the same pattern.
+const (
+	ForKeyShare    = AccessShare
+	ForShare       = RowShare
+	ForNoKeyUpdate = Exclusive
+	ForUpdate      = AccessExclusive
+)
+
+// LockSpace is a set of keys that can be locked.
+type LockSpace struct {
+	Kind LockKind
+	// Of is the relation or, for an advisory lock, the database.
+	Of catalog.ID
+}
+
+// Wanted is a lock on some keys of one space.
+type Wanted struct {
+	Space LockSpace
+	Mode  LockMode
+	// Keys is sorted. A row's key is its hash.
+	Keys []uint64
+	// All locks every key of the space, and not only those.
+	All bool `cbor:",omitempty"`
+	// Guarded asks whether the keys have been written after the request's ReadAt. Of a table, it asks
+	// whether a transaction that had locked out other writers has written to it since.
+	Guarded bool `cbor:",omitempty"`
+	// NoWait has the request answered at once if another owner is in the way.
+	NoWait bool `cbor:",omitempty"`
+}
+
+// WantTable returns a lock on a relation.
+func WantTable(id catalog.ID, mode LockMode) Wanted {
+	return Wanted{Space: LockSpace{Kind: TableLock, Of: id}, Mode: mode, Keys: []uint64{0}}
+}
+
+// Lock asks for some locks, which are granted together or not at all.
+type Lock struct {
+	// Owner is a SQL session, by a number that its frontend gave it. It makes one request at a time.
+	Owner uint64
+	// Mark numbers an owner's requests.
+	Mark uint64
+	// Replaces, unless 0, is the mark of an earlier request whose locks are released first.
+	Replaces uint64 `cbor:",omitempty"`
+	Wanted   []Wanted
+	ReadAt   state.Epoch
+	// Lasting locks outlive the owner's transaction.
+	Lasting bool `cbor:",omitempty"`
+	// Settle delays the answer until all the writes that were admitted before the grant are durable.
+	Settle bool `cbor:",omitempty"`
+}
+
+// Unlock releases an owner's locks, and withdraws its request if that is still waiting. It is not answered.
+type Unlock struct {
+	Owner uint64
+	// Mark is the first of the requests to undo. Lasting locks are left alone.
+	Mark uint64
+	// Only undoes that one request instead, lasting or not.
+	Only bool `cbor:",omitempty"`
+}
+
+// Busy says why a request that would not wait was not granted.
+type Busy struct {
+	// Wanted is the position of the lock that could not be had.
+	Wanted int
+	// Keys, for a row lock, are those of its table that others hold in a conflicting mode, unless they hold All.
+	Keys []uint64
+	All  bool `cbor:",omitempty"`
+}
+
+// Guard is some keys of a table, none of which may have been written after the epoch at which it was read.
+type Guard struct {
+	Table catalog.ID
+	// Hashes is sorted, and ReadAt has an epoch for each.
+	Hashes []uint64
+	ReadAt []state.Epoch
+}

@@ -1,0 +1,143 @@
+// Package rowlock takes the row locks of one statement.
+//
+// A statement first runs on its snapshot with no locks, and so learns which rows it needs. It then asks
+// the leader for all of those at once. If one of them has been written since the snapshot, as is usual
+// after a wait, the statement runs again on a new snapshot while it holds them. If it then needs
+// other rows, it trades the locks that it has for those.
+package rowlock
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// starvedAfter is the number of stale runs after which a statement locks all the rows of its tables for the next.
+const starvedAfter = 4
+
+// ErrStale tells a statement to run again on a new snapshot. It holds its locks meanwhile.
+var ErrStale = errors.New("a row was written between the statement's snapshot and its lock")
+
+// Session waits for the leader's answer to a request for locks.
+type Session interface {
+	Lock(protocol.Lock) (*protocol.Reply, error)
+}
+
+// Statement is one statement's locks, which last over all its runs.
+type Statement struct {
+	owner   *client.Locks
+	session Session
+	clauses []*Clause
+	// held is what was last granted, under mark.
+	held      []protocol.Wanted
+	mark      uint64
+	staleRuns int
+}
+
+// New returns a statement that holds nothing.
+func New(owner *client.Locks, session Session) *Statement {
+	return &Statement{owner: owner, session: session}
+}
+
+// Take waits for the locks of a run's writes and of its clauses. The run's snapshot is of the epoch readAt.
+// It returns the keys that must stay unwritten until the transaction commits.
+func (s *Statement) Take(ofWrites []protocol.Wanted, readAt state.Epoch) ([]client.Read, error) {
+	var wanted []protocol.Wanted
+	// askers has the clause behind each of the first locks.
+	var askers []*Clause
+	for _, c := range s.clauses {
+		for _, w := range c.wanted() {
+			wanted = append(wanted, w)
+			askers = append(askers, c)
+		}
+	}
+	wanted = append(wanted, ofWrites...)
+	if s.holds(wanted) {
+		return readsOf(wanted, readAt), nil
+	}
+	// Rows may keep arriving and changing under a wide statement, which would then never catch up.
+	widen := s.staleRuns >= starvedAfter && !slices.ContainsFunc(wanted, func(w protocol.Wanted) bool { return w.NoWait })
+	if widen {
+		s.staleRuns = 0
+		for i, w := range wanted {
+			wanted[i].All = w.Space.Kind == protocol.RowLock
+		}
+	}
+	lock := protocol.Lock{Mark: s.owner.Mark(), Replaces: s.mark, Wanted: wanted, ReadAt: readAt, Settle: widen}
+	s.mark = lock.Mark
+	s.held = nil
+	reply, err := s.session.Lock(lock)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Busy != nil {
+		return nil, askers[reply.Busy.Wanted].refused(reply.Busy)
+	}
+	s.held = wanted
+	if reply.Stale || widen {
+		s.staleRuns++
+		return nil, ErrStale
+	}
+	return readsOf(wanted, readAt), nil
+}
+
+// holds reports whether the last grant has all that is wanted, and is not one of whole tables.
+func (s *Statement) holds(wanted []protocol.Wanted) bool {
+	if slices.ContainsFunc(s.held, func(held protocol.Wanted) bool { return held.All }) {
+		return false
+	}
+	for _, w := range wanted {
+		covers := func(held protocol.Wanted) bool {
+			return held.Space == w.Space && held.Mode == w.Mode && isSubset(w.Keys, held.Keys)
+		}
+		if !slices.ContainsFunc(s.held, covers) {
+			return false
+		}
+	}
+	return true
+}
+
+func isSubset(keys, sorted []uint64) bool {
+	return !slices.ContainsFunc(keys, func(key uint64) bool {
+		_, found := slices.BinarySearch(sorted, key)
+		return !found
+	})
+}
+
+// OfWrite returns the row locks that a write needs: on its rows, and on the keys that they take in unique indexes.
+func OfWrite(w client.Write) (wanted []protocol.Wanted) {
+	add := func(id catalog.ID, mode protocol.LockMode, hashes []uint64, guarded bool) {
+		if len(hashes) > 0 {
+			wanted = append(wanted, protocol.Wanted{Space: protocol.LockSpace{Of: id}, Mode: mode, Keys: hashes, Guarded: guarded})
+		}
+	}
+	mode := protocol.ForNoKeyUpdate
+	if slices.ContainsFunc(w.Chunks, changesKeys) {
+		mode = protocol.ForUpdate
+	}
+	add(w.Table.ID, mode, protocol.KeyHashes(w.Table, w.Chunks), w.Guarded)
+	for _, claim := range w.Claims {
+		add(claim.Table, protocol.ForUpdate, claim.Hashes, claim.Guarded)
+	}
+	return wanted
+}
+
+// changesKeys reports whether a chunk inserts or deletes a row.
+func changesKeys(c *types.Chunk) bool {
+	return c.Ops == nil || slices.Contains(c.Ops, types.Insert) || slices.Contains(c.Ops, types.Delete)
+}
+
+// readsOf returns the guarded rows among some locks, but for those whose mode lets others update them.
+func readsOf(wanted []protocol.Wanted, at state.Epoch) (reads []client.Read) {
+	for _, w := range wanted {
+		if w.Guarded && w.Space.Kind == protocol.RowLock && w.Mode != protocol.ForKeyShare {
+			reads = append(reads, client.Read{Table: w.Space.Of, Hashes: w.Keys, At: at})
+		}
+	}
+	return reads
+}

@@ -1,0 +1,71 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/meta/term"
+	"github.com/freshet-db/freshet/db/sqlerr"
+)
+
+// Locks only order writers. Whether a write may commit is still decided by check, since
+// connectors, webhooks and sinks take no locks and wait for none.
+
+// Lock takes a request for locks. A grant is Stale if a guarded key has been written since it was read.
+func (g *Gate) Lock(from *term.Session, request *protocol.Request) {
+	lock := request.Lock
+	overtaken := func(w protocol.Wanted) bool {
+		if w.Space.Kind == protocol.TableLock {
+			return w.Guarded && lock.ReadAt < g.writtenAlone[w.Space.Of]
+		}
+		return w.Guarded && g.recentKeys.writtenAfter(lock.ReadAt, protocol.Keys{Table: w.Space.Of, Hashes: w.Keys})
+	}
+	g.locks.Acquire(from, *lock, func(busy *protocol.Busy, err *sqlerr.Error) {
+		reply := protocol.Reply{ID: request.ID, Busy: busy, Error: err}
+		if busy != nil || err != nil {
+			from.Reply(reply)
+			return
+		}
+		reply.Stale = slices.ContainsFunc(lock.Wanted, overtaken)
+		if reply.Stale || lock.Settle {
+			// The owner is about to read, and must see what was written before the grant.
+			g.host.WhenDurable(func() { from.Reply(reply) })
+		} else {
+			from.Reply(reply)
+		}
+	})
+}
+
+// Unlock releases locks.
+func (g *Gate) Unlock(from *term.Session, unlock protocol.Unlock) { g.locks.Release(from, unlock) }
+
+// GrantLocks serves those who wait for locks. It is called in each turn of the loop, after Drive.
+func (g *Gate) GrantLocks() { g.locks.Drive() }
+
+// handOver releases the locks of a transaction that has just been proposed, once it is durable.
+func (g *Gate) handOver(from *term.Session, write *protocol.Write) {
+	const nobody = 0
+	for _, w := range write.Writes {
+		if g.locks.Blocks(from, nobody, protocol.WantTable(w.Table, protocol.RowExclusive)) {
+			g.writtenAlone[w.Table] = g.host.Head().Open
+		}
+	}
+	g.host.WhenDurable(func() { g.locks.Committed(from, write.Owner, write.LastMark) })
+}
+
+// lockedOut reports whether a write that was sent without its locks would have had to wait for one.
+func (g *Gate) lockedOut(from *term.Session, write *protocol.Write) bool {
+	if write.Owner == 0 || write.Locked {
+		return false
+	}
+	for _, w := range write.Writes {
+		readTooEarly := write.ReadAt != 0 && write.ReadAt < g.writtenAlone[w.Table]
+		if readTooEarly || g.locks.Blocks(from, write.Owner, protocol.WantTable(w.Table, protocol.RowExclusive)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(write.Keys, func(keys protocol.Keys) bool {
+		rows := protocol.Wanted{Space: protocol.LockSpace{Of: keys.Table}, Mode: protocol.ForUpdate, Keys: keys.Hashes}
+		return len(keys.Hashes) > 0 && g.locks.Blocks(from, write.Owner, rows)
+	})
+}
