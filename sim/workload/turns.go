@@ -47,6 +47,8 @@ type turns struct {
 	// taken holds the numbers to which a counter has been set, and served the tickets, by commits that are known of.
 	taken  map[[2]model.Value]bool
 	served map[string]bool
+	// lastElected is when the newest request for the lock of lead that succeeded was sent.
+	lastElected time.Duration
 }
 
 func newTurns(w *world.World) *turns {
@@ -67,6 +69,8 @@ func (t *turns) activities() []harness.Activity {
 		{Name: "taker1", Pace: time.Second, Step: t.step},
 		{Name: "taker2", Pace: time.Second, Step: t.step},
 		{Name: "taker3", Pace: time.Second, Step: t.step},
+		{Name: "candidate1", Pace: 2 * time.Second, Step: t.lead},
+		{Name: "candidate2", Pace: 2 * time.Second, Step: t.lead},
 	}
 }
 
@@ -169,5 +173,29 @@ func (t *turns) serve(c *harness.Client, _ int) error {
 		return promise.NoLostUpdate.Violated("ticket %s was served twice", ticket)
 	}
 	t.served[ticket] = true
+	return nil
+}
+
+// lead holds an advisory lock for some seconds, through whatever faults come. Once another client has been given
+// the lock, this one must get no more answers.
+func (t *turns) lead(c *harness.Client) error {
+	defer c.Disconnect()
+	asked := t.world.Now()
+	a, err := c.Query("SELECT pg_try_advisory_lock(7)")
+	if err != nil || a.Rows[0][0] != "t" {
+		return err
+	}
+	elected := t.world.Now()
+	t.lastElected = max(t.lastElected, asked)
+	for range 4 {
+		c.Sleep(t.world.Between(0, 2*time.Second))
+		replaced := t.lastElected > elected
+		if _, err := c.Query("SELECT 1"); err != nil {
+			return err
+		}
+		if replaced {
+			return levelsHold.Violated("%s goes on, though another session has been given its advisory lock", c.Name)
+		}
+	}
 	return nil
 }
