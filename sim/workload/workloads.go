@@ -33,4 +33,5 @@ var kinds = []kind{
 	{"upgrades", optional, newUpgrades},
 	{"migrations", optional, newMigrations},
 	{"sequences", optional, newTickets},
+	{"merges", optional, newMerges},
 }
