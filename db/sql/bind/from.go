@@ -30,15 +30,19 @@ type fromItem struct {
 
 func (f *fromItem) whole() *rangeVar { return f.ranges[len(f.ranges)-1] }
 
-// fromClause joins a list of items, to a first one if that is not nil.
+// fromClause joins a list of items, to a first one if that is not nil: the table of an UPDATE or DELETE.
 func (b *binder) fromClause(s *scope, joined *fromItem, list []*pg.Node) *fromItem {
 	checkLength(len(list), "FROM")
+	written := joined
 	for _, n := range list {
 		if joined == nil {
 			joined = b.fromItem(s, nil, n)
 			continue
 		}
 		item := b.fromItem(s, joined.ranges, n)
+		if written != nil {
+			b.refuseLateral(written, item, locate(n), "The table that is written cannot be read by a LATERAL reference.")
+		}
 		joined = &fromItem{node: join(plan.Inner, joined.node, item, nil), ranges: concatRanges(joined.ranges, item.ranges)}
 	}
 	if joined == nil {

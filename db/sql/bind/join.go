@@ -39,7 +39,7 @@ func (b *binder) joinExpr(s *scope, outside []*rangeVar, n *pg.JoinExpr) *fromIt
 	left := b.fromItem(s, outside, n.Larg)
 	right := b.fromItem(s, slices.Concat(outside, left.ranges), cmp.Or(lookup, nearest, n.Rarg))
 	if kind == plan.Right || kind == plan.Full {
-		b.refuseLateral(left, right, locate(n.Rarg))
+		b.refuseLateral(left, right, locate(n.Rarg), "The combining JOIN type must be INNER or LEFT for a LATERAL reference.")
 	}
 	ranges := concatRanges(left.ranges, right.ranges)
 
@@ -111,13 +111,13 @@ func (b *binder) presenceColumn(p *nullableSide) logical.ColumnID {
 }
 
 // refuseLateral refuses a right input that reads the left.
-func (b *binder) refuseLateral(left, right *fromItem, location int32) {
+func (b *binder) refuseLateral(left, right *fromItem, location int32, reason string) {
 	(&logical.Subquery{Root: right.node}).EditExprs(func(root *expr.Expr) *expr.Expr {
 		b.visit(root, func(e *expr.Expr) {
 			for _, r := range left.ranges {
 				if e.Op == expr.OpColumn && slices.ContainsFunc(r.columns, func(c column) bool { return c.id == e.Index }) {
 					panic(refusal{sqlerr.New(sqlerr.InvalidColumnReference, "invalid reference to FROM-clause entry for table %q", r.name).
-						WithDetail("The combining JOIN type must be INNER or LEFT for a LATERAL reference.").At(location)})
+						WithDetail("%s", reason).At(location)})
 				}
 			}
 		})

@@ -70,7 +70,7 @@ func (b *binder) update(n *pg.UpdateStmt) (*relation, *Write) {
 // assignments applies a SET list to a row.
 func (b *binder) assignments(s *scope, table *catalog.Relation, row []*expr.Expr, list []*pg.Node) []*expr.Expr {
 	assigned := make([]bool, len(row))
-	var subquery []*expr.Expr // the columns of the subquery that the current (a, b) = (SELECT ...) reads
+	var values []*expr.Expr // what the current (a, b) = (SELECT ...) or (a, b) = ROW(t.*) assigns
 	for _, n := range list {
 		item := n.GetResTarget()
 		position := assignedColumn(table, item)
@@ -86,18 +86,29 @@ func (b *binder) assignments(s *scope, table *catalog.Relation, row []*expr.Expr
 			row[position] = b.assignedValue(s, item.Val, c)
 		case source.GetSubLink().GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK:
 			if multiple.Colno == 1 {
-				subquery = b.rowSubquery(s, source.GetSubLink(), int(multiple.Ncolumns))
+				values = b.rowSubquery(s, source.GetSubLink(), int(multiple.Ncolumns))
 			}
-			row[position] = b.assign(subquery[multiple.Colno-1], c, item.Location)
+			row[position] = b.assign(values[multiple.Colno-1], c, item.Location)
 		case source.GetRowExpr() == nil:
 			panic(errorAt(locate(source), sqlerr.SyntaxError, "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression"))
-		case len(source.GetRowExpr().Args) != int(multiple.Ncolumns):
-			panic(errorAt(locate(source), sqlerr.SyntaxError, "number of columns does not match number of values"))
+		case slices.ContainsFunc(source.GetRowExpr().Args, isStar):
+			if multiple.Colno == 1 {
+				values = b.expressionList(s, source.GetRowExpr().Args)
+			}
+			checkValueCount(len(values), multiple)
+			row[position] = b.assign(values[multiple.Colno-1], c, item.Location)
 		default:
+			checkValueCount(len(source.GetRowExpr().Args), multiple)
 			row[position] = b.assignedValue(s, source.GetRowExpr().Args[multiple.Colno-1], c)
 		}
 	}
 	return row
+}
+
+func checkValueCount(count int, n *pg.MultiAssignRef) {
+	if count != int(n.Ncolumns) {
+		panic(errorAt(locate(n.Source), sqlerr.SyntaxError, "number of columns does not match number of values"))
+	}
 }
 
 func columnPosition(r *catalog.Relation, name string) int {
