@@ -55,6 +55,7 @@ def round_trip(db: Connection) -> None:
 def transactions(db: Connection, other: Connection) -> None:
     run(db, "CREATE TABLE t (k int PRIMARY KEY, v int)")
     run(db, "CREATE MATERIALIZED VIEW total AS SELECT sum(v) FROM t")
+    db.commit()
     run(db, "INSERT INTO t VALUES (1, 10)")
     expect(run(db, "SELECT v FROM t"), [(10,)])
     expect(run(other, "SELECT v FROM t"), [])
