@@ -169,7 +169,7 @@ public class UseJdbc {
         expect(about.getDatabaseMajorVersion(), 16);
         expect(about.getMaxColumnNameLength(), 63);
         expect(db.getSchema(), "public");
-        expect(db.getTransactionIsolation(), Connection.TRANSACTION_REPEATABLE_READ);
+        expect(db.getTransactionIsolation(), Connection.TRANSACTION_READ_COMMITTED);
         expect(db.isValid(60), true);
         expect(show(about.getCatalogs(), "TABLE_CAT"), "dev");
         expect(show(about.getSchemas(null, "pub%"), "TABLE_SCHEM"), "public");
