@@ -1,6 +1,8 @@
 package pgserver_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -48,4 +50,29 @@ func TestSystemRelationsUnderUncommittedDDL(t *testing.T) {
 	if rows := run("TABLE s.copy"); len(rows) != 1 {
 		t.Errorf("the new sink has delivered %q, and not one row", rows)
 	}
+}
+
+func TestSinkOpensItsTargetAtCommit(t *testing.T) {
+	c, root := start(t).connect(), t.TempDir()
+	sink := func(path string) string {
+		return `CREATE SINK k FROM t WITH (connector = 'fs', fs.path = '` + path + `') FORMAT PLAIN ENCODE JSON`
+	}
+	const table = "CREATE TABLE t (i int) APPEND ONLY; INSERT INTO t VALUES (1);"
+	c.do("BEGIN;" + table + sink(filepath.Join(root, "out")) + "; ROLLBACK")
+	made, err := os.ReadDir(root)
+	check(t, err)
+	equal(t, len(made), 0)
+
+	// No folder can be made below a file.
+	file := filepath.Join(root, "file")
+	check(t, os.WriteFile(file, nil, 0o600))
+	c.do("BEGIN;" + table + sink(filepath.Join(file, "out")))
+	if _, err := c.PgConn().Exec(c.ctx, "COMMIT").ReadAll(); err == nil {
+		t.Fatal("a sink whose target cannot be opened has committed")
+	}
+	equal(t, c.ask("SELECT count(*) FROM pg_class WHERE relname = 't'"), "0")
+
+	c.do("BEGIN;" + table + sink(filepath.Join(root, "out")) + "; COMMIT")
+	_, err = os.Stat(filepath.Join(root, "out"))
+	check(t, err)
 }

@@ -19,7 +19,8 @@ import (
 // transaction is whole: the catalog and the rows are always those of exactly one generation.
 //
 // In generation n, the table "parcels" has the columns id and weight_n, which is id + n. It has the unique
-// index parcels_key_n and the view parcels_sum_n, and the table "parcels_generation" holds n.
+// index parcels_key_n and the view parcels_sum_n, which reads the view parcels_all_n. The table
+// "parcels_generation" holds n.
 
 const migrationsAreWhole promise.Checker = "migrations-are-whole"
 
@@ -47,7 +48,8 @@ func (*migrations) Schema() []string {
 		"CREATE TABLE parcels (id int PRIMARY KEY, weight_0 int)",
 		fmt.Sprintf("INSERT INTO parcels SELECT g, g FROM generate_series(0, %d) g", firstParcels-1),
 		"CREATE UNIQUE INDEX parcels_key_0 ON parcels (weight_0)",
-		"CREATE MATERIALIZED VIEW parcels_sum_0 AS SELECT sum(weight_0) FROM parcels",
+		"CREATE MATERIALIZED VIEW parcels_all_0 AS SELECT weight_0 FROM parcels",
+		"CREATE MATERIALIZED VIEW parcels_sum_0 AS SELECT sum(weight_0) FROM parcels_all_0",
 		"CREATE TABLE parcels_generation AS SELECT 0 AS n",
 	}
 }
@@ -76,7 +78,8 @@ func migrationFrom(n int) []string {
 		ROLLBACK TO s
 		ALTER TABLE parcels DROP COLUMN weight_OLD CASCADE
 		CREATE UNIQUE INDEX parcels_key_NEW ON parcels (weight_NEW)
-		CREATE MATERIALIZED VIEW parcels_sum_NEW AS SELECT sum(weight_NEW) FROM parcels
+		CREATE MATERIALIZED VIEW parcels_all_NEW WITH (backfill_rate_limit = 50) AS SELECT weight_NEW FROM parcels
+		CREATE MATERIALIZED VIEW parcels_sum_NEW AS SELECT sum(weight_NEW) FROM parcels_all_NEW
 		DROP TABLE parcels_generation
 		CREATE TABLE parcels_generation (n int)
 		INSERT INTO parcels_generation VALUES (NEW)`)
@@ -92,8 +95,13 @@ func (m *migrations) migrate(c *harness.Client) error {
 	} else {
 		m.sent = max(m.sent, from+1)
 	}
+	if m.world.Chance(0.3) { // the COMMIT is cancelled at any point
+		statements = append(statements, fmt.Sprintf("SET LOCAL statement_timeout = %d", 1+m.world.Rand.IntN(500)))
+	}
 	_, err := c.Transact(statements...)
 	switch {
+	case harness.HasCode(err, sqlerr.QueryCanceled, sqlerr.StatementCompletionUnknown):
+		return nil
 	case err == nil && doomed:
 		return migrationsAreWhole.Violated("a unique index was made on equal keys")
 	case err == nil:
@@ -150,7 +158,7 @@ func (m *migrations) check(c *harness.Client) error {
 	if err != nil || n < least || n > m.sent {
 		return migrationsAreWhole.Violated("the generation is %s, and not one from %d to %d", a.Rows[0][0], least, m.sent)
 	}
-	want := []string{fmt.Sprintf("parcels parcels_generation parcels_key_%[1]d parcels_sum_%[1]d", n), fmt.Sprintf("id weight_%d", n)}
+	want := []string{fmt.Sprintf("parcels parcels_all_%[1]d parcels_generation parcels_key_%[1]d parcels_sum_%[1]d", n), fmt.Sprintf("id weight_%d", n)}
 	if got := a.Rows[0][1:]; !slices.Equal(got, want) {
 		return migrationsAreWhole.Violated("generation %d has %q, and not %q", n, got, want)
 	}
