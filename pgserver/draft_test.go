@@ -1,9 +1,10 @@
 package pgserver_test
 
 import (
-	"os"
-	"path/filepath"
+	"fmt"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -53,26 +54,40 @@ func TestSystemRelationsUnderUncommittedDDL(t *testing.T) {
 }
 
 func TestSinkOpensItsTargetAtCommit(t *testing.T) {
-	c, root := start(t).connect(), t.TempDir()
-	sink := func(path string) string {
-		return `CREATE SINK k FROM t WITH (connector = 'fs', fs.path = '` + path + `') FORMAT PLAIN ENCODE JSON`
-	}
-	const table = "CREATE TABLE t (i int) APPEND ONLY; INSERT INTO t VALUES (1);"
-	c.do("BEGIN;" + table + sink(filepath.Join(root, "out")) + "; ROLLBACK")
-	made, err := os.ReadDir(root)
+	c := connectOutside(t)
+	// The target hangs up on everyone.
+	target, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	equal(t, len(made), 0)
-
-	// No folder can be made below a file.
-	file := filepath.Join(root, "file")
-	check(t, os.WriteFile(file, nil, 0o600))
-	c.do("BEGIN;" + table + sink(filepath.Join(file, "out")))
-	if _, err := c.PgConn().Exec(c.ctx, "COMMIT").ReadAll(); err == nil {
-		t.Fatal("a sink whose target cannot be opened has committed")
+	t.Cleanup(func() { _ = target.Close() })
+	var calls atomic.Int32
+	go func() {
+		for conn, err := target.Accept(); err == nil; conn, err = target.Accept() {
+			calls.Add(1)
+			_ = conn.Close()
+		}
+	}()
+	c.do(fmt.Sprintf(`BEGIN; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
+		CREATE SINK k FROM t WITH (connector = 'postgres', host = '127.0.0.1', port = %d, user = 'u', password = 'p',
+			database = 'd', table = 't', type = 'upsert', primary_key = 'id')`, target.Addr().(*net.TCPAddr).Port))
+	equal(t, calls.Load(), 0)
+	if _, err := c.PgConn().Exec(c.ctx, "COMMIT").ReadAll(); err == nil || calls.Load() == 0 {
+		t.Fatalf("COMMIT called the target %d times, and gave %v", calls.Load(), err)
 	}
 	equal(t, c.ask("SELECT count(*) FROM pg_class WHERE relname = 't'"), "0")
+}
 
-	c.do("BEGIN;" + table + sink(filepath.Join(root, "out")) + "; COMMIT")
-	_, err = os.Stat(filepath.Join(root, "out"))
-	check(t, err)
+// A transaction's statement that has waited for a migration runs on the table that the migration leaves.
+func TestWriterWaitsForMigration(t *testing.T) {
+	s := start(t)
+	migrator, writer := s.connect(), s.connect()
+	migrator.do("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)")
+	migrator.do("BEGIN; ALTER TABLE t ADD COLUMN w int DEFAULT 7")
+	done := make(chan error)
+	go func() {
+		_, err := writer.PgConn().Exec(writer.ctx, "BEGIN; UPDATE t SET n = n + 1; COMMIT").ReadAll()
+		done <- err
+	}()
+	migrator.do("SELECT pg_sleep(0.2); COMMIT")
+	check(t, <-done)
+	equal(t, migrator.ask("TABLE t"), "1|2|7")
 }

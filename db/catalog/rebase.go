@@ -42,6 +42,11 @@ func diff[T identified](before, after []T) (put []T, dropped []ID) {
 // the last one.
 func same(a, b identified) bool { return a == b || bytes.Equal(codec.Encode(a), codec.Encode(b)) }
 
+// AlteredSince reports whether a table has other columns, constraints or another name than it had.
+func (r *Relation) AlteredSince(old *Relation) bool {
+	return r.Version != old.Version || r.Name != old.Name || r.Schema != old.Schema
+}
+
 // Rebase makes on the catalog latest the changes that turned base into own. If others have made changes since
 // base that do not go with those, it returns nil and the name of an object that they disagree about.
 func Rebase(base, own, latest *Catalog) (rebased *Catalog, contested string) {

@@ -58,7 +58,7 @@ func (m *migrations) Activities() []harness.Activity {
 	return []harness.Activity{
 		{Name: "migrator1", Pace: 3 * time.Second, Step: m.migrate},
 		{Name: "migrator2", Pace: 6 * time.Second, Step: m.migrate},
-		{Name: "shipper", Pace: 5 * time.Second, Step: m.ship},
+		{Name: "shipper", Pace: 2 * time.Second, Step: m.ship},
 		{Name: "surveyor", Pace: 2 * time.Second, Step: m.survey},
 	}
 }

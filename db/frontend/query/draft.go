@@ -76,7 +76,7 @@ func queryInPlaceOf(sc *scope.Scope, q *logical.Query, scan *logical.Scan) (logi
 }
 
 // guardAltered has the commit fail if another transaction writes to a table that this one has altered and then
-// read. PostgreSQL would have kept such a writer out, so a migration counts on having seen every row.
+// read. A migration counts on having seen every row, and the table's lock does not keep out connectors and sinks.
 func (r *Execution) guardAltered() {
 	if draftOf(r.scope) == nil || r.Plan.root == nil {
 		return
@@ -90,7 +90,7 @@ func (r *Execution) guardAltered() {
 		if job == nil || committed == nil || own.Kind != catalog.Table {
 			continue
 		}
-		if own.Version != committed.Version || own.Name != committed.Name || own.Schema != committed.Schema {
+		if own.AlteredSince(committed) {
 			r.scope.Caller.Txn.Draft.RequireUnwritten(catalog.LastWrite{Table: id, Epoch: uint64(job.LastWrite)})
 		}
 	}

@@ -24,7 +24,36 @@ func (g *Gate) admitAlter(from *term.Session, request *protocol.Request) protoco
 	default:
 		reply.Error = g.alterAndWrite(from, request)
 	}
+	if reply.Error == nil && !reply.Stale {
+		g.outdateWaiters(from, request)
+	}
 	return reply
+}
+
+// outdateWaiters has the statements that wait for the lock on a table run again, if a change that has just
+// been proposed alters, drops or writes to that table.
+func (g *Gate) outdateWaiters(from *term.Session, request *protocol.Request) {
+	const nobody = 0
+	change := request.Alter.Change
+	tables := slices.Clone(change.Drop)
+	for _, r := range change.Relations {
+		tables = append(tables, r.ID)
+		if r.Index != nil {
+			tables = append(tables, r.Index.Relation)
+		}
+	}
+	for _, w := range request.Write.Writes {
+		tables = append(tables, w.Table)
+	}
+	tables = slices.DeleteFunc(tables, func(id catalog.ID) bool {
+		return !g.locks.Blocks(from, nobody, protocol.WantTable(id, protocol.RowExclusive))
+	})
+	if len(tables) > 0 {
+		g.Cut() // the newest epoch is then later than any that they have read
+	}
+	for _, id := range tables {
+		g.writtenAlone[id] = g.host.Head().Epoch
+	}
 }
 
 func (g *Gate) alterAndWrite(from *term.Session, request *protocol.Request) *sqlerr.Error {
