@@ -65,7 +65,7 @@ type Relation struct {
 	DependsOn []ID `cbor:"DependsOn,omitempty"`
 	// Needs lists the privileges that its owner must keep for it to be read.
 	Needs []Need `cbor:"Needs,omitempty"`
-	// Version rises when a table's columns change, or a materialized view is replaced.
+	// Version rises when a table's columns or constraints change, or a materialized view is replaced.
 	Version uint32 `cbor:"Version,omitempty"`
 	// AppendOnly relations never retract a row.
 	AppendOnly bool `cbor:"AppendOnly,omitempty"`
@@ -73,6 +73,9 @@ type Relation struct {
 	Layout Layout `cbor:"Layout"`
 	// Conflict is a table's handling of a duplicate key.
 	Conflict Conflict `cbor:"Conflict"`
+	// KeyName is the name that was given to a table's primary key, if any. Checks are sorted by name.
+	KeyName string  `cbor:"KeyName,omitempty"`
+	Checks  []Check `cbor:"Checks,omitempty"`
 	// Query is a plain view's bound query, as encoded by package logical.
 	Query []byte `cbor:"Query,omitempty"`
 	// Index is set for indexes.
@@ -163,6 +166,9 @@ type IndexOn struct {
 	DeclaredKeys int `cbor:"DeclaredKeys"`
 	// Unique says that no two rows have the same declared keys, unless one of those is NULL.
 	Unique bool `cbor:"Unique,omitempty"`
+	// Constraint says that a unique index is a constraint of its table: the primary key if Primary, or else UNIQUE.
+	Constraint bool `cbor:"Constraint,omitempty"`
+	Primary    bool `cbor:"Primary,omitempty"`
 }
 
 // Watermark is a WATERMARK FOR clause.

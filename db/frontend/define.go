@@ -39,8 +39,32 @@ func (df *definer) run(parsed parse.Statement, lone bool) (*result.Result, error
 	if !ok {
 		return nil, sqlerr.Unsupported("%s", syntax.LeadingWords(parsed))
 	}
+	if steps := ddl.Steps(parsed); steps != nil {
+		return result.Done(st.Command, df.runSteps(steps))
+	}
 	_, err := df.define(st, lone)
 	return result.Done(st.Command, err)
+}
+
+// runSteps adds the parts of a statement to the transaction. A failure undoes them as it does any statement.
+func (df *definer) runSteps(steps []ddl.Step) error {
+	for _, step := range steps {
+		if err := df.caller.CheckWritable(step.Command); err != nil {
+			return err
+		}
+		change, err := df.draft(step.Statement)
+		if err != nil {
+			return err
+		}
+		df.sendNotices(change)
+		if change.Empty() {
+			continue
+		}
+		if err := df.runSteps(step.Then); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // define runs DDL. A lone statement commits at once, and any other with its transaction.
@@ -57,13 +81,17 @@ func (df *definer) define(st ddl.Statement, lone bool) (change *catalogtxn.Resul
 	if err != nil {
 		return nil, err
 	}
+	df.sendNotices(change)
+	return change, nil
+}
+
+func (df *definer) sendNotices(change *catalogtxn.Result) {
 	for _, notice := range change.Notices {
 		df.caller.Notify("NOTICE", "notice", notice)
 	}
 	for _, warning := range change.Warnings {
 		df.caller.Warn(warning)
 	}
-	return change, nil
 }
 
 // commitAlone commits a statement's change, and waits until a new relation is complete. One that

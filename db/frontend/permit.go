@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -45,9 +47,13 @@ func hasRules(statement parse.Statement) bool {
 	case *parse.Explain:
 		return hasRules(n.Statement)
 	case *parse.Alter:
-		switch n.Action.(type) {
+		switch action := n.Action.(type) {
+		case parse.Several:
+			return !slices.ContainsFunc(action.Actions, func(a parse.AlterAction) bool { return !hasRules(&parse.Alter{Action: a}) })
 		case parse.Rename, parse.RenameColumn, parse.Swap, parse.SetSchema, parse.SetOptions, parse.AddColumn, parse.DropColumn,
-			parse.AlterWatermark, parse.SetJobOption, parse.SetPaused, parse.SetRetention, parse.DropConnector:
+			parse.AlterWatermark, parse.SetJobOption, parse.SetPaused, parse.SetRetention, parse.DropConnector,
+			parse.SetConflict, parse.AddConstraint, parse.DropConstraint, parse.RenameConstraint, parse.ValidateConstraint,
+			parse.SetDefault, parse.SetNotNull:
 			return true
 		}
 	}

@@ -36,6 +36,7 @@ const (
 	UntranslatableCharacter         Code = "22P05"
 	NotNullViolation                Code = "23502"
 	UniqueViolation                 Code = "23505"
+	CheckViolation                  Code = "23514"
 	InvalidCursorState              Code = "24000"
 	ActiveTransaction               Code = "25001"
 	ReadOnlyTransaction             Code = "25006"

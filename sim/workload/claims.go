@@ -48,7 +48,7 @@ func (w *claims) claim(c *harness.Client) (err error) {
 	if w.world.Rand.IntN(2) == 0 {
 		_, err = c.Query(insert)
 	} else {
-		_, err = c.Transact(insert)
+		_, err = c.Transact(insert, "SELECT 1")
 	}
 	if err == nil {
 		if w.winners[id] != 0 {

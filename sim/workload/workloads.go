@@ -19,6 +19,7 @@ var kinds = []kind{
 	{"isolation", optional, newIsolation},
 	{"unique", optional, newUniqueKeys},
 	{"claims", optional, newClaims},
+	{"constraints", optional, newConstraints},
 	{"jobs", optional, newJobs},
 	{"windows", optional, newWindows},
 	{"privileges", optional, newPrivileges},

@@ -18,6 +18,9 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
+// ErrIndexDropped says to plan a statement again without the index.
+var ErrIndexDropped = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access: an index was dropped while this statement was using it")
+
 // ErrReplaced says to plan a read again, on a new snapshot.
 var ErrReplaced = sqlerr.New(sqlerr.SerializationFailure, "a materialized view was replaced after this transaction's snapshot was taken").
 	WithHint("Run the transaction again.")
@@ -110,6 +113,9 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		}
 	}
 	return s.advance(cancel, func(current *state.State) (state.Epoch, error) {
+		if slices.ContainsFunc(stored, func(id catalog.ID) bool { return s.lostIndex(current, id) }) {
+			return 0, ErrIndexDropped
+		}
 		oldest, newest, err := readable(current, stored, lastCheckpoint && s.epoch == 0)
 		switch wanted := max(needed, oldest); {
 		case err != nil:
@@ -128,6 +134,15 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		}
 		return 0, nil
 	})
+}
+
+// lostIndex reports whether a relation is an index that has been dropped, while what it covered has not.
+func (s *Snapshot) lostIndex(current *state.State, id catalog.ID) bool {
+	if current.Job(id) != nil {
+		return false
+	}
+	r := s.base.Catalog.Relation(id)
+	return r != nil && r.Index != nil && current.Job(r.Index.Relation) != nil
 }
 
 // isStored reports whether a relation has a job. It may have been made after the snapshot was taken.

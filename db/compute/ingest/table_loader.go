@@ -41,13 +41,9 @@ func (l *tableLoader) defaults() func(column int) (types.Datum, error) {
 	}
 }
 
-// check rejects the new rows that break a constraint. The chunk has the leaf's columns. Those that it
-// lacks have no constraints.
+// check rejects the new rows that break a constraint. The chunk has the leaf's columns.
 func (l *tableLoader) check(c *types.Chunk, reject rejectFunc) error {
-	whole := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: make([]*types.Vector, len(l.table.Columns))}
-	for i, position := range l.leaf.Source.Columns {
-		whole.Columns[position] = c.Columns[i]
-	}
+	whole := l.table.Widen(l.leaf.Source.Columns, c)
 	return l.checker.EachViolation(evalAtWallClock(l.env, l.actor), whole, func(row int, violation *sqlerr.Error) error {
 		return reject(row, violation.Message)
 	})

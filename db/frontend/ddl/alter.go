@@ -60,6 +60,11 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 	if err != nil {
 		return tx.Skip(n.IfExists, err, sqlerr.UndefinedTable)
 	}
+	if r.Kind == catalog.Table {
+		if planned, err := alterTable(tx, r, n.Action); planned {
+			return err
+		}
+	}
 	switch action := n.Action.(type) {
 	case parse.Rename:
 		move(tx, r, r.Schema, action.To)
@@ -91,10 +96,6 @@ func alterObject(tx *catalogtxn.Txn, n *parse.Alter) error {
 	case parse.AddColumn:
 		if r.Kind == catalog.Table || r.Kind == catalog.Source {
 			return addColumn(tx, r, action)
-		}
-	case parse.SetConflict:
-		if r.Kind == catalog.Table {
-			return setConflict(tx, r, action)
 		}
 	case parse.DropColumn:
 		if r.Kind == catalog.Table {

@@ -56,6 +56,9 @@ func renameColumn(tx *catalogtxn.Txn, r *catalog.Relation, action parse.RenameCo
 }
 
 func addColumn(tx *catalogtxn.Txn, r *catalog.Relation, action parse.AddColumn) error {
+	if action.Column.Constraints != nil {
+		return sqlerr.Unsupported("EXPLAIN of a new column with constraints") // they are run as Steps
+	}
 	if err := checkColumnFree(r, action.Column.Name); err != nil {
 		tx.Revert(r)
 		return tx.Skip(action.IfNotExists, err, sqlerr.DuplicateColumn)
@@ -135,19 +138,58 @@ func dropColumn(tx *catalogtxn.Txn, table *catalog.Relation, action parse.DropCo
 	if err != nil {
 		return err
 	}
-	dropped := catalogtxn.WithDependants(sc, readers)
-	tx.Drop(dropped...)
-	// The column keeps its position, so that stored rows and plans still fit.
-	table.Columns[i] = catalog.Column{
-		Name:    fmt.Sprintf("........pg.dropped.%d........", i+1),
-		Type:    table.Columns[i].Type,
-		Hidden:  true,
-		Dropped: true,
+	naming, carrying := indexesOn(sc, table, i)
+	for _, index := range carrying {
+		carriers, err := readersOf(sc, index, positionIn(index, i))
+		if err != nil {
+			return err
+		}
+		readers = append(readers, carriers...)
 	}
+	slices.Sort(readers)
+	dropped := catalogtxn.WithDependants(sc, slices.Concat(naming, slices.Compact(readers)))
+	tx.Drop(dropped...)
+	for _, index := range carrying {
+		// Its job goes on copying the column, which nobody can read any more.
+		hideColumn(tx.Edit(index), positionIn(index, i))
+	}
+	hideColumn(table, i)
+	table.Checks = slices.DeleteFunc(slices.Clone(table.Checks), func(check catalog.Check) bool { return readsColumn(check.Condition, i) })
 	table.Version++
 	table.Definition = sqltext.OfTable(table)
 	tx.StartJob(table, optimize.Table(table))
-	return checkCascade(tx, what, dropped, action.Cascade)
+	return checkCascade(tx, what, dropped[len(naming):], action.Cascade)
+}
+
+// hideColumn marks a column as dropped. It keeps its position, so that stored rows and plans still fit.
+func hideColumn(r *catalog.Relation, i int) {
+	r.Columns[i] = catalog.Column{
+		Name:    fmt.Sprintf("........pg.dropped.%d........", i+1),
+		Type:    r.Columns[i].Type,
+		Hidden:  true,
+		Dropped: true,
+	}
+}
+
+// indexesOn returns the indexes of a table that name a column, and those that only carry it, as an index
+// without INCLUDE does every column.
+func indexesOn(sc *scope.Scope, table *catalog.Relation, column int) (naming []catalog.ID, carrying []*catalog.Relation) {
+	readsIt := func(e *expr.Expr) bool { return readsColumn(e, column) }
+	for _, index := range sc.Catalog.Indexes(table.ID) {
+		switch {
+		case !slices.ContainsFunc(index.Index.Columns, readsIt):
+		case slices.ContainsFunc(index.UniqueKey(), readsIt) || parse.HasInclude(index.Definition):
+			naming = append(naming, index.ID)
+		default:
+			carrying = append(carrying, index)
+		}
+	}
+	return naming, carrying
+}
+
+// positionIn returns where an index carries a column of its table.
+func positionIn(index *catalog.Relation, column int) int {
+	return slices.IndexFunc(index.Index.Columns, func(e *expr.Expr) bool { return readsColumn(e, column) })
 }
 
 // ownUse names the part of a table's definition that needs a column, if any does.
@@ -176,18 +218,11 @@ func readsColumn(e *expr.Expr, column int) bool {
 		slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return readsColumn(arg, column) }))
 }
 
-// readersOf returns the views, indexes and sinks that read a column of a table.
+// readersOf returns the views and sinks that read a column of a table or index.
 func readersOf(sc *scope.Scope, table *catalog.Relation, column int) (readers []catalog.ID, err error) {
 	for _, id := range catalogtxn.WithDependants(sc, []catalog.ID{table.ID}) {
 		switch r := sc.Catalog.Relation(id); {
 		case r == nil:
-		case r.Index != nil:
-			readsIt := func(e *expr.Expr) bool {
-				return readsColumn(e, column)
-			}
-			if r.Index.Relation == table.ID && slices.ContainsFunc(r.Index.Columns, readsIt) {
-				readers = append(readers, id)
-			}
 		case r.Query != nil:
 			q, err := logical.Decode(r.Query, sc.Names.RelationByID)
 			if err != nil {

@@ -17,6 +17,13 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
+func createConstrainedTable(tx *catalogtxn.Txn, n *parse.CreateTable) error {
+	if err := createTableOrSource(tx, n); err != nil {
+		return err
+	}
+	return declareConstraints(tx, n)
+}
+
 // createTableOrSource plans CREATE TABLE or CREATE SOURCE, by where the rows are to come from.
 func createTableOrSource(tx *catalogtxn.Txn, n *parse.CreateTable) error {
 	var create func(*catalogtxn.Txn, *parse.CreateTable, *catalog.Schema) error

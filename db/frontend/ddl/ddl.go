@@ -72,7 +72,7 @@ func recognize(parsed parse.Statement) Statement {
 		if n.Source {
 			return statement("CREATE SOURCE", createTableOrSource, n)
 		}
-		return statement("CREATE TABLE", createTableOrSource, n)
+		return statement("CREATE TABLE", createConstrainedTable, n)
 	case *parse.CreateMaterializedView:
 		if n.Replace {
 			return statement("CREATE MATERIALIZED VIEW", replaceMaterializedView, n)

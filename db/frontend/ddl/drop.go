@@ -14,6 +14,9 @@ func dropNamed(tx *catalogtxn.Txn, n *parse.Drop) error {
 	var ids []catalog.ID
 	for _, name := range n.Names {
 		id, err := tx.Scope.Names.FindID(n.Object, name)
+		if err == nil {
+			err = checkNotConstraint(tx.Scope, tx.Scope.Catalog.Relation(id))
+		}
 		if err == nil && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}

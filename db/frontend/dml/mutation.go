@@ -165,6 +165,9 @@ func (m *mutation) report(c *types.Chunk) error {
 // checkRows fails on the first row that breaks a constraint of its own.
 func (m *mutation) checkRows(c *types.Chunk) error {
 	return m.checker.EachViolation(m.ctx, c, func(row int, violation *sqlerr.Error) error {
+		if violation.Subject.Table == "" {
+			return violation
+		}
 		return violation.WithDetail("Failing row contains (%s).", m.formatRow(c, row))
 	})
 }

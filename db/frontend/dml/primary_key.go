@@ -86,7 +86,7 @@ func (m *mutation) errKeyTaken(c *types.Chunk, row int) error {
 		names = append(names, column.Name)
 		values = append(values, value)
 	}
-	err := m.errDuplicateKey(m.Table.Name+"_pkey", names, values)
+	err := m.errDuplicateKey(m.Table.PrimaryKeyName(), names, values)
 	if m.NewKeysOnly && m.Table.Conflict.Action != catalog.Refuse {
 		return err.WithHint("Overwriting a row takes the UPDATE privilege.")
 	}

@@ -34,11 +34,12 @@ type Execution struct {
 }
 
 // Select starts a query. One that has a snapshot of its own is planned again if a view that it waited for was
-// replaced meanwhile.
+// replaced meanwhile, or an index dropped.
 func Select(caller *scope.Caller, st *Statement, params []types.Datum, lone bool) (*result.Result, error) {
 	for {
 		r, err := selectOnce(caller, st, params, lone)
-		if !errors.Is(err, snapshot.ErrReplaced) || !lone && caller.Isolation() == txn.RepeatableRead {
+		outdated := errors.Is(err, snapshot.ErrReplaced) || errors.Is(err, snapshot.ErrIndexDropped)
+		if !outdated || !lone && caller.Isolation() == txn.RepeatableRead {
 			return r, err
 		}
 	}

@@ -1,8 +1,6 @@
 package resolve
 
 import (
-	"strings"
-
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/types"
@@ -20,9 +18,9 @@ func PrimaryIndex(r *catalog.Relation) *catalog.Relation {
 	index := &catalog.Relation{
 		ID:     PrimaryIndexIDs + r.ID,
 		Schema: r.Schema,
-		Name:   r.Name + "_pkey",
+		Name:   r.PrimaryKeyName(),
 		Kind:   catalog.Index,
-		Index:  &catalog.IndexOn{Relation: r.ID, Unique: true},
+		Index:  &catalog.IndexOn{Relation: r.ID, Unique: true, Constraint: true, Primary: true},
 	}
 	for i, key := range r.Layout.Key {
 		column := r.Columns[key.Column]
@@ -40,9 +38,13 @@ func PrimaryIndex(r *catalog.Relation) *catalog.Relation {
 // Class finds a row of pg_class by name: a relation, or the PrimaryIndex of a table. It returns nil if there
 // is none.
 func (ns *Names) Class(schema, name string) *catalog.Relation {
-	r := ns.lookUp(schema, name)
-	if table, ok := strings.CutSuffix(name, "_pkey"); ok && r == nil {
-		return PrimaryIndex(ns.lookUp(schema, table))
+	if r := ns.lookUp(schema, name); r != nil {
+		return r
 	}
-	return r
+	for _, r := range ns.Relations() {
+		if r.Kind == catalog.Table && r.PrimaryKeyName() == name && ns.lookUp(schema, r.Name) == r {
+			return PrimaryIndex(r)
+		}
+	}
+	return nil
 }

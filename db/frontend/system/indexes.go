@@ -25,8 +25,6 @@ const (
 	optionNullsFirst
 )
 
-func isPrimary(index *catalog.Relation) bool { return index.ID >= primaryIndexIDs }
-
 // classes returns the rows of pg_class: the relations, and then the primary keys' indexes.
 func (c *Context) classes() []*catalog.Relation {
 	all := c.listedRelations()
@@ -65,10 +63,6 @@ func (c *Context) indexes() (all []index) {
 	return all
 }
 
-func (c *Context) primaryKeys() []index {
-	return slices.DeleteFunc(c.indexes(), func(x index) bool { return !isPrimary(x.Relation) })
-}
-
 func (c *Context) index(id catalog.ID) (x index, ok bool) {
 	if r := c.class(id); r != nil && r.Kind == catalog.Index {
 		return index{r, c.Catalog.Relation(r.Index.Relation)}, true
@@ -84,7 +78,7 @@ func (x index) parts() (keys, included []int) {
 	for _, key := range x.keys() {
 		keys = append(keys, key.Column)
 	}
-	if !x.hasInclude() {
+	if !parse.HasInclude(x.Definition) {
 		return keys, nil
 	}
 	for i, column := range x.Columns {
@@ -93,18 +87,6 @@ func (x index) parts() (keys, included []int) {
 		}
 	}
 	return keys, included
-}
-
-func (x index) hasInclude() bool {
-	if !strings.Contains(strings.ToLower(x.Definition), "include") { // much cheaper than parsing
-		return false
-	}
-	statements, err := parse.Parse(x.Definition)
-	if err != nil || len(statements) != 1 {
-		return false
-	}
-	n, ok := statements[0].(*parse.CreateIndex)
-	return ok && len(n.Include) > 0
 }
 
 // numbers turns positions in the index into attnums of its relation, with 0 for an expression.
@@ -180,8 +162,6 @@ func (x index) options() (options []int) {
 	return options
 }
 
-func (x index) constraintID() catalog.ID { return constraintIDs + x.on.ID }
-
 var pgIndex = declare(2610, resolve.PgCatalog, "pg_index", `
 	indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool = f,
 	indisprimary bool, indisexclusion bool = f, indimmediate bool = t, indisclustered bool = f, indisvalid bool,
@@ -193,7 +173,7 @@ var pgIndex = declare(2610, resolve.PgCatalog, "pg_index", `
 			computed := slices.DeleteFunc(slices.Clone(keys), func(i int) bool {
 				return x.Index.Columns[i].Op == expr.OpColumn
 			})
-			primary := boolean(isPrimary(x.Relation))
+			primary := boolean(x.Index.Primary)
 			zeros := integerArray(make([]int, len(keys)))
 			emit(row{
 				{"indexrelid", integer(x.ID)},
@@ -224,26 +204,6 @@ var pgIndexes = declare(12043, resolve.PgCatalog, "pg_indexes", "schemaname name
 		}
 	})
 
-var pgConstraint = declare(2606, resolve.PgCatalog, "pg_constraint", `
-	oid oid, conname name, connamespace oid, contype char = p, condeferrable bool = f, condeferred bool = f,
-	convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid, conparentid oid = 0, confrelid oid = 0,
-	confupdtype char =, confdeltype char =, confmatchtype char =, conislocal bool = t, coninhcount int2 = 0,
-	connoinherit bool = t, conkey int2[], confkey int2[] = null, conpfeqop oid[] = null, conppeqop oid[] = null,
-	conffeqop oid[] = null, confdelsetcols int2[] = null, conexclop oid[] = null, conbin text = null`,
-	func(c *Context, emit emitter) {
-		for _, x := range c.primaryKeys() {
-			keys, _ := x.parts()
-			emit(row{
-				{"oid", integer(x.constraintID())},
-				{"conname", text(x.Name)},
-				{"connamespace", integer(x.Schema)},
-				{"conrelid", integer(x.on.ID)},
-				{"conindid", integer(x.ID)},
-				{"conkey", integerArray(x.numbers(keys))},
-			})
-		}
-	})
-
 // indexDefinition takes an index and, optionally, the number of one column and whether to be brief.
 func indexDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
 	x, ok := c.index(catalog.ID(args[0].Int))
@@ -260,11 +220,4 @@ func indexDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum,
 		return text(x.columnSQL(all[number-1])), nil
 	}
 	return text(""), nil
-}
-
-func constraintDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	if x, ok := c.index(catalog.ID(args[0].Int) - constraintIDs + primaryIndexIDs); ok && isPrimary(x.Relation) {
-		return text("PRIMARY KEY (" + x.keySQL() + ")"), nil
-	}
-	return null, nil
 }

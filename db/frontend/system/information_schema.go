@@ -10,20 +10,12 @@ import (
 
 var informationRelations = []*relation{
 	schemata, informationTables, informationColumns, informationViews, tableConstraints, keyColumnUsage, constraintColumnUsage, informationRoutines,
+	checkConstraints,
 }
 
 // asTable gives the three columns that name a relation as a table.
 func (c *Context) asTable(r *catalog.Relation) row {
 	return row{{"table_catalog", text(c.Database.Name)}, {"table_schema", c.schemaOf(r)}, {"table_name", text(r.Name)}}
-}
-
-// asConstraint gives the three columns that name an index as a constraint.
-func (c *Context) asConstraint(x index) row {
-	return row{
-		{"constraint_catalog", text(c.Database.Name)},
-		{"constraint_schema", c.schemaOf(x.Relation)},
-		{"constraint_name", text(x.Name)},
-	}
 }
 
 var schemata = declare(13100, resolve.InformationSchema, "schemata", `
@@ -172,37 +164,6 @@ var informationViews = declare(13103, resolve.InformationSchema, "views", `
 	func(c *Context, emit emitter) {
 		for _, r := range c.userRelations(catalog.View) {
 			emit(c.asTable(r), row{{"view_definition", c.viewQuery(r)}})
-		}
-	})
-
-var tableConstraints = declare(13104, resolve.InformationSchema, "table_constraints", `
-	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
-	constraint_type varchar = PRIMARY KEY, is_deferrable varchar = NO, initially_deferred varchar = NO, enforced varchar = YES,
-	nulls_distinct varchar = null`,
-	func(c *Context, emit emitter) {
-		for _, x := range c.primaryKeys() {
-			emit(c.asConstraint(x), c.asTable(x.on))
-		}
-	})
-
-var keyColumnUsage = declare(13105, resolve.InformationSchema, "key_column_usage", `
-	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
-	column_name name, ordinal_position int4, position_in_unique_constraint int4 = null`,
-	func(c *Context, emit emitter) {
-		for _, x := range c.primaryKeys() {
-			for number, column := range attributes(x.Relation) {
-				emit(c.asConstraint(x), c.asTable(x.on), row{{"column_name", text(column.Name)}, {"ordinal_position", integer(number)}})
-			}
-		}
-	})
-
-var constraintColumnUsage = declare(13106, resolve.InformationSchema, "constraint_column_usage", `
-	table_catalog name, table_schema name, table_name name, column_name name, constraint_catalog name, constraint_schema name, constraint_name name`,
-	func(c *Context, emit emitter) {
-		for _, x := range c.primaryKeys() {
-			for _, column := range x.Columns {
-				emit(c.asTable(x.on), row{{"column_name", text(column.Name)}}, c.asConstraint(x))
-			}
 		}
 	})
 

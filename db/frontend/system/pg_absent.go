@@ -68,7 +68,6 @@ var absent = []*relation{
 	declare(13110, resolve.InformationSchema, "referential_constraints", `constraint_catalog name, constraint_schema name, constraint_name name,
 		unique_constraint_catalog name, unique_constraint_schema name, unique_constraint_name name, match_option varchar,
 		update_rule varchar, delete_rule varchar`, nil),
-	declare(13111, resolve.InformationSchema, "check_constraints", "constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar", nil),
 }
 
 func empty(id catalog.ID, name, columns string) *relation {

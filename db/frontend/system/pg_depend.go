@@ -85,6 +85,11 @@ var pgDepend = &relation{
 		for _, x := range c.indexes() {
 			w.index(x)
 		}
+		for _, k := range c.checks() {
+			for _, position := range k.columns() {
+				w.add(address{class: pgConstraintID, id: k.constraintID()}, columnOf(k.on, position), autoDependency)
+			}
+		}
 		for _, r := range c.Names.Relations() {
 			switch {
 			case hasRule(r):
@@ -171,7 +176,7 @@ func (w dependencyWriter) sequence(r *catalog.Relation) {
 // index adds an index's dependencies. That of a constraint is a part of the constraint, which has them instead.
 func (w dependencyWriter) index(x index) {
 	dependant := wholeRelation(x.ID)
-	if isPrimary(x.Relation) {
+	if x.Index.Constraint {
 		constraint := address{class: pgConstraintID, id: x.constraintID()}
 		w.add(dependant, constraint, internalDependency)
 		dependant = constraint

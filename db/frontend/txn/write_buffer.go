@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/constraint"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -17,8 +18,8 @@ const MaxWriteBytes = 1 << 30
 var ErrTooManyWrites = sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction may write at most %d MiB", MaxWriteBytes>>20).
 	WithHint("Write the rows in several transactions.")
 
-var errActionChanged = sqlerr.New(sqlerr.SerializationFailure,
-	"could not serialize access: the conflict action of a table changed after this transaction wrote to it")
+var errRulesChanged = sqlerr.New(sqlerr.SerializationFailure,
+	"could not serialize access: a table's constraints or conflict action changed after this transaction wrote to it")
 
 // WriteBuffer holds a transaction's writes, in order. The zero value is empty.
 type WriteBuffer struct {
@@ -113,8 +114,9 @@ func (b *WriteBuffer) Follow(c *catalog.Catalog, dropped []catalog.ID) {
 		if slices.Contains(dropped, w.Table.ID) {
 			w.Chunks = nil
 		} else if table != nil && table.Version > w.Table.Version {
-			if table.Conflict.Action != w.Table.Conflict.Action && len(w.Chunks) > 0 {
-				b.unfit = errActionChanged
+			stricter := table.Conflict.Action != w.Table.Conflict.Action || constraint.Gained(w.Table, table) != nil
+			if stricter && len(w.Chunks) > 0 {
+				b.unfit = errRulesChanged
 			}
 			for _, added := range table.Columns[len(w.Table.Columns):] {
 				if added.NotNull && added.Missing == nil && len(w.Chunks) > 0 {

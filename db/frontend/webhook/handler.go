@@ -98,7 +98,7 @@ func (h *Handler) answer(w http.ResponseWriter, err error) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	case sqlerr.Is(err, sqlerr.InvalidAuthorization):
 		http.Error(w, err.Error(), http.StatusUnauthorized)
-	case sqlerr.Is(err, sqlerr.InvalidTextRepresentation), sqlerr.Is(err, sqlerr.NotNullViolation):
+	case sqlerr.Is(err, sqlerr.InvalidTextRepresentation):
 		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 	default:
 		h.Log.Warn("cannot take a webhook request", "error", err)

@@ -49,8 +49,8 @@ var (
 	ErrWrongSigned = sqlerr.New(sqlerr.InvalidAuthorization, "the request's signature does not match")
 )
 
-// Receive makes all of a request's rows durable, or none. A body that cannot be decoded fails with 22P02,
-// and one with a row that breaks a constraint fails with that constraint's error.
+// Receive makes all of a request's rows durable, or none. A body that cannot be decoded, or has a row that
+// breaks a constraint, fails with 22P02.
 func (rc *Receiver) Receive(cancel *env.Cancel, request *Request) error {
 	for {
 		current, err := scope.LatestCatalog(rc.Cluster, cancel)
@@ -81,7 +81,7 @@ func (rc *Receiver) store(cancel *env.Cancel, current *catalog.Catalog, request 
 	checker := constraint.NewChecker(table)
 	for _, rows := range chunks {
 		if err == nil {
-			err = checker.Check(&expr.Context{Zone: time.UTC, Interrupted: cancel.Err}, rows)
+			err = checker.EachViolation(&expr.Context{Zone: time.UTC, Interrupted: cancel.Err}, rows, refuseRow)
 		}
 		if key := table.Layout.Key[0].Column; err == nil && txn.IsRowID(table.Columns[key]) {
 			rows.Columns[key], err = rc.Cluster.RowIDVector(cancel, rows.Rows)
@@ -91,6 +91,10 @@ func (rc *Receiver) store(cancel *env.Cancel, current *catalog.Catalog, request 
 		return err
 	}
 	return rc.Cluster.Commit(cancel, 0, []client.Write{{Table: table, Chunks: chunks}})
+}
+
+func refuseRow(_ int, violation *sqlerr.Error) error {
+	return sqlerr.New(sqlerr.InvalidTextRepresentation, "cannot store the body: %v", violation)
 }
 
 // validate evaluates a table's VALIDATE clause on a request.

@@ -23,10 +23,7 @@ func (b *binder) arbiters(table *catalog.Relation, n *pg.InferClause) (all []*ca
 		return all
 	}
 	if n.Conname != "" {
-		if !slices.Contains(all, table) || n.Conname != table.Name+"_pkey" {
-			panic(errorAt(n.Location, sqlerr.UndefinedObject, "constraint %q for table %q does not exist", n.Conname, table.Name))
-		}
-		return all[:1]
+		return []*catalog.Relation{namedArbiter(table, all, n)}
 	}
 	named := mapped(n.IndexElems, func(element *pg.Node) *expr.Expr {
 		key := element.GetIndexElem()
@@ -41,6 +38,18 @@ func (b *binder) arbiters(table *catalog.Relation, n *pg.InferClause) (all []*ca
 		}
 	}
 	panic(errorAt(nowhere, sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification"))
+}
+
+func namedArbiter(table *catalog.Relation, all []*catalog.Relation, n *pg.InferClause) *catalog.Relation {
+	for _, r := range all {
+		if r == table && r.PrimaryKeyName() == n.Conname || r != table && r.Index.Constraint && r.Name == n.Conname {
+			return r
+		}
+	}
+	if table.FindCheck(n.Conname) >= 0 {
+		panic(errorAt(nowhere, sqlerr.WrongObjectType, "constraint in ON CONFLICT clause has no associated index"))
+	}
+	panic(errorAt(n.Location, sqlerr.UndefinedObject, "constraint %q for table %q does not exist", n.Conname, table.Name))
 }
 
 func coveredBy(some, all []*expr.Expr) bool {

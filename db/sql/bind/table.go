@@ -120,8 +120,7 @@ func (b *binder) declareColumn(r *catalog.Relation, def parse.ColumnDef) catalog
 		checkCollation(def.Collation, c.Type, def.Location)
 	}
 	if def.Default != nil {
-		s := newScope(nil, clause{name: "DEFAULT expressions", noSubqueries: true})
-		c.Default = b.assign(b.expressionForCast(s, def.Default, c.Type, expr.Assignment), c, locate(def.Default))
+		c.Default = b.columnDefault(c, def.Default)
 	}
 	return c
 }
@@ -231,6 +230,7 @@ func (b *binder) setKey(r *catalog.Relation, s *parse.CreateTable) {
 			panic(invalidTable("column %q is proctime(), so it cannot be part of the primary key", c.Name))
 		}
 	}
+	r.KeyName = s.KeyName
 	r.Conflict.VersionColumns = namedColumns(r, s.VersionColumns, "VERSION COLUMN")
 	switch {
 	case s.OnConflict != nil:

@@ -1,8 +1,106 @@
 package parse
 
-import "github.com/freshet-db/freshet/db/catalog"
+import (
+	pg "github.com/pganalyze/pg_query_go/v5"
 
-// SetConflict is SET ON CONFLICT.
-type SetConflict struct{ Action catalog.ConflictAction }
+	"github.com/freshet-db/freshet/db/catalog"
+)
 
-func (SetConflict) alterAction() {}
+// The actions that only ALTER TABLE has.
+type (
+	// Several is actions with commas between them.
+	Several struct{ Actions []AlterAction }
+	// SetConflict is SET ON CONFLICT.
+	SetConflict struct{ Action catalog.ConflictAction }
+	// AddConstraint is ADD of a constraint.
+	AddConstraint struct{ Constraint Constraint }
+	// DropConstraint is DROP CONSTRAINT.
+	DropConstraint struct {
+		IfExists bool
+		Name     string
+		Cascade  bool
+	}
+	// RenameConstraint is RENAME CONSTRAINT.
+	RenameConstraint struct{ From, To string }
+	// ValidateConstraint is VALIDATE CONSTRAINT.
+	ValidateConstraint struct{ Name string }
+	// SetDefault is SET DEFAULT of a column, or DROP DEFAULT if Default is nil.
+	SetDefault struct {
+		Column  string
+		Default *pg.Node
+	}
+	// SetNotNull is SET or DROP of a column's NOT NULL.
+	SetNotNull struct {
+		Column  string
+		NotNull bool
+	}
+)
+
+func (Several) alterAction()            {}
+func (SetConflict) alterAction()        {}
+func (AddConstraint) alterAction()      {}
+func (DropConstraint) alterAction()     {}
+func (RenameConstraint) alterAction()   {}
+func (ValidateConstraint) alterAction() {}
+func (SetDefault) alterAction()         {}
+func (SetNotNull) alterAction()         {}
+
+// moreActions reads the actions that follow the first of an ALTER.
+func (p *parser) moreActions(object Object, first AlterAction) Several {
+	actions := []AlterAction{first}
+	for p.accept(",") {
+		actions = append(actions, p.alterAction(object))
+	}
+	for _, action := range actions {
+		switch action.(type) {
+		case Rename, RenameColumn, RenameConstraint, SetSchema, Swap, ReplayRejected:
+			p.unsupported("a renaming, a move or a replay among several actions")
+		}
+	}
+	return Several{actions}
+}
+
+// constraintAction reads an action on a constraint or a default. It returns nil if another comes next.
+func (p *parser) constraintAction() AlterAction {
+	start := p.next
+	switch {
+	case p.accept("add"):
+		name := p.constraintName()
+		p.refuseAny(unsupportedConstraints)
+		if name != "" || p.seesConstraint() {
+			return AddConstraint{p.constraint(name, nil)}
+		}
+	case p.accept("drop", "constraint"):
+		return DropConstraint{IfExists: p.accept("if", "exists"), Name: p.identifier(), Cascade: p.cascade()}
+	case p.accept("rename", "constraint"):
+		from := p.identifier()
+		p.expect("to")
+		return RenameConstraint{From: from, To: p.identifier()}
+	case p.accept("validate", "constraint"):
+		return ValidateConstraint{Name: p.identifier()}
+	case !p.sees("alter", "watermark", "for") && p.accept("alter"):
+		p.accept("column")
+		if action := p.columnAction(p.label()); action != nil {
+			return action
+		}
+	}
+	p.next = start
+	return nil
+}
+
+// columnAction reads what follows ALTER COLUMN and a name, or returns nil.
+func (p *parser) columnAction(column string) AlterAction {
+	switch {
+	case p.accept("set", "default"):
+		return SetDefault{Column: column, Default: p.expression(p.untilAny())}
+	case p.accept("drop", "default"):
+		return SetDefault{Column: column}
+	case p.accept("set", "not", "null"):
+		return SetNotNull{Column: column, NotNull: true}
+	case p.accept("drop", "not", "null"):
+		return SetNotNull{Column: column}
+	case p.sees("type"), p.sees("set", "data", "type"):
+		p.unsupported("ALTER COLUMN ... TYPE")
+	}
+	return nil
+}

@@ -127,7 +127,7 @@ func ColumnOf(name, typeText string) (ColumnDef, error) {
 		return ColumnDef{}, err
 	}
 	return attempt(&parser{text: text, tokens: tokens}, func(p *parser) ColumnDef {
-		column, _ := p.columnDef()
+		column := p.columnDef()
 		column.Name, column.Location = name, -1
 		return column
 	})

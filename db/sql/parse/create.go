@@ -112,3 +112,16 @@ func (p *parser) createIndex(unique bool) Statement {
 	}
 	return s
 }
+
+// HasInclude reports whether the definition of an index lists the columns that it includes.
+func HasInclude(definition string) bool {
+	if !strings.Contains(strings.ToLower(definition), "include") { // much cheaper than parsing
+		return false
+	}
+	statements, err := Parse(definition)
+	if err != nil || len(statements) != 1 {
+		return false
+	}
+	index, ok := statements[0].(*CreateIndex)
+	return ok && index.Include != nil
+}

@@ -77,6 +77,8 @@ type ColumnDef struct {
 	Default, Generated *pg.Node
 	// Sequence is set for a serial or identity column.
 	Sequence *ColumnSequence
+	// Constraints is set in ADD COLUMN. CREATE TABLE has those of all its columns in one list.
+	Constraints []Constraint
 }
 
 // Watermark is a WATERMARK FOR clause.
@@ -96,7 +98,10 @@ type CreateTable struct {
 	Name        Name
 	Columns     []ColumnDef
 	// PrimaryKey is the key, whether declared with a column or apart.
-	PrimaryKey     []Name
+	PrimaryKey []Name
+	KeyName    string
+	// Constraints has the UNIQUE and CHECK constraints.
+	Constraints    []Constraint
 	Watermark      *Watermark
 	AppendOnly     bool
 	OnConflict     *catalog.ConflictAction

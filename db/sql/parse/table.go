@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	unsupportedConstraints  = phrases("unique", "check", "references", "foreign key", "like", "deferrable")
+	unsupportedConstraints  = phrases("references", "foreign key", "like", "deferrable")
 	unsupportedTableClauses = phrases("inherits", "partition by", "engine", "row format")
 	// columnClauses are the words that end a column's type, or an expression of its definition.
 	columnClauses = []string{"not", "null", "primary", "default", "as", "generated", "constraint", "collate", "unique", "check", "references"}
@@ -44,6 +44,8 @@ func (p *parser) createTable(source bool) Statement {
 		s.Upstream = p.upstream()
 	case p.sees("validate"):
 		s.Validate = p.validate()
+	case p.sees("as") && s.Constraints != nil:
+		p.unsupported("a constraint in CREATE TABLE AS")
 	case p.accept("as"):
 		s.Query, s.NoData = p.queryWithData()
 	case !hasElements && s.With == nil:
@@ -78,40 +80,45 @@ func (p *parser) conflictAction() catalog.ConflictAction {
 }
 
 func (p *parser) tableElement(s *CreateTable) {
-	if p.accept("constraint") {
-		p.identifier()
-	}
+	name := p.constraintName()
 	p.refuseAny(unsupportedConstraints)
 	switch {
+	case name != "" || p.seesConstraint():
+		p.addConstraint(s, p.constraint(name, nil))
 	case s.Star == nil && p.accept("*"):
 		s.Star = new(len(s.Columns))
-	case p.accept("primary", "key"):
-		p.setPrimaryKey(s, list(p, p.simpleName))
 	case p.accept("watermark", "for"):
 		if s.Watermark != nil {
 			p.unsupported("more than one watermark")
 		}
 		s.Watermark = p.watermark()
 	default:
-		column, isKey := p.columnDef()
-		s.Columns = append(s.Columns, column)
-		if isKey {
-			p.setPrimaryKey(s, []Name{{Name: column.Name, Location: column.Location}})
+		column := p.columnDef()
+		for _, c := range column.Constraints {
+			p.addConstraint(s, c)
 		}
+		column.Constraints = nil
+		s.Columns = append(s.Columns, column)
 	}
 }
 
-func (p *parser) setPrimaryKey(s *CreateTable, key []Name) {
-	if s.PrimaryKey != nil {
+func (p *parser) addConstraint(s *CreateTable, c Constraint) {
+	switch {
+	case c.Kind != PrimaryKey && s.Source:
+		p.unsupported("a " + string(c.Kind) + " constraint on a source")
+	case c.Kind != PrimaryKey:
+		s.Constraints = append(s.Constraints, c)
+	case s.PrimaryKey != nil:
 		p.fail(sqlerr.New(sqlerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", s.Name.Name).
-			At(key[0].Location))
+			At(c.Columns[0].Location))
+	default:
+		s.PrimaryKey, s.KeyName = c.Columns, c.Name
 	}
-	s.PrimaryKey = key
 }
 
 func (p *parser) endsElement() bool { return p.done() || p.sees(",") || p.sees(")") }
 
-func (p *parser) columnDef() (c ColumnDef, isKey bool) {
+func (p *parser) columnDef() (c ColumnDef) {
 	name := p.simpleName()
 	c = ColumnDef{Name: name.Name, Location: name.Location}
 	if !p.endsElement() && !slices.Contains(columnClauses, p.peek().text) {
@@ -119,16 +126,15 @@ func (p *parser) columnDef() (c ColumnDef, isKey bool) {
 		p.serial(&c)
 	}
 	for nullable := false; !p.endsElement(); {
+		label := p.constraintName()
 		p.refuseAny(unsupportedConstraints)
 		switch {
-		case p.accept("constraint"):
-			p.identifier()
 		case p.accept("not", "null"):
 			c.NotNull = true
 		case p.accept("null"):
 			nullable = true
-		case p.accept("primary", "key"):
-			isKey = true
+		case p.seesConstraint():
+			c.Constraints = append(c.Constraints, p.constraint(label, &name))
 		case p.accept("collate"):
 			c.Collation = p.qualifiedName().Name
 		default:
@@ -138,7 +144,7 @@ func (p *parser) columnDef() (c ColumnDef, isKey bool) {
 			p.fail(sqlerr.New(sqlerr.SyntaxError, "conflicting NULL/NOT NULL declarations for column %q", c.Name))
 		}
 	}
-	return c, isKey
+	return c
 }
 
 // columnValue reads a default or a generation expression.

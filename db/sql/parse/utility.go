@@ -46,19 +46,19 @@ func (p *parser) alter() Statement {
 	p.accept("only")
 	s.Name = p.qualifiedName()
 	s.Action = p.alterAction(object)
+	if object == Table && p.sees(",") {
+		s.Action = p.moreActions(object, s.Action)
+	}
 	if p.sees(",") {
 		p.unsupported("more than one action in ALTER " + string(object))
 	}
 	return s
 }
 
-var unsupportedAlterations = phrases(
-	"add constraint", "add primary key", "add unique", "add check", "add foreign key",
-	"drop constraint", "rename constraint",
-)
-
 func (p *parser) alterAction(object Object) AlterAction {
-	p.refuseAny(unsupportedAlterations)
+	if action := p.constraintAction(); action != nil {
+		return action
+	}
 	if action := p.connectorAction(); action != nil {
 		return action
 	}
@@ -88,7 +88,7 @@ func (p *parser) alterAction(object Object) AlterAction {
 		p.next++
 		return SetOptions{Options: p.options()}
 	case p.accept("add"):
-		return p.addColumn()
+		return p.addColumn(object)
 	case p.accept("drop"):
 		p.accept("column")
 		return DropColumn{IfExists: p.accept("if", "exists"), Column: p.identifier(), Cascade: p.cascade()}
@@ -101,16 +101,14 @@ func (p *parser) alterAction(object Object) AlterAction {
 	return nil
 }
 
-func (p *parser) addColumn() AlterAction {
+func (p *parser) addColumn(object Object) AlterAction {
 	p.accept("column")
-	action := AddColumn{IfNotExists: p.ifNotExists()}
-	var isKey bool
-	action.Column, isKey = p.columnDef()
+	action := AddColumn{IfNotExists: p.ifNotExists(), Column: p.columnDef()}
 	if action.Column.Sequence != nil {
 		p.unsupported("adding a serial or identity column")
 	}
-	if isKey {
-		p.unsupported("adding a primary key column")
+	if object != Table && action.Column.Constraints != nil {
+		p.unsupported("a constraint on anything but a table")
 	}
 	return action
 }

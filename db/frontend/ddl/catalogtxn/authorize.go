@@ -170,8 +170,9 @@ func (tx *Txn) assignOwners() {
 	after := tx.After()
 	for id := sc.Catalog.NextID; id < sc.Catalog.NextID+tx.ids; id++ {
 		stated := slices.ContainsFunc(tx.change.Access, func(a *catalog.Access) bool { return a.Object == id })
-		// A user has no owner, and an index has its table's.
-		if !stated && after.User(id) == nil && after.AccessTo(id).Object == id {
+		_, isObject := after.Object(id)
+		// A user has no owner, and an index or a check has its table's.
+		if !stated && isObject && after.User(id) == nil && after.AccessTo(id).Object == id {
 			tx.PutAccess(&catalog.Access{Object: id, Owner: sc.Rights.ID})
 		}
 	}

@@ -94,7 +94,10 @@ func OfTable(r *catalog.Relation) string {
 		}
 	}
 	if key != nil {
-		elements = append(elements, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+		elements = append(elements, constraintName(r.KeyName)+"PRIMARY KEY ("+strings.Join(key, ", ")+")")
+	}
+	for _, check := range r.Checks {
+		elements = append(elements, constraintName(check.Name)+"CHECK ("+check.Condition.Format(name)+")")
 	}
 	if w := r.Watermark; w != nil {
 		elements = append(elements, "WATERMARK FOR "+name(w.Column)+" AS "+w.Expr.Format(name))
@@ -134,6 +137,13 @@ func OfTable(r *catalog.Relation) string {
 		text += fmt.Sprintf(" WITH (%s = %d)", syntax.RetentionOption, r.RetentionSeconds)
 	}
 	return text
+}
+
+func constraintName(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "CONSTRAINT " + parse.QuoteIdent(name) + " "
 }
 
 // connectorClauses writes the clauses from INCLUDE to ENCODE.

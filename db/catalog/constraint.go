@@ -1,0 +1,54 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/expr"
+)
+
+// A table keeps its NOT NULL and CHECK constraints, and the primary key that it was created with. A UNIQUE
+// constraint, or a primary key that was added later, is an index of the same name.
+
+// Check is a CHECK constraint.
+type Check struct {
+	// ID is taken from those of objects, though a check is only a part of its table.
+	ID   ID     `cbor:"ID"`
+	Name string `cbor:"Name"`
+	// Condition reads the table's columns by position. A row passes unless it is false.
+	Condition *expr.Expr `cbor:"Condition"`
+	// NotValid says that rows from before the constraint may break it.
+	NotValid bool `cbor:"NotValid,omitempty"`
+}
+
+// FindCheck returns the position in Checks of the one with a name, or -1.
+func (r *Relation) FindCheck(name string) int {
+	return slices.IndexFunc(r.Checks, func(c Check) bool { return c.Name == name })
+}
+
+// PrimaryKeyName returns the name of the constraint that a table's key is, or "" if it is keyed by row id.
+func (r *Relation) PrimaryKeyName() string {
+	if r.Conflict.Action == NoConflict {
+		return ""
+	}
+	return cmp.Or(r.KeyName, r.Name+"_pkey")
+}
+
+// ConstraintIndex returns the index that is a table's constraint of some name, or nil.
+func (c *Catalog) ConstraintIndex(table *Relation, name string) *Relation {
+	r := c.FindRelation(table.Schema, name)
+	if r == nil || r.Index == nil || r.Index.Relation != table.ID || !r.Index.Constraint {
+		return nil
+	}
+	return r
+}
+
+// afterChecks returns the first id that is above those of a change's checks.
+func (c *Change) afterChecks() (next ID) {
+	for _, r := range c.Relations {
+		for _, check := range r.Checks {
+			next = max(next, check.ID+1)
+		}
+	}
+	return next
+}

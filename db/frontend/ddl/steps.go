@@ -1,0 +1,110 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sql/parse"
+)
+
+// A Step is one part of a statement that is planned in parts, each on the catalog that the last one left.
+// The parts commit together, as the statements of a transaction do.
+type Step struct {
+	Statement
+	// Then follows unless the statement has changed nothing, as when IF NOT EXISTS skips it.
+	Then []Step
+}
+
+// Steps returns the parts of a statement, or nil if it has only one.
+func Steps(parsed parse.Statement) (steps []Step) {
+	switch n := parsed.(type) {
+	case *parse.CreateTable:
+		if keys := uniqueKeys(n); keys != nil {
+			create, _ := Recognize(n)
+			return []Step{{Statement: create, Then: additions(&parse.Alter{Object: parse.Table, Name: n.Name}, keys)}}
+		}
+	case *parse.Alter:
+		steps = alterSteps(n)
+	}
+	if len(steps) == 1 && steps[0].Then == nil {
+		return nil
+	}
+	return steps
+}
+
+// uniqueKeys returns a new table's UNIQUE constraints, but for the unnamed ones that repeat another key.
+func uniqueKeys(n *parse.CreateTable) (keys []parse.Constraint) {
+	for _, c := range n.Constraints {
+		repeats := func(other parse.Constraint) bool { return sameNames(c.Columns, other.Columns) }
+		redundant := c.Name == "" && c.Include == nil && (sameNames(c.Columns, n.PrimaryKey) || slices.ContainsFunc(keys, repeats))
+		if c.Kind == parse.Unique && !redundant {
+			keys = append(keys, c)
+		}
+	}
+	return keys
+}
+
+func sameNames(a, b []parse.Name) bool {
+	return slices.EqualFunc(a, b, func(a, b parse.Name) bool { return a.Name == b.Name })
+}
+
+func alterSteps(n *parse.Alter) (steps []Step) {
+	actions := []parse.AlterAction{n.Action}
+	if several, ok := n.Action.(parse.Several); ok {
+		actions = slices.Clone(several.Actions)
+	}
+	slices.SortStableFunc(actions, func(a, b parse.AlterAction) int { return cmp.Compare(passOf(a), passOf(b)) })
+	for _, action := range actions {
+		switch action := action.(type) {
+		case parse.AddConstraint:
+			steps = append(steps, additions(n, []parse.Constraint{action.Constraint})...)
+		case parse.AddColumn:
+			constraints := action.Column.Constraints
+			action.Column.Constraints = nil
+			steps = append(steps, Step{Statement: withAction(n, action), Then: additions(n, constraints)})
+		default:
+			steps = append(steps, Step{Statement: withAction(n, action)})
+		}
+	}
+	return steps
+}
+
+// passOf orders the actions of one ALTER as PostgreSQL does: what drops, then new columns, then the rest.
+func passOf(action parse.AlterAction) int {
+	switch action := action.(type) {
+	case parse.DropColumn, parse.DropConstraint:
+		return 0
+	case parse.SetDefault:
+		if action.Default == nil {
+			return 0
+		}
+	case parse.SetNotNull:
+		if !action.NotNull {
+			return 0
+		}
+	case parse.AddColumn:
+		return 1
+	}
+	return 2
+}
+
+// additions returns the steps that add constraints to the table of an ALTER.
+func additions(n *parse.Alter, constraints []parse.Constraint) (steps []Step) {
+	for _, c := range constraints {
+		steps = append(steps, Step{Statement: withAction(n, parse.AddConstraint{Constraint: c})})
+		if c.Kind != parse.PrimaryKey {
+			continue
+		}
+		for _, column := range c.Columns {
+			steps = append(steps, Step{Statement: withAction(n, parse.SetNotNull{Column: column.Name, NotNull: true})})
+		}
+	}
+	return steps
+}
+
+func withAction(n *parse.Alter, action parse.AlterAction) Statement {
+	part := *n
+	part.Action = action
+	st, _ := Recognize(&part)
+	return st
+}

@@ -1,0 +1,202 @@
+package system
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// keyConstraints returns the indexes that are primary keys or UNIQUE constraints.
+func (c *Context) keyConstraints() []index {
+	return slices.DeleteFunc(c.indexes(), func(x index) bool { return !x.Index.Constraint })
+}
+
+// constraintID comes from the id of the table for the key that it was created with, and otherwise from the index's.
+func (x index) constraintID() catalog.ID { return constraintIDs + x.ID%primaryIndexIDs }
+
+func (x index) constraintType() string {
+	if x.Index.Primary {
+		return "PRIMARY KEY"
+	}
+	return "UNIQUE"
+}
+
+func (x index) constraintSQL() string {
+	sql := x.constraintType() + " (" + x.keySQL() + ")"
+	if _, included := x.parts(); included != nil {
+		sql += " INCLUDE (" + x.listSQL(included) + ")"
+	}
+	return sql
+}
+
+// check is a CHECK constraint with its table.
+type check struct {
+	catalog.Check
+	on *catalog.Relation
+}
+
+func (c *Context) checks() (all []check) {
+	for _, table := range c.userRelations(catalog.Table) {
+		for _, k := range table.Checks {
+			all = append(all, check{k, table})
+		}
+	}
+	return all
+}
+
+func (k check) constraintID() catalog.ID { return constraintIDs + k.ID }
+
+// columns returns the positions of the columns that the condition reads, in the order in which it names them.
+func (k check) columns() (positions []int) {
+	k.Condition.Walk(func(e *expr.Expr) bool {
+		if e.Op == expr.OpColumn && !slices.Contains(positions, e.Index) {
+			positions = append(positions, e.Index)
+		}
+		return true
+	})
+	return positions
+}
+
+func (k check) conditionSQL() string { return "(" + k.Condition.Format(columnNamer(k.on)) + ")" }
+
+// clause is what follows the word CHECK. A pretty one has no parentheses to spare.
+func (k check) clause(pretty bool) string {
+	sql := k.conditionSQL()
+	if !pretty {
+		sql = "(" + sql + ")"
+	}
+	if k.NotValid {
+		sql += " NOT VALID"
+	}
+	return sql
+}
+
+// asConstraint gives the three columns that name a constraint of a table.
+func (c *Context) asConstraint(table *catalog.Relation, name string) row {
+	return row{
+		{"constraint_catalog", text(c.Database.Name)},
+		{"constraint_schema", c.schemaOf(table)},
+		{"constraint_name", text(name)},
+	}
+}
+
+var pgConstraint = declare(2606, resolve.PgCatalog, "pg_constraint", `
+	oid oid, conname name, connamespace oid, contype char, condeferrable bool = f, condeferred bool = f,
+	convalidated bool, conrelid oid, contypid oid = 0, conindid oid, conparentid oid = 0, confrelid oid = 0,
+	confupdtype char =, confdeltype char =, confmatchtype char =, conislocal bool = t, coninhcount int2 = 0,
+	connoinherit bool, conkey int2[], confkey int2[] = null, conpfeqop oid[] = null, conppeqop oid[] = null,
+	conffeqop oid[] = null, confdelsetcols int2[] = null, conexclop oid[] = null, conbin text`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.keyConstraints() {
+			keys, _ := x.parts()
+			emit(row{
+				{"oid", integer(x.constraintID())},
+				{"conname", text(x.Name)},
+				{"connamespace", integer(x.Schema)},
+				{"contype", either(x.Index.Primary, "p", "u")},
+				{"convalidated", boolean(true)},
+				{"conrelid", integer(x.on.ID)},
+				{"conindid", integer(x.ID)},
+				{"connoinherit", boolean(true)},
+				{"conkey", integerArray(x.numbers(keys))},
+				{"conbin", null},
+			})
+		}
+		for _, k := range c.checks() {
+			var numbers []int
+			for _, position := range k.columns() {
+				numbers = append(numbers, attributeNumber(k.on, position))
+			}
+			read := null
+			if numbers != nil {
+				read = integerArray(numbers)
+			}
+			emit(row{
+				{"oid", integer(k.constraintID())},
+				{"conname", text(k.Name)},
+				{"connamespace", integer(k.on.Schema)},
+				{"contype", text("c")},
+				{"convalidated", boolean(!k.NotValid)},
+				{"conrelid", integer(k.on.ID)},
+				{"conindid", integer(0)},
+				{"connoinherit", boolean(false)},
+				{"conkey", read},
+				{"conbin", text(k.conditionSQL())},
+			})
+		}
+	})
+
+// constraintDefinition takes a constraint and, optionally, whether to be brief.
+func constraintDefinition(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	id := catalog.ID(args[0].Int) - constraintIDs
+	for _, candidate := range []catalog.ID{id, id + primaryIndexIDs} {
+		if x, ok := c.index(candidate); ok && x.Index.Constraint && x.constraintID() == id+constraintIDs {
+			return text(x.constraintSQL()), nil
+		}
+	}
+	for _, k := range c.checks() {
+		if k.ID == id {
+			return text("CHECK " + k.clause(len(args) > 1 && args[1].Int != 0)), nil
+		}
+	}
+	return null, nil
+}
+
+var tableConstraints = declare(13104, resolve.InformationSchema, "table_constraints", `
+	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
+	constraint_type varchar, is_deferrable varchar = NO, initially_deferred varchar = NO, enforced varchar = YES,
+	nulls_distinct varchar`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.keyConstraints() {
+			nullsDistinct := null
+			if !x.Index.Primary {
+				nullsDistinct = yesOrNo(true)
+			}
+			kind := row{{"constraint_type", text(x.constraintType())}, {"nulls_distinct", nullsDistinct}}
+			emit(c.asConstraint(x.on, x.Name), c.asTable(x.on), kind)
+		}
+		for _, k := range c.checks() {
+			emit(c.asConstraint(k.on, k.Name), c.asTable(k.on), row{{"constraint_type", text("CHECK")}, {"nulls_distinct", null}})
+		}
+	})
+
+var keyColumnUsage = declare(13105, resolve.InformationSchema, "key_column_usage", `
+	constraint_catalog name, constraint_schema name, constraint_name name, table_catalog name, table_schema name, table_name name,
+	column_name name, ordinal_position int4, position_in_unique_constraint int4 = null`,
+	func(c *Context, emit emitter) {
+		for _, x := range c.keyConstraints() {
+			for i, key := range x.UniqueKey() {
+				column := row{{"column_name", text(x.on.Columns[key.Index].Name)}, {"ordinal_position", integer(i + 1)}}
+				emit(c.asConstraint(x.on, x.Name), c.asTable(x.on), column)
+			}
+		}
+	})
+
+var constraintColumnUsage = declare(13106, resolve.InformationSchema, "constraint_column_usage", `
+	table_catalog name, table_schema name, table_name name, column_name name, constraint_catalog name, constraint_schema name, constraint_name name`,
+	func(c *Context, emit emitter) {
+		use := func(table *catalog.Relation, column int, constraint string) {
+			emit(c.asTable(table), row{{"column_name", text(table.Columns[column].Name)}}, c.asConstraint(table, constraint))
+		}
+		for _, x := range c.keyConstraints() {
+			for _, key := range x.UniqueKey() {
+				use(x.on, key.Index, x.Name)
+			}
+		}
+		for _, k := range c.checks() {
+			for _, position := range k.columns() {
+				use(k.on, position, k.Name)
+			}
+		}
+	})
+
+var checkConstraints = declare(13111, resolve.InformationSchema, "check_constraints",
+	"constraint_catalog name, constraint_schema name, constraint_name name, check_clause varchar",
+	func(c *Context, emit emitter) {
+		for _, k := range c.checks() {
+			emit(c.asConstraint(k.on, k.Name), row{{"check_clause", text(k.clause(false))}})
+		}
+	})
