@@ -51,6 +51,9 @@ func (s *Session) run(st *query.Statement, params []types.Datum, lone bool) (*re
 			return s.definer.replayRejected(n, replay, lone)
 		}
 	case *parse.CreateTable:
+		if n.Likes != nil {
+			return s.definer.createTableLike(n, lone)
+		}
 		if n.Query != nil {
 			return s.definer.createTableAs(n, lone)
 		}

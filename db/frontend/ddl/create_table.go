@@ -26,6 +26,9 @@ func createConstrainedTable(tx *catalogtxn.Txn, n *parse.CreateTable) error {
 
 // createTableOrSource plans CREATE TABLE or CREATE SOURCE, by where the rows are to come from.
 func createTableOrSource(tx *catalogtxn.Txn, n *parse.CreateTable) error {
+	if n.Likes != nil {
+		return sqlerr.Unsupported("EXPLAIN of CREATE TABLE with LIKE")
+	}
 	var create func(*catalogtxn.Txn, *parse.CreateTable, *catalog.Schema) error
 	switch named := registry.Lookup(n.With[syntax.ConnectorOption]); {
 	case n.Upstream != nil:

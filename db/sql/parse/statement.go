@@ -97,6 +97,8 @@ type CreateTable struct {
 	IfNotExists bool
 	Name        Name
 	Columns     []ColumnDef
+	// Likes must be written out before the statement is planned.
+	Likes []Like
 	// PrimaryKey is the key, whether declared with a column or apart.
 	PrimaryKey []Name
 	KeyName    string

@@ -46,7 +46,7 @@ func (p *parser) createTable(source bool) Statement {
 		s.Validate = p.validate()
 	case p.sees("as") && s.Constraints != nil:
 		p.unsupported("a constraint in CREATE TABLE AS")
-	case p.accept("as"):
+	case s.Likes == nil && p.accept("as"):
 		s.Query, s.NoData = p.queryWithData()
 	case !hasElements && s.With == nil:
 		p.syntaxError()
@@ -80,6 +80,10 @@ func (p *parser) conflictAction() catalog.ConflictAction {
 }
 
 func (p *parser) tableElement(s *CreateTable) {
+	if p.sees("like") && !s.Source {
+		s.Likes = append(s.Likes, p.like())
+		return
+	}
 	name := p.constraintName()
 	p.refuseAny(unsupportedConstraints)
 	switch {
