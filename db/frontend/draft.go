@@ -136,7 +136,7 @@ func alterationOf(sc *scope.Scope, attempt int) (client.Alteration, error) {
 	a := client.Alteration{
 		Change:    sc.Caller.Sequences.WithCounts(*committed.Catalog.Diff(sc.Catalog)),
 		Jobs:      draft.Jobs(sc.Catalog),
-		Unwritten: draft.Unwritten(),
+		Unwritten: append(draft.Unwritten(), sc.Caller.Txn.Reads.Altered(committed.Catalog, sc.Catalog)...),
 	}
 	for _, seen := range a.Unwritten {
 		if !committed.Unwritten(seen) {
@@ -172,7 +172,8 @@ func errWrittenMeanwhile(table *catalog.Relation) error {
 	if table == nil {
 		return err
 	}
-	return err.WithDetail("Another transaction wrote to %q, whose rows this one's DDL relies on.", table.Name)
+	return err.WithDetail("Another transaction wrote to %q, whose rows this one's DDL relies on.", table.Name).
+		WithHint("Run the transaction again. To keep other sessions from writing to the table, LOCK it before you read it.")
 }
 
 // detachJobs makes background jobs of a change's new ones, since to drop one with its session or its

@@ -22,6 +22,8 @@ type Scan struct {
 	Columns  []int
 	// Warn is told of the messages that a job would reject. They are left out, as they are from a view.
 	Warn func(*sqlerr.Error)
+	// UnbuiltView names the uncommitted materialized view in whose place the source is read, if there is one.
+	UnbuiltView string
 }
 
 // ScanSource starts a scan.
@@ -59,6 +61,11 @@ type scanner struct {
 // listSplits lists the splits that are not empty. If one ends in a message that may be unfinished,
 // it waits once, to see whether that split is still being written.
 func (s *scanner) listSplits() error {
+	if s.source.nonReplayable && s.wanted.UnbuiltView != "" {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "materialized view %q is not built until COMMIT", s.wanted.UnbuiltView).
+			WithDetail("Its source %q has only the messages that arrive while a job reads it.", s.wanted.Relation.Name).
+			WithHint("COMMIT before you read the view. In a query of several statements, put FLUSH before the read.")
+	}
 	if s.source.nonReplayable {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "source %q holds no messages to query", s.wanted.Relation.Name).
 			WithHint("It has only those that arrive while a job reads it. Create a materialized view on it, and query that.")

@@ -24,45 +24,52 @@ func draftOf(sc *scope.Scope) *catalog.Catalog {
 }
 
 // inlineUncommitted has a query compute the materialized views that have no job yet.
-func inlineUncommitted(sc *scope.Scope, q *logical.Query) error {
+func (p *Plan) inlineUncommitted(sc *scope.Scope) error {
 	if draftOf(sc) == nil {
 		return nil
 	}
-	err := inlineBelow(sc, q, &q.Root)
+	q := p.Bound.Query
+	p.unbuiltReaders = map[catalog.ID]string{}
+	err := p.inlineBelow(sc, &q.Root)
 	// Inlining adds subqueries.
 	for i := 0; err == nil && i < len(q.Subqueries); i++ {
-		err = inlineBelow(sc, q, &q.Subqueries[i].Root)
+		err = p.inlineBelow(sc, &q.Subqueries[i].Root)
 	}
 	return err
 }
 
-func inlineBelow(sc *scope.Scope, q *logical.Query, node *logical.Node) (err error) {
+func (p *Plan) inlineBelow(sc *scope.Scope, node *logical.Node) (err error) {
 	if scan, ok := (*node).(*logical.Scan); ok && sc.Uncommitted(scan.Relation) {
 		switch scan.Relation.Kind {
 		case catalog.Index:
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "index %q is not built until COMMIT", scan.Relation.Name)
 		case catalog.MaterializedView:
-			*node, err = queryInPlaceOf(sc, q, scan)
+			*node, err = p.queryInPlaceOf(sc, scan)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	for _, input := range logical.Inputs(*node) {
-		if err := inlineBelow(sc, q, input); err != nil {
+		if err := p.inlineBelow(sc, input); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// queryInPlaceOf adds a materialized view's query to q, and returns the node that yields the scan's columns from it.
-func queryInPlaceOf(sc *scope.Scope, q *logical.Query, scan *logical.Scan) (logical.Node, error) {
+// queryInPlaceOf adds a materialized view's query to the plan's, and returns the node that yields the scan's columns from it.
+func (p *Plan) queryInPlaceOf(sc *scope.Scope, scan *logical.Scan) (logical.Node, error) {
 	view, err := logical.Decode(scan.Relation.Query, sc.Names.RelationByID)
 	if err != nil {
 		return nil, err
 	}
-	q.Absorb(view)
+	view.Walk(func(n logical.Node) {
+		if input, ok := n.(*logical.Scan); ok {
+			p.unbuiltReaders[input.Relation.ID] = scan.Relation.Name
+		}
+	})
+	p.Bound.Query.Absorb(view)
 	// The query may scan the view more than once, and must get the same rows each time.
 	project := &logical.Project{Input: view.Root, Columns: scan.Columns, Repeated: true}
 	for i, column := range scan.Relation.Columns {
@@ -75,23 +82,12 @@ func queryInPlaceOf(sc *scope.Scope, q *logical.Query, scan *logical.Scan) (logi
 	return project, nil
 }
 
-// guardAltered has the commit fail if another transaction writes to a table that this one has altered and then
-// read. A migration counts on having seen every row, and the table's lock does not keep out connectors and sinks.
-func (r *Execution) guardAltered() {
-	if draftOf(r.scope) == nil || r.Plan.root == nil {
-		return
-	}
-	for _, id := range r.Plan.root.Relations() {
-		if index := r.scope.Catalog.Relation(id); index != nil && index.Index != nil {
-			id = index.Index.Relation
-		}
-		own, committed := r.scope.Catalog.Relation(id), r.scope.Snapshot.Catalog().Relation(id)
-		job := r.From.State().Job(id)
-		if job == nil || committed == nil || own.Kind != catalog.Table {
-			continue
-		}
-		if own.AlteredSince(committed) {
-			r.scope.Caller.Txn.Draft.RequireUnwritten(catalog.LastWrite{Table: id, Epoch: uint64(job.LastWrite)})
+// noteReads tells the transaction what the query reads, in case its DDL drops or alters one of those tables. A table's
+// lock does not cover the time before that DDL, and never keeps out connectors and sinks.
+func (r *Execution) noteReads(stored []catalog.ID) {
+	for _, id := range stored {
+		if slices.Contains(r.Plan.scanned, id) {
+			r.scope.Caller.Txn.Reads.Note(r.From, id)
 		}
 	}
 }

@@ -96,7 +96,9 @@ func NewExecution(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (*E
 	if err := r.From.Await(caller.Cancel, stored, lastCheckpoint); err != nil {
 		return nil, err
 	}
-	r.guardAltered()
+	if !lone {
+		r.noteReads(stored)
+	}
 	// System relations in the same query show the same moment.
 	sc.System.Snapshot = r.From.Snapshot
 	return r, r.checkViewErrors()
@@ -124,12 +126,26 @@ func (r *Execution) joinTransaction(stored []catalog.ID) error {
 		}
 	}
 	r.takeOverlays(stored)
-	if t.Isolation == txn.RepeatableRead {
-		return nil
-	}
 	for _, id := range stored {
 		if err := r.checkOverlay(id); err != nil {
 			return err
+		}
+	}
+	return r.checkUniqueIndexesKnown()
+}
+
+// checkUniqueIndexesKnown refuses a write that reads a snapshot older than one of its table's unique indexes. The rows
+// that were written in between are not in that snapshot and claimed no keys, so nothing would find a duplicate.
+func (r *Execution) checkUniqueIndexesKnown() error {
+	w := r.Plan.Bound.Write
+	if w == nil || r.From == r.scope.Snapshot {
+		return nil
+	}
+	for _, index := range r.scope.Catalog.UniqueIndexes(w.Table.ID) {
+		if !r.scope.Uncommitted(index) && r.From.Catalog().Relation(index.ID) == nil {
+			return sqlerr.New(sqlerr.SerializationFailure,
+				"could not serialize access: unique index %q was created after this transaction's snapshot", index.Name).
+				WithHint("Run the transaction again.")
 		}
 	}
 	return nil
@@ -146,7 +162,7 @@ func (r *Execution) takeOverlays(stored []catalog.ID) {
 }
 
 // checkOverlay fails if another transaction's DDL has overtaken this one's writes to a table. A transaction that
-// keeps its snapshot does not see such DDL, and is refused at its commit.
+// keeps its snapshot sees such DDL only once it has run some of its own, and is otherwise refused at its commit.
 func (r *Execution) checkOverlay(id catalog.ID) error {
 	o, written := r.overlays[id]
 	if !written {
@@ -173,9 +189,10 @@ func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
 	if source := n.Source; source != nil {
 		caller := r.scope.Caller
 		return caller.Options.External.ScanSource(caller.Env, caller.Cancel, r.scope.Catalog, registry.Scan{
-			Relation: r.scope.Names.RelationByID(source.Relation),
-			Columns:  source.Columns,
-			Warn:     caller.Warn,
+			Relation:    r.scope.Names.RelationByID(source.Relation),
+			Columns:     source.Columns,
+			Warn:        caller.Warn,
+			UnbuiltView: r.Plan.unbuiltReaders[source.Relation],
 		})
 	}
 	relation := r.scope.Names.RelationByID(n.Scan.Relation)

@@ -23,6 +23,10 @@ type Plan struct {
 	root *plan.Node
 	// reads lists the stored and system relations that running it reads.
 	reads []*catalog.Relation
+	// scanned lists the relations that root scans. It lacks a table in which a write only looks up keys.
+	scanned []catalog.ID
+	// unbuiltReaders names, for a relation, an uncommitted materialized view in whose place the plan scans it.
+	unbuiltReaders map[catalog.ID]string
 	// provisional plans had to do without an index, and are not reused.
 	provisional bool
 }
@@ -92,7 +96,7 @@ func PlanBound(sc *scope.Scope, bound *bind.Bound) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := inlineUncommitted(sc, bound.Query); err != nil {
+	if err := p.inlineUncommitted(sc); err != nil {
 		return nil, err
 	}
 	p.root, err = optimize.Batch(bound.Query, statistics)
@@ -100,7 +104,8 @@ func PlanBound(sc *scope.Scope, bound *bind.Bound) (*Plan, error) {
 		return nil, err
 	}
 	p.provisional = statistics.withheld
-	for _, id := range p.root.Relations() {
+	p.scanned = p.root.Relations()
+	for _, id := range p.scanned {
 		p.reads = append(p.reads, sc.Names.RelationByID(id))
 	}
 	if w := bound.Write; w != nil && (IsGuarded(w) || ChecksUniqueness(sc, w)) && !slices.Contains(p.reads, w.Table) {

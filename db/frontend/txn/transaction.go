@@ -36,6 +36,7 @@ type Transaction struct {
 	Isolation   Isolation
 	Writes      WriteBuffer
 	Draft       Draft
+	Reads       Reads
 
 	// snapshots are pinned, oldest first. The first read takes one. DDL adds another, which serves
 	// only the statements that the older ones cannot.
@@ -88,7 +89,7 @@ func (t *Transaction) Untouched() bool {
 	return !t.Explicit && t.Isolation == Undecided && len(t.snapshots) == 0 && t.Writes.Len() == 0 && t.Draft.Empty()
 }
 
-// Reset releases the transaction's snapshots and forgets its writes and its DDL.
+// Reset releases the transaction's snapshots and forgets its reads, its writes and its DDL.
 func (t *Transaction) Reset() {
 	for _, pinned := range t.snapshots {
 		pinned.Release()
@@ -98,4 +99,5 @@ func (t *Transaction) Reset() {
 	t.Isolation = Undecided
 	t.Writes = WriteBuffer{}
 	t.Draft = Draft{}
+	t.Reads = Reads{}
 }
