@@ -26,6 +26,9 @@ func functionsOf(n *plan.Node, zone string) (names []string) {
 	if mayHaveInfiniteOffset(n) {
 		names = append(names, infiniteOffsets)
 	}
+	if aggregatesRegtypeNames(n) {
+		names = append(names, regtypeNames)
+	}
 	for _, root := range n.Exprs() {
 		root.Walk(func(e *expr.Expr) bool {
 			if corner := cornerOf(e); corner != "" {

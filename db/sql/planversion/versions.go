@@ -48,6 +48,8 @@ var functionVersions = map[string]int{
 	romanIntervals:  2,
 	parsedFractions: 2,
 	objectsOfPairs:  2,
+	"format_type":   2,
+	regtypeNames:    2,
 }
 
 // zoneReleases lists each types.ZoneDataVersion that there has been, oldest first.
