@@ -121,6 +121,9 @@ func (item *timeItem) appendNumber(dst []byte, n int64) []byte {
 }
 
 func (item *timeItem) appendWord(dst []byte, m *moment.Moment) []byte {
+	if item.pattern.slot == slotMonth && m.IsInterval && m.Year == 0 && m.Month == 0 {
+		return dst // there is no month to name
+	}
 	_, index := types.FloorDivide(item.pattern.number(m), int64(len(item.pattern.words)))
 	dst = appendInCaseOf(dst, item.pattern.words[index], item.text)
 	for n := len(item.pattern.words[index]); n < item.pattern.width && !item.trimmed; n++ {
