@@ -1,8 +1,11 @@
 package system
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
 	"github.com/freshet-db/freshet/db/sql/logical"
 )
@@ -153,6 +156,11 @@ func (w dependencyWriter) view(r *catalog.Relation) error {
 			}
 		}
 		if !byColumn {
+			w.needs(rule, id)
+		}
+	}
+	for _, id := range sqltext.NamedInLiterals(&w.context.Names, r) {
+		if !slices.Contains(q.DependsOn, id) {
 			w.needs(rule, id)
 		}
 	}

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -16,7 +17,13 @@ type Mention struct {
 	Qualifies bool
 	// InFrom is set for an item of FROM, and Bare if that has no alias.
 	InFrom, Bare bool
+	// Alias and ColumnAliases are those of an item of FROM.
+	Alias         string
+	ColumnAliases []string
 }
+
+// RowName returns the name by which a query knows the mentioned relation's rows.
+func (m Mention) RowName() string { return cmp.Or(m.Alias, m.Name.Name) }
 
 // takeRelations are the functions in FROM whose first argument names a relation.
 var takeRelations = []string{"tumble", "hop", "gap_fill"}
@@ -84,7 +91,12 @@ func (all *mentions) search(m protoreflect.Message, withQueries []string) {
 	}
 	switch n := m.Interface().(type) {
 	case *pg.RangeVar:
-		add(Mention{Name: Name{Schema: n.Schemaname, Name: n.Relname, Location: n.Location}, InFrom: true, Bare: n.Alias == nil})
+		name := Name{Schema: n.Schemaname, Name: n.Relname, Location: n.Location}
+		found := Mention{Name: name, InFrom: true, Bare: n.Alias == nil, Alias: n.Alias.GetAliasname()}
+		for _, column := range n.Alias.GetColnames() {
+			found.ColumnAliases = append(found.ColumnAliases, column.GetString_().GetSval())
+		}
+		add(found)
 	case *pg.RangeFunction:
 		call := n.Functions[0].GetList().Items[0].GetFuncCall()
 		if len(call.GetArgs()) > 0 && slices.Contains(takeRelations, call.Funcname[len(call.Funcname)-1].GetString_().GetSval()) {

@@ -177,7 +177,7 @@ func TestAnUnstampedPlanHasFirstVersions(t *testing.T) {
 func TestVersionedFunctionsExist(t *testing.T) {
 	for name := range functionVersions {
 		exists := expr.IsFunction(name) || expr.IsOperator(name) || agg.Is(name) || agg.IsWindow(name)
-		standIns := []string{zoneRules, zonesInColumns, infiniteOffsets, romanIntervals, parsedFractions, objectsOfPairs}
+		standIns := []string{zoneRules, zonesInColumns, infiniteOffsets, romanIntervals, parsedFractions, objectsOfPairs, regtypeNames}
 		if !exists && !slices.Contains(standIns, name) && !strings.HasPrefix(name, "cast to ") {
 			t.Errorf("no function is called %q, so its version outdates nothing", name)
 		}

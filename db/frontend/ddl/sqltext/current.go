@@ -1,6 +1,7 @@
 package sqltext
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,12 +14,12 @@ import (
 
 // Current returns a relation's definition so that it means now, on this search path, what it meant when it
 // was written. Names get the schemas that they need, and an input whose columns have since been renamed or
-// added is read through a subquery that gives it the old ones.
+// added gets the old ones back.
 func Current(ns *resolve.Names, r *catalog.Relation) string {
 	text := r.Definition
 	mentions := parse.Mentions(text)
-	// The last comes first, so that the positions of the others still hold.
-	for _, m := range slices.Backward(mentions) {
+	var changes edits
+	for _, m := range mentions {
 		input := ns.Catalog.Relation(mentioned(ns.Catalog, r, m, mentions))
 		if input == nil {
 			continue
@@ -27,14 +28,26 @@ func Current(ns *resolve.Names, r *catalog.Relation) string {
 		if m.Schema == "" {
 			name = ns.RelationName(input)
 		}
-		if list := formerColumns(ns, r, input); list != "" && m.InFrom {
-			name = "(SELECT " + list + " FROM " + name + ")"
-			if m.Bare {
-				name += " " + parse.QuoteIdent(input.Name)
+		then := formerNames(ns, r, input)
+		if !m.InFrom || !changeBearsOn(ns, r, input, then) {
+			changes.replace(parse.Span{Start: m.Location, End: m.End}, name)
+			continue
+		}
+		item := parse.FromItemOf(text, m)
+		alias := parse.QuoteIdent(aliasFor(ns, r, m, mentions))
+		name, columns := withFormerColumns(r, input, m, name, then)
+		if item.AfterTable {
+			name = "SELECT * FROM " + name
+		}
+		changes.replace(item.Relation, name)
+		changes.replace(item.Alias, " "+alias+columnList(columns))
+		if m.Bare {
+			for _, qualifier := range parse.SchemaQualifiers(text, nameIn(ns.Catalog, input.ID)) {
+				changes.replace(qualifier, alias)
 			}
 		}
-		text = text[:m.Location] + name + text[m.End:]
 	}
+	text = withLiteralSchemas(ns, r, changes.applyTo(text))
 	return withFunctionSchemas(ns, r, text)
 }
 
@@ -100,34 +113,71 @@ func hasWord(words []parse.Word, name string) bool {
 	return slices.ContainsFunc(words, func(w parse.Word) bool { return w.Name == name })
 }
 
-// formerColumns returns a select list that gives an input the columns that it had when r was defined. It is
-// empty if nothing that has changed bears on r.
-func formerColumns(ns *resolve.Names, r, input *catalog.Relation) string {
-	then := formerNames(ns, r, input)
-	if then == nil {
+// aliasFor returns the alias for a mention. Only without aliases may one FROM have both a.t and b.t, so
+// each of those gets its schema into its alias.
+func aliasFor(ns *resolve.Names, r *catalog.Relation, m parse.Mention, all []parse.Mention) string {
+	id := mentioned(ns.Catalog, r, m, all)
+	clashes := func(other parse.Mention) bool {
+		return other.RowName() == m.RowName() && mentioned(ns.Catalog, r, other, all) != id
+	}
+	if m.Bare && slices.ContainsFunc(all, clashes) && !parse.QualifiesWith(r.Definition, m.RowName()) {
+		return nameIn(ns.Catalog, id).Schema + "." + m.RowName()
+	}
+	return m.RowName()
+}
+
+// withFormerColumns returns an item of FROM, and aliases for its columns, that give an input the columns that it
+// had when r was defined. Aliases keep the primary key, on which GROUP BY may count. So the item is a subquery
+// only if an added column must be hidden.
+func withFormerColumns(r, input *catalog.Relation, m parse.Mention, name string, then []string) (item string, aliases []string) {
+	var kept []string
+	for i, position := range input.Visible() {
+		if position >= len(then) {
+			aliases = append(aliases, fmt.Sprintf("added column %d", i+1))
+			continue
+		}
+		kept = append(kept, parse.QuoteIdent(input.Columns[position].Name))
+		aliases = append(aliases, then[position])
+	}
+	copy(aliases, m.ColumnAliases)
+	if len(kept) < len(aliases) && (hasWord(parse.Words(r.Definition), "natural") || parse.MayTakeWholeRow(r.Definition, m)) {
+		return "(SELECT " + strings.Join(kept, ", ") + " FROM " + name + ")", aliases[:len(kept)]
+	}
+	return name, aliases
+}
+
+// columnList writes names in parentheses, after a space.
+func columnList(names []string) string {
+	if len(names) == 0 {
 		return ""
 	}
-	var list, changed []string
+	var quoted []string
+	for _, name := range names {
+		quoted = append(quoted, parse.QuoteIdent(name))
+	}
+	return " (" + strings.Join(quoted, ", ") + ")"
+}
+
+// changeBearsOn reports whether r's text may mean something else now that an input's columns are not those of then.
+func changeBearsOn(ns *resolve.Names, r, input *catalog.Relation, then []string) bool {
+	if then == nil {
+		return false
+	}
+	var changed []string
 	for _, position := range input.Visible() {
 		switch now := input.Columns[position].Name; {
 		case position >= len(then):
 			changed = append(changed, now)
 		case then[position] != now:
 			changed = append(changed, now, then[position])
-			list = append(list, parse.QuoteIdent(now)+" AS "+parse.QuoteIdent(then[position]))
-		default:
-			list = append(list, parse.QuoteIdent(now))
 		}
 	}
 	if changed == nil {
-		return ""
+		return false
 	}
 	words := parse.Words(r.Definition)
 	named := slices.ContainsFunc(changed, func(name string) bool { return hasWord(words, name) })
-	if named || hasWord(words, "natural") || readsWholeRow(ns, r, input, len(then)) {
-		return strings.Join(list, ", ")
-	}
-	return ""
+	return named || hasWord(words, "natural") || readsWholeRow(ns, r, input, len(then))
 }
 
 // readsWholeRow reports whether r may read all of an input's first columns, as * does.

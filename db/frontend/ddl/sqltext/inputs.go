@@ -16,13 +16,19 @@ func WithRenamedInputs(r *catalog.Relation, before, after *catalog.Catalog) (tex
 		return text, false
 	}
 	mentions := parse.Mentions(text)
-	// The last comes first, so that the positions of the others still hold.
-	for _, m := range slices.Backward(mentions) {
-		if id := mentioned(before, r, m, mentions); moved(id) {
-			text = text[:m.Location] + rewriteMention(m, nameIn(before, id), nameIn(after, id)) + text[m.End:]
+	var changes edits
+	for _, m := range mentions {
+		id := mentioned(before, r, m, mentions)
+		if !moved(id) {
+			continue
+		}
+		from := nameIn(before, id)
+		changes.replace(parse.Span{Start: m.Location, End: m.End}, rewriteMention(m, from, nameIn(after, id)))
+		for _, qualifier := range parse.SchemaQualifiers(text, from) {
+			changes.replace(qualifier, parse.QuoteIdent(from.Name))
 		}
 	}
-	return text, true
+	return changes.applyTo(text), true
 }
 
 // namedBy returns what a definition may name: its inputs, and the table that a sink fills.
