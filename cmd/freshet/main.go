@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(startCommand())
 	root.AddCommand(roleCommands()...)
 	root.AddCommand(consoleCommand(), demoCommand(), diagnoseCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), verifyCommand())
+	root.AddCommand(dumpCommand(), backupCommand(), restoreCommand(), verifyCommand())
 	root.AddCommand(sltCommand(), simCommand(), fuzzCommand())
 	root.AddCommand(versionCommand())
 	addBuiltInCommands(root)

@@ -47,6 +47,14 @@ type Policy struct {
 	Ratio float64 `cbor:"Ratio,omitempty"`
 }
 
+// DefaultPolicy returns the policy of a relation's job when no setting names one.
+func (r *Relation) DefaultPolicy() Policy {
+	if r.Kind == Table || r.Kind == Source {
+		return Policy{Bound: 4}
+	}
+	return Policy{Bound: 64}
+}
+
 // ParsePolicy reads n, adaptive, 0, bounded(n) or ratio(r), in any letter case.
 func ParsePolicy(text string) (Policy, error) {
 	spelled := strings.ToLower(strings.TrimSpace(text))

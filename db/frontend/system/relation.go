@@ -35,7 +35,7 @@ func init() {
 	for _, r := range slices.Concat(
 		postgresRelations, absent, informationRelations, userCatalogs, objectRelations, operationsRelations,
 		foreignRelations, statisticsRelations, sequenceRelations, extensionRelations,
-		[]*relation{rejectedRows, viewErrors, transfers, watermarks},
+		[]*relation{script, rejectedRows, viewErrors, transfers, watermarks},
 	) {
 		if definitions[r.id] != nil {
 			invariant.Failf("system: %s has another relation's id", r.name)

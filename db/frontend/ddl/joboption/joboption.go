@@ -15,22 +15,9 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// The policies of jobs for which no setting names one.
-var (
-	defaultPolicy       = catalog.Policy{Bound: 64}
-	defaultIngestPolicy = catalog.Policy{Bound: 4}
-)
-
 // readsOutside reports whether a relation takes its rows from writes or a connector, and not from a query.
 func readsOutside(r *catalog.Relation) bool {
 	return r.Kind == catalog.Table || r.Kind == catalog.Source
-}
-
-func defaultPolicyOf(r *catalog.Relation) catalog.Policy {
-	if readsOutside(r) {
-		return defaultIngestPolicy
-	}
-	return defaultPolicy
 }
 
 // FromSettings returns the options that a session's settings give a new relation.
@@ -38,7 +25,7 @@ func FromSettings(v *scope.Settings, r *catalog.Relation) (o catalog.JobOptions)
 	if r.Kind == catalog.View {
 		return o
 	}
-	o.Parallelism = defaultPolicyOf(r)
+	o.Parallelism = r.DefaultPolicy()
 	o.MaxParallelism = *limitSetting(v, settings.StreamingMaxParallelism)
 	switch {
 	case !readsOutside(r):
@@ -105,7 +92,7 @@ func Set(r *catalog.Relation, option, value string) (err error) {
 	case option == parse.Parallelism:
 		var policy *catalog.Policy
 		policy, err = ParsePolicy(value)
-		o.Parallelism = defaultPolicyOf(r)
+		o.Parallelism = r.DefaultPolicy()
 		if policy != nil {
 			o.Parallelism = *policy
 		}

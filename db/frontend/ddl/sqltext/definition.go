@@ -17,7 +17,19 @@ import (
 )
 
 // Renamed returns a relation's definition with its present name in place of the one written.
-func Renamed(r *catalog.Relation, schema string) string {
+func Renamed(r *catalog.Relation, schema string) string { return withName(r, schema, false) }
+
+// Qualified is Renamed, but gives the schema even if the name was written without one.
+func Qualified(r *catalog.Relation, schema string) string { return withName(r, schema, true) }
+
+// FunctionNamed returns a function's definition with another name.
+func FunctionNamed(f *catalog.Function, name string) string {
+	words := parse.Words(f.Definition)
+	start := words[slices.IndexFunc(words, func(w parse.Word) bool { return w.Name == "function" })+1].Location
+	return f.Definition[:start] + name + afterName(f.Definition[start:])
+}
+
+func withName(r *catalog.Relation, schema string, qualify bool) string {
 	if r.Kind == catalog.Sequence {
 		return OfSequence(r)
 	}
@@ -45,7 +57,7 @@ func Renamed(r *catalog.Relation, schema string) string {
 		written = syntax.NameOf(syntax.Node(n).GetViewStmt().View)
 	}
 	name := parse.QuoteIdent(r.Name)
-	if written.Schema != "" {
+	if qualify || written.Schema != "" {
 		name = parse.QuoteIdent(schema) + "." + name
 	}
 	return r.Definition[:written.Location] + name + afterName(r.Definition[written.Location:])

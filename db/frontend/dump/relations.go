@@ -1,0 +1,89 @@
+package dump
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
+	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/sql/parse"
+)
+
+func (w *writer) relation(r *catalog.Relation) {
+	names := w.usePathFor(r.Schema, r.DependsOn)
+	if zone := w.Zone(r.ID); zone != "" {
+		w.set("timezone", sqltext.Quote(zone))
+	}
+	if r.Kind == catalog.Index {
+		w.add("%s", w.Index(r, w.name(r.Index.Relation)))
+	} else {
+		current := *r
+		current.Definition = w.definition(names, r)
+		w.add("%s", sqltext.Qualified(&current, w.catalog.Schema(r.Schema).Name))
+	}
+	if r.Kind == catalog.View || r.Kind == catalog.MaterializedView {
+		w.renamedColumns(r)
+	}
+	w.jobOptions(r)
+}
+
+// definition returns the statement for a relation as it now is. A table's is written anew, since the one
+// that it has may hold a query, or count on a setting.
+func (w *writer) definition(names *resolve.Names, r *catalog.Relation) string {
+	if r.Kind != catalog.Table && r.Kind != catalog.Source || r.IsCDCSource() {
+		return sqltext.Current(names, r)
+	}
+	table := *r
+	if m := r.Mirror; m != nil { // its source may have been renamed
+		table.Mirror = new(*m)
+		before, _, _ := strings.Cut(m.Clauses, " FROM ")
+		upstream := parse.QuoteIdent(m.Schema) + "." + parse.QuoteIdent(m.Table)
+		table.Mirror.Clauses = before + " FROM " + w.name(m.Source) + " TABLE " + sqltext.Quote(upstream)
+	}
+	return sqltext.OfTable(&table)
+}
+
+// renamedColumns gives a view's columns the names that they have got since it was defined. Each goes by way
+// of a name of its own if the new one is still another's.
+func (w *writer) renamedColumns(r *catalog.Relation) {
+	rename := func(from, to string) {
+		w.add("ALTER %s RENAME COLUMN %s TO %s", w.reference(r.ID), parse.QuoteIdent(from), parse.QuoteIdent(to))
+	}
+	names := sqltext.StoredNames(r).Output
+	for i := range names {
+		wanted := r.Columns[i].Name
+		if names[i] == wanted {
+			continue
+		}
+		if holder := slices.Index(names, wanted); holder >= 0 {
+			names[holder] = fmt.Sprintf("renamed column %d", i+1)
+			rename(wanted, names[holder])
+		}
+		rename(names[i], wanted)
+		names[i] = wanted
+	}
+}
+
+// jobOptions writes the lasting options of a job that are not the defaults, since ALTER may have set them.
+func (w *writer) jobOptions(r *catalog.Relation) {
+	alter := "ALTER " + w.reference(r.ID)
+	if r.NullOnError {
+		w.add("%s SET (on_error = 'null')", alter)
+	} else if r.Query != nil && r.Kind != catalog.View && strings.Contains(strings.ToLower(r.Definition), "on_error") {
+		w.add("%s SET (on_error = 'fail')", alter)
+	}
+	if r.Kind == catalog.View || r.Kind == catalog.Subscription {
+		return
+	}
+	if r.Job.Parallelism != r.DefaultPolicy() {
+		w.add("%s SET %s = %s", alter, parse.Parallelism, r.Job.Parallelism)
+	}
+	if r.Job.SourceRate != nil {
+		w.add("%s SET %s = %d", alter, parse.SourceRateLimit, *r.Job.SourceRate)
+	}
+	if r.Job.ResourceGroup != "" {
+		w.add("%s SET %s = %s", alter, parse.ResourceGroup, sqltext.Quote(r.Job.ResourceGroup))
+	}
+}
