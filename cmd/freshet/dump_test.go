@@ -21,6 +21,9 @@ var freshetFacts = []string{
 	`SELECT indexdef FROM pg_indexes`,
 	`SELECT conrelid::regclass, conname, pg_get_constraintdef(oid) FROM pg_constraint`,
 	`SELECT oid::regproc, prosrc, provolatile, proowner::regrole, proacl FROM pg_proc WHERE oid >= 16384`,
+	`SELECT seqrelid::regclass, seqtypid, seqstart, seqincrement, seqmin, seqmax, seqcycle FROM pg_sequence`,
+	`SELECT objid::regclass, refobjid::regclass, deptype FROM pg_depend JOIN pg_sequence ON objid = seqrelid WHERE deptype <> 'n'`,
+	`SELECT extname, extnamespace::regnamespace FROM pg_extension`,
 	`SELECT name, acl FROM rw_secrets`,
 	`SELECT schema, name, kind, policy FROM freshet.jobs`,
 }

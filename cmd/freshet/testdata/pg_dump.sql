@@ -37,6 +37,20 @@ CREATE TABLE nothing (a int);
 CREATE UNIQUE INDEX customers_name ON "Sales Data".customers (lower(name));
 CREATE INDEX orders_price ON orders (price DESC NULLS LAST, placed) INCLUDE (count);
 
+CREATE EXTENSION "uuid-ossp" SCHEMA "Sales Data";
+CREATE SEQUENCE "Sales Data".countdown AS int INCREMENT -2 MINVALUE 0 MAXVALUE 50 CYCLE;
+CREATE TABLE tickets (
+    id serial PRIMARY KEY,
+    number bigint GENERATED ALWAYS AS IDENTITY (START 100 INCREMENT 10),
+    place int DEFAULT nextval('"Sales Data".countdown'),
+    token uuid DEFAULT "Sales Data".uuid_nil()
+);
+INSERT INTO tickets DEFAULT VALUES;
+INSERT INTO tickets DEFAULT VALUES;
+ALTER SEQUENCE tickets_number_seq RENAME TO numbering;
+ALTER TABLE tickets OWNER TO analyst;
+GRANT USAGE ON SEQUENCE "Sales Data".countdown TO analyst;
+
 CREATE FUNCTION taxed(amount numeric, rate numeric DEFAULT 0.2) RETURNS numeric LANGUAGE sql IMMUTABLE STRICT
     AS $$ SELECT amount * (1 + rate) $$;
 CREATE FUNCTION "Sales Data".lines_of(who bigint) RETURNS TABLE (line int, price numeric) LANGUAGE sql STABLE

@@ -45,7 +45,7 @@ func (w *writer) access(id catalog.ID) {
 	if a.Object != id { // an index has its table's
 		return
 	}
-	if a.Owner != catalog.RootID {
+	if a.Owner != catalog.RootID && !w.isIdentity(id) { // that one has its table's
 		w.add("ALTER %s OWNER TO %s", w.reference(id), w.name(a.Owner))
 	}
 	if !a.Explicit {

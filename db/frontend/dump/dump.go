@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/ddl/sqltext"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/parse"
 )
 
@@ -59,6 +60,9 @@ func Script(d Database) []string {
 		w.comments(id)
 		w.access(id)
 	}
+	for _, id := range w.written {
+		w.ownedBy(id)
+	}
 	return w.statements
 }
 
@@ -86,6 +90,10 @@ func (w *writer) object(id catalog.ID) {
 	if w.started[id] || r != nil && !r.Named() {
 		return
 	}
+	if r != nil && r.Kind == catalog.Sequence {
+		w.sequence(r)
+		return
+	}
 	w.started[id] = true
 	o, _ := w.catalog.Object(id)
 	for _, input := range o.DependsOn {
@@ -101,10 +109,16 @@ func (w *writer) object(id catalog.ID) {
 	case w.catalog.Function(id) != nil:
 		w.usePathFor(o.Container, o.DependsOn)
 		w.add("%s", sqltext.FunctionNamed(w.catalog.Function(id), w.name(id)))
-	default:
+	case o.Kind.Noun == "extension":
+		w.add("CREATE EXTENSION IF NOT EXISTS %s SCHEMA %s", parse.QuoteIdent(o.Name), w.name(o.Container))
 		return
+	default:
+		invariant.Failf("dump: no statement creates a %s", o.Kind.Noun)
 	}
 	w.written = append(w.written, id)
+	if r != nil {
+		w.identities(r)
+	}
 }
 
 // name returns an object's name, with its schema if it is in one.

@@ -12,6 +12,11 @@ import (
 )
 
 func (w *writer) relation(r *catalog.Relation) {
+	for _, column := range r.Columns {
+		for _, id := range catalog.SequencesOf(column.Default) {
+			w.object(id)
+		}
+	}
 	names := w.usePathFor(r.Schema, r.DependsOn)
 	if zone := w.Zone(r.ID); zone != "" {
 		w.set("timezone", sqltext.Quote(zone))
@@ -36,13 +41,14 @@ func (w *writer) definition(names *resolve.Names, r *catalog.Relation) string {
 		return sqltext.Current(names, r)
 	}
 	table := *r
+	table.Columns = w.columnsWithoutIdentity(r)
 	if m := r.Mirror; m != nil { // its source may have been renamed
 		table.Mirror = new(*m)
 		before, _, _ := strings.Cut(m.Clauses, " FROM ")
 		upstream := parse.QuoteIdent(m.Schema) + "." + parse.QuoteIdent(m.Table)
 		table.Mirror.Clauses = before + " FROM " + w.name(m.Source) + " TABLE " + sqltext.Quote(upstream)
 	}
-	return sqltext.OfTable(&table)
+	return sqltext.WithExtensionSchemas(names, sqltext.OfTable(&table))
 }
 
 // renamedColumns gives a view's columns the names that they have got since it was defined. Each goes by way

@@ -105,26 +105,35 @@ var pgAttribute = declare(1249, resolve.PgCatalog, "pg_attribute", `
 		}
 	})
 
-// pgAttrdef holds expressions as SQL, which pg_get_expr hands back.
-var pgAttrdef = declare(2604, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
-	func(c *Context, emit emitter) {
-		id := defaultIDs
-		for _, r := range c.userRelations(catalog.Table, catalog.Source) {
-			for number, column := range attributes(r) {
-				sql := c.defaultSQL(r, column)
-				if sql.Null {
-					sql = generationSQL(r, column)
-				}
-				if !sql.Null {
-					id++
-					emit(row{
-						{"oid", integer(id)},
-						{"adrelid", integer(r.ID)},
-						{"adnum", integer(number)},
-						{"adbin", sql},
-					})
-				}
+// columnDefault is a column's default or generation expression.
+type columnDefault struct {
+	id     catalog.ID
+	of     *catalog.Relation
+	number int
+	column *catalog.Column
+	sql    types.Datum
+}
+
+func (c *Context) defaults() (all []columnDefault) {
+	for _, r := range c.userRelations(catalog.Table, catalog.Source) {
+		for number, column := range attributes(r) {
+			sql := c.defaultSQL(r, column)
+			if sql.Null {
+				sql = generationSQL(r, column)
 			}
+			if !sql.Null {
+				all = append(all, columnDefault{defaultIDs + catalog.ID(len(all)+1), r, number, column, sql})
+			}
+		}
+	}
+	return all
+}
+
+// pgAttrdef holds expressions as SQL, which pg_get_expr hands back.
+var pgAttrdef = declare(pgAttrdefID, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
+	func(c *Context, emit emitter) {
+		for _, d := range c.defaults() {
+			emit(row{{"oid", integer(d.id)}, {"adrelid", integer(d.of.ID)}, {"adnum", integer(d.number)}, {"adbin", d.sql}})
 		}
 	})
 

@@ -44,8 +44,8 @@ func viewDefinition(c *Context, call *expr.Expr, args []types.Datum) (types.Datu
 }
 
 // expressionSQL is pg_get_expr. The catalogs hold expressions as SQL already.
-func expressionSQL(_ *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
-	return args[0], nil
+func expressionSQL(c *Context, _ *expr.Expr, args []types.Datum) (types.Datum, error) {
+	return text(sqltext.WithExtensionSchemas(&c.Names, string(args[0].Bytes))), nil
 }
 
 // ofRoutine makes a function of a function's OID, which is NULL if there is no such function.

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	pgAttrdefID    catalog.ID = 2604
 	pgConstraintID catalog.ID = 2606
 	pgRewriteID    catalog.ID = 2618
 
@@ -85,6 +86,9 @@ var pgDepend = &relation{
 		for _, x := range c.extensions() {
 			w.member(address{class: pgExtensionID, id: x.ID}, x.Schema, nil)
 		}
+		for _, d := range c.defaults() {
+			w.columnDefault(d)
+		}
 		for _, x := range c.indexes() {
 			w.index(x)
 		}
@@ -136,6 +140,15 @@ func (w dependencyWriter) member(object address, schema catalog.ID, on []catalog
 	w.add(object, address{class: pgNamespaceID, id: schema}, normalDependency)
 	for _, id := range on {
 		w.needs(object, id)
+	}
+}
+
+// columnDefault adds what tells pg_dump to create a sequence before the default that uses it.
+func (w dependencyWriter) columnDefault(d columnDefault) {
+	dependant := address{class: pgAttrdefID, id: d.id}
+	w.add(dependant, address{pgClassID, d.of.ID, d.number}, autoDependency)
+	for _, id := range catalog.SequencesOf(d.column.Default) {
+		w.needs(dependant, id)
 	}
 }
 

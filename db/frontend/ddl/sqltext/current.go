@@ -48,7 +48,7 @@ func Current(ns *resolve.Names, r *catalog.Relation) string {
 		}
 	}
 	text = withLiteralSchemas(ns, r, changes.applyTo(text))
-	return withFunctionSchemas(ns, r, text)
+	return WithExtensionSchemas(ns, withFunctionSchemas(ns, r, text))
 }
 
 // Query returns the query of a view or a materialized view, as Current writes it. Its columns have the
@@ -99,6 +99,20 @@ func withFunctionSchemas(ns *resolve.Names, r *catalog.Relation, text string) st
 				text = text[:word.Location] + parse.QuoteIdent(ns.Catalog.Schema(f.Schema).Name) + "." + text[word.Location:]
 			}
 			break
+		}
+	}
+	return text
+}
+
+// WithExtensionSchemas qualifies a text's calls of the functions of extensions that are not on the search path.
+func WithExtensionSchemas(ns *resolve.Names, text string) string {
+	if len(ns.Catalog.Extensions) == 0 {
+		return text
+	}
+	for _, word := range slices.Backward(parse.Words(text)) {
+		x := ns.Catalog.FindExtension(ns.Database.ID, catalog.ExtensionWith(word.Name))
+		if x != nil && word.BareCall && word.Name != catalog.RandomUUID && !ns.HasExtension("", x.Name) {
+			text = text[:word.Location] + parse.QuoteIdent(ns.Catalog.Schema(x.Schema).Name) + "." + text[word.Location:]
 		}
 	}
 	return text

@@ -9,9 +9,15 @@ import (
 
 // OfSequence writes the statement that would create a sequence as it is now defined, but for OWNED BY.
 func OfSequence(r *catalog.Relation) string {
-	c := r.Counter
-	text := fmt.Sprintf("CREATE SEQUENCE %s AS %s INCREMENT %d MINVALUE %d MAXVALUE %d START %d CACHE %d",
-		parse.QuoteIdent(r.Name), c.Type, c.Steps.Increment, c.Steps.Min, c.Steps.Max, c.Start, c.Cache)
+	return fmt.Sprintf("CREATE SEQUENCE %s AS %s %s", parse.QuoteIdent(r.Name), r.Counter.Type, SequenceOptions(r.Counter))
+}
+
+// IdentityClause writes what makes a column an identity column, after a space.
+func IdentityClause(kind catalog.Identity) string { return identityClauses[kind] }
+
+// SequenceOptions writes the options that say which values a sequence gives.
+func SequenceOptions(c *catalog.Counter) string {
+	text := fmt.Sprintf("INCREMENT %d MINVALUE %d MAXVALUE %d START %d CACHE %d", c.Steps.Increment, c.Steps.Min, c.Steps.Max, c.Start, c.Cache)
 	if c.Steps.Cycle {
 		text += " CYCLE"
 	}
