@@ -22,7 +22,9 @@ var databaseFacts = []string{
 		WHERE attrelid >= 16384 AND attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'v', 'm')`,
 	`SELECT indexdef FROM pg_indexes WHERE schemaname <> 'pg_catalog'`,
 	`SELECT conrelid::regclass, conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE oid >= 16384`,
-	`SELECT pg_get_functiondef(oid), proowner::regrole, proacl FROM pg_proc WHERE oid >= 16384`,
+	`SELECT pg_get_functiondef(oid), proowner::regrole, proacl FROM pg_proc
+		WHERE oid >= 16384 AND oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')`,
+	`SELECT extname, extnamespace::regnamespace FROM pg_extension`, // whoever restores one owns it and its functions
 	`SELECT * FROM pg_sequences`,
 	`SELECT enumtypid::regtype, enumsortorder, enumlabel FROM pg_enum`,
 }
