@@ -51,6 +51,16 @@ ALTER SEQUENCE tickets_number_seq RENAME TO numbering;
 ALTER TABLE tickets OWNER TO analyst;
 GRANT USAGE ON SEQUENCE "Sales Data".countdown TO analyst;
 
+CREATE TABLE coupons (
+    code text CONSTRAINT by_code PRIMARY KEY,
+    percent int CHECK (percent BETWEEN 1 AND 100),
+    label text UNIQUE,
+    CONSTRAINT short CHECK (length(code) < 9)
+);
+INSERT INTO coupons VALUES ('spring', 10, NULL), ('all', 100, 'free');
+ALTER TABLE coupons ADD CONSTRAINT modest CHECK (percent < 50) NOT VALID;
+ALTER TABLE nothing ADD PRIMARY KEY (a);
+
 CREATE FUNCTION taxed(amount numeric, rate numeric DEFAULT 0.2) RETURNS numeric LANGUAGE sql IMMUTABLE STRICT
     AS $$ SELECT amount * (1 + rate) $$;
 CREATE FUNCTION "Sales Data".lines_of(who bigint) RETURNS TABLE (line int, price numeric) LANGUAGE sql STABLE

@@ -31,6 +31,7 @@ func (w *writer) relation(r *catalog.Relation) {
 	if r.Kind == catalog.View || r.Kind == catalog.MaterializedView {
 		w.renamedColumns(r)
 	}
+	w.unvalidatedChecks(r)
 	w.jobOptions(r)
 }
 
@@ -41,6 +42,7 @@ func (w *writer) definition(names *resolve.Names, r *catalog.Relation) string {
 		return sqltext.Current(names, r)
 	}
 	table := *r
+	table.Checks = slices.DeleteFunc(slices.Clone(r.Checks), func(k catalog.Check) bool { return k.NotValid })
 	table.Columns = w.columnsWithoutIdentity(r)
 	if m := r.Mirror; m != nil { // its source may have been renamed
 		table.Mirror = new(*m)
@@ -49,6 +51,16 @@ func (w *writer) definition(names *resolve.Names, r *catalog.Relation) string {
 		table.Mirror.Clauses = before + " FROM " + w.name(m.Source) + " TABLE " + sqltext.Quote(upstream)
 	}
 	return sqltext.WithExtensionSchemas(names, sqltext.OfTable(&table))
+}
+
+// unvalidatedChecks adds the checks that are NOT VALID, which CREATE TABLE would make valid.
+func (w *writer) unvalidatedChecks(r *catalog.Relation) {
+	column := func(position int) string { return parse.QuoteIdent(r.Columns[position].Name) }
+	for _, k := range r.Checks {
+		if k.NotValid {
+			w.add("ALTER %s ADD CONSTRAINT %s CHECK (%s) NOT VALID", w.reference(r.ID), parse.QuoteIdent(k.Name), k.Condition.Format(column))
+		}
+	}
 }
 
 // renamedColumns gives a view's columns the names that they have got since it was defined. Each goes by way

@@ -42,7 +42,7 @@ func (w *writer) identities(table *catalog.Relation) {
 	for _, column := range table.Columns {
 		if sequence := w.catalog.Relation(column.IdentitySequence()); sequence != nil {
 			w.add("ALTER %s ALTER %s ADD%s (SEQUENCE NAME %s %s)", w.reference(table.ID), parse.QuoteIdent(column.Name),
-				sqltext.IdentityClause(column.Identity), w.name(sequence.ID), sqltext.SequenceOptions(sequence.Counter))
+				sqltext.IdentityKeywords(column.Identity), w.name(sequence.ID), sqltext.SequenceOptions(sequence.Counter))
 			w.written = append(w.written, sequence.ID)
 		}
 	}

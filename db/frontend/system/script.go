@@ -4,6 +4,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/dump"
 	"github.com/freshet-db/freshet/db/frontend/resolve"
+	"github.com/freshet-db/freshet/db/sql/parse"
 )
 
 // script has the statements that freshet dump prints. Only superusers may read it.
@@ -21,9 +22,12 @@ func (c *Context) zoneOf(id catalog.ID) string {
 	return ""
 }
 
-// indexStatement is an index's definition with the clause that PostgreSQL lacks.
+// indexStatement adds the constraint that an index is, or else creates it, with the clause that PostgreSQL lacks.
 func (c *Context) indexStatement(r *catalog.Relation, table string) string {
 	x, _ := c.index(r.ID)
+	if r.Index.Constraint {
+		return "ALTER TABLE " + table + " ADD CONSTRAINT " + parse.QuoteIdent(r.Name) + " " + x.constraintSQL()
+	}
 	statement := x.definition(table)
 	if keys, _ := x.parts(); r.Layout.Distribution > 1 {
 		statement += " DISTRIBUTED BY (" + x.listSQL(keys[:r.Layout.Distribution]) + ")"

@@ -12,8 +12,8 @@ func OfSequence(r *catalog.Relation) string {
 	return fmt.Sprintf("CREATE SEQUENCE %s AS %s %s", parse.QuoteIdent(r.Name), r.Counter.Type, SequenceOptions(r.Counter))
 }
 
-// IdentityClause writes what makes a column an identity column, after a space.
-func IdentityClause(kind catalog.Identity) string { return identityClauses[kind] }
+// IdentityKeywords is IdentityClause without the options.
+func IdentityKeywords(kind catalog.Identity) string { return identityClauses[kind] }
 
 // SequenceOptions writes the options that say which values a sequence gives.
 func SequenceOptions(c *catalog.Counter) string {
