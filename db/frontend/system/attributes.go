@@ -114,7 +114,7 @@ type columnDefault struct {
 	sql    types.Datum
 }
 
-func (c *Context) defaults() (all []columnDefault) {
+func columnDefaults(c *Context) (all []columnDefault) {
 	for _, r := range c.userRelations(catalog.Table, catalog.Source) {
 		for number, column := range attributes(r) {
 			sql := c.defaultSQL(r, column)
@@ -132,7 +132,7 @@ func (c *Context) defaults() (all []columnDefault) {
 // pgAttrdef holds expressions as SQL, which pg_get_expr hands back.
 var pgAttrdef = declare(pgAttrdefID, resolve.PgCatalog, "pg_attrdef", "oid oid, adrelid oid, adnum int2, adbin text",
 	func(c *Context, emit emitter) {
-		for _, d := range c.defaults() {
+		for _, d := range columnDefaults(c) {
 			emit(row{{"oid", integer(d.id)}, {"adrelid", integer(d.of.ID)}, {"adnum", integer(d.number)}, {"adbin", d.sql}})
 		}
 	})

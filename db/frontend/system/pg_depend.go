@@ -86,7 +86,7 @@ var pgDepend = &relation{
 		for _, x := range c.extensions() {
 			w.member(address{class: pgExtensionID, id: x.ID}, x.Schema, nil)
 		}
-		for _, d := range c.defaults() {
+		for _, d := range columnDefaults(c) {
 			w.columnDefault(d)
 		}
 		for _, x := range c.indexes() {

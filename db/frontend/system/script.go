@@ -10,12 +10,17 @@ import (
 // script has the statements that freshet dump prints. Only superusers may read it.
 var script = declare(14090, resolve.Freshet, "script", "position int4, statement text",
 	func(c *Context, emit emitter) {
-		for i, statement := range dump.Script(dump.Database{Names: &c.Names, Zone: c.zoneOf, Index: c.indexStatement}) {
+		database := dump.Database{
+			Names: &c.Names,
+			Zone:  func(id catalog.ID) string { return zoneOf(c, id) },
+			Index: func(r *catalog.Relation, table string) string { return indexStatement(c, r, table) },
+		}
+		for i, statement := range dump.Script(database) {
 			emit(row{{"position", integer(i + 1)}, {"statement", text(statement)}})
 		}
 	})
 
-func (c *Context) zoneOf(id catalog.ID) string {
+func zoneOf(c *Context, id catalog.ID) string {
 	if job := c.Snapshot.State().Job(id); job != nil {
 		return job.Plan.Zone
 	}
@@ -23,7 +28,7 @@ func (c *Context) zoneOf(id catalog.ID) string {
 }
 
 // indexStatement adds the constraint that an index is, or else creates it, with the clause that PostgreSQL lacks.
-func (c *Context) indexStatement(r *catalog.Relation, table string) string {
+func indexStatement(c *Context, r *catalog.Relation, table string) string {
 	x, _ := c.index(r.ID)
 	if r.Index.Constraint {
 		return "ALTER TABLE " + table + " ADD CONSTRAINT " + parse.QuoteIdent(r.Name) + " " + x.constraintSQL()
