@@ -34,7 +34,8 @@ func indexStatement(c *Context, r *catalog.Relation, table string) string {
 		return "ALTER TABLE " + table + " ADD CONSTRAINT " + parse.QuoteIdent(r.Name) + " " + x.constraintSQL()
 	}
 	statement := x.definition(table)
-	if keys, _ := x.parts(); r.Layout.Distribution > 1 {
+	keys, _ := x.parts()
+	if r.Layout.Distribution > 1 {
 		statement += " DISTRIBUTED BY (" + x.listSQL(keys[:r.Layout.Distribution]) + ")"
 	}
 	return statement
