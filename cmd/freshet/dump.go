@@ -40,7 +40,11 @@ func dump(ctx context.Context, url string, out io.Writer) error {
 	var script strings.Builder
 	script.WriteString("\\set ON_ERROR_STOP on\n")
 	for _, row := range result.Rows {
-		script.WriteString(string(row[0]) + ";\n")
+		statement := string(row[0])
+		if !strings.HasPrefix(statement, `\`) { // psql would take a semicolon as a part of its command's argument
+			statement += ";"
+		}
+		script.WriteString(statement + "\n")
 	}
 	_, err = io.WriteString(out, script.String())
 	return err

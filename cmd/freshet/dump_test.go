@@ -48,6 +48,8 @@ func TestDump(t *testing.T) {
 		check(t, err)
 		runScript(t, exec.Command("psql", urlOf(original.address)), string(script))
 	}
+	// This view is older than the secret, and psql must not take its slice's bound for the secret's variable.
+	from.run("CREATE VIEW sliced AS SELECT (ARRAY[4, 5, 6])[1:public_password] AS part FROM (SELECT 2 AS public_password) bound")
 	from.run("CREATE SECRET password AS $$" + postgresPassword + "$$")
 	from.run("CREATE SOURCE app WITH (" + strings.Replace(upstream.sourceOptions(), "$$"+postgresPassword+"$$", "SECRET password", 1) + ")")
 	from.run(`CREATE TABLE people (*) FROM app TABLE '"People"'`)
@@ -64,6 +66,7 @@ func TestDump(t *testing.T) {
 		c.await("SELECT * FROM counted", "3 6")
 		c.await("SELECT n FROM generated", "1", "2")
 		c.await("SELECT * FROM people", "7")
+		c.expect("SELECT part FROM sliced", "{4,5}")
 		c.expect("SELECT a, b FROM swapped", "2 1")
 		c.run("INSERT INTO clicks (at) VALUES ('2024-01-01 20:00:00+00'), ('2024-01-01 20:01:30+00'), ('2024-01-01 20:02:30+00')")
 		c.expect("SELECT DISTINCT day FROM days", "2024-01-02")

@@ -40,7 +40,7 @@ type writer struct {
 	variables map[string]bool
 }
 
-// Script returns the statements, without their semicolons.
+// Script returns the statements, without their semicolons. One that starts with a backslash is psql's, and takes none.
 func Script(d Database) []string {
 	w := &writer{
 		Database:  d,
@@ -51,6 +51,14 @@ func Script(d Database) []string {
 	}
 	w.set("default_conflict_action", "'error'")
 	w.set("background_ddl", "false")
+	// psql would put a secret into any definition that has its variable's name after a colon, as arr[1:public_key]
+	// has. So the secrets come first, and each variable is unset once it is used.
+	for _, o := range w.catalog.Objects() {
+		if w.inDatabase(o) && w.catalog.Secret(o.ID) != nil {
+			w.object(o.Container)
+			w.object(o.ID)
+		}
+	}
 	for _, o := range w.catalog.Objects() {
 		if w.inDatabase(o) {
 			w.object(o.ID)
@@ -105,7 +113,9 @@ func (w *writer) object(id catalog.ID) {
 	case w.catalog.Schema(id) != nil:
 		w.add("CREATE SCHEMA IF NOT EXISTS %s", w.name(id))
 	case w.catalog.Secret(id) != nil:
-		w.add("CREATE SECRET %s AS :'%s'", w.name(id), w.variableFor(o))
+		variable := w.variableFor(o)
+		w.add("CREATE SECRET %s AS :'%s'", w.name(id), variable)
+		w.add(`\unset %s`, variable)
 	case w.catalog.Function(id) != nil:
 		w.usePathFor(o.Container, o.DependsOn)
 		w.add("%s", sqltext.FunctionNamed(w.catalog.Function(id), w.name(id)))
