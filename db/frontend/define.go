@@ -52,7 +52,7 @@ func (df *definer) runSteps(steps []ddl.Step) error {
 		if err := df.caller.CheckWritable(step.Command); err != nil {
 			return err
 		}
-		change, err := df.draft(step.Statement)
+		change, err := df.addToTransaction(step.Statement)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (df *definer) define(st ddl.Statement, lone bool) (change *catalogtxn.Resul
 		return nil, err
 	}
 	if !lone {
-		change, err = df.draft(st)
+		change, err = df.addToTransaction(st)
 	}
 	if lone || mayRunAlone(df.caller.Txn, err) {
 		change, err = df.commitAlone(st)
@@ -83,6 +83,15 @@ func (df *definer) define(st ddl.Statement, lone bool) (change *catalogtxn.Resul
 	}
 	df.sendNotices(change)
 	return change, nil
+}
+
+// addToTransaction runs DDL that commits with its transaction.
+func (df *definer) addToTransaction(st ddl.Statement) (*catalogtxn.Result, error) {
+	change, err := df.draft(st)
+	if err != nil {
+		return nil, err
+	}
+	return change, lockRestarted(df.caller, change)
 }
 
 func (df *definer) sendNotices(change *catalogtxn.Result) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/ddl/catalogtxn"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -33,19 +34,36 @@ func lockTables(caller *scope.Caller, n *pg.LockStmt, lone bool) error {
 	}
 	mode := protocol.LockMode(n.Mode)
 	for _, name := range n.Relations {
-		var table *catalog.Relation
-		err := caller.InScope(func(sc *scope.Scope) (err error) {
-			table, err = sc.Names.Find(syntax.NameOf(name.GetRangeVar()))
+		find := func(sc *scope.Scope) (*catalog.Relation, error) {
+			table, err := sc.Names.Find(syntax.NameOf(name.GetRangeVar()))
 			if err != nil {
-				return err
+				return nil, err
 			}
-			return checkMayLock(sc, table, mode)
-		})
-		if err != nil {
+			return table, checkMayLock(sc, table, mode)
+		}
+		if err := lockNamed(caller, find, mode, n.Nowait); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// lockNamed locks the table that find returns. The name may pass to another table during the wait,
+// so it is looked up again after each grant.
+func lockNamed(caller *scope.Caller, find func(*scope.Scope) (*catalog.Relation, error), mode protocol.LockMode, noWait bool) error {
+	var held *catalog.Relation
+	for mark := caller.Locks.Mark(); ; {
+		var table *catalog.Relation
+		err := caller.InScope(func(sc *scope.Scope) (err error) {
+			table, err = find(sc)
+			return err
+		})
+		if err != nil || held != nil && held.ID == table.ID {
+			return err
+		}
+		caller.Locks.ReleaseFrom(mark)
 		wanted := protocol.WantTable(table.ID, mode)
-		wanted.NoWait = n.Nowait
+		wanted.NoWait = noWait
 		reply, err := caller.Lock(protocol.Lock{Mark: caller.Locks.Mark(), Wanted: []protocol.Wanted{wanted}, Settle: true})
 		if err != nil {
 			return err
@@ -53,8 +71,27 @@ func lockTables(caller *scope.Caller, n *pg.LockStmt, lone bool) error {
 		if reply.Busy != nil {
 			return sqlerr.New(sqlerr.LockNotAvailable, "could not obtain lock on relation %q", table.Name)
 		}
+		held = table
 	}
-	return nil
+}
+
+// lockRestarted keeps other writers out of the tables whose sequences a drafted change restarts. They would
+// draw from the old count, while the transaction draws the same values from the new one.
+func lockRestarted(caller *scope.Caller, change *catalogtxn.Result) error {
+	var wanted []protocol.Wanted
+	for _, r := range change.Change.Relations {
+		if r.Counter == nil || r.Counter.OwnedBy == nil {
+			continue
+		}
+		if old := change.Before.Relation(r.ID); old != nil && old.Counter.Generation != r.Counter.Generation {
+			wanted = append(wanted, protocol.WantTable(r.Counter.OwnedBy.Table, protocol.ShareRowExclusive))
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	_, err := caller.Lock(protocol.Lock{Mark: caller.Locks.Mark(), Wanted: wanted, Settle: true})
+	return err
 }
 
 // checkMayLock lets a user take the modes that the statements which they may run would take, and weaker ones.

@@ -129,12 +129,22 @@ func (o *Locks) ReleaseLasting(mark uint64) {
 }
 
 // Commit is Cluster.Commit for the owner's transaction, whose locks the leader passes on as soon as the writes
-// are durable. locked says that it holds those of the writes. If not, it may fail with ErrLockedOut.
-func (o *Locks) Commit(cancel *env.Cancel, readAt state.Epoch, writes []Write, locked bool) error {
+// are durable. It must hold those of the writes.
+func (o *Locks) Commit(cancel *env.Cancel, readAt state.Epoch, writes []Write) error {
+	return o.commit(cancel, readAt, writes, func(request *protocol.Write) { request.Locked = true })
+}
+
+// TryCommit is Commit for writes whose locks have not been taken, and fails with ErrLockedOut if they must be.
+// plannedOn is the version of the catalog that their statement was planned on.
+func (o *Locks) TryCommit(cancel *env.Cancel, readAt state.Epoch, writes []Write, plannedOn uint64) error {
+	return o.commit(cancel, readAt, writes, func(request *protocol.Write) { request.PlannedOn = plannedOn })
+}
+
+func (o *Locks) commit(cancel *env.Cancel, readAt state.Epoch, writes []Write, complete func(*protocol.Write)) error {
 	return o.cluster.commit(cancel, o.connected, PendingBatch{Writes: writes}, func(request *protocol.Write) {
 		request.ReadAt = readAt
 		request.Owner = o.owner
-		request.Locked = locked
 		request.LastMark = o.marks
+		complete(request)
 	})
 }

@@ -79,6 +79,11 @@ type Lock struct {
 	Replaces uint64 `cbor:",omitempty"`
 	Wanted   []Wanted
 	ReadAt   state.Epoch
+	// PlannedOn, unless 0, is the version of the catalog that the statement was planned on. The grant is Stale if
+	// the catalog has changed during a wait, or if one of the tables has been redefined under a lock.
+	PlannedOn uint64 `cbor:",omitempty"`
+	// Pinned says that the statement cannot be planned again, so that only a change of its own tables counts.
+	Pinned bool `cbor:",omitempty"`
 	// Lasting locks outlive the owner's transaction.
 	Lasting bool `cbor:",omitempty"`
 	// Settle delays the answer until all the writes that were admitted before the grant are durable.

@@ -44,6 +44,8 @@ type Write struct {
 	Owner, LastMark uint64
 	// Locked says that the owner holds the locks that the write needs. If not, nobody else may hold them.
 	Locked bool `cbor:",omitempty"`
+	// PlannedOn is the version of the catalog that a write which is not Locked was planned on.
+	PlannedOn uint64 `cbor:",omitempty"`
 	// Advance, if set, commits with the writes, of which there may be none.
 	Advance *state.Advance `cbor:",omitempty"`
 }

@@ -1,12 +1,12 @@
 package dml
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
-	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -26,6 +26,8 @@ type Loader struct {
 	mutation *mutation
 	// wholeRow computes the table's columns from those supplied.
 	wholeRow result.Projection
+	// sequences are the table's own, as they were when COPY began.
+	sequences []*catalog.Relation
 }
 
 // NewLoader returns a loader of some columns of a table. With no columns named, it takes all that
@@ -42,7 +44,7 @@ func NewLoader(sc *scope.Scope, name parse.Name, columns []string) (*Loader, err
 	if err != nil {
 		return nil, err
 	}
-	l := &Loader{Table: table}
+	l := &Loader{Table: table, sequences: sc.Catalog.OwnedSequences(table.ID)}
 	for _, i := range supplied {
 		l.Columns = append(l.Columns, types.Field{Name: table.Columns[i].Name, Type: table.Columns[i].Type})
 	}
@@ -71,21 +73,34 @@ func (l *Loader) Rows() int64 { return l.mutation.rows }
 func (wr *Writer) Load(l *Loader) error { return wr.write(false, l.finish) }
 
 // finish runs in a later scope than NewLoader did, since the client may have taken long.
-func (l *Loader) finish(sc *scope.Scope) (_ []client.Write, _ *txn.Snapshot, err error) {
-	if table := sc.Catalog.Relation(l.Table.ID); table == nil || table.Version != l.Table.Version {
-		return nil, nil, errChangedUnderCopy
+func (l *Loader) finish(sc *scope.Scope) (_ effect, err error) {
+	if l.outdated(sc.Catalog) {
+		return effect{}, errChangedUnderCopy
 	}
 	m := l.mutation
 	m.scope = sc
-	m.claims = nil // of an earlier run
+	m.claims, m.read = nil, nil // of an earlier run
 	m.NewKeysOnly = sc.MayNotOverwrite(l.Table)
 	if !m.NewKeysOnly && !query.ChecksUniqueness(sc, m.Write) {
-		return m.writes(), nil, nil
+		return m.effect(), nil
 	}
 	m.read, err = query.NewKeyLookup(sc, m.Write)
 	if err != nil {
-		return nil, nil, err
+		return effect{}, err
 	}
 	err = redactRow(sc, l.Table, m.checkKeys())
-	return m.writes(), m.read.From, err
+	return m.effect(), err
+}
+
+// outdated reports whether the rows no longer suit their table: it has been dropped, altered or renamed, or a
+// sequence that they may have drawn from has been restarted.
+func (l *Loader) outdated(c *catalog.Catalog) bool {
+	table := c.Relation(l.Table.ID)
+	if table == nil || table.Version != l.Table.Version || table.Name != l.Table.Name || table.Schema != l.Table.Schema {
+		return true
+	}
+	return slices.ContainsFunc(l.sequences, func(then *catalog.Relation) bool {
+		now := c.Relation(then.ID)
+		return now != nil && now.Counter.Generation != then.Counter.Generation
+	})
 }

@@ -2,6 +2,8 @@ package dml
 
 import (
 	"cmp"
+	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/types"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/cluster/client"
@@ -13,33 +15,58 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
-// lock waits for the locks of a statement's writes, and returns the keys that they depend on.
-// basis may be nil if they depend on none.
-func lock(sc *scope.Scope, writes []client.Write, basis *txn.Snapshot) ([]client.Read, error) {
-	var wanted []protocol.Wanted
-	for _, w := range writes {
-		if !sc.Caller.Txn.Writes.Changes(w.Table.ID) {
-			table := protocol.WantTable(w.Table.ID, protocol.RowExclusive)
-			table.Guarded = basis != nil && sc.Caller.Txn.Isolation != txn.RepeatableRead
-			wanted = append(wanted, table)
-		}
-		wanted = append(wanted, rowlock.OfWrite(w)...)
-	}
-	var readAt state.Epoch
-	if basis != nil {
-		readAt = basis.ReadAt()
-	}
-	return sc.RowLocks.Take(wanted, readAt)
+// effect is what one run of a statement would do.
+type effect struct {
+	writes []client.Write
+	// targets are the statement's tables, even those in which it changes no row.
+	targets []*catalog.Relation
+	// skipped has the locks on the rows that ON CONFLICT has met and left as they are.
+	skipped []protocol.Wanted
+	// basis is the snapshot that was read. It may be nil if the writes depend on none.
+	basis *txn.Snapshot
 }
 
-// awaitKeyHolders returns a statement's failure. If that is a taken key, it first waits for any open
-// transaction that has deleted a row which is in the way, since the key may then turn out to be free.
-func awaitKeyHolders(sc *scope.Scope, refused []client.Write, basis *txn.Snapshot, failure error) error {
-	if len(refused) == 0 || !sqlerr.Is(failure, sqlerr.UniqueViolation) {
+func readAt(basis *txn.Snapshot) state.Epoch {
+	if basis == nil {
+		return 0
+	}
+	return basis.ReadAt()
+}
+
+// commitShowsLocks reports whether the leader can tell all the locks that are needed from the writes alone.
+func (e effect) commitShowsLocks() bool {
+	return len(e.writes) == len(e.targets) && len(e.skipped) == 0
+}
+
+// tableLocks returns the locks on the targets that the transaction does not hold for an earlier write.
+func (e effect) tableLocks(sc *scope.Scope) (wanted []protocol.Wanted) {
+	for _, target := range e.targets {
+		if !sc.Caller.Txn.Writes.Changes(target.ID) {
+			table := protocol.WantTable(target.ID, protocol.RowExclusive)
+			table.Guarded = e.basis != nil && sc.Caller.Txn.Isolation != txn.RepeatableRead
+			wanted = append(wanted, table)
+		}
+	}
+	return wanted
+}
+
+// lock waits for the statement's locks, and returns the keys that its writes depend on.
+func (e effect) lock(sc *scope.Scope) ([]client.Read, error) {
+	wanted := append(e.tableLocks(sc), e.skipped...)
+	for _, w := range e.writes {
+		wanted = append(wanted, rowlock.OfWrite(w)...)
+	}
+	return sc.RowLocks.Take(wanted, readAt(e.basis))
+}
+
+// awaitKeyHolders returns the statement's failure. If that is a taken key, it first waits for any open transaction
+// that has locked the table or deleted a row which is in the way, since the key may then turn out to be free.
+func (e effect) awaitKeyHolders(sc *scope.Scope, failure error) error {
+	if len(e.writes) == 0 || !sqlerr.Is(failure, sqlerr.UniqueViolation) {
 		return failure
 	}
 	var wanted []protocol.Wanted
-	for _, w := range refused {
+	for _, w := range e.writes {
 		wanted = append(wanted, rowlock.OfWrite(w)...)
 	}
 	for i := range wanted {
@@ -47,8 +74,22 @@ func awaitKeyHolders(sc *scope.Scope, refused []client.Write, basis *txn.Snapsho
 		// A transaction that is bound to its snapshot cannot look again.
 		wanted[i].Guarded = sc.Caller.Txn.Isolation != txn.RepeatableRead
 	}
-	_, err := sc.RowLocks.Take(wanted, basis.ReadAt())
+	_, err := sc.RowLocks.Take(append(wanted, e.tableLocks(sc)...), readAt(e.basis))
 	return cmp.Or(err, failure)
+}
+
+// skippedLocks returns the lock on the rows that ON CONFLICT has left as they are, if there are any.
+func (m *mutation) skippedLocks() []protocol.Wanted {
+	if m.upsert == nil || m.upsert.skipped.Rows == 0 {
+		return nil
+	}
+	mode := protocol.ForNoKeyUpdate
+	if len(m.upsert.update) == 0 {
+		mode = protocol.ForKeyShare
+	}
+	// These are stored rows, and KeyHashes would take inserts for ones with new row ids.
+	keys := protocol.KeyHashes(m.Table, []*types.Chunk{withOp(m.upsert.skipped, types.Delete)})
+	return []protocol.Wanted{{Space: protocol.LockSpace{Of: m.Table.ID}, Mode: mode, Keys: keys, Guarded: true}}
 }
 
 // guardByReads has a statement's writes guarded as of its own snapshot, and not as of its transaction's.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/constraint"
@@ -54,9 +55,18 @@ func newMutation(sc *scope.Scope, ctx *expr.Context, w *bind.Write) (m *mutation
 		return nil, err
 	}
 	if w.OnConflict != nil && len(w.OnConflict.Arbiters) > 0 {
-		m.upsert, err = newUpsert(w.OnConflict)
+		m.upsert, err = newUpsert(w.Table, w.OnConflict)
 	}
 	return m, err
+}
+
+// effect returns what the finished statement would do.
+func (m *mutation) effect() effect {
+	e := effect{writes: m.writes(), targets: []*catalog.Relation{m.Table}, skipped: m.skippedLocks()}
+	if m.read != nil {
+		e.basis = m.read.From
+	}
+	return e
 }
 
 func (m *mutation) writes() []client.Write {

@@ -9,7 +9,6 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
-	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/parse"
@@ -20,12 +19,12 @@ import (
 // Run runs an INSERT, UPDATE or DELETE.
 func (wr *Writer) Run(st *query.Statement, params []types.Datum, lone bool) (*result.Result, error) {
 	var m *mutation
-	err := wr.write(lone, func(sc *scope.Scope) (_ []client.Write, _ *txn.Snapshot, err error) {
+	err := wr.write(lone, func(sc *scope.Scope) (_ effect, err error) {
 		m, err = mutate(sc, st, params, lone)
 		if m == nil {
-			return nil, nil, err
+			return effect{}, err
 		}
-		return m.writes(), m.read.From, err
+		return m.effect(), err
 	})
 	if err != nil {
 		return nil, err
@@ -81,24 +80,25 @@ func mutateByPlan(sc *scope.Scope, p *query.Plan, params []types.Datum, lone boo
 
 // Truncate deletes every row, so that views and transactions see it as they do any write.
 func (wr *Writer) Truncate(n *pg.TruncateStmt, lone bool) error {
-	return wr.write(lone, func(sc *scope.Scope) (writes []client.Write, basis *txn.Snapshot, err error) {
+	return wr.write(lone, func(sc *scope.Scope) (all effect, err error) {
 		// The tables are read one after another, so the epoch must already cover them all.
 		if err := sc.Snapshot.Pin(wr.caller.Cancel); err != nil {
-			return nil, nil, err
+			return effect{}, err
 		}
 		for _, table := range n.Relations {
 			if _, err := sc.Names.FindAs(parse.Table, syntax.NameOf(table.GetRangeVar())); err != nil {
-				return nil, nil, err
+				return effect{}, err
 			}
 			deletion := &pg.Node{Node: &pg.Node_DeleteStmt{DeleteStmt: &pg.DeleteStmt{Relation: table.GetRangeVar()}}}
 			m, err := mutate(sc, &query.Statement{Parsed: &parse.Postgres{Node: deletion}, Truncates: true}, nil, lone)
 			if err != nil {
-				return nil, nil, err
+				return effect{}, err
 			}
-			writes = append(writes, m.writes()...)
-			basis = wr.caller.Txn.Older(basis, m.read.From)
+			all.writes = append(all.writes, m.writes()...)
+			all.targets = append(all.targets, m.Table)
+			all.basis = wr.caller.Txn.Older(all.basis, m.read.From)
 		}
-		return writes, basis, nil
+		return all, nil
 	})
 }
 

@@ -22,6 +22,8 @@ type upsert struct {
 	update   result.Projection
 	where    *expr.Program
 	arbiters []*arbiter
+	// skipped has the rows that were in the way, and are left as they are.
+	skipped *types.Chunk
 }
 
 // arbiter finds the rows that conflict on a primary key or a unique index.
@@ -35,8 +37,8 @@ type arbiter struct {
 	holders map[string][]types.Datum
 }
 
-func newUpsert(clause *bind.OnConflict) (u *upsert, err error) {
-	u = &upsert{}
+func newUpsert(table *catalog.Relation, clause *bind.OnConflict) (u *upsert, err error) {
+	u = &upsert{skipped: types.NewChunk(table.Types(), 0)}
 	for _, r := range clause.Arbiters {
 		key, err := result.Compile(r.UniqueKey())
 		if err != nil {
@@ -146,6 +148,9 @@ func (u *upsert) classify(rows int, existing *types.Chunk) (fresh, conflicting [
 		case i < 0:
 			fresh = append(fresh, row)
 		case len(u.update) == 0:
+			if holder := u.arbiters[i].holders[u.arbiters[i].keys[row]]; holder != nil {
+				u.skipped.AppendRow(types.Insert, holder)
+			}
 			continue
 		case u.arbiters[i].taken[u.arbiters[i].keys[row]]:
 			return nil, nil, errAffectedTwice
@@ -176,8 +181,16 @@ func (m *mutation) updateExisting(existing, c *types.Chunk, conflicting []int32,
 	both := &types.Chunk{Rows: existing.Rows, Columns: slices.Concat(existing.Columns, c.Take(conflicting).Columns)}
 	if m.upsert.where != nil {
 		kept, failed, err := m.upsert.where.Filter(m.ctx, both, nil)
-		if err := result.FirstError(failed, err); err != nil || len(kept) == 0 {
+		if err := result.FirstError(failed, err); err != nil {
 			return err
+		}
+		for row := range existing.Rows {
+			if _, found := slices.BinarySearch(kept, int32(row)); !found {
+				m.upsert.skipped.AppendFrom(types.Insert, existing, row)
+			}
+		}
+		if len(kept) == 0 {
+			return nil
 		}
 		both = both.Take(kept)
 		all := conflicting

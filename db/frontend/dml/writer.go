@@ -27,9 +27,8 @@ type Writer struct{ caller *scope.Caller }
 // NewWriter returns a session's writer.
 func NewWriter(caller *scope.Caller) *Writer { return &Writer{caller: caller} }
 
-// computeWrites works out a statement's writes. It also returns the snapshot that the guarded ones read.
-// Along with a unique violation, it may return the writes that were refused.
-type computeWrites func(*scope.Scope) (writes []client.Write, basis *txn.Snapshot, err error)
+// computeWrites works out what a statement would do. Along with a unique violation, it may return what was refused.
+type computeWrites func(*scope.Scope) (effect, error)
 
 // write buffers a statement's writes or, if it is alone in its transaction, commits them.
 func (wr *Writer) write(lone bool, compute computeWrites) error {
@@ -37,18 +36,18 @@ func (wr *Writer) write(lone bool, compute computeWrites) error {
 		return wr.writeAlone(compute)
 	}
 	return wr.caller.InLockingScope(false, func(sc *scope.Scope) error {
-		writes, basis, err := compute(sc)
+		e, err := compute(sc)
 		if err != nil {
-			return awaitKeyHolders(sc, writes, basis, err)
+			return e.awaitKeyHolders(sc, err)
 		}
-		reads, err := lock(sc, writes, basis)
+		reads, err := e.lock(sc)
 		if err != nil {
 			return err
 		}
-		if len(writes) > 0 && wr.caller.Isolation() == txn.ReadCommitted {
-			guardByReads(writes, reads)
+		if len(e.writes) > 0 && wr.caller.Isolation() == txn.ReadCommitted {
+			guardByReads(e.writes, reads)
 		}
-		return wr.caller.Txn.Buffer(writes, basis)
+		return wr.caller.Txn.Buffer(e.writes, e.basis)
 	})
 }
 
@@ -58,22 +57,26 @@ func (wr *Writer) writeAlone(compute computeWrites) error {
 	var writes []client.Write
 	// contended says that another writer has been in the way, so that the statement now locks first.
 	contended := false
-	attempt := func(sc *scope.Scope) (err error) {
-		var basis *txn.Snapshot
-		writes, basis, err = compute(sc)
+	attempt := func(sc *scope.Scope) error {
+		e, err := compute(sc)
 		if err != nil {
-			return awaitKeyHolders(sc, writes, basis, err)
+			return e.awaitKeyHolders(sc, err)
 		}
-		if !contended && !sc.RowLocks.HasClauses() {
-			if err := wr.commitWrites(basis, writes, false); !errors.Is(err, client.ErrLockedOut) {
+		writes = e.writes
+		if !contended && !sc.RowLocks.HasClauses() && e.commitShowsLocks() {
+			if err := caller.Cancel.Err(); err != nil {
+				return err
+			}
+			err := caller.Locks.TryCommit(caller.Cancel, readAt(e.basis), writes, sc.RowLocks.PlannedOn)
+			if !errors.Is(err, client.ErrLockedOut) {
 				return err
 			}
 			contended = true
 		}
-		if _, err := lock(sc, writes, basis); err != nil {
+		if _, err := e.lock(sc); err != nil {
 			return err
 		}
-		return wr.commitWrites(basis, writes, true)
+		return wr.commitWrites(e.basis, writes)
 	}
 	for conflicts := 1; ; conflicts++ {
 		mark := caller.Locks.Mark()
@@ -94,17 +97,15 @@ func (wr *Writer) writeAlone(compute computeWrites) error {
 	}
 }
 
-// commitWrites commits writes. locked says that their locks are held.
-func (wr *Writer) commitWrites(basis *txn.Snapshot, writes []client.Write, locked bool) error {
+// commitWrites commits writes whose locks are held.
+func (wr *Writer) commitWrites(basis *txn.Snapshot, writes []client.Write) error {
 	switch {
 	case len(writes) == 0:
 		return wr.caller.Locks.Err()
 	case wr.caller.Cancel.Err() != nil:
 		return wr.caller.Cancel.Err()
-	case basis == nil:
-		return wr.caller.Locks.Commit(wr.caller.Cancel, 0, writes, locked)
 	}
-	return wr.caller.Locks.Commit(wr.caller.Cancel, basis.ReadAt(), writes, locked)
+	return wr.caller.Locks.Commit(wr.caller.Cancel, readAt(basis), writes)
 }
 
 // flushImplicitly waits for views to show committed writes, if the session asks for that.
@@ -132,7 +133,7 @@ func (wr *Writer) CommitBuffered() error {
 		return err
 	}
 	writes := wr.caller.Txn.Writes.Merged()
-	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes, true); err != nil {
+	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes); err != nil {
 		return err
 	}
 	wr.flushImplicitly(writes)

@@ -30,6 +30,11 @@ type Session interface {
 
 // Statement is one statement's locks, which last over all its runs.
 type Statement struct {
+	// PlannedOn is the version of the committed catalog that the present run began with.
+	PlannedOn uint64
+	// Pinned says that the transaction keeps its snapshot, and with it its catalog.
+	Pinned bool
+
 	owner   *client.Locks
 	session Session
 	clauses []*Clause
@@ -69,6 +74,8 @@ func (s *Statement) Take(ofWrites []protocol.Wanted, readAt state.Epoch) ([]clie
 		}
 	}
 	lock := protocol.Lock{Mark: s.owner.Mark(), Replaces: s.mark, Wanted: wanted, ReadAt: readAt, Settle: widen}
+	lock.PlannedOn = s.PlannedOn
+	lock.Pinned = s.Pinned
 	s.mark = lock.Mark
 	s.held = nil
 	reply, err := s.session.Lock(lock)

@@ -49,6 +49,8 @@ func (caller *Caller) InLockingScope(lone bool, work func(*Scope) error) error {
 			if err := caller.Locks.Err(); err != nil {
 				return err
 			}
+			locks.PlannedOn = sc.Snapshot.Catalog().Version
+			locks.Pinned = !lone && caller.Isolation() == txn.RepeatableRead
 			sc.RowLocks = locks
 			return work(sc)
 		})
@@ -58,7 +60,7 @@ func (caller *Caller) InLockingScope(lone bool, work func(*Scope) error) error {
 			continue
 		case !errors.Is(err, rowlock.ErrStale):
 			return err
-		case !lone && caller.Isolation() == txn.RepeatableRead:
+		case locks.Pinned && len(caller.Txn.Snapshots()) > 0:
 			return errConcurrentUpdate
 		}
 		caller.Env.Probe("frontend: a statement looks again under its locks")

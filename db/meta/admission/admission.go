@@ -50,6 +50,7 @@ type Gate struct {
 	// writtenAlone has the last epoch in which each table was written under a lock that kept other writers out.
 	// A statement that read before then runs again, as if it had waited for that lock before it began.
 	writtenAlone map[catalog.ID]state.Epoch
+	redefined    redefinitions
 	// waiting holds the writes that have yet to be admitted, oldest first.
 	waiting []waitingWrite
 	// creators maps each unfinished job to the session that waits for it.
@@ -65,6 +66,7 @@ func New(e env.Env, host Host, limits Limits) *Gate {
 
 // BeginTerm proposes what a new leader owes to the last one's work.
 func (g *Gate) BeginTerm() {
+	g.redefined.inherited = g.host.Head().Catalog.Version
 	g.Cut()
 	// The keys that earlier leaders admitted are unknown, so any of them may conflict.
 	g.recentKeys.forgottenThrough = g.host.Head().Epoch

@@ -41,7 +41,11 @@ func (g *Gate) outdateWaiters(from *term.Session, request *protocol.Request) {
 		if r.Index != nil {
 			tables = append(tables, r.Index.Relation)
 		}
+		if r.Counter != nil && r.Counter.OwnedBy != nil {
+			tables = append(tables, r.Counter.OwnedBy.Table)
+		}
 	}
+	changed := slices.Clone(tables)
 	for _, w := range request.Write.Writes {
 		tables = append(tables, w.Table)
 	}
@@ -53,6 +57,9 @@ func (g *Gate) outdateWaiters(from *term.Session, request *protocol.Request) {
 	}
 	for _, id := range tables {
 		g.writtenAlone[id] = g.host.Head().Epoch
+		if slices.Contains(changed, id) {
+			g.redefined.note(id, g.host.Head().Catalog.Version)
+		}
 	}
 }
 

@@ -11,22 +11,25 @@ import (
 // Locks only order writers. Whether a write may commit is still decided by check, since
 // connectors, webhooks and sinks take no locks and wait for none.
 
-// Lock takes a request for locks. A grant is Stale if a guarded key has been written since it was read.
+// Lock takes a request for locks. A grant is Stale if a guarded key has been written since it was read,
+// or if the statement must be planned again.
 func (g *Gate) Lock(from *term.Session, request *protocol.Request) {
 	lock := request.Lock
 	overtaken := func(w protocol.Wanted) bool {
 		if w.Space.Kind == protocol.TableLock {
-			return w.Guarded && lock.ReadAt < g.writtenAlone[w.Space.Of]
+			return w.Guarded && lock.ReadAt < g.writtenAlone[w.Space.Of] || g.redefined.since(lock.PlannedOn, w.Space.Of)
 		}
 		return w.Guarded && g.recentKeys.writtenAfter(lock.ReadAt, protocol.Keys{Table: w.Space.Of, Hashes: w.Keys})
 	}
+	waited := false
 	g.locks.Acquire(from, *lock, func(busy *protocol.Busy, err *sqlerr.Error) {
 		reply := protocol.Reply{ID: request.ID, Busy: busy, Error: err}
 		if busy != nil || err != nil {
 			from.Reply(reply)
 			return
 		}
-		reply.Stale = slices.ContainsFunc(lock.Wanted, overtaken)
+		replan := waited && !lock.Pinned && lock.PlannedOn != 0 && lock.PlannedOn < g.host.Head().Catalog.Version
+		reply.Stale = replan || slices.ContainsFunc(lock.Wanted, overtaken)
 		if reply.Stale || lock.Settle {
 			// The owner is about to read, and must see what was written before the grant.
 			g.host.WhenDurable(func() { from.Reply(reply) })
@@ -34,6 +37,7 @@ func (g *Gate) Lock(from *term.Session, request *protocol.Request) {
 			from.Reply(reply)
 		}
 	})
+	waited = true // for an answer that is still to come
 }
 
 // Unlock releases locks.
@@ -45,10 +49,15 @@ func (g *Gate) GrantLocks() { g.locks.Drive() }
 // handOver releases the locks of a transaction that has just been proposed, once it is durable.
 func (g *Gate) handOver(from *term.Session, write *protocol.Write) {
 	const nobody = 0
+	alone := false
 	for _, w := range write.Writes {
 		if g.locks.Blocks(from, nobody, protocol.WantTable(w.Table, protocol.RowExclusive)) {
 			g.writtenAlone[w.Table] = g.host.Head().Open
+			alone = true
 		}
+	}
+	if alone {
+		g.Cut() // or statements that begin after the commit would seem to have read before it
 	}
 	g.host.WhenDurable(func() { g.locks.Committed(from, write.Owner, write.LastMark) })
 }
@@ -60,7 +69,8 @@ func (g *Gate) lockedOut(from *term.Session, write *protocol.Write) bool {
 	}
 	for _, w := range write.Writes {
 		readTooEarly := write.ReadAt != 0 && write.ReadAt < g.writtenAlone[w.Table]
-		if readTooEarly || g.locks.Blocks(from, write.Owner, protocol.WantTable(w.Table, protocol.RowExclusive)) {
+		plannedTooEarly := g.redefined.since(write.PlannedOn, w.Table)
+		if readTooEarly || plannedTooEarly || g.locks.Blocks(from, write.Owner, protocol.WantTable(w.Table, protocol.RowExclusive)) {
 			return true
 		}
 	}

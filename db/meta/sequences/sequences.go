@@ -76,6 +76,12 @@ func (cs *Counters) Handle(request *protocol.SequenceRequest, answer func(*proto
 			WithHint("Commit first, or RESTART it."))
 		return
 	}
+	if request.Set != nil && request.Steps != nil && *request.Steps != c.steps {
+		// PostgreSQL would undo it with the alteration, and the count is shared with other sessions.
+		answer(nil, sqlerr.New(sqlerr.ActiveTransaction, "sequence %q cannot be set while its options have yet to commit", sequence.Name).
+			WithHint("Commit first, or RESTART it."))
+		return
+	}
 	reply := &protocol.SequenceReply{}
 	if request.Set != nil {
 		c.at = *request.Set
