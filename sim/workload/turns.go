@@ -15,10 +15,11 @@ import (
 // turns is a counter, which clients read and then set to one more, under a protection of its own. No two
 // that commit may have read the same number. Tickets are a queue, of which none may be served twice.
 
+const levelsHold promise.Checker = "isolation-levels-hold"
+
 const (
-	levelsHold     promise.Checker = "isolation-levels-hold"
-	readCommitted                  = "BEGIN ISOLATION LEVEL READ COMMITTED"
-	repeatableRead                 = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+	readCommitted  = "BEGIN ISOLATION LEVEL READ COMMITTED"
+	repeatableRead = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 )
 
 // protection is a way to keep others from a counter between a read and a write.
