@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+
+	"github.com/freshet-db/freshet/sim/workload"
 )
 
 func TestSeeds(t *testing.T) {
@@ -27,6 +29,14 @@ func TestSeeds(t *testing.T) {
 		if probes[name] == 0 {
 			t.Errorf("no seed reached %q", name)
 		}
+	}
+}
+
+// Any two workloads may meet in a seed, so they must not, for one, give two tables the same name.
+func TestAllWorkloadsRunTogether(t *testing.T) {
+	t.Parallel()
+	if result := Run(1, Options{Workloads: workload.Names()}); result.Err != nil {
+		t.Error(result.Err)
 	}
 }
 

@@ -218,8 +218,8 @@ func (df *definer) awaitCommitted(created []*catalog.Relation) {
 }
 
 // mayRunAlone reports whether a statement that a transaction has refused can commit by itself instead. It can
-// outside a block, if nothing has come before it that a later failure would have to undo.
+// outside a block, if nothing has come before it that a later failure would have to undo, or if it acts as FLUSH does.
 func mayRunAlone(t *txn.Transaction, refusal error) bool {
-	_, needsTo := errors.AsType[*catalogtxn.NotAloneError](refusal)
-	return needsTo && !t.Explicit && t.Draft.Empty() && t.Writes.Len() == 0
+	notAlone, needsTo := errors.AsType[*catalogtxn.NotAloneError](refusal)
+	return needsTo && !t.Explicit && (notAlone.AwaitsJob || t.Draft.Empty() && t.Writes.Len() == 0)
 }

@@ -163,3 +163,13 @@ func TestAProcessThatDoesNotBelongInAClusterStops(t *testing.T) {
 		}
 	})
 }
+
+func TestANewViewIsPausedOnlyOnceItIsBuilt(t *testing.T) {
+	Run(t, func(d *Drill) {
+		const both = "CREATE MATERIALIZED VIEW v AS SELECT count(*) FROM t; ALTER MATERIALIZED VIEW v PAUSE"
+		d.Expect("BEGIN; "+both, "25001")
+		d.Expect("ROLLBACK", "")
+		d.Expect(both, "")
+		d.Expect("SELECT * FROM v", "100")
+	})
+}

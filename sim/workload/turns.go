@@ -45,7 +45,7 @@ type turns struct {
 	world *world.World
 	// floors has the number that each counter is known to have reached.
 	floors []model.Value
-	// taken holds the numbers to which a counter has been set, and served the tickets, by commits that are known of.
+	// taken holds the numbers to which a counter has been set, and served the chores, by commits that are known of.
 	taken  map[[2]model.Value]bool
 	served map[string]bool
 	// lastElected is when the newest request for the lock of lead that succeeded was sent.
@@ -60,8 +60,8 @@ func (*turns) schema() []string {
 	return []string{
 		"CREATE TABLE turns (" + model.Columns + ", PRIMARY KEY (id))",
 		fmt.Sprintf("INSERT INTO turns SELECT id, 0, 0 FROM generate_series(0, %d) id", len(protections)-1),
-		"CREATE TABLE tickets (id bigint PRIMARY KEY, served bool)",
-		"INSERT INTO tickets SELECT id, false FROM generate_series(1, 50) id",
+		"CREATE TABLE chores (id bigint PRIMARY KEY, served bool)",
+		"INSERT INTO chores SELECT id, false FROM generate_series(1, 50) id",
 	}
 }
 
@@ -158,22 +158,22 @@ func (t *turns) serve(c *harness.Client, _ int) error {
 	if err := c.QueryEach(readCommitted); err != nil {
 		return err
 	}
-	a, err := c.Query("SELECT id FROM tickets WHERE NOT served ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED")
+	a, err := c.Query("SELECT id FROM chores WHERE NOT served ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED")
 	if err != nil {
 		return err
 	}
 	if len(a.Rows) == 0 {
 		return c.QueryEach("ROLLBACK")
 	}
-	ticket := a.Rows[0][0]
+	chore := a.Rows[0][0]
 	t.linger(c)
-	if err := c.QueryEach("UPDATE tickets SET served = true WHERE id = "+ticket, "COMMIT"); err != nil {
+	if err := c.QueryEach("UPDATE chores SET served = true WHERE id = "+chore, "COMMIT"); err != nil {
 		return err
 	}
-	if t.served[ticket] {
-		return promise.NoLostUpdate.Violated("ticket %s was served twice", ticket)
+	if t.served[chore] {
+		return promise.NoLostUpdate.Violated("chore %s was served twice", chore)
 	}
-	t.served[ticket] = true
+	t.served[chore] = true
 	return nil
 }
 

@@ -139,6 +139,11 @@ func alterJob(tx *catalogtxn.Txn, n *parse.Alter) error {
 	if named.Kind == catalog.View || named.Kind == catalog.Source && pausing && !resumesCDC {
 		return errAction(n)
 	}
+	if set, _ := n.Action.(parse.SetJobOption); pausing || set.Option != parse.Parallelism {
+		if err := tx.RequireBuilt(named); err != nil {
+			return err
+		}
+	}
 	for _, r := range sc.Catalog.Relations {
 		switch {
 		case r != named && (r.Replacement == nil || r.Replacement.View != named.ID):

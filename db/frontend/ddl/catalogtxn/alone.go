@@ -7,7 +7,11 @@ import (
 )
 
 // NotAloneError refuses a statement that cannot be part of a larger transaction. It wraps a 25001.
-type NotAloneError struct{ cause *sqlerr.Error }
+type NotAloneError struct {
+	cause *sqlerr.Error
+	// AwaitsJob says that the statement needs a job of its own query to have been built, as FLUSH would.
+	AwaitsJob bool
+}
 
 func (e *NotAloneError) Error() string { return e.cause.Error() }
 
@@ -19,7 +23,18 @@ func (tx *Txn) RequireAlone(what string) error {
 	if !tx.Options.InTransaction {
 		return nil
 	}
-	return &NotAloneError{sqlerr.New(sqlerr.ActiveTransaction, "%s cannot run inside a transaction block", what)}
+	return &NotAloneError{cause: sqlerr.New(sqlerr.ActiveTransaction, "%s cannot run inside a transaction block", what)}
+}
+
+// RequireBuilt fails if a relation's backfill starts only at COMMIT. It is for a statement that could
+// hold that backfill back, and so keep the COMMIT waiting for ever.
+func (tx *Txn) RequireBuilt(r *catalog.Relation) error {
+	if !tx.Options.InTransaction || !tx.Scope.Uncommitted(r) || r.Kind == catalog.Table || r.Kind == catalog.Source {
+		return nil
+	}
+	cause := sqlerr.New(sqlerr.ActiveTransaction, "%q is not built until COMMIT, and cannot be paused, limited or moved before", r.Name).
+		WithHint("Run this after COMMIT.")
+	return &NotAloneError{cause: cause, AwaitsJob: true}
 }
 
 // AtCommit runs what a new relation needs done outside the cluster, just before the change is committed.
