@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,17 +32,25 @@ type Variables map[string]string
 // Get has the form of os.Getenv.
 func (v Variables) Get(name string) string { return v[name] }
 
+// Ports are taken in turn from below those that the system picks for itself. So none is given out
+// twice before its server starts, nor taken by a connection while that server is down.
+const firstPort, ports = 10_000, 10_000
+
+var portsTaken atomic.Int64
+
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err == nil {
-		err = listener.Close()
+	// Test processes that run side by side start far apart.
+	start := int64(os.Getpid()) * 997
+	for range ports {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(start+portsTaken.Add(1))%ports)
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return listener.Addr().String()
+	t.Fatal("no port is free")
+	return ""
 }
 
 // StartMinIO runs MinIO until the test ends.
