@@ -13,6 +13,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -23,7 +24,7 @@ type Inputs interface {
 	// Scan opens a Scan, Source or Exchange node. A recursive query opens one in every round.
 	Scan(n *plan.Node) (types.Reader, error)
 	// Memory returns the most that the query's operators may hold at once, and the pool that it comes from.
-	Memory() (limitBytes int64, pool *Pool)
+	Memory() (limitBytes int64, pool *memory.Pool)
 	// Env gives room to spill into.
 	Env() env.Env
 }
@@ -53,7 +54,7 @@ func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() tim
 type query struct {
 	ctx    *expr.Context
 	inputs Inputs
-	memory memory
+	memory queryMemory
 	// workTables has the previous round's rows of each recursive query.
 	workTables map[int][]*types.Chunk
 	// clock and stats are set by Analyze.
@@ -65,7 +66,7 @@ func newQuery(ctx *expr.Context, inputs Inputs) *query {
 	limit, pool := inputs.Memory()
 	return &query{
 		ctx: ctx, inputs: inputs, workTables: map[int][]*types.Chunk{},
-		memory: memory{limit: min(limit, maxMemoryBytes), pool: pool},
+		memory: queryMemory{limit: min(limit, maxMemoryBytes), pool: pool, held: pool.Open()},
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -44,7 +45,7 @@ type fixture struct {
 	random     *rand.Rand
 	tables     map[*plan.Node][]*types.Chunk
 	limitBytes int64
-	pool       *Pool
+	pool       *memory.Pool
 	ctx        expr.Context
 	nodes      int
 	// unclosed counts the open scans and files, and chunksRead what the scans have yielded.
@@ -54,11 +55,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{T: t, random: rand.New(rand.NewPCG(1, 2)), tables: map[*plan.Node][]*types.Chunk{}, limitBytes: 1 << 30, pool: &Pool{SizeBytes: 1 << 30}}
+	return &fixture{T: t, random: rand.New(rand.NewPCG(1, 2)), tables: map[*plan.Node][]*types.Chunk{}, limitBytes: 1 << 30, pool: memory.NewBudget(memory.DefaultBytes).Queries}
 }
 
-func (f *fixture) Memory() (int64, *Pool) { return f.limitBytes, f.pool }
-func (f *fixture) Env() env.Env           { return crowding{env.Real(nil), f} }
+func (f *fixture) Memory() (int64, *memory.Pool) { return f.limitBytes, f.pool }
+func (f *fixture) Env() env.Env                  { return crowding{env.Real(nil), f} }
 
 // crowding makes operators spill at random, and counts their files.
 type crowding struct {
@@ -168,7 +169,7 @@ func (f *fixture) visit(root *plan.Node, see func(*types.Chunk)) error {
 		see(chunk)
 		return nil
 	})
-	if used := reader.(*operator).query.memory.used; used != 0 || f.unclosed != 0 {
+	if used := reader.(*operator).query.memory.held.Bytes(); used != 0 || f.unclosed != 0 {
 		f.Fatalf("the query left %d bytes held and %d scans open", used, f.unclosed)
 	}
 	return err

@@ -2,8 +2,8 @@ package batch
 
 import (
 	"cmp"
-	"sync/atomic"
 
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -14,16 +14,12 @@ const maxMemoryBytes = 3 << 30
 // maxChunkBytes ends a chunk early where an operator repeats wide rows.
 const maxChunkBytes = 16 << 20
 
-// memory counts what all of one query's operators hold.
-type memory struct {
-	used, limit int64
-	pool        *Pool
-}
-
-// A Pool is the memory that a node's queries share. The fuller it is, the sooner each of them spills.
-type Pool struct {
-	SizeBytes int64
-	used      atomic.Int64
+// queryMemory counts what all of one query's operators hold.
+type queryMemory struct {
+	held  memory.Account
+	limit int64
+	// pool is shared with the process's other queries. The fuller it is, the sooner each of them spills.
+	pool *memory.Pool
 }
 
 // A claim is the part of a query's memory that one holder has counted.
@@ -40,8 +36,8 @@ func (o *operator) newClaim() *claim {
 
 func (c *claim) count(bytes int64) {
 	if change := bytes - c.bytes; change != 0 {
-		c.query.memory.used += change
-		c.query.memory.pool.used.Add(change)
+		held := &c.query.memory.held
+		held.Count(held.Bytes() + change)
 		c.bytes = bytes
 	}
 }
@@ -49,7 +45,7 @@ func (c *claim) count(bytes int64) {
 // hold replaces what the claim counts, and fails if that takes the query over its limit.
 func (c *claim) hold(bytes int) error {
 	c.count(int64(bytes))
-	if c.query.memory.used > c.query.memory.limit {
+	if c.query.memory.held.Bytes() > c.query.memory.limit {
 		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.query.memory.limit>>20).
 			WithHint("Narrow the query, make it a materialized view, or start the server with a larger --memory.")
 	}
@@ -68,8 +64,8 @@ func (c *claim) crowded() bool {
 	const shares = 6
 	pool := c.query.memory.pool
 	// However full the pool, a little counts as free, so that what is spilled is worth a run.
-	freeInPool := max(pool.SizeBytes-pool.used.Load(), pool.SizeBytes/32)
-	free := min(c.query.memory.limit-c.query.memory.used, freeInPool)
+	freeInPool := max(pool.FreeBytes(), pool.MaxBytes()/32)
+	free := min(c.query.memory.limit-c.query.memory.held.Bytes(), freeInPool)
 	return c.bytes > (free+c.bytes)/shares || c.query.inputs.Env().Fault("batch.crowded")
 }
 

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"testing"
 
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -72,13 +73,14 @@ func TestWindowNumbersEachPartition(t *testing.T) {
 
 func TestSortSpillsWhenOtherQueriesFillThePool(t *testing.T) {
 	f := newFixture(t)
-	f.pool.SizeBytes = 8 << 20
+	f.pool = memory.NewBudget(16 << 20).Queries
+	neighbour := f.pool.Open()
 	root := f.node(plan.Node{Sort: &plan.Sort{OrderBy: []types.SortKey{ascending(0)}}}, bigints(2), f.table(2, f.randomRows(20000, 2, 1000)))
-	for _, others := range []int64{0, f.pool.SizeBytes} {
-		f.pool.used.Store(others)
+	for _, others := range []int64{0, f.pool.MaxBytes()} {
+		neighbour.Count(others)
 		rows, err := f.run(root)
-		if err != nil || len(rows) != 20000 || (f.spills > 0) != (others > 0) || f.pool.used.Load() != others {
-			t.Errorf("beside %d bytes: %d rows, error %v, %d spills, and %d bytes left", others, len(rows), err, f.spills, f.pool.used.Load())
+		if err != nil || len(rows) != 20000 || (f.spills > 0) != (others > 0) || f.pool.UsedBytes() != others {
+			t.Errorf("beside %d bytes: %d rows, error %v, %d spills, and %d bytes left", others, len(rows), err, f.spills, f.pool.UsedBytes())
 		}
 	}
 }

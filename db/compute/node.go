@@ -25,6 +25,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector/registry"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -34,7 +35,9 @@ const startTimeout = 10 * time.Second
 
 // Options size a compute node.
 type Options struct {
-	// StateBytes is the memory that operators may keep cached, all jobs together.
+	// Memory is the process's budget. With none, the node has one of the default size to itself.
+	Memory *memory.Budget
+	// StateBytes is the most that operators may keep cached, all jobs together, if Memory has room.
 	StateBytes int64
 	// CheckpointBytes is how much one actor reads from sources and snapshots between checkpoints.
 	CheckpointBytes int
@@ -61,9 +64,10 @@ type Node struct {
 
 // New returns a node that does nothing until Run.
 func New(e env.Env, endpoint *rpc.Endpoint, follower *replica.Follower, store *storage.Store, options Options) *Node {
+	options.Memory = cmp.Or(options.Memory, memory.NewBudget(memory.DefaultBytes))
 	n := &Node{
 		env: e, endpoint: endpoint, follower: follower, store: store, options: options,
-		memory: budget{limit: options.StateBytes}, runs: map[protocol.Run]*run{}, started: new(env.Latch),
+		memory: budget{process: options.Memory, maxBytes: options.StateBytes}, runs: map[protocol.Run]*run{}, started: new(env.Latch),
 	}
 	exchangeService.Handle(endpoint, n.acceptLink)
 	return n
@@ -79,7 +83,7 @@ func (n *Node) Run(stop *env.Cancel, guest func(*replica.Session) replica.Handle
 }
 
 // StateBytes returns the memory that operators held at their last checkpoints.
-func (n *Node) StateBytes() int64 { return n.memory.used.Load() }
+func (n *Node) StateBytes() int64 { return n.options.Memory.StateBytes() }
 
 // add makes a run known to links and to meta's messages.
 func (n *Node) add(r *run) {

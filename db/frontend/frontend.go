@@ -21,7 +21,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/recent"
@@ -30,6 +29,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/webhook"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -40,8 +40,8 @@ type Options struct {
 	Version string
 	// ChunkRows is the most rows in a chunk that the frontend builds; 0 is types.ChunkRows.
 	ChunkRows int
-	// QueryMemoryBytes bounds what the operators of all queries hold together, beyond which they spill; 0 is 1 GiB.
-	QueryMemoryBytes int64
+	// Memory is the process's budget. With none, the frontend has one of the default size to itself.
+	Memory *memory.Budget
 	// RootPassword, if set, takes the place of root's own.
 	RootPassword *catalog.Verifier
 	External     registry.ExternalClients
@@ -56,10 +56,10 @@ type Frontend struct {
 
 	authenticator authenticator
 	// ddlLock is held while a catalog change is planned and sent, and never during a backfill.
-	ddlLock     env.Mutex
-	recent      recent.Cache
-	queryMemory batch.Pool
-	roster      roster
+	ddlLock env.Mutex
+	recent  recent.Cache
+	memory  *memory.Budget
+	roster  roster
 }
 
 // New returns a frontend of a cluster.
@@ -74,13 +74,13 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 			External:          o.External,
 		},
 		started: e.Now(),
+		memory:  cmp.Or(o.Memory, memory.NewBudget(memory.DefaultBytes)),
 		authenticator: authenticator{
 			env:          e,
 			rootPassword: o.RootPassword,
 			decoySecret:  [2]uint64{e.Random(), e.Random()},
 		},
 	}
-	f.queryMemory.SizeBytes = cmp.Or(o.QueryMemoryBytes, 1<<30)
 	cluster.ShareSessions(&f.roster)
 	return f
 }

@@ -51,14 +51,14 @@ func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Sess
 
 func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint32) *Session {
 	caller := &scope.Caller{
-		Env:         f.env,
-		Cluster:     f.cluster,
-		Options:     &f.options,
-		QueryMemory: &f.queryMemory,
-		Recent:      &f.recent,
-		Client:      c,
-		Locks:       f.cluster.NewLocks(processID),
-		Settings:    initial,
+		Env:      f.env,
+		Cluster:  f.cluster,
+		Options:  &f.options,
+		Memory:   f.memory,
+		Recent:   &f.recent,
+		Client:   c,
+		Locks:    f.cluster.NewLocks(processID),
+		Settings: initial,
 	}
 	caller.Advisory = advisory.New(caller, caller.Locks)
 	s := &Session{caller: caller, client: c, portals: &portals{now: caller.Env.Now}}

@@ -24,6 +24,7 @@ import (
 	"github.com/freshet-db/freshet/db/deliver"
 	"github.com/freshet-db/freshet/db/discovery"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/meta"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/transfer"
@@ -45,9 +46,6 @@ const (
 // AllRoles makes one process a whole cluster.
 var AllRoles = []Role{Meta, Compute, Frontend, Compactor}
 
-// DefaultMemoryBytes is the memory budget of a process that is given none.
-const DefaultMemoryBytes = 2 << 30
-
 // Config describes a process. Sizes left at zero take their defaults.
 type Config struct {
 	Roles  []Role
@@ -59,7 +57,7 @@ type Config struct {
 	// Cores is how many actors of each adaptive fragment a compute node runs.
 	Cores         int
 	ResourceGroup string
-	// MemoryBytes is shared out among operator state, caches, and checkpoints that are being written.
+	// MemoryBytes is the size of the memory.Budget that the roles share.
 	MemoryBytes int64
 	// Listen is the address that the system relations show, if that is not Address.
 	Listen, Version string
@@ -83,6 +81,7 @@ type Config struct {
 type Node struct {
 	// Cluster is a frontend's handle, to give to frontend.New. It is nil without that role.
 	Cluster *client.Cluster
+	Memory  *memory.Budget
 	// Failed is set if the process cannot go on, and should be stopped.
 	Failed env.Promise[error]
 
@@ -118,6 +117,8 @@ func Start(e env.Env, config Config) (*Node, error) {
 	}
 	bucket := &countedBucket{Bucket: config.Bucket}
 	n := &Node{env: e, endpoint: endpoint, bucket: bucket, store: storage.NewStore(bucket, config.Store)}
+	n.Memory = memory.NewBudget(config.MemoryBytes)
+	config.Compute.Memory = n.Memory
 	identity.CheckStore = n.checkStore
 	metas := config.Metas
 	if len(metas) == 0 {
@@ -152,8 +153,8 @@ func Start(e env.Env, config Config) (*Node, error) {
 			return ingest.StoredSplits(n.store, job, node)
 		})
 		distributed.Serve(e, endpoint, n.store, distributed.Options{
-			MemoryBytes: config.MemoryBytes / 4,
-			ChunkRows:   config.ChunkRows,
+			Memory:    n.Memory.Queries,
+			ChunkRows: config.ChunkRows,
 		})
 		n.followers.run(e, Compute, func(stop *env.Cancel) {
 			n.compute.Run(stop, func(s *replica.Session) replica.Handler { return lister.Begin(s, transfers.Begin(s)) })
@@ -225,9 +226,9 @@ func (c *Config) fillDefaults() {
 	if c.Usage == nil {
 		c.Usage = func() protocol.Usage { return protocol.Usage{} }
 	}
-	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
+	c.MemoryBytes = cmp.Or(c.MemoryBytes, memory.DefaultBytes)
 	c.ChunkRows = cmp.Or(c.ChunkRows, types.ChunkRows)
-	c.Store.CacheBytes = cmp.Or(c.Store.CacheBytes, c.MemoryBytes/8)
+	c.Store.CacheBytes = cmp.Or(c.Store.CacheBytes, memory.CacheBytes(c.MemoryBytes))
 	c.Meta.SnapshotEntries = cmp.Or(c.Meta.SnapshotEntries, 1000)
 	c.Meta.BacklogBytes = cmp.Or(c.Meta.BacklogBytes, 64<<20)
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)

@@ -79,7 +79,7 @@ func compareViews(e env.Env, cancel *env.Cancel, bucket storage.Bucket, at *stat
 		return nil, err
 	}
 	defer n.Stop()
-	sql := frontend.New(e, n.Cluster, frontend.Options{QueryMemoryBytes: memoryBytes / 2, RootPassword: new(catalog.Verifier)})
+	sql := frontend.New(e, n.Cluster, frontend.Options{Memory: n.Memory, RootPassword: new(catalog.Verifier)})
 	for _, r := range at.Catalog.Relations {
 		if r.Kind != catalog.MaterializedView || r.IsTransient() || r.Replacement != nil || r.Replay != nil {
 			continue

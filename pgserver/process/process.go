@@ -60,11 +60,11 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 	}
 	if listener != nil {
 		p.Frontend = frontend.New(e, p.Node.Cluster, frontend.Options{
-			Version:          config.Version,
-			RootPassword:     config.RootPassword,
-			External:         config.External,
-			ChunkRows:        config.ChunkRows,
-			QueryMemoryBytes: config.MemoryBytes / 2,
+			Version:      config.Version,
+			RootPassword: config.RootPassword,
+			External:     config.External,
+			ChunkRows:    config.ChunkRows,
+			Memory:       p.Node.Memory,
 		})
 		p.Webhooks = p.Frontend.Webhooks()
 		p.serving.Go(e, "pgserver", func() {

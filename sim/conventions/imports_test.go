@@ -12,7 +12,7 @@ import (
 var layers = [][]string{
 	{"storage"},
 	{"db/env", "db/invariant", "db/sqlerr"},
-	{"db/codec", "db/rpc", "db/types"},
+	{"db/codec", "db/memory", "db/rpc", "db/types"},
 	{"db/changes", "db/expr", "db/spill", "db/sql/plan", "db/catalog"},
 	{"db/access", "db/constraint", "db/eventtime", "db/rowstore", "db/settings"},
 	{"db/connector", "db/sql"},

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -15,8 +15,8 @@ const arrivalTimeout = 10 * time.Second
 
 // Options size a compute node's part in batch queries.
 type Options struct {
-	MemoryBytes int64
-	ChunkRows   int
+	Memory    *memory.Pool
+	ChunkRows int
 }
 
 // A server runs tasks on a compute node.
@@ -25,7 +25,6 @@ type server struct {
 	endpoint *rpc.Endpoint
 	store    *storage.Store
 	options  Options
-	pool     *batch.Pool
 
 	mu      sync.Mutex
 	outputs map[outputID]*output
@@ -37,7 +36,7 @@ type server struct {
 func Serve(e env.Env, endpoint *rpc.Endpoint, store *storage.Store, options Options) {
 	s := &server{
 		env: e, endpoint: endpoint, store: store, options: options,
-		pool: &batch.Pool{SizeBytes: options.MemoryBytes}, outputs: map[outputID]*output{}, arrived: new(env.Latch),
+		outputs: map[outputID]*output{}, arrived: new(env.Latch),
 	}
 	queryService.Handle(endpoint, s.runQuery)
 	outputService.Handle(endpoint, s.attachReader)
@@ -64,7 +63,7 @@ func (s *server) runQuery(conn *rpc.Conn[struct{}, *query]) {
 	var running env.Group
 	for _, t := range tasks {
 		// The tasks of one stage divide the memory.
-		t.memoryBytes = s.options.MemoryBytes * int64(len(q.Stages)) / int64(len(tasks))
+		t.memoryBytes = s.options.Memory.MaxBytes() * int64(len(q.Stages)) / int64(len(tasks))
 		running.Go(s.env, "query task", t.run)
 	}
 	running.Wait(s.env)

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/rpc"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -132,8 +133,8 @@ func (t *task) send(to int, chunk *types.Chunk) error {
 	return errUnwanted
 }
 
-func (t *task) Memory() (int64, *batch.Pool) { return t.memoryBytes, t.server.pool }
-func (t *task) Env() env.Env                 { return t.server.env }
+func (t *task) Memory() (int64, *memory.Pool) { return t.memoryBytes, t.server.options.Memory }
+func (t *task) Env() env.Env                  { return t.server.env }
 
 func (t *task) Scan(n *plan.Node) (types.Reader, error) {
 	if n.Exchange != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -112,7 +113,7 @@ type distributedRun struct {
 }
 
 // Memory implements batch.Inputs.
-func (s *distributedRun) Memory() (int64, *batch.Pool) { return s.local.Memory() }
+func (s *distributedRun) Memory() (int64, *memory.Pool) { return s.local.Memory() }
 
 // Env implements batch.Inputs.
 func (s *distributedRun) Env() env.Env { return s.local.Env() }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/snapshot"
 	"github.com/freshet-db/freshet/db/connector/registry"
@@ -13,6 +12,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/bind"
@@ -301,8 +301,8 @@ func (r *Execution) ranges(planned []plan.KeyRange) (ranges []rowstore.Range, er
 }
 
 // Memory implements batch.Inputs.
-func (r *Execution) Memory() (int64, *batch.Pool) {
-	return r.scope.Caller.QueryMemory.SizeBytes, r.scope.Caller.QueryMemory
+func (r *Execution) Memory() (int64, *memory.Pool) {
+	return r.scope.Caller.Memory.Queries.MaxBytes(), r.scope.Caller.Memory.Queries
 }
 
 // Env implements batch.Inputs.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/freshet-db/freshet/db/batch"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
@@ -16,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/sequence"
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -44,8 +44,8 @@ type Caller struct {
 	Env     env.Env
 	Cluster *client.Cluster
 	Options *Options
-	// QueryMemory is shared by all the queries of the node.
-	QueryMemory *batch.Pool
+	// Memory is shared by everything in the process.
+	Memory *memory.Budget
 	// Recent is too.
 	Recent *recent.Cache
 	Client Client

@@ -5,6 +5,8 @@ package machine
 import (
 	"runtime"
 	"runtime/debug"
+
+	"github.com/freshet-db/freshet/db/memory"
 )
 
 const (
@@ -25,6 +27,7 @@ func TuneHeap(budgetBytes int64) (end func()) {
 		ballast[i] = make([]byte, ballastPieceBytes)
 	}
 	debug.SetGCPercent(heapGrowthPercent)
-	debug.SetMemoryLimit(budgetBytes + ballastPieces*ballastPieceBytes)
+	// The block cache is allocated in C, where the collector does not see it.
+	debug.SetMemoryLimit(budgetBytes - memory.CacheBytes(budgetBytes) + ballastPieces*ballastPieceBytes)
 	return func() { runtime.KeepAlive(ballast) }
 }

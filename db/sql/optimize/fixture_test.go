@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/optimize"
 	"github.com/freshet-db/freshet/db/sql/parse"
@@ -94,8 +95,10 @@ func (f *fixture) run(root *plan.Node) (rows [][]types.Datum, err error) {
 	}
 }
 
-func (f *fixture) Env() env.Env                 { return env.Real(nil) }
-func (f *fixture) Memory() (int64, *batch.Pool) { return 1 << 30, &batch.Pool{SizeBytes: 1 << 30} }
+func (f *fixture) Env() env.Env { return env.Real(nil) }
+func (f *fixture) Memory() (int64, *memory.Pool) {
+	return 1 << 30, memory.NewBudget(memory.DefaultBytes).Queries
+}
 
 // Scan yields a row once for each range that holds it, so overlapping ranges show in results.
 func (f *fixture) Scan(n *plan.Node) (types.Reader, error) {

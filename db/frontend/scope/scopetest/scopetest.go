@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -53,7 +54,10 @@ func (c *Cluster) Caller(t testing.TB, user string) *scope.Caller {
 	}
 	options := &scope.Options{ChunkRows: types.ChunkRows}
 	options.External.Keys = secret.Fixed(secret.Key{1})
-	return &scope.Caller{Env: c.env, Options: options, Cancel: new(env.Cancel), Settings: values, Txn: new(txn.Transaction)}
+	return &scope.Caller{
+		Env: c.env, Options: options, Cancel: new(env.Cancel), Settings: values, Txn: new(txn.Transaction),
+		Memory: memory.NewBudget(memory.DefaultBytes),
+	}
 }
 
 // Snapshot returns the present state as a snapshot, which is never released.
