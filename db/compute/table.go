@@ -31,6 +31,14 @@ func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) er
 	return entries.Err()
 }
 
+func (t *table) GetAll(keys [][]byte) ([][]byte, error) {
+	return t.host.run.node.store.GetAll(t.tree(), keys, storage.MaxEpoch)
+}
+
+func (t *table) ScanAll(ranges []storage.KeyRange, visit func(index int, key, value []byte) bool) error {
+	return t.host.run.node.store.ScanAll(t.tree(), ranges, storage.MaxEpoch, visit)
+}
+
 func (t *table) Put(key, value []byte) { t.writes().Put(key, value) }
 func (t *table) Delete(key []byte)     { t.writes().Delete(key) }
 

@@ -142,6 +142,35 @@ func (t testTable) Get(key []byte) ([]byte, bool, error) {
 	return value, found, nil
 }
 
+func (t testTable) GetAll(keys [][]byte) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	for i, key := range keys {
+		if value, found, _ := t.Get(key); found {
+			values[i] = append([]byte{}, value...)
+		}
+	}
+	return values, nil
+}
+
+func (t testTable) ScanAll(ranges []opstate.Range, visit func(index int, key, value []byte) bool) error {
+	order := make([]int, len(ranges))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(ranges[a].Lower, ranges[b].Lower) })
+	for _, index := range order {
+		seen := 0
+		err := t.Scan(ranges[index].Lower, ranges[index].Upper, func(key, value []byte) bool {
+			seen++
+			return visit(index, key, value) && seen != ranges[index].Limit
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t testTable) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
 	t.host.store.reads++
 	table := t.host.store.tables[t.id]

@@ -24,6 +24,12 @@ type Table interface {
 	// Scan visits the keys from lower up to but excluding upper, in order, until visit returns
 	// false. A nil upper is no bound. The arguments of visit are valid only during the call.
 	Scan(lower, upper []byte, visit func(key, value []byte) bool) error
+	// GetAll is Get for many keys in any order, at the cost of a few round trips to the bucket for all of them.
+	// A value is nil only if its key is absent.
+	GetAll(keys [][]byte) (values [][]byte, err error)
+	// ScanAll is Scan for many ranges, at the cost of a few round trips for all of them. It takes one range
+	// at a time, by rising Lower, and tells visit its index. Returning false ends only that range.
+	ScanAll(ranges []Range, visit func(index int, key, value []byte) bool) error
 	// Put and Delete copy their arguments into the checkpoint being built. The last write
 	// to a key wins.
 	Put(key, value []byte)
@@ -33,6 +39,14 @@ type Table interface {
 	Expire(neededFrom int64)
 	// NeededFrom returns the greatest committed argument of Expire, or types.NoWatermark.
 	NeededFrom() int64
+}
+
+// A Range is the keys of a Table from Lower up to but excluding Upper, or the first Limit of them.
+type Range = storage.KeyRange
+
+// PrefixRange returns the range of the keys that start with prefix, which it copies.
+func PrefixRange(prefix []byte) Range {
+	return Range{Lower: slices.Clone(prefix), Upper: PrefixEnd(prefix)}
 }
 
 // A Backing is the Table behind some state in memory. If that state expires, each stored value
@@ -78,6 +92,25 @@ func (b Backing) Scan(lower, upper []byte, visit func(key, value []byte) bool) e
 		return b.table.Scan(lower, upper, visit)
 	}
 	return b.table.Scan(lower, upper, func(key, value []byte) bool { return visit(key, withoutTime(value)) })
+}
+
+// GetAll is as in Table. It may find entries that have expired.
+func (b Backing) GetAll(keys [][]byte) ([][]byte, error) {
+	values, err := b.table.GetAll(keys)
+	if b.expiry != nil {
+		for i, value := range values {
+			values[i] = withoutTime(value)
+		}
+	}
+	return values, err
+}
+
+// ScanAll is as in Table. It may visit entries that have expired.
+func (b Backing) ScanAll(ranges []Range, visit func(index int, key, value []byte) bool) error {
+	if b.expiry == nil {
+		return b.table.ScanAll(ranges, visit)
+	}
+	return b.table.ScanAll(ranges, func(index int, key, value []byte) bool { return visit(index, key, withoutTime(value)) })
 }
 
 func withoutTime(value []byte) []byte { return value[min(storage.TimeBytes, len(value)):] }
