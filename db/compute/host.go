@@ -117,6 +117,7 @@ func (h *host) Checkpoint() uint64              { return h.building.number }
 func (h *host) Committed() uint64               { return h.job.Checkpoint }
 func (h *host) Eval() *expr.Context             { return &h.eval }
 func (h *host) ChunkRows() int                  { return h.run.node.options.ChunkRows }
+func (h *host) Probe(name string)               { h.run.env.Probe(name) }
 func (h *host) Overflow() stream.Overflow       { return &h.overflow }
 func (h *host) Relation() *catalog.Relation     { return h.run.relation }
 func (h *host) ReportError(row types.ErrorRow)  { h.viewErrors.add(row) }

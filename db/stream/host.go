@@ -41,6 +41,8 @@ type Host interface {
 	Eval() *expr.Context
 	// ChunkRows is the number of rows at which to end an output chunk.
 	ChunkRows() int
+	// Probe tells the simulator that a rare path was taken.
+	Probe(name string)
 	// ReportError records rows that fail an expression, or no longer do.
 	ReportError(row types.ErrorRow)
 	// Reject keeps a source's row that failed an expression.

@@ -89,6 +89,7 @@ func (h *testHost) Checkpoint() uint64              { return h.store.checkpoint 
 func (h *testHost) Committed() uint64               { return h.store.committed }
 func (h *testHost) Eval() *expr.Context             { return &h.eval }
 func (h *testHost) ChunkRows() int                  { return h.chunkRows }
+func (h *testHost) Probe(string)                    {}
 func (h *testHost) Reject(payload, reason string) {
 	h.rejected = append(h.rejected, payload+" "+reason)
 }

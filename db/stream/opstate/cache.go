@@ -68,8 +68,8 @@ func (c *Cache) IsDirty(id int32) bool { return c.entries[id].dirty }
 // IsVacant reports whether an entry was last marked as holding nothing.
 func (c *Cache) IsVacant(id int32) bool { return c.entries[id].vacant }
 
-// mayHold reports whether a table can have state for a new entry.
-func (c *Cache) mayHold(table Backing, id int32) bool {
+// MayHold reports whether a table can have state for a new entry.
+func (c *Cache) MayHold(table Backing, id int32) bool {
 	return !table.startedEmpty || c.evicted.mayHave(c.index.Key(id))
 }
 
@@ -126,7 +126,7 @@ func (c *Cache) Prefix(id int32) []byte {
 
 // Get reads what a table has at a new entry's Prefix. It skips the read if there can be nothing.
 func (c *Cache) Get(table Backing, id int32) (value []byte, found bool, err error) {
-	if !c.mayHold(table, id) {
+	if !c.MayHold(table, id) {
 		return nil, false, nil
 	}
 	value, found, err = table.Get(c.Prefix(id))

@@ -41,7 +41,7 @@ func (c *Cache) LoadRanges(table Backing, ids, fresh []int32, limit int, visit f
 func (c *Cache) storedPrefixes(table Backing, ids, fresh []int32) (sought []int32, prefixes [][]byte) {
 	var room []byte
 	for _, row := range fresh {
-		if id := ids[row]; c.mayHold(table, id) {
+		if id := ids[row]; c.MayHold(table, id) {
 			start := len(room)
 			room = append(room, c.Prefix(id)...)
 			sought = append(sought, id)

@@ -82,7 +82,7 @@ func (m *Multisets) Grow() {
 	first := len(m.roots)
 	m.roots = dense.Extend(m.roots, m.cache.Len(), 0)
 	for id := first; id < len(m.roots); id++ {
-		if m.cache.mayHold(m.table, int32(id)) {
+		if m.cache.MayHold(m.table, int32(id)) {
 			m.roots[id] = notLoaded
 		}
 	}

@@ -48,7 +48,7 @@ func (l *rowLog) grow() {
 	first := len(l.chains)
 	l.chains = dense.Extend(l.chains, l.cache.Len(), rowChain{})
 	for id := first; id < len(l.chains); id++ {
-		if l.cache.mayHold(l.table, int32(id)) {
+		if l.cache.MayHold(l.table, int32(id)) {
 			l.chains[id].unloadedBefore = l.cache.host.Checkpoint()
 		}
 	}
