@@ -140,6 +140,28 @@ func (g *exprGen) link(left, right []column, operators ...string) *node {
 
 var linkOperators = []string{"=", "=", "=", "=", "=", "<", ">=", "<>", "IS NOT DISTINCT FROM"}
 
+// compoundLink draws one of the conditions for which the planner rewrites a join or a correlation: an OR or an
+// IN list across the sides, or an inequality beside an equality.
+func (g *exprGen) compoundLink(left, right []column) *node {
+	link := func(operators ...string) *node { return g.link(left, right, operators...) }
+	oneSided := func() *node { return g.condition(scope{columns: pick(g.dice, left, right)}, 0) }
+	switch g.dice.below(6) {
+	case 0:
+		return sql("(%s OR %s)", link("="), link(linkOperators...))
+	case 1:
+		return sql("(%s AND %s OR %s OR %s)", link("="), oneSided(), link("="), oneSided())
+	case 2:
+		a := pick(g.dice, left...)
+		if others := ofType(right, a.typ); len(others) > 0 {
+			return sql("%s IN (%s, %s)", a.sql, pick(g.dice, others...).sql, pick(g.dice, others...).sql)
+		}
+	case 3:
+		return sql("(%s) IS NOT FALSE", link(linkOperators...))
+	}
+	return list(" AND ", optional(link("=")), optional(link("<", "<=", ">", ">=", "<>", "IS DISTINCT FROM")),
+		g.dice.sometimes(20, oneSided)).or(word("true"))
+}
+
 func (g *exprGen) items(want []sqlType, s scope, depth int) []column {
 	items := make([]column, len(want))
 	for i, t := range want {

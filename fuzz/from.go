@@ -132,8 +132,12 @@ func (g *fromGen) join(left relation, outer []column, depth int) relation {
 			operators = []string{"="}
 		}
 		on = list(" AND ", g.exprs.link(left.columns, right.columns, operators...).or(on),
+			g.dice.sometimes(10, func() *node { return g.exprs.compoundLink(left.columns, right.columns) }),
 			g.dice.sometimes(15, func() *node { return g.exprs.link(left.columns, right.columns, linkOperators...) }),
 			g.dice.sometimes(25, func() *node { return g.exprs.condition(scope{both, outer}, 1) }))
+		if kind != "FULL JOIN" && g.dice.chance(15) {
+			on = g.exprs.compoundLink(left.columns, right.columns)
+		}
 	}
 	return relation{sql("%s "+kind+" %s ON %s", left.sql, right.sql, on).or(left.sql, right.sql), both}
 }
@@ -155,7 +159,9 @@ func (g *fromGen) filtered(outer []column, depth int) (*node, scope) {
 	from := g.joined(outer, depth)
 	s := scope{from.columns, outer}
 	var conditions []*node
-	if len(outer) > 0 && g.dice.chance(65) {
+	if len(outer) > 0 && g.dice.chance(25) {
+		conditions = append(conditions, optional(g.exprs.compoundLink(s.columns, outer)))
+	} else if len(outer) > 0 && g.dice.chance(55) {
 		conditions = append(conditions, optional(g.exprs.link(s.columns, outer, linkOperators...)))
 	}
 	if g.dice.chance(45) {

@@ -47,13 +47,7 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 	outer := right.free.intersect((*left).columns)
 	fallible := right.canFail()
 	d := &domain{planner: p, outer: outer.list(), dependsOn: outer, guarded: guard != nil && fallible}
-	d.values = mapped(d.outer, p.ref)
-	for _, c := range d.outer {
-		// Equal values such as 2.5 and 2.50 can give different results, so their text is a key too.
-		if hasSpellings(p.columns[c].Type) {
-			d.values = append(d.values, must(expr.Cast(p.ref(c), types.Text, expr.Explicit)))
-		}
-	}
+	d.values = p.withSpellings(d.outer)
 	if len(d.values) == 0 {
 		d.values = []*expr.Expr{trueExpr}
 	}
@@ -84,6 +78,18 @@ func (p *planner) newDomain(left **node, right *node, guard *expr.Expr) *domain 
 	d.columns = mapped(d.values, func(e *expr.Expr) column { return p.asColumn(&source, e) })
 	d.rows = newAggregate(source, d.columns, nil, nil)
 	return d
+}
+
+// withSpellings returns the values that tell rows apart by some columns. Equal values such as 2.5 and 2.50 can
+// give different results, so their text is among them.
+func (p *planner) withSpellings(columns []column) []*expr.Expr {
+	values := mapped(columns, p.ref)
+	for _, c := range columns {
+		if hasSpellings(p.columns[c].Type) {
+			values = append(values, must(expr.Cast(p.ref(c), types.Text, expr.Explicit)))
+		}
+	}
+	return values
 }
 
 // isVolatileFor reports whether a part of n that depends on the outer columns calls a volatile function.
@@ -163,11 +169,11 @@ func (d *domain) instance() (*node, []column) {
 }
 
 // matches returns the null-safe equalities between values and bound columns.
-func (d *domain) matches(values []*expr.Expr, bound []column) []*expr.Expr {
+func (p *planner) matches(values []*expr.Expr, bound []column) []*expr.Expr {
 	conjuncts := make([]*expr.Expr, len(bound))
 	for i, c := range bound {
 		// This is not resolved by name, since SQL gives some types, such as json, no equality.
-		conjuncts[i] = &expr.Expr{Op: expr.OpCall, Type: types.Bool, Name: notDistinct, Args: []*expr.Expr{values[i], d.ref(c)}}
+		conjuncts[i] = &expr.Expr{Op: expr.OpCall, Type: types.Bool, Name: notDistinct, Args: []*expr.Expr{values[i], p.ref(c)}}
 	}
 	return conjuncts
 }

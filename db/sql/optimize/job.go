@@ -108,8 +108,9 @@ func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
 func (p *planner) lowerJob() (*node, flow) {
 	root, output, _ := p.rewrite(nil)
 	root = p.shareSlices(root)
-	p.findSources(root)
-	lowered := p.lower(root, setOf(output...))
+	split := p.splitJoins(root, setOf(output...))
+	p.findSources(split)
+	lowered := p.lower(split, setOf(output...))
 	return root, p.holdResult(p.pick(lowered, output))
 }
 

@@ -61,6 +61,12 @@ func deriveKeys(n *node) []set {
 		return keys
 	case opJoin:
 		return joinKeys(n)
+	case opUnion:
+		if len(n.inputs) == 1 { // it only renames columns
+			from := n.from[0]
+			keys := filtered(uniqueKeys(n.input()), func(key set) bool { return key.within(setOf(from...)) })
+			return mapped(keys, func(key set) set { return key.renamed(from, n.defines) })
+		}
 	}
 	return nil
 }

@@ -5,8 +5,9 @@
 //  1. translate.go folds constants, rewrites set operators and removes every subquery and correlation.
 //  2. pushdown.go pushes predicates down, and joinorder.go orders joins.
 //  3. prune.go drops unused columns, both before and after step 2.
-//  4. lower.go picks physical operators. For a job, placement.go adds exchanges and cuts fragments.
-//  5. job.go finishes a job: its stored layout, its shared fragments and its watermarks.
+//  4. splitjoin.go rewrites the joins that would test many pairs of rows.
+//  5. lower.go picks physical operators. For a job, placement.go adds exchanges and cuts fragments.
+//  6. job.go finishes a job: its stored layout, its shared fragments and its watermarks.
 //
 // The examples show EXPLAIN's output, at times only the lines that matter, for these tables:
 //
@@ -74,7 +75,7 @@ func Batch(q *logical.Query, c Catalog) (root *plan.Node, err error) {
 	p := &planner{query: q, catalog: c}
 	tree, output, order := p.rewrite(q.OrderBy)
 	needed := setOf(output...).with(sortColumns(order)...)
-	lowered := p.lower(tree, needed)
+	lowered := p.lower(p.splitJoins(tree, needed), needed)
 	sorted := p.sorted(lowered, needed, order)
 	root = p.pick(sorted, output).node
 	root.Names = slices.Clone(q.Names)

@@ -59,9 +59,7 @@ func (w placement) isHashedOn(keys []column) bool {
 // renamed returns the placement once each column of from is known by the id at the same index of to.
 func (w placement) renamed(from, to []column) placement {
 	w.sourceExchange = nil
-	w.hashed = mapped(w.hashed, func(equal set) set {
-		return setOf(elements(to, filtered(upTo(len(from)), func(i int) bool { return equal.has(from[i]) }))...)
-	})
+	w.hashed = mapped(w.hashed, func(equal set) set { return equal.renamed(from, to) })
 	return w
 }
 

@@ -65,14 +65,30 @@ func (s *scope) semiJoin(e *expr.Expr) bool {
 		return true
 	}
 	if sub.kind == logical.Any {
-		if unknown, ok := s.unknownWithoutMatch(sub.root, test, guard); !ok {
-			test = call("is not false", test)
-		} else if unknown != nil {
-			s.input = newFilter(s.input, call("is not true", unknown))
-		}
+		test = s.rulesOut(sub.root, test, guard)
 	}
 	s.input = s.dependentJoin(plan.Anti, s.input, sub.root, expr.Conjuncts(test), guard)
 	return true
+}
+
+// rulesOut returns the condition of the anti join for NOT ANY, which a row passes if the test is false for every
+// row of root. It may instead filter out beforehand the rows for which some test is NULL.
+func (s *scope) rulesOut(root *node, test, guard *expr.Expr) *expr.Expr {
+	if s.neverUnknown(root, test) {
+		return test
+	}
+	// That filter would test every row of a job again when root gets its first. branches.go does better.
+	if s.job != nil && s.splitsJoinOf(s.input, root) && movable(test) {
+		return call("is not false", test)
+	}
+	unknown, ok := s.unknownWithoutMatch(root, test, guard)
+	if !ok {
+		return call("is not false", test)
+	}
+	if unknown != nil {
+		s.input = newFilter(s.input, call("is not true", unknown))
+	}
+	return test
 }
 
 // join builds a join whose right input may be lateral and whose condition may hold subqueries.

@@ -74,6 +74,11 @@ func (s set) within(t set) bool {
 
 func (s set) empty() bool { return s.within(nil) }
 
+// renamed returns the columns of to whose counterparts, at the same index of from, are in s.
+func (s set) renamed(from, to []column) set {
+	return setOf(elements(to, filtered(upTo(len(from)), func(i int) bool { return s.has(from[i]) }))...)
+}
+
 // list returns the columns in ascending order.
 func (s set) list() []column {
 	var columns []column

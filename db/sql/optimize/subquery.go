@@ -190,7 +190,31 @@ func (s *scope) exists(root *node, guard *expr.Expr) *expr.Expr {
 	if s.job == nil && root.free.empty() {
 		root = build(node{op: opTopN, inputs: []*node{root}, limit: bigint(1)})
 	}
+	if found := s.existsBySemiJoin(root, guard); found != nil {
+		return found
+	}
 	return call("is not null", s.boolOr(root, guard, trueExpr)[0])
+}
+
+// existsBySemiJoin handles an EXISTS that is correlated by more than equalities, and returns nil for others.
+// It finds the values of the domain that have a row by a semi join, which splitjoin.go can then rewrite.
+func (s *scope) existsBySemiJoin(root *node, guard *expr.Expr) *expr.Expr {
+	outer := root.free.intersect(s.input.columns)
+	if outer.empty() || !s.splitsJoinOf(s.input, root) {
+		return nil
+	}
+	lifted, predicates, ok := s.lift(root, outer)
+	if !ok || guard != nil && lifted.canFail() || every(predicates, func(e *expr.Expr) bool {
+		return isKey(e, outer, lifted.columns) || !columnsOf(e).overlaps(lifted.columns)
+	}) {
+		return nil
+	}
+	d := s.newDomain(&s.input, root, guard)
+	values, bound := d.instance()
+	matched := newJoin(plan.Semi, values, lifted, d.bind(predicates, bound))
+	found := s.compute(&matched, trueExpr)
+	s.input = newJoin(plan.Left, s.input, matched, d.matches(d.values, bound))
+	return call("is not null", s.ref(found))
 }
 
 // prepareTest computes the enclosing query's operands of an ANY test once for each of its rows.
@@ -210,7 +234,12 @@ func (s *scope) prepareTest(sub *subquery, guard *expr.Expr) *expr.Expr {
 // is NULL for one, else false.
 func (s *scope) anyRow(root *node, test, guard *expr.Expr) *expr.Expr {
 	unknown, ok := s.unknownWithoutMatch(root, test, guard)
-	if !ok {
+	if !ok && movable(test) && s.splitsJoinOf(s.input, root) {
+		if !s.neverUnknown(root, test) {
+			root = s.repeatable(root)
+			unknown = s.exists(newFilter(root, call("is not false", test)), guard)
+		}
+	} else if !ok {
 		outcome := s.ref(s.compute(&root, test))
 		found := s.boolOr(root, guard, outcome, call("is null", outcome))
 		return caseOf(found[0], trueExpr, found[1], null(types.Bool), falseExpr)
@@ -220,6 +249,14 @@ func (s *scope) anyRow(root *node, test, guard *expr.Expr) *expr.Expr {
 		return matched
 	}
 	return caseOf(matched, trueExpr, unknown, null(types.Bool), falseExpr)
+}
+
+// neverUnknown reports whether an ANY test only compares values that are never NULL.
+func (s *scope) neverUnknown(root *node, test *expr.Expr) bool {
+	return every(expr.Conjuncts(withoutNot(test)), func(e *expr.Expr) bool {
+		return e.Op == expr.OpCall && mirrored[e.Name] != "" &&
+			every(e.Args, func(arg *expr.Expr) bool { return neverNull(s.input, arg) || neverNull(root, arg) })
+	})
 }
 
 // unknownWithoutMatch handles the ANY tests that a hash join can decide, and reports false for others. It
