@@ -171,7 +171,7 @@ func (n *node) disjuncts(e *expr.Expr) []*expr.Expr {
 		if c, ok := n.asCrossComparison(e.Args[0]); ok {
 			tests := []*expr.Expr{e.Args[0]}
 			for side, operand := range []*expr.Expr{c.left, c.right} {
-				if !neverNull(n.inputs[side], operand) {
+				if !n.isSemiOrAnti() || !neverNull(n.inputs[side], operand) {
 					tests = append(tests, call("is null", operand))
 				}
 			}
