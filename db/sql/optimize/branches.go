@@ -46,7 +46,8 @@ func withoutNot(e *expr.Expr) *expr.Expr {
 
 // plainConjuncts returns conjuncts that are all true exactly when e is, with comparisons in their usual spelling.
 func plainConjuncts(e *expr.Expr) []*expr.Expr {
-	switch e = withoutNot(e); {
+	e = withoutNot(e)
+	switch {
 	case e.Op == expr.OpAnd || isCall(e, "is true") && movable(e):
 		return slices.Concat(mapped(e.Args, plainConjuncts)...)
 	case isCall(e, "is not false") && movable(e):

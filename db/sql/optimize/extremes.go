@@ -88,7 +88,8 @@ func (g rightGroups) compare(n *node, c crossComparison) *node {
 	if c.left.CanFail() {
 		test = expr.And(call("is not null", extreme), test)
 	}
-	switch left := n.inputs[0]; {
+	left := n.inputs[0]
+	switch {
 	case n.kind == plan.Semi:
 		return newJoin(plan.Inner, left, right, append(on, expr.Conjuncts(test)...))
 	case right.hasOneRow() && len(on) == 0:
