@@ -122,9 +122,14 @@ func readAnswer(r *pgconn.ResultReader) (a Answer, err error) {
 // startFreshet runs a cluster of its own on a free loopback port, with its bucket in memory.
 func startFreshet(sizes sizes) (s *session, stop func(), err error) {
 	e := env.Real(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	scarce := compute.Options{StateBytes: sizes.stateBytes}
+	if sizes.stateBytes != 0 {
+		// A few dozen rows then make operators flush early, and backfills defer rows.
+		scarce.UnflushedBytes, scarce.CheckpointBytes = 4<<10, 256
+	}
 	running, err := process.Start(e, cluster.Config{
 		Roles: cluster.AllRoles, Bucket: storage.NewMemoryBucket(), Cores: 2, ChunkRows: sizes.chunkRows,
-		Store: storage.Options{CacheBytes: sizes.cacheBytes}, Compute: compute.Options{StateBytes: sizes.stateBytes},
+		Store: storage.Options{CacheBytes: sizes.cacheBytes}, Compute: scarce,
 	}, "127.0.0.1:0")
 	if err != nil {
 		return nil, nil, err

@@ -13,6 +13,9 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// An idle actor with less than one part in idleStateShare of the node's state is not worth waking to evict.
+const idleStateShare = 1024
+
 // An actor runs one fragment for one range of vnodes. Other tasks only send it steps, links and
 // splits, and read its meter.
 type actor struct {
@@ -25,6 +28,7 @@ type actor struct {
 
 	intake   *ingest.Intake
 	inputs   inputs
+	deferral *deferral
 	host     *host
 	pipeline *stream.Pipeline
 	outputs  []*output
@@ -33,8 +37,10 @@ type actor struct {
 	step *protocol.Step
 	// lastEpoch is that of the newest step taken.
 	lastEpoch state.Epoch
-	// countedBytes is what the actor has charged to the node's memory budget.
-	countedBytes int64
+	// mayEvict says that the operators have had no rows since their flush, and may have state to give up.
+	mayEvict bool
+	// pressure, unless nil, is set when another actor finds the node short of memory while this one is idle.
+	pressure *env.Latch
 }
 
 func newActor(r *run, shared *ingest.Run, place ingest.Place) *actor {
@@ -91,25 +97,29 @@ func (a *actor) open() (err error) {
 		return err
 	}
 	a.pipeline.StartClock(int64(a.host.job.Clock))
+	a.deferral, err = openDeferral(a)
+	if err != nil {
+		return err
+	}
 	return a.intake.Open()
 }
 
 func (a *actor) close() {
 	a.intake.Close()
 	a.host.close()
-	a.run.node.memory.account(&a.countedBytes, 0)
 }
 
 // work does a little of each kind of work that is ready, and reports whether there was any.
 func (a *actor) work() (worked bool, err error) {
-	worked, err = a.inputs.receive(a.push)
+	a.evictUnderPressure()
+	worked, err = a.inputs.receive(a.deferral.receive)
 	if err != nil {
 		return false, err
 	}
 	if a.step == nil {
 		step, ok := a.steps.Poll()
 		if !ok {
-			read, err := a.intake.Read()
+			read, err := a.readBetweenSteps()
 			return worked || read, err
 		}
 		worked = true
@@ -123,6 +133,16 @@ func (a *actor) work() (worked bool, err error) {
 	return true, a.endCheckpoint()
 }
 
+// readBetweenSteps pushes some of the rows that need no step, and reports whether there were any.
+func (a *actor) readBetweenSteps() (bool, error) {
+	resumed, err := a.deferral.resume()
+	if err != nil {
+		return false, err
+	}
+	read, err := a.intake.Read()
+	return resumed || read, err
+}
+
 func (a *actor) beginStep(step *protocol.Step) error {
 	// The steps of a backfill all have the snapshot's epoch.
 	invariant.Check(step.Epoch >= a.lastEpoch, "compute: a step's epoch goes back")
@@ -133,20 +153,32 @@ func (a *actor) beginStep(step *protocol.Step) error {
 }
 
 func (a *actor) push(leaf int, chunk *types.Chunk) error {
-	if chunk.Rows == 0 {
-		return nil
+	if chunk.Rows > 0 {
+		a.mayEvict = false
+		a.meter.countIn(leaf, chunk.Rows)
+		if err := a.pipeline.Push(leaf, chunk); err != nil {
+			return err
+		}
 	}
-	a.meter.countIn(leaf, chunk.Rows)
-	return a.pipeline.Push(leaf, chunk)
+	return a.host.uploadFailuresIfLarge()
 }
 
 // emit takes the output of the fragment's root.
 func (a *actor) emit(chunk *types.Chunk) error {
 	a.meter.countOut(chunk.Rows)
 	// A blackhole sink has no Delivery, and so nothing to log.
-	if a.root.Materialize != nil || a.root.Sink != nil && a.run.relation.Delivery != nil {
-		building := a.host.building
+	delivers := a.root.Sink != nil && a.run.relation.Delivery != nil
+	building := a.host.building
+	if a.root.Materialize != nil || delivers {
 		building.changes = append(building.changes, chunk)
+		building.changeBytes += int64(chunk.SizeBytes())
+	}
+	// Uploading the changes copies them.
+	if delivers && !a.host.overflow.Fits(sinkChanges, 3*building.changeBytes) {
+		a.run.env.Probe("compute.sink_logged_early")
+		if err := a.host.overflow.uploadChanges(true); err != nil {
+			return err
+		}
 	}
 	for _, out := range a.outputs {
 		if err := out.dispatch(chunk); err != nil {
@@ -158,22 +190,27 @@ func (a *actor) emit(chunk *types.Chunk) error {
 
 // endCheckpoint finishes the step at hand, all of whose rows are in.
 func (a *actor) endCheckpoint() error {
+	if err := a.deferral.endRows(); err != nil {
+		return err
+	}
 	if err := a.advanceTime(); err != nil {
 		return err
 	}
 	if err := a.pipeline.Flush(); err != nil {
 		return err
 	}
+	building := a.host.building
+	building.progress = a.intake.EndCheckpoint()
+	a.deferral.endCheckpoint(&building.progress)
+	a.intake.NoteBehind(building.progress.Behind)
 	for _, out := range a.outputs {
-		out.sendBarrier(a.pipeline.Watermarks())
+		out.sendBarrier(a.pipeline.Watermarks(), building.progress.Behind)
 	}
 
-	building := a.host.building
 	building.wakeAt = state.Epoch(a.pipeline.WakeAt())
 	if a.root.Materialize != nil {
 		building.watermarks = a.pipeline.Watermarks()
 	}
-	building.progress = a.intake.EndCheckpoint()
 	if err := a.host.endCheckpoint(); err != nil {
 		return err
 	}
@@ -181,8 +218,13 @@ func (a *actor) endCheckpoint() error {
 
 	a.step = nil
 	a.inputs.resume()
-	a.fitMemory()
-	return a.host.overflow.endCheckpoint()
+	if err := a.host.overflow.endCheckpoint(); err != nil {
+		return err
+	}
+	a.mayEvict = true
+	a.pressure = nil
+	a.evict(a.host.state.excess(a.pipeline.MemoryBytes()))
+	return nil
 }
 
 // advanceTime gives the operators the watermarks and the clock that hold from this barrier on.
@@ -199,16 +241,32 @@ func (a *actor) advanceTime() error {
 	return nil
 }
 
-// fitMemory counts the operators' state, and evicts some of it if the node is over its budget.
-func (a *actor) fitMemory() {
-	budget := &a.run.node.memory
-	allowed := budget.account(&a.countedBytes, a.pipeline.MemoryBytes())
-	if allowed < a.countedBytes {
+// evict drops some bytes of the operators' state, if it can, and counts the rest.
+func (a *actor) evict(bytes int64) {
+	account := &a.host.state
+	if bytes > 0 {
 		a.run.env.Probe("compute.evict")
-		a.pipeline.Evict(allowed)
-		budget.account(&a.countedBytes, a.pipeline.MemoryBytes())
+		a.deferral.evicted = true
+		a.pipeline.Evict(account.bytes - bytes)
+		account.set(a.pipeline.MemoryBytes())
 	}
-	a.meter.setMemory(a.countedBytes)
+	a.meter.setMemory(account.bytes)
+}
+
+// evictUnderPressure halves the state of an idle actor, if another has run short.
+func (a *actor) evictUnderPressure() {
+	if a.pressure == nil {
+		return
+	}
+	_, pressed := a.pressure.Get()
+	a.pressure = nil
+	if pressed && a.mayEvict {
+		a.run.env.Probe("compute.evict_idle")
+		before := a.host.state.bytes
+		a.evict(before / 2)
+		uncommitted := a.host.Committed()+1 < a.host.Checkpoint()
+		a.mayEvict = a.host.state.bytes < before || uncommitted
+	}
 }
 
 // awaitWork waits without keeping any state from being collected. It fails if the run has ended
@@ -221,6 +279,10 @@ func (a *actor) awaitWork() error {
 		if news := a.intake.News(); news != nil {
 			awaited = append(awaited, news)
 		}
+	}
+	if budget := &a.run.node.memory; a.mayEvict && a.host.state.bytes > budget.limit()/idleStateShare {
+		a.pressure = budget.nextPressure()
+		awaited = append(awaited, a.pressure)
 	}
 	ends := []*env.Cancel{a.run.stop}
 	for _, link := range a.inputs.links {

@@ -21,9 +21,11 @@ type actorCheckpoint struct {
 	batches  []tableBatch
 	expiries []state.TableFlush
 	// changes is the relation's net change, from an actor of the last fragment.
-	changes []*types.Chunk
-	// early has what an overflow has already uploaded, with earlyChunks chunks of the changes.
-	early       protocol.StepDone
+	changes     []*types.Chunk
+	changeBytes int64
+	// earlyRuns and earlyLog are what an overflow has already uploaded, with earlyChunks chunks of the changes.
+	earlyRuns   []state.TableFlush
+	earlyLog    []storage.Blob
 	earlyChunks int
 	// loadedRows is what a table's connector has read, to be logged as a write to loadedTable.
 	loadedTable *catalog.Relation
@@ -36,6 +38,8 @@ type actorCheckpoint struct {
 	// rejections counts the rows rejected, and errors is the change in the job's count of view errors.
 	rejections uint64
 	errors     int64
+	// keysRead counts the keys and ranges that the actor has looked for in its tables.
+	keysRead int64
 }
 
 type tableBatch struct {
@@ -45,8 +49,8 @@ type tableBatch struct {
 
 // addTo puts the checkpoint's data in an upload, and its description in the node's report.
 func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone) error {
-	if c.step.Keep && len(c.changes) > 0 {
-		c.batches = append(c.batches, tableBatch{state.HistoryTable, c.history()})
+	if history := c.history(); history != nil {
+		c.batches = append(c.batches, tableBatch{state.HistoryTable, history})
 	}
 	for _, written := range c.batches {
 		ssts, err := upload.AddBatch(written.batch, c.step.Epoch)
@@ -55,15 +59,17 @@ func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone)
 		}
 		done.Tables = append(done.Tables, state.TableFlush{Table: written.table, SSTs: ssts})
 	}
-	done.Tables = append(done.Tables, c.early.Tables...)
+	done.Early = append(done.Early, c.earlyRuns...)
 	done.Tables = append(done.Tables, c.expiries...)
 
+	actor := c.actor
+	for _, rows := range c.earlyLog {
+		done.Log = append(done.Log, protocol.LogPart{Actor: actor, Rows: rows})
+		actor = protocol.AnyActor
+	}
 	if c.step.Log && len(c.changes) > 0 {
 		rows := upload.AddAppended(types.ChunksEncoder(c.changes))
-		done.Log = append(done.Log, protocol.LogPart{Actor: c.actor, Rows: rows})
-	}
-	for _, part := range c.early.Log {
-		done.Log = append(done.Log, protocol.LogPart{Actor: protocol.AnyActor, Rows: part.Rows})
+		done.Log = append(done.Log, protocol.LogPart{Actor: actor, Rows: rows})
 	}
 	if c.loadedTable != nil {
 		done.Written.Add(upload, c.loadedTable, c.loadedRows, false)
@@ -80,8 +86,11 @@ func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone)
 	return nil
 }
 
-// history returns the changes as entries of the job's HistoryTable.
+// history returns the changes as entries of the job's HistoryTable, or nil if there are none to keep.
 func (c *actorCheckpoint) history() *storage.Batch {
+	if !c.step.Keep || len(c.changes) == 0 {
+		return nil
+	}
 	var encoded []byte
 	batch := new(storage.Batch)
 	for n, chunk := range c.changes {

@@ -88,6 +88,8 @@ func (c *testCluster) command(t *testing.T, d *datadriven.TestData) []string {
 		d.MaybeScanArgs(t, "chunk-rows", &options.ChunkRows)
 		d.MaybeScanArgs(t, "checkpoint-bytes", &options.CheckpointBytes)
 		d.MaybeScanArgs(t, "state-bytes", &options.StateBytes)
+		options.UnflushedBytes = 16 * int64(options.CheckpointBytes)
+		d.MaybeScanArgs(t, "unflushed-bytes", &options.UnflushedBytes)
 		c.startNode(value("name"), options)
 	case "create":
 		for statement := range strings.SplitSeq(d.Input, ";\n") {

@@ -26,6 +26,8 @@ type frame struct {
 	Chunk *types.WireChunk `cbor:",omitempty"`
 	// Watermarks are the sender's from this barrier on.
 	Watermarks types.Watermarks `cbor:",omitempty"`
+	// Behind says that the sender has more of the backfill's rows to send after this barrier.
+	Behind bool `cbor:",omitempty"`
 }
 
 type credit struct{}
@@ -50,6 +52,8 @@ type inputLink struct {
 	// atBarrier says that the link's next frames belong to the next checkpoint, and must wait.
 	atBarrier  bool
 	watermarks types.Watermarks
+	// caughtUp says that the last barrier was not Behind.
+	caughtUp bool
 }
 
 // receive takes a frame from each link that has one and is not at the barrier. It reports whether any had.
@@ -67,6 +71,7 @@ func (in *inputs) receive(push func(leaf int, chunk *types.Chunk) error) (receiv
 		received = true
 		if next.Chunk == nil {
 			link.atBarrier = true
+			link.caughtUp = !next.Behind
 			link.watermarks = link.watermarks.Greatest(next.Watermarks)
 			continue
 		}
@@ -81,6 +86,11 @@ func (in *inputs) receive(push func(leaf int, chunk *types.Chunk) error) (receiv
 // aligned reports whether every upstream actor has sent its barrier.
 func (in *inputs) aligned() bool {
 	return len(in.links) == in.expected && !slices.ContainsFunc(in.links, func(link *inputLink) bool { return !link.atBarrier })
+}
+
+// behind reports whether some upstream actor has yet to say that it has sent all the rows of a backfill.
+func (in *inputs) behind() bool {
+	return len(in.links) < in.expected || slices.ContainsFunc(in.links, func(link *inputLink) bool { return !link.caughtUp })
 }
 
 // resume goes on past the barrier.
@@ -170,8 +180,8 @@ func (o *output) send(to int, chunk *types.Chunk) error {
 	return nil
 }
 
-func (o *output) sendBarrier(watermarks types.Watermarks) {
+func (o *output) sendBarrier(watermarks types.Watermarks, behind bool) {
 	for _, link := range o.links {
-		link.conn.Send(frame{Watermarks: watermarks})
+		link.conn.Send(frame{Watermarks: watermarks, Behind: behind})
 	}
 }

@@ -27,7 +27,7 @@ type host struct {
 	place ingest.Place
 	eval  expr.Context
 	// hold is the state that tables are read from, and job the job in it. They change only
-	// between calls to the operators, and in AwaitCommits.
+	// between calls to the operators, and when the overflow uploads.
 	hold *replica.Hold
 	job  *state.Job
 
@@ -37,6 +37,7 @@ type host struct {
 	rejected   *table
 	viewErrors viewErrors
 	overflow   overflow
+	state      stateAccount
 }
 
 func newHost(r *run, place ingest.Place) *host {
@@ -44,6 +45,7 @@ func newHost(r *run, place ingest.Place) *host {
 	h.rejected = h.table(state.RejectedTable)
 	h.viewErrors = newViewErrors(h)
 	h.overflow = overflow{host: h}
+	h.state = stateAccount{budget: &r.node.memory}
 	return h
 }
 
@@ -62,6 +64,7 @@ func (h *host) open() error {
 
 func (h *host) close() {
 	h.overflow.close()
+	h.state.set(0)
 	h.release()
 }
 
@@ -98,6 +101,27 @@ func (h *host) endCheckpoint() error {
 	}
 	h.building = &actorCheckpoint{number: h.building.number + 1, actor: h.place.Index}
 	return nil
+}
+
+// uploadFailuresIfLarge keeps rejected rows and view errors from filling memory, of which a step may have
+// one for each row. They are read by epoch, so they must wait for the step.
+func (h *host) uploadFailuresIfLarge() error {
+	if h.building.step == nil {
+		return nil
+	}
+	if rows := h.rejected.batch; rows != nil && !h.overflow.Fits(rejectedRows, 2*int64(rows.SizeBytes())) {
+		if err := h.overflow.uploadTables(h.rejected); err != nil {
+			return err
+		}
+	}
+	if h.viewErrors.addedBytes == 0 || h.overflow.Fits(errorCounts, h.viewErrors.addedBytes) {
+		return nil
+	}
+	if err := h.viewErrors.flush(); err != nil {
+		return err
+	}
+	clear(h.viewErrors.unstored)
+	return h.overflow.uploadTables(h.viewErrors.table)
 }
 
 func (h *host) table(id state.TableID) *table {

@@ -206,10 +206,12 @@ func (m *testMeta) commit(name string) []string {
 	commit := &state.Commit{Job: r.id.Job, Epoch: r.uncommitted[0]}
 	r.uncommitted = r.uncommitted[1:]
 	var writes []state.TableWrite
+	var early []state.TableFlush
 	backfill, behind := &state.Backfill{}, false
 	for _, node := range r.nodes {
 		report := r.reports[node][0]
 		r.reports[node] = r.reports[node][1:]
+		early = append(early, report.Early...)
 		for _, flush := range report.Tables {
 			commit.Tables = mergeFlush(commit.Tables, flush)
 		}
@@ -220,6 +222,7 @@ func (m *testMeta) commit(name string) []string {
 		backfill.Remaining = append(backfill.Remaining, report.Remaining...)
 		behind = behind || report.Behind
 	}
+	commit.Tables = append(early, commit.Tables...)
 	if m.job(name).Backfill == nil {
 		commit.Loading = behind
 	} else if behind {

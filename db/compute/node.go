@@ -7,7 +7,8 @@
 // the step names, waits for a barrier on each of its exchange links, flushes its operators and sends
 // barriers on. Once all of a node's actors have done so, the node uploads what they wrote and
 // reports it. Meta commits the checkpoint when every node has reported, and the actors do not wait
-// for that: they keep in memory whatever they have written and cannot yet read back.
+// for that: they keep in memory whatever they have written and cannot yet read back. If one
+// checkpoint has too much for that, an overflow uploads it in parts, and a deferral puts its rows in order.
 //
 // Nothing here is durable. An error or a broken invariant ends one run, and meta starts another from
 // the last commit.
@@ -39,6 +40,8 @@ type Options struct {
 	Memory *memory.Budget
 	// StateBytes is the most that operators may keep cached, all jobs together, if Memory has room.
 	StateBytes int64
+	// UnflushedBytes is the memory for what they have changed or held back since a flush, all jobs together.
+	UnflushedBytes int64
 	// CheckpointBytes is how much one actor reads from sources and snapshots between checkpoints.
 	CheckpointBytes int
 	// ChunkRows is the number of rows at which a chunk is ended.
@@ -67,7 +70,7 @@ func New(e env.Env, endpoint *rpc.Endpoint, follower *replica.Follower, store *s
 	options.Memory = cmp.Or(options.Memory, memory.NewBudget(memory.DefaultBytes))
 	n := &Node{
 		env: e, endpoint: endpoint, follower: follower, store: store, options: options,
-		memory: budget{process: options.Memory, maxBytes: options.StateBytes}, runs: map[protocol.Run]*run{}, started: new(env.Latch),
+		memory: budget{process: options.Memory, maxBytes: options.StateBytes, unflushedBytes: options.UnflushedBytes}, runs: map[protocol.Run]*run{}, started: new(env.Latch),
 	}
 	exchangeService.Handle(endpoint, n.acceptLink)
 	return n

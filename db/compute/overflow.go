@@ -2,6 +2,7 @@ package compute
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
@@ -9,22 +10,45 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
 )
 
-// overflowFactor is how many times Options.CheckpointBytes a view's changes may take in memory.
-const overflowFactor = 8
-
-// An overflow takes a view's changes when one checkpoint has too many: first in a scratch file,
-// and then in uploads that go ahead of the checkpoint's own. It implements stream.Overflow.
+// An overflow takes what one checkpoint has too much of: rows that must wait go to a scratch file, and
+// writes to uploads that go ahead of the checkpoint's own. It implements stream.Overflow.
+//
+// Nothing that it uploads counts until the checkpoint commits, and if the run ends first it is collected.
 type overflow struct {
 	host *host
 	// file is nil until the checkpoint's first Write.
 	file *spill.File
-	// releases has a function for each early upload, which lets it be collected.
+	// holders lists who has been counted, in this checkpoint, as holding much that is not flushed.
+	holders []int
+	// flushedEarly says that an operator has had to be flushed in this checkpoint.
+	flushedEarly bool
+	// releases has a function for each object and state that must not be collected before the checkpoint commits.
 	releases []func()
 }
 
-func (o *overflow) LimitBytes() int { return overflowFactor * o.host.run.node.options.CheckpointBytes }
+// These stand for a plan node in calls of Fits.
+const (
+	sinkChanges = -1 - iota
+	rejectedRows
+	errorCounts
+)
+
+func (o *overflow) Fits(node int, bytes int64) bool {
+	budget := &o.host.run.node.memory
+	if bytes < budget.leastShare() {
+		return true
+	}
+	if !slices.Contains(o.holders, node) {
+		o.holders = append(o.holders, node)
+		budget.holders.Add(1)
+	}
+	return bytes < budget.unflushedShare()
+}
+
+func (o *overflow) Excess(stateBytes int64) int64 { return o.host.state.excess(stateBytes) }
 
 func (o *overflow) Write(chunk *types.Chunk) (block int, err error) {
 	if o.file == nil {
@@ -44,7 +68,86 @@ func scratchError(err error) error {
 	return fmt.Errorf("one epoch's changes do not fit in memory, and a temporary file failed: %w", err)
 }
 
-func (o *overflow) AwaitCommits() error {
+func (o *overflow) Upload(node int) error {
+	h := o.host
+	if node != 0 {
+		h.run.env.Probe("compute.flushed_early")
+		o.flushedEarly = true
+		return o.uploadTables(slices.DeleteFunc(slices.Clone(h.tables), func(t *table) bool { return t.id.Node() != node })...)
+	}
+	invariant.Check(h.building.step != nil, "compute: a relation is written before its step has come")
+	history := h.table(state.HistoryTable)
+	history.batch = h.building.history()
+	if err := o.uploadChanges(h.building.step.Log); err != nil {
+		return err
+	}
+	return o.uploadTables(h.table(state.RelationTable), history)
+}
+
+// uploadChanges moves the changes so far to a part of the change log, or drops them if nobody reads it.
+// The part has an object of its own, since it is garbage much sooner than the tables' data.
+func (o *overflow) uploadChanges(logged bool) error {
+	building := o.host.building
+	changes := building.changes
+	building.earlyChunks += len(changes)
+	building.changes, building.changeBytes = nil, 0
+	if !logged || len(changes) == 0 {
+		return nil
+	}
+	upload := o.host.run.node.store.NewUpload(o.newObject())
+	building.earlyLog = append(building.earlyLog, upload.AddAppended(types.ChunksEncoder(changes)))
+	return o.finish(upload)
+}
+
+// uploadTables makes all that has been written to some tables readable.
+func (o *overflow) uploadTables(tables ...*table) error {
+	h := o.host
+	if h.Committed()+1 < h.Checkpoint() {
+		// An operator further up may be in the middle of a scan of this state.
+		o.releases = append(o.releases, h.hold.Release)
+		h.hold = nil
+		if err := o.awaitCommits(); err != nil {
+			return err
+		}
+	}
+	// Rows may come before their step. Only operators' state is then uploaded, of which only the newest is ever read.
+	epoch := h.job.Epoch
+	if step := h.building.step; step != nil {
+		epoch = step.Epoch
+	}
+	upload := h.run.node.store.NewUpload(o.newObject())
+	for _, t := range tables {
+		ssts, err := upload.AddBatch(t.batch, epoch)
+		if err != nil {
+			return err
+		}
+		t.batch = nil
+		t.early.add(ssts)
+	}
+	if err := o.finish(upload); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if err := t.early.compact(h.run, o.newObject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *overflow) newObject() string {
+	object, release := o.host.run.session.NewObject()
+	o.releases = append(o.releases, release)
+	return object
+}
+
+func (o *overflow) finish(upload *storage.Upload) error {
+	r := o.host.run
+	return protocol.FinishUpload(r.env, r.stop, "upload part of a checkpoint", upload)
+}
+
+// awaitCommits returns once every earlier checkpoint has committed.
+func (o *overflow) awaitCommits() error {
 	h := o.host
 	for {
 		if err := h.refresh(); err != nil {
@@ -57,23 +160,6 @@ func (o *overflow) AwaitCommits() error {
 	}
 }
 
-func (o *overflow) Upload() error {
-	r, building := o.host.run, o.host.building
-	invariant.Check(building.step != nil, "compute: an early upload comes before its step")
-	part := &actorCheckpoint{actor: building.actor, step: building.step, changes: building.changes, earlyChunks: building.earlyChunks}
-	building.earlyChunks += len(building.changes)
-	building.changes = nil
-	o.host.table(state.RelationTable).takeWrites(part)
-
-	object, release := r.session.NewObject()
-	o.releases = append(o.releases, release)
-	upload := r.node.store.NewUpload(object)
-	if err := part.addTo(upload, &building.early); err != nil {
-		return err
-	}
-	return protocol.FinishUpload(r.env, r.stop, "upload part of a checkpoint", upload)
-}
-
 // endCheckpoint follows the host's. If anything was uploaded early, it waits for the checkpoint to
 // commit, since until then nothing else keeps those objects from being collected.
 func (o *overflow) endCheckpoint() error {
@@ -81,7 +167,10 @@ func (o *overflow) endCheckpoint() error {
 	if len(o.releases) == 0 {
 		return nil
 	}
-	return o.AwaitCommits()
+	for _, t := range o.host.tables {
+		t.early = earlyRuns{}
+	}
+	return o.awaitCommits()
 }
 
 func (o *overflow) close() {
@@ -89,5 +178,6 @@ func (o *overflow) close() {
 	for _, release := range o.releases {
 		release()
 	}
+	o.host.run.node.memory.holders.Add(-int64(len(o.holders)))
 	*o = overflow{host: o.host}
 }

@@ -79,7 +79,9 @@ func (r *run) spawn(name string, task func() error) {
 				r.fail(sqlerr.New(sqlerr.InternalError, "internal error: %v", fault))
 			}
 		}()
-		r.fail(task())
+		if err := task(); err != nil {
+			r.fail(err)
+		}
 	})
 }
 

@@ -11,17 +11,20 @@ type table struct {
 	host  *host
 	id    state.TableID
 	batch *storage.Batch // nil until the checkpoint's first write
+	early earlyRuns
 }
 
-func (t *table) tree() *storage.Tree { return t.host.job.Tree(t.id) }
+func (t *table) tree() *storage.Tree { return t.early.over(t.host.job.Tree(t.id)) }
 
 func (t *table) Empty() bool { return t.tree().Empty() }
 
 func (t *table) Get(key []byte) ([]byte, bool, error) {
+	t.host.building.keysRead++
 	return t.host.run.node.store.Get(t.tree(), key, storage.MaxEpoch)
 }
 
 func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
+	t.host.building.keysRead++
 	entries := t.host.run.node.store.NewIterator(t.tree(), storage.MaxEpoch)
 	defer entries.Close()
 	entries.SetUpperBound(upper)
@@ -32,10 +35,12 @@ func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) er
 }
 
 func (t *table) GetAll(keys [][]byte) ([][]byte, error) {
+	t.host.building.keysRead += int64(len(keys))
 	return t.host.run.node.store.GetAll(t.tree(), keys, storage.MaxEpoch)
 }
 
 func (t *table) ScanAll(ranges []storage.KeyRange, visit func(index int, key, value []byte) bool) error {
+	t.host.building.keysRead += int64(len(ranges))
 	return t.host.run.node.store.ScanAll(t.tree(), ranges, storage.MaxEpoch, visit)
 }
 
@@ -63,6 +68,7 @@ func (t *table) writes() *storage.Batch {
 
 // takeWrites moves what has been written since the last call, if anything, to a checkpoint.
 func (t *table) takeWrites(into *actorCheckpoint) {
+	into.earlyRuns = t.early.appendTo(into.earlyRuns, t.id)
 	if t.batch != nil {
 		into.batches = append(into.batches, tableBatch{t.id, t.batch})
 		t.batch = nil

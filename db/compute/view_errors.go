@@ -20,6 +20,8 @@ type viewErrors struct {
 	unstored map[types.ErrorRow]*errorCount
 	// changed lists the errors whose count may have changed since the last flush.
 	changed []types.ErrorRow
+	// addedBytes is about the memory that those take, and will take to write.
+	addedBytes int64
 }
 
 type errorCount struct {
@@ -44,6 +46,7 @@ func (v *viewErrors) add(row types.ErrorRow) {
 	}
 	if entry.change == 0 {
 		v.changed = append(v.changed, row)
+		v.addedBytes += 256 + 3*int64(len(row.Expression)+len(row.Message))
 	}
 	entry.change += change
 }
@@ -55,7 +58,7 @@ func (v *viewErrors) flush() error {
 			return err
 		}
 	}
-	v.changed = nil
+	v.changed, v.addedBytes = nil, 0
 	committed := v.host.Committed()
 	maps.DeleteFunc(v.unstored, func(_ types.ErrorRow, entry *errorCount) bool { return entry.writtenIn <= committed })
 	return nil

@@ -232,6 +232,7 @@ func (c *Config) fillDefaults() {
 	c.Meta.SnapshotEntries = cmp.Or(c.Meta.SnapshotEntries, 1000)
 	c.Meta.BacklogBytes = cmp.Or(c.Meta.BacklogBytes, 64<<20)
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
+	c.Compute.UnflushedBytes = cmp.Or(c.Compute.UnflushedBytes, c.MemoryBytes/6)
 	c.Compute.CheckpointBytes = cmp.Or(c.Compute.CheckpointBytes, int(c.MemoryBytes/32)/c.Cores)
 	c.Compute.ChunkRows = c.ChunkRows
 	c.Compute.External = c.External

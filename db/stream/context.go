@@ -17,6 +17,7 @@ import (
 type operatorContext struct {
 	node     *plan.Node
 	host     Host
+	stage    *stage
 	out      consumer
 	progress *progress
 	clock    *clock

@@ -19,6 +19,7 @@ package stream
 import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -33,7 +34,7 @@ type Host interface {
 	Owns(vnode types.VNode) bool
 	// Checkpoint numbers the checkpoint being built. It is positive, stays the same until that
 	// checkpoint's Flush has returned, and is above that of every earlier checkpoint of the job
-	// that commits, so it can make keys unique.
+	// that commits, so it can make keys unique. An operator sees finer numbers: see stage.
 	Checkpoint() uint64
 	// Committed is the newest checkpoint whose writes Table reads can see.
 	Committed() uint64
@@ -47,20 +48,19 @@ type Host interface {
 	ReportError(row types.ErrorRow)
 	// Reject keeps a source's row that failed an expression.
 	Reject(payload, reason string)
-	// Overflow takes the changes that do not fit in memory. Only a Materialize asks for it.
+	// Overflow takes the changes that do not fit in memory.
 	Overflow() Overflow
 }
 
-// Overflow is where a view puts one checkpoint's changes if they do not fit in memory.
+// Overflow is where one checkpoint's changes go if they do not fit in memory.
 type Overflow interface {
-	// LimitBytes is the memory that they may take.
-	LimitBytes() int
-	// Write sets a chunk aside until the end of the checkpoint, and Read brings it back.
-	Write(c *types.Chunk) (block int, err error)
-	Read(block int) (*types.Chunk, error)
-	// AwaitCommits and Upload are for Flush. AwaitCommits returns once every earlier checkpoint has committed.
-	AwaitCommits() error
-	// Upload frees the memory of the rows written and emitted so far. No key among them may be
-	// written again in this checkpoint.
-	Upload() error
+	// Fits reports whether a plan node may hold so much that is not flushed.
+	Fits(node int, bytes int64) bool
+	// Blocks sets chunks aside until the end of the checkpoint.
+	spill.Blocks
+	// Upload frees the memory of what has been written to a plan node's tables, and for node 0 of the
+	// relation's changes. Afterwards reads show those writes, and every earlier checkpoint.
+	Upload(node int) error
+	// Excess takes the size of the pipeline's state, and returns how much of it should be evicted.
+	Excess(stateBytes int64) int64
 }

@@ -16,7 +16,7 @@ import (
 // testStore is a job's state in memory. Writes are invisible until their checkpoint is committed.
 type testStore struct {
 	tables                map[[2]int]map[string][]byte
-	pending               []testWrite
+	pending, undo         []testWrite
 	neededFrom            map[[2]int]int64
 	checkpoint, committed uint64
 	// discard drops writes, for benchmarks.
@@ -45,19 +45,29 @@ func (s *testStore) commit(through uint64) {
 			maps.DeleteFunc(s.tables[w.table], func(_ string, value []byte) bool { return storage.TimeOf(value) < *w.neededFrom })
 			continue
 		}
-		if s.tables[w.table] == nil {
-			s.tables[w.table] = map[string][]byte{}
-		}
-		s.tables[w.table][w.key] = w.value
-		if w.value == nil {
-			delete(s.tables[w.table], w.key)
-		}
+		s.apply(w)
 	}
 	s.committed = through
+	s.undo = slices.DeleteFunc(s.undo, func(w testWrite) bool { return w.checkpoint <= through })
+}
+
+func (s *testStore) apply(w testWrite) {
+	if s.tables[w.table] == nil {
+		s.tables[w.table] = map[string][]byte{}
+	}
+	s.tables[w.table][w.key] = w.value
+	if w.value == nil {
+		delete(s.tables[w.table], w.key)
+	}
 }
 
 // crash loses what is uncommitted, whose checkpoint numbers will be used again.
-func (s *testStore) crash() { s.pending, s.checkpoint = nil, s.committed+1 }
+func (s *testStore) crash() {
+	for _, w := range slices.Backward(s.undo) {
+		s.apply(w)
+	}
+	s.pending, s.undo, s.checkpoint = nil, nil, s.committed+1
+}
 
 func (s *testStore) entries() (n int) {
 	for _, table := range s.tables {
@@ -95,8 +105,8 @@ func (h *testHost) Reject(payload, reason string) {
 }
 
 func (h *testHost) Overflow() Overflow                   { return h }
-func (h *testHost) LimitBytes() int                      { return h.overflowBytes }
-func (h *testHost) Upload() error                        { return nil }
+func (h *testHost) Fits(_ int, bytes int64) bool         { return bytes < int64(h.overflowBytes) }
+func (h *testHost) Excess(bytes int64) int64             { return bytes }
 func (h *testHost) Read(block int) (*types.Chunk, error) { return h.blocks[block], nil }
 
 func (h *testHost) Write(c *types.Chunk) (int, error) {
@@ -104,8 +114,16 @@ func (h *testHost) Write(c *types.Chunk) (int, error) {
 	return len(h.blocks) - 1, nil
 }
 
-func (h *testHost) AwaitCommits() error {
-	h.store.commit(h.store.checkpoint - 1)
+// Upload shows the actor's writes to a node's tables at once. They stay pending, and a crash undoes them.
+func (h *testHost) Upload(node int) error {
+	s := h.store
+	s.commit(s.checkpoint - 1)
+	for _, w := range s.pending {
+		if w.table[0] == node && w.neededFrom == nil && h.Owns(w.key[0]) {
+			s.undo = append(s.undo, testWrite{checkpoint: s.checkpoint, table: w.table, key: w.key, value: s.tables[w.table][w.key]})
+			s.apply(w)
+		}
+	}
 	return nil
 }
 

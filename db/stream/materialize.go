@@ -11,7 +11,7 @@ import (
 
 // A Materialize node stores its input as the job's relation, and emits each checkpoint's net changes.
 // Its state is the relation itself, laid out by package rowstore. It runs as one of four operators:
-// tableRows, appendedRows, countedRows or keyedRows. A view's or a mirror's is wrapped in a viewRows.
+// tableRows, appendedRows, countedRows or keyedRows. Each is wrapped in a viewRows.
 //
 // A relationWriter is what the four share.
 type relationWriter struct {
@@ -34,35 +34,28 @@ func newMaterialize(ctx operatorContext) operator {
 	m := relationWriter{
 		ctx:     ctx,
 		format:  rowstore.NewFormat(relation),
-		table:   openRelation(ctx.host),
+		table:   opstate.NewBacking(ctx.host.Table(0, 0), nil),
 		emitter: newRowEmitter(ctx, relation.Types()),
 		keys:    dense.NewBytes(),
 		rows:    dense.NewBytes(),
 	}
 	m.ttl = newTTL(ctx, m.table)
+	key := relation.Layout.KeyColumns()
 	switch {
-	case relation.Mirror != nil: // an upstream transaction has no bound either
-		return &viewRows{ctx: ctx, form: newTableRows(m, *conflict), partitionBy: relation.Layout.KeyColumns()}
-	case conflict != nil && (conflict.Action != catalog.NoConflict || !relation.AppendOnly):
-		return newTableRows(m, *conflict)
+	case relation.Mirror != nil, conflict != nil && (conflict.Action != catalog.NoConflict || !relation.AppendOnly):
+		return newViewRows(m, newTableRows(m, *conflict), key)
 	case conflict != nil || m.ttl != nil: // append-only, with keys that never collide
-		return &appendedRows{writer: m}
+		return newViewRows(m, &appendedRows{writer: m}, nil)
 	case m.format.Form == rowstore.Counted:
 		form := &countedRows{writer: m, cache: opstate.NewCache(ctx.host, nil), entryKeys: dense.NewBytes()}
-		return &viewRows{ctx: ctx, form: form, partitionBy: dense.Sequence[int](len(ctx.node.Types))}
+		return newViewRows(m, form, dense.Sequence[int](len(ctx.node.Types)))
 	case relation.AppendOnly:
-		return &viewRows{ctx: ctx, form: &appendedRows{writer: m}}
+		return newViewRows(m, &appendedRows{writer: m}, nil)
 	default:
 		invariant.Check(m.format.Form == rowstore.Keyed, "stream: no operator stores a relation of this form")
-		view := &viewRows{ctx: ctx, form: &keyedRows{writer: m}, partitionBy: []int{}}
-		for _, key := range relation.Layout.Key {
-			view.partitionBy = append(view.partitionBy, key.Column)
-		}
-		return view
+		return newViewRows(m, &keyedRows{writer: m}, key)
 	}
 }
-
-func openRelation(host Host) opstate.Backing { return opstate.NewBacking(host.Table(0, 0), nil) }
 
 func (m *relationWriter) encode(c *types.Chunk) {
 	m.format.EncodeKeys(m.keys, c)

@@ -29,10 +29,6 @@ type appendedRows struct {
 }
 
 func (a *appendedRows) push(_ int, c *types.Chunk) error {
-	if err := a.writer.ttl.sweep(c.Rows); err != nil {
-		return err
-	}
-	c = a.writer.format.Widen(c)
 	a.writer.encode(c)
 	if a.writer.format.Unplaced() {
 		a.writer.vnodes = dense.Extend(a.writer.vnodes[:0], c.Rows, a.firstOwned())

@@ -100,10 +100,4 @@ func (m *countedRows) shrink(share float64) {
 	}
 }
 
-func (m *countedRows) forget() {
-	m.cache = opstate.NewCache(m.writer.ctx.host, nil)
-	m.counts = nil
-	m.writer.table = openRelation(m.writer.ctx.host)
-}
-
 func (m *countedRows) memoryBytes() int64 { return m.cache.MemoryBytes() + 24*int64(cap(m.counts)) }

@@ -54,10 +54,6 @@ func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
 }
 
 func (t *tableRows) push(_ int, c *types.Chunk) error {
-	if err := t.writer.ttl.sweep(c.Rows); err != nil {
-		return err
-	}
-	c = t.writer.format.Widen(c)
 	t.writer.encode(c)
 	ids, fresh := t.cache.FindKeys(t.writer.keys, c.Rows)
 	for _, row := range fresh {
@@ -191,12 +187,6 @@ func (t *tableRows) flush() error {
 	t.before = nil
 	clear(t.outlived)
 	return t.writer.emitter.flush()
-}
-
-func (t *tableRows) forget() {
-	t.cache = opstate.NewCache(t.writer.ctx.host, nil)
-	t.stored = opstate.Blobs{}
-	t.writer.table = openRelation(t.writer.ctx.host)
 }
 
 // emitOutlived emits the rows that an entry has had and that expired within the checkpoint. Readers keep

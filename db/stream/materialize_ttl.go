@@ -15,6 +15,8 @@ type ttl struct {
 	// column is the one with the watermark, which times reads from a stored row.
 	column int
 	times  *opstate.TimeColumn
+	// writtenAt is what the watermark was when the write that is being applied came.
+	writtenAt int64
 	// A sweep reads all the actor's rows of the table. cost is how many the last one left, and the next
 	// waits until credit, the number written since, is a quarter of that.
 	credit, cost int
@@ -36,11 +38,16 @@ func newTTL(ctx operatorContext, table opstate.Backing) *ttl {
 	}
 }
 
-func (t *ttl) watermark() int64 { return t.input.watermarks.Of(t.column) }
+func (t *ttl) watermark() int64 {
+	if t == nil {
+		return types.NoWatermark
+	}
+	return t.input.watermarks.Of(t.column)
+}
 
 // unlessExpired returns a stored row, or nil if it is behind the watermark.
 func (t *ttl) unlessExpired(row []byte) []byte {
-	if t != nil && row != nil && t.times.Of(row) < t.watermark() {
+	if t != nil && row != nil && t.times.Of(row) < t.writtenAt {
 		return nil
 	}
 	return row

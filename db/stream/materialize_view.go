@@ -1,13 +1,13 @@
 package stream
 
 import (
-	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// viewRows materializes a view, whose changes in one checkpoint have no bound: one row of a join
-// may meet millions. It gathers them, and at the flush gives them to the operator that stores the
-// view's form of rows. It has no state of its own.
+// viewRows materializes a relation, whose changes in one checkpoint have no bound: a statement may
+// write millions of rows, or one row of a join meet as many. It gathers them, and at the flush gives
+// them to the operator that stores the relation's form of rows. It has no state of its own.
 //
 // If they are too many for memory they go to the Overflow, in partitions that share no stored key.
 // The flush then applies and uploads a few partitions at a time.
@@ -19,141 +19,79 @@ import (
 //
 //	sales +(lamp) +(desk); sales -(desk)  =>  +(lamp)
 type viewRows struct {
-	ctx operatorContext
-	// form is an appendedRows, a countedRows, a keyedRows or a mirror's tableRows.
+	writer relationWriter
+	// form is an appendedRows, a countedRows, a keyedRows or a tableRows.
 	form operator
-	// partitionBy lists the columns on which two changes must agree to affect each other.
-	// It is nil if none can.
-	partitionBy []int
-
-	pending     []*types.Chunk
-	pendingCost int
-	// blocks lists what each partition has in the Overflow, and is nil if that has nothing.
-	blocks [][]int
-	// uploaded says that the last flush uploaded early, and so the form has forgotten rows that may not have committed.
-	uploaded bool
+	// pending tags each chunk with the watermark of a table WITH TTL.
+	pending *spill.Partitions
+	// appliedBytes is the cost of the changes that the form has been given since its last flush.
+	appliedBytes int64
 }
 
-// cachedRows is a form that reads the rows it has stored, through a cache.
-type cachedRows interface {
-	// forget drops every entry, even those that have not committed. The caller must not push those rows
-	// again until they have.
-	forget()
+// newViewRows takes the columns on which two changes must agree to affect each other.
+func newViewRows(m relationWriter, form operator, key []int) *viewRows {
+	return &viewRows{writer: m, form: form, pending: spill.NewPartitions(key, m.ctx.host.ChunkRows(), m.ctx.host.Overflow())}
 }
 
-// applyCost estimates the memory that it takes to store, log and upload a chunk.
-func applyCost(c *types.Chunk) int { return 3*c.SizeBytes() + 160*c.Rows }
+// applyCost estimates the memory that it takes to store, log and upload some rows.
+func applyCost(rows, bytes int64) int64 { return 3*bytes + 160*rows }
+
+func (v *viewRows) fits(bytes int64) bool {
+	return v.writer.ctx.host.Overflow().Fits(v.writer.ctx.node.ID, bytes)
+}
 
 func (v *viewRows) push(_ int, c *types.Chunk) error {
-	v.pending = append(v.pending, c)
-	v.pendingCost += applyCost(c)
-	if v.pendingCost < v.ctx.host.Overflow().LimitBytes() {
+	if err := v.writer.ttl.sweep(c.Rows); err != nil {
+		return err
+	}
+	v.pending.Add(v.writer.format.Widen(c), v.writer.ttl.watermark())
+	if v.fits(applyCost(v.pending.InMemory())) {
 		return nil
 	}
-	return v.spill()
-}
-
-// spill moves the pending changes to the Overflow.
-func (v *viewRows) spill() error {
-	parts := v.partition()
-	v.blocks = dense.Extend(v.blocks, types.VNodes, nil)
-	for i, chunks := range parts {
-		for _, c := range chunks {
-			block, err := v.ctx.host.Overflow().Write(c)
-			if err != nil {
-				return err
-			}
-			v.blocks[i] = append(v.blocks[i], block)
-		}
-	}
-	v.pending, v.pendingCost = nil, 0
-	return nil
-}
-
-// partition goes by vnode, so that where it can, each upload covers a range of keys of its own.
-func (v *viewRows) partition() (parts [types.VNodes][]*types.Chunk) {
-	if v.partitionBy == nil {
-		parts[0] = v.pending
-		return parts
-	}
-	var vnodes []types.VNode
-	for _, c := range v.pending {
-		vnodes = types.VNodesOf(vnodes[:0], c.Select(v.partitionBy), c.Rows)
-		for row, vnode := range vnodes {
-			part := parts[vnode]
-			if len(part) == 0 || part[len(part)-1].Rows >= v.ctx.host.ChunkRows() {
-				part = append(part, types.NewChunk(v.ctx.node.Types, 0))
-				parts[vnode] = part
-			}
-			part[len(part)-1].AppendFrom(c.Op(row), c, row)
-		}
-	}
-	return parts
+	return v.pending.Spill()
 }
 
 func (v *viewRows) flush() error {
-	if len(v.pending) == 0 && v.blocks == nil {
-		return nil
-	}
-	// The form reads what it has forgotten from storage, which must show it all.
-	if cached, ok := v.form.(cachedRows); ok && (v.uploaded || v.blocks != nil) {
-		if err := v.ctx.host.Overflow().AwaitCommits(); err != nil {
-			return err
-		}
-		cached.forget()
-	}
-	v.uploaded = v.blocks != nil
-	if v.uploaded {
-		return v.applySpilled()
-	}
-	for i, c := range v.pending {
-		v.pending[i] = nil
-		if err := v.form.push(0, c); err != nil {
+	if v.pending.Spilled() {
+		if err := v.pending.Spill(); err != nil {
 			return err
 		}
 	}
-	v.pending = v.pending[:0]
-	v.pendingCost = 0
-	return v.flushForm()
-}
-
-// applySpilled uploads only between partitions, since no key may be written again after an upload.
-func (v *viewRows) applySpilled() error {
-	if err := v.spill(); err != nil {
+	if err := v.pending.TakeAll(v.apply, v.uploadIfFull); err != nil {
 		return err
 	}
-	overflow := v.ctx.host.Overflow()
-	cost := 0
-	for _, blocks := range v.blocks {
-		for i, block := range blocks {
-			c, err := overflow.Read(block)
-			if err == nil {
-				err = v.form.push(0, c)
-			}
-			if err != nil {
-				return err
-			}
-			cost += applyCost(c)
-			if cost >= overflow.LimitBytes() && (v.partitionBy == nil || i == len(blocks)-1) {
-				cost = 0
-				if err := v.upload(); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	v.blocks = nil
+	v.appliedBytes = 0
 	return v.flushForm()
 }
 
-func (v *viewRows) upload() error {
+func (v *viewRows) apply(c *types.Chunk, watermark int64) error {
+	if ttl := v.writer.ttl; ttl != nil {
+		ttl.writtenAt = watermark
+	}
+	if err := v.form.push(0, c); err != nil {
+		return err
+	}
+	v.appliedBytes += applyCost(int64(c.Rows), int64(c.SizeBytes()))
+	if _, appends := v.form.(*appendedRows); appends && v.pending.Spilled() {
+		return v.uploadIfFull()
+	}
+	return nil
+}
+
+// uploadIfFull is called only where no later change can cancel an earlier one.
+func (v *viewRows) uploadIfFull() error {
+	if v.appliedBytes == 0 || v.fits(v.appliedBytes) {
+		return v.writer.ctx.interrupted()
+	}
+	v.appliedBytes = 0
 	if err := v.flushForm(); err != nil {
 		return err
 	}
-	if cached, ok := v.form.(cachedRows); ok {
-		cached.forget()
+	if err := v.writer.ctx.stage.upload(0); err != nil {
+		return err
 	}
-	return v.ctx.host.Overflow().Upload()
+	v.shrink(1)
+	return nil
 }
 
 func (v *viewRows) flushForm() error {
@@ -170,8 +108,9 @@ func (v *viewRows) shrink(share float64) {
 }
 
 func (v *viewRows) memoryBytes() int64 {
+	bytes := Weight(v.pending.InMemory())
 	if form, ok := v.form.(stateful); ok {
-		return form.memoryBytes()
+		bytes += form.memoryBytes()
 	}
-	return 0
+	return bytes
 }

@@ -12,8 +12,8 @@ import (
 type Pipeline struct {
 	host   Host
 	leaves map[int]consumer
-	// stateful lists inputs before the operators that read them.
-	stateful []stateful
+	// stages has the stateful operators, inputs before those that read them.
+	stages   []*stage
 	progress *progress
 	clock    clock
 }
@@ -28,7 +28,7 @@ type operator interface {
 
 // stateful is an operator that remembers rows.
 type stateful interface {
-	// flush emits what was held back and writes what is dirty.
+	// flush emits what was held back and writes what is dirty. It may come between any two pushes: see stage.
 	flush() error
 	// shrink follows a flush. It reclaims deleted entries once there are many, and evicts about
 	// the given share of the others, as far as they are committed.
@@ -60,17 +60,27 @@ func (p *Pipeline) build(at *progress, out consumer) error {
 		p.leaves[n.ID] = out
 		return nil
 	}
-	op, err := newOperator(operatorContext{node: n, host: p.host, out: out, progress: at, clock: &p.clock})
+	s := &stage{Host: p.host, pipeline: p, at: at}
+	op, err := newOperator(operatorContext{node: n, host: s, stage: s, out: out, progress: at, clock: &p.clock})
 	if err != nil {
 		return err
 	}
+	s.op, _ = op.(stateful)
+	// A relation's changes are netted over the whole checkpoint, so a Materialize spills them instead.
+	mayFlushEarly := s.op != nil && n.Materialize == nil
 	for i, input := range at.inputs {
-		if err := p.build(input, func(c *types.Chunk) error { return op.push(i, c) }); err != nil {
+		push := func(c *types.Chunk) error {
+			if err := op.push(i, c); err != nil || !mayFlushEarly {
+				return err
+			}
+			return s.took(c)
+		}
+		if err := p.build(input, push); err != nil {
 			return err
 		}
 	}
-	if s, ok := op.(stateful); ok {
-		p.stateful = append(p.stateful, s)
+	if s.op != nil {
+		p.stages = append(p.stages, s)
 	}
 	return nil
 }
@@ -135,11 +145,10 @@ func (p *Pipeline) Push(leaf int, c *types.Chunk) error {
 // Host.Checkpoint must rise before the next Push or Flush.
 func (p *Pipeline) Flush() error {
 	p.progress.derive(p.host.Eval())
-	for _, s := range p.stateful {
-		if err := s.flush(); err != nil {
+	for _, s := range p.stages {
+		if err := s.endCheckpoint(); err != nil {
 			return err
 		}
-		s.shrink(0)
 	}
 	p.clock.was = p.clock.now
 	return nil
@@ -148,8 +157,8 @@ func (p *Pipeline) Flush() error {
 // MemoryBytes returns the counted size of the cached state.
 func (p *Pipeline) MemoryBytes() int64 {
 	var total int64
-	for _, s := range p.stateful {
-		total += s.memoryBytes()
+	for _, s := range p.stages {
+		total += s.op.memoryBytes()
 	}
 	return total
 }
@@ -158,7 +167,7 @@ func (p *Pipeline) MemoryBytes() int64 {
 const leastEvictedShare = 0.5
 
 // Evict drops the least recently used state until MemoryBytes is at most targetBytes, or only
-// uncommitted entries are left. It must directly follow Flush.
+// uncommitted entries are left. No Push may have come since the last Flush.
 func (p *Pipeline) Evict(targetBytes int64) {
 	for floor := leastEvictedShare; floor <= 1; floor *= 2 {
 		total := p.MemoryBytes()
@@ -167,8 +176,8 @@ func (p *Pipeline) Evict(targetBytes int64) {
 		}
 		excess := 1 - float64(targetBytes)/float64(total)
 		share := min(max(excess, floor), 1)
-		for _, s := range p.stateful {
-			s.shrink(share)
+		for _, s := range p.stages {
+			s.op.shrink(share)
 		}
 		if share == 1 {
 			return

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/stream/opstate"
@@ -35,7 +36,7 @@ type temporalJoin struct {
 	ctx  operatorContext
 	join *join
 	// pending has the left rows of this checkpoint.
-	pending []*types.Chunk
+	pending *spill.Partitions
 
 	// leftRows and yields are table 0, and are nil if the left input is append-only.
 	leftRows *opstate.Cache
@@ -61,7 +62,11 @@ func newTemporalJoin(ctx operatorContext) (_ *temporalJoin, err error) {
 		inner.out = t.noteYields
 	}
 	t.join, err = newJoin(inner)
-	return t, err
+	if err != nil {
+		return nil, err
+	}
+	t.pending = spill.NewPartitions(t.join.sides[0].keys, ctx.host.ChunkRows(), ctx.host.Overflow())
+	return t, nil
 }
 
 // numberLeftRows gives a copy of a join one more left column, which it also yields last. With a row's
@@ -99,18 +104,31 @@ func (t *temporalJoin) push(input int, c *types.Chunk) error {
 	if input == 1 {
 		return t.join.push(input, c)
 	}
-	t.pending = append(t.pending, c)
-	return nil
+	t.pending.Add(c, 0)
+	if t.ctx.host.Overflow().Fits(t.ctx.node.ID, Weight(t.pending.InMemory())) {
+		return nil
+	}
+	return t.pending.Spill()
+}
+
+// lookUpPending waits for the end of the checkpoint, since until then the right input may yet change.
+func (t *temporalJoin) lookUpPending() error {
+	if t.ctx.stage.early {
+		return nil
+	}
+	return t.pending.TakeAll(func(c *types.Chunk, _ int64) error {
+		// State that has expired with this checkpoint must stay for all of its rows.
+		if err := t.lookUp(c); err != nil || t.ctx.expiryOf(0) != nil {
+			return err
+		}
+		return t.ctx.stage.took(c)
+	}, t.ctx.interrupted)
 }
 
 func (t *temporalJoin) flush() error {
-	for i, c := range t.pending {
-		t.pending[i] = nil
-		if err := t.lookUp(c); err != nil {
-			return err
-		}
+	if err := t.lookUpPending(); err != nil {
+		return err
 	}
-	t.pending = nil
 	if t.yields != nil {
 		for _, id := range t.leftRows.TakeDirty() {
 			t.yields.Flush(id)

@@ -45,7 +45,7 @@ func (p *progress) advance(leaf int, to types.Watermarks) {
 	}
 }
 
-// derive brings the watermarks and expiries of a node, and of all below it, up to date with the leaves'.
+// derive brings the watermarks of a node, and of all below it, up to date with the leaves'.
 func (p *progress) derive(ctx *expr.Context) {
 	if len(p.inputs) == 0 {
 		return
@@ -56,6 +56,10 @@ func (p *progress) derive(ctx *expr.Context) {
 	for _, bound := range p.node.Watermarks {
 		p.watermarks = p.watermarks.Raised(bound.Column, p.evaluate(ctx, bound))
 	}
+}
+
+// raiseExpiries must wait until the node has all of the checkpoint's rows, which may be behind the new watermarks.
+func (p *progress) raiseExpiries(ctx *expr.Context) {
 	for i, planned := range p.node.Expiries {
 		p.expiries[i].Raise(p.evaluate(ctx, planned.Bound))
 	}

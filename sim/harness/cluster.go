@@ -49,10 +49,10 @@ func newCluster(w *world.World) *Cluster {
 	c := &Cluster{world: w, Outside: outside.NewSystems()}
 	sizes := drawSizes(w)
 	w.Logf("sizes: %d rows a chunk, %d entries a snapshot; "+
-		"in bytes, cache %d, inline %d, SST %d, block %d, backlog %d, state %d, checkpoint %d",
+		"in bytes, cache %d, inline %d, SST %d, block %d, backlog %d, state %d, unflushed %d, checkpoint %d",
 		sizes.ChunkRows, sizes.Meta.SnapshotEntries,
 		sizes.Store.CacheBytes, sizes.Store.InlineBytes, sizes.Store.SSTBytes, sizes.Store.BlockBytes,
-		sizes.Meta.BacklogBytes, sizes.Compute.StateBytes, sizes.Compute.CheckpointBytes)
+		sizes.Meta.BacklogBytes, sizes.Compute.StateBytes, sizes.Compute.UnflushedBytes, sizes.Compute.CheckpointBytes)
 	if w.Chance(0.2) {
 		c.add("all", sizes, node.AllRoles...)
 		return c
@@ -118,6 +118,7 @@ func drawSizes(w *world.World) node.Config {
 		},
 		Compute: compute.Options{
 			StateBytes:      world.Pick[int64](w, 1, 16<<10, 64<<20),
+			UnflushedBytes:  world.Pick[int64](w, 2<<10, 16<<10, 64<<20),
 			CheckpointBytes: world.Pick(w, 100, 1<<10, 1<<20),
 		},
 	}

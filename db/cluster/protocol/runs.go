@@ -63,11 +63,15 @@ type Progress struct {
 	Checkpoint uint64
 	// Urgent says that there is no point in waiting: an actor has read all that there is, or all that it can hold.
 	Urgent bool
+	// WasBehind says that the checkpoint before left the backfill unfinished, so this one belongs to it too.
+	WasBehind bool `cbor:",omitempty"`
 }
 
 // StepDone is what one compute node has uploaded for the oldest Step of a run that it has yet to report.
 type StepDone struct {
-	Run    Run
+	Run Run
+	// Early has the runs that were uploaded ahead of Tables, oldest first. Unlike those, they may share keys.
+	Early  []state.TableFlush `cbor:",omitempty"`
 	Tables []state.TableFlush
 	Log    []LogPart
 	// Written is what a table's connector has read, which is logged with the commit.

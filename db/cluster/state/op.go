@@ -70,8 +70,9 @@ type Cut struct {
 
 // Commit is a job's next checkpoint.
 type Commit struct {
-	Job    catalog.ID   `cbor:"Job"`
-	Epoch  Epoch        `cbor:"Epoch"`
+	Job   catalog.ID `cbor:"Job"`
+	Epoch Epoch      `cbor:"Epoch"`
+	// Tables may name a table several times. A later flush then lies on top of an earlier one.
 	Tables []TableFlush `cbor:"Tables,omitempty"`
 	// Log has a part per actor of the last fragment, unless nothing changed or nobody reads it.
 	Log []storage.Blob `cbor:"Log,omitempty"`

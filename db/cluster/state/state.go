@@ -112,6 +112,7 @@ type Job struct {
 type Backfill struct {
 	Remaining []ScanSpan `cbor:"Remaining"`
 	// Progress has an entry for each Scan and Source node, from the job's first commit on.
+	// An Exchange has one once it has deferred rows: Total counts those, and Done the ones that it has resumed.
 	Progress []LeafProgress `cbor:"Progress"`
 }
 
@@ -159,6 +160,15 @@ const (
 
 // NodeTable returns the id of a plan node's nth table.
 func NodeTable(node, n int) TableID { return TableID(node)<<32 | TableID(n) }
+
+// deferredRows is the number of the table in which an Exchange keeps the rows that a backfill has deferred.
+const deferredRows = 1 << 31
+
+// DeferredTable returns the id of that table.
+func DeferredTable(exchange int) TableID { return NodeTable(exchange, deferredRows) }
+
+// Node returns the plan node that has the table, or 0 if it is the job's own.
+func (id TableID) Node() int { return int(id >> 32) }
 
 // Write is one transaction's changes to one table, as encoded chunks of whole rows.
 type Write struct {

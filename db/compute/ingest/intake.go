@@ -156,6 +156,12 @@ func (in *Intake) Read() (bool, error) {
 	return false, nil
 }
 
+// AskForStep asks meta to end the checkpoint for the sake of rows that the actor has pushed by itself.
+func (in *Intake) AskForStep(urgent bool) { in.reading.askForStep(urgent) }
+
+// NoteBehind says whether the checkpoint that has just ended left some of the backfill to the actor.
+func (in *Intake) NoteBehind(behind bool) { in.reading.wasBehind = behind }
+
 func (in *Intake) hasRoom() bool { return in.readBytes < in.limitBytes }
 
 func (in *Intake) behind() bool { return slices.ContainsFunc(in.feeds, feed.behind) }

@@ -12,6 +12,8 @@ type readControl struct {
 	actor Actor
 	// backfilling says that meta has yet to hear that this actor has finished its part of the backfill.
 	backfilling bool
+	// wasBehind says that the actor's last checkpoint left the backfill unfinished.
+	wasBehind bool
 	// heldBack says that a feed has rows which a rate limit or the backfill order keeps it from reading.
 	heldBack bool
 	// asked and askedUrgently say what meta has been told since the last checkpoint.
@@ -77,7 +79,8 @@ func (c *readControl) askForStep(urgent bool) {
 	}
 	c.asked = true
 	c.askedUrgently = urgent
-	c.run.Send(protocol.ToMeta{Progress: &protocol.Progress{Run: c.run.ID, Checkpoint: c.actor.Checkpoint(), Urgent: urgent}})
+	progress := &protocol.Progress{Run: c.run.ID, Checkpoint: c.actor.Checkpoint(), Urgent: urgent, WasBehind: c.wasBehind}
+	c.run.Send(protocol.ToMeta{Progress: progress})
 }
 
 func (c *readControl) endCheckpoint(behind bool) {

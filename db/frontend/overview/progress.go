@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/sql/plan"
 )
 
 // Progress is how far some leaves of a job have read.
@@ -37,7 +38,29 @@ func (j *JobView) ProgressOf(leaves ...int) (p Progress) {
 			}
 		}
 	}
+	if share := j.appliedShare(); share < 1 {
+		p.Done = int64(share * float64(p.Done))
+		p.Unread = true
+	}
 	return p
+}
+
+// appliedShare returns how much is done of the work that the rows read so far have caused. Reading a row is one
+// unit of work, and so is resuming one that an exchange has deferred.
+func (j *JobView) appliedShare() float64 {
+	var done, waiting int64
+	for _, leaf := range j.Cluster.State.BackfillProgress(j.Job) {
+		done += leaf.Done
+		j.Plan.Walk(func(node *plan.Node) {
+			if node.ID == leaf.Node && node.Exchange != nil {
+				waiting += leaf.Total - leaf.Done
+			}
+		})
+	}
+	if waiting == 0 {
+		return 1
+	}
+	return float64(done) / float64(done+waiting)
 }
 
 // Percentage gives the share of the snapshots that has been read, and the counts of rows.

@@ -132,6 +132,9 @@ func (s *Scheduler) SessionLeft(left *term.Session) {
 func (s *Scheduler) HandleProgress(progress *protocol.Progress) {
 	if r := s.runs.find(progress.Run); r != nil {
 		r.steps.want(progress.Checkpoint, progress.Urgent, s.host.Now())
+		if progress.WasBehind {
+			r.steps.backfillsThrough = max(r.steps.backfillsThrough, progress.Checkpoint)
+		}
 	}
 }
 

@@ -25,8 +25,10 @@ type stepper struct {
 func (s *stepper) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) {
 	head := s.host.Head()
 	if job.Backfill != nil {
-		// One at a time: once the last has committed, the snapshot's epoch must not change again.
-		if len(r.steps.unfinished) == 0 && s.progressDue(r) {
+		// Once the last step has committed, the snapshot's epoch must not change again. So a step follows
+		// an unfinished one only if that is known not to be the last.
+		overlaps := len(r.steps.unfinished) < maxSteps && r.steps.backfillsThrough > r.steps.checkpoint
+		if (len(r.steps.unfinished) == 0 || overlaps) && s.progressDue(r) {
 			s.issue(r, job, &protocol.Step{Epoch: job.Start, Log: head.Delivers(job)})
 		}
 		return

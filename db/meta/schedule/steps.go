@@ -25,6 +25,8 @@ type steps struct {
 	wantedAt time.Duration
 	// urgent is the newest checkpoint without which the run cannot go on.
 	urgent uint64
+	// backfillsThrough is the newest checkpoint that is known to be part of the backfill.
+	backfillsThrough uint64
 
 	// lastTook is how long the last committed step took, and lastDoneMicros is when it ended.
 	lastTook       time.Duration
@@ -85,7 +87,9 @@ func (s *steps) report(worker int, done *protocol.StepDone) *step {
 // The commit has a Backfill if any worker is still behind.
 func (s *step) merge(job catalog.ID, actors int) *state.Commit {
 	commit := &state.Commit{Job: job, Epoch: s.epoch}
+	var early []state.TableFlush
 	for _, report := range s.reports {
+		early = append(early, report.Early...)
 		commit.Errors += report.Errors
 		commit.WakeAt = state.Sooner(commit.WakeAt, report.WakeAt)
 		commit.Watermarks = commit.Watermarks.Greatest(report.Watermarks)
@@ -109,6 +113,7 @@ func (s *step) merge(job catalog.ID, actors int) *state.Commit {
 			commit.Backfill.Remaining = append(commit.Backfill.Remaining, report.Remaining...)
 		}
 	}
+	commit.Tables = append(early, commit.Tables...)
 	return commit
 }
 
@@ -130,7 +135,12 @@ func (s *step) progressAfter(before []state.LeafProgress) []state.LeafProgress {
 	for _, report := range s.reports {
 		for _, read := range report.Read {
 			leaf := slices.IndexFunc(progress, func(p state.LeafProgress) bool { return p.Node == read.Node })
+			if leaf < 0 { // an Exchange has begun to defer rows
+				leaf = len(progress)
+				progress = append(progress, state.LeafProgress{Node: read.Node})
+			}
 			progress[leaf].Done += read.Done
+			progress[leaf].Total += read.Total
 		}
 	}
 	return progress
@@ -153,7 +163,7 @@ func (s *step) blobs(visit func(storage.Blob)) {
 		if report == nil {
 			continue
 		}
-		for _, flush := range report.Tables {
+		for _, flush := range slices.Concat(report.Early, report.Tables) {
 			for _, sst := range flush.SSTs {
 				visit(sst.Blob)
 			}

@@ -47,6 +47,10 @@ func (t *eventTime) addWatermarks(head *state.State, job *state.Job, message *pr
 		reached := types.Watermarks{}.Raised(writes.Writes.Watermark.Column, t.toSend[0].Watermark)
 		message.Watermarks = append(message.Watermarks, protocol.LeafWatermarks{Node: writes.ID, Watermarks: reached})
 	}
+	// Such a backfill may defer rows, which must not fall behind a watermark.
+	if job.Backfill != nil && !t.closing && !job.Plan.HasSourceWatermark() {
+		return
+	}
 	for _, node := range t.scans {
 		if job.Backfill.Reads(node.ID) {
 			continue // a snapshot comes in key order, so no watermark holds until it has ended

@@ -97,6 +97,9 @@ func (c *Compaction) compactJob(job *state.Job, readHorizon, present state.Epoch
 		if queried && readHorizon < c.host.Head().Epoch {
 			horizon = readHorizon
 		}
+		if job.Backfill != nil && table.ID == state.DeferredTable(table.ID.Node()) {
+			horizon = 0 // all its rows will soon be deleted, so reclaiming some would be wasted work
+		}
 		c.compactTable(job, table, horizon, present)
 	}
 	if pack := job.Log.PlanPack(); pack != nil {

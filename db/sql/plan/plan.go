@@ -351,6 +351,12 @@ func (n *Node) Walk(visit func(*Node)) {
 	}
 }
 
+// HasSourceWatermark reports whether the job reads a source's watermark.
+func (j *Job) HasSourceWatermark() (found bool) {
+	j.Walk(func(n *Node) { found = found || n.Source != nil && len(n.Watermarks) > 0 })
+	return found
+}
+
 // Walk visits every node of the job.
 func (j *Job) Walk(visit func(*Node)) {
 	for _, fragment := range j.Fragments {

@@ -1,0 +1,275 @@
+package compute
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/compute/ingest"
+	"github.com/freshet-db/freshet/db/spill"
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/stream"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+const (
+	// A snapshot's rows are deferred once the operators hold deferredStateFactor times Options.CheckpointBytes.
+	// From about there on, writing the state again at each checkpoint costs more than writing the rows once.
+	deferredStateFactor = 2
+	// A source's rows are deferred once state has been evicted, and more than one row in rowsPerRead costs a read.
+	rowsPerRead = 8
+	// A checkpoint takes in whole vnodes, up to resumedFactor times Options.CheckpointBytes by weight. It ends
+	// within a vnode only at longVNodeFactor times that.
+	resumedFactor   = 2
+	longVNodeFactor = 8
+)
+
+// A deferral keeps an actor's state from being read and written over and over, as a Grace hash join does.
+//
+// Rows reach an exchange in no useful order, so a long input comes back to each key many times. If the
+// state is large, the deferral holds the rows back instead, and then gives them to the operators one vnode at
+// a time. All of a fragment's state is keyed by that vnode, so each key is loaded and written once.
+//
+// The rows of a large step wait in memory or in a scratch file, until its barrier. Those of a backfill
+// are stored with each checkpoint, until the actors upstream have sent all that they have. They are then
+// resumed between steps, like a feed's, and the backfill ends only after that.
+//
+// No row may be stored once a watermark has come, as one actor's expires the state of all. Meta keeps
+// back those of snapshots until the backfill's closing step. A job whose source has one stores no rows.
+type deferral struct {
+	actor  *actor
+	leaves []*deferredLeaf
+	// hasSource says that the job reads one, whose rows may well come in a useful order.
+	hasSource bool
+	// mayStore says that the run began in a backfill, in which no watermark moves.
+	mayStore bool
+	// The rows of the vnodes from next up to but excluding end are held back.
+	next, end int
+	// stored is where those go at a barrier, if lasting is set.
+	stored  deferredRows
+	lasting bool
+	// evicted says that the actor has run short of memory.
+	evicted bool
+
+	// pushedRows counts those that have not been held back in this checkpoint, and resumedBytes weighs the others.
+	pushedRows, resumedBytes int64
+	vnodes                   []types.VNode
+}
+
+// A deferredLeaf is an Exchange, with the rows that have been held back from it in this checkpoint.
+type deferredLeaf struct {
+	node *plan.Node
+	rows *spill.Partitions
+	// progress counts the rows stored in this checkpoint as its Total, and the stored ones resumed as Done.
+	progress state.LeafProgress
+}
+
+func openDeferral(a *actor) (*deferral, error) {
+	d := &deferral{actor: a}
+	for _, leaf := range a.leaves {
+		if leaf.Exchange != nil {
+			rows := spill.NewPartitions(leaf.Exchange.Keys, a.host.ChunkRows(), &a.host.overflow)
+			d.leaves = append(d.leaves, &deferredLeaf{node: leaf, rows: rows})
+		}
+	}
+	unkeyed := func(leaf *deferredLeaf) bool { return len(leaf.node.Exchange.Keys) == 0 }
+	if len(d.leaves) == 0 || slices.ContainsFunc(d.leaves, unkeyed) {
+		d.leaves = nil
+		return d, nil
+	}
+	a.run.from.Plan.Walk(func(node *plan.Node) { d.hasSource = d.hasSource || node.Source != nil })
+	d.stored.table = a.host.table(state.DeferredTable(d.leaves[0].node.ID))
+	d.mayStore = a.run.from.Backfill != nil && !a.run.from.Plan.HasSourceWatermark()
+	if !d.mayStore {
+		return d, nil
+	}
+	first, end := d.ownVNodes()
+	found, err := d.stored.hasAny(types.VNode(first), types.VNode(end-1))
+	if found {
+		a.run.env.Probe("compute.deferred_rows_recovered")
+		d.begin(true)
+	}
+	return d, err
+}
+
+func (d *deferral) ownVNodes() (first, end int) {
+	place := d.actor.place
+	return types.FirstVNode(place.Index, place.Count), types.FirstVNode(place.Index+1, place.Count)
+}
+
+func (d *deferral) begin(lasting bool) {
+	d.next, d.end = d.ownVNodes()
+	d.lasting = lasting
+}
+
+func (d *deferral) hasRows() bool { return d.next < d.end }
+
+// mayWait reports whether more rows of a backfill are to come, and those so far may wait for them.
+func (d *deferral) mayWait() bool { return d.mayStore && d.actor.inputs.behind() }
+
+// receive takes rows from an exchange, and pushes them or holds them back.
+func (d *deferral) receive(leaf int, chunk *types.Chunk) error {
+	if d.leaves == nil {
+		return d.actor.push(leaf, chunk)
+	}
+	to := d.leaf(leaf)
+	if !d.hasRows() {
+		d.consider(to, chunk)
+	}
+	if !d.hasRows() {
+		d.pushedRows += int64(chunk.Rows)
+		return d.actor.push(leaf, chunk)
+	}
+	if first, _ := d.ownVNodes(); d.next > first {
+		var resumed, waiting []int32
+		for row, vnode := range d.vnodesOf(to, chunk) {
+			if int(vnode) < d.next {
+				resumed = append(resumed, int32(row))
+			} else {
+				waiting = append(waiting, int32(row))
+			}
+		}
+		if err := d.actor.push(leaf, chunk.Take(resumed)); err != nil {
+			return err
+		}
+		chunk = chunk.Take(waiting)
+	}
+	to.rows.Add(chunk, 0)
+	// Dividing the rows, and storing them, each copy them.
+	if rows, bytes := to.rows.InMemory(); !d.actor.host.overflow.Fits(leaf, 3*(rows+bytes)) {
+		return to.rows.Spill()
+	}
+	return nil
+}
+
+func (d *deferral) leaf(id int) *deferredLeaf {
+	return d.leaves[slices.IndexFunc(d.leaves, func(leaf *deferredLeaf) bool { return leaf.node.ID == id })]
+}
+
+func (d *deferral) vnodesOf(leaf *deferredLeaf, chunk *types.Chunk) []types.VNode {
+	d.vnodes = types.VNodesOf(d.vnodes, chunk.Select(leaf.node.Exchange.Keys), chunk.Rows)
+	return d.vnodes
+}
+
+// consider begins to hold rows back, if that would pay.
+func (d *deferral) consider(leaf *deferredLeaf, chunk *types.Chunk) {
+	a := d.actor
+	tooLarge := a.host.overflow.flushedEarly
+	lasting := !d.stored.used && d.mayWait() && (tooLarge && !d.hasSource || d.revisitsState())
+	// Rows that are keyed as their input is come in the order of their vnodes already.
+	if (tooLarge || lasting) && (chunk.Rows == 1 || !slices.IsSorted(d.vnodesOf(leaf, chunk))) {
+		a.run.env.Probe("compute.rows_deferred")
+		d.begin(lasting)
+	}
+}
+
+// revisitsState reports whether the rest of a backfill is likely to read or write the same state many times.
+func (d *deferral) revisitsState() bool {
+	a := d.actor
+	if d.hasSource {
+		return d.evicted && rowsPerRead*a.host.building.keysRead > max(d.pushedRows, rowsPerRead*int64(a.host.ChunkRows()))
+	}
+	return a.pipeline.MemoryBytes() > deferredStateFactor*int64(a.run.node.options.CheckpointBytes)
+}
+
+// resume pushes some of a backfill's stored rows, if it is time to, and reports whether it did.
+func (d *deferral) resume() (bool, error) {
+	if !d.hasRows() || !d.lasting || d.mayWait() {
+		return false, nil
+	}
+	a := d.actor
+	checkpointBytes := a.run.node.options.CheckpointBytes
+	limit := resumedFactor * int64(checkpointBytes)
+	if d.resumedBytes >= limit {
+		return false, nil
+	}
+	for ended := false; !ended && d.resumedBytes < longVNodeFactor*limit; {
+		taken, more, err := d.stored.take(types.VNode(d.next), checkpointBytes)
+		if err != nil {
+			return false, err
+		}
+		for _, rows := range taken {
+			a.run.env.Probe("compute.deferred_rows_resumed")
+			d.leaf(rows.leaf).progress.Done += int64(rows.chunk.Rows)
+			if err := d.push(rows.leaf, rows.chunk); err != nil {
+				return false, err
+			}
+		}
+		ended = !more
+		if ended {
+			if err := d.endVNode(); err != nil {
+				return false, err
+			}
+		}
+	}
+	a.intake.AskForStep(d.resumedBytes >= limit || !d.hasRows())
+	return true, nil
+}
+
+func (d *deferral) push(leaf int, chunk *types.Chunk) error {
+	d.resumedBytes += stream.Weight(int64(chunk.Rows), int64(chunk.SizeBytes()))
+	return d.actor.push(leaf, chunk)
+}
+
+// endVNode pushes what this checkpoint has held back of the next vnode, and lets its later rows through.
+func (d *deferral) endVNode() error {
+	for _, leaf := range d.leaves {
+		push := func(chunk *types.Chunk, _ int64) error { return d.push(leaf.node.ID, chunk) }
+		if err := leaf.rows.Take(types.VNode(d.next), push); err != nil {
+			return err
+		}
+	}
+	d.next++
+	if err := d.actor.run.stop.Err(); err != nil {
+		return err
+	}
+	return d.actor.pipeline.EndVNode()
+}
+
+// endRows follows the last row of a checkpoint. It pushes or stores those that have been held back.
+func (d *deferral) endRows() error {
+	if d.hasRows() && d.lasting && (d.stored.used || d.mayWait()) {
+		return d.store()
+	}
+	for d.hasRows() {
+		if err := d.endVNode(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *deferral) store() error {
+	overflow := &d.actor.host.overflow
+	table := d.stored.table
+	for vnode := d.next; vnode < d.end; vnode++ {
+		for _, leaf := range d.leaves {
+			err := leaf.rows.Take(types.VNode(vnode), func(chunk *types.Chunk, _ int64) error {
+				leaf.progress.Total += int64(chunk.Rows)
+				d.stored.add(types.VNode(vnode), leafChunk{leaf.node.ID, chunk})
+				if overflow.Fits(leaf.node.ID, 2*int64(table.batch.SizeBytes())) {
+					return nil
+				}
+				return overflow.uploadTables(table)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// endCheckpoint adds to an actor's progress. It is behind while it, or any actor upstream, has rows of a backfill.
+func (d *deferral) endCheckpoint(into *ingest.Progress) {
+	a := d.actor
+	into.Behind = into.Behind || d.hasRows() || a.run.from.Backfill != nil && a.inputs.behind()
+	d.pushedRows, d.resumedBytes = 0, 0
+	for _, leaf := range d.leaves {
+		leaf.rows.Reset()
+		if leaf.progress != (state.LeafProgress{}) {
+			leaf.progress.Node = leaf.node.ID
+			into.Read = append(into.Read, leaf.progress)
+			leaf.progress = state.LeafProgress{}
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package compute
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/freshet-db/freshet/db/stream/opstate"
+	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// deferredChunksPerRead bounds one read of deferred rows.
+const deferredChunksPerRead = 256
+
+// deferredRows is the state table in which a fragment's deferred rows outlast a checkpoint. Each
+// vnode's are in the order of their checkpoints, and are deleted as they are taken:
+//
+//	vnode | checkpoint (8) | Exchange node (4) | serial (4)  ->  chunk
+type deferredRows struct {
+	table *table
+	// used says that this run has found or added rows.
+	used bool
+	// writtenIn is the last checkpoint that added rows, and serial counts its chunks.
+	writtenIn uint64
+	serial    uint32
+	// takenThrough is the last key that was taken. Reads may not show its deletion yet.
+	takenThrough []byte
+	encoded      []byte
+}
+
+// A leafChunk is rows for one leaf.
+type leafChunk struct {
+	leaf  int
+	chunk *types.Chunk
+}
+
+// hasAny reports whether the vnodes from first to last have committed rows.
+func (r *deferredRows) hasAny(first, last types.VNode) (found bool, err error) {
+	if r.table.Empty() {
+		return false, nil
+	}
+	err = r.table.Scan([]byte{first}, opstate.PrefixEnd([]byte{last}), func(_, _ []byte) bool {
+		found = true
+		return false
+	})
+	r.used = found
+	return found, err
+}
+
+func (r *deferredRows) add(vnode types.VNode, rows leafChunk) {
+	if checkpoint := r.table.host.Checkpoint(); checkpoint != r.writtenIn {
+		r.writtenIn, r.serial = checkpoint, 0
+	}
+	key := binary.BigEndian.AppendUint64([]byte{vnode}, r.writtenIn)
+	key = binary.BigEndian.AppendUint32(key, uint32(rows.leaf))
+	key = binary.BigEndian.AppendUint32(key, r.serial)
+	r.serial++
+	r.used = true
+	r.encoded = types.AppendChunk(r.encoded[:0], rows.chunk)
+	r.table.Put(key, r.encoded)
+}
+
+// take returns and deletes the oldest rows of a vnode, about maxBytes of them, and reports whether more may follow.
+// The vnodes must be taken in order.
+func (r *deferredRows) take(vnode types.VNode, maxBytes int) (taken []leafChunk, more bool, err error) {
+	h := r.table.host
+	if r.writtenIn > h.Committed() {
+		if err := h.overflow.awaitCommits(); err != nil {
+			return nil, false, err
+		}
+	}
+	unread := storage.KeyRange{Lower: []byte{vnode}, Upper: opstate.PrefixEnd([]byte{vnode}), Limit: deferredChunksPerRead}
+	if len(r.takenThrough) > 0 && r.takenThrough[0] == vnode {
+		unread.Lower = append(bytes.Clone(r.takenThrough), 0)
+	}
+	var decodeErr error
+	err = r.table.ScanAll([]storage.KeyRange{unread}, func(_ int, key, value []byte) bool {
+		rows := leafChunk{leaf: int(binary.BigEndian.Uint32(key[1+8:]))}
+		rows.chunk, _, decodeErr = types.DecodeChunk(bytes.Clone(value), nil)
+		taken = append(taken, rows)
+		r.takenThrough = append(r.takenThrough[:0], key...)
+		r.table.Delete(key)
+		maxBytes -= len(value)
+		more = maxBytes <= 0 || len(taken) == deferredChunksPerRead
+		return decodeErr == nil && !more
+	})
+	if err == nil {
+		err = decodeErr
+	}
+	return taken, more, err
+}
