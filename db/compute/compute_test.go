@@ -84,11 +84,10 @@ func (c *testCluster) command(t *testing.T, d *datadriven.TestData) []string {
 	value := func(key string) string { return strings.Join(values(key), "") }
 	switch d.Cmd {
 	case "node":
-		options := Options{ChunkRows: 1024, CheckpointBytes: 1 << 20, StateBytes: 1 << 30}
+		options := Options{ChunkRows: 1024, CheckpointBytes: 1 << 20, StateBytes: 1 << 30, UnflushedBytes: 1 << 30}
 		d.MaybeScanArgs(t, "chunk-rows", &options.ChunkRows)
 		d.MaybeScanArgs(t, "checkpoint-bytes", &options.CheckpointBytes)
 		d.MaybeScanArgs(t, "state-bytes", &options.StateBytes)
-		options.UnflushedBytes = 16 * int64(options.CheckpointBytes)
 		d.MaybeScanArgs(t, "unflushed-bytes", &options.UnflushedBytes)
 		c.startNode(value("name"), options)
 	case "create":

@@ -291,6 +291,11 @@ func (m *testMeta) takeReport(node string, done *protocol.StepDone) string {
 
 	var facts []string
 	entries := map[string]int64{}
+	for _, flush := range done.Early {
+		for _, sst := range flush.SSTs {
+			entries[tableName(job, flush.Table)+" early"] += sst.Entries
+		}
+	}
 	for _, flush := range done.Tables {
 		for _, sst := range flush.SSTs {
 			entries[tableName(job, flush.Table)] += sst.Entries
@@ -312,9 +317,13 @@ func (m *testMeta) takeReport(node string, done *protocol.StepDone) string {
 	if loaded != nil {
 		facts = append(facts, "write "+strings.Join(loaded, " "))
 	}
-	var read int64
+	var read, deferred int64
 	for _, leaf := range done.Read {
 		read += leaf.Done
+		deferred += leaf.Total
+	}
+	if deferred > 0 {
+		facts = append(facts, fmt.Sprint("deferred ", deferred))
 	}
 	if read > 0 {
 		facts = append(facts, fmt.Sprint("read ", read))

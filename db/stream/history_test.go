@@ -256,7 +256,7 @@ func (h *history) checkpoint() {
 func (h *history) commit(through uint64) {
 	h.store.commit(through)
 	if h.committed != nil {
-		h.committed(h.store, h.snapshots[through].output)
+		h.committed(h.store.withoutUploads(), h.snapshots[through].output)
 	}
 }
 

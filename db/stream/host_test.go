@@ -69,6 +69,16 @@ func (s *testStore) crash() {
 	s.pending, s.undo, s.checkpoint = nil, nil, s.committed+1
 }
 
+// withoutUploads returns a copy that has only what is committed.
+func (s *testStore) withoutUploads() *testStore {
+	clone := &testStore{tables: map[[2]int]map[string][]byte{}, undo: s.undo}
+	for id, table := range s.tables {
+		clone.tables[id] = maps.Clone(table)
+	}
+	clone.crash()
+	return clone
+}
+
 func (s *testStore) entries() (n int) {
 	for _, table := range s.tables {
 		n += len(table)
