@@ -53,13 +53,22 @@ func startWith(t *testing.T, options pgserver.Options, wrap func(net.Listener) n
 }
 
 func startInBucket(t *testing.T, bucket storage.Bucket, options pgserver.Options, wrap func(net.Listener) net.Listener) *server {
+	return startFrontend(t, bucket, options, wrap, 0)
+}
+
+// startSpilling returns a server whose transactions keep at most so many bytes of a list or a map in memory.
+func startSpilling(t *testing.T, pieceBytes int) *server {
+	return startFrontend(t, storage.NewMemoryBucket(), pgserver.Options{}, func(l net.Listener) net.Listener { return l }, pieceBytes)
+}
+
+func startFrontend(t *testing.T, bucket storage.Bucket, options pgserver.Options, wrap func(net.Listener) net.Listener, pieceBytes int) *server {
 	t.Parallel()
 	e := env.Real(slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	n, err := node.Start(e, node.Config{Roles: node.AllRoles, Bucket: bucket, Cores: 2})
 	check(t, err)
 	listener, err := e.Listen("127.0.0.1:0")
 	check(t, err)
-	sessions := frontend.New(e, n.Cluster, frontend.Options{Version: "test", External: withoutPostgres})
+	sessions := frontend.New(e, n.Cluster, frontend.Options{Version: "test", External: withoutPostgres, PieceBytes: pieceBytes})
 	var stop env.Cancel
 	var serving env.Group
 	serving.Go(e, "serve", func() {

@@ -15,18 +15,27 @@ import (
 // TestSQL runs transcripts. The command names a connection, and each line under it is one simple
 // query. With the argument "verbose", errors show their detail and hint.
 func TestSQL(t *testing.T) {
-	datadriven.Walk(t, "testdata/sql", func(t *testing.T, path string) {
-		s, clients := start(t), map[string]*client{}
-		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
-			if clients[d.Cmd] == nil {
-				clients[d.Cmd] = s.connect()
-			}
-			var out strings.Builder
-			for line := range strings.Lines(d.Input) {
-				clients[d.Cmd].transcribe(&out, line, d.HasArg("verbose"))
-			}
-			return out.String()
-		})
+	datadriven.Walk(t, "testdata/sql", func(t *testing.T, path string) { runTranscript(t, start(t), path) })
+}
+
+// TestSQLWhileSpilling runs the transcripts of writes again, with every row and key on disk.
+func TestSQLWhileSpilling(t *testing.T) {
+	for _, name := range []string{"alter_type", "constraints", "dml", "foreign_keys", "partial_indexes", "stages", "transactions"} {
+		t.Run(name, func(t *testing.T) { runTranscript(t, startSpilling(t, 1), "testdata/sql/"+name) })
+	}
+}
+
+func runTranscript(t *testing.T, s *server, path string) {
+	clients := map[string]*client{}
+	datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
+		if clients[d.Cmd] == nil {
+			clients[d.Cmd] = s.connect()
+		}
+		var out strings.Builder
+		for line := range strings.Lines(d.Input) {
+			clients[d.Cmd].transcribe(&out, line, d.HasArg("verbose"))
+		}
+		return out.String()
 	})
 }
 

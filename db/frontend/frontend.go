@@ -34,6 +34,9 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
+// maxPieceBytes is the size beyond which sorting on disk is no slower than hashing in memory.
+const maxPieceBytes = 64 << 20
+
 // Options configures a Frontend.
 type Options struct {
 	// Version is the product's, for version().
@@ -42,6 +45,8 @@ type Options struct {
 	ChunkRows int
 	// Memory is the process's budget. With none, the frontend has one of the default size to itself.
 	Memory *memory.Budget
+	// PieceBytes is the size at which a transaction's rows spill; 0 is an eighth of the budget's share for writes.
+	PieceBytes int
 	// RootPassword, if set, takes the place of root's own.
 	RootPassword *catalog.Verifier
 	External     registry.ExternalClients
@@ -81,6 +86,7 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 			decoySecret:  [2]uint64{e.Random(), e.Random()},
 		},
 	}
+	f.options.PieceBytes = cmp.Or(o.PieceBytes, int(min(f.memory.Writes.ShareBytes()/8, maxPieceBytes)))
 	cluster.ShareSessions(&f.roster)
 	return f
 }

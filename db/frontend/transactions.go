@@ -8,10 +8,12 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/dml"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 )
 
@@ -37,29 +39,35 @@ type savepoint struct {
 	deferred         txn.Deferred
 	inForce, lasting *scope.Settings
 	// locks is below the marks of all the locks that were taken later.
-	locks uint64
+	locks      uint64
+	listedKeys rowlock.Tally
 }
 
 // begin opens an implicit transaction, unless one is open.
 func (t *transactions) begin() {
-	if t.caller.Txn != nil {
+	caller := t.caller
+	if caller.Txn != nil {
+		caller.Txn.Writes.Space.Sweep()
 		return
 	}
-	t.caller.Txn = &txn.Transaction{StartMicros: t.caller.Env.Now().UnixMicro()}
+	caller.Txn = &txn.Transaction{StartMicros: caller.Env.Now().UnixMicro()}
+	interrupted := func() error { return caller.Cancel.Err() }
+	caller.Txn.Writes.Space = spill.NewSpace(caller.Env, caller.Memory.Writes, caller.Options.PieceBytes, interrupted)
 	t.variables.lasting = t.caller.Settings
 	t.start = t.mark("")
 }
 
 func (t *transactions) mark(name string) savepoint {
 	return savepoint{
-		name:     name,
-		writes:   t.caller.Txn.Writes.Len(),
-		portals:  t.portals.opened,
-		draft:    t.caller.Txn.Draft.Mark(),
-		deferred: t.caller.Txn.Deferred,
-		inForce:  t.caller.Settings,
-		lasting:  t.variables.lasting,
-		locks:    t.caller.Locks.Mark(),
+		name:       name,
+		writes:     t.caller.Txn.Writes.Len(),
+		portals:    t.portals.opened,
+		draft:      t.caller.Txn.Draft.Mark(),
+		deferred:   t.caller.Txn.Deferred,
+		inForce:    t.caller.Settings,
+		lasting:    t.variables.lasting,
+		locks:      t.caller.Locks.Mark(),
+		listedKeys: slices.Clone(t.caller.Txn.ListedKeys),
 	}
 }
 
@@ -69,6 +77,7 @@ func (t *transactions) restore(to savepoint) {
 	t.caller.Txn.Writes.Truncate(to.writes)
 	t.caller.Txn.Deferred = to.deferred
 	t.caller.Locks.ReleaseFrom(to.locks)
+	t.caller.Txn.ListedKeys = slices.Clone(to.listedKeys)
 	t.caller.Txn.Failed = false
 	t.caller.Settings = to.inForce
 	t.variables.lasting = to.lasting
@@ -90,6 +99,7 @@ func (t *transactions) end() {
 	t.caller.Locks.ForgetAdmitted()
 	t.portals.closeWhere(func(p *Portal) bool { return !p.held })
 	t.caller.Txn.Reset()
+	t.caller.Txn.Writes.Space.Close()
 	t.caller.Txn = nil
 	t.caller.Settings = t.variables.lasting
 	t.savepoints = nil
@@ -233,6 +243,7 @@ func (t *transactions) runSavepoint(n *pg.TransactionStmt) (*result.Result, erro
 	}
 	if n.Kind == pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT {
 		t.savepoints = append(t.savepoints, t.mark(n.SavepointName))
+		t.caller.Txn.Writes.AddSavepoint()
 		return result.Done("SAVEPOINT", nil)
 	}
 	for i, point := range slices.Backward(t.savepoints) {
@@ -240,13 +251,19 @@ func (t *transactions) runSavepoint(n *pg.TransactionStmt) (*result.Result, erro
 			continue
 		}
 		if n.Kind == pg.TransactionStmtKind_TRANS_STMT_RELEASE {
-			t.savepoints = t.savepoints[:i]
+			t.keepSavepoints(i)
 			t.caller.Settings = t.caller.Settings.WithReadOnlyOf(point.inForce) // unlike other settings, it ends with the savepoint
 			return result.Done("RELEASE", nil)
 		}
-		t.savepoints = t.savepoints[:i+1]
+		t.keepSavepoints(i + 1)
 		t.restore(point)
 		return result.Done("ROLLBACK", nil)
 	}
 	return nil, sqlerr.New(sqlerr.InvalidSavepoint, "savepoint %q does not exist", n.SavepointName)
+}
+
+// keepSavepoints forgets all but the first n.
+func (t *transactions) keepSavepoints(n int) {
+	t.savepoints = t.savepoints[:n]
+	t.caller.Txn.Writes.KeepSavepoints(n)
 }

@@ -57,6 +57,8 @@ type Config struct {
 	// Cores is how many actors of each adaptive fragment a compute node runs.
 	Cores         int
 	ResourceGroup string
+	// WritePieceBytes, unless 0, is the size at which a transaction's rows spill, whatever the budget.
+	WritePieceBytes int
 	// MemoryBytes is the size of the memory.Budget that the roles share.
 	MemoryBytes int64
 	// Listen is the address that the system relations show, if that is not Address.

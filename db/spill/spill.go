@@ -1,6 +1,7 @@
-// Package spill keeps chunks in a scratch file when they do not fit in memory.
+// Package spill keeps data in scratch files when it does not fit in memory. A File holds chunks. A Space holds
+// a transaction's lists of chunks and sorted maps, and moves each to disk as it grows.
 //
-// Nothing here is durable: the file has no name, and is gone once it is closed or the process ends.
+// Nothing here is durable: a file has no name, and is gone once it is closed or the process ends.
 package spill
 
 import (
@@ -9,7 +10,7 @@ import (
 )
 
 // A File is a list of chunks, called blocks, that are read back by number in any order.
-// It is not safe for concurrent use, and after a failed Write it can only be closed.
+// It is not safe for concurrent use. A Write that fails leaves the earlier blocks as they were.
 type File struct {
 	scratch env.ScratchFile
 	explain func(error) error
@@ -31,11 +32,12 @@ func Create(e env.Env, explain func(error) error) (*File, error) {
 // Write appends a chunk, and returns its number.
 func (f *File) Write(chunk *types.Chunk) (block int, err error) {
 	f.encoded = types.AppendChunk(f.encoded[:0], chunk)
-	if _, err := f.scratch.Write(f.encoded); err != nil {
+	written, err := f.scratch.Write(f.encoded)
+	block = len(f.offsets) - 1
+	f.offsets = append(f.offsets, f.offsets[block]+int64(written))
+	if err != nil {
 		return 0, f.explain(err)
 	}
-	block = len(f.offsets) - 1
-	f.offsets = append(f.offsets, f.offsets[block]+int64(len(f.encoded)))
 	return block, nil
 }
 

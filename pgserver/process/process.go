@@ -64,6 +64,7 @@ func Start(e env.Env, config node.Config, sqlAddress string) (*Process, error) {
 			RootPassword: config.RootPassword,
 			External:     config.External,
 			ChunkRows:    config.ChunkRows,
+			PieceBytes:   config.WritePieceBytes,
 			Memory:       p.Node.Memory,
 		})
 		p.Webhooks = p.Frontend.Webhooks()

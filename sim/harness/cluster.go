@@ -105,7 +105,8 @@ func (c *Cluster) pick(role node.Role) *Machine { return world.Pick(c.world, c.w
 // drawSizes makes a few dozen rows enough to split chunks, fill caches and force checkpoints.
 func drawSizes(w *world.World) node.Config {
 	return node.Config{
-		ChunkRows: world.Pick(w, 1, 3, 16, 1024),
+		ChunkRows:       world.Pick(w, 1, 3, 16, 1024),
+		WritePieceBytes: world.Pick(w, 0, 0, 100, 2<<10),
 		Store: storage.Options{
 			CacheBytes:  world.Pick[int64](w, 1<<10, 64<<10, 4<<20, 4<<20),
 			InlineBytes: world.Pick(w, 1, 100, 400, 32<<10),

@@ -77,23 +77,27 @@ func (c *Cluster) CommitAlteration(cancel *env.Cancel, a Alteration) error {
 		request.Alter.Jobs = append(request.Alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan, ResetWatermark: job.ResetWatermark})
 		rows = append(rows, job.Rows...)
 	}
-	object, release := l.session.NewObject()
-	upload := c.store.NewUpload(object)
+	u := l.newUploader(cancel)
 	for _, rewrite := range a.Rewrites {
-		err = cmp.Or(err, rewrite.addTo(upload, request.Alter.Jobs))
+		if err == nil {
+			err = u.addRewrite(rewrite, request.Alter.Jobs)
+		}
 	}
 	if err == nil {
-		request.Write, err = c.upload(cancel, upload, PendingBatch{Writes: rows})
+		request.Write, err = u.finish(PendingBatch{Writes: rows})
+	}
+	if errors.Is(err, errSessionEnded) {
+		err = ErrCatalogChanged
 	}
 	if err != nil || l.session.Closed.Err() != nil || c.env.Fault("ddl.plan_again") {
-		release()
+		u.release()
 		return cmp.Or(err, ErrCatalogChanged)
 	}
 	request.Write.ReadAt = a.ReadAt
 	for _, index := range a.Checked {
 		request.Write.Keys = append(request.Write.Keys, protocol.Keys{Table: index})
 	}
-	reply, err := l.change(cancel, request, release)
+	reply, err := l.change(cancel, request, u.release)
 	if err == nil && reply.Stale {
 		return ErrCatalogChanged
 	}

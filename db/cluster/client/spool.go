@@ -27,9 +27,9 @@ func (s *Spool) Add(cancel *env.Cancel, write Write) error {
 	if err != nil {
 		return err
 	}
-	object, release := l.session.NewObject()
-	s.releases = append(s.releases, release)
-	request, err := s.cluster.upload(cancel, s.cluster.store.NewUpload(object), PendingBatch{Writes: []Write{write}})
+	u := l.newUploader(cancel)
+	s.releases = append(s.releases, u.release)
+	request, err := u.finish(PendingBatch{Writes: []Write{write}})
 	if err != nil {
 		return err
 	}

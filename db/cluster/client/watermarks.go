@@ -23,12 +23,15 @@ func setWatermarks(uploaded []state.TableWrite, writes []Write, now time.Time) e
 		if err != nil {
 			return err
 		}
-		highest, err := clause.Highest(&expr.Context{Zone: time.UTC}, now, w.Chunks...)
+		err = w.Rows().Each(func(c *types.Chunk) error {
+			highest, err := clause.Highest(&expr.Context{Zone: time.UTC}, now, c)
+			if earlier, met := reached[w.Table.ID]; !met || highest > earlier {
+				reached[w.Table.ID] = highest
+			}
+			return err
+		})
 		if err != nil {
 			return err
-		}
-		if earlier, met := reached[w.Table.ID]; !met || highest > earlier {
-			reached[w.Table.ID] = highest
 		}
 	}
 	for i, w := range slices.Backward(uploaded) {

@@ -1,14 +1,15 @@
 package client
 
 import (
+	"errors"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
-	"github.com/freshet-db/freshet/storage"
 )
 
 // rowIDBlock is how many row ids a frontend takes at a time.
@@ -17,8 +18,12 @@ const rowIDBlock = 1 << 24
 // Write is changes to one table: whole rows, applied in order. An Insert obeys the table's
 // conflict action, an UpdateInsert overwrites, and deletes go by key.
 type Write struct {
-	Table  *catalog.Relation
-	Chunks []*types.Chunk
+	Table *catalog.Relation
+	// Spilled has the chunks that are on disk, which come first. They may lack the table's newest columns.
+	Spilled []spill.Block
+	Chunks  []*types.Chunk
+	// Unlisted says that the leader is not told the rows' keys, and takes them for any of the table's.
+	Unlisted bool
 	// Guarded writes depend on what was read, so their keys must not have changed since.
 	Guarded bool
 	// ChangesKeys says that an update changes a key of a unique index.
@@ -32,6 +37,12 @@ type Write struct {
 	// Marks are keys that count as written though no row has them, for the Reads of other transactions to meet.
 	Marks []protocol.Keys
 }
+
+// Rows returns all the write's chunks.
+func (w Write) Rows() spill.List { return spill.List{Blocks: w.Spilled, Chunks: w.Chunks} }
+
+// HasRows reports whether the write has any chunk.
+func (w Write) HasRows() bool { return len(w.Spilled)+len(w.Chunks) > 0 }
 
 // Commit makes the writes durable, all or none. It fails with 40001 if anyone has written a key of
 // a Guarded write after readAt, or if a table has been altered or dropped. That position
@@ -51,10 +62,14 @@ func (c *Cluster) commit(
 		if err != nil {
 			return nil, err
 		}
-		object, release := l.session.NewObject()
-		request, err := c.upload(cancel, c.store.NewUpload(object), batch)
+		u := l.newUploader(cancel)
+		request, err := u.finish(batch)
+		release := u.release
 		if err != nil || len(request.Writes) == 0 && request.Advance == nil {
 			release()
+			if errors.Is(err, errSessionEnded) {
+				continue
+			}
 			return nil, err
 		}
 		if c.env.Fault("dml.stall_after_upload") {
@@ -76,24 +91,6 @@ func (c *Cluster) commit(
 		}
 		return reply.Watermarks, nil
 	}
-}
-
-// upload stores a batch in an object, or inline if it is small, and returns the request that commits it.
-func (c *Cluster) upload(cancel *env.Cancel, upload *storage.Upload, batch PendingBatch) (*protocol.Write, error) {
-	advance, err := c.advanceOf(upload, batch)
-	if err != nil {
-		return nil, err
-	}
-	request := &protocol.Write{Advance: advance, Guards: guardsOf(batch.Writes)}
-	for _, write := range batch.Writes {
-		request.Add(upload, write.Table, write.Chunks, write.Guarded)
-		request.Keys = append(request.Keys, write.Claims...)
-		request.Keys = append(request.Keys, write.Marks...)
-	}
-	if err := setWatermarks(request.Writes, batch.Writes, c.env.Now()); err != nil {
-		return nil, err
-	}
-	return request, protocol.FinishUpload(c.env, cancel, "upload a write", upload)
 }
 
 // RowIDs returns the first of n consecutive row ids that nobody else will get.

@@ -60,6 +60,8 @@ type LockSpace struct {
 	Kind LockKind
 	// Of is the relation, the database of an advisory lock, or what contains a name.
 	Of catalog.ID
+	// Salt is as in Keys.
+	Salt uint64 `cbor:",omitempty"`
 }
 
 // Wanted is a lock on some keys of one space.
@@ -70,6 +72,9 @@ type Wanted struct {
 	Keys []uint64
 	// All locks every key of the space, and not only those.
 	All bool `cbor:",omitempty"`
+	// Unlisted goes with All, and says that the keys are too many to send. If they are Guarded, the grant has
+	// those that others have written, for the owner to compare.
+	Unlisted bool `cbor:",omitempty"`
 	// Guarded asks whether the keys have been written after the request's ReadAt. Of a table, it asks
 	// whether a transaction that had locked out other writers has written to it since.
 	Guarded bool `cbor:",omitempty"`
@@ -80,6 +85,19 @@ type Wanted struct {
 // WantTable returns a lock on a relation.
 func WantTable(id catalog.ID, mode LockMode) Wanted {
 	return Wanted{Space: LockSpace{Kind: TableLock, Of: id}, Mode: mode, Keys: []uint64{0}}
+}
+
+// Space returns where the keys are locked.
+func (k Keys) Space() LockSpace { return LockSpace{Of: k.Table, Salt: k.Salt} }
+
+// Want returns a row lock on the keys.
+func (k Keys) Want(mode LockMode) Wanted {
+	return Wanted{Space: k.Space(), Mode: mode, Keys: k.Hashes, All: k.Unlisted, Unlisted: k.Unlisted, Guarded: k.Guarded}
+}
+
+// Rows returns the keys of a row lock.
+func (w Wanted) Rows() Keys {
+	return Keys{Table: w.Space.Of, Salt: w.Space.Salt, Hashes: w.Keys, Unlisted: w.Unlisted, Guarded: w.Guarded}
 }
 
 // Lock asks for some locks, which are granted together or not at all.
@@ -126,9 +144,8 @@ type Busy struct {
 
 // Guard is some keys of a table, none of which may have been written after the position at which it was read.
 type Guard struct {
-	Table catalog.ID
-	// Hashes is sorted, and ReadAt has a position for each.
-	Hashes []uint64
+	Keys
+	// ReadAt has a position for each of the hashes, or one for all the keys if they are Unlisted.
 	ReadAt []state.Position
 }
 

@@ -56,9 +56,24 @@ type Write struct {
 
 // Keys is the sorted hashes of some keys of one table.
 type Keys struct {
-	Table   catalog.ID
-	Hashes  []uint64
-	Guarded bool
+	Table catalog.ID
+	// Salt is 0 for the keys of rows. Any other names a set of made-up keys, which meet only each other.
+	Salt   uint64 `cbor:",omitempty"`
+	Hashes []uint64
+	// Unlisted stands for more keys than are worth sending. They may be any.
+	Unlisted bool `cbor:",omitempty"`
+	Guarded  bool
+}
+
+// Empty reports whether there are no keys.
+func (k Keys) Empty() bool { return len(k.Hashes) == 0 && !k.Unlisted }
+
+// MayMeet reports whether two sets may have a key in common.
+func (k Keys) MayMeet(other Keys) bool {
+	if k.Space() != other.Space() || k.Empty() || other.Empty() {
+		return false
+	}
+	return k.Unlisted || other.Unlisted || Intersect(k.Hashes, other.Hashes)
 }
 
 // Reply answers a Request. If that changes the state, all that it did is durable.
@@ -78,18 +93,26 @@ type Reply struct {
 	Watermarks []TableWatermark `cbor:",omitempty"`
 	// Admitted, in the grant of a Lock, has all the transactions past the last Entry. The owner must see them.
 	Admitted []Admitted `cbor:",omitempty"`
+	// Written, in the grant of a Lock on Unlisted keys that are Guarded, has the keys of their spaces that were
+	// written from the lock's ReadAt up to GrantedAt.
+	Written   []Keys         `cbor:",omitempty"`
+	GrantedAt state.Position `cbor:",omitzero"`
 }
 
 // Add uploads changes to a table, and adds them and their keys to the write.
 func (w *Write) Add(upload *storage.Upload, table *catalog.Relation, chunks []*types.Chunk, guarded bool) {
-	chunks = slices.DeleteFunc(slices.Clone(chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
-	if len(chunks) == 0 {
-		return
-	}
-	rows := upload.AddAppended(types.ChunksEncoder(chunks))
-	w.Writes = append(w.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
+	w.AddRows(upload, table, chunks)
 	if hashes := KeyHashes(table, chunks); len(hashes) > 0 {
 		w.Keys = append(w.Keys, Keys{Table: table.ID, Hashes: hashes, Guarded: guarded})
+	}
+}
+
+// AddRows is Add without the keys.
+func (w *Write) AddRows(upload *storage.Upload, table *catalog.Relation, chunks []*types.Chunk) {
+	chunks = slices.DeleteFunc(slices.Clone(chunks), func(c *types.Chunk) bool { return c.Rows == 0 })
+	if len(chunks) > 0 {
+		rows := upload.AddAppended(types.ChunksEncoder(chunks))
+		w.Writes = append(w.Writes, state.TableWrite{Table: table.ID, Version: table.Version, Rows: rows})
 	}
 }
 
@@ -101,15 +124,19 @@ func KeyHashes(table *catalog.Relation, chunks []*types.Chunk) []uint64 {
 	}
 	var all, hashes []uint64
 	for _, chunk := range chunks {
-		// Plain inserts into a table with no primary key get new row ids, which nobody else can write.
-		freshRowIDs := chunk.Ops == nil && table.Conflict.Action == catalog.NoConflict
-		if !freshRowIDs {
+		if !HasFreshKeys(table, chunk) {
 			hashes = types.Hash(hashes[:0], chunk.Select(key), chunk.Rows)
 			all = append(all, hashes...)
 		}
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// HasFreshKeys reports whether a chunk is plain inserts into a table with no primary key. Those get new row ids,
+// which nobody else can write.
+func HasFreshKeys(table *catalog.Relation, chunk *types.Chunk) bool {
+	return chunk.Ops == nil && table.Conflict.Action == catalog.NoConflict
 }
 
 // Intersect reports whether two sorted lists have a hash in common.

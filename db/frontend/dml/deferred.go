@@ -2,6 +2,7 @@ package dml
 
 import (
 	"cmp"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -28,20 +30,24 @@ func (wr *Writer) CheckDeferred() error {
 // runChecks runs the checks of each constraint together.
 func (wr *Writer) runChecks(checks []txn.Check) (err error) {
 	var distinct []txn.Check
-	keys := map[txn.Check][]*types.Chunk{}
 	for _, check := range checks {
-		c := check.Keys
-		check.Keys = nil
-		if keys[check] == nil {
+		i := slices.IndexFunc(distinct, func(other txn.Check) bool {
+			return other.Kind == check.Kind && other.Constraint == check.Constraint && other.Table == check.Table
+		})
+		if i < 0 {
+			i = len(distinct)
 			distinct = append(distinct, check)
+			distinct[i].Keys = spill.List{}
 		}
-		keys[check] = append(keys[check], c)
+		if err := distinct[i].Keys.Append(wr.caller.Txn.Writes.Space, check.Keys); err != nil {
+			return err
+		}
 	}
 	for _, check := range distinct {
 		if check.Kind == txn.IsUnique {
-			err = wr.caller.InLockingScope(false, func(sc *scope.Scope) error { return recheckUnique(sc, check.Constraint, keys[check]) })
+			err = wr.caller.InLockingScope(false, func(sc *scope.Scope) error { return recheckUnique(sc, check.Constraint, check.Keys) })
 		} else {
-			err = wr.checkReferences(check, keys[check])
+			err = wr.checkReferences(check)
 		}
 		if err != nil {
 			return err
@@ -53,7 +59,7 @@ func (wr *Writer) runChecks(checks []txn.Check) (err error) {
 // recheckUnique fails if two rows still have one of some keys of a deferrable constraint. The transaction
 // has claimed those keys, so nobody else can add a row with one. It first waits for any transaction that has
 // deleted either row or given it another key.
-func recheckUnique(sc *scope.Scope, id catalog.ID, chunks []*types.Chunk) error {
+func recheckUnique(sc *scope.Scope, id catalog.ID, keys spill.List) error {
 	index := sc.Catalog.Relation(id)
 	if index == nil {
 		return nil
@@ -63,36 +69,51 @@ func recheckUnique(sc *scope.Scope, id catalog.ID, chunks []*types.Chunk) error 
 	if err != nil {
 		return err
 	}
-	var columns []int
-	for _, key := range index.UniqueKey() {
-		columns = append(columns, key.Index)
-	}
+	check := uniqueCheck{mutation: &mutation{Write: write, scope: sc, ctx: read.Ctx, read: read}, index: index}
 	var wanted *types.Chunk
-	// met has the row that has been read with each key, or nil.
-	met := map[string]*types.Chunk{}
-	for _, c := range chunks {
+	err = keys.Each(func(c *types.Chunk) error {
 		for row := range c.Rows {
 			wanted = appendRows(wanted, c, []int32{int32(row)})
-			met[txn.UniqueKey(index, c, row)] = nil
 		}
+		if !sc.Space().Full(spill.Cost(wanted)) {
+			return nil
+		}
+		defer func() { wanted = nil }()
+		return check.refuseRepeated(wanted)
+	})
+	if err == nil && wanted != nil {
+		err = check.refuseRepeated(wanted)
 	}
-	check := uniqueCheck{mutation: &mutation{Write: write, scope: sc, ctx: read.Ctx, read: read}, index: index}
-	err = read.EachCandidate(write.Table, columns, wanted, func(rows *types.Chunk) error {
+	return redactRow(sc, write.Table, err)
+}
+
+// refuseRepeated fails if two rows have one of some keys.
+func (u *uniqueCheck) refuseRepeated(wanted *types.Chunk) error {
+	m := u.mutation
+	var columns []int
+	for _, key := range u.index.UniqueKey() {
+		columns = append(columns, key.Index)
+	}
+	// met has the hash of the row that has been read with each key, or nothing.
+	met := map[string][]uint64{}
+	for row := range wanted.Rows {
+		met[txn.UniqueKey(u.index, wanted, row)] = nil
+	}
+	return m.read.EachCandidate(m.Table, columns, wanted, func(rows *types.Chunk) error {
 		keys := rows.Project(columns)
-		for row := range keys.Rows {
-			key := txn.UniqueKey(index, keys, row)
+		for row, hash := range types.Hash(nil, txn.KeysOf(m.Table, rows).Columns, rows.Rows) {
+			key := txn.UniqueKey(u.index, keys, row)
 			earlier, isWanted := met[key]
 			if !isWanted {
 				continue
 			}
-			met[key] = appendRows(earlier, rows, []int32{int32(row)})
+			met[key] = append(earlier, hash)
 			if earlier != nil {
-				return cmp.Or(check.mutation.awaitHoldersOf(met[key]), check.violation(keys, row))
+				return cmp.Or(m.awaitHoldersOf(met[key]), u.violation(keys, row))
 			}
 		}
 		return nil
 	})
-	return redactRow(sc, write.Table, err)
 }
 
 // SetConstraints runs SET CONSTRAINTS, and then the checks that it leaves no longer deferred.

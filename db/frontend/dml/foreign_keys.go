@@ -1,6 +1,7 @@
 package dml
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -8,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/foreignkey"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -25,6 +27,7 @@ var errEndlessCascade = sqlerr.New(sqlerr.StatementTooComplex, "ON UPDATE CASCAD
 // enforcer upholds the foreign keys for one statement.
 type enforcer struct {
 	writer *Writer
+	space  *spill.Space
 	// catalog is the one that the statement ran on.
 	catalog *catalog.Catalog
 	// queue has the changes that have yet to be looked at.
@@ -34,7 +37,7 @@ type enforcer struct {
 
 // enforce runs the checks and actions that follow from what a statement has left in its scope.
 func (wr *Writer) enforce(ran *scope.Scope) error {
-	e := &enforcer{writer: wr, catalog: ran.Catalog, queue: ran.RowChanges}
+	e := &enforcer{writer: wr, space: ran.Space(), catalog: ran.Catalog, queue: ran.RowChanges}
 	for len(e.queue) > 0 {
 		changes := e.queue[0]
 		e.queue = e.queue[1:]
@@ -53,37 +56,43 @@ func (wr *Writer) enforce(ran *scope.Scope) error {
 }
 
 func (e *enforcer) asChild(ref catalog.Reference, changes *txn.RowChanges) error {
-	var gained []*types.Chunk
-	for _, c := range changes.Inserted {
-		gained = append(gained, foreignkey.Gained(ref.ForeignKey, nil, c))
+	check := txn.Check{Kind: txn.HasParent, Constraint: ref.ID, Table: ref.From.ID, Deferral: ref.Deferral}
+	gain := func(before, after *types.Chunk) error {
+		return check.Keys.Add(e.space, foreignkey.Gained(ref.ForeignKey, before, after))
 	}
-	for i, c := range changes.After {
-		gained = append(gained, foreignkey.Gained(ref.ForeignKey, changes.Before[i], c))
+	err := changes.Inserted.Each(func(c *types.Chunk) error { return gain(nil, c) })
+	if err := cmp.Or(err, changes.Before.EachWith(changes.After, gain)); err != nil {
+		return err
 	}
-	return e.checkOrDefer(txn.Check{Kind: txn.HasParent, Constraint: ref.ID, Table: ref.From.ID, Deferral: ref.Deferral}, gained)
+	return e.checkOrDefer(check)
 }
 
 // loss is the keys that a parent's rows have lost in one way. now has their new keys, unless they were deleted.
 type loss struct {
 	action   catalog.ReferentialAction
-	old, now []*types.Chunk
+	old, now spill.List
 }
+
+func (l loss) isDeletion() bool { return l.now.Len() == 0 }
 
 func (e *enforcer) asParent(ref catalog.Reference, changes *txn.RowChanges) error {
 	deleted, updated := loss{action: ref.OnDelete}, loss{action: ref.OnUpdate}
 	if changes.Truncated {
 		deleted.action = catalog.Restrict
 	}
-	for _, c := range changes.Deleted {
-		if rows := foreignkey.Lost(ref.ForeignKey, c, nil); rows != nil {
-			deleted.old = append(deleted.old, c.Project(ref.ParentColumns).Take(rows))
-		}
+	keep := func(keys *spill.List, c *types.Chunk, rows []int32) error {
+		return keys.Add(e.space, c.Project(ref.ParentColumns).Take(rows))
 	}
-	for i, c := range changes.Before {
-		if rows := foreignkey.Lost(ref.ForeignKey, c, changes.After[i]); rows != nil {
-			updated.old = append(updated.old, c.Project(ref.ParentColumns).Take(rows))
-			updated.now = append(updated.now, changes.After[i].Project(ref.ParentColumns).Take(rows))
-		}
+	err := changes.Deleted.Each(func(c *types.Chunk) error { return keep(&deleted.old, c, foreignkey.Lost(ref.ForeignKey, c, nil)) })
+	if err != nil {
+		return err
+	}
+	err = changes.Before.EachWith(changes.After, func(before, after *types.Chunk) error {
+		rows := foreignkey.Lost(ref.ForeignKey, before, after)
+		return cmp.Or(keep(&updated.old, before, rows), keep(&updated.now, after, rows))
+	})
+	if err != nil {
+		return err
 	}
 	if err := e.act(ref, deleted); err != nil {
 		return err
@@ -93,14 +102,14 @@ func (e *enforcer) asParent(ref catalog.Reference, changes *txn.RowChanges) erro
 
 // act does what a foreign key says about some keys that its parent has lost.
 func (e *enforcer) act(ref catalog.Reference, lost loss) error {
-	check := txn.Check{Kind: txn.HasNoChild, Constraint: ref.ID, Table: ref.To.ID}
+	check := txn.Check{Kind: txn.HasNoChild, Constraint: ref.ID, Table: ref.To.ID, Keys: lost.old}
 	switch {
-	case lost.old == nil:
+	case lost.old.Len() == 0:
 		return nil
 	case lost.action == catalog.NoAction:
 		check.Deferral = ref.Deferral
-		return e.checkOrDefer(check, lost.old)
-	case lost.action == catalog.Cascade && lost.now != nil:
+		return e.checkOrDefer(check)
+	case lost.action == catalog.Cascade && !lost.isDeletion():
 		e.updateCascades++
 		if e.updateCascades > maxUpdateCascades {
 			return errEndlessCascade
@@ -113,29 +122,17 @@ func (e *enforcer) act(ref catalog.Reference, lost loss) error {
 	if err != nil || lost.action != catalog.SetDefault {
 		return err
 	}
-	return e.checkOrDefer(check, lost.old) // the default may be a key that has just been lost
+	return e.checkOrDefer(check) // the default may be a key that has just been lost
 }
 
-// changeChildren works out what an action other than NO ACTION does to the child.
+// changeChildren works out what an action other than NO ACTION does to the child. Each set of keys finds the
+// children as they were before any, so that none follows two changes of a key.
 func changeChildren(sc *scope.Scope, link *foreignkey.Link, lost loss) (effect, error) {
-	keys := &foreignkey.Keys{}
-	// successors has the new key for each of those.
-	var successors *types.Chunk
-	for i, c := range lost.old {
-		added, err := link.Parent.Add(keys, c)
-		if err != nil {
-			return effect{}, err
-		}
-		if lost.now != nil {
-			successors = appendRows(successors, lost.now[i], added)
-		}
-	}
 	if lost.action == catalog.Restrict {
-		return effect{}, link.RequireNoChildren(keys)
+		return effect{}, link.Parent.InSets(sc.Space(), lost.old, nil, link.RequireNoChildren)
 	}
-	link.Withdraw(keys)
 	write := &bind.Write{Kind: bind.Update, Table: link.From}
-	if lost.action == catalog.Cascade && lost.now == nil {
+	if lost.action == catalog.Cascade && lost.isDeletion() {
 		write.Kind = bind.Delete
 	}
 	m, err := newMutation(sc, link.Read.Ctx, write)
@@ -143,11 +140,28 @@ func changeChildren(sc *scope.Scope, link *foreignkey.Link, lost loss) (effect, 
 		return effect{}, err
 	}
 	m.read = link.Read
-	if write.Kind == bind.Delete {
-		err = link.Child.EachRowWith(keys, func(rows *types.Chunk, _ []int32) error { return m.apply(rows) })
-	} else {
-		err = m.assignChildren(link, lost, keys, successors)
+	// successors has the new key for each of the present set's.
+	var successors *types.Chunk
+	added := func(chunk int, rows []int32) error {
+		if lost.isDeletion() {
+			return nil
+		}
+		now, err := lost.now.At(chunk)
+		if err == nil {
+			successors = appendRows(successors, now, rows)
+		}
+		return err
 	}
+	err = link.Parent.InSets(sc.Space(), lost.old, added, func(keys *foreignkey.Keys) error {
+		defer func() { successors = nil }()
+		if err := link.Withdraw(keys); err != nil {
+			return err
+		}
+		if write.Kind == bind.Delete {
+			return link.Child.EachRowWith(keys, func(rows *types.Chunk, _ []int32) error { return m.apply(rows) })
+		}
+		return m.assignChildren(link, lost, keys, successors)
+	})
 	if err != nil {
 		return effect{}, redactRow(sc, link.From, err)
 	}
@@ -156,7 +170,7 @@ func changeChildren(sc *scope.Scope, link *foreignkey.Link, lost loss) (effect, 
 }
 
 func (m *mutation) assignChildren(link *foreignkey.Link, lost loss, keys *foreignkey.Keys, successors *types.Chunk) error {
-	assignment, err := link.Assignment(lost.action, lost.now == nil)
+	assignment, err := link.Assignment(lost.action, lost.isDeletion())
 	if err != nil {
 		return err
 	}
@@ -188,40 +202,30 @@ func appendRows(to, from *types.Chunk, rows []int32) *types.Chunk {
 	return to
 }
 
-// checkOrDefer runs a check for some keys, or leaves it with the transaction.
-func (e *enforcer) checkOrDefer(check txn.Check, keys []*types.Chunk) error {
-	keys = slices.DeleteFunc(keys, func(c *types.Chunk) bool { return c.Rows == 0 })
-	deferred := &e.writer.caller.Txn.Deferred
-	if len(keys) > 0 && !deferred.Defers(check.Constraint, check.Deferral) {
-		return e.writer.checkReferences(check, keys)
+// checkOrDefer runs a check, or leaves it with the transaction.
+func (e *enforcer) checkOrDefer(check txn.Check) error {
+	switch deferred := &e.writer.caller.Txn.Deferred; {
+	case check.Keys.Len() == 0:
+		return nil
+	case deferred.Defers(check.Constraint, check.Deferral):
+		return deferred.Add(e.space, check)
 	}
-	for _, check.Keys = range keys {
-		deferred.Add(check)
-	}
-	return nil
+	return e.writer.checkReferences(check)
 }
 
-// checkReferences runs a check of a foreign key for some keys.
-func (wr *Writer) checkReferences(check txn.Check, chunks []*types.Chunk) error {
-	_, err := wr.withLink(check, func(_ *scope.Scope, link *foreignkey.Link) (effect, error) {
-		side := link.Parent
+// checkReferences runs a check of a foreign key.
+func (wr *Writer) checkReferences(check txn.Check) error {
+	_, err := wr.withLink(check, func(sc *scope.Scope, link *foreignkey.Link) (effect, error) {
 		if check.Kind == txn.HasParent {
-			side = link.Child
+			return effect{}, link.Child.InSets(sc.Space(), check.Keys, nil, link.RequireParents)
 		}
-		keys := &foreignkey.Keys{}
-		for _, c := range chunks {
-			if _, err := side.Add(keys, c); err != nil {
-				return effect{}, err
+		return effect{}, link.Parent.InSets(sc.Space(), check.Keys, nil, func(keys *foreignkey.Keys) error {
+			gone, err := link.WithoutParents(keys)
+			if err != nil {
+				return err
 			}
-		}
-		if check.Kind == txn.HasParent {
-			return effect{}, link.RequireParents(keys)
-		}
-		gone, err := link.WithoutParents(keys)
-		if err != nil {
-			return effect{}, err
-		}
-		return effect{}, link.RequireNoChildren(gone)
+			return link.RequireNoChildren(gone)
+		})
 	})
 	return err
 }
@@ -230,6 +234,7 @@ func (wr *Writer) checkReferences(check txn.Check, chunks []*types.Chunk) error 
 // and its guard to the transaction, and returns the changes that other foreign keys must hear of.
 func (wr *Writer) withLink(check txn.Check, step func(*scope.Scope, *foreignkey.Link) (effect, error)) ([]*txn.RowChanges, error) {
 	var link *foreignkey.Link
+	var guard foreignkey.Guard
 	ran, err := wr.lockAndBuffer(func(sc *scope.Scope) (e effect, err error) {
 		link = nil
 		ref, found := findReference(sc.Catalog, check)
@@ -242,14 +247,20 @@ func (wr *Writer) withLink(check txn.Check, step func(*scope.Scope, *foreignkey.
 		}
 		e, err = step(sc, link)
 		e.basis = link.Read.From
-		e.skipped = append(e.skipped, link.Guard.Locks...)
+		if err == nil {
+			guard, err = link.Guard()
+			e.skipped = append(e.skipped, guard.Locks...)
+		}
 		return e, err
 	})
 	if err != nil || link == nil {
 		return nil, err
 	}
-	guard := client.Write{Table: link.From, Reads: link.Guard.Reads, Marks: link.Guard.Marks}
-	return ran.RowChanges, wr.caller.Txn.Buffer([]client.Write{guard}, nil)
+	guarding := client.Write{Table: link.From, Marks: guard.Marks}
+	for _, keys := range guard.Unmarked {
+		guarding.Reads = append(guarding.Reads, ran.RowLocks.ReadOf(keys, link.Read.From.ReadAt()))
+	}
+	return ran.RowChanges, wr.caller.Txn.Buffer([]client.Write{guarding}, nil)
 }
 
 func findReference(c *catalog.Catalog, check txn.Check) (ref catalog.Reference, found bool) {

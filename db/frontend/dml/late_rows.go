@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/eventtime"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -31,23 +32,28 @@ func (m *mutation) knownWatermark() *int64 {
 
 // stored returns the number of affected rows, and the rows of RETURNING, less those behind a watermark,
 // which may be nil.
-func (m *mutation) stored(watermark *int64) (rows int64, returned []*types.Chunk) {
+func (m *mutation) stored(watermark *int64) (rows int64, returned spill.List, err error) {
 	if watermark == nil {
-		return m.rows, m.returned
+		return m.rows, m.returned, nil
 	}
-	for i, c := range m.times {
-		var onTime []int32
-		for row := range c.Rows {
-			if !eventtime.Behind(c.Columns[0], row, *watermark) {
-				onTime = append(onTime, int32(row))
+	onTime := func(times *types.Chunk) (kept []int32) {
+		for row := range times.Rows {
+			if !eventtime.Behind(times.Columns[0], row, *watermark) {
+				kept = append(kept, int32(row))
 			}
 		}
-		rows += int64(len(onTime))
-		if m.returned != nil && onTime != nil {
-			returned = append(returned, m.returned[i].Take(onTime))
-		}
+		rows += int64(len(kept))
+		return kept
 	}
-	return rows, returned
+	if m.returned.Len() == 0 {
+		err = m.times.Each(func(times *types.Chunk) error {
+			onTime(times)
+			return nil
+		})
+	} else {
+		err = m.times.EachWith(m.returned, func(times, all *types.Chunk) error { return m.keep(&returned, all.Take(onTime(times))) })
+	}
+	return rows, returned, err
 }
 
 // committedWatermark returns the watermark that a write met when the session's last commit took it in.
@@ -60,23 +66,23 @@ func (wr *Writer) committedWatermark(w client.Write) *int64 {
 
 // warnOfLate warns of a statement's late rows.
 func (wr *Writer) warnOfLate(writes []client.Write, committed bool) {
-	wr.warnOfEach(writes, "is not stored", "are not stored", func(w client.Write) int {
+	wr.warnOfEach(writes, "is not stored", "are not stored", func(w client.Write) (from, to int64) {
 		if committed {
-			return countBehind(w, *wr.committedWatermark(w))
+			return types.NoWatermark, *wr.committedWatermark(w)
 		}
-		return countBehind(w, *w.Watermark)
+		return types.NoWatermark, *w.Watermark
 	})
 }
 
 // warnOfOvertaken warns of the rows that a committed transaction's statements had counted in vain.
 func (wr *Writer) warnOfOvertaken(writes []client.Write) {
-	wr.warnOfEach(writes, "was counted, but is not stored", "were counted, but are not stored", func(w client.Write) int {
-		return countBehind(w, *wr.committedWatermark(w)) - countBehind(w, *w.Watermark)
+	wr.warnOfEach(writes, "was counted, but is not stored", "were counted, but are not stored", func(w client.Write) (from, to int64) {
+		return *w.Watermark, *wr.committedWatermark(w)
 	})
 }
 
-// warnOfEach gives one warning for each table that has late rows.
-func (wr *Writer) warnOfEach(writes []client.Write, ofOne, ofMany string, count func(client.Write) int) {
+// warnOfEach gives one warning for each table that has rows between two watermarks.
+func (wr *Writer) warnOfEach(writes []client.Write, ofOne, ofMany string, between func(client.Write) (from, to int64)) {
 	var tables []*catalog.Relation
 	late := map[catalog.ID]int{}
 	for _, w := range writes {
@@ -86,7 +92,13 @@ func (wr *Writer) warnOfEach(writes []client.Write, ofOne, ofMany string, count 
 		if _, met := late[w.Table.ID]; !met {
 			tables = append(tables, w.Table)
 		}
-		late[w.Table.ID] += count(w)
+		from, to := between(w)
+		count, err := countBetween(w, from, to)
+		if err != nil {
+			wr.caller.Warn(sqlerr.New(sqlerr.Warning, "stopped counting late rows: %v", err))
+			return
+		}
+		late[w.Table.ID] += count
 	}
 	for _, table := range slices.DeleteFunc(tables, func(t *catalog.Relation) bool { return late[t.ID] == 0 }) {
 		warning := sqlerr.New(sqlerr.Warning, "%d late rows %s", late[table.ID], ofMany)
@@ -99,14 +111,19 @@ func (wr *Writer) warnOfEach(writes []client.Write, ofOne, ofMany string, count 
 	}
 }
 
-// countBehind returns how many of a write's new rows are behind a watermark.
-func countBehind(w client.Write, watermark int64) (count int) {
-	for _, c := range w.Chunks {
+// countBetween returns how many of a write's new rows are behind one watermark, and not behind an earlier one.
+func countBetween(w client.Write, from, to int64) (count int, err error) {
+	if from == to {
+		return 0, nil
+	}
+	err = w.Rows().Each(func(c *types.Chunk) error {
+		times := c.Columns[w.Table.Watermark.Column]
 		for row := range c.Rows {
-			if c.Op(row).Weight() > 0 && eventtime.Behind(c.Columns[w.Table.Watermark.Column], row, watermark) {
+			if c.Op(row).Weight() > 0 && eventtime.Behind(times, row, to) && !eventtime.Behind(times, row, from) {
 				count++
 			}
 		}
-	}
-	return count
+		return nil
+	})
+	return count, err
 }

@@ -80,8 +80,8 @@ func (wr *Writer) Load(l *Loader) (int64, error) {
 		return 0, err
 	}
 	wr.warnOfLate(l.mutation.writes(), false)
-	rows, _ := l.mutation.stored(l.mutation.knownWatermark())
-	return rows, nil
+	rows, _, err := l.mutation.stored(l.mutation.knownWatermark())
+	return rows, err
 }
 
 // finish runs in a later scope than NewLoader did, since the client may have taken long.
@@ -92,6 +92,7 @@ func (l *Loader) finish(sc *scope.Scope) (_ effect, err error) {
 	m := l.mutation
 	m.scope = sc
 	m.claims, m.read, m.inTheWay = nil, nil, nil // of an earlier run
+	m.written = m.changes
 	m.NewKeysOnly = sc.MayNotOverwrite(l.Table)
 	if !m.NewKeysOnly && !query.ChecksUniqueness(sc, m.Write) {
 		return m.effect(), nil

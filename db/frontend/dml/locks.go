@@ -41,7 +41,12 @@ func readAt(basis *txn.Snapshot) state.Position {
 
 // commitShowsLocks reports whether the leader can tell all the locks that are needed from the writes alone.
 func (e effect) commitShowsLocks() bool {
-	return len(e.writes) == len(e.targets) && len(e.skipped) == 0
+	return len(e.writes) == len(e.targets) && len(e.skipped) == 0 && !slices.ContainsFunc(e.writes, isLarge)
+}
+
+// isLarge reports whether a write takes its locks before it is sent, and not only if someone is in its way.
+func isLarge(w client.Write) bool {
+	return w.Spilled != nil || slices.ContainsFunc(w.Claims, func(claim protocol.Keys) bool { return claim.Unlisted })
 }
 
 // tableLocks returns the locks on the targets that the transaction does not hold for an earlier write.
@@ -56,13 +61,37 @@ func (e effect) tableLocks(sc *scope.Scope) (wanted []protocol.Wanted) {
 	return wanted
 }
 
-// lock waits for the statement's locks, and returns the keys that its writes depend on.
-func (e effect) lock(sc *scope.Scope) ([]client.Read, error) {
-	wanted := append(e.tableLocks(sc), e.skipped...)
-	for _, w := range e.writes {
-		wanted = append(wanted, rowlock.OfWrite(w)...)
+// appendRowLocks adds the locks on the rows and the unique keys of the writes.
+func (e effect) appendRowLocks(wanted []protocol.Wanted, sc *scope.Scope) ([]protocol.Wanted, error) {
+	for i := range e.writes {
+		locks, err := sc.RowLocks.OfWrite(sc.Space(), &e.writes[i])
+		if err != nil {
+			return nil, err
+		}
+		wanted = append(wanted, locks...)
 	}
-	return sc.RowLocks.Take(wanted, readAt(e.basis))
+	return wanted, nil
+}
+
+// lock waits for the statement's locks. With byReads, or if some keys are unlisted, it then has the writes
+// guarded as of the statement's own reads.
+func (e effect) lock(sc *scope.Scope, byReads bool) error {
+	wanted, err := e.appendRowLocks(append(e.tableLocks(sc), e.skipped...), sc)
+	if err != nil {
+		return err
+	}
+	reads, err := sc.RowLocks.Take(wanted, readAt(e.basis))
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(wanted, func(w protocol.Wanted) bool { return w.Unlisted }) {
+		sc.Caller.Env.Probe("dml.locked_all_rows")
+		byReads = true
+	}
+	if byReads && len(e.writes) > 0 {
+		guardByReads(e.writes, reads)
+	}
+	return nil
 }
 
 // awaitKeyHolders returns the statement's failure. If that is a taken key, it first waits for any open transaction
@@ -71,45 +100,56 @@ func (e effect) awaitKeyHolders(sc *scope.Scope, failure error) error {
 	if len(e.writes) == 0 || !sqlerr.Is(failure, sqlerr.UniqueViolation) {
 		return failure
 	}
-	wanted := slices.Clone(e.inTheWay)
-	for _, w := range e.writes {
-		wanted = append(wanted, rowlock.OfWrite(w)...)
+	wanted, err := e.appendRowLocks(slices.Clone(e.inTheWay), sc)
+	if err != nil {
+		return err
 	}
 	for i := range wanted {
 		wanted[i].Mode = protocol.ForKeyShare
 		// A transaction that is bound to its snapshot cannot look again.
 		wanted[i].Guarded = sc.Caller.Txn.Isolation != txn.RepeatableRead
 	}
-	_, err := sc.RowLocks.Take(slices.Concat(wanted, e.refused, e.tableLocks(sc)), readAt(e.basis))
+	_, err = sc.RowLocks.Take(slices.Concat(wanted, e.refused, e.tableLocks(sc)), readAt(e.basis))
 	return cmp.Or(err, failure)
 }
 
 // awaitHoldersOf waits for any open transaction that has deleted one of some rows, or given it another key.
-func (m *mutation) awaitHoldersOf(rows *types.Chunk) error {
-	wanted := m.storedLocks(rows, protocol.ForKeyShare)
-	_, err := m.scope.RowLocks.Take(wanted, m.read.From.ReadAt())
+func (m *mutation) awaitHoldersOf(hashes []uint64) error {
+	rows := protocol.Keys{Table: m.Table.ID, Hashes: slices.Sorted(slices.Values(hashes)), Guarded: true}
+	_, err := m.scope.RowLocks.Take([]protocol.Wanted{rows.Want(protocol.ForKeyShare)}, m.read.From.ReadAt())
 	return err
 }
 
-// refusedLocks returns the lock on the rows that an update has read. If one has changed since, the key that
+// noteRefused sets the lock on the rows that an update has read. If one has changed since, the key that
 // was computed from it counts for nothing.
-func (m *mutation) refusedLocks() (wanted []protocol.Wanted) {
-	for _, rows := range m.before {
-		wanted = append(wanted, m.storedLocks(rows, protocol.ForUpdate)...)
+func (m *mutation) noteRefused() error {
+	keys := &rowlock.Keys{}
+	err := m.before.Each(func(rows *types.Chunk) error { return keys.AddRows(m.scope.Space(), m.Table, rows) })
+	if err == nil {
+		m.refused, err = m.guardedLocks(keys, protocol.ForUpdate)
 	}
-	return wanted
+	return err
+}
+
+// guardedLocks returns the lock on some keys of the table, if there are any.
+func (m *mutation) guardedLocks(keys *rowlock.Keys, mode protocol.LockMode) ([]protocol.Wanted, error) {
+	if keys.Empty() {
+		return nil, nil
+	}
+	described, err := m.scope.RowLocks.Describe(protocol.LockSpace{Of: m.Table.ID}, keys, true)
+	return []protocol.Wanted{described.Want(mode)}, err
 }
 
 // skippedLocks returns the lock on the rows that ON CONFLICT has left as they are, if there are any.
-func (m *mutation) skippedLocks() []protocol.Wanted {
-	if m.upsert == nil || m.upsert.skipped.Rows == 0 {
-		return nil
+func (m *mutation) skippedLocks() ([]protocol.Wanted, error) {
+	if m.upsert == nil {
+		return nil, nil
 	}
 	mode := protocol.ForNoKeyUpdate
 	if len(m.upsert.update) == 0 {
 		mode = protocol.ForKeyShare
 	}
-	return m.storedLocks(m.upsert.skipped, mode)
+	return m.guardedLocks(&m.upsert.skipped, mode)
 }
 
 // storedLocks returns the lock on some whole rows that the table has.

@@ -2,6 +2,7 @@ package dml
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -35,30 +37,30 @@ type mutation struct {
 
 	// vacated deletes the old keys of the rows that an update moves to other keys. It is written
 	// before changes, so that one row may move to where another was.
-	vacated, changes []*types.Chunk
+	vacated, changes spill.List
 	// moved holds those rows under their new keys.
-	moved []*types.Chunk
-	// replaced holds the other rows that an update changes, as they were.
-	replaced []*types.Chunk
-	// inserted holds the changes that are new rows.
-	inserted []*types.Chunk
-	// before and after hold the rows that are updated, as they were and as they will be.
-	before, after []*types.Chunk
+	moved spill.List
+	// inserts says that some of the changes are new rows.
+	inserts bool
+	// before holds the rows that are updated, as they were. For a table in a foreign key, after holds what they will be.
+	before, after spill.List
 	// readsInsertedKeys says that foreign keys count on the rows that the inserts have met.
 	readsInsertedKeys bool
 	// claims are the keys that the statement takes in unique indexes.
 	claims []protocol.Keys
-	// changesKeys says that an update changes one of those keys. inTheWay and refused are as in effect.
+	// changesKeys says that an update changes one of those keys. skipped, inTheWay and refused are as in effect.
 	changesKeys bool
+	skipped     []protocol.Wanted
 	inTheWay    []protocol.Wanted
 	refused     []protocol.Wanted
-	bytes       int
+	// written is vacated and then changes, once the statement's rows have ended.
+	written spill.List
 
 	// rows counts the rows affected, and returned holds the rows of RETURNING.
 	rows     int64
-	returned []*types.Chunk
+	returned spill.List
 	// times has the event times of the affected rows, chunk for chunk with returned, if any can be late.
-	times []*types.Chunk
+	times spill.List
 }
 
 func newMutation(sc *scope.Scope, ctx *expr.Context, w *bind.Write) (m *mutation, err error) {
@@ -69,14 +71,14 @@ func newMutation(sc *scope.Scope, ctx *expr.Context, w *bind.Write) (m *mutation
 		return nil, err
 	}
 	if w.OnConflict != nil && len(w.OnConflict.Arbiters) > 0 {
-		m.upsert, err = newUpsert(w.Table, w.OnConflict)
+		m.upsert, err = newUpsert(sc.Space(), w.OnConflict)
 	}
 	return m, err
 }
 
 // effect returns what the finished statement would do.
 func (m *mutation) effect() effect {
-	e := effect{writes: m.writes(), targets: []*catalog.Relation{m.Table}, skipped: m.skippedLocks(), inTheWay: m.inTheWay, refused: m.refused}
+	e := effect{writes: m.writes(), targets: []*catalog.Relation{m.Table}, skipped: m.skipped, inTheWay: m.inTheWay, refused: m.refused}
 	if m.read != nil {
 		e.basis = m.read.From
 	}
@@ -84,12 +86,13 @@ func (m *mutation) effect() effect {
 }
 
 func (m *mutation) writes() []client.Write {
-	if len(m.changes) == 0 {
+	if m.written.Len() == 0 {
 		return nil
 	}
 	return []client.Write{{
 		Table:       m.Table,
-		Chunks:      slices.Concat(m.vacated, m.changes),
+		Spilled:     m.written.Blocks,
+		Chunks:      m.written.Chunks,
 		Guarded:     query.IsGuarded(m.Write) || m.claims != nil || m.readsInsertedKeys,
 		Claims:      m.claims,
 		ChangesKeys: m.changesKeys,
@@ -100,18 +103,13 @@ func (m *mutation) writes() []client.Write {
 // apply takes a chunk of the statement's query. For UPDATE, each row is the old row followed by the new one.
 // Any further columns are for RETURNING.
 func (m *mutation) apply(c *types.Chunk) error {
-	m.bytes += c.SizeBytes()
-	if m.bytes > txn.MaxWriteBytes {
-		return txn.ErrTooManyWrites
-	}
 	if err := m.scope.Caller.Cancel.Err(); err != nil {
 		return err
 	}
 	width := len(m.Table.Columns)
 	switch {
 	case m.Kind == bind.Delete:
-		m.changes = append(m.changes, withOp(c.Project(txn.Positions(0, width)), types.Delete))
-		return m.report(c)
+		return cmp.Or(m.keep(&m.changes, withOp(c.Project(txn.Positions(0, width)), types.Delete)), m.report(c))
 	case m.Kind == bind.Update:
 		if err := m.replace(c.Project(txn.Positions(0, width)), c.Project(txn.Positions(width, width))); err != nil {
 			return err
@@ -125,6 +123,21 @@ func (m *mutation) apply(c *types.Chunk) error {
 		return err
 	}
 	return m.report(c)
+}
+
+func (m *mutation) keep(list *spill.List, c *types.Chunk) error { return list.Add(m.scope.Space(), c) }
+
+// eachInserted visits the changes that are new rows.
+func (m *mutation) eachInserted(visit func(*types.Chunk) error) error {
+	if !m.inserts {
+		return nil
+	}
+	return m.changes.Each(func(c *types.Chunk) error {
+		if c.Op(0) != types.Insert {
+			return nil
+		}
+		return visit(c)
+	})
 }
 
 func withOp(c *types.Chunk, op types.Op) *types.Chunk {
@@ -145,9 +158,11 @@ func (m *mutation) insert(c *types.Chunk) (*types.Chunk, error) {
 		c = &types.Chunk{Rows: c.Rows, Columns: slices.Clone(c.Columns)}
 		c.Columns[key[0].Column] = ids
 	}
-	m.changes = append(m.changes, c)
-	m.inserted = append(m.inserted, c)
-	return c, m.checkRows(nil, c)
+	m.inserts = true
+	if err := m.checkRows(nil, c); err != nil {
+		return nil, err
+	}
+	return c, m.keep(&m.changes, c)
 }
 
 // replace writes rows in place of old ones. A row whose key changes is deleted under the old key first,
@@ -156,9 +171,16 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 	if err := m.checkRows(old, updated); err != nil {
 		return err
 	}
-	m.before, m.after = append(m.before, old), append(m.after, updated)
+	if err := m.keep(&m.before, old); err != nil {
+		return err
+	}
+	if m.scope.Catalog.InForeignKey(m.Table) {
+		if err := m.keep(&m.after, updated); err != nil {
+			return err
+		}
+	}
 	pairs := types.NewChunk(m.Table.Types(), 2*old.Rows)
-	var moved, stayed []int32
+	var moved []int32
 	var oldKey, newKey []byte
 	watermark := m.knownWatermark()
 	for i := range old.Rows {
@@ -166,7 +188,6 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 		newKey = txn.AppendRowKey(newKey[:0], m.Table, updated, i)
 		late := watermark != nil && eventtime.Behind(updated.Columns[m.Table.Watermark.Column], i, *watermark)
 		if late || bytes.Equal(oldKey, newKey) {
-			stayed = append(stayed, int32(i))
 			pairs.AppendFrom(types.UpdateDelete, old, i)
 		} else {
 			moved = append(moved, int32(i))
@@ -175,27 +196,30 @@ func (m *mutation) replace(old, updated *types.Chunk) error {
 		pairs.AppendFrom(types.UpdateInsert, updated, i)
 	}
 	if moved != nil {
-		m.vacated = append(m.vacated, withOp(old.Take(moved), types.Delete))
-		m.moved = append(m.moved, updated.Take(moved))
-		old = old.Take(stayed)
+		err := cmp.Or(m.keep(&m.vacated, withOp(old.Take(moved), types.Delete)), m.keep(&m.moved, updated.Take(moved)))
+		if err != nil {
+			return err
+		}
 	}
-	m.replaced = append(m.replaced, old)
-	m.changes = append(m.changes, pairs)
-	return nil
+	return m.keep(&m.changes, pairs)
 }
 
 // report counts affected rows, and evaluates RETURNING on them.
 func (m *mutation) report(c *types.Chunk) error {
 	m.rows += int64(c.Rows)
 	if canBeLate(m.Table) {
-		m.times = append(m.times, c.Project([]int{m.Table.Watermark.Column}))
+		if err := m.keep(&m.times, c.Project([]int{m.Table.Watermark.Column})); err != nil {
+			return err
+		}
 	}
 	if len(m.returning) == 0 {
 		return nil
 	}
 	returned, err := m.returning.Eval(m.ctx, c)
-	m.returned = append(m.returned, returned)
-	return err
+	if err != nil {
+		return err
+	}
+	return m.keep(&m.returned, returned)
 }
 
 // checkRows fails on the first row that breaks a constraint of its own. Old is nil unless the rows are updated.

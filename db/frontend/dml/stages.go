@@ -2,24 +2,20 @@ package dml
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
 
-var (
-	errMergedTwice = sqlerr.New(sqlerr.CardinalityViolation, "MERGE command cannot affect row a second time").
-			WithHint("Ensure that not more than one source row matches any one target row.")
-	errResultsTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "the parts of one statement may pass on at most %d MiB", txn.MaxWriteBytes>>20).
-				WithHint("Write the rows in several statements.")
-)
+var errMergedTwice = sqlerr.New(sqlerr.CardinalityViolation, "MERGE command cannot affect row a second time").
+	WithHint("Ensure that not more than one source row matches any one target row.")
 
 // staged is one run of a statement that has several stages. Each write among them is a mutation like any other.
 //
@@ -28,16 +24,15 @@ var (
 type staged struct {
 	scope *scope.Scope
 	read  *query.Execution
-	// results holds the rows that the stages pass on, and bytes is their size.
+	// results holds the rows that the stages pass on.
 	results query.Results
-	bytes   int
 	// effect is that of the stages so far, and rows counts for the command tag.
 	effect effect
 	rows   int64
 	// shown counts the leading writes of the effect that are in the transaction, for later stages' checks to see.
 	shown int
 	// touched has the keys of the rows that the stages have changed, by table. It covers the first noted writes.
-	touched map[catalog.ID]map[string]bool
+	touched map[catalog.ID]*spill.Map
 	noted   int
 }
 
@@ -54,16 +49,24 @@ func runStages(sc *scope.Scope, p *query.Plan, params []types.Datum, lone bool) 
 		return effect{}, nil, err
 	}
 	s := &staged{scope: sc, read: read, results: query.Results{}, effect: effect{basis: read.From}}
-	s.touched = map[catalog.ID]map[string]bool{}
-	defer sc.Caller.Txn.Writes.Truncate(sc.Caller.Txn.Writes.Len())
-	for i, stage := range p.Bound.Stages {
-		if err := s.run(stage, read.Stage(i, s.results)); err != nil {
-			return s.effect, nil, err
+	s.touched = map[catalog.ID]*spill.Map{}
+	defer func() {
+		for _, w := range p.Bound.Writes() {
+			s.touched[w.Table.ID].Close()
 		}
+	}()
+	err = sc.Caller.Txn.Writes.Temporarily(func() (err error) {
+		for i := 0; err == nil && i < len(p.Bound.Stages); i++ {
+			err = s.run(p.Bound.Stages[i], read.Stage(i, s.results))
+		}
+		return err
+	})
+	if err != nil {
+		return s.effect, nil, err
 	}
 	r := &result.Result{Tag: commandTag(p.Bound.Command, s.rows), Columns: p.Columns, Ctx: read.Ctx, Rows: result.Chunks()}
 	if p.Bound.Result != nil {
-		r.Rows = result.Chunks(s.results[p.Bound.Result.ID]...)
+		r.Rows = s.results[p.Bound.Result.ID].Read(nil)
 	}
 	if p.Bound.Command == "SELECT" {
 		r.Tag, r.Counted = p.Bound.Command, true
@@ -87,14 +90,10 @@ func (s *staged) run(stage *bind.Stage, read *query.Execution) error {
 
 // keep adds rows to a stage's result.
 func (s *staged) keep(stage *bind.Stage, c *types.Chunk) error {
-	s.bytes += c.SizeBytes()
-	if s.bytes > txn.MaxWriteBytes {
-		return errResultsTooLarge
-	}
-	if c.Rows > 0 {
-		s.results[stage.Result.ID] = append(s.results[stage.Result.ID], c)
-	}
-	return s.scope.Caller.Cancel.Err()
+	rows := s.results[stage.Result.ID]
+	err := rows.Add(s.scope.Space(), c)
+	s.results[stage.Result.ID] = rows
+	return cmp.Or(err, s.scope.Caller.Cancel.Err())
 }
 
 func (s *staged) write(stage *bind.Stage, read *query.Execution) error {
@@ -102,6 +101,7 @@ func (s *staged) write(stage *bind.Stage, read *query.Execution) error {
 	if err != nil {
 		return err
 	}
+	defer m.upsert.close()
 	m.read = read
 	if stage.Write.ConflictStage() != nil {
 		m.upsert.stage = read.RunConflict
@@ -110,7 +110,7 @@ func (s *staged) write(stage *bind.Stage, read *query.Execution) error {
 	if err != nil {
 		return err
 	}
-	var touched map[string]bool
+	var touched *spill.Map
 	err = result.ForEach(rows, func(c *types.Chunk) (err error) {
 		if touched == nil {
 			touched, err = s.catchUp(m)
@@ -123,29 +123,32 @@ func (s *staged) write(stage *bind.Stage, read *query.Execution) error {
 		}
 		return m.apply(c)
 	})
-	switch {
-	case err != nil:
+	if err == nil && m.upsert != nil {
+		err = m.refuseReplacing(touched)
+	}
+	if err != nil {
 		return err
-	case m.upsert != nil && m.replacesAny(touched):
-		return errAffectedTwice
 	}
 	err = m.checkKeys()
 	s.effect.add(m.effect())
-	count, returned := m.stored(m.knownWatermark())
+	if err != nil {
+		return err
+	}
+	count, returned, err := m.stored(m.knownWatermark())
 	if stage.Counted {
 		s.rows += count
 	}
-	for _, c := range returned {
-		err = cmp.Or(err, s.keep(stage, c))
+	if err != nil {
+		return err
 	}
-	return err
+	return returned.Each(func(c *types.Chunk) error { return s.keep(stage, c) })
 }
 
 // writeRowByRow runs a write once for each row of an earlier result. Each run's query sees what the others wrote.
 func (s *staged) writeRowByRow(stage *bind.Stage, read *query.Execution) error {
-	for _, c := range s.results[stage.ForEach.ID] {
+	return s.results[stage.ForEach.ID].Each(func(c *types.Chunk) error {
 		for row := range c.Rows {
-			s.results[stage.ForEach.ID] = []*types.Chunk{c.Take([]int32{int32(row)})}
+			s.results[stage.ForEach.ID] = spill.ListOf(c.Take([]int32{int32(row)}))
 			if err := s.show(); err != nil {
 				return err
 			}
@@ -153,8 +156,8 @@ func (s *staged) writeRowByRow(stage *bind.Stage, read *query.Execution) error {
 				return err
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // show adds the writes of the stages so far to the transaction, until the statement ends.
@@ -165,18 +168,24 @@ func (s *staged) show() error {
 }
 
 // catchUp has a mutation's checks see what earlier stages have written to its table, and returns those rows' keys.
-func (s *staged) catchUp(m *mutation) (map[string]bool, error) {
+func (s *staged) catchUp(m *mutation) (*spill.Map, error) {
+	var key []byte
 	for _, w := range s.effect.writes[s.noted:] {
 		keys := s.touchedOf(w.Table)
-		for _, c := range w.Chunks {
-			for row := range c.Rows {
-				keys[string(txn.AppendRowKey(nil, w.Table, c, row))] = true
+		err := w.Rows().Each(func(c *types.Chunk) (err error) {
+			for row := 0; err == nil && row < c.Rows; row++ {
+				key = txn.AppendRowKey(key[:0], w.Table, c, row)
+				err = keys.Add(key, nil)
 			}
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	s.noted = len(s.effect.writes)
 	touched := s.touchedOf(m.Table)
-	if len(touched) == 0 {
+	if touched.Empty() {
 		return touched, nil
 	}
 	err := s.show()
@@ -184,22 +193,25 @@ func (s *staged) catchUp(m *mutation) (map[string]bool, error) {
 	return touched, err
 }
 
-func (s *staged) touchedOf(table *catalog.Relation) map[string]bool {
+func (s *staged) touchedOf(table *catalog.Relation) *spill.Map {
 	if s.touched[table.ID] == nil {
-		s.touched[table.ID] = map[string]bool{}
+		s.touched[table.ID] = s.scope.Space().NewMap()
 	}
 	return s.touched[table.ID]
 }
 
 // untouched returns the rows to update or delete that the statement has not changed yet, and notes their keys.
-func (m *mutation) untouched(c *types.Chunk, touched map[string]bool) (*types.Chunk, error) {
+func (m *mutation) untouched(c *types.Chunk, touched *spill.Map) (*types.Chunk, error) {
 	var fresh []int32
+	var key []byte
 	for row := range c.Rows {
-		key := string(txn.AppendRowKey(nil, m.Table, c, row))
-		if !touched[key] {
-			touched[key] = true
+		key = txn.AppendRowKey(key[:0], m.Table, c, row)
+		switch wasFree, err := touched.Take(key); {
+		case err != nil:
+			return nil, err
+		case wasFree:
 			fresh = append(fresh, int32(row))
-		} else if m.Merges {
+		case m.Merges:
 			return nil, errMergedTwice
 		}
 	}
@@ -209,18 +221,19 @@ func (m *mutation) untouched(c *types.Chunk, touched map[string]bool) (*types.Ch
 	return c.Take(fresh), nil
 }
 
-// replacesAny reports whether the mutation has updated a row that had one of some keys.
-func (m *mutation) replacesAny(keys map[string]bool) bool {
-	moved := m.keysWithOp(m.moved, types.Insert)
-	for _, c := range slices.Concat(m.vacated, m.changes) {
-		for row := range c.Rows {
-			key := string(txn.AppendRowKey(nil, m.Table, c, row))
-			if keys[key] && (c.Op(row) == types.Delete || c.Op(row) == types.UpdateDelete && !moved[key]) {
-				return true
+// refuseReplacing fails if the mutation has updated a row that had one of some keys.
+func (m *mutation) refuseReplacing(keys *spill.Map) error {
+	if keys.Empty() {
+		return nil
+	}
+	return m.before.Each(func(old *types.Chunk) error {
+		for row := range old.Rows {
+			if touched, err := keys.Has(txn.AppendRowKey(nil, m.Table, old, row)); touched || err != nil {
+				return cmp.Or(err, error(errAffectedTwice))
 			}
 		}
-	}
-	return false
+		return nil
+	})
 }
 
 // add makes another effect, on the same snapshot, a part of this one.

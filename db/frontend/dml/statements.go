@@ -28,10 +28,22 @@ func (wr *Writer) Run(st *query.Statement, params []types.Datum, lone bool) (r *
 		return nil, err
 	}
 	if m := done.sole; lone && m != nil && !wroteNothing && canBeLate(m.Table) {
-		r = m.result(r.Columns, wr.committedWatermark(done.writes[0]))
+		r = wr.recount(m, r, wr.committedWatermark(done.writes[0]))
 	}
 	wr.warnOfLate(done.writes, lone)
+	r.Rows = wr.caller.Txn.Writes.Space.Hold(r.Rows)
 	return r, nil
+}
+
+// recount returns the result of a committed statement, given the watermark that it met. The commit stands
+// whatever happens, so if that fails it warns, and returns the result that it was given.
+func (wr *Writer) recount(m *mutation, counted *result.Result, watermark *int64) *result.Result {
+	r, err := m.result(counted.Columns, watermark)
+	if err != nil {
+		wr.caller.Warn(sqlerr.New(sqlerr.Warning, "stopped counting late rows: %v", err))
+		return counted
+	}
+	return r
 }
 
 // runOnce works out what a statement writes and returns.
@@ -52,13 +64,17 @@ func runOnce(sc *scope.Scope, st *query.Statement, params []types.Datum, lone bo
 	}
 	e := m.effect()
 	e.sole = m
-	return e, m.result(p.Columns, m.knownWatermark()), err
+	if err != nil {
+		return e, nil, err
+	}
+	r, err := m.result(p.Columns, m.knownWatermark())
+	return e, r, err
 }
 
 // result returns what the statement tells its client, if the rows behind a watermark are late.
-func (m *mutation) result(columns []types.Field, watermark *int64) *result.Result {
-	rows, returned := m.stored(watermark)
-	return &result.Result{Tag: commandTag(m.Command(), rows), Columns: columns, Ctx: m.ctx, Rows: result.Chunks(returned...)}
+func (m *mutation) result(columns []types.Field, watermark *int64) (*result.Result, error) {
+	rows, returned, err := m.stored(watermark)
+	return &result.Result{Tag: commandTag(m.Command(), rows), Columns: columns, Ctx: m.ctx, Rows: returned.Read(nil)}, err
 }
 
 func commandTag(command string, rows int64) string {
@@ -81,6 +97,7 @@ func mutateByPlan(sc *scope.Scope, p *query.Plan, params []types.Datum, lone boo
 	if err != nil {
 		return nil, err
 	}
+	defer m.upsert.close()
 	m.read = read
 	rows, err := read.Run()
 	if err != nil {
@@ -115,10 +132,15 @@ func InitialRows(sc *scope.Scope, table *catalog.Relation, q *logical.Query, lon
 	}
 	m, err := mutateByPlan(sc, p, nil, lone)
 	if err == nil && table.Conflict.Action == catalog.Refuse {
-		_, err = m.takeKeys(m.inserted, map[string]bool{})
+		err = m.checkArrivals(true, nil)
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	return m.writes(), m.rows, nil
+	writes := m.writes()
+	// Nobody else can have written to the table, so the leader need not know its keys.
+	if m.written.Spilled() && table.Conflict.Action != catalog.NoConflict {
+		writes[0].Unlisted = true
+	}
+	return writes, m.rows, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/syntax"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -55,12 +56,13 @@ func hidePinnedRows(sc *scope.Scope, table *catalog.Relation) error {
 		for _, index := range sc.Catalog.UniqueIndexes(table.ID) {
 			write.Claims = append(write.Claims, protocol.Keys{Table: index.ID})
 		}
-		rows := cmp.Or(t.Writes.Overlay(table.ID), txn.NewOverlay()).Scan(pinned, table, txn.AllColumns(table), nil)
+		rows := cmp.Or(t.Writes.Overlay(table.ID), txn.NewOverlay(nil, table)).Scan(pinned, table, txn.AllColumns(table), nil)
+		var deletions spill.List
 		err := result.ForEach(rows, func(c *types.Chunk) error {
-			write.Chunks = append(write.Chunks, withOp(c, types.Delete))
-			return sc.Caller.Cancel.Err()
+			return cmp.Or(deletions.Add(sc.Space(), withOp(c, types.Delete)), sc.Caller.Cancel.Err())
 		})
-		if err == nil && write.Chunks != nil {
+		write.Spilled, write.Chunks, write.Unlisted = deletions.Blocks, deletions.Chunks, deletions.Spilled()
+		if err == nil && write.HasRows() {
 			err = t.Buffer([]client.Write{write}, nil)
 		}
 		if err != nil {

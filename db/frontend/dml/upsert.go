@@ -6,8 +6,10 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/frontend/result"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -24,10 +26,10 @@ type upsert struct {
 	// stage runs the clause's Stage. It is nil if there is none.
 	stage    func(input *types.Chunk) (types.Reader, error)
 	arbiters []*arbiter
-	// skipped has the rows that were in the way, and are left as they are.
-	skipped *types.Chunk
+	// skipped has the keys of the rows that were in the way, and are left as they are.
+	skipped rowlock.Keys
 	// updated holds the primary keys of the rows that the statement has updated.
-	updated map[string]bool
+	updated *spill.Map
 }
 
 // arbiter finds the rows that conflict on a primary key or a unique index.
@@ -35,26 +37,37 @@ type arbiter struct {
 	*catalog.Relation
 	key result.Projection
 	// taken holds the keys of the rows that the statement has inserted.
-	taken map[string]bool
+	taken *spill.Map
 	// keys has the key of each row of the present chunk, and holders the rows that had them before.
 	keys    []string
 	holders map[string][]types.Datum
 }
 
-func newUpsert(table *catalog.Relation, clause *bind.OnConflict) (u *upsert, err error) {
-	u = &upsert{skipped: types.NewChunk(table.Types(), 0), updated: map[string]bool{}}
+func newUpsert(space *spill.Space, clause *bind.OnConflict) (u *upsert, err error) {
+	u = &upsert{updated: space.NewMap()}
 	for _, r := range clause.Arbiters {
 		key, err := result.Compile(r.ClaimedKey())
 		if err != nil {
 			return nil, err
 		}
-		u.arbiters = append(u.arbiters, &arbiter{Relation: r, key: key, taken: map[string]bool{}})
+		u.arbiters = append(u.arbiters, &arbiter{Relation: r, key: key, taken: space.NewMap()})
 	}
 	u.update, err = result.Compile(clause.Update)
 	if err == nil && clause.Where != nil {
 		u.where, err = expr.Compile(clause.Where)
 	}
 	return u, err
+}
+
+// close frees what is needed only while rows are proposed. The clause may be nil.
+func (u *upsert) close() {
+	if u == nil {
+		return
+	}
+	u.updated.Close()
+	for _, a := range u.arbiters {
+		a.taken.Close()
+	}
 }
 
 // arbitrates reports whether the clause, which may be nil, deals with conflicts on a table's primary key.
@@ -81,6 +94,9 @@ func (a *arbiter) keysOf(ctx *expr.Context, rows *types.Chunk) (values *types.Ch
 // lookUp sets an arbiter's keys and holders for a chunk of proposed rows.
 func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
 	values, keys, err := a.keysOf(m.ctx, proposed)
+	if err != nil {
+		return err
+	}
 	a.keys = keys
 	a.holders = map[string][]types.Datum{}
 	width := len(a.UniqueKey())
@@ -89,11 +105,14 @@ func (m *mutation) lookUp(a *arbiter, proposed *types.Chunk) error {
 		if _, repeated := a.holders[key]; key != "" && !repeated {
 			a.holders[key] = nil
 			wanted = append(wanted, rowstore.Range{Prefix: values.Row(row)[:width]})
-			suspects = append(suspects, m.scope.Caller.Txn.Writes.Claimants(txn.Claim{Index: a.ID, Key: key})...)
+			suspects, err = m.scope.Caller.Txn.Writes.AppendClaimants(suspects, m.Table, txn.Claim{Index: a.ID, Key: key})
+			if err != nil {
+				return err
+			}
 		}
 	}
 	if len(wanted) == 0 {
-		return err
+		return nil
 	}
 	note := func(stored *types.Chunk) error {
 		_, keys, err := a.keysOf(m.ctx, stored)
@@ -122,6 +141,9 @@ func (m *mutation) insertOrUpdate(c *types.Chunk) error {
 	}
 	existing := types.NewChunk(m.Table.Types(), 0)
 	fresh, conflicting, err := m.upsert.classify(c.Rows, existing)
+	if err == nil && len(m.upsert.update) == 0 {
+		conflicting, err = nil, m.skip(existing)
+	}
 	// written is what becomes of each row of c, so that RETURNING keeps their order.
 	written := make([][]types.Datum, c.Rows)
 	if err == nil && len(conflicting) > 0 {
@@ -142,31 +164,56 @@ func (m *mutation) insertOrUpdate(c *types.Chunk) error {
 	return m.report(affected)
 }
 
-// classify sorts the proposed rows into fresh ones, which are inserted, and conflicting ones, which update a
-// row. It appends the rows that are to be updated to existing.
+// classify sorts the proposed rows into fresh ones, which are inserted, and conflicting ones, which meet a
+// stored row. It appends the rows that are met to existing.
 func (u *upsert) classify(rows int, existing *types.Chunk) (fresh, conflicting []int32, err error) {
 	for row := range int32(rows) {
-		i := slices.IndexFunc(u.arbiters, func(a *arbiter) bool {
-			return a.taken[a.keys[row]] || a.holders[a.keys[row]] != nil
-		})
+		holder, inserted, err := u.conflictOf(row)
 		switch {
-		case i < 0:
-			fresh = append(fresh, row)
-			for _, a := range u.arbiters {
-				a.taken[a.keys[row]] = a.keys[row] != ""
-			}
-		case len(u.update) == 0:
-			if holder := u.arbiters[i].holders[u.arbiters[i].keys[row]]; holder != nil {
-				u.skipped.AppendRow(types.Insert, holder)
-			}
-		case u.arbiters[i].taken[u.arbiters[i].keys[row]]:
+		case err != nil:
+			return nil, nil, err
+		case inserted && len(u.update) > 0:
 			return nil, nil, errAffectedTwice
-		default:
-			existing.AppendRow(types.Insert, u.arbiters[i].holders[u.arbiters[i].keys[row]])
+		case holder != nil:
+			existing.AppendRow(types.Insert, holder)
 			conflicting = append(conflicting, row)
+		case !inserted:
+			fresh = append(fresh, row)
+			if err := u.takeKeys(row); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
 	return fresh, conflicting, nil
+}
+
+// conflictOf returns what a proposed row first meets: a stored row, or one that the statement has inserted.
+func (u *upsert) conflictOf(row int32) (holder []types.Datum, inserted bool, err error) {
+	for _, a := range u.arbiters {
+		holder = a.holders[a.keys[row]]
+		inserted, err = a.taken.Has([]byte(a.keys[row]))
+		if holder != nil || inserted || err != nil {
+			break
+		}
+	}
+	return holder, inserted, err
+}
+
+func (u *upsert) takeKeys(row int32) error {
+	for _, a := range u.arbiters {
+		if a.keys[row] == "" {
+			continue
+		}
+		if err := a.taken.Add([]byte(a.keys[row]), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skip notes stored rows that were met, and are left as they are.
+func (m *mutation) skip(rows *types.Chunk) error {
+	return m.upsert.skipped.AddRows(m.scope.Space(), m.Table, rows)
 }
 
 func (m *mutation) insertFresh(c *types.Chunk, fresh []int32, written [][]types.Datum) error {
@@ -210,18 +257,27 @@ func (u *upsert) filter(ctx *expr.Context, both *types.Chunk) (kept []int32, inp
 // noteUpdates records which of the rows that were met are updated, and which are skipped. A skipped row may be
 // met again, but an updated one may not.
 func (m *mutation) noteUpdates(existing *types.Chunk, isKept func(row int) bool) error {
+	var skipped []int32
+	var key []byte
 	for row := range existing.Rows {
-		key := string(txn.AppendRowKey(nil, m.Table, existing, row))
+		key = txn.AppendRowKey(key[:0], m.Table, existing, row)
+		again, err := m.upsert.updated.Has(key)
 		switch {
-		case m.upsert.updated[key]:
-			return errAffectedTwice
-		case isKept(row):
-			m.upsert.updated[key] = true
-		default:
-			m.upsert.skipped.AppendFrom(types.Insert, existing, row)
+		case again:
+			err = errAffectedTwice
+		case !isKept(row):
+			skipped = append(skipped, int32(row))
+		case err == nil:
+			err = m.upsert.updated.Add(key, nil)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return nil
+	if skipped == nil {
+		return nil
+	}
+	return m.skip(existing.Take(skipped))
 }
 
 // updateExisting applies DO UPDATE. Row i of existing met row conflicting[i] of c.

@@ -4,6 +4,8 @@
 // them against NOT NULL, the primary key and the unique indexes. Foreign keys are upheld in further steps,
 // and deferred constraints at the commit. A statement that fails commits nothing.
 //
+// Rows, and the sets of keys by which they are checked, spill to the transaction's scratch files as they grow.
+//
 // Inside a transaction a statement locks the rows that it changes, and the changes are buffered. A lone
 // statement, which is the whole of its transaction, commits at once. It takes locks only if someone is
 // in its way, and retries its own conflicts.
@@ -58,15 +60,13 @@ func (wr *Writer) lockAndBuffer(compute computeWrites) (ran *scope.Scope, err er
 
 // buffer takes the locks of a run, and then adds its writes to the transaction.
 func (wr *Writer) buffer(sc *scope.Scope, e effect) error {
-	reads, err := e.lock(sc)
-	if err != nil {
+	if err := e.lock(sc, wr.caller.Isolation() == txn.ReadCommitted); err != nil {
 		return err
 	}
-	if len(e.writes) > 0 && wr.caller.Isolation() == txn.ReadCommitted {
-		guardByReads(e.writes, reads)
-	}
 	for _, check := range sc.PutOff {
-		wr.caller.Txn.Deferred.Add(check)
+		if err := wr.caller.Txn.Deferred.Add(sc.Space(), check); err != nil {
+			return err
+		}
 	}
 	return wr.caller.Txn.Buffer(e.writes, e.basis)
 }
@@ -81,6 +81,12 @@ func (wr *Writer) finishAlone(ran *scope.Scope) error {
 	}
 	return wr.CommitBuffered()
 }
+
+// maxLargeAttempts ends the retries of a write whose keys are unlisted. It conflicts with any write to its table
+// during its commit, and a connector, which takes no locks, may make one every time.
+const maxLargeAttempts = 3
+
+func isUnlisted(w client.Write) bool { return w.Unlisted }
 
 // writeAlone runs a statement until it commits without a conflict.
 func (wr *Writer) writeAlone(compute computeWrites) error {
@@ -113,7 +119,7 @@ func (wr *Writer) writeAlone(compute computeWrites) error {
 			}
 			contended = true
 		}
-		if _, err := e.lock(sc); err != nil {
+		if err := e.lock(sc, false); err != nil {
 			return err
 		}
 		return wr.commitWrites(e.basis, writes)
@@ -128,6 +134,7 @@ func (wr *Writer) writeAlone(compute computeWrites) error {
 			caller.Txn.Reset()
 		}
 		caller.Locks.ReleaseFrom(mark)
+		caller.Txn.ListedKeys = nil
 		if err == nil {
 			wr.flushImplicitly(writes)
 			return nil
@@ -136,7 +143,7 @@ func (wr *Writer) writeAlone(compute computeWrites) error {
 			return err
 		}
 		caller.Locks.ForgetAdmitted()
-		if caller.Locks.Err() != nil {
+		if caller.Locks.Err() != nil || conflicts >= maxLargeAttempts && slices.ContainsFunc(writes, isUnlisted) {
 			return err
 		}
 		caller.Env.Probe("frontend: a lone statement retries")
@@ -186,7 +193,7 @@ func (wr *Writer) CommitBuffered() error {
 	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes); err != nil {
 		return err
 	}
-	wr.warnOfOvertaken(wr.caller.Txn.Writes.All())
+	wr.warnOfOvertaken(wr.caller.Txn.Writes.Timed())
 	wr.flushImplicitly(writes)
 	return nil
 }

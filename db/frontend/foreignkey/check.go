@@ -8,13 +8,11 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/frontend/query"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
-
-// validationBytes bounds the keys that Validate gathers before it looks them up.
-const validationBytes = 8 << 20
 
 // Validate fails if any row of a foreign key's child has no parent. It reads the scope's own snapshot.
 func Validate(sc *scope.Scope, ref catalog.Reference) error {
@@ -28,7 +26,7 @@ func Validate(sc *scope.Scope, ref catalog.Reference) error {
 	}
 	keys := &Keys{}
 	lookUp := func() error {
-		missing, _, err := l.findParents(keys)
+		missing, err := l.findParents(keys, nil)
 		if err == nil && missing.Len() > 0 {
 			return l.errNoParent(missing, 0)
 		}
@@ -39,7 +37,7 @@ func Validate(sc *scope.Scope, ref catalog.Reference) error {
 		if _, err := l.Child.Add(keys, Gained(ref.ForeignKey, nil, rows)); err != nil {
 			return err
 		}
-		if keys.Len() == 0 || keys.common.SizeBytes() < validationBytes {
+		if !keys.fills(sc.Space()) {
 			return nil
 		}
 		return lookUp()
@@ -50,38 +48,43 @@ func Validate(sc *scope.Scope, ref catalog.Reference) error {
 	return lookUp()
 }
 
-// findParents returns the keys that no row of the parent has, and the rows that have the others.
-func (l *Link) findParents(keys *Keys) (missing *Keys, parents []*types.Chunk, err error) {
+// findParents returns the keys that no row of the parent has. It adds the rows that have the others to
+// parents, unless that is nil.
+func (l *Link) findParents(keys *Keys, parents *rowlock.Keys) (missing *Keys, err error) {
 	whole := keys
 	if l.MatchFull {
 		whole = keys.where(func(number int) bool { return countNulls(keys.common, number) == 0 })
 	}
 	found := make([]bool, keys.Len())
 	err = l.Parent.EachRowWith(whole, func(rows *types.Chunk, numbers []int32) error {
-		parents = append(parents, rows)
 		for _, number := range numbers {
 			number, _ = keys.find(whole.common, int(number))
 			found[number] = true
 		}
-		return nil
+		if parents == nil {
+			return nil
+		}
+		return parents.AddRows(l.scope.Space(), l.To, rows)
 	})
-	return keys.where(func(number int) bool { return !found[number] }), parents, err
+	return keys.where(func(number int) bool { return !found[number] }), err
 }
 
 // RequireParents fails if a row that the transaction has written to the child has one of some keys, and no parent.
 func (l *Link) RequireParents(keys *Keys) error {
-	missing, parents, err := l.findParents(keys)
+	missing, err := l.findParents(keys, &l.held.parents)
 	if err != nil {
 		return err
 	}
 	if missing.Len() == 0 {
-		l.holdParents(keys, parents)
-		return nil
+		return l.holdParents(keys)
 	}
-	l.holdParents(keys.where(func(number int) bool {
+	err = l.holdParents(keys.where(func(number int) bool {
 		_, isMissing := missing.find(keys.common, number)
 		return !isMissing
-	}), parents)
+	}))
+	if err != nil {
+		return err
+	}
 	// The rows that had those keys may have been changed or deleted since.
 	first := missing.Len()
 	err = l.Read.EachWritten(l.From, l.Child.matching(missing, func(_ *types.Chunk, numbers []int32) error {
@@ -98,14 +101,15 @@ func (l *Link) RequireParents(keys *Keys) error {
 
 // WithoutParents returns those of some keys that no row of the parent has.
 func (l *Link) WithoutParents(keys *Keys) (*Keys, error) {
-	missing, _, err := l.findParents(keys)
-	return missing, err
+	return l.findParents(keys, nil)
 }
 
 // RequireNoChildren fails if a row of the child has one of some keys. It first waits for any transaction that
 // has deleted that row.
 func (l *Link) RequireNoChildren(keys *Keys) error {
-	l.Withdraw(keys)
+	if err := l.Withdraw(keys); err != nil {
+		return err
+	}
 	first := keys.Len()
 	var child *types.Chunk
 	err := l.Child.EachRowWith(keys, func(rows *types.Chunk, numbers []int32) error {
@@ -119,9 +123,8 @@ func (l *Link) RequireNoChildren(keys *Keys) error {
 	if err != nil || child == nil {
 		return err
 	}
-	lock := keyShare(l.From, []*types.Chunk{child})
-	lock.Guarded = true
-	_, err = l.scope.RowLocks.Take([]protocol.Wanted{lock}, l.Read.From.ReadAt())
+	row := protocol.Keys{Table: l.From.ID, Hashes: types.Hash(nil, child.Select(l.From.Layout.KeyColumns()), 1), Guarded: true}
+	_, err = l.scope.RowLocks.Take([]protocol.Wanted{row.Want(protocol.ForKeyShare)}, l.Read.From.ReadAt())
 	return cmp.Or(err, error(l.violation("update or delete on table %q violates foreign key constraint %q on table %q", l.To.Name, l.Name, l.From.Name).
 		WithDetail("%s is still referenced from table %q.", l.describe(l.Parent, keys, first), l.From.Name)))
 }

@@ -22,9 +22,9 @@ type Link struct {
 	catalog.Reference
 	Child, Parent *Side
 	// Read has both tables at one epoch.
-	Read  *query.Execution
-	Guard Guard
+	Read *query.Execution
 
+	held  held
 	scope *scope.Scope
 }
 

@@ -1,11 +1,10 @@
 package foreignkey
 
 import (
-	"slices"
+	"cmp"
 
-	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -25,65 +24,78 @@ const (
 	referenced = 1
 )
 
-// Guard is what keeps a link's answers true.
-type Guard struct {
-	// Locks are to be taken at once, and Reads and Marks to go with the transaction's commit.
-	Locks []protocol.Wanted
-	Reads []client.Read
-	Marks []protocol.Keys
+// held gathers the keys that a link's answers count on.
+type held struct {
+	// parents has the rows that have been found. Of their values, mustStay has the lost keys and gained the referenced.
+	parents, mustStay, gained rowlock.Keys
+	// Of the values that the parent has lost, withdrawn has the lost keys and mustStayUnused the referenced.
+	withdrawn, mustStayUnused rowlock.Keys
 }
 
-// madeUp returns the sorted hashes of one of the made-up keys of some values.
-func (l *Link) madeUp(word int64, keys *Keys) []uint64 {
-	salt := types.Repeat(types.Int64, types.IntDatum(int64(l.ID)<<1|word), keys.Len())
-	hashes := types.Hash(nil, append([]*types.Vector{salt}, keys.common.Columns...), keys.Len())
-	slices.Sort(hashes)
-	return slices.Compact(hashes)
+// addMadeUp adds one of the made-up keys of some values to a set.
+func (l *Link) addMadeUp(set *rowlock.Keys, word uint64, keys *Keys) error {
+	salt := types.Repeat(types.Int64, types.IntDatum(int64(l.salt(word))), keys.Len())
+	return set.Add(l.scope.Space(), types.Hash(nil, append([]*types.Vector{salt}, keys.common.Columns...), keys.Len()))
 }
 
-func rowLock(table *catalog.Relation, mode protocol.LockMode, keys []uint64) protocol.Wanted {
-	return protocol.Wanted{Space: protocol.LockSpace{Of: table.ID}, Mode: mode, Keys: keys}
-}
+func (l *Link) salt(word uint64) uint64 { return uint64(l.ID)<<1 | word }
 
-// keyShare returns FOR KEY SHARE on some whole rows.
-func keyShare(table *catalog.Relation, rows []*types.Chunk) protocol.Wanted {
-	var key []int
-	for _, column := range table.Layout.Key {
-		key = append(key, column.Column)
-	}
-	var hashes []uint64
-	for _, c := range rows {
-		hashes = append(hashes, types.Hash(nil, c.Select(key), c.Rows)...)
-	}
-	slices.Sort(hashes)
-	return rowLock(table, protocol.ForKeyShare, slices.Compact(hashes))
-}
-
-// dependOn has the transaction count on nobody else's having marked some keys since the link's snapshot.
-func (l *Link) dependOn(table *catalog.Relation, keys []uint64) {
-	lock := rowLock(table, protocol.ForKeyShare, keys)
-	lock.Guarded = true
-	l.Guard.Locks = append(l.Guard.Locks, lock)
-	l.Guard.Reads = append(l.Guard.Reads, client.Read{Table: table.ID, Hashes: keys, At: l.Read.From.ReadAt()})
-}
-
-// holdParents keeps some rows of the parent from losing the keys that they have been found to have.
-func (l *Link) holdParents(keys *Keys, parents []*types.Chunk) {
+// holdParents keeps the parent's rows from losing some keys that they have been found to have.
+func (l *Link) holdParents(keys *Keys) error {
 	if keys.Len() == 0 {
-		return
+		return nil
 	}
-	l.Guard.Locks = append(l.Guard.Locks, protocol.WantTable(l.To.ID, protocol.RowShare), keyShare(l.To, parents))
-	l.dependOn(l.To, l.madeUp(lost, keys))
-	l.Guard.Marks = append(l.Guard.Marks, protocol.Keys{Table: l.From.ID, Hashes: l.madeUp(referenced, keys)})
+	return cmp.Or(l.addMadeUp(&l.held.mustStay, lost, keys), l.addMadeUp(&l.held.gained, referenced, keys))
 }
 
 // Withdraw keeps others from giving children to some keys that the parent has lost.
-func (l *Link) Withdraw(keys *Keys) {
+func (l *Link) Withdraw(keys *Keys) error {
 	if keys.Len() == 0 {
-		return
+		return nil
 	}
-	hashes := l.madeUp(lost, keys)
-	l.Guard.Locks = append(l.Guard.Locks, rowLock(l.To, protocol.ForUpdate, hashes))
-	l.dependOn(l.From, l.madeUp(referenced, keys))
-	l.Guard.Marks = append(l.Guard.Marks, protocol.Keys{Table: l.To.ID, Hashes: hashes})
+	return cmp.Or(l.addMadeUp(&l.held.withdrawn, lost, keys), l.addMadeUp(&l.held.mustStayUnused, referenced, keys))
+}
+
+// Guard is what keeps a link's answers true.
+type Guard struct {
+	// Locks are to be taken at once, and Marks to go with the transaction's commit.
+	Locks []protocol.Wanted
+	Marks []protocol.Keys
+	// Unmarked has the keys that nobody else may have marked since the link's snapshot.
+	Unmarked []protocol.Keys
+}
+
+// Guard returns the guard of all the link's answers.
+func (l *Link) Guard() (g Guard, err error) {
+	lostKeys := protocol.LockSpace{Of: l.To.ID, Salt: l.salt(lost)}
+	referencedKeys := protocol.LockSpace{Of: l.From.ID, Salt: l.salt(referenced)}
+	// describe does nothing once it has failed.
+	describe := func(space protocol.LockSpace, keys *rowlock.Keys, guarded bool) (described protocol.Keys) {
+		if err == nil {
+			described, err = l.scope.RowLocks.Describe(space, keys, guarded)
+		}
+		return described
+	}
+	dependOn := func(keys protocol.Keys) {
+		g.Locks = append(g.Locks, keys.Want(protocol.ForKeyShare))
+		g.Unmarked = append(g.Unmarked, keys)
+	}
+	if h := &l.held; !h.mustStay.Empty() {
+		parents := describe(protocol.LockSpace{Of: l.To.ID}, &h.parents, false)
+		g.Locks = append(g.Locks, protocol.WantTable(l.To.ID, protocol.RowShare), parents.Want(protocol.ForKeyShare))
+		mustStay := describe(lostKeys, &h.mustStay, true)
+		dependOn(mustStay)
+		gained := protocol.Keys{Table: referencedKeys.Of, Salt: referencedKeys.Salt, Unlisted: true}
+		if !mustStay.Unlisted {
+			gained = describe(referencedKeys, &h.gained, false)
+		}
+		g.Marks = append(g.Marks, gained)
+	}
+	if h := &l.held; !h.withdrawn.Empty() {
+		withdrawn := describe(lostKeys, &h.withdrawn, false)
+		g.Locks = append(g.Locks, withdrawn.Want(protocol.ForUpdate))
+		dependOn(describe(referencedKeys, &h.mustStayUnused, true))
+		g.Marks = append(g.Marks, withdrawn)
+	}
+	return g, err
 }

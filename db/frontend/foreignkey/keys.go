@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -75,6 +76,34 @@ func (s *Side) Add(set *Keys, keys *types.Chunk) (added []int32, err error) {
 	}
 	return added, nil
 }
+
+// InSets puts some keys of the table into sets that fit in memory, and visits each. added, unless nil, is told
+// which rows of which chunk the present set did not have.
+func (s *Side) InSets(space *spill.Space, keys spill.List, added func(chunk int, rows []int32) error, visit func(*Keys) error) error {
+	set := &Keys{}
+	for i := range keys.Len() {
+		c, err := keys.At(i)
+		if err != nil {
+			return err
+		}
+		rows, err := s.Add(set, c)
+		if err == nil && added != nil {
+			err = added(i, rows)
+		}
+		if err != nil {
+			return err
+		}
+		if i == keys.Len()-1 || set.fills(space) {
+			if err := visit(set); err != nil {
+				return err
+			}
+			set = &Keys{}
+		}
+	}
+	return nil
+}
+
+func (k *Keys) fills(space *spill.Space) bool { return k.Len() > 0 && space.Full(spill.Cost(k.common)) }
 
 func countNulls(keys *types.Chunk, row int) (nulls int) {
 	for _, column := range keys.Columns {

@@ -223,7 +223,7 @@ func (r *Execution) Run() (types.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.From.Hold(rows), nil
+	return r.scope.Space().Hold(r.From.Hold(rows)), nil
 }
 
 // Scan implements batch.Inputs.

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"cmp"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -12,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
@@ -30,8 +33,12 @@ var (
 		pg.LockWaitPolicy_LockWaitSkip:  rowlock.SkipLocked,
 	}
 
-	errTooManyLockedRows = sqlerr.New(sqlerr.ProgramLimitExceeded, "a query that locks rows may return at most %d MiB", txn.MaxWriteBytes>>20)
+	errTooManyLockedRows = sqlerr.New(sqlerr.ProgramLimitExceeded, "a query that locks rows may return at most %d of them", maxLockedRows).
+				WithHint("LOCK the table instead.")
 )
+
+// maxLockedRows bounds a locking query, which keeps the key of each row in memory.
+const maxLockedRows = 8 << 20
 
 // prepareToLock readies the execution of a statement that writes or locks rows, and so may be run more than once.
 func (r *Execution) prepareToLock() error {
@@ -95,15 +102,14 @@ func keyHash(columns []*expr.Expr, values []types.Datum) uint64 {
 // lockResult reads all the rows of a locking query, and returns them once it holds their locks.
 func (r *Execution) lockResult(rows types.Reader, lone bool) (types.Reader, error) {
 	caller := r.scope.Caller
-	var chunks []*types.Chunk
-	bytes := 0
+	var chunks spill.List
+	count := 0
 	err := result.ForEach(rows, func(c *types.Chunk) error {
-		chunks = append(chunks, c)
-		bytes += c.SizeBytes()
-		if bytes > txn.MaxWriteBytes {
+		count += c.Rows
+		if count > maxLockedRows {
 			return errTooManyLockedRows
 		}
-		return caller.Cancel.Err()
+		return cmp.Or(chunks.Add(r.scope.Space(), c), caller.Cancel.Err())
 	})
 	if err != nil {
 		return nil, err
@@ -113,5 +119,8 @@ func (r *Execution) lockResult(rows types.Reader, lone bool) (types.Reader, erro
 		// A connector takes no locks, so the commit checks that the rows have stayed as they were read.
 		err = caller.Txn.Buffer([]client.Write{{Table: r.Plan.Bound.RowLocks[0].Table, Reads: reads}}, nil)
 	}
-	return result.Chunks(chunks...), err
+	if err != nil {
+		return nil, err
+	}
+	return r.scope.Space().Hold(chunks.Read(nil)), nil
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -9,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -71,7 +73,9 @@ func (r *Execution) EachWritten(table *catalog.Relation, visit func(*types.Chunk
 	if !written {
 		return nil
 	}
-	return r.eachAt(table, o.PointsWhere(table, func(*types.Chunk, int) bool { return true }), visit)
+	return o.EachPiece(func(piece *txn.Overlay) error {
+		return r.eachAt(table, piece.PointsWhere(func(*types.Chunk, int) bool { return true }), visit)
+	})
 }
 
 // EachCandidate visits, once each, at least those whole rows of a table whose columns have the values of one of
@@ -93,13 +97,29 @@ func (r *Execution) EachCandidate(table *catalog.Relation, columns []int, keys *
 		return r.eachIn(table, ranges, visit)
 	}
 	points, err := r.storedPoints(table, path, ranges)
-	if err != nil {
+	if err == nil && r.claimsTellKeys(path, prefix) {
+		points, err = r.appendClaimants(points, table, path, leading)
+	} else if err == nil {
+		points, err = r.appendWrittenPoints(points, table, columns, keys)
+	}
+	switch {
+	case errors.Is(err, errTooManyPoints):
+		return r.EachRow(table, visit)
+	case err != nil:
 		return err
 	}
-	if r.claimsTellKeys(path, prefix) {
-		return r.eachAt(table, append(points, r.claimants(path, leading)...), visit)
+	return r.eachAt(table, points, visit)
+}
+
+var errTooManyPoints = errors.New("the keys of the rows do not fit in memory")
+
+// checkFit fails if there are more points than a few for each key of a piece.
+func (r *Execution) checkFit(points []rowstore.Range) error {
+	const pointsPerKey = 4
+	if r.scope.Space().Reaches(len(points) * spill.RowOverheadBytes / pointsPerKey) {
+		return errTooManyPoints
 	}
-	return r.eachAt(table, append(points, r.writtenPoints(table, columns, keys)...), visit)
+	return nil
 }
 
 // claimsTellKeys reports whether a prefix is the key of a unique index, which every row that the transaction has
@@ -108,13 +128,13 @@ func (r *Execution) claimsTellKeys(path *catalog.Relation, prefix []int) bool {
 	return showsWrites(r.scope, path) && usable(r.scope, path) && path.Index.Unique && len(prefix) == path.Index.DeclaredKeys
 }
 
-// claimants returns the keys in its table of the rows that the transaction has given some keys of a unique index.
-func (r *Execution) claimants(index *catalog.Relation, keys *types.Chunk) (points []rowstore.Range) {
-	for row := range keys.Rows {
+// appendClaimants adds the keys in a table of the rows that the transaction has given some keys of a unique index.
+func (r *Execution) appendClaimants(points []rowstore.Range, table, index *catalog.Relation, keys *types.Chunk) (_ []rowstore.Range, err error) {
+	for row := 0; row < keys.Rows && err == nil; row++ {
 		claim := txn.Claim{Index: index.ID, Key: txn.UniqueKey(index, keys, row)}
-		points = append(points, r.scope.Caller.Txn.Writes.Claimants(claim)...)
+		points, err = r.scope.Caller.Txn.Writes.AppendClaimants(points, table, claim)
 	}
-	return points
+	return points, err
 }
 
 // bestPath returns the table or the index of it whose key starts with the most of some columns, or nil if a scan
@@ -177,16 +197,16 @@ func (r *Execution) storedPoints(table, path *catalog.Relation, ranges []rowstor
 		for row := range c.Rows {
 			points = append(points, rowstore.Range{Prefix: c.Row(row)})
 		}
-		return nil
+		return r.checkFit(points)
 	})
 	return points, err
 }
 
-// writtenPoints returns the keys in a table of the rows that the transaction may have given one of some values.
-func (r *Execution) writtenPoints(table *catalog.Relation, columns []int, values *types.Chunk) []rowstore.Range {
+// appendWrittenPoints adds the keys in a table of the rows that the transaction may have given one of some values.
+func (r *Execution) appendWrittenPoints(points []rowstore.Range, table *catalog.Relation, columns []int, values *types.Chunk) ([]rowstore.Range, error) {
 	o, written := r.overlays[table.ID]
 	if !written {
-		return nil
+		return points, nil
 	}
 	var key []byte
 	encode := func(c *types.Chunk, columns []int, row int) {
@@ -201,9 +221,14 @@ func (r *Execution) writtenPoints(table *catalog.Relation, columns []int, values
 		encode(values, all, row)
 		wanted[string(key)] = true
 	}
-	return o.PointsWhere(table, func(c *types.Chunk, row int) bool {
+	mayHaveValue := func(c *types.Chunk, row int) bool {
 		encode(c, columns, row)
 		// A row that is merged with another takes some of its values from each.
 		return wanted[string(key)] || table.Conflict.Action == catalog.UpdateIfNotNull
+	}
+	err := o.EachPiece(func(piece *txn.Overlay) error {
+		points = append(points, piece.PointsWhere(mayHaveValue)...)
+		return r.checkFit(points)
 	})
+	return points, err
 }

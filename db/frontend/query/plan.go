@@ -184,7 +184,8 @@ func usable(sc *scope.Scope, index *catalog.Relation) bool {
 	if sc.Snapshot.Creating(index.ID) || len(t.Snapshots()) > 1 {
 		return false
 	}
-	return showsWrites(sc, index) || t.Writes.Overlay(index.Index.Relation) == nil
+	table := index.Index.Relation
+	return showsWrites(sc, index) || !t.Writes.Changes(table) && !t.Writes.IsRewritten(table)
 }
 
 // showsWrites reports whether a relation is an index that can be read with the transaction's writes on top.

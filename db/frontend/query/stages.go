@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/bind"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -56,7 +56,7 @@ func (p *Plan) relation(sc *scope.Scope, id catalog.ID) *catalog.Relation {
 }
 
 // Results holds the rows of the stages that have run, by the ids of their results.
-type Results map[catalog.ID][]*types.Chunk
+type Results map[catalog.ID]spill.List
 
 // Stage returns the execution of one stage. It shares the statement's snapshot, context and locks.
 func (r *Execution) Stage(i int, earlier Results) *Execution {
@@ -67,7 +67,7 @@ func (r *Execution) Stage(i int, earlier Results) *Execution {
 
 // RunConflict runs the stage of the write's ON CONFLICT clause on some rows of its Input.
 func (r *Execution) RunConflict(input *types.Chunk) (types.Reader, error) {
-	r.results[r.Plan.Bound.Write.OnConflict.Input.ID] = []*types.Chunk{input}
+	r.results[r.Plan.Bound.Write.OnConflict.Input.ID] = spill.ListOf(input)
 	conflict := *r
 	conflict.Plan = r.Plan.conflict
 	return conflict.Run()
@@ -88,9 +88,5 @@ func (r *Execution) WithAllPresentWrites() *Execution {
 }
 
 func (r *Execution) scanResult(id catalog.ID, columns []int) types.Reader {
-	var chunks []*types.Chunk
-	for _, c := range r.results[id] {
-		chunks = append(chunks, c.Project(columns))
-	}
-	return result.Chunks(chunks...)
+	return r.results[id].Read(append([]int{}, columns...)) // nil would mean all
 }

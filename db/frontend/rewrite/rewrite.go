@@ -1,12 +1,12 @@
 // Package rewrite gives all the rows of a table a new shape: other types, other values or another key.
 //
-// The rows are computed in the session, while its transaction keeps other writers out. They stay in memory, where
-// only that transaction reads them. At COMMIT they are uploaded, and one log entry makes them the table's
+// The rows are computed in the session, while its transaction keeps other writers out. They stay in memory or in
+// scratch files, where only that transaction reads them. At COMMIT they are uploaded, and one log entry makes them the table's
 // together with its new definition. So a crash leaves the old table or the new.
 package rewrite
 
 import (
-	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,6 +16,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/frontend/txn"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -42,10 +43,6 @@ func (p *Plan) Run(sc *scope.Scope) (*txn.Rewritten, error) {
 	if err != nil {
 		return nil, err
 	}
-	old, err := p.oldRows(sc)
-	if err != nil {
-		return nil, err
-	}
 	checked := *p.Table
 	checked.Checks = p.Checks
 	r := run{
@@ -53,64 +50,75 @@ func (p *Plan) Run(sc *scope.Scope) (*txn.Rewritten, error) {
 		ctx:     sc.Evaluation(nil),
 		values:  values,
 		checker: constraint.NewChecker(&checked),
-		rows:    txn.NewRewritten(p.Table, sc.Snapshot.ReadAt().Epoch),
+		rows:    txn.NewRewritten(sc.Space(), p.Table, sc.Snapshot.ReadAt().Epoch),
 	}
-	return r.rows, result.ForEach(old, r.convert)
-}
-
-// oldRows reads the table. If the order shows in the new values, as in a serial column's, it is that of the key.
-func (p *Plan) oldRows(sc *scope.Scope) (types.Reader, error) {
-	table := sc.Catalog.Relation(p.Table.ID)
-	rows, err := sc.ScanTable(table.ID, txn.AllColumns(table))
-	if err != nil || !slices.ContainsFunc(p.Row, func(e *expr.Expr) bool { return e.Volatility() == expr.Volatile }) {
-		return rows, err
-	}
-	type keyedRow struct {
-		key   []byte
-		chunk *types.Chunk
-		row   int
-	}
-	var all []keyedRow
-	size := 0
-	err = result.ForEach(rows, func(c *types.Chunk) error {
-		for row := range c.Rows {
-			all = append(all, keyedRow{txn.AppendRowKey(nil, table, c, row), c, row})
-		}
-		size += c.SizeBytes()
-		return checkProgress(sc, table, size)
-	})
-	if err != nil {
+	if err := p.eachOld(sc, r.convert); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(all, func(a, b keyedRow) int { return bytes.Compare(a.key, b.key) })
-	var sorted []*types.Chunk
-	for some := range slices.Chunk(all, types.ChunkRows) {
-		c := types.NewChunk(table.Types(), len(some))
-		for _, r := range some {
-			c.AppendFrom(types.Insert, r.chunk, r.row)
-		}
-		sorted = append(sorted, c)
+	duplicate, row, err := r.rows.Finish()
+	if duplicate != nil && err == nil {
+		err = r.errDuplicate(duplicate, row)
 	}
-	return result.Chunks(sorted...), nil
+	return r.rows, err
 }
 
-// checkProgress fails if the statement has been cancelled, or holds too many bytes of rows.
-func checkProgress(sc *scope.Scope, table *catalog.Relation, sizeBytes int) error {
-	if sizeBytes > txn.MaxWriteBytes {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "cannot rewrite table %q, whose rows take more than %d MiB", table.Name, txn.MaxWriteBytes>>20).
-			WithHint("Copy its rows to a new table, in several transactions.")
+// eachOld reads the table. If the order shows in the new values, as in a serial column's, it is that of the key.
+func (p *Plan) eachOld(sc *scope.Scope, visit func(*types.Chunk) error) error {
+	table := sc.Catalog.Relation(p.Table.ID)
+	rows, err := sc.ScanTable(table.ID, txn.AllColumns(table))
+	if err != nil {
+		return err
 	}
-	return sc.Caller.Cancel.Err()
+	if !slices.ContainsFunc(p.Row, func(e *expr.Expr) bool { return e.Volatility() == expr.Volatile }) {
+		return result.ForEach(rows, visit)
+	}
+	sorted := sc.Space().NewMap()
+	defer sorted.Close()
+	var key, value []byte
+	err = result.ForEach(rows, func(c *types.Chunk) error {
+		for row := range c.Rows {
+			key, value = txn.AppendRowKey(key[:0], table, c, row), types.AppendRow(value[:0], c.Columns, row)
+			if err := sorted.Add(key, value); err != nil {
+				return err
+			}
+		}
+		return sc.Caller.Cancel.Err()
+	})
+	if err != nil {
+		return err
+	}
+	return eachChunk(sc.Space(), sorted, table.Types(), visit)
+}
+
+// eachChunk visits the rows that are the values of a map.
+func eachChunk(space *spill.Space, rows *spill.Map, columns []types.Type, visit func(*types.Chunk) error) error {
+	c, sizeBytes := types.NewChunk(columns, 0), 0
+	err := rows.Scan(nil, func(_, row []byte) (bool, error) {
+		if _, err := types.DecodeRow(row, columns, c.Columns); err != nil {
+			return false, err
+		}
+		c.EndRow(types.Insert)
+		sizeBytes += len(row)
+		if c.Rows < types.ChunkRows && !space.Full(sizeBytes) {
+			return true, nil
+		}
+		full := c
+		c, sizeBytes = types.NewChunk(columns, 0), 0
+		return true, visit(full)
+	})
+	if err != nil || c.Rows == 0 {
+		return err
+	}
+	return visit(c)
 }
 
 // run is one execution of a Plan.
 type run struct {
-	scope     *scope.Scope
-	ctx       *expr.Context
-	values    result.Projection
-	checker   *constraint.Checker
-	rows      *txn.Rewritten
-	sizeBytes int
+	scope   *scope.Scope
+	ctx     *expr.Context
+	values  result.Projection
+	checker *constraint.Checker
+	rows    *txn.Rewritten
 }
 
 func (r *run) convert(old *types.Chunk) error {
@@ -127,11 +135,7 @@ func (r *run) convert(old *types.Chunk) error {
 	if err := r.checker.CheckExisting(r.ctx, c); err != nil {
 		return err
 	}
-	if duplicate := r.rows.Add(c); duplicate >= 0 {
-		return r.errDuplicate(c, duplicate)
-	}
-	r.sizeBytes += c.SizeBytes()
-	return checkProgress(r.scope, r.rows.Table, r.sizeBytes)
+	return cmp.Or(r.rows.Add(c), r.scope.Caller.Cancel.Err())
 }
 
 func (r *run) addRowIDs(c *types.Chunk) error {

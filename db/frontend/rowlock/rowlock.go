@@ -10,11 +10,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
-	"github.com/freshet-db/freshet/db/types"
 )
 
 // starvedAfter is the number of stale runs after which a statement locks all the rows of its tables for the next.
@@ -34,6 +32,9 @@ type Statement struct {
 	PlannedOn uint64
 	// Pinned says that the transaction keeps its snapshot, and with it its catalog.
 	Pinned bool
+	// Listed is the transaction's, and may reach MaxListed in each space.
+	Listed    *Tally
+	MaxListed int
 
 	owner   *client.Locks
 	session Session
@@ -42,12 +43,19 @@ type Statement struct {
 	held      []protocol.Wanted
 	mark      uint64
 	staleRuns int
+	// unlisted has the sets of the present run that Describe has left unlisted. None of their keys was written
+	// between the run's snapshot and grantedAt.
+	unlisted  []unlistedKeys
+	grantedAt state.Position
 }
 
 // New returns a statement that holds nothing.
 func New(owner *client.Locks, session Session) *Statement {
 	return &Statement{owner: owner, session: session}
 }
+
+// Restart forgets the keys of the last run, before another begins.
+func (s *Statement) Restart() { s.unlisted = nil }
 
 // Take waits for the locks of a run's writes and of its clauses. The run's snapshot is at readAt.
 // It returns the keys that must stay unwritten until the transaction commits.
@@ -63,7 +71,7 @@ func (s *Statement) Take(ofWrites []protocol.Wanted, readAt state.Position) ([]c
 	}
 	wanted = append(wanted, ofWrites...)
 	if s.holds(wanted) {
-		return readsOf(wanted, readAt), nil
+		return s.granted(wanted, readAt), nil
 	}
 	// Rows may keep arriving and changing under a wide statement, which would then never catch up.
 	widen := s.staleRuns >= starvedAfter && !slices.ContainsFunc(wanted, func(w protocol.Wanted) bool { return w.NoWait })
@@ -86,11 +94,16 @@ func (s *Statement) Take(ofWrites []protocol.Wanted, readAt state.Position) ([]c
 		return nil, askers[reply.Busy.Wanted].refused(reply.Busy)
 	}
 	s.held = wanted
-	if reply.Stale || widen {
+	s.grantedAt = reply.GrantedAt
+	overtaken, err := s.meetsUnlisted(reply.Written)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Stale || overtaken || widen {
 		s.staleRuns++
 		return nil, ErrStale
 	}
-	return readsOf(wanted, readAt), nil
+	return s.granted(wanted, readAt), nil
 }
 
 // holds reports whether the last grant has all that is wanted, and is not one of whole tables.
@@ -102,7 +115,7 @@ func (s *Statement) holds(wanted []protocol.Wanted) bool {
 func Covers(granted, wanted []protocol.Wanted) bool {
 	for _, w := range wanted {
 		covers := func(held protocol.Wanted) bool {
-			return held.Space == w.Space && held.Mode == w.Mode && isSubset(w.Keys, held.Keys)
+			return held.Space == w.Space && held.Mode == w.Mode && !w.Unlisted && isSubset(w.Keys, held.Keys)
 		}
 		if !slices.ContainsFunc(granted, covers) {
 			return false
@@ -118,35 +131,21 @@ func isSubset(keys, sorted []uint64) bool {
 	})
 }
 
-// OfWrite returns the row locks that a write needs: on its rows, and on the keys that they take in unique indexes.
-func OfWrite(w client.Write) (wanted []protocol.Wanted) {
-	add := func(id catalog.ID, mode protocol.LockMode, hashes []uint64, guarded bool) {
-		if len(hashes) > 0 {
-			wanted = append(wanted, protocol.Wanted{Space: protocol.LockSpace{Of: id}, Mode: mode, Keys: hashes, Guarded: guarded})
-		}
-	}
-	mode := protocol.ForNoKeyUpdate
-	if w.ChangesKeys || slices.ContainsFunc(w.Chunks, changesKeys) {
-		mode = protocol.ForUpdate
-	}
-	add(w.Table.ID, mode, protocol.KeyHashes(w.Table, w.Chunks), w.Guarded)
-	for _, claim := range w.Claims {
-		add(claim.Table, protocol.ForUpdate, claim.Hashes, claim.Guarded)
-	}
-	return wanted
-}
-
-// changesKeys reports whether a chunk inserts or deletes a row.
-func changesKeys(c *types.Chunk) bool {
-	return c.Ops == nil || slices.Contains(c.Ops, types.Insert) || slices.Contains(c.Ops, types.Delete)
-}
-
-// readsOf returns the guarded rows among some locks, but for those whose mode lets others update them.
-func readsOf(wanted []protocol.Wanted, at state.Position) (reads []client.Read) {
+// granted counts a run's locks. It returns their guarded rows, but for those whose mode lets others update them.
+func (s *Statement) granted(wanted []protocol.Wanted, readAt state.Position) (reads []client.Read) {
+	s.Listed.add(wanted)
 	for _, w := range wanted {
 		if w.Guarded && w.Space.Kind == protocol.RowLock && w.Mode != protocol.ForKeyShare {
-			reads = append(reads, client.Read{Table: w.Space.Of, Hashes: w.Keys, At: at})
+			reads = append(reads, s.ReadOf(w.Rows(), readAt))
 		}
 	}
 	return reads
+}
+
+// ReadOf returns the guard for some keys whose lock has been taken, by a run whose snapshot is at readAt.
+func (s *Statement) ReadOf(keys protocol.Keys, readAt state.Position) client.Read {
+	if keys.Unlisted {
+		readAt = s.grantedAt
+	}
+	return client.Read{Keys: keys, At: readAt}
 }

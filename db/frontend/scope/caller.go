@@ -27,10 +27,15 @@ type Options struct {
 	Version string
 	// ChunkRows is the most rows in a chunk that a statement builds.
 	ChunkRows int
+	// PieceBytes is how much of a list or a map of a transaction stays in memory.
+	PieceBytes int
 	// RootPasswordFixed says that root's password comes from the server's configuration.
 	RootPasswordFixed bool
 	External          registry.ExternalClients
 }
+
+// MaxListedKeys returns how many keys of one table a transaction may lock singly. Their hashes make about a piece.
+func (o *Options) MaxListedKeys() int { return min(max(o.PieceBytes/8, 32), 1<<20) }
 
 // Client is what any statement may ask of its connection.
 type Client interface {

@@ -43,6 +43,7 @@ func (caller *Caller) Lock(lock protocol.Lock) (*protocol.Reply, error) {
 // again when a row turns out to have changed, unless the transaction is bound to its snapshot.
 func (caller *Caller) InLockingScope(lone bool, work func(*Scope) error) error {
 	locks := rowlock.New(caller.Locks, caller)
+	locks.Listed, locks.MaxListed = &caller.Txn.ListedKeys, caller.Options.MaxListedKeys()
 	for {
 		plannedBefore := locks.PlannedOn
 		err := caller.inRecentScope(func(sc *Scope) error {
@@ -52,6 +53,7 @@ func (caller *Caller) InLockingScope(lone bool, work func(*Scope) error) error {
 			}
 			locks.PlannedOn = sc.Snapshot.Catalog().Version
 			locks.Pinned = !lone && caller.Isolation() == txn.RepeatableRead
+			locks.Restart()
 			sc.RowLocks = locks
 			return work(sc)
 		})

@@ -22,6 +22,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/system"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/settings"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -88,6 +89,9 @@ func New(caller *Caller, from *txn.Snapshot, rights *catalog.Catalog) (*Scope, e
 func (sc *Scope) Pin(dropped []catalog.ID) error {
 	return sc.Caller.Txn.Pin(sc.Caller.Cancel, sc.Snapshot, dropped)
 }
+
+// Space returns where the statement keeps what may not fit in memory.
+func (sc *Scope) Space() *spill.Space { return sc.Caller.Txn.Writes.Space }
 
 // Evaluation returns the context of a statement's expressions. A cursor's context outlives the
 // statement, so it asks the caller for the cancellation token each time.

@@ -5,16 +5,16 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
-	"github.com/freshet-db/freshet/db/types"
 )
 
 // RowChanges is what one write has done to the rows of a table that is part of a foreign key. All rows are whole.
 type RowChanges struct {
 	Table             *catalog.Relation
-	Inserted, Deleted []*types.Chunk
-	// Row j of Before[i] has become row j of After[i].
-	Before, After []*types.Chunk
+	Inserted, Deleted spill.List
+	// Each row of Before has become the one in the same place of After.
+	Before, After spill.List
 	// Truncated says that the table's children lose all their rows too.
 	Truncated bool
 }
@@ -38,13 +38,15 @@ type Check struct {
 	// Constraint is a foreign key or a unique index, and Table the table whose rows have changed.
 	Constraint, Table catalog.ID
 	Deferral          catalog.Deferral
-	Keys              *types.Chunk
+	Keys              spill.List
 }
 
 // Deferred is the checks that a transaction has put off, and what SET CONSTRAINTS has asked of it. The zero value
 // is empty. A copy stays as it was, for a savepoint to return to.
 type Deferred struct {
 	checks []Check
+	// cost is that of the keys that they have in memory.
+	cost int
 	// all, if set, says whether to defer the constraints that named does not have.
 	all   *bool
 	named map[catalog.ID]bool
@@ -63,8 +65,19 @@ func (d *Deferred) Defers(constraint catalog.ID, deferral catalog.Deferral) bool
 	return deferral == catalog.InitiallyDeferred
 }
 
-// Add puts a check off.
-func (d *Deferred) Add(check Check) { d.checks = append(d.checks, check) }
+// Add puts a check off. Once a piece of keys is in memory, those of each further check go to disk.
+func (d *Deferred) Add(space *spill.Space, check Check) error {
+	for _, c := range check.Keys.Chunks {
+		d.cost += spill.Cost(c)
+	}
+	if space.Full(d.cost) {
+		if err := check.Keys.Spill(space); err != nil {
+			return err
+		}
+	}
+	d.checks = append(d.checks, check)
+	return nil
+}
 
 // SetAll is SET CONSTRAINTS ALL.
 func (d *Deferred) SetAll(deferred bool) { d.all, d.named = &deferred, nil }

@@ -41,7 +41,7 @@ type Effect struct {
 type draftEdit struct {
 	Edit
 	// writes are the transaction's as they were before, in the shapes that their tables had.
-	writes    []client.Write
+	writes    []buffered
 	rewritten []*Rewritten
 }
 
@@ -112,6 +112,9 @@ func (d *Draft) RequireUnwritten(seen catalog.LastWrite) {
 // Unwritten returns what RequireUnwritten has been given.
 func (d *Draft) Unwritten() []catalog.LastWrite { return slices.Clone(d.unwritten) }
 
+// keptShare is the part of a piece that an edit may keep in memory, by way of the writes that it would return to.
+const keptShare = 64
+
 // Define adds a DDL statement to the transaction. The buffered rows take their tables' new shapes.
 func (t *Transaction) Define(edit Edit, dropped []catalog.ID) error {
 	t.Writes.Follow(edit.Before, nil)
@@ -121,7 +124,17 @@ func (t *Transaction) Define(edit Edit, dropped []catalog.ID) error {
 	if err := t.Writes.checkCanFollow(edit.After, dropped); err != nil {
 		return err
 	}
-	t.Draft.edits = append(t.Draft.edits, draftEdit{Edit: edit, writes: t.Writes.writes, rewritten: t.Writes.rewritten})
+	if t.Writes.Space.Reaches(keptShare * t.Writes.cost) {
+		if err := t.Writes.spill(); err != nil {
+			return err
+		}
+	}
+	kept := draftEdit{Edit: edit, writes: t.Writes.writes, rewritten: t.Writes.rewritten}
+	kept.Jobs = slices.Clone(edit.Jobs)
+	for i := range kept.Jobs {
+		kept.Jobs[i].Rows = nil
+	}
+	t.Draft.edits = append(t.Draft.edits, kept)
 	t.Draft.rebased = nil
 	// The statement has checked the rows that are left, where Follow would judge all that were ever written.
 	unfit := t.Writes.unfit
@@ -151,7 +164,10 @@ func (t *Transaction) Undefine(to DraftMark) {
 		return
 	}
 	t.Writes.rewritten = d.edits[to.edits].rewritten
-	t.Writes.replace(d.edits[to.edits].writes)
+	t.Writes.writes = d.edits[to.edits].writes
+	for _, table := range t.Writes.overlaid() {
+		t.Writes.discardOverlay(table)
+	}
 	d.edits = slices.Delete(d.edits, to.edits, len(d.edits))
 	d.rebased = nil
 	if n := len(t.snapshots); n > 0 {
@@ -163,7 +179,7 @@ func (t *Transaction) Undefine(to DraftMark) {
 func (b *WriteBuffer) checkCanFollow(c *catalog.Catalog, dropped []catalog.ID) error {
 	for _, w := range b.writes {
 		table := c.Relation(w.Table.ID)
-		if table == nil || table == w.Table || len(w.Chunks) == 0 || slices.Contains(dropped, table.ID) || takesRowsOf(table, w.Table) {
+		if table == nil || table == w.Table || !w.HasRows() || slices.Contains(dropped, table.ID) || takesRowsOf(table, w.Table) {
 			continue
 		}
 		return sqlerr.New(sqlerr.ActiveTransaction,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -35,29 +36,70 @@ type indexReader struct {
 
 // ScanIndex reads an index of the overlay's table as the transaction sees it. The overlay is from writes.
 func (o Overlay) ScanIndex(from Scanner, writes *WriteBuffer, scan IndexScan) types.Reader {
-	r := &indexReader{IndexScan: scan, overlay: o}
+	if o.replaced != nil {
+		from = noRows{}
+	}
 	declared := scan.Index.Index.DeclaredKeys
 	notUnique := func(keys rowstore.Range) bool {
 		return len(keys.Prefix) < declared || slices.ContainsFunc(keys.Prefix, func(value types.Datum) bool { return value.Null })
 	}
 	unique := scan.Index.Index.Unique && scan.Ranges != nil && !slices.ContainsFunc(scan.Ranges, notUnique)
-	if unique && r.findWritten() {
+	r := &indexReader{IndexScan: scan, overlay: o}
+	switch {
+	case o.err != nil:
+		return &readers{err: o.err}
+	case !unique && o.Spilled():
+		return &readers{
+			present: r.overlay.unwritten(from, scan.Index, scan.Index.Index.KeyColumnsOf(scan.Table), scan.Columns, scan.Ranges),
+			next: r.overlay.pieces(func(piece *Overlay) types.Reader {
+				return &indexReader{IndexScan: scan, overlay: *piece, drained: true, suspects: piece.keys, complete: true}
+			}),
+		}
+	case !unique:
+		r.stored = from.Scan(scan.Index, AllColumns(scan.Index), scan.Ranges)
+		r.suspects, r.complete = o.keys, true
 		return r
-	}
-	r.stored = from.Scan(scan.Index, AllColumns(scan.Index), scan.Ranges)
-	if !unique {
-		r.suspects = o.keys
-		r.complete = true
+	case r.findWritten():
 		return r
 	}
 	// A row either has a unique key in the stored index or has claimed it, so the cost does not grow with the transaction.
+	var claimants []rowstore.Range
+	var err error
 	for _, keys := range scan.Ranges {
 		claim := Claim{Index: scan.Index.ID, Key: string(appendPrefixKey(nil, scan.Index, keys.Prefix[:declared]))}
-		for _, row := range writes.Claimants(claim) {
-			r.suspects = append(r.suspects, string(appendPrefixKey(nil, scan.Table, row.Prefix)))
+		claimants, err = writes.AppendClaimants(claimants, scan.Table, claim)
+		if err != nil {
+			return &readers{err: err}
 		}
 	}
+	if o.Spilled() {
+		if err := r.loadSuspects(from, claimants); err != nil {
+			return &readers{err: err}
+		}
+	}
+	for _, row := range claimants {
+		r.suspects = append(r.suspects, string(appendPrefixKey(nil, scan.Table, row.Prefix)))
+	}
+	r.stored = from.Scan(scan.Index, AllColumns(scan.Index), scan.Ranges)
 	return r
+}
+
+// loadSuspects puts in the place of a spilled overlay the piece that has the claimants of some unique keys, and the
+// rows that have those keys in the stored index.
+func (r *indexReader) loadSuspects(from Scanner, claimants []rowstore.Range) error {
+	piece := r.overlay.newPiece()
+	lookUp := func(keys *types.Chunk) error {
+		return EachSortKey(r.Table, keys, func(_ int, key []byte) error { return piece.lookUp(key) })
+	}
+	// A key that is loaded twice has its last overwrite twice, and so the same row.
+	err := lookUp(keysAt(r.Table, claimants))
+	if err == nil {
+		err = result.ForEach(from.Scan(r.Index, r.Index.Index.KeyColumnsOf(r.Table), r.Ranges), lookUp)
+	}
+	if err == nil {
+		r.overlay = *piece.finish()
+	}
+	return err
 }
 
 // fewKeys is the most written rows that findWritten goes through.
@@ -141,8 +183,7 @@ func (r *indexReader) writtenInRanges(key string) []types.Datum {
 	for i, column := range copied {
 		values[i] = row[column]
 	}
-	contains := func(keys rowstore.Range) bool { return inRange(r.Index, values, keys) }
-	if r.Ranges != nil && !slices.ContainsFunc(r.Ranges, contains) {
+	if r.Ranges != nil && !inAnyRange(r.Index, values, r.Ranges) {
 		return nil
 	}
 	return values

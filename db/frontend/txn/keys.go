@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/types"
@@ -12,6 +14,41 @@ func AppendRowKey(dst []byte, table *catalog.Relation, c *types.Chunk, row int) 
 		dst = types.AppendKey(dst, c.Columns[key.Column], row, types.Order{})
 	}
 	return dst
+}
+
+// appendKey is AppendRowKey for a chunk of the key columns.
+func appendKey(dst []byte, keys *types.Chunk, row int) []byte {
+	for _, column := range keys.Columns {
+		dst = types.AppendKey(dst, column, row, types.Order{})
+	}
+	return dst
+}
+
+// KeysOf returns the key columns of some whole rows.
+func KeysOf(table *catalog.Relation, rows *types.Chunk) *types.Chunk {
+	return rows.Project(table.Layout.KeyColumns())
+}
+
+// keysAt returns the key columns of the rows at some points.
+func keysAt(table *catalog.Relation, points []rowstore.Range) *types.Chunk {
+	keys := types.NewChunk(table.TypesOf(table.Layout.KeyColumns()), len(points))
+	for _, point := range points {
+		keys.AppendRow(types.Insert, point.Prefix)
+	}
+	return keys
+}
+
+// EachSortKey encodes each of a table's keys so that they sort by vnode first, as its stored rows do. The bytes
+// last until the next visit.
+func EachSortKey(table *catalog.Relation, keys *types.Chunk, visit func(row int, key []byte) error) error {
+	var key []byte
+	for row, vnode := range types.VNodesOf(nil, keys.Columns[:table.Layout.Distribution], keys.Rows) {
+		key = appendKey(append(key[:0], vnode), keys, row)
+		if err := visit(row, key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // appendPrefixKey is AppendRowKey for the values of leading key columns.
@@ -30,6 +67,10 @@ func PointOf(table *catalog.Relation, c *types.Chunk, row int) (point rowstore.R
 		point.Prefix = append(point.Prefix, c.Columns[key.Column].Datum(row))
 	}
 	return point
+}
+
+func inAnyRange(table *catalog.Relation, row []types.Datum, ranges []rowstore.Range) bool {
+	return slices.ContainsFunc(ranges, func(keys rowstore.Range) bool { return inRange(table, row, keys) })
 }
 
 // inRange reports whether a whole row's key lies in a range. A NULL lies in none.

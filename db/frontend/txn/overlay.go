@@ -4,48 +4,58 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
-	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // Overlay is a transaction's writes to one table, by key. Writes are kept as they were made and replayed over
 // the stored row, because an insert's effect depends on the row that it meets. An Overlay only grows, so a
 // copy of the struct is a view of it at that moment.
+//
+// Keys, FirstWrite, Row and CheckMerges are for an overlay in memory, such as EachPiece gives.
 type Overlay struct {
+	space *spill.Space
+	// table is the version that the writes were made for, and types, once they have spilled, those of its columns.
+	table  *catalog.Relation
+	types  []types.Type
 	chunks []*types.Chunk
 	// keys are in the order of their first edit.
 	keys  []string
 	edits map[string][]edit
-	// first is the oldest of the writes, in the overlay of a WriteBuffer.
-	first client.Write
-	// rewritten, if set, stands in for the stored rows.
-	rewritten *Rewritten
+	cost  int
+	// disk takes the place of chunks, keys and edits once they have grown too large.
+	disk spilledEdits
+	// claims are those of the oldest write, in the overlay of a WriteBuffer.
+	claims []protocol.Keys
+	// replaced, if set, stands in for the stored rows.
+	replaced Scanner
+	// err, if set, is why the overlay could not be built.
+	err error
 }
 
 // edit is the position of a written row among an Overlay's chunks.
 type edit struct{ chunk, row int32 }
 
 // NewOverlay returns an overlay with no writes.
-func NewOverlay() *Overlay { return &Overlay{edits: map[string][]edit{}} }
+func NewOverlay(space *spill.Space, table *catalog.Relation) *Overlay {
+	return &Overlay{space: space, table: table, edits: map[string][]edit{}}
+}
 
 // Fits reports whether the writes were made for this version of their table, and checked against these unique indexes.
 func (o *Overlay) Fits(table *catalog.Relation, unique []*catalog.Relation) bool {
-	if o.rewritten != nil {
+	if o.replaced != nil || o.err != nil {
 		return true // any other transaction's DDL on the table conflicts with the draft
 	}
 	unchecked := func(index *catalog.Relation) bool {
-		return !slices.ContainsFunc(o.first.Claims, func(claim protocol.Keys) bool { return claim.Table == index.ID })
+		return !slices.ContainsFunc(o.claims, func(claim protocol.Keys) bool { return claim.Table == index.ID })
 	}
-	return o.first.Table.Version == table.Version && !slices.ContainsFunc(unique, unchecked)
+	return o.table.Version == table.Version && !slices.ContainsFunc(unique, unchecked)
 }
 
 // Keys returns the keys that have been written, as AppendRowKey encodes them.
 func (o *Overlay) Keys() []string { return o.keys }
-
-// Has reports whether a key has been written.
-func (o *Overlay) Has(key string) bool { return o.edits[key] != nil }
 
 // FirstWrite returns the row that was first written with a key.
 func (o *Overlay) FirstWrite(key string) (c *types.Chunk, row int) {
@@ -59,14 +69,14 @@ func (o *Overlay) Row(table *catalog.Relation, key string, stored []types.Datum)
 }
 
 // IsRewritten reports whether the stored rows of the table, and of its indexes, no longer count.
-func (o *Overlay) IsRewritten() bool { return o.rewritten != nil }
+func (o *Overlay) IsRewritten() bool { return o.replaced != nil }
 
 // PointsWhere returns the keys for which any row that was inserted or updated passes a test.
-func (o *Overlay) PointsWhere(table *catalog.Relation, test func(c *types.Chunk, row int) bool) (points []rowstore.Range) {
+func (o *Overlay) PointsWhere(test func(c *types.Chunk, row int) bool) (points []rowstore.Range) {
 	for _, c := range o.chunks {
 		for row := range c.Rows {
 			if c.Op(row).Weight() > 0 && test(c, row) {
-				points = append(points, PointOf(table, c, row))
+				points = append(points, PointOf(o.table, c, row))
 			}
 		}
 	}
@@ -74,10 +84,23 @@ func (o *Overlay) PointsWhere(table *catalog.Relation, test func(c *types.Chunk,
 }
 
 // Add records a chunk of whole rows.
-func (o *Overlay) Add(table *catalog.Relation, c *types.Chunk) {
+func (o *Overlay) Add(c *types.Chunk) error {
+	o.cost += spill.Cost(c)
+	if o.Spilled() {
+		return o.disk.add(o.table, c)
+	}
+	if !o.space.Full(o.cost) {
+		o.index(c)
+		return nil
+	}
+	o.chunks = append(o.chunks, c)
+	return o.spill()
+}
+
+func (o *Overlay) index(c *types.Chunk) {
 	var key []byte
 	for row := range c.Rows {
-		key = AppendRowKey(key[:0], table, c, row)
+		key = AppendRowKey(key[:0], o.table, c, row)
 		name := string(key)
 		edits, known := o.edits[name]
 		if !known {
@@ -190,12 +213,21 @@ type overlayReader struct {
 
 // Scan reads some columns of a table as the transaction sees it. Nil ranges are the whole table.
 func (o Overlay) Scan(from Scanner, table *catalog.Relation, columns []int, ranges []rowstore.Range) types.Reader {
-	if o.rewritten != nil {
-		from = o.rewritten
+	if o.replaced != nil {
+		from = o.replaced
+	}
+	partial := func(r rowstore.Range) bool { return len(r.Prefix) < len(table.Layout.Key) }
+	arePoints := ranges != nil && !slices.ContainsFunc(ranges, partial)
+	switch {
+	case o.err != nil:
+		return &readers{err: o.err}
+	case o.Spilled() && arePoints:
+		return new(o).scanSpilledPoints(from, table, columns, ranges)
+	case o.Spilled():
+		return new(o).scanSpilled(from, table, columns, ranges)
 	}
 	stored := from.Scan(table, AllColumns(table), ranges)
-	partial := func(r rowstore.Range) bool { return len(r.Prefix) < len(table.Layout.Key) }
-	if ranges != nil && !slices.ContainsFunc(ranges, partial) {
+	if arePoints {
 		// Whole keys are looked up, so the cost does not grow with the transaction.
 		keys := make([]string, len(ranges))
 		for i, r := range ranges {
@@ -268,8 +300,7 @@ func (r *overlayReader) merge(out, stored *types.Chunk) {
 }
 
 func (r *overlayReader) inRanges(row []types.Datum) bool {
-	contains := func(keys rowstore.Range) bool { return inRange(r.table, row, keys) }
-	return r.ranges == nil || slices.ContainsFunc(r.ranges, contains)
+	return r.ranges == nil || inAnyRange(r.table, row, r.ranges)
 }
 
 func (r *overlayReader) Close() { r.stored.Close() }

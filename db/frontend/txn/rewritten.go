@@ -1,12 +1,14 @@
 package txn
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -22,38 +24,73 @@ type Rewritten struct {
 }
 
 // NewRewritten returns a table with no rows yet.
-func NewRewritten(table *catalog.Relation, readAt state.Epoch) *Rewritten {
-	return &Rewritten{Table: table, readAt: readAt, byKey: NewOverlay()}
+func NewRewritten(space *spill.Space, table *catalog.Relation, readAt state.Epoch) *Rewritten {
+	return &Rewritten{Table: table, readAt: readAt, byKey: NewOverlay(space, table)}
 }
 
-// Add takes whole rows. It returns the position of one whose key another row has, or -1.
-func (r *Rewritten) Add(c *types.Chunk) (duplicate int) {
-	known := len(r.byKey.keys)
-	r.byKey.Add(r.Table, c)
-	if len(r.byKey.keys) == known+c.Rows {
-		return -1
+// Add takes whole rows.
+func (r *Rewritten) Add(c *types.Chunk) error { return r.byKey.Add(c) }
+
+// Finish follows the last Add. It returns a row whose key another row has, or a nil chunk.
+func (r *Rewritten) Finish() (duplicate *types.Chunk, row int, err error) {
+	o := r.byKey
+	// The rows stay until the transaction ends, beside those of any number of other tables.
+	if o.space.Reaches(keptShare * o.cost) {
+		if err := o.spill(); err != nil {
+			return nil, 0, err
+		}
 	}
-	for len(r.byKey.edits[string(AppendRowKey(nil, r.Table, c, duplicate))]) == 1 {
-		duplicate++
+	if o.Spilled() {
+		duplicate, err = o.firstRepeated()
+		return duplicate, 0, err
 	}
-	return duplicate
+	if i := slices.IndexFunc(o.keys, func(key string) bool { return len(o.edits[key]) > 1 }); i >= 0 {
+		duplicate, row = o.FirstWrite(o.keys[i])
+	}
+	return duplicate, row, nil
 }
 
-// entries lays the rows out as they are stored.
-func (r *Rewritten) entries() *storage.Batch {
+// firstRepeated returns a chunk of one row whose key has several edits on disk, or nil.
+func (o *Overlay) firstRepeated() (repeated *types.Chunk, err error) {
+	var previous []byte
+	err = o.disk.edits.Scan(nil, func(key, value []byte) (bool, error) {
+		if !bytes.Equal(key, previous) {
+			previous = key
+			return true, nil
+		}
+		piece := o.newPiece()
+		piece.add(value)
+		repeated = piece.rows
+		return false, piece.endKey()
+	})
+	return repeated, err
+}
+
+// eachBatch lays the rows out as they are stored.
+func (r *Rewritten) eachBatch(visit func(*storage.Batch) error) error {
 	format := rowstore.NewFormat(r.Table)
 	keys := types.NewVector(types.Bytea, 0)
 	batch := new(storage.Batch)
 	var key, value []byte
-	for _, c := range r.byKey.chunks {
-		format.EncodeKeys(keys, c)
-		for row, vnode := range format.VNodes(nil, c) {
-			key = append(append(key[:0], vnode), keys.Bytes(row)...)
-			value = types.AppendRow(value[:0], c.Columns, row)
-			batch.Put(key, value)
+	err := r.byKey.EachPiece(func(piece *Overlay) error {
+		for _, c := range piece.chunks {
+			format.EncodeKeys(keys, c)
+			for row, vnode := range format.VNodes(nil, c) {
+				key = append(append(key[:0], vnode), keys.Bytes(row)...)
+				value = types.AppendRow(value[:0], c.Columns, row)
+				batch.Put(key, value)
+			}
 		}
+		if !r.byKey.space.Full(batch.SizeBytes()) {
+			return nil
+		}
+		defer batch.Reset()
+		return visit(batch)
+	})
+	if err != nil {
+		return err
 	}
-	return batch
+	return visit(batch)
 }
 
 // Scan implements Scanner.
@@ -76,25 +113,23 @@ func (w widened) Next() (*types.Chunk, error) {
 	return widen(c, w.table).Project(w.columns), nil
 }
 
-// noRows is an empty table, and a reader of it.
-type noRows struct{}
-
-func (noRows) Scan(*catalog.Relation, []int, []rowstore.Range) types.Reader { return noRows{} }
-func (noRows) Next() (*types.Chunk, error)                                  { return nil, nil }
-func (noRows) Close()                                                       {}
-
 // rewrite puts new rows in the place of all that a table has.
 func (b *WriteBuffer) rewrite(rows *Rewritten) {
 	others := slices.DeleteFunc(slices.Clone(b.rewritten), func(r *Rewritten) bool { return r.Table.ID == rows.Table.ID })
 	b.rewritten = append(others, rows)
-	b.replace(b.writes)
+	b.discardOverlay(rows.Table.ID)
+}
+
+// IsRewritten reports whether the transaction's DDL has replaced a table's rows.
+func (b *WriteBuffer) IsRewritten(table catalog.ID) bool {
+	return slices.ContainsFunc(b.rewritten, func(r *Rewritten) bool { return r.Table.ID == table })
 }
 
 // Rewrites returns the new rows of the rewritten tables that a catalog still has.
 func (b *WriteBuffer) Rewrites(c *catalog.Catalog) (rewrites []client.Rewrite) {
 	for _, r := range b.rewritten {
 		if c.Relation(r.Table.ID) != nil && OutlastsCommit(client.Write{Table: r.Table}) {
-			rewrites = append(rewrites, client.Rewrite{Table: r.Table.ID, Rows: r.entries(), ReadAt: r.readAt})
+			rewrites = append(rewrites, client.Rewrite{Table: r.Table.ID, EachBatch: r.eachBatch, ReadAt: r.readAt})
 		}
 	}
 	return rewrites
@@ -107,9 +142,9 @@ func (b *WriteBuffer) overRewritten(table catalog.ID, o *Overlay) *Overlay {
 			continue
 		}
 		if o == nil {
-			o = NewOverlay()
+			o = NewOverlay(nil, r.Table)
 		}
-		o.rewritten = r
+		o.replaced = r
 	}
 	return o
 }

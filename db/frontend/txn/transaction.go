@@ -1,5 +1,6 @@
 // Package txn holds a transaction's data: the snapshots that it reads, and the writes and DDL that it has
 // buffered. It shows a table as the transaction sees it, by replaying those writes over the stored rows.
+// What outgrows memory goes to scratch files, which end with the transaction.
 //
 // Nothing here talks to meta but the pinning of a snapshot. Package dml commits the writes, and the
 // session keeps the savepoints. A Transaction belongs to one task.
@@ -11,6 +12,7 @@ import (
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/frontend/rowlock"
 )
 
 // Isolation is a transaction's isolation level.
@@ -40,6 +42,7 @@ type Transaction struct {
 	Draft         Draft
 	Reads         Reads
 	Deferred      Deferred
+	ListedKeys    rowlock.Tally
 
 	// snapshots are pinned, oldest first. The first read takes one. DDL adds another, which serves
 	// only the statements that the older ones cannot.
@@ -100,7 +103,8 @@ func (t *Transaction) Reset() {
 	t.snapshots = nil
 	t.basis = nil
 	t.Isolation = Undecided
-	t.Writes = WriteBuffer{}
+	t.Writes = WriteBuffer{Space: t.Writes.Space}
+	t.ListedKeys = nil
 	t.Draft = Draft{}
 	t.Reads = Reads{}
 	t.Deferred = Deferred{}

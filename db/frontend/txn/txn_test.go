@@ -1,6 +1,8 @@
 package txn_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/scope/scopetest"
 	"github.com/freshet-db/freshet/db/frontend/txn"
 	"github.com/freshet-db/freshet/db/rowstore"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -64,11 +67,33 @@ func format(chunks ...*types.Chunk) string {
 	return strings.Join(rows, " ")
 }
 
-// stored gives its rows for any scan.
+func newSpace(t *testing.T, pieceBytes int) *spill.Space {
+	space := spill.NewSpace(env.Real(nil), nil, pieceBytes, func() error { return nil })
+	t.Cleanup(space.Close)
+	return space
+}
+
+func overlayOf(t *testing.T, space *spill.Space, table *catalog.Relation, writes string) *txn.Overlay {
+	o := txn.NewOverlay(space, table)
+	expect(t, "error", o.Add(chunk(writes)), nil)
+	return o
+}
+
+func sorted(rows string) string { return strings.Join(slices.Sorted(strings.FieldsSeq(rows)), " ") }
+
+// stored gives its rows for a scan of all, and those with the keys for a scan of points.
 type stored string
 
-func (s stored) Scan(*catalog.Relation, []int, []rowstore.Range) types.Reader {
-	return result.Chunks(chunk(string(s)))
+func (s stored) Scan(_ *catalog.Relation, _ []int, points []rowstore.Range) types.Reader {
+	all := chunk(string(s))
+	var rows []int32
+	for row := range int32(all.Rows) {
+		isAt := func(point rowstore.Range) bool { return point.Prefix[0].Int == all.Columns[0].Ints[row] }
+		if points == nil || slices.ContainsFunc(points, isAt) {
+			rows = append(rows, row)
+		}
+	}
+	return result.Chunks(all.Take(rows))
 }
 
 func scan(t *testing.T, o txn.Overlay, from stored, table *catalog.Relation, ranges ...rowstore.Range) string {
@@ -119,15 +144,16 @@ func TestWritesAreReplayedOverStoredRows(t *testing.T) {
 		{"an older version loses, and an equal one wins", versioned, "+1,9,0 +2,20,0", "1,10,100 2,20,0"},
 		{"a NULL version loses", versioned, "+1,_,0", "1,10,100 2,20,200"},
 	} {
-		table, o := newTable(c.conflict), txn.NewOverlay()
-		o.Add(table, chunk(c.writes))
-		expect(t, c.name, scan(t, *o, "+1,10,100 +2,20,200", table), c.want)
+		table := newTable(c.conflict)
+		expect(t, c.name, scan(t, *overlayOf(t, nil, table, c.writes), "+1,10,100 +2,20,200", table), c.want)
+		onDisk := overlayOf(t, newSpace(t, 1), table, c.writes)
+		expect(t, c.name+", on disk", sorted(scan(t, *onDisk, "+1,10,100 +2,20,200", table)), sorted(c.want))
 	}
 }
 
 func TestWrittenRowsKeepToTheRangesOfAScan(t *testing.T) {
-	table, o := newTable(catalog.Conflict{}), txn.NewOverlay()
-	o.Add(table, chunk("+1,0,0 +2,0,0 +3,0,0 +_,0,0"))
+	table := newTable(catalog.Conflict{})
+	o := overlayOf(t, nil, table, "+1,0,0 +2,0,0 +3,0,0 +_,0,0")
 	one, three := new(types.IntDatum(1)), new(types.IntDatum(3))
 	point := rowstore.Range{Prefix: []types.Datum{*three}}
 	expect(t, "one key twice", scan(t, *o, "", table, point, point), "3,0,0")
@@ -138,12 +164,73 @@ func TestWrittenRowsKeepToTheRangesOfAScan(t *testing.T) {
 
 // A cursor, and the query of INSERT ... SELECT, must not see what is written after they begin.
 func TestACopyOfAnOverlayIgnoresLaterWrites(t *testing.T) {
-	table, o := newTable(catalog.Conflict{Action: catalog.Overwrite}), txn.NewOverlay()
-	o.Add(table, chunk("+2,20,200"))
-	earlier := *o
-	o.Add(table, chunk("-1,10,100 +2,21,201 +3,30,300"))
-	expect(t, "the copy", scan(t, earlier, "+1,10,100", table), "1,10,100 2,20,200")
-	expect(t, "the overlay", scan(t, *o, "+1,10,100", table), "2,21,201 3,30,300")
+	table := newTable(catalog.Conflict{Action: catalog.Overwrite})
+	// The overlay spills before the copy is made, after that, and never.
+	for _, pieceBytes := range []int{1, 400, 1 << 20} {
+		o := overlayOf(t, newSpace(t, pieceBytes), table, "+2,20,200")
+		earlier := *o
+		expect(t, "error", o.Add(chunk("-1,10,100 +2,21,201 +3,30,300")), nil)
+		expect(t, "the copy", sorted(scan(t, earlier, "+1,10,100", table)), "1,10,100 2,20,200")
+		expect(t, "the overlay", sorted(scan(t, *o, "+1,10,100", table)), "2,21,201 3,30,300")
+	}
+}
+
+func TestABufferThatSpillsEqualsOneThatDoesNot(t *testing.T) {
+	table := newTable(catalog.Conflict{Action: catalog.UpdateIfNotNull})
+	random := rand.New(rand.NewPCG(1, 2))
+	inMemory, onDisk := new(txn.Transaction), new(txn.Transaction)
+	onDisk.Writes.Space = newSpace(t, 3000)
+	var savepoints []int
+	for i := range 600 {
+		switch random.IntN(12) {
+		case 0:
+			savepoints = append(savepoints, inMemory.Writes.Len())
+			onDisk.Writes.AddSavepoint()
+		case 1:
+			savepoints = savepoints[:random.IntN(len(savepoints)+1)]
+			onDisk.Writes.KeepSavepoints(len(savepoints))
+		case 2:
+			if n := len(savepoints); n > 0 {
+				inMemory.Writes.Truncate(savepoints[n-1])
+				onDisk.Writes.Truncate(savepoints[n-1])
+			}
+		case 3:
+			if want := inMemory.Writes.Overlay(table.ID); want != nil {
+				got := scan(t, *onDisk.Writes.Overlay(table.ID), "+1,1,1 +2,2,2", table)
+				expect(t, "rows", sorted(got), sorted(scan(t, *want, "+1,1,1 +2,2,2", table)))
+			}
+		default:
+			rows := fmt.Sprintf("%c%d,%d,_ +%d,_,%d", "+->"[random.IntN(3)], random.IntN(40), i, random.IntN(40), i)
+			buffer(t, inMemory, table, rows, nil)
+			buffer(t, onDisk, table, rows, nil)
+		}
+	}
+	expect(t, "committed rows", committed(t, onDisk), committed(t, inMemory))
+}
+
+func TestManySmallWritesAreJoinedOnDisk(t *testing.T) {
+	table, tx := newTable(catalog.Conflict{}), new(txn.Transaction)
+	tx.Writes.Space = newSpace(t, 64<<10)
+	const statements = 5000
+	for i := range statements {
+		buffer(t, tx, table, fmt.Sprintf("+%d,0,0", i), nil)
+	}
+	merged := tx.Writes.Merged()
+	expect(t, "writes", len(merged), 1)
+	if blocks, rows := len(merged[0].Spilled), merged[0].Chunks[0].Rows; blocks > statements/50 || rows > 100 {
+		t.Errorf("%d blocks are on disk and %d rows in memory", blocks, rows)
+	}
+}
+
+func committed(t *testing.T, tx *txn.Transaction) string {
+	var chunks []*types.Chunk
+	for _, w := range tx.Writes.Merged() {
+		expect(t, "error", w.Rows().Each(func(c *types.Chunk) error {
+			chunks = append(chunks, c)
+			return nil
+		}), nil)
+	}
+	return format(chunks...)
 }
 
 func TestTruncateUndoesWritesThatHaveBeenRead(t *testing.T) {

@@ -77,11 +77,28 @@ func (r *recentKeys) writtenAfter(at state.Position, keys protocol.Keys) bool {
 		if !at.Before(other.at) {
 			break
 		}
-		if other.Table == keys.Table && protocol.Intersect(other.Hashes, keys.Hashes) {
+		if keys.MayMeet(other.Keys) {
 			return true
 		}
 	}
 	return false
+}
+
+// listAfter returns the keys of a space that have been written after a position, and whether all of them are known.
+func (r *recentKeys) listAfter(at state.Position, space protocol.LockSpace) (written []protocol.Keys, known bool) {
+	for _, other := range slices.Backward(r.recent) {
+		if !at.Before(other.at) {
+			break
+		}
+		if other.Space() != space || other.Empty() {
+			continue
+		}
+		if other.Unlisted {
+			return nil, false
+		}
+		written = append(written, other.Keys)
+	}
+	return written, !r.forgotAfter(at, space.Of)
 }
 
 // breaks reports whether any of a guard's keys may have been written after it was read.
@@ -98,7 +115,12 @@ func (r *recentKeys) breaks(guard protocol.Guard) bool {
 			i, found := slices.BinarySearch(guard.Hashes, hash)
 			return found && guard.ReadAt[i].Before(other.at)
 		}
-		if other.Table == guard.Table && slices.ContainsFunc(other.Hashes, readEarlier) {
+		switch {
+		case guard.Unlisted || other.Unlisted:
+			if guard.MayMeet(other.Keys) {
+				return true
+			}
+		case other.Space() == guard.Space() && slices.ContainsFunc(other.Hashes, readEarlier):
 			return true
 		}
 	}

@@ -80,7 +80,7 @@ func (g *Gate) handOver(from *term.Session, write *protocol.Write) {
 func (g *Gate) answerGrant(to *term.Session, lock *protocol.Lock, reply protocol.Reply) {
 	durable := g.host.Durable()
 	g.undurable.forgetThrough(durable.Position())
-	if !lock.Settle && !reply.Stale && !g.undurable.heldAny(lock.Wanted) {
+	if !lock.Settle && !reply.Stale && reply.Written == nil && !g.undurable.heldAny(lock.Wanted) {
 		to.Reply(reply)
 		return
 	}

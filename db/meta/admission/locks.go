@@ -21,7 +21,7 @@ func (g *Gate) Lock(from *term.Session, request *protocol.Request) {
 		if w.Space.Kind == protocol.TableLock {
 			return w.Guarded && g.readTooEarly(lock.ReadAt, w.Space.Of) || g.redefined.since(lock.PlannedOn, w.Space.Of)
 		}
-		return w.Guarded && g.recentKeys.writtenAfter(lock.ReadAt, protocol.Keys{Table: w.Space.Of, Hashes: w.Keys})
+		return w.Guarded && !w.Unlisted && g.recentKeys.writtenAfter(lock.ReadAt, w.Rows())
 	}
 	waited := false
 	g.locks.Acquire(from, *lock, func(busy *protocol.Busy, err *sqlerr.Error) {
@@ -32,9 +32,22 @@ func (g *Gate) Lock(from *term.Session, request *protocol.Request) {
 		}
 		replan := waited && !lock.Pinned && lock.PlannedOn != 0 && lock.PlannedOn < g.host.Head().Catalog.Version
 		reply.Stale = replan || slices.ContainsFunc(lock.Wanted, overtaken)
+		g.listWritten(lock, &reply)
 		g.answerGrant(from, lock, reply)
 	})
 	waited = true // for an answer that is still to come
+}
+
+// listWritten puts in a grant what its owner needs in order to tell whether its Unlisted keys have been written.
+func (g *Gate) listWritten(lock *protocol.Lock, grant *protocol.Reply) {
+	for _, w := range lock.Wanted {
+		if w.Unlisted && w.Guarded && !grant.Stale {
+			written, known := g.recentKeys.listAfter(lock.ReadAt, w.Space)
+			grant.Written = append(grant.Written, written...)
+			grant.GrantedAt = g.host.Head().Position()
+			grant.Stale = !known
+		}
+	}
 }
 
 // readTooEarly reports whether a table has since been written under a lock that kept other writers out.
@@ -69,7 +82,6 @@ func (g *Gate) lockedOut(from *term.Session, write *protocol.Write) bool {
 		}
 	}
 	return slices.ContainsFunc(write.Keys, func(keys protocol.Keys) bool {
-		rows := protocol.Wanted{Space: protocol.LockSpace{Of: keys.Table}, Mode: protocol.ForUpdate, Keys: keys.Hashes}
-		return len(keys.Hashes) > 0 && g.locks.Blocks(from, write.Owner, rows)
+		return !keys.Empty() && g.locks.Blocks(from, write.Owner, keys.Want(protocol.ForUpdate))
 	})
 }

@@ -2,8 +2,9 @@
 // a frontend's locks end with its session, and all of them with the term.
 //
 // A request is granted whole, or waits holding none of what it asks for. Requests are served in order
-// of arrival, except that an owner that holds something waits only for other holders. A place in
-// the queue is therefore never part of a deadlock. The request that would close a cycle is refused.
+// of arrival, except that an owner that holds something waits only for other holders, and for a request
+// for all of a table's rows that is sure to be granted without it. A place in the queue is therefore
+// never part of a deadlock. The request that would close a cycle is refused.
 //
 // An owner whose row locks in one table outgrow maxHoldingBytes locks all of that table's rows instead.
 package locks
@@ -68,10 +69,7 @@ func (t *Table) Acquire(from *term.Session, lock protocol.Lock, answer Answer) {
 	defer t.forgetIfIdle(o)
 	o.processID = lock.ProcessID
 	// An owner that trades one grant for another has had its wait in the queue.
-	ahead := t.queue
-	if o.holdsAny() {
-		ahead = nil
-	}
+	ahead := t.aheadOf(o, t.queue)
 	if lock.Replaces != 0 {
 		o.grants = t.releaseMarked(o.grants, lock.Replaces)
 	}
@@ -90,6 +88,8 @@ func (t *Table) Acquire(from *term.Session, lock protocol.Lock, answer Answer) {
 	default:
 		o.waiting = r
 		t.queue = append(t.queue, r)
+		// Someone who has given way to such a request may now be what it waits for.
+		t.freed = t.freed || slices.ContainsFunc(t.queue, (*request).wantsAll)
 	}
 }
 
@@ -156,14 +156,10 @@ func (t *Table) Drive() {
 	t.freed = false
 	var waiting []*request
 	for _, r := range t.queue {
-		ahead := waiting
-		if r.owner.holdsAny() {
-			ahead = nil
-		}
 		switch busy := t.busy(r); {
 		case busy != nil:
 			r.answer(busy, nil)
-		case t.grantable(r, ahead):
+		case t.grantable(r, t.aheadOf(r.owner, waiting)):
 			t.grant(r)
 		default:
 			waiting = append(waiting, r)

@@ -18,9 +18,13 @@ type bench struct {
 }
 
 func (b *bench) ask(owner int, mode protocol.LockMode, keys ...uint64) {
+	b.askFor(owner, protocol.Wanted{Mode: mode, Keys: keys})
+}
+
+func (b *bench) askFor(owner int, wanted protocol.Wanted) {
 	b.marks++
 	b.answers[owner] = "waits"
-	lock := protocol.Lock{Owner: 1, Mark: b.marks, Wanted: []protocol.Wanted{{Mode: mode, Keys: keys}}}
+	lock := protocol.Lock{Owner: 1, Mark: b.marks, Wanted: []protocol.Wanted{wanted}}
 	b.Acquire(&b.sessions[owner], lock, func(_ *protocol.Busy, err *sqlerr.Error) {
 		b.answers[owner] = "holds"
 		if err != nil {
@@ -88,4 +92,35 @@ func TestTooManyRowsBecomeAllRows(t *testing.T) {
 	if bytes := b.holdings[protocol.LockSpace{}][0].bytes; bytes != 1000*listedKeyBytes {
 		t.Errorf("the holding takes %d bytes", bytes)
 	}
+}
+
+func (b *bench) askAll(owner int) {
+	b.askFor(owner, protocol.Wanted{Mode: protocol.ForUpdate, All: true})
+}
+
+func (b *bench) askElsewhere(owner int, key uint64) {
+	b.askFor(owner, protocol.Wanted{Space: protocol.LockSpace{Of: 1}, Mode: protocol.ForUpdate, Keys: []uint64{key}})
+}
+
+func TestHoldersOfOtherLocksDoNotStarveARequestForAllRows(t *testing.T) {
+	b := &bench{t: t}
+	b.ask(0, protocol.ForUpdate, 1)
+	b.askAll(1)
+	b.askElsewhere(2, 7)
+	b.ask(2, protocol.ForUpdate, 2)
+	b.ask(0, protocol.ForUpdate, 3)
+	b.expect([4]string{"holds", "waits", "waits"})
+	b.end(0)
+	b.expect([4]string{"", "holds", "waits"})
+}
+
+func TestGivingWayToARequestForAllRowsIsNoDeadlock(t *testing.T) {
+	b := &bench{t: t}
+	b.ask(0, protocol.ForUpdate, 1)
+	b.askAll(1)
+	b.askElsewhere(2, 7)
+	b.ask(2, protocol.ForUpdate, 2)
+	b.expect([4]string{"holds", "waits", "waits"})
+	b.askElsewhere(0, 7)
+	b.expect([4]string{"waits", "waits", "holds"})
 }

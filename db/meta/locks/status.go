@@ -37,11 +37,9 @@ type heldLock struct {
 func (t *Table) waitsOf(r *request) (waits []protocol.LockStatus) {
 	for _, w := range r.Wanted {
 		inTheWay := t.blockers(r.owner, w)
-		if !r.owner.holdsAny() {
-			for _, earlier := range t.queue[:slices.Index(t.queue, r)] {
-				if AnyCollide(earlier.Wanted, []protocol.Wanted{w}) {
-					inTheWay = append(inTheWay, earlier.owner)
-				}
+		for _, earlier := range t.aheadOf(r.owner, t.queue[:slices.Index(t.queue, r)]) {
+			if AnyCollide(earlier.Wanted, []protocol.Wanted{w}) {
+				inTheWay = append(inTheWay, earlier.owner)
 			}
 		}
 		if len(inTheWay) == 0 {
