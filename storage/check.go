@@ -36,7 +36,8 @@ func (b Blob) Check(object []byte) error {
 	case b.Format != formatTable:
 		return b.verify(b.Format, object[b.Offset:][:b.Size])
 	}
-	t, err := openTable(&MemoryBucket{objects: map[string][]byte{b.Object: object}}, &b, nil)
+	alone := &Store{bucket: &MemoryBucket{objects: map[string][]byte{b.Object: object}}}
+	t, err := openTable(&tableFile{store: alone, blob: b}, window{0, object[b.Offset:][:b.Size]}, nil)
 	if err != nil {
 		return err
 	}

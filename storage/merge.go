@@ -9,6 +9,7 @@ type merger struct {
 	how   access
 	runs  []runCursor
 	heap  []*runCursor // those not at their end
+	ahead *prefetcher
 }
 
 // runCursor is a position in a run. At the start of an SST it knows its key without opening it.
@@ -26,8 +27,13 @@ func newMerger(s *Store, stack []*Run, epoch Epoch, how access) *merger {
 	for depth, run := range stack {
 		m.runs[depth] = runCursor{run: run, depth: depth}
 	}
+	if s.isRemote() {
+		m.ahead = &prefetcher{store: s, stack: stack, epoch: epoch, how: how, upcoming: everything}
+	}
 	return m
 }
+
+func everything() []KeyRange { return []KeyRange{{}} }
 
 // seek moves to key. forward promises that no entry at or after key has been stepped over, so that a run which
 // is already at or past key can stay where it is.
@@ -86,6 +92,7 @@ func (m *merger) next() error {
 
 func (m *merger) close() {
 	m.heap = nil
+	m.ahead.close()
 	for i := range m.runs {
 		m.runs[i].closeSST()
 	}
@@ -117,7 +124,7 @@ func (m *merger) enter(r *runCursor, index int) {
 func (m *merger) seekInSST(r *runCursor, key []byte) (err error) {
 	sst := &r.run.SSTs[r.index]
 	if r.cursor == nil {
-		r.cursor, err = m.store.openCursor(sst, m.how)
+		r.cursor, err = m.store.openCursor(sst, m.how, supply{m.ahead, r.depth, r.index})
 		if err != nil {
 			return err
 		}

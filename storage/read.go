@@ -1,39 +1,9 @@
 package storage
 
-import "bytes"
-
-// Get returns a key's value at an epoch. The value is the caller's.
-func (s *Store) Get(t *Tree, key []byte, epoch Epoch) (value []byte, found bool, err error) {
-	if err := t.checkReadable(epoch); err != nil {
-		return nil, false, err
-	}
-	for _, run := range t.value().Stack {
-		i := run.find(key)
-		if i == len(run.SSTs) || run.SSTs[i].MinEpoch > epoch || bytes.Compare(run.SSTs[i].Smallest, key) > 0 {
-			continue
-		}
-		if e, found, err := s.getFrom(&run.SSTs[i], key, epoch); found || err != nil {
-			return e.value, found && !e.deleted, err
-		}
-	}
-	return nil, false, nil
-}
-
-// getFrom returns an SST's newest version of a key that is no later than epoch.
-func (s *Store) getFrom(sst *SST, key []byte, epoch Epoch) (version entry, found bool, err error) {
-	c, err := s.openCursor(sst, accessPoint)
-	if err != nil {
-		return entry{}, false, err
-	}
-	defer c.close()
-	e, err := c.seek(key)
-	for ; e != nil && bytes.Equal(e.key, key); e, err = c.next() {
-		if e.epoch <= epoch {
-			return entry{value: bytes.Clone(e.value), deleted: e.deleted}, true, nil
-		}
-	}
-	return entry{}, false, err
-}
+import (
+	"bytes"
+	"slices"
+)
 
 // Iterator reads the keys of a tree at one epoch, in order. It starts with SeekGE, must be closed,
 // and is not safe for concurrent use. After an error it stays invalid.
@@ -47,11 +17,38 @@ type Iterator struct {
 	sought  bool
 	current *entry
 	err     error
+	// expected is the argument of Expect, and following its part from the range that the iterator is in.
+	expected, following []KeyRange
 }
 
 // NewIterator returns an iterator. It opens an SST only when it needs one of its entries.
 func (s *Store) NewIterator(t *Tree, epoch Epoch) *Iterator {
-	return &Iterator{merger: newMerger(s, t.value().Stack, epoch, accessRange), epoch: epoch, err: t.checkReadable(epoch)}
+	it := &Iterator{merger: newMerger(s, t.value().Stack, epoch, accessRange), epoch: epoch, err: t.checkReadable(epoch)}
+	if ahead := it.merger.ahead; ahead != nil {
+		ahead.upcoming = it.upcoming
+	}
+	return it
+}
+
+// Expect says which ranges will be read with SeekRange, so that what they need from the bucket is fetched
+// concurrently. They are sorted by Lower, and their limits only size the requests. It keeps the slice.
+func (it *Iterator) Expect(ranges []KeyRange) { it.expected = ranges }
+
+// SeekRange is SetUpperBound and SeekGE for the expected range with an index.
+func (it *Iterator) SeekRange(index int) bool {
+	it.following = it.expected[index:]
+	it.upper = it.following[0].Upper
+	it.merger.ahead.moveTo(index)
+	return it.seek(it.following[0].Lower)
+}
+
+func (it *Iterator) upcoming() []KeyRange {
+	if it.following == nil {
+		return []KeyRange{{Lower: it.key, Upper: it.upper}}
+	}
+	ranges := slices.Clone(it.following[:min(len(it.following), maxPlannedRanges)])
+	ranges[0].Lower = it.key
+	return ranges
 }
 
 // SetUpperBound makes later moves stop before upper; nil lifts the bound. It keeps the slice.
@@ -60,6 +57,14 @@ func (it *Iterator) SetUpperBound(upper []byte) { it.upper = upper }
 // SeekGE moves to the first key that is at least key, and returns Valid. Seeking forward leaves
 // alone the runs that are already far enough.
 func (it *Iterator) SeekGE(key []byte) bool {
+	it.following = nil
+	if ahead := it.merger.ahead; ahead != nil {
+		ahead.moveTo(ahead.plannedTo) // no plan has foreseen this range
+	}
+	return it.seek(key)
+}
+
+func (it *Iterator) seek(key []byte) bool {
 	if it.err == nil {
 		forward := it.sought && bytes.Compare(key, it.key) > 0
 		it.key = append(it.key[:0], key...)

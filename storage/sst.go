@@ -36,15 +36,19 @@ type access uint8
 const (
 	// accessRange seeks and steps at will.
 	accessRange access = iota
-	// accessPoint looks for exactly one key: seek may return nil if the SST lacks it.
+	// accessPoint looks for single keys.
 	accessPoint
-	// accessOnce seeks to the start and reads to the end, without filling the block cache.
+	// accessOnce reads to the end, without filling the caches in memory.
 	accessOnce
 )
 
-func (s *Store) openCursor(sst *SST, how access) (cursor, error) {
-	if sst.Blob.Format == formatTable {
-		return s.openTableCursor(&sst.Blob, how)
+func (s *Store) openCursor(sst *SST, how access, from supply) (cursor, error) {
+	if sst.Blob.Format != formatTable {
+		return openBlockCursor(&sst.Blob)
 	}
-	return openBlockCursor(&sst.Blob)
+	c, err := s.openTableCursor(sst, how, from, 0)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }

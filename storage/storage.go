@@ -10,8 +10,8 @@
 // They travel in the commit log, so a data object counts only once an entry names it. A Store
 // reads and writes what they refer to.
 //
-// The package starts no tasks, reads no clock and blocks only in Bucket calls, during which it
-// holds no lock. Every object carries a format version and checksums: damage is ErrDamaged naming
+// The package reads no clock, and starts tasks only through Options.Tasks. It blocks only for those and in
+// Bucket calls, and holds no lock meanwhile. Every object carries a format version and checksums: damage is ErrDamaged naming
 // the object, never a wrong answer.
 package storage
 

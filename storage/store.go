@@ -3,19 +3,29 @@ package storage
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble"
 )
 
 const (
 	maxOpenTables = 4096
-	// cachedBlobOverhead is about the memory that the cache's bookkeeping takes for one blob.
-	cachedBlobOverhead = 128
+	// maxReadAheadBytes is the most that one reader holds of what it has yet to use.
+	maxReadAheadBytes = 32 << 20
 )
+
+// Tasks lets a Store have many requests under way. The simulator and the real world each have their own.
+type Tasks interface {
+	// Start runs a task concurrently. wait returns once that has ended, and may be called again.
+	Start(task func()) (wait func())
+	// Probe records that an interesting branch was reached.
+	Probe(name string)
+}
 
 // Options sizes a Store. A zero field takes its default.
 type Options struct {
-	// CacheBytes is shared by SST blocks (three quarters) and other blobs. The default is 128 MiB.
+	// CacheBytes is shared by the blocks, indexes and filters of SSTs (three quarters) and other blobs.
+	// The default is 128 MiB. Readers together hold about half as much again of what they have fetched ahead.
 	CacheBytes int64
 	// InlineBytes is the size of the largest piece that is kept inline. The default is 32 KiB.
 	InlineBytes int
@@ -25,17 +35,31 @@ type Options struct {
 	BlockBytes int
 	// Ranges, if set, stands between the in-memory caches and the bucket.
 	Ranges RangeCache
+	// Tasks is set for a remote bucket, where a request takes far longer than its bytes do. Reads are then
+	// joined, and made concurrently and ahead of need.
+	Tasks Tasks
+}
+
+func (o *Options) readAheadBytes() int64 {
+	return min(max(o.CacheBytes/2, startBlocks*int64(o.BlockBytes)), maxReadAheadBytes)
+}
+
+func (o *Options) maxRequestBytes() int64 {
+	return min(o.readAheadBytes()/16, maxRequestBlocks*int64(o.BlockBytes))
 }
 
 // Store reads and writes the data that Blobs refer to. It is safe for concurrent use.
 type Store struct {
 	bucket  Bucket
 	options Options
+	// aheadBytes is what all fetch queues hold, and aheadRequests how many of their requests are under way.
+	aheadBytes, aheadRequests atomic.Int64
 
 	mu     sync.Mutex
 	blocks *pebble.Cache // nil once closed
 	tables *lru[*table]
-	blobs  *lru[[]byte]
+	// filters and indexes take what they hold from the share of blocks.
+	blobs, filters, indexes byteCache
 	// spare is the largest buffer of a finished upload, which the next upload reuses.
 	spare []byte
 }
@@ -49,14 +73,19 @@ func NewStore(bucket Bucket, o Options) *Store {
 	if o.Ranges != nil {
 		bucket = cachedBucket{bucket, o.Ranges}
 	}
+	blocks := pebble.NewCache(o.CacheBytes - o.CacheBytes/4)
 	return &Store{
 		bucket:  bucket,
 		options: o,
-		blocks:  pebble.NewCache(o.CacheBytes - o.CacheBytes/4),
+		blocks:  blocks,
 		tables:  newLRU(maxOpenTables, (*table).release),
-		blobs:   newLRU(o.CacheBytes/4, func([]byte) {}),
+		blobs:   newByteCache(o.CacheBytes/4, nil),
+		filters: newByteCache(o.CacheBytes*3/8, blocks),
+		indexes: newByteCache(o.CacheBytes/8, blocks),
 	}
 }
+
+func (s *Store) isRemote() bool { return s.options.Tasks != nil }
 
 // Close frees the caches, once the reads in progress have ended.
 func (s *Store) Close() {
@@ -65,6 +94,8 @@ func (s *Store) Close() {
 	if s.blocks != nil {
 		s.tables.shrinkTo(0)
 		s.blobs.shrinkTo(0)
+		s.filters.shrinkTo(0)
+		s.indexes.shrinkTo(0)
 		s.blocks.Unref()
 		s.blocks, s.spare = nil, nil
 	}
@@ -72,38 +103,28 @@ func (s *Store) Close() {
 
 // Read returns the bytes that were given to Upload.AddBytes. The caller must not change them.
 func (s *Store) Read(b Blob) ([]byte, error) {
-	data := b.Inline
-	if b.Object != "" {
-		if cached, found := s.cachedBlob(b.location()); found {
-			return cached, nil
-		}
-		var err error
-		data, err = s.bucket.ReadAt(b.Object, b.Offset, int(b.Size))
-		if err != nil {
-			return nil, err
-		}
+	if b.Object == "" {
+		return s.accept(&b, b.Inline)
 	}
+	if cached, found := s.cached(s.blobs, &b); found {
+		return cached, nil
+	}
+	data, err := s.bucket.ReadAt(b.Object, b.Offset, int(b.Size))
+	if err != nil {
+		return nil, err
+	}
+	return s.accept(&b, data)
+}
+
+// accept verifies the bytes that have been read for a blob, and caches them.
+func (s *Store) accept(b *Blob, data []byte) ([]byte, error) {
 	if err := b.verify(formatBytes, data); err != nil {
-		return nil, s.evictIfDamaged(&b, err)
+		return nil, s.evictIfDamaged(b, err)
 	}
-	if b.Object != "" && s.worthCaching(b) {
-		s.cacheBlob(b.location(), data)
+	if b.Object != "" {
+		s.cache(s.blobs, b, data)
 	}
 	return data, nil
-}
-
-func (s *Store) worthCaching(b Blob) bool { return b.Size <= s.blobs.capacity/2 }
-
-func (s *Store) cachedBlob(at location) ([]byte, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.blobs.get(at)
-}
-
-func (s *Store) cacheBlob(at location, data []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.blobs.put(at, data, int64(len(data))+cachedBlobOverhead)
 }
 
 func (s *Store) takeBuffer() []byte {

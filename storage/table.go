@@ -1,13 +1,11 @@
 package storage
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble"
-	"github.com/cockroachdb/pebble/bloom"
 	"github.com/cockroachdb/pebble/sstable"
 )
 
@@ -20,8 +18,11 @@ import (
 // Every block has Pebble's own checksum. The footer has none, so the Blob's checksum covers it.
 
 const (
-	footerBytes  = 53
-	filterPolicy = bloom.FilterPolicy(10) // bits per key
+	footerBytes = 53
+	// propertiesBytes is enough for all that follows the index.
+	propertiesBytes = 1 << 10
+	// smallTableBlocks is the size up to which a table is fetched whole to open it.
+	smallTableBlocks = 8
 )
 
 func (o *Options) writerOptions() sstable.WriterOptions {
@@ -34,12 +35,18 @@ func (o *Options) writerOptions() sstable.WriterOptions {
 	}
 }
 
+// keptTailBytes is how much of its end an open table keeps: its metadata, or all of a small one.
+func (o *Options) keptTailBytes() int64 { return int64(o.BlockBytes / 2) }
+
 func footerOf(table []byte) []byte { return table[max(len(table)-footerBytes, 0):] }
 
 // table is an open reader, shared by the Store's cache and by cursors.
 type table struct {
 	reader *sstable.Reader
+	file   *tableFile
 	users  atomic.Int32
+	// unfiltered counts the keys that have been sought without the filter since it was last loaded.
+	unfiltered atomic.Int64
 }
 
 func (t *table) release() {
@@ -48,51 +55,132 @@ func (t *table) release() {
 	}
 }
 
-// acquireTable returns an open table, which the caller releases. Tasks that miss at the same time
-// each open their own, so that none waits for another.
-func (s *Store) acquireTable(b *Blob) (*table, error) {
+// endOfBlock returns the offset after the data block in which a key would be, or 0 if the index cannot be read.
+func (t *table) endOfBlock(key []byte) int64 {
+	size, _ := t.reader.EstimateDiskUsage(nil, key) // it only decides what is fetched ahead
+	return int64(size)
+}
+
+// tailSize returns how much of an SST's end to read in order to open it. From a remote bucket that is meant to
+// include the index, and the filter if it pays for a number of lookups, so that one request is enough.
+func (s *Store) tailSize(sst *SST, lookups int) int64 {
+	block, size := int64(s.options.BlockBytes), sst.Blob.Size
+	if !s.isRemote() {
+		return min(size, max(s.options.keptTailBytes(), propertiesBytes))
+	}
+	// The index has a key and a position for each block, and a block may shrink to a quarter.
+	blocks := min(4*size/block+1, sst.Entries)
+	tail := propertiesBytes + blocks*int64(max(len(sst.Smallest), len(sst.Largest))+24)
+	tail = min(tail, propertiesBytes+size/8)
+	if s.filterPays(filterSize(sst), int64(lookups)) {
+		tail += filterSize(sst) + 128
+	}
+	if size <= tail+smallTableBlocks*block {
+		return size
+	}
+	return tail
+}
+
+func (s *Store) isOpen(b *Blob) bool {
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, found := s.tables.get(b.location())
+	return found
+}
+
+// acquireOpen returns a table, which the caller releases, or nil if it is not open.
+func (s *Store) acquireOpen(b *Blob) *table {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	t, found := s.tables.get(b.location())
-	blocks := s.blocks
 	if found {
 		t.users.Add(1)
-	} else if blocks != nil {
+	}
+	return t
+}
+
+// acquireTable returns an open table, which the caller releases, and the tail if it had to read that.
+// Tasks that miss at the same time each read their own, so that none waits for another.
+func (s *Store) acquireTable(sst *SST, how access, from supply, lookups int) (*table, window, error) {
+	b := &sst.Blob
+	shared := how != accessOnce
+	if shared {
+		if t := s.acquireOpen(b); t != nil {
+			return t, window{}, nil
+		}
+	}
+	from.ahead.prepare()
+	if shared {
+		if t := s.acquireOpen(b); t != nil {
+			return t, window{}, nil
+		}
+	}
+
+	file := &tableFile{store: s, blob: *b}
+	size := s.tailSize(sst, lookups)
+	tail := window{b.Size - size, make([]byte, size)}
+	if !from.readTail(tail.data, b, tail.offset) {
+		var err error
+		tail, err = file.fetch(tail.offset, int(size))
+		if err != nil {
+			return nil, window{}, err
+		}
+	}
+	if !shared {
+		t, err := openTable(file, tail, nil)
+		return t, tail, err
+	}
+	t, err := s.openShared(file, tail)
+	return t, tail, err
+}
+
+// openShared opens a table on the block cache, and keeps it for other readers.
+func (s *Store) openShared(file *tableFile, tail window) (*table, error) {
+	s.mu.Lock()
+	blocks := s.blocks
+	if blocks != nil {
 		blocks.Ref()
 		defer blocks.Unref()
 	}
 	s.mu.Unlock()
-	if found {
-		return t, nil
-	} else if blocks == nil {
+	if blocks == nil {
 		return nil, ErrClosed
 	}
-
-	t, err := openTable(s.bucket, b, blocks)
+	t, err := openTable(file, tail, blocks)
 	if err != nil {
-		return nil, s.evictIfDamaged(b, err)
+		return nil, err
 	}
+	b := &file.blob
+	file.tail = tail.from(b.Size - s.options.keptTailBytes())
+	filterOffset, filterBytes := t.filterRange()
+	indexOffset := filterOffset + int64(filterBytes)
+	if s.isRemote() && indexOffset < file.tail.offset && s.indexes.fits(b.Size-indexOffset) {
+		file.indexOffset = indexOffset
+		if tail.offset <= indexOffset {
+			s.cache(s.indexes, b, tail.from(indexOffset).data)
+		}
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.blocks != nil {
+	if _, found := s.tables.get(b.location()); !found && s.blocks != nil {
 		t.users.Add(1)
 		s.tables.put(b.location(), t, 1)
 	}
 	return t, nil
 }
 
-func openTable(bucket Bucket, b *Blob, blocks *pebble.Cache) (*table, error) {
-	file := &tableFile{bucket: bucket, blob: *b}
-	if err := file.loadTail(); err != nil {
+// openTable opens a table, given some of its end. With a nil cache it caches no blocks.
+func openTable(file *tableFile, tail window, blocks *pebble.Cache) (*table, error) {
+	if err := file.blob.verify(formatTable, footerOf(tail.data)); err != nil {
 		return nil, err
 	}
-	reader, err := sstable.NewReader(file, sstable.ReaderOptions{
-		Cache:   blocks,
-		Filters: map[string]sstable.FilterPolicy{filterPolicy.Name(): filterPolicy},
-	})
+	file.tail = tail
+	reader, err := sstable.NewReader(file, sstable.ReaderOptions{Cache: blocks})
 	if err != nil {
-		return nil, tableError(b, err)
+		return nil, tableError(&file.blob, err)
 	}
-	t := &table{reader: reader}
+	t := &table{reader: reader, file: file}
 	t.users.Store(1)
 	return t, nil
 }
@@ -113,56 +201,42 @@ type tableCursor struct {
 	store   *Store
 	blob    *Blob
 	table   *table
-	how     access
-	buffers *sstable.BufferPool // for accessOnce
+	blocks  blockReader
 	iter    sstable.Iterator
 	current entry
-	// visited counts the entries that have been reached.
-	visited uint64
 }
 
-func (s *Store) openTableCursor(b *Blob, how access) (cursor, error) {
-	t, err := s.acquireTable(b)
+// openTableCursor is told how many keys will be sought with the help of the table's filter.
+func (s *Store) openTableCursor(sst *SST, how access, from supply, lookups int) (*tableCursor, error) {
+	b := &sst.Blob
+	t, tail, err := s.acquireTable(sst, how, from, lookups)
 	if err != nil {
-		return nil, err
+		return nil, s.evictIfDamaged(b, err)
 	}
-	c := &tableCursor{store: s, blob: b, table: t, how: how}
+	c := &tableCursor{store: s, blob: b, table: t}
+	c.blocks = blockReader{Context: context.Background(), file: t.file, supply: from, last: tail, sequential: how == accessOnce}
 	// This is deferred so that it also runs if the simulator ends the task inside a bucket call.
 	defer func() {
 		if c.iter == nil {
 			t.release()
 		}
 	}()
-	if how == accessOnce {
-		c.buffers = new(sstable.BufferPool)
-		c.buffers.Init(4)
-		c.iter, err = t.reader.NewCompactionIter(new(uint64), sstable.TrivialReaderProvider{Reader: t.reader}, c.buffers)
-	} else {
-		c.iter, err = t.reader.NewIter(nil, nil)
-	}
+	provider := sstable.TrivialReaderProvider{Reader: t.reader}
+	c.iter, err = t.reader.NewIterWithBlockPropertyFiltersAndContextEtc(&c.blocks, nil, nil, nil, false, false, nil, provider)
 	if err != nil {
 		return nil, s.evictIfDamaged(b, tableError(b, err))
 	}
 	return c, nil
 }
 
-func (c *tableCursor) seek(key []byte) (*entry, error) {
-	switch c.how {
-	case accessPoint:
-		return c.reached(c.iter.SeekPrefixGE(key, key, 0))
-	case accessOnce:
-		return c.reached(c.iter.First())
-	}
-	return c.reached(c.iter.SeekGE(key, 0))
-}
+func (c *tableCursor) seek(key []byte) (*entry, error) { return c.reached(c.iter.SeekGE(key, 0)) }
 
 func (c *tableCursor) next() (*entry, error) { return c.reached(c.iter.Next()) }
 
 func (c *tableCursor) reached(key *sstable.InternalKey, value pebble.LazyValue) (*entry, error) {
 	if key == nil {
-		return nil, c.store.evictIfDamaged(c.blob, tableError(c.blob, c.reasonToStop()))
+		return nil, c.store.evictIfDamaged(c.blob, tableError(c.blob, c.iter.Error()))
 	}
-	c.visited++
 	c.current = entry{
 		key:     key.UserKey,
 		value:   value.InPlaceValue(),
@@ -172,27 +246,7 @@ func (c *tableCursor) reached(key *sstable.InternalKey, value pebble.LazyValue) 
 	return &c.current, nil
 }
 
-// reasonToStop returns the error that has ended the iteration, or nil at the table's end. Pebble's iterator for
-// compactions can pass over a block that it fails to read, and forget the error. Only a count shows that.
-func (c *tableCursor) reasonToStop() error {
-	err := c.iter.Error()
-	if err != nil || c.how != accessOnce || c.visited == c.table.reader.Properties.NumEntries {
-		return err
-	}
-	// The ordinary iterator does report a block that is still unreadable.
-	again, err := c.table.reader.NewIter(nil, nil)
-	if err != nil {
-		return err
-	}
-	for key, _ := again.First(); key != nil; key, _ = again.Next() {
-	}
-	return cmp.Or[error](again.Close(), &fetchError{fmt.Errorf("object %s: a block could not be read", c.blob.Object)})
-}
-
 func (c *tableCursor) close() {
 	_ = c.iter.Close() // repeats the error of the last move
-	if c.buffers != nil {
-		c.buffers.Release()
-	}
 	c.table.release()
 }

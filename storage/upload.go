@@ -74,7 +74,7 @@ func (u *Upload) AddAppended(sizeBytes int, appendTo func([]byte) []byte) Blob {
 	start := len(u.object)
 	u.object = appendTo(u.withRoom(sizeBytes))
 	b := u.blobFrom(start, formatBytes, u.object[start:])
-	if u.store.worthCaching(b) {
+	if u.store.blobs.fits(b.Size) {
 		u.toCache = append(u.toCache, b)
 	}
 	return b
@@ -92,8 +92,11 @@ func (u *Upload) Finish() error {
 	if err := u.store.bucket.Create(u.name, u.object); err != nil && !errors.Is(err, ErrExists) {
 		return err
 	}
+	if ranges := u.store.options.Ranges; ranges != nil {
+		ranges.Put(u.name, 0, u.object)
+	}
 	for _, b := range u.toCache {
-		u.store.cacheBlob(b.location(), bytes.Clone(u.object[b.Offset:][:b.Size]))
+		u.store.cache(u.store.blobs, &b, bytes.Clone(u.object[b.Offset:][:b.Size]))
 	}
 	u.store.returnBuffer(u.object)
 	u.uploaded = len(u.object)
