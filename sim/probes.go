@@ -16,7 +16,7 @@ var namedPoint = regexp.MustCompile(`\.(Probe|Fault)\("([^"]+)"\)`)
 // declaredProbes finds the probes and fault points in Freshet's source.
 // A probe that never runs leaves no other sign of itself.
 func declaredProbes(source fs.FS) (names []string, err error) {
-	for _, folder := range []string{"db", "pgserver", "sim"} {
+	for _, folder := range []string{"db", "pgserver", "sim", "storage"} {
 		err := fs.WalkDir(source, folder, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 				return err

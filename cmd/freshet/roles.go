@@ -48,8 +48,8 @@ func (f *serverFlags) bind(command *cobra.Command) {
 	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM file with the private key of --tls-cert")
 	flags.StringVar(&f.memory, "memory", "2GiB", "memory budget")
 	flags.StringVar(&f.keyFile, "key-file", "", "file with the key that encrypts secrets and the traffic between roles; start makes one, by default named like the store's directory with .key added")
-	flags.StringVar(&f.cacheDir, "cache-dir", "", "local directory in which to cache what is read from the store; safe to delete")
-	flags.StringVar(&f.cacheSize, "cache-size", "10GiB", "how much to keep in --cache-dir")
+	flags.StringVar(&f.cacheDir, "cache-dir", "", "local directory in which to cache the store; safe to delete (default for an object store: freshet in the user's cache directory)")
+	flags.StringVar(&f.cacheSize, "cache-size", "10GiB", "most to keep in --cache-dir; 0 for no disk cache")
 }
 
 // bindCompute gives a command the flags of the compute role.
@@ -67,7 +67,7 @@ func startCommand() *cobra.Command {
 			"# Keep the data in ./freshet-data, and serve clients on this machine.",
 			"freshet start",
 			"# Keep it in S3, with the credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
-			"freshet start --store s3://my-bucket/freshet --cache-dir /var/cache/freshet",
+			"freshet start --store s3://my-bucket/freshet",
 			"# Serve other machines too. Set FRESHET_ROOT_PASSWORD first.",
 			"freshet start --listen 0.0.0.0:4566 --tls-cert server.pem --tls-key server.key",
 		),

@@ -18,7 +18,6 @@ import (
 	"github.com/freshet-db/freshet/db/node/machine"
 	"github.com/freshet-db/freshet/pgserver/process"
 	"github.com/freshet-db/freshet/storage"
-	"github.com/freshet-db/freshet/storage/diskcache"
 )
 
 // serve runs a process until SIGTERM or SIGINT. A second signal ends it at once, which loses nothing.
@@ -43,6 +42,7 @@ func serve(f *serverFlags, out io.Writer) error {
 		defer machine.AllowForSyncs(directory.Syncs)()
 	}
 	f.config.Bucket = bucket
+	f.config.RemoteBucket = isURL(f.store)
 	f.config.Version = version
 	f.config.Usage = machine.NewUsageMeter()
 
@@ -92,23 +92,6 @@ func serve(f *serverFlags, out io.Writer) error {
 		})
 	}
 	return awaitStop(e, running, signals)
-}
-
-// openCache puts the disk cache in front of the store, if --cache-dir asks for one.
-func (f *serverFlags) openCache(e env.Env) (closeCache func(), err error) {
-	if f.cacheDir == "" {
-		return func() {}, nil
-	}
-	capacity, err := parseSize("--cache-size", f.cacheSize)
-	if err != nil {
-		return nil, err
-	}
-	cache, err := diskcache.Open(f.cacheDir, capacity, e.Log())
-	if err != nil {
-		return nil, err
-	}
-	f.config.Store.Ranges = cache
-	return cache.Close, nil
 }
 
 // serveHTTP starts the HTTP server and returns its address, which is empty if there is none.

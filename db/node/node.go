@@ -50,6 +50,8 @@ var AllRoles = []Role{Meta, Compute, Frontend, Compactor}
 type Config struct {
 	Roles  []Role
 	Bucket storage.Bucket
+	// RemoteBucket says that a request takes far longer than its bytes do, as on an object store.
+	RemoteBucket bool
 	// Address is where the process listens for other roles. It may be empty if none will call it.
 	Address string
 	// Metas lists the meta nodes' addresses. With none, the process follows its own.
@@ -118,6 +120,9 @@ func Start(e env.Env, config Config) (*Node, error) {
 		return nil, err
 	}
 	bucket := &countedBucket{Bucket: config.Bucket}
+	if config.RemoteBucket {
+		config.Store.Tasks = storeTasks{e}
+	}
 	n := &Node{env: e, endpoint: endpoint, bucket: bucket, store: storage.NewStore(bucket, config.Store)}
 	n.Memory = memory.NewBudget(config.MemoryBytes)
 	config.Compute.Memory = n.Memory
@@ -133,7 +138,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 	}
 
 	if slices.Contains(config.Roles, Meta) {
-		n.meta = meta.New(e, endpoint, bucket, identity, config.Meta)
+		n.meta = meta.New(e, endpoint, uncachingBucket{bucket, config.Store.Ranges}, identity, config.Meta)
 		n.leader.run(e, Meta, func(stop *env.Cancel) {
 			if err := n.meta.Run(stop); err != nil {
 				n.Failed.Set(err)

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -23,4 +24,26 @@ func (n *Node) checkStore(marker string) error {
 		return ErrOtherStore
 	}
 	return err
+}
+
+// storeTasks implements storage.Tasks.
+type storeTasks struct{ env.Env }
+
+func (t storeTasks) Start(task func()) (wait func()) {
+	running := new(env.Group)
+	running.Go(t.Env, "fetch", task)
+	return func() { running.Wait(t.Env) }
+}
+
+// An uncachingBucket drops what it deletes from the process's disk cache, if there is one, to keep that small.
+type uncachingBucket struct {
+	*countedBucket
+	cache storage.RangeCache
+}
+
+func (b uncachingBucket) Delete(name string) error {
+	if b.cache != nil {
+		b.cache.Forget(name)
+	}
+	return b.countedBucket.Delete(name)
 }

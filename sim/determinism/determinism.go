@@ -45,7 +45,7 @@ var adapters = []string{
 	"sim/world/teardown.go",
 	"storage/cloud/",
 	"storage/directory.go",
-	"storage/diskcache/",
+	"storage/diskcache/folder.go",
 }
 
 // isAdapter reports whether a file is among the adapters, or in the live folder of any connector.

@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/sim/promise"
 	"github.com/freshet-db/freshet/sim/world"
 	"github.com/freshet-db/freshet/storage"
+	"github.com/freshet-db/freshet/storage/diskcache"
 )
 
 // A Cluster is the machines of one seed.
@@ -31,7 +32,7 @@ type Cluster struct {
 type Machine struct {
 	Name   string
 	config node.Config
-	cache  diskCache
+	cache  *cacheDisk
 	// Node is the environment of the latest process. It is nil before the first.
 	Node    *world.Node
 	process *env.Promise[*process.Process]
@@ -86,10 +87,12 @@ func newCluster(w *world.World) *Cluster {
 func (c *Cluster) add(name string, config node.Config, roles ...node.Role) {
 	config.Roles = roles
 	config.Cores = world.Pick(c.world, 1, 1, 2)
-	m := &Machine{Name: name, config: config, cache: diskCache{}}
-	if c.world.Chance(0.5) {
-		m.config.Store.Ranges = m.cache
-	}
+	config.RemoteBucket = c.world.Chance(0.75)
+	m := &Machine{Name: name, config: config, cache: &cacheDisk{
+		files:         map[string]*cacheFile{},
+		sizeBytes:     world.Pick[int64](c.world, 100<<10, 1<<30),
+		capacityBytes: world.Pick[int64](c.world, 0, 0, 20<<10, 1<<20),
+	}}
 	c.Machines = append(c.Machines, m)
 }
 
@@ -141,6 +144,10 @@ func (c *Cluster) Start(m *Machine) {
 		config := m.config
 		config.Bucket = n.Bucket()
 		config.External = c.Outside.Clients
+		m.cache.probe = n
+		if m.cache.capacityBytes > 0 {
+			config.Store.Ranges = diskcache.New(m.cache, "simulated", m.cache.capacityBytes, n.Log())
+		}
 		running, err := process.Start(n, config, m.sqlAddress())
 		if err == nil {
 			c.stores = append(c.stores, running.Node.Store())

@@ -199,8 +199,16 @@ func (n *Nemesis) damageCache(m *Machine) {
 		m.ClearCache()
 		return
 	}
+	if n.world.Chance(0.3) {
+		n.world.Announce("writes to the disk cache of %s fail", m.Name)
+		m.cache.failing = true
+		n.undoLater(func() {
+			n.world.Announce("the disk cache of %s can be written", m.Name)
+			m.cache.failing = false
+		})
+		return
+	}
 	n.world.Announce("the disk cache of %s is damaged", m.Name)
-	n.Corrupted = true
 	m.cache.damage(n.world.Rand)
 }
 

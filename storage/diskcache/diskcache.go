@@ -1,224 +1,280 @@
-// Package diskcache is a storage.RangeCache on a local disk, which may be deleted or damaged at
-// any time. It is an adapter: pebble.DB owns goroutines, so the simulator uses a map.
+// Package diskcache is a storage.RangeCache on a local disk, which may be deleted, damaged or full at any time.
+// Whatever goes wrong there is a miss.
 //
-//	key     generation (8) | object | 0 | offset (8) | size (8)
-//	value   xxh3 of the key and the data (8) | data
-//
-// New ranges join the newest generation. When that holds half the capacity the one before it is
-// deleted, so what survives is what was read lately.
+// It has a file for each object, which holds the ranges of it that were Put, and it drops the files that were used
+// least recently. It starts no tasks, and runs in the simulator on a Disk in memory. Only folder.go is an adapter.
 package diskcache
 
 import (
-	"encoding/binary"
-	"errors"
-	"fmt"
+	"container/list"
+	"encoding/hex"
+	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/cockroachdb/pebble"
-	"github.com/cockroachdb/pebble/vfs"
 	"github.com/zeebo/xxh3"
 )
 
-// repairInterval is the least time between two attempts to start a broken cache afresh.
-const repairInterval = time.Second
+const (
+	// maxFiles and maxPieces bound the memory of the index, at about 20 MB.
+	maxFiles  = 1 << 16
+	maxPieces = 1 << 18
+	// fileOverheadBytes is what a file is taken to cost beside its contents.
+	fileOverheadBytes = 4 << 10
+)
 
-// Cache implements storage.RangeCache. After any error it empties itself and goes on.
+// A Disk is a folder that only one Cache uses at a time. It is safe for concurrent use.
+type Disk interface {
+	// List returns the files, oldest first.
+	List() ([]FileInfo, error)
+	Open(name string) (File, error)
+	// OpenToWrite creates the file if it is missing.
+	OpenToWrite(name string) (File, error)
+	Remove(name string) error
+	FreeBytes() int64
+}
+
+// File is an open file of a Disk.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+}
+
+// FileInfo describes a file of a Disk.
+type FileInfo struct {
+	Name string
+	Size int64
+}
+
+// Cache implements storage.RangeCache.
 type Cache struct {
-	path     string
-	capacity int64
-	log      *slog.Logger
-	lock     *pebble.Lock
+	disk          Disk
+	store         string
+	capacityBytes int64
+	log           *slog.Logger
+	warnOnce      sync.Once
 
-	// mu is held exclusively to replace db or to start a generation.
-	mu         sync.RWMutex
-	db         *pebble.DB // nil while it cannot be opened
-	generation uint64
-	repairAt   time.Time
-	filled     atomic.Int64
-	broken     atomic.Bool
+	// mu guards what follows, and each cachedFile. It is not held while the disk is used.
+	mu        sync.Mutex
+	files     map[string]*cachedFile
+	recent    list.List // of *cachedFile, with the last used in front
+	usedBytes int64
+	pieces    int
 }
 
-// Open opens or creates a cache in a folder, which it shares with no other process.
-func Open(folder string, capacityBytes int64, log *slog.Logger) (*Cache, error) {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
-	}
-	lock, err := pebble.LockDirectory(folder, vfs.Default)
-	if err != nil {
-		return nil, fmt.Errorf("cache directory %s is in use by another process: %w", folder, err)
-	}
-	c := &Cache{path: filepath.Join(folder, "freshet-ranges"), capacity: capacityBytes, log: log, lock: lock}
-	c.breakOn(c.open())
-	return c, nil
+// A cachedFile holds some ranges of one object.
+type cachedFile struct {
+	name string
+	// size includes the records that are being written.
+	size int64
+	// loaded is false for a file of an earlier process until it is first used. Only then is held set.
+	loaded bool
+	held   pieces
+	place  *list.Element // nil once it is dropped
 }
 
-func (c *Cache) open() (err error) {
-	defer c.recoverPanic()
-	options := &pebble.Options{
-		DisableWAL: true, MemTableSize: 16 << 20, Logger: logger{c},
-		Levels:        []pebble.LevelOptions{{Compression: pebble.NoCompression, TargetFileSize: 16 << 20}},
-		EventListener: &pebble.EventListener{BackgroundError: c.breakOn},
-	}
-	c.db, err = pebble.Open(c.path, options)
-	if err != nil {
-		return err
-	}
-	entries, err := c.db.NewIter(nil)
-	if err != nil {
-		return err
-	}
-	c.generation = 1
-	if entries.Last() && len(entries.Key()) >= 8 {
-		c.generation = binary.BigEndian.Uint64(entries.Key())
-	}
-	filled, err := c.db.EstimateDiskUsage(prefix(c.generation, ""), prefix(c.generation+1, ""))
-	c.filled.Store(int64(filled))
-	return errors.Join(err, entries.Close())
-}
-
-// Close writes out what is still in memory.
-func (c *Cache) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.db != nil && !c.broken.Load() {
-		// A flush that keeps failing never ends, so it is not waited for without limit.
-		if flushed, err := c.db.AsyncFlush(); err == nil {
-			select {
-			case <-flushed:
-			case <-time.After(5 * time.Second):
-			}
+// New returns a cache with what the disk already has. It takes at most capacityBytes, and at most half of the
+// space that would be free without it. What it holds under one name of a store is not seen under another.
+func New(disk Disk, store string, capacityBytes int64, log *slog.Logger) *Cache {
+	c := &Cache{disk: disk, store: store, capacityBytes: capacityBytes, log: log, files: map[string]*cachedFile{}}
+	found, err := disk.List()
+	c.warn(err)
+	for _, info := range found {
+		if decoded, err := hex.DecodeString(info.Name); err == nil && len(decoded) == 16 {
+			c.add(&cachedFile{name: info.Name, size: info.Size})
 		}
 	}
-	c.closeDB()
-	_ = c.lock.Close() // the process's end releases it anyway
+	c.shrinkTo(c.limit())
+	return c
 }
 
-func (c *Cache) closeDB() {
-	defer c.recoverPanic()
-	if db := c.db; db != nil {
-		c.db = nil
-		_ = db.Close() // nothing in it matters
-	}
+func (c *Cache) fileName(object string) string {
+	hash := xxh3.HashString128(c.store + "\x00" + object).Bytes()
+	return hex.EncodeToString(hash[:])
+}
+
+// Has implements storage.RangeCache.
+func (c *Cache) Has(object string, offset int64, size int) bool {
+	_, found := c.find(object, offset, size)
+	return found != nil
 }
 
 // Get implements storage.RangeCache.
-func (c *Cache) Get(object string, offset int64, size int) (data []byte) {
-	var old bool
-	c.use(func() (err error) {
-		data, err = c.get(key(c.generation, object, offset, size))
-		if data == nil && err == nil {
-			data, err = c.get(key(c.generation-1, object, offset, size))
-			old = data != nil
-		}
-		return err
-	})
-	if old {
-		c.Put(object, offset, data)
+func (c *Cache) Get(object string, offset int64, size int) []byte {
+	f, found := c.find(object, offset, size)
+	if found == nil {
+		return nil
+	}
+	data := make([]byte, size)
+	if err := readPieces(c.disk, f.name, found, data, offset); err != nil {
+		c.fail(f, err)
+		return nil
 	}
 	return data
 }
 
-func (c *Cache) get(key []byte) ([]byte, error) {
-	value, closer, err := c.db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
+// find returns the pieces that make up a range, or nil if some of it is missing.
+func (c *Cache) find(object string, offset int64, size int) (*cachedFile, pieces) {
+	f := c.use(c.fileName(object))
+	if f == nil {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	defer closer.Close() //nolint:errcheck // only releases the value
-	if len(value) < 8 || binary.BigEndian.Uint64(value) != checksum(key, value[8:]) {
-		return nil, errors.New("a cached range is damaged")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return f, f.held.covering(span{offset, offset + int64(size)})
+}
+
+// use returns a file with its index loaded, or nil if there is none.
+func (c *Cache) use(name string) *cachedFile {
+	c.mu.Lock()
+	f := c.files[name]
+	if f == nil {
+		c.mu.Unlock()
+		return nil
 	}
-	return append([]byte{}, value[8:]...), nil
+	c.recent.MoveToFront(f.place)
+	loaded, size := f.loaded, f.size
+	c.mu.Unlock()
+	if loaded {
+		return f
+	}
+	records, err := readRecords(c.disk, name, size)
+	if err != nil {
+		c.fail(f, err)
+		return nil
+	}
+	c.publish(f, records...)
+	return f
 }
 
 // Put implements storage.RangeCache.
 func (c *Cache) Put(object string, offset int64, data []byte) {
-	if int64(len(data)) > min(c.capacity/8, 4<<20) {
+	limit := c.limit()
+	defer c.shrinkTo(limit)
+	if len(data) == 0 || int64(len(data)) > limit/2 {
 		return
 	}
-	c.use(func() error {
-		k := key(c.generation, object, offset, len(data))
-		c.filled.Add(int64(len(k) + len(data)))
-		return c.db.Set(k, append(binary.BigEndian.AppendUint64(nil, checksum(k, data)), data...), pebble.NoSync)
-	})
+	name := c.fileName(object)
+	c.use(name)
+	f, records := c.reserve(name, span{offset, offset + int64(len(data))})
+	if len(records) == 0 {
+		return
+	}
+	c.shrinkTo(limit)
+	if err := writeRecords(c.disk, name, records, data, offset); err != nil {
+		c.fail(f, err)
+	}
+	if !c.publish(f, records...) {
+		c.remove(name) // it was dropped meanwhile, and the write may have created it again
+	}
+}
+
+// reserve makes room at the end of a file for the parts of a range that it lacks.
+func (c *Cache) reserve(name string, wanted span) (*cachedFile, []record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := c.files[name]
+	if f == nil {
+		f = &cachedFile{name: name, loaded: true}
+		c.add(f)
+	}
+	var records []record
+	for _, gap := range f.held.gapsIn(wanted) {
+		r := record{span: gap, position: f.size}
+		records = append(records, r)
+		f.size += r.storedBytes()
+		c.usedBytes += r.storedBytes()
+	}
+	return f, records
+}
+
+// publish makes records readable, and reports whether their file is still in the cache.
+func (c *Cache) publish(f *cachedFile, records ...record) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.place == nil {
+		return false
+	}
+	c.pieces -= len(f.held)
+	for _, r := range records {
+		f.held = f.held.with(r)
+	}
+	c.pieces += len(f.held)
+	f.loaded = true
+	return true
 }
 
 // Forget implements storage.RangeCache.
 func (c *Cache) Forget(object string) {
-	c.use(func() (err error) {
-		for _, generation := range []uint64{c.generation - 1, c.generation} {
-			err = errors.Join(err, c.db.DeleteRange(prefix(generation, object+"\x00"), prefix(generation, object+"\x01"), pebble.NoSync))
-		}
-		return err
-	})
-}
-
-// use runs an operation, unless the cache is broken or another task is maintaining it. It never waits for that
-// task: a miss is cheaper.
-func (c *Cache) use(operation func() error) {
-	if (c.broken.Load() || c.filled.Load() > c.capacity/2) && c.mu.TryLock() {
-		c.maintain()
-		c.mu.Unlock()
-	}
-	if c.mu.TryRLock() {
-		defer c.mu.RUnlock()
-		defer c.recoverPanic()
-		if c.db != nil && !c.broken.Load() {
-			c.breakOn(operation())
-		}
+	name := c.fileName(object)
+	c.mu.Lock()
+	f := c.files[name]
+	c.mu.Unlock()
+	if f != nil {
+		c.discard(f)
 	}
 }
 
-// maintain empties and reopens a broken cache, or starts a new generation in a full one. The caller holds mu.
-func (c *Cache) maintain() {
-	defer c.recoverPanic()
-	switch {
-	case c.broken.Load() && time.Now().After(c.repairAt):
-		c.repairAt = time.Now().Add(repairInterval)
-		c.closeDB()
-		c.broken.Store(false)
-		c.breakOn(os.RemoveAll(c.path))
-		c.breakOn(c.open())
-	case !c.broken.Load() && c.db != nil && c.filled.Load() > c.capacity/2:
-		c.breakOn(c.db.DeleteRange(prefix(0, ""), prefix(c.generation, ""), pebble.NoSync))
-		c.generation++
-		c.filled.Store(0)
+func (c *Cache) limit() int64 {
+	free := c.disk.FreeBytes()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return min(c.capacityBytes, free/2+c.usedBytes/2)
+}
+
+// shrinkTo drops the files that were used least recently until the rest are within every bound.
+func (c *Cache) shrinkTo(limitBytes int64) {
+	for f := c.surplus(limitBytes); f != nil; f = c.surplus(limitBytes) {
+		c.discard(f)
 	}
 }
 
-// breakOn marks the cache as broken if there is an error. The next operation then empties it.
-func (c *Cache) breakOn(err error) {
-	if err != nil && !c.broken.Swap(true) {
-		c.log.Warn("emptying the disk cache", "error", err)
+func (c *Cache) surplus(limitBytes int64) *cachedFile {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.files) == 0 || c.usedBytes <= limitBytes && len(c.files) <= maxFiles && c.pieces <= maxPieces {
+		return nil
+	}
+	return c.recent.Back().Value.(*cachedFile)
+}
+
+// add needs the lock.
+func (c *Cache) add(f *cachedFile) {
+	c.files[f.name] = f
+	f.place = c.recent.PushFront(f)
+	c.usedBytes += f.size + fileOverheadBytes
+}
+
+// discard drops a file, and reports whether it was still in the cache.
+func (c *Cache) discard(f *cachedFile) bool {
+	c.mu.Lock()
+	present := f.place != nil
+	if present {
+		delete(c.files, f.name)
+		c.recent.Remove(f.place)
+		c.usedBytes -= f.size + fileOverheadBytes
+		c.pieces -= len(f.held)
+		f.place, f.held = nil, nil
+	}
+	c.mu.Unlock()
+	if present {
+		c.remove(f.name)
+	}
+	return present
+}
+
+func (c *Cache) remove(name string) { c.warn(c.disk.Remove(name)) }
+
+// fail drops a file that could not be read or written. That is no fault if it has been dropped meanwhile.
+func (c *Cache) fail(f *cachedFile, err error) {
+	if c.discard(f) {
+		c.warn(err)
 	}
 }
 
-// recoverPanic is deferred around calls to Pebble, which panics on some kinds of damage.
-func (c *Cache) recoverPanic() {
-	if fault := recover(); fault != nil {
-		c.breakOn(fmt.Errorf("%v", fault))
+func (c *Cache) warn(err error) {
+	if err != nil {
+		c.warnOnce.Do(func() { c.log.Warn("the disk cache has lost something, which will be fetched again", "error", err) })
 	}
 }
-
-// logger keeps Pebble from ending the process.
-type logger struct{ cache *Cache }
-
-func (logger) Infof(string, ...any)                {}
-func (l logger) Fatalf(format string, args ...any) { l.cache.breakOn(fmt.Errorf(format, args...)) }
-
-func prefix(generation uint64, object string) []byte {
-	return append(binary.BigEndian.AppendUint64(nil, generation), object...)
-}
-
-func key(generation uint64, object string, offset int64, size int) []byte {
-	k := binary.BigEndian.AppendUint64(prefix(generation, object+"\x00"), uint64(offset))
-	return binary.BigEndian.AppendUint64(k, uint64(size))
-}
-
-func checksum(key, data []byte) uint64 { return xxh3.HashSeed(data, xxh3.Hash(key)) }
