@@ -10,13 +10,15 @@ type KeyRange struct {
 	Lower, Upper []byte
 	// Limit, if positive, is the most keys that are wanted from the start of the range.
 	Limit int
+	// LikelyEnd, unless nil, is a key near which the reader expects to stop. It only sizes the requests.
+	LikelyEnd []byte
 }
 
 // GetAll returns the value of each key at an epoch, or nil for a key that has none. A value that is empty is not
 // nil. The keys may be in any order and may repeat. The values are the caller's.
 func (s *Store) GetAll(t *Tree, keys [][]byte, epoch Epoch) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	if t.Empty() {
+	if t.Empty() || len(keys) == 0 {
 		return values, t.checkReadable(epoch)
 	}
 	order, sorted := sortedBy(keys, func(key []byte) []byte { return key })

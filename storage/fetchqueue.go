@@ -85,7 +85,7 @@ func (s *Store) startQueues(lists ...[]extent) []fetchQueue {
 		q := &queues[i]
 		bytes, requests := q.measure()
 		q.maxBytes = int64(float64(budget) * float64(bytes) / float64(max(allBytes, 1)))
-		q.maxRequests = int(max(maxReaderRequests*requests/max(allRequests, 1), 2))
+		q.maxRequests = int(maxReaderRequests * requests / max(allRequests, 1))
 		q.startMore()
 	}
 	return queues
@@ -152,11 +152,11 @@ func (q *fetchQueue) skipTo(part int, offset int64) {
 	}
 }
 
-// startMore starts as many requests as the limits allow, and one whatever they are.
+// startMore starts as many requests as the limits allow, and two whatever they are: one to use and one to follow it.
 func (q *fetchQueue) startMore() {
 	options := &q.store.options
-	for len(q.waiting) > 0 && (len(q.started) == 0 || q.hasRoom()) {
-		size := min(max(q.allowedBytes/growth, minRequestBlocks*int64(options.BlockBytes)), options.maxRequestBytes())
+	for len(q.waiting) > 0 && (len(q.started) < 2 || q.hasRoom()) {
+		size := min(max(q.window()/growth, minRequestBlocks*int64(options.BlockBytes)), options.maxRequestBytes())
 		next := q.waiting[0]
 		if next.size() <= size {
 			q.waiting = q.waiting[1:]
@@ -172,9 +172,11 @@ func (q *fetchQueue) startMore() {
 	}
 }
 
+func (q *fetchQueue) window() int64 { return min(q.allowedBytes, q.maxBytes) }
+
 func (q *fetchQueue) hasRoom() bool {
 	s := q.store
-	if len(q.started) >= q.maxRequests || q.heldBytes >= min(q.allowedBytes, q.maxBytes) || s.aheadRequests.Load() >= maxStoreRequests {
+	if len(q.started) >= q.maxRequests || q.heldBytes >= q.window() || s.aheadRequests.Load() >= maxStoreRequests {
 		return false
 	}
 	// A reader may always use a little, so that idle ones, which keep what they have fetched, do not stall it.

@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"slices"
-	"sync/atomic"
 )
 
 const (
@@ -26,7 +25,7 @@ type prefetcher struct {
 	epoch Epoch
 	how   access
 	// upcoming returns the range that the reader is in, from where it has got to, and some that follow.
-	// With accessPoint, each is the one key that is its Lower.
+	// With accessPoint, each is the one key that is its Lower. The slice is the caller's.
 	upcoming func() []KeyRange
 	// position numbers the range that the reader is in. The plan covers those from plannedFrom up to plannedTo.
 	position, plannedFrom, plannedTo int
@@ -97,6 +96,11 @@ func (p *prefetcher) close() {
 func (p *prefetcher) plan() {
 	p.close()
 	ranges := p.upcoming()
+	for i, r := range ranges {
+		if r.LikelyEnd != nil && bytes.Compare(r.Lower, r.LikelyEnd) <= 0 {
+			ranges[i].Upper = r.LikelyEnd
+		}
+	}
 	p.plannedFrom, p.plannedTo = p.position, p.position+len(ranges)
 	p.strays = 0
 	p.findings = make([][]finding, len(p.stack))
@@ -160,18 +164,17 @@ func (p *prefetcher) runSurveys(surveys []*survey) {
 			largestTail = max(largestTail, p.store.tailSize(s.sst, s.lookups()))
 		}
 	}
-	var taken atomic.Int64
-	work := func() {
-		for i := taken.Add(1); i <= int64(len(pending)); i = taken.Add(1) {
-			pending[i-1].carryOut()
+	workers := int(min(max(2*p.store.options.readAheadBytes()/largestTail, 8), maxReaderRequests))
+	work := func(worker int) {
+		for i := worker; i < len(pending); i += workers {
+			pending[i].carryOut()
 		}
 	}
-	workers := min(max(2*p.store.options.readAheadBytes()/largestTail, 8), maxReaderRequests)
 	var helpers []func()
-	for range min(int(workers), len(pending)) - 1 {
-		helpers = append(helpers, p.store.options.Tasks.Start(work))
+	for worker := 1; worker < min(workers, len(pending)); worker++ {
+		helpers = append(helpers, p.store.options.Tasks.Start(func() { work(worker) }))
 	}
-	work()
+	work(0)
 	for _, wait := range helpers {
 		wait()
 	}

@@ -126,7 +126,11 @@ func randomKey(r *rand.Rand) string {
 func TestTreeMatchesAMapAtEveryReadableEpoch(t *testing.T) {
 	for seed := range uint64(30) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		f := newFixture(t, Options{CacheBytes: 1 << r.IntN(20), InlineBytes: 1 << r.IntN(12), SSTBytes: 64 << r.IntN(8), BlockBytes: 32 << r.IntN(5)})
+		options := Options{CacheBytes: 1 << r.IntN(20), InlineBytes: 1 << r.IntN(12), SSTBytes: 64 << r.IntN(8), BlockBytes: 32 << r.IntN(5)}
+		if seed%2 == 0 {
+			options.Tasks = new(remote)
+		}
+		f := newFixture(t, options)
 		history := []map[string]string{{}} // by epoch
 		var horizon Epoch
 		var finished []*Compacted
@@ -183,6 +187,9 @@ func randomBatches(r *rand.Rand, state map[string]string, step int) []*Batch {
 
 func compareWithMap(r *rand.Rand, f *fixture, epoch Epoch, want map[string]string) error {
 	keys := slices.Sorted(maps.Keys(want))
+	if err := compareBatchesWithMap(r, f, epoch, keys, want); err != nil {
+		return err
+	}
 	it := f.NewIterator(f.tree, epoch)
 	defer it.Close()
 	for range 20 {
@@ -211,6 +218,37 @@ func compareWithMap(r *rand.Rand, f *fixture, epoch Epoch, want map[string]strin
 		}
 	}
 	return it.Err()
+}
+
+func compareBatchesWithMap(r *rand.Rand, f *fixture, epoch Epoch, keys []string, want map[string]string) error {
+	var sought [][]byte
+	var ranges []KeyRange
+	for range r.IntN(24) - 16 {
+		sought = append(sought, []byte(randomKey(r)))
+		ranges = append(ranges, KeyRange{Lower: []byte(randomKey(r)), Upper: []byte(randomKey(r)), Limit: r.IntN(4)})
+	}
+	values, err := f.GetAll(f.tree, sought, epoch)
+	for i, value := range values {
+		if wanted, present := want[string(sought[i])]; string(value) != wanted || (value != nil) != present {
+			return fmt.Errorf("GetAll has %q for %q", value, sought[i])
+		}
+	}
+	seen := make([][]string, len(ranges))
+	scanErr := f.ScanAll(f.tree, ranges, epoch, func(index int, key, _ []byte) bool {
+		seen[index] = append(seen[index], string(key))
+		return true
+	})
+	for i, within := range ranges {
+		from, _ := slices.BinarySearch(keys, string(within.Lower))
+		to, _ := slices.BinarySearch(keys, string(within.Upper))
+		if within.Limit > 0 {
+			to = min(to, from+within.Limit)
+		}
+		if !slices.Equal(seen[i], keys[from:max(from, to)]) {
+			return fmt.Errorf("ScanAll has %q for %+v", seen[i], within)
+		}
+	}
+	return errors.Join(err, scanErr)
 }
 
 func TestReadBelowTheFloorIsRefused(t *testing.T) {

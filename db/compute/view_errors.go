@@ -53,10 +53,16 @@ func (v *viewErrors) add(row types.ErrorRow) {
 
 // flush writes the changed counts, and forgets those that the table now shows.
 func (v *viewErrors) flush() error {
-	for _, row := range v.changed {
-		if err := v.write(row, v.unstored[row]); err != nil {
-			return err
-		}
+	keys := make([][]byte, len(v.changed))
+	for i, row := range v.changed {
+		keys[i] = v.keyOf(row)
+	}
+	stored, err := v.table.GetAll(keys)
+	if err != nil {
+		return err
+	}
+	for i, row := range v.changed {
+		v.write(keys[i], stored[i], v.unstored[row])
 	}
 	v.changed, v.addedBytes = nil, 0
 	committed := v.host.Committed()
@@ -64,19 +70,19 @@ func (v *viewErrors) flush() error {
 	return nil
 }
 
-func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
-	if entry.change == 0 {
-		return nil
-	}
+func (v *viewErrors) keyOf(row types.ErrorRow) []byte {
 	place := v.host.place
 	key := []byte{byte(types.FirstVNode(place.Index, place.Count))}
 	key = binary.BigEndian.AppendUint16(key, uint16(place.Fragment))
-	key = append(key, codec.Encode(row)...)
+	return append(key, codec.Encode(row)...)
+}
+
+// write takes what the table shows for a key, which counts only if no later write is known.
+func (v *viewErrors) write(key, stored []byte, entry *errorCount) {
+	if entry.change == 0 {
+		return
+	}
 	if entry.writtenIn == 0 {
-		stored, _, err := v.table.Get(key)
-		if err != nil {
-			return err
-		}
 		entry.count, _ = binary.Varint(stored)
 	}
 	entry.count += entry.change
@@ -87,5 +93,4 @@ func (v *viewErrors) write(row types.ErrorRow, entry *errorCount) error {
 	} else {
 		v.table.Put(key, binary.AppendVarint(nil, entry.count))
 	}
-	return nil
 }

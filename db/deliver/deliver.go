@@ -257,8 +257,10 @@ func (w *writer) sendSpan(s span, write func(*types.Chunk) error) error {
 
 // readParts visits the chunks in some parts of the log, none of them empty.
 func (w *writer) readParts(parts []storage.Blob, visit func(*types.Chunk) error) error {
-	for _, part := range parts {
-		data, err := w.attempt.Store.Read(part)
+	blobs := w.attempt.Store.NewBlobReader(parts)
+	defer blobs.Close()
+	for i := range parts {
+		data, err := blobs.Read(i)
 		for err == nil && len(data) > 0 {
 			var chunk *types.Chunk
 			chunk, data, err = types.DecodeChunk(data, nil)

@@ -30,8 +30,13 @@ type ScanOptions struct {
 // Scanner reads rows span by span. It implements types.Reader.
 type Scanner struct {
 	ScanOptions
-	format  *Format
+	format *Format
+	// points reads the spans that are single keys, and entries the others. Each is told all of its spans at once,
+	// so that it can fetch them together.
+	points  *storage.Lookup
 	entries *storage.Iterator
+	// pointsRead and rangesRead count the spans that each has begun.
+	pointsRead, rangesRead int
 	// inSpan says that entries is positioned within Spans[0].
 	inSpan bool
 	// key and row are those of the current entry.
@@ -144,21 +149,48 @@ func (s *Scanner) nextInSpan() (value []byte, found bool, err error) {
 		return nil, false, nil
 	case span.Point:
 		s.key = span.Lower
-		return s.Store.Get(s.Tree, span.Lower, s.Epoch)
+		if s.points == nil {
+			s.openPoints()
+		}
+		s.pointsRead++
+		return s.points.Get(s.pointsRead - 1)
 	case entered:
 		s.entries.Next()
 	default:
 		if s.entries == nil {
-			s.entries = s.Store.NewIterator(s.Tree, s.Epoch)
+			s.openRanges()
 		}
-		s.entries.SetUpperBound(span.Upper)
-		s.entries.SeekGE(span.Lower)
+		s.entries.SeekRange(s.rangesRead)
+		s.rangesRead++
 	}
 	if !s.entries.Valid() {
 		return nil, false, s.entries.Err()
 	}
 	s.key = s.entries.Key()
 	return s.entries.Value(), true, nil
+}
+
+func (s *Scanner) openPoints() {
+	keys := make([][]byte, 0, len(s.Spans))
+	for _, span := range s.Spans {
+		if span.Point {
+			keys = append(keys, span.Lower)
+		}
+	}
+	s.points = s.Store.NewLookup(s.Tree, keys, s.Epoch)
+	s.pointsRead = 0
+}
+
+func (s *Scanner) openRanges() {
+	ranges := make([]storage.KeyRange, 0, len(s.Spans))
+	for _, span := range s.Spans {
+		if !span.Point {
+			ranges = append(ranges, storage.KeyRange{Lower: span.Lower, Upper: span.Upper})
+		}
+	}
+	s.entries = s.Store.NewIterator(s.Tree, s.Epoch)
+	s.entries.Expect(ranges)
+	s.rangesRead = 0
 }
 
 // Remaining returns the keys not yet read. That is exact unless the last chunk ended among the
@@ -173,6 +205,10 @@ func (s *Scanner) Remaining() (spans []Span, exact bool) {
 
 // Close releases the scanner.
 func (s *Scanner) Close() {
+	if s.points != nil {
+		s.points.Close()
+		s.points = nil
+	}
 	if s.entries != nil {
 		s.entries.Close()
 		s.entries = nil

@@ -127,27 +127,30 @@ func (a *aggregate) locate(c *types.Chunk) ([]int32, error) {
 	for _, call := range a.calls {
 		call.grow(a.cache.Len())
 	}
-	for _, row := range fresh {
-		if err := a.load(groups[row]); err != nil {
-			return nil, err
-		}
+	if err := a.cache.Load(a.table, groups, fresh, a.load); err != nil {
+		return nil, err
 	}
-	return groups, nil
+	return groups, a.loadSorted(groups, fresh)
 }
 
-func (a *aggregate) load(group int32) error {
-	value, found, err := a.cache.Get(a.table, group)
-	if err != nil {
-		return err
-	}
-	if !found {
-		for _, call := range a.calls {
-			if call.sorted != nil {
+// loadSorted loads the sorted calls' rows for the groups that are new to the cache.
+func (a *aggregate) loadSorted(groups, fresh []int32) error {
+	for _, call := range a.calls {
+		if call.sorted == nil {
+			continue
+		}
+		for _, row := range fresh {
+			if group := groups[row]; a.sizes[group] == 0 {
 				call.sorted.sets.MarkEmpty(group)
+			} else if err := call.sorted.sets.Load(group); err != nil {
+				return err
 			}
 		}
-		return nil
 	}
+	return nil
+}
+
+func (a *aggregate) load(group int32, value []byte) error {
 	fields := opstate.FieldReader{Rest: value}
 	a.sizes[group] = fields.Number()
 	a.values.Set(group, fields.Bytes())
@@ -156,12 +159,7 @@ func (a *aggregate) load(group int32) error {
 		a.failures.Set(group, failures)
 	}
 	for _, call := range a.calls {
-		if fields.Err != nil {
-			break
-		}
-		if call.sorted != nil {
-			fields.Err = call.sorted.sets.Load(group)
-		} else {
+		if fields.Err == nil && call.sorted == nil {
 			fields.Rest, fields.Err = call.accumulator.LoadState(fields.Rest, group)
 		}
 	}

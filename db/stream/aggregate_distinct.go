@@ -75,9 +75,10 @@ func (d *distinctInput) apply(c *types.Chunk) error {
 	ids, fresh := d.cache.Find(c, d.key, d.distribution)
 	d.counts = dense.Extend(d.counts, d.cache.Len()*len(d.calls), 0)
 	for _, row := range fresh {
-		if err := d.load(ids[row]); err != nil {
-			return err
-		}
+		d.cache.MarkClean(ids[row], true)
+	}
+	if err := d.cache.Load(d.table, ids, fresh, d.load); err != nil {
+		return err
 	}
 	args := c.Select(d.args)
 	for i, call := range d.calls {
@@ -141,12 +142,8 @@ func (d *distinctInput) updateAsSpelled(c *types.Chunk, ids []int32, call int) e
 	return nil
 }
 
-func (d *distinctInput) load(id int32) error {
-	value, found, err := d.cache.Get(d.table, id)
-	if !found {
-		d.cache.MarkClean(id, true)
-		return err
-	}
+func (d *distinctInput) load(id int32, value []byte) error {
+	d.cache.MarkClean(id, false)
 	fields := opstate.FieldReader{Rest: value}
 	for call := range d.calls {
 		d.counts[d.slot(id, call)] = fields.Number()

@@ -125,6 +125,7 @@ func (f *clockFilter) push(_ int, c *types.Chunk) error {
 	f.vnodes = types.VNodesOf(f.vnodes[:0], c.Select(f.spec.Distribution), c.Rows)
 	values := c.Columns[f.spec.Column]
 	passed := f.passed[:0]
+	known := len(f.recent)
 	var exempt *types.Vector
 	if f.spec.Unless != nil {
 		exempt = c.Columns[*f.spec.Unless]
@@ -146,10 +147,11 @@ func (f *clockFilter) push(_ int, c *types.Chunk) error {
 			f.noteAhead(f.key)
 		}
 		if ahead || bytes.Compare(f.key[1:], f.floor) >= 0 {
-			if err := f.count(f.rows.Bytes(row), c.Op(row).Weight()); err != nil {
-				return err
-			}
+			f.count(f.rows.Bytes(row), c.Op(row).Weight())
 		}
+	}
+	if err := f.addStored(f.recent[known:]); err != nil {
+		return err
 	}
 	f.passed = passed
 	return f.ctx.emitRows(c, passed)
@@ -163,26 +165,30 @@ func (f *clockFilter) noteAhead(key []byte) {
 }
 
 // count changes the copies of a row, whose vnode and value are in f.key.
-func (f *clockFilter) count(row []byte, weight int64) error {
+// An entry that it makes lacks the stored copies until addStored.
+func (f *clockFilter) count(row []byte, weight int64) {
 	f.key = append(f.key, row...)
 	place, known := f.places[string(f.key)]
 	if !known {
-		entry := recentRow{key: bytes.Clone(f.key), rowBytes: len(row)}
-		value, found, err := f.table.Get(f.key)
-		if err != nil {
-			return err
-		}
-		if found {
-			entry.copies = (&opstate.FieldReader{Rest: value}).Number()
-		}
 		place = len(f.recent)
-		f.remember(entry)
+		f.remember(recentRow{key: bytes.Clone(f.key), rowBytes: len(row)})
 	}
-	entry := &f.recent[place]
-	entry.copies += weight
-	entry.writtenIn = f.ctx.host.Checkpoint()
-	invariant.Check(entry.copies >= 0 || f.spec.Clock.SlackMicros > 0, "stream: retracted a row that was never inserted")
-	return nil
+	f.recent[place].copies += weight
+	f.recent[place].writtenIn = f.ctx.host.Checkpoint()
+}
+
+func (f *clockFilter) addStored(entries []recentRow) error {
+	keys := make([][]byte, len(entries))
+	for i := range entries {
+		keys[i] = entries[i].key
+	}
+	values, err := f.table.GetAll(keys)
+	for i, value := range values {
+		if value != nil {
+			entries[i].copies += (&opstate.FieldReader{Rest: value}).Number()
+		}
+	}
+	return err
 }
 
 func (f *clockFilter) remember(entry recentRow) {
@@ -204,6 +210,7 @@ func (f *clockFilter) flush() error {
 		if entry.writtenIn != f.ctx.host.Checkpoint() {
 			continue
 		}
+		invariant.Check(entry.copies >= 0 || f.spec.Clock.SlackMicros > 0, "stream: retracted a row that was never inserted")
 		if entry.copies <= 0 {
 			f.table.Delete(entry.key)
 		} else {
@@ -257,10 +264,10 @@ func (f *clockFilter) cross(was []byte) error {
 		due[vnode] = nearest != nil && bytes.Compare(nearest, to) < 0
 		if due[vnode] {
 			f.nearest[vnode] = nil
-			if err := f.scanStored(types.VNode(vnode), from, visit); err != nil {
-				return err
-			}
 		}
+	}
+	if err := f.scanStored(func(vnode types.VNode) bool { return due[vnode] }, from, to, visit); err != nil {
+		return err
 	}
 	for _, entry := range f.recent {
 		if due[entry.key[0]] && entry.copies > 0 && bytes.Compare(entry.key[1:], from) >= 0 {
@@ -270,10 +277,15 @@ func (f *clockFilter) cross(was []byte) error {
 	return failure
 }
 
-// scanStored visits a vnode's entries from a key on that are not among the recent ones.
-func (f *clockFilter) scanStored(vnode types.VNode, from []byte, visit func(key []byte, rowBytes int, copies int64) bool) error {
+// scanStored visits the entries of some vnodes from a key on that are not among the recent ones.
+// Each vnode's visits are expected to end soon after the key to.
+func (f *clockFilter) scanStored(due func(types.VNode) bool, from, to []byte, visit func(key []byte, rowBytes int, copies int64) bool) error {
 	var fields opstate.FieldReader
-	err := f.table.Scan(append([]byte{vnode}, from...), opstate.PrefixEnd([]byte{vnode}), func(key, value []byte) bool {
+	ranges := opstate.InVNodes(due, from, nil)
+	for i, r := range ranges {
+		ranges[i].LikelyEnd = append([]byte{r.Lower[0]}, to...)
+	}
+	err := f.table.ScanAll(ranges, func(_ int, key, value []byte) bool {
 		if _, recent := f.places[string(key)]; recent {
 			return true
 		}
@@ -293,19 +305,13 @@ func (f *clockFilter) sweep() error {
 	if f.spec.Clock.SlackMicros == 0 || f.ctx.clock.was/sweepMicros == f.ctx.clock.now/sweepMicros {
 		return nil
 	}
-	for vnode := range types.VNodes {
-		if !f.ctx.host.Owns(types.VNode(vnode)) {
-			continue
-		}
-		err := f.table.Scan([]byte{byte(vnode)}, append([]byte{byte(vnode)}, f.floor...), func(key, _ []byte) bool {
-			f.table.Delete(key)
-			return true
-		})
-		if err != nil {
-			return err
-		}
+	if len(f.floor) == 0 {
+		return nil
 	}
-	return nil
+	return f.table.ScanAll(opstate.InVNodes(f.ctx.host.Owns, nil, f.floor), func(_ int, key, _ []byte) bool {
+		f.table.Delete(key)
+		return true
+	})
 }
 
 // askForWake asks for a flush at the time when the nearest row will change sides.

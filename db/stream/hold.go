@@ -69,9 +69,10 @@ func (h *hold) push(_ int, c *types.Chunk) error {
 	h.vnodes = types.VNodesOf(h.vnodes[:0], c.Select(h.ctx.node.Hold.Distribution), c.Rows)
 	for _, row := range fresh {
 		h.cache.SetVNode(ids[row], h.vnodes[row])
-		if err := h.load(ids[row]); err != nil {
-			return err
-		}
+		h.cache.MarkClean(ids[row], true)
+	}
+	if err := h.cache.Load(h.table, ids, fresh, h.load); err != nil {
+		return err
 	}
 	for row, id := range ids {
 		h.copies[id] += c.Op(row).Weight()
@@ -80,12 +81,8 @@ func (h *hold) push(_ int, c *types.Chunk) error {
 	return nil
 }
 
-func (h *hold) load(id int32) error {
-	value, found, err := h.cache.Get(h.table, id)
-	if !found {
-		h.cache.MarkClean(id, true)
-		return err
-	}
+func (h *hold) load(id int32, value []byte) error {
+	h.cache.MarkClean(id, false)
 	fields := opstate.FieldReader{Rest: value}
 	h.copies[id] = fields.Number()
 	return fields.Err
@@ -110,11 +107,9 @@ func (h *hold) flush() error {
 	if err := h.emitCached(closed); err != nil {
 		return err
 	}
-	for vnode := range types.VNodes {
-		if h.someOnlyStored && h.ctx.host.Owns(types.VNode(vnode)) {
-			if err := h.emitStored(types.VNode(vnode), closed); err != nil {
-				return err
-			}
+	if h.someOnlyStored {
+		if err := h.emitStored(closed); err != nil {
+			return err
 		}
 	}
 	return h.emitter.flush()
@@ -132,14 +127,13 @@ func (h *hold) emitCached(closed dense.Span) error {
 	return nil
 }
 
-// emitStored emits the closed rows of a vnode that are not in memory.
-func (h *hold) emitStored(vnode types.VNode, closed dense.Span) error {
+// emitStored emits the closed rows that are not in memory.
+func (h *hold) emitStored(closed dense.Span) error {
 	var fields opstate.FieldReader
-	lower := storage.AppendTime([]byte{vnode}, closed.Start)
-	upper := storage.AppendTime([]byte{vnode}, closed.End)
-	err := h.table.Scan(lower, upper, func(key, value []byte) bool {
+	ranges := opstate.InVNodes(h.ctx.host.Owns, storage.AppendTime(nil, closed.Start), storage.AppendTime(nil, closed.End))
+	err := h.table.ScanAll(ranges, func(_ int, key, value []byte) bool {
 		fields.Rest = value
-		if !h.cache.Has(key[1:]) {
+		if fields.Err == nil && !h.cache.Has(key[1:]) {
 			copies := fields.Number()
 			if fields.Err == nil {
 				fields.Err = h.emitter.add(bytes.Clone(key[min(1+storage.TimeBytes, len(key)):]), copies)

@@ -41,14 +41,12 @@ func newLatest(ctx operatorContext) *latest {
 
 func (l *latest) push(_ int, c *types.Chunk) error {
 	ids, fresh := l.cache.Find(c, l.ctx.node.Latest.Key, l.ctx.node.Latest.Distribution)
-	for _, row := range fresh {
-		stored, found, err := l.cache.Get(l.table, ids[row])
-		if err != nil {
-			return err
-		}
-		if found {
-			l.rows.Set(ids[row], stored)
-		}
+	err := l.cache.Load(l.table, ids, fresh, func(id int32, row []byte) error {
+		l.rows.Set(id, row)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	types.EncodeRows(l.encoded, c.Columns, c.Rows)
 	for row, id := range ids {

@@ -48,9 +48,9 @@ func (m *countedRows) push(_ int, c *types.Chunk) error {
 		id := ids[row]
 		m.cache.SetVNode(id, m.writer.vnodes[row])
 		m.counts[id].rowBytes = len(m.writer.rows.Bytes(int(row)))
-		if err := m.load(id); err != nil {
-			return err
-		}
+	}
+	if err := m.cache.Load(m.writer.table, ids, fresh, m.load); err != nil {
+		return err
 	}
 	for row, id := range ids {
 		m.counts[id].copies[opstate.Current] += c.Op(row).Weight()
@@ -59,11 +59,7 @@ func (m *countedRows) push(_ int, c *types.Chunk) error {
 	return nil
 }
 
-func (m *countedRows) load(id int32) error {
-	value, found, err := m.cache.Get(m.writer.table, id)
-	if !found {
-		return err
-	}
+func (m *countedRows) load(id int32, value []byte) error {
 	_, copies, err := m.writer.format.Entry(m.cache.Prefix(id), value)
 	m.counts[id].copies = [2]int64{copies, copies}
 	return err

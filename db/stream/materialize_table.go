@@ -37,6 +37,7 @@ type tableRows struct {
 	row     []byte
 	// regenerator is nil unless merged rows have generated columns.
 	regenerator *catalog.Regenerator
+	sought      []int32
 }
 
 func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
@@ -56,14 +57,16 @@ func newTableRows(m relationWriter, conflict catalog.Conflict) *tableRows {
 func (t *tableRows) push(_ int, c *types.Chunk) error {
 	t.writer.encode(c)
 	ids, fresh := t.cache.FindKeys(t.writer.keys, c.Rows)
+	t.sought = t.sought[:0]
 	for _, row := range fresh {
 		t.cache.SetVNode(ids[row], t.writer.vnodes[row])
-		if t.conflict.Action == catalog.NoConflict && c.Op(int(row)) == types.Insert {
-			continue // the key is a new row id, so nothing is stored
+		// Without a conflict action, the key of an insert is a new row id, so nothing is stored.
+		if t.conflict.Action != catalog.NoConflict || c.Op(int(row)) != types.Insert {
+			t.sought = append(t.sought, row)
 		}
-		if err := t.load(ids[row]); err != nil {
-			return err
-		}
+	}
+	if err := t.cache.Load(t.writer.table, ids, t.sought, t.load); err != nil {
+		return err
 	}
 	for row, id := range ids {
 		if err := t.write(id, c, row); err != nil {
@@ -74,11 +77,7 @@ func (t *tableRows) push(_ int, c *types.Chunk) error {
 }
 
 // load caches a stored row, with the columns added since it was written.
-func (t *tableRows) load(id int32) error {
-	row, found, err := t.cache.Get(t.writer.table, id)
-	if !found {
-		return err
-	}
+func (t *tableRows) load(id int32, row []byte) error {
 	if err := t.decode(row); err != nil {
 		return err
 	}

@@ -70,17 +70,10 @@ func (t *ttl) sweep(rows int) error {
 	t.credit = 0
 	t.cost = 0
 	t.sweptAt = watermark
-	for vnode := range types.VNodes {
-		if prefix := []byte{byte(vnode)}; t.host.Owns(prefix[0]) {
-			if err := t.table.Scan(prefix, opstate.PrefixEnd(prefix), t.visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return t.table.ScanAll(opstate.InVNodes(t.host.Owns, nil, nil), t.visit)
 }
 
-func (t *ttl) visit(key, row []byte) bool {
+func (t *ttl) visit(_ int, key, row []byte) bool {
 	if t.times.Of(row) < t.sweptAt {
 		t.table.Delete(key)
 	} else {

@@ -3,6 +3,7 @@ package cloud
 import (
 	"bytes"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ func openAzure(name, prefix string, getenv func(string) string) (*azureBucket, e
 	}
 	options := &container.ClientOptions{}
 	options.Retry = policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: 200 * time.Millisecond}
+	options.Transport = &http.Client{Transport: withRoomForReads(http.DefaultTransport.(*http.Transport).Clone())}
 	client, err := container.NewClientFromConnectionString(connection, name, options)
 	return &azureBucket{client: client, prefix: prefix}, err
 }

@@ -6,10 +6,12 @@
 package cloud
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -24,8 +26,10 @@ const (
 	slowestBytesPerSecond = 1 << 20
 	// wholeObjectBytes is the size allowed for when reading an object of unknown size.
 	wholeObjectBytes = 256 << 20
-	probeFolder      = "probe/"
-	probeObject      = probeFolder + "create-if-absent"
+	// idleConnections is above the number of requests that a storage.Store makes at once.
+	idleConnections = 320
+	probeFolder     = "probe/"
+	probeObject     = probeFolder + "create-if-absent"
 )
 
 // Open connects to the bucket at s3://bucket/prefix, gs://bucket/prefix or azblob://container/prefix,
@@ -97,11 +101,21 @@ func timeoutFor(bytes int) (context.Context, context.CancelFunc) {
 
 // readBody returns a response's bytes. If size is not negative, fewer mean that the object is too short.
 func readBody(body io.ReadCloser, size int) ([]byte, error) {
-	data, err := io.ReadAll(body)
-	if err = errors.Join(err, body.Close()); err == nil && size >= 0 && len(data) != size {
+	var data bytes.Buffer
+	data.Grow(max(size, 0) + bytes.MinRead)
+	_, err := data.ReadFrom(body)
+	if err = errors.Join(err, body.Close()); err == nil && size >= 0 && data.Len() != size {
 		return nil, storage.ErrDamaged
 	}
-	return data, err
+	return data.Bytes(), err
+}
+
+// withRoomForReads makes a transport keep the connections of a burst of reads. The clients' own defaults keep
+// 10 or 16, so that the next burst would have to connect again.
+func withRoomForReads(transport *http.Transport) *http.Transport {
+	transport.MaxIdleConns = idleConnections
+	transport.MaxIdleConnsPerHost = idleConnections
+	return transport
 }
 
 // objectError names the object that an error is about. It returns nil for nil.

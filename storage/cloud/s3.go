@@ -52,10 +52,11 @@ func openS3(name, prefix string, google bool, getenv func(string) string) (*s3Bu
 		Secure:     endpoint.Scheme == "https",
 		MaxRetries: attempts,
 	}
-	options.Transport, err = minio.DefaultTransport(options.Secure)
+	transport, err := minio.DefaultTransport(options.Secure)
 	if err != nil {
 		return nil, err
 	}
+	options.Transport = withRoomForReads(transport)
 	if google {
 		options.Transport = &googleTransport{next: options.Transport, id: id, secret: secret}
 	}

@@ -4,120 +4,211 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
-	"time"
 )
 
-const rangeBytes = 4 << 10
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
-func open(t *testing.T, folder string, capacity int64) *Cache {
+func check(t *testing.T, err error) {
 	t.Helper()
-	c, err := Open(folder, capacity, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
 }
 
-func content(i int) []byte { return bytes.Repeat(fmt.Appendf(nil, "%08d", i), rangeBytes/8) }
-
-func fill(c *Cache, first, end int) {
-	for i := first; i < end; i++ {
-		c.Put(fmt.Sprint("data/", i%10), int64(i), content(i))
-	}
+func openFolder(t *testing.T, parent string) *Folder {
+	f := must(OpenFolder(parent))
+	t.Cleanup(f.Close)
+	return f
 }
 
-// hits counts the ranges found, and fails on a wrong one.
-func hits(t *testing.T, c *Cache, first, end int) (found int) {
+func newCache(disk Disk, capacity int64) *Cache {
+	return New(disk, "store", capacity, slog.New(slog.DiscardHandler))
+}
+
+// content returns the bytes of a numbered object.
+func content(object, size int) []byte {
+	data := make([]byte, size)
+	must(rand.NewChaCha8([32]byte{byte(object)}).Read(data))
+	return data
+}
+
+func name(object int) string { return fmt.Sprint("data/", object) }
+
+// has reports whether all of an object is there, and fails if it comes back changed.
+func has(t *testing.T, c *Cache, object, size int) bool {
 	t.Helper()
-	for i := first; i < end; i++ {
-		if data := c.Get(fmt.Sprint("data/", i%10), int64(i), rangeBytes); data != nil {
-			found++
-			if !bytes.Equal(data, content(i)) {
-				t.Fatalf("range %d came back changed", i)
+	data := c.Get(name(object), 0, size)
+	if data != nil && !bytes.Equal(data, content(object, size)) {
+		t.Errorf("object %d came back changed", object)
+	}
+	return data != nil
+}
+
+func usedBytes(f *Folder) (total int64) {
+	for _, file := range must(f.List()) {
+		total += file.Size
+	}
+	return total
+}
+
+func TestAnyRangeThatWasPutIsFoundAgainAfterARestart(t *testing.T) {
+	const size = 600 << 10
+	folder, random := openFolder(t, t.TempDir()), rand.New(rand.NewPCG(1, 2))
+	data, given := content(1, size), make([]byte, size)
+	c := newCache(folder, 1<<30)
+	for step := range 1000 {
+		from := random.IntN(size)
+		to := min(from+1+random.IntN(1<<random.IntN(20)), size)
+		switch {
+		case step%100 == 99:
+			c = newCache(folder, 1<<30)
+		case step%20 == 0:
+			c.Put(name(1), int64(from), data[from:to])
+			copy(given[from:to], bytes.Repeat([]byte{1}, to-from))
+		}
+		want := bytes.IndexByte(given[from:to], 0) < 0
+		got := c.Get(name(1), int64(from), to-from)
+		if c.Has(name(1), int64(from), to-from) != want || (got != nil) != want || want && !bytes.Equal(got, data[from:to]) {
+			t.Fatalf("step %d: %d to %d should be found: %t", step, from, to, want)
+		}
+	}
+	if used := usedBytes(folder); used > size*101/100 {
+		t.Errorf("%d bytes hold at most %d", used, size)
+	}
+	if other := New(folder, "other", 1<<30, c.log); other.Has(name(1), int64(bytes.IndexByte(given, 1)), 1) {
+		t.Error("another store sees this one's object")
+	}
+	c.Forget(name(1))
+	if usedBytes(folder) != 0 {
+		t.Error("a forgotten object is still on the disk")
+	}
+}
+
+// smallDisk is a folder on a disk of some size.
+type smallDisk struct {
+	*Folder
+	sizeBytes int64
+}
+
+func (d smallDisk) FreeBytes() int64 { return d.sizeBytes - usedBytes(d.Folder) }
+
+func TestWhatWasUsedLastIsKeptWithinBothBounds(t *testing.T) {
+	const size, bound = 20 << 10, 200 << 10
+	for _, sizes := range [][2]int64{{bound, 1 << 30}, {1 << 30, 2 * bound}} {
+		folder := openFolder(t, t.TempDir())
+		c := newCache(smallDisk{folder, sizes[1]}, sizes[0])
+		for object := range 50 {
+			c.Put(name(object), 0, content(object, size))
+			if used := usedBytes(folder); !has(t, c, 0, size) || !has(t, c, object, size) || used > bound {
+				t.Fatalf("after object %d: %d bytes", object, used)
 			}
 		}
-	}
-	return found
-}
-
-func TestRangesOutliveTheProcessUntilForgotten(t *testing.T) {
-	folder := t.TempDir()
-	c := open(t, folder, 1<<30)
-	fill(c, 0, 100)
-	c.Forget("data/3")
-	if _, err := Open(folder, 1<<30, c.log); err == nil {
-		t.Error("two caches share a folder")
-	}
-	c.Close()
-	c = open(t, folder, 1<<30)
-	defer c.Close()
-	if found := hits(t, c, 0, 100); found != 90 {
-		t.Fatalf("found %d", found)
+		if has(t, c, 1, size) || !has(t, c, 45, size) {
+			t.Error("the wrong objects were dropped")
+		}
+		newCache(folder, bound/4)
+		if used := usedBytes(folder); used > bound/4 {
+			t.Errorf("a smaller cache keeps %d bytes", used)
+		}
 	}
 }
 
-func TestWhatIsNotReadIsEvicted(t *testing.T) {
-	c := open(t, t.TempDir(), 100*rangeBytes)
-	defer c.Close()
-	for i := 0; i < 500; i += 10 {
-		fill(c, i, i+10)
-		if hits(t, c, 0, 1) != 1 {
-			t.Fatalf("a range in use was evicted after %d others", i)
-		}
+func TestDamageIsAMiss(t *testing.T) {
+	const size = pageBytes + 100
+	folder := openFolder(t, t.TempDir())
+	c := newCache(folder, 1<<20)
+	c.Put(name(1), 0, content(1, size))
+	c.Put(name(2), 0, content(2, size))
+	path := filepath.Join(folder.path, c.fileName(name(1)))
+	sound := must(os.ReadFile(path))
+	damaged := [][]byte{must(os.ReadFile(filepath.Join(folder.path, c.fileName(name(2)))))}
+	for i := 0; i < len(sound); i += 1 + i/4 {
+		flipped := bytes.Clone(sound)
+		flipped[i] ^= 1 << (i % 8)
+		damaged = append(damaged, flipped, sound[:i])
 	}
-	if old, recent := hits(t, c, 1, 390), hits(t, c, 480, 500); old != 0 || recent != 20 {
-		t.Fatalf("kept %d old ranges and %d recent ones", old, recent)
+	for i, file := range damaged {
+		check(t, os.WriteFile(path, file, 0o600))
+		c = newCache(folder, 1<<20)
+		if has(t, c, 1, size) {
+			t.Fatalf("damage %d went unnoticed", i)
+		}
+		c.Put(name(1), 0, content(1, size))
+		if !has(t, c, 1, size) || !has(t, c, 2, size) {
+			t.Fatalf("the cache did not recover from damage %d", i)
+		}
 	}
 }
 
-func TestDamageEmptiesTheCacheAndNothingWorse(t *testing.T) {
-	scramble := func(path string) error {
-		data, err := os.ReadFile(path)
-		for i := 5; i < len(data); i += 1000 {
-			data[i] ^= 0x55
-		}
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(path, data, 0o600)
+func TestItOutlivesItsFolder(t *testing.T) {
+	folder := openFolder(t, t.TempDir())
+	c := newCache(folder, 1<<20)
+	c.Put(name(1), 0, content(1, 100))
+	check(t, os.RemoveAll(folder.path))
+	check(t, os.WriteFile(folder.path, nil, 0o600))
+	c.Put(name(2), 0, content(2, 100))
+	if has(t, c, 1, 100) || has(t, c, 2, 100) {
+		t.Fatal("found what cannot be on the disk")
 	}
-	truncate := func(path string) error { return os.Truncate(path, 3) }
-	for _, pattern := range []string{"*.sst", "*"} {
-		for name, damage := range map[string]func(string) error{"scramble": scramble, "truncate": truncate, "delete": os.Remove} {
-			for _, running := range []bool{false, true} {
-				t.Run(fmt.Sprint(name, pattern, running), func(t *testing.T) { checkDamage(t, pattern, damage, running) })
+	check(t, os.Remove(folder.path))
+	c.Put(name(2), 0, content(2, 100))
+	if !has(t, c, 2, 100) {
+		t.Fatal("the folder was not made again")
+	}
+}
+
+func TestEachProcessGetsAPrivateFolder(t *testing.T) {
+	home, temporary := t.TempDir(), t.TempDir()
+	t.Setenv("XDG_CACHE_HOME", home)
+	t.Setenv("TMPDIR", temporary)
+	first, second := openFolder(t, ""), openFolder(t, "")
+	if first.path == second.path || filepath.Dir(first.path) != filepath.Join(home, "freshet") || must(os.Stat(first.path)).Mode().Perm() != 0o700 {
+		t.Fatalf("got %s and %s", first.path, second.path)
+	}
+	first.Close()
+	if again := openFolder(t, ""); again.path != first.path {
+		t.Fatalf("a restart went to %s", again.path)
+	}
+
+	t.Setenv("XDG_CACHE_HOME", filepath.Join(first.path, "LOCK")) // not a directory
+	fallback := filepath.Dir(openFolder(t, "").path)
+	if filepath.Dir(fallback) != temporary {
+		t.Fatalf("without a home it went to %s", fallback)
+	}
+	check(t, os.RemoveAll(fallback))
+	check(t, os.Symlink(home, fallback))
+	if _, err := OpenFolder(""); err == nil {
+		t.Fatal("a link in the shared temporary directory was followed")
+	}
+}
+
+func TestConcurrentUseGivesNothingWrong(t *testing.T) {
+	const size, bound = 30 << 10, 150 << 10
+	folder := openFolder(t, t.TempDir())
+	c := newCache(folder, bound)
+	var users sync.WaitGroup
+	for user := range uint64(4) {
+		users.Go(func() {
+			random := rand.New(rand.NewPCG(user, 0))
+			for range 200 {
+				object, from := random.IntN(6), random.IntN(2)*random.IntN(size)
+				c.Put(name(object), int64(from), content(object, size)[from:])
+				has(t, c, random.IntN(6), size)
 			}
-		}
+		})
 	}
-}
-
-func checkDamage(t *testing.T, pattern string, damage func(string) error, running bool) {
-	folder := t.TempDir()
-	c := open(t, folder, 1<<30)
-	fill(c, 0, 200)
-	c.Close()
-	if running {
-		c = open(t, folder, 1<<30)
-	}
-	files, _ := filepath.Glob(filepath.Join(c.path, pattern))
-	for _, file := range files {
-		if err := damage(file); err != nil && !os.IsNotExist(err) {
-			t.Fatal(err)
-		}
-	}
-	if !running {
-		c = open(t, folder, 1<<30)
-	}
-	defer c.Close()
-	hits(t, c, 0, 200)
-	for attempt := 0; hits(t, c, 200, 210) != 10; attempt++ {
-		if attempt == 1000 {
-			t.Fatal("the cache does not work again")
-		}
-		time.Sleep(10 * time.Millisecond)
-		fill(c, 200, 210)
+	users.Wait()
+	if used := usedBytes(folder); used > bound {
+		t.Errorf("%d bytes are left", used)
 	}
 }

@@ -60,8 +60,10 @@ func (in *Intake) pushWrites(leaf *plan.Node, step *protocol.Step) error {
 		return in.actor.Push(leaf.ID, chunk)
 	}
 	reached := step.Reached
-	for _, transaction := range step.Writes {
-		if err := eachChunk(in.run.Store, transaction, nil, push); err != nil {
+	transactions := in.run.Store.NewBlobReader(step.Writes)
+	defer transactions.Close()
+	for i := range step.Writes {
+		if err := eachChunk(transactions, i, nil, push); err != nil {
 			return err
 		}
 		switch {
@@ -82,21 +84,30 @@ func (in *Intake) pushWrites(leaf *plan.Node, step *protocol.Step) error {
 func (in *Intake) pushLog(leaf *plan.Node, parts []storage.Blob) error {
 	columns := append([]int{}, leaf.Scan.Columns...) // nil would mean all
 	push := func(chunk *types.Chunk) error { return in.actor.Push(leaf.ID, chunk) }
+	var own []storage.Blob
 	for i, part := range parts {
-		reader := i * in.place.Count / len(parts)
-		if part.Size == 0 || reader != in.place.Index {
-			continue
+		if part.Size > 0 && i*in.place.Count/len(parts) == in.place.Index {
+			own = append(own, part)
 		}
-		if err := eachChunk(in.run.Store, part, columns, push); err != nil {
+	}
+	return eachChunkOfAll(in.run.Store, own, columns, push)
+}
+
+// eachChunkOfAll is eachChunk for each of some blobs.
+func eachChunkOfAll(store *storage.Store, blobs []storage.Blob, columns []int, visit func(*types.Chunk) error) error {
+	reader := store.NewBlobReader(blobs)
+	defer reader.Close()
+	for i := range blobs {
+		if err := eachChunk(reader, i, columns, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// eachChunk visits some columns of the chunks in a blob, or all of them if columns is nil.
-func eachChunk(store *storage.Store, blob storage.Blob, columns []int, visit func(*types.Chunk) error) error {
-	data, err := store.Read(blob)
+// eachChunk visits some columns of the chunks in the blob with an index, or all of them if columns is nil.
+func eachChunk(blobs *storage.BlobReader, index int, columns []int, visit func(*types.Chunk) error) error {
+	data, err := blobs.Read(index)
 	for err == nil && len(data) > 0 {
 		var chunk *types.Chunk
 		chunk, data, err = types.DecodeChunk(data, columns)

@@ -151,23 +151,33 @@ func (o *keyOwners) take(file *followedFile, rows *types.Chunk, as claim) (*type
 	keys := rows.Select(o.table.Layout.KeyColumns())
 	o.value = appendOwner(o.value[:0], as, file)
 	header := len(o.value)
+	var owners [][]byte
+	if !last || as == restored {
+		owners, err = o.ownersOf(keys, rows.Rows)
+		if err != nil {
+			return nil, err
+		}
+	}
 	var refused types.Bitmap
 	for row := range rows.Rows {
-		key := o.keyOf(keys, row)
-		if !last || as == restored {
-			stored, _, err := o.entries.Get(key)
-			if err != nil {
-				return nil, err
-			}
-			if !mayTake(stored, file, as) {
-				refused.Add(row)
-				continue
-			}
+		if owners != nil && !mayTake(owners[row], file, as) {
+			refused.Add(row)
+			continue
 		}
+		key := o.keyOf(keys, row)
 		o.value = types.AppendRow(o.value[:header], keys, row)
 		o.entries.Put(key, o.value)
 	}
 	return rows.Without(refused), nil
+}
+
+// ownersOf returns the stored entry of each row's key.
+func (o *keyOwners) ownersOf(keys []*types.Vector, rows int) ([][]byte, error) {
+	sought := make([][]byte, rows)
+	for row := range sought {
+		sought[row] = slices.Clone(o.keyOf(keys, row))
+	}
+	return o.entries.GetAll(sought)
 }
 
 // mayTake reports whether a file may write the key with some entry, which is nil if there is none.

@@ -122,14 +122,16 @@ func (w *writtenRows) last(key string, rows *types.Chunk, row int) (rowAt, error
 func (w *writtenRows) indexRecent(job *state.Job) error {
 	w.recent = map[string]rowAt{}
 	w.recentAt = job.Checkpoint
+	var blobs []storage.Blob
 	for _, write := range job.Writes {
-		err := eachChunk(w.store, write.Rows, nil, func(rows *types.Chunk) error {
-			w.index(w.format.Widen(rows))
-			return nil
-		})
-		if err != nil {
-			return err
-		}
+		blobs = append(blobs, write.Rows)
+	}
+	err := eachChunkOfAll(w.store, blobs, nil, func(rows *types.Chunk) error {
+		w.index(w.format.Widen(rows))
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for _, c := range w.uncommitted {
 		w.index(c.rows)

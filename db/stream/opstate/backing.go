@@ -3,6 +3,7 @@ package opstate
 import (
 	"slices"
 
+	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -47,6 +48,21 @@ type Range = storage.KeyRange
 // PrefixRange returns the range of the keys that start with prefix, which it copies.
 func PrefixRange(prefix []byte) Range {
 	return Range{Lower: slices.Clone(prefix), Upper: PrefixEnd(prefix)}
+}
+
+// InVNodes returns, for each chosen vnode, the range of the keys that go on with something from lower up to but
+// excluding upper. A nil upper is no bound.
+func InVNodes(chosen func(types.VNode) bool, lower, upper []byte) (ranges []Range) {
+	for vnode := range types.VNodes {
+		if prefix := []byte{byte(vnode)}; chosen(prefix[0]) {
+			r := Range{Lower: slices.Concat(prefix, lower), Upper: slices.Concat(prefix, upper)}
+			if upper == nil {
+				r.Upper = PrefixEnd(prefix)
+			}
+			ranges = append(ranges, r)
+		}
+	}
+	return ranges
 }
 
 // A Backing is the Table behind some state in memory. If that state expires, each stored value

@@ -124,15 +124,6 @@ func (c *Cache) Prefix(id int32) []byte {
 	return c.prefixRoom
 }
 
-// Get reads what a table has at a new entry's Prefix. It skips the read if there can be nothing.
-func (c *Cache) Get(table Backing, id int32) (value []byte, found bool, err error) {
-	if !c.MayHold(table, id) {
-		return nil, false, nil
-	}
-	value, found, err = table.Get(c.Prefix(id))
-	return value, found && err == nil, err
-}
-
 // MarkDirty notes that an entry's state has changed.
 func (c *Cache) MarkDirty(id int32) {
 	if entry := &c.entries[id]; !entry.dirty {
