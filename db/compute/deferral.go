@@ -20,7 +20,7 @@ const (
 	// A checkpoint takes in whole vnodes, up to resumedFactor times Options.CheckpointBytes by weight. It ends
 	// within a vnode only at longVNodeFactor times that.
 	resumedFactor   = 2
-	longVNodeFactor = 8
+	longVNodeFactor = 3
 )
 
 // A deferral keeps an actor's state from being read and written over and over, as a Grace hash join does.
@@ -28,6 +28,7 @@ const (
 // Rows reach an exchange in no useful order, so a long input comes back to each key many times. If the
 // state is large, the deferral holds the rows back instead, and then gives them to the operators one vnode at
 // a time. All of a fragment's state is keyed by that vnode, so each key is loaded and written once.
+// Where a few keys have most of the rows, those are also nearly sorted, so the same holds for each page.
 //
 // The rows of a large step wait in memory or in a scratch file, until its barrier. Those of a backfill
 // are stored with each checkpoint, until the actors upstream have sent all that they have. They are then
@@ -57,26 +58,31 @@ type deferral struct {
 
 // A deferredLeaf is an Exchange, with the rows that have been held back from it in this checkpoint.
 type deferredLeaf struct {
-	node *plan.Node
-	rows *spill.Partitions
+	node  *plan.Node
+	rows  *spill.Partitions
+	sorts bool
 	// progress counts the rows stored in this checkpoint as its Total, and the stored ones resumed as Done.
 	progress state.LeafProgress
 }
 
 func openDeferral(a *actor) (*deferral, error) {
 	d := &deferral{actor: a}
-	for _, leaf := range a.leaves {
-		if leaf.Exchange != nil {
-			rows := spill.NewPartitions(leaf.Exchange.Keys, a.host.ChunkRows(), &a.host.overflow)
-			d.leaves = append(d.leaves, &deferredLeaf{node: leaf, rows: rows})
+	a.run.from.Plan.Walk(func(node *plan.Node) { d.hasSource = d.hasSource || node.Source != nil })
+	for _, node := range a.leaves {
+		if node.Exchange == nil {
+			continue
 		}
+		leaf := &deferredLeaf{node: node, rows: spill.NewPartitions(node.Exchange.Keys, a.host.ChunkRows(), &a.host.overflow)}
+		// A source's rows keep their order, and may go on coming while the stored ones are resumed.
+		if order := stateOrder(a.root, node); order != nil && !d.hasSource {
+			leaf.rows.SortBy(order)
+			leaf.sorts = true
+		}
+		d.leaves = append(d.leaves, leaf)
 	}
-	unkeyed := func(leaf *deferredLeaf) bool { return len(leaf.node.Exchange.Keys) == 0 }
-	if len(d.leaves) == 0 || slices.ContainsFunc(d.leaves, unkeyed) {
-		d.leaves = nil
+	if len(d.leaves) == 0 {
 		return d, nil
 	}
-	a.run.from.Plan.Walk(func(node *plan.Node) { d.hasSource = d.hasSource || node.Source != nil })
 	d.stored.table = a.host.table(state.DeferredTable(d.leaves[0].node.ID))
 	d.mayStore = a.run.from.Backfill != nil && !a.run.from.Plan.HasSourceWatermark()
 	if !d.mayStore {
@@ -156,10 +162,15 @@ func (d *deferral) consider(leaf *deferredLeaf, chunk *types.Chunk) {
 	tooLarge := a.host.overflow.flushedEarly
 	lasting := !d.stored.used && d.mayWait() && (tooLarge && !d.hasSource || d.revisitsState())
 	// Rows that are keyed as their input is come in the order of their vnodes already.
-	if (tooLarge || lasting) && (chunk.Rows == 1 || !slices.IsSorted(d.vnodesOf(leaf, chunk))) {
+	if (tooLarge || lasting) && (leaf.sorts || d.scattered(leaf, chunk)) {
 		a.run.env.Probe("compute.rows_deferred")
 		d.begin(lasting)
 	}
+}
+
+// scattered reports whether a chunk's rows may be out of the order of their vnodes.
+func (d *deferral) scattered(leaf *deferredLeaf, chunk *types.Chunk) bool {
+	return len(leaf.node.Exchange.Keys) > 0 && (chunk.Rows == 1 || !slices.IsSorted(d.vnodesOf(leaf, chunk)))
 }
 
 // revisitsState reports whether the rest of a backfill is likely to read or write the same state many times.
@@ -177,13 +188,12 @@ func (d *deferral) resume() (bool, error) {
 		return false, nil
 	}
 	a := d.actor
-	checkpointBytes := a.run.node.options.CheckpointBytes
-	limit := resumedFactor * int64(checkpointBytes)
+	limit := resumedFactor * int64(a.run.node.options.CheckpointBytes)
 	if d.resumedBytes >= limit {
 		return false, nil
 	}
 	for ended := false; !ended && d.resumedBytes < longVNodeFactor*limit; {
-		taken, more, err := d.stored.take(types.VNode(d.next), checkpointBytes)
+		taken, more, err := d.stored.take(types.VNode(d.next), limit)
 		if err != nil {
 			return false, err
 		}
@@ -213,7 +223,7 @@ func (d *deferral) push(leaf int, chunk *types.Chunk) error {
 // endVNode pushes what this checkpoint has held back of the next vnode, and lets its later rows through.
 func (d *deferral) endVNode() error {
 	for _, leaf := range d.leaves {
-		push := func(chunk *types.Chunk, _ int64) error { return d.push(leaf.node.ID, chunk) }
+		push := func(piece spill.Piece) error { return d.push(leaf.node.ID, piece.Chunk) }
 		if err := leaf.rows.Take(types.VNode(d.next), push); err != nil {
 			return err
 		}
@@ -243,9 +253,9 @@ func (d *deferral) store() error {
 	table := d.stored.table
 	for vnode := d.next; vnode < d.end; vnode++ {
 		for _, leaf := range d.leaves {
-			err := leaf.rows.Take(types.VNode(vnode), func(chunk *types.Chunk, _ int64) error {
-				leaf.progress.Total += int64(chunk.Rows)
-				d.stored.add(types.VNode(vnode), leafChunk{leaf.node.ID, chunk})
+			err := leaf.rows.Take(types.VNode(vnode), func(piece spill.Piece) error {
+				leaf.progress.Total += int64(piece.Chunk.Rows)
+				d.stored.add(types.VNode(vnode), leaf.node.ID, piece)
 				if overflow.Fits(leaf.node.ID, 2*int64(table.batch.SizeBytes())) {
 					return nil
 				}

@@ -2,8 +2,11 @@ package compute
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
+	"github.com/freshet-db/freshet/db/spill"
+	"github.com/freshet-db/freshet/db/stream"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -12,10 +15,17 @@ import (
 // deferredChunksPerRead bounds one read of deferred rows.
 const deferredChunksPerRead = 256
 
-// deferredRows is the state table in which a fragment's deferred rows outlast a checkpoint. Each
-// vnode's are in the order of their checkpoints, and are deleted as they are taken:
+// The second byte of a key in deferredRows.
+const (
+	sortedChunk   = 0
+	unsortedChunk = 1
+)
+
+// deferredRows is the state table in which a fragment's deferred rows outlast a checkpoint. They are taken
+// in the order of their keys, which is that of spill.Partitions, and are then deleted:
 //
-//	vnode | checkpoint (8) | Exchange node (4) | serial (4)  ->  chunk
+//	vnode | 0 | start of the first row's sort key | checkpoint (8) | serial (4)  ->  Exchange node (4) | chunk
+//	vnode | 1 | checkpoint (8) | serial (4)                                      ->  Exchange node (4) | chunk
 type deferredRows struct {
 	table *table
 	// used says that this run has found or added rows.
@@ -47,22 +57,25 @@ func (r *deferredRows) hasAny(first, last types.VNode) (found bool, err error) {
 	return found, err
 }
 
-func (r *deferredRows) add(vnode types.VNode, rows leafChunk) {
+func (r *deferredRows) add(vnode types.VNode, leaf int, piece spill.Piece) {
 	if checkpoint := r.table.host.Checkpoint(); checkpoint != r.writtenIn {
 		r.writtenIn, r.serial = checkpoint, 0
 	}
-	key := binary.BigEndian.AppendUint64([]byte{vnode}, r.writtenIn)
-	key = binary.BigEndian.AppendUint32(key, uint32(rows.leaf))
+	key := []byte{vnode, unsortedChunk}
+	if piece.Start != nil {
+		key = append([]byte{vnode, sortedChunk}, piece.Start...)
+	}
+	key = binary.BigEndian.AppendUint64(key, r.writtenIn)
 	key = binary.BigEndian.AppendUint32(key, r.serial)
 	r.serial++
 	r.used = true
-	r.encoded = types.AppendChunk(r.encoded[:0], rows.chunk)
+	r.encoded = types.AppendChunk(binary.BigEndian.AppendUint32(r.encoded[:0], uint32(leaf)), piece.Chunk)
 	r.table.Put(key, r.encoded)
 }
 
-// take returns and deletes the oldest rows of a vnode, about maxBytes of them, and reports whether more may follow.
+// take returns and deletes the oldest rows of a vnode, about maxBytes by weight, and reports whether more may follow.
 // The vnodes must be taken in order.
-func (r *deferredRows) take(vnode types.VNode, maxBytes int) (taken []leafChunk, more bool, err error) {
+func (r *deferredRows) take(vnode types.VNode, maxBytes int64) (taken []leafChunk, more bool, err error) {
 	h := r.table.host
 	if r.writtenIn > h.Committed() {
 		if err := h.overflow.awaitCommits(); err != nil {
@@ -75,17 +88,17 @@ func (r *deferredRows) take(vnode types.VNode, maxBytes int) (taken []leafChunk,
 	}
 	var decodeErr error
 	err = r.table.ScanAll([]storage.KeyRange{unread}, func(_ int, key, value []byte) bool {
-		rows := leafChunk{leaf: int(binary.BigEndian.Uint32(key[1+8:]))}
-		rows.chunk, _, decodeErr = types.DecodeChunk(bytes.Clone(value), nil)
+		rows := leafChunk{leaf: int(binary.BigEndian.Uint32(value))}
+		rows.chunk, _, decodeErr = types.DecodeChunk(bytes.Clone(value[4:]), nil)
+		if decodeErr != nil {
+			return false
+		}
 		taken = append(taken, rows)
 		r.takenThrough = append(r.takenThrough[:0], key...)
 		r.table.Delete(key)
-		maxBytes -= len(value)
+		maxBytes -= stream.Weight(int64(rows.chunk.Rows), int64(len(value)))
 		more = maxBytes <= 0 || len(taken) == deferredChunksPerRead
-		return decodeErr == nil && !more
+		return !more
 	})
-	if err == nil {
-		err = decodeErr
-	}
-	return taken, more, err
+	return taken, more, cmp.Or(err, decodeErr)
 }

@@ -19,6 +19,7 @@ package deliver
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ import (
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/parse"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/transfer"
@@ -250,9 +252,20 @@ func (w *writer) sendSpan(s span, write func(*types.Chunk) error) error {
 	if a.Relation().AppendOnly {
 		return read(write)
 	}
-	// One pass holds up to four batches' worth. Only a single large epoch, or a long hold, needs more.
-	passes := uint64(s.bytes/(4*a.BatchBytes()) + 1)
-	return net(a.Relation(), passes, a.ChunkRows, read, write)
+	// Only a single large epoch, or a long hold, has more than four batches' worth.
+	batchBytes := a.BatchBytes()
+	if s.bytes <= 4*batchBytes {
+		return net(a.Relation(), a.ChunkRows, read, write)
+	}
+	a.Env.Probe("deliver.netted_in_parts")
+	file, err := spill.Create(a.Env, func(err error) error {
+		return fmt.Errorf("the sink's changes do not fit in memory, and a temporary file failed: %w", err)
+	})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return netInParts(file, batchBytes, a.Relation(), a.ChunkRows, read, write)
 }
 
 // readParts visits the chunks in some parts of the log, none of them empty.

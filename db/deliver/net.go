@@ -1,10 +1,9 @@
 package deliver
 
 import (
-	"slices"
-
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/changes"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/transfer"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -13,82 +12,91 @@ import (
 //
 //	read:   +(1 a)  -(1 a)   -(2 b)  +(2 c)   -(3 d)   +(4 e)
 //	write:  delete (3 d),  update (2 b) to (2 c),  insert (4 e)
-//
-// To bound its memory it can read the changes in several passes, each for a part of the keys. All the deletes
-// still come first, since an insert may need a value that a deleted row had.
-func net(sink *catalog.Relation, passes uint64, chunkRows int, read func(visit func(*types.Chunk) error) error, write func(*types.Chunk) error) error {
-	// round makes each pass, and writes the kinds of changes that are asked for.
-	round := func(kinds changeKinds) error {
-		for pass := range passes {
-			sum := changes.NewNet(sink.Types())
-			retracts := false
-			err := read(func(c *types.Chunk) error {
-				retracts = retracts || hasRetractions(c)
-				sum.Add(partition(c, sink.Delivery.Key, pass, passes))
-				return nil
-			})
-			if err != nil || !retracts && !kinds.others {
-				return err
-			}
-			rows, weights, err := sum.Counted()
-			if err != nil {
-				return err
-			}
-			for _, chunk := range byKey(sink, rows, weights, kinds, chunkRows) {
-				if err := write(chunk); err != nil {
-					return err
-				}
-			}
-		}
+func net(sink *catalog.Relation, chunkRows int, read changeReader, write func(*types.Chunk) error) error {
+	sum := changes.NewNet(sink.Types())
+	err := read(func(c *types.Chunk) error {
+		sum.Add(c)
 		return nil
-	}
-	if passes == 1 {
-		return round(changeKinds{deletes: true, others: true})
-	}
-	if err := round(changeKinds{deletes: true}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	return round(changeKinds{others: true})
-}
-
-// changeKinds picks among a sink's changes. The others are inserts and updates.
-type changeKinds struct{ deletes, others bool }
-
-func hasRetractions(c *types.Chunk) bool {
-	return slices.ContainsFunc(c.Ops, func(op types.Op) bool { return op.Weight() < 0 })
-}
-
-// partition returns the changes whose keys hash to one of count partitions. With no key, it hashes whole rows.
-func partition(c *types.Chunk, key []int, index, count uint64) *types.Chunk {
-	if count == 1 {
-		return c
+	rows, weights, err := sum.Counted()
+	if err != nil {
+		return err
 	}
-	hashed := c.Columns
-	if key != nil {
-		hashed = c.Select(key)
-	}
-	var own []int32
-	for row, hash := range types.Hash(nil, hashed, c.Rows) {
-		if hash%count == index {
-			own = append(own, int32(row))
+	for _, chunk := range byKey(sink, rows, weights, chunkRows) {
+		if err := write(chunk); err != nil {
+			return err
 		}
 	}
-	return c.Take(own)
+	return nil
+}
+
+// A changeReader visits some changes, once.
+type changeReader = func(visit func(*types.Chunk) error) error
+
+// netInParts is net for changes that take more than maxBytes. It divides them by key in a scratch file, and nets
+// each part. All the deletes still come first, since an insert may need a value that a deleted row had.
+func netInParts(file spill.Blocks, maxBytes int64, sink *catalog.Relation, chunkRows int, read changeReader, write func(*types.Chunk) error) error {
+	key := sink.Delivery.Key
+	if key == nil {
+		for column := range sink.Types() {
+			key = append(key, column)
+		}
+	}
+	parts := spill.NewPartitions(key, chunkRows, file)
+	later := spill.NewPartitions(nil, chunkRows, file)
+	keep := func(in *spill.Partitions, c *types.Chunk) error {
+		in.Add(c, 0)
+		if _, bytes := in.InMemory(); bytes < maxBytes {
+			return nil
+		}
+		return in.Spill()
+	}
+	if err := read(func(c *types.Chunk) error { return keep(parts, c) }); err != nil {
+		return err
+	}
+	writeDeletes := func(c *types.Chunk) error {
+		var deletes, others []int32
+		for row := range c.Rows {
+			if c.Op(row) == types.Delete {
+				deletes = append(deletes, int32(row))
+			} else {
+				others = append(others, int32(row))
+			}
+		}
+		if len(others) > 0 {
+			if err := keep(later, c.Take(others)); err != nil {
+				return err
+			}
+		}
+		if len(deletes) == 0 {
+			return nil
+		}
+		return write(c.Take(deletes))
+	}
+	for vnode := range types.VNodes {
+		readPart := func(visit func(*types.Chunk) error) error {
+			return parts.Take(types.VNode(vnode), func(piece spill.Piece) error { return visit(piece.Chunk) })
+		}
+		if err := net(sink, chunkRows, readPart, writeDeletes); err != nil {
+			return err
+		}
+	}
+	return later.Take(0, func(piece spill.Piece) error { return write(piece.Chunk) })
 }
 
 // byKey turns distinct rows with weights into a sink's deletes, and then its inserts and updates.
 // A key that both loses and gains a row is updated, so the target never sees it missing.
-func byKey(sink *catalog.Relation, rows *types.Chunk, weights []int64, kinds changeKinds, chunkRows int) []*types.Chunk {
+func byKey(sink *catalog.Relation, rows *types.Chunk, weights []int64, chunkRows int) []*types.Chunk {
 	out := transfer.ChunkBuilder{Types: sink.Types(), MaxRows: chunkRows}
 	partners := pairUpdates(rows, weights, sink.Delivery.Key)
 	for row, weight := range weights {
 		_, updated := partners[row]
-		if kinds.deletes && weight < 0 && !updated && !sink.Delivery.IgnoreDeletes {
+		if weight < 0 && !updated && !sink.Delivery.IgnoreDeletes {
 			out.Current().AppendFrom(types.Delete, rows, row)
 		}
-	}
-	if !kinds.others {
-		return out.Chunks
 	}
 	for row, weight := range weights {
 		if old, updated := partners[row]; updated && weight > 0 {

@@ -10,6 +10,9 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/freshet-db/freshet/db/catalog"
+	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/spill"
+	"github.com/freshet-db/freshet/db/testkit"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -27,19 +30,19 @@ func TestNet(t *testing.T) {
 		chunkRows := 100
 		d.MaybeScanArgs(t, "chunk-rows", &chunkRows)
 
-		chunks := netOf(t, sink, d.Input, 1, chunkRows)
-		// Several passes must give the same changes, in any order that has the deletes first.
+		chunks := netOf(t, sink, d.Input, 0, chunkRows)
+		// Netting in parts must give the same changes, in any order that has the deletes first.
 		want := slices.Sorted(slices.Values(slices.Concat(chunks...)))
-		for passes := uint64(2); passes <= 4; passes++ {
-			got := slices.Concat(netOf(t, sink, d.Input, passes, chunkRows)...)
+		for _, maxBytes := range []int64{1, 50, 1000} {
+			got := slices.Concat(netOf(t, sink, d.Input, maxBytes, chunkRows)...)
 			for i := 1; i < len(got); i++ {
 				if strings.HasPrefix(got[i], "delete") && !strings.HasPrefix(got[i-1], "delete") {
-					d.Fatalf(t, "%d passes give a late delete: %q", passes, got)
+					d.Fatalf(t, "parts of %d bytes give a late delete: %q", maxBytes, got)
 				}
 			}
 			slices.Sort(got)
 			if !slices.Equal(got, want) {
-				d.Fatalf(t, "%d passes give %q, and one gives %q", passes, got, want)
+				d.Fatalf(t, "parts of %d bytes give %q, and the whole gives %q", maxBytes, got, want)
 			}
 		}
 		var out strings.Builder
@@ -50,8 +53,8 @@ func TestNet(t *testing.T) {
 	})
 }
 
-// netOf describes each change of each chunk that is written.
-func netOf(t *testing.T, sink *catalog.Relation, input string, passes uint64, chunkRows int) (written [][]string) {
+// netOf describes each change of each chunk that is written. Unless maxBytes is 0, it nets in parts.
+func netOf(t *testing.T, sink *catalog.Relation, input string, maxBytes int64, chunkRows int) (written [][]string) {
 	read := func(visit func(*types.Chunk) error) error {
 		for line := range strings.Lines(input) {
 			chunk := types.NewChunk(sink.Types(), 0)
@@ -66,7 +69,7 @@ func netOf(t *testing.T, sink *catalog.Relation, input string, passes uint64, ch
 		}
 		return nil
 	}
-	err := net(sink, passes, chunkRows, read, func(c *types.Chunk) error {
+	write := func(c *types.Chunk) error {
 		show := func(row int) string { return fmt.Sprintf("%s:%s", c.Columns[0].Bytes(row), c.Columns[1].Bytes(row)) }
 		var described []string
 		for row := range c.Rows {
@@ -81,7 +84,15 @@ func netOf(t *testing.T, sink *catalog.Relation, input string, passes uint64, ch
 		}
 		written = append(written, described)
 		return nil
-	})
+	}
+	var err error
+	if maxBytes == 0 {
+		err = net(sink, chunkRows, read, write)
+	} else {
+		file := testkit.Must(spill.Create(env.Real(nil), func(err error) error { return err }))
+		defer file.Close()
+		err = netInParts(file, maxBytes, sink, chunkRows, read, write)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

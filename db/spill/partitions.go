@@ -1,6 +1,10 @@
 package spill
 
-import "github.com/freshet-db/freshet/db/types"
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/types"
+)
 
 // Blocks is somewhere to set chunks aside, as a File is.
 type Blocks interface {
@@ -9,32 +13,36 @@ type Blocks interface {
 }
 
 // Partitions holds rows back, and returns them by the vnode of their key. Each vnode's rows stay in the
-// order in which they came. They are in memory until Spill is called.
+// order in which they came, unless SortBy has been called. They are in memory until Spill is called.
 //
 // Each chunk comes with a tag, which may be any number. Its rows are returned with that tag.
 type Partitions struct {
 	key       []int
+	order     []types.SortKey
 	chunkRows int
 	file      Blocks
 
 	// unsorted has the newest chunks, which have yet to be divided among the vnodes.
-	unsorted []piece
+	unsorted []Piece
 	// vnodes is nil until some have been.
-	vnodes *[types.VNodes][]piece
+	vnodes *[types.VNodes][]Piece
 	// rows and bytes measure what is in memory.
 	rows, bytes int64
 	spilled     bool
 }
 
-// A piece is a chunk in memory or, if that is nil, a block of the file.
-type piece struct {
-	chunk *types.Chunk
+// A Piece is some rows of one vnode.
+type Piece struct {
+	// Chunk is nil only inside a Partitions, while the rows are in a block of the file.
+	Chunk *types.Chunk
 	block int
-	tag   int64
+	Tag   int64
+	// Start is set if the rows have been sorted, and is the start of the first one's key.
+	Start []byte
 }
 
-// A Visitor takes rows and their tag.
-type Visitor = func(chunk *types.Chunk, tag int64) error
+// A Visitor takes the pieces in turn.
+type Visitor = func(Piece) error
 
 // NewPartitions divides rows by some columns, into chunks of about chunkRows. With no columns, all are in vnode 0.
 func NewPartitions(key []int, chunkRows int, file Blocks) *Partitions {
@@ -43,7 +51,7 @@ func NewPartitions(key []int, chunkRows int, file Blocks) *Partitions {
 
 // Add keeps a chunk.
 func (p *Partitions) Add(chunk *types.Chunk, tag int64) {
-	p.unsorted = append(p.unsorted, piece{chunk: chunk, tag: tag})
+	p.unsorted = append(p.unsorted, Piece{Chunk: chunk, Tag: tag})
 	p.rows += int64(chunk.Rows)
 	p.bytes += int64(chunk.SizeBytes())
 }
@@ -57,25 +65,30 @@ func (p *Partitions) Spilled() bool { return p.spilled }
 // Spill moves the rows that are in memory to the file.
 func (p *Partitions) Spill() (err error) {
 	p.divide()
-	p.rows, p.bytes = 0, 0
 	p.spilled = true
-	for _, pieces := range p.vnodes {
-		for i := len(pieces) - 1; i >= 0 && pieces[i].chunk != nil; i-- {
-			pieces[i].block, err = p.file.Write(pieces[i].chunk)
+	for vnode := range p.vnodes {
+		pieces := p.sortCrowded(p.vnodes[vnode])
+		p.vnodes[vnode] = pieces
+		for i := len(pieces) - 1; i >= 0 && pieces[i].Chunk != nil; i-- {
+			pieces[i].block, err = p.file.Write(pieces[i].Chunk)
 			if err != nil {
 				return err
 			}
-			pieces[i].chunk = nil
+			pieces[i].Chunk = nil
 		}
 	}
+	p.rows, p.bytes = 0, 0
 	return nil
 }
 
 // Take visits the rows of one vnode, and forgets them.
 func (p *Partitions) Take(vnode types.VNode, visit Visitor) error {
 	p.divide()
-	pieces := p.vnodes[vnode]
+	pieces := p.sortCrowded(p.vnodes[vnode])
 	p.vnodes[vnode] = nil
+	if p.order != nil {
+		slices.SortStableFunc(pieces, compareStarts)
+	}
 	return p.visitAll(pieces, visit)
 }
 
@@ -98,16 +111,18 @@ func (p *Partitions) TakeAll(visit Visitor, endVNode func() error) error {
 }
 
 // Reset forgets all rows.
-func (p *Partitions) Reset() { *p = Partitions{key: p.key, chunkRows: p.chunkRows, file: p.file} }
+func (p *Partitions) Reset() {
+	*p = Partitions{key: p.key, order: p.order, chunkRows: p.chunkRows, file: p.file}
+}
 
-func (p *Partitions) visitAll(pieces []piece, visit Visitor) (err error) {
+func (p *Partitions) visitAll(pieces []Piece, visit Visitor) (err error) {
 	for i, next := range pieces {
-		pieces[i].chunk = nil
-		if next.chunk == nil {
-			next.chunk, err = p.file.Read(next.block)
+		pieces[i].Chunk = nil
+		if next.Chunk == nil {
+			next.Chunk, err = p.file.Read(next.block)
 		}
 		if err == nil {
-			err = visit(next.chunk, next.tag)
+			err = visit(next)
 		}
 		if err != nil {
 			return err
@@ -119,7 +134,7 @@ func (p *Partitions) visitAll(pieces []piece, visit Visitor) (err error) {
 // divide moves the unsorted rows to their vnodes.
 func (p *Partitions) divide() {
 	if p.vnodes == nil {
-		p.vnodes = new([types.VNodes][]piece)
+		p.vnodes = new([types.VNodes][]Piece)
 	}
 	if len(p.key) == 0 {
 		p.vnodes[0] = append(p.vnodes[0], p.unsorted...)
@@ -128,8 +143,8 @@ func (p *Partitions) divide() {
 	var vnodes []types.VNode
 	var rows [types.VNodes][]int32
 	for i, from := range p.unsorted {
-		p.unsorted[i].chunk = nil
-		vnodes = types.VNodesOf(vnodes, from.chunk.Select(p.key), from.chunk.Rows)
+		p.unsorted[i].Chunk = nil
+		vnodes = types.VNodesOf(vnodes, from.Chunk.Select(p.key), from.Chunk.Rows)
 		for row, vnode := range vnodes {
 			rows[vnode] = append(rows[vnode], int32(row))
 		}
@@ -144,19 +159,19 @@ func (p *Partitions) divide() {
 }
 
 // extend adds some rows of a piece to those of a vnode.
-func (p *Partitions) extend(pieces []piece, from piece, rows []int32) []piece {
-	var last piece
+func (p *Partitions) extend(pieces []Piece, from Piece, rows []int32) []Piece {
+	var last Piece
 	if len(pieces) > 0 {
 		last = pieces[len(pieces)-1]
 	}
-	if last.chunk == nil || last.tag != from.tag || last.chunk.Rows+len(rows) > p.chunkRows {
-		return append(pieces, piece{chunk: from.chunk.Take(rows), tag: from.tag})
+	if last.Chunk == nil || last.Tag != from.Tag || last.Chunk.Rows+len(rows) > p.chunkRows {
+		return append(pieces, Piece{Chunk: from.Chunk.Take(rows), Tag: from.Tag})
 	}
-	for i, column := range last.chunk.Columns {
-		column.AppendRows(from.chunk.Columns[i], rows)
+	for i, column := range last.Chunk.Columns {
+		column.AppendRows(from.Chunk.Columns[i], rows)
 	}
 	for _, row := range rows {
-		last.chunk.EndRow(from.chunk.Op(int(row)))
+		last.Chunk.EndRow(from.Chunk.Op(int(row)))
 	}
 	return pieces
 }

@@ -64,9 +64,10 @@ func (v *viewRows) flush() error {
 	return v.flushForm()
 }
 
-func (v *viewRows) apply(c *types.Chunk, watermark int64) error {
+func (v *viewRows) apply(piece spill.Piece) error {
+	c := piece.Chunk
 	if ttl := v.writer.ttl; ttl != nil {
-		ttl.writtenAt = watermark
+		ttl.writtenAt = piece.Tag
 	}
 	if err := v.form.push(0, c); err != nil {
 		return err

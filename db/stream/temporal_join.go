@@ -116,12 +116,12 @@ func (t *temporalJoin) lookUpPending() error {
 	if t.ctx.stage.early {
 		return nil
 	}
-	return t.pending.TakeAll(func(c *types.Chunk, _ int64) error {
+	return t.pending.TakeAll(func(left spill.Piece) error {
 		// State that has expired with this checkpoint must stay for all of its rows.
-		if err := t.lookUp(c); err != nil || t.ctx.expiryOf(0) != nil {
+		if err := t.lookUp(left.Chunk); err != nil || t.ctx.expiryOf(0) != nil {
 			return err
 		}
-		return t.ctx.stage.took(c)
+		return t.ctx.stage.took(left.Chunk)
 	}, t.ctx.interrupted)
 }
 

@@ -1,0 +1,42 @@
+package compute
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/types"
+)
+
+// stateOrder returns the order in which the operator that reads a leaf keeps that leaf's rows, if it keeps
+// many under one key. Otherwise it returns nil. Such an operator's result never depends on the order of arrival.
+func stateOrder(root, leaf *plan.Node) (order []types.SortKey) {
+	root.Walk(func(n *plan.Node) {
+		switch {
+		case !slices.Contains(n.Inputs, leaf):
+		case n.TopN != nil && len(n.TopN.OrderBy) > 0:
+			order = append(ascending(n.TopN.PartitionBy), n.TopN.OrderBy...)
+		case n.Window != nil && len(n.Window.OrderBy) > 0:
+			order = append(ascending(n.Window.PartitionBy), n.Window.OrderBy...)
+		case n.Aggregate != nil:
+			order = aggregateOrder(n)
+		}
+	})
+	return order
+}
+
+// aggregateOrder goes by the first call that keeps its inputs.
+func aggregateOrder(n *plan.Node) []types.SortKey {
+	for i, call := range n.Aggregate.Calls {
+		if n.State[1+i].Name != plan.CallAccumulator {
+			return slices.Concat(ascending(n.Aggregate.GroupBy), call.OrderBy, ascending(call.Args))
+		}
+	}
+	return nil
+}
+
+func ascending(columns []int) (keys []types.SortKey) {
+	for _, column := range columns {
+		keys = append(keys, types.SortKey{Column: column})
+	}
+	return keys
+}
