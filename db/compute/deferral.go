@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/compute/ingest"
+	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream"
@@ -34,6 +35,11 @@ const (
 // are stored with each checkpoint, until the actors upstream have sent all that they have. They are then
 // resumed between steps, like a feed's, and the backfill ends only after that.
 //
+// Each checkpoint must still leave at most one row for a unique key. That holds for any subset of insertions,
+// but an update's two halves may be in different vnodes. So if its input retracts, a fragment defers a backfill's
+// rows from the very first, and resumes whole vnodes: its operators then see only rows that will stay.
+// It stores none if they come from a source, whose updates have no end.
+//
 // No row may be stored once a watermark has come, as one actor's expires the state of all. Meta keeps
 // back those of snapshots until the backfill's closing step. A job whose source has one stores no rows.
 type deferral struct {
@@ -41,8 +47,8 @@ type deferral struct {
 	leaves []*deferredLeaf
 	// hasSource says that the job reads one, whose rows may well come in a useful order.
 	hasSource bool
-	// mayStore says that the run began in a backfill, in which no watermark moves.
-	mayStore bool
+	// mayStore says that rows may outlast a checkpoint of the backfill, and retracts that some may be retractions.
+	mayStore, retracts bool
 	// The rows of the vnodes from next up to but excluding end are held back.
 	next, end int
 	// stored is where those go at a barrier, if lasting is set.
@@ -84,17 +90,31 @@ func openDeferral(a *actor) (*deferral, error) {
 		return d, nil
 	}
 	d.stored.table = a.host.table(state.DeferredTable(d.leaves[0].node.ID))
-	d.mayStore = a.run.from.Backfill != nil && !a.run.from.Plan.HasSourceWatermark()
-	if !d.mayStore {
+	from := a.run.from
+	d.retracts = slices.ContainsFunc(d.leaves, func(leaf *deferredLeaf) bool { return retractsInBackfill(from.Plan, leaf.node) })
+	d.mayStore = from.Backfill != nil && !from.Plan.HasSourceWatermark() && (!d.retracts || d.defersFromFirstRow())
+	if from.Backfill == nil {
 		return d, nil
 	}
 	first, end := d.ownVNodes()
 	found, err := d.stored.hasAny(types.VNode(first), types.VNode(end-1))
 	if found {
+		invariant.Check(d.mayStore, "compute: deferred rows are stored that nothing will resume")
 		a.run.env.Probe("compute.deferred_rows_recovered")
+	}
+	if found || d.mayStore && d.retracts {
 		d.begin(true)
 	}
 	return d, err
+}
+
+// defersFromFirstRow is for a backfill's fragment whose input retracts. All its actors agree on it, in every run.
+func (d *deferral) defersFromFirstRow() bool {
+	from := d.actor.run.from
+	hasOrder := func(leaf *deferredLeaf) bool { return leaf.sorts || len(leaf.node.Exchange.Keys) > 0 }
+	// A backfill that an earlier release began has no such entry.
+	isOwn := func(progress state.LeafProgress) bool { return progress.Node == d.leaves[0].node.ID }
+	return !d.hasSource && slices.ContainsFunc(d.leaves, hasOrder) && (from.Blank || slices.ContainsFunc(from.Backfill.Progress, isOwn))
 }
 
 func (d *deferral) ownVNodes() (first, end int) {
@@ -160,7 +180,7 @@ func (d *deferral) vnodesOf(leaf *deferredLeaf, chunk *types.Chunk) []types.VNod
 func (d *deferral) consider(leaf *deferredLeaf, chunk *types.Chunk) {
 	a := d.actor
 	tooLarge := a.host.overflow.flushedEarly
-	lasting := !d.stored.used && d.mayWait() && (tooLarge && !d.hasSource || d.revisitsState())
+	lasting := !d.stored.used && !d.retracts && d.mayWait() && (tooLarge && !d.hasSource || d.revisitsState())
 	// Rows that are keyed as their input is come in the order of their vnodes already.
 	if (tooLarge || lasting) && (leaf.sorts || d.scattered(leaf, chunk)) {
 		a.run.env.Probe("compute.rows_deferred")
@@ -192,7 +212,7 @@ func (d *deferral) resume() (bool, error) {
 	if d.resumedBytes >= limit {
 		return false, nil
 	}
-	for ended := false; !ended && d.resumedBytes < longVNodeFactor*limit; {
+	for ended := false; !ended && (d.retracts || d.resumedBytes < longVNodeFactor*limit); {
 		taken, more, err := d.stored.take(types.VNode(d.next), limit)
 		if err != nil {
 			return false, err
@@ -276,7 +296,7 @@ func (d *deferral) endCheckpoint(into *ingest.Progress) {
 	d.pushedRows, d.resumedBytes = 0, 0
 	for _, leaf := range d.leaves {
 		leaf.rows.Reset()
-		if leaf.progress != (state.LeafProgress{}) {
+		if leaf.progress != (state.LeafProgress{}) || d.hasRows() {
 			leaf.progress.Node = leaf.node.ID
 			into.Read = append(into.Read, leaf.progress)
 			leaf.progress = state.LeafProgress{}

@@ -220,6 +220,7 @@ func (m *testMeta) commit(name string) []string {
 		}
 		writes = append(writes, report.Written.Writes...)
 		backfill.Remaining = append(backfill.Remaining, report.Remaining...)
+		backfill.Progress = append(backfill.Progress, report.Read...)
 		behind = behind || report.Behind
 	}
 	commit.Tables = append(early, commit.Tables...)

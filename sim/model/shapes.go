@@ -41,6 +41,10 @@ var Shapes = []Shape{
 	{SQL: "SELECT count(*) AS id, k, sum(v)::bigint AS v FROM $a GROUP BY k", Eval: PerKey(CountAndSum)},
 	{SQL: "SELECT min(v) AS id, k, max(v) AS v FROM $a GROUP BY k", Eval: PerKey(extremes)},
 	{SQL: "SELECT count(DISTINCT v) AS id, k, count(*) FILTER (WHERE v > 0) AS v FROM $a GROUP BY k", Eval: PerKey(counts)},
+	{
+		SQL:  "SELECT id, k, count(*) OVER (PARTITION BY id) AS v FROM (SELECT count(*) AS id, k FROM $a GROUP BY k) sizes",
+		Eval: groupsOfEqualSize,
+	},
 	{SQL: "SELECT count(*) AS id, max(k) AS k, sum(v)::bigint AS v FROM $a", Eval: totals},
 	{
 		SQL: "WITH timed AS (SELECT k, to_timestamp(v) AS at FROM $a) " +
@@ -172,6 +176,16 @@ func summarizeV(rows Multiset) summary { return summarize(rows, func(r Row) Valu
 // CountAndSum gives one group's count(*), k and sum(v).
 func CountAndSum(group Multiset) Multiset {
 	return Multiset{{Value(len(group)), group[0].K, summarizeV(group).sum}}
+}
+
+// groupsOfEqualSize has one row for each k, which moves to another partition whenever its group grows.
+func groupsOfEqualSize(a, _ Multiset) (out Multiset) {
+	sizes := PerKey(CountAndSum)(a, nil)
+	for _, r := range sizes {
+		equals := sizes.Where(func(other Row) bool { return other.ID == r.ID })
+		out = append(out, Row{r.ID, r.K, Value(len(equals))})
+	}
+	return out
 }
 
 func extremes(group Multiset) Multiset {

@@ -112,7 +112,7 @@ type Job struct {
 type Backfill struct {
 	Remaining []ScanSpan `cbor:"Remaining"`
 	// Progress has an entry for each Scan and Source node, from the job's first commit on.
-	// An Exchange has one once it has deferred rows: Total counts those, and Done the ones that it has resumed.
+	// An Exchange has one once it defers rows: Total counts those, and Done the ones that it has resumed.
 	Progress []LeafProgress `cbor:"Progress"`
 }
 

@@ -40,3 +40,16 @@ func ascending(columns []int) (keys []types.SortKey) {
 	}
 	return keys
 }
+
+// retractsInBackfill reports whether a node may retract a row while its job backfills. A snapshot never does.
+func retractsInBackfill(job *plan.Job, n *plan.Node) bool {
+	switch {
+	case n.AppendOnly, n.Scan != nil:
+		return false
+	case n.Exchange != nil:
+		return retractsInBackfill(job, job.Fragments[n.Exchange.Fragment].Root)
+	case n.Filter != nil, n.Project != nil, n.ProjectSet != nil, n.Union != nil:
+		return slices.ContainsFunc(n.Inputs, func(input *plan.Node) bool { return retractsInBackfill(job, input) })
+	}
+	return true
+}
