@@ -7,221 +7,178 @@ import (
 	"sync/atomic"
 )
 
-// loadAttempts is how often Load starts again when a new snapshot overtakes it.
-const loadAttempts = 8
-
-// CommitLog is a sequence of opaque entries, numbered from 1. Creating the next number commits an entry and
-// fences every other writer, so it is also how a leader is elected.
+// CommitLog is a sequence of opaque entries, numbered from 1. One writer at a time extends it, for a term,
+// which is named by the number of its first entry. An entry is stored under its own number and the term of
+// the entry before it. Here the writer of term 3 has lost the log to that of term 6:
 //
-// Trim deletes old entries, and that frees their numbers. Say a leader at entry 5 is paused, while its
-// successor writes up to 20, takes a snapshot and trims. When the old leader wakes, creating entry 6 succeeds.
-// One rule makes that harmless: a number is freed only once a snapshot at or past it exists, and the newest
-// snapshot is never deleted. So whoever has created, read or missed number n lists the snapshots afterwards,
-// and believes what it saw only if none has reached n. The old leader finds snapshot 20, and gets ErrFenced.
+//	log/3-4  log/3-5  log/3-6  log/6-7  log/6-8      the log
+//	                  fence    log/3-7               a straggler, which nobody reads
 //
-// Index, WriteSnapshot and Trim may be called at any time; the other methods by one task at a time.
+// An entry is committed once it and all before it exist. A writer may have several in flight, and they may
+// land in any order, at any later time, or never. These rules make a create-if-absent alone prove a commit,
+// whatever the clocks do and however long a process is paused:
+//
+//  1. A term's first entry is a fence: it takes the first free place of the term before.
+//  2. A writer confirms its entries in order. So it never confirms one at or past its successor's fence. All that
+//     it does confirm are before the fence, and so the successor has read them.
+//  3. A reader follows the places in order, stops at the first gap, and changes term at a fence. So it never
+//     reads an old term's entry that lies past the fence, and the new term's entries never collide with one.
+//  4. Trim never deletes a fence, so rule 2 holds for ever.
+//  5. Trim does free other places, but only once a snapshot at or past them exists, and the newest snapshot is
+//     never deleted. So whoever has no term yet, and has created, read or missed entry n, lists the snapshots
+//     afterwards. It believes what it saw only if none has reached n. That catches a candidate that was paused, and
+//     has put its fence where an entry used to be.
+//
+// Releases that had no terms wrote every entry in term 0, whose places are log/NUMBER. They apply rule 5 to each
+// entry, so the first fence stops them too. They refuse a record of version 2, and their Trim does not recognise
+// the places of later terms, so they cannot delete a fence that anyone relies on.
+//
+// Index, Verify, Slot.Write, WriteSnapshot and Trim may be called at any time once a term has begun. The other
+// methods are for one task at a time.
 type CommitLog struct {
 	bucket   Bucket
 	newNonce func() uint64
-	index    atomic.Uint64
-	// nonce is written into every attempt at entry nonceFor, so that a retry can recognise its own earlier
-	// write.
-	nonce, nonceFor uint64
+	forEach  func(n int, do func(i int))
+
+	index atomic.Uint64
+	// term is that of entry index, and leading says that it is this writer's.
+	term    uint64
+	leading bool
+	// reserved counts the slots that have yet to be confirmed.
+	reserved uint64
+	// appending is the slot of an Append that is in doubt.
+	appending *Slot
 }
 
 // OpenCommitLog returns a log that is yet to be loaded. Nonces must differ between writers.
 func OpenCommitLog(bucket Bucket, nonce func() uint64) *CommitLog {
-	return &CommitLog{bucket: bucket, newNonce: nonce}
+	inTurn := func(n int, do func(i int)) {
+		for i := range n {
+			do(i)
+		}
+	}
+	return &CommitLog{bucket: bucket, newNonce: nonce, forEach: inTurn}
 }
 
-// Index returns the number of the last entry that was read or appended.
+// UseTasks has Load and Trim make their requests through forEach, which may make several of its calls at once.
+func (l *CommitLog) UseTasks(forEach func(n int, do func(i int))) { l.forEach = forEach }
+
+// Index returns the number of the last entry that was read or confirmed.
 func (l *CommitLog) Index() uint64 { return l.index.Load() }
 
-// Load returns the newest snapshot, or nil if there is none, and the entries after it.
-// It writes nothing. It returns ErrTrimmed if a busy leader's snapshots keep overtaking it.
-func (l *CommitLog) Load() (snapshot []byte, entries [][]byte, err error) {
-	for range loadAttempts {
-		snapshot, entries, err = l.load()
-		if !errors.Is(err, ErrTrimmed) {
-			break
-		}
-	}
-	return snapshot, entries, err
-}
-
-func (l *CommitLog) load() (snapshot []byte, entries [][]byte, err error) {
-	snapshots, err := logSnapshots.list(l.bucket, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	base := last(snapshots)
-	if len(snapshots) > 0 {
-		snapshot, err = logSnapshots.read(l.bucket, base)
-		if errors.Is(err, ErrNotFound) {
-			return nil, nil, ErrTrimmed
-		} else if err != nil {
-			return nil, nil, err
-		}
-	}
-	listed, err := logEntries.list(l.bucket, base+1)
-	if err != nil {
-		return nil, nil, err
-	}
-	entries, err = l.readAfter(base)
-	if err != nil {
-		return nil, nil, err
-	}
-	end := base + uint64(len(entries))
-	if end < last(listed) {
-		return nil, nil, damaged(logEntries.name(end+1), "it is missing, though later entries exist")
-	}
-	l.index.Store(end)
-	return snapshot, entries, nil
-}
-
-// Tail returns the entries after Index, and moves past them. After an error it has not moved.
-func (l *CommitLog) Tail() (entries [][]byte, err error) {
-	entries, err = l.readAfter(l.Index())
-	l.index.Add(uint64(len(entries)))
-	return entries, err
-}
-
-func (l *CommitLog) readAfter(index uint64) (entries [][]byte, err error) {
-	for number := index + 1; ; number++ {
-		payload, err := logEntries.read(l.bucket, number)
-		if errors.Is(err, ErrNotFound) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		entries = append(entries, payload)
-	}
-	if err := l.checkNeverFreed(index+1, ErrTrimmed); err != nil {
-		return nil, err
-	}
-	return entries, nil
-}
-
-// Append commits the next entry. ErrFenced says that another writer has taken over; the entry may
-// have been committed just before that. After any other error the outcome is in doubt, and calling
-// Append again with the same payload settles it.
+// Append commits the next entry. A writer's first one begins its term, and fences every other writer.
+//
+// ErrFenced says that another writer has taken over; the entry may have been committed just before that.
+// After any other error the outcome is in doubt, and calling Append again with the same payload settles it.
 func (l *CommitLog) Append(payload []byte) error {
-	number := l.Index() + 1
-	if l.nonceFor != number {
-		l.nonce = l.newNonce()
-		l.nonceFor = number
+	if l.appending == nil {
+		l.appending = l.reserve()
 	}
-	name := logEntries.name(number)
-	record := encodeRecord(number, l.nonce, payload)
-	err := l.bucket.Create(name, record)
+	slot := l.appending
+	err := slot.Write(payload)
+	if err == nil && !l.leading {
+		err = l.checkNeverFreed(slot.Number(), ErrFenced)
+	}
+	if err != nil {
+		return err
+	}
+	l.Confirm(slot)
+	l.appending = nil
+	if !l.leading {
+		l.term = slot.Number()
+		l.leading = true
+	}
+	return nil
+}
+
+// A Slot is the place of one entry that its writer has yet to confirm.
+type Slot struct {
+	bucket Bucket
+	place  place
+	header record
+}
+
+// Reserve returns the slot after the last one, for a writer whose term has begun. Slots may be written at once.
+func (l *CommitLog) Reserve() *Slot {
+	if !l.leading {
+		panic("storage: a slot of the commit log is reserved before the term has begun")
+	}
+	return l.reserve()
+}
+
+func (l *CommitLog) reserve() *Slot {
+	l.reserved++
+	number := l.Index() + l.reserved
+	header := record{number: number, nonce: l.newNonce(), term: l.term, confirmed: l.Index()}
+	if !l.leading {
+		header.term = number
+	}
+	return &Slot{bucket: l.bucket, place: place{l.term, number}, header: header}
+}
+
+// Number returns that of the slot's entry.
+func (s *Slot) Number() uint64 { return s.place.number }
+
+// Write stores the slot's entry, which is committed once all earlier ones are stored too. Its errors are Append's.
+func (s *Slot) Write(payload []byte) error {
+	entry := s.header
+	entry.payload = payload
+	data := entry.encode()
+	err := s.bucket.Create(s.place.name(), data)
 	if errors.Is(err, ErrExists) {
-		err = l.checkOwn(number, record)
-	}
-	if err == nil {
-		err = l.checkNeverFreed(number, ErrFenced)
-	}
-	if err == nil {
-		l.index.Store(number)
+		err = s.checkOwn(data)
 	}
 	return err
 }
 
-// checkOwn returns ErrFenced unless the entry that already exists is this record. If what it reads is damaged,
+// checkOwn returns ErrFenced unless the entry that already exists has these bytes. If what it reads is damaged,
 // it cannot tell, and returns that error.
-func (l *CommitLog) checkOwn(number uint64, record []byte) error {
-	winner, err := l.bucket.Get(logEntries.name(number))
+func (s *Slot) checkOwn(data []byte) error {
+	winner, err := s.bucket.Get(s.place.name())
 	if errors.Is(err, ErrNotFound) {
 		return ErrFenced
-	} else if err != nil || bytes.Equal(winner, record) {
+	} else if err != nil || bytes.Equal(winner, data) {
 		return err
 	}
-	if _, err := logEntries.decode(number, winner); errors.Is(err, ErrDamaged) {
+	if _, err := decodeRecord(s.place.name(), s.Number(), winner); errors.Is(err, ErrDamaged) {
 		return err
 	}
 	return ErrFenced
 }
 
-// Verify checks that this writer still leads: it returns nil if no entry followed Index when the call began,
-// and ErrFenced if one does. It must not be called while an Append is in doubt.
-func (l *CommitLog) Verify() error {
-	number := l.Index() + 1
-	if _, err := l.bucket.Get(logEntries.name(number)); err == nil {
-		return ErrFenced
-	} else if !errors.Is(err, ErrNotFound) {
-		return err
+// Confirm takes the oldest slot, once it has been written. Its entry is then committed, and nobody had fenced
+// this writer when the slot was reserved.
+func (l *CommitLog) Confirm(oldest *Slot) {
+	if oldest.Number() != l.Index()+1 {
+		panic(fmt.Sprintf("storage: entry %d is confirmed after entry %d", oldest.Number(), l.Index()))
 	}
-	return l.checkNeverFreed(number, ErrFenced)
+	l.reserved--
+	l.index.Store(oldest.Number())
+}
+
+// Verify returns ErrFenced, or nil if no other writer had committed anything past Index at the last moment
+// before the call at which this one had no entry in flight. Within a term it takes one read.
+func (l *CommitLog) Verify() error {
+	next := place{l.term, l.Index() + 1}
+	found, err := readRecord(l.bucket, next.name(), next.number)
+	switch {
+	case errors.Is(err, ErrNotFound) && l.leading:
+		return nil
+	case errors.Is(err, ErrNotFound):
+		return l.checkNeverFreed(next.number, ErrFenced)
+	case err == nil && l.leading && found.term == l.term:
+		return nil // this writer has gone on meanwhile
+	case err == nil || errors.Is(err, ErrNewerFormat):
+		return ErrFenced
+	}
+	return err
 }
 
 // checkNeverFreed returns ifFreed if Trim may have freed a number, or any later one.
 func (l *CommitLog) checkNeverFreed(number uint64, ifFreed error) error {
-	snapshots, err := logSnapshots.list(l.bucket, number)
+	snapshots, err := listSnapshots(l.bucket, number)
 	if err == nil && len(snapshots) > 0 {
 		return ifFreed
 	}
 	return err
-}
-
-// WriteSnapshot stores the state that the entries up to index add up to.
-func (l *CommitLog) WriteSnapshot(index uint64, payload []byte) error {
-	if index > l.Index() {
-		panic(fmt.Sprintf("storage: snapshot %d is ahead of the commit log, at %d", index, l.Index()))
-	}
-	err := l.bucket.Create(logSnapshots.name(index), encodeRecord(index, 0, payload))
-	if errors.Is(err, ErrExists) {
-		return nil // whoever wrote it added up the same entries
-	}
-	return err
-}
-
-// Begun reports whether the bucket holds any entry or snapshot.
-func (l *CommitLog) Begun() (bool, error) {
-	entries, err := logEntries.list(l.bucket, 0)
-	if err != nil || len(entries) > 0 {
-		return len(entries) > 0, err
-	}
-	snapshots, err := logSnapshots.list(l.bucket, 0)
-	return len(snapshots) > 0, err
-}
-
-// BeginAt starts a log that has not Begun from a snapshot of another.
-func (l *CommitLog) BeginAt(index uint64, payload []byte) error {
-	l.index.Store(index)
-	return l.WriteSnapshot(index, payload)
-}
-
-// Trim deletes the entries and snapshots that the newest snapshot makes needless.
-func (l *CommitLog) Trim() error {
-	snapshots, err := logSnapshots.list(l.bucket, 0)
-	if err != nil || len(snapshots) == 0 {
-		return err
-	}
-	entries, err := logEntries.list(l.bucket, 0)
-	if err != nil {
-		return err
-	}
-	if err := l.deleteBelow(logEntries, entries, last(snapshots)+1); err != nil {
-		return err
-	}
-	return l.deleteBelow(logSnapshots, snapshots, last(snapshots))
-}
-
-func (l *CommitLog) deleteBelow(s series, numbers []uint64, limit uint64) error {
-	for _, number := range numbers {
-		if number >= limit {
-			break
-		}
-		if err := l.bucket.Delete(s.name(number)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// last returns the last number, or 0.
-func last(numbers []uint64) uint64 {
-	if len(numbers) == 0 {
-		return 0
-	}
-	return numbers[len(numbers)-1]
 }

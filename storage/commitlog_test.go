@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,15 +17,40 @@ import (
 
 var errFlaky = errors.New("the bucket did not answer")
 
-// logRace runs would-be leaders that can be paused, for very long, around any bucket call.
-// A snapshot is all the entries so far, so each contender can be held to the one true history.
+// logRace runs would-be leaders that can be paused, for very long, around any bucket call, and whose requests
+// can land long after they were given up. A snapshot is all the entries so far, so each contender can be held
+// to the one true history.
 type logRace struct {
 	*MemoryBucket
-	t       *testing.T
-	r       *rand.Rand
-	history []string // the first payload created under each number
-	fenced  int
-	reused  int
+	t *testing.T
+	r *rand.Rand
+	// first has the first record created under each name, and late the creates that are still on their way.
+	first map[string]record
+	late  []func() error
+
+	history []string
+	// next is the place after the history.
+	next                        place
+	fenced, reused, overtakings int
+}
+
+func (race *logRace) create(name string, data []byte) error {
+	if err := race.MemoryBucket.Create(name, data); err != nil || !strings.HasPrefix(name, entryPrefix) {
+		return err
+	}
+	if _, again := race.first[name]; again {
+		race.reused++
+		return nil
+	}
+	race.first[name] = must(decodeRecord(name, binary.LittleEndian.Uint64(data[8:]), data))
+	if name != race.next.name() {
+		race.overtakings++
+	}
+	for entry, ok := race.first[race.next.name()]; ok; entry, ok = race.first[race.next.name()] {
+		race.history = append(race.history, string(entry.payload))
+		race.next = place{entry.term, entry.number + 1}
+	}
+	return nil
 }
 
 // contender is one process's connection to the bucket.
@@ -35,15 +62,16 @@ type contender struct {
 func (c contender) Create(name string, data []byte) error {
 	c.pause()
 	defer c.pause()
+	if len(c.late) > 0 && c.r.IntN(4) == 0 {
+		i := c.r.IntN(len(c.late))
+		_ = c.late[i]() // nobody is left to hear how it went
+		c.late = slices.Delete(c.late, i, i+1)
+	}
 	if c.r.IntN(10) == 0 {
+		c.late = append(c.late, func() error { return c.create(name, data) })
 		return errFlaky
 	}
-	err := c.MemoryBucket.Create(name, data)
-	if err == nil && name == logEntries.name(uint64(len(c.history)+1)) {
-		c.history = append(c.history, string(data[recordHeaderBytes:len(data)-checksumBytes]))
-	} else if err == nil && strings.HasPrefix(name, string(logEntries)) {
-		c.reused++
-	}
+	err := c.create(name, data)
 	if c.r.IntN(10) == 0 {
 		return errFlaky
 	}
@@ -93,19 +121,21 @@ func (c contender) lead(terms int) {
 }
 
 func (c contender) step(log *CommitLog, known []string) ([]string, error) {
-	switch c.r.IntN(4) {
-	case 0:
+	switch action := c.r.IntN(5); {
+	case action == 0:
 		deposed := len(c.history) > len(known)
 		err := log.Verify()
 		if err == nil && deposed || err != nil && len(c.history) == len(known) {
 			c.t.Fatalf("Verify at %d of %d: %v", len(known), len(c.history), err)
 		}
 		return known, err
-	case 1:
+	case action == 1:
 		if err := log.WriteSnapshot(log.Index(), []byte(strings.Join(known, " "))); err != nil {
 			return known, err
 		}
 		return known, log.Trim()
+	case action == 2 && log.leading:
+		return c.overlap(log, known)
 	}
 	payload := fmt.Sprint(c.r.Uint32())
 	err := errFlaky
@@ -118,10 +148,28 @@ func (c contender) step(log *CommitLog, known []string) ([]string, error) {
 	return append(known, payload), err
 }
 
+// overlap writes three entries in any order. At the first failure it gives up, as if it had crashed.
+func (c contender) overlap(log *CommitLog, known []string) ([]string, error) {
+	slots := []*Slot{log.Reserve(), log.Reserve(), log.Reserve()}
+	payloads := []string{fmt.Sprint(c.r.Uint32()), fmt.Sprint(c.r.Uint32()), fmt.Sprint(c.r.Uint32())}
+	for _, i := range c.r.Perm(len(slots)) {
+		if err := slots[i].Write([]byte(payloads[i])); err != nil {
+			return known, err
+		}
+	}
+	for _, slot := range slots {
+		log.Confirm(slot)
+	}
+	return append(known, payloads...), nil
+}
+
 func TestContendersAgreeOnOneHistory(t *testing.T) {
-	var fenced, reused int
+	var fenced, reused, overtakings int
 	for seed := range uint64(300) {
-		race := &logRace{MemoryBucket: NewMemoryBucket(), t: t, r: rand.New(rand.NewPCG(seed, 0))}
+		race := &logRace{
+			MemoryBucket: NewMemoryBucket(), t: t, r: rand.New(rand.NewPCG(seed, 0)),
+			first: map[string]record{}, next: place{number: 1},
+		}
 		var running []func() (struct{}, bool)
 		for range 4 {
 			resume, _ := iter.Pull(func(yield func(struct{}) bool) {
@@ -138,10 +186,92 @@ func TestContendersAgreeOnOneHistory(t *testing.T) {
 				}
 			}
 		}
-		fenced, reused = fenced+race.fenced, reused+race.reused
+		fenced += race.fenced
+		reused += race.reused
+		overtakings += race.overtakings
 	}
-	if fenced == 0 || reused == 0 {
-		t.Fatalf("the races were not reached: %d fenced, %d numbers created twice", fenced, reused)
+	if fenced == 0 || reused == 0 || overtakings == 0 {
+		t.Fatalf("the races were not reached: %d fenced, %d places created twice, %d overtakings", fenced, reused, overtakings)
+	}
+}
+
+// takeOver loads a log and begins a term on it. It returns what it read too.
+func takeOver(t *testing.T, bucket Bucket, payload string) (*CommitLog, string) {
+	t.Helper()
+	log := OpenCommitLog(bucket, rand.Uint64)
+	snapshot, entries, err := log.Load()
+	check(t, err)
+	check(t, log.Append([]byte(payload)))
+	return log, string(snapshot) + string(bytes.Join(entries, nil))
+}
+
+func TestAFenceOutlastsTrimmingAndShutsOutStragglers(t *testing.T) {
+	bucket := NewMemoryBucket()
+	deposed, _ := takeOver(t, bucket, "a")
+	slow, overtaking := deposed.Reserve(), deposed.Reserve()
+	check(t, overtaking.Write([]byte("straggler")))
+
+	successor, read := takeOver(t, bucket, "b")
+	check(t, successor.Append([]byte("c")))
+	third, readLater := takeOver(t, bucket, "d")
+	if read != "a" || readLater != "abc" {
+		t.Fatalf("the successors read %q and %q", read, readLater)
+	}
+	check(t, third.WriteSnapshot(4, []byte("abcd")))
+	check(t, third.Trim())
+	fences := []string{place{0, 1}.name(), place{1, 2}.name(), place{2, 4}.name()}
+	if left := must(bucket.List(entryPrefix, "")); !slices.Equal(left, fences) {
+		t.Errorf("trimming left %v", left)
+	}
+	if err := slow.Write([]byte("late")); !errors.Is(err, ErrFenced) {
+		t.Errorf("the deposed leader's write gave %v", err)
+	}
+	if err := successor.Verify(); !errors.Is(err, ErrFenced) {
+		t.Errorf("the second leader's check gave %v", err)
+	}
+}
+
+// firstVersion encodes a record as the releases without terms did.
+func firstVersion(number uint64, payload string) []byte {
+	data := binary.LittleEndian.AppendUint32([]byte(recordMagic), 1)
+	data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(data, number), 0)
+	data = append(data, payload...)
+	return binary.LittleEndian.AppendUint64(data, xxh3.Hash(data))
+}
+
+func TestALogWithoutTermsIsContinuedOutOfItsWritersReach(t *testing.T) {
+	bucket := NewMemoryBucket()
+	check(t, bucket.Create("snapshot/00000000000000000001", firstVersion(1, "a")))
+	check(t, bucket.Create("log/00000000000000000002", firstVersion(2, "b")))
+	deposed, read := takeOver(t, bucket, "c")
+	if err := bucket.Create("log/00000000000000000003", firstVersion(3, "x")); read != "ab" || !errors.Is(err, ErrExists) {
+		t.Fatalf("read %q, and the old writer's next entry gave %v", read, err)
+	}
+	successor, _ := takeOver(t, bucket, "d")
+	check(t, successor.WriteSnapshot(4, []byte("abcd")))
+	// The old writer wakes in its Trim, and deletes each entry whose name it can parse.
+	for _, name := range must(bucket.List(entryPrefix, "")) {
+		if _, err := strconv.ParseUint(strings.TrimPrefix(name, entryPrefix), 10, 64); err == nil {
+			check(t, bucket.Delete(name))
+		}
+	}
+	if err := deposed.Append([]byte("late")); !errors.Is(err, ErrFenced) {
+		t.Errorf("the deposed leader's write gave %v", err)
+	}
+	check(t, successor.Append([]byte("e")))
+	if _, read := takeOver(t, bucket, "f"); read != "abcde" {
+		t.Errorf("read %q", read)
+	}
+}
+
+func TestALostFenceIsDamage(t *testing.T) {
+	bucket := NewMemoryBucket()
+	takeOver(t, bucket, "a")
+	successor, _ := takeOver(t, bucket, "b")
+	check(t, successor.Append([]byte("c")))
+	check(t, bucket.Delete(place{1, 2}.name()))
+	if _, _, err := OpenCommitLog(bucket, nil).Load(); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -155,10 +285,13 @@ func TestIdenticalPayloadsHaveOneWinner(t *testing.T) {
 }
 
 func TestLoadRefusesWhatItCannotTrust(t *testing.T) {
-	victim := logEntries.name(2)
-	newer := encodeRecord(2, 0, nil)[:recordHeaderBytes]
+	entry := func(number uint64, payload string) []byte {
+		return record{number: number, term: 1, confirmed: number - 1, payload: []byte(payload)}.encode()
+	}
+	victim := place{1, 2}.name()
+	newer := entry(2, "")[:recordHeaderBytes]
 	newer[4]++
-	flipped := encodeRecord(2, 0, []byte("payload"))
+	flipped := entry(2, "payload")
 	flipped[recordHeaderBytes]++
 	for name, c := range map[string]struct {
 		record []byte
@@ -167,12 +300,12 @@ func TestLoadRefusesWhatItCannotTrust(t *testing.T) {
 		"missing":   {nil, ErrDamaged},
 		"empty":     {[]byte{}, ErrDamaged},
 		"flipped":   {flipped, ErrDamaged},
-		"misplaced": {encodeRecord(7, 0, nil), ErrDamaged},
+		"misplaced": {entry(7, ""), ErrDamaged},
 		"newer":     {binary.LittleEndian.AppendUint64(newer, xxh3.Hash(newer)), ErrNewerFormat},
 	} {
 		bucket := NewMemoryBucket()
-		check(t, bucket.Create(logEntries.name(1), encodeRecord(1, 0, nil)))
-		check(t, bucket.Create(logEntries.name(3), encodeRecord(3, 0, nil)))
+		check(t, bucket.Create(place{0, 1}.name(), entry(1, "")))
+		check(t, bucket.Create(place{1, 3}.name(), entry(3, "")))
 		if c.record != nil {
 			check(t, bucket.Create(victim, c.record))
 		}

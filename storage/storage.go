@@ -1,6 +1,6 @@
 // Package storage keeps everything durable in a Bucket of immutable objects.
 //
-//	log/NUMBER        one entry of the CommitLog; creating it is the commit point
+//	log/TERM-NUMBER   one entry of the CommitLog, which is committed once it and all before it exist
 //	snapshot/NUMBER   the state that the entries up to NUMBER add up to
 //	data/NAME         SSTs and change-log parts, named by whoever uploads them
 //	id/NAME           a marker by which a cluster's roles know that they share the bucket

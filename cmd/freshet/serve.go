@@ -38,9 +38,11 @@ func serve(f *serverFlags, out io.Writer) error {
 		return err
 	}
 	defer release()
-	if directory, onDisk := bucket.(*storage.Directory); onDisk {
+	directory, onDisk := bucket.(*storage.Directory)
+	if onDisk {
 		defer machine.AllowForSyncs(directory.Syncs)()
 	}
+	f.config.Meta.Metered = !onDisk
 	f.config.Bucket = bucket
 	f.config.RemoteBucket = isURL(f.store)
 	f.config.Version = version

@@ -116,7 +116,7 @@ func (s *Source) fetch(name string, blobs []storage.Blob) (data []byte, err erro
 
 func (s *Source) moveToNewest() error {
 	err := s.retry(func() (err error) {
-		s.state, _, err = state.Load(storage.OpenCommitLog(s.bucket, nil))
+		s.state, _, err = state.Load(state.OpenLog(s.env, s.bucket))
 		return err
 	})
 	if err != nil {

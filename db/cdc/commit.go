@@ -3,6 +3,7 @@ package cdc
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/state"
@@ -64,7 +65,8 @@ func (r *reader) addProgress(batch *client.PendingBatch, m *mirror) {
 func (r *reader) commitIsDue(silent bool) bool {
 	now := r.attempt.Env.Monotonic()
 	if r.hasChanges() {
-		return silent || r.spilled || r.pendingBytes() >= r.batchBytes || now >= r.pendingSince+maxDelay
+		waitedEnough := (silent || now >= r.pendingSince+maxDelay) && r.restLeft() <= 0
+		return waitedEnough || r.spilled || r.pendingBytes() >= r.batchBytes
 	}
 	committed := r.attempt.Progress()
 	// A snapshot can be resumed after the upstream's restart only if the stored lineage reaches it.
@@ -77,6 +79,14 @@ func (r *reader) commitIsDue(silent bool) bool {
 	}
 	stale := r.through > committed.Position || committed.Failure != nil || committed.LagMicros > 0
 	return stale && now >= r.committedAt+idleInterval
+}
+
+// restLeft returns how much longer a small batch waits because the last commit was so recent.
+func (r *reader) restLeft() time.Duration {
+	if !r.attempt.Metered() {
+		return 0
+	}
+	return r.committedAt + meteredRest - r.attempt.Env.Monotonic()
 }
 
 // isLevel reports whether the stream has reached both a mirror's snapshot and the source's position.

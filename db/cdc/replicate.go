@@ -17,6 +17,8 @@ const (
 	// Pending changes are committed once the stream has been silent for quietTime, or the oldest has waited for maxDelay.
 	quietTime = 2 * time.Millisecond
 	maxDelay  = 100 * time.Millisecond
+	// meteredRest is the least time between two commits of small batches, where each costs money.
+	meteredRest = 500 * time.Millisecond
 	// pollInterval is how soon a reader whose stream is silent notices a change in the cluster.
 	pollInterval    = 100 * time.Millisecond
 	confirmInterval = time.Second
@@ -152,7 +154,7 @@ func (r *reader) step() error {
 	}
 	timeout := pollInterval
 	if r.transaction == nil && r.hasChanges() {
-		timeout = quietTime
+		timeout = min(max(r.restLeft(), quietTime), pollInterval)
 	}
 	event, err := r.stream.Next(timeout)
 	if err != nil {

@@ -120,7 +120,7 @@ func (c *cluster) startMetaOn(process *world.Node, network env.Env, address stri
 		endpoint, err := rpc.NewEndpoint(network, address)
 		c.must(err)
 		identity := replica.Identity{Usage: func() protocol.Usage { return protocol.Usage{} }}
-		node := meta.New(process, endpoint, process.Bucket(), identity, meta.Options{SnapshotEntries: 1000, BacklogBytes: 1000})
+		node := meta.New(process, endpoint, process.Bucket(), identity, meta.Options{SnapshotEntries: 1000, BacklogBytes: 1000, OverlapAfter: 25 * time.Millisecond})
 		m.ended.Set(node.Run(&m.stop))
 		endpoint.Close()
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/journal"
 	"github.com/freshet-db/freshet/db/rpc"
-	"github.com/freshet-db/freshet/storage"
 )
 
 // takeoverDelay is how long a leader may be unreachable before a standby stands for election.
@@ -22,7 +21,7 @@ var errOtherVersion = errors.New("the leader speaks another protocol version")
 
 // campaign waits until the leader that the log names is gone, then tries once to succeed it.
 func (n *Node) campaign(stop *env.Cancel) (*leader, error) {
-	loaded := journal.Loaded{Log: storage.OpenCommitLog(n.bucket, n.env.Random)}
+	loaded := journal.Loaded{Log: state.OpenLog(n.env, n.bucket)}
 	var err error
 	loaded.State, loaded.Entries, err = state.Load(loaded.Log)
 	if err != nil {

@@ -14,18 +14,23 @@ import (
 // host is the leader as its parts see it. It implements the Host interface of each of them.
 type host struct{ l *leader }
 
-func (h host) Head() *state.State      { return h.l.journal.Head() }
-func (h host) InFlight() *state.State  { return h.l.journal.InFlight() }
-func (h host) Durable() *state.State   { return h.l.journal.Durable() }
-func (h host) ReadOnly() bool          { return h.l.journal.ReadOnly() }
-func (h host) Propose(op state.Op)     { h.l.journal.Propose(op) }
-func (h host) WhenDurable(then func()) { h.l.journal.WhenDurable(then) }
-func (h host) WhenLeading(then func()) { h.l.journal.WhenLeading(then) }
+func (h host) Head() *state.State       { return h.l.journal.Head() }
+func (h host) InFlight() []*state.State { return h.l.journal.InFlight() }
+func (h host) Durable() *state.State    { return h.l.journal.Durable() }
+func (h host) ReadOnly() bool           { return h.l.journal.ReadOnly() }
+func (h host) Propose(op state.Op)      { h.l.journal.Propose(op) }
+func (h host) WhenDurable(then func())  { h.l.journal.WhenDurable(then) }
+func (h host) WhenLeading(then func())  { h.l.journal.WhenLeading(then) }
 
 func (h host) Now() time.Duration                         { return h.l.loop.Now() }
 func (h host) Due(moment time.Duration) bool              { return h.l.loop.Due(moment) }
 func (h host) Done() *env.Cancel                          { return h.l.loop.Done() }
 func (h host) Background(name string, work func() func()) { h.l.loop.Background(name, work) }
+
+func (h host) Metered() bool { return h.l.node.options.Metered }
+func (h host) Hurry()        { h.l.journal.Hurry() }
+
+func (h host) SteppingSince() (time.Duration, bool) { return h.l.scheduler.SteppingSince() }
 
 func (h host) Sessions() term.Sessions { return h.l.sessions }
 

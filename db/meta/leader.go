@@ -43,14 +43,18 @@ func newLeader(n *Node, loaded journal.Loaded, marker string) *leader {
 	e := n.env
 	l := &leader{env: e, node: n, loop: term.NewLoop(e), marker: marker, events: eventLog{env: e}}
 	h := host{l}
-	l.journal = journal.New(e, h, loaded, &n.lease, n.options.SnapshotEntries)
+	l.journal = journal.New(e, h, loaded, &n.lease, journal.Options{
+		SnapshotEntries: n.options.SnapshotEntries,
+		OverlapAfter:    n.options.OverlapAfter,
+		Metered:         n.options.Metered,
+	})
 	l.gate = admission.New(e, h, admission.Limits{
 		BacklogBytes: n.options.BacklogBytes,
 		RoomBytes:    l.roomBytes,
 	})
 	l.counters = sequences.New(h)
 	l.compaction = upkeep.NewCompaction(e, h)
-	l.collector = upkeep.NewCollector(e, h, n.bucket)
+	l.collector = upkeep.NewCollector(e, h, n.bucket, n.options.Metered)
 	l.scheduler = schedule.New(e, h, l.gate, l.compaction)
 	l.spaceProbe = spaceProbe{loop: l.loop, journal: l.journal, bucket: n.bucket}
 	return l

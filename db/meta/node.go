@@ -1,7 +1,7 @@
 // Package meta decides: it writes the commit log, cuts epochs, steps each job through them, and
 // has the store compacted and collected.
 //
-// Winning the log's next number is both election and fencing. The leader acknowledges a change
+// Winning the log's next place is both election and fencing. The leader acknowledges a change
 // once its entry is durable, and answers reads only within a lease that its successor waits out.
 // It keeps nothing outside the log, so any meta node can take over at any moment.
 //
@@ -17,6 +17,7 @@ package meta
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/replica"
@@ -33,12 +34,16 @@ var ErrDeposed = errors.New("another process has taken over the store")
 // ErrClusterRuns ends a meta node that other processes cannot reach, if a cluster already has the store.
 var ErrClusterRuns = errors.New("a cluster is running on the store: stop it, or join it with freshet frontend or freshet compute")
 
-// Options are the sizes that tests and the simulator shrink.
+// Options describe the store, and have the sizes that tests and the simulator shrink.
 type Options struct {
 	// SnapshotEntries is how many log entries may follow a snapshot before the next.
 	SnapshotEntries int
 	// BacklogBytes is how much a table may have logged and not applied before its writers wait.
 	BacklogBytes int64
+	// OverlapAfter is how long a log entry is in flight, at least, before another may start beside it.
+	OverlapAfter time.Duration
+	// Metered says that each request to the store costs money and takes long, as on an object store.
+	Metered bool
 }
 
 // Node is a meta node, leading or standing by.

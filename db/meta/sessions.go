@@ -101,6 +101,7 @@ func (l *leader) handle(s *term.Session, message protocol.ToMeta) {
 		l.journal.Hurry()
 		l.gate.Await(message.Hurry)
 	case message.Pulse:
+		l.journal.Hurry()
 		l.gate.Pulse()
 	case message.Release != 0:
 		l.gate.DropTransient(message.Release)

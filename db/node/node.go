@@ -155,6 +155,7 @@ func Start(e env.Env, config Config) (*Node, error) {
 			ChunkRows: config.ChunkRows,
 
 			CDCBatchBytes: int64(config.Compute.CheckpointBytes * config.Cores / 2),
+			Metered:       config.Meta.Metered,
 		})
 		lister := discovery.New(e, f.Replica.Hold, sourceOpener(e, config.External), func(job *state.Job, node int) ([]connector.Split, error) {
 			return ingest.StoredSplits(n.store, job, node)
@@ -236,7 +237,8 @@ func (c *Config) fillDefaults() {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, memory.DefaultBytes)
 	c.ChunkRows = cmp.Or(c.ChunkRows, types.ChunkRows)
 	c.Store.CacheBytes = cmp.Or(c.Store.CacheBytes, memory.CacheBytes(c.MemoryBytes))
-	c.Meta.SnapshotEntries = cmp.Or(c.Meta.SnapshotEntries, 1000)
+	c.Meta.SnapshotEntries = cmp.Or(c.Meta.SnapshotEntries, 4000)
+	c.Meta.OverlapAfter = cmp.Or(c.Meta.OverlapAfter, 8*time.Millisecond) // longer than a disk takes
 	c.Meta.BacklogBytes = cmp.Or(c.Meta.BacklogBytes, 64<<20)
 	c.Compute.StateBytes = cmp.Or(c.Compute.StateBytes, c.MemoryBytes/2)
 	c.Compute.UnflushedBytes = cmp.Or(c.Compute.UnflushedBytes, c.MemoryBytes/6)

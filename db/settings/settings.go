@@ -102,6 +102,7 @@ var All = sortSettings(append(postgresTuning(), []*Setting{
 	{Name: "sink_rate_limit", Default: "-1", form: only(integer(-1, math.MaxInt32), "-1"), Description: "A sink delivers as fast as its target allows."},
 	{Name: "dml_rate_limit", Default: "-1", form: only(integer(-1, math.MaxInt32), "-1"), Description: "Writes are slowed only by a table that falls behind."},
 	{Name: "barrier_interval_ms", Default: "1000", Scope: SystemScope, form: integer(1, 3_600_000), Description: "The longest time between checkpoints, in milliseconds."},
+	{Name: "commit_interval_ms", Default: "0", Scope: SystemScope, form: integer(0, 1000), Description: "The least time between entries of the commit log, in milliseconds. More saves requests, and makes writes wait."},
 	{Name: "batch_expr_strict_mode", Default: "true", form: only(trueFalse, "true"), Description: "A failing expression fails its query."},
 
 	{Name: ApplicationName, Reported: true, form: anyText, Description: "The name that the client gave itself."},

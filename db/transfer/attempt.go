@@ -102,6 +102,9 @@ func (a *Attempt) Source() *catalog.Relation {
 // Retries counts the attempts that have failed since the transfer last moved.
 func (a *Attempt) Retries() int { return a.worker.retries }
 
+// Metered reports whether each commit costs money, as on an object store.
+func (a *Attempt) Metered() bool { return a.worker.manager.options.Metered }
+
 // BatchBytes returns about how much to commit at a time.
 func (a *Attempt) BatchBytes() int64 {
 	if a.Env.Fault("transfer.tiny_batches") {

@@ -38,6 +38,8 @@ type Options struct {
 	ChunkRows int
 	// CDCBatchBytes caps the batches of CDC, which holds several at once for each source.
 	CDCBatchBytes int64
+	// Metered says that each commit costs money, as on an object store.
+	Metered bool
 }
 
 // Manager runs the transfers that meta assigns to one compute node.

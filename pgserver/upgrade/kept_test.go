@@ -69,13 +69,14 @@ func unzip(t *testing.T, path string) (dir string) {
 // readRecords returns the payloads of the commit log's objects under a prefix, oldest first.
 // Unlike loading the store, it also reads those that a snapshot has made needless.
 func readRecords(t *testing.T, bucket storage.Bucket, prefix string) (payloads [][]byte) {
-	const headerBytes, checksumBytes = 24, 8 // see storage/record.go
+	const versionOffset, checksumBytes = 4, 8 // see storage/record.go
+	headerBytes := map[byte]int{1: 24, 2: 40}
 	names, err := bucket.List(prefix, "")
 	check(t, err)
 	for _, name := range names {
 		record, err := bucket.Get(name)
 		check(t, err)
-		payloads = append(payloads, record[headerBytes:len(record)-checksumBytes])
+		payloads = append(payloads, record[headerBytes[record[versionOffset]]:len(record)-checksumBytes])
 	}
 	return payloads
 }

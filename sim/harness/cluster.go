@@ -54,6 +54,7 @@ func newCluster(w *world.World) *Cluster {
 		sizes.ChunkRows, sizes.Meta.SnapshotEntries,
 		sizes.Store.CacheBytes, sizes.Store.InlineBytes, sizes.Store.SSTBytes, sizes.Store.BlockBytes,
 		sizes.Meta.BacklogBytes, sizes.Compute.StateBytes, sizes.Compute.UnflushedBytes, sizes.Compute.CheckpointBytes)
+	w.Logf("the store is metered: %t; entries overlap after %v", sizes.Meta.Metered, sizes.Meta.OverlapAfter)
 	if w.Chance(0.2) {
 		c.add("all", sizes, node.AllRoles...)
 		return c
@@ -119,6 +120,8 @@ func drawSizes(w *world.World) node.Config {
 		Meta: meta.Options{
 			SnapshotEntries: world.Pick(w, 5, 40, 1000),
 			BacklogBytes:    world.Pick[int64](w, 200, 1<<20),
+			OverlapAfter:    world.Pick(w, time.Microsecond, time.Microsecond, 8*time.Millisecond),
+			Metered:         w.Chance(0.4),
 		},
 		Compute: compute.Options{
 			StateBytes:      world.Pick[int64](w, 1, 16<<10, 64<<20),

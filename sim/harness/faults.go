@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/freshet-db/freshet/db/env"
@@ -118,6 +119,29 @@ func (n *Nemesis) strikeAtNextWrite(m *Machine) {
 				fault(m)
 			}
 		})
+	}
+}
+
+// delayEntry holds up the next entry of the commit log on its way, so that later ones overtake it. Its leader
+// is then usually crashed or paused, which leaves a gap and stragglers for the next leader.
+func (n *Nemesis) delayEntry(*Machine) {
+	delay := n.world.Between(0, world.Pick(n.world, 100*time.Millisecond, 7*time.Second, 7*time.Second))
+	strikeAfter := n.world.Between(0, world.Pick(n.world, 50*time.Millisecond, time.Second))
+	fault := n.drawCrashOrPause()
+	n.world.Bucket.Detour = func(sender *world.Node, name string) time.Duration {
+		m := n.cluster.MachineOf(sender)
+		if m == nil || !strings.HasPrefix(name, "log/") {
+			return 0
+		}
+		n.world.Bucket.Detour = nil
+		n.world.Announce("%s is held up for %v", name, delay)
+		n.tasks.Go(n.driver, "strike behind a gap", func() {
+			if env.WaitAny(n.driver, strikeAfter, n.healed) == env.TimedOut && strikeAfter < delay {
+				n.driver.Probe("nemesis: strike behind a gap")
+				fault(m)
+			}
+		})
+		return delay
 	}
 }
 

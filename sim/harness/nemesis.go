@@ -59,6 +59,7 @@ func newNemesis(w *world.World, c *Cluster, a *Audit) *Nemesis {
 		n.restartGently,
 		n.pause,
 		n.strikeAtNextWrite,
+		n.delayEntry,
 		n.strikeAtPoint,
 		n.strikeAtPoint,
 		n.reset,
@@ -129,6 +130,7 @@ func (n *Nemesis) Heal() {
 	n.world.FaultPoints = false
 	n.world.Network.SlowRate, n.world.Bucket.SlowRate = 0, 0
 	n.world.Bucket.OnCreate = nil
+	n.world.Bucket.Detour = nil
 	for _, point := range n.points {
 		n.traps[point] = nil
 	}

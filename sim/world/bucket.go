@@ -24,18 +24,27 @@ type Bucket struct {
 	Latency   time.Duration
 	SlowRate  float64
 	ErrorRate float64
+	// MinLatency is added to each request's way there.
+	MinLatency time.Duration
 	// CorruptRate is the chance that a read comes back with a bit flipped.
 	CorruptRate float64
 	// Space is that of a disk under the bucket. It changes only when it is set.
 	Space storage.Space
 	// OnCreate, if set, hears of each Create as it is sent. It must not park.
 	OnCreate func(sender *Node)
+	// Detour, if set, returns how much longer a Create takes to arrive. It must not park.
+	Detour func(sender *Node, name string) time.Duration
+	// Sent counts the requests so far.
+	Sent Requests
 	// Created and Deleted hear of each change at the instant that it takes effect. They must not park.
 	Created, Deleted func(name string)
 
 	world        *World
 	stalledUntil map[string]time.Duration
 }
+
+// Requests counts requests by kind.
+type Requests struct{ Creates, Reads, Lists, Deletes int }
 
 // Stall holds back for d the replies to what a machine sends. The requests take effect as usual.
 func (b *Bucket) Stall(machine string, d time.Duration) { b.stalledUntil[machine] = b.world.now + d }
@@ -61,10 +70,10 @@ type bucketClient struct {
 func (c bucketClient) Space() storage.Space { return c.bucket.Space }
 
 // call runs one request, whose effect returns the bytes that it moved.
-func (c bucketClient) call(name string, effect func() ([]byte, error)) (data []byte, err error) {
+func (c bucketClient) call(name string, detour time.Duration, effect func() ([]byte, error)) (data []byte, err error) {
 	c.node.enterIO()
 	w := c.bucket.world
-	there := w.delay(c.bucket.Latency, c.bucket.SlowRate)
+	there := c.bucket.MinLatency + detour + w.delay(c.bucket.Latency, c.bucket.SlowRate)
 	back := w.delay(c.bucket.Latency, c.bucket.SlowRate)
 	if w.Network.cutUntil[link{c.node.name, BucketName}] > w.now {
 		w.sleep(there + back)
@@ -97,7 +106,12 @@ func (c bucketClient) Create(name string, data []byte) error {
 	if c.bucket.OnCreate != nil {
 		c.bucket.OnCreate(c.node)
 	}
-	_, err := c.call(name, func() ([]byte, error) {
+	var detour time.Duration
+	if c.bucket.Detour != nil {
+		detour = c.bucket.Detour(c.node, name)
+	}
+	c.bucket.Sent.Creates++
+	_, err := c.call(name, detour, func() ([]byte, error) {
 		if err := c.Space().Admit(name, len(data)); err != nil {
 			return nil, err
 		}
@@ -111,7 +125,8 @@ func (c bucketClient) Create(name string, data []byte) error {
 }
 
 func (c bucketClient) read(name string, effect func() ([]byte, error)) ([]byte, error) {
-	data, err := c.call(name, effect)
+	c.bucket.Sent.Reads++
+	data, err := c.call(name, 0, effect)
 	if w := c.bucket.world; len(data) > 0 && w.Chance(c.bucket.CorruptRate) {
 		c.node.Probe("bucket: a read is corrupt")
 		data[w.Rand.IntN(len(data))] ^= 1 << w.Rand.IntN(8)
@@ -129,7 +144,8 @@ func (c bucketClient) ReadAt(name string, offset int64, size int) ([]byte, error
 
 func (c bucketClient) List(prefix, after string) ([]string, error) {
 	var names []string
-	_, err := c.call(prefix, func() (_ []byte, err error) {
+	c.bucket.Sent.Lists++
+	_, err := c.call(prefix, 0, func() (_ []byte, err error) {
 		names, err = c.bucket.Objects.List(prefix, after)
 		return nil, err
 	})
@@ -140,7 +156,8 @@ func (c bucketClient) List(prefix, after string) ([]string, error) {
 }
 
 func (c bucketClient) Delete(name string) error {
-	_, err := c.call(name, func() ([]byte, error) {
+	c.bucket.Sent.Deletes++
+	_, err := c.call(name, 0, func() ([]byte, error) {
 		c.bucket.Deleted(name)
 		return nil, c.bucket.Objects.Delete(name)
 	})

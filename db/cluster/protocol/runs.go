@@ -61,10 +61,12 @@ type Splits struct {
 type Progress struct {
 	Run        Run
 	Checkpoint uint64
-	// Urgent says that there is no point in waiting: an actor has read all that there is, or all that it can hold.
+	// Urgent says that an actor cannot go on until the step, as when it has read all that it can hold.
 	Urgent bool
 	// WasBehind says that the checkpoint before left the backfill unfinished, so this one belongs to it too.
 	WasBehind bool `cbor:",omitempty"`
+	// Drained says that an actor has read all that there is for now, so waiting would only save a commit.
+	Drained bool `cbor:",omitempty"`
 }
 
 // StepDone is what one compute node has uploaded for the oldest Step of a run that it has yet to report.

@@ -4,8 +4,19 @@ import (
 	"fmt"
 
 	"github.com/freshet-db/freshet/db/codec"
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/storage"
 )
+
+// logRequests is how many entries are read, or deleted, at once.
+const logRequests = 32
+
+// OpenLog returns a bucket's commit log, which is yet to be loaded.
+func OpenLog(e env.Env, bucket storage.Bucket) *storage.CommitLog {
+	log := storage.OpenCommitLog(bucket, e.Random)
+	log.UseTasks(func(n int, do func(i int)) { env.ForEach(e, "commit log request", logRequests, n, do) })
+	return log
+}
 
 // Load returns what the log adds up to, and how many entries follow its snapshot.
 func Load(log *storage.CommitLog) (*State, int, error) {

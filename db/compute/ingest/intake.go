@@ -130,6 +130,7 @@ func (in *Intake) pushValues(leaf *plan.Node) error {
 // It must not be called between PushStep and EndCheckpoint.
 func (in *Intake) Read() (bool, error) {
 	in.reading.heldBack = false
+	in.reading.blocked = false
 	for range in.feeds {
 		if !in.hasRoom() {
 			break
@@ -150,8 +151,10 @@ func (in *Intake) Read() (bool, error) {
 	// Nothing more can be read, so waiting for the barrier interval would gain nothing.
 	exhausted := in.readBytes > 0 && !in.reading.heldBack
 	backfilled := in.reading.backfilling && !in.behind()
-	if exhausted || backfilled {
+	if backfilled || exhausted && (in.reading.blocked || !in.hasRoom()) {
 		in.reading.askForStep(true)
+	} else if exhausted {
+		in.reading.askForStepWhenDrained()
 	}
 	return false, nil
 }

@@ -16,9 +16,12 @@ type readControl struct {
 	wasBehind bool
 	// heldBack says that a feed has rows which a rate limit or the backfill order keeps it from reading.
 	heldBack bool
-	// asked and askedUrgently say what meta has been told since the last checkpoint.
+	// blocked says that a source has more to read once a step has been taken.
+	blocked bool
+	// The next three say what meta has been told since the last checkpoint.
 	asked         bool
 	askedUrgently bool
+	askedDrained  bool
 }
 
 // allowRows returns how many rows a feed may read now under a rate limit, which may be nil.
@@ -83,8 +86,21 @@ func (c *readControl) askForStep(urgent bool) {
 	c.run.Send(protocol.ToMeta{Progress: progress})
 }
 
+// askForStepWhenDrained tells meta that there is nothing more to read for now. Meta then ends the checkpoint
+// at once, unless commits cost money and the last was recent.
+func (c *readControl) askForStepWhenDrained() {
+	if c.backfilling {
+		c.askForStep(true)
+	} else if !c.askedUrgently && !c.askedDrained {
+		c.asked = true
+		c.askedDrained = true
+		c.run.Send(protocol.ToMeta{Progress: &protocol.Progress{Run: c.run.ID, Checkpoint: c.actor.Checkpoint(), Drained: true}})
+	}
+}
+
 func (c *readControl) endCheckpoint(behind bool) {
 	c.backfilling = c.backfilling && behind
 	c.asked = false
 	c.askedUrgently = false
+	c.askedDrained = false
 }

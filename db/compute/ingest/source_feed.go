@@ -157,8 +157,12 @@ func (f *sourceFeed) read() (int, error) {
 	}
 	// Only a commit clears a job's failure, so one is wanted even if there is nothing to read.
 	failed := f.assigned && f.actor.Job().Failure != nil && f.seemsMended()
-	if f.time.hasNews() || failed {
-		f.control.askForStep(len(f.readable) == 0)
+	blocked := len(f.readable) > 0
+	f.control.blocked = f.control.blocked || blocked
+	if news := f.time.hasNews() || failed; news && blocked {
+		f.control.askForStep(false)
+	} else if news {
+		f.control.askForStepWhenDrained()
 	}
 	return 0, nil
 }

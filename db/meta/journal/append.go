@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/codec"
@@ -11,96 +12,87 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
+// A flight is an entry that has been started and is not yet durable.
+type flight struct {
+	entry *protocol.Entry
+	slot  *storage.Slot
+	began time.Duration
+	// awaiting has those who wait for its ops, and readers those who asked for the lease before it began.
+	awaiting, readers []func()
+
+	// written says that it is in the bucket, with this size, and refused that the disk was too full for it.
+	written, refused bool
+	size             int
+}
+
 // startEntry appends the pending ops in the background.
 func (j *Journal) startEntry() {
-	entry := &protocol.Entry{Index: j.durable.Index + 1, Ops: j.pending}
-	entry.Result = j.head.AsEntry(entry.Index)
-	j.inFlight = entry.Result
-	j.awaitingInFlight = j.awaitingPending
+	slot := j.log.Reserve()
+	f := &flight{
+		entry:    &protocol.Entry{Index: slot.Number(), Ops: j.pending, Result: j.head.AsEntry(slot.Number())},
+		slot:     slot,
+		began:    j.env.Monotonic(),
+		awaiting: j.awaitingPending,
+		readers:  j.awaitingLease,
+	}
+	if len(j.flights) > 0 {
+		j.env.Probe("meta.entries_overlap")
+	}
+	j.flights = append(j.flights, f)
 	j.pending = nil
 	j.awaitingPending = nil
-	j.hurried = false
+	j.awaitingLease = nil
+	j.pace.started(len(f.awaiting))
 
-	began := j.host.Now()
-	var size int
-	write := func() error {
-		payload := codec.Encode(entry.Ops)
-		size = len(payload)
-		err := j.append(j.host.Done(), payload)
+	j.host.Background("meta append", func() func() {
+		payload := codec.Encode(f.entry.Ops)
+		err := j.untilSettled(j.host.Done(), "append to the commit log", func() error { return slot.Write(payload) })
 		if j.env.Fault("commit.stall_before_acknowledging") {
 			j.env.Sleep(leaseLength / 4)
 		}
-		return err
-	}
-	j.useLog("meta append", write, func() {
-		j.expected = len(j.awaitingInFlight) + len(j.awaitingPending)
-		j.gatherUntil = j.host.Now() + min(j.host.Now()-began, maxGathering)
-		j.finishEntry(entry, size)
-	})
-}
-
-func (j *Journal) finishEntry(entry *protocol.Entry, size int) {
-	invariant.Check(j.log.Index() == entry.Index, "journal: an entry was written under another number than its own")
-	j.durable = entry.Result
-	j.inFlight = nil
-	j.host.Appended(entry)
-	for _, then := range j.awaitingInFlight {
-		then()
-	}
-	j.awaitingInFlight = nil
-	j.snapshots.noteEntry(j.durable, size)
-}
-
-// renewLease checks in the background that nobody has written past this leader.
-func (j *Journal) renewLease() {
-	verify := func() error { return j.untilSettled(j.host.Done(), "renew the lease", j.log.Verify) }
-	j.useLog("meta renew lease", verify, func() {})
-}
-
-// useLog makes a call to the log in the background, and calls then if it succeeds. Success shows
-// that the leader was not yet fenced when the call began, so the lease runs anew from that moment.
-func (j *Journal) useLog(name string, call func() error, then func()) {
-	began := j.env.Monotonic()
-	readers := j.awaitingLease
-	j.awaitingLease = nil
-	j.busy = true
-
-	succeeded := func() {
-		j.busy = false
-		if !j.readOnly {
-			j.lease.extendTo(began + leaseLength)
-		}
-		then()
-		// These asked before the call began, so they need no lease, however long it took.
-		for _, reader := range readers {
-			reader()
-		}
-		later := j.awaitingLease
-		j.awaitingLease = nil
-		for _, reader := range later {
-			j.WhenLeading(reader)
-		}
-	}
-	diskFull := func() {
-		j.busy = false
-		j.awaitingLease = append(readers, j.awaitingLease...)
-		j.turnReadOnly()
-	}
-	j.host.Background(name, func() func() {
-		switch err := call(); {
-		case err == nil:
-			return succeeded
-		case errors.Is(err, storage.ErrFull):
-			return diskFull
-		default:
+		if err != nil && !errors.Is(err, storage.ErrFull) {
 			j.host.Done().Fire(err)
 			return func() {}
 		}
+		return func() {
+			f.written = err == nil
+			f.refused = err != nil
+			f.size = len(payload)
+			j.landed(f)
+		}
 	})
 }
 
-func (j *Journal) append(cancel *env.Cancel, payload []byte) error {
-	return j.untilSettled(cancel, "append to the commit log", func() error { return j.log.Append(payload) })
+// landed follows the end of one entry's write. Entries become durable strictly in order: one that has
+// overtaken another is not committed until that is written, and may never be.
+func (j *Journal) landed(f *flight) {
+	j.pace.measured(j.env.Monotonic() - f.began)
+	if len(j.flights) > 0 && j.flights[0] != f {
+		j.env.Probe("meta.entry_overtook")
+		return
+	}
+	answered := 0
+	for len(j.flights) > 0 && j.flights[0].written {
+		oldest := j.flights[0]
+		j.flights = slices.Delete(j.flights, 0, 1)
+		answered += len(oldest.awaiting)
+		j.finishEntry(oldest)
+	}
+	j.pace.finished(answered, len(j.awaitingPending))
+	if len(j.flights) > 0 && j.flights[0].refused {
+		j.turnReadOnly()
+	}
+}
+
+func (j *Journal) finishEntry(f *flight) {
+	invariant.Check(f.entry.Index == j.durable.Index+1, "journal: an entry does not follow the last")
+	j.log.Confirm(f.slot)
+	j.durable = f.entry.Result
+	j.host.Appended(f.entry)
+	j.extendLease(f.began)
+	callAll(f.awaiting)
+	j.answerReaders(f.readers)
+	j.snapshots.noteEntry(j.durable, f.size)
 }
 
 // untilSettled repeats a call to the log until it succeeds, is fenced, or finds the disk full
@@ -126,21 +118,30 @@ func (j *Journal) untilSettled(cancel *env.Cancel, what string, call func() erro
 	return outcome
 }
 
-// turnReadOnly follows an entry that is known not to have been written. A read-only journal takes
-// no lease and checks the log for each read, which is safe even if its first entry was the one that failed.
+// turnReadOnly follows an entry that is known not to have been written. It never will be, so the entries
+// after it are lost too, even if they are in the bucket. A read-only journal takes no lease and checks the
+// log for each read, which is safe even if its first entry was the one that failed.
 func (j *Journal) turnReadOnly() {
 	j.env.Probe("meta.read_only")
 	j.readOnly = true
 	j.lease.Revoke()
 	j.head = j.durable
 	j.pending = nil
-	j.inFlight = nil
 
-	unanswered := slices.Concat(j.awaitingInFlight, j.awaitingPending)
-	j.awaitingInFlight = nil
+	var unanswered []func()
+	for _, f := range j.flights {
+		unanswered = append(unanswered, f.awaiting...)
+		j.awaitingLease = append(j.awaitingLease, f.readers...)
+	}
+	unanswered = append(unanswered, j.awaitingPending...)
+	j.flights = nil
 	j.awaitingPending = nil
-	for _, then := range unanswered {
+	callAll(unanswered)
+	j.host.TurnedReadOnly()
+}
+
+func callAll(waiting []func()) {
+	for _, then := range waiting {
 		then()
 	}
-	j.host.TurnedReadOnly()
 }

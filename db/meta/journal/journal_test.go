@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/cluster/statetest"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/term/termtest"
 	"github.com/freshet-db/freshet/storage"
@@ -37,10 +39,16 @@ func load(t *testing.T, e env.Env, bucket storage.Bucket) Loaded {
 	return loaded
 }
 
+const overlapAfter = 10 * time.Millisecond
+
 // elect begins a term on a bucket. Its journal takes a snapshot every 4 entries.
 func elect(t *testing.T, bucket storage.Bucket) (*Journal, *termtest.Host) {
+	return electWith(t, bucket, Options{SnapshotEntries: 4, OverlapAfter: overlapAfter})
+}
+
+func electWith(t *testing.T, bucket storage.Bucket, options Options) (*Journal, *termtest.Host) {
 	h := termtest.New(t)
-	j := New(h.Env(), h, load(t, h.Env(), bucket), new(Lease), 4)
+	j := New(h.Env(), h, load(t, h.Env(), bucket), new(Lease), options)
 	j.Propose(state.Op{Lead: &state.Leader{Term: j.Head().Index + 1}})
 	if err := j.Begin(h.Done()); err != nil {
 		t.Fatal(err)
@@ -67,7 +75,7 @@ func TestOpsProposedDuringAnAppendShareTheNextEntry(t *testing.T) {
 	change(j, h, 2)
 	change(j, h, 3)
 	h.Expect()
-	if got := []int64{j.Durable().NextRowID, j.InFlight().NextRowID, j.Head().NextRowID}; !slices.Equal(got, []int64{1, 2, 7}) {
+	if got := []int64{j.Durable().NextRowID, j.InFlight()[0].NextRowID, j.Head().NextRowID}; !slices.Equal(got, []int64{1, 2, 7}) {
 		t.Fatalf("the durable, in-flight and head states are at the row ids %v", got)
 	}
 	h.RunBackground()
@@ -176,7 +184,7 @@ func TestASnapshotShortensTheLog(t *testing.T) {
 func TestAnEntryWaitsBrieflyForTheWritersThatTheLastOneAnswered(t *testing.T) {
 	j, h := elect(t, newDisk())
 	land := func() {
-		h.Clock += 5 * maxGathering
+		h.Clock += 5 * gathering
 		h.RunBackground()
 		j.Flush()
 	}
@@ -192,9 +200,91 @@ func TestAnEntryWaitsBrieflyForTheWritersThatTheLastOneAnswered(t *testing.T) {
 	}
 	land()
 	change(j, h, 4)
-	h.Clock += maxGathering
+	h.Clock += gathering
 	j.Flush()
 	if j.InFlight() == nil {
 		t.Fatal("the entry still waits for a writer that has not come back")
+	}
+}
+
+// overlapping starts an entry for each of the changes 1, 2 and 3.
+func overlapping(t *testing.T, bucket storage.Bucket) (*Journal, *termtest.Host) {
+	j, h := electWith(t, bucket, Options{SnapshotEntries: 100, OverlapAfter: overlapAfter})
+	for n := range int64(3) {
+		change(j, h, n+1)
+		h.Clock += overlapAfter
+	}
+	if len(j.InFlight()) != 3 {
+		t.Fatalf("%d entries are in flight", len(j.InFlight()))
+	}
+	return j, h
+}
+
+func TestOverlappingEntriesAreAnsweredInOrder(t *testing.T) {
+	j, h := overlapping(t, newDisk())
+	j.WhenDurable(func() { h.Notef("all are durable") })
+	h.RunBackgroundAt(1)
+	h.Expect()
+	h.RunBackground()
+	h.Expect("entry 2: take 1 row ids", "answer 1", "entry 3: take 2 row ids", "answer 2")
+	h.RunBackground()
+	h.Expect("entry 4: take 3 row ids", "answer 3", "all are durable")
+}
+
+func TestASuccessorTakesTheGapAndNothingPastIt(t *testing.T) {
+	bucket := newDisk()
+	_, h := overlapping(t, bucket)
+	h.RunBackgroundAt(2)
+	h.RunBackground()
+	h.Expect("entry 2: take 1 row ids", "answer 1")
+	elect(t, bucket)
+	h.RunBackground()
+	h.Expect()
+	if loaded := load(t, h.Env(), bucket); loaded.State.NextRowID != 2 || !errors.Is(h.Done().Err(), storage.ErrFenced) {
+		t.Errorf("the next row id is %d, and the term ended with %v", loaded.State.NextRowID, h.Done().Err())
+	}
+}
+
+func TestAFullDiskLosesTheEntriesPastTheOneThatItRefused(t *testing.T) {
+	bucket := newDisk()
+	_, h := overlapping(t, bucket)
+	h.RunBackgroundAt(2)
+	bucket.full = true
+	h.RunBackgroundAt(1)
+	h.Expect()
+	bucket.full = false
+	h.RunBackground()
+	h.Expect("entry 2: take 1 row ids", "answer 1", "answer 2", "answer 3", "turned read-only")
+	elect(t, bucket)
+	if loaded := load(t, h.Env(), bucket); loaded.State.NextRowID != 2 {
+		t.Errorf("the next row id is %d", loaded.State.NextRowID)
+	}
+}
+
+func TestAMeteredStoreDefersWhatOnlyFollowsFromAWrite(t *testing.T) {
+	for name, release := range map[string]func(*Journal, *termtest.Host){
+		"time":         func(_ *Journal, h *termtest.Host) { h.Clock += deferral },
+		"a reader":     func(j *Journal, _ *termtest.Host) { j.Hurry() },
+		"a write":      func(j *Journal, h *termtest.Host) { change(j, h, 1) },
+		"a stuck step": func(_ *Journal, h *termtest.Host) { h.Stepping = h.Clock - longStep },
+	} {
+		j, h := electWith(t, newDisk(), Options{SnapshotEntries: 100, Metered: true})
+		j.Propose(state.Op{Alter: statetest.CreateTable(j.Head(), "t")})
+		j.Propose(state.Op{Transaction: &state.Transaction{Epoch: 1, Writes: statetest.Rows(j.Head(), "t", "")}})
+		change(j, h, 1)
+		h.RunBackground()
+
+		j.Propose(state.Op{Cut: &state.Cut{Epoch: 1}})
+		j.Propose(state.Op{Commit: &state.Commit{Job: statetest.ID(j.Head(), "t"), Epoch: 1}})
+		h.Clock += deferral / 2
+		j.Flush()
+		if j.InFlight() != nil {
+			t.Fatal("the commit was not deferred")
+		}
+		release(j, h)
+		j.Flush()
+		if j.InFlight() == nil {
+			t.Errorf("the commit is still deferred, in spite of %s", name)
+		}
 	}
 }

@@ -12,9 +12,9 @@ const (
 	logGrowth   = 8
 	minLogBytes = 2 << 20
 	maxLogBytes = 32 << 20
-	// entryCostBytes is added to the size of each entry. A new leader makes a request for each, and
-	// could read this much in the time that one takes.
-	entryCostBytes = 32 << 10
+	// entryCostBytes is added to the size of each entry. A new leader makes a request for each, many at
+	// once, and could read this much in the time that one adds.
+	entryCostBytes = 4 << 10
 )
 
 // A snapshotter keeps the log quick to replay. It writes the state out, and deletes the entries before it.

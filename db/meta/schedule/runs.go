@@ -38,7 +38,7 @@ type run struct {
 // runs starts and stops the jobs' runs.
 type runs struct {
 	env  env.Env
-	host term.Host
+	host Host
 	// onStart is told of each job that starts a run.
 	onStart func(*state.Job)
 
@@ -59,7 +59,7 @@ type retry struct {
 	workers term.Sessions
 }
 
-func newRuns(e env.Env, host term.Host, onStart func(*state.Job)) *runs {
+func newRuns(e env.Env, host Host, onStart func(*state.Job)) *runs {
 	return &runs{env: e, host: host, onStart: onStart, byJob: map[catalog.ID]*run{}, retries: map[catalog.ID]retry{}}
 }
 
@@ -76,6 +76,9 @@ func (rs *runs) find(id protocol.Run) *run {
 
 // startIfReady starts a run of a job that has none. It returns nil if the job cannot start yet.
 func (rs *runs) startIfReady(job *state.Job) *run {
+	if rs.awaitsDeferredOps(job) {
+		rs.host.Hurry()
+	}
 	placed := rs.placeIfReady(job)
 	if placed == nil || job.Crashes.AwaitsProbation() {
 		return nil
@@ -98,6 +101,16 @@ func (rs *runs) startIfReady(job *state.Job) *run {
 	r.workers.Send(protocol.FromMeta{Start: &protocol.Start{Run: r.id, Actors: placed.addresses()}})
 	r.startListing(head.Catalog)
 	return r
+}
+
+// awaitsDeferredOps reports whether a job cannot start until commits that have been proposed are durable.
+func (rs *runs) awaitsDeferredOps(job *state.Job) bool {
+	durable := rs.host.Durable()
+	logged := durable.Job(job.ID)
+	if logged == nil || logged.Checkpoint != job.Checkpoint {
+		return logged != nil
+	}
+	return job.Backfill != nil && !durable.Frontiers().CanBackfill(logged) && rs.host.Head().Frontiers().CanBackfill(job)
 }
 
 // placeIfReady returns where a job would run, or nil if it could not start now.

@@ -16,6 +16,7 @@ package schedule
 
 import (
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
@@ -31,6 +32,10 @@ type Host interface {
 	term.Host
 	// ReadOnly reports whether the disk has been too full for the log, so that nothing can change.
 	ReadOnly() bool
+	// Hurry has what is proposed made durable soon.
+	Hurry()
+	// Metered reports whether each request to the store costs money.
+	Metered() bool
 }
 
 // Admission is the part of the leader through which epochs, writes and catalog changes go.
@@ -135,6 +140,9 @@ func (s *Scheduler) HandleProgress(progress *protocol.Progress) {
 		if progress.WasBehind {
 			r.steps.backfillsThrough = max(r.steps.backfillsThrough, progress.Checkpoint)
 		}
+		if progress.Drained {
+			r.steps.drained = max(r.steps.drained, progress.Checkpoint)
+		}
 	}
 }
 
@@ -199,12 +207,16 @@ func (s *Scheduler) HandleFailed(failed *protocol.Failed) {
 func (s *Scheduler) Running(job catalog.ID) bool { return s.runs.of(job) != nil }
 
 // WantTicks returns the jobs that need an epoch in which to commit what their sources have read.
+// The caller cuts that epoch.
 func (s *Scheduler) WantTicks() []catalog.ID {
 	var jobs []catalog.ID
 	for _, r := range s.runs.all {
 		if s.stepper.wantsTick(r) {
 			jobs = append(jobs, r.id.Job)
 		}
+	}
+	if len(jobs) > 0 {
+		s.stepper.tickedAt = s.host.Now()
 	}
 	return jobs
 }
@@ -219,6 +231,16 @@ func (s *Scheduler) NextWake() state.Epoch {
 		}
 	}
 	return soonest
+}
+
+// SteppingSince returns when the oldest unfinished step was issued, if there is one.
+func (s *Scheduler) SteppingSince() (began time.Duration, ok bool) {
+	for _, r := range s.runs.all {
+		if steps := r.steps.unfinished; len(steps) > 0 && (!ok || steps[0].issuedAt < began) {
+			began, ok = steps[0].issuedAt, true
+		}
+	}
+	return began, ok
 }
 
 // ReportedBlobs visits what has been uploaded for steps that other nodes have yet to report.

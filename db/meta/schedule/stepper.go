@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"time"
+
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
@@ -15,10 +17,12 @@ const maxSteps = 3
 // state: a job's commit follows its inputs' in the log, so it need not wait for theirs to be durable.
 type stepper struct {
 	env       env.Env
-	host      term.Host
+	host      Host
 	admission Admission
 	// lastAllowed returns the newest epoch to which a job may be stepped for now.
 	lastAllowed func(catalog.ID) state.Epoch
+	// tickedAt is when an epoch was last cut for the sake of sources.
+	tickedAt time.Duration
 }
 
 // issueSteps sends a run the steps that it can take now.
@@ -105,8 +109,16 @@ func (s *stepper) progressDue(r *run) bool {
 	if !r.steps.wantsMore() {
 		return false
 	}
-	urgent := r.steps.urgent > r.steps.checkpoint
+	urgent := r.steps.urgent > r.steps.checkpoint || r.steps.drained > r.steps.checkpoint && s.rested(r)
 	return (urgent || s.host.Due(r.steps.wantedAt+term.BarrierInterval(s.host.Head()))) && s.admission.HasRoom(0)
+}
+
+// rested reports whether a run that has drained its sources may commit again. On a metered store, all such
+// runs do so together, at most twice in a barrier interval.
+func (s *stepper) rested(r *run) bool {
+	head := s.host.Head()
+	job := head.Job(r.id.Job)
+	return !s.host.Metered() || job.Backfill != nil || job.Loading || s.host.Due(s.tickedAt+term.BarrierInterval(head)/2)
 }
 
 // wantsTick reports whether a run needs a new epoch for its sources' rows. Any other step that is

@@ -27,6 +27,8 @@ type steps struct {
 	urgent uint64
 	// backfillsThrough is the newest checkpoint that is known to be part of the backfill.
 	backfillsThrough uint64
+	// drained is the newest checkpoint in which an actor has read all that there was.
+	drained uint64
 
 	// lastTook is how long the last committed step took, and lastDoneMicros is when it ended.
 	lastTook       time.Duration

@@ -50,6 +50,11 @@ func BarrierInterval(head *state.State) time.Duration {
 	return time.Duration(PositiveSetting(head, "barrier_interval_ms", defaultBarrierMillis)) * time.Millisecond
 }
 
+// CommitInterval returns the least time between the starts of two log entries.
+func CommitInterval(head *state.State) time.Duration {
+	return time.Duration(PositiveSetting(head, "commit_interval_ms", 0)) * time.Millisecond
+}
+
 // PositiveSetting returns a system setting, or the fallback if it is unset or not positive.
 func PositiveSetting(head *state.State, name string, fallback int) int {
 	if setting, ok := head.Catalog.Settings[name]; ok {

@@ -2,11 +2,11 @@ package upkeep
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
-	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/meta/term"
 	"github.com/freshet-db/freshet/storage"
@@ -14,6 +14,8 @@ import (
 
 const (
 	sweepInterval = 3 * time.Second
+	// meteredSweepInterval is for a store on which a listing costs more than the garbage that it finds.
+	meteredSweepInterval = 20 * time.Second
 	// While more than one object in busyGarbageShare is garbage, sweeps come sooner. They are still
 	// waitPerListing times as far apart as a listing takes, and at least busySweepInterval.
 	busyGarbageShare  = 8
@@ -23,6 +25,8 @@ const (
 	idleSweepInterval = 5 * time.Minute
 	// reconnectGrace lets a previous leader's readers say what they hold before anything is deleted.
 	reconnectGrace = 5 * time.Second
+	// concurrentDeletes lets deletion keep up with uploads on a slow bucket.
+	concurrentDeletes = 16
 )
 
 // Collector deletes data objects by mark and sweep. An object goes once no state that is
@@ -34,6 +38,8 @@ type Collector struct {
 	env    env.Env
 	host   Host
 	bucket storage.Bucket
+	// metered says that each request costs money.
+	metered bool
 
 	sweeping  bool
 	nextSweep time.Duration
@@ -43,6 +49,9 @@ type Collector struct {
 	pins     []pin
 	// settled says that the last sweep left no garbage, no pin and no upload in doubt.
 	settled bool
+	// live has the objects that were in use at the last sweep, which was at sweptAt.
+	live    map[string]bool
+	sweptAt time.Duration
 }
 
 // A lifetime bounds the log indexes of the states that refer to an object. They are after born,
@@ -61,8 +70,8 @@ type listing struct {
 }
 
 // NewCollector returns the collector of a new term.
-func NewCollector(e env.Env, host Host, bucket storage.Bucket) *Collector {
-	return &Collector{env: e, host: host, bucket: bucket}
+func NewCollector(e env.Env, host Host, bucket storage.Bucket, metered bool) *Collector {
+	return &Collector{env: e, host: host, bucket: bucket, metered: metered}
 }
 
 // BeginTerm puts off the first sweep until the readers of the last term have had time to connect.
@@ -78,11 +87,23 @@ func (c *Collector) Drive(runs Runs) {
 	if c.sweeping || !c.host.Due(moment) {
 		return
 	}
+	if c.metered && c.unlikelyToFindGarbage(runs) {
+		c.env.Probe("meta.sweep_skipped")
+		c.nextSweep = c.host.Now() + meteredSweepInterval
+		c.host.Due(c.nextSweep) // look again then
+		return
+	}
 	c.sweeping = true
 	c.host.Background("meta list objects", func() func() {
 		listed := c.list(index)
 		return func() { c.sweep(listed, runs) }
 	})
+}
+
+// unlikelyToFindGarbage reports whether the same objects are in use as at a recent sweep that left nothing to do.
+// That is so while all writes are small enough to be inline.
+func (c *Collector) unlikelyToFindGarbage(runs Runs) bool {
+	return c.settled && c.host.Now() < c.sweptAt+idleSweepInterval && maps.Equal(c.live, c.liveObjects(runs))
 }
 
 // list runs in the background. It lists the pins last, so that it sees any that was taken meanwhile.
@@ -104,12 +125,17 @@ func (c *Collector) sweep(listed listing, runs Runs) {
 	c.settled = !listed.failed
 	if !listed.failed {
 		expiredPins := c.notePins(listed.pins)
-		objects, dead := c.findGarbage(listed.objects, c.liveObjects(runs))
+		c.live = c.liveObjects(runs)
+		c.sweptAt = c.host.Now()
+		objects, dead := c.findGarbage(listed.objects, c.live)
 		garbage = append(expiredPins, objects...)
 		c.listedAt = listed.index
 		if busyGarbageShare*dead > len(listed.objects) {
 			interval = min(max(waitPerListing*listed.took, busySweepInterval), sweepInterval)
 		}
+	}
+	if c.metered {
+		interval = meteredSweepInterval
 	}
 	c.host.Background("meta delete objects", func() func() {
 		c.deleteObjects(garbage)
@@ -148,12 +174,11 @@ func (c *Collector) findGarbage(names []string, live map[string]bool) (garbage [
 func (c *Collector) liveObjects(runs Runs) map[string]bool {
 	live := map[string]bool{}
 	mark := func(blob storage.Blob) { live[blob.Object] = true }
-	for _, s := range []*state.State{c.host.Durable(), c.host.InFlight(), c.host.Head()} {
-		if s != nil {
-			s.Blobs(mark)
-		}
+	for _, s := range append(c.host.InFlight(), c.host.Durable(), c.host.Head()) {
+		s.Blobs(mark)
 	}
 	runs.ReportedBlobs(mark)
+	delete(live, "") // inline data
 	return live
 }
 
@@ -181,16 +206,13 @@ func (c *Collector) held(life lifetime) bool {
 
 // deleteObjects runs in the background. The next sweep finds again whatever it fails to delete.
 func (c *Collector) deleteObjects(names []string) {
-	for _, name := range names {
-		if c.host.Done().Err() != nil {
-			break
-		}
-		if c.env.Fault("collection.skip_object") {
-			continue
+	env.ForEach(c.env, "meta delete an object", concurrentDeletes, len(names), func(i int) {
+		if c.host.Done().Err() != nil || c.env.Fault("collection.skip_object") {
+			return
 		}
 		c.env.Probe("meta.collected")
-		if err := c.bucket.Delete(name); err != nil {
-			c.env.Log().Warn("cannot delete an object", "object", name, "error", err)
+		if err := c.bucket.Delete(names[i]); err != nil {
+			c.env.Log().Warn("cannot delete an object", "object", names[i], "error", err)
 		}
-	}
+	})
 }

@@ -16,8 +16,8 @@ import (
 // Host is the leader, as upkeep sees it.
 type Host interface {
 	term.Host
-	// InFlight returns the state of the log entry that is being appended, or nil.
-	InFlight() *state.State
+	// InFlight returns the states of the log entries that are being appended.
+	InFlight() []*state.State
 	// Background and Done are those of term.Loop.
 	Background(name string, work func() (then func()))
 	Done() *env.Cancel

@@ -118,7 +118,7 @@ type store struct {
 
 func newStore(t *testing.T) *store {
 	s := &store{Host: hostWithTable(t), t: t, bucket: storage.NewMemoryBucket()}
-	s.collector = NewCollector(s.Env(), s.Host, s.bucket)
+	s.collector = NewCollector(s.Env(), s.Host, s.bucket, false)
 	return s
 }
 

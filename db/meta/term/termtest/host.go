@@ -27,6 +27,8 @@ type Host struct {
 	Wall  state.Epoch
 	// Full is what ReadOnly returns.
 	Full bool
+	// Stepping is when a step that is under way began.
+	Stepping time.Duration
 
 	t             testing.TB
 	describer     statetest.Describer
@@ -87,12 +89,15 @@ func (h *Host) Land() {
 }
 
 // RunBackground runs the oldest work that was left to the background, and reports whether there was any.
-func (h *Host) RunBackground() bool {
-	if len(h.background) == 0 {
+func (h *Host) RunBackground() bool { return h.RunBackgroundAt(0) }
+
+// RunBackgroundAt is like RunBackground, but leaves the i oldest pieces of work for later.
+func (h *Host) RunBackgroundAt(i int) bool {
+	if len(h.background) <= i {
 		return false
 	}
-	work := h.background[0]
-	h.background = h.background[1:]
+	work := h.background[i]
+	h.background = slices.Delete(h.background, i, i+1)
 	work()()
 	return true
 }
@@ -146,8 +151,10 @@ func (h *Host) Appended(entry *protocol.Entry) {
 }
 
 func (h *Host) Head() *state.State            { return h.head }
-func (h *Host) InFlight() *state.State        { return nil }
+func (h *Host) InFlight() []*state.State      { return nil }
 func (h *Host) Durable() *state.State         { return h.durable }
+func (h *Host) Hurry()                        {}
+func (h *Host) Metered() bool                 { return false }
 func (h *Host) ReadOnly() bool                { return h.Full }
 func (h *Host) Now() time.Duration            { return h.Clock }
 func (h *Host) Due(moment time.Duration) bool { return moment <= h.Clock }
@@ -155,6 +162,9 @@ func (h *Host) Done() *env.Cancel             { return &h.done }
 func (h *Host) Sessions() term.Sessions       { return h.sessions }
 func (h *Host) CatalogChanged()               { h.Notef("catalog changed") }
 func (h *Host) TurnedReadOnly()               { h.Notef("turned read-only") }
+
+// SteppingSince returns Stepping, unless that is 0.
+func (h *Host) SteppingSince() (time.Duration, bool) { return h.Stepping, h.Stepping != 0 }
 
 // Env returns an environment on the host's clocks.
 func (h *Host) Env() env.Env { return clocks{Env: env.Real(slog.New(slog.DiscardHandler)), host: h} }
