@@ -25,6 +25,8 @@ type hashJoin struct {
 	keys         *keySet
 	first, after []int32
 	rightMatched []bool
+	// sorted, unless nil, gives the candidates in the keys that have many rows.
+	sorted *intervalIndex
 	// rightRowBytes is the widest right row, and maxPairs how many pairs with the probed chunk make a chunk.
 	rightRowBytes, maxPairs int
 
@@ -45,6 +47,7 @@ type hashJoin struct {
 
 // join is a hash join. It indexes its right input, and yields matches in the order of the left.
 // Unmatched right rows come last. A right input that does not fit in memory is spilled.
+// A range join also sorts the rows of each key: see intervalIndex.
 //
 // Example:
 //
@@ -143,10 +146,13 @@ func (j *hashJoin) index() error {
 			j.first[key] = int32(row)
 		}
 	}
+	if err := j.sortLargeKeys(); err != nil {
+		return err
+	}
 	j.padding = int32(rows)
 	j.rightRowBytes = widestRowBytes(j.right)
 	j.right.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(j.right.Columns)))
-	return j.op.claim.hold(bufferBytes(j.right) + j.keys.sizeBytes())
+	return j.op.claim.hold(bufferBytes(j.right) + j.keys.sizeBytes() + j.sorted.sizeBytes())
 }
 
 func (j *hashJoin) hasUnmatchableKey(row int) bool {
@@ -163,6 +169,9 @@ func (j *hashJoin) probe() (*types.Chunk, error) {
 		j.chunk = chunk
 		j.keyOf = j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
 		j.maxPairs = rowsPerChunk(widestRowBytes(chunk) + j.rightRowBytes)
+		if err := j.prepareSearches(); err != nil {
+			return nil, err
+		}
 		j.moveTo(0)
 	}
 	lefts, rights := j.nextPairs()
@@ -176,9 +185,20 @@ func (j *hashJoin) probe() (*types.Chunk, error) {
 
 func (j *hashJoin) moveTo(row int) {
 	j.row, j.candidate = row, absent
-	if row < j.chunk.Rows && j.keyOf[row] != absent {
+	switch {
+	case row == j.chunk.Rows || j.keyOf[row] == absent:
+	case j.sorted.has(j.keyOf[row]):
+		j.candidate = j.firstInRange(row)
+	default:
 		j.candidate = j.first[j.keyOf[row]]
 	}
+}
+
+func (j *hashJoin) nextCandidate() int32 {
+	if j.sorted.has(j.keyOf[j.row]) {
+		return j.sorted.next()
+	}
+	return j.after[j.candidate]
 }
 
 func (j *hashJoin) onlyTestsExistence() bool {
@@ -201,7 +221,7 @@ func (j *hashJoin) nextPairs() (lefts, rights []int32) {
 			continue
 		}
 		rights = append(rights, j.candidate)
-		j.candidate = j.after[j.candidate]
+		j.candidate = j.nextCandidate()
 		if j.condition == nil && j.onlyTestsExistence() {
 			j.candidate = absent
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sql/planversion"
+	"github.com/freshet-db/freshet/db/sql/rangeplan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -102,6 +103,7 @@ func newJobPlanner(q *logical.Query, c Catalog, zone string) *planner {
 	return &planner{
 		query: q, catalog: c, job: &plan.Job{Zone: zone},
 		sources: map[catalog.ID]*sourceReads{}, fragments: map[string]int{}, relations: map[catalog.ID]*catalog.Relation{},
+		uniqueInputs: rangeplan.UniqueInputs{},
 	}
 }
 
@@ -170,6 +172,7 @@ func (p *planner) finishJob(f flow) *plan.Node {
 	numberNodes(p.job.Walk)
 	p.deriveWatermarks(f.node)
 	p.setPaces(f.node)
+	rangeplan.ForJob(p.job, p.uniqueInputs)
 	planversion.Stamp(p.job)
 	return f.node
 }

@@ -39,6 +39,8 @@ type joinEdge struct {
 	conjunct *expr.Expr
 	reads    set
 	movable  bool
+	// ranged is set for an inequality that can only overflow, such as x < y + 1, which a range join can search by.
+	ranged bool
 	// sides and distinct are set for an equality: what each operand reads, and how many values it has.
 	sides    []set
 	distinct float64
@@ -101,6 +103,7 @@ func (g *joinGraph) collect(n *node) {
 func (g *joinGraph) findEdges(equal classes) {
 	for _, e := range g.conjuncts {
 		edge := &joinEdge{conjunct: e, reads: columnsOf(e), movable: movable(e)}
+		edge.ranged = e.Op == expr.OpCall && mirrored[e.Name] != "" && !isEquality(e) && onlyOverflows(e) && !isVolatile(e)
 		if joinsColumns(e) {
 			edge.sides = []set{columnsOf(e.Args[0]), columnsOf(e.Args[1])}
 			// A join column is taken to have as many values as the smallest table that shares it has rows.
@@ -208,7 +211,7 @@ func (e *joinEdge) between(a, b set) link {
 		return byKey
 	case isKey:
 		return byFallibleKey
-	case e.movable:
+	case e.movable || e.ranged:
 		return byCondition
 	default:
 		return unlinked
@@ -228,7 +231,8 @@ func crossProduct(first, second int) *candidate {
 }
 
 // joinBestPair replaces the best pair of parts by their join. Conjuncts that can fail wait for the last join,
-// which sees only the rows that all other conjuncts keep, unless they are this pair's only keys.
+// which sees only the rows that all other conjuncts keep, unless they are this pair's only keys, or
+// inequalities that spare it trying every pair. A job takes those beside keys too, since any key may grow large.
 func (g *joinGraph) joinBestPair() {
 	best := slices.MinFunc(append(g.candidates(), g.smallestPair()), func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.link, b.link), cmp.Compare(g.rows(a), g.rows(b)))
@@ -236,7 +240,8 @@ func (g *joinGraph) joinBestPair() {
 	a, b := g.parts[best.first], g.parts[best.second]
 	columns := a.columns.union(b.columns)
 	joined := newJoin(plan.Inner, a.node, b.node, g.take(func(e *joinEdge) bool {
-		return len(g.parts) == 2 || e.reads.within(columns) && (e.movable || best.link == byFallibleKey)
+		narrows := e.ranged && e.reads.overlaps(a.columns) && e.reads.overlaps(b.columns) && (g.job != nil || best.link == byCondition)
+		return len(g.parts) == 2 || e.reads.within(columns) && (e.movable || narrows || best.link == byFallibleKey)
 	}))
 	joined.estimate = g.rows(best)
 	g.parts[best.first] = joinPart{joined, max(a.tableRows, b.tableRows)}

@@ -55,6 +55,9 @@ func (p *planner) lowerJoin(n *node, needed set) flow {
 	if len(residual) > 0 {
 		join.Condition = both.bind(conjunction(residual))
 	}
+	if p.job != nil {
+		p.uniqueInputs[join] = [2]bool{matchesOnce(n, 0), matchesOnce(n, 1)}
+	}
 	f := p.emit(plan.Node{Join: join}, output, inputs...)
 	f.placement = where
 	return f

@@ -8,6 +8,7 @@
 //  4. splitjoin.go rewrites the joins that would test many pairs of rows.
 //  5. lower.go picks physical operators. For a job, placement.go adds exchanges and cuts fragments.
 //  6. job.go finishes a job: its stored layout, its shared fragments and its watermarks.
+//  7. Package rangeplan has the joins with an inequality search by order.
 //
 // The examples show EXPLAIN's output, at times only the lines that matter, for these tables:
 //
@@ -28,6 +29,7 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/logical"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sql/rangeplan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -56,6 +58,8 @@ type planner struct {
 	// rows up.
 	relations   map[catalog.ID]*catalog.Relation
 	lookupScans []*node
+	// uniqueInputs describes a job's joins.
+	uniqueInputs rangeplan.UniqueInputs
 	// replacesExpired says that a row of a table WITH TTL retracts the expired one with its key.
 	replacesExpired bool
 	// clockExprs has the expression of now() that each of a job's parameters stands for: see clock_reading.go.
@@ -80,6 +84,7 @@ func Batch(q *logical.Query, c Catalog) (root *plan.Node, err error) {
 	root = p.pick(sorted, output).node
 	root.Names = slices.Clone(q.Names)
 	root.Undistributed = p.undistributed
+	rangeplan.ForBatch(root)
 	numberNodes(root.Walk)
 	return root, nil
 }

@@ -174,8 +174,8 @@ func (in names) join(j *Join, leftWidth int) string {
 	keys := list(j.Keys, func(key JoinKey) string {
 		return phrase(in[key.Left], when(!key.NullSafe, "="), when(key.NullSafe, "IS NOT DISTINCT FROM"), in[leftWidth+key.Right])
 	})
-	return phrase("Join", when(j.Temporal, "temporal"), kinds[j.Kind], "("+in.columns(j.Output)+")",
-		labelled("keys", keys), labelled("condition", in.expr(j.Condition)))
+	return phrase(when(j.Range != nil, "Range")+"Join", when(j.Temporal, "temporal"), kinds[j.Kind], "("+in.columns(j.Output)+")",
+		labelled("keys", keys), labelled("condition", in.expr(j.Condition)), in.joinRange(j.Range))
 }
 
 func describeRanges(ranges []KeyRange) string {

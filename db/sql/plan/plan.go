@@ -204,6 +204,8 @@ type Join struct {
 	Output    []int      `cbor:"Output"`
 	// Temporal joins pair a left row only with what the right input holds when it arrives.
 	Temporal bool `cbor:"Temporal,omitempty"`
+	// Range, if set, makes this a range join, which keeps the rows of each key in order.
+	Range *JoinRange `cbor:"Range,omitempty"`
 }
 
 // CountsMatches reports whether an incremental join must keep a count of matches for each row of an input (0

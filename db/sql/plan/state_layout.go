@@ -19,6 +19,8 @@ const (
 	JoinHashedRows LayoutName = "join hashed rows"
 	// JoinRows keeps each key's rows as a multiset that is always loaded whole.
 	JoinRows LayoutName = "join rows"
+	// JoinRangedRows sorts each key's rows by their intervals, for a join with a Range.
+	JoinRangedRows LayoutName = "join ranged rows"
 	// JoinYields keeps what each left row of a temporal join yielded, for its retraction.
 	JoinYields LayoutName = "join yields"
 	// JoinNothing is for the left input of a temporal join that is never retracted.

@@ -56,6 +56,8 @@ func joinLayout(n *plan.Node, input int) plan.LayoutName {
 	appendOnly := n.Inputs[input].AppendOnly
 	expires := slices.ContainsFunc(n.Expiries, func(e plan.Expiry) bool { return e.Input == input })
 	switch lookups := n.Join.Temporal && input == 0; {
+	case n.Join.Range != nil:
+		return plan.JoinRangedRows
 	case lookups && appendOnly:
 		return plan.JoinNothing
 	case lookups:

@@ -15,6 +15,7 @@ var layoutVersions = map[plan.LayoutName]int{
 	plan.JoinRowLog:          1,
 	plan.JoinHashedRows:      1,
 	plan.JoinRows:            1,
+	plan.JoinRangedRows:      1,
 	plan.JoinYields:          1,
 	plan.JoinNothing:         1,
 	plan.AggregateGroups:     1,
