@@ -40,7 +40,7 @@ type stateful interface {
 // never be flushed. This list makes that a compile error.
 var _ = []stateful{
 	(*aggregate)(nil), (*join)(nil), (*temporalJoin)(nil), (*topN)(nil), (*window)(nil),
-	(*hold)(nil), (*sessions)(nil), (*clockFilter)(nil), (*series)(nil),
+	(*hold)(nil), (*sessions)(nil), (*clockFilter)(nil), (*series)(nil), (*rangeJoin)(nil),
 	(*tableRows)(nil), (*viewRows)(nil), (*countedRows)(nil), (*keyedRows)(nil),
 }
 
@@ -112,6 +112,8 @@ func newOperator(ctx operatorContext) (operator, error) {
 		return newHold(ctx), nil
 	case n.Join != nil && n.Join.Temporal:
 		return newTemporalJoin(ctx)
+	case n.Join != nil && n.Join.Range != nil:
+		return newRangeJoin(ctx)
 	case n.Join != nil:
 		return newJoin(ctx)
 	case n.TopN != nil:

@@ -16,8 +16,6 @@ type JoinRange struct {
 	// Bounds hold for every pair that meets the Condition. There is at most one for each direction, and
 	// all their operands have one key encoding. An operand that fails bounds nothing.
 	Bounds []Comparison `cbor:"Bounds,omitempty"`
-	// Rising lists the inputs whose intervals are never nested: the one that ends later starts no earlier.
-	Rising []int `cbor:"Rising,omitempty"`
 	// Shifts has at most one element for each input. A range without Bounds has exactly one.
 	Shifts []Shift `cbor:"Shifts,omitempty"`
 }

@@ -1,7 +1,7 @@
 package rangeplan
 
 import (
-	"math"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -69,70 +69,23 @@ func narrowness(pair []plan.Comparison) (score int) {
 		switch a, b := pair[0].Operand(input), pair[1].Operand(input); {
 		case a.Equal(b):
 			score += 2
-		case riseTogether(a, b, true):
+		case readSameColumns(a, b):
 			score++
 		}
 	}
 	return score
 }
 
-// riseTogether reports whether two expressions are computed from one value, and never fall as it rises.
-func riseTogether(a, b *expr.Expr, inUTC bool) bool {
-	return risesWith(a, inUTC).Equal(risesWith(b, inUTC))
-}
-
-// risesWith returns the innermost part of e with which e never falls: y for (y - 5)::numeric.
-func risesWith(e *expr.Expr, inUTC bool) *expr.Expr {
-	if e.Op == expr.OpCast && keepsOrder(e.Args[0].Type, e.Type) {
-		return risesWith(e.Args[0], inUTC)
+// readSameColumns reports whether each column that one expression reads is read by the other.
+func readSameColumns(a, b *expr.Expr) bool {
+	columnsOf := func(e *expr.Expr) (columns types.Bitmap) {
+		e.Walk(func(e *expr.Expr) bool {
+			if e.Op == expr.OpColumn {
+				columns.Add(e.Index)
+			}
+			return true
+		})
+		return columns
 	}
-	if e.Op != expr.OpCall || len(e.Args) != 2 {
-		return e
-	}
-	varying, fixed := e.Args[0], e.Args[1]
-	if varying.Op == expr.OpConst && (e.Name == "+" || e.Name == "*") {
-		varying, fixed = fixed, varying
-	}
-	sign, finite := signOf(fixed)
-	scales := (e.Name == "*" || e.Name == "/") && sign > 0 && e.Type.Kind != types.KindInterval
-	// A numeric quotient is rounded to a scale that depends on the dividend.
-	scales = scales && (e.Name == "*" || e.Type.Kind != types.KindNumeric)
-	if finite && (scales || (e.Name == "+" || e.Name == "-") && offsetKeepsOrder(e.Type, varying.Type, fixed, inUTC)) {
-		return risesWith(varying, inUTC)
-	}
-	return e
-}
-
-// offsetKeepsOrder reports whether adding a constant keeps the order of values. A time of day wraps around.
-// Months differ in length, and so do the days of most time zones.
-func offsetKeepsOrder(result, varying types.Type, offset *expr.Expr, inUTC bool) bool {
-	span := offset.Value.Span
-	switch result.Kind {
-	case types.KindTimestamptz:
-		return varying.Kind == result.Kind && span.Months == 0 && (span.Days == 0 || inUTC)
-	case types.KindTimestamp:
-		return (varying.Kind == result.Kind || varying.Kind == types.KindDate) && span.Months == 0
-	case types.KindDate, types.KindInterval, types.KindNumeric:
-		return varying.Kind == result.Kind
-	default:
-		return isInteger(result) || isFloat(result)
-	}
-}
-
-// signOf returns the sign of a constant number, and 0 for an interval. It reports false for anything else,
-// and for NULL, NaN and the infinities.
-func signOf(e *expr.Expr) (sign float64, finite bool) {
-	if e.Op != expr.OpConst || e.Value.Null {
-		return 0, false
-	}
-	switch {
-	case isInteger(e.Type):
-		return float64(e.Value.Int), true
-	case isFloat(e.Type):
-		return e.Value.Float, !math.IsNaN(e.Value.Float) && !math.IsInf(e.Value.Float, 0)
-	case e.Type.Kind == types.KindNumeric:
-		return float64(e.Value.Decimal.Sign()), e.Value.Decimal.IsFinite()
-	default:
-		return 0, e.Type.Kind == types.KindInterval
-	}
+	return slices.Equal(columnsOf(a), columnsOf(b))
 }

@@ -76,9 +76,10 @@ func (in inputs) asOpenEnded(e *expr.Expr) (c plan.Comparison, tested [2]bool, o
 	return c, tested, true
 }
 
-// isCastOf reports whether e is the value, or a conversion of it that is NULL just when the value is.
+// isCastOf reports whether e is the value, or a conversion of it that is NULL just when the value is. Only
+// JSON has a value that converts to NULL.
 func isCastOf(e, value *expr.Expr) bool {
-	return e.Equal(value) || e.Op == expr.OpCast && keepsOrder(e.Args[0].Type, e.Type) && isCastOf(e.Args[0], value)
+	return e.Equal(value) || e.Op == expr.OpCast && !e.Args[0].Type.IsJSON() && isCastOf(e.Args[0], value)
 }
 
 func isInteger(t types.Type) bool { return t.IsInteger() && !t.IsObjectID() }
@@ -117,12 +118,6 @@ func convertsExactly(from, to types.Type) bool {
 	default:
 		return false
 	}
-}
-
-// keepsOrder reports whether a cast never puts a greater value before a lesser one.
-func keepsOrder(from, to types.Type) bool {
-	isNumber := func(t types.Type) bool { return isInteger(t) || isFloat(t) || t.Kind == types.KindNumeric }
-	return isNumber(from) && isNumber(to) || convertsExactly(from, to)
 }
 
 // converted casts e to a type that convertsExactly allows.

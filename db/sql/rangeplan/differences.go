@@ -50,7 +50,7 @@ func asLimits(e *expr.Expr) []limit {
 	if e.Args[0].Op == expr.OpConst {
 		l = limit{plainOperand(e.Args[1]), mirrored[e.Name], e.Args[0]}
 	}
-	if _, finite := signOf(l.value); !finite {
+	if !isFiniteConstant(l.value) {
 		return nil
 	}
 	limits := []limit{l}
@@ -96,4 +96,18 @@ func (in inputs) solve(l limit) (plan.Comparison, bool) {
 		return plan.Comparison{}, false
 	}
 	return in.compare(x, op, sum)
+}
+
+// isFiniteConstant reports whether e is a constant number or interval other than NULL, NaN or an infinity.
+func isFiniteConstant(e *expr.Expr) bool {
+	switch {
+	case e.Op != expr.OpConst || e.Value.Null:
+		return false
+	case isFloat(e.Type):
+		return !math.IsNaN(e.Value.Float) && !math.IsInf(e.Value.Float, 0)
+	case e.Type.Kind == types.KindNumeric:
+		return e.Value.Decimal.IsFinite()
+	default:
+		return isInteger(e.Type) || e.Type.Kind == types.KindInterval
+	}
 }

@@ -38,12 +38,11 @@ func ForBatch(root *plan.Node) {
 
 // ForJob does the same for a job whose fragments and watermarks are final.
 func ForJob(job *plan.Job, unique UniqueInputs) {
-	inUTC := job.Zone == "" || job.Zone == "UTC"
 	// above lists the Filters and Projects that n feeds directly, the nearest first.
 	var visit func(n *plan.Node, above []*plan.Node)
 	visit = func(n *plan.Node, above []*plan.Node) {
 		if n.Join != nil && !staysHashed(n, unique[n.Join]) {
-			n.Join.Range = rangeOf(n, above, unique[n.Join], inUTC)
+			n.Join.Range = rangeOf(n, above, unique[n.Join])
 		}
 		if n.Filter != nil || n.Project != nil {
 			above = slices.Concat([]*plan.Node{n}, above)
@@ -68,13 +67,10 @@ func staysHashed(n *plan.Node, unique [2]bool) bool {
 }
 
 // rangeOf returns the range of a job's join, or nil if order is of no use to it.
-func rangeOf(n *plan.Node, above []*plan.Node, unique [2]bool, inUTC bool) *plan.JoinRange {
+func rangeOf(n *plan.Node, above []*plan.Node, unique [2]bool) *plan.JoinRange {
 	in := inputsOf(n)
 	r := &plan.JoinRange{Bounds: in.bounds(n.Join.Condition)}
 	for input := range n.Inputs {
-		if len(r.Bounds) == 2 && r.Point(input) == nil && riseTogether(r.Bounds[0].Operand(input), r.Bounds[1].Operand(input), inUTC) {
-			r.Rising = append(r.Rising, input)
-		}
 		var point *expr.Expr
 		if r.Bounds != nil {
 			point = r.Point(1 - input)

@@ -21,6 +21,8 @@ type Cursor struct {
 	at              place
 	copies, matches int64
 	err             error
+	// skip is set by Skip.
+	skip func(summary []byte) bool
 }
 
 // Cursor returns one that is at no row yet.
@@ -199,6 +201,8 @@ func (c *Cursor) settle(p *page, index, direction int) bool {
 			c.leaf, c.index, c.shape = p, index, c.sets.pager.shape
 			c.at, c.copies, c.matches = p.placeOf(it), it.copies[c.version], it.matches
 			return true
+		case c.skips(p.children[index]):
+			index += direction
 		default:
 			p, index = p.children[index], 0
 			if !c.read(p) {
