@@ -53,6 +53,7 @@ func TestJoinsAgainstNestedLoops(t *testing.T) {
 				j := &plan.Join{Kind: kind, Keys: keyings[variant/2], Output: []int{0, 1, 2, 3, 4, 5}}
 				if variant%2 == 1 {
 					j.Condition = call("<", column(2), column(5))
+					j.Range = &plan.JoinRange{Bounds: []plan.Comparison{{Op: "<", Left: column(2), Right: column(5)}}}
 				}
 				if kind > plan.Full {
 					j.Output = j.Output[:3]

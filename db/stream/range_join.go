@@ -1,7 +1,7 @@
 package stream
 
 import (
-	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/stream/rangejoin"
 	"github.com/freshet-db/freshet/db/types"
@@ -10,7 +10,7 @@ import (
 // rangeJoin is a join on inequalities, which finds a row's partners by order. Package rangejoin has its
 // workings and its layout.
 //
-// Example, with intervals:
+// Example:
 //
 //	CREATE TABLE sales (item text, price int)
 //	CREATE TABLE tiers (tier text, low int, high int)
@@ -19,16 +19,8 @@ import (
 //	sales +(lamp, 10) +(desk, 70)                =>  +(lamp, NULL) +(desk, NULL)
 //	tiers +(cheap, 0, 20)                        =>  -(lamp, NULL) +(lamp, cheap)
 //	tiers -(cheap, 0, 20) +(cheap, 0, 80)        =>  -(desk, NULL) +(desk, cheap)
+//	tiers -(cheap, 0, 80) +(cheap, 5, 90)        =>  nothing
 //	sales -(lamp, 10)                            =>  -(lamp, cheap)
-//
-// Example, with a scalar that moves:
-//
-//	CREATE TABLE sales (item text, price int)
-//	SELECT item, price > (SELECT avg(price) FROM sales) FROM sales
-//
-//	sales +(pen, 1) +(lamp, 10) +(desk, 70)  =>  +(pen, f) +(lamp, f) +(desk, t)
-//	sales +(rug, 30)                         =>  +(rug, t)
-//	sales +(sofa, 200)                       =>  +(rug, f) -(rug, t) +(sofa, t)
 type rangeJoin struct{ join *rangejoin.Join }
 
 func newRangeJoin(ctx operatorContext) (*rangeJoin, error) {
@@ -39,9 +31,7 @@ func newRangeJoin(ctx operatorContext) (*rangeJoin, error) {
 	join, err := rangejoin.New(rangejoin.Context{
 		Node: ctx.node, Host: ctx.host, Emit: ctx.emit,
 		Expiries: [2]*opstate.Expiry{ctx.expiryOf(0), ctx.expiryOf(1)},
-		Fail: func(pairs *types.Chunk, failure expr.RowError, weight int64) {
-			ctx.fail(condition, pairs, failure, weight)
-		},
+		Fail:     func(err *sqlerr.Error, count int64) { ctx.report(condition, err, count) },
 	})
 	return &rangeJoin{join}, err
 }

@@ -18,6 +18,9 @@ type JoinRange struct {
 	Bounds []Comparison `cbor:"Bounds,omitempty"`
 	// Shifts has at most one element for each input. A range without Bounds has exactly one.
 	Shifts []Shift `cbor:"Shifts,omitempty"`
+	// Witnessed has a job's semi or anti join keep one match for each left row, and not count them all. The
+	// Condition's errors then count only for a row that has no match. Such a join has no Shifts and no Expiries.
+	Witnessed bool `cbor:"Witnessed,omitempty"`
 }
 
 // Comparison is `Left Op Right`, where each operand reads its own input of a join. The operands name

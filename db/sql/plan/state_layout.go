@@ -21,6 +21,8 @@ const (
 	JoinRows LayoutName = "join rows"
 	// JoinRangedRows sorts each key's rows by their intervals, for a join with a Range.
 	JoinRangedRows LayoutName = "join ranged rows"
+	// JoinWitnesses follows the two inputs' layouts if the Range is Witnessed, and keeps a match for each left row.
+	JoinWitnesses LayoutName = "join witnesses"
 	// JoinYields keeps what each left row of a temporal join yielded, for its retraction.
 	JoinYields LayoutName = "join yields"
 	// JoinNothing is for the left input of a temporal join that is never retracted.

@@ -40,6 +40,8 @@ var fixedLayouts = map[string][]plan.LayoutName{
 
 func layoutsFor(n *plan.Node) []plan.LayoutName {
 	switch {
+	case n.Join != nil && n.Join.Range != nil && n.Join.Range.Witnessed:
+		return []plan.LayoutName{joinLayout(n, 0), joinLayout(n, 1), plan.JoinWitnesses}
 	case n.Join != nil:
 		return []plan.LayoutName{joinLayout(n, 0), joinLayout(n, 1)}
 	case n.Aggregate != nil:

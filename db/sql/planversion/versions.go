@@ -16,6 +16,7 @@ var layoutVersions = map[plan.LayoutName]int{
 	plan.JoinHashedRows:      1,
 	plan.JoinRows:            1,
 	plan.JoinRangedRows:      1,
+	plan.JoinWitnesses:       1,
 	plan.JoinYields:          1,
 	plan.JoinNothing:         1,
 	plan.AggregateGroups:     1,

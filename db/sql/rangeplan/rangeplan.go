@@ -70,6 +70,12 @@ func staysHashed(n *plan.Node, unique [2]bool) bool {
 func rangeOf(n *plan.Node, above []*plan.Node, unique [2]bool) *plan.JoinRange {
 	in := inputsOf(n)
 	r := &plan.JoinRange{Bounds: in.bounds(n.Join.Condition)}
+	// A scalar would be the witness of every row. And a witness that goes cannot be replaced by a row that has expired.
+	testsExistence := n.Join.Kind == plan.Semi || n.Join.Kind == plan.Anti
+	if r.Bounds != nil && testsExistence && !unique[right] && len(n.Expiries) == 0 {
+		r.Witnessed = true
+		return r
+	}
 	for input := range n.Inputs {
 		var point *expr.Expr
 		if r.Bounds != nil {

@@ -32,57 +32,71 @@ type change struct {
 	// row is in the batch's chunk, and id is that of its key in the cache.
 	row, id int32
 	weight  int64
-	// matches counts the partners that have been found.
+	// matches counts the partners that have been found, if the row can be shown alone.
 	matches int64
 	// narrowed, unless nil, has the only partners that the row must meet: see shift.go.
 	narrowed *difference
+	// standing is for a left row of a join that has witnesses.
+	standing standing
+}
+
+// newBatch returns one without changes, for rows of an input.
+func (j *Join) newBatch(input int, c *types.Chunk) (_ *batch, err error) {
+	b := &batch{Join: j, own: j.sides[input], other: j.sides[1-input], chunk: c, widestRow: c.WidestRow(), encoded: dense.NewBytes()}
+	b.intervals, err = b.own.shape.intervalsOf(j.Host.Eval(), c)
+	if err != nil {
+		return nil, err
+	}
+	b.sortKeys = b.intervals.sortKeys(c.Rows)
+	types.EncodeRows(b.encoded, c.Select(b.own.stored), c.Rows)
+	return b, nil
 }
 
 // apply applies the changes that wait on an input.
 func (j *Join) apply(input int) error {
-	b := &batch{Join: j, own: j.sides[input], other: j.sides[1-input]}
-	b.chunk = b.own.takeWaiting()
-	if b.chunk == nil {
+	c := j.sides[input].takeWaiting()
+	if c == nil {
 		return nil
 	}
-	if err := b.prepare(); err != nil {
-		return err
-	}
-	for changes := range slices.Chunk(b.changes, j.Host.ChunkRows()) {
-		if err := b.applyChanges(changes); err != nil {
-			return err
-		}
-	}
-	return b.emitAll()
-}
-
-// prepare turns the chunk into changes. A row that can match nothing is not stored, and at most shown alone.
-func (b *batch) prepare() (err error) {
-	c := b.chunk
-	b.widestRow = c.WidestRow()
-	b.intervals, err = b.own.shape.intervalsOf(b.Host.Eval(), c)
+	b, err := j.newBatch(input, c)
 	if err != nil {
 		return err
 	}
-	b.sortKeys = b.intervals.sortKeys(c.Rows)
-	b.encoded = dense.NewBytes()
-	types.EncodeRows(b.encoded, c.Select(b.own.stored), c.Rows)
-	ids, _ := b.cache.Find(c, b.own.keys, b.own.keys)
-	b.own.rows.Grow()
-	b.other.rows.Grow()
+	if err := b.listChanges(); err != nil {
+		return err
+	}
+	b.sumChanges()
+	if err := b.narrowShifts(); err != nil {
+		return err
+	}
+	switch {
+	case j.witnesses == nil:
+		return b.inTurn(b.pairChanges)
+	case input == 0:
+		return b.inTurn(b.changeLeftRows)
+	default:
+		return b.changeRightRows()
+	}
+}
 
+// listChanges makes a change of each row of the chunk. One that can match nothing is at most shown alone.
+func (b *batch) listChanges() error {
+	c := b.chunk
+	ids, _ := b.cache.Find(c, b.own.keys, b.own.keys)
+	for _, sets := range b.sets {
+		sets.Grow()
+	}
 	b.changes = make([]change, 0, c.Rows)
 	for row, id := range ids {
 		hasNullKey := slices.ContainsFunc(b.own.strictKeys, func(column int) bool { return c.Columns[column].IsNull(row) })
-		next := change{row: int32(row), id: id, weight: c.Op(row).Weight()}
+		weight := c.Op(row).Weight()
 		if !hasNullKey && b.intervals.canMatch(row) {
-			b.changes = append(b.changes, next)
-		} else if err := b.showOwn(&next); err != nil {
+			b.changes = append(b.changes, change{row: int32(row), id: id, weight: weight})
+		} else if err := b.showOwn(int32(row), false, weight); err != nil {
 			return err
 		}
 	}
-	b.sumChanges()
-	return b.narrowShifts()
+	return nil
 }
 
 // sumChanges leaves one change for each distinct row, and sorts them, so that neighbours use the same pages.
@@ -113,52 +127,39 @@ func (b *batch) sumChanges() {
 	b.changes = append(insertions, retractions...)
 }
 
-// applyChanges pairs some changes with the other side's rows, and stores them.
-func (b *batch) applyChanges(changes []change) error {
-	if err := cmp.Or(b.interrupted(), b.load(changes)); err != nil {
-		return err
-	}
-	for i := range changes {
-		if err := b.search(&changes[i]); err != nil {
+// inTurn loads a chunk's worth of changes at a time and hands them to act. Last it emits what is left.
+func (b *batch) inTurn(act func([]change) error) error {
+	for changes := range slices.Chunk(b.changes, b.Host.ChunkRows()) {
+		if err := b.load(changes); err != nil {
+			return err
+		}
+		if err := act(changes); err != nil {
 			return err
 		}
 	}
-	if err := b.testCandidates(); err != nil {
-		return err
-	}
-	for i := range changes {
-		c := &changes[i]
-		var matches int64
-		if b.own.alone != 0 {
-			matches = c.matches
-		}
-		if err := b.own.rows.AddMatched(c.id, b.sortKeys.Bytes(int(c.row)), b.encoded.Bytes(int(c.row)), c.weight, matches); err != nil {
-			return err
-		}
-		if err := b.showOwn(c); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.emitAll()
 }
 
-// load reads, in a few batches, the pages in which the changes will be stored and in which their searches start.
+// load reads the sets of some changes, and the pages in which those will be stored.
 func (b *batch) load(changes []change) error {
+	if err := b.interrupted(); err != nil {
+		return err
+	}
 	ids := make([]int32, len(changes))
 	for i, c := range changes {
 		ids[i] = c.id
 	}
-	if err := b.own.rows.Load(ids...); err != nil {
-		return err
+	for _, sets := range b.sets {
+		if err := sets.Load(ids...); err != nil {
+			return err
+		}
 	}
-	if err := b.other.rows.Load(ids...); err != nil {
-		return err
-	}
-	err := b.own.rows.Prefetch(len(changes), func(i int) (id int32, sortKey, row []byte) {
+	return b.own.rows.Prefetch(len(changes), func(i int) (id int32, sortKey, row []byte) {
 		return ids[i], b.sortKeys.Bytes(int(changes[i].row)), b.encoded.Bytes(int(changes[i].row))
 	})
-	if err != nil {
-		return err
-	}
-	return b.prefetchSearches(changes)
+}
+
+// store adds a change to its side's rows.
+func (b *batch) store(c *change) error {
+	return b.own.rows.AddMatched(c.id, b.sortKeys.Bytes(int(c.row)), b.encoded.Bytes(int(c.row)), c.weight, c.matches)
 }

@@ -8,6 +8,8 @@
 //  2. search.go finds each change's candidates among the other input's rows.
 //  3. match.go checks the condition on them, counts matches, and has output.go emit the result.
 //
+// A semi or anti join needs only one match for a row, and keeps that instead of a count: see witnesses.go.
+//
 // State tables 0 and 1 hold the left and right rows, as a multiset for each key. A row has the columns that
 // the condition, the output or an expiry reads. If it can be shown alone, it also has its number of matches.
 // intervals.go draws the sort keys.
@@ -16,6 +18,7 @@ package rangejoin
 import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
@@ -37,8 +40,8 @@ type Context struct {
 	Expiries [2]*opstate.Expiry
 	// Emit takes a chunk of output, which has at least one row.
 	Emit func(*types.Chunk) error
-	// Fail accounts for weight copies of a pair that fails the condition.
-	Fail func(pairs *types.Chunk, failure expr.RowError, weight int64)
+	// Fail changes the number of times that the condition fails with an error.
+	Fail func(err *sqlerr.Error, count int64)
 }
 
 // A Join is a running range join. It is not safe for concurrent use, and after an error it must be discarded.
@@ -46,6 +49,10 @@ type Join struct {
 	Context
 	cache *opstate.Cache
 	sides [2]*side
+	// witnesses is nil unless the range is Witnessed.
+	witnesses *multiset.Sets
+	// sets has the rows of each side, and the witnesses.
+	sets []*multiset.Sets
 	// condition reads a chunk of just the tested columns. It is nil if the join has none.
 	condition *expr.Program
 	tested    []int
@@ -71,7 +78,15 @@ func New(ctx Context) (_ *Join, err error) {
 	for input := 0; input < len(j.sides) && err == nil; input++ {
 		j.sides[input], err = j.newSide(input)
 	}
-	return j, err
+	if err != nil {
+		return nil, err
+	}
+	j.sets = []*multiset.Sets{j.sides[0].rows, j.sides[1].rows}
+	if ctx.Node.Join.Range.Witnessed {
+		j.witnesses = multiset.New(ctx.Host, j.cache, opstate.NewBacking(ctx.Host.Table(ctx.Node.ID, 2), nil), multiset.Options{})
+		j.sets = append(j.sets, j.witnesses)
+	}
+	return j, nil
 }
 
 // Push takes changes to an input.
@@ -97,12 +112,12 @@ func (j *Join) Flush() error {
 	}
 	for _, id := range j.cache.TakeDirty() {
 		var rows int64
-		for _, s := range j.sides {
-			if err := s.rows.Summarize(id); err != nil {
+		for _, sets := range j.sets {
+			if err := sets.Summarize(id); err != nil {
 				return err
 			}
-			s.rows.Flush(id)
-			rows += s.rows.Size(id, multiset.Current)
+			sets.Flush(id)
+			rows += sets.Size(id, multiset.Current)
 		}
 		j.cache.MarkClean(id, rows == 0)
 	}
@@ -115,16 +130,16 @@ func (j *Join) Flush() error {
 // Shrink follows a flush, and evicts about the given share of the state.
 func (j *Join) Shrink(share float64) {
 	kept, shrunk := j.cache.Shrink(share)
-	for _, s := range j.sides {
-		s.rows.FollowShrink(kept, shrunk, share)
+	for _, sets := range j.sets {
+		sets.FollowShrink(kept, shrunk, share)
 	}
 }
 
 // MemoryBytes returns the counted size.
 func (j *Join) MemoryBytes() int64 {
-	total := j.cache.MemoryBytes()
-	for _, s := range j.sides {
-		total += s.rows.MemoryBytes() + int64(s.waitingBytes)
+	total := j.cache.MemoryBytes() + int64(j.sides[0].waitingBytes+j.sides[1].waitingBytes)
+	for _, sets := range j.sets {
+		total += sets.MemoryBytes()
 	}
 	return total
 }

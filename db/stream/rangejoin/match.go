@@ -1,7 +1,9 @@
 package rangejoin
 
 import (
+	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/types"
@@ -13,33 +15,35 @@ type candidate struct {
 	partner multiset.Entry
 }
 
-func (b *batch) addCandidate(c *change, at *multiset.Cursor) error {
+// A verdict acts on a candidate that meets the condition, or for which that fails. It is not told of the others.
+type verdict func(c candidate, failure *sqlerr.Error) error
+
+func (b *batch) addCandidate(c *change, at *multiset.Cursor, act verdict) error {
 	b.candidates = append(b.candidates, candidate{c, multiset.Entry{SortKey: at.SortKey(), Row: at.Row(), Copies: at.Copies()}})
 	b.candidateBytes += len(at.Row()) + b.widestRow
 	if len(b.candidates) < b.Host.ChunkRows() && b.candidateBytes < types.ChunkBytes {
 		return nil
 	}
-	return b.testCandidates()
+	return b.testCandidates(act)
 }
 
-// testCandidates acts on those that meet the condition, and forgets them all. A pair for which it fails is no match.
-func (b *batch) testCandidates() error {
+// testCandidates checks the condition on all that wait, and forgets them.
+func (b *batch) testCandidates(act verdict) error {
 	candidates := b.candidates
 	b.candidates, b.candidateBytes = b.candidates[:0], 0
-	if len(candidates) == 0 {
-		return nil
-	}
-	kept, err := b.filter(candidates)
+	kept, failed, err := b.filter(candidates)
 	for i := 0; i < len(kept) && err == nil; i++ {
-		err = b.match(candidates[kept[i]])
+		err = act(candidates[kept[i]], nil)
+	}
+	for i := 0; i < len(failed) && err == nil; i++ {
+		err = act(candidates[failed[i].Row], failed[i].Err)
 	}
 	return err
 }
 
-// filter returns the places of the candidates that meet the condition.
-func (b *batch) filter(candidates []candidate) ([]int32, error) {
-	if b.condition == nil {
-		return dense.Sequence[int32](len(candidates)), nil
+func (b *batch) filter(candidates []candidate) (kept []int32, failed []expr.RowError, err error) {
+	if b.condition == nil || len(candidates) == 0 {
+		return dense.Sequence[int32](len(candidates)), nil, nil
 	}
 	own, partners := make([]int32, len(candidates)), make([][]byte, len(candidates))
 	for i, c := range candidates {
@@ -47,18 +51,37 @@ func (b *batch) filter(candidates []candidate) ([]int32, error) {
 	}
 	pairs, err := b.gather(b.tested, own, partners, b.other.testDecoder)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	kept, failed, err := b.condition.Filter(b.Host.Eval(), pairs, nil)
-	for _, failure := range failed {
-		c := candidates[failure.Row]
-		b.Fail(pairs, failure, c.change.weight*c.partner.Copies)
-	}
-	return kept, err
+	return b.condition.Filter(b.Host.Eval(), pairs, nil)
 }
 
-func (b *batch) match(c candidate) error {
-	c.change.matches += c.partner.Copies
+// pairChanges pairs some changes with all their partners, and stores them.
+func (b *batch) pairChanges(changes []change) error {
+	if err := b.meetAll(changes, b.match); err != nil {
+		return err
+	}
+	for i := range changes {
+		c := &changes[i]
+		if err := b.store(c); err != nil {
+			return err
+		}
+		if err := b.showOwn(c.row, c.matches > 0, c.weight); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// match is the verdict of pairChanges. A pair for which the condition fails is no match.
+func (b *batch) match(c candidate, failure *sqlerr.Error) error {
+	if failure != nil {
+		b.Fail(failure, c.change.weight*c.partner.Copies)
+		return nil
+	}
+	if b.own.alone != 0 {
+		c.change.matches += c.partner.Copies
+	}
 	if b.other.alone != 0 {
 		if err := b.countMatch(c); err != nil {
 			return err
@@ -86,10 +109,10 @@ func (b *batch) countMatch(c candidate) error {
 	return b.show(&b.output.otherAlone, none, c.partner.Row, gained*b.other.alone*c.partner.Copies)
 }
 
-// showOwn emits a change by itself, if this kind of join shows it so. Its matches must all have been found.
-func (b *batch) showOwn(c *change) error {
-	if b.own.alone == 0 || (c.matches > 0) != (b.own.alone > 0) {
+// showOwn emits a row of the batch by itself, if this kind of join shows it so.
+func (b *batch) showOwn(row int32, matched bool, weight int64) error {
+	if b.own.alone == 0 || matched != (b.own.alone > 0) {
 		return nil
 	}
-	return b.show(&b.output.ownAlone, c.row, nil, c.weight)
+	return b.show(&b.output.ownAlone, row, nil, weight)
 }

@@ -8,27 +8,84 @@ import (
 
 // This file finds the rows of the other side whose intervals overlap that of a change. It finds just those,
 // whichever of two rows comes first. So a pair that fails the condition is counted and taken back alike.
+//
+// Points are found by a seek. Intervals are sorted by their high ends, so a search walks those that end late
+// enough, and passes over the pages in which all start too late.
 
-// search makes candidates of all partners that a change must meet.
-func (b *batch) search(c *change) error {
-	if b.other.rows.Size(c.id, multiset.Current) == 0 {
-		return nil
+// A finder walks the partners of one change.
+type finder struct {
+	rows multiset.Cursor
+	// runs has what is left to walk. Among intervals, it is just the change's own reach.
+	runs        []reach
+	ofIntervals bool
+	// backwards is set where that meets the nearest points first.
+	backwards bool
+	// started says that rows is within the first run.
+	started bool
+}
+
+func (b *batch) find(c *change) finder {
+	f := finder{rows: b.other.rows.Cursor(c.id, multiset.Current)}
+	switch {
+	case b.other.rows.Size(c.id, multiset.Current) == 0:
+	case b.other.shape.point != nil:
+		f.runs = b.pointsToMeet(c)
+		f.backwards = b.witnesses != nil && b.own.shape.low.bound == nil
+	default:
+		own := b.intervals.reachOf(int(c.row))
+		f.runs, f.ofIntervals = []reach{own}, true
+		f.rows.Skip(func(lowest []byte) bool { return bytes.Compare(lowest, own.to) >= 0 })
 	}
-	if b.other.shape.point == nil {
-		return b.searchIntervals(c)
+	return f
+}
+
+// next moves rows to another partner. If there is none, rows.Err tells why.
+func (f *finder) next() bool {
+	for len(f.runs) > 0 {
+		run := f.runs[0]
+		f.started = f.move(run)
+		switch key := f.rows.SortKey(); {
+		case !f.started:
+		case f.ofIntervals && bytes.Compare(lowEndOf(key), run.to) >= 0:
+			continue
+		case f.ofIntervals, f.backwards && bytes.Compare(key, run.from) >= 0, !f.backwards && bytes.Compare(key, run.to) < 0:
+			return true
+		}
+		f.runs, f.started = f.runs[1:], false
 	}
-	for _, r := range b.pointsToMeet(c) {
-		rows := b.other.rows.Cursor(c.id, multiset.Current)
-		for ok := rows.Seek(r.from, nil); ok && bytes.Compare(rows.SortKey(), r.to) < 0; ok = rows.Next() {
-			if err := b.addCandidate(c, &rows); err != nil {
+	return false
+}
+
+func (f *finder) move(run reach) bool {
+	switch {
+	case f.started && f.backwards:
+		return f.rows.Prev()
+	case f.started:
+		return f.rows.Next()
+	case f.backwards:
+		return f.rows.SeekBefore(run.to, nil)
+	default:
+		return f.rows.Seek(run.from, nil)
+	}
+}
+
+// meetAll has the condition checked on every partner of some changes, and hands the outcomes to act.
+func (b *batch) meetAll(changes []change, act verdict) error {
+	if err := b.prefetchSearches(changes); err != nil {
+		return err
+	}
+	for i := range changes {
+		f := b.find(&changes[i])
+		for f.next() {
+			if err := b.addCandidate(&changes[i], &f.rows, act); err != nil {
 				return err
 			}
 		}
-		if err := rows.Err(); err != nil {
+		if err := f.rows.Err(); err != nil {
 			return err
 		}
 	}
-	return nil
+	return b.testCandidates(act)
 }
 
 // These are the points that have no place among the values, and so overlap everything.
@@ -59,23 +116,6 @@ func (b *batch) pointsToMeet(c *change) (runs []reach) {
 	return runs
 }
 
-// searchIntervals walks the rows that end late enough, and passes over the pages in which all start too late.
-func (b *batch) searchIntervals(c *change) error {
-	own := b.intervals.reachOf(int(c.row))
-	startsTooLate := func(low []byte) bool { return bytes.Compare(low, own.to) >= 0 }
-	rows := b.other.rows.Cursor(c.id, multiset.Current)
-	rows.Skip(startsTooLate)
-	for ok := rows.Seek(own.from, nil); ok; ok = rows.Next() {
-		if startsTooLate(lowEndOf(rows.SortKey())) {
-			continue
-		}
-		if err := b.addCandidate(c, &rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
 // prefetchSearches reads the pages in which the searches of some changes start.
 func (b *batch) prefetchSearches(changes []change) error {
 	type start struct {
@@ -84,12 +124,15 @@ func (b *batch) prefetchSearches(changes []change) error {
 	}
 	starts := make([]start, 0, len(changes))
 	for i := range changes {
-		switch c := &changes[i]; {
-		case b.other.rows.Size(c.id, multiset.Current) <= 1: // a single row is on its set's top page
-		case b.other.shape.point == nil:
-			starts = append(starts, start{c.id, b.intervals.reachOf(int(c.row)).from})
-		default:
-			for _, run := range b.pointsToMeet(c) {
+		c := &changes[i]
+		if b.other.rows.Size(c.id, multiset.Current) <= 1 { // a single row is on its set's top page
+			continue
+		}
+		f := b.find(c)
+		for _, run := range f.runs {
+			if f.backwards {
+				starts = append(starts, start{c.id, run.to})
+			} else {
 				starts = append(starts, start{c.id, run.from})
 			}
 		}

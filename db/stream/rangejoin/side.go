@@ -1,6 +1,8 @@
 package rangejoin
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/stream/multiset"
@@ -99,6 +101,23 @@ func (s *side) keep(columns []int) (slots []int) {
 		}
 	}
 	return slots
+}
+
+// decode turns stored rows back into a chunk of the input. The columns that are not stored are NULL.
+func (s *side) decode(rows [][]byte) (*types.Chunk, error) {
+	stored, err := opstate.NewFullDecoder(dense.Pick(s.columns, s.stored)).Decode(rows)
+	if err != nil {
+		return nil, err
+	}
+	c := &types.Chunk{Rows: len(rows), Columns: make([]*types.Vector, len(s.columns))}
+	for column, t := range s.columns {
+		if slices.Contains(s.stored, column) {
+			c.Columns[column] = stored[s.slots[column]]
+		} else {
+			c.Columns[column] = types.Repeat(t, types.Null, len(rows))
+		}
+	}
+	return c, nil
 }
 
 // takeWaiting returns the changes that wait as one chunk, or nil if there are none.
