@@ -137,6 +137,8 @@ func (g *fromGen) join(left relation, outer []column, depth int) relation {
 			g.dice.sometimes(25, func() *node { return g.exprs.condition(scope{both, outer}, 1) }))
 		if kind != "FULL JOIN" && g.dice.chance(15) {
 			on = g.exprs.compoundLink(left.columns, right.columns)
+		} else if kind != "FULL JOIN" && g.dice.chance(20) {
+			on = g.exprs.rangeLink(left.columns, right.columns).or(on)
 		}
 	}
 	return relation{sql("%s "+kind+" %s ON %s", left.sql, right.sql, on).or(left.sql, right.sql), both}
@@ -161,6 +163,8 @@ func (g *fromGen) filtered(outer []column, depth int) (*node, scope) {
 	var conditions []*node
 	if len(outer) > 0 && g.dice.chance(25) {
 		conditions = append(conditions, optional(g.exprs.compoundLink(s.columns, outer)))
+	} else if len(outer) > 0 && g.dice.chance(15) {
+		conditions = append(conditions, optional(g.exprs.rangeLink(s.columns, outer)))
 	} else if len(outer) > 0 && g.dice.chance(55) {
 		conditions = append(conditions, optional(g.exprs.link(s.columns, outer, linkOperators...)))
 	}

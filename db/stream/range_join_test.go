@@ -49,6 +49,7 @@ func rangeQueries() (queries []string) {
 		"SELECT x FROM t WHERE (x < (SELECT max(x) FROM u WHERE u.g = t.g AND y = 2)) IS NOT TRUE",
 		"SELECT x, x IS NULL OR x < m AS below, CASE WHEN m IS NULL THEN 0 WHEN x = m THEN 1 END FROM t, (SELECT sum(x) AS m FROM u WHERE y = 2 AND g = 1) s",
 		"SELECT x, m IS NULL OR x < m FROM t, (SELECT sum(x) AS m FROM u WHERE y = 2 AND g = 1) s",
+		"SELECT x > (SELECT avg(x) FROM u) AS a, y < (SELECT max(y) FROM u WHERE u.g = t.g) AS b FROM t",
 		"SELECT g FROM t GROUP BY g HAVING sum(x) > (SELECT sum(y) / 3 FROM u)",
 	)
 }
@@ -199,6 +200,8 @@ func TestRangeJoinsTouchOnlyWhatChanges(t *testing.T) {
 		"SELECT x FROM t WHERE x BETWEEN (SELECT count(*) FROM u) AND (SELECT avg(y) FROM u)",
 		"SELECT x FROM t WHERE x > (SELECT count(*) FROM u WHERE u.g = t.g)",
 		"SELECT x, CASE WHEN x > (SELECT avg(x) FROM u) THEN 'high' END FROM t",
+		"SELECT x FROM t WHERE x > (SELECT avg(x) FROM u WHERE u.g = t.g) OR y < (SELECT count(*) FROM u)",
+		"SELECT t.x FROM t, u, u w WHERE t.x BETWEEN u.x AND u.x + 10 AND u.y BETWEEN w.x - 9 AND w.x",
 		"SELECT t.x, u.x AS ux FROM t ASOF JOIN u ON t.g = u.g AND t.x >= u.x",
 		"SELECT t.x, u.x AS ux FROM t ASOF LEFT JOIN u ON t.x < u.x",
 	} {

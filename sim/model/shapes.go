@@ -16,7 +16,7 @@ type Shape struct {
 const joinPrefix = "SELECT coalesce(a.id, b.id) AS id, coalesce(a.k, b.k) AS k, a.v + b.v AS v FROM $a a "
 
 // Shapes lists the queries that random views are drawn from. Seeds draw by position.
-var Shapes = []Shape{
+var Shapes = append([]Shape{
 	{SQL: "SELECT id, v AS k, k + 1 AS v FROM $a WHERE v > 0", Eval: filterAndProject},
 	{SQL: "SELECT * FROM $a UNION ALL SELECT * FROM $b", Eval: func(a, b Multiset) Multiset { return slices.Concat(a, b) }},
 	{SQL: "SELECT DISTINCT 0::bigint AS id, k, v FROM $a", Eval: distinct},
@@ -60,7 +60,7 @@ var Shapes = []Shape{
 		SQL:  "SELECT id, k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, id) AS n FROM $a) ranked WHERE n <= 2",
 		Eval: PerKey(func(group Multiset) Multiset { return group.Sorted()[:min(len(group), 2)] }),
 	},
-}
+}, rangeShapes...)
 
 func positive(r Row) bool { return r.V != Null && r.V > 0 }
 

@@ -103,7 +103,8 @@ func (g *joinGraph) collect(n *node) {
 func (g *joinGraph) findEdges(equal classes) {
 	for _, e := range g.conjuncts {
 		edge := &joinEdge{conjunct: e, reads: columnsOf(e), movable: movable(e)}
-		edge.ranged = e.Op == expr.OpCall && mirrored[e.Name] != "" && !isEquality(e) && onlyOverflows(e) && !isVolatile(e)
+		compares := e.Op == expr.OpCall && mirrored[e.Name] != "" || isCall(e, "is not true")
+		edge.ranged = compares && !isEquality(e) && onlyOverflows(e) && !isVolatile(e)
 		if joinsColumns(e) {
 			edge.sides = []set{columnsOf(e.Args[0]), columnsOf(e.Args[1])}
 			// A join column is taken to have as many values as the smallest table that shares it has rows.

@@ -28,6 +28,7 @@ func (p *planner) filter(input *node, conjuncts []*expr.Expr) *node {
 	s := &scope{planner: p, input: newFilter(input, first...)}
 	for _, conjunct := range later {
 		if !s.semiJoin(conjunct) {
+			s.expectSubqueries(conjunct)
 			resolved := s.resolve(conjunct, nil)
 			s.input = newFilter(s.input, resolved)
 		}

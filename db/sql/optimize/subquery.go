@@ -64,6 +64,8 @@ type scope struct {
 	*planner
 	input  *node
 	values map[int]*expr.Expr
+	// unresolved counts the subqueries that are expected: see compare_early.go.
+	unresolved int
 }
 
 // resolve joins the subqueries of e to the input, and returns e with their values in their place. The guard,
@@ -71,6 +73,7 @@ type scope struct {
 // CASE, AND, OR and COALESCE lazy: in CASE WHEN x <> 0 THEN (SELECT y / x ...) END, the guard is x <> 0.
 func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
 	if e.Op == expr.OpSubquery {
+		s.unresolved--
 		return s.value(e.Index, guard)
 	}
 	if !hasSubquery(e) {
@@ -95,7 +98,7 @@ func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
 			args[i] = s.resolve(arg, guard)
 		}
 	}
-	return withArgs(e, args)
+	return s.comparedEarly(e, withArgs(e, args))
 }
 
 // narrow adds a test of e, such as "is true", to a guard. A volatile e cannot be evaluated again, so it adds

@@ -108,7 +108,9 @@ func (p *planner) translateProject(n *logical.Project) *node {
 	}
 	var defines []column
 	var exprs []*expr.Expr
-	for i, e := range p.translateExprs(n.Exprs) {
+	translated := p.translateExprs(n.Exprs)
+	s.expectSubqueries(translated...)
+	for i, e := range translated {
 		id := n.Columns[i]
 		e = s.resolve(e, nil)
 		if e.Op == expr.OpColumn && s.input.columns.has(e.Index) && p.columns[e.Index].Type.Equal(p.query.Columns[id].Type) {

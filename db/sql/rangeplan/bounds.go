@@ -64,7 +64,11 @@ func opposing(a, b plan.Comparison) []plan.Comparison {
 }
 
 // narrowness guesses how few pairs two inequalities leave. Points are best, and then bands around one value.
+// An end that may be open marks periods that follow each other, as in an ASOF join.
 func narrowness(pair []plan.Comparison) (score int) {
+	if pair[0].NullPasses != pair[1].NullPasses {
+		score += 2
+	}
 	for _, input := range []int{left, right} {
 		switch a, b := pair[0].Operand(input), pair[1].Operand(input); {
 		case a.Equal(b):
