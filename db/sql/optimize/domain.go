@@ -18,7 +18,7 @@ import (
 //	Join left (k, max) keys: x IS NOT DISTINCT FROM x
 //	  Scan t (k, x)
 //	  Aggregate max(z) group by: x
-//	    Join inner (z, x) condition: y < x
+//	    RangeJoin inner (z, x) condition: y < x
 //	      Scan w (y, z)
 //	      Aggregate group by: x                 the domain
 //	        Scan t (x)

@@ -14,7 +14,7 @@ import (
 //
 //	SELECT k FROM t WHERE EXISTS (SELECT FROM w WHERE z = g AND y > x)
 //
-//	Join inner (k) keys: g = z condition: x < max
+//	RangeJoin inner (k) keys: g = z condition: x < max
 //	  Scan t (k, g, x)
 //	  Aggregate max(y) group by: z
 

@@ -11,9 +11,9 @@ import (
 // This file lowers a join to a hash join. Equalities between the inputs become its keys, and the rest is a
 // condition that is checked on each pair with equal keys:
 //
-//	SELECT k FROM t JOIN u ON t.g = u.g AND x < y
+//	SELECT k FROM t JOIN u ON t.g = u.g AND x <> y
 //
-//	Join inner (k) keys: g = g condition: x < y
+//	Join inner (k) keys: g = g condition: x <> y
 
 // joinKey pairs a column of the left input with one of the right.
 type joinKey struct {
