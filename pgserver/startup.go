@@ -2,6 +2,7 @@ package pgserver
 
 import (
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/frontend"
 	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/pgserver/peer"
 )
 
 // start reads the client's first message, and opens the session. A connection that brings a cancel request
@@ -56,6 +58,9 @@ func (c *connection) connect(m *pgproto3.StartupMessage) error {
 	startup.ProcessID = c.id
 	startup.Interrupt = c.interrupt
 	startup.Remote = remote
+	if socket, isReal := c.socket.(*net.TCPConn); isReal {
+		startup.IsOtherAccount = func() bool { return peer.IsOtherAccount(socket) }
+	}
 	startup.Prove = c.prove
 	c.session, err = c.server.frontend.Connect(c.alive, startup, c)
 	if err != nil {

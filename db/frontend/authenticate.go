@@ -39,6 +39,9 @@ func (a *authenticator) authenticate(c *catalog.Catalog, startup Startup) (*cata
 		if !proved || password == nil {
 			return nil, sqlerr.New(invalidPassword, "password authentication failed for user %q", startup.User)
 		}
+	} else if startup.IsOtherAccount != nil && startup.IsOtherAccount() {
+		return nil, sqlerr.New(sqlerr.InvalidAuthorization, "role %q has no password, and the client runs under another account than the server", user.Name).
+			WithHint("Connect from the server's own operating-system account or from root, and give the role a password.")
 	}
 	if !user.Login {
 		return nil, sqlerr.New(sqlerr.InvalidAuthorization, "role %q is not permitted to log in", user.Name)

@@ -119,6 +119,8 @@ type Startup struct {
 	User, Database string
 	// Remote clients are on another machine, and always need a password.
 	Remote bool
+	// IsOtherAccount, unless nil, reports whether a local client runs under another account than the server's or root.
+	IsOtherAccount func() bool
 	// Prove asks the client to show that it knows a password.
 	Prove func(*catalog.Verifier) (bool, error)
 	// Settings are applied in order, and are what RESET returns to.
