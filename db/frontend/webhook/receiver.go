@@ -42,12 +42,21 @@ type Request struct {
 	Remote bool
 }
 
+// fromWebPage reports whether a browser sent the request. Any page that is open on the server's machine can post
+// to loopback, but it can neither leave out nor set these headers.
+func (r *Request) fromWebPage() bool {
+	_, hasOrigin := r.Headers["origin"]
+	_, hasSite := r.Headers["sec-fetch-site"]
+	return hasOrigin || hasSite
+}
+
 // The refusals of a webhook request, none of which tells anything of the table's check.
 var (
 	ErrNoWebhook = sqlerr.New(sqlerr.UndefinedTable, "there is no such webhook table")
 	ErrUnsigned  = sqlerr.New(sqlerr.NullValueNotAllowed, "the request lacks what the table's check needs, such as a header")
 	ErrNoCheck   = sqlerr.New(sqlerr.InvalidAuthorization,
 		"a table without VALIDATE takes requests only from the server's own machine")
+	ErrFromWebPage = sqlerr.New(sqlerr.InvalidAuthorization, "a table without VALIDATE takes no requests from web pages")
 	ErrWrongSigned = sqlerr.New(sqlerr.InvalidAuthorization, "the request's signature does not match")
 )
 
@@ -102,11 +111,15 @@ func refuseRow(_ int, violation *sqlerr.Error) error {
 // validate evaluates a table's VALIDATE clause on a request.
 func (rc *Receiver) validate(cancel *env.Cancel, current *catalog.Catalog, hook *catalog.Webhook, request *Request) error {
 	check, secretValue, err := rc.resolveCheck(current, hook)
-	if check == nil && err == nil && request.Remote {
-		return ErrNoCheck
-	}
-	if check == nil || err != nil {
+	switch {
+	case err != nil:
 		return err
+	case check == nil && request.Remote:
+		return ErrNoCheck
+	case check == nil && request.fromWebPage():
+		return ErrFromWebPage
+	case check == nil:
+		return nil
 	}
 	program, err := expr.Compile(check)
 	if err != nil {
