@@ -63,9 +63,8 @@ var functions = withJSONAggregates(map[string]function{
 	"percentile_cont":   {signature: continuousSignature, build: percentile(continuous).build, orderedSet: true},
 	"approx_percentile": {signature: approximateSignature, build: percentile(discrete).build, orderedSet: true},
 
-	"approx_count_distinct": {},
-	"range_agg":             {},
-	"xmlagg":                {},
+	"range_agg": {},
+	"xmlagg":    {},
 })
 
 func ofPairs(s statistic) function {

@@ -68,6 +68,9 @@ func explainAnalyze(sc *scope.Scope, p *Plan, params []types.Datum, lone bool) (
 	}
 	elapsed := clock() - start
 	lines := plan.Explain(p.root, sc.Names.RelationByID, func(n *plan.Node) string {
+		if p.Bound.Query.HidesRows && n != p.root {
+			return "" // the figures of any other operator may depend on the hidden rows
+		}
 		return fmt.Sprintf("rows=%d time=%s", stats[n.ID].Rows, milliseconds(stats[n.ID].Time))
 	})
 	return append(lines, "Execution Time: "+milliseconds(elapsed)), nil

@@ -22,6 +22,7 @@ func (sc *Scope) BindingToWrite(targets ...*catalog.Relation) bind.Options {
 		FindType:        sc.Names.TypeNamed,
 		HasExtension:    sc.Names.HasExtension,
 		UniqueIndexes:   sc.Catalog.UniqueIndexes,
+		MayRead:         func(id catalog.ID) bool { return id < catalog.FirstUserID || sc.Rights.Has(id, catalog.Select) },
 		DefaultConflict: sc.defaultConflict(),
 		Zone:            sc.Caller.Settings.Zone,
 	}

@@ -99,7 +99,12 @@ func (b *binder) resolveAggregate(s *scope, n *pg.FuncCall, args []*expr.Expr) *
 // aggregateValue registers an aggregate call, and returns a reference to its result. The call belongs to the
 // innermost query whose columns it reads, which may be an enclosing one.
 func (b *binder) aggregateValue(s *scope, n *pg.FuncCall) *expr.Expr {
-	c := b.resolveAggregate(s, n, b.arguments(s, n))
+	return b.aggregateOf(s, n, b.arguments(s, n))
+}
+
+// aggregateOf is aggregateValue with the arguments already bound.
+func (b *binder) aggregateOf(s *scope, n *pg.FuncCall, args []*expr.Expr) *expr.Expr {
+	c := b.resolveAggregate(s, n, args)
 	inputs := c.inputs()
 	l := b.owningLevel(s, inputs)
 	switch {

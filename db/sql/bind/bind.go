@@ -31,6 +31,8 @@ type Options struct {
 	Database string
 	// UniqueIndexes returns a table's unique indexes. It may be nil if no table has any.
 	UniqueIndexes func(table catalog.ID) []*catalog.Relation
+	// MayRead reports whether the user may read a relation that a view does. Nil allows all.
+	MayRead func(relation catalog.ID) bool
 	// DefaultConflict is the action of a new table that names none.
 	DefaultConflict catalog.ConflictAction
 	// Zone is the session's time zone, in which a check or a partial index reads its literals. It may be nil.

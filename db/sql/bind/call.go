@@ -64,6 +64,8 @@ func (b *binder) functionCall(s *scope, n *pg.FuncCall) *expr.Expr {
 		return b.transformArray(s, n.Args[0], n.Args[1].GetNamedArgExpr())
 	case builtin && n.AggWithinGroup && slices.Contains([]string{"rank", "dense_rank", "percent_rank", "cume_dist"}, name):
 		panic(refusal.Unsupported(n.Location, "the hypothetical-set aggregate %s", name))
+	case builtin && name == "approx_count_distinct":
+		return b.approximateCount(s, n)
 	case builtin && n.Over != nil:
 		return b.windowValue(s, n)
 	case builtin && agg.Is(name):

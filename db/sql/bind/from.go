@@ -240,6 +240,7 @@ func (b *binder) inlineView(r *catalog.Relation, location int32) *relation {
 	b.expand(len(r.Query) / storedBytesPerNode)
 	view, err := logical.Decode(r.Query, b.Catalog.RelationByID)
 	refusal.Check(err, location)
+	b.query.HidesRows = b.query.HidesRows || b.readsSecrets(view)
 	b.query.Absorb(view)
 	logical.Walk(view.Root, func(n logical.Node) {
 		if scan, ok := n.(*logical.Scan); ok {
@@ -250,5 +251,19 @@ func (b *binder) inlineView(r *catalog.Relation, location int32) *relation {
 	if !slices.ContainsFunc(b.query.Views, func(v logical.ViewColumns) bool { return v.View == r.ID }) {
 		b.query.Views = append(b.query.Views, logical.ViewColumns{View: r.ID, Names: names})
 	}
-	return &relation{node: view.Root, outputs: b.readAll(view.Output), names: names, orderBy: view.OrderBy}
+	rows := &logical.Project{Input: view.Root, EndsView: true}
+	return &relation{node: rows, outputs: b.readAll(view.Output), names: names, orderBy: view.OrderBy}
+}
+
+// readsSecrets reports whether a view scans a relation that the user may not read.
+func (b *binder) readsSecrets(view *logical.Query) (reads bool) {
+	check := func(n logical.Node) {
+		scan, isScan := n.(*logical.Scan)
+		reads = reads || isScan && b.MayRead != nil && !b.MayRead(scan.Relation.ID)
+	}
+	logical.Walk(view.Root, check)
+	for _, subquery := range view.Subqueries {
+		logical.Walk(subquery.Root, check)
+	}
+	return reads
 }

@@ -29,6 +29,8 @@ type Query struct {
 	DependsOn []catalog.ID
 	// Views has the names that the columns of each view which the query names had when it was bound.
 	Views []ViewColumns
+	// HidesRows says that one of those views reads a relation that the user may not.
+	HidesRows bool
 	// EmitOnWindowClose asks a job for each row only once a watermark has made it final.
 	EmitOnWindowClose bool
 }
@@ -106,6 +108,8 @@ type Project struct {
 	// Repeated says that the query has other copies of Input, as when a CTE is used twice. All copies must
 	// give Exprs the same values, so a LIMIT in them must break ties alike: see optimize/ties.go.
 	Repeated bool `cbor:"Repeated,omitempty"`
+	// EndsView says that Input is the query of a plain view. Such a Project computes nothing.
+	EndsView bool `cbor:"EndsView,omitempty"`
 }
 
 // ProjectSet adds the results of set-returning calls to each input row. The calls run in step,

@@ -58,6 +58,8 @@ type node struct {
 	withTies      bool
 	// latest marks a top-1 that becomes plan.Latest.
 	latest bool
+	// barrier marks a union that guards the rows which a view hides.
+	barrier bool
 	// settled becomes plan.Aggregate.Settled.
 	settled bool
 	// from lists the columns that each input of a union or recursion supplies.

@@ -31,6 +31,9 @@ func (p *planner) pushDown(n *node, conjuncts []*expr.Expr) *node {
 	case opJoin:
 		return p.pushThroughJoin(n, conjuncts)
 	case opUnion:
+		if n.barrier {
+			return p.pushThroughBarrier(n, conjuncts)
+		}
 		return p.pushThroughUnion(n, conjuncts)
 	case opProjectSet:
 		return p.pushPast(n, conjuncts, n.input().columns)

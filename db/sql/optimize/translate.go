@@ -32,7 +32,7 @@ func (p *planner) translate(from logical.Node) *node {
 		input := p.translate(n.Input)
 		return p.filter(input, p.translateCondition(n.Condition))
 	case *logical.Project:
-		return p.translateProject(p.readIngestedColumns(n))
+		return p.guard(n, p.translateProject(p.readIngestedColumns(n)))
 	case *logical.ProjectSet:
 		input := p.translate(n.Input)
 		calls := mapped(n.Calls, func(e *expr.Expr) *expr.Expr { return withArgs(e, p.translateExprs(e.Args)) })
