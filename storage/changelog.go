@@ -64,6 +64,29 @@ func (l *ChangeLog) Trim(through Epoch) *ChangeLog {
 	}
 }
 
+// Between returns the epochs after one, up to and including another. The caller must not change them.
+func (l *ChangeLog) Between(after, through Epoch) []Change {
+	return l.changes()[l.countThrough(after):l.countThrough(through)]
+}
+
+// Replace returns the log with some parts, under the last epoch, in the place of all from the first through the last.
+func (l *ChangeLog) Replace(first, last Epoch, parts []Blob) *ChangeLog {
+	var replacement []Change
+	if len(parts) > 0 {
+		replacement = []Change{{Epoch: last, Parts: parts}}
+	}
+	changes := slices.Concat(l.Between(0, first-1), replacement, l.Between(last, MaxEpoch))
+	return &ChangeLog{Changes: changes, Inline: inlineBytes(changes...)}
+}
+
+// SizeBytes returns the size of all the parts.
+func (c Change) SizeBytes() (total int64) {
+	for i := range c.Parts {
+		total += c.Parts[i].Size
+	}
+	return total
+}
+
 // Len returns the number of epochs.
 func (l *ChangeLog) Len() int { return len(l.changes()) }
 

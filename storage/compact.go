@@ -14,6 +14,8 @@ type Compacted struct {
 	Output []SST   `cbor:"2,keyasint,omitempty"`
 	// Floor is the oldest epoch at which the output reads as the inputs did.
 	Floor Epoch `cbor:"3,keyasint,omitempty"`
+	// Spared has the older epochs at which it does too.
+	Spared []Epoch `cbor:"4,keyasint,omitempty"`
 }
 
 // RunID identifies a run. The serial alone would not do: a tree that was emptied counts from 1 again.
@@ -46,10 +48,12 @@ func (t *Tree) Apply(r *Compacted) (*Tree, bool) {
 		next.Serial++
 		output = []*Run{{Serial: next.Serial, SSTs: r.Output}}
 		output[0].Shrunk = 10*measure(output...).entries <= 9*measure(next.Stack[from:to]...).entries
+		if to == len(next.Stack) {
+			output[0].Spared = r.Spared
+		}
 	}
 	next.Stack = slices.Concat(next.Stack[:from], output, next.Stack[to:])
-	next.Compacted = max(next.Compacted, r.Floor)
-	return &next, true
+	return next.Without(spansAround(r.Spared, r.Floor)...), true
 }
 
 // Compact carries out a compaction, holding one output SST in memory at a time. Each becomes an
@@ -94,18 +98,21 @@ type compactionOutput struct {
 	key     []byte
 	started bool
 	// hiddenFrom says which further versions of key no read can see: those at or after this epoch. It is 0
-	// once a version at or below the horizon has been met, since that hides all older ones.
+	// once all older ones are hidden.
 	hiddenFrom Epoch
+	// deletion, if deleted is set, is one of key that is written only if an older version turns out to be.
+	deletion entry
 }
 
 // offer takes the merged entries in order, and writes those that a read at or after the horizon could see.
 // With a horizon of 10 and versions at 14, 12, 9 and 4, it keeps 14, 12 and 9. If 9 is a deletion and no run
-// lies below, that goes too.
+// lies below, that goes too. If epoch 5 is spared, it keeps all four.
 func (o *compactionOutput) offer(e entry) error {
 	if !o.started || !bytes.Equal(e.key, o.key) {
 		o.key = append(o.key[:0], e.key...)
 		o.started = true
 		o.hiddenFrom = MaxEpoch + 1
+		o.deletion = entry{}
 		if o.writer.full() {
 			if err := o.uploadSST(); err != nil {
 				return err
@@ -121,11 +128,30 @@ func (o *compactionOutput) offer(e entry) error {
 		e.value, e.deleted = nil, true
 		o.hiddenFrom = 0
 	} else if e.epoch <= o.plan.Horizon {
-		o.hiddenFrom = 0
+		o.hiddenFrom = o.plan.sparedEnd(e.epoch)
 	}
-	if e.deleted && o.hiddenFrom == 0 && o.plan.Bottom {
+	if e.deleted && o.plan.Bottom && (o.hiddenFrom == 0 || e.epoch <= o.plan.Horizon) {
+		o.deletion = entry{key: o.key, epoch: e.epoch, deleted: true}
 		return nil
 	}
+	if deletion := o.deletion; deletion.deleted {
+		o.deletion = entry{}
+		if err := o.write(deletion); err != nil {
+			return err
+		}
+	}
+	return o.write(e)
+}
+
+// sparedEnd returns the epoch after the last spared one that is below the given one, or 0 if none is.
+func (c *Compaction) sparedEnd(below Epoch) Epoch {
+	if n, _ := slices.BinarySearch(c.Spared, below); n > 0 {
+		return c.Spared[n-1] + 1
+	}
+	return 0
+}
+
+func (o *compactionOutput) write(e entry) error {
 	if o.writer.upload == nil {
 		o.writer.upload = o.store.NewUpload(o.newObjectName())
 		if o.plan.Spill || len(o.writer.ssts) > 0 {
@@ -149,6 +175,7 @@ func (o *compactionOutput) finish() (*Compacted, error) {
 		return nil, err
 	}
 	result := &Compacted{Output: o.writer.ssts, Floor: min(o.plan.Horizon, measure(o.plan.Inputs...).maxEpoch)}
+	result.Spared = epochsBelow(o.plan.Spared, result.Floor)
 	for _, run := range o.plan.Inputs {
 		result.Inputs = append(result.Inputs, run.id())
 	}

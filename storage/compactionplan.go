@@ -36,6 +36,8 @@ type Compaction struct {
 	ExpireBefore Epoch `cbor:"5,keyasint,omitempty"`
 	// NeededFrom is set for a timed tree (see expiry.go), and drops the entries with earlier times.
 	NeededFrom *int64 `cbor:"6,keyasint,omitempty"`
+	// Spared has single epochs below the horizon that must stay readable too, in order.
+	Spared []Epoch `cbor:"7,keyasint,omitempty"`
 }
 
 // InputBytes returns how much the compaction reads.
@@ -47,7 +49,9 @@ func (c *Compaction) Blobs(visit func(Blob)) { visitBlobs(c.Inputs, visit) }
 // PlanCompaction returns the most useful merge, or nil if none is worth its cost. No read will
 // come at an epoch below horizon. A horizon that moves on past the last write shows the tree to be
 // at rest, and it is then merged into one run without dead entries.
-func (t *Tree) PlanCompaction(horizon Epoch) *Compaction {
+//
+// Reads at the spared epochs are the exception. The caller puts those in the plan.
+func (t *Tree) PlanCompaction(horizon Epoch, spared ...Epoch) *Compaction {
 	if t.Empty() {
 		return nil
 	}
@@ -70,7 +74,7 @@ func (t *Tree) PlanCompaction(horizon Epoch) *Compaction {
 		from := findCheapest(runs)
 		return t.compaction(from, from+minTierRuns, horizon)
 	}
-	if from := t.findGarbage(runs, horizon); from < len(runs) {
+	if from := t.findGarbage(runs, horizon, spared); from < len(runs) {
 		return t.compaction(from, len(runs), horizon)
 	}
 	return nil
@@ -165,11 +169,14 @@ func findCheapest(runs []measures) (from int) {
 // findGarbage returns the depth from which a merge to the bottom frees enough, or len(runs). It takes only
 // runs that are wholly behind the horizon. A merge must keep dead entries that are newer, and would then be
 // planned again at once.
-func (t *Tree) findGarbage(runs []measures, horizon Epoch) (from int) {
+func (t *Tree) findGarbage(runs []measures, horizon Epoch, spared []Epoch) (from int) {
 	for from = len(runs); from > 0 && runs[from-1].maxEpoch <= horizon; {
 		from--
 	}
 	m := measure(t.Stack[from:]...)
+	if bottom := len(runs) - 1; from <= bottom && t.Stack[bottom].stillSpares(spared) {
+		m.garbage -= runs[bottom].garbage
+	}
 	halfDead := m.bytes >= minReclaimBytes && 2*m.garbage >= m.entries
 	atRest := from == 0 && horizon-m.maxEpoch >= restDelay+restDelayPerByte*Epoch(m.bytes)
 	if halfDead || atRest && (len(runs) > 1 || m.garbage > 0) {

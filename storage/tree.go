@@ -17,6 +17,8 @@ type Tree struct {
 	Compacted Epoch `cbor:"2,keyasint,omitempty"`
 	// Serial is the highest serial number that any of its runs has had.
 	Serial uint64 `cbor:"3,keyasint,omitempty"`
+	// Holes are the later epochs that cannot be read, in order. See epochs.go.
+	Holes []EpochSpan `cbor:"4,keyasint,omitempty"`
 }
 
 // Run is a non-empty sequence of SSTs with ascending, disjoint ranges of keys.
@@ -25,6 +27,8 @@ type Run struct {
 	SSTs   []SST  `cbor:"2,keyasint"`
 	// Shrunk says that the merge which made the run dropped at least a tenth of its input's entries.
 	Shrunk bool `cbor:"3,keyasint,omitempty"`
+	// Spared has the epochs for whose sake a merge to the bottom kept old versions in the run.
+	Spared []Epoch `cbor:"4,keyasint,omitempty"`
 }
 
 // Add returns the tree with one checkpoint's SSTs on top. They must not share a key.
@@ -89,8 +93,8 @@ func (t *Tree) value() Tree {
 }
 
 func (t *Tree) checkReadable(epoch Epoch) error {
-	if epoch < t.Floor() {
-		return fmt.Errorf("%w: it is %d, and the oldest kept is %d", ErrTooOld, epoch, t.Floor())
+	if since := t.ReadableSince(epoch); epoch < since {
+		return fmt.Errorf("%w: it is %d, and the next that is kept is %d", ErrTooOld, epoch, since)
 	}
 	return nil
 }

@@ -83,6 +83,8 @@ func (w *worker) carryOut(task *protocol.Task, done *protocol.TaskDone, newObjec
 		done.Packed, err = w.store.Pack(task.Pack, newObject())
 	case task.Difference != nil:
 		done.Difference, err = w.writeDifference(task.Difference, newObject)
+	case task.Sum != nil:
+		done.Sum, err = w.writeSum(task.Sum, newObject)
 	case task.Compaction != nil:
 		done.Compacted, err = w.store.Compact(task.Compaction, newObject, w.session.Closed.Err)
 	default:

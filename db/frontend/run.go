@@ -124,5 +124,5 @@ func (s *Session) flush() error {
 	if err := s.transactions.commitEarlier(); err != nil {
 		return err
 	}
-	return s.caller.Cluster.Flush(s.caller.Cancel, s.caller.Settings.Database, nil)
+	return s.caller.Flush(nil)
 }

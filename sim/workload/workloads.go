@@ -10,6 +10,7 @@ package workload
 import (
 	"github.com/freshet-db/freshet/sim/workload/echoes"
 	"github.com/freshet-db/freshet/sim/workload/mirrors"
+	"github.com/freshet-db/freshet/sim/workload/stalls"
 )
 
 // kinds lists every workload, in the order in which they are set up and verified. Seeds draw from it
@@ -49,4 +50,5 @@ var kinds = []kind{
 	{"schemas", optional, newSchemas},
 	{"echoes", optional, echoes.New},
 	{"lateness", optional, newLateness},
+	{"stalls", optional, stalls.New},
 }

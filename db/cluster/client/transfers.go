@@ -170,30 +170,3 @@ func isBehind(s *state.State, sink catalog.ID, epoch state.Epoch) bool {
 	next, pending := job.Log.Next(state.Epoch(t.Position))
 	return pending && next <= epoch || s.Frontiers().Of(job) < epoch
 }
-
-// flushSinks waits until earlier writes to some tables have come through the sinks into other
-// tables, and returns all those tables, with a state that has what was written. With nil for
-// tables it waits for all of the database's, and returns nil.
-func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, database catalog.ID, tables []catalog.ID) (*state.State, []catalog.ID, error) {
-	flushed := func(job *state.Job) bool {
-		return tables == nil && s.Catalog.Schema(s.Catalog.Relation(job.ID).Schema).Database == database || slices.Contains(tables, job.ID)
-	}
-	var fed []catalog.ID
-	sinks := sinksInto(s, s.Jobs)
-	// A table that is fed may feed others, so go round until no more are found.
-	for found := true; found; {
-		found = false
-		for _, sink := range sinks {
-			table := s.Catalog.Relation(sink).Delivery.Table
-			if !slices.Contains(fed, table) && slices.ContainsFunc(s.Upstream([]catalog.ID{sink}), flushed) {
-				fed = append(fed, table)
-				found = true
-				if tables != nil {
-					tables = append(slices.Clip(tables), table)
-				}
-			}
-		}
-	}
-	s, err := c.AwaitSinks(cancel, s, fed)
-	return s, tables, err
-}

@@ -41,10 +41,12 @@ type Step struct {
 	Sources    []SourceTime     `cbor:",omitempty"`
 }
 
-// Changes is one epoch of one relation's change log.
+// Changes is the part of one relation's change log that a step takes in.
 type Changes struct {
 	Relation catalog.ID
 	Parts    []storage.Blob
+	// InOrder says that the parts are of several epochs, so that one may retract a row of an earlier one.
+	InOrder bool `cbor:",omitempty"`
 }
 
 // Splits gives one actor of a Source node the splits that it reads, when they are new or changed.

@@ -59,8 +59,9 @@ type Heartbeat struct {
 	Held []uint64
 	// Index is that of the replica's newest state.
 	Index uint64
-	// OldestEpoch is the oldest epoch at which a transaction may yet read.
-	OldestEpoch state.Epoch
+	// A transaction may yet read at any epoch from OldestEpoch on, and at those of OldSnapshots.
+	OldestEpoch  state.Epoch
+	OldSnapshots []state.Epoch `cbor:",omitempty"`
 	// Uploading lists the session's uploads that may yet be committed, as may any from NextUpload on.
 	Uploading  []uint64
 	NextUpload uint64

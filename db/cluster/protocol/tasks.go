@@ -5,12 +5,13 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Task is work for a compactor: a Compaction, a Pack or a Difference.
+// Task is work for a compactor: a Compaction, a Pack, a Difference or a Sum.
 type Task struct {
 	ID         uint64
 	Compaction *storage.Compaction `cbor:",omitempty"`
 	Pack       *storage.Pack       `cbor:",omitempty"`
 	Difference *Difference         `cbor:",omitempty"`
+	Sum        *Sum                `cbor:",omitempty"`
 }
 
 // TaskDone is a Task's result, or why there is none.
@@ -19,6 +20,7 @@ type TaskDone struct {
 	Compacted  *storage.Compacted `cbor:",omitempty"`
 	Packed     *storage.Packed    `cbor:",omitempty"`
 	Difference *WrittenDifference `cbor:",omitempty"`
+	Sum        []storage.Blob     `cbor:",omitempty"`
 	Error      string             `cbor:",omitempty"`
 }
 
@@ -35,4 +37,11 @@ type Difference struct {
 type WrittenDifference struct {
 	Parts   []storage.Blob
 	History []storage.SST
+}
+
+// Sum is the task of writing out all that a relation has changed between two epochs, as one epoch of a change log.
+type Sum struct {
+	Relation      *catalog.Relation
+	Tree          *storage.Tree
+	Before, After storage.Epoch
 }

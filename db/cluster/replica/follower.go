@@ -185,7 +185,7 @@ func (f *Follower) serve(stop *env.Cancel, session *Session, handler Handler) {
 }
 
 func (f *Follower) heartbeat(handler Handler) *protocol.Heartbeat {
-	beat := f.Replica.heartbeat()
+	beat := f.Replica.heartbeat(f.env.Monotonic())
 	beat.Usage = f.identity.Usage()
 	if worker, ok := handler.(Worker); ok {
 		beat.Actors = worker.Loads()

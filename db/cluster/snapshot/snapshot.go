@@ -6,6 +6,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -126,7 +127,7 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 		if slices.ContainsFunc(stored, func(id catalog.ID) bool { return s.lostIndex(current, id) }) {
 			return 0, ErrIndexDropped
 		}
-		oldest, newest, err := readable(current, stored, lastCheckpoint && s.epoch == 0)
+		oldest, newest, err := readable(current, stored, s.epoch, lastCheckpoint && s.epoch == 0)
 		switch wanted := max(needed, oldest); {
 		case err != nil:
 			return 0, err
@@ -138,12 +139,18 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 			return wanted, client.FailureUpstream(current, stored)
 		case s.epoch == 0 && current.Catalog.Version != s.base.Catalog.Version:
 			// Later rows may have committed together with DDL that the snapshot's catalog lacks.
-			s.epoch = max(wanted, min(newest, max(s.base.Epoch, s.base.Open)))
+			s.choose(max(wanted, min(newest, max(s.base.Epoch, s.base.Open))))
 		case s.epoch == 0:
-			s.epoch = newest
+			s.choose(newest)
 		}
 		return 0, nil
 	})
+}
+
+// choose fixes the epoch.
+func (s *Snapshot) choose(epoch state.Epoch) {
+	s.epoch = epoch
+	s.base.ReadAt(epoch)
 }
 
 // lostIndex reports whether a relation is an index that has been dropped, while what it covered has not.
@@ -169,11 +176,12 @@ func (s *Snapshot) replaced(job *state.Job) bool {
 	return known != nil && known.FirstFragment != job.FirstFragment
 }
 
-// readable returns the range of epochs at which all the relations can be read in a state.
+// readable returns the range of epochs at which all the relations can be read in a state. A tree may have
+// several such ranges. This is the one around the chosen epoch or, if that is 0, the newest.
 //
 // A view further upstream is read only for its errors. If it has been replaced, its earlier errors are
 // gone, which a read of the last checkpoint can do without if there were none.
-func readable(current *state.State, relations []catalog.ID, lastCheckpoint bool) (oldest, newest state.Epoch, err error) {
+func readable(current *state.State, relations []catalog.ID, chosen state.Epoch, lastCheckpoint bool) (oldest, newest state.Epoch, err error) {
 	frontiers := current.Frontiers()
 	newest = current.Epoch
 	for _, id := range relations {
@@ -182,13 +190,16 @@ func readable(current *state.State, relations []catalog.ID, lastCheckpoint bool)
 			return 0, 0, sqlerr.New(sqlerr.UndefinedTable, "a relation was dropped while this statement was using it")
 		}
 		newest = min(newest, frontiers.Of(job))
-		oldest = max(oldest, job.Tree(state.RelationTable).Floor())
+	}
+	around := cmp.Or(chosen, newest)
+	for _, id := range relations {
+		oldest = max(oldest, current.Tree(id, state.RelationTable).ReadableSince(around))
 	}
 	for _, job := range current.Upstream(relations) {
 		if lastCheckpoint && newest < job.Start && !job.FailedAt(newest) && !slices.Contains(relations, job.ID) {
 			continue
 		}
-		oldest = max(oldest, job.Tree(state.ErrorTable).Floor())
+		oldest = max(oldest, job.Tree(state.ErrorTable).ReadableSince(around))
 		// A table is empty before its start, but a view would not equal its query. A mirror may have been replaced.
 		if r := current.Catalog.Relation(job.ID); r.Kind != catalog.Table || r.Mirror != nil {
 			oldest = max(oldest, job.Start)

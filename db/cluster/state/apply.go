@@ -64,6 +64,8 @@ func (e editor) apply(op Op) {
 		e.advance(op.Advance)
 	case op.Compact != nil:
 		e.compact(op.Compact)
+	case op.Net != nil:
+		e.net(op.Net)
 	case op.MarkSequence != nil:
 		e.markSequence(op.MarkSequence)
 	case op.TakeRowIDs != 0:
@@ -188,6 +190,7 @@ func (e editor) cut(cut *Cut) {
 func (e editor) commit(commit *Commit) {
 	job := e.edit(commit.Job)
 	logKey := job.logKey(commit)
+	first, last, due := e.state.NextStep(job, job.Epoch)
 	job.Checkpoint++
 	job.Epoch = commit.Epoch
 	job.Clock = commit.Epoch
@@ -207,11 +210,14 @@ func (e editor) commit(commit *Commit) {
 			e.setTree(job, flush.Table, e.state.Tree(job.ID, flush.Table).Add(flush.SSTs))
 		}
 	}
+	if due && first < last && last == commit.Epoch {
+		e.skip(job, storage.EpochSpan{From: first, To: last})
+	}
 	job.commitTimes(commit)
 	if len(commit.Log) > 0 {
 		job.Log = job.Log.Append(logKey, commit.Log)
 	}
-	if len(commit.Log) > 0 || len(job.Watermarks) > 1 {
+	if len(commit.Log) > 0 || len(job.Watermarks) > 1 || len(job.Netted) > 0 {
 		e.trimLogs([]catalog.ID{job.ID})
 	}
 	e.trimLogs(job.Inputs)
@@ -240,6 +246,7 @@ func (e editor) trimLogs(ids []catalog.ID) {
 			consumed = min(consumed, dependant.Epoch)
 		}
 		e.trimWatermarks(job, consumed)
+		e.trimNetted(job, consumed)
 		if oldest, ok := job.Log.Next(0); ok && oldest <= consumed {
 			e.edit(id).Log = job.Log.Trim(consumed)
 		}

@@ -25,6 +25,8 @@ func (op Op) Check(s *State) {
 		op.Replace.check(s)
 	case op.Reread != nil:
 		invariant.Check(!s.mustJob(op.Reread.Job).HoldsWatermarks(), "state: a job that cannot begin again does")
+	case op.Net != nil:
+		op.Net.check(s)
 	case op.MarkSequence != nil:
 		r := s.Catalog.Relation(op.MarkSequence.Sequence)
 		invariant.Check(r != nil && r.Counter != nil, "state: a mark names no sequence")
@@ -49,8 +51,9 @@ func (commit *Commit) check(s *State) {
 		return
 	}
 	invariant.Check(commit.Backfill == nil, "state: a finished backfill begins again")
-	due, ok := s.NextDue(job, job.Epoch)
-	invariant.Check(!ok || commit.Epoch <= due, "state: a job commits past an epoch in which it has work")
+	first, last, due := s.NextStep(job, job.Epoch)
+	invariant.Check(!due || commit.Epoch <= last, "state: a job commits past an epoch in which it has work")
+	invariant.Check(!due || commit.Epoch < first || commit.Epoch == last, "state: a job commits an epoch among netted ones")
 }
 
 func (op *Replace) check(s *State) {

@@ -26,6 +26,11 @@ func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 		if epoch, changed := input.Log.Next(after); changed {
 			consider(epoch)
 		}
+		for _, span := range input.Netted {
+			if span.From > after {
+				consider(span.From)
+			}
+		}
 		if n := input.watermarksThrough(after); n < len(input.Watermarks) {
 			consider(input.Watermarks[n].Epoch)
 		}

@@ -23,6 +23,7 @@ type Op struct {
 	Forget       *Forget       `cbor:"Forget,omitempty"`
 	Advance      *Advance      `cbor:"Advance,omitempty"`
 	Reread       *Reread       `cbor:"Reread,omitempty"`
+	Net          *Net          `cbor:"Net,omitempty"`
 	MarkSequence *SequenceMark `cbor:"MarkSequence,omitempty"`
 	// TakeRowIDs reserves that many row ids for a frontend.
 	TakeRowIDs int64 `cbor:"TakeRowIDs,omitempty"`

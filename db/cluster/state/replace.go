@@ -26,6 +26,7 @@ func (e editor) replace(op *Replace) {
 	watermarks := job.WatermarksAt(op.Epoch)
 	job.ID = old.ID
 	job.Log = old.Log
+	job.Netted = old.Netted
 	job.Start = op.Epoch
 	job.Watermarks = nil // no reader of the view uses them, and their history is the successor's
 	// Keys made from checkpoint numbers, in the successor's tables and under the view's id, stay unique.
@@ -77,7 +78,7 @@ func (e editor) postponeBackfills() {
 		}
 		if job.Backfill != nil && start > job.Start {
 			// A run ends when its job has another Plan, so this is a copy.
-			e.restart(JobSpec{ID: job.ID, Plan: new(*job.Plan)}, start)
+			e.restart(JobSpec{ID: job.ID, Plan: new(*job.Plan)}, e.state.FirstReadable(job, start))
 		}
 	}
 }

@@ -83,6 +83,8 @@ type Job struct {
 	Tables []Table `cbor:"Tables"`
 	// Log holds the relation's changes that some dependant has yet to commit, or a sink to deliver.
 	Log *storage.ChangeLog `cbor:"Log"`
+	// Netted goes with Log: it has the epochs at which that does not tell the relation's rows. See netted.go.
+	Netted []storage.EpochSpan `cbor:"Netted,omitempty"`
 	// Watermarks goes with Log: it has the relation's watermarks from the oldest dependant's epoch on.
 	Watermarks []WatermarksSince `cbor:"Watermarks,omitempty"`
 	// Sources has the watermark of each Source node that has one.

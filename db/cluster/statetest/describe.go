@@ -59,6 +59,8 @@ func (d *Describer) Op(op state.Op) string {
 			when(len(commit.Log) > 0, " changed") + when(commit.Backfill != nil, " backfilling")
 	case op.Fail != nil:
 		return fmt.Sprintf("fail %s: %s", d.names[op.Fail.Job], op.Fail.Error.Code)
+	case op.Net != nil:
+		return fmt.Sprintf("net %s from %s through %s", d.names[op.Net.Job], d.Epoch(op.Net.Epochs.From), d.Epoch(op.Net.Epochs.To))
 	case op.Reread != nil:
 		return "reread " + d.names[op.Reread.Job]
 	case op.SetCrashes != nil:
@@ -124,6 +126,8 @@ func (d *Describer) Message(m protocol.FromMeta) string {
 		return fmt.Sprintf("splits %v", ids)
 	case m.Task != nil && m.Task.Compaction != nil:
 		return fmt.Sprintf("task %d: merge %d runs", m.Task.ID, len(m.Task.Compaction.Inputs))
+	case m.Task != nil && m.Task.Sum != nil:
+		return fmt.Sprintf("task %d: net %s", m.Task.ID, m.Task.Sum.Relation.Name)
 	case m.Task != nil && m.Task.Difference != nil:
 		return fmt.Sprintf("task %d: write %s", m.Task.ID, m.Task.Difference.Relation.Name)
 	case m.ReadOnly:

@@ -18,7 +18,7 @@ func (in *Intake) PushStep(step *protocol.Step) error {
 		}
 		for _, changes := range step.Changes {
 			if leaf.Scan != nil && leaf.Scan.Relation == changes.Relation {
-				if err := in.pushLog(leaf, changes.Parts); err != nil {
+				if err := in.pushLog(leaf, changes); err != nil {
 					return err
 				}
 			}
@@ -80,13 +80,18 @@ func (in *Intake) pushWrites(leaf *plan.Node, step *protocol.Step) error {
 }
 
 // pushLog feeds a Scan whole parts of one epoch. A row's changes are all in one part, and barriers
-// order the epochs, so any actor may take any part.
-func (in *Intake) pushLog(leaf *plan.Node, parts []storage.Blob) error {
+// order the epochs, so any actor may take any part. The parts of several epochs all go to the first.
+func (in *Intake) pushLog(leaf *plan.Node, changes protocol.Changes) error {
+	parts := changes.Parts
 	columns := append([]int{}, leaf.Scan.Columns...) // nil would mean all
 	push := func(chunk *types.Chunk) error { return in.actor.Push(leaf.ID, chunk) }
 	var own []storage.Blob
 	for i, part := range parts {
-		if part.Size > 0 && i*in.place.Count/len(parts) == in.place.Index {
+		reader := i * in.place.Count / len(parts)
+		if changes.InOrder {
+			reader = 0
+		}
+		if part.Size > 0 && reader == in.place.Index {
 			own = append(own, part)
 		}
 	}

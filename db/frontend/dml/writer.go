@@ -177,7 +177,7 @@ func (wr *Writer) flushImplicitly(writes []client.Write) {
 			tables = append(tables, w.Table.ID)
 		}
 	}
-	if err := wr.caller.Cluster.Flush(wr.caller.Cancel, wr.caller.Settings.Database, tables); err != nil {
+	if err := wr.caller.Flush(tables); err != nil {
 		wr.caller.Warn(sqlerr.New(sqlerr.Warning, "stopped waiting for views: %v", err).
 			WithDetail("The write has committed, but some views may not show it yet."))
 	}

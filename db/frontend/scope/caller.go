@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/access"
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
@@ -73,6 +74,17 @@ type Caller struct {
 	TemporarySchema catalog.ID
 	// Txn is nil between transactions.
 	Txn *txn.Transaction
+}
+
+// Flush waits until earlier writes to some tables, or with nil to any in the database, show in what depends on them.
+// It insists only on the relations of the current user and its roles, even if that is a superuser.
+func (caller *Caller) Flush(tables []catalog.ID) error {
+	user := caller.Settings.Who.Current()
+	own := func(c *catalog.Catalog, relation catalog.ID) bool {
+		owner := c.AccessTo(relation).Owner
+		return owner == user || access.IsMember(c, user, owner)
+	}
+	return caller.Cluster.Flush(caller.Cancel, client.Flush{Database: caller.Settings.Database, Tables: tables, Own: own})
 }
 
 // InScope runs work on the transaction's newest snapshot or, while it has none, on a new one.

@@ -158,11 +158,7 @@ func (o outdated) begin() Action {
 		return Action{Tick: true}
 	}
 	frontiers := o.state.Frontiers()
-	epoch := frontiers.Of(o.job) + 1
-	for _, input := range o.job.Inputs {
-		// An input that was replaced while this job was behind cannot be read as it was before.
-		epoch = max(epoch, o.state.Job(input).Start)
-	}
+	epoch := o.state.FirstReadable(o.job, frontiers.Of(o.job)+1)
 	if frontiers.OfInputs(o.job) < epoch {
 		return Action{}
 	}

@@ -41,12 +41,18 @@ func (s *stepper) issueSteps(r *run, job *state.Job, frontiers state.Frontiers) 
 		return
 	}
 	for len(r.steps.unfinished) < maxSteps {
-		epoch, ok := head.NextDue(job, r.steps.epoch)
-		if !ok || epoch > s.limit(job, frontiers) {
+		first, last, ok := head.NextStep(job, r.steps.epoch)
+		if !ok || first > s.limit(job, frontiers) {
 			s.stepForClock(r, job, frontiers)
 			return
 		}
-		s.issue(r, job, stepFor(head, job, epoch))
+		if last > s.limit(job, frontiers) {
+			return
+		}
+		if first < last {
+			s.env.Probe("meta.netted_step")
+		}
+		s.issue(r, job, stepFor(head, job, first, last))
 	}
 }
 
@@ -66,12 +72,13 @@ func (s *stepper) stepForClock(r *run, job *state.Job, frontiers state.Frontiers
 	}
 	if epoch := s.limit(job, frontiers); job.WakeAt <= epoch {
 		s.env.Probe("meta.clock_step")
-		s.issue(r, job, stepFor(s.host.Head(), job, epoch))
+		s.issue(r, job, stepFor(s.host.Head(), job, epoch, epoch))
 	}
 }
 
 // stepFor returns the step that gives a job its writes or its inputs' changes of one epoch.
-func stepFor(head *state.State, job *state.Job, epoch state.Epoch) *protocol.Step {
+// Where changes have been netted, it takes in those from an earlier, first epoch on.
+func stepFor(head *state.State, job *state.Job, first, epoch state.Epoch) *protocol.Step {
 	message := &protocol.Step{
 		Epoch: epoch,
 		Log:   len(head.Dependants(job.ID)) > 0 || head.Delivers(job),
@@ -87,8 +94,13 @@ func stepFor(head *state.State, job *state.Job, epoch state.Epoch) *protocol.Ste
 		}
 	}
 	for _, input := range job.Inputs {
-		if parts := head.Job(input).Log.Parts(epoch); len(parts) > 0 {
-			message.Changes = append(message.Changes, protocol.Changes{Relation: input, Parts: parts})
+		logged := head.Job(input).Log.Between(first-1, epoch)
+		changes := protocol.Changes{Relation: input, InOrder: len(logged) > 1}
+		for _, change := range logged {
+			changes.Parts = append(changes.Parts, change.Parts...)
+		}
+		if len(changes.Parts) > 0 {
+			message.Changes = append(message.Changes, changes)
 		}
 	}
 	return message

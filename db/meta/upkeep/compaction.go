@@ -2,7 +2,6 @@ package upkeep
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -57,34 +56,15 @@ func (c *Compaction) Drive(runs Runs) {
 
 	// In a quiet cluster the present is past the newest epoch, which shows that trees are at rest.
 	present := term.OpenEpoch(head, c.env.Now())
-	horizons := readHorizons(head, c.host.Sessions())
+	reads := findReadEpochs(head, c.host.Sessions(), runs)
 	for _, job := range head.Jobs {
-		c.compactJob(job, horizons[job.ID], present)
+		c.compactJob(job, reads[job.ID], present)
 	}
 	c.compactRejectedRows(present)
 }
 
-// readHorizons returns the oldest epoch at which each relation may yet be read: by a transaction,
-// by a backfill, or beside a dependant that is behind.
-func readHorizons(head *state.State, sessions term.Sessions) map[catalog.ID]state.Epoch {
-	oldest := head.Epoch
-	for _, frontend := range sessions.WithRole(protocol.Frontend) {
-		oldest = min(oldest, frontend.Heartbeat.OldestEpoch)
-	}
-	frontiers := head.Frontiers()
-	horizons := make(map[catalog.ID]state.Epoch, len(head.Jobs))
-	for _, job := range head.Jobs {
-		horizons[job.ID] = min(oldest, max(frontiers.Of(job), job.Start))
-	}
-	for _, job := range slices.Backward(head.InputsFirst()) {
-		for _, input := range job.Inputs {
-			horizons[input] = min(horizons[input], horizons[job.ID])
-		}
-	}
-	return horizons
-}
-
-func (c *Compaction) compactJob(job *state.Job, readHorizon, present state.Epoch) {
+func (c *Compaction) compactJob(job *state.Job, reads readEpochs, present state.Epoch) {
+	c.planNetting(job, reads)
 	if job.History != nil {
 		c.compactHistory(job, present)
 	}
@@ -92,24 +72,27 @@ func (c *Compaction) compactJob(job *state.Job, readHorizon, present state.Epoch
 		if table.ID == state.HistoryTable {
 			continue
 		}
-		horizon := present // operators read only their newest state
-		queried := table.ID == state.RelationTable || table.ID == state.ErrorTable
-		if queried && readHorizon < c.host.Head().Epoch {
-			horizon = readHorizon
+		kept := readEpochs{horizon: present} // operators read only their newest state
+		if table.ID == state.RelationTable || table.ID == state.ErrorTable {
+			if reads.horizon < c.host.Head().Epoch {
+				kept.horizon = reads.horizon
+			}
+			kept.spared = reads.sparedIn(job, table.ID)
 		}
 		if job.Backfill != nil && table.ID == state.DeferredTable(table.ID.Node()) {
-			horizon = 0 // all its rows will soon be deleted, so reclaiming some would be wasted work
+			kept.horizon = 0 // all its rows will soon be deleted, so reclaiming some would be wasted work
 		}
-		c.compactTable(job, table, horizon, present)
+		c.compactTable(job, table, kept, present)
 	}
-	if pack := job.Log.PlanPack(); pack != nil {
+	if pack := job.Log.PlanPack(); pack != nil && !c.isNetting(job.ID) {
 		c.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})
 	}
 }
 
 // compactTable plans a merge of a job's table, which also drops what has expired. It keeps the
-// versions that are visible from the horizon on.
-func (c *Compaction) compactTable(job *state.Job, table state.Table, horizon, present state.Epoch) {
+// versions that are visible at the epochs of its reads.
+func (c *Compaction) compactTable(job *state.Job, table state.Table, reads readEpochs, present state.Epoch) {
+	horizon := reads.horizon
 	var merge *storage.Compaction
 	forWrites := true
 	retention := c.host.Head().Catalog.Relation(job.ID).RetentionSeconds
@@ -122,12 +105,13 @@ func (c *Compaction) compactTable(job *state.Job, table state.Table, horizon, pr
 		merge, forWrites = swept.plan(job, table, horizon)
 	}
 	if merge == nil {
-		merge = table.Tree.PlanCompaction(horizon)
+		merge = table.Tree.PlanCompaction(horizon, reads.spared...)
 	}
 	if merge == nil {
 		return
 	}
 	merge.NeededFrom = table.NeededFrom
+	merge.Spared = reads.spared
 	assigned := c.assign(target{job: job.ID, table: table.ID}, protocol.Task{Compaction: merge})
 	if assigned != nil && timed && len(merge.Inputs) == len(table.Tree.Stack) {
 		swept[table.ID] = sweep{neededFrom: *table.NeededFrom, forWrites: forWrites}

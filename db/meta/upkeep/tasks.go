@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/meta/term"
+	"github.com/freshet-db/freshet/storage"
 )
 
 const (
@@ -34,15 +35,18 @@ type task struct {
 	discarded bool
 	// written is set for a Difference, and takes its result.
 	written func(*protocol.WrittenDifference)
+	// nets is set for a Sum, and has the epochs whose changes that is to replace.
+	nets *storage.EpochSpan
 }
 
 // assign gives a task to a compactor that has room for it. It returns nil if none has, or if the
 // target already has a task.
 func (c *Compaction) assign(to target, message protocol.Task) *task {
-	if slices.ContainsFunc(c.tasks, func(t *task) bool { return t.target == to && !t.discarded }) {
+	if c.hasTask(to) {
 		return nil
 	}
-	large := message.Compaction != nil && message.Compaction.InputBytes() >= largeTaskBytes
+	large := message.Compaction != nil && message.Compaction.InputBytes() >= largeTaskBytes ||
+		message.Sum != nil && message.Sum.Tree.SizeBytes() >= largeTaskBytes
 	for _, worker := range c.host.Sessions().WithRole(protocol.Compactor) {
 		if c.hasRoom(worker, large) {
 			c.issued++
@@ -54,6 +58,10 @@ func (c *Compaction) assign(to target, message protocol.Task) *task {
 		}
 	}
 	return nil
+}
+
+func (c *Compaction) hasTask(to target) bool {
+	return slices.ContainsFunc(c.tasks, func(t *task) bool { return t.target == to && !t.discarded })
 }
 
 func (c *Compaction) hasRoom(worker *term.Session, large bool) bool {
@@ -84,6 +92,8 @@ func (c *Compaction) HandleTaskDone(done *protocol.TaskDone) {
 		c.host.Record(protocol.StoreFailed, job, "a compaction failed: %s", done.Error)
 	case finished.written != nil:
 		finished.written(done.Difference)
+	case finished.nets != nil:
+		c.commitNetting(c.host.Head().Job(job), *finished.nets, done.Sum)
 	default:
 		c.env.Probe("meta.compacted")
 		c.host.Propose(state.Op{Compact: &state.Compact{Job: job, Table: finished.target.table, Compacted: done.Compacted, Packed: done.Packed}})
