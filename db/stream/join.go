@@ -1,8 +1,11 @@
 package stream
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/joinstate"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -18,6 +21,7 @@ import (
 // State tables 0 and 1 hold the left and right rows, with only the columns that the condition, the
 // output or an expiry reads. The plan names each side's layout: a log if it is append-only and
 // counts no matches, and otherwise a multiset for each key, sorted by a hash of the row or by nothing.
+// Package joinstate keeps them, and package multiset draws the pages of a large multiset.
 //
 //	log:       vnode | key | checkpoint (8) | part number  ->  rows, each behind its length
 //	multiset:  vnode | key | [hash (4)] | checkpoint (8) | serial (4)  ->  copies | matches | row
@@ -46,13 +50,18 @@ type join struct {
 	own, other *joinSide
 	chunk      *types.Chunk
 	row        int32
-	// For each row of the chunk, matches has its number of matches, and nodes its node if it has one.
+	// For each row of the chunk, ids has its key, and matches is positive if it has any. With a condition
+	// that is their number.
+	ids     []int32
 	matches []int64
-	nodes   []int32
 	encoded *types.Vector
 
 	candidates joinCandidates
 	pairs      joinPairs
+	// hadRows says for each row whether its own side had any under its key, and crossed lists the keys where
+	// the chunk has changed that.
+	hadRows []bool
+	crossed []int32
 
 	// sweepCost is how many rows the last dropExpired left, and sweepCredit how many have come since.
 	sweepCost, sweepCredit int64
@@ -89,19 +98,22 @@ func (j *join) push(input int, c *types.Chunk) error {
 	if err != nil || c.Rows == 0 {
 		return err
 	}
-	ids, _ := j.cache.Find(c, j.own.keys, j.own.keys)
 	j.sweepCredit += int64(c.Rows)
-	j.own.rows.Grow()
-	j.other.rows.Grow()
-	types.EncodeRows(j.encoded, c.Select(j.own.stored), c.Rows)
 	j.chunk = c
-	j.matches = dense.Resize(j.matches, c.Rows)
-	j.nodes = dense.Resize(j.nodes, c.Rows)
-	clear(j.matches)
-	if err := j.pairRows(ids); err != nil {
+	j.findKeys()
+	if err := j.pairRows(); err != nil {
+		return err
+	}
+	if err := j.storeRows(); err != nil {
 		return err
 	}
 	return j.finishChunk()
+}
+
+func (j *join) findKeys() {
+	j.ids, _ = j.cache.Find(j.chunk, j.own.keys, j.own.keys)
+	j.own.rows.Grow()
+	j.other.rows.Grow()
 }
 
 // dropNullKeys returns the rows that may match. It emits the others alone, if this kind of join shows them.
@@ -126,8 +138,29 @@ func (j *join) dropNullKeys(c *types.Chunk) (*types.Chunk, error) {
 	return c.Take(dense.RowsWhere(nil, c.Rows, func(row int) bool { return !nulls.Has(row) })), nil
 }
 
-// pairRows stores each row of the chunk under its key, and pairs it with the other side's rows there.
-func (j *join) pairRows(ids []int32) error {
+// pairRows finds the matches of each row of the chunk among the other side's rows under its key.
+func (j *join) pairRows() error {
+	j.matches = dense.Resize(j.matches, len(j.ids))
+	clear(j.matches)
+	walks := j.condition != nil || j.showsPairs
+	if !walks && j.own.alone == never {
+		return nil
+	}
+	if err := j.other.rows.Load(j.ids); err != nil {
+		return err
+	}
+	if j.condition == nil && j.liveRight == nil && j.own.alone != never {
+		for row, id := range j.ids {
+			j.matches[row] = j.other.rows.Size(id)
+		}
+	}
+	if !walks {
+		return nil
+	}
+	return j.walkOtherSide()
+}
+
+func (j *join) walkOtherSide() error {
 	pair := j.addPair
 	if j.condition != nil {
 		pair = j.addCandidate
@@ -135,38 +168,68 @@ func (j *join) pairRows(ids []int32) error {
 	if j.liveRight != nil && j.own == j.sides[0] {
 		pair = j.unlessExpired(pair)
 	}
-	// Without a condition, the other side's rows gain their first match or lose their last together.
-	watchesCount := j.condition == nil && j.other.alone != never
-	loadsOwn := watchesCount || j.own.rows.LoadsToStore()
-	for row, id := range ids {
+	if err := j.other.rows.ReadAhead(j.ids); err != nil {
+		return err
+	}
+	for row, id := range j.ids {
 		j.row = int32(row)
-		if err := j.other.rows.Load(id); err != nil {
+		if err := j.other.rows.Each(id, pair); err != nil {
 			return err
 		}
-		if loadsOwn {
-			if err := j.own.rows.Load(id); err != nil {
-				return err
-			}
-		}
-		weight := j.chunk.Op(row).Weight()
-		var err error
-		j.nodes[row], err = j.own.rows.Store(id, j.encoded.Bytes(row), weight)
-		if err != nil {
-			return err
-		}
+	}
+	return j.testCandidates()
+}
+
+// storeRows applies the chunk to its own side.
+func (j *join) storeRows() error {
+	types.EncodeRows(j.encoded, j.chunk.Select(j.own.stored), j.chunk.Rows)
+	changes := joinstate.Changes{Chunk: j.chunk, Encoded: j.encoded, IDs: j.ids}
+	if j.own.countsMatches {
+		changes.Matches = j.matches
+	}
+	for _, id := range j.ids {
 		j.cache.MarkDirty(id)
-		if watchesCount && crossedZero(j.own.rows.Count(id), weight) {
-			if err := j.other.emitAllAlone(id, weight); err != nil {
-				return err
-			}
+	}
+	if j.condition != nil || j.other.alone == never {
+		return j.own.rows.Store(changes)
+	}
+	if err := j.own.rows.Load(j.ids); err != nil {
+		return err
+	}
+	j.hadRows = j.hadRows[:0]
+	for _, id := range j.ids {
+		j.hadRows = append(j.hadRows, j.own.rows.Size(id) > 0)
+	}
+	if err := j.own.rows.Store(changes); err != nil {
+		return err
+	}
+	return j.emitCrossed()
+}
+
+// emitCrossed is for a join without a condition, where the other side's rows under a key gain their first match
+// or lose their last together. A chunk that takes away a key's only row and brings another changes nothing.
+func (j *join) emitCrossed() error {
+	j.crossed = j.crossed[:0]
+	for row, id := range j.ids {
+		if j.hadRows[row] != (j.own.rows.Size(id) > 0) {
+			j.crossed = append(j.crossed, id)
 		}
-		if j.condition == nil && j.liveRight == nil {
-			j.matches[row] = j.other.rows.Count(id)
+	}
+	slices.Sort(j.crossed)
+	j.crossed = slices.Compact(j.crossed)
+	if err := j.other.rows.Load(j.crossed); err != nil {
+		return err
+	}
+	if err := j.other.rows.ReadAhead(j.crossed); err != nil {
+		return err
+	}
+	for _, id := range j.crossed {
+		gained := int64(1)
+		if j.own.rows.Size(id) == 0 {
+			gained = -1
 		}
-		if j.condition != nil || j.showsPairs {
-			if err := j.other.rows.Each(id, pair); err != nil {
-				return err
-			}
+		if err := j.other.emitAllAlone(id, gained); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -177,9 +240,6 @@ func crossedZero(count, weight int64) bool { return count == 0 || count == weigh
 
 // finishChunk emits what is still pending for the chunk being pushed, and last its own rows that show alone.
 func (j *join) finishChunk() error {
-	if err := j.testCandidates(); err != nil {
-		return err
-	}
 	if err := j.other.emitter.flush(); err != nil {
 		return err
 	}
@@ -188,11 +248,6 @@ func (j *join) finishChunk() error {
 	}
 	c := j.chunk
 	j.chunk = nil
-	if j.own.countsMatches {
-		for row, n := range j.nodes {
-			j.own.rows.SetMatches(n, j.matches[row])
-		}
-	}
 	if j.own.alone == never {
 		return nil
 	}
@@ -218,13 +273,17 @@ func (j *join) flush() error {
 	for _, id := range j.cache.TakeDirty() {
 		left.Flush(id)
 		right.Flush(id)
-		j.cache.MarkClean(id, left.Count(id) == 0 && right.Count(id) == 0)
+		j.cache.MarkClean(id, left.Size(id) == 0 && right.Size(id) == 0)
 	}
 	j.dropExpired()
 	return nil
 }
 
 func (j *join) shrink(share float64) {
+	if share > 0 {
+		j.sides[0].rows.HoldBusyKeys()
+		j.sides[1].rows.HoldBusyKeys()
+	}
 	shrink := j.cache.Shrink
 	if j.swept {
 		shrink = j.cache.Sweep

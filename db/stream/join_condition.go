@@ -3,6 +3,7 @@ package stream
 import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -30,16 +31,18 @@ func newJoinCondition(ctx operatorContext) (*joinCondition, error) {
 // joinCandidates is a batch of pairs with equal keys that await the condition.
 type joinCandidates struct {
 	pairs joinPairs
-	// copies and nodes belong to the other side's row of each pair.
-	copies []int64
-	nodes  []int32
+	// copies belong to the other side's row of each pair, and so do cursors if that side counts matches.
+	copies  []int64
+	cursors []multiset.Cursor
 }
 
-func (j *join) addCandidate(other []byte, copies int64, node int32) error {
+func (j *join) addCandidate(other []byte, copies int64, at *multiset.Cursor) error {
 	c := &j.candidates
 	c.pairs.add(j.row, other)
 	c.copies = append(c.copies, copies)
-	c.nodes = append(c.nodes, node)
+	if j.other.countsMatches {
+		c.cursors = append(c.cursors, *at)
+	}
 	if len(c.pairs.own) < j.ctx.host.ChunkRows() {
 		return nil
 	}
@@ -67,22 +70,28 @@ func (j *join) testCandidates() error {
 		j.ctx.fail(j.condition.text, tested, failure, weight*c.copies[failure.Row])
 	}
 	for _, i := range kept {
-		if err := j.match(c.pairs.own[i], c.pairs.other[i], c.copies[i], c.nodes[i]); err != nil {
+		if err := j.match(i); err != nil {
 			return err
 		}
 	}
 	c.pairs.reset()
 	c.copies = c.copies[:0]
-	c.nodes = c.nodes[:0]
+	clear(c.cursors)
+	c.cursors = c.cursors[:0]
 	return nil
 }
 
 // match acts on a candidate that met the condition.
-func (j *join) match(own int32, other []byte, copies int64, n int32) error {
+func (j *join) match(candidate int32) error {
+	c := &j.candidates
+	own, other, copies := c.pairs.own[candidate], c.pairs.other[candidate], c.copies[candidate]
 	j.matches[own] += copies
 	if j.other.countsMatches {
 		weight := j.chunk.Op(int(own)).Weight()
-		matches := j.other.rows.AddMatches(n, weight)
+		matches := c.cursors[candidate].AddMatches(weight)
+		if err := c.cursors[candidate].Err(); err != nil {
+			return err
+		}
 		if crossedZero(matches, weight) {
 			if err := j.other.emitAlone(other, copies, weight); err != nil {
 				return err

@@ -1,5 +1,10 @@
 package stream
 
+import (
+	"github.com/freshet-db/freshet/db/stream/joinstate"
+	"github.com/freshet-db/freshet/db/stream/multiset"
+)
+
 // dropExpired follows a flush. It takes from memory the rows that can match no later change. The
 // matches that they gave stay counted.
 //
@@ -22,7 +27,7 @@ func (j *join) dropExpired() {
 	}
 	j.sweepCredit, j.sweepCost = 0, 0
 	for id := range int32(j.cache.Len()) {
-		rows := j.sides[0].rows.Count(id) + j.sides[1].rows.Count(id)
+		rows := j.sides[0].rows.Size(id) + j.sides[1].rows.Size(id)
 		j.sweepCost += rows
 		if rows == 0 {
 			j.cache.MarkVacant(id)
@@ -33,15 +38,15 @@ func (j *join) dropExpired() {
 
 // unlessExpired wraps the pairing of a temporal join's left rows, so that it passes over the right rows that
 // have expired but are still kept. Without a condition, it also counts the matches.
-func (j *join) unlessExpired(pair func([]byte, int64, int32) error) func([]byte, int64, int32) error {
+func (j *join) unlessExpired(pair joinstate.Visitor) joinstate.Visitor {
 	liveFrom := j.ctx.expiryOf(1).NeededFrom()
-	return func(other []byte, copies int64, node int32) error {
+	return func(other []byte, copies int64, at *multiset.Cursor) error {
 		if j.liveRight.Of(other) < liveFrom {
 			return nil
 		}
 		if j.condition == nil {
 			j.matches[j.row] += copies
 		}
-		return pair(other, copies, node)
+		return pair(other, copies, at)
 	}
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -57,7 +58,7 @@ func isWhole(rows []int32, n int) bool {
 	return len(rows) == n
 }
 
-func (j *join) addPair(other []byte, copies int64, _ int32) error {
+func (j *join) addPair(other []byte, copies int64, _ *multiset.Cursor) error {
 	return j.addPairs(j.row, other, copies)
 }
 

@@ -4,6 +4,8 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/joinstate"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -19,7 +21,7 @@ type joinSide struct {
 	// stored lists the columns that are kept, and slots gives each column's place among them.
 	stored, slots []int
 
-	rows *opstate.JoinRows
+	rows joinstate.Rows
 
 	alone aloneRule
 	// countsMatches says that each stored row has its own number of matches.
@@ -77,15 +79,19 @@ func newJoinSide(ctx operatorContext, c *opstate.Cache, input int, tested []int)
 		return side.padded(rows, func(column int) *types.Vector { return decoded[side.slots[column]] })
 	}}
 
-	described := opstate.JoinInput{Cache: c, Columns: storedTypes, Expiry: expires, ChunkRows: ctx.host.ChunkRows()}
-	openTable := func() opstate.Backing { return opstate.NewBacking(ctx.host.Table(ctx.node.ID, input), expires) }
+	open := func() joinstate.Side {
+		table := opstate.NewBacking(ctx.host.Table(ctx.node.ID, input), expires)
+		return joinstate.Side{Host: ctx.host, Cache: c, Table: table, Columns: storedTypes, Expiry: expires}
+	}
 	switch layout := ctx.layout(input); layout {
 	case plan.JoinRowLog:
-		side.rows = opstate.NewLoggedRows(described, openTable())
-	case plan.JoinRows, plan.JoinHashedRows:
-		side.rows = opstate.NewMultisetRows(described, openTable(), layout == plan.JoinHashedRows, side.countsMatches)
+		side.rows = joinstate.NewLog(open())
+	case plan.JoinRows:
+		side.rows = joinstate.NewPaged(open())
+	case plan.JoinHashedRows:
+		side.rows = joinstate.NewHashed(open())
 	case plan.JoinYields, plan.JoinNothing:
-		side.rows = opstate.NewForgottenRows(described)
+		side.rows = joinstate.NewForgotten()
 		side.countsMatches = false
 	default:
 		invariant.Failf("stream: a join has the state layout %q", layout)
@@ -133,8 +139,8 @@ func (s *joinSide) emitAlone(row []byte, copies, gained int64) error {
 
 // emitAllAlone is emitAlone for every row under a key.
 func (s *joinSide) emitAllAlone(id int32, gained int64) error {
-	if s.rows.Count(id) == 0 {
+	if s.rows.Size(id) == 0 {
 		return nil
 	}
-	return s.rows.Each(id, func(row []byte, copies int64, _ int32) error { return s.emitAlone(row, copies, gained) })
+	return s.rows.Each(id, func(row []byte, copies int64, _ *multiset.Cursor) error { return s.emitAlone(row, copies, gained) })
 }

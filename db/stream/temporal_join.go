@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -40,7 +41,7 @@ type temporalJoin struct {
 
 	// leftRows and yields are table 0, and are nil if the left input is append-only.
 	leftRows *opstate.Cache
-	yields   *opstate.Multisets
+	yields   *multiset.Sets
 	emitter  *rowEmitter
 	// yielded has the encoded output rows of each row being looked up.
 	yielded [][]byte
@@ -55,7 +56,7 @@ func newTemporalJoin(ctx operatorContext) (_ *temporalJoin, err error) {
 	inner.node = &lookups
 	if ctx.layout(0) == plan.JoinYields {
 		t.leftRows = opstate.NewCache(ctx.host, nil)
-		t.yields = opstate.NewMultisets(t.leftRows, ctx.openTable(0))
+		t.yields = multiset.New(ctx.host, t.leftRows, ctx.openTable(0), multiset.Options{})
 		t.emitter = newRowEmitter(ctx, ctx.node.Types)
 		t.encoded = dense.NewBytes()
 		numberLeftRows(&lookups)
@@ -132,7 +133,7 @@ func (t *temporalJoin) flush() error {
 	if t.yields != nil {
 		for _, id := range t.leftRows.TakeDirty() {
 			t.yields.Flush(id)
-			t.leftRows.MarkClean(id, t.yields.Size(id, opstate.Current) == 0)
+			t.leftRows.MarkClean(id, t.yields.Size(id, multiset.Current) == 0)
 		}
 	}
 	return t.join.flush()
@@ -160,15 +161,16 @@ func (t *temporalJoin) lookUp(c *types.Chunk) error {
 	ids, _ := t.leftRows.Find(c, dense.Sequence[int](len(c.Columns)), t.join.sides[0].keys)
 	t.yields.Grow()
 	age := storage.AppendTime(nil, int64(t.ctx.host.Checkpoint()))
-	for row, id := range ids {
-		if err := t.yields.Load(id); err != nil {
-			return err
-		}
+	err := t.yields.Load(ids...)
+	for row := 0; row < c.Rows && err == nil; row++ {
 		if c.Op(row).Weight() > 0 {
-			t.yields.Add(id, age, t.yielded[row], 1)
-		} else if err := t.undoOldest(id); err != nil {
-			return err
+			err = t.yields.Add(ids[row], age, t.yielded[row], 1)
+		} else {
+			err = t.undoOldest(ids[row])
 		}
+	}
+	if err != nil {
+		return err
 	}
 	return t.emitter.flush()
 }
@@ -185,9 +187,14 @@ func (t *temporalJoin) noteYields(c *types.Chunk) error {
 
 // undoOldest retracts what the oldest copy of a left row yielded.
 func (t *temporalJoin) undoOldest(id int32) error {
-	n := t.yields.At(id, opstate.Current, 0)
-	t.yields.Add(id, t.yields.SortKey(n), t.yields.Row(n), -1)
-	fields := opstate.FieldReader{Rest: t.yields.Row(n)}
+	oldest, err := t.yields.At(id, multiset.Current, 0)
+	if err != nil {
+		return err
+	}
+	if err := t.yields.Add(id, oldest.SortKey, oldest.Row, -1); err != nil {
+		return err
+	}
+	fields := opstate.FieldReader{Rest: oldest.Row}
 	for len(fields.Rest) > 0 {
 		row := fields.Bytes()
 		if fields.Err == nil {
@@ -202,7 +209,8 @@ func (t *temporalJoin) undoOldest(id int32) error {
 func (t *temporalJoin) shrink(share float64) {
 	t.join.shrink(share)
 	if t.yields != nil {
-		t.yields.FollowShrink(t.leftRows.Shrink(share))
+		kept, shrunk := t.leftRows.Shrink(share)
+		t.yields.FollowShrink(kept, shrunk, share)
 	}
 }
 

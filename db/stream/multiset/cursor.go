@@ -131,6 +131,15 @@ func (c *Cursor) SetMatches(matches int64) {
 	}
 }
 
+// AddMatches is SetMatches for a change to the number that the row has now, whichever cursor set that.
+// It returns the new number.
+func (c *Cursor) AddMatches(change int64) int64 {
+	if index, found := c.relocate(); found {
+		c.SetMatches(c.leaf.items[index].matches + change)
+	}
+	return c.matches
+}
+
 // start begins a seek, and reports whether there is anything to seek in.
 func (c *Cursor) start() bool {
 	root := c.sets.roots[c.id]

@@ -61,6 +61,9 @@ func (l *setLoad) take(key, value []byte) bool {
 	case !ofTree:
 		l.err = l.takeRow(key, suffix, &fields)
 	}
+	if s.roots[l.id] == unread { // see KeepsFlat
+		return false
+	}
 	l.taken++
 	if l.taken == l.within.Limit {
 		l.resumeAt = append(slices.Clone(key), 0)
@@ -92,6 +95,11 @@ func (l *setLoad) takeRow(key, suffix []byte, fields *opstate.FieldReader) error
 	index, _ := leaf.search(at)
 	s.pager.insertItem(leaf, index, at, it)
 	leaf.addToTotals(it.copies)
+	if keeps := s.pager.options.KeepsFlat; keeps != nil && leaf.node == nil && s.pager.isFull(leaf) && keeps(l.id) {
+		s.pager.forget(leaf)
+		s.roots[l.id] = unread
+		return nil
+	}
 	s.splitIfFull(l.id, leaf, index)
 	return nil
 }

@@ -36,6 +36,9 @@ type Options struct {
 	// and positions may then count rows that have expired, and cursors may show them.
 	RowTime func(row []byte) int64
 	Expiry  *opstate.Expiry
+	// KeepsFlat, if set, is asked before Load makes a tree of a set that was stored flat. If it agrees,
+	// the set is left as it is, and not loaded.
+	KeepsFlat func(id int32) bool
 }
 
 // Version picks one of a set's two states. It indexes a Pair.
@@ -129,6 +132,12 @@ func (s *Sets) Size(id int32, v Version) int64 {
 	}
 	return 0
 }
+
+// IsTree reports whether a loaded set has pages.
+func (s *Sets) IsTree(id int32) bool { return s.roots[id] != nil && s.roots[id].node != nil }
+
+// MayReadPages reports whether a walk over a loaded set may have to read from storage.
+func (s *Sets) MayReadPages(id int32) bool { return s.pager.partial && s.IsTree(id) }
 
 // Add changes the number of copies of a row, and marks the cache entry dirty.
 func (s *Sets) Add(id int32, sortKey, row []byte, weight int64) error {

@@ -87,6 +87,12 @@ func NewBacking(table Table, e *Expiry) Backing {
 // StartedEmpty reports that the table was empty when it was opened.
 func (b Backing) StartedEmpty() bool { return b.startedEmpty }
 
+// AssumingEmpty returns the table for use with a part of its keys, which is known to be empty now or not.
+func (b Backing) AssumingEmpty(empty bool) Backing {
+	b.startedEmpty = empty
+	return b
+}
+
 // Empty is as in Table.
 func (b Backing) Empty() bool { return b.table.Empty() }
 

@@ -5,13 +5,13 @@ import "github.com/freshet-db/freshet/db/stream/dense"
 // Blobs is an array of byte strings, all empty at first. A string that Get has returned stays
 // valid, whatever is set later. The zero value is ready for use.
 type Blobs struct {
-	arena     arena
+	arena     Arena
 	spans     []blobSpan
 	liveBytes int64
 }
 
 type blobSpan struct {
-	at   address
+	at   Address
 	size int
 }
 
@@ -24,7 +24,7 @@ func (b *Blobs) Get(i int32) []byte {
 		return nil
 	}
 	span := b.spans[i]
-	return b.arena.from(span.at)[:span.size:span.size]
+	return b.arena.From(span.at)[:span.size:span.size]
 }
 
 // Set copies a value to string i.
@@ -36,7 +36,7 @@ func (b *Blobs) setJoined(i int32, head, tail []byte) {
 	span := blobSpan{size: len(head) + len(tail)}
 	if span.size > 0 {
 		var room []byte
-		span.at, room = b.arena.allocate(span.size)
+		span.at, room = b.arena.Allocate(span.size)
 		copy(room[copy(room, head):], tail)
 	}
 	b.liveBytes += int64(span.size - b.spans[i].size)
@@ -48,11 +48,11 @@ func (b *Blobs) setJoined(i int32, head, tail []byte) {
 }
 
 func (b *Blobs) compact() {
-	var fresh arena
+	var fresh Arena
 	for i, span := range b.spans {
 		if span.size > 0 {
-			at, room := fresh.allocate(span.size)
-			copy(room, b.arena.from(span.at))
+			at, room := fresh.Allocate(span.size)
+			copy(room, b.arena.From(span.at))
 			b.spans[i].at = at
 		}
 	}

@@ -62,6 +62,9 @@ func (c *Cache) Has(key []byte) bool { return c.index.has(key) }
 // SetVNode places an entry that FindKeys has made.
 func (c *Cache) SetVNode(id int32, vnode types.VNode) { c.entries[id].vnode = vnode }
 
+// Touch makes an entry count as used by this checkpoint.
+func (c *Cache) Touch(id int32) { c.entries[id].usedAt = c.host.Checkpoint() }
+
 // IsDirty reports whether an entry has changed since it was last written.
 func (c *Cache) IsDirty(id int32) bool { return c.entries[id].dirty }
 

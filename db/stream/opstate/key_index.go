@@ -16,7 +16,7 @@ type KeyIndex struct {
 	// A slot holds the upper half of a key's hash, then its number plus one; zero is free.
 	slots    []uint64
 	keys     []indexKey
-	longKeys arena
+	longKeys Arena
 	hashes   []uint64
 	// fetched keeps the compiler from dropping the loads of prefetch.
 	fetched uint64
@@ -43,8 +43,8 @@ func (x *KeyIndex) Key(id int32) []byte {
 	if k.size != longKey {
 		return k.bytes[:k.size]
 	}
-	at := address(binary.LittleEndian.Uint64(k.bytes[:]))
-	return x.longKeys.from(at)[:binary.LittleEndian.Uint32(k.bytes[8:])]
+	at := Address(binary.LittleEndian.Uint64(k.bytes[:]))
+	return x.longKeys.From(at)[:binary.LittleEndian.Uint32(k.bytes[8:])]
 }
 
 // NumberAll overwrites ids with the number of each key, adding those that are new.
@@ -122,7 +122,7 @@ func (x *KeyIndex) add(key []byte) {
 	if len(key) <= inlineKeyBytes {
 		copy(k.bytes[:], key)
 	} else {
-		at, room := x.longKeys.allocate(len(key))
+		at, room := x.longKeys.Allocate(len(key))
 		copy(room, key)
 		k.size = longKey
 		binary.LittleEndian.PutUint64(k.bytes[:], uint64(at))

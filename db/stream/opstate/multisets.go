@@ -34,8 +34,6 @@ type Multisets struct {
 	// items holds each node's sort key followed by its row.
 	items Blobs
 	free  []int32
-	// rowExpiry is set if rows expire one by one, and not with their cache entry.
-	rowExpiry *rowExpiry
 
 	// serial is the last one given to a stored row, and draws the state of the priorities' generator.
 	serial     uint32
@@ -246,7 +244,7 @@ func (m *Multisets) write(n int32, prefix []byte, time int64) {
 	m.value = AppendNumber(m.value[:0], node.copies[Current])
 	m.value = AppendNumber(m.value, node.matches)
 	m.value = append(m.value, m.Row(n)...)
-	m.table.Put(m.key, m.value, min(time, m.rowExpiry.timeOf(m.Row(n))))
+	m.table.Put(m.key, m.value, time)
 }
 
 // FollowShrink takes the results of Cache.Shrink, and drops the multisets of the entries that have
