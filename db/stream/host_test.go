@@ -203,10 +203,14 @@ func (t testTable) ScanAll(ranges []opstate.Range, visit func(index int, key, va
 func (t testTable) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
 	t.host.store.reads++
 	table := t.host.store.tables[t.id]
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if key < string(lower) || upper != nil && key >= string(upper) {
-			continue
+	var keys []string
+	for key := range table {
+		if key >= string(lower) && (upper == nil || key < string(upper)) {
+			keys = append(keys, key)
 		}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
 		keyCopy, valueCopy := []byte(key), slices.Clone(table[key])
 		if !visit(keyCopy, valueCopy) {
 			break

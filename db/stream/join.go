@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/sql/plan"
@@ -58,6 +59,7 @@ type join struct {
 
 	candidates joinCandidates
 	pairs      joinPairs
+	changed    changedMatches
 	// hadRows says for each row whether its own side had any under its key, and crossed lists the keys where
 	// the chunk has changed that.
 	hadRows []bool
@@ -92,6 +94,7 @@ func newJoin(ctx operatorContext) (*join, error) {
 }
 
 func (j *join) push(input int, c *types.Chunk) error {
+	j.changed = changedMatches{}
 	j.own = j.sides[input]
 	j.other = j.sides[1-input]
 	c, err := j.dropNullKeys(c)
@@ -171,9 +174,16 @@ func (j *join) walkOtherSide() error {
 	if err := j.other.rows.ReadAhead(j.ids); err != nil {
 		return err
 	}
-	for row, id := range j.ids {
+	if j.other.countsMatches {
+		j.changed.baseBytes = j.memoryBytes()
+	}
+	for row := range j.chunk.Rows {
 		j.row = int32(row)
-		if err := j.other.rows.Each(id, pair); err != nil {
+		err := j.other.rows.Each(j.ids[row], pair)
+		for errors.Is(err, errWalkPaused) {
+			err = j.resumeWalk()
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,10 @@ func (j *join) addCandidate(other []byte, copies int64, at *multiset.Cursor) err
 	if len(c.pairs.own) < j.ctx.host.ChunkRows() {
 		return nil
 	}
-	return j.testCandidates()
+	if err := j.testCandidates(); err != nil {
+		return err
+	}
+	return j.pauseIfFull(other)
 }
 
 // testCandidates evaluates the condition for the batch, and empties it.
@@ -88,6 +91,7 @@ func (j *join) match(candidate int32) error {
 	j.matches[own] += copies
 	if j.other.countsMatches {
 		weight := j.chunk.Op(int(own)).Weight()
+		j.changed.weight += Weight(1, int64(len(other)))
 		matches := c.cursors[candidate].AddMatches(weight)
 		if err := c.cursors[candidate].Err(); err != nil {
 			return err

@@ -20,6 +20,8 @@ type joinRig struct {
 	calls, bytesRead int
 	// emitted counts changes, and shown the rows that they add up to.
 	emitted, shown int64
+	// mostBytes is the most memory that the join has held while it emitted.
+	mostBytes int64
 }
 
 func newJoinRig(node *plan.Node, chunkRows int) *joinRig {
@@ -30,8 +32,9 @@ func newJoinRig(node *plan.Node, chunkRows int) *joinRig {
 
 func (r *joinRig) restart(chunkRows int) {
 	r.chunkRows = chunkRows
-	r.calls, r.bytesRead, r.emitted = 0, 0, 0
+	r.calls, r.bytesRead, r.emitted, r.mostBytes = 0, 0, 0, 0
 	r.pipeline = must(NewPipeline(r.node, r, func(c *types.Chunk) error {
+		r.mostBytes = max(r.mostBytes, r.pipeline.MemoryBytes())
 		for row := range c.Rows {
 			r.emitted++
 			r.shown += c.Op(row).Weight()
@@ -155,6 +158,24 @@ func TestJoinReadsAChunksKeysTogether(t *testing.T) {
 	})
 }
 
+func TestJoinStreamsAChangeToManyCountsOfMatches(t *testing.T) {
+	const rows = 1000
+	condition := callOf(">=", inputColumn(colValue), inputColumn(inputWidth+colValue))
+	r := newJoinRig(joinNode(plan.Join{Kind: plan.Semi, Keys: []plan.JoinKey{{}}, Condition: condition, Output: []int{colValue}}, false, false), 32)
+	r.step(0, underOneKey(types.Insert, 0, rows))
+	whole := r.pipeline.MemoryBytes()
+	r.overflowBytes = int(whole / 16)
+	r.restart(32)
+	r.step(1, underOneKey(types.Insert, 0, 2))
+	if r.shown != rows || r.mostBytes > whole/3 {
+		t.Errorf("%d rows are shown, and %d of %d bytes were held", r.shown, r.mostBytes, whole)
+	}
+	r.step(1, underOneKey(types.Delete, 0, 1))
+	if r.shown != rows-1 {
+		t.Errorf("%d rows are shown", r.shown)
+	}
+}
+
 // Earlier releases stored every key flat. Smaller chunks make such a key large here.
 func TestJoinLeavesALargeFlatKeyInStorage(t *testing.T) {
 	const rows = 120
@@ -210,17 +231,18 @@ func TestJoinLoadsALogOfManyCheckpoints(t *testing.T) {
 
 // An interval join with one key: rows pair up if their times are at most reach apart.
 func TestJoinExpiresAndEvictsWithinALargeKey(t *testing.T) {
-	const reach, perStep, steps = 40, 10, 30
+	const reach, perStep, steps = 20, 8, 24
 	times := [2]*expr.Expr{inputColumn(colValue), inputColumn(inputWidth + colValue)}
 	near := func(side int) *expr.Expr { return callOf("-", times[1-side], bigint(reach)) }
 	condition := expr.And(callOf(">=", times[0], near(0)), callOf(">=", times[1], near(1)))
-	for variant := range 8 {
+	for variant := range 16 {
+		chunkRows := []int{2, types.ChunkRows}[variant>>3]
 		appends, kind, evicts := variant&1 != 0, []plan.JoinKind{plan.Inner, plan.Left}[variant>>1&1], variant&4 != 0
 		node := joinNode(plan.Join{Kind: kind, Keys: []plan.JoinKey{{}}, Condition: condition, Output: []int{colText}}, appends, appends)
 		for side := range 2 {
 			node.Expiries = append(node.Expiries, plan.Expiry{Input: side, Bound: plan.Bound{Column: colValue, Least: []*expr.Expr{times[side], near(side)}}})
 		}
-		r := newJoinRig(node, 2)
+		r := newJoinRig(node, chunkRows)
 		advance := func(to int64) {
 			for _, input := range node.Inputs {
 				r.pipeline.Advance(input.ID, types.Watermarks{{Column: colValue, Value: to}})
@@ -238,7 +260,7 @@ func TestJoinExpiresAndEvictsWithinALargeKey(t *testing.T) {
 			}
 			switch {
 			case evicts && step%7 == 6:
-				r.restart(2)
+				r.restart(chunkRows)
 			case evicts:
 				r.pipeline.Evict(0)
 			case step < steps/3:

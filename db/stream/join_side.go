@@ -26,6 +26,8 @@ type joinSide struct {
 	alone aloneRule
 	// countsMatches says that each stored row has its own number of matches.
 	countsMatches bool
+	// counted is rows, if they are in a layout that can.
+	counted joinstate.CountedRows
 	// emitter emits stored rows without a partner.
 	emitter *rowEmitter
 	// These decode the stored columns that the condition reads, and those that the output has.
@@ -87,7 +89,8 @@ func newJoinSide(ctx operatorContext, c *opstate.Cache, input int, tested []int)
 	case plan.JoinRowLog:
 		side.rows = joinstate.NewLog(open())
 	case plan.JoinRows:
-		side.rows = joinstate.NewPaged(open())
+		side.counted = joinstate.NewPaged(open())
+		side.rows = side.counted
 	case plan.JoinHashedRows:
 		side.rows = joinstate.NewHashed(open())
 	case plan.JoinYields, plan.JoinNothing:

@@ -60,6 +60,17 @@ var Shapes = append([]Shape{
 		SQL:  "SELECT id, k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v, id) AS n FROM $a) ranked WHERE n <= 2",
 		Eval: PerKey(func(group Multiset) Multiset { return group.Sorted()[:min(len(group), 2)] }),
 	},
+	{SQL: joinPrefix + "FULL JOIN $b b ON a.k IN (b.k, b.v)", Eval: join(keyIsEither, true, true), Multiplies: true},
+	{SQL: "SELECT * FROM $a WHERE (k, v) NOT IN (SELECT k, v FROM $b WHERE v > 0)", Eval: exists(mayEqualPositive, false)},
+	{
+		SQL:  "SELECT * FROM $a a WHERE EXISTS (SELECT FROM $b b WHERE a.k = b.k AND a.v <> b.v)",
+		Eval: exists(func(a, b Row) bool { return sameKeyAndLess(a, b) || sameKeyAndLess(b, a) }, true),
+	},
+	{
+		// No key or order helps with this condition, so each row counts its matches.
+		SQL:  "SELECT * FROM $a a WHERE NOT EXISTS (SELECT FROM $b b WHERE a.v + b.k = 8)",
+		Eval: exists(func(a, b Row) bool { return Plus(a.V, b.K) == 8 }, false),
+	},
 }, rangeShapes...)
 
 func positive(r Row) bool { return r.V != Null && r.V > 0 }
@@ -67,6 +78,14 @@ func positive(r Row) bool { return r.V != Null && r.V > 0 }
 func sameKey(a, b Row) bool { return a.K != Null && a.K == b.K }
 
 func sameKeyAndLess(a, b Row) bool { return sameKey(a, b) && b.V != Null && a.V < b.V }
+
+func keyIsEither(a, b Row) bool { return a.K != Null && (a.K == b.K || a.K == b.V) }
+
+// mayEqualPositive is true unless b is not positive, or is known to differ from a in k or v.
+func mayEqualPositive(a, b Row) bool {
+	mayEqual := func(x, y Value) bool { return x == y || x == Null || y == Null }
+	return positive(b) && mayEqual(a.K, b.K) && mayEqual(a.V, b.V)
+}
 
 // hopCounts counts rows in windows of 4 that start at every even time. The time is v, so a row with v = 5 is
 // in the windows that start at 4 and at 2.

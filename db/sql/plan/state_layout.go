@@ -17,7 +17,7 @@ const (
 	JoinRowLog LayoutName = "join row log"
 	// JoinHashedRows sorts each key's rows by their hash, so one can be found without the rest.
 	JoinHashedRows LayoutName = "join hashed rows"
-	// JoinRows keeps each key's rows as a multiset that is always loaded whole.
+	// JoinRows keeps each key's rows as a multiset, in pages if they are many.
 	JoinRows LayoutName = "join rows"
 	// JoinRangedRows sorts each key's rows by their intervals, for a join with a Range.
 	JoinRangedRows LayoutName = "join ranged rows"

@@ -71,7 +71,7 @@ func joinLayout(n *plan.Node, input int) plan.LayoutName {
 	case appendOnly:
 		return plan.JoinRowLog
 	case expires:
-		return plan.JoinRows // a key's rows are swept together
+		return plan.JoinRows // pages expire with their rows
 	default:
 		return plan.JoinHashedRows
 	}

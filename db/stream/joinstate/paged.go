@@ -22,8 +22,15 @@ type pagedRows struct {
 // readAheadChunks is how many chunks' worth of rows one ReadAhead fetches at most.
 const readAheadChunks = 256
 
-// NewPaged returns a side whose rows can be retracted, and can count their matches.
-func NewPaged(side Side) Rows {
+// CountedRows is a side whose rows can count their matches.
+type CountedRows interface {
+	Rows
+	// EachAfter goes on with an Each that was stopped at a row. Flushes and evictions may have come between.
+	EachAfter(id int32, row []byte, visit Visitor) error
+}
+
+// NewPaged returns a side whose rows can be retracted, can expire, and can count their matches.
+func NewPaged(side Side) CountedRows {
 	r := &pagedRows{Side: side, rowExpiry: newRowExpiry(side), sortKey: func([]byte) []byte { return nil }}
 	var options multiset.Options
 	if side.Expiry != nil {
@@ -79,6 +86,12 @@ func (r *pagedRows) Each(id int32, visit Visitor) error {
 	}
 	r.cursor = r.sets.Cursor(id, multiset.Current)
 	return walkOn(&r.cursor, r.cursor.First(), visit)
+}
+
+func (r *pagedRows) EachAfter(id int32, row []byte, visit Visitor) error {
+	r.cursor = r.sets.Cursor(id, multiset.Current)
+	next := append(slices.Clip(row), 0)
+	return walkOn(&r.cursor, r.cursor.Seek(nil, next), visit)
 }
 
 // walkOn visits the cursor's row, if it has found one, and all that follow.
