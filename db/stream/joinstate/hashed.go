@@ -117,7 +117,8 @@ func (r *hashedRows) Store(changes Changes) error {
 		row, weight := changes.Encoded.Bytes(i), changes.Chunk.Op(i).Weight()
 		if large == nil && r.sets.Size(id, multiset.Current) > r.largeSize() && r.sets.IsTree(id) {
 			var err error
-			if large, err = r.enlarge(id); err != nil {
+			large, err = r.enlarge(id)
+			if err != nil {
 				return err
 			}
 			touched = append(touched, large)
