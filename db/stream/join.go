@@ -42,6 +42,7 @@ type join struct {
 	cache     *opstate.Cache
 	sides     [2]*joinSide
 	condition *joinCondition
+	chunkRows int
 	// showsPairs is false for semi and anti joins.
 	showsPairs bool
 	// liveRight is set for a temporal join with a table WITH TTL, and reads the time of a stored right row.
@@ -51,6 +52,8 @@ type join struct {
 	own, other *joinSide
 	chunk      *types.Chunk
 	row        int32
+	// hasWideRows says that a chunk of copies of one of its rows could be too large.
+	hasWideRows bool
 	// For each row of the chunk, ids has its key, and matches is positive if it has any. With a condition
 	// that is their number.
 	ids     []int32
@@ -73,7 +76,7 @@ type join struct {
 
 func newJoin(ctx operatorContext) (*join, error) {
 	spec := ctx.node.Join
-	j := &join{ctx: ctx, cache: opstate.NewCache(ctx.host, nil), encoded: dense.NewBytes()}
+	j := &join{ctx: ctx, cache: opstate.NewCache(ctx.host, nil), chunkRows: ctx.host.ChunkRows(), encoded: dense.NewBytes()}
 	j.showsPairs = spec.Kind != plan.Semi && spec.Kind != plan.Anti
 	var tested []int
 	if spec.Condition != nil {
@@ -103,6 +106,7 @@ func (j *join) push(input int, c *types.Chunk) error {
 	}
 	j.sweepCredit += int64(c.Rows)
 	j.chunk = c
+	j.hasWideRows = c.WidestRow()*j.chunkRows > types.ChunkBytes
 	j.findKeys()
 	if err := j.pairRows(); err != nil {
 		return err

@@ -38,12 +38,11 @@ type joinCandidates struct {
 
 func (j *join) addCandidate(other []byte, copies int64, at *multiset.Cursor) error {
 	c := &j.candidates
-	c.pairs.add(j.row, other)
 	c.copies = append(c.copies, copies)
 	if j.other.countsMatches {
 		c.cursors = append(c.cursors, *at)
 	}
-	if len(c.pairs.own) < j.ctx.host.ChunkRows() {
+	if !j.addTo(&c.pairs, j.row, other) {
 		return nil
 	}
 	if err := j.testCandidates(); err != nil {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/freshet-db/freshet/db/expr"
@@ -173,6 +174,25 @@ func TestJoinStreamsAChangeToManyCountsOfMatches(t *testing.T) {
 	r.step(1, underOneKey(types.Delete, 0, 1))
 	if r.shown != rows-1 {
 		t.Errorf("%d rows are shown", r.shown)
+	}
+}
+
+func TestJoinEndsChunksOfWideRowsByBytes(t *testing.T) {
+	wide := chunkOf(inputTypes, testRow{types.IntDatum(0), types.Null, types.Null, types.TextDatum(strings.Repeat("x", 100_000)), types.Null})
+	for _, order := range [][2]int{{0, 1}, {1, 0}} {
+		var rows, mostBytes int
+		node := withLayouts(joinNode(plan.Join{Keys: []plan.JoinKey{{}}, Output: []int{colText}}, false, false))
+		p := must(NewPipeline(node, newTestHost(newTestStore()), func(c *types.Chunk) error {
+			rows += c.Rows
+			mostBytes = max(mostBytes, len(c.Columns[0].Data))
+			return nil
+		}))
+		for _, input := range order {
+			must(0, p.Push(node.Inputs[input].ID, []*types.Chunk{wide, underOneKey(types.Insert, 0, 100)}[input]))
+		}
+		if rows != 100 || mostBytes > 2*types.ChunkBytes {
+			t.Errorf("inputs in the order %v: %d rows, and a chunk of %d bytes", order, rows, mostBytes)
+		}
 	}
 }
 

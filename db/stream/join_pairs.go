@@ -11,17 +11,25 @@ import (
 type joinPairs struct {
 	own   []int32
 	other [][]byte
+	bytes int
 }
 
-func (p *joinPairs) add(own int32, other []byte) {
+// addTo adds a pair to a batch, and reports whether that has made it a chunk, by its rows or its bytes.
+func (j *join) addTo(p *joinPairs, own int32, other []byte) (full bool) {
 	p.own = append(p.own, own)
 	p.other = append(p.other, other)
+	p.bytes += len(other)
+	if j.hasWideRows {
+		p.bytes += j.chunk.RowBytes(int(own))
+	}
+	return len(p.own) >= j.chunkRows || p.bytes >= types.ChunkBytes
 }
 
 func (p *joinPairs) reset() {
 	clear(p.other)
 	p.own = p.own[:0]
 	p.other = p.other[:0]
+	p.bytes = 0
 }
 
 // gather builds the given columns, numbered across both inputs, for a batch of pairs.
@@ -64,8 +72,7 @@ func (j *join) addPair(other []byte, copies int64, _ *multiset.Cursor) error {
 
 func (j *join) addPairs(own int32, other []byte, copies int64) error {
 	for range copies {
-		j.pairs.add(own, other)
-		if len(j.pairs.own) >= j.ctx.host.ChunkRows() {
+		if j.addTo(&j.pairs, own, other) {
 			if err := j.emitPairs(); err != nil {
 				return err
 			}
