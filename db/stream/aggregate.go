@@ -4,6 +4,7 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -46,7 +47,7 @@ type aggregate struct {
 	calls    []*aggregateCall
 	distinct []*distinctInput
 	// spellings is nil unless the aggregate is settled.
-	spellings *opstate.Multisets
+	spellings *multiset.Sets
 	// selections has an element for each FILTER in use.
 	selections []*selection
 	// started says that a global aggregate has made sure of its one row.
@@ -76,8 +77,12 @@ func newAggregate(ctx operatorContext) (*aggregate, error) {
 		if err := a.addCall(plan.AggregateCall{Name: "count", Type: types.Int64}, plan.CallAccumulator, 0); err != nil {
 			return nil, err
 		}
-		a.spellings = opstate.NewMultisets(a.cache, a.ctx.openTable(len(a.calls)))
-		a.calls[len(spec.Calls)].sorted = newSortedInput(ctx, a.spellings, plan.AggregateCall{}, spec.GroupBy)
+		call := a.calls[len(spec.Calls)]
+		call.inputs = spec.GroupBy
+		if err := a.sortInputOf(call, plan.AggregateCall{}, len(a.calls)); err != nil {
+			return nil, err
+		}
+		a.spellings = call.sorted.sets
 	}
 	return a, nil
 }
@@ -104,7 +109,9 @@ func (a *aggregate) push(_ int, c *types.Chunk) error {
 	for _, call := range a.calls {
 		switch {
 		case call.sorted != nil:
-			call.sorted.apply(c, call.selection)
+			if err := call.sorted.apply(c, call.selection); err != nil {
+				return err
+			}
 		case !call.distinct && len(call.selection.rows) > 0:
 			call.accumulator.Update(c.Select(call.inputs), call.selection.rows, call.selection.groups, c.Ops)
 		}
@@ -140,11 +147,12 @@ func (a *aggregate) loadSorted(groups, fresh []int32) error {
 			continue
 		}
 		for _, row := range fresh {
-			if group := groups[row]; a.sizes[group] == 0 {
-				call.sorted.sets.MarkEmpty(group)
-			} else if err := call.sorted.sets.Load(group); err != nil {
-				return err
+			if a.sizes[groups[row]] == 0 {
+				call.sorted.sets.MarkEmpty(groups[row])
 			}
+		}
+		if err := call.sorted.sets.Load(groups...); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -232,8 +240,11 @@ func (a *aggregate) compute(groups []int32) ([][]byte, error) {
 	for i, group := range groups {
 		values[i] = a.values.Get(group)
 		if a.spellings != nil {
-			first := a.spellings.At(group, opstate.Current, 0)
-			values[i] = a.spellings.Row(first)
+			first, err := a.spellings.At(group, multiset.Current, 0)
+			if err != nil {
+				return nil, err
+			}
+			values[i] = first.Row
 		}
 	}
 	columns, err := a.valueDecoder.Decode(values)
@@ -242,15 +253,15 @@ func (a *aggregate) compute(groups []int32) ([][]byte, error) {
 	}
 	for number, call := range a.calls[:len(a.ctx.node.Aggregate.Calls)] {
 		column := types.NewVector(call.spec.Result, len(groups))
+		if err := call.prefetch(groups); err != nil {
+			return nil, err
+		}
 		for i, group := range groups {
-			accumulator, slot := call.accumulator, group
-			if call.sorted != nil {
-				if err := call.sorted.replay(group, accumulator); err != nil {
-					return nil, err
-				}
-				slot = 0
+			failure, err := call.result(group, column)
+			if err != nil {
+				return nil, err
 			}
-			if failure := accumulator.Result(slot, column); failure != nil {
+			if failure != nil {
 				failures[i] = appendFailure(failures[i], number, failure)
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/freshet-db/freshet/db/expr/agg"
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/sql/plan"
+	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/dense"
-	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -15,7 +15,7 @@ import (
 // changes reach its accumulator:
 //   - as they come, if it can undo a row or never has to;
 //   - through a distinctInput, which passes on only the first and last copy of a value;
-//   - not at all. They go to a sortedInput, which is replayed into the accumulator for each result.
+//   - not at all. They go to a sortedInput, from which each result is computed anew.
 type aggregateCall struct {
 	spec        agg.Spec
 	accumulator agg.Accumulator
@@ -62,13 +62,12 @@ func (a *aggregate) addCall(planned plan.AggregateCall, layout plan.LayoutName, 
 		if layout == plan.CallSortedArguments {
 			planned.OrderBy = nil // the order of the rows cannot change the result
 		}
-		call.sorted = newSortedInput(a.ctx, opstate.NewMultisets(a.cache, a.ctx.openTable(table)), planned, call.inputs)
-		call.accumulator.Grow(1)
+		err = a.sortInputOf(call, planned, table)
 	default:
 		invariant.Failf("stream: an aggregate call has the state layout %q", layout)
 	}
 	a.calls = append(a.calls, call)
-	return nil
+	return err
 }
 
 func (c *aggregateCall) grow(groups int) {
@@ -77,6 +76,20 @@ func (c *aggregateCall) grow(groups int) {
 	} else {
 		c.accumulator.Grow(groups)
 	}
+}
+
+func (c *aggregateCall) prefetch(groups []int32) error {
+	if c.sorted == nil {
+		return nil
+	}
+	return c.sorted.prefetch(groups)
+}
+
+func (c *aggregateCall) result(group int32, into *types.Vector) (failure *sqlerr.Error, err error) {
+	if c.sorted != nil {
+		return c.sorted.result(group, into)
+	}
+	return c.accumulator.Result(group, into), nil
 }
 
 // distinctFor returns the distinctInput of the calls with these arguments. The first of them gives it its table.

@@ -13,7 +13,7 @@ func (a *aggregate) shrink(share float64) {
 	kept, shrunk := a.cache.Shrink(share)
 	for _, call := range a.calls {
 		if call.sorted != nil {
-			call.sorted.sets.FollowShrink(kept, shrunk)
+			call.sorted.sets.FollowShrink(kept, shrunk, share)
 		} else if shrunk {
 			call.accumulator = retainGroups(call.spec, call.accumulator, kept)
 		}

@@ -27,6 +27,11 @@ func distinctly(call plan.AggregateCall) plan.AggregateCall {
 	return call
 }
 
+func settled(call plan.AggregateCall) plan.AggregateCall {
+	call.Settled = true
+	return call
+}
+
 func flagged(call plan.AggregateCall) plan.AggregateCall {
 	call.Filter = new(colFlag)
 	return call
@@ -95,6 +100,11 @@ func TestAggregateHistories(t *testing.T) {
 		"distinct": {
 			distinctly(aggregateOf("count", colValue)), flagged(distinctly(aggregateOf("sum", colValue))),
 			flagged(distinctly(aggregateOf("sum", colNumeric))), distinctly(aggregateOf("count", colNumeric)), distinctly(aggregateOf("min", colText)),
+		},
+		"picked": {
+			orderedBy(aggregateOf("first_value", colText), descending), flagged(orderedBy(aggregateOf("last_value", colNumeric), descending)),
+			orderedBy(aggregateOf("any_value", colText), descending), settled(distinctly(aggregateOf("avg", colNumeric))),
+			{Name: "mode", Type: types.Numeric, OrderBy: []types.SortKey{{Column: colNumeric, Order: types.Order{NullsFirst: true}}}},
 		},
 		"ordered": {
 			orderedBy(aggregateOf("array_agg", colText), descending),

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -15,9 +16,7 @@ import (
 // of the last, and forgotten. A row whose time is NULL is in no session.
 //
 // State table 0 has the timers, as a hold of each row's partition and time. Table 1 has a multiset
-// for each partition, sorted by time:
-//
-//	vnode | partition key | time | checkpoint (8) | serial (4)  ->  copies | 0 | row
+// for each partition, sorted by time.
 //
 // Example:
 //
@@ -30,9 +29,9 @@ import (
 //	visits +(ann, 10:09); watermark visits 10:09  =>  +(ann, 10:00, 2) +(ann, 10:03, 2)
 type sessions struct {
 	ctx        operatorContext
-	partitions opstate.Partitions
+	partitions multiset.Partitions
 	// sets is that of the partitions.
-	sets   *opstate.Multisets
+	sets   *multiset.Sets
 	timers *hold
 	// timerColumns picks a row's partition and time.
 	timerColumns []int
@@ -56,11 +55,9 @@ func newSessions(ctx operatorContext) *sessions {
 	}
 	// Partitions are found by timers, whose columns are the partition's and then the time.
 	// They do not expire, as their rows leave when they are emitted.
-	s.partitions = opstate.NewPartitions(
-		opstate.NewCache(ctx.host, nil), opstate.NewBacking(ctx.host.Table(ctx.node.ID, 1), nil),
-		dense.Sequence[int](timers.Time), timers.Distribution, []types.SortKey{{Column: timers.Time}},
-	)
-	s.sets = s.partitions.Sets
+	table := opstate.NewBacking(ctx.host.Table(ctx.node.ID, 1), nil)
+	s.sets = multiset.New(ctx.host, opstate.NewCache(ctx.host, nil), table, multiset.Options{})
+	s.partitions = multiset.NewPartitions(s.sets, dense.Sequence[int](timers.Time), timers.Distribution, []types.SortKey{{Column: timers.Time}})
 
 	inner := ctx
 	inner.node = &plan.Node{ID: ctx.node.ID, Types: dense.Pick(input, s.timerColumns), Expiries: ctx.node.Expiries, Hold: timers}
@@ -80,7 +77,9 @@ func (s *sessions) push(_ int, c *types.Chunk) error {
 	if err != nil {
 		return err
 	}
-	s.partitions.Apply(c, ids)
+	if err := s.partitions.Apply(c, ids); err != nil {
+		return err
+	}
 	return s.timers.push(0, timers)
 }
 
@@ -91,7 +90,7 @@ func (s *sessions) flush() error {
 	if err := s.emitter.flush(); err != nil {
 		return err
 	}
-	return s.partitions.FlushEach(func(int32) error { return nil })
+	return s.partitions.FlushEach(s.partitions.Cache.TakeDirty(), func(int32) error { return nil })
 }
 
 // fire ends the sessions whose last row has one of these timers, which may come in any order.
@@ -100,21 +99,18 @@ func (s *sessions) fire(timers *types.Chunk) error {
 	if err != nil {
 		return err
 	}
+	err = s.sets.Prefetch(len(ids), func(row int) (int32, []byte, []byte) { return ids[row], s.partitions.SortKey(row), nil })
 	times := timers.Columns[len(timers.Columns)-1].Ints
-	for row, id := range ids {
-		end := s.sets.PeersEnd(id, opstate.Current, s.partitions.SortKey(row))
-		if end == s.sets.Size(id, opstate.Current) || s.apart(times[row], s.timeAt(id, end)) {
-			if err := s.emitFirst(id, end); err != nil {
-				return err
-			}
+	for row := 0; row < len(ids) && err == nil; row++ {
+		c := s.sets.Cursor(ids[row], multiset.Current)
+		switch followed := c.SeekPast(s.partitions.SortKey(row)); {
+		case !followed:
+			err = s.emitThrough(ids[row], &c, c.Last())
+		case s.apart(times[row], s.times.Of(c.Row())):
+			err = s.emitThrough(ids[row], &c, c.Prev())
 		}
 	}
-	return nil
-}
-
-func (s *sessions) timeAt(id int32, position int64) int64 {
-	n := s.sets.At(id, opstate.Current, position)
-	return s.times.Of(s.sets.Row(n))
+	return err
 }
 
 // apart reports whether two times are a gap or more apart. Their difference may overflow an int64.
@@ -122,28 +118,27 @@ func (s *sessions) apart(earlier, later int64) bool {
 	return uint64(later-earlier) >= uint64(s.ctx.node.Sessions.Gap)
 }
 
-// emitFirst takes out the first rows of a partition, which are whole sessions. It goes backwards,
-// so that it meets each session's last row first.
-func (s *sessions) emitFirst(id int32, rows int64) error {
+// emitThrough takes out the first rows of a partition, which are whole sessions, if the cursor has found the last
+// of them. It goes backwards, so that it meets each session's last row first.
+func (s *sessions) emitThrough(id int32, c *multiset.Cursor, found bool) error {
 	var last, next int64
-	for first := true; rows > 0; first = false {
-		n := s.sets.At(id, opstate.Current, rows-1)
-		row := s.sets.Row(n)
-		copies := s.sets.Copies(n)[opstate.Current]
-		time := s.times.Of(row)
+	for first := true; found; first, found = false, c.Prev() {
+		time := s.times.Of(c.Row())
 		if first || s.apart(time, next) {
 			last = time
 		}
-		for range copies {
+		for range c.Copies() {
 			s.lasts = append(s.lasts, last)
-			if err := s.emitter.add(row, 1); err != nil {
+			if err := s.emitter.add(c.Row(), 1); err != nil {
 				return err
 			}
 		}
-		s.sets.Add(id, s.sets.SortKey(n), row, -copies)
-		next, rows = time, rows-copies
+		if err := s.sets.Add(id, c.SortKey(), c.Row(), -c.Copies()); err != nil {
+			return err
+		}
+		next = time
 	}
-	return nil
+	return c.Err()
 }
 
 func (s *sessions) appendLasts(columns []*types.Vector, _ int) []*types.Vector {

@@ -2,10 +2,12 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/dense"
-	"github.com/freshet-db/freshet/db/stream/opstate"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -15,8 +17,6 @@ import (
 //
 // State table 0 has a sorted multiset for each partition. Over an append-only input, a row that has
 // fallen behind the span can never return, and is not kept.
-//
-//	vnode | partition key | sort key | checkpoint (8) | serial (4)  ->  copies | 0 | row
 //
 // Example:
 //
@@ -29,9 +29,9 @@ import (
 //	sales -(desk, 70)                        =>  -(desk, 70) +(lamp, 10)
 type topN struct {
 	ctx        operatorContext
-	partitions opstate.Partitions
+	partitions multiset.Partitions
 	// sets is that of the partitions.
-	sets *opstate.Multisets
+	sets *multiset.Sets
 	// shown is the span before ties extend it.
 	shown            dense.Span
 	withTies, ranked bool
@@ -63,16 +63,17 @@ func newTopN(ctx operatorContext) (*topN, error) {
 	case offset < 0:
 		return nil, sqlerr.New(sqlerr.InvalidRowCountInOffset, "OFFSET must not be negative")
 	}
+	sets := multiset.New(ctx.host, ctx.newCache(), ctx.openTable(0), multiset.Options{})
 	t := &topN{
+		sets:       sets,
 		ctx:        ctx,
-		partitions: opstate.NewPartitions(ctx.newCache(), ctx.openTable(0), spec.PartitionBy, spec.Distribution, spec.OrderBy),
+		partitions: multiset.NewPartitions(sets, spec.PartitionBy, spec.Distribution, spec.OrderBy),
 		shown:      dense.Between(0, min(limit, unlimited)).Shift(min(offset, unlimited)),
 		withTies:   spec.WithTies,
 		ranked:     spec.Ranked,
 		appendOnly: input.AppendOnly,
 		emitter:    newRowEmitter(ctx, input.Types),
 	}
-	t.sets = t.partitions.Sets
 	if t.ranked {
 		t.emitter.finish = t.appendRanks
 	}
@@ -88,38 +89,43 @@ func (t *topN) push(_ int, c *types.Chunk) error {
 		return err
 	}
 	if t.appendOnly {
-		t.keepWinners(c, ids)
-	} else {
-		t.partitions.Apply(c, ids)
+		return t.keepWinners(c, ids)
 	}
-	return nil
+	return t.partitions.Apply(c, ids)
 }
 
 // keepWinners encodes and stores only the rows whose sort keys give them a chance.
-func (t *topN) keepWinners(c *types.Chunk, ids []int32) {
+func (t *topN) keepWinners(c *types.Chunk, ids []int32) error {
 	onlyFirst := t.shown.End == 1
 	if onlyFirst {
 		t.findLeaders(ids)
 	}
-	for row, id := range ids {
-		key := t.partitions.SortKey(row)
-		if onlyFirst && !bytes.Equal(key, t.partitions.SortKey(int(t.leaders[id]))) {
-			continue
+	err := t.sets.Prefetch(len(ids), func(row int) (int32, []byte, []byte) { return ids[row], t.partitions.SortKey(row), nil })
+	for row := 0; row < len(ids) && err == nil; row++ {
+		if !onlyFirst || bytes.Equal(t.partitions.SortKey(row), t.partitions.SortKey(int(t.leaders[ids[row]]))) {
+			err = t.keepIfWinner(c, row, ids[row])
 		}
-		last := int32(0) // the node of the last row shown, if the span is full
-		if t.sets.Size(id, opstate.Current) >= t.shown.End {
-			last = t.sets.At(id, opstate.Current, t.shown.End-1)
-			if bytes.Compare(key, t.sets.SortKey(last)) > 0 {
-				continue
-			}
-		}
-		t.row = types.AppendRow(t.row[:0], c.Columns, row)
-		if last != 0 && !t.withTies && t.sets.Compare(key, t.row, last) >= 0 {
-			continue
-		}
-		t.sets.Add(id, key, t.row, 1)
-		t.dropLosers(id)
 	}
+	return err
+}
+
+func (t *topN) keepIfWinner(c *types.Chunk, row int, id int32) error {
+	key := t.partitions.SortKey(row)
+	// Nothing behind the span is kept, so a full span ends with the partition's last row.
+	last := t.sets.Cursor(id, multiset.Current)
+	full := t.sets.Size(id, multiset.Current) >= t.shown.End && last.Last()
+	order := bytes.Compare(key, last.SortKey())
+	if last.Err() != nil || full && order > 0 {
+		return last.Err()
+	}
+	t.row = types.AppendRow(t.row[:0], c.Columns, row)
+	if full && !t.withTies && order == 0 && bytes.Compare(t.row, last.Row()) >= 0 {
+		return nil
+	}
+	if err := t.sets.Add(id, key, t.row, 1); err != nil || !full {
+		return err
+	}
+	return t.dropLosers(id)
 }
 
 // findLeaders lets LIMIT 1 store at most one row, or its ties, of each partition in a chunk.
@@ -136,100 +142,186 @@ func (t *topN) findLeaders(ids []int32) {
 }
 
 // dropLosers deletes the rows that are behind the span.
-func (t *topN) dropLosers(id int32) {
-	end := t.shownIn(id, opstate.Current).End
-	for size := t.sets.Size(id, opstate.Current); size > end; size = t.sets.Size(id, opstate.Current) {
-		n := t.sets.At(id, opstate.Current, size-1)
-		excess := min(size-end, t.sets.Copies(n)[opstate.Current])
-		t.sets.Add(id, t.sets.SortKey(n), t.sets.Row(n), -excess)
+func (t *topN) dropLosers(id int32) error {
+	shown, err := t.shownIn(id, multiset.Current)
+	last := t.sets.Cursor(id, multiset.Current)
+	for err == nil && t.sets.Size(id, multiset.Current) > shown.End && last.Last() {
+		excess := min(t.sets.Size(id, multiset.Current)-shown.End, last.Copies())
+		err = t.sets.Add(id, last.SortKey(), last.Row(), -excess)
 	}
+	return cmp.Or(err, last.Err())
 }
 
 // shownIn returns the span of a partition's version that is in the output.
-func (t *topN) shownIn(id int32, v opstate.Version) dense.Span {
+func (t *topN) shownIn(id int32, v multiset.Version) (dense.Span, error) {
 	if !t.withTies || t.sets.Size(id, v) <= t.shown.End {
-		return t.shown
+		return t.shown, nil
 	}
-	last := t.sets.At(id, v, t.shown.End-1)
-	return dense.Between(t.shown.Start, t.sets.PeersEnd(id, v, t.sets.SortKey(last)))
+	last, err := t.sets.At(id, v, t.shown.End-1)
+	if err != nil {
+		return t.shown, err
+	}
+	end, err := t.sets.PeersEnd(id, v, last.SortKey)
+	return dense.Between(t.shown.Start, end), err
 }
 
 func (t *topN) flush() error {
-	if err := t.partitions.FlushEach(t.emitChanges); err != nil {
+	dirty := t.partitions.Cache.TakeDirty()
+	for _, end := range [2]int64{t.shown.Start, t.shown.End} {
+		if err := t.sets.PrefetchPositions(len(dirty), func(i int) (int32, int64) { return dirty[i], end }); err != nil {
+			return err
+		}
+	}
+	if err := t.partitions.FlushEach(dirty, t.emitChanges); err != nil {
 		return err
 	}
 	return t.emitter.flush()
 }
 
-func (t *topN) emitChanges(id int32) error {
-	oldSpan := t.shownIn(id, opstate.Flushed)
-	newSpan := t.shownIn(id, opstate.Current)
-	// A run of unchanged rows needs no visit if the same ones are shown, with the same ranks.
-	unaffected := func(at opstate.Positions, size int64) bool {
-		was := oldSpan.Shift(-at[opstate.Flushed]).Intersect(dense.Between(0, size))
-		is := newSpan.Shift(-at[opstate.Current]).Intersect(dense.Between(0, size))
-		switch {
-		case was.Len() == 0 && is.Len() == 0:
-			return true
-		case was != is || !t.ranked:
-			return was == is
-		case at[opstate.Flushed] != at[opstate.Current] || !t.withTies:
-			return at[opstate.Flushed] == at[opstate.Current]
-		}
-		first := t.sets.At(id, opstate.Current, at[opstate.Current])
-		return t.rank(id, opstate.Flushed, first) == t.rank(id, opstate.Current, first)
-	}
-	return t.sets.VisitChanges(id, unaffected, func(n int32, at opstate.Positions) error {
-		copies := t.sets.Copies(n)
-		was := oldSpan.Intersect(dense.Between(0, copies[opstate.Flushed]).Shift(at[opstate.Flushed]))
-		is := newSpan.Intersect(dense.Between(0, copies[opstate.Current]).Shift(at[opstate.Current]))
-		switch {
-		case !t.ranked:
-			return t.emitter.add(t.sets.Row(n), is.Len()-was.Len())
-		case t.withTies:
-			return t.emitRanked(id, n, was.Len(), is.Len())
-		}
-		if err := t.emitNumbered(n, was, is, -1); err != nil {
+// topChanges emits the difference between the versions of one partition.
+type topChanges struct {
+	*topN
+	id int32
+	// spans has the span that each version shows.
+	spans [2]dense.Span
+}
+
+func (t *topN) emitChanges(id int32) (err error) {
+	p := topChanges{topN: t, id: id}
+	for v := range p.spans {
+		p.spans[v], err = t.shownIn(id, multiset.Version(v))
+		if err != nil {
 			return err
 		}
-		return t.emitNumbered(n, is, was, 1)
+	}
+	var done multiset.Pair
+	err = t.sets.VisitChanges(id, func(c multiset.Change) error {
+		if err := p.emitRun(done, c.At[multiset.Current]-done[multiset.Current]); err != nil {
+			return err
+		}
+		done = c.At.Plus(c.Copies)
+		return p.emitRow(c)
+	})
+	if err != nil {
+		return err
+	}
+	return p.emitRun(done, t.sets.Size(id, multiset.Current)-done[multiset.Current])
+}
+
+// shownOf returns which of some rows a version shows, counting from the first of them.
+func (p *topChanges) shownOf(v multiset.Version, at multiset.Pair, rows int64) dense.Span {
+	return p.spans[v].Shift(-at[v]).Intersect(dense.Between(0, rows))
+}
+
+// emitRun handles rows that both versions have. It reads only those that only one shows, or that get another rank.
+func (p *topChanges) emitRun(at multiset.Pair, rows int64) error {
+	was := p.shownOf(multiset.Flushed, at, rows)
+	is := p.shownOf(multiset.Current, at, rows)
+	if was.Len() == 0 && is.Len() == 0 {
+		return nil
+	}
+	peers, peersMoved, err := p.leadingPeers(at, rows)
+	if err != nil {
+		return err
+	}
+	cuts := [...]int64{was.Start, was.End, is.Start, is.End, peers}
+	slices.Sort(cuts[:])
+	for i := 1; i < len(cuts) && err == nil; i++ {
+		part := dense.Between(cuts[i-1], cuts[i])
+		wasShown, isShown := part.Intersect(was).Len() > 0, part.Intersect(is).Len() > 0
+		moved := at[multiset.Flushed] != at[multiset.Current]
+		if part.End <= peers {
+			moved = peersMoved
+		}
+		if wasShown != isShown || isShown && p.ranked && moved {
+			err = p.emitRows(at.Plus(multiset.Pair{part.Start, part.Start}), part.Len())
+		}
+	}
+	return err
+}
+
+// leadingPeers counts the first rows of a run if they get their rank() from a row before it, and reports
+// whether that rank has changed.
+func (p *topChanges) leadingPeers(at multiset.Pair, rows int64) (peers int64, moved bool, err error) {
+	if !p.ranked || !p.withTies {
+		return 0, false, nil
+	}
+	first, err := p.sets.At(p.id, multiset.Current, at[multiset.Current])
+	if err != nil {
+		return 0, false, err
+	}
+	end, err := p.sets.PeersEnd(p.id, multiset.Current, first.SortKey)
+	if err != nil {
+		return 0, false, err
+	}
+	ranks, err := p.ranksOf(first.SortKey)
+	return min(end-at[multiset.Current], rows), ranks[multiset.Flushed] != ranks[multiset.Current], err
+}
+
+func (p *topChanges) emitRows(at multiset.Pair, rows int64) error {
+	return p.sets.Visit(p.id, multiset.Current, dense.Between(0, rows).Shift(at[multiset.Current]), func(e multiset.Entry) error {
+		row := multiset.Change{SortKey: e.SortKey, Row: e.Row, At: at, Copies: multiset.Pair{e.Copies, e.Copies}}
+		at = at.Plus(row.Copies)
+		return p.emitRow(row)
 	})
 }
 
-// rank returns the rank() of a node's row in a version.
-func (t *topN) rank(id int32, v opstate.Version, n int32) int64 {
-	return t.sets.PeersStart(id, v, t.sets.SortKey(n)) + 1
+// emitRow emits the difference between what the versions show of one distinct row.
+func (p *topChanges) emitRow(c multiset.Change) error {
+	was := p.shownOf(multiset.Flushed, c.At, c.Copies[multiset.Flushed]).Shift(c.At[multiset.Flushed])
+	is := p.shownOf(multiset.Current, c.At, c.Copies[multiset.Current]).Shift(c.At[multiset.Current])
+	switch {
+	case !p.ranked || was.Len() == 0 && is.Len() == 0:
+		return p.emitter.add(c.Row, is.Len()-was.Len())
+	case p.withTies:
+		return p.emitRanked(c, was.Len(), is.Len())
+	}
+	if err := p.emitNumbered(c.Row, was, is, -1); err != nil {
+		return err
+	}
+	return p.emitNumbered(c.Row, is, was, 1)
+}
+
+// ranksOf returns the rank() of a sort key in each version.
+func (p *topChanges) ranksOf(sortKey []byte) (before multiset.Pair, err error) {
+	for v := 0; v < len(before) && err == nil; v++ {
+		before[v], err = p.sets.PeersStart(p.id, multiset.Version(v), sortKey)
+	}
+	return before.Plus(multiset.Pair{1, 1}), err
 }
 
 // emitRanked changes how many copies of a row are shown with their rank().
-func (t *topN) emitRanked(id, n int32, was, is int64) error {
-	oldRank := t.rank(id, opstate.Flushed, n)
-	newRank := t.rank(id, opstate.Current, n)
-	if oldRank == newRank {
-		return t.emitWithRank(n, newRank, is-was)
-	}
-	if err := t.emitWithRank(n, oldRank, -was); err != nil {
+func (p *topChanges) emitRanked(c multiset.Change, was, is int64) error {
+	ranks, err := p.ranksOf(c.SortKey)
+	if err != nil {
 		return err
 	}
-	return t.emitWithRank(n, newRank, is)
+	oldRank, newRank := ranks[multiset.Flushed], ranks[multiset.Current]
+	if oldRank == newRank {
+		return p.emitWithRank(c.Row, newRank, is-was)
+	}
+	if err := p.emitWithRank(c.Row, oldRank, -was); err != nil {
+		return err
+	}
+	return p.emitWithRank(c.Row, newRank, is)
 }
 
 // emitNumbered emits a row with its row_number() for each position in one span but not the other.
-func (t *topN) emitNumbered(n int32, in, except dense.Span, weight int64) error {
+func (t *topN) emitNumbered(row []byte, in, except dense.Span, weight int64) error {
 	for position := in.Start; position < in.End; position++ {
 		if position >= except.Start && position < except.End {
 			position = except.End - 1
-		} else if err := t.emitWithRank(n, position+1, weight); err != nil {
+		} else if err := t.emitWithRank(row, position+1, weight); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *topN) emitWithRank(n int32, rank, weight int64) error {
+func (t *topN) emitWithRank(row []byte, rank, weight int64) error {
 	for range max(weight, -weight) {
 		t.ranks = append(t.ranks, rank)
-		if err := t.emitter.add(t.sets.Row(n), opOf(weight).Weight()); err != nil {
+		if err := t.emitter.add(row, opOf(weight).Weight()); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package stream
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -110,6 +111,10 @@ func (p naivePartition) result(call plan.WindowCall, i int, errors map[string]in
 		return types.IntDatum(p.groups[i] + 1)
 	case "cume_dist":
 		return types.Datum{Float: float64(through) / float64(len(p.rows))}
+	case "percent_rank":
+		return types.Datum{Float: float64(rank) / float64(max(len(p.rows)-1, 1))}
+	case "first_value":
+		return nth(p.frame(call.Frame, i), 1, types.Null)
 	case "lag":
 		return nth(reversed(p.rows[:i]), 1, types.Null)
 	case "lead":
@@ -119,12 +124,15 @@ func (p naivePartition) result(call plan.WindowCall, i int, errors map[string]in
 		} else if offset.Int < 0 {
 			return nth(reversed(p.rows[:i]), -offset.Int, own[call.Args[2]])
 		}
-		return nth(p.rows[i:], offset.Int+1, own[call.Args[2]])
+		if offset.Int == 0 {
+			return own[call.Args[0]]
+		}
+		return nth(p.rows[i+1:], offset.Int, own[call.Args[2]])
 	case "last_value":
 		return nth(reversed(p.frame(call.Frame, i)), 1, types.Null)
 	case "nth_value":
 		if n := own[call.Args[1]]; !n.Null && n.Int <= 0 {
-			errors[string(invalidArgumentForNthValue)]++
+			errors["22016"]++
 		}
 		return nth(p.frame(call.Frame, i), own[call.Args[1]].Int, types.Null)
 	}
@@ -188,6 +196,45 @@ func TestWindowHistories(t *testing.T) {
 			runHistories(t, scenario{
 				node:   windowNode(spec),
 				routes: [][]int{spec.Distribution},
+				model:  func(in [][]testRow) ([]testRow, map[string]int64) { return naiveWindow(spec, in[0]) },
+			})
+		})
+	}
+}
+
+// A window computes every call for the rows that any of them may change. Only a call that is alone
+// shows whether it overlooks some.
+func TestWindowCallsAlone(t *testing.T) {
+	ofFrames := []plan.WindowCall{
+		windowFunction("first_value", types.Text, colText), windowFunction("last_value", types.Bool, colFlag),
+		windowFunction("nth_value", types.Text, colText, colValue), windowFunction("nth_value", types.Text, colText, colKey),
+	}
+	for _, call := range []plan.AggregateCall{
+		aggregateOf("max", colText), aggregateOf("min", colNumeric), flagged(aggregateOf("max", colValue)), aggregateOf("bool_or", colFlag),
+		aggregateOf("any_value", colText), flagged(aggregateOf("count")), aggregateOf("sum", colNumeric), aggregateOf("avg", colValue),
+	} {
+		ofFrames = append(ofFrames, plan.WindowCall{AggregateCall: call})
+	}
+	others := []plan.WindowCall{
+		windowFunction("percent_rank", types.Float64), windowFunction("lag", types.Text, colText),
+		windowFunction("lead", types.Numeric, colNumeric, colValue, colNumeric), windowFunction("lead", types.Text, colText, colKey, colText),
+	}
+	r := rand.New(rand.NewPCG(1, 1))
+	steps := []int64{-99, -99, -9, -3, -1, 0, 0, 1, 4, 9, 99, 99}
+	for i := range 3 * (len(ofFrames) + len(others)) {
+		call := slices.Concat(ofFrames, others)[i%(len(ofFrames)+len(others))]
+		start, end := r.IntN(len(steps)-2), 2+r.IntN(len(steps)-2)
+		call.Frame = plan.Frame{
+			Unit: plan.FrameUnit(r.IntN(3)), Exclude: plan.FrameExclusion(r.IntN(2) * r.IntN(4)),
+			Start: boundAt(steps[min(start, end)]), End: boundAt(steps[max(start, end)]),
+		}
+		call.IgnoreNulls = r.IntN(2) == 0
+		order := types.Order{Descending: r.IntN(2) == 0, NullsFirst: r.IntN(2) == 0}
+		spec := plan.Window{OrderBy: []types.SortKey{{Column: colValue, Order: order}}, Calls: []plan.WindowCall{call}}
+		t.Run(fmt.Sprintf("%d %s", i, call.Name), func(t *testing.T) {
+			runHistories(t, scenario{
+				node:   windowNode(spec),
+				routes: [][]int{nil},
 				model:  func(in [][]testRow) ([]testRow, map[string]int64) { return naiveWindow(spec, in[0]) },
 			})
 		})

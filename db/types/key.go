@@ -28,6 +28,9 @@ const (
 	keyValue     = 0x80
 )
 
+// KeyIsNull reports whether the first value of a key is NULL.
+func KeyIsNull(key []byte) bool { return key[0] == keyNullFirst || key[0] == keyNullLast }
+
 // AppendKey appends the key of one value or NULL.
 func AppendKey(dst []byte, v *Vector, row int, order Order) []byte {
 	if v.IsNull(row) {

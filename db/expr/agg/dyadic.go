@@ -43,7 +43,7 @@ func (d *dyadic) add(term int128, exponent int) {
 	switch gap := exponent - d.exponent; {
 	case term.isZero():
 	case d.wide != nil:
-		d.addWide(term, exponent)
+		d.addWide(term.big(), exponent)
 	case d.narrow.isZero():
 		d.narrow = term
 		d.exponent = exponent
@@ -55,16 +55,16 @@ func (d *dyadic) add(term int128, exponent int) {
 	default:
 		d.wide = d.narrow.big()
 		d.narrow = int128{}
-		d.addWide(term, exponent)
+		d.addWide(term.big(), exponent)
 	}
 }
 
-func (d *dyadic) addWide(term int128, exponent int) {
+// addWide overwrites the term.
+func (d *dyadic) addWide(term *big.Int, exponent int) {
 	least := min(exponent, d.exponent)
-	shifted := term.big()
-	shifted.Lsh(shifted, uint(exponent-least))
+	term.Lsh(term, uint(exponent-least))
 	d.wide.Lsh(d.wide, uint(d.exponent-least))
-	d.wide.Add(d.wide, shifted)
+	d.wide.Add(d.wide, term)
 	zeros := d.wide.TrailingZeroBits()
 	d.wide.Rsh(d.wide, zeros)
 	d.exponent = least + int(zeros)

@@ -12,6 +12,7 @@ type function struct {
 	build      func(Spec) Accumulator
 	orderedSet bool
 	makesJSON  bool
+	percentile percentile
 }
 
 // A signature gives the types to which arguments are converted, and the result's type. Direct
@@ -59,9 +60,9 @@ var functions = withJSONAggregates(map[string]function{
 	"array_agg":  {signature: arraySignature, build: newArrayAgg},
 
 	"mode":              {signature: sameSignature, build: newMode, orderedSet: true},
-	"percentile_disc":   {signature: discreteSignature, build: percentile(discrete).build, orderedSet: true},
-	"percentile_cont":   {signature: continuousSignature, build: percentile(continuous).build, orderedSet: true},
-	"approx_percentile": {signature: approximateSignature, build: percentile(discrete).build, orderedSet: true},
+	"percentile_disc":   percentile(discrete).function(discreteSignature),
+	"percentile_cont":   percentile(continuous).function(continuousSignature),
+	"approx_percentile": percentile(discrete).function(approximateSignature),
 
 	"range_agg": {},
 	"xmlagg":    {},

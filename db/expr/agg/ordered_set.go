@@ -40,8 +40,34 @@ func newMode(s Spec) Accumulator {
 	}}
 }
 
+// SortedValues is the WITHIN GROUP input of one group, in order and without NULLs.
+type SortedValues interface {
+	Len() int
+	Datum(i int) types.Datum
+}
+
+// A Percentile is Accumulator.Result for a caller that keeps the input sorted itself. It takes the first direct
+// argument and at least one value, and reads at most two values for each fraction.
+type Percentile func(fractions types.Datum, sorted SortedValues, into *types.Vector) *sqlerr.Error
+
+// NewPercentile returns nil unless the aggregate is a percentile.
+func NewPercentile(s Spec) Percentile {
+	p := functions[s.Name].percentile
+	if p == nil {
+		return nil
+	}
+	return func(fractions types.Datum, sorted SortedValues, into *types.Vector) *sqlerr.Error {
+		value, err := p.at(sorted, fractions, s.Args[0], s.Result)
+		return appendResult(into, value, err)
+	}
+}
+
 // A percentile finds the value a fraction of the way through sorted values.
-type percentile func(sorted *types.Vector, fraction float64) (types.Datum, error)
+type percentile func(sorted SortedValues, of types.Type, fraction float64) (types.Datum, error)
+
+func (p percentile) function(signature signature) function {
+	return function{signature: signature, build: p.build, orderedSet: true, percentile: p}
+}
 
 func (p percentile) build(s Spec) Accumulator {
 	return &collector{name: s.Name, write: writeOrdered, finish: func(c collection) (types.Datum, error) {
@@ -59,7 +85,7 @@ func (p percentile) build(s Spec) Accumulator {
 }
 
 // at takes one fraction, or an array of them.
-func (p percentile) at(sorted *types.Vector, fraction types.Datum, of, result types.Type) (_ types.Datum, err error) {
+func (p percentile) at(sorted SortedValues, fraction types.Datum, of, result types.Type) (_ types.Datum, err error) {
 	switch {
 	case fraction.Null:
 		return types.Null, nil
@@ -73,23 +99,23 @@ func (p percentile) at(sorted *types.Vector, fraction types.Datum, of, result ty
 		}
 		return types.Datum{Bytes: types.AppendMembersLike(nil, result, values, fraction.Bytes)}, nil
 	case fraction.Float >= 0 && fraction.Float <= 1:
-		return p(sorted, fraction.Float)
+		return p(sorted, result, fraction.Float)
 	}
 	return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "percentile value %g is not between 0 and 1", fraction.Float)
 }
 
-func discrete(sorted *types.Vector, fraction float64) (types.Datum, error) {
+func discrete(sorted SortedValues, _ types.Type, fraction float64) (types.Datum, error) {
 	return sorted.Datum(max(int(math.Ceil(fraction*float64(sorted.Len())))-1, 0)), nil
 }
 
-func continuous(sorted *types.Vector, fraction float64) (types.Datum, error) {
+func continuous(sorted SortedValues, of types.Type, fraction float64) (types.Datum, error) {
 	whole, part := math.Modf(fraction * float64(sorted.Len()-1))
 	low := sorted.Datum(int(whole))
 	if part == 0 {
 		return low, nil
 	}
 	high := sorted.Datum(int(whole) + 1)
-	if sorted.Type.Layout() == types.LayoutFloat {
+	if of.Layout() == types.LayoutFloat {
 		// The conversion keeps the product from being fused, so every machine gives one answer.
 		return types.Datum{Float: low.Float + float64(part*(high.Float-low.Float))}, nil
 	}

@@ -71,9 +71,39 @@ func checkRetraction(t *testing.T, name string, columns []types.Type, values []s
 		if got, want := resultText(a, s, 0), resultText(fresh, s, 0); got != want {
 			t.Fatalf("step %d, holding %q: %s, want %s", step, held, got, want)
 		}
+		if step%5 == 0 {
+			checkMerge(t, s, columns, held, resultText(fresh, s, 0))
+		}
 	}
 	if a.SizeBytes() != emptyBytes {
 		t.Errorf("an emptied group counts %d bytes, want %d", a.SizeBytes(), emptyBytes)
+	}
+}
+
+// checkMerge splits some rows between two groups, and merges those.
+func checkMerge(t *testing.T, s Spec, columns []types.Type, lines []string, want string) {
+	m := must(New(s)).(Merger)
+	m.Grow(2)
+	for i, line := range lines {
+		if i == len(lines)/2 {
+			m.Merge(1, 0)
+			m.Reset(0)
+		}
+		update(m, columns, types.Insert, parseRow(columns, line))
+	}
+	m.Merge(1, 0)
+	if got := resultText(m, s, 1); got != want {
+		t.Fatalf("the halves of %q merge to %s, want %s", lines, got, want)
+	}
+}
+
+func TestAddCopies(t *testing.T) {
+	s := Spec{Name: "sum", Args: []types.Type{types.Int32}, Result: types.Int64}
+	m := must(New(s)).(Merger)
+	m.Grow(3)
+	AddCopies(m, 0, [2]int32{1, 2}, []*types.Vector{types.Repeat(types.Int32, types.IntDatum(3), 1)}, 0, 1_000_000_000_001)
+	if got := resultText(m, s, 0); got != "3000000000003" {
+		t.Errorf("got %s", got)
 	}
 }
 

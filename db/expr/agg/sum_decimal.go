@@ -51,7 +51,8 @@ func (s *decimalSum) add(d types.Decimal, weight int64) {
 
 // addExact adds coefficient × 10^-scale, which need not fit a numeric.
 func (s *decimalSum) addExact(coefficient *big.Int, scale int, weight int64) {
-	s.changeRare(func(r *rareDecimals) { r.addFinite(coefficient, scale, weight) })
+	coefficient.Mul(coefficient, big.NewInt(weight))
+	s.changeRare(func(r *rareDecimals) { r.addSubtotal(subtotal{scale, weight, coefficient}) })
 }
 
 func (s *decimalSum) changeRare(change func(*rareDecimals)) {
@@ -64,14 +65,14 @@ func (s *decimalSum) changeRare(change func(*rareDecimals)) {
 	}
 }
 
-func (r *rareDecimals) addFinite(coefficient *big.Int, scale int, weight int64) {
-	i, found := slices.BinarySearchFunc(r.subtotals, scale, func(s subtotal, scale int) int { return s.scale - scale })
+func (r *rareDecimals) addSubtotal(part subtotal) {
+	i, found := slices.BinarySearchFunc(r.subtotals, part.scale, func(s subtotal, scale int) int { return s.scale - scale })
 	if !found {
-		r.subtotals = slices.Insert(r.subtotals, i, subtotal{scale: scale, total: new(big.Int)})
+		r.subtotals = slices.Insert(r.subtotals, i, subtotal{scale: part.scale, total: new(big.Int)})
 	}
 	s := &r.subtotals[i]
-	s.total.Add(s.total, coefficient.Mul(coefficient, big.NewInt(weight)))
-	s.count += weight
+	s.total.Add(s.total, part.total)
+	s.count += part.count
 	if s.count == 0 && s.total.Sign() == 0 {
 		r.subtotals = slices.Delete(r.subtotals, i, i+1)
 	}

@@ -139,6 +139,30 @@ func (s *Sets) PrefetchPositions(n int, sought func(i int) (id int32, position i
 	})
 }
 
+// PrefetchAround is Prefetch for the rows that lie a distance before and after each change to some sets.
+func (s *Sets) PrefetchAround(ids []int32, distance int64) error {
+	var sets []int32
+	var positions []int64
+	for _, id := range ids {
+		if root := s.roots[id]; !s.pager.partial || root == nil || root.node == nil {
+			continue
+		}
+		reached := int64(0)
+		err := s.VisitChanges(id, func(c Change) error {
+			if at := c.At[Current]; at >= reached {
+				sets = append(sets, id, id)
+				positions = append(positions, max(at-distance, 0), at+distance)
+				reached = at + distance
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.PrefetchPositions(len(sets), func(i int) (int32, int64) { return sets[i], positions[i] })
+}
+
 // prefetch takes a function that descends as far as pages are loaded.
 func (s *Sets) prefetch(n int, deepest func(i int) (id int32, p *page)) error {
 	for s.pager.partial {
