@@ -20,7 +20,7 @@ func TestSQL(t *testing.T) {
 
 // TestSQLWhileSpilling runs the transcripts of writes again, with every row and key on disk.
 func TestSQLWhileSpilling(t *testing.T) {
-	for _, name := range []string{"alter_type", "constraints", "dml", "foreign_keys", "partial_indexes", "stages", "transactions"} {
+	for _, name := range []string{"alter_type", "constraints", "dml", "foreign_keys", "partial_indexes", "stages", "transactions", "truncate"} {
 		t.Run(name, func(t *testing.T) { runTranscript(t, startSpilling(t, 1), "testdata/sql/"+name) })
 	}
 }

@@ -164,11 +164,10 @@ func (w *writer) step(s *state.State) (idle bool, err error) {
 	if a.Env.Fault("deliver.fail_after_delivery") {
 		return false, transfer.ErrOutdated
 	}
-	var pending client.PendingBatch
 	if w.table != nil {
-		pending.Writes = w.table.takeWrites()
+		return false, w.table.commit(next)
 	}
-	return false, a.Commit(pending, next)
+	return false, a.Commit(client.PendingBatch{}, next)
 }
 
 func (w *writer) holdBack(s *state.State) error {

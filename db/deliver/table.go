@@ -1,9 +1,12 @@
 package deliver
 
 import (
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/connector"
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/spill"
 	"github.com/freshet-db/freshet/db/transfer"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -12,25 +15,29 @@ import (
 // writes, which the writer then commits with the sink's progress. So it stores no position of its own.
 type tableTarget struct {
 	attempt *transfer.Attempt
-	write   client.Write
+	table   *catalog.Relation
+	// rows spill to space, since one epoch's changes have no bound.
+	rows  spill.List
+	space *spill.Space
 }
 
 func (t *tableTarget) Resume(uint64) (uint64, error) { return 0, nil }
 func (t *tableTarget) ShowsOnlyFinalState() bool     { return false }
 func (t *tableTarget) Commit() error                 { return nil }
-func (t *tableTarget) Close()                        {}
+func (t *tableTarget) Close()                        { t.space.Close() }
 
 func (t *tableTarget) Check() error { return nil }
 
 func (t *tableTarget) Adopt(connector.FirstLoad) (bool, error) { return false, nil }
 
 func (t *tableTarget) Begin(uint64) error {
-	invariant.Check(t.write.Chunks == nil, "deliver: the last batch for a table was never committed")
+	invariant.Check(t.rows.Len() == 0, "deliver: the last batch for a table was never committed")
 	a := t.attempt
-	t.write.Table = a.Replica.Current().Catalog.Relation(a.Relation().Delivery.Table)
-	if t.write.Table == nil {
+	t.table = a.Replica.Current().Catalog.Relation(a.Relation().Delivery.Table)
+	if t.table == nil {
 		return transfer.ErrOutdated
 	}
+	t.space = spill.NewSpace(a.Env, nil, int(a.BatchBytes()), a.Stop.Err)
 	return nil
 }
 
@@ -46,19 +53,23 @@ func (t *tableTarget) Write(changes *types.Chunk) error {
 			plain.AppendFrom(types.Insert, changes, row)
 		}
 	}
-	rows, err := t.attempt.WholeRows(t.write.Table, sink.Delivery.Columns, plain)
+	rows, err := t.attempt.WholeRows(t.table, sink.Delivery.Columns, plain)
 	if err != nil {
 		return err
 	}
-	t.write.Chunks = append(t.write.Chunks, rows)
-	return nil
+	return t.rows.Add(t.space, rows)
 }
 
-// takeWrites returns what has been gathered, if anything, and forgets it.
-func (t *tableTarget) takeWrites() (writes []client.Write) {
-	if t.write.Chunks != nil {
-		writes = append(writes, t.write)
+// commit commits what has been gathered, if anything, with the sink's next progress.
+func (t *tableTarget) commit(next state.ConnectorProgress) error {
+	defer t.space.Close()
+	var pending client.PendingBatch
+	if rows := t.rows; rows.Len() > 0 {
+		pending.Writes = []client.Write{{Table: t.table, Spilled: rows.Blocks, Chunks: rows.Chunks, Unlisted: len(rows.Blocks) > maxListedBlocks}}
 	}
-	t.write = client.Write{}
-	return writes
+	t.rows = spill.List{}
+	return t.attempt.Commit(pending, next)
 }
+
+// maxListedBlocks is about a million rows, past which the leader is not told their keys.
+const maxListedBlocks = 512

@@ -8,6 +8,7 @@
 package workload
 
 import (
+	"github.com/freshet-db/freshet/sim/workload/bulk"
 	"github.com/freshet-db/freshet/sim/workload/echoes"
 	"github.com/freshet-db/freshet/sim/workload/mirrors"
 	"github.com/freshet-db/freshet/sim/workload/stalls"
@@ -51,4 +52,5 @@ var kinds = []kind{
 	{"echoes", optional, echoes.New},
 	{"lateness", optional, newLateness},
 	{"stalls", optional, stalls.New},
+	{"bulk", optional, bulk.New},
 }

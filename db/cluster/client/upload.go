@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
@@ -92,6 +93,11 @@ func (u *uploader) finish(batch PendingBatch) (_ *protocol.Write, err error) {
 }
 
 func (u *uploader) addWrite(w Write) error {
+	if w.Truncates {
+		u.request.Writes = append(u.request.Writes, state.TableWrite{Table: w.Table.ID, Version: w.Table.Version, Truncates: true})
+		u.request.Keys = append(u.request.Keys, protocol.Keys{Table: w.Table.ID, Unlisted: true})
+		return nil
+	}
 	if len(w.Spilled) == 0 && !w.Unlisted {
 		u.request.Add(u.open, w.Table, w.Chunks, w.Guarded)
 		return nil

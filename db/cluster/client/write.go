@@ -22,6 +22,9 @@ type Write struct {
 	// Spilled has the chunks that are on disk, which come first. They may lack the table's newest columns.
 	Spilled []spill.Block
 	Chunks  []*types.Chunk
+	// Truncates is set for a write with no rows that removes all the table's. It must be the table's first,
+	// and the commit fails with ErrCatalogChanged unless the leader's state CanTruncate.
+	Truncates bool
 	// Unlisted says that the leader is not told the rows' keys, and takes them for any of the table's.
 	Unlisted bool
 	// Guarded writes depend on what was read, so their keys must not have changed since.
@@ -88,6 +91,9 @@ func (c *Cluster) commit(
 		}
 		if reply.Busy != nil {
 			return nil, ErrLockedOut
+		}
+		if reply.Stale {
+			return nil, ErrCatalogChanged
 		}
 		return reply.Watermarks, nil
 	}

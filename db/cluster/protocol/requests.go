@@ -81,7 +81,7 @@ type Reply struct {
 	ID    uint64
 	Error *sqlerr.Error `cbor:",omitempty"`
 	// Stale says that an Alter was planned on a catalog that has since changed, or that the guarded
-	// keys of a Lock, which is granted, have.
+	// keys of a Lock, which is granted, have, or that a Write's truncation is no longer possible.
 	Stale      bool           `cbor:",omitempty"`
 	Sequence   *SequenceReply `cbor:",omitempty"`
 	FirstRowID int64          `cbor:",omitempty"`

@@ -193,7 +193,7 @@ func readable(current *state.State, relations []catalog.ID, chosen state.Epoch, 
 	}
 	around := cmp.Or(chosen, newest)
 	for _, id := range relations {
-		oldest = max(oldest, current.Tree(id, state.RelationTable).ReadableSince(around))
+		oldest = max(oldest, current.Job(id).RowsAt(around).ReadableSince(around))
 	}
 	for _, job := range current.Upstream(relations) {
 		if lastCheckpoint && newest < job.Start && !job.FailedAt(newest) && !slices.Contains(relations, job.ID) {
@@ -232,8 +232,19 @@ func (s *Snapshot) Newest() *state.State {
 func (s *Snapshot) Tree(id catalog.ID, table state.TableID) *storage.Tree {
 	for i := len(s.later) - 1; i >= 0; i-- {
 		if job := s.later[i].Job(id); job != nil && !s.replaced(job) {
-			return job.Tree(table)
+			return s.treeOf(job, table)
 		}
 	}
-	return s.base.Tree(id, table)
+	if job := s.base.Job(id); job != nil {
+		return s.treeOf(job, table)
+	}
+	return nil
+}
+
+// treeOf returns a job's table as it is read at the snapshot's epoch, which may be before a truncation.
+func (s *Snapshot) treeOf(job *state.Job, table state.TableID) *storage.Tree {
+	if table == state.RelationTable && s.epoch != 0 {
+		return job.RowsAt(s.epoch)
+	}
+	return job.Tree(table)
 }

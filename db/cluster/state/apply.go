@@ -68,6 +68,8 @@ func (e editor) apply(op Op) {
 		e.net(op.Net)
 	case op.MarkSequence != nil:
 		e.markSequence(op.MarkSequence)
+	case op.DropFormer != nil:
+		e.dropFormer(op.DropFormer)
 	case op.TakeRowIDs != 0:
 		e.state.NextRowID += op.TakeRowIDs
 	default:
@@ -166,6 +168,10 @@ func (e editor) write(transaction *Transaction) {
 	e.state.Open = transaction.Epoch
 	e.state.OpenTransactions++
 	for _, write := range transaction.Writes {
+		if write.Truncates {
+			e.truncate(write.Table)
+			continue
+		}
 		job := e.edit(write.Table)
 		reached := write.Watermark
 		if reached != nil {

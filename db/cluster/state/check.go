@@ -17,6 +17,7 @@ func (op Op) Check(s *State) {
 		op.Alter.checkRewrites(s)
 	case op.Transaction != nil:
 		checkOpen(op.Transaction.Epoch, s.Epoch, s.Open)
+		op.Transaction.checkTruncations(s)
 	case op.Cut != nil:
 		checkOpen(op.Cut.Epoch, s.Epoch, s.Open)
 	case op.Commit != nil:

@@ -81,7 +81,7 @@ func (e editor) subscribe(job *Job, id catalog.ID) {
 	case job.Tree(RelationTable) == nil:
 		history.Floor = 0 // it has never had a row
 	default:
-		history.Floor = job.Epoch // it has not changed since its last commit
+		history.Floor = max(job.Epoch, job.TruncatedAt) // it has not changed since
 	}
 	if history.indexOf(id) < 0 {
 		history.Subscribers = append(slices.Clip(history.Subscribers), Subscriber{ID: id, Since: e.state.Epoch})

@@ -25,6 +25,7 @@ type Op struct {
 	Reread       *Reread       `cbor:"Reread,omitempty"`
 	Net          *Net          `cbor:"Net,omitempty"`
 	MarkSequence *SequenceMark `cbor:"MarkSequence,omitempty"`
+	DropFormer   *DropFormer   `cbor:"DropFormer,omitempty"`
 	// TakeRowIDs reserves that many row ids for a frontend.
 	TakeRowIDs int64 `cbor:"TakeRowIDs,omitempty"`
 }
@@ -58,6 +59,8 @@ type TableWrite struct {
 	Table   catalog.ID   `cbor:"Table"`
 	Version uint32       `cbor:"Version"`
 	Rows    storage.Blob `cbor:"Rows"`
+	// Truncates empties the table and its indexes. Such a write has no rows, and is the table's first in its epoch.
+	Truncates bool `cbor:"Truncates,omitempty"`
 	// Watermark is how far the write moves the table's. It is nil unless writes move that.
 	Watermark *int64 `cbor:"Watermark,omitempty"`
 }

@@ -25,6 +25,7 @@ func (e editor) rewrite(spec JobSpec) {
 	if old := job.Tree(RelationTable); old != nil {
 		empty.Serial = old.Serial // a compaction that is under way cannot then mistake new runs for its inputs
 	}
+	job.Former = nil // their rows have the old shape
 	job.Tables = slices.Clone(job.Tables)
 	e.setTree(job, RelationTable, empty.Add(spec.Rewrite.SSTs))
 }

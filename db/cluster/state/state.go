@@ -81,6 +81,10 @@ type Job struct {
 	FirstMessages Tally `cbor:"FirstMessages,omitzero"`
 	// Tables is sorted by id.
 	Tables []Table `cbor:"Tables"`
+	// TruncatedAt, unless 0, is the epoch in which the relation's tree was last swapped for an empty one.
+	// Former has those of the old trees that may still be read, oldest first.
+	TruncatedAt Epoch        `cbor:"TruncatedAt,omitempty"`
+	Former      []FormerRows `cbor:"Former,omitempty"`
 	// Log holds the relation's changes that some dependant has yet to commit, or a sink to deliver.
 	Log *storage.ChangeLog `cbor:"Log"`
 	// Netted goes with Log: it has the epochs at which that does not tell the relation's rows. See netted.go.
@@ -254,6 +258,9 @@ func (s *State) Blobs(visit func(storage.Blob)) {
 		job.Log.Blobs(visit)
 		for _, table := range job.Tables {
 			table.Tree.Blobs(visit)
+		}
+		for _, former := range job.Former {
+			former.Tree.Blobs(visit)
 		}
 		for _, write := range job.Writes {
 			visit(write.Rows)

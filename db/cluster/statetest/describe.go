@@ -72,6 +72,8 @@ func (d *Describer) Op(op state.Op) string {
 		return fmt.Sprintf("replace %s at %s", d.names[op.Replace.View], d.Epoch(op.Replace.Epoch))
 	case op.Forget != nil:
 		return fmt.Sprintf("forget %s through %s", d.names[op.Forget.Job], d.Epoch(op.Forget.Floor))
+	case op.DropFormer != nil:
+		return fmt.Sprintf("drop the rows of %s from before %s", d.names[op.DropFormer.Job], d.Epoch(op.DropFormer.Until))
 	case op.TakeRowIDs != 0:
 		return fmt.Sprintf("take %d row ids", op.TakeRowIDs)
 	default:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/client"
-	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/frontend/foreignkey"
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
@@ -18,8 +18,69 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// Truncate deletes every row, so that views and transactions see it as they do any write.
+// Truncate empties some tables, which the transaction has locked.
 func (wr *Writer) Truncate(n *pg.TruncateStmt, lone bool) error {
+	var emptied []client.Write
+	rest := &pg.TruncateStmt{}
+	err := wr.caller.InLatestScope(func(sc *scope.Scope) error {
+		for _, name := range n.Relations {
+			table, err := checkTruncation(sc, name.GetRangeVar())
+			if err != nil {
+				return err
+			}
+			if staysUnwritten(sc, table) {
+				emptied = append(emptied, truncationOf(sc.Catalog, table))
+			} else {
+				rest.Relations = append(rest.Relations, name)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = wr.caller.Txn.Buffer(emptied, nil)
+	}
+	if err != nil || rest.Relations == nil {
+		return err
+	}
+	return wr.deleteNow(rest, lone && emptied == nil)
+}
+
+// deletionOf returns the DELETE that does what TRUNCATE does to one table.
+func deletionOf(table *pg.RangeVar) *query.Statement {
+	deletion := &pg.Node{Node: &pg.Node_DeleteStmt{DeleteStmt: &pg.DeleteStmt{Relation: table}}}
+	return &query.Statement{Parsed: &parse.Postgres{Node: deletion}, Truncates: true}
+}
+
+// checkTruncation returns a table, or why its rows may not be deleted.
+func checkTruncation(sc *scope.Scope, name *pg.RangeVar) (*catalog.Relation, error) {
+	table, err := sc.Names.FindAs(parse.Table, syntax.NameOf(name))
+	if err == nil {
+		_, err = query.PlanStatement(sc, deletionOf(name))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return table, sc.Caller.CheckMayChange(table, "DELETE")
+}
+
+// staysUnwritten reports whether the rows that a locked table will have at the commit are those that it has stored now.
+// Connectors, webhooks and sinks wait for no lock.
+func staysUnwritten(sc *scope.Scope, table *catalog.Relation) bool {
+	fed := table.Connector != nil || table.Webhook != nil || client.FedBySinks(sc.Snapshot.State(), []catalog.ID{table.ID})
+	return !fed && !sc.Caller.Txn.Writes.IsRewritten(table.ID)
+}
+
+// truncationOf returns the write that empties a table. Its children are emptied too, so no foreign key is checked.
+func truncationOf(c *catalog.Catalog, table *catalog.Relation) client.Write {
+	w := client.Write{Table: table, Truncates: true, Claims: emptyClaims(c, table)}
+	for _, ref := range c.ReferencesTo(table) {
+		w.Marks = append(w.Marks, foreignkey.AllLost(ref))
+	}
+	return w
+}
+
+// deleteNow deletes the rows that some tables have at present.
+func (wr *Writer) deleteNow(n *pg.TruncateStmt, lone bool) error {
 	if len(wr.caller.Txn.Snapshots()) == 0 {
 		return wr.deleteAll(n, lone)
 	}
@@ -52,10 +113,7 @@ func hidePinnedRows(sc *scope.Scope, table *catalog.Relation) error {
 		if err := pinned.Await(sc.Caller.Cancel, []catalog.ID{table.ID}, false); err != nil {
 			return err
 		}
-		write := client.Write{Table: table}
-		for _, index := range sc.Catalog.UniqueIndexes(table.ID) {
-			write.Claims = append(write.Claims, protocol.Keys{Table: index.ID})
-		}
+		write := client.Write{Table: table, Claims: emptyClaims(sc.Catalog, table)}
 		rows := cmp.Or(t.Writes.Overlay(table.ID), txn.NewOverlay(nil, table)).Scan(pinned, table, txn.AllColumns(table), nil)
 		var deletions spill.List
 		err := result.ForEach(rows, func(c *types.Chunk) error {
@@ -80,11 +138,7 @@ func (wr *Writer) deleteAll(n *pg.TruncateStmt, lone bool) error {
 			return effect{}, err
 		}
 		for _, table := range n.Relations {
-			if _, err := sc.Names.FindAs(parse.Table, syntax.NameOf(table.GetRangeVar())); err != nil {
-				return effect{}, err
-			}
-			deletion := &pg.Node{Node: &pg.Node_DeleteStmt{DeleteStmt: &pg.DeleteStmt{Relation: table.GetRangeVar()}}}
-			e, _, err := runOnce(sc, &query.Statement{Parsed: &parse.Postgres{Node: deletion}, Truncates: true}, nil, lone)
+			e, _, err := runOnce(sc, deletionOf(table.GetRangeVar()), nil, lone)
 			if err != nil {
 				return effect{}, err
 			}

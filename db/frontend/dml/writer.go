@@ -190,8 +190,20 @@ func (wr *Writer) CommitBuffered() error {
 		return err
 	}
 	writes := wr.caller.Txn.Writes.Merged()
-	if err := wr.commitWrites(wr.caller.Txn.Basis(), writes); err != nil {
-		return err
+	for attempt := 1; ; attempt++ {
+		settled, err := wr.settleTruncations(writes, nil)
+		if err == nil {
+			err = wr.commitWrites(wr.caller.Txn.Basis(), settled)
+		}
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, client.ErrCatalogChanged) {
+			return err
+		}
+		if err := wr.caller.BackOff(attempt); err != nil {
+			return err
+		}
 	}
 	wr.warnOfOvertaken(wr.caller.Txn.Writes.Timed())
 	wr.flushImplicitly(writes)
@@ -199,13 +211,16 @@ func (wr *Writer) CommitBuffered() error {
 }
 
 // CommitWith is CommitBuffered for a transaction that has run DDL.
-func (wr *Writer) CommitWith(a client.Alteration) error {
+func (wr *Writer) CommitWith(a client.Alteration) (err error) {
 	t := wr.caller.Txn
 	if err := cmp.Or(t.Writes.Err(), wr.caller.Cancel.Err()); err != nil {
 		return err
 	}
 	a.Holder = wr.caller.Locks
-	a.Writes = t.Writes.Merged()
+	a.Writes, err = wr.settleTruncations(t.Writes.Merged(), a.Jobs)
+	if err != nil {
+		return err
+	}
 	if basis := t.Basis(); basis != nil {
 		a.ReadAt = basis.ReadAt()
 	}

@@ -3,6 +3,7 @@ package foreignkey
 import (
 	"cmp"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/frontend/rowlock"
 	"github.com/freshet-db/freshet/db/types"
@@ -34,11 +35,16 @@ type held struct {
 
 // addMadeUp adds one of the made-up keys of some values to a set.
 func (l *Link) addMadeUp(set *rowlock.Keys, word uint64, keys *Keys) error {
-	salt := types.Repeat(types.Int64, types.IntDatum(int64(l.salt(word))), keys.Len())
-	return set.Add(l.scope.Space(), types.Hash(nil, append([]*types.Vector{salt}, keys.common.Columns...), keys.Len()))
+	salts := types.Repeat(types.Int64, types.IntDatum(int64(salt(l.Reference, word))), keys.Len())
+	return set.Add(l.scope.Space(), types.Hash(nil, append([]*types.Vector{salts}, keys.common.Columns...), keys.Len()))
 }
 
-func (l *Link) salt(word uint64) uint64 { return uint64(l.ID)<<1 | word }
+func salt(ref catalog.Reference, word uint64) uint64 { return uint64(ref.ID)<<1 | word }
+
+// AllLost returns the marks of a transaction that takes every key from a foreign key's parent.
+func AllLost(ref catalog.Reference) protocol.Keys {
+	return protocol.Keys{Table: ref.To.ID, Salt: salt(ref, lost), Unlisted: true}
+}
 
 // holdParents keeps the parent's rows from losing some keys that they have been found to have.
 func (l *Link) holdParents(keys *Keys) error {
@@ -67,8 +73,8 @@ type Guard struct {
 
 // Guard returns the guard of all the link's answers.
 func (l *Link) Guard() (g Guard, err error) {
-	lostKeys := protocol.LockSpace{Of: l.To.ID, Salt: l.salt(lost)}
-	referencedKeys := protocol.LockSpace{Of: l.From.ID, Salt: l.salt(referenced)}
+	lostKeys := protocol.LockSpace{Of: l.To.ID, Salt: salt(l.Reference, lost)}
+	referencedKeys := protocol.LockSpace{Of: l.From.ID, Salt: salt(l.Reference, referenced)}
 	// describe does nothing once it has failed.
 	describe := func(space protocol.LockSpace, keys *rowlock.Keys, guarded bool) (described protocol.Keys) {
 		if err == nil {

@@ -17,13 +17,13 @@ type joiner struct {
 }
 
 func newJoiner(w buffered) *joiner {
-	first := client.Write{Table: w.Table, Guarded: w.Guarded, Unlisted: w.Unlisted, Watermark: w.Watermark}
+	first := client.Write{Table: w.Table, Guarded: w.Guarded, Unlisted: w.Unlisted, Watermark: w.Watermark, Truncates: w.Truncates}
 	return &joiner{buffered: buffered{first, w.position}}
 }
 
 // takes reports whether a write's rows are committed as the joiner's are.
 func (j *joiner) takes(w client.Write) bool {
-	return j.Table == w.Table && j.Guarded == w.Guarded && j.Unlisted == w.Unlisted
+	return !j.Truncates && !w.Truncates && j.Table == w.Table && j.Guarded == w.Guarded && j.Unlisted == w.Unlisted
 }
 
 // addRows adds a write's rows and its claims. If the write has spilled, so must the joiner's rows have.
@@ -53,8 +53,11 @@ const joinedChunkBytes = 1 << 20
 func (b *WriteBuffer) Merged() (merged []client.Write) {
 	var joiners []*joiner
 	for _, w := range b.writes {
-		if !w.HasRows() || !OutlastsCommit(w.Write) {
+		if !w.HasRows() && !w.Truncates || !OutlastsCommit(w.Write) {
 			continue
+		}
+		if w.Truncates {
+			joiners = slices.DeleteFunc(joiners, func(j *joiner) bool { return j.Table.ID == w.Table.ID })
 		}
 		if n := len(joiners); n == 0 || !joiners[n-1].takes(w.Write) || w.Spilled != nil {
 			joiners = append(joiners, newJoiner(w))
@@ -108,7 +111,7 @@ func (b *WriteBuffer) spillJoined(writes []buffered) (joined []buffered, err err
 	last := map[catalog.ID]*joiner{}
 	for _, w := range writes {
 		j := last[w.Table.ID]
-		if j == nil || w.HasRows() && !(j.HasRows() && j.takes(w.Write) && sameWatermark(j.Watermark, w.Watermark)) {
+		if j == nil || w.Truncates || w.HasRows() && !(j.HasRows() && j.takes(w.Write) && sameWatermark(j.Watermark, w.Watermark)) {
 			j = newJoiner(w)
 			joiners, last[w.Table.ID] = append(joiners, j), j
 		}

@@ -46,7 +46,7 @@ func NewOverlay(space *spill.Space, table *catalog.Relation) *Overlay {
 // Fits reports whether the writes were made for this version of their table, and checked against these unique indexes.
 func (o *Overlay) Fits(table *catalog.Relation, unique []*catalog.Relation) bool {
 	if o.replaced != nil || o.err != nil {
-		return true // any other transaction's DDL on the table conflicts with the draft
+		return true // the transaction's lock keeps others' DDL from the table
 	}
 	unchecked := func(index *catalog.Relation) bool {
 		return !slices.ContainsFunc(o.claims, func(claim protocol.Keys) bool { return claim.Table == index.ID })
@@ -68,8 +68,11 @@ func (o *Overlay) Row(table *catalog.Relation, key string, stored []types.Datum)
 	return o.replay(table, o.edits[key], stored)
 }
 
-// IsRewritten reports whether the stored rows of the table, and of its indexes, no longer count.
-func (o *Overlay) IsRewritten() bool { return o.replaced != nil }
+// IsRewritten reports whether DDL has put other rows in the place of the stored ones, which no index has.
+func (o *Overlay) IsRewritten() bool {
+	_, rewritten := o.replaced.(*Rewritten)
+	return rewritten
+}
 
 // PointsWhere returns the keys for which any row that was inserted or updated passes a test.
 func (o *Overlay) PointsWhere(test func(c *types.Chunk, row int) bool) (points []rowstore.Range) {

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -18,6 +19,9 @@ import (
 type indexedWrites struct {
 	// overlay is nil while there are none.
 	overlay *Overlay
+	// truncatedAt is the position of the last truncation, if truncated is set. The overlay has only the later writes.
+	truncated   bool
+	truncatedAt int
 	// next is the position of the first write that it has not been shown.
 	next int
 	// starts has the position of each of its writes, and how many chunks it had before that.
@@ -40,13 +44,28 @@ func (b *WriteBuffer) Overlay(table catalog.ID) *Overlay {
 	if err := b.catchUp(table); err != nil {
 		return &Overlay{err: err}
 	}
-	return b.overRewritten(table, b.overlays[table].overlay)
+	x := b.overlays[table]
+	if !x.truncated {
+		return b.overRewritten(table, x.overlay)
+	}
+	o := cmp.Or(x.overlay, NewOverlay(nil, b.writes[b.find(x.truncatedAt)].Table))
+	o.replaced = noRows{}
+	return o
 }
 
 // catchUp shows a table's overlay the writes that it lacks. If that fails, it is discarded.
 func (b *WriteBuffer) catchUp(table catalog.ID) error {
 	x := b.overlays[table]
-	for _, w := range b.writes[b.find(x.next):] {
+	unseen := b.writes[b.find(x.next):]
+	for i, w := range slices.Backward(unseen) {
+		if w.Table.ID == table && w.Truncates {
+			b.discardOverlay(table)
+			x = &indexedWrites{truncated: true, truncatedAt: w.position}
+			b.overlays[table], unseen = x, unseen[i:]
+			break
+		}
+	}
+	for _, w := range unseen {
 		if w.Table.ID != table {
 			continue
 		}
@@ -120,6 +139,8 @@ func (b *WriteBuffer) truncateOverlay(table catalog.ID, position int) {
 	x.next = min(x.next, position)
 	kept := sort.Search(len(x.starts), func(i int) bool { return x.starts[i].position >= position })
 	switch {
+	case x.truncated && x.truncatedAt >= position:
+		b.discardOverlay(table)
 	case kept == len(x.starts):
 	case kept == 0 || !x.overlay.Spilled():
 		b.discardOverlay(table)

@@ -111,7 +111,7 @@ func (b *WriteBuffer) Temporarily(work func() error) error {
 // Changes reports whether there is a write to a table.
 func (b *WriteBuffer) Changes(table catalog.ID) bool {
 	for _, w := range slices.Backward(b.writes) {
-		if w.Table.ID == table && w.HasRows() {
+		if w.Table.ID == table && (w.HasRows() || w.Truncates) {
 			return true
 		}
 	}
@@ -167,7 +167,7 @@ func (b *WriteBuffer) follow(w *client.Write, table *catalog.Relation) {
 	w.Table = table
 }
 
-func discardRows(w *client.Write) { w.Spilled, w.Chunks = nil, nil }
+func discardRows(w *client.Write) { w.Spilled, w.Chunks, w.Truncates = nil, nil, false }
 
 // widen gives rows the columns that their table has gained.
 func widen(c *types.Chunk, table *catalog.Relation) *types.Chunk {

@@ -25,7 +25,7 @@ type Host interface {
 	WhenDurable(then func())
 	// ReadOnly reports whether the disk has been too full for the log, so that nothing can change.
 	ReadOnly() bool
-	// CatalogChanged is told of each catalog change as soon as it is in the head state.
+	// CatalogChanged is told of each catalog change and truncation as soon as it is in the head state.
 	CatalogChanged()
 }
 

@@ -21,7 +21,7 @@ func (g *Gate) admitAlter(from *term.Session, request *protocol.Request) protoco
 	switch {
 	case len(request.Alter.Jobs)+len(writes) > 0 && !g.hasRoomFor(writes):
 		reply.Error = protocol.ErrStoreFull
-	case isStale(g.host.Head(), request):
+	case isStale(g.host.Head(), request) || !canTruncate(g.host.Head(), writes):
 		reply.Stale = true
 	case overtaken >= 0:
 		reply.Error = protocol.ErrWrittenMeanwhile(g.host.Head().Catalog.Relation(request.Read[overtaken].Table))

@@ -44,13 +44,13 @@ func (u *undurable) heldAny(wanted []protocol.Wanted) bool {
 	return slices.ContainsFunc(u.released, func(released []protocol.Wanted) bool { return locks.AnyCollide(released, wanted) })
 }
 
-// fitInReply reports whether the transactions' rows are few, and need no object to be read.
+// fitInReply reports whether the transactions' rows are few, need no object to be read, and go on top of the stored ones.
 func (u *undurable) fitInReply() bool {
 	var bytes int64
 	for _, transaction := range u.transactions {
 		for _, write := range transaction.Writes {
 			bytes += write.Rows.Size
-			if write.Rows.Object != "" || bytes > maxAdmittedBytes {
+			if write.Rows.Object != "" || write.Truncates || bytes > maxAdmittedBytes {
 				return false
 			}
 		}
@@ -64,7 +64,7 @@ func (g *Gate) handOver(from *term.Session, write *protocol.Write) {
 	alone := false
 	for _, w := range write.Writes {
 		if g.locks.Blocks(from, nobody, protocol.WantTable(w.Table, protocol.RowExclusive)) {
-			g.writtenAlone[w.Table] = g.host.Head().Open
+			g.writtenAlone[w.Table] = g.host.Head().Job(w.Table).LastWrite
 			alone = true
 		}
 	}

@@ -1,8 +1,10 @@
 package admission
 
 import (
+	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/cluster/protocol"
 	"github.com/freshet-db/freshet/db/cluster/state"
 )
@@ -39,8 +41,10 @@ func (g *Gate) ShortOfSpace() bool { return g.shortOfSpace }
 // hasRoomFor counts the tables' unapplied writes too, since they have been promised room.
 func (g *Gate) hasRoomFor(writes []state.TableWrite) bool {
 	var bytes int64
+	var tables []catalog.ID
 	for _, write := range writes {
-		if job := g.host.Head().Job(write.Table); job != nil {
+		if job := g.host.Head().Job(write.Table); job != nil && !slices.Contains(tables, job.ID) {
+			tables = append(tables, job.ID)
 			bytes += job.WriteBytes
 		}
 		bytes += write.Rows.Size

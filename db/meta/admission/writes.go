@@ -18,7 +18,8 @@ type waitingWrite struct {
 // tryWrite admits or refuses a write. It returns false if the write must go on waiting.
 func (g *Gate) tryWrite(w waitingWrite) (answered bool) {
 	write := w.request.Write
-	if (len(write.Writes) > 0 || stagesRows(write.Advance)) && !g.hasRoomFor(write.Writes) {
+	addsRows := slices.ContainsFunc(write.Writes, func(w state.TableWrite) bool { return !w.Truncates })
+	if (addsRows || stagesRows(write.Advance)) && !g.hasRoomFor(write.Writes) {
 		g.reply(w.from, protocol.Reply{ID: w.request.ID, Error: protocol.ErrStoreFull})
 		return true
 	}
@@ -30,6 +31,10 @@ func (g *Gate) tryWrite(w waitingWrite) (answered bool) {
 	if g.lockedOut(w.from, write) {
 		g.env.Probe("meta.locked_out")
 		w.from.Reply(protocol.Reply{ID: w.request.ID, Busy: &protocol.Busy{}})
+		return true
+	}
+	if !canTruncate(g.host.Head(), write.Writes) {
+		g.reply(w.from, protocol.Reply{ID: w.request.ID, Stale: true})
 		return true
 	}
 	met := watermarksOf(g.host.Head(), write.Writes)
@@ -81,6 +86,20 @@ func (g *Gate) propose(write *protocol.Write) {
 	admitted := protocol.Admitted{At: g.host.Head().Position(), Writes: write.Writes}
 	g.recentKeys.remember(admitted, write.Keys)
 	g.undurable.add(admitted)
+	if slices.ContainsFunc(write.Writes, truncates) {
+		g.env.Probe("meta.truncated")
+		g.Cut()                 // no state then has the empty trees without their epoch
+		g.host.CatalogChanged() // the runs have the old rows in their caches
+	}
+}
+
+func truncates(write state.TableWrite) bool { return write.Truncates }
+
+// canTruncate reports whether the truncations among some writes are possible without a step.
+func canTruncate(head *state.State, writes []state.TableWrite) bool {
+	return !slices.ContainsFunc(writes, func(w state.TableWrite) bool {
+		return w.Truncates && head.Job(w.Table) != nil && !head.CanTruncate(w.Table)
+	})
 }
 
 // check refuses a transaction if something that it was based on has changed.

@@ -19,10 +19,11 @@ const settleTime = 500 * time.Millisecond
 // A run is one life of a job's actors.
 type run struct {
 	id protocol.Run
-	// The run is outdated once its job should have another plan, wiring or placement.
-	plan      *plan.Job
-	wiring    catalog.Wiring
-	placement placement
+	// The run is outdated once its job should have another plan, wiring or placement, or has been truncated.
+	plan        *plan.Job
+	truncatedAt state.Epoch
+	wiring      catalog.Wiring
+	placement   placement
 	// workers has each session of the placement once.
 	workers   term.Sessions
 	startedAt time.Duration
@@ -86,14 +87,15 @@ func (rs *runs) startIfReady(job *state.Job) *run {
 	head := rs.host.Head()
 	rs.started++
 	r := &run{
-		id:        protocol.Run{Job: job.ID, Term: head.Leader.Term, Number: rs.started},
-		plan:      job.Plan,
-		wiring:    head.Catalog.WiringOf(job.ID),
-		placement: placed,
-		workers:   placed.workers(),
-		startedAt: rs.host.Now(),
-		steps:     steps{epoch: job.Epoch, checkpoint: job.Checkpoint},
-		eventTime: newEventTime(head, job),
+		id:          protocol.Run{Job: job.ID, Term: head.Leader.Term, Number: rs.started},
+		plan:        job.Plan,
+		truncatedAt: job.TruncatedAt,
+		wiring:      head.Catalog.WiringOf(job.ID),
+		placement:   placed,
+		workers:     placed.workers(),
+		startedAt:   rs.host.Now(),
+		steps:       steps{epoch: job.Epoch, checkpoint: job.Checkpoint},
+		eventTime:   newEventTime(head, job),
 	}
 	rs.all = append(rs.all, r)
 	rs.byJob[job.ID] = r
@@ -140,7 +142,7 @@ func (rs *runs) startIsDurable(job *state.Job) bool {
 	if logged == nil || logged.Checkpoint != job.Checkpoint || logged.Plan != job.Plan || logged.Crashes != job.Crashes {
 		return false
 	}
-	if !durable.Catalog.WiringOf(job.ID).Equal(rs.host.Head().Catalog.WiringOf(job.ID)) {
+	if logged.TruncatedAt != job.TruncatedAt || !durable.Catalog.WiringOf(job.ID).Equal(rs.host.Head().Catalog.WiringOf(job.ID)) {
 		return false
 	}
 	return job.Backfill == nil || durable.Frontiers().CanBackfill(logged)
@@ -178,7 +180,7 @@ func (rs *runs) stopOutdated() { rs.stopWhere(rs.outdated) }
 func (rs *runs) outdated(r *run) bool {
 	head := rs.host.Head()
 	job := head.Job(r.id.Job)
-	if job == nil || job.Plan != r.plan || !r.wiring.Equal(head.Catalog.WiringOf(job.ID)) {
+	if job == nil || job.Plan != r.plan || job.TruncatedAt != r.truncatedAt || !r.wiring.Equal(head.Catalog.WiringOf(job.ID)) {
 		return true
 	}
 	moved := !place(rs.host, job).equal(r.placement)

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -65,6 +66,7 @@ func (c *Compaction) Drive(runs Runs) {
 
 func (c *Compaction) compactJob(job *state.Job, reads readEpochs, present state.Epoch) {
 	c.planNetting(job, reads)
+	c.dropUnreadFormer(job, reads)
 	if job.History != nil {
 		c.compactHistory(job, present)
 	}
@@ -86,6 +88,17 @@ func (c *Compaction) compactJob(job *state.Job, reads readEpochs, present state.
 	}
 	if pack := job.Log.PlanPack(); pack != nil && !c.isNetting(job.ID) {
 		c.assign(target{job: job.ID, log: true}, protocol.Task{Pack: pack})
+	}
+}
+
+// dropUnreadFormer lets go of the rows that a job had before a truncation, once nobody may read them.
+func (c *Compaction) dropUnreadFormer(job *state.Job, reads readEpochs) {
+	for _, former := range job.Former {
+		readsIt := func(epoch state.Epoch) bool { return former.Tree.Floor() <= epoch && epoch < former.Until }
+		if reads.horizon >= former.Until && !slices.ContainsFunc(reads.spared, readsIt) {
+			c.env.Probe("meta.former_rows_dropped")
+			c.host.Propose(state.Op{DropFormer: &state.DropFormer{Job: job.ID, Until: former.Until}})
+		}
 	}
 }
 
