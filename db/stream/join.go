@@ -284,10 +284,17 @@ func (j *join) emitAlone(c *types.Chunk, shown func(row int) bool) error {
 
 func (j *join) flush() error {
 	left, right := j.sides[0].rows, j.sides[1].rows
-	for _, id := range j.cache.TakeDirty() {
-		left.Flush(id)
-		right.Flush(id)
-		j.cache.MarkClean(id, left.Size(id) == 0 && right.Size(id) == 0)
+	// The first loop is short, so that its misses of the processor's cache overlap.
+	var vacant [64]bool
+	for ids := range slices.Chunk(j.cache.TakeDirty(), len(vacant)) {
+		for i, id := range ids {
+			vacant[i] = left.Size(id)+right.Size(id) == 0
+		}
+		for i, id := range ids {
+			left.Flush(id)
+			right.Flush(id)
+			j.cache.MarkClean(id, vacant[i])
+		}
 	}
 	j.dropExpired()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"github.com/freshet-db/freshet/db/invariant"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/stream/dense"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -30,7 +31,7 @@ type countedRows struct {
 }
 
 type rowCount struct {
-	// copies is by opstate.Version.
+	// copies is by multiset.Version.
 	copies   [2]int64
 	rowBytes int
 }
@@ -53,7 +54,7 @@ func (m *countedRows) push(_ int, c *types.Chunk) error {
 		return err
 	}
 	for row, id := range ids {
-		m.counts[id].copies[opstate.Current] += c.Op(row).Weight()
+		m.counts[id].copies[multiset.Current] += c.Op(row).Weight()
 		m.cache.MarkDirty(id)
 	}
 	return nil
@@ -68,10 +69,10 @@ func (m *countedRows) load(id int32, value []byte) error {
 func (m *countedRows) flush() error {
 	for _, id := range m.cache.TakeDirty() {
 		count := &m.counts[id]
-		was := count.copies[opstate.Flushed]
-		is := count.copies[opstate.Current]
+		was := count.copies[multiset.Flushed]
+		is := count.copies[multiset.Current]
 		invariant.Check(is >= 0 || m.writer.ctx.host.Relation().IsDifference(), "stream: retracted a row that was never inserted")
-		count.copies[opstate.Flushed] = is
+		count.copies[multiset.Flushed] = is
 		m.cache.MarkClean(id, is == 0)
 		switch is {
 		case was:

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/stream/multiset"
 	"github.com/freshet-db/freshet/db/stream/opstate"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -49,9 +50,9 @@ func (m *keyedRows) flush() error {
 		if row.weight == 0 {
 			continue
 		}
-		slot := &changes[row.key][opstate.Current]
+		slot := &changes[row.key][multiset.Current]
 		if row.weight < 0 {
-			slot = &changes[row.key][opstate.Flushed]
+			slot = &changes[row.key][multiset.Flushed]
 		}
 		invariant.Check(*slot == 0 && max(row.weight, -row.weight) == 1, "stream: two rows have one unique key")
 		*slot = int32(id) + 1
@@ -63,8 +64,8 @@ func (m *keyedRows) flush() error {
 		return m.pendingRows.Key(slot - 1)
 	}
 	for key, change := range changes {
-		before := rowOf(change[opstate.Flushed])
-		after := rowOf(change[opstate.Current])
+		before := rowOf(change[multiset.Flushed])
+		after := rowOf(change[multiset.Current])
 		if err := m.writer.replace(m.pendingKeys.Key(int32(key)), before, after); err != nil {
 			return err
 		}

@@ -51,7 +51,8 @@ func (r *pagedRows) rowTime(row []byte) int64 {
 func (r *pagedRows) Grow()                  { r.sets.Grow() }
 func (r *pagedRows) Load(ids []int32) error { return r.sets.Load(ids...) }
 
-// ReadAhead gives each key that has pages an equal share of what it may fetch.
+// ReadAhead gives each key that has pages an equal share of what it may fetch. Its first loop also brings the other
+// keys' rows into the processor's cache, with the misses overlapping.
 func (r *pagedRows) ReadAhead(ids []int32) error {
 	r.walked = r.walked[:0]
 	for _, id := range ids {

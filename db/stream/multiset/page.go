@@ -83,6 +83,22 @@ func separator(low, high place) place {
 	return place{sortKey: distinguishing(low.sortKey, high.sortKey)}
 }
 
+// newFlatPage returns a page for a set whose first row has so many bytes. Most sets never have another, so if that
+// is short, the page and its room are one allocation.
+func newFlatPage(rowBytes int) *page {
+	const roomBytes = 40
+	if rowBytes > roomBytes {
+		return &page{}
+	}
+	p := new(struct {
+		page
+		firstItem [1]item
+		room      [roomBytes]byte
+	})
+	p.items, p.data = p.firstItem[:0], p.room[:0]
+	return &p.page
+}
+
 func (p *page) isLeaf() bool { return p.node == nil || !p.inner }
 
 func (p *page) isRoot() bool { return p.node == nil || p.parent == nil }

@@ -137,7 +137,7 @@ func (s *Sets) Size(id int32, v Version) int64 {
 func (s *Sets) IsTree(id int32) bool { return s.roots[id] != nil && s.roots[id].node != nil }
 
 // MayReadPages reports whether a walk over a loaded set may have to read from storage.
-func (s *Sets) MayReadPages(id int32) bool { return s.pager.partial && s.IsTree(id) }
+func (s *Sets) MayReadPages(id int32) bool { return s.IsTree(id) && s.pager.partial }
 
 // Add changes the number of copies of a row, and marks the cache entry dirty.
 func (s *Sets) Add(id int32, sortKey, row []byte, weight int64) error {
@@ -181,7 +181,7 @@ func (s *Sets) add(id int32, at place, weight int64, matches *int64) error {
 // leafToChange returns the leaf in which a place lies. It gives an empty set a page.
 func (s *Sets) leafToChange(id int32, at place) (*page, error) {
 	if s.roots[id] == nil {
-		s.roots[id] = &page{}
+		s.roots[id] = newFlatPage(len(at.sortKey) + len(at.row))
 	}
 	return s.descend(id, at, s.pager.readPage)
 }

@@ -28,16 +28,13 @@ func (b *Blobs) Get(i int32) []byte {
 }
 
 // Set copies a value to string i.
-func (b *Blobs) Set(i int32, value []byte) { b.setJoined(i, value, nil) }
-
-// setJoined sets string i to head followed by tail.
-func (b *Blobs) setJoined(i int32, head, tail []byte) {
+func (b *Blobs) Set(i int32, value []byte) {
 	b.spans = dense.Extend(b.spans, int(i)+1, blobSpan{})
-	span := blobSpan{size: len(head) + len(tail)}
+	span := blobSpan{size: len(value)}
 	if span.size > 0 {
 		var room []byte
 		span.at, room = b.arena.Allocate(span.size)
-		copy(room[copy(room, head):], tail)
+		copy(room, value)
 	}
 	b.liveBytes += int64(span.size - b.spans[i].size)
 	b.spans[i] = span

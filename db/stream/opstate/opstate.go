@@ -2,8 +2,8 @@
 //
 // State lives in a Table, whose reads show only committed checkpoints, and the part in use is cached
 // in memory. A Cache numbers the keys that are in memory, and everything else is an array under those
-// numbers: Blobs, the sorted Multisets of top-N, windows and ordered aggregates, and package joinstate's Rows.
-// These hold next to no pointers, so the garbage collector has little to scan however large they are.
+// numbers: Blobs, the sets of package multiset, and the rows of package joinstate. A Cache and Blobs hold
+// next to no pointers, so the garbage collector has little to scan however large they are.
 //
 // An operator takes each of them through the same cycle:
 //
