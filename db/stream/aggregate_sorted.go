@@ -43,7 +43,8 @@ type sortedInput struct {
 	firstRead func(rows int64) int64
 
 	// columns are the types of the inputs.
-	columns []types.Type
+	columns    []types.Type
+	resultType types.Type
 
 	keys, encoded *types.Vector
 	decoder       *opstate.RowDecoder
@@ -58,7 +59,7 @@ type sortedInput struct {
 func (a *aggregate) sortInputOf(call *aggregateCall, planned plan.AggregateCall, table int) error {
 	columns := dense.Pick(a.ctx.node.Inputs[0].Types, call.inputs)
 	in := &sortedInput{
-		ctx: a.ctx, inputs: call.inputs, columns: columns, distinct: planned.Distinct, accumulator: call.accumulator,
+		ctx: a.ctx, inputs: call.inputs, columns: columns, distinct: planned.Distinct, accumulator: call.accumulator, resultType: planned.Type,
 		keys: dense.NewBytes(), encoded: dense.NewBytes(), decoder: opstate.NewFullDecoder(columns), decoded: types.NewChunk(columns, 0).Columns,
 	}
 	in.accumulator.Grow(1)
@@ -133,9 +134,13 @@ func (in *sortedInput) prefetch(groups []int32) error {
 	if in.firstRead == nil {
 		return nil
 	}
-	return in.sets.PrefetchPositions(len(groups), func(i int) (int32, int64) {
+	err := in.sets.PrefetchPositions(len(groups), func(i int) (int32, int64) {
 		return groups[i], in.firstRead(in.sets.Size(groups[i], multiset.Current))
 	})
+	if err != nil || in.percentile == nil {
+		return err
+	}
+	return in.prefetchPercentiles(groups)
 }
 
 // result is as Accumulator.Result.
@@ -239,48 +244,4 @@ func (in *sortedInput) feed() error {
 	// More batches may follow before the result, and the accumulator may refer to this one.
 	in.decoded = types.NewChunk(in.columns, 0).Columns
 	return in.ctx.interrupted()
-}
-
-func (in *sortedInput) percentileOf(group int32, into *types.Vector) (*sqlerr.Error, error) {
-	values := &groupValues{in: in, group: group, within: dense.Between(0, in.sets.Size(group, multiset.Current))}
-	null := types.AppendDatumKey(nil, in.columns[len(in.columns)-1], types.Null, in.orders[0])
-	if in.orders[0].NullsFirst {
-		values.within.Start, values.err = in.sets.PeersStart(group, multiset.Current, opstate.PrefixEnd(null))
-	} else {
-		values.within.End, values.err = in.sets.PeersStart(group, multiset.Current, null)
-	}
-	if values.Len() == 0 {
-		into.AppendNull()
-		return nil, values.err
-	}
-	dense.Truncate(in.decoded...)
-	failure := in.percentile(values.input(0, 0), values, into)
-	return failure, values.err
-}
-
-// groupValues is the WITHIN GROUP values of one group that are not NULL. After a failed read, it gives NULLs.
-type groupValues struct {
-	in     *sortedInput
-	group  int32
-	within dense.Span
-	err    error
-}
-
-func (g *groupValues) Len() int { return int(g.within.Len()) }
-
-func (g *groupValues) Datum(i int) types.Datum { return g.input(i, len(g.in.columns)-1) }
-
-func (g *groupValues) input(i, column int) types.Datum {
-	var e multiset.Entry
-	if g.err == nil {
-		e, g.err = g.in.sets.At(g.group, multiset.Current, g.within.Start+int64(i))
-	}
-	if g.err == nil {
-		g.err = g.in.decoder.DecodeInto(g.in.decoded, [][]byte{e.Row})
-	}
-	if g.err != nil {
-		return types.Null
-	}
-	values := g.in.decoded[column]
-	return values.Datum(values.Len() - 1)
 }

@@ -110,3 +110,36 @@ func BenchmarkOneChange(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkSmallGroups gives each key three rows, in different chunks.
+func BenchmarkSmallGroups(b *testing.B) {
+	const keys = 100 * types.ChunkRows
+	var chunks []*types.Chunk
+	for first := int64(0); first < 3*keys; first += types.ChunkRows {
+		c := numbered(types.Insert, dense.Between(first, first+types.ChunkRows), false)
+		for row := range c.Rows {
+			c.Columns[colKey].Ints[row] %= keys
+		}
+		chunks = append(chunks, c)
+	}
+	byKey := []int{colKey}
+	latest := plan.TopN{PartitionBy: byKey, OrderBy: []types.SortKey{{Column: colValue, Order: types.Order{Descending: true}}}, Limit: bigint(1)}
+	for name, node := range map[string]*plan.Node{
+		"latest":          topNNode(latest, false),
+		"latest,appended": topNNode(latest, true),
+		"max":             aggregateNode(plan.Aggregate{GroupBy: byKey, Calls: []plan.AggregateCall{aggregateOf("max", colValue)}}, false),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				p, checkpoint := benchmarkPipeline(node)
+				for i, c := range chunks {
+					must(0, p.Push(1, c))
+					if i%50 == 49 {
+						checkpoint()
+					}
+				}
+				b.ReportMetric(float64(p.MemoryBytes())/keys, "bytes/group")
+			}
+		})
+	}
+}

@@ -105,3 +105,37 @@ func TestAChangeToEveryRowStreams(t *testing.T) {
 		t.Errorf("%d changes took %d bytes, and the whole partition takes %d", emitted, peak, whole)
 	}
 }
+
+func TestColdGroupsAreReadTogether(t *testing.T) {
+	const groups, rows = 30, 3000
+	percentile := plan.AggregateCall{Name: "percentile_disc", Type: types.Int64, Args: []int{colFlag}, OrderBy: ascending(colValue)}
+	byKey := []int{colKey}
+	for name, node := range map[string]*plan.Node{
+		"max":        aggregateNode(plan.Aggregate{GroupBy: byKey, Calls: []plan.AggregateCall{aggregateOf("max", colValue)}}, false),
+		"percentile": aggregateNode(plan.Aggregate{GroupBy: byKey, Calls: []plan.AggregateCall{percentile}}, false),
+		"top-n":      topNNode(plan.TopN{PartitionBy: byKey, OrderBy: ascending(colValue), Limit: bigint(50)}, false),
+	} {
+		node.Inputs[0].Types = append(inputTypes[:colFlag:colFlag], types.Float64)
+		if node.TopN != nil {
+			node.Types = node.Inputs[0].Types
+		}
+		inGroups := func(op types.Op, values dense.Span) *types.Chunk {
+			c := numbered(op, values, false)
+			for row := range c.Rows {
+				c.Columns[colKey].Ints[row] %= groups
+			}
+			c.Columns[colFlag] = types.Repeat(types.Float64, types.Datum{Float: 0.5}, c.Rows)
+			return c
+		}
+		s := newScript(t, node, nil)
+		s.host.chunkRows = 128
+		s.restart()
+		s.run(1, inGroups(types.Insert, dense.Between(0, rows)))
+		s.restart()
+		s.store.scanBatches = 0
+		s.run(1, inGroups(types.Delete, dense.Between(rows/4, rows/4+groups)))
+		if s.store.scanBatches > 8 {
+			t.Errorf("%s: a change to each of %d groups took %d batches of reads", name, groups, s.store.scanBatches)
+		}
+	}
+}

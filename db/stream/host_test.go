@@ -22,6 +22,8 @@ type testStore struct {
 	// discard drops writes, for benchmarks.
 	discard       bool
 	reads, writes int
+	// scanBatches counts the calls of ScanAll.
+	scanBatches int
 }
 
 type testWrite struct {
@@ -182,6 +184,7 @@ func (t testTable) GetAll(keys [][]byte) ([][]byte, error) {
 }
 
 func (t testTable) ScanAll(ranges []opstate.Range, visit func(index int, key, value []byte) bool) error {
+	t.host.store.scanBatches++
 	order := make([]int, len(ranges))
 	for i := range order {
 		order[i] = i

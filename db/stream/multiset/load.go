@@ -139,12 +139,17 @@ func (s *Sets) PrefetchPositions(n int, sought func(i int) (id int32, position i
 	})
 }
 
+// MayRead reports whether using a loaded set can take reads.
+func (s *Sets) MayRead(id int32) bool {
+	return s.pager.partial && s.roots[id] != nil && s.roots[id].node != nil
+}
+
 // PrefetchAround is Prefetch for the rows that lie a distance before and after each change to some sets.
 func (s *Sets) PrefetchAround(ids []int32, distance int64) error {
 	var sets []int32
 	var positions []int64
 	for _, id := range ids {
-		if root := s.roots[id]; !s.pager.partial || root == nil || root.node == nil {
+		if !s.MayRead(id) {
 			continue
 		}
 		reached := int64(0)

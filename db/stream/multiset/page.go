@@ -184,7 +184,7 @@ func (p *page) liveBytes() (total int) {
 
 // repack copies the bytes of the items to new data with some room to spare.
 func (p *page) repack(spare int) {
-	data := slices.Grow([]byte(nil), p.liveBytes()+spare)
+	data := make([]byte, 0, p.liveBytes()+spare)
 	for i := range p.items {
 		it := &p.items[i]
 		data = append(data, p.data[it.offset:it.offset+int(it.size)]...)
@@ -197,7 +197,9 @@ func (p *page) repack(spare int) {
 func (g *pager) insertItem(p *page, index int, at place, it item) {
 	size := len(at.sortKey) + len(at.row)
 	if len(p.data)+size > cap(p.data) {
-		p.repack(size + p.liveBytes()/2)
+		// A page of few rows gets room for two more, since replacing its row is common.
+		live := p.liveBytes()
+		p.repack(size + max(live/2, min(live, size)))
 	}
 	it.offset = len(p.data)
 	it.keyBytes = uint32(len(at.sortKey))

@@ -1,0 +1,4 @@
+INSERT INTO readings VALUES (301, 1, 74, 99), (302, 1, 74, NULL);
+DELETE FROM readings WHERE id IN (211, 250);
+FLUSH;
+SELECT * FROM spread;
