@@ -33,7 +33,7 @@ func newCrashes(sim *harness.Simulation) harness.Workload {
 	others := sim.World.OnPoint
 	sim.World.OnPoint = func(by *world.Node, point string) {
 		others(by, point)
-		if w.poisoned && point == "compute.fail_after_upload" && sim.World.TaskName() == "uploader of culprit" {
+		if w.poisoned && point == "compute.fail_after_upload" && sim.World.TaskName() == "upload of culprit" {
 			w.crash(by)
 		}
 	}
