@@ -86,7 +86,7 @@ func (s *Store) NewBlobReader(blobs []Blob) *BlobReader { return &BlobReader{sto
 // Read returns the blob with an index, which is best higher than in the last call. The caller must not change it.
 func (r *BlobReader) Read(index int) ([]byte, error) {
 	s, b := r.store, &r.blobs[index]
-	if !s.isRemote() || !s.isFar(b) && r.queue == nil {
+	if !s.IsRemote() || !s.isFar(b) && r.queue == nil {
 		return s.Read(*b)
 	}
 	if r.queue == nil {

@@ -38,7 +38,7 @@ func filterSize(sst *SST) int64 { return (sst.Entries - sst.Superseded) * int64(
 // keys never load a large filter, and a cache that is too small for all filters at most doubles the cost of a read.
 func (s *Store) filterPays(sizeBytes, lookups int64) bool {
 	readBlocks := int64(nearReadBlocks)
-	if s.isRemote() {
+	if s.IsRemote() {
 		readBlocks = farReadBlocks
 	}
 	return lookups > 0 && lookups*readBlocks*int64(s.options.BlockBytes) >= sizeBytes

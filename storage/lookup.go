@@ -35,7 +35,7 @@ type lookupRun struct {
 // NewLookup prepares to read sorted keys, which it keeps.
 func (s *Store) NewLookup(t *Tree, keys [][]byte, epoch Epoch) *Lookup {
 	l := &Lookup{store: s, tree: t, keys: keys, epoch: epoch, runs: make([]lookupRun, t.Runs())}
-	if s.isRemote() {
+	if s.IsRemote() {
 		l.ahead = &prefetcher{store: s, stack: t.value().Stack, epoch: epoch, how: accessPoint, upcoming: l.upcoming}
 	}
 	return l

@@ -27,7 +27,7 @@ func newMerger(s *Store, stack []*Run, epoch Epoch, how access) *merger {
 	for depth, run := range stack {
 		m.runs[depth] = runCursor{run: run, depth: depth}
 	}
-	if s.isRemote() {
+	if s.IsRemote() {
 		m.ahead = &prefetcher{store: s, stack: stack, epoch: epoch, how: how, upcoming: everything}
 	}
 	return m

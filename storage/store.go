@@ -85,7 +85,8 @@ func NewStore(bucket Bucket, o Options) *Store {
 	}
 }
 
-func (s *Store) isRemote() bool { return s.options.Tasks != nil }
+// IsRemote reports whether a read that misses the caches is slow enough to be worth preparing for.
+func (s *Store) IsRemote() bool { return s.options.Tasks != nil }
 
 // Close frees the caches, once the reads in progress have ended.
 func (s *Store) Close() {

@@ -65,7 +65,7 @@ func (t *table) endOfBlock(key []byte) int64 {
 // include the index, and the filter if it pays for a number of lookups, so that one request is enough.
 func (s *Store) tailSize(sst *SST, lookups int) int64 {
 	block, size := int64(s.options.BlockBytes), sst.Blob.Size
-	if !s.isRemote() {
+	if !s.IsRemote() {
 		return min(size, max(s.options.keptTailBytes(), propertiesBytes))
 	}
 	// The index has a key and a position for each block, and a block may shrink to a quarter.
@@ -154,7 +154,7 @@ func (s *Store) openShared(file *tableFile, tail window) (*table, error) {
 	file.tail = tail.from(b.Size - s.options.keptTailBytes())
 	filterOffset, filterBytes := t.filterRange()
 	indexOffset := filterOffset + int64(filterBytes)
-	if s.isRemote() && indexOffset < file.tail.offset && s.indexes.fits(b.Size-indexOffset) {
+	if s.IsRemote() && indexOffset < file.tail.offset && s.indexes.fits(b.Size-indexOffset) {
 		file.indexOffset = indexOffset
 		if tail.offset <= indexOffset {
 			s.cache(s.indexes, b, tail.from(indexOffset).data)

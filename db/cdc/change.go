@@ -53,7 +53,7 @@ func (m *mirror) change(before, after []connector.Value, from origin) error {
 	}
 
 	row, misfit := m.layout.parseRow(after)
-	if misfit == nil && slices.ContainsFunc(after, func(v connector.Value) bool { return v.Unchanged }) {
+	if misfit == nil && slices.ContainsFunc(after, isUnchanged) {
 		if from.position < m.mixedUntil && (oldKey == nil || m.layout.encodeKey(oldKey) != m.layout.encodeKey(row)) {
 			// By the time that the old key was copied, another row may have had it.
 			return outdated("a row with a large value changed its key while a snapshot was interrupted")

@@ -105,6 +105,9 @@ func (r *reader) run() (err error) {
 		return err
 	}
 	defer r.stream.Close()
+	if a.Store.IsRemote() {
+		r.stream = &lookahead{ChangeStream: r.stream, reader: r}
+	}
 	for {
 		if err := r.step(); err != nil {
 			return err

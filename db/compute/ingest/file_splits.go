@@ -13,15 +13,14 @@ import (
 
 // resumeFile finds the record of a split that is new to the run, if it is a followed file.
 // begun says that the split has a stored position.
-func (f *sourceFeed) resumeFile(s *split, begun bool) error {
+func (f *sourceFeed) resumeFile(s *split, stored []byte, begun bool) (err error) {
 	if s.listed.File.Found == 0 {
 		return nil
 	}
 	s.file = &followedFile{order: s.listed.File.Order()}
-	stored, found, err := f.actor.Table(f.leaf.ID, filesTable).Get(offsetKey(s.listed.ID))
-	if !found {
+	if stored == nil {
 		s.file.Untraced = s.offset > 0
-		return err
+		return nil
 	}
 	s.file.fileRecord, err = codec.Decode[fileRecord](stored)
 	if !begun {

@@ -38,8 +38,8 @@ func (f *sourceFeed) takeAssignments() error {
 			continue
 		}
 		f.inOrder = f.inOrder || assignment.InOrder
-		for _, listed := range assignment.Splits {
-			if err := f.takeSplit(listed); err != nil {
+		for some := range slices.Chunk(assignment.Splits, types.ChunkRows) {
+			if err := f.takeSplits(some); err != nil {
 				return err
 			}
 		}
@@ -61,12 +61,38 @@ func (f *sourceFeed) takeAssignments() error {
 	return nil
 }
 
-func (f *sourceFeed) takeSplit(listed connector.Split) error {
-	if f.splitsByID[listed.ID] == nil {
-		if err := f.addSplit(listed); err != nil {
-			return err
+// takeSplits reads at once what is stored of the splits that are new to this run.
+func (f *sourceFeed) takeSplits(splits []connector.Split) error {
+	var keys [][]byte
+	var places []int // of each split's key, if it has one
+	var hasFiles bool
+	for _, listed := range splits {
+		places = append(places, len(keys))
+		if f.splitsByID[listed.ID] == nil {
+			keys = append(keys, offsetKey(listed.ID))
+			hasFiles = hasFiles || listed.File.Found != 0
 		}
 	}
+	positions, err := f.offsets.GetAll(keys)
+	records := make([][]byte, len(keys))
+	if hasFiles && err == nil {
+		records, err = f.actor.Table(f.leaf.ID, filesTable).GetAll(keys)
+	}
+	if err != nil {
+		return err
+	}
+	for i, listed := range splits {
+		if f.splitsByID[listed.ID] == nil {
+			if err := f.addSplit(listed, positions[places[i]], records[places[i]]); err != nil {
+				return err
+			}
+		}
+		f.takeSplit(listed)
+	}
+	return nil
+}
+
+func (f *sourceFeed) takeSplit(listed connector.Split) {
 	s := f.splitsByID[listed.ID]
 	if listed.End > max(s.listed.End, s.offset) {
 		s.noteGrowth(listed, f.run.Env.Now())
@@ -74,7 +100,6 @@ func (f *sourceFeed) takeSplit(listed connector.Split) error {
 	f.takeFile(s, listed)
 	s.listed = listed
 	f.markReadableIfUnread(s)
-	return nil
 }
 
 func (f *sourceFeed) markReadableIfUnread(s *split) {
@@ -84,21 +109,19 @@ func (f *sourceFeed) markReadableIfUnread(s *split) {
 }
 
 // addSplit finds where a split that is new to this run is to be read from.
-func (f *sourceFeed) addSplit(listed connector.Split) error {
-	stored, found, err := f.offsets.Get(offsetKey(listed.ID))
-	if err != nil {
-		return err
-	}
+// Its stored position and file record are nil if it has none.
+func (f *sourceFeed) addSplit(listed connector.Split, position, record []byte) error {
+	found := position != nil
 	reset := f.relation.Connector.Resets[listed.Name()]
 	s := &split{listed: listed, offset: listed.First, watermark: types.NoWatermark, reset: reset.Number, mark: connector.Mark{Version: listed.Version}}
 	if found {
-		s.decode(stored)
+		s.decode(position)
 	} else if !f.assigned && f.creating() {
 		// The start mode holds only for the splits that exist when the job is created.
 		// One that appears later is read from its first message.
 		s.offset = listed.Start
 	}
-	if err := f.resumeFile(s, found); err != nil {
+	if err := f.resumeFile(s, record, found); err != nil {
 		return err
 	}
 	newReset := s.reset < reset.Number

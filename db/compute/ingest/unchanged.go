@@ -32,6 +32,14 @@ func (f *sourceFeed) fillUnchanged(batch *connector.Batch, reject rejectFunc) (*
 	filled := types.NewChunk(columnTypes, decoded.Rows)
 	whole := f.relation.Widen(f.columns.decoded, decoded)
 	keys := f.loader.written.keysOf(whole)
+	var partial []int32
+	for _, cell := range cells {
+		partial = append(partial, int32(cell.Row))
+	}
+	stored, err := f.loader.written.last(whole.Take(slices.Compact(partial)))
+	if err != nil {
+		return nil, err
+	}
 	inBatch := map[string]int{}
 	for row := range decoded.Rows {
 		key := string(keys.Bytes(row))
@@ -44,9 +52,12 @@ func (f *sourceFeed) fillUnchanged(batch *connector.Batch, reject rejectFunc) (*
 			inBatch[key] = row
 			continue
 		}
-		previous, err := f.previousRow(filled, inBatch, key, whole, row)
-		if err != nil {
-			return nil, err
+		// previous has the decoded columns of the row that the change replaces, if there is one to go by.
+		var previous []types.Datum
+		if earlier, ok := inBatch[key]; ok {
+			previous = rowAt{filled, earlier}.values()
+		} else if last := stored[key]; last.chunk != nil {
+			previous = rowAt{last.chunk.Project(f.columns.decoded), last.row}.values()
 		}
 		values := decoded.Row(row)
 		if previous == nil {
@@ -66,16 +77,4 @@ func (f *sourceFeed) fillUnchanged(batch *connector.Batch, reject rejectFunc) (*
 		cells = cells[count:]
 	}
 	return filled, nil
-}
-
-// previousRow returns the decoded columns of the row that a change replaces, or nil if there is none to go by.
-func (f *sourceFeed) previousRow(filled *types.Chunk, inBatch map[string]int, key string, whole *types.Chunk, row int) ([]types.Datum, error) {
-	if earlier, ok := inBatch[key]; ok {
-		return rowAt{filled, earlier}.values(), nil
-	}
-	stored, err := f.loader.written.last(key, whole, row)
-	if err != nil || stored.chunk == nil {
-		return nil, err
-	}
-	return rowAt{stored.chunk.Project(f.columns.decoded), stored.row}.values(), nil
 }

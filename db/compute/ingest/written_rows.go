@@ -91,20 +91,24 @@ func (w *writtenRows) index(rows *types.Chunk) {
 	}
 }
 
-// last returns the last write with the key of one of some whole rows. keysOf gives that key.
-func (w *writtenRows) last(key string, rows *types.Chunk, row int) (rowAt, error) {
+// last returns, by their keys as keysOf gives them, the last writes with the keys of some whole rows.
+func (w *writtenRows) last(rows *types.Chunk) (map[string]rowAt, error) {
 	job := w.catchUp()
 	if w.recent == nil {
 		if err := w.indexRecent(job); err != nil {
-			return rowAt{}, err
+			return nil, err
 		}
 	}
-	if found, ok := w.recent[key]; ok {
-		return found, nil
-	}
-	var exact rowstore.Range
-	for _, part := range w.table.Layout.Key {
-		exact.Prefix = append(exact.Prefix, rows.Columns[part.Column].Datum(row))
+	found := map[string]rowAt{}
+	keys, keyValues := w.keysOf(rows), rows.Project(w.table.Layout.KeyColumns())
+	exact := []rowstore.Range{}
+	for row := range rows.Rows {
+		key := string(keys.Bytes(row))
+		if written, ok := w.recent[key]; ok {
+			found[key] = written
+		} else {
+			exact = append(exact, rowstore.Range{Prefix: keyValues.Row(row)})
+		}
 	}
 	var columns []int
 	for column := range w.table.Columns {
@@ -112,11 +116,19 @@ func (w *writtenRows) last(key string, rows *types.Chunk, row int) (rowAt, error
 	}
 	scanner := w.format.Scan(rowstore.ScanOptions{
 		Store: w.store, Tree: job.Tree(state.RelationTable), Epoch: storage.MaxEpoch,
-		Columns: columns, Spans: w.format.Spans([]rowstore.Range{exact}), ChunkRows: 1,
+		Columns: columns, Spans: w.format.Spans(exact), ChunkRows: types.ChunkRows,
 	})
 	defer scanner.Close()
-	stored, err := scanner.Next()
-	return rowAt{chunk: stored}, err
+	for {
+		stored, err := scanner.Next()
+		if stored == nil || err != nil {
+			return found, err
+		}
+		keys = w.keysOf(stored)
+		for row := range stored.Rows {
+			found[string(keys.Bytes(row))] = rowAt{stored, row}
+		}
+	}
 }
 
 func (w *writtenRows) indexRecent(job *state.Job) error {
