@@ -113,6 +113,7 @@ func (p *serverProcess) start() {
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	check(p.t, err)
 	p.command = tool(p.variables, p.args...)
+	p.command.Env = append(p.command.Env, "XDG_CACHE_HOME="+filepath.Dir(p.log)) // for its disk cache
 	p.command.Stdout = log
 	p.command.Stderr = log
 	check(p.t, errors.Join(p.command.Start(), log.Close()))
