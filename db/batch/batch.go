@@ -80,6 +80,8 @@ type operator struct {
 	claim claim
 	node  *plan.Node
 	next  iterator
+	// wanted, unless nil, says which rows a join above has use for.
+	wanted *wantedKeys
 	// opened holds what is to be closed with the operator.
 	opened []interface{ Close() }
 }
@@ -91,6 +93,7 @@ func (q *query) open(node *plan.Node) *operator {
 // input opens one of the node's inputs.
 func (o *operator) input(i int) types.Reader {
 	input := o.query.open(o.node.Inputs[i])
+	input.wanted = o.wanted
 	o.opened = append(o.opened, input)
 	return input
 }
@@ -99,7 +102,7 @@ func (o *operator) input(i int) types.Reader {
 func (o *operator) start() (iterator, error) {
 	switch n := o.node; {
 	case n.Scan != nil, n.Source != nil, n.Exchange != nil:
-		reader, err := o.query.inputs.Scan(n)
+		reader, err := o.openScan()
 		if err != nil {
 			return nil, err
 		}

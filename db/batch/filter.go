@@ -17,7 +17,7 @@ import (
 //	SELECT item FROM sales WHERE price > 20
 //	=> (desk)
 func (o *operator) filter() (iterator, error) {
-	program, err := expr.Compile(o.node.Filter.Condition)
+	program, err := expr.Compile(withConstantLists(o.node.Filter.Condition, o.query.ctx.Params))
 	var scratch []int32
 	return mapChunks(o.inputFor(o.node.Filter.Condition), func(chunk *types.Chunk) (*types.Chunk, error) {
 		kept, failed, err := program.Filter(o.query.ctx, chunk, scratch[:0])

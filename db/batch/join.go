@@ -73,7 +73,7 @@ func (o *operator) join() (iterator, error) {
 	if !j.lastBlock {
 		return j.spilled(right)
 	}
-	return j.joinBlock(o.input(0).Next)
+	return j.joinBlock(o.leftInputFor(j.right).Next)
 }
 
 func (j *hashJoin) compileCondition() (err error) {

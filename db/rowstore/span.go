@@ -70,10 +70,18 @@ func (f *Format) Spans(ranges []Range) []Span {
 	return mergeOverlaps(spans)
 }
 
+// SpansPerRange returns in how many vnodes the rows can be that have some values in the first key columns.
+func (f *Format) SpansPerRange(prefixColumns int) int {
+	if distribution := f.relation.Layout.Distribution; prefixColumns < distribution || distribution == 0 && f.Form != Keyed {
+		return types.VNodes
+	}
+	return 1
+}
+
 // vnodesOf returns the vnodes in which a range's rows can be.
 func (f *Format) vnodesOf(r Range) (first, last int) {
 	distribution := f.relation.Layout.Distribution
-	if len(r.Prefix) < distribution || distribution == 0 && f.Form != Keyed {
+	if f.SpansPerRange(len(r.Prefix)) > 1 {
 		return 0, types.VNodes - 1
 	}
 	columns := make([]*types.Vector, distribution)

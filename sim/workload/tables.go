@@ -164,6 +164,14 @@ func (t *tables) drawCondition(first model.Value) (sql string, holds func(model.
 	if low == high {
 		sql = fmt.Sprintf("id = %v", low)
 	}
+	ids := fmt.Sprint(high)
+	for id := low; id <= high; id++ {
+		ids += fmt.Sprint(", ", id)
+	}
+	sql = world.Pick(t.world, sql, sql, sql,
+		fmt.Sprintf("id IN (SELECT unnest(ARRAY[%s]))", ids),
+		// The clock keeps the array from being known before the statement runs, as a parameter would be.
+		fmt.Sprintf("id = ANY (array_append(ARRAY[%s], CASE WHEN now() < '1900-01-01' THEN 0 END))", ids))
 	return sql, func(r model.Row) bool { return low <= r.ID && r.ID <= high }
 }
 

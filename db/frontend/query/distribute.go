@@ -11,7 +11,6 @@ import (
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/scope"
 	"github.com/freshet-db/freshet/db/memory"
-	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/settings"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
@@ -24,7 +23,7 @@ const distributeFromRows = 100_000
 func (r *Execution) open() (types.Reader, error) {
 	caller := r.scope.Caller
 	mode := caller.Settings.Get(settings.QueryMode)
-	if mode == "local" || mode == "auto" && r.rowsScanned() < distributeFromRows {
+	if mode == "local" || mode == "auto" && r.rowsScanned(r.Plan.root) < distributeFromRows {
 		return r.openLocal()
 	}
 	root, stages := distributed.Split(r.Plan.root, r.readableRemotely)
@@ -66,16 +65,6 @@ func (r *Execution) readableRemotely(id catalog.ID) bool {
 	return !written && !r.From.IsRecent() && !r.Plan.relation(r.scope, id).IsComputed()
 }
 
-// rowsScanned estimates the rows of the relations that the plan reads whole.
-func (r *Execution) rowsScanned() (rows float64) {
-	r.Plan.root.Walk(func(n *plan.Node) {
-		if n.Scan != nil && n.Scan.Ranges == nil {
-			rows += r.From.EstimateRows(n.Scan.Relation)
-		}
-	})
-	return rows
-}
-
 // anyStageReduces reports whether some stage may send on fewer rows than it reads.
 func anyStageReduces(stages []distributed.Stage) (reduces bool) {
 	for _, stage := range stages {
@@ -89,10 +78,7 @@ func anyStageReduces(stages []distributed.Stage) (reduces bool) {
 
 // remoteScan describes a scan for a compute node to carry out.
 func (r *Execution) remoteScan(n *plan.Node) (*distributed.Scan, error) {
-	ranges, err := r.ranges(n.Scan.Ranges)
-	if n.Scan.Ranges != nil && ranges == nil {
-		ranges = []rowstore.Range{} // no range is left, and nil would mean every row
-	}
+	ranges, err := r.scanRanges(n.Scan)
 	relation := r.scope.Names.RelationByID(n.Scan.Relation)
 	return &distributed.Scan{
 		Relation: relation,

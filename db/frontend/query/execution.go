@@ -248,7 +248,7 @@ func (r *Execution) Scan(n *plan.Node) (types.Reader, error) {
 		}
 		return result.Chunks(c.Project(n.Scan.Columns)), nil
 	}
-	ranges, err := r.ranges(n.Scan.Ranges)
+	ranges, err := r.scanRanges(n.Scan)
 	if err != nil || n.Scan.Ranges != nil && len(ranges) == 0 {
 		return result.Chunks(), err
 	}

@@ -135,6 +135,9 @@ func (f *fixture) holds(r *catalog.Relation, keyRange plan.KeyRange, row []types
 		return order*sign > 0 || order == 0 && orEqual
 	}
 	for i, value := range keyRange.Prefix {
+		if plan.IsKeyList(value) {
+			return true // as a scan may
+		}
 		if !compares(i, value, 0, true) {
 			return false
 		}

@@ -17,8 +17,8 @@ import (
 //	Filter k IN (1, 2)
 //	  Scan t (k, x) ranges: [1], [2]
 
-// Bounds on the ranges of one scan. Values that are unknown until the plan runs cost more,
-// since each is compared with those before it.
+// Bounds on the ranges of one scan. Values that are unknown until the plan runs cost more, since each is compared
+// with those before it. More values than these, or an array of them, become a plan.KeyList.
 const (
 	maxRanges         = 10000
 	maxVariableValues = 100
@@ -73,6 +73,9 @@ func residualConjuncts(n *node, scan *plan.Scan, conjuncts []*expr.Expr) []*expr
 		}
 		key := slices.Index(sortColumns(n.relation.Layout.Key), n.positions[slices.Index(n.defines, c.operand.Index)])
 		prefix := scan.Ranges[0].Prefix
+		if list := slices.IndexFunc(prefix, plan.IsKeyList); list >= 0 {
+			prefix = prefix[:list] // the scan may ignore the rest
+		}
 		return key < 0 || key >= len(prefix) || !prefix[key].Equal(c.value)
 	})
 }
@@ -84,9 +87,16 @@ func dependsOnRowAlone(e *expr.Expr) bool { return !e.CanFail() && e.Volatility(
 func keyRanges(layout catalog.Layout, stored, conjuncts []*expr.Expr) (ranges []plan.KeyRange, score int) {
 	prefixes := [][]*expr.Expr{nil}
 	var bounds plan.KeyRange
+	mostRanges := maxRanges
 	for _, key := range elements(stored, sortColumns(layout.Key)) {
 		values := keyValues(key, conjuncts)
-		if len(values) == 0 || len(prefixes)*len(values) > maxRanges {
+		fits := len(values) > 0 && len(prefixes)*len(values) <= mostRanges
+		if !fits && len(prefixes) == 1 && mostRanges > 1 {
+			values = keyList(key, conjuncts)
+			fits = values != nil
+			mostRanges = 1
+		}
+		if !fits {
 			bounds = keyBounds(key, conjuncts)
 			break
 		}
@@ -124,10 +134,15 @@ func comparesKey(e, key *expr.Expr) (comparison, bool) {
 
 // canBound reports whether a value can be computed before the scan and compared with the key.
 func canBound(value, key *expr.Expr) bool {
+	return hasKeyValues(value.Type, key.Type) && isKnownBeforeScan(value)
+}
+
+func hasKeyValues(t, key types.Type) bool { return t.SameValues(key) || isInteger(t) && isInteger(key) }
+
+func isKnownBeforeScan(value *expr.Expr) bool {
 	// An immutable expression without columns is left unfolded only if evaluating it fails.
 	failsAlways := !isConstant(value) && value.Volatility() == expr.Immutable
-	return (value.Type.SameValues(key.Type) || isInteger(value.Type) && isInteger(key.Type)) &&
-		columnsOf(value).empty() && !isVolatile(value) && !failsAlways
+	return columnsOf(value).empty() && !isVolatile(value) && !failsAlways
 }
 
 // keyValues returns the shortest list of distinct values that a conjunct confines the key to.
@@ -140,6 +155,25 @@ func keyValues(key *expr.Expr, conjuncts []*expr.Expr) (best []*expr.Expr) {
 		}
 	}
 	return best
+}
+
+// keyList returns one plan.KeyList of the values that a conjunct confines the key to, or nil if none does.
+func keyList(key *expr.Expr, conjuncts []*expr.Expr) []*expr.Expr {
+	if key.Type.Kind == types.KindArray {
+		return nil
+	}
+	for _, e := range conjuncts {
+		items := alternatives(e, key)
+		if e.IsCall("any =") && uncast(e.Args[0]).SameMeaning(uncast(key)) {
+			if elem, _ := e.Args[1].Type.Base(); hasKeyValues(elem, key.Type) && isKnownBeforeScan(e.Args[1]) {
+				items = e.Args[1:]
+			}
+		}
+		if items != nil {
+			return []*expr.Expr{plan.KeyList(key.Type, items...)}
+		}
+	}
+	return nil
 }
 
 // alternatives returns the values that e confines the key to, or nil: 1 and 2 for k IN (1, 2), or for k = 1 OR
