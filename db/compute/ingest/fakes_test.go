@@ -68,7 +68,7 @@ func (a *testActor) KeepRejected(row state.RejectedRow) {
 	a.note("reject %s: %s", row.Payload, row.Reason)
 }
 
-// An offsetsTable has the two methods that a feed uses.
+// An offsetsTable has the methods that a feed uses.
 type offsetsTable struct {
 	opstate.Table
 	actor  *testActor
@@ -78,6 +78,14 @@ type offsetsTable struct {
 func (t offsetsTable) Get(key []byte) ([]byte, bool, error) {
 	value, found := t.actor.committed[fmt.Sprintf("%d %x", t.number, key)]
 	return value, found, nil
+}
+
+func (t offsetsTable) GetAll(keys [][]byte) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	for i, key := range keys {
+		values[i], _, _ = t.Get(key)
+	}
+	return values, nil
 }
 
 func (t offsetsTable) Put(key, value []byte) {
