@@ -19,6 +19,8 @@ func stateOrder(root, leaf *plan.Node) (order []types.SortKey) {
 			order = append(ascending(n.Window.PartitionBy), n.Window.OrderBy...)
 		case n.Aggregate != nil:
 			order = aggregateOrder(n)
+		case n.Join != nil && n.Join.Range != nil:
+			order = ascending(n.RangeOrder(slices.Index(n.Inputs, leaf)))
 		}
 	})
 	return order

@@ -82,6 +82,28 @@ func (r *JoinRange) Point(input int) *expr.Expr {
 	}
 }
 
+// RangeOrder returns the columns of an input by which a range join's rows are sorted, as far as columns can tell:
+// its keys, and the first that its point or its high end is computed from. It is nil if the rows have neither.
+func (n *Node) RangeOrder(input int) (columns []int) {
+	operand := n.Join.Range.Point(input)
+	if _, high := n.Join.Range.Ends(input); high != nil {
+		operand = high.Operand(input)
+	}
+	if operand == nil {
+		return nil
+	}
+	for _, key := range n.Join.Keys {
+		columns = append(columns, [2]int{key.Left, key.Right}[input])
+	}
+	n.OverInput(operand).Walk(func(e *expr.Expr) bool {
+		if e.Op == expr.OpColumn && len(columns) == len(n.Join.Keys) {
+			columns = append(columns, e.Index)
+		}
+		return true
+	})
+	return columns
+}
+
 // OverInput takes an expression that reads one of a node's inputs, and has it name columns as that input does.
 func (n *Node) OverInput(e *expr.Expr) *expr.Expr {
 	return e.Rewrite(func(e *expr.Expr) *expr.Expr {
