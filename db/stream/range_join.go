@@ -30,8 +30,9 @@ func newRangeJoin(ctx operatorContext) (*rangeJoin, error) {
 	}
 	join, err := rangejoin.New(rangejoin.Context{
 		Node: ctx.node, Host: ctx.host, Emit: ctx.emit,
-		Expiries: [2]*opstate.Expiry{ctx.expiryOf(0), ctx.expiryOf(1)},
-		Fail:     func(err *sqlerr.Error, count int64) { ctx.report(condition, err, count) },
+		Expiries:        [2]*opstate.Expiry{ctx.expiryOf(0), ctx.expiryOf(1)},
+		Fail:            func(err *sqlerr.Error, count int64) { ctx.report(condition, err, count) },
+		FlushUnlessFits: func(bytes int64) error { return ctx.stage.flushUnlessFits(bytes) },
 	})
 	return &rangeJoin{join}, err
 }

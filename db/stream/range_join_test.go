@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sql/planversion"
+	"github.com/freshet-db/freshet/db/types"
 )
 
 var rangeTables = []string{
@@ -137,6 +138,9 @@ func TestRangeJoinsAgreeWithTryingEveryPair(t *testing.T) {
 		t.Run(query, func(t *testing.T) {
 			statements := append(slices.Clip(rangeTables), query)
 			ranged, plain := newSummedJob(t, statements, true), newSummedJob(t, statements, false)
+			if seed%2 == 0 {
+				ranged.host.overflowBytes = 500
+			}
 			r := rand.New(rand.NewPCG(uint64(seed), 2))
 			var left, right [][]string
 			for range 16 {
@@ -220,6 +224,40 @@ func TestRangeJoinsTouchOnlyWhatChanges(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The pages that one change alters need not fit in memory together.
+func TestRangeJoinStreamsAChangeToEveryRow(t *testing.T) {
+	const rows = 1500
+	var left strings.Builder
+	for i := range rows {
+		fmt.Fprintf(&left, " +(1, %d, 0, 0)", i)
+	}
+	for _, query := range []string{
+		"SELECT t.x, u.g FROM t LEFT JOIN u ON t.x BETWEEN u.x AND u.y",
+		"SELECT x FROM t WHERE EXISTS (SELECT FROM u WHERE t.x BETWEEN u.x AND u.y)",
+	} {
+		j := newExampleJob(append(slices.Clip(rangeTables), query))
+		j.host.chunkRows = 128
+		j.start()
+		j.checkpoint("t" + left.String())
+		last := len(j.pipelines) - 1
+		whole := j.pipelines[last].MemoryBytes()
+		j.host.overflowBytes = int(whole / 8)
+		j.start()
+		var shown, most int64
+		j.pipelines[last] = must(NewPipeline(j.plan.Fragments[last].Root, j.host, func(c *types.Chunk) error {
+			for row := range c.Rows {
+				shown += max(c.Op(row).Weight(), 0)
+			}
+			most = max(most, j.pipelines[last].MemoryBytes())
+			return nil
+		}))
+		j.checkpoint("u +(1, 0, 9999, 0)")
+		if shown != rows || most > 2*whole/3 {
+			t.Errorf("%s: %d rows are shown, and %d of %d bytes were held", query, shown, most, whole)
+		}
 	}
 }
 

@@ -58,6 +58,8 @@ func (j *Join) apply(input int) error {
 	if c == nil {
 		return nil
 	}
+	j.applying = &unflushed{baseBytes: j.MemoryBytes()}
+	defer func() { j.applying = nil }()
 	b, err := j.newBatch(input, c)
 	if err != nil {
 		return err
@@ -134,6 +136,9 @@ func (b *batch) inTurn(act func([]change) error) error {
 			return err
 		}
 		if err := act(changes); err != nil {
+			return err
+		}
+		if err := b.offerFlush(); err != nil {
 			return err
 		}
 	}

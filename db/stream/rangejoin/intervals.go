@@ -162,11 +162,23 @@ func (in intervals) sortKeys(rows int) *types.Vector {
 
 // lowEndOf takes the sort key of an interval. One that is malformed counts as open, so that its row is read.
 func lowEndOf(sortKey []byte) []byte {
-	end := len(sortKey) - 4
-	if end < 0 || int(binary.BigEndian.Uint32(sortKey[end:])) > end {
-		return openLow
+	if _, low, ok := cutLast(sortKey); ok {
+		return low
 	}
-	return sortKey[end-int(binary.BigEndian.Uint32(sortKey[end:])) : end]
+	return openLow
+}
+
+// cutLast splits a key that ends with a field and that field's length (4).
+func cutLast(key []byte) (front, last []byte, ok bool) {
+	end := len(key) - 4
+	if end < 0 {
+		return nil, nil, false
+	}
+	start := end - int(binary.BigEndian.Uint32(key[end:]))
+	if start < 0 {
+		return nil, nil, false
+	}
+	return key[:start], key[start:end], true
 }
 
 // lowestEnd is the multiset.Summarizer of intervals.

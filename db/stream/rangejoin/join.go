@@ -42,6 +42,8 @@ type Context struct {
 	Emit func(*types.Chunk) error
 	// Fail changes the number of times that the condition fails with an error.
 	Fail func(err *sqlerr.Error, count int64)
+	// FlushUnlessFits is told how much memory is not flushed. If that is too much, it calls Flush and Shrink.
+	FlushUnlessFits func(bytes int64) error
 }
 
 // A Join is a running range join. It is not safe for concurrent use, and after an error it must be discarded.
@@ -56,11 +58,13 @@ type Join struct {
 	// condition reads a chunk of just the tested columns. It is nil if the join has none.
 	condition *expr.Program
 	tested    []int
+	// applying is nil between batches: see overflow.go.
+	applying *unflushed
 }
 
 // A side's changes are applied early once they are this many chunks or bytes.
 const (
-	mostWaitingChunks = 64
+	mostWaitingChunks = 16
 	mostWaitingBytes  = 4 << 20
 )
 
@@ -104,12 +108,26 @@ func (j *Join) Push(input int, c *types.Chunk) error {
 
 // Flush applies the changes that wait, and writes what is dirty.
 func (j *Join) Flush() error {
+	if j.applying != nil {
+		j.Host.Probe("range_join.flushed_within_batch")
+		return j.writeDirty()
+	}
 	// The right input goes first. It is the one that left rows look for, in most joins that show rows alone.
 	for _, input := range [2]int{1, 0} {
 		if err := j.apply(input); err != nil {
 			return err
 		}
 	}
+	if err := j.writeDirty(); err != nil {
+		return err
+	}
+	for _, s := range j.sides {
+		s.dropExpired()
+	}
+	return nil
+}
+
+func (j *Join) writeDirty() error {
 	for _, id := range j.cache.TakeDirty() {
 		var rows int64
 		for _, sets := range j.sets {
@@ -121,14 +139,18 @@ func (j *Join) Flush() error {
 		}
 		j.cache.MarkClean(id, rows == 0)
 	}
-	for _, s := range j.sides {
-		s.dropExpired()
-	}
 	return nil
 }
 
 // Shrink follows a flush, and evicts about the given share of the state.
 func (j *Join) Shrink(share float64) {
+	if j.applying != nil {
+		for _, sets := range j.sets {
+			sets.FollowShrink(nil, false, share)
+		}
+		*j.applying = unflushed{baseBytes: j.MemoryBytes()}
+		return
+	}
 	kept, shrunk := j.cache.Shrink(share)
 	for _, sets := range j.sets {
 		sets.FollowShrink(kept, shrunk, share)

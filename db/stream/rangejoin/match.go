@@ -24,7 +24,10 @@ func (b *batch) addCandidate(c *change, at *multiset.Cursor, act verdict) error 
 	if len(b.candidates) < b.Host.ChunkRows() && b.candidateBytes < types.ChunkBytes {
 		return nil
 	}
-	return b.testCandidates(act)
+	if err := b.testCandidates(act); err != nil {
+		return err
+	}
+	return b.offerFlush()
 }
 
 // testCandidates checks the condition on all that wait, and forgets them.
@@ -102,6 +105,7 @@ func (b *batch) countMatch(c candidate) error {
 	before := at.Matches()
 	after := before + c.change.weight
 	at.SetMatches(after)
+	b.applying.noteChanged(c.partner.Row)
 	if err := at.Err(); err != nil {
 		return err
 	}

@@ -15,12 +15,13 @@ import (
 // This file stores how the left rows of a semi or anti join stand. State table 2 has a multiset for each key, with
 // two elements for each left row that has a witness. The second finds the first from the row:
 //
-//	sort key                                           row
-//	01 | hash of the witness (8) | [code | message]    the left row
-//	00 | hash of the left row (8)                      the sort key above
+//	sort key                                                                           row
+//	01 | name of the witness | the left row's sort key | failure | length of that (4)  the left row
+//	00 | name of the left row                                                          the sort key above
 //
-// The code, behind its length, and the message are those of a failure. If no right row is ever retracted, a match
-// is for good, and the left row is not stored at all.
+// A row's name is its sort key and then its hash (8), so that rows which are close share pages here too. A failure
+// is its code, behind its length, and its message. It is empty for a match. If no right row is ever retracted, a
+// match is for good, and the left row is not stored at all.
 
 const (
 	byRow     = 0
@@ -31,40 +32,45 @@ const (
 type standing struct {
 	matched bool
 	failure *sqlerr.Error
-	// witness is the hash of the right row that matched or failed.
-	witness uint64
+	// place is the name of the right row that matched or failed, and then the left row's sort key.
+	place []byte
 	// copies is how many of the row were stored, when the standing was read.
 	copies int64
 }
 
-func hashOf(row []byte) uint64 { return xxh3.Hash(row) }
+func appendName(dst, sortKey, row []byte) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, sortKey...), xxh3.Hash(row))
+}
+
+// keyOf returns byRow or byWitness, and then the name of a change's row.
+func (b *batch) keyOf(kind byte, c *change) []byte {
+	return appendName([]byte{kind}, b.sortKeys.Bytes(int(c.row)), b.encoded.Bytes(int(c.row)))
+}
 
 func (s standing) sortKey() []byte {
-	key := binary.BigEndian.AppendUint64([]byte{byWitness}, s.witness)
+	key := append([]byte{byWitness}, s.place...)
 	if s.failure != nil {
 		key = append(opstate.AppendString(key, []byte(s.failure.Code)), s.failure.Message...)
 	}
-	return key
+	return binary.BigEndian.AppendUint32(key, uint32(len(key)-1-len(s.place)))
 }
 
 // standingOf reverses sortKey.
 func standingOf(sortKey []byte) (standing, error) {
-	const prefixBytes = 9
 	var fields opstate.FieldReader
-	if len(sortKey) < prefixBytes {
+	front, failure, ok := cutLast(sortKey)
+	if !ok || len(front) == 0 {
 		fields.Fail()
 		return standing{}, fields.Err
 	}
-	s := standing{witness: binary.BigEndian.Uint64(sortKey[1:]), matched: len(sortKey) == prefixBytes}
+	s := standing{place: front[1:], matched: len(failure) == 0}
 	if !s.matched {
-		fields.Rest = sortKey[prefixBytes:]
+		fields.Rest = failure
 		code := fields.Bytes()
 		s.failure = &sqlerr.Error{Code: sqlerr.Code(code), Message: string(fields.Rest)}
 	}
 	return s, fields.Err
 }
-
-func rowKey(row []byte) []byte { return binary.BigEndian.AppendUint64([]byte{byRow}, hashOf(row)) }
 
 // copiesOf returns how often a set has a row.
 func copiesOf(sets *multiset.Sets, id int32, sortKey, row []byte) (int64, error) {
@@ -78,12 +84,12 @@ func copiesOf(sets *multiset.Sets, id int32, sortKey, row []byte) (int64, error)
 // readStandings sets those of some left rows. One that is not stored has no copies.
 func (b *batch) readStandings(changes []change) error {
 	err := b.witnesses.Prefetch(len(changes), func(i int) (id int32, sortKey, row []byte) {
-		return changes[i].id, rowKey(b.encoded.Bytes(int(changes[i].row))), nil
+		return changes[i].id, b.keyOf(byRow, &changes[i]), nil
 	})
 	if err != nil {
 		return err
 	}
-	// Rows may share a hash, so a pointer holds only if the row is there.
+	// Rows may share a name, so a pointer holds only if the row is there.
 	type pointer struct {
 		change  *change
 		sortKey []byte
@@ -93,7 +99,7 @@ func (b *batch) readStandings(changes []change) error {
 		c := &changes[i]
 		row := b.encoded.Bytes(int(c.row))
 		c.standing.copies, err = copiesOf(b.own.rows, c.id, b.sortKeys.Bytes(int(c.row)), row)
-		key := rowKey(row)
+		key := b.keyOf(byRow, c)
 		at := b.witnesses.Cursor(c.id, multiset.Current)
 		for ok := at.Seek(key, nil); ok && bytes.Equal(at.SortKey(), key); ok = at.Next() {
 			pointers = append(pointers, pointer{c, at.Row()})
@@ -143,7 +149,7 @@ func (b *batch) record(changes []change) error {
 	err := b.witnesses.Prefetch(len(witnessed), place)
 	for i := 0; i < len(witnessed) && err == nil; i++ {
 		id, sortKey, row := place(i)
-		err = cmp.Or(b.witnesses.Add(id, sortKey, row, witnessed[i].weight), b.witnesses.Add(id, rowKey(row), sortKey, witnessed[i].weight))
+		err = cmp.Or(b.witnesses.Add(id, sortKey, row, witnessed[i].weight), b.witnesses.Add(id, b.keyOf(byRow, witnessed[i]), sortKey, witnessed[i].weight))
 	}
 	return err
 }

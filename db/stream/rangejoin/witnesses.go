@@ -67,7 +67,7 @@ func (b *batch) findWitnesses(seekers []*change) error {
 		for i := range searches {
 			s := &searches[i]
 			for n := 0; n < tries && s.next(); n++ {
-				if err := b.addCandidate(s.change, &s.rows, noteWitness); err != nil {
+				if err := b.addCandidate(s.change, &s.rows, b.noteWitness); err != nil {
 					return err
 				}
 			}
@@ -75,7 +75,7 @@ func (b *batch) findWitnesses(seekers []*change) error {
 				return err
 			}
 		}
-		if err := b.testCandidates(noteWitness); err != nil {
+		if err := b.testCandidates(b.noteWitness); err != nil {
 			return err
 		}
 		searches = slices.DeleteFunc(searches, func(s search) bool { return s.standing.matched || len(s.runs) == 0 })
@@ -84,9 +84,10 @@ func (b *batch) findWitnesses(seekers []*change) error {
 }
 
 // noteWitness is the verdict of findWitnesses.
-func noteWitness(c candidate, failure *sqlerr.Error) error {
+func (b *batch) noteWitness(c candidate, failure *sqlerr.Error) error {
 	if s := &c.change.standing; !s.matched && (failure == nil || s.failure == nil) {
-		*s = standing{matched: failure == nil, failure: failure, witness: hashOf(c.partner.Row)}
+		place := append(appendName(nil, c.partner.SortKey, c.partner.Row), b.sortKeys.Bytes(int(c.change.row))...)
+		*s = standing{matched: failure == nil, failure: failure, place: place}
 	}
 	return nil
 }
@@ -122,8 +123,8 @@ func (b *batch) changeRightRows() error {
 // doubtWitnessed adds the left rows whose witnesses have lost their last copy.
 func (b *batch) doubtWitnessed(retractions []change, d *doubts) error {
 	prefixes := make([][]byte, len(retractions))
-	for i, c := range retractions {
-		prefixes[i] = standing{witness: hashOf(b.encoded.Bytes(int(c.row)))}.sortKey()
+	for i := range retractions {
+		prefixes[i] = b.keyOf(byWitness, &retractions[i])
 	}
 	err := b.witnesses.Prefetch(len(retractions), func(i int) (id int32, sortKey, row []byte) { return retractions[i].id, prefixes[i], nil })
 	if err != nil {
@@ -198,6 +199,7 @@ func (b *batch) searchAgain(changes []change) error {
 		changes[i].weight = changes[i].standing.copies
 		before[i].weight = -changes[i].weight
 		seekers[i] = &changes[i]
+		b.applying.noteChanged(b.encoded.Bytes(int(changes[i].row)))
 	}
 	if err := b.findWitnesses(seekers); err != nil {
 		return err
