@@ -24,6 +24,8 @@ type Catalog struct {
 	Types      []*Type      `cbor:"Types,omitempty"`
 	// Settings holds the values given by ALTER SYSTEM.
 	Settings map[string]string `cbor:"Settings,omitempty"`
+
+	lookups *lookups
 }
 
 // Change turns catalog version Base into the next. Objects replace those with the same id;
@@ -88,6 +90,7 @@ func (c *Catalog) Apply(change *Change) *Catalog {
 	if change.Settings != nil {
 		next.Settings = change.Settings
 	}
+	next.lookups = lookupsAfter(c, &next, change)
 	return &next
 }
 
@@ -115,13 +118,13 @@ func (c *Catalog) FindSchema(database ID, name string) *Schema {
 
 // FindRelation returns a schema's relation with this name, or nil.
 func (c *Catalog) FindRelation(schema ID, name string) *Relation {
-	return first(c.Relations, func(r *Relation) bool { return r.Schema == schema && r.Name == name && r.Named() })
+	return first(maybeNamed(c, schema, name), func(r *Relation) bool { return r.Schema == schema && r.Name == name && r.Named() })
 }
 
 // Indexes returns the indexes on a relation.
 func (c *Catalog) Indexes(on ID) []*Relation {
 	var indexes []*Relation
-	for _, r := range c.Relations {
+	for _, r := range maybeAttached(c, on) {
 		if r.Index != nil && r.Index.Relation == on {
 			indexes = append(indexes, r)
 		}

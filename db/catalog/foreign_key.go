@@ -90,7 +90,7 @@ func (c *Catalog) ReferencesTo(parent *Relation) (references []Reference) {
 	if parent.ReferencedAt == 0 {
 		return nil
 	}
-	for _, child := range c.Relations {
+	for _, child := range maybeAttached(c, parent.ID) {
 		for _, key := range child.ForeignKeys {
 			if key.Parent == parent.ID {
 				references = append(references, Reference{key, child, parent})

@@ -30,7 +30,7 @@ func (r *Relation) InRebuild() bool { return r.Replacement != nil && r.Replaceme
 
 // ReplacementOf returns the replacement of a view that is under way, or nil.
 func (c *Catalog) ReplacementOf(view ID) *Replacement {
-	if r := first(c.Relations, func(r *Relation) bool { return r.Replacement != nil && r.Replacement.View == view }); r != nil {
+	if r := first(maybeAttached(c, view), func(r *Relation) bool { return r.Replacement != nil && r.Replacement.View == view }); r != nil {
 		return r.Replacement
 	}
 	return nil

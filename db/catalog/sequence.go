@@ -102,7 +102,7 @@ func (r *Relation) IsComputed() bool { return r.Kind == System || r.Kind == Sequ
 
 // OwnedSequences returns the sequences that belong to the columns of a table.
 func (c *Catalog) OwnedSequences(table ID) (owned []*Relation) {
-	for _, r := range c.Relations {
+	for _, r := range maybeAttached(c, table) {
 		if r.Counter != nil && r.Counter.OwnedBy != nil && r.Counter.OwnedBy.Table == table {
 			owned = append(owned, r)
 		}

@@ -38,7 +38,10 @@ func merge[T identified](sorted, put []T, drop []ID, nextID *ID) []T {
 	if len(put) == 0 && len(drop) == 0 {
 		return sorted
 	}
-	merged := slices.DeleteFunc(slices.Clone(sorted), func(o T) bool { return slices.Contains(drop, o.id()) })
+	merged := append(make([]T, 0, len(sorted)+len(put)), sorted...)
+	if len(drop) > 0 {
+		merged = slices.DeleteFunc(merged, func(o T) bool { return slices.Contains(drop, o.id()) })
+	}
 	for _, o := range put {
 		if i, ok := search(merged, o.id()); ok {
 			merged[i] = o

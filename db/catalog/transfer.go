@@ -114,7 +114,7 @@ func (r *Relation) Widen(columns []int, changes *types.Chunk) *types.Chunk {
 
 // SinksInto returns the sinks that write to a table.
 func (c *Catalog) SinksInto(table ID) (sinks []*Relation) {
-	for _, r := range c.Relations {
+	for _, r := range maybeAttached(c, table) {
 		if r.Delivery != nil && r.Delivery.Table == table {
 			sinks = append(sinks, r)
 		}

@@ -91,7 +91,7 @@ func awaitedJobs(sc *scope.Scope, n *parse.Wait) (awaited []*catalog.Relation, e
 		}
 	}
 	current := sc.Snapshot.State()
-	for _, job := range current.Jobs {
+	for _, job := range current.Jobs() {
 		if r := sc.Catalog.Relation(job.ID); r != nil && current.Unfinished(job) && wanted(r) && !r.IsDifference() {
 			awaited = append(awaited, r)
 		}

@@ -54,10 +54,10 @@ func (n *Node) Metrics() []Metric {
 				return float64(s.Index)
 			}),
 			n.leaderMetric("jobs", "Tables, materialized views, indexes and sinks.", func(s *state.State) float64 {
-				return float64(len(s.Jobs))
+				return float64(len(s.Jobs()))
 			}),
 			n.leaderMetric("job_lag_seconds", "How far the slowest job is behind the newest epoch.", func(s *state.State) float64 {
-				return s.Lag().Seconds()
+				return s.Lag(s.Jobs()).Seconds()
 			}),
 			n.leaderMetric("stored_bytes", "Size of the data that the newest state refers to.", storedBytes),
 		)

@@ -56,7 +56,9 @@ func storedKinds() []string {
 		kinds = append(kinds, fmt.Sprint("a relation of kind ", int(kind)))
 	}
 	for field := range reflect.TypeFor[catalog.Catalog]().Fields() {
-		kinds = append(kinds, "the catalog's "+field.Name)
+		if field.IsExported() {
+			kinds = append(kinds, "the catalog's "+field.Name)
+		}
 	}
 	return append(kinds, "a blob of format 1", "a blob of format 2", "a blob of format 3")
 }
@@ -72,7 +74,7 @@ func noteKinds(s *state.State, found map[string]bool) {
 	s.Blobs(func(b storage.Blob) { note(true, "a blob of format ", int(b.Format)) })
 	note(!s.Rejected.Empty(), "rejected rows")
 	note(len(s.Transfers) > 0, "a transfer")
-	for _, job := range s.Jobs {
+	for _, job := range s.Jobs() {
 		note(job.Backfill != nil, "a backfill")
 		note(job.Log.Len() > 0, "a change log")
 		note(len(job.Writes) > 0, "logged writes")

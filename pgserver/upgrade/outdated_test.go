@@ -25,7 +25,7 @@ func (k keptStore) outdate(t *testing.T, bucket storage.Bucket) {
 	current, _, err := state.Load(log)
 	check(t, err)
 	alter := &state.Alter{Change: &catalog.Change{Base: current.Catalog.Version}}
-	for _, job := range current.Jobs {
+	for _, job := range current.Jobs() {
 		if slices.Contains(names, current.Catalog.Relation(job.ID).Name) && harness.AgeLayouts(job.Plan) {
 			alter.Jobs = append(alter.Jobs, state.JobSpec{ID: job.ID, Plan: job.Plan})
 		}
@@ -45,7 +45,7 @@ func TestUnstampedPlansKeepTheirLayouts(t *testing.T) {
 			continue
 		}
 		loaded := load(t, kept.unpack(t))
-		for _, job := range loaded.Jobs {
+		for _, job := range loaded.Jobs() {
 			job.Plan.Walk(func(n *plan.Node) {
 				if n.Join != nil || n.Aggregate != nil {
 					got = append(got, fmt.Sprint(kept.name(), " ", loaded.Catalog.Relation(job.ID).Name, " ", n.ID, " ", n.State))

@@ -82,7 +82,7 @@ func (k keptStore) storedValues(t *testing.T) []storedValue {
 	store := storage.NewStore(directory(t, dir), storage.Options{})
 	defer store.Close()
 	scanTree(t, store, newest.Rejected, func(_, value []byte) { add(rejectedRoot, value) })
-	for _, job := range newest.Jobs {
+	for _, job := range newest.Jobs() {
 		scanTree(t, store, job.Tree(state.ErrorTable), func(key, _ []byte) { add(errorRoot, key[state.ErrorKeyPrefixBytes:]) })
 	}
 	return values

@@ -106,7 +106,7 @@ func (d *Drill) rewrite(name string, change func(data []byte)) {
 
 // DamageTable flips a bit among the table's rows, and returns the name of their object.
 func (d *Drill) DamageTable() string {
-	rows := d.Sim.Audit.Durable.Jobs[0].Tree(state.RelationTable).Stack[0].SSTs[0].Blob
+	rows := d.Sim.Audit.Durable.Jobs()[0].Tree(state.RelationTable).Stack[0].SSTs[0].Blob
 	d.rewrite(rows.Object, func(data []byte) { data[rows.Offset+rows.Size/4] ^= 1 })
 	return rows.Object
 }

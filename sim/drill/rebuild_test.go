@@ -48,7 +48,7 @@ func leastBecomesGreatest(_ *catalog.Relation, job *plan.Job) (calls bool) {
 
 func expectNoneOutdated(d *Drill) {
 	d.T.Helper()
-	for _, job := range d.Sim.Audit.Durable.Jobs {
+	for _, job := range d.Sim.Audit.Durable.Jobs() {
 		if r := d.Sim.Audit.Durable.Catalog.Relation(job.ID); job.Outdated || r.Replacement != nil {
 			d.T.Errorf("%s is not rebuilt: %v", r.Name, job.Failure)
 		}

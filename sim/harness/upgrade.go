@@ -39,7 +39,7 @@ func (c *Cluster) Upgrade(age Aging) error {
 		return err
 	}
 	alter := &state.Alter{Change: &catalog.Change{Base: current.Catalog.Version}}
-	for _, job := range current.Jobs {
+	for _, job := range current.Jobs() {
 		// The state has just been decoded, so nobody shares what age edits.
 		if relation := current.Catalog.Relation(job.ID); age(relation, job.Plan) {
 			alter.Change.Relations = append(alter.Change.Relations, relation)

@@ -44,7 +44,7 @@ func copyWhileDropping(d *drill.Drill, source storage.Bucket) *backup.Report {
 
 func TestABackupKeepsItsObjectsFromTheCollector(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		if jobs := copyWhileDropping(d, d.Sim.Driver.Bucket()).State.Jobs; len(jobs) != 3 {
+		if jobs := copyWhileDropping(d, d.Sim.Driver.Bucket()).State.Jobs(); len(jobs) != 3 {
 			t.Errorf("the backup has %d jobs of the 3 that there were when it began", len(jobs))
 		}
 		if err := d.Sim.Audit.AwaitCollection(d.Sim.Driver); err != nil || len(d.Contents(protocol.PinPrefix)) > 0 {
@@ -55,7 +55,7 @@ func TestABackupKeepsItsObjectsFromTheCollector(t *testing.T) {
 
 func TestABackupThatCannotPinMovesToANewerState(t *testing.T) {
 	drill.Run(t, func(d *drill.Drill) {
-		if jobs := copyWhileDropping(d, readOnlyBucket{d.Sim.Driver.Bucket()}).State.Jobs; len(jobs) != 0 {
+		if jobs := copyWhileDropping(d, readOnlyBucket{d.Sim.Driver.Bucket()}).State.Jobs(); len(jobs) != 0 {
 			t.Errorf("the backup has %d jobs that were dropped and collected", len(jobs))
 		}
 	})

@@ -152,7 +152,7 @@ func (w *upgrades) Verify(c *harness.Client) error {
 	if err := w.checkStraggler(c); err != nil {
 		return err
 	}
-	for _, job := range w.sim.Audit.Durable.Jobs {
+	for _, job := range w.sim.Audit.Durable.Jobs() {
 		if job.Outdated {
 			return rebuildsAreExact.Violated("the rebuild of job %d has %w", job.ID, promise.ErrBehind)
 		}

@@ -32,7 +32,7 @@ type Flush struct {
 // It waits for the jobs of other users only while they keep up, so that nobody can block or fail another's flush.
 func (c *Cluster) Flush(cancel *env.Cancel, f Flush) error {
 	followsClock := func(job *state.Job) bool { return job.WakeAt != 0 }
-	if f.Tables == nil && slices.ContainsFunc(c.Current().Jobs, followsClock) {
+	if f.Tables == nil && slices.ContainsFunc(c.Current().Jobs(), followsClock) {
 		if err := c.CutEpoch(cancel); err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (c *Cluster) Flush(cancel *env.Cancel, f Flush) error {
 	if err := c.flushJobs(cancel, base, f, own); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(base.Jobs, func(job *state.Job) bool { return !own(base, job.ID) }) {
+	if !slices.ContainsFunc(base.Jobs(), func(job *state.Job) bool { return !own(base, job.ID) }) {
 		return nil
 	}
 	return c.flushOthers(cancel, base, f)
@@ -130,7 +130,7 @@ func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, f Flush, wanted
 		return tables == nil && s.Catalog.Schema(s.Catalog.Relation(job.ID).Schema).Database == f.Database || slices.Contains(tables, job.ID)
 	}
 	var fed []catalog.ID
-	sinks := sinksInto(s, s.Jobs)
+	sinks := sinksInto(s, s.Jobs())
 	// A table that is fed may feed others, so go round until no more are found.
 	for found := true; found; {
 		found = false
@@ -149,7 +149,7 @@ func (c *Cluster) flushSinks(cancel *env.Cancel, s *state.State, f Flush, wanted
 		return s, tables, nil
 	}
 	var readers []catalog.ID
-	for _, job := range s.Jobs {
+	for _, job := range s.Jobs() {
 		if wanted(s, job.ID) {
 			readers = append(readers, job.ID)
 		}

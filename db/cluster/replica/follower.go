@@ -122,9 +122,9 @@ func (f *Follower) connect(stop *env.Cancel, address string) (*Conn, *protocol.W
 // runSession serves one session to its end.
 func (f *Follower) runSession(stop *env.Cancel, conn *Conn, welcome *protocol.Welcome, begin func(*Session) Handler) {
 	if welcome.State != nil {
-		welcomed := *welcome.State
+		welcomed := welcome.State.Apply() // a copy, with what the encoding leaves out derived again
 		welcomed.OpenTransactions = welcome.OpenTransactions
-		f.Replica.replace(&welcomed)
+		f.Replica.replace(welcomed)
 	}
 	session := &Session{ID: welcome.Session, Closed: conn.Closed, conn: conn}
 	handler := begin(session)

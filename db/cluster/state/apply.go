@@ -18,7 +18,7 @@ func (s *State) Apply(ops ...Op) *State {
 	for _, op := range ops {
 		e.apply(op)
 	}
-	return e.state
+	return e.finish()
 }
 
 // AsEntry returns the same state, marked as the result of a log entry.
@@ -28,14 +28,23 @@ func (s *State) AsEntry(index uint64) *State {
 	return &next
 }
 
-// An editor changes a new state and its Jobs slice, which nobody else sees yet. Nothing else changes a state.
+// An editor changes a new state and its list of edited jobs, which nobody else sees yet. Nothing else changes a state.
 // The jobs themselves are shared with older states, so it changes one only through edit.
 type editor struct{ state *State }
 
 func editCopyOf(s *State) editor {
 	next := *s
-	next.Jobs = slices.Clone(s.Jobs)
+	next.edited = slices.Clone(s.edited)
 	return editor{&next}
+}
+
+// finish returns the new state, with all that is derived from it brought up to date.
+func (e editor) finish() *State {
+	e.state.Catalog = e.state.Catalog.WithLookups()
+	if e.state.graph == nil {
+		e.state.graph = graphOf(e.state)
+	}
+	return e.state
 }
 
 func (e editor) apply(op Op) {
@@ -77,29 +86,12 @@ func (e editor) apply(op Op) {
 	}
 }
 
-// edit replaces a job by a copy, and returns that.
-func (e editor) edit(id catalog.ID) *Job {
-	i, ok := e.state.search(id)
-	invariant.Check(ok, "state: an op names a job that does not exist")
-	job := *e.state.Jobs[i]
-	e.state.Jobs[i] = &job
-	return &job
-}
-
 func (e editor) alter(alter *Alter) {
 	before := e.state.Catalog
 	e.state.Catalog = e.state.Catalog.Apply(alter.Change)
 	e.alterTransfers(before, alter.Change)
 	e.alterSequences(before)
-	var orphanedInputs []catalog.ID
-	e.state.Jobs = slices.DeleteFunc(e.state.Jobs, func(job *Job) bool {
-		dropped := slices.Contains(alter.Change.Drop, job.ID)
-		if dropped {
-			orphanedInputs = append(orphanedInputs, job.Inputs...)
-		}
-		return dropped
-	})
-	e.trimLogs(orphanedInputs)
+	e.dropJobs(alter.Change.Drop)
 	for _, spec := range alter.Jobs {
 		e.putJob(spec)
 	}
@@ -107,18 +99,35 @@ func (e editor) alter(alter *Alter) {
 	e.liftQuarantines(alter.Change)
 }
 
+// dropJobs ends the jobs among some dropped objects.
+func (e editor) dropJobs(ids []catalog.ID) {
+	if len(ids) == 0 {
+		return
+	}
+	var orphanedInputs []catalog.ID
+	e.setJobs(slices.DeleteFunc(e.state.Jobs(), func(job *Job) bool {
+		dropped := slices.Contains(ids, job.ID)
+		if dropped {
+			orphanedInputs = append(orphanedInputs, job.Inputs...)
+		}
+		return dropped
+	}))
+	e.state.graph = graphOf(e.state)
+	e.trimLogs(orphanedInputs)
+}
+
 // putJob starts a job, or gives one a new plan.
 func (e editor) putJob(spec JobSpec) {
-	i, exists := e.state.search(spec.ID)
+	exists := e.state.Job(spec.ID) != nil
 	switch replacement := e.state.Catalog.Relation(spec.ID).Replacement; {
 	case exists && spec.Restart:
-		e.restart(spec, e.state.Jobs[i].Start)
+		e.restart(spec, e.state.Job(spec.ID).Start)
 	case exists:
 		e.edit(spec.ID).Plan = spec.Plan
 	case replacement != nil && replacement.IsRebuild():
-		e.state.Jobs = slices.Insert(e.state.Jobs, i, e.newJob(spec, Epoch(replacement.RebuildAt)))
+		e.add(e.newJob(spec, Epoch(replacement.RebuildAt)))
 	default:
-		e.state.Jobs = slices.Insert(e.state.Jobs, i, e.newJob(spec, e.state.Epoch))
+		e.add(e.newJob(spec, e.state.Epoch))
 	}
 	if spec.ResetWatermark {
 		e.edit(spec.ID).resetWatermark()
@@ -126,7 +135,7 @@ func (e editor) putJob(spec JobSpec) {
 	if spec.Rewrite != nil {
 		e.rewrite(spec)
 	}
-	e.state.Jobs[i].Outdated = planversion.Compare(spec.Plan).Outdated()
+	e.edit(spec.ID).Outdated = planversion.Compare(spec.Plan).Outdated()
 }
 
 // restart drops the state of a job that is backfilling, and has it read a snapshot from the beginning.
@@ -137,6 +146,7 @@ func (e editor) restart(spec JobSpec, start Epoch) {
 	fresh.History = job.History
 	fresh.Outdated = job.Outdated
 	*job = *fresh
+	e.inputsChanged()
 }
 
 // newJob returns a job that starts at an epoch. Any but a table begins by backfilling all its leaves.
@@ -244,7 +254,7 @@ func (j *Job) dropWorkThrough(epoch Epoch) {
 func (e editor) trimLogs(ids []catalog.ID) {
 	for _, id := range ids {
 		job := e.state.Job(id)
-		if job == nil {
+		if job == nil || !job.keepsChanges() {
 			continue
 		}
 		consumed := e.state.delivered(job)
@@ -257,6 +267,12 @@ func (e editor) trimLogs(ids []catalog.ID) {
 			e.edit(id).Log = job.Log.Trim(consumed)
 		}
 	}
+}
+
+// keepsChanges reports whether a job has anything that it keeps only for its dependants or its sink writer.
+func (j *Job) keepsChanges() bool {
+	_, logged := j.Log.Next(0)
+	return logged || len(j.Watermarks) > 1 || len(j.Netted) > 0
 }
 
 func (e editor) compact(compact *Compact) {

@@ -38,10 +38,10 @@ func (s *State) NextDue(job *Job, after Epoch) (due Epoch, ok bool) {
 	return due, ok
 }
 
-// Lag returns how much older than the newest epoch the oldest work of any job is.
-func (s *State) Lag() time.Duration {
+// Lag returns how much older than the newest epoch the oldest work of some jobs is.
+func (s *State) Lag(jobs []*Job) time.Duration {
 	oldest := s.Epoch
-	for _, job := range s.Jobs {
+	for _, job := range jobs {
 		if due, ok := s.NextDue(job, job.Epoch); ok {
 			oldest = min(oldest, due)
 		}

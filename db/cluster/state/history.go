@@ -59,9 +59,11 @@ func (s *State) Retention(job *Job) (longest Epoch) {
 // alterHistories starts and ends histories to match a change that has been applied to the catalog and the jobs.
 func (e editor) alterHistories(change *catalog.Change) {
 	dropped := func(subscriber Subscriber) bool { return slices.Contains(change.Drop, subscriber.ID) }
-	for _, job := range e.state.Jobs {
-		if job.History != nil && slices.ContainsFunc(job.History.Subscribers, dropped) {
-			e.unsubscribe(e.edit(job.ID), dropped)
+	if len(change.Drop) > 0 {
+		for _, job := range e.state.Jobs() {
+			if job.History != nil && slices.ContainsFunc(job.History.Subscribers, dropped) {
+				e.unsubscribe(e.edit(job.ID), dropped)
+			}
 		}
 	}
 	for _, r := range change.Relations {

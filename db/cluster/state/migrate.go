@@ -19,9 +19,10 @@ func (s *State) migrated() (*State, error) {
 			return nil, err
 		}
 	}
-	e := editCopyOf(s)
-	for _, job := range s.Jobs {
-		loaded := e.edit(job.ID)
+	jobs := s.Jobs()
+	for i, job := range jobs {
+		loaded := new(*job)
+		jobs[i] = loaded
 		if !job.Plan.Stamped {
 			loaded.Plan = planversion.Migrated(job.Plan)
 		}
@@ -31,5 +32,7 @@ func (s *State) migrated() (*State, error) {
 		}
 		loaded.Outdated = changes.Outdated()
 	}
-	return e.state, nil
+	e := editCopyOf(s)
+	e.setJobs(jobs)
+	return e.finish(), nil
 }

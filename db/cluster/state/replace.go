@@ -36,6 +36,7 @@ func (e editor) replace(op *Replace) {
 	job.Tables = slices.Clone(job.Tables)
 	e.setTree(&job, HistoryTable, old.Tree(HistoryTable))
 	*e.edit(old.ID) = job
+	e.inputsChanged()
 	progress := e.state.ProgressOf(op.Successor)
 	e.alter(&Alter{Change: &catalog.Change{
 		Relations: []*catalog.Relation{e.state.Catalog.Replaced(op.Replacement)},
@@ -97,25 +98,4 @@ func (s *State) CountsOnWatermark(job *Job, input catalog.ID) bool {
 // Unfinished reports whether a job is still being created: it backfills, or is part of a replacement.
 func (s *State) Unfinished(job *Job) bool {
 	return job.Backfill != nil || s.Catalog.Relation(job.ID).Replacement != nil
-}
-
-// InputsFirst returns the jobs, each after all that it reads.
-func (s *State) InputsFirst() []*Job {
-	ordered := make([]*Job, 0, len(s.Jobs))
-	placed := make(map[catalog.ID]bool, len(s.Jobs))
-	var place func(job *Job)
-	place = func(job *Job) {
-		if placed[job.ID] {
-			return
-		}
-		placed[job.ID] = true
-		for _, input := range job.Inputs {
-			place(s.Job(input))
-		}
-		ordered = append(ordered, job)
-	}
-	for _, job := range s.Jobs {
-		place(job)
-	}
-	return ordered
 }

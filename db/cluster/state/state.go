@@ -34,14 +34,19 @@ type State struct {
 	NextRowID        int64            `cbor:"NextRowID"`
 	NextFragment     int              `cbor:"NextFragment"`
 	Catalog          *catalog.Catalog `cbor:"Catalog"`
-	// Jobs is sorted by id. A view that has been replaced may read a later job: see InputsFirst.
-	Jobs []*Job `cbor:"Jobs"`
+	// FoldedJobs may be out of date, and is exported only to be stored. Call Job or Jobs, and see jobs.go.
+	FoldedJobs []*Job `cbor:"Jobs"`
 	// Transfers has the progress of each sink, CDC source and CDC table, sorted by id.
 	Transfers []*ConnectorProgress `cbor:"Transfers,omitempty"`
 	// Sequences is sorted by id. A sequence with no mark is at its origin.
 	Sequences []SequenceMark `cbor:"Sequences,omitempty"`
 	// Rejected holds the source rows that any job could not take.
 	Rejected *storage.Tree `cbor:"Rejected"`
+
+	// edited has the jobs that have changed since FoldedJobs was made, sorted by id.
+	edited []*Job
+	// graph is nil in a state that has just been decoded.
+	graph *graph
 }
 
 // Leader is the meta node that writes the log.
@@ -187,33 +192,10 @@ type Write struct {
 // New returns the state of a new store.
 func New() *State { return &State{Catalog: catalog.New(), NextRowID: 1, NextFragment: 1} }
 
-// Job returns the job with this id, or nil.
-func (s *State) Job(id catalog.ID) *Job {
-	if i, ok := s.search(id); ok {
-		return s.Jobs[i]
-	}
-	return nil
-}
-
-func (s *State) search(id catalog.ID) (int, bool) {
-	return slices.BinarySearchFunc(s.Jobs, id, func(j *Job, id catalog.ID) int { return cmp.Compare(j.ID, id) })
-}
-
 // Unwritten reports whether a table is still there, and has had no write since one that was seen.
 func (s *State) Unwritten(seen catalog.LastWrite) bool {
 	job := s.Job(seen.Table)
 	return job != nil && job.LastWrite == Epoch(seen.Epoch)
-}
-
-// Dependants returns the jobs that read a job's change log.
-func (s *State) Dependants(id catalog.ID) []*Job {
-	var dependants []*Job
-	for _, job := range s.Jobs {
-		if slices.Contains(job.Inputs, id) {
-			dependants = append(dependants, job)
-		}
-	}
-	return dependants
 }
 
 // Upstream returns the existing jobs among ids and all that they read, directly or not.
@@ -254,7 +236,7 @@ func (j *Job) search(table TableID) (int, bool) {
 // Blobs visits everything stored that the state refers to.
 func (s *State) Blobs(visit func(storage.Blob)) {
 	s.Rejected.Blobs(visit)
-	for _, job := range s.Jobs {
+	for _, job := range s.Jobs() {
 		job.Log.Blobs(visit)
 		for _, table := range job.Tables {
 			table.Tree.Blobs(visit)

@@ -133,7 +133,7 @@ func CancelJobs(n *parse.CancelJobs, cancelled *[]catalog.ID) Statement {
 		current := sc.Snapshot.State()
 		*cancelled = nil
 		var dropped []catalog.ID
-		for _, job := range current.Jobs {
+		for _, job := range current.Jobs() {
 			if !slices.Contains(n.IDs, int(job.ID)) || !current.Unfinished(job) {
 				continue
 			}

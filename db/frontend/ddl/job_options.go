@@ -173,7 +173,7 @@ func alterFragments(tx *catalogtxn.Txn, n *parse.AlterFragments) error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "invalid parallelism for a fragment: %q", n.Set.Value).
 			WithHint("Use a positive integer, adaptive (or 0), or DEFAULT.")
 	}
-	jobs := sc.Snapshot.State().Jobs
+	jobs := sc.Snapshot.State().Jobs()
 	edited := map[catalog.ID]*catalog.JobOptions{}
 	for _, id := range n.IDs {
 		i := slices.IndexFunc(jobs, func(j *state.Job) bool {

@@ -25,7 +25,7 @@ type Cluster struct {
 // New joins a state and a status. A job that the status does not know, or knows by an earlier plan, has an empty one.
 func New(s *state.State, status *protocol.Status) *Cluster {
 	m := &Cluster{Status: status, State: s}
-	for _, job := range s.Jobs {
+	for _, job := range s.Jobs() {
 		j := &JobView{Job: job, Cluster: m, Relation: s.Catalog.Relation(job.ID)}
 		i, known := slices.BinarySearchFunc(status.Jobs, job.ID, func(s protocol.JobStatus, id catalog.ID) int {
 			return cmp.Compare(s.ID, id)

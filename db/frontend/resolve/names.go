@@ -155,15 +155,17 @@ func (ns *Names) Relation(schema, name string) (*catalog.Relation, error) {
 
 func (ns *Names) lookUp(schema, name string) *catalog.Relation {
 	for _, s := range ns.candidates(schema) {
-		among := ns.Catalog.Relations
-		if IsSystemSchema(s) {
-			among = ns.System
+		if !IsSystemSchema(s) {
+			if r := ns.Catalog.FindRelation(s.ID, name); r != nil {
+				return r
+			}
+			continue
 		}
 		matches := func(r *catalog.Relation) bool {
 			return r.Schema == s.ID && r.Name == name && r.Named()
 		}
-		if i := slices.IndexFunc(among, matches); i >= 0 {
-			return among[i]
+		if i := slices.IndexFunc(ns.System, matches); i >= 0 {
+			return ns.System[i]
 		}
 	}
 	return nil

@@ -62,7 +62,10 @@ type Gate struct {
 
 // New returns the gate of a new term.
 func New(e env.Env, host Host, limits Limits) *Gate {
-	return &Gate{env: e, host: host, limits: limits, epochs: epochs{env: e, host: host}, writtenAlone: map[catalog.ID]state.Epoch{}}
+	return &Gate{
+		env: e, host: host, limits: limits, epochs: epochs{env: e, host: host},
+		writtenAlone: map[catalog.ID]state.Epoch{}, creators: map[catalog.ID]*term.Session{},
+	}
 }
 
 // BeginTerm proposes what a new leader owes to the last one's work.

@@ -27,9 +27,10 @@ type fixedRuns struct {
 	wakeAt state.Epoch
 }
 
-func (fixedRuns) Running(catalog.ID) bool   { return true }
-func (r fixedRuns) WantTicks() []catalog.ID { return r.ticks }
-func (r fixedRuns) NextWake() state.Epoch   { return r.wakeAt }
+func (fixedRuns) Running(catalog.ID) bool             { return true }
+func (fixedRuns) Busy(head *state.State) []*state.Job { return head.Jobs() }
+func (r fixedRuns) WantTicks() []catalog.ID           { return r.ticks }
+func (r fixedRuns) NextWake() state.Epoch             { return r.wakeAt }
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{Host: termtest.New(t), roomBytes: 1 << 20}

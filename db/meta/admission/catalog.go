@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/catalog"
@@ -103,16 +104,13 @@ func (g *Gate) alter(from *term.Session, alter *state.Alter) {
 	g.host.Propose(state.Op{Alter: alter})
 
 	head := g.host.Head()
-	creators := map[catalog.ID]*term.Session{}
-	for _, job := range head.Jobs {
-		if head.Unfinished(job) {
-			creators[job.ID] = g.creators[job.ID]
-		}
-	}
+	maps.DeleteFunc(g.creators, func(id catalog.ID, _ *term.Session) bool {
+		job := head.Job(id)
+		return job == nil || !head.Unfinished(job)
+	})
 	for _, spec := range alter.Jobs {
-		creators[spec.ID] = from
+		g.creators[spec.ID] = from
 	}
-	g.creators = creators
 	g.host.CatalogChanged()
 }
 
@@ -124,7 +122,7 @@ func (g *Gate) drop(ids ...catalog.ID) {
 func (g *Gate) dropUnfinished(chosen func(*state.Job) bool) {
 	head := g.host.Head()
 	var ids []catalog.ID
-	for _, job := range head.Jobs {
+	for _, job := range head.Jobs() {
 		if head.Unfinished(job) && !head.Catalog.Relation(job.ID).Job.Background && chosen(job) {
 			ids = append(ids, job.ID)
 		}

@@ -21,6 +21,8 @@ const (
 // Runs is what the running jobs ask of epochs.
 type Runs interface {
 	Running(job catalog.ID) bool
+	// Busy returns jobs of the head state, among them all that have work to do.
+	Busy(head *state.State) []*state.Job
 	// WantTicks returns the jobs that need an epoch in which to commit what their sources have read.
 	WantTicks() []catalog.ID
 	// NextWake returns the first moment past the newest epoch at which the clock changes a job's result, or 0.
@@ -89,34 +91,29 @@ func (e *epochs) dueForWrites(runs Runs) bool {
 	if head.Open == 0 || e.awaited >= head.Open {
 		return head.Open != 0
 	}
-	length := epochLength(head, runs)
-	if length < unwatchedLength && e.host.Now() >= e.wantedUntil && !isWatched(head) {
+	watched := func(job *state.Job) bool { return job.LastWrite == head.Open && isWatched(head, job) }
+	busy := runs.Busy(head)
+	length := epochLength(head, busy, runs)
+	if length < unwatchedLength && e.host.Now() >= e.wantedUntil && !slices.ContainsFunc(busy, watched) {
 		length = min(unwatchedLength, term.BarrierInterval(head))
 	}
 	return e.host.Due(e.lastCut + length)
 }
 
-// isWatched reports whether a write of the open epoch is on its way to a view, a sink or a subscriber.
-func isWatched(head *state.State) bool {
-	written := func(id catalog.ID) bool {
-		input := head.Job(id)
-		return input.LastWrite == head.Open || slices.ContainsFunc(input.Inputs, func(id catalog.ID) bool { return head.Job(id).LastWrite == head.Open })
-	}
-	return slices.ContainsFunc(head.Jobs, func(job *state.Job) bool {
-		if job.History != nil && written(job.ID) {
-			return true
-		}
-		return slices.ContainsFunc(job.Inputs, written) && head.Catalog.Relation(job.ID).Kind != catalog.Index
+// isWatched reports whether a job's changes go to a view, a sink or a subscriber, if only by way of an index.
+func isWatched(head *state.State, job *state.Job) bool {
+	return job.History != nil || slices.ContainsFunc(head.Dependants(job.ID), func(dependant *state.Job) bool {
+		return head.Catalog.Relation(dependant.ID).Kind != catalog.Index || isWatched(head, dependant)
 	})
 }
 
 // epochLength is half of how far the slowest job is behind, up to a quarter of the barrier interval.
 // Only a running table can stretch it to the whole interval, since all else follows the tables.
 // A backfill or a paused view must not make the other views stale.
-func epochLength(head *state.State, runs Runs) time.Duration {
+func epochLength(head *state.State, busy []*state.Job, runs Runs) time.Duration {
 	interval := term.BarrierInterval(head)
-	length := min(head.Lag()/2, interval/4)
-	for _, job := range head.Jobs {
+	length := min(head.Lag(busy)/2, interval/4)
+	for _, job := range busy {
 		if len(job.Writes) > 0 && job.Writes[0].Epoch < head.Epoch && runs.Running(job.ID) {
 			behind := time.Duration(head.Epoch-job.Writes[0].Epoch) * time.Microsecond
 			length = max(length, behind/2)

@@ -16,6 +16,19 @@ type assigner struct {
 	host term.Host
 	// assigned is what each node has last been told.
 	assigned map[*term.Session][]catalog.ID
+	// seen and sessions are what the last turn had to go by.
+	seen     *state.State
+	sessions term.Sessions
+}
+
+// upToDate reports whether nothing that bears on the assignments has changed since the last turn.
+func (a *assigner) upToDate(durable *state.State) bool {
+	if a.seen == nil || a.seen.Catalog != durable.Catalog || !slices.Equal(a.sessions, a.host.Sessions()) {
+		return false
+	}
+	hasTransfer := func(job *state.Job) bool { return durable.ProgressOf(job.ID) != nil }
+	return a.seen == durable ||
+		slices.Equal(a.seen.Transfers, durable.Transfers) && !slices.ContainsFunc(durable.ChangedSince(a.seen), hasTransfer)
 }
 
 func (a *assigner) drive() {
@@ -23,6 +36,12 @@ func (a *assigner) drive() {
 	if len(durable.Transfers) == 0 && len(a.assigned) == 0 {
 		return
 	}
+	upToDate := a.upToDate(durable)
+	a.seen = durable
+	if upToDate {
+		return
+	}
+	a.sessions = slices.Clone(a.host.Sessions())
 	wanted := map[*term.Session][]catalog.ID{}
 	for _, t := range durable.Transfers {
 		if workers := a.candidates(t); len(workers) > 0 {

@@ -91,7 +91,7 @@ func (c *crashCounter) countDeath(job *state.Job) (counted bool) {
 func (c *crashCounter) countForAllJobs() {
 	head := c.host.Head()
 	frontiers := head.Frontiers()
-	for _, job := range head.Jobs {
+	for _, job := range head.Jobs() {
 		awaitedInputs := job.Backfill != nil && !frontiers.CanBackfill(job)
 		if job.Crashes.OnProbation || !awaitedInputs {
 			c.countDeath(job)
@@ -129,10 +129,10 @@ func (c *crashCounter) retractFor(s *term.Session) {
 
 // driveProbation resets the jobs that have run calmly. It then starts the probation of the waiting
 // job with the fewest crashes, unless another should still be running alone.
-func (c *crashCounter) driveProbation() {
+func (c *crashCounter) driveProbation(busy []*state.Job) {
 	var next *state.Job
 	occupied := false
-	for _, job := range c.host.Head().Jobs {
+	for _, job := range busy {
 		crashes := job.Crashes
 		if crashes.Count == 0 || crashes.Quarantined() {
 			continue

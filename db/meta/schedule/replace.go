@@ -43,6 +43,8 @@ type replacer struct {
 	compaction  Compaction
 	runs        *runs
 	switchovers []*switchover
+	// followed is the catalog that switchovers matches.
+	followed *catalog.Catalog
 }
 
 // A switchover is the attempts to finish one replacement.
@@ -55,8 +57,8 @@ type switchover struct {
 	retryAt  time.Duration
 }
 
-func (r *replacer) drive() {
-	for _, job := range r.host.Head().Jobs {
+func (r *replacer) drive(busy []*state.Job) {
+	for _, job := range busy {
 		if job.Outdated {
 			r.renew(job.ID)
 		}
@@ -79,6 +81,10 @@ func (r *replacer) drive() {
 // followCatalog keeps one switchover for each replacement in the head state.
 func (r *replacer) followCatalog() {
 	head := r.host.Head()
+	if r.followed == head.Catalog {
+		return
+	}
+	r.followed = head.Catalog
 	r.switchovers = slices.DeleteFunc(r.switchovers, func(s *switchover) bool { return head.Job(s.Difference) == nil })
 	for _, relation := range head.Catalog.Relations {
 		known := func(s *switchover) bool { return s.Difference == relation.ID }

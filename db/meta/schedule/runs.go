@@ -38,8 +38,9 @@ type run struct {
 
 // runs starts and stops the jobs' runs.
 type runs struct {
-	env  env.Env
-	host Host
+	env    env.Env
+	host   Host
+	agenda *agenda
 	// onStart is told of each job that starts a run.
 	onStart func(*state.Job)
 
@@ -60,8 +61,8 @@ type retry struct {
 	workers term.Sessions
 }
 
-func newRuns(e env.Env, host Host, onStart func(*state.Job)) *runs {
-	return &runs{env: e, host: host, onStart: onStart, byJob: map[catalog.ID]*run{}, retries: map[catalog.ID]retry{}}
+func newRuns(e env.Env, host Host, agenda *agenda, onStart func(*state.Job)) *runs {
+	return &runs{env: e, host: host, agenda: agenda, onStart: onStart, byJob: map[catalog.ID]*run{}, retries: map[catalog.ID]retry{}}
 }
 
 // of returns a job's run, or nil.
@@ -152,8 +153,11 @@ func (rs *runs) startIsDurable(job *state.Job) bool {
 func (rs *runs) tooManyBackfills() bool {
 	head := rs.host.Head()
 	allowed := term.PositiveSetting(head, "max_concurrent_creating_streaming_jobs", math.MaxInt)
-	for _, r := range rs.all {
-		if head.Job(r.id.Job).Backfill != nil {
+	if allowed == math.MaxInt {
+		return false
+	}
+	for _, job := range rs.agenda.jobs() {
+		if job.Backfill != nil && rs.of(job.ID) != nil {
 			allowed--
 		}
 	}
@@ -169,6 +173,7 @@ func (rs *runs) stopWhere(chosen func(*run) bool) {
 		r.stopListing()
 		r.workers.Send(protocol.FromMeta{Stop: &r.id})
 		delete(rs.byJob, r.id.Job)
+		rs.agenda.add(r.id.Job)
 		return true
 	})
 }
@@ -219,7 +224,7 @@ func (rs *runs) forgetFailures(job catalog.ID) { delete(rs.retries, job) }
 // jobsOn returns the jobs that run on a compute node, or whose last run failed there.
 func (rs *runs) jobsOn(s *term.Session) []catalog.ID {
 	var jobs []catalog.ID
-	for _, job := range rs.host.Head().Jobs {
+	for _, job := range rs.host.Head().Jobs() {
 		workers := rs.retries[job.ID].workers
 		if r := rs.of(job.ID); r != nil {
 			workers = r.workers

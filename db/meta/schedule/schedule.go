@@ -7,6 +7,7 @@
 //
 // The Scheduler passes each event to the part that owns it:
 //
+//	agenda        lists the jobs that are not idle
 //	runs          starts and stops runs
 //	stepper       issues steps and commits them
 //	crashCounter  finds and quarantines a job that keeps killing its process
@@ -61,7 +62,10 @@ type Scheduler struct {
 	env       env.Env
 	host      Host
 	admission Admission
+	// catalog is the last that CatalogChanged has seen.
+	catalog *catalog.Catalog
 
+	agenda   *agenda
 	runs     *runs
 	stepper  *stepper
 	crashes  *crashCounter
@@ -72,7 +76,8 @@ type Scheduler struct {
 // New returns a scheduler under which nothing runs yet.
 func New(e env.Env, host Host, admission Admission, compaction Compaction) *Scheduler {
 	s := &Scheduler{env: e, host: host, admission: admission}
-	s.runs = newRuns(e, host, compaction.RunStarted)
+	s.agenda = newAgenda(host)
+	s.runs = newRuns(e, host, s.agenda, compaction.RunStarted)
 	s.crashes = &crashCounter{env: e, host: host, admission: admission, runs: s.runs}
 	s.replacer = &replacer{env: e, host: host, admission: admission, compaction: compaction, runs: s.runs}
 	s.stepper = &stepper{env: e, host: host, admission: admission, lastAllowed: s.replacer.lastAllowedEpoch}
@@ -82,11 +87,12 @@ func New(e env.Env, host Host, admission Admission, compaction Compaction) *Sche
 
 // Drive starts the jobs that can start, and steps those that run. It is called in each turn of the loop.
 func (s *Scheduler) Drive() {
-	s.replacer.drive()
+	s.replacer.drive(s.agenda.jobs())
 	s.runs.rebalanceIfDue()
 	head := s.host.Head()
 	frontiers := head.Frontiers()
-	for _, job := range head.Jobs {
+	busy := s.agenda.jobs()
+	for _, job := range busy {
 		r := s.runs.of(job.ID)
 		if r == nil {
 			r = s.runs.startIfReady(job)
@@ -95,15 +101,65 @@ func (s *Scheduler) Drive() {
 			s.stepper.issueSteps(r, job, frontiers)
 		}
 	}
-	s.crashes.driveProbation()
+	s.crashes.driveProbation(busy)
 	s.assigner.drive()
+	for _, job := range slices.Backward(busy) {
+		s.dismissIfIdle(head, job)
+	}
+}
+
+// dismissIfIdle takes a job off the agenda if only a change in the state or a message from its run can give it work.
+func (s *Scheduler) dismissIfIdle(head *state.State, job *state.Job) {
+	_, due := head.NextDue(job, job.Epoch)
+	if due || job.Backfill != nil || job.Outdated || job.Crashes.Count > 0 {
+		return
+	}
+	switch r := s.runs.of(job.ID); {
+	case r == nil && head.Catalog.Relation(job.ID).Job.Paused:
+		s.agenda.remove(job.ID, 0)
+	case r != nil && len(r.steps.unfinished) == 0 && !r.steps.wantsMore() && (job.WakeAt == 0 || job.WakeAt > head.Epoch):
+		s.agenda.remove(job.ID, job.WakeAt)
+	}
+}
+
+// Busy returns jobs of the head state, among them all that have work to do.
+func (s *Scheduler) Busy(*state.State) []*state.Job { return s.agenda.jobs() }
+
+// busyRuns returns the runs of the jobs on the agenda.
+func (s *Scheduler) busyRuns() (busy []*run) {
+	for _, job := range s.agenda.jobs() {
+		if r := s.runs.of(job.ID); r != nil {
+			busy = append(busy, r)
+		}
+	}
+	return busy
 }
 
 // ProcessDied says that the previous leader's process ran every job, and died with them.
 func (s *Scheduler) ProcessDied() { s.crashes.countForAllJobs() }
 
 // CatalogChanged stops the runs that no longer fit the head state.
-func (s *Scheduler) CatalogChanged() { s.runs.stopOutdated() }
+func (s *Scheduler) CatalogChanged() {
+	before, after := s.catalog, s.host.Head().Catalog
+	s.catalog = after
+	if before == nil || !onlyAddsRelations(before, after) {
+		s.agenda.addAll()
+		s.runs.stopOutdated()
+		return
+	}
+	// Only a job that the change has touched can have another plan, and those are on the agenda.
+	for _, r := range s.busyRuns() {
+		if s.runs.outdated(r) {
+			s.runs.stopWhere(func(other *run) bool { return other == r })
+		}
+	}
+}
+
+// onlyAddsRelations reports whether a catalog has all the relations and secrets of an earlier one unchanged.
+func onlyAddsRelations(before, after *catalog.Catalog) bool {
+	kept := min(len(before.Relations), len(after.Relations))
+	return slices.Equal(before.Relations, after.Relations[:kept]) && slices.Equal(before.Secrets, after.Secrets)
+}
 
 // StopAll stops every run and every connector, once the leader has turned read-only.
 func (s *Scheduler) StopAll() {
@@ -136,6 +192,7 @@ func (s *Scheduler) SessionLeft(left *term.Session) {
 // HandleProgress notes that a run wants a step. Like the handlers below, it ignores a run that has been stopped.
 func (s *Scheduler) HandleProgress(progress *protocol.Progress) {
 	if r := s.runs.find(progress.Run); r != nil {
+		s.agenda.add(r.id.Job)
 		r.steps.want(progress.Checkpoint, progress.Urgent, s.host.Now())
 		if progress.WasBehind {
 			r.steps.backfillsThrough = max(r.steps.backfillsThrough, progress.Checkpoint)
@@ -210,7 +267,7 @@ func (s *Scheduler) Running(job catalog.ID) bool { return s.runs.of(job) != nil 
 // The caller cuts that epoch.
 func (s *Scheduler) WantTicks() []catalog.ID {
 	var jobs []catalog.ID
-	for _, r := range s.runs.all {
+	for _, r := range s.busyRuns() {
 		if s.stepper.wantsTick(r) {
 			jobs = append(jobs, r.id.Job)
 		}
@@ -224,8 +281,9 @@ func (s *Scheduler) WantTicks() []catalog.ID {
 // NextWake returns the first moment past the newest epoch at which the clock changes a running job's result, or 0.
 func (s *Scheduler) NextWake() state.Epoch {
 	head := s.host.Head()
-	var soonest state.Epoch
-	for _, r := range s.runs.all {
+	busy := s.busyRuns()
+	soonest := s.agenda.nextAlarm()
+	for _, r := range busy {
 		if job := head.Job(r.id.Job); job.WakeAt > head.Epoch && job.Backfill == nil {
 			soonest = state.Sooner(soonest, job.WakeAt)
 		}
@@ -235,7 +293,7 @@ func (s *Scheduler) NextWake() state.Epoch {
 
 // SteppingSince returns when the oldest unfinished step was issued, if there is one.
 func (s *Scheduler) SteppingSince() (began time.Duration, ok bool) {
-	for _, r := range s.runs.all {
+	for _, r := range s.busyRuns() {
 		if steps := r.steps.unfinished; len(steps) > 0 && (!ok || steps[0].issuedAt < began) {
 			began, ok = steps[0].issuedAt, true
 		}

@@ -79,6 +79,7 @@ func (s *Scheduler) HandleListed(listed *protocol.Listed) {
 		if listed != nil {
 			source.assign(listed)
 		} else {
+			s.agenda.add(job.ID)
 			r.steps.wantNext(true, s.host.Now())
 		}
 	case job.Backfill != nil || job.Loading:

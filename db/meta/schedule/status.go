@@ -26,7 +26,7 @@ func (s *Scheduler) JobStatuses() []protocol.JobStatus {
 	head := s.host.Head()
 	frontiers := head.Frontiers()
 	var statuses []protocol.JobStatus
-	for _, job := range head.Jobs {
+	for _, job := range head.Jobs() {
 		status := protocol.JobStatus{ID: job.ID, FirstFragment: job.FirstFragment, Lag: s.lagOf(job, frontiers)}
 		if r := s.runs.of(job.ID); r == nil {
 			status.Waiting = s.whyNotRunning(job)

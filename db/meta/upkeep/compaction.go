@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Trees are looked over this often while the state changes, and that often while it does not.
+	// The trees of jobs that have changed are looked over this often, and all trees that often.
 	busyPlanInterval = 50 * time.Millisecond
 	idlePlanInterval = 2 * time.Second
 	// rejectedExpiryStep makes rejected rows expire together, so that their tree is not rewritten for each.
@@ -31,6 +31,10 @@ type Compaction struct {
 	// plannedAt and plannedOn are the time and the head state of the last round of planning.
 	plannedAt time.Duration
 	plannedOn *state.State
+	// plannedAllAt is the time of the last round that looked at every job.
+	plannedAllAt time.Duration
+	// unserved has the jobs for which no compactor had room in the last round.
+	unserved []catalog.ID
 	// sweeps has an entry for each running job.
 	sweeps map[catalog.ID]sweeps
 }
@@ -43,25 +47,45 @@ func NewCompaction(e env.Env, host term.Host) *Compaction {
 // Drive plans a round of tasks if one is due. It is called in each turn of the loop.
 func (c *Compaction) Drive(runs Runs) {
 	head := c.host.Head()
-	interval := busyPlanInterval
-	if c.plannedOn == head {
-		interval = idlePlanInterval
-	}
-	if !c.host.Due(c.plannedAt + interval) {
+	var jobs []*state.Job
+	switch {
+	case c.plannedOn == nil || c.host.Due(c.plannedAllAt+idlePlanInterval):
+		jobs = head.Jobs()
+		c.plannedAllAt = c.host.Now()
+		c.host.Due(c.plannedAllAt + idlePlanInterval) // plan again by then
+		maps.DeleteFunc(c.sweeps, func(job catalog.ID, _ sweeps) bool { return !runs.Running(job) })
+	case c.plannedOn != head && c.host.Due(c.plannedAt+busyPlanInterval):
+		jobs = c.changedOrUnserved(head)
+	default:
 		return
 	}
 	c.plannedAt = c.host.Now()
 	c.plannedOn = head
-	c.host.Due(c.plannedAt + idlePlanInterval) // plan again by then
-	maps.DeleteFunc(c.sweeps, func(job catalog.ID, _ sweeps) bool { return !runs.Running(job) })
+	c.unserved = nil
+	around := head.Around(jobs)
+	for _, job := range around {
+		if !runs.Running(job.ID) {
+			delete(c.sweeps, job.ID)
+		}
+	}
 
 	// In a quiet cluster the present is past the newest epoch, which shows that trees are at rest.
 	present := term.OpenEpoch(head, c.env.Now())
-	reads := findReadEpochs(head, c.host.Sessions(), runs)
-	for _, job := range head.Jobs {
+	reads := findReadEpochs(head, around, c.host.Sessions(), runs)
+	for _, job := range jobs {
 		c.compactJob(job, reads[job.ID], present)
 	}
 	c.compactRejectedRows(present)
+}
+
+func (c *Compaction) changedOrUnserved(head *state.State) []*state.Job {
+	jobs := head.ChangedSince(c.plannedOn)
+	for _, id := range slices.Compact(c.unserved) {
+		if job := head.Job(id); job != nil && job == c.plannedOn.Job(id) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
 }
 
 func (c *Compaction) compactJob(job *state.Job, reads readEpochs, present state.Epoch) {

@@ -47,14 +47,13 @@ func (r readEpochs) sparedIn(job *state.Job, table state.TableID) []state.Epoch 
 }
 
 // findReadEpochs returns when each relation may yet be read: by a transaction, by a backfill, or beside
-// a dependant that is behind.
-func findReadEpochs(head *state.State, sessions term.Sessions, runs Runs) map[catalog.ID]readEpochs {
+// a dependant that is behind. The jobs come after their inputs, and the answer holds for one whose dependants are all among them.
+func findReadEpochs(head *state.State, jobs []*state.Job, sessions term.Sessions, runs Runs) map[catalog.ID]readEpochs {
 	transactions := readEpochs{horizon: head.Epoch}
 	for _, frontend := range sessions.WithRole(protocol.Frontend) {
 		transactions = transactions.and(readEpochs{horizon: frontend.Heartbeat.OldestEpoch, spared: frontend.Heartbeat.OldSnapshots})
 	}
 	frontiers := head.Frontiers()
-	jobs := head.InputsFirst()
 	reads := make(map[catalog.ID]readEpochs, len(jobs))
 	stalled := map[catalog.ID]bool{}
 	for _, job := range jobs {

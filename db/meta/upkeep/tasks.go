@@ -57,6 +57,7 @@ func (c *Compaction) assign(to target, message protocol.Task) *task {
 			return assigned
 		}
 	}
+	c.unserved = append(c.unserved, to.job)
 	return nil
 }
 

@@ -74,7 +74,7 @@ func TestVersionsAreKeptForTransactionsAndBackfills(t *testing.T) {
 	h := hostWithTable(t)
 	expect := func(want state.Epoch) {
 		t.Helper()
-		if got := findReadEpochs(h.Head(), h.Sessions(), fixedRuns{})[statetest.ID(h.Head(), "t")].horizon; got != want {
+		if got := findReadEpochs(h.Head(), h.Head().InputsFirst(), h.Sessions(), fixedRuns{})[statetest.ID(h.Head(), "t")].horizon; got != want {
 			t.Errorf("the horizon is %d, and not %d", got, want)
 		}
 	}

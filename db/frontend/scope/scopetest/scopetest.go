@@ -40,7 +40,7 @@ func (c *Cluster) Alter(change *catalog.Change, jobs ...client.Job) {
 
 // FinishBackfills marks every job as created.
 func (c *Cluster) FinishBackfills() {
-	for _, job := range c.State.Jobs {
+	for _, job := range c.State.Jobs() {
 		job.Backfill = nil
 	}
 }
