@@ -145,7 +145,14 @@ func checkFeeders(tx *catalogtxn.Txn) error {
 			return err
 		}
 	}
-	for _, table := range after.Relations {
+	for _, changed := range tx.Relations() {
+		table := after.Relation(changed.ID)
+		if changed.Delivery != nil {
+			table = after.Relation(changed.Delivery.Table)
+		}
+		if table == nil {
+			continue
+		}
 		for i, column := range table.Columns {
 			if !callsSequence(column.Default) {
 				continue
