@@ -78,7 +78,7 @@ const (
 // largeSize returns the most that the sizes of a small key's rows add up to.
 func (s Side) largeSize() int64 { return largeKeyChunks * int64(s.Host.ChunkRows()) }
 
-func sizeOf(row []byte) int64 { return 1 + int64(len(row)/usualRowBytes) }
+func sizeOf(row []byte) int32 { return 1 + int32(len(row)/usualRowBytes) }
 
 // largeKeys has a value for each of the few keys that are kept apart for their size, by rising id.
 type largeKeys[T any] []largeKey[T]

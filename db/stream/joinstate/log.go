@@ -31,10 +31,16 @@ type rowLog struct {
 type rowChain struct {
 	// fresh leads to the rows added since the last flush, and written to the others.
 	fresh, written opstate.Address
-	// size adds up sizeOf for those rows.
-	size int64
+	// rows counts those rows, and size adds up sizeOf for them.
+	rows, size int32
 	// unloadedBefore, unless zero, is the checkpoint before which rows are only in storage.
 	unloadedBefore uint64
+}
+
+// count notes that the chain has gained a row (1) or lost it (-1).
+func (c *rowChain) count(row []byte, change int32) {
+	c.rows += change
+	c.size += change * sizeOf(row)
 }
 
 const (
@@ -81,7 +87,7 @@ func (l *rowLog) Store(changes Changes) error {
 		}
 		chain := &l.chains[id]
 		chain.fresh = link(&l.arena, chain.fresh, row)
-		chain.size += sizeOf(row)
+		chain.count(row, 1)
 	}
 	return nil
 }
@@ -90,7 +96,7 @@ func (l *rowLog) Size(id int32) int64 {
 	if large := l.large.at(id); large != nil {
 		return large.size()
 	}
-	return l.chains[id].size
+	return int64(l.chains[id].rows)
 }
 
 func (l *rowLog) Each(id int32, visit Visitor) error {
@@ -115,7 +121,7 @@ func (l *rowLog) Flush(id int32) {
 		large.flush()
 	} else if l.chains[id].fresh != 0 {
 		l.writeFresh(id)
-		if l.chains[id].size > l.largeSize() {
+		if int64(l.chains[id].size) > l.largeSize() {
 			l.enlarge(id)
 		}
 	}
@@ -187,7 +193,7 @@ func (l *rowLog) compact(sweeps bool) {
 			var row []byte
 			row, at = l.record(at)
 			if sweeps && !l.survives(l.timeOf(row)) {
-				chain.size -= sizeOf(row)
+				chain.count(row, -1)
 			} else {
 				chain.written = link(&moved, chain.written, row)
 			}

@@ -77,7 +77,7 @@ func (l *rowLog) take(load *chainLoad, part []byte) error {
 	load.parts++
 	return eachLogged(part, func(row []byte) error {
 		chain.written = link(&l.arena, chain.written, row)
-		chain.size += sizeOf(row)
+		chain.count(row, 1)
 		load.bytes += int64(recordHeaderBytes + len(row))
 		return nil
 	})
@@ -89,7 +89,7 @@ func (l *rowLog) enlargeIfOver(load *chainLoad, crowded bool) bool {
 	if crowded {
 		limit /= crowdedShare
 	}
-	if l.chains[load.id].size <= limit {
+	if int64(l.chains[load.id].size) <= limit {
 		return false
 	}
 	l.chains[load.id] = load.before
