@@ -59,9 +59,10 @@ func (t *Tree) Apply(r *Compacted) (*Tree, bool) {
 // Compact carries out a compaction, holding one output SST in memory at a time. Each becomes an
 // object of its own. It stops with the error that interrupted returns, if that is not nil.
 func (s *Store) Compact(c *Compaction, newObjectName func() string, interrupted func() error) (*Compacted, error) {
-	out := compactionOutput{store: s, plan: c, newObjectName: newObjectName}
+	kept, merged := c.divide(int64(s.options.SSTBytes / keptShare))
+	out := compactionOutput{store: s, plan: c, kept: kept, newObjectName: newObjectName}
 	defer out.writer.abandon()
-	m := newMerger(s, c.Inputs, MaxEpoch, accessOnce)
+	m := newMerger(s, merged, MaxEpoch, accessOnce)
 	defer m.close()
 	if err := m.seek(nil, false); err != nil {
 		return nil, err
@@ -93,6 +94,8 @@ type compactionOutput struct {
 	plan          *Compaction
 	newObjectName func() string
 	writer        runWriter
+	// kept has the SSTs that have yet to join the output unchanged.
+	kept []SST
 
 	// key is that of the last entry offered, if started.
 	key     []byte
@@ -113,6 +116,9 @@ func (o *compactionOutput) offer(e entry) error {
 		o.started = true
 		o.hiddenFrom = MaxEpoch + 1
 		o.deletion = entry{}
+		if err := o.keepBefore(e.key); err != nil {
+			return err
+		}
 		if o.writer.full() {
 			if err := o.uploadSST(); err != nil {
 				return err
@@ -174,7 +180,7 @@ func (o *compactionOutput) finish() (*Compacted, error) {
 	if err := o.uploadSST(); err != nil {
 		return nil, err
 	}
-	result := &Compacted{Output: o.writer.ssts, Floor: min(o.plan.Horizon, measure(o.plan.Inputs...).maxEpoch)}
+	result := &Compacted{Output: append(o.writer.ssts, o.kept...), Floor: min(o.plan.Horizon, measure(o.plan.Inputs...).maxEpoch)}
 	result.Spared = epochsBelow(o.plan.Spared, result.Floor)
 	for _, run := range o.plan.Inputs {
 		result.Inputs = append(result.Inputs, run.id())

@@ -32,6 +32,8 @@ type Compaction struct {
 	Bottom bool `cbor:"3,keyasint,omitempty"`
 	// Spill says that the output goes to an object, however small it is.
 	Spill bool `cbor:"4,keyasint,omitempty"`
+	// MayKeep lets SSTs that overlap no other stay as they are.
+	MayKeep bool `cbor:"8,keyasint,omitempty"`
 	// ExpireBefore drops the entries that were written before it.
 	ExpireBefore Epoch `cbor:"5,keyasint,omitempty"`
 	// NeededFrom is set for a timed tree (see expiry.go), and drops the entries with earlier times.
@@ -60,7 +62,9 @@ func (t *Tree) PlanCompaction(horizon Epoch, spared ...Epoch) *Compaction {
 		runs[i] = measure(run)
 	}
 	if from, to := findTier(runs); from < to {
-		return t.compaction(from, to, horizon)
+		c := t.compaction(from, to, horizon)
+		c.MayKeep = true
+		return c
 	}
 	if t.mostlyOverwritten(runs, horizon) {
 		return t.compaction(0, len(runs), horizon)

@@ -8,8 +8,8 @@ import (
 	"github.com/freshet-db/freshet/db/memory"
 )
 
-// A budget shares the node's memory among its actors, by counted bytes. One part is for operators'
-// state, and another for work that is not yet flushed.
+// A budget shares the node's memory among its actors, by counted bytes. It has a limit for all that
+// they hold, and a lower one for the part of that which is not yet flushed.
 type budget struct {
 	process        *memory.Budget
 	maxBytes       int64
@@ -54,7 +54,7 @@ func (b *budget) press() {
 	}
 }
 
-// A stateAccount is what one actor has charged to the budget for its operators' state.
+// A stateAccount is what one actor has charged to the budget.
 type stateAccount struct {
 	budget *budget
 	bytes  int64

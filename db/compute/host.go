@@ -44,7 +44,7 @@ func newHost(r *run, place ingest.Place) *host {
 	h := &host{run: r, place: place, building: &actorCheckpoint{number: r.from.Checkpoint + 1, actor: place.Index}}
 	h.rejected = h.table(state.RejectedTable)
 	h.viewErrors = newViewErrors(h)
-	h.overflow = overflow{host: h}
+	h.overflow = newOverflow(h)
 	h.state = stateAccount{budget: &r.node.memory}
 	return h
 }

@@ -22,11 +22,22 @@ type overflow struct {
 	// file is nil until the checkpoint's first Write.
 	file *spill.File
 	// holders lists who has been counted, in this checkpoint, as holding much that is not flushed.
-	holders []int
+	holders []holder
+	// held charges what they hold to the budget for state, so that caches make room for it.
+	held stateAccount
 	// flushedEarly says that an operator has had to be flushed in this checkpoint.
 	flushedEarly bool
 	// releases has a function for each object and state that must not be collected before the checkpoint commits.
 	releases []func()
+}
+
+type holder struct {
+	node  int
+	bytes int64
+}
+
+func newOverflow(h *host) overflow {
+	return overflow{host: h, held: stateAccount{budget: &h.run.node.memory}}
 }
 
 // These stand for a plan node in calls of Fits.
@@ -38,13 +49,17 @@ const (
 
 func (o *overflow) Fits(node int, bytes int64) bool {
 	budget := &o.host.run.node.memory
-	if bytes < budget.leastShare() {
-		return true
-	}
-	if !slices.Contains(o.holders, node) {
-		o.holders = append(o.holders, node)
+	i := slices.IndexFunc(o.holders, func(h holder) bool { return h.node == node })
+	if i < 0 {
+		if bytes < budget.leastShare() {
+			return true
+		}
+		i = len(o.holders)
+		o.holders = append(o.holders, holder{node: node})
 		budget.holders.Add(1)
 	}
+	o.held.excess(o.held.bytes + bytes - o.holders[i].bytes)
+	o.holders[i].bytes = bytes
 	return bytes < budget.unflushedShare()
 }
 
@@ -179,5 +194,6 @@ func (o *overflow) close() {
 		release()
 	}
 	o.host.run.node.memory.holders.Add(-int64(len(o.holders)))
-	*o = overflow{host: o.host}
+	o.held.set(0)
+	*o = newOverflow(o.host)
 }
