@@ -38,8 +38,8 @@ type actorCheckpoint struct {
 	// rejections counts the rows rejected, and errors is the change in the job's count of view errors.
 	rejections uint64
 	errors     int64
-	// keysRead counts the keys and ranges that the actor has looked for in its tables.
-	keysRead int64
+	// readCost estimates the blocks that the actor has read of its tables: one for a key, and one in each run for a range.
+	readCost int64
 }
 
 type tableBatch struct {

@@ -16,7 +16,7 @@ const (
 	// A snapshot's rows are deferred once the operators hold deferredStateFactor times Options.CheckpointBytes.
 	// From about there on, writing the state again at each checkpoint costs more than writing the rows once.
 	deferredStateFactor = 2
-	// A source's rows are deferred once state has been evicted, and more than one row in rowsPerRead costs a read.
+	// A source's rows are deferred once state has been evicted, and a block is read for every rowsPerRead rows.
 	rowsPerRead = 8
 	// A checkpoint takes in whole vnodes, up to resumedFactor times Options.CheckpointBytes by weight. It ends
 	// within a vnode only at longVNodeFactor times that.
@@ -197,7 +197,7 @@ func (d *deferral) scattered(leaf *deferredLeaf, chunk *types.Chunk) bool {
 func (d *deferral) revisitsState() bool {
 	a := d.actor
 	if d.hasSource {
-		return d.evicted && rowsPerRead*a.host.building.keysRead > max(d.pushedRows, rowsPerRead*int64(a.host.ChunkRows()))
+		return d.evicted && rowsPerRead*a.host.building.readCost > max(d.pushedRows, rowsPerRead*int64(a.host.ChunkRows()))
 	}
 	return a.pipeline.MemoryBytes() > deferredStateFactor*int64(a.run.node.options.CheckpointBytes)
 }

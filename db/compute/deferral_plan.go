@@ -50,7 +50,7 @@ func retractsInBackfill(job *plan.Job, n *plan.Node) bool {
 		return false
 	case n.Exchange != nil:
 		return retractsInBackfill(job, job.Fragments[n.Exchange.Fragment].Root)
-	case n.Filter != nil, n.Project != nil, n.ProjectSet != nil, n.Union != nil:
+	case n.Filter != nil, n.Project != nil, n.ProjectSet != nil, n.Union != nil, n.Join != nil && n.Join.Kind == plan.Inner && n.Join.Range == nil:
 		return slices.ContainsFunc(n.Inputs, func(input *plan.Node) bool { return retractsInBackfill(job, input) })
 	}
 	return true

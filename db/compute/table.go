@@ -19,12 +19,12 @@ func (t *table) tree() *storage.Tree { return t.early.over(t.host.job.Tree(t.id)
 func (t *table) Empty() bool { return t.tree().Empty() }
 
 func (t *table) Get(key []byte) ([]byte, bool, error) {
-	t.host.building.keysRead++
+	t.host.building.readCost++
 	return t.host.run.node.store.Get(t.tree(), key, storage.MaxEpoch)
 }
 
 func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) error {
-	t.host.building.keysRead++
+	t.host.building.readCost += int64(t.tree().Runs())
 	entries := t.host.run.node.store.NewIterator(t.tree(), storage.MaxEpoch)
 	defer entries.Close()
 	entries.SetUpperBound(upper)
@@ -35,12 +35,12 @@ func (t *table) Scan(lower, upper []byte, visit func(key, value []byte) bool) er
 }
 
 func (t *table) GetAll(keys [][]byte) ([][]byte, error) {
-	t.host.building.keysRead += int64(len(keys))
+	t.host.building.readCost += int64(len(keys))
 	return t.host.run.node.store.GetAll(t.tree(), keys, storage.MaxEpoch)
 }
 
 func (t *table) ScanAll(ranges []storage.KeyRange, visit func(index int, key, value []byte) bool) error {
-	t.host.building.keysRead += int64(len(ranges))
+	t.host.building.readCost += int64(len(ranges) * t.tree().Runs())
 	return t.host.run.node.store.ScanAll(t.tree(), ranges, storage.MaxEpoch, visit)
 }
 

@@ -17,6 +17,8 @@ const (
 	// The trees of jobs that have changed are looked over this often, and all trees that often.
 	busyPlanInterval = 50 * time.Millisecond
 	idlePlanInterval = 2 * time.Second
+	// deferredRuns is how many runs a backfill's deferred rows have before they are merged.
+	deferredRuns = 48
 	// rejectedExpiryStep makes rejected rows expire together, so that their tree is not rewritten for each.
 	rejectedExpiryStep = state.Epoch(time.Hour / time.Microsecond)
 )
@@ -106,7 +108,11 @@ func (c *Compaction) compactJob(job *state.Job, reads readEpochs, present state.
 			kept.spared = reads.sparedIn(job, table.ID)
 		}
 		if job.Backfill != nil && table.ID == state.DeferredTable(table.ID.Node()) {
-			kept.horizon = 0 // all its rows will soon be deleted, so reclaiming some would be wasted work
+			// Its rows are read once and deleted, so merging them early, or reclaiming some, would be wasted work.
+			if table.Tree.Runs() < deferredRuns {
+				continue
+			}
+			kept.horizon = 0
 		}
 		c.compactTable(job, table, kept, present)
 	}
