@@ -197,7 +197,7 @@ func (d *deferral) scattered(leaf *deferredLeaf, chunk *types.Chunk) bool {
 func (d *deferral) revisitsState() bool {
 	a := d.actor
 	if d.hasSource {
-		return d.evicted && rowsPerRead*a.host.building.readCost > max(d.pushedRows, rowsPerRead*int64(a.host.ChunkRows()))
+		return d.evicted && rowsPerRead*a.host.building.readCost > max(d.pushedRows, int64(a.host.ChunkRows()))
 	}
 	return a.pipeline.MemoryBytes() > deferredStateFactor*int64(a.run.node.options.CheckpointBytes)
 }
@@ -249,10 +249,7 @@ func (d *deferral) endVNode() error {
 		}
 	}
 	d.next++
-	if err := d.actor.run.stop.Err(); err != nil {
-		return err
-	}
-	return d.actor.pipeline.EndVNode()
+	return d.actor.run.stop.Err()
 }
 
 // endRows follows the last row of a checkpoint. It pushes or stores those that have been held back.
@@ -262,6 +259,9 @@ func (d *deferral) endRows() error {
 	}
 	for d.hasRows() {
 		if err := d.endVNode(); err != nil {
+			return err
+		}
+		if err := d.actor.pipeline.EndVNode(); err != nil {
 			return err
 		}
 	}

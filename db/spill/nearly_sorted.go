@@ -65,7 +65,7 @@ func (p *Partitions) sorted(pieces []Piece, rows int) (sorted []Piece) {
 		return cmp.Or(cmp.Compare(a.piece, b.piece), cmp.Compare(a.row, b.row))
 	})
 	for next := range slices.Chunk(places, p.chunkRows) {
-		chunk := pieces[0].Chunk.Take(nil)
+		chunk := emptyLike(pieces[0].Chunk, len(next))
 		for _, at := range next {
 			chunk.AppendFrom(types.Insert, pieces[at.piece].Chunk, int(at.row))
 		}

@@ -140,17 +140,25 @@ func (p *Partitions) divide() {
 		p.vnodes[0] = append(p.vnodes[0], p.unsorted...)
 		p.unsorted = nil
 	}
-	var vnodes []types.VNode
+	vnodes := make([][]types.VNode, len(p.unsorted))
+	// toCome counts each vnode's rows that have yet to be moved.
+	var toCome [types.VNodes]int
+	for i, from := range p.unsorted {
+		vnodes[i] = types.VNodesOf(nil, from.Chunk.Select(p.key), from.Chunk.Rows)
+		for _, vnode := range vnodes[i] {
+			toCome[vnode]++
+		}
+	}
 	var rows [types.VNodes][]int32
 	for i, from := range p.unsorted {
 		p.unsorted[i].Chunk = nil
-		vnodes = types.VNodesOf(vnodes, from.Chunk.Select(p.key), from.Chunk.Rows)
-		for row, vnode := range vnodes {
+		for row, vnode := range vnodes[i] {
 			rows[vnode] = append(rows[vnode], int32(row))
 		}
 		for vnode, own := range &rows {
 			if len(own) > 0 {
-				p.vnodes[vnode] = p.extend(p.vnodes[vnode], from, own)
+				p.vnodes[vnode] = p.extend(p.vnodes[vnode], from, own, toCome[vnode])
+				toCome[vnode] -= len(own)
 				rows[vnode] = own[:0]
 			}
 		}
@@ -158,14 +166,19 @@ func (p *Partitions) divide() {
 	p.unsorted = nil
 }
 
-// extend adds some rows of a piece to those of a vnode.
-func (p *Partitions) extend(pieces []Piece, from Piece, rows []int32) []Piece {
+// extend adds some rows of a piece to those of a vnode, which is to get so many in all.
+func (p *Partitions) extend(pieces []Piece, from Piece, rows []int32, toCome int) []Piece {
 	var last Piece
 	if len(pieces) > 0 {
 		last = pieces[len(pieces)-1]
 	}
 	if last.Chunk == nil || last.Tag != from.Tag || last.Chunk.Rows+len(rows) > p.chunkRows {
-		return append(pieces, Piece{Chunk: from.Chunk.Take(rows), Tag: from.Tag})
+		capacity := len(rows)
+		if from.Tag == p.unsorted[len(p.unsorted)-1].Tag {
+			capacity = max(capacity, min(toCome, p.chunkRows))
+		}
+		last = Piece{Chunk: emptyLike(from.Chunk, capacity), Tag: from.Tag}
+		pieces = append(pieces, last)
 	}
 	for i, column := range last.Chunk.Columns {
 		column.AppendRows(from.Chunk.Columns[i], rows)
@@ -174,4 +187,19 @@ func (p *Partitions) extend(pieces []Piece, from Piece, rows []int32) []Piece {
 		last.Chunk.EndRow(from.Chunk.Op(int(row)))
 	}
 	return pieces
+}
+
+// emptyLike returns a chunk with room for so many rows like those of another.
+func emptyLike(c *types.Chunk, rows int) *types.Chunk {
+	// A few long values say little of the others.
+	const mostValueBytes = 256
+	empty := &types.Chunk{Columns: make([]*types.Vector, len(c.Columns))}
+	for i, column := range c.Columns {
+		empty.Columns[i] = types.NewVector(column.Type, rows)
+		if len(column.Data) > 0 {
+			valueBytes := min(len(column.Data)/c.Rows, mostValueBytes)
+			empty.Columns[i].Data = make([]byte, 0, rows*(valueBytes+valueBytes/8+1))
+		}
+	}
+	return empty
 }
