@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// A snapshot's rows are deferred once the operators hold deferredStateFactor times Options.CheckpointBytes.
-	// From about there on, writing the state again at each checkpoint costs more than writing the rows once.
+	// A snapshot's rows are deferred once the operators hold deferredStateFactor times Options.CheckpointBytes, or
+	// deferredStateBytes. From about there on, writing the state again at each checkpoint costs more than writing
+	// the rows once. More memory does not change that, since checkpoints also come by the clock.
 	deferredStateFactor = 2
+	deferredStateBytes  = 8 << 20
 	// A source's rows are deferred once state has been evicted, and a block is read for every rowsPerRead rows.
 	rowsPerRead = 8
 	// A checkpoint takes in whole vnodes, up to resumedFactor times Options.CheckpointBytes by weight. It ends
@@ -199,7 +201,7 @@ func (d *deferral) revisitsState() bool {
 	if d.hasSource {
 		return d.evicted && rowsPerRead*a.host.building.readCost > max(d.pushedRows, int64(a.host.ChunkRows()))
 	}
-	return a.pipeline.MemoryBytes() > deferredStateFactor*int64(a.run.node.options.CheckpointBytes)
+	return a.pipeline.MemoryBytes() > min(deferredStateFactor*int64(a.run.node.options.CheckpointBytes), deferredStateBytes)
 }
 
 // resume pushes some of a backfill's stored rows, if it is time to, and reports whether it did.
