@@ -36,6 +36,7 @@ type connection struct {
 	request atomic.Pointer[env.Cancel]
 
 	in      inbox
+	counted countedReader
 	decoder *pgproto3.Backend
 	// ahead is a message that execute has looked ahead at, and that receive returns next.
 	ahead pgproto3.FrontendMessage
@@ -51,7 +52,8 @@ type connection struct {
 func newConnection(s *server, socket net.Conn) *connection {
 	c := &connection{server: s, socket: socket, writer: socket, alive: s.closing.Child()}
 	c.in = inbox{env: s.env, alive: c.alive, interrupt: c.alive, timeout: env.Forever}
-	c.decoder = pgproto3.NewBackend(&c.in, nil)
+	c.counted = countedReader{Reader: &c.in, held: s.frontend.Memory().Queries.Open()}
+	c.decoder = pgproto3.NewBackend(&c.counted, nil)
 	c.decoder.SetMaxBodyLen(maxLoginMessageBytes)
 	return c
 }
@@ -59,6 +61,7 @@ func newConnection(s *server, socket net.Conn) *connection {
 // serve is the session's task.
 func (c *connection) serve() {
 	defer c.server.forget(c)
+	defer c.counted.held.Close()
 	if err := c.converse(); !errors.Is(err, errGone) {
 		c.sendError("FATAL", err)
 		c.flush()
@@ -86,6 +89,7 @@ func (c *connection) converse() (err error) {
 	for c.alive.Err() == nil {
 		if message, err := c.receive(); err == nil {
 			c.handle(message)
+			forget(message)
 		}
 	}
 	return c.alive.Err()
@@ -98,6 +102,7 @@ func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 		c.ahead = nil
 		return message, nil
 	}
+	c.counted.held.Close()
 	message, err := c.decoder.Receive()
 	c.in.timeout = env.Forever
 	if err != nil && !sqlerr.Is(err, sqlerr.QueryCanceled) {
@@ -145,6 +150,7 @@ func (c *connection) dispatch(cancel *env.Cancel, message pgproto3.FrontendMessa
 	switch m := message.(type) {
 	case *pgproto3.Query:
 		c.report(c.query(cancel, m.String))
+		c.text = ""
 		c.ready()
 	case *pgproto3.FunctionCall:
 		c.report(sqlerr.Unsupported("the function call protocol"))

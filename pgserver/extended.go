@@ -68,7 +68,13 @@ func (c *connection) decodeParams(m *pgproto3.Bind, wanted []types.Type) ([]type
 		return nil, err
 	}
 	params := make([]types.Datum, len(wanted))
+	defer c.counted.held.Count(c.counted.held.Bytes())
 	for i, data := range m.Parameters {
+		if len(data) > smallMessageBytes {
+			if err := c.counted.held.Reserve(decodedBytes(wanted[i], data, binary.At(i)), "a parameter"); err != nil {
+				return nil, err
+			}
+		}
 		// The value outlives the message's buffer.
 		params[i], err = c.session.Decode(c.request.Load(), wanted[i], slices.Clone(data), binary.At(i))
 		if err != nil {

@@ -28,7 +28,7 @@ func (o *operator) aggregate() (iterator, error) {
 			return nil, nil
 		}
 		next := passes[0]
-		later := &partitioner{file: spilled, keys: o.node.Aggregate.GroupBy, depth: next.depth}
+		later := o.newPartitioner(spilled, o.node.Aggregate.GroupBy, next.depth)
 		result, err := o.aggregatePass(next.input, later)
 		if err != nil {
 			return nil, err

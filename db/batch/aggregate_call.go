@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr/agg"
@@ -139,6 +140,13 @@ func (c *aggregateCall) finish(o *operator, groups int) (*types.Vector, error) {
 	c.accumulator.Grow(groups)
 	if c.waiting != nil {
 		if err := c.feedWaiting(&o.claim); err != nil {
+			return nil, err
+		}
+	}
+	if c.spec.Type.Layout() == types.LayoutBytes && groups > 0 {
+		// The results are a copy of what was collected, and each is built of its parts before it is copied.
+		collected := c.accumulator.SizeBytes()
+		if err := cmp.Or(o.claim.fits(collected+2*collected/groups), o.claim.hold(int(o.claim.bytes)+collected)); err != nil {
 			return nil, err
 		}
 	}

@@ -37,7 +37,7 @@ type NodeStats struct {
 
 // Run returns a reader of a plan's rows. Nothing is read until it is asked for.
 func Run(root *plan.Node, ctx *expr.Context, inputs Inputs) (types.Reader, error) {
-	return newQuery(ctx, inputs).open(root), nil
+	return newQuery(ctx, inputs).openRoot(root), nil
 }
 
 // Analyze runs a plan to its end, and returns what each node did, by id.
@@ -45,7 +45,7 @@ func Analyze(root *plan.Node, ctx *expr.Context, inputs Inputs, clock func() tim
 	q := newQuery(ctx, inputs)
 	q.clock = clock
 	q.stats = map[int]NodeStats{}
-	rows := q.open(root)
+	rows := q.openRoot(root)
 	defer rows.Close()
 	return q.stats, each(rows.Next, func(*types.Chunk) error { return nil })
 }
@@ -55,6 +55,8 @@ type query struct {
 	ctx    *expr.Context
 	inputs Inputs
 	memory queryMemory
+	// passing counts the chunks in flight.
+	passing claim
 	// workTables has the previous round's rows of each recursive query.
 	workTables map[int][]*types.Chunk
 	// clock and stats are set by Analyze.
@@ -82,12 +84,20 @@ type operator struct {
 	next  iterator
 	// wanted, unless nil, says which rows a join above has use for.
 	wanted *wantedKeys
+	isRoot bool
 	// opened holds what is to be closed with the operator.
 	opened []interface{ Close() }
 }
 
 func (q *query) open(node *plan.Node) *operator {
-	return &operator{query: q, claim: claim{query: q}, node: node}
+	return &operator{query: q, claim: claim{query: q, node: node}, node: node}
+}
+
+func (q *query) openRoot(node *plan.Node) *operator {
+	root := q.open(node)
+	root.isRoot = true
+	q.passing.query = q
+	return root
 }
 
 // input opens one of the node's inputs.
@@ -156,6 +166,9 @@ func (o *operator) Next() (*types.Chunk, error) {
 // nextRows skips chunks without rows, and closes the operator at its end or its first error.
 func (o *operator) nextRows() (*types.Chunk, error) {
 	chunk, err := o.nextNonEmpty()
+	if chunk != nil && err == nil {
+		err = o.query.noteChunk(chunk)
+	}
 	if chunk == nil || err != nil {
 		o.Close()
 		return nil, err
@@ -186,6 +199,9 @@ func (o *operator) Close() {
 		reader.Close()
 	}
 	o.claim.Close()
+	if o.isRoot {
+		o.query.passing.Close()
+	}
 	o.opened = nil
 	o.next = replay(nil)
 }

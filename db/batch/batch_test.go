@@ -115,7 +115,7 @@ func TestRepeatedWideRowsComeInSmallChunks(t *testing.T) {
 	} {
 		rows, largest := 0, 0
 		err := f.visit(root, func(chunk *types.Chunk) { rows, largest = rows+chunk.Rows, max(largest, chunk.SizeBytes()) })
-		if err != nil || rows != copies || largest > 2*maxChunkBytes {
+		if err != nil || rows != copies || largest > 2*types.ChunkBytes {
 			t.Errorf("plan %d: %d rows, a chunk of %d bytes, error %v", i, rows, largest, err)
 		}
 	}

@@ -169,7 +169,7 @@ func (f *fixture) visit(root *plan.Node, see func(*types.Chunk)) error {
 		see(chunk)
 		return nil
 	})
-	if used := reader.(*operator).query.memory.held.Bytes(); used != 0 || f.unclosed != 0 {
+	if used := reader.(*operator).query.memory.used; used != 0 || f.unclosed != 0 {
 		f.Fatalf("the query left %d bytes held and %d scans open", used, f.unclosed)
 	}
 	return err

@@ -27,8 +27,9 @@ type hashJoin struct {
 	rightMatched []bool
 	// sorted, unless nil, gives the candidates in the keys that have many rows.
 	sorted *intervalIndex
-	// rightRowBytes is the widest right row, and maxPairs how many pairs with the probed chunk make a chunk.
-	rightRowBytes, maxPairs int
+	// rightRowBytes is the widest right row. wide says that pairs with the probed chunk may fill a chunk by their size.
+	rightRowBytes int
+	wide          bool
 
 	// The probe stands at a row of a left chunk, whose rows have the keys keyOf. It has yet to try that
 	// row with candidate and those after it. matched says whether the row has had a match.
@@ -150,7 +151,7 @@ func (j *hashJoin) index() error {
 		return err
 	}
 	j.padding = int32(rows)
-	j.rightRowBytes = widestRowBytes(j.right)
+	j.rightRowBytes = j.right.WidestRow()
 	j.right.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(j.right.Columns)))
 	return j.op.claim.hold(bufferBytes(j.right) + j.keys.sizeBytes() + j.sorted.sizeBytes())
 }
@@ -168,10 +169,10 @@ func (j *hashJoin) probe() (*types.Chunk, error) {
 		}
 		j.chunk = chunk
 		j.keyOf = j.keys.lookUp(chunk.Select(j.leftKeys), chunk.Rows)
-		j.maxPairs = rowsPerChunk(widestRowBytes(chunk) + j.rightRowBytes)
 		if err := j.prepareSearches(); err != nil {
 			return nil, err
 		}
+		j.wide = types.ChunkRows*(chunk.WidestRow()+j.rightRowBytes) > types.ChunkBytes
 		j.moveTo(0)
 	}
 	lefts, rights := j.nextPairs()
@@ -207,18 +208,24 @@ func (j *hashJoin) onlyTestsExistence() bool {
 
 // nextPairs returns candidates in order. Each left row's end is marked by a pair with the padding.
 func (j *hashJoin) nextPairs() (lefts, rights []int32) {
-	expected := min(j.maxPairs, 2*j.chunk.Rows)
+	expected := min(types.ChunkRows, 2*j.chunk.Rows)
 	lefts = make([]int32, 0, expected)
 	rights = make([]int32, 0, expected)
 	if j.matched && j.onlyTestsExistence() {
 		j.candidate = absent
 	}
-	for len(lefts) < j.maxPairs && j.row < j.chunk.Rows {
+	for size := 0; len(lefts) < types.ChunkRows && size < types.ChunkBytes && j.row < j.chunk.Rows; {
+		if j.wide {
+			size += j.chunk.RowBytes(j.row)
+		}
 		lefts = append(lefts, int32(j.row))
 		if j.candidate == absent {
 			rights = append(rights, j.padding)
 			j.moveTo(j.row + 1)
 			continue
+		}
+		if j.wide {
+			size += j.right.RowBytes(int(j.candidate))
 		}
 		rights = append(rights, j.candidate)
 		j.candidate = j.nextCandidate()
@@ -301,5 +308,12 @@ func (j *hashJoin) unmatchedRight() iterator {
 	nulls := types.NewChunk(j.op.node.Inputs[0].Types, 1)
 	nulls.AppendRow(types.Insert, slices.Repeat([]types.Datum{types.Null}, len(nulls.Columns)))
 	rows := slices.DeleteFunc(rowRange(0, int(j.padding)), func(row int32) bool { return j.rightMatched[row] })
-	return inSlices(rows, func(some []int32) *types.Chunk { return j.joined(j.spec.Output, nulls, make([]int32, len(some)), some) })
+	return func() (*types.Chunk, error) {
+		if len(rows) == 0 {
+			return nil, nil
+		}
+		some := rows[:j.right.RowsThatFit(rows, j.rightRowBytes)]
+		rows = rows[len(some):]
+		return j.joined(j.spec.Output, nulls, make([]int32, len(some)), some), nil
+	}
 }

@@ -245,8 +245,9 @@ func (j *hashJoin) prepareSearches() (err error) {
 		}
 	}
 	x.witnesses = slices.Repeat([]int32{absent}, j.chunk.Rows)
-	for first := 0; first < len(lefts); first += j.maxPairs {
-		end := min(first+j.maxPairs, len(lefts))
+	maxPairs := min(1+types.ChunkBytes/(j.chunk.WidestRow()+j.rightRowBytes+1), types.ChunkRows)
+	for first := 0; first < len(lefts); first += maxPairs {
+		end := min(first+maxPairs, len(lefts))
 		passed, err := j.test(lefts[first:end], rights[first:end])
 		if err != nil {
 			return err

@@ -7,8 +7,8 @@ import "github.com/freshet-db/freshet/db/types"
 // has most of the rows, is taken a block at a time, and its left partition is probed for each.
 func (j *hashJoin) spilled(right iterator) (iterator, error) {
 	file := j.op.newSpillFile()
-	lefts := &partitioner{file: file, keys: j.leftKeys}
-	rights := &partitioner{file: file, keys: j.rightKeys}
+	lefts := j.op.newPartitioner(file, j.leftKeys, 0)
+	rights := j.op.newPartitioner(file, j.rightKeys, 0)
 	err := each(inChunks(j.right, rowRange(0, j.right.Rows)), func(chunk *types.Chunk) error {
 		return rights.add(chunk, rowRange(0, chunk.Rows))
 	})

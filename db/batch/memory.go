@@ -4,18 +4,20 @@ import (
 	"cmp"
 
 	"github.com/freshet-db/freshet/db/memory"
-	"github.com/freshet-db/freshet/db/sqlerr"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // maxMemoryBytes keeps any one buffer within a vector's 32-bit offsets.
 const maxMemoryBytes = 3 << 30
 
-// maxChunkBytes ends a chunk early where an operator repeats wide rows.
-const maxChunkBytes = 16 << 20
+// uncountedBytes is how much a query holds before it asks the pool, so that a lookup never does.
+const uncountedBytes = 32 << 10
 
 // queryMemory counts what all of one query's operators hold.
 type queryMemory struct {
+	used int64
+	// held is what the pool has granted of that.
 	held  memory.Account
 	limit int64
 	// pool is shared with the process's other queries. The fuller it is, the sooner each of them spills.
@@ -25,31 +27,53 @@ type queryMemory struct {
 // A claim is the part of a query's memory that one holder has counted.
 type claim struct {
 	query *query
+	// node is the holder's, for the error.
+	node  *plan.Node
 	bytes int64
 }
 
 func (o *operator) newClaim() *claim {
-	c := &claim{query: o.query}
+	c := &claim{query: o.query, node: o.node}
 	o.opened = append(o.opened, c)
 	return c
 }
 
+// count replaces what the claim counts, whether or not there is room.
 func (c *claim) count(bytes int64) {
-	if change := bytes - c.bytes; change != 0 {
-		held := &c.query.memory.held
-		held.Count(held.Bytes() + change)
-		c.bytes = bytes
-	}
+	m := &c.query.memory
+	m.used += bytes - c.bytes
+	c.bytes = bytes
+	m.held.Count(max(m.used-uncountedBytes, 0))
 }
 
-// hold replaces what the claim counts, and fails if that takes the query over its limit.
+// hold is count, but fails if the query would pass its limit, or the pool has no room.
 func (c *claim) hold(bytes int) error {
-	c.count(int64(bytes))
-	if c.query.memory.held.Bytes() > c.query.memory.limit {
-		return sqlerr.New(sqlerr.OutOfMemory, "the query needs more than its %d MiB of memory", c.query.memory.limit>>20).
-			WithHint("Narrow the query, make it a materialized view, or start the server with a larger --memory.")
+	m := &c.query.memory
+	if growth := int64(bytes) - c.bytes; growth > 0 {
+		used := m.used + growth
+		if used > m.limit || !m.held.TryReserve(used-uncountedBytes-m.held.Bytes()) {
+			return m.pool.Refusal(describeHolder(c.node), used, min(m.used, m.limit))
+		}
 	}
+	c.count(int64(bytes))
 	return nil
+}
+
+func describeHolder(n *plan.Node) string {
+	switch {
+	case n == nil:
+		return "a query's rows"
+	case n.Aggregate != nil:
+		return "the groups of an aggregate"
+	case n.Join != nil:
+		return "a join"
+	case n.Window != nil:
+		return "one partition of a window function"
+	case n.Recursive != nil:
+		return "the rows of a recursive query"
+	default:
+		return "a sort"
+	}
 }
 
 // fits reports an error unless there is room for scratch space beside what the claim holds.
@@ -62,29 +86,28 @@ func (c *claim) fits(scratchBytes int) error {
 // The rest is left for its keys and indexes, for slices to grow, and for other operators.
 func (c *claim) crowded() bool {
 	const shares = 6
-	pool := c.query.memory.pool
-	// However full the pool, a little counts as free, so that what is spilled is worth a run.
-	freeInPool := max(pool.FreeBytes(), pool.MaxBytes()/32)
-	free := min(c.query.memory.limit-c.query.memory.held.Bytes(), freeInPool)
-	return c.bytes > (free+c.bytes)/shares || c.query.inputs.Env().Fault("batch.crowded")
+	return c.bytes > (c.query.memory.free()+c.bytes)/shares || c.query.inputs.Env().Fault("batch.crowded")
+}
+
+// free returns how much more the query can expect to get. However full the pool, a little counts as free,
+// so that what is spilled is worth a run.
+func (m *queryMemory) free() int64 {
+	return min(m.limit-m.used, max(m.pool.FreeBytes(), m.pool.MaxBytes()/64))
 }
 
 func (c *claim) Close() { c.count(0) }
 
-// widestRowBytes bounds the variable-length data of any one row.
-func widestRowBytes(chunk *types.Chunk) (total int) {
+// noteChunk counts the chunks that are on their way between operators, and to the client: twice the largest so far.
+func (q *query) noteChunk(chunk *types.Chunk) error {
+	size := 0
 	for _, column := range chunk.Columns {
-		var widest uint32
-		for row := 1; row < len(column.Offsets); row++ {
-			widest = max(widest, column.Offsets[row]-column.Offsets[row-1])
-		}
-		total += int(widest)
+		size += len(column.Data)
 	}
-	return total
+	if size <= uncountedBytes || int64(2*size) <= q.passing.bytes {
+		return nil
+	}
+	return q.passing.hold(2 * size)
 }
-
-// rowsPerChunk returns how many rows of a given width make a chunk.
-func rowsPerChunk(rowBytes int) int { return min(1+maxChunkBytes/(rowBytes+1), types.ChunkRows) }
 
 // appendRows adds some rows of a chunk to a buffer with the same columns.
 func appendRows(buffer *types.Chunk, from []*types.Vector, rows []int32) {
@@ -116,16 +139,14 @@ func pick(from, positions []int32) []int32 {
 }
 
 // inChunks yields the given rows of a buffer.
-func inChunks(buffer *types.Chunk, rows []int32) iterator { return inSlices(rows, buffer.Take) }
-
-// inSlices builds a chunk from each chunk's worth of row numbers.
-func inSlices(rows []int32, build func([]int32) *types.Chunk) iterator {
+func inChunks(buffer *types.Chunk, rows []int32) iterator {
+	widest := buffer.WidestRow()
 	return func() (*types.Chunk, error) {
 		if len(rows) == 0 {
 			return nil, nil
 		}
-		n := min(len(rows), types.ChunkRows)
-		chunk := build(rows[:n])
+		n := buffer.RowsThatFit(rows, widest)
+		chunk := buffer.Take(rows[:n])
 		rows = rows[n:]
 		return chunk, nil
 	}

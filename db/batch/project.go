@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -15,32 +17,34 @@ import (
 //	=> (LAMP, 20) (DESK, 140)
 func (o *operator) project() (iterator, error) {
 	exprs := o.node.Project.Exprs
-	// A plain column needs no program.
-	programs := make([]*expr.Program, len(exprs))
-	for i, e := range exprs {
-		if e.Op == expr.OpColumn {
-			continue
+	projection, err := expr.CompileProjection(exprs)
+	if err != nil {
+		return nil, err
+	}
+	projection.StopsAtFailure = true
+	input := o.inputFor(exprs...)
+	// The rows of chunk from first on are still to be computed.
+	var chunk *types.Chunk
+	first := 0
+	return func() (_ *types.Chunk, err error) {
+		if chunk == nil {
+			first = 0
+			chunk, err = input()
+			if chunk == nil || err != nil {
+				return nil, err
+			}
 		}
-		var err error
-		programs[i], err = expr.Compile(e)
+		piece, err := projection.Next(o.query.ctx, chunk, first)
 		if err != nil {
 			return nil, err
 		}
-	}
-	return mapChunks(o.inputFor(exprs...), func(chunk *types.Chunk) (*types.Chunk, error) {
-		out := &types.Chunk{Rows: chunk.Rows, Columns: make([]*types.Vector, len(programs))}
-		var allowance expr.Allowance
-		for i, program := range programs {
-			if program == nil {
-				out.Columns[i] = exprs[i].ColumnOf(chunk)
-				continue
-			}
-			column, failed, err := allowance.Eval(program, o.query.ctx, chunk)
-			if err := firstError(failed, err); err != nil {
-				return nil, err
-			}
-			out.Columns[i] = column
+		if piece.Failed != nil {
+			return nil, slices.Concat(piece.Failed...)[0].Err
 		}
-		return out, nil
-	}), nil
+		first += piece.Input.Rows
+		if first == chunk.Rows {
+			chunk = nil
+		}
+		return &types.Chunk{Rows: piece.Input.Rows, Columns: piece.Columns}, nil
+	}, nil
 }

@@ -25,12 +25,11 @@ func (o *operator) projectSet() (iterator, error) {
 	input := o.input(0)
 	next, stop := iter.Pull(func(yield func(*types.Chunk) bool) {
 		err = each(input.Next, func(chunk *types.Chunk) error {
-			size := rowsPerChunk(widestRowBytes(chunk))
 			return firstError(program.Expand(o.query.ctx, chunk, func(rows []int32, results []*types.Vector) error {
-				for first := 0; first < len(rows); first += size {
-					if !yield(expanded(chunk, rows, results, first, min(first+size, len(rows)))) {
-						return errAbandoned
-					}
+				out := chunk.Take(rows)
+				out.Columns = append(out.Columns, results...)
+				if !yield(out) {
+					return errAbandoned
 				}
 				return nil
 			}))
@@ -41,16 +40,6 @@ func (o *operator) projectSet() (iterator, error) {
 		chunk, _ := next()
 		return chunk, err
 	}, nil
-}
-
-// expanded returns a range of one batch of an expansion, with the input's columns before the results.
-func expanded(input *types.Chunk, rows []int32, results []*types.Vector, first, end int) *types.Chunk {
-	if end-first < len(rows) {
-		results = (&types.Chunk{Columns: results}).Take(rowRange(first, end)).Columns
-	}
-	out := input.Take(rows[first:end])
-	out.Columns = append(out.Columns, results...)
-	return out
 }
 
 var errAbandoned = errors.New("nobody reads the rest")

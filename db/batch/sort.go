@@ -96,9 +96,15 @@ func sharedPrefix(keys *types.Vector) int {
 	}
 	shared := keys.Bytes(0)
 	for row := 1; row < keys.Len(); row++ {
-		for !bytes.HasPrefix(keys.Bytes(row), shared) {
-			shared = shared[:len(shared)-1]
+		key := keys.Bytes(row)
+		if bytes.HasPrefix(key, shared) {
+			continue
 		}
+		same := 0
+		for same < len(key) && key[same] == shared[same] {
+			same++
+		}
+		shared = shared[:same]
 	}
 	return len(shared)
 }

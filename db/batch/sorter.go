@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 )
 
-// mergeWidth is how many sorted runs are merged at once.
+// mergeWidth is the most sorted runs that are merged at once.
 const mergeWidth = 64
 
 // A sorter is a stable sort of any number of rows. What does not fit it spills in sorted runs.
@@ -62,10 +62,16 @@ func (s *sorter) sorted() (iterator, error) {
 	if err := s.spillBuffer(); err != nil {
 		return nil, err
 	}
-	for len(s.runs) > mergeWidth {
+	// A merge holds a block of each run, and its keys.
+	runBytes := 2 * s.file.largestBlockBytes
+	width := min(max(int(s.file.query.memory.free()/2)/(runBytes+1), 2), mergeWidth, max(len(s.runs), 2))
+	if err := s.claim.hold(width * runBytes); err != nil {
+		return nil, err
+	}
+	for len(s.runs) > width {
 		shorter := s.runs
 		s.runs = nil
-		for some := range slices.Chunk(shorter, mergeWidth) {
+		for some := range slices.Chunk(shorter, width) {
 			merged, err := s.merge(some)
 			if err == nil {
 				err = s.addRun(merged)
@@ -120,8 +126,9 @@ func (s *sorter) merge(runs []spilledRun) (iterator, error) {
 			return nil, nil
 		}
 		merged := types.NewChunk(s.columns, 0)
-		for len(cursors) > 0 && !isFull(merged) {
+		for size := 0; len(cursors) > 0 && merged.Rows < types.ChunkRows && size < types.ChunkBytes; {
 			least := cursors[0]
+			size += least.chunk.RowBytes(least.row)
 			cursors = slices.Delete(cursors, 0, 1)
 			merged.AppendFrom(types.Insert, least.chunk, least.row)
 			if err := advance(least); err != nil {
@@ -130,10 +137,4 @@ func (s *sorter) merge(runs []spilledRun) (iterator, error) {
 		}
 		return merged, nil
 	}, nil
-}
-
-// isFull reports whether a chunk that grows by single rows should end. Its size takes time to sum up,
-// so it looks at that only now and then.
-func isFull(c *types.Chunk) bool {
-	return c.Rows >= types.ChunkRows || c.Rows%16 == 0 && c.SizeBytes() >= maxChunkBytes
 }

@@ -13,6 +13,9 @@ import (
 type spillFile struct {
 	query *query
 	file  *spill.File
+	// blockSize is that of a spilled chunk, of which a merge or a partitioner holds many at once.
+	// It is 0 until first needed. One wide row can make a block larger, up to largestBlockBytes.
+	blockSize, largestBlockBytes int
 }
 
 // A spilledRun lists some blocks of a spillFile, in the order of their rows.
@@ -24,8 +27,14 @@ func (o *operator) newSpillFile() *spillFile {
 	return s
 }
 
-// blockBytes is the size of a spilled chunk, of which a merge or a partitioner holds many at once.
-func (s *spillFile) blockBytes() int { return int(min(s.query.memory.limit/(16*mergeWidth), 256<<10)) }
+// blockBytes fits blocks to the memory that is free when the operator begins to spill.
+func (s *spillFile) blockBytes() int {
+	if s.blockSize == 0 {
+		m := &s.query.memory
+		s.blockSize = int(min(max(m.free()+m.used, 1)/(16*mergeWidth), 256<<10)) + 1
+	}
+	return s.blockSize
+}
 
 // write adds a chunk's rows to a run.
 func (s *spillFile) write(to *spilledRun, chunk *types.Chunk) (err error) {
@@ -43,6 +52,7 @@ func (s *spillFile) write(to *spilledRun, chunk *types.Chunk) (err error) {
 		if perBlock < chunk.Rows {
 			rows = chunk.Take(rowRange(first, min(first+perBlock, chunk.Rows)))
 		}
+		s.largestBlockBytes = max(s.largestBlockBytes, rows.SizeBytes())
 		block, err := s.file.Write(rows)
 		if err != nil {
 			return err
@@ -92,9 +102,18 @@ type partitioner struct {
 	runs    [partitionCount]spilledRun
 	buffers [partitionCount]*types.Chunk
 	hashes  []uint64
+	// claim counts the buffers.
+	claim *claim
+}
+
+func (o *operator) newPartitioner(file *spillFile, keys []int, depth int) *partitioner {
+	return &partitioner{file: file, keys: keys, depth: depth, claim: o.newClaim()}
 }
 
 func (p *partitioner) add(chunk *types.Chunk, rows []int32) error {
+	if err := p.claim.hold(partitionCount * p.file.blockBytes()); err != nil {
+		return err
+	}
 	p.hashes = types.Hash(p.hashes, chunk.Select(p.keys), chunk.Rows)
 	var parts [partitionCount][]int32
 	for _, row := range rows {
@@ -130,6 +149,7 @@ func (p *partitioner) addAll(input iterator) error {
 
 // finish completes the runs.
 func (p *partitioner) finish() error {
+	defer p.claim.Close()
 	for part := range p.buffers {
 		if err := p.flush(part); err != nil {
 			return err

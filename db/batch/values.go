@@ -17,22 +17,25 @@ func (o *operator) values() iterator {
 		if len(rows) == 0 {
 			return nil, nil
 		}
-		n := min(len(rows), types.ChunkRows)
-		chunk := types.NewChunk(o.node.Types, n)
-		var allowance expr.Allowance
-		for _, row := range rows[:n] {
-			for i, e := range row {
+		chunk := types.NewChunk(o.node.Types, min(len(rows), types.ChunkRows))
+		for size := 0; len(rows) > 0 && chunk.Rows < types.ChunkRows && size < types.ChunkBytes; rows = rows[1:] {
+			var allowance expr.Allowance
+			for i, e := range rows[0] {
 				value, err := expr.Evaluate(o.query.ctx, e)
+				size += len(value.Bytes)
 				if err == nil {
 					err = allowance.Spend(len(value.Bytes))
+				}
+				if err == nil && size > types.ChunkBytes {
+					err = o.query.passing.fits(size)
 				}
 				if err != nil {
 					return nil, err
 				}
 				chunk.Columns[i].Append(value)
 			}
+			chunk.Rows++
 		}
-		chunk.Rows, rows = n, rows[n:]
 		return chunk, nil
 	}
 }

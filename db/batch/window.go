@@ -26,16 +26,30 @@ func (o *operator) window() (iterator, error) {
 	}
 	partitions := boundaries{order: partitionedOrder(spec.PartitionBy, nil)}
 	partition := types.NewChunk(columns, 0)
+	// While a partition is evaluated, it and each call have some indexes and results for each row.
+	const scratchRowBytes = 16
+	held := 0
+	evaluator.Grown = func(resultBytes int) error { return o.claim.hold(held + 2*resultBytes) }
 	// evaluate moves the gathered partition, with its results, to the end of a chunk.
 	evaluate := func(into *types.Chunk) error {
 		if partition.Rows == 0 {
 			return nil
 		}
-		rows := rowRange(0, partition.Rows)
-		for i, column := range partition.Columns {
-			into.Columns[i].AppendRows(column, rows)
+		held = bufferBytes(partition) + bufferBytes(into) + scratchRowBytes*partition.Rows*(1+len(spec.Calls))
+		if held > int(o.claim.bytes) {
+			if err := o.claim.hold(held); err != nil {
+				return err
+			}
 		}
-		into.Rows += len(rows)
+		if into.Rows == 0 {
+			copy(into.Columns, partition.Columns)
+		} else {
+			rows := rowRange(0, partition.Rows)
+			for i, column := range partition.Columns {
+				into.Columns[i].AppendRows(column, rows)
+			}
+		}
+		into.Rows += partition.Rows
 		whole := partition
 		partition = types.NewChunk(columns, 0)
 		return evaluator.Append(whole, into.Columns[len(columns):])

@@ -56,7 +56,7 @@ func (h *host) open() error {
 		return err
 	}
 	h.eval = expr.Context{
-		Zone: zone, Random: r.env.Random, Interrupted: r.stop.Err,
+		Zone: zone, Random: r.env.Random, Interrupted: r.stop.Err, Memory: r.node.options.Memory.Queries,
 		Sleep: func(d time.Duration) error { return env.Pause(r.env, r.stop, d) },
 	}
 	return h.refresh()

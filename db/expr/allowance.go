@@ -24,19 +24,13 @@ func (a *Allowance) Spend(bytes int) error {
 	return nil
 }
 
-// Eval is Program.Eval within the allowance.
-func (a *Allowance) Eval(p *Program, ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
-	v, failed, err = p.Eval(ctx, c)
-	if err == nil {
-		err = a.hold(p.root, v)
-	}
-	return v, failed, err
-}
-
 // hold counts the result of a node. A column of the input takes no new memory, so it is free.
-func (a *Allowance) hold(n node, v *types.Vector) error {
+func (in *input) hold(n node, v *types.Vector) error {
 	if _, existing := n.(columnNode); existing {
 		return nil
 	}
-	return a.Spend(len(v.Data))
+	if err := in.held.Spend(len(v.Data)); err != nil {
+		return err
+	}
+	return in.usage.need(in.held.spentBytes)
 }

@@ -107,7 +107,7 @@ func (n *caseNode) eval(in input) (result, error) {
 	if err := merged.fill(args[len(args)-1], in, open); err != nil {
 		return result{}, err
 	}
-	return merged.result(n.result)
+	return merged.result(in, n.result)
 }
 
 // coalesceNode evaluates each argument on the rows where those before it were NULL.
@@ -129,7 +129,7 @@ func (n *coalesceNode) eval(in input) (result, error) {
 		merged.place(r.Operand, open)
 		open, _ = splitPositions(open, r, r.NullAt)
 		if len(open) == 0 || i == len(n.args) {
-			return merged.result(n.result)
+			return merged.result(in, n.result)
 		}
 		r, err = merged.eval(n.args[i], in, open)
 		if err != nil {
@@ -160,6 +160,8 @@ type patchwork struct {
 	pieces  []Operand
 	sources []patch
 	failed  []RowError
+	// heldBytes is the size of the pieces.
+	heldBytes int
 }
 
 // patch is a row of a piece. Pieces count from 1.
@@ -169,6 +171,7 @@ func newPatchwork(count int) *patchwork { return &patchwork{sources: make([]patc
 
 // eval evaluates a node at some positions, and records its failures.
 func (p *patchwork) eval(n node, in input, positions []int32) (result, error) {
+	in.held.spentBytes += p.heldBytes
 	r, err := n.eval(in.narrow(positions))
 	p.failed = mergeFailures(p.failed, renumber(r.failed, positions))
 	return r, err
@@ -188,12 +191,14 @@ func (p *patchwork) fill(n node, in input, positions []int32) error {
 
 func (p *patchwork) place(piece Operand, positions []int32) {
 	p.pieces = append(p.pieces, piece)
+	p.heldBytes += len(piece.Data)
 	for i, position := range positions {
 		p.sources[position] = patch{int32(len(p.pieces)), int32(i & piece.Mask)}
 	}
 }
 
-func (p *patchwork) result(t types.Type) (result, error) {
+func (p *patchwork) result(in input, t types.Type) (result, error) {
+	in.held.spentBytes += p.heldBytes
 	out := types.NewVector(t, len(p.sources))
 	for _, source := range p.sources {
 		if source.piece == 0 {
@@ -201,8 +206,10 @@ func (p *patchwork) result(t types.Type) (result, error) {
 		} else {
 			out.AppendFrom(p.pieces[source.piece-1].Vector, int(source.row))
 		}
-		if len(out.Data) > MaxVectorBytes {
-			return result{}, ErrTooLarge
+		if len(out.Data) > in.usage.uncountedBytes {
+			if err := in.usage.needVector(in.held, in.count, len(out.Data)); err != nil {
+				return result{}, err
+			}
 		}
 	}
 	return result{varying(out), p.failed}, nil

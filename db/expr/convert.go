@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/db/types/textsize"
 )
 
 // maxNameBytes is the length of the type name.
@@ -27,6 +28,7 @@ func AppendAsText(c *CallSite, dst []byte, t types.Type, d types.Datum) []byte {
 	if t.Kind == types.KindBool {
 		return strconv.AppendBool(dst, d.Int != 0)
 	}
+	c.Scratch(2 * (len(dst) + textsize.Of(textsize.Plain, t, d)))
 	return types.AppendText(dst, t, d, c.Context.Zone)
 }
 
@@ -94,13 +96,15 @@ func castMembers(c *CallSite, from types.Type, encoded []byte) ([]byte, error) {
 	for i, member := range types.Members(from, encoded) {
 		columns[min(i, len(columns)-1)].Append(member)
 	}
-	var converted []types.Datum
+	converted := make([]types.Datum, 0, types.MemberCount(encoded))
 	for i, column := range columns {
 		v, err := (*programs)[i].EvalAll(c.Context, &types.Chunk{Rows: column.Len(), Columns: []*types.Vector{column}})
 		if err != nil {
 			return nil, err
 		}
-		converted = append(converted, tabulate(v.Len(), v.Datum)...)
+		for row := range v.Len() {
+			converted = append(converted, v.Datum(row))
+		}
 	}
 	return types.AppendMembersLike(c.Buffer(), to, converted, encoded), nil
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -86,6 +87,8 @@ type Context struct {
 	// evaluation, not one row's.
 	Sleep       func(time.Duration) error
 	Interrupted func() error
+	// Memory, unless nil, is where large values are reserved. Running short ends the whole evaluation too.
+	Memory *memory.Pool
 	// Session evaluates the functions that depend on the session or the catalog, such as
 	// current_setting and pg_get_viewdef. It is nil in a view, where they are refused.
 	Session func(call *Expr, args []types.Datum) (types.Datum, error)

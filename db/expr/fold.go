@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -12,14 +13,34 @@ import (
 const (
 	maxFoldedBytes       = 1 << 20
 	maxFoldedGrowthBytes = 1 << 10
+	// maxFoldScratchBytes bounds what folding takes meanwhile, since no budget counts that.
+	maxFoldScratchBytes = 48 << 20
 )
 
 // Fold computes the immutable parts of e that read no column, and drops branches that cannot be taken.
 // It never raises an error: a constant that fails stays, to fail on the rows that reach it.
-func Fold(e *Expr) *Expr { return e.Rewrite(foldNode) }
+// So does one that takes long, since it can be cancelled only once the statement runs.
+func Fold(e *Expr) *Expr { return e.Rewrite(new(folder).fold) }
+
+// maxFoldChecks bounds the work of one Fold, by how often its evaluations may look for a cancellation.
+const maxFoldChecks = 16
+
+var errTooLongToFold = errors.New("expr: the constant takes too long to fold")
+
+type folder struct{ checks int }
+
+func (f *folder) check() error {
+	f.checks++
+	if f.checks > maxFoldChecks {
+		return errTooLongToFold
+	}
+	return nil
+}
 
 // foldNode folds a node whose arguments are folded already.
-func foldNode(e *Expr) *Expr {
+func foldNode(e *Expr) *Expr { return new(folder).fold(e) }
+
+func (f *folder) fold(e *Expr) *Expr {
 	switch e.Op {
 	case OpAnd:
 		return foldConnective(e, false)
@@ -30,14 +51,14 @@ func foldNode(e *Expr) *Expr {
 	case OpCoalesce:
 		return foldCoalesce(e)
 	case OpCall, OpCast, OpIn, OpField:
-		return foldApplication(e)
+		return f.foldApplication(e)
 	case OpColumn, OpConst, OpParam, OpSubquery:
 		return e
 	}
 	panic(unknownOp(e))
 }
 
-func foldApplication(e *Expr) *Expr {
+func (f *folder) foldApplication(e *Expr) *Expr {
 	hasNull := slices.ContainsFunc(e.Args, (*Expr).isNull)
 	varies := slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op != OpConst })
 	switch {
@@ -55,7 +76,7 @@ func foldApplication(e *Expr) *Expr {
 			wanted = min(wanted+len(arg.Value.Bytes), maxFoldedBytes)
 		}
 	}
-	value, err := Evaluate(&Context{Zone: time.UTC, wantedBytes: int64(wanted)}, e)
+	value, err := Evaluate(&Context{Zone: time.UTC, Interrupted: f.check, wantedBytes: int64(wanted)}, e)
 	if err != nil || len(value.Bytes) > wanted {
 		return e
 	}

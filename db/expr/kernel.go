@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -37,6 +38,13 @@ type CallSite struct {
 
 	failed  []RowError
 	aborted error
+	// held is what the evaluation holds beside this call's result, its arguments included.
+	held  Allowance
+	usage *usage
+	// checkedBytes is the size that the result may reach before it is counted again.
+	checkedBytes int
+	// pollMask is one less than the number of rows between looks for a cancellation.
+	pollMask int
 	// memos holds one value of each type that stateOf has been asked for.
 	memos []any
 	// domains is the checker that CheckValue last used.
@@ -74,15 +82,15 @@ func (c *CallSite) ArgType(i int) types.Type { return c.Args[i].Type }
 func (c *CallSite) Buffer() []byte { return c.Out.Data[len(c.Out.Data):] }
 
 // Reserve checks the size of a result before it is built. One that is too large by itself fails its row; one
-// that would overfill the batch ends the evaluation.
+// that would overfill the batch or the memory ends the evaluation.
 func (c *CallSite) Reserve(bytes int64) error {
 	switch {
 	case bytes < 0 || bytes > MaxVectorBytes:
 		return ErrTooLarge
 	case c.Context != nil && c.Context.wantedBytes > 0 && bytes > c.Context.wantedBytes:
 		return ErrTooLarge
-	case c.Out != nil && bytes+int64(len(c.Out.Data)) > MaxVectorBytes:
-		return c.Abort(ErrTooLarge)
+	case int(bytes)+len(c.Out.Data) > c.checkedBytes:
+		return c.Abort(c.usage.needVector(c.held, c.Rows, int(bytes)+len(c.Out.Data)))
 	}
 	return nil
 }
@@ -101,9 +109,14 @@ func (c *CallSite) Fail(row int, err error) {
 		return
 	}
 	c.Out.Nulls.Add(row)
-	if !errors.Is(err, ErrNull) {
-		c.failed = append(c.failed, RowError{Row: row, Err: sqlerr.From(err)})
+	if errors.Is(err, ErrNull) {
+		return
 	}
+	failure := sqlerr.From(err)
+	if c.endsEvaluation(failure) {
+		_ = c.Abort(cmp.Or(c.Context.interrupted(), err))
+	}
+	c.failed = append(c.failed, RowError{Row: row, Err: failure})
 }
 
 // stateOf returns the call's own value of type T, which starts as zero and lasts as long as the program.
@@ -117,6 +130,9 @@ func stateOf[T any](c *CallSite) *T {
 	c.memos = append(c.memos, state)
 	return state
 }
+
+// What is prepared, such as a pattern or a format, takes about so much for each byte of its text.
+const preparedBytesPerByte, preparedStepsPerByte = 32, 32
 
 // memo is what Prepared built last, and from which key.
 type memo[T any] struct {
@@ -137,10 +153,13 @@ func Prepared[T any](c *CallSite, key string, build func(key string) (T, error))
 func PreparedWith[T any](c *CallSite, key, option string, build func(key, option string) (T, error)) (T, error) {
 	m := stateOf[memo[T]](c)
 	if !m.filled || m.key != key || m.option != option {
-		m.filled = true
+		c.Scratch(preparedBytesPerByte * (len(key) + len(option)))
+		c.Work(preparedStepsPerByte * (len(key) + len(option)))
+		m.filled = false // until build has returned
 		m.key = strings.Clone(key)
 		m.option = strings.Clone(option)
 		m.value, m.err = build(m.key, m.option)
+		m.filled = true
 	}
 	return m.value, m.err
 }
@@ -165,10 +184,6 @@ func (c *CallSite) release() {
 	c.failed = nil
 	c.aborted = nil
 }
-
-// CheckInterrupt ends the whole evaluation if the statement has been cancelled, and returns why.
-// A function that can take long on one row calls it now and then.
-func (c *CallSite) CheckInterrupt() error { return c.Abort(c.Context.interrupted()) }
 
 func (o Operand) trueAt(row int) bool { return o.Ints[row&o.Mask] != 0 && !o.NullAt(row) }
 

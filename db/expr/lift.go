@@ -22,8 +22,8 @@ const (
 	maxGuessedBytes = 1 << 20
 )
 
-// rowsBetweenChecks is how many per-value calls may pass before a cancellation is noticed.
-const rowsBetweenChecks = 256
+// rowsBetweenChecks is how many per-value calls may pass before a cancellation is noticed, if the values are small.
+const rowsBetweenChecks = 16
 
 // Value lists the Go types that a lifted function may take and return. Each must match the layout of its SQL
 // type. A []byte or string shares the vector's memory and must not be changed. A Datum serves any SQL type,
@@ -119,10 +119,11 @@ func EachRow[R Value](c *CallSite, f func(row int) (R, error)) {
 		if row == sampledRows {
 			out.Data = slices.Grow(out.Data, min(len(out.Data)/sampledRows*(c.Rows-row), maxGuessedBytes))
 		}
-		if len(out.Data) > MaxVectorBytes {
-			c.aborted = ErrTooLarge
-		} else if row%rowsBetweenChecks == rowsBetweenChecks-1 && c.aborted == nil {
-			c.aborted = c.Context.interrupted()
+		if len(out.Data) > c.checkedBytes {
+			c.checkGrowth()
+		}
+		if row&c.pollMask == 0 && row > 0 && c.aborted == nil {
+			c.poll()
 		}
 	}
 }

@@ -141,7 +141,7 @@ func newCallNode(e *Expr, k Kernel, t Traits, args ...node) *callNode {
 func (n *callNode) eval(in input) (result, error) {
 	c := &n.site
 	defer c.release()
-	failed, err := evalArguments(n.args, in, c.Args)
+	failed, err := evalArguments(n.args, &in, c.Args)
 	if err != nil {
 		return result{}, err
 	}
@@ -156,6 +156,10 @@ func (n *callNode) eval(in input) (result, error) {
 	if once {
 		c.Rows = 1
 	}
+	c.usage, c.held = in.usage, in.held
+	if err := c.admit(in); err != nil {
+		return result{}, err
+	}
 	c.Out = types.NewVector(c.Expr.Type, c.Rows)
 	c.Out.Nulls = failedRows(failed)
 	if strict {
@@ -163,7 +167,7 @@ func (n *callNode) eval(in input) (result, error) {
 			c.Out.Nulls = addRows(c.Out.Nulls, arg.Nulls)
 		}
 	}
-	n.kernel(c)
+	c.run(n.kernel)
 	if c.aborted != nil {
 		return result{}, c.aborted
 	}
@@ -177,11 +181,11 @@ func (n *callNode) eval(in input) (result, error) {
 }
 
 // evalArguments evaluates nodes into operands, and returns the rows on which any failed.
-func evalArguments(nodes []node, in input, into []Operand) (failed []RowError, err error) {
+func evalArguments(nodes []node, in *input, into []Operand) (failed []RowError, err error) {
 	for i, arg := range nodes {
-		r, err := arg.eval(in)
+		r, err := arg.eval(*in)
 		if err == nil {
-			err = in.held.hold(arg, r.Vector)
+			err = in.hold(arg, r.Vector)
 		}
 		if err != nil {
 			return nil, err

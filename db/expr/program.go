@@ -16,8 +16,12 @@ type RowError struct {
 
 // Program is a compiled expression. One task uses it at a time; each use may bring another Context.
 type Program struct {
-	result types.Type
-	root   node
+	expr     *Expr
+	root     node
+	splitter splitter
+	usage    usage
+	// hasEffects is known once the expression has been examined.
+	examined, hasEffects bool
 }
 
 // Compile prepares an expression whose columns are positions in the chunks it will be given.
@@ -26,7 +30,7 @@ func Compile(e *Expr) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{result: e.Type, root: root}, nil
+	return &Program{expr: e, root: root}, nil
 }
 
 // Eval computes the expression on every row. A row that fails is NULL in v, and is listed once in failed,
@@ -34,30 +38,90 @@ func Compile(e *Expr) (*Program, error) {
 // afterwards.
 func (p *Program) Eval(ctx *Context, c *types.Chunk) (v *types.Vector, failed []RowError, err error) {
 	if c.Rows == 0 {
-		return types.NewVector(p.result, 0), nil, nil
+		return types.NewVector(p.expr.Type, 0), nil, nil
 	}
-	r, err := p.root.eval(wholeChunk(ctx, c))
+	for first := 0; first < c.Rows; {
+		var part *types.Vector
+		var bad []RowError
+		piece, err := p.splitter.next(c, first, func(piece *types.Chunk, maySplit bool) (err error) {
+			in := p.usage.begin(ctx, piece, maySplit && p.isRepeatable())
+			defer p.usage.end()
+			if v != nil {
+				in.held.spentBytes = len(v.Data)
+			}
+			part, bad, err = p.evalWhole(in)
+			return p.usage.orFewerRows(err)
+		})
+		if err != nil || piece == c {
+			return part, bad, err
+		}
+		if v == nil {
+			v = types.NewVector(p.expr.Type, c.Rows)
+		}
+		if len(v.Data)+len(part.Data) > MaxVectorBytes {
+			return nil, nil, ErrTooLarge
+		}
+		v.AppendRows(part, allPositions(piece.Rows))
+		failed = appendFailures(failed, bad, first)
+		first += piece.Rows
+	}
+	return v, failed, nil
+}
+
+// evalWhole computes a vector with a value for each row of a chunk.
+func (p *Program) evalWhole(in input) (*types.Vector, []RowError, error) {
+	r, err := p.root.eval(in)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !r.IsConstant() {
-		return relabel(r.Vector, p.result), r.failed, nil
+	if !r.IsConstant() || in.count == 1 {
+		return relabel(r.Vector, p.expr.Type), r.failed, nil
 	}
-	if len(r.Data)*c.Rows > MaxVectorBytes {
-		return nil, nil, ErrTooLarge
+	if err := in.usage.needVector(in.held, in.count, len(r.Data)*in.count); err != nil {
+		return nil, nil, err
 	}
-	return relabel(r.Take(make([]int32, c.Rows)), p.result), r.failed, nil
+	return relabel(r.Take(make([]int32, in.count)), p.expr.Type), r.failed, nil
+}
+
+// appendFailures adds the failures of a piece that begins at a row of its chunk.
+func appendFailures(to, failed []RowError, first int) []RowError {
+	for _, f := range failed {
+		to = append(to, RowError{Row: first + f.Row, Err: f.Err})
+	}
+	return to
 }
 
 // Filter returns the rows on which the expression is true, in the memory of into. Each conjunct sees
 // only the rows that the earlier ones left, and a row that any conjunct excludes does not fail.
 func (p *Program) Filter(ctx *Context, c *types.Chunk, into []int32) (kept []int32, failed []RowError, err error) {
+	kept = into[:0]
+	for first := 0; first < c.Rows; {
+		var passed []int32
+		var bad []RowError
+		piece, err := p.splitter.next(c, first, func(piece *types.Chunk, maySplit bool) (err error) {
+			in := p.usage.begin(ctx, piece, maySplit && p.isRepeatable())
+			defer p.usage.end()
+			passed, bad, err = p.filterWhole(in, kept[len(kept):])
+			return p.usage.orFewerRows(err)
+		})
+		if err != nil || piece == c {
+			return passed, bad, err
+		}
+		for _, row := range passed {
+			kept = append(kept, int32(first)+row)
+		}
+		failed = appendFailures(failed, bad, first)
+		first += piece.Rows
+	}
+	return kept, failed, nil
+}
+
+func (p *Program) filterWhole(in input, into []int32) (kept []int32, failed []RowError, err error) {
 	terms := []node{p.root}
 	if and, ok := p.root.(*connectiveNode); ok && and.decisive == 0 {
 		terms = and.terms
 	}
-	kept = slices.Grow(into[:0], c.Rows)
-	in := wholeChunk(ctx, c)
+	kept = slices.Grow(into, in.count)
 	for _, term := range terms {
 		if in.count == 0 {
 			break
@@ -142,7 +206,8 @@ type input struct {
 	rows  []int32
 	count int
 	// held counts the memory of the arguments that enclosing calls have computed and still hold.
-	held Allowance
+	held  Allowance
+	usage *usage
 }
 
 var defaultContext = Context{Zone: time.UTC}

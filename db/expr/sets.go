@@ -1,14 +1,12 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
-
-// maxBatchBytes ends a batch of wide generated rows early.
-const maxBatchBytes = 16 << 20
 
 // ReturnsSet reports whether the functions of that name return sets.
 func ReturnsSet(name string) bool {
@@ -34,6 +32,10 @@ type SetProgram struct {
 	sets []*setCall
 	// columns are the types of every call's results, then of the ordinality.
 	columns []types.Type
+	// repeatable says that the arguments can be evaluated again with no harm.
+	repeatable bool
+	splitter   splitter
+	usage      usage
 }
 
 type setCall struct {
@@ -47,7 +49,7 @@ type setCall struct {
 
 // CompileSets prepares calls of set-returning functions, whose arguments are scalar.
 func CompileSets(calls []*Expr) (*SetProgram, error) {
-	p := &SetProgram{}
+	p := &SetProgram{repeatable: !slices.ContainsFunc(calls, hasEffects)}
 	for _, e := range calls {
 		o := e.function()
 		if o == nil || o.generator == nil {
@@ -73,29 +75,52 @@ func CompileSets(calls []*Expr) (*SetProgram, error) {
 func (p *SetProgram) Expand(
 	ctx *Context, c *types.Chunk, emit func(rows []int32, columns []*types.Vector) error,
 ) (failed []RowError, err error) {
-	if c.Rows == 0 {
-		return nil, nil
-	}
-	in := wholeChunk(ctx, c)
 	defer p.release()
-	for _, s := range p.sets {
-		s.site.Context = in.ctx
-		bad, err := evalArguments(s.args, in, s.site.Args)
+	for first := 0; first < c.Rows; {
+		var bad []RowError
+		piece, err := p.splitter.next(c, first, func(piece *types.Chunk, maySplit bool) (err error) {
+			p.release()
+			bad, err = p.evalArguments(p.usage.begin(ctx, piece, maySplit && p.repeatable))
+			return p.usage.orFewerRows(err)
+		})
+		if err == nil {
+			bad, err = p.expandPiece(bad, &setOutput{ctx: p.usage.ctx, types: p.columns, input: piece, first: first, emit: emit})
+		}
 		if err != nil {
 			return nil, err
 		}
+		failed = appendFailures(failed, bad, first)
+		first += piece.Rows
+	}
+	return failed, nil
+}
+
+func (p *SetProgram) evalArguments(in input) (failed []RowError, err error) {
+	for _, s := range p.sets {
+		bad, err := evalArguments(s.args, &in, s.site.Args)
+		if err != nil {
+			return nil, err
+		}
+		s.site.Context, s.site.usage, s.site.held = in.ctx, in.usage, in.held
 		failed = mergeFailures(failed, bad)
 	}
-	out := &setOutput{ctx: in.ctx, types: p.columns, emit: emit}
+	return failed, nil
+}
+
+// expandPiece runs the calls on the rows whose arguments have been evaluated, and adds to those that failed.
+func (p *SetProgram) expandPiece(failed []RowError, out *setOutput) ([]RowError, error) {
 	out.reset(0)
 	skipped := failedRows(failed)
 	var refused []RowError
-	for row := range c.Rows {
+	for row := range out.input.Rows {
 		if skipped.Has(row) {
 			continue
 		}
 		bad, err := p.start(row)
 		if err != nil {
+			return nil, err
+		}
+		if err := out.ctx.interrupted(); err != nil {
 			return nil, err
 		}
 		if bad != nil {
@@ -110,6 +135,7 @@ func (p *SetProgram) Expand(
 }
 
 func (p *SetProgram) release() {
+	p.usage.end()
 	for _, s := range p.sets {
 		s.site.release()
 		s.next = nil
@@ -125,9 +151,15 @@ func (p *SetProgram) start(row int) (bad *sqlerr.Error, err error) {
 			continue
 		}
 		s.site.Out = &types.Vector{}
-		s.next, err = s.function.generator(&s.site, args)
+		s.site.run(func(c *CallSite) { s.next, err = s.function.generator(c, args) })
+		if s.site.aborted != nil {
+			return nil, s.site.aborted
+		}
+		if err != nil && s.site.endsEvaluation(sqlerr.From(err)) {
+			return nil, cmp.Or(s.site.Context.interrupted(), err)
+		}
 		if err != nil {
-			return sqlerr.From(err), s.site.aborted
+			return sqlerr.From(err), nil
 		}
 	}
 	return nil, nil
@@ -135,12 +167,14 @@ func (p *SetProgram) start(row int) (bad *sqlerr.Error, err error) {
 
 // drain writes all the results of one input row, each with its ordinal.
 func (p *SetProgram) drain(row int, out *setOutput) error {
+	rowBytes := out.input.RowBytes(row)
 	for ordinal := int64(1); p.step(out.columns); ordinal++ {
 		numbers := out.columns[len(out.columns)-1]
 		numbers.Ints = append(numbers.Ints, ordinal)
-		out.rows = append(out.rows, int32(row))
+		out.rows = append(out.rows, int32(out.first+row))
+		out.repeatedBytes += rowBytes
 		if out.full() {
-			if err := out.flush(types.ChunkRows); err != nil {
+			if err := out.flush(len(out.rows)); err != nil {
 				return err
 			}
 		}
@@ -168,21 +202,27 @@ func (p *SetProgram) step(columns []*types.Vector) (more bool) {
 
 // setOutput is the batch being filled.
 type setOutput struct {
-	ctx     *Context
-	types   []types.Type
+	ctx   *Context
+	types []types.Type
+	// repeatedBytes is the size of the input rows that the batch will repeat.
+	repeatedBytes int
+	// input is a piece of the chunk, which begins at its row first.
+	input   *types.Chunk
+	first   int
 	emit    func(rows []int32, columns []*types.Vector) error
 	rows    []int32
 	columns []*types.Vector
 }
 
 func (o *setOutput) reset(capacity int) {
+	o.repeatedBytes = 0
 	o.rows = make([]int32, 0, capacity)
 	o.columns = types.NewChunk(o.types, capacity).Columns
 }
 
 func (o *setOutput) full() bool {
-	return len(o.rows) >= types.ChunkRows ||
-		slices.ContainsFunc(o.columns, func(v *types.Vector) bool { return len(v.Data) >= maxBatchBytes })
+	return len(o.rows) >= types.ChunkRows || o.repeatedBytes >= types.ChunkBytes ||
+		slices.ContainsFunc(o.columns, func(v *types.Vector) bool { return len(v.Data) >= types.ChunkBytes })
 }
 
 // flush emits the batch, and starts another with room for capacity rows.

@@ -37,6 +37,7 @@ func (s *Session) declare(st *query.Statement, n *pg.DeclareCursorStmt, params [
 		name:      n.Portalname,
 		held:      n.Options&cursorHold != 0 || !s.caller.Txn.Explicit,
 		result:    rows,
+		keptBytes: keptBytes(st.Parsed.Text()),
 	}
 	if err = s.portals.add(cursor); err != nil {
 		rows.Close()

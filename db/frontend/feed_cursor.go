@@ -20,7 +20,11 @@ func (ps *portals) eachFeed(visit func(*feed.Feed)) {
 }
 
 // Answered says that the client has asked for its results so far, and so has the rows that it has fetched.
-func (s *Session) Answered() { s.portals.eachFeed((*feed.Feed).Settle) }
+func (s *Session) Answered() {
+	s.portals.eachFeed((*feed.Feed).Settle)
+	s.holdings.endParsing()
+	s.statements.countShapes()
+}
 
 // addFeedCursor completes a portal as a cursor on a feed, which it closes if the name is taken.
 func (ps *portals) addFeedCursor(cursor *Portal, declaration *query.Statement, f *feed.Feed) error {

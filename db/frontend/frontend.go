@@ -91,6 +91,9 @@ func New(e env.Env, cluster *client.Cluster, o Options) *Frontend {
 	return f
 }
 
+// Memory returns the budget of the process.
+func (f *Frontend) Memory() *memory.Budget { return f.memory }
+
 // Webhooks returns a receiver of the requests that are posted to webhook tables.
 func (f *Frontend) Webhooks() *webhook.Receiver {
 	return &webhook.Receiver{Env: f.env, Cluster: f.cluster, Keys: f.options.External.Keys, ChunkRows: f.options.ChunkRows}

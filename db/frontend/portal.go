@@ -18,7 +18,8 @@ type portals struct {
 	// opened counts all that the session has had.
 	opened int
 	// now gives the time at which one opens.
-	now func() time.Time
+	now      func() time.Time
+	holdings *holdings
 }
 
 // Portal is a statement with its parameters, and what is left of its result. A cursor is a portal.
@@ -31,6 +32,8 @@ type Portal struct {
 	// serial counts the portals opened up to this one. A rollback closes those opened after its savepoint.
 	serial       int
 	openedMicros int64
+	// keptBytes is what the session has counted for the portal.
+	keptBytes int64
 	// held is set for a portal that outlives a commit.
 	held bool
 	// result is nil until the portal has been started.
@@ -54,6 +57,15 @@ func (s *Session) Bind(name string, st *query.Statement, params []types.Datum, b
 func (ps *portals) add(p *Portal) error {
 	if slices.ContainsFunc(ps.open, func(other *Portal) bool { return other.name == p.name }) {
 		return sqlerr.New(sqlerr.DuplicateCursor, "cursor %q already exists", p.name)
+	}
+	for _, param := range p.params {
+		p.keptBytes += int64(len(param.Bytes))
+	}
+	if p.name != "" {
+		p.keptBytes += cursorBytes + p.Statement.KeptBytes
+	}
+	if err := ps.holdings.add(p.keptBytes, "the session's cursors and portals"); err != nil {
+		return err
 	}
 	ps.opened++
 	p.serial = ps.opened
@@ -83,6 +95,7 @@ func (ps *portals) closeWhere(matches func(*Portal) bool) {
 			return false
 		}
 		p.result.Close()
+		ps.holdings.change(-p.keptBytes)
 		return true
 	})
 }

@@ -95,7 +95,7 @@ func (s *Session) runPostgres(st *query.Statement, params []types.Datum, lone bo
 	case *pg.Node_ClosePortalStmt:
 		return s.portals.closeCursor(n.ClosePortalStmt.Portalname)
 	case *pg.Node_PrepareStmt:
-		return result.Done("PREPARE", s.statements.runPrepare(n.PrepareStmt, st.Source))
+		return result.Done("PREPARE", s.statements.runPrepare(n.PrepareStmt, st))
 	case *pg.Node_ExecuteStmt:
 		target, arguments, err := s.statements.arguments(n.ExecuteStmt)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/frontend/advisory"
 	"github.com/freshet-db/freshet/db/frontend/dml"
@@ -19,6 +20,7 @@ type Session struct {
 	caller *scope.Caller
 	client Client
 
+	holdings     holdings
 	statements   *statements
 	portals      *portals
 	variables    *variables
@@ -44,6 +46,11 @@ func (f *Frontend) Connect(cancel *env.Cancel, startup Startup, c Client) (*Sess
 		return nil, err
 	}
 	s := f.newSession(c, initial, startup.ProcessID)
+	if initial.Who.Login == catalog.RootID { // who must be able to get in and end the others
+		s.holdings.change(sessionBytes)
+	} else if err := s.holdings.add(sessionBytes, "another connection"); err != nil {
+		return nil, err
+	}
 	s.activity.enrol(startup.Interrupt)
 	s.ShowIdle()
 	return s, nil
@@ -61,8 +68,10 @@ func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint3
 		Settings: initial,
 	}
 	caller.Advisory = advisory.New(caller, caller.Locks)
-	s := &Session{caller: caller, client: c, portals: &portals{now: caller.Env.Now}}
-	s.statements = &statements{caller: caller, portals: s.portals, byName: map[string]*query.Statement{}}
+	s := &Session{caller: caller, client: c}
+	s.holdings = holdings{pool: f.memory.Queries, held: f.memory.Queries.Open()}
+	s.portals = &portals{now: caller.Env.Now, holdings: &s.holdings}
+	s.statements = &statements{caller: caller, portals: s.portals, holdings: &s.holdings, byName: map[string]*query.Statement{}}
 	s.variables = &variables{caller: caller, initial: initial}
 	s.writer = dml.NewWriter(caller)
 	s.transactions = &transactions{caller: caller, portals: s.portals, variables: s.variables, writer: s.writer}
@@ -76,6 +85,7 @@ func (f *Frontend) newSession(c Client, initial *scope.Settings, processID uint3
 
 // Close rolls back the transaction and frees what the session holds.
 func (s *Session) Close() {
+	defer s.holdings.held.Close()
 	defer s.activity.withdraw()
 	defer s.caller.Advisory.UnlockAll()
 	s.transactions.rollback()

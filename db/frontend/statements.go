@@ -29,6 +29,9 @@ type statements struct {
 	portals *portals
 	byName  map[string]*query.Statement
 	shapes  query.Shapes
+	// holdings counts the statements in byName, and shapeBytes for the shapes.
+	holdings   *holdings
+	shapeBytes int64
 }
 
 var errNotUTF8 = sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
@@ -48,7 +51,11 @@ func (s *Session) Script(cancel *env.Cancel, text string) (portals []*Portal, er
 		if !utf8.ValidString(text) {
 			return errNotUTF8
 		}
+		if err := s.holdings.beforeParsing(text); err != nil {
+			return err
+		}
 		statements, params, err := s.statements.shapes.Parse(text, s.caller.Settings.Zone)
+		s.holdings.afterParsing(text)
 		if len(statements) == 0 {
 			statements = append(statements, &query.Statement{Source: text})
 		}
@@ -67,10 +74,16 @@ func (s *Session) Prepare(cancel *env.Cancel, name, text string, declared []type
 		s.statements.close(name)
 	}
 	return s.guard(cancel, func() error {
+		if err := s.holdings.beforeParsing(text); err != nil {
+			return err
+		}
+		defer s.holdings.endParsing()
 		st, err := s.statements.toPrepare(text, slices.Clone(declared))
 		if err != nil {
 			return err
 		}
+		s.holdings.afterParsing(text)
+		st.KeptBytes = keptBytes(text)
 		if err := s.statements.prepare(name, st); err != nil {
 			return err
 		}
@@ -143,8 +156,22 @@ func (ss *statements) prepare(name string, st *query.Statement) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := ss.holdings.add(st.KeptBytes, "the session's prepared statements"); err != nil {
+		return err
+	}
 	ss.byName[name] = st
 	return nil
+}
+
+// countShapes counts the plans that the session keeps unasked, and drops them if memory is short.
+func (ss *statements) countShapes() {
+	size := ss.shapes.SizeBytes()
+	if size > ss.shapeBytes && !ss.holdings.addIfPlenty(size-ss.shapeBytes) {
+		ss.shapes.Forget()
+		size = 0
+	}
+	ss.holdings.change(min(size-ss.shapeBytes, 0))
+	ss.shapeBytes = size
 }
 
 // columnsOf returns what a statement that is being prepared will yield. planned is the plan of the
@@ -186,7 +213,21 @@ func (ss *statements) find(name string) (*query.Statement, error) {
 }
 
 // close forgets a prepared statement, if there is one.
-func (ss *statements) close(name string) { delete(ss.byName, name) }
+func (ss *statements) close(name string) {
+	if st := ss.byName[name]; st != nil {
+		ss.holdings.change(-st.KeptBytes)
+		delete(ss.byName, name)
+	}
+}
+
+// closeNamed forgets all the prepared statements but the unnamed one.
+func (ss *statements) closeNamed() {
+	for _, name := range slices.Sorted(maps.Keys(ss.byName)) {
+		if name != "" {
+			ss.close(name)
+		}
+	}
+}
 
 // Decode reads a parameter's value, which may share the data's bytes. Nil is NULL.
 func (s *Session) Decode(cancel *env.Cancel, t types.Type, data []byte, binary bool) (d types.Datum, err error) {
@@ -216,9 +257,10 @@ func (s *Session) Decode(cancel *env.Cancel, t types.Type, data []byte, binary b
 	return d, err
 }
 
-func (ss *statements) runPrepare(n *pg.PrepareStmt, source string) error {
+func (ss *statements) runPrepare(n *pg.PrepareStmt, from *query.Statement) error {
 	st := query.Unprepared(n.Query)
-	st.Source = source
+	st.Source = from.Source
+	st.KeptBytes = keptBytes(from.Parsed.Text())
 	for _, name := range n.Argtypes {
 		var t types.Type
 		err := ss.caller.InScope(func(sc *scope.Scope) (err error) {
@@ -262,7 +304,7 @@ func (ss *statements) arguments(n *pg.ExecuteStmt) (*query.Statement, []types.Da
 
 func (ss *statements) deallocate(name string) (*result.Result, error) {
 	if name == "" {
-		maps.DeleteFunc(ss.byName, func(name string, _ *query.Statement) bool { return name != "" })
+		ss.closeNamed()
 		return result.Done("DEALLOCATE ALL", nil)
 	}
 	_, err := ss.find(name)
@@ -291,7 +333,8 @@ func (s *Session) discard(target pg.DiscardMode) (*result.Result, error) {
 	s.variables.resetAll()
 	s.caller.Sequences.Discard()
 	s.caller.Advisory.UnlockAll()
-	clear(s.statements.byName)
+	s.statements.closeNamed()
+	s.statements.close("")
 	return result.Done("DISCARD ALL", s.definer.discardTemporaries())
 }
 

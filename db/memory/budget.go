@@ -78,6 +78,9 @@ func (p *Pool) ShareBytes() int64 { return p.budget.totalBytes / 8 }
 // MaxBytes returns what the pool can hold in an otherwise idle process.
 func (p *Pool) MaxBytes() int64 { return p.budget.totalBytes / 2 }
 
+// CeilingBytes returns what the pool can hold with the last reserve, which is for the smallest accounts.
+func (p *Pool) CeilingBytes() int64 { return p.MaxBytes() + p.budget.totalBytes/16 }
+
 // FreeBytes returns how much more a large account could reserve now. It may be negative.
 func (p *Pool) FreeBytes() int64 { return p.limit() - p.UsedBytes() }
 
@@ -87,12 +90,15 @@ func (p *Pool) limit() int64 {
 	return min(max(b.totalBytes/4*3-others, p.ShareBytes()), p.MaxBytes())
 }
 
-// take adds bytes to the pool, unless that overfills it. Small accounts have a higher limit
-// than any large one, so that a statement that has taken all it can does not stop the others.
+// take adds bytes to the pool, unless that overfills it. The smaller an account, the higher its
+// limit, so that a statement that has taken all it can does not stop the others.
 func (p *Pool) take(bytes, accountBytes int64) bool {
 	limit := p.limit()
-	if accountBytes <= p.budget.totalBytes/256 {
-		limit = p.MaxBytes() + p.budget.totalBytes/32
+	switch total := p.budget.totalBytes; {
+	case accountBytes <= total/256:
+		limit = p.CeilingBytes()
+	case accountBytes <= total/32:
+		limit += total / 32
 	}
 	for {
 		used := p.usedBytes.Load()

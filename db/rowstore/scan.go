@@ -8,9 +8,6 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// maxChunkBytes ends a chunk of wide rows early.
-const maxChunkBytes = 16 << 20
-
 // ScanOptions say what to read.
 type ScanOptions struct {
 	Store *storage.Store
@@ -63,7 +60,7 @@ func (s *Scanner) Next() (*types.Chunk, error) {
 	var keys [][]byte
 	sorting := s.KeyOrder && !s.started
 	s.started = true
-	for size := 0; s.copies > 0 && chunk.Rows < s.ChunkRows && size < maxChunkBytes; {
+	for size := 0; s.copies > 0 && chunk.Rows < s.ChunkRows && size < types.ChunkBytes; {
 		if err := s.format.Decode(s.row, into); err != nil {
 			return nil, err
 		}

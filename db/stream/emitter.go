@@ -40,9 +40,10 @@ type rowEmitter struct {
 	ctx     operatorContext
 	decoder *opstate.RowDecoder
 	// finish, if set, turns the decoded columns into the output's.
-	finish func(decoded []*types.Vector, rows int) []*types.Vector
-	rows   [][]byte
-	ops    opList
+	finish   func(decoded []*types.Vector, rows int) []*types.Vector
+	rows     [][]byte
+	rowBytes int
+	ops      opList
 }
 
 func newRowEmitter(ctx operatorContext, columns []types.Type) *rowEmitter {
@@ -53,6 +54,7 @@ func newRowEmitter(ctx operatorContext, columns []types.Type) *rowEmitter {
 func (e *rowEmitter) add(row []byte, weight int64) error {
 	for range max(weight, -weight) {
 		e.rows = append(e.rows, row)
+		e.rowBytes += len(row)
 		e.ops.add(opOf(weight))
 		if err := e.flushIfFull(); err != nil {
 			return err
@@ -73,13 +75,14 @@ func (e *rowEmitter) replace(before, after []byte) error {
 		return e.add(before, -1)
 	}
 	e.rows = append(e.rows, before, after)
+	e.rowBytes += len(before) + len(after)
 	e.ops.add(types.UpdateDelete)
 	e.ops.add(types.UpdateInsert)
 	return e.flushIfFull()
 }
 
 func (e *rowEmitter) flushIfFull() error {
-	if len(e.rows) < e.ctx.host.ChunkRows() {
+	if len(e.rows) < e.ctx.host.ChunkRows() && e.rowBytes < types.ChunkBytes {
 		return nil
 	}
 	return e.flush()
@@ -102,5 +105,6 @@ func (e *rowEmitter) flush() error {
 	}
 	clear(e.rows)
 	e.rows = e.rows[:0]
+	e.rowBytes = 0
 	return e.ctx.emit(e.ops.take(columns))
 }

@@ -17,34 +17,42 @@ import (
 //	sales +(lamp, 10) +(gift, 0)  =>  +(LAMP, 10) +(GIFT, NULL); errors +1
 //	sales -(gift, 0)              =>  -(GIFT, NULL); errors -1
 type project struct {
-	ctx      operatorContext
-	programs []*expr.Program
-	texts    []string
+	ctx     operatorContext
+	columns *expr.Projection
+	texts   []string
 }
 
 func newProject(ctx operatorContext) (*project, error) {
-	p := &project{ctx: ctx}
+	columns, err := expr.CompileProjection(ctx.node.Project.Exprs)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{ctx: ctx, columns: columns}
 	for _, e := range ctx.node.Project.Exprs {
-		program, err := expr.Compile(e)
-		if err != nil {
-			return nil, err
-		}
-		p.programs = append(p.programs, program)
 		p.texts = append(p.texts, ctx.describe(e))
 	}
 	return p, nil
 }
 
 func (p *project) push(_ int, c *types.Chunk) error {
-	out := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: make([]*types.Vector, len(p.programs))}
-	var rejected types.Bitmap
-	var allowance expr.Allowance
-	for i, program := range p.programs {
-		column, failed, err := allowance.Eval(program, p.ctx.host.Eval(), c)
+	for first := 0; first < c.Rows; {
+		piece, err := p.columns.Next(p.ctx.host.Eval(), c, first)
+		if err == nil {
+			err = p.emit(piece)
+		}
 		if err != nil {
 			return err
 		}
-		out.Columns[i] = column
+		first += piece.Input.Rows
+	}
+	return nil
+}
+
+func (p *project) emit(piece expr.Piece) error {
+	c := piece.Input
+	out := &types.Chunk{Rows: c.Rows, Ops: c.Ops, Columns: piece.Columns}
+	var rejected types.Bitmap
+	for i, failed := range piece.Failed {
 		for _, failure := range failed {
 			if rejected.Has(failure.Row) {
 				continue

@@ -74,6 +74,20 @@ func (s *stage) flushUnlessFits(bytes int64) error {
 	s.op.shrink(0)
 	if excess := s.Overflow().Excess(s.pipeline.MemoryBytes()); excess > 0 {
 		s.op.shrink(min(max(float64(excess)/float64(s.op.memoryBytes()+1), leastEvictedShare), 1))
+		return s.checkEvicted()
+	}
+	return nil
+}
+
+// checkEvicted follows an eviction. It fails the run if the operator keeps more than the process can go on with.
+func (s *stage) checkEvicted() error {
+	pool := s.Eval().Memory
+	if pool == nil || s.op.memoryBytes() <= pool.MaxBytes()/2 {
+		return nil
+	}
+	s.op.shrink(1)
+	if kept := s.op.memoryBytes(); kept > pool.MaxBytes()/2 {
+		return pool.Refusal("the state of an operator that cannot be evicted", 2*kept, 0)
 	}
 	return nil
 }

@@ -199,5 +199,14 @@ func (v *Vector) Datum(i int) Datum {
 
 // SizeBytes returns about how much memory the values take, for memory budgets. It leaves out spare capacity.
 func (v *Vector) SizeBytes() int {
-	return 8*(len(v.Nulls)+len(v.Ints)+len(v.Floats)) + 24*len(v.Decimals) + 16*len(v.Spans) + 4*len(v.Offsets) + len(v.Data)
+	return 8*(len(v.Nulls)+len(v.Ints)+len(v.Floats)) + v.decimalBytes() + 16*len(v.Spans) + 4*len(v.Offsets) + len(v.Data)
+}
+
+// decimalBytes goes by a few of the numbers for how long they are, so that it takes constant time.
+func (v *Vector) decimalBytes() int {
+	n := len(v.Decimals)
+	if n == 0 {
+		return 0
+	}
+	return n * (24 + (v.Decimals[0].HeapBytes()+v.Decimals[n/2].HeapBytes()+v.Decimals[n-1].HeapBytes())/3)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/sim/workload/bulk"
 	"github.com/freshet-db/freshet/sim/workload/echoes"
 	"github.com/freshet-db/freshet/sim/workload/mirrors"
+	"github.com/freshet-db/freshet/sim/workload/shortages"
 	"github.com/freshet-db/freshet/sim/workload/stalls"
 )
 
@@ -53,4 +54,5 @@ var kinds = []kind{
 	{"lateness", optional, newLateness},
 	{"stalls", optional, stalls.New},
 	{"bulk", optional, bulk.New},
+	{"shortages", optional, shortages.New},
 }

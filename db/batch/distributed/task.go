@@ -88,7 +88,7 @@ func (t *task) produce() (err error) {
 	}
 	ctx := &expr.Context{
 		Zone: zone, NowMicros: t.query.NowMicros, ElapsedMicros: t.query.ElapsedMicros, Params: t.query.Params,
-		Random: t.server.env.Random, Interrupted: t.stop.Err,
+		Random: t.server.env.Random, Interrupted: t.stop.Err, Memory: t.server.options.Memory,
 		Sleep: func(d time.Duration) error { return env.Pause(t.server.env, t.stop, d) },
 	}
 	rows, err := batch.Run(stage.Root, ctx, t)

@@ -11,9 +11,6 @@ import (
 // maxSearches is how often a scan searches the writes for a key, before it builds a map of them.
 const maxSearches = 16
 
-// maxChunkBytes ends a chunk of wide rows early.
-const maxChunkBytes = 16 << 20
-
 // Scan reads the relation with its changes. The options are those of a scan of its last commit, and
 // their spans are sorted.
 func (c *Changes) Scan(cache *Cache, options rowstore.ScanOptions) types.Reader {
@@ -148,7 +145,7 @@ func (r *reader) Next() (*types.Chunk, error) {
 		return nil, r.err
 	}
 	out := types.NewChunk(r.types, 1)
-	for !r.drained && out.Rows < r.chunkRows && (r.at > 0 || out.SizeBytes() < maxChunkBytes) {
+	for !r.drained && out.Rows < r.chunkRows && (r.at > 0 || out.SizeBytes() < types.ChunkBytes) {
 		if err := r.appendUnchanged(out); err != nil {
 			return nil, err
 		}

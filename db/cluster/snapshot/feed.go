@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/db/cluster/client"
 	"github.com/freshet-db/freshet/db/cluster/state"
 	"github.com/freshet-db/freshet/db/env"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -47,6 +48,8 @@ type Feed struct {
 	// queue has what has been read ahead, and at is the position past it.
 	queue []Changes
 	at    Position
+	// held counts the queue.
+	held memory.Account
 	// next, if set, is the key of the history to read on from.
 	next []byte
 	// readAt is the monotonic time of the last read.
@@ -56,15 +59,20 @@ type Feed struct {
 }
 
 // Follow returns a feed of some columns of what a relation with a catalog.Feed subscribes to.
-func Follow(cluster *client.Cluster, subscriber *catalog.Relation, columns []int, from Position) *Feed {
+func Follow(cluster *client.Cluster, subscriber *catalog.Relation, columns []int, from Position, pool *memory.Pool) *Feed {
 	e := cluster.Env()
-	return &Feed{env: e, cluster: cluster, subscriber: subscriber, columns: columns, at: from, readAt: e.Monotonic()}
+	return &Feed{env: e, cluster: cluster, subscriber: subscriber, columns: columns, at: from, held: pool.Open(), readAt: e.Monotonic()}
 }
 
 // Poll returns the next changes, whose Chunk is nil if there are none yet. It may be called again after an error.
 func (f *Feed) Poll() (Changes, error) {
 	if len(f.queue) == 0 {
 		err := f.read()
+		size := 0
+		for _, queued := range f.queue {
+			size += queued.SizeBytes()
+		}
+		f.held.Count(int64(size))
 		if len(f.queue) == 0 {
 			return Changes{}, err
 		}
@@ -72,7 +80,14 @@ func (f *Feed) Poll() (Changes, error) {
 	first := f.queue[0]
 	f.queue[0] = Changes{} // so that the array lets go of the chunk
 	f.queue = f.queue[1:]
+	f.held.Release(int64(first.SizeBytes()))
 	return first, nil
+}
+
+// Close frees what has been read ahead.
+func (f *Feed) Close() {
+	f.queue = nil
+	f.held.Close()
 }
 
 // Frontier returns, after a Poll that gave nothing, the epoch through which all has been given.
@@ -211,7 +226,7 @@ func (f *Feed) readNet(h history) error {
 	for _, k := range h.relation.Layout.Key {
 		key = append(key, k.Column)
 	}
-	net, err := h.sum(whole, f.at.After, f.at.Through)
+	net, err := h.sum(whole, f.at.After, f.at.Through, &f.held)
 	if err != nil {
 		return err
 	}

@@ -1,19 +1,18 @@
 package snapshot
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/freshet-db/freshet/db/catalog"
 	"github.com/freshet-db/freshet/db/changes"
 	"github.com/freshet-db/freshet/db/cluster/state"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/rowstore"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/storage"
 )
-
-// maxNetBytes bounds the memory in which the changes of several epochs are summed.
-const maxNetBytes = 256 << 20
 
 // ErrChangesGone returns the error for a position before the changes that are kept.
 func ErrChangesGone(relation *catalog.Relation, after state.Epoch) *sqlerr.Error {
@@ -53,18 +52,23 @@ func (h history) scan(from []byte, columns []int, visit func(key []byte, c *type
 	return rowstore.ReadError(entries.Err())
 }
 
-// sum returns the net change of some columns over the epochs after one and through another.
-func (h history) sum(columns []int, after, through state.Epoch) (*changes.Net, error) {
+// sum returns the net change of some columns over the epochs after one and through another. It adds to an account
+// enough for that, and for its rows as a chunk.
+func (h history) sum(columns []int, after, through state.Epoch, held *memory.Account) (*changes.Net, error) {
+	var refused error
+	before := held.Bytes()
 	net := changes.NewNet(h.relation.TypesOf(columns))
 	err := h.scan(state.HistoryKey(after+1, 0, 0), columns, func(key []byte, c *types.Chunk) bool {
 		if state.EpochOfHistoryKey(key) > through {
 			return false
 		}
 		net.Add(c)
-		return net.SizeBytes() <= maxNetBytes
+		refused = held.Resize(before+2*int64(net.SizeBytes()), fmt.Sprintf("the net change of %q", h.relation.Name))
+		return refused == nil
 	})
-	if net.SizeBytes() > maxNetBytes {
-		return nil, sqlerr.New(sqlerr.OutOfMemory, "the net change of %q takes more than %d MiB", h.relation.Name, maxNetBytes>>20).
+	if refused != nil {
+		held.Count(before)
+		return nil, sqlerr.From(refused).
 			WithHint("Start again from the present contents: declare the cursor with FULL, or TAIL with its snapshot.")
 	}
 	return net, err
@@ -75,10 +79,10 @@ func (s *Snapshot) Epoch() state.Epoch { return s.epoch }
 
 // ChangesSince returns how some columns of a relation have changed between an earlier epoch and the
 // snapshot's. Await must have covered the relation.
-func (s *Snapshot) ChangesSince(id catalog.ID, columns []int, after state.Epoch) (*changes.Net, error) {
+func (s *Snapshot) ChangesSince(id catalog.ID, columns []int, after state.Epoch, held *memory.Account) (*changes.Net, error) {
 	h := historyOf(s.store, s.Newest(), id)
 	if h.job.History == nil || after < h.job.History.Floor {
 		return nil, ErrChangesGone(h.relation, after)
 	}
-	return h.sum(columns, after, s.epoch)
+	return h.sum(columns, after, s.epoch, held)
 }

@@ -34,21 +34,40 @@ func defineArrayAccess() {
 
 	expr.DefineResolver("unnest", resolveToBaseType("unnest"))
 	expr.DefineSet("unnest(anyarray) anyelement", func(c *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
-		return eachOf(leavesOf(c, 0, args[0].Bytes)), nil
+		return unnest(c, args[0]), nil
 	})
 	expr.DefineSet("_pg_expandarray(anyarray) (x anyelement, n int4)", expandArray)
 	expr.DefineSet("generate_subscripts(anyarray, int4) int4", generateSubscripts)
 	expr.DefineSet("generate_subscripts(anyarray, int4, bool) int4", generateSubscripts)
 }
 
+// unnest unpacks an array into a vector, which takes far less room than single values.
+func unnest(c *expr.CallSite, array types.Datum) expr.Cursor {
+	const slotBytes = 24
+	count := expr.CountLeaves(c.ArgType(0), array.Bytes)
+	c.Scratch(slotBytes*count + len(array.Bytes))
+	elements := types.NewChunk([]types.Type{c.Expr.Type}, count)
+	appendLeaves(elements, c.ArgType(0), array)
+	row := 0
+	return func(out []*types.Vector) bool {
+		if row == elements.Rows {
+			return false
+		}
+		out[0].AppendFrom(elements.Columns[0], row)
+		row++
+		return true
+	}
+}
+
 // elementsOf returns the elements of an array that has the type of argument i.
 func elementsOf(c *expr.CallSite, i int, array []byte) []types.Datum {
+	c.Scratch(expr.ValueScratchBytes * types.MemberCount(array))
 	return types.ArrayValues(*c.ArgType(i).Elem, types.Datum{Bytes: array})
 }
 
 // leavesOf returns the innermost elements of an array, of any dimensions, that has the type of argument i.
 func leavesOf(c *expr.CallSite, i int, array []byte) []types.Datum {
-	return types.AppendLeaves(make([]types.Datum, 0, types.MemberCount(array)), c.ArgType(i), array)
+	return c.Leaves(c.ArgType(i), array)
 }
 
 // constructArray returns the values as an array of the call's result type.
@@ -135,6 +154,7 @@ func arraySlice(c *expr.CallSite, array []byte, first, last int64) ([]byte, erro
 // sliceDimensions takes an array, and then the first and last subscripts of each leading dimension.
 func sliceDimensions(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	t := c.ArgType(0)
+	reserveMatrices(c, args)
 	if types.HasShapeWithin(t, args[0].Bytes) {
 		if m, err := types.MatrixOf(t, args[0].Bytes); err == nil {
 			return sliceMatrix(m, args[1:]).Encode(t)

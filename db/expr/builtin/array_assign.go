@@ -54,6 +54,7 @@ func assignSpans(c *expr.CallSite, args []types.Datum, spans []span, isSlice boo
 	case args[1].Null:
 		return args[0].Bytes, nil
 	}
+	reserveMatrices(c, args)
 	source, err := types.MatrixOf(c.ArgType(1), args[1].Bytes)
 	var m types.Matrix
 	if err == nil && !args[0].Null {

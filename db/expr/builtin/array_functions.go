@@ -7,6 +7,7 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/db/types/textsize"
 )
 
 func defineArrayFunctions() {
@@ -83,6 +84,7 @@ func concatenateArrays(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	if hasShapedArgument(c, args) {
 		return joinShaped(c, args)
 	}
+	reserveMatrices(c, args)
 	var values []types.Datum
 	present := false
 	for i, arg := range args {
@@ -116,10 +118,15 @@ func prependToArray(c *expr.CallSite, element, array types.Datum) ([]byte, error
 	return constructArray(c, slices.Insert(elementsOf(c, 1, array.Bytes), 0, element))
 }
 
+const stepsPerComparison = 16
+
 // leafFinder returns a test of whether a value is among an array's innermost elements. NULL is never found.
 func leafFinder(c *expr.CallSite, array []byte) func(types.Datum) bool {
 	base, _ := c.ArgType(0).Base()
-	compare := func(a, b types.Datum) int { return types.Compare(base, a, b) }
+	compare := func(a, b types.Datum) int {
+		c.Work(stepsPerComparison + len(a.Bytes))
+		return types.Compare(base, a, b)
+	}
 	values := slices.DeleteFunc(leavesOf(c, 0, array), func(d types.Datum) bool { return d.Null })
 	slices.SortFunc(values, compare)
 	return func(d types.Datum) bool {
@@ -166,7 +173,7 @@ func arrayPosition(c *expr.CallSite, args []types.Datum) (int64, error) {
 
 // memberMap maps the members of an array, which have type t, to those of the result. It gets the call's
 // remaining arguments in args.
-type memberMap func(t types.Type, values, args []types.Datum) ([]types.Datum, error)
+type memberMap func(c *expr.CallSite, t types.Type, values, args []types.Datum) ([]types.Datum, error)
 
 // liftList makes a kernel that gives NULL for a NULL array, and the refusal for a matrix.
 func liftList(f memberMap, refusal error) expr.Kernel {
@@ -177,7 +184,7 @@ func liftList(f memberMap, refusal error) expr.Kernel {
 		case types.HasShape(args[0].Bytes):
 			return nil, refusal
 		}
-		values, err := f(*c.ArgType(0).Elem, elementsOf(c, 0, args[0].Bytes), args[1:])
+		values, err := f(c, *c.ArgType(0).Elem, elementsOf(c, 0, args[0].Bytes), args[1:])
 		if err != nil {
 			return nil, err
 		}
@@ -188,12 +195,13 @@ func liftList(f memberMap, refusal error) expr.Kernel {
 // liftRows makes a kernel that gives f the rows of a matrix, and the members of any other array.
 func liftRows(f memberMap) expr.Kernel {
 	return expr.LiftDatums(func(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+		reserveMatrices(c, args)
 		t, array := c.ArgType(0), args[0]
 		isMatrix := types.HasShape(array.Bytes) && !types.IsLoneElement(array.Bytes)
 		if isMatrix {
 			t, array = types.Unfold(t, array)
 		}
-		values, err := f(*t.Elem, types.ArrayValues(*t.Elem, array), args[1:])
+		values, err := f(c, *t.Elem, types.ArrayValues(*t.Elem, array), args[1:])
 		switch {
 		case err != nil:
 			return nil, err
@@ -204,7 +212,7 @@ func liftRows(f memberMap) expr.Kernel {
 	})
 }
 
-func arrayPositions(t types.Type, values, args []types.Datum) (positions []types.Datum, _ error) {
+func arrayPositions(_ *expr.CallSite, t types.Type, values, args []types.Datum) (positions []types.Datum, _ error) {
 	for i, d := range values {
 		if sameElement(t, d, args[0]) {
 			positions = append(positions, types.IntDatum(int64(i+1)))
@@ -213,7 +221,7 @@ func arrayPositions(t types.Type, values, args []types.Datum) (positions []types
 	return positions, nil
 }
 
-func arrayRemove(t types.Type, values, args []types.Datum) ([]types.Datum, error) {
+func arrayRemove(_ *expr.CallSite, t types.Type, values, args []types.Datum) ([]types.Datum, error) {
 	return slices.DeleteFunc(values, func(d types.Datum) bool { return sameElement(t, d, args[0]) }), nil
 }
 
@@ -236,21 +244,21 @@ func arrayReplace(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	return types.AppendMembersLike(c.Buffer(), c.Expr.Type, values, array.Bytes), nil
 }
 
-func trimArray(_ types.Type, values, args []types.Datum) ([]types.Datum, error) {
+func trimArray(_ *expr.CallSite, _ types.Type, values, args []types.Datum) ([]types.Datum, error) {
 	if uint64(args[0].Int) > uint64(len(values)) {
 		return nil, sqlerr.New(sqlerr.ArraySubscriptError, "number of elements to trim must be between 0 and %d", len(values))
 	}
 	return values[:len(values)-int(args[0].Int)], nil
 }
 
-func arrayReverse(_ types.Type, values, _ []types.Datum) ([]types.Datum, error) {
+func arrayReverse(_ *expr.CallSite, _ types.Type, values, _ []types.Datum) ([]types.Datum, error) {
 	slices.Reverse(values)
 	return values, nil
 }
 
 // arraySort takes up to two flags: whether to descend, and whether NULLs come first, which by default they do
 // when descending.
-func arraySort(t types.Type, values, args []types.Datum) ([]types.Datum, error) {
+func arraySort(c *expr.CallSite, t types.Type, values, args []types.Datum) ([]types.Datum, error) {
 	var order types.Order
 	if len(args) > 0 {
 		order = types.Order{Descending: args[0].Int != 0, NullsFirst: args[len(args)-1].Int != 0}
@@ -260,16 +268,20 @@ func arraySort(t types.Type, values, args []types.Datum) ([]types.Datum, error) 
 		v.Append(d)
 	}
 	rows := tabulate(len(values), func(i int) int { return i })
-	slices.SortStableFunc(rows, func(i, j int) int { return types.CompareRows(v, i, v, j, order) })
+	slices.SortStableFunc(rows, func(i, j int) int {
+		c.Work(stepsPerComparison + len(values[i].Bytes))
+		return types.CompareRows(v, i, v, j, order)
+	})
 	return tabulate(len(rows), func(i int) types.Datum { return values[rows[i]] }), nil
 }
 
-func arrayDistinct(t types.Type, values, _ []types.Datum) ([]types.Datum, error) {
+func arrayDistinct(c *expr.CallSite, t types.Type, values, _ []types.Datum) ([]types.Datum, error) {
 	seen := map[string]bool{}
 	var distinct []types.Datum
 	var key []byte
 	for _, d := range values {
 		key = types.AppendDatumKey(key[:0], t, d, types.Order{})
+		c.Work(4*stepsPerComparison + len(key))
 		if !seen[string(key)] {
 			seen[string(key)] = true
 			distinct = append(distinct, d)
@@ -338,6 +350,7 @@ func arrayToString(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	for _, d := range leavesOf(c, 0, args[0].Bytes) {
 		switch {
 		case !d.Null:
+			c.Scratch(2 * (len(text) + textsize.Of(textsize.Plain, base, d)))
 			text = types.AppendText(append(text, separator...), base, d, c.Context.Zone)
 		case showNulls:
 			text = append(append(text, separator...), args[2].Bytes...)
@@ -345,6 +358,8 @@ func arrayToString(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 			continue
 		}
 		separator = args[1].Bytes
+		c.Work(stepsPerComparison + len(separator))
+		c.Scratch(2 * len(text))
 		if len(text) > expr.MaxVectorBytes {
 			return nil, c.Abort(expr.ErrTooLarge)
 		}
@@ -354,16 +369,18 @@ func arrayToString(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 
 // splitString cuts text at a delimiter, or into characters if that is NULL. A piece that equals
 // the third argument becomes NULL.
-func splitString(args []types.Datum) ([]types.Datum, error) {
+func splitString(c *expr.CallSite, args []types.Datum) ([]types.Datum, error) {
 	text, delimiter := asString(args[0].Bytes), asString(args[1].Bytes)
 	pieces := []string{text}
 	switch {
 	case text == "":
 		return nil, nil
 	case delimiter != "" || args[1].Null:
-		if strings.Count(text, delimiter) > types.MaxArrayLength {
+		count := strings.Count(text, delimiter)
+		if count > types.MaxArrayLength {
 			return nil, types.ErrArrayTooLong
 		}
+		c.Scratch(expr.ValueScratchBytes*count + 2*len(text))
 		pieces = strings.Split(text, delimiter)
 	}
 	return tabulate(len(pieces), func(i int) types.Datum {
@@ -378,14 +395,14 @@ func stringToArray(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	if args[0].Null {
 		return nil, expr.ErrNull
 	}
-	pieces, err := splitString(args)
+	pieces, err := splitString(c, args)
 	if err != nil {
 		return nil, err
 	}
 	return constructArray(c, pieces)
 }
 
-func stringToTable(_ *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
-	pieces, err := splitString(args)
+func stringToTable(c *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
+	pieces, err := splitString(c, args)
 	return eachOf(pieces), err
 }

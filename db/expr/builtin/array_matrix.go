@@ -75,8 +75,20 @@ func hasShapedArgument(c *expr.CallSite, args []types.Datum) bool {
 	return false
 }
 
+// reserveMatrices reserves room to unpack all of a call's arrays, and to copy their elements once.
+func reserveMatrices(c *expr.CallSite, args []types.Datum) {
+	elements := 0
+	for i, arg := range args {
+		if c.ArgType(i).Kind == types.KindArray {
+			elements += expr.CountLeaves(c.ArgType(i), arg.Bytes)
+		}
+	}
+	c.Scratch(2 * expr.ValueScratchBytes * elements)
+}
+
 // joinShaped joins two arrays along their first dimension. If one has a dimension fewer, it is a row.
 func joinShaped(c *expr.CallSite, args []types.Datum) ([]byte, error) {
+	reserveMatrices(c, args)
 	var parts []types.Matrix
 	dimensions := 0
 	for i, arg := range args {
@@ -128,7 +140,7 @@ func arrayFill(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	if len(lengths) > 1 && c.Expr.Type.IsNested() {
 		return nil, sqlerr.Unsupported("array_fill of an array in several dimensions").WithHint("Nest the calls, one for each dimension.")
 	}
-	array := types.AppendMatrixStart(c.Buffer(), lengths)
+	array := slices.Grow(types.AppendMatrixStart(c.Buffer(), lengths), int(count)*len(element))
 	for range count {
 		array = append(array, element...)
 	}

@@ -84,6 +84,7 @@ func encodeBytes(c *expr.CallSite, data []byte, format string) ([]byte, error) {
 	out := c.Buffer()
 	switch strings.ToLower(format) {
 	case "hex":
+		c.Scratch(4 * len(data))
 		return hex.AppendEncode(out, data), nil
 	case "base64":
 		for line := range slices.Chunk(data, base64LineBytes) {
@@ -93,6 +94,7 @@ func encodeBytes(c *expr.CallSite, data []byte, format string) ([]byte, error) {
 			}
 		}
 	case "escape":
+		c.Scratch(8 * len(data))
 		for _, b := range data {
 			switch {
 			case b == 0 || b >= utf8.RuneSelf:
@@ -116,13 +118,21 @@ func decodeBytes(c *expr.CallSite, text []byte, format string) ([]byte, error) {
 	case "escape":
 		return types.DecodeEscaped(c.Buffer(), text)
 	case "base64":
-		data, err := base64.StdEncoding.AppendDecode(c.Buffer(), bytes.Join(bytes.Fields(text), nil))
+		data, err := base64.StdEncoding.AppendDecode(c.Buffer(), withoutSpaces(text))
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "invalid base64 data")
 		}
 		return data, nil
 	}
 	return nil, unknownEncoding(format)
+}
+
+func withoutSpaces(text []byte) []byte {
+	kept := make([]byte, 0, len(text))
+	for word := range bytes.FieldsSeq(text) {
+		kept = append(kept, word...)
+	}
+	return kept
 }
 
 // isLatin1 reports whether an encoding is LATIN1, which needs converting. The other supported ones are the

@@ -88,24 +88,25 @@ func likeKernel(ignoreCase, wanted bool) expr.Kernel {
 			p, err := expr.Prepared(c, asString(c.Args[1].BytesAt(row)), parse)
 			s := asString(c.Args[0].BytesAt(row))
 			if ignoreCase {
+				c.Scratch(2 * len(s))
 				lowered = appendLower(lowered[:0], s)
 				s = asString(lowered)
 			}
-			return err == nil && p.matches(s, u) == wanted, err
+			return err == nil && p.matches(c, s, u) == wanted, err
 		})
 	}
 }
 
 // matches matches the first segment at the start of s and the last at its end. Each one between takes its
 // earliest place, which leaves the most room for the rest, so nothing needs backtracking.
-func (p likePattern) matches(s string, u units) bool {
+func (p likePattern) matches(c *expr.CallSite, s string, u units) bool {
 	s, ok := p[0].cutPrefix(s, u)
 	if !ok || len(p) == 1 {
 		return ok && s == ""
 	}
 	s, ok = p[len(p)-1].cutSuffix(s, u)
 	for i := 1; ok && i < len(p)-1; i++ {
-		s, ok = p[i].cutThrough(s, u)
+		s, ok = p[i].cutThrough(c, s, u)
 	}
 	return ok
 }
@@ -133,7 +134,7 @@ func (g likeSegment) cutSuffix(s string, u units) (rest string, ok bool) {
 }
 
 // cutThrough returns what follows the segment's first match.
-func (g likeSegment) cutThrough(s string, u units) (rest string, ok bool) {
+func (g likeSegment) cutThrough(c *expr.CallSite, s string, u units) (rest string, ok bool) {
 	for {
 		start := strings.Index(s, g[0])
 		if start < 0 {
@@ -144,6 +145,9 @@ func (g likeSegment) cutThrough(s string, u units) (rest string, ok bool) {
 			return rest, ok
 		}
 		s = u.after(s[start:], 1)
+		for _, literal := range g {
+			c.Work(4 + len(literal))
+		}
 	}
 }
 

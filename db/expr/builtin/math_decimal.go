@@ -43,7 +43,8 @@ func defineDecimalMath() {
 	defineNames([]string{"sqrt", "|/"}, unary, decimalFunction(sqrtDecimal))
 	expr.Define("exp"+unary, decimalFunction(expDecimal))
 	expr.Define("ln"+unary, decimalFunction(lnDecimal))
-	expr.Define("log"+twoArguments, expr.Lift2(func(_ *expr.CallSite, base, d types.Decimal) (types.Decimal, error) {
+	expr.Define("log"+twoArguments, expr.Lift2(func(c *expr.CallSite, base, d types.Decimal) (types.Decimal, error) {
+		countDigits(c, base, d)
 		return logDecimal(base, d)
 	}))
 	defineNames([]string{"log", "log10"}, unary, decimalFunction(func(d types.Decimal) (types.Decimal, error) {
@@ -56,7 +57,19 @@ func defineDecimalMath() {
 }
 
 func decimalFunction(f func(types.Decimal) (types.Decimal, error)) expr.Kernel {
-	return expr.Lift1(func(_ *expr.CallSite, d types.Decimal) (types.Decimal, error) { return f(d) })
+	return expr.Lift1(func(c *expr.CallSite, d types.Decimal) (types.Decimal, error) {
+		result, err := f(d)
+		countDigits(c, d, result)
+		return result, err
+	})
+}
+
+// countDigits reports the work of a function whose time grows with the square of its numbers' lengths.
+func countDigits(c *expr.CallSite, numbers ...types.Decimal) {
+	for _, d := range numbers {
+		length := min(max(d.Digits(), 0)+d.Scale(), 1<<15)
+		c.Work(length * length)
+	}
 }
 
 func defineRounding(name string, round func(d types.Decimal, scale int) (types.Decimal, error)) {
@@ -112,13 +125,14 @@ func lcmDecimal(a, b types.Decimal) (types.Decimal, error) {
 	return result.Abs().Round(gcd.Scale())
 }
 
-func factorial(_ *expr.CallSite, n int64) (types.Decimal, error) {
+func factorial(c *expr.CallSite, n int64) (types.Decimal, error) {
 	switch {
 	case n < 0:
 		return types.Decimal{}, sqlerr.New(sqlerr.NumericValueOutOfRange, "factorial of a negative number is undefined")
 	case n > maxFactorial:
 		return types.Decimal{}, errNumericOverflow
 	}
+	c.Work(int(n * n / 16))
 	return decimal.FromBig(new(apd.BigInt).SetMathBigInt(new(big.Int).MulRange(1, n)), 0)
 }
 

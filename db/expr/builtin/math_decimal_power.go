@@ -184,6 +184,7 @@ func logDecimal(base, d types.Decimal) (types.Decimal, error) {
 }
 
 func powerDecimal(c *expr.CallSite, base, exponent types.Decimal) (types.Decimal, error) {
+	countDigits(c, base, exponent)
 	whole := exponent.Trim().Scale() == 0
 	switch {
 	case base.Sign() == 0 && exponent.Sign() < 0:
@@ -200,7 +201,7 @@ func powerDecimal(c *expr.CallSite, base, exponent types.Decimal) (types.Decimal
 		if c.IsRevised() {
 			scale = resultScale(powerWeight(base, n), base, exponent)
 		}
-		return integerPower(base, n, scale)
+		return integerPower(c, base, n, scale)
 	}
 	if base.Sign() == 0 {
 		return decimal.New(0, significantDigits), nil
@@ -222,7 +223,7 @@ func powerWeight(base types.Decimal, n int64) int {
 	return int(log * float64(n) * math.Log10E * roundingAllowance)
 }
 
-func integerPower(base types.Decimal, n int64, scale int) (types.Decimal, error) {
+func integerPower(c *expr.CallSite, base types.Decimal, n int64, scale int) (types.Decimal, error) {
 	if n == 0 || base.Sign() == 0 {
 		return decimal.FromInt(types.Bit(n == 0)).Round(scale)
 	}
@@ -243,6 +244,7 @@ func integerPower(base types.Decimal, n int64, scale int) (types.Decimal, error)
 		square := base.Apd()
 		result.SetInt64(1)
 		for rest := max(n, -n); rest > 0; rest >>= 1 {
+			c.Work(int(square.NumDigits()+result.NumDigits()) * 64)
 			if rest&1 != 0 {
 				ed.Mul(result, result, square)
 			}

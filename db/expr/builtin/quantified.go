@@ -112,7 +112,8 @@ func appendLeaves(to *types.Chunk, t types.Type, d types.Datum) {
 		if t.IsNested() {
 			appendLeaves(to, *t.Elem, member)
 		} else {
-			to.AppendRow(types.Insert, []types.Datum{member})
+			to.Columns[0].Append(member)
+			to.Rows++
 		}
 	}
 }

@@ -52,7 +52,7 @@ func defineRegexOperator(name, flags string, wanted bool) {
 		if err != nil {
 			return false, err
 		}
-		matches, err := re.Matches(s)
+		matches, err := re.Matches(c, s)
 		return matches == wanted, err
 	}))
 	expr.DefineSafeWhen(name, func(e *expr.Expr) bool {
@@ -76,7 +76,7 @@ func regexSubstring(c *expr.CallSite, s, pattern string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	m, err := re.Find(s, 0)
+	m, err := re.Find(c, s, 0)
 	if m != nil {
 		if text, ok := m.Group(s, min(m.Groups(), 1)); ok {
 			return text, nil
@@ -153,7 +153,7 @@ func regexpLike(c *expr.CallSite, args []types.Datum) (bool, error) {
 	if r.err != nil {
 		return false, r.err
 	}
-	return r.pattern.Matches(r.subject)
+	return r.pattern.Matches(c, r.subject)
 }
 
 func regexpCount(c *expr.CallSite, args []types.Datum) (count int64, err error) {
@@ -182,7 +182,12 @@ func regexpSubstr(c *expr.CallSite, args []types.Datum) (types.Datum, error) {
 }
 
 // captures returns the groups as an array, or the whole match if the pattern has none.
-func captures(m regex.Match, subject []byte) types.Datum {
+func captures(c *expr.CallSite, m regex.Match, subject []byte) types.Datum {
+	size := 0
+	for i := 2; i < len(m); i += 2 {
+		size += m[i+1] - m[i] // groups within groups repeat the text
+	}
+	c.Scratch(2 * size)
 	if m.Groups() > 0 {
 		m = m[2:]
 	}
@@ -197,7 +202,7 @@ func captures(m regex.Match, subject []byte) types.Datum {
 func regexpMatch(c *expr.CallSite, args []types.Datum) (types.Datum, error) {
 	r := newRegexCall(c, args, 2, false)
 	for _, m := range r.all(0) {
-		return captures(m, args[0].Bytes), nil
+		return captures(c, m, args[0].Bytes), nil
 	}
 	return types.Null, r.err
 }
@@ -205,11 +210,14 @@ func regexpMatch(c *expr.CallSite, args []types.Datum) (types.Datum, error) {
 func regexpMatches(c *expr.CallSite, args []types.Datum) (expr.Cursor, error) {
 	r := newRegexCall(c, args, 2, true)
 	var found []types.Datum
+	size := 0
 	for n, m := range r.all(0) {
 		if n > maxSplitPieces {
 			return nil, tooManyPieces(c)
 		}
-		found = append(found, captures(m, args[0].Bytes))
+		found = append(found, captures(c, m, args[0].Bytes))
+		size += 2*expr.ValueScratchBytes + len(found[n-1].Bytes)
+		c.Scratch(size)
 		if !r.pattern.Global() {
 			break
 		}
@@ -229,6 +237,7 @@ func regexpSplit(c *expr.CallSite, args []types.Datum) (pieces []types.Datum, er
 		if m[0] < len(r.subject) && m[1] > done {
 			pieces = append(pieces, types.Datum{Bytes: args[0].Bytes[done:m[0]]})
 			done = m[1]
+			c.Scratch(2 * expr.ValueScratchBytes * len(pieces))
 		}
 		if len(pieces) >= maxSplitPieces {
 			return nil, tooManyPieces(c)
@@ -236,9 +245,6 @@ func regexpSplit(c *expr.CallSite, args []types.Datum) (pieces []types.Datum, er
 	}
 	return append(pieces, types.Datum{Bytes: args[0].Bytes[done:]}), r.err
 }
-
-// matchesBetweenChecks is how many matches in one text may pass before a cancellation is noticed.
-const matchesBetweenChecks = 256
 
 // maxSplitPieces bounds the memory that the pieces of one text take.
 const maxSplitPieces = 1 << 22
@@ -261,6 +267,8 @@ func regexpReplace(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 			continue
 		}
 		out = append(out, r.subject[done:m[0]]...)
+		c.Scratch(2 * (len(out) + min(m.MaxExpandedBytes(asString(args[2].Bytes)), expr.MaxVectorBytes)))
+		c.Work(len(args[2].Bytes))
 		out = m.Expand(out, asString(args[2].Bytes), r.subject)
 		done = m[1]
 		if err := c.Reserve(int64(len(out))); err != nil {
@@ -278,7 +286,13 @@ func regexOf(c *expr.CallSite, pattern, flags string, allowsGlobal bool) (*regex
 	if !allowsGlobal && strings.Contains(flags, "g") {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `%s() does not support the "global" option`, c.Expr.Name)
 	}
-	return expr.PreparedWith(c, pattern, flags, regex.Compile)
+	return expr.PreparedWith(c, pattern, flags, func(pattern, flags string) (*regex.Regex, error) {
+		re, err := regex.Compile(pattern, flags)
+		if err == nil {
+			c.Work(re.CompileSteps())
+		}
+		return re, err
+	})
 }
 
 // all yields the matches from a byte offset on, numbered from 1. It stops at an error, which it leaves in
@@ -287,14 +301,11 @@ func (r *regexCall) all(from int) iter.Seq2[int64, regex.Match] {
 	return func(yield func(int64, regex.Match) bool) {
 		for n := int64(1); r.err == nil && from <= len(r.subject); n++ {
 			var m regex.Match
-			m, r.err = r.pattern.Find(r.subject, from)
+			m, r.err = r.pattern.Find(r.site, r.subject, from)
 			if m == nil || !yield(n, m) {
 				return
 			}
 			from = m.ResumeAt(r.subject)
-			if n%matchesBetweenChecks == 0 || r.pattern.Backtracks() {
-				r.err = r.site.CheckInterrupt()
-			}
 		}
 	}
 }

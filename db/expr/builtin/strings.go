@@ -221,9 +221,11 @@ func defineTrim(name string, start, end bool) {
 		u := unitsOf(c)
 		for start && s != "" && strings.Contains(set, s[:u.firstSize(s)]) {
 			s = s[u.firstSize(s):]
+			c.Work(len(set))
 		}
 		for end && s != "" && strings.Contains(set, s[len(s)-u.lastSize(s):]) {
 			s = s[:len(s)-u.lastSize(s)]
+			c.Work(len(set))
 		}
 		return s, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/expr"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
+	"github.com/freshet-db/freshet/db/types/textsize"
 )
 
 func defineStringBuilders() {
@@ -52,6 +53,7 @@ func joinWithSeparator(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 
 // joinOutputs joins the text forms of args[first:], skipping NULLs.
 func joinOutputs(c *expr.CallSite, args []types.Datum, first int, separator []byte) ([]byte, error) {
+	c.ScratchForText(textsize.Plain, args...)
 	out := c.Buffer()
 	var between []byte
 	for i := first; i < len(args); i++ {
@@ -182,11 +184,13 @@ func formatString(c *expr.CallSite, args []types.Datum) (out []byte, err error) 
 	if args[0].Null {
 		return nil, expr.ErrNull
 	}
+	c.ScratchForText(textsize.Plain, args...)
 	f := formatter{c: c, rest: asString(args[0].Bytes), args: args}
 	for out = c.Buffer(); err == nil; {
 		literal, rest, found := strings.Cut(f.rest, "%")
 		out = append(out, literal...)
 		f.rest = rest
+		c.Work(len(literal) + 64)
 		if !found {
 			break
 		}

@@ -14,10 +14,12 @@ import (
 )
 
 func defineUnicodeFunctions() {
-	expr.Define("normalize(text) text", expr.Pure1(norm.NFC.String), expr.NeverFails)
-	expr.Define("normalize(text, text) text", expr.Lift2(func(_ *expr.CallSite, s, name string) (string, error) {
+	expr.Define("normalize(text) text", expr.Lift1(func(c *expr.CallSite, s string) ([]byte, error) {
+		return normalize(c, norm.NFC, s), nil
+	}), expr.NeverFails)
+	expr.Define("normalize(text, text) text", expr.Lift2(func(c *expr.CallSite, s, name string) ([]byte, error) {
 		form, err := normalFormNamed(name)
-		return form.String(s), err
+		return normalize(c, form, s), err
 	}))
 	expr.Define("is_normalized(text) bool", expr.Pure1(norm.NFC.IsNormalString), expr.NeverFails)
 	expr.Define("is_normalized(text, text) bool", expr.Lift2(func(_ *expr.CallSite, s, name string) (bool, error) {
@@ -25,6 +27,29 @@ func defineUnicodeFunctions() {
 		return form.IsNormalString(s), err
 	}))
 	expr.Define("unistr(text) text", expr.Lift1(unescapeUnicode))
+}
+
+// normalize works on a part of the text at a time, since one character can become eighteen.
+func normalize(c *expr.CallSite, form norm.Form, s string) []byte {
+	const partBytes, stepsPerByte = 16 << 10, 16
+	out := c.Buffer()
+	for s != "" && len(out) <= expr.MaxVectorBytes {
+		end := len(s)
+		if end > partBytes {
+			start := partBytes
+			for !utf8.RuneStart(s[start]) {
+				start--
+			}
+			if boundary := form.FirstBoundaryInString(s[start:]); boundary >= 0 && form.PropertiesString(s[start+boundary:]).BoundaryBefore() {
+				end = start + boundary
+			}
+		}
+		out = append(out, form.String(s[:end])...)
+		s = s[end:]
+		c.Work(stepsPerByte * end)
+		c.Scratch(2 * len(out))
+	}
+	return out
 }
 
 var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}

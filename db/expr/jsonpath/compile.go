@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types/jsonb"
 	"github.com/freshet-db/freshet/db/types/pathsyntax"
+	"github.com/freshet-db/freshet/db/types/regex"
 )
 
 // Compile prepares the text of a path.
@@ -90,11 +91,11 @@ func (c *compiler) predicate(n *pathsyntax.Node) predicate {
 	}
 }
 
-func (c *compiler) pattern(n *pathsyntax.Node) (matches func(string) (bool, error)) {
+func (c *compiler) pattern(n *pathsyntax.Node) *regex.Regex {
 	if !c.former {
 		re, err := n.Regex()
 		c.err = cmp.Or(c.err, err)
-		return re.Matches
+		return re
 	}
 	pattern := n.Text
 	flags, quoted := strings.CutSuffix(n.Flags, "q")
@@ -104,8 +105,9 @@ func (c *compiler) pattern(n *pathsyntax.Node) (matches func(string) (bool, erro
 	re, err := regexp.Compile("(?" + flags + ":" + pattern + ")")
 	if err != nil {
 		c.err = cmp.Or[error](c.err, sqlerr.New(sqlerr.InvalidRegularExpression, "invalid regular expression: %v", err))
+		return nil
 	}
-	return func(text string) (bool, error) { return re.MatchString(text), nil }
+	return regex.FromGo(re)
 }
 
 func (c *compiler) step(of sequence, n *pathsyntax.Node) sequence {

@@ -11,8 +11,8 @@ import (
 const (
 	// maxItems bounds the length of a sequence.
 	maxItems = 1 << 22
-	// stepsBetweenChecks is how many steps may pass before a cancellation is noticed.
-	stepsBetweenChecks = 256
+	// itemBytes is what an item takes in a sequence that grows by appending.
+	itemBytes = 48
 )
 
 // scope is one evaluation of a path.
@@ -25,7 +25,6 @@ type scope struct {
 	strict bool
 	// lenient says that a value of the wrong shape yields nothing, where it would be an error.
 	lenient bool
-	steps   int
 	// objectIDs numbers the objects that .keyvalue() has seen, by where they lie in memory.
 	objectIDs map[*byte]int
 	// madeBytes is the size of what it has made of them.
@@ -66,12 +65,11 @@ func (s *scope) abort(err error) error {
 	return s.fatal
 }
 
-// check returns the fatal error, if any: the sequence is too long, or the statement was cancelled.
-func (s *scope) check(items []jsonb.Value) error {
-	s.steps++
-	if s.steps%stepsBetweenChecks == 0 && s.fatal == nil {
-		s.fatal = s.Interrupter.CheckInterrupt()
-	}
+// check reports a step that has looked at so many bytes, and has made a sequence. It returns the fatal error, if any.
+func (s *scope) check(items []jsonb.Value, seenBytes int) error {
+	const stepsPerItem = 64
+	s.Watcher.Work(stepsPerItem + seenBytes)
+	s.Watcher.Scratch(itemBytes*len(items) + s.madeBytes)
 	if len(items) > maxItems {
 		s.fatal = sqlerr.New(sqlerr.ProgramLimitExceeded, "jsonpath yields more than %d items", maxItems)
 	}
@@ -83,8 +81,11 @@ func (v sequence) then(step step) sequence {
 	return func(s *scope) (out []jsonb.Value, err error) {
 		items, earlier := v(s)
 		for _, item := range items {
+			if !item.IsScalar() && item.Kind() != datetimeKind {
+				s.Watcher.Scratch(itemBytes * (len(items) + len(out) + item.Len()))
+			}
 			out, err = step(s, out, item)
-			if cmp.Or(err, s.check(out)) != nil {
+			if cmp.Or(err, s.check(out, len(item))) != nil {
 				return out, cmp.Or(err, s.fatal)
 			}
 		}
@@ -180,7 +181,7 @@ func somePair(left, right sequence, test pairTest) predicate {
 		for _, a := range lefts {
 			for _, b := range rights {
 				truth := test(s, a, b)
-				if truth == Unknown && s.strict || s.check(nil) != nil {
+				if truth == Unknown && s.strict || s.check(nil, len(a)+len(b)) != nil {
 					return Unknown
 				}
 				result = max(result, truth)

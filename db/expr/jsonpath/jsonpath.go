@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types/jsonb"
+	"github.com/freshet-db/freshet/db/types/regex"
 )
 
 // Path is a compiled path. It never changes.
@@ -28,15 +29,10 @@ type Result struct {
 	Err error
 }
 
-// Interrupter lets a long run notice that its statement was cancelled.
-type Interrupter interface {
-	// CheckInterrupt returns an error if the run should end.
-	CheckInterrupt() error
-}
-
 // Setting is what a run needs besides its target.
 type Setting struct {
-	Interrupter Interrupter
+	// Watcher is told what the run uses, and may end it.
+	Watcher regex.Watcher
 	// Variables is an object, or nil.
 	Variables jsonb.Value
 	// Zone is that of the dates and times that name none. If it is nil, they cannot be compared with those that do.
@@ -48,7 +44,7 @@ type Setting struct {
 var ErrNotBoolean = sqlerr.New(singletonRequired, "single boolean result is expected")
 
 // Run applies the path to a target. The error is one that even a silent call must report, such as
-// a missing variable, too many items or a cancellation.
+// a missing variable or too many items.
 func (p *Path) Run(target jsonb.Value, setting Setting) (Result, error) {
 	if setting.Variables == nil {
 		setting.Variables = jsonNull

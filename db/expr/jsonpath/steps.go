@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/db/types/decimal"
 	"github.com/freshet-db/freshet/db/types/jsonb"
+	"github.com/freshet-db/freshet/db/types/regex"
 )
 
 // The SQL/JSON errors, which a predicate or a silent call turns into an unknown result.
@@ -79,7 +80,7 @@ func elementsStep(ranges [][2]sequence) step {
 			if err == nil && r[1] != nil {
 				last, err = r[1].index(s)
 			}
-			err = cmp.Or(err, s.check(out))
+			err = cmp.Or(err, s.check(out, 0))
 			if err == nil && (first < 0 || first > last || last > s.last) {
 				err = s.misfit(invalidSubscript, "jsonpath array subscript is out of bounds")
 			}
@@ -115,20 +116,21 @@ func (v sequence) index(s *scope) (int, error) {
 // descendantsStep is .**, which yields the values at a range of depths. A range that starts at "last" yields
 // the scalars at any depth.
 func descendantsStep(first, last int) step {
-	var walk func(out []jsonb.Value, item jsonb.Value, level int) []jsonb.Value
-	walk = func(out []jsonb.Value, item jsonb.Value, level int) []jsonb.Value {
+	var walk func(s *scope, out []jsonb.Value, item jsonb.Value, level int) []jsonb.Value
+	walk = func(s *scope, out []jsonb.Value, item jsonb.Value, level int) []jsonb.Value {
 		if level >= first || first == lastLevel && level > 0 && item.IsScalar() {
 			out = append(out, item)
+			s.Watcher.Scratch(itemBytes * len(out))
 		}
 		if level < last {
 			for _, value := range item.Items() {
-				out = walk(out, value, level+1)
+				out = walk(s, out, value, level+1)
 			}
 		}
 		return out
 	}
-	return func(_ *scope, out []jsonb.Value, item jsonb.Value) ([]jsonb.Value, error) {
-		return walk(out, item, 0), nil
+	return func(s *scope, out []jsonb.Value, item jsonb.Value) ([]jsonb.Value, error) {
+		return walk(s, out, item, 0), nil
 	}
 }
 
@@ -277,12 +279,12 @@ func compareItems(operator string) pairTest {
 	}
 }
 
-func likeRegex(matches func(string) (bool, error)) pairTest {
+func likeRegex(re *regex.Regex) pairTest {
 	return func(s *scope, subject, _ jsonb.Value) Truth {
 		if subject.Kind() != jsonb.String {
 			return Unknown
 		}
-		matched, err := matches(string(subject.Text()))
+		matched, err := re.Matches(s.Watcher, string(subject.Text()))
 		if s.abort(err) != nil {
 			return Unknown
 		}

@@ -3,6 +3,7 @@ package tochar
 import (
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/freshet-db/freshet/db/expr/moment"
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -62,7 +63,7 @@ func CompileTimeFormat(s string) (*TimeFormat, error) {
 func findTimePattern(s string) *timePattern {
 	for i := range timePatterns {
 		p := &timePatterns[i]
-		if len(s) < len(p.name) || !strings.EqualFold(s[:len(p.name)], p.name) {
+		if len(s) < len(p.name) || s[0] < utf8.RuneSelf && s[0]|0x20 != p.name[0]|0x20 || !strings.EqualFold(s[:len(p.name)], p.name) {
 			continue
 		}
 		// A keyword is in upper or lower case. The name of a month or day may also be capitalized.

@@ -22,6 +22,9 @@ const (
 
 // Evaluator computes the calls of one Window node. One task uses it at a time.
 type Evaluator struct {
+	// Grown, unless nil, is told the size of the results as they grow. Its error ends Append.
+	Grown func(bytes int) error
+
 	ctx     *expr.Context
 	orderBy []types.SortKey
 	calls   []call
@@ -68,7 +71,9 @@ func (e *Evaluator) newCall(c plan.WindowCall, input []types.Type) (call, error)
 // in the node's OrderBy order. It stops at the first row that fails, leaving into unusable.
 func (e *Evaluator) Append(rows *types.Chunk, into []*types.Vector) error {
 	p := newPartition(rows, e.orderBy)
+	earlierBytes := 0
 	for i, start := range e.calls {
+		checkedBytes := len(into[i].Data) + types.ChunkBytes
 		appendResult := start(p, into[i])
 		for row := range rows.Rows {
 			if err := appendResult(row); err != nil {
@@ -77,12 +82,20 @@ func (e *Evaluator) Append(rows *types.Chunk, into []*types.Vector) error {
 			if len(into[i].Data) > maxResultBytes {
 				return sqlerr.New(sqlerr.ProgramLimitExceeded, "the results of a window function exceed %d bytes", maxResultBytes)
 			}
-			if row%pollRows == 0 && e.ctx.Interrupted != nil {
+			if size := len(into[i].Data); size > checkedBytes && e.Grown != nil {
+				checkedBytes = size + types.ChunkBytes
+				if err := e.Grown(earlierBytes + size); err != nil {
+					return err
+				}
+			}
+			// A row may take as long as its frame is large.
+			if (row%pollRows == 0 || rows.Rows > types.ChunkRows) && e.ctx.Interrupted != nil {
 				if err := e.ctx.Interrupted(); err != nil {
 					return err
 				}
 			}
 		}
+		earlierBytes += len(into[i].Data)
 	}
 	return nil
 }

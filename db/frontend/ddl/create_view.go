@@ -159,6 +159,8 @@ func createWithJob(tx *catalogtxn.Txn, r *catalog.Relation, schema *catalog.Sche
 // streamStatistics is the optimizer's view of a scope when it plans a job.
 type streamStatistics struct{ scope *scope.Scope }
 
+func (s streamStatistics) Interrupted() error { return s.scope.Interrupted() }
+
 func (s streamStatistics) RelationByID(id catalog.ID) *catalog.Relation {
 	return s.scope.Names.RelationByID(id)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/freshet-db/freshet/db/frontend/query"
 	"github.com/freshet-db/freshet/db/frontend/result"
 	"github.com/freshet-db/freshet/db/frontend/scope"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/types"
 )
 
@@ -50,6 +51,8 @@ type Feed struct {
 	// returned holds rows that were taken but not sent. They are given again first.
 	returned []*types.Chunk
 	loan     loan
+	// held counts the rows in ahead, returned and loan, and rewinding the changes that AS OF undoes.
+	held, rewinding memory.Account
 	// failure is an error that has lost rows, after which the feed cannot go on.
 	failure error
 }
@@ -63,6 +66,8 @@ func newFeed(sc *scope.Scope, subscriber *catalog.Relation, form rowFormat) *Fee
 		subscriber: subscriber,
 		relation:   sc.Catalog.Relation(subscriber.Feed.Of),
 		form:       form,
+		held:       sc.Caller.Memory.Queries.Open(),
+		rewinding:  sc.Caller.Memory.Queries.Open(),
 		ctx:        sc.Evaluation(nil),
 		permit:     permit{who: sc.Caller.Settings.Who},
 	}
@@ -107,7 +112,7 @@ func (f *Feed) readContents(sc *scope.Scope) error {
 
 // follow has the feed go on with the changes after a position.
 func (f *Feed) follow(from snapshot.Position) {
-	f.changes = snapshot.Follow(f.caller.Cluster, f.subscriber, f.relation.Visible(), from)
+	f.changes = snapshot.Follow(f.caller.Cluster, f.subscriber, f.relation.Visible(), from, f.caller.Memory.Queries)
 }
 
 // poll returns the next rows, or nil if there are none yet.
@@ -158,6 +163,7 @@ func (f *Feed) nextContents() (c *types.Chunk, err error) {
 	if err != nil || f.ahead == nil {
 		f.contents.Close()
 		f.contents = nil
+		f.rewinding.Close()
 	}
 	if c == nil || err != nil {
 		return nil, err
@@ -193,11 +199,50 @@ func (f *Feed) await(patience time.Duration) (*types.Chunk, error) {
 // Next implements types.Reader.
 func (f *Feed) Next() (*types.Chunk, error) {
 	f.beforeReading()
+	if err := f.reserve(0); err != nil {
+		return nil, err
+	}
+	defer f.recount()
 	return f.await(env.Forever)
+}
+
+// keptBytes returns the size of the rows that the feed has read, and that the client has yet to get for certain.
+func (f *Feed) keptBytes() int {
+	size := f.loan.bytes
+	for _, c := range f.returned {
+		size += c.SizeBytes()
+	}
+	if f.ahead != nil {
+		size += f.ahead.SizeBytes()
+	}
+	return size
+}
+
+// reserve makes sure that there is room to read on, while a FETCH holds so many bytes. Nothing is lost if there is not.
+func (f *Feed) reserve(fetchedBytes int) error {
+	const leastChunkBytes = 16 << 10
+	if len(f.returned) > 0 { // those come first, and are counted already
+		return nil
+	}
+	return f.held.Resize(int64(f.keptBytes()+fetchedBytes+leastChunkBytes), "the rows of a TAIL or subscription")
+}
+
+// recount brings the account up to date. While many chunks wait to be given again it stays as it is, since
+// adding them up for each FETCH would take long.
+func (f *Feed) recount() {
+	const fewChunks = 16
+	if len(f.returned) <= fewChunks {
+		f.held.Count(int64(f.keptBytes()))
+	}
 }
 
 // Close implements types.Reader.
 func (f *Feed) Close() {
+	f.held.Close()
+	f.rewinding.Close()
+	if f.changes != nil {
+		f.changes.Close()
+	}
 	if f.contents != nil {
 		f.contents.Close()
 		f.contents = nil

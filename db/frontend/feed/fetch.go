@@ -26,6 +26,7 @@ const (
 // any that the client leaves unread. Until Settle, GiveBack takes back the others too.
 func (f *Feed) Fetch(n *pg.FetchStmt, timeout *time.Duration, columns []types.Field, formats result.Formats) (*result.Result, error) {
 	f.beforeReading()
+	defer f.recount()
 	g := &gathering{feed: f, wanted: n.HowMany}
 	if err := g.gather(timeout); err != nil && (g.rows == 0 || f.caller.Cancel.Err() != nil) {
 		f.returned = slices.Concat(g.chunks, f.returned)
@@ -97,6 +98,9 @@ func (g *gathering) takeReady() (err error) {
 // take takes the feed's next rows, if any come in time, and gives back those beyond what is wanted.
 func (g *gathering) take(patience time.Duration) (took bool, err error) {
 	if err := g.feed.caller.Cancel.Err(); err != nil {
+		return false, err
+	}
+	if err := g.feed.reserve(g.bytes); err != nil {
 		return false, err
 	}
 	c, err := g.feed.await(patience)

@@ -44,6 +44,7 @@ func (f *Feed) Settle() {
 	_, unsent := f.loan.split()
 	f.loan.chunks = append([]*types.Chunk(nil), unsent...) // a copy, so that the sent ones are freed
 	f.loan.bytes = 0
+	f.recount()
 }
 
 // GiveBack makes the feed give again all the rows that have not been settled.

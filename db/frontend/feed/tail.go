@@ -153,7 +153,7 @@ func (f *Feed) rewind(sc *scope.Scope, to state.Epoch) error {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "rows failed an expression of %q at the time of AS OF",
 			f.relation.Name)
 	}
-	since, err := sc.Snapshot.ChangesSince(f.relation.ID, f.relation.Visible(), to)
+	since, err := sc.Snapshot.ChangesSince(f.relation.ID, f.relation.Visible(), to, &f.rewinding)
 	f.contents = &rewound{Reader: f.contents, since: since}
 	return err
 }

@@ -201,6 +201,8 @@ type statistics struct {
 	withheld bool
 }
 
+func (s *statistics) Interrupted() error { return s.scope.Interrupted() }
+
 func (s *statistics) RelationByID(id catalog.ID) *catalog.Relation {
 	return s.plan.relation(s.scope, id)
 }

@@ -22,6 +22,8 @@ type Shapes struct {
 	known map[string]*shaped
 	// prepared has statements that were prepared, by their text. Many drivers prepare one anew each time that they run it.
 	prepared map[string]preparedBefore
+	// knownBytes and preparedBytes are about what the two take.
+	knownBytes, preparedBytes int64
 }
 
 type preparedBefore struct {
@@ -83,10 +85,18 @@ func (ss *Shapes) Parse(text string, zone *time.Location) (statements []*Stateme
 func (ss *Shapes) add(key string) *shaped {
 	if ss.known == nil || len(ss.known) >= maxShapes {
 		ss.known = map[string]*shaped{}
+		ss.knownBytes = 0
 	}
+	ss.knownBytes += planBytes(key)
 	ss.known[key] = &shaped{}
 	return ss.known[key]
 }
+
+// planBytes returns about what the plan of a shape takes, once it has one.
+func planBytes(key string) int64 { return 2<<10 + 64*int64(len(key)) }
+
+// SizeBytes returns about how much memory the plans take.
+func (ss *Shapes) SizeBytes() int64 { return ss.knownBytes + ss.preparedBytes }
 
 // Forget drops all the plans.
 func (ss *Shapes) Forget() { *ss = Shapes{} }
@@ -108,6 +118,10 @@ func (ss *Shapes) Remember(st *Statement, declared []types.Type) {
 	}
 	if ss.prepared == nil || len(ss.prepared) > maxShapes {
 		ss.prepared = map[string]preparedBefore{}
+		ss.preparedBytes = 0
+	}
+	if _, found := ss.prepared[st.Source]; !found {
+		ss.preparedBytes += st.KeptBytes
 	}
 	ss.prepared[st.Source] = preparedBefore{st.Parsed, declared, st.plan}
 }

@@ -29,6 +29,9 @@ type Statement struct {
 	Params   []types.Type
 	Columns  []types.Field
 
+	// KeptBytes is what the session has counted for a prepared statement.
+	KeptBytes int64
+
 	// Truncates is set for the DELETE that TRUNCATE runs, which takes another privilege.
 	Truncates bool
 

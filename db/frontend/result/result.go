@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/db/expr"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 )
@@ -34,6 +35,8 @@ type Result struct {
 	offset int
 	// position counts the rows taken.
 	position int64
+	// text counts what it takes to send the latest rows.
+	text memory.Account
 	// failure is kept, so that a cursor that failed does not seem to have ended.
 	failure error
 }
@@ -98,7 +101,11 @@ func (r *Result) Drain(cancel *env.Cancel, limit int64, each func(*types.Chunk) 
 
 // Close frees the rows that have not been taken. It may be called again, and on nil.
 func (r *Result) Close() {
-	if r != nil && r.Rows != nil {
+	if r == nil {
+		return
+	}
+	r.text.Close()
+	if r.Rows != nil {
 		rows := r.Rows
 		r.Rows, r.chunk = nil, nil
 		rows.Close()

@@ -25,8 +25,12 @@ func (sc *Scope) BindingToWrite(targets ...*catalog.Relation) bind.Options {
 		MayRead:         func(id catalog.ID) bool { return id < catalog.FirstUserID || sc.Rights.Has(id, catalog.Select) },
 		DefaultConflict: sc.defaultConflict(),
 		Zone:            sc.Caller.Settings.Zone,
+		Interrupted:     sc.Interrupted,
 	}
 }
+
+// Interrupted returns why the call in progress should stop, or nil.
+func (sc *Scope) Interrupted() error { return sc.Caller.Cancel.Err() }
 
 // OnBehalfOf returns a scope in which to bind a stored view's definition again, on another catalog. It checks no
 // privileges, as the view's Needs still hold for it. It sees only the temporary relations beside the view.

@@ -106,6 +106,7 @@ func (sc *Scope) Evaluation(params []types.Datum) *expr.Context {
 		NextValues:    sc.System.Sequences.Next,
 		Session:       sc.call,
 		Sleep:         func(d time.Duration) error { return env.Pause(caller.Env, caller.Cancel, d) },
+		Memory:        caller.Memory.Queries,
 		Interrupted:   func() error { return caller.Cancel.Err() },
 	}
 }

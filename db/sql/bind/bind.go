@@ -50,6 +50,8 @@ type Options struct {
 	AllowParams bool
 	// AllowLocks admits FOR UPDATE and its kin.
 	AllowLocks bool
+	// Interrupted, unless nil, is asked as binding goes on. Its error ends it.
+	Interrupted func() error
 }
 
 // Bound is a bound statement.

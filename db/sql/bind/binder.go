@@ -72,6 +72,9 @@ func run[T any](o Options, bind func(*binder) T) (result T, err error) {
 // enter counts one more level of nesting, which the caller must leave.
 func (b *binder) enter() {
 	b.nesting++
+	if b.Interrupted != nil {
+		refusal.Check(b.Interrupted(), nowhere)
+	}
 	if b.nesting > maxNesting {
 		panic(refusal.At(nowhere, sqlerr.StatementTooComplex, "statement is nested too deeply"))
 	}

@@ -77,6 +77,7 @@ func (p *planner) orderJoins(n *node, conjuncts []*expr.Expr) *node {
 		}
 	}
 	for len(g.parts) > 1 {
+		p.checkInterrupt()
 		g.joinBestPair()
 	}
 	return g.parts[0].node
@@ -102,6 +103,7 @@ func (g *joinGraph) collect(n *node) {
 
 func (g *joinGraph) findEdges(equal classes) {
 	for _, e := range g.conjuncts {
+		g.checkInterrupt()
 		edge := &joinEdge{conjunct: e, reads: columnsOf(e), movable: movable(e)}
 		compares := e.Op == expr.OpCall && mirrored[e.Name] != "" || isCall(e, "is not true")
 		edge.ranged = compares && !isEquality(e) && onlyOverflows(e) && !isVolatile(e)
@@ -155,6 +157,7 @@ func (g *joinGraph) rows(c *candidate) float64 {
 func (g *joinGraph) candidates() []*candidate {
 	var all []*candidate
 	for _, edge := range g.edges {
+		g.checkInterrupt()
 		var touched []int
 		for i, part := range g.parts {
 			if part.columns.overlaps(edge.reads) {

@@ -73,6 +73,7 @@ func (p *planner) withOutput(f flow, columns []column) flow {
 
 // lower returns a flow with at least the needed columns of n.
 func (p *planner) lower(n *node, needed set) flow {
+	p.checkInterrupt()
 	needed = needed.intersect(n.columns)
 	if f, ok := p.lowerClocked(n, needed); ok {
 		return f

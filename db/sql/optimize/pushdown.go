@@ -20,6 +20,7 @@ import (
 
 // pushDown returns n filtered by the normalized conjuncts, with every predicate as low as it may go.
 func (p *planner) pushDown(n *node, conjuncts []*expr.Expr) *node {
+	p.checkInterrupt()
 	if neverTrue(conjuncts) || n.keepsNoRow() {
 		return newEmpty(n.columns)
 	}

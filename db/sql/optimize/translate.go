@@ -22,6 +22,7 @@ import (
 // translate turns a bound tree into nodes, bottom up. Each column gets a new id where it is
 // defined, so a subquery that is used twice becomes two independent trees.
 func (p *planner) translate(from logical.Node) *node {
+	p.checkInterrupt()
 	p.checkMaintainable(from)
 	switch n := from.(type) {
 	case *logical.Scan:
@@ -179,6 +180,7 @@ func (p *planner) translateExprs(exprs []*expr.Expr) []*expr.Expr {
 		if isConstant(e) {
 			return e
 		}
+		p.checkInterrupt()
 		return expr.Fold(p.checkAndParameterize(e)).Rewrite(func(e *expr.Expr) *expr.Expr {
 			switch e.Op {
 			case expr.OpColumn:

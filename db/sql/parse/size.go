@@ -34,11 +34,15 @@ func scanWithinLimits(text string) ([]token, error) {
 func countLexemes(text string) (marks int) {
 	inWord := false
 	for _, b := range []byte(text) {
-		word := b >= 0x80 || b == '_' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
+		word := isWordByte(b)
 		if b > ' ' && (!word || !inWord) {
 			marks++
 		}
 		inWord = word
 	}
 	return marks
+}
+
+func isWordByte(b byte) bool {
+	return b >= 0x80 || b == '_' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
 }

@@ -203,6 +203,14 @@ func (d Decimal) Digits() int {
 	return countDigits(magnitude(d.coefficient)) - d.Scale()
 }
 
+// HeapBytes returns the memory that a long number takes outside the Decimal itself.
+func (d Decimal) HeapBytes() int {
+	if d.big == nil {
+		return 0
+	}
+	return int(d.big.Size())
+}
+
 func countDigits(u uint64) int {
 	n := bits.Len64(u) * 1233 >> 12 // 1233/4096 is just below log10(2)
 	if u >= powersOfTen[n] {

@@ -6,6 +6,7 @@ package regex
 
 import (
 	"encoding/binary"
+	"errors"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -18,9 +19,10 @@ import (
 // One search may take baseSteps, and stepsPerByte more for each byte of its text.
 // It remembers at most maxStates states at a time.
 const (
-	baseSteps    = 1 << 22
-	stepsPerByte = 64
-	maxStates    = 1 << 20
+	baseSteps           = 1 << 22
+	stepsPerByte        = 64
+	maxStates           = 1 << 20
+	stepsBetweenReports = 256
 )
 
 var errTooCostly = sqlerr.New(sqlerr.ProgramLimitExceeded, "regular expression takes too many steps on this text").
@@ -52,6 +54,14 @@ type backtracker struct {
 
 func newBacktracker(t *translator) (b *backtracker, err error) {
 	b = &backtracker{shortest: t.shortest, ignoreCase: t.options.ignoreCase}
+	// The limits on compiling are for all the programs together.
+	whole := slices.Clone(t.out)
+	for _, c := range t.conditions {
+		whole = append(append(append(whole, "(?:"...), c.body...), ')')
+	}
+	if _, err := measure(t.options.goFlags() + string(whole)); errors.Is(err, errTooComplex) {
+		return nil, err
+	}
 	for _, c := range t.conditions {
 		if c.group > 0 {
 			b.referenced = append(b.referenced, c.group)
@@ -67,7 +77,8 @@ func newBacktracker(t *translator) (b *backtracker, err error) {
 }
 
 func (t *translator) compileProgram(body string) (*program, error) {
-	tree, err := syntax.Parse(t.options.goFlags()+"(?:"+body+")", syntax.Perl)
+	pattern := t.options.goFlags() + "(?:" + body + ")"
+	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return nil, syntaxError(err)
 	}
@@ -99,10 +110,24 @@ type search struct {
 	pattern *backtracker
 	text    string
 	steps   int
+	// watcher was last told of the search when steps was reported.
+	watcher  Watcher
+	reported int
 }
 
-func (b *backtracker) find(text string, from int) (best Match, err error) {
-	s := &search{b, text, baseSteps + stepsPerByte*len(text)}
+// report tells the watcher of the steps since the last report, and of the memory for so many states and choices.
+func (s *search) report(states, choices int) {
+	const stateBytes, choiceBytes, stepsPerMove = 96, 48, 16
+	if s.watcher != nil {
+		s.watcher.Work(stepsPerMove * (s.reported - s.steps))
+		s.watcher.Scratch(states*(stateBytes+8*len(s.pattern.referenced)) + choices*choiceBytes)
+	}
+	s.reported = s.steps
+}
+
+func (b *backtracker) find(w Watcher, text string, from int) (best Match, err error) {
+	steps := baseSteps + stepsPerByte*len(text)
+	s := &search{pattern: b, text: text, steps: steps, watcher: w, reported: steps}
 	tried := map[string]bool{}
 	for start := from; start <= len(text) && best == nil && s.steps >= 0; start += max(firstRuneSize(text[start:]), 1) {
 		if len(tried) > maxStates/16 {
@@ -141,6 +166,9 @@ func (s *search) explore(p *program, start int, tried map[string]bool, accept fu
 			if s.steps < 0 || len(tried) > maxStates {
 				s.steps = -1
 				return false
+			}
+			if s.reported-s.steps >= stepsBetweenReports {
+				s.report(len(tried), len(choices))
 			}
 			switch inst := &p.Inst[pc]; inst.Op {
 			case syntax.InstMatch:

@@ -2,7 +2,8 @@
 //
 // A pattern is translated to Go's syntax and run by Go's matcher, in time linear in the text. One with
 // lookaround or back references, which Go lacks, is run by a backtracker whose work is bounded: a search
-// that needs more steps fails with SQLSTATE 54000. Offsets count bytes. A Regex never changes.
+// that needs more steps fails with SQLSTATE 54000. A Watcher can end a long search by either.
+// Offsets count bytes. A Regex never changes.
 package regex
 
 import (
@@ -22,13 +23,13 @@ const maxPatternBytes = 1 << 18
 // if the pattern's first quantifier is lazy.
 type Regex struct {
 	global bool
-	search *regexp.Regexp
+	search *matcher
 	// resume is set if a match depends on the character before it, as with ^ or \y. It is search preceded
 	// by any one character, so that a search from the middle of a text can be shown that character.
-	resume *regexp.Regexp
+	resume *matcher
 	// dissect is set if the pattern prefers the shortest match but has greedy parts. search then finds the
 	// extent of the match with every quantifier lazy, and dissect finds the groups within it.
-	dissect *regexp.Regexp
+	dissect *matcher
 	// backtracker is set, in place of all three, if the pattern has lookaround or back references.
 	backtracker *backtracker
 }
@@ -43,7 +44,7 @@ func syntaxError(err error) error {
 // Compile compiles a pattern with PostgreSQL's flags, such as "gi".
 func Compile(pattern, flags string) (*Regex, error) {
 	if len(pattern) > maxPatternBytes {
-		return nil, invalidRegex("regular expression is too complex")
+		return nil, errTooComplex
 	}
 	t, err := translate(pattern, flags)
 	if err != nil {
@@ -53,14 +54,11 @@ func Compile(pattern, flags string) (*Regex, error) {
 		b, err := newBacktracker(t)
 		return &Regex{global: t.options.global, backtracker: b}, err
 	}
-	build := func(before string, body []byte, after string) *regexp.Regexp {
-		compiled, failure := regexp.Compile(t.options.goFlags() + before + "(?:" + string(body) + ")" + after)
-		if failure != nil {
-			err = syntaxError(failure)
-		} else if !t.shortest {
-			compiled.Longest()
+	build := func(before string, body []byte, after string) (m *matcher) {
+		if err == nil {
+			m, err = t.compileMatcher(before + "(?:" + string(body) + ")" + after)
 		}
-		return compiled
+		return m
 	}
 	re := &Regex{global: t.options.global}
 	body := t.out
@@ -73,6 +71,26 @@ func Compile(pattern, flags string) (*Regex, error) {
 		re.resume = build("(?s:.)", body, "")
 	}
 	return re, err
+}
+
+func (t *translator) compileMatcher(body string) (*matcher, error) {
+	pattern := t.options.goFlags() + body
+	size, err := measure(pattern)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, syntaxError(err)
+	}
+	if !t.shortest {
+		compiled.Longest()
+	}
+	m := &matcher{Regexp: compiled, size: size}
+	if !t.looksBack && !strings.HasPrefix(body, `\A`) {
+		m.prefix, _ = compiled.LiteralPrefix()
+	}
+	return m, nil
 }
 
 // Match holds the start and end offsets of a match and then of each group, or -1 for a group that took no part.
@@ -99,30 +117,30 @@ func (m Match) shift(by int) Match {
 }
 
 // Matches reports whether the pattern matches anywhere in s.
-func (re *Regex) Matches(s string) (bool, error) {
+func (re *Regex) Matches(w Watcher, s string) (bool, error) {
 	if re.backtracker == nil {
-		return re.search.MatchString(s), nil
+		return re.search.matches(w, s), nil
 	}
-	m, err := re.backtracker.find(s, 0)
+	m, err := re.backtracker.find(w, s, 0)
 	return m != nil, err
 }
 
 // Find returns the first match at or after a byte offset, or nil.
-func (re *Regex) Find(s string, from int) (m Match, err error) {
+func (re *Regex) Find(w Watcher, s string, from int) (m Match, err error) {
 	if re.backtracker != nil {
-		return re.backtracker.find(s, from)
+		return re.backtracker.find(w, s, from)
 	}
 	if from == 0 || re.resume == nil {
-		m = Match(re.search.FindStringSubmatchIndex(s[from:])).shift(from)
+		m = re.search.find(w, s[from:]).shift(from)
 	} else {
 		from -= lastRuneSize(s[:from])
-		m = Match(re.resume.FindStringSubmatchIndex(s[from:])).shift(from)
+		m = re.resume.find(w, s[from:]).shift(from)
 		if m != nil {
 			m[0] += firstRuneSize(s[m[0]:])
 		}
 	}
 	if m != nil && re.dissect != nil {
-		if groups := Match(re.dissect.FindStringSubmatchIndex(s[m[0]:m[1]])); groups != nil {
+		if groups := re.dissect.find(w, s[m[0]:m[1]]); groups != nil {
 			return groups.shift(m[0]), nil
 		}
 	}
@@ -156,6 +174,11 @@ func (m Match) Expand(dst []byte, replacement, subject string) []byte {
 		}
 	}
 	return dst
+}
+
+// MaxExpandedBytes returns a bound on what Expand appends.
+func (m Match) MaxExpandedBytes(replacement string) int {
+	return len(replacement) + strings.Count(replacement, `\`)*(m[1]-m[0])
 }
 
 // Global reports whether the flag g was given, which asks for every match and not only the first.

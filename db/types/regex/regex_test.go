@@ -13,7 +13,7 @@ func TestRegexBoundsBacktracking(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if matches, err := re.Matches(strings.Repeat("a", 5000)); matches || sqlerr.Is(err, sqlerr.ProgramLimitExceeded) != costly {
+		if matches, err := re.Matches(nil, strings.Repeat("a", 5000)); matches || sqlerr.Is(err, sqlerr.ProgramLimitExceeded) != costly {
 			t.Errorf("%s: got %v, %v", pattern, matches, err)
 		}
 	}

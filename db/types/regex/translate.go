@@ -248,7 +248,7 @@ func (t *translator) group() error {
 	}
 	t.open = append(t.open, g)
 	if len(t.open) > maxDepth {
-		return invalidRegex("regular expression is too complex")
+		return errTooComplex
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/db/types/jsonb"
+	"github.com/freshet-db/freshet/db/types/textsize"
 )
 
 func defineJSONAccess() {
@@ -23,9 +24,11 @@ func defineJSONAccess() {
 	expr.Define("jsonb_extract_path(jsonb, text...) jsonb", expr.LiftDatums(jsonAtPathArguments), expr.NeverFails)
 	expr.Define("jsonb_extract_path_text(jsonb, text...) text", expr.LiftDatums(jsonAtPathArguments), expr.NeverFails)
 
-	expr.Define("@>(jsonb, jsonb) bool", expr.Pure2(jsonContains), expr.NeverFails)
-	expr.Define("<@(jsonb, jsonb) bool", expr.Pure2(func(part, whole []byte) bool {
-		return jsonContains(whole, part)
+	expr.Define("@>(jsonb, jsonb) bool", expr.Lift2(func(c *expr.CallSite, whole, part []byte) (bool, error) {
+		return jsonContains(c, whole, part), nil
+	}), expr.NeverFails)
+	expr.Define("<@(jsonb, jsonb) bool", expr.Lift2(func(c *expr.CallSite, part, whole []byte) (bool, error) {
+		return jsonContains(c, whole, part), nil
 	}), expr.NeverFails)
 	expr.Define("?(jsonb, text) bool", expr.Pure2(jsonHasKey), expr.NeverFails)
 	expr.Define("?|(jsonb, text[]) bool", expr.Lift2(jsonHasKeys(true)), expr.NeverFails)
@@ -49,6 +52,7 @@ func defineJSONAccess() {
 	}), expr.NeverFails)
 	expr.Define("jsonb_array_length(jsonb) int4", jsonArrayLength(openBinary))
 	expr.Define("jsonb_pretty(jsonb) text", expr.Lift1(func(c *expr.CallSite, j []byte) ([]byte, error) {
+		c.ScratchForText(textsize.PrettyJSON, types.Datum{Bytes: j})
 		return jsonb.Value(j).AppendPretty(c.Buffer()), nil
 	}), expr.NeverFails)
 
@@ -134,29 +138,30 @@ func jsonAtPathArguments(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 }
 
 // jsonContains is @>. Only at the top may an array contain a bare scalar.
-func jsonContains(whole, part []byte) bool {
+func jsonContains(c *expr.CallSite, whole, part []byte) bool {
 	if jsonb.Value(whole).Kind() == jsonb.Array && jsonb.Value(part).IsScalar() {
-		return someElementContains(whole, part)
+		return someElementContains(c, whole, part)
 	}
-	return jsonIncludes(whole, part)
+	return jsonIncludes(c, whole, part)
 }
 
-func jsonIncludes(whole, part jsonb.Value) bool {
+func jsonIncludes(c *expr.CallSite, whole, part jsonb.Value) bool {
 	if whole == nil || whole.Kind() != part.Kind() {
 		return false
 	}
 	for key, value := range part.Items() {
-		if part.Kind() == jsonb.Object && !jsonIncludes(whole.Field(key), value) ||
-			part.Kind() == jsonb.Array && !someElementContains(whole, value) {
+		c.Work(len(whole))
+		if part.Kind() == jsonb.Object && !jsonIncludes(c, whole.Field(key), value) ||
+			part.Kind() == jsonb.Array && !someElementContains(c, whole, value) {
 			return false
 		}
 	}
 	return !part.IsScalar() || whole.Compare(part) == 0
 }
 
-func someElementContains(array, part jsonb.Value) bool {
+func someElementContains(c *expr.CallSite, array, part jsonb.Value) bool {
 	for _, element := range array.Items() {
-		if jsonIncludes(element, part) {
+		if jsonIncludes(c, element, part) {
 			return true
 		}
 	}
@@ -184,7 +189,10 @@ func jsonHasKey(value, key []byte) bool {
 // jsonHasKeys is ?| if anyKey is set, and otherwise ?&.
 func jsonHasKeys(anyKey bool) func(*expr.CallSite, []byte, []byte) (bool, error) {
 	return func(c *expr.CallSite, j, keys []byte) (bool, error) {
-		decides := func(key types.Datum) bool { return !key.Null && jsonHasKey(j, key.Bytes) == anyKey }
+		decides := func(key types.Datum) bool {
+			c.Work(len(j))
+			return !key.Null && jsonHasKey(j, key.Bytes) == anyKey
+		}
 		return slices.ContainsFunc(leavesOf(c, 1, keys), decides) == anyKey, nil
 	}
 }

@@ -59,7 +59,7 @@ func assignInJSON(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	if args[1].Null {
 		value = jsonNull
 	}
-	assigned, err := assignAt(old, path, 0, value)
+	assigned, err := assignAt(c, old, path, 0, value)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func emptyContainer(array bool) jsonb.Value {
 
 // assignAt returns j, which is nil if it is missing, with a value at path[step:]. It makes the containers that
 // the path lacks, and pads an array with nulls.
-func assignAt(j jsonb.Value, path []types.Datum, step int, value jsonb.Value) (jsonb.Value, error) {
+func assignAt(c *expr.CallSite, j jsonb.Value, path []types.Datum, step int, value jsonb.Value) (jsonb.Value, error) {
 	if step == len(path) {
 		return value, nil
 	}
@@ -88,7 +88,7 @@ func assignAt(j jsonb.Value, path []types.Datum, step int, value jsonb.Value) (j
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "cannot replace existing key").
 			WithDetail("The path assumes key is a composite object, but it is a scalar value.")
 	}
-	items := j.AppendItems(nil)
+	items := unpack(c, nil, j)
 	at, err := locateJSONItem(j.Kind(), items, path, step)
 	switch {
 	case err != nil:
@@ -100,13 +100,14 @@ func assignAt(j jsonb.Value, path []types.Datum, step int, value jsonb.Value) (j
 	case at >= len(items) && at > types.MaxArrayLength:
 		return nil, types.ErrArrayTooLong
 	}
+	c.Scratch(expr.ValueScratchBytes * at)
 	for len(items) < at {
 		items = append(items, jsonb.Item{Value: jsonNull})
 	}
 	if at == len(items) {
 		items = append(items, jsonb.Item{Key: path[step].Bytes})
 	}
-	items[at].Value, err = assignAt(items[at].Value, path, step+1, value)
+	items[at].Value, err = assignAt(c, items[at].Value, path, step+1, value)
 	if err != nil {
 		return nil, err
 	}

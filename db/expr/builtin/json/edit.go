@@ -34,7 +34,7 @@ func defineJSONEdits() {
 		return int64(cmp.Compare(jsonb.Value(a).Compare(b), 0))
 	}), expr.NeverFails)
 	expr.Define("jsonb_strip_nulls(jsonb) jsonb", expr.Lift1(func(c *expr.CallSite, j []byte) ([]byte, error) {
-		return stripJSONNulls(c.Buffer(), j), nil
+		return stripJSONNulls(c, c.Buffer(), j), nil
 	}), expr.NeverFails)
 }
 
@@ -47,7 +47,7 @@ func concatenateJSON(c *expr.CallSite, a, b []byte) ([]byte, error) {
 	var items []jsonb.Item
 	for _, j := range [...]jsonb.Value{a, b} {
 		if j.Kind() == kind {
-			items = j.AppendItems(items)
+			items = unpack(c, items, j)
 		} else {
 			items = append(items, jsonb.Item{Value: j})
 		}
@@ -61,7 +61,8 @@ func deleteJSONKeys(c *expr.CallSite, j jsonb.Value, keys ...types.Datum) ([]byt
 	if j.IsScalar() {
 		return nil, errEditOfScalar
 	}
-	return jsonContainer(c, j.Kind(), slices.DeleteFunc(j.AppendItems(nil), func(item jsonb.Item) bool {
+	return jsonContainer(c, j.Kind(), slices.DeleteFunc(unpack(c, nil, j), func(item jsonb.Item) bool {
+		c.Work(4 * len(keys))
 		return slices.ContainsFunc(keys, func(key types.Datum) bool {
 			if j.Kind() == jsonb.Array {
 				return !key.Null && isJSONString(item.Value, key.Bytes)
@@ -75,7 +76,7 @@ func deleteJSONElement(c *expr.CallSite, j []byte, index int64) ([]byte, error) 
 	if err := expectJSON(jsonb.Value(j), jsonb.Array, "delete by index"); err != nil {
 		return nil, err
 	}
-	items := jsonb.Value(j).AppendItems(nil)
+	items := unpack(c, nil, j)
 	if index < 0 {
 		index += int64(len(items))
 	}
@@ -134,7 +135,7 @@ func (e jsonEdit) run(c *expr.CallSite, j jsonb.Value, path []byte) ([]byte, err
 	if j.Len() == 0 && !e.create {
 		return j, nil
 	}
-	edited, err := e.apply(j, leavesOf(c, 1, path), 0)
+	edited, err := e.apply(c, j, leavesOf(c, 1, path), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -142,11 +143,11 @@ func (e jsonEdit) run(c *expr.CallSite, j jsonb.Value, path []byte) ([]byte, err
 }
 
 // apply returns j with the edit made at path[step:]. If a step before the last leads nowhere, nothing changes.
-func (e jsonEdit) apply(j jsonb.Value, path []types.Datum, step int) (jsonb.Value, error) {
+func (e jsonEdit) apply(c *expr.CallSite, j jsonb.Value, path []types.Datum, step int) (jsonb.Value, error) {
 	if step == len(path) || j.IsScalar() {
 		return j, nil
 	}
-	items := j.AppendItems(nil)
+	items := unpack(c, nil, j)
 	at, err := locateJSONItem(j.Kind(), items, path, step)
 	found := at >= 0 && at < len(items)
 	added := jsonb.Item{Key: path[step].Bytes, Value: e.value}
@@ -157,7 +158,7 @@ func (e jsonEdit) apply(j jsonb.Value, path []types.Datum, step int) (jsonb.Valu
 	case !found:
 		items = slices.Insert(items, min(max(at, 0), len(items)), added)
 	case step < len(path)-1:
-		items[at].Value, err = e.apply(items[at].Value, path, step+1)
+		items[at].Value, err = e.apply(c, items[at].Value, path, step+1)
 	case e.value == nil:
 		items = slices.Delete(items, at, at+1)
 	case !e.insert:
@@ -191,14 +192,16 @@ func locateJSONItem(kind jsonb.Kind, items []jsonb.Item, path []types.Datum, ste
 	}
 }
 
-func stripJSONNulls(dst []byte, j jsonb.Value) jsonb.Value {
+func stripJSONNulls(c *expr.CallSite, dst []byte, j jsonb.Value) jsonb.Value {
 	if j.IsScalar() {
 		return append(dst, j...)
 	}
+	c.Scratch(expr.ValueScratchBytes*j.Len() + 2*len(j))
+	c.Work(len(j))
 	var items []jsonb.Item
 	for key, value := range j.Items() {
 		if j.Kind() == jsonb.Array || value.Kind() != jsonb.Null {
-			items = append(items, jsonb.Item{Key: key, Value: stripJSONNulls(nil, value)})
+			items = append(items, jsonb.Item{Key: key, Value: stripJSONNulls(c, nil, value)})
 		}
 	}
 	return jsonb.AppendContainer(dst, j.Kind(), items)

@@ -26,6 +26,9 @@ type item[D any] struct {
 func itemsOf[D document[D]](c *expr.CallSite, argument []byte, open opener[D], kind jsonb.Kind) (items []item[D], err error) {
 	j, err := open(argument)
 	for key, value := range j.Items() {
+		if len(items) == cap(items) {
+			c.Scratch(expr.ValueScratchBytes * len(items))
+		}
 		items = append(items, item[D]{key, value})
 	}
 	return items, cmp.Or(err, expectJSON(j, kind, c.Expr.Name))

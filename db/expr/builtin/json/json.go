@@ -6,6 +6,7 @@ package json
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/db/expr"
@@ -123,5 +124,12 @@ func foundJSON[D document[D]](c *expr.CallSite, j D) ([]byte, error) {
 
 // leavesOf returns the innermost elements of an array, of any dimensions, that has the type of argument i.
 func leavesOf(c *expr.CallSite, i int, array []byte) []types.Datum {
-	return types.AppendLeaves(nil, c.ArgType(i), array)
+	return c.Leaves(c.ArgType(i), array)
+}
+
+// unpack appends the items of an array or object, once it has reserved room for them and for a copy of the value.
+func unpack(c *expr.CallSite, items []jsonb.Item, j jsonb.Value) []jsonb.Item {
+	c.Scratch(expr.ValueScratchBytes*(len(items)+j.Len()) + 2*len(j))
+	c.Work(len(j))
+	return j.AppendItems(slices.Grow(items, j.Len()))
 }

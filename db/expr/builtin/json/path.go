@@ -72,7 +72,7 @@ func runJSONPath(c *expr.CallSite, args []types.Datum) pathOutcome {
 		compile = jsonpath.CompileFormer
 	}
 	path, err := expr.Prepared(c, string(args[1].Bytes), compile)
-	setting := jsonpath.Setting{Interrupter: c}
+	setting := jsonpath.Setting{Watcher: c}
 	if strings.HasSuffix(c.Expr.Name, "_tz") {
 		setting.Zone = cmp.Or(c.Context.Zone, time.UTC)
 		setting.NowMicros = c.Context.NowMicros

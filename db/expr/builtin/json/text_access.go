@@ -25,7 +25,7 @@ func defineTextAccess() {
 	expr.Define("json_array_length(json) int4", jsonArrayLength(openText))
 	expr.Define("json_strip_nulls(json) json", expr.Lift1(func(c *expr.CallSite, argument []byte) ([]byte, error) {
 		j, err := openDecoded(argument)
-		return appendWithoutNulls(c.Buffer(), j), err
+		return appendWithoutNulls(c, c.Buffer(), j), err
 	}))
 
 	expr.DefineSet("json_array_elements(json) (value json)", eachJSONItem(openText, jsonb.Array))
@@ -86,20 +86,21 @@ func extractText(c *expr.CallSite, argument []byte, path []types.Datum) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	return foundJSON(c, textAtPath(j, path))
+	return foundJSON(c, textAtPath(c, j, path))
 }
 
 // textAtPath returns the last value that a path leads to, or nil. Under a duplicate key, it tries each value.
-func textAtPath(j rawjson.Value, path []types.Datum) (found rawjson.Value) {
+func textAtPath(c *expr.CallSite, j rawjson.Value, path []types.Datum) (found rawjson.Value) {
 	if j == nil || len(path) == 0 {
 		return j
 	}
+	c.Work(len(j))
 	if path[0].Null {
 		return nil
 	}
 	if j.Kind() == jsonb.Array {
 		if index, ok := jsonIndex(bytes.TrimLeft(path[0].Bytes, " \t\r\n")); ok {
-			return textAtPath(j.Element(index), path[1:])
+			return textAtPath(c, j.Element(index), path[1:])
 		}
 		return nil
 	}
@@ -107,7 +108,7 @@ func textAtPath(j rawjson.Value, path []types.Datum) (found rawjson.Value) {
 		if !bytes.Equal(key, path[0].Bytes) {
 			continue
 		}
-		if inner := textAtPath(value, path[1:]); inner != nil {
+		if inner := textAtPath(c, value, path[1:]); inner != nil {
 			found = inner
 		}
 	}
@@ -115,13 +116,14 @@ func textAtPath(j rawjson.Value, path []types.Datum) (found rawjson.Value) {
 }
 
 // appendWithoutNulls writes j with no spaces, and without the pairs whose value is null.
-func appendWithoutNulls(dst []byte, j rawjson.Value) []byte {
+func appendWithoutNulls(c *expr.CallSite, dst []byte, j rawjson.Value) []byte {
 	if j.Kind() == jsonb.String {
 		return jsonb.AppendQuoted(dst, j.Text())
 	}
 	if j.IsScalar() {
 		return append(dst, j...)
 	}
+	c.Work(len(j))
 	dst = append(dst, j[0])
 	separator := ""
 	for key, value := range j.Items() {
@@ -132,7 +134,7 @@ func appendWithoutNulls(dst []byte, j rawjson.Value) []byte {
 		if j.Kind() == jsonb.Object {
 			dst = append(jsonb.AppendQuoted(dst, key), ':')
 		}
-		dst = appendWithoutNulls(dst, value)
+		dst = appendWithoutNulls(c, dst, value)
 		separator = ","
 	}
 	return append(dst, j[len(j)-1])

@@ -6,6 +6,7 @@ import (
 	"github.com/freshet-db/freshet/db/types"
 	"github.com/freshet-db/freshet/db/types/jsonb"
 	"github.com/freshet-db/freshet/db/types/rawjson"
+	"github.com/freshet-db/freshet/db/types/textsize"
 )
 
 func defineTextBuilders() {
@@ -33,6 +34,7 @@ func checked(text []byte) ([]byte, error) {
 }
 
 func convertToText(c *expr.CallSite, d types.Datum) ([]byte, error) {
+	c.ScratchForText(textsize.JSON, d)
 	return checked(types.AppendJSON(c.Buffer(), c.ArgType(0), d, c.Context.Zone))
 }
 
@@ -42,6 +44,7 @@ func membersToText(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 	if len(args) > 1 && args[1].Int != 0 {
 		separator = ",\n "
 	}
+	c.ScratchForText(textsize.JSON, args[0])
 	return checked(types.AppendJSONMembers(c.Buffer(), c.ArgType(0), args[0], separator, c.Context.Zone))
 }
 
@@ -54,6 +57,7 @@ func buildTextObject(c *expr.CallSite, args []types.Datum) ([]byte, error) {
 }
 
 func textArray(c *expr.CallSite, args []types.Datum, r rules) ([]byte, error) {
+	c.ScratchForText(textsize.JSON, args...)
 	text := append(c.Buffer(), '[')
 	for i := r.first; i < len(args) && len(text) <= types.MaxValueBytes; i++ {
 		if !args[i].Null || !r.absentOnNull {
@@ -78,6 +82,7 @@ func appendKey(text, key []byte) []byte {
 var errNullKey = sqlerr.New(sqlerr.NullValueNotAllowed, "null value not allowed for object key")
 
 func textObject(c *expr.CallSite, args []types.Datum, r rules) ([]byte, error) {
+	c.ScratchForText(textsize.JSON, args...)
 	if err := checkPairs(c, len(args)-r.first); err != nil {
 		return nil, err
 	}
