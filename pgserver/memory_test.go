@@ -105,5 +105,12 @@ func TestJobThatRunsShortFailsAndThenRecovers(t *testing.T) {
 	equal(t, c.ask("TABLE v"), "2000000")
 
 	equal(t, code(c.try("COPY (TAIL (SELECT length(repeat('x', 100 * width)) FROM t)) TO STDOUT")), "53200")
+	for _, query := range []string{
+		"SELECT string_agg(wide, '') FROM " + wideRows,
+		"SELECT string_agg(wide, '' ORDER BY i) FROM " + wideRows,
+		"SELECT array_agg(i) OVER (ORDER BY i) FROM generate_series(1, 9000) i",
+	} {
+		equal(t, code(c.try("CREATE MATERIALIZED VIEW large AS "+query)), "53200")
+	}
 	c.eventually("SELECT count(*) FROM freshet.jobs", "2")
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/stream/dense"
 	"github.com/freshet-db/freshet/db/stream/multiset"
@@ -220,7 +221,9 @@ func (a *aggregate) flushGroups(groups []int32) error {
 			return err
 		}
 	}
-	failures, err := a.compute(shown)
+	held := a.ctx.host.Eval().Memory.Open()
+	defer held.Close()
+	failures, err := a.compute(shown, &held)
 	if err != nil {
 		return err
 	}
@@ -233,8 +236,8 @@ func (a *aggregate) flushGroups(groups []int32) error {
 	return nil
 }
 
-// compute encodes the groups' rows into results, and returns their failures.
-func (a *aggregate) compute(groups []int32) ([][]byte, error) {
+// compute encodes the groups' rows into results, and returns their failures. It reserves room for large ones.
+func (a *aggregate) compute(groups []int32, held *memory.Account) ([][]byte, error) {
 	values := make([][]byte, len(groups))
 	failures := make([][]byte, len(groups))
 	for i, group := range groups {
@@ -257,7 +260,11 @@ func (a *aggregate) compute(groups []int32) ([][]byte, error) {
 			return nil, err
 		}
 		for i, group := range groups {
+			before := len(column.Data)
 			failure, err := call.result(group, column)
+			if err == nil {
+				err = reserveResult(held, len(column.Data)-before)
+			}
 			if err != nil {
 				return nil, err
 			}

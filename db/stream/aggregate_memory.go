@@ -3,6 +3,7 @@ package stream
 import (
 	"github.com/freshet-db/freshet/db/expr/agg"
 	"github.com/freshet-db/freshet/db/invariant"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/stream/dense"
 )
 
@@ -54,4 +55,23 @@ func (a *aggregate) memoryBytes() int64 {
 		total += d.memoryBytes()
 	}
 	return total
+}
+
+// resultCopies is how often a group's result is in memory during a flush: as state, as the old and the new row, and
+// on its way to storage and to the next operator.
+const resultCopies = 8
+
+// reserveResult reserves room to flush one group's result, such as that of string_agg, if it is large.
+func reserveResult(held *memory.Account, bytes int) error {
+	const smallBytes = 16 << 10
+	if bytes <= smallBytes {
+		return nil
+	}
+	// Only the result and its encoding stay until the other groups of its batch are done.
+	const what = "the result of an aggregate"
+	if err := held.Reserve(resultCopies*int64(bytes), what); err != nil {
+		return err
+	}
+	held.Release((resultCopies - 2) * int64(bytes))
+	return nil
 }

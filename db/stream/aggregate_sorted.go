@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/memory"
 	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/sqlerr"
 	"github.com/freshet-db/freshet/db/stream/dense"
@@ -198,7 +199,10 @@ func (in *sortedInput) replayDistinctTotal(group int32) error {
 }
 
 func (in *sortedInput) replayAll(group int32) error {
+	held := in.ctx.host.Eval().Memory.Open()
+	defer held.Close()
 	var previous []byte
+	batchBytes := 0
 	c := in.sets.Cursor(group, multiset.Current)
 	for ok := c.First(); ok; ok = c.Next() {
 		copies := c.Copies()
@@ -211,10 +215,13 @@ func (in *sortedInput) replayAll(group int32) error {
 		}
 		for range copies {
 			in.batch = append(in.batch, c.Row())
-			if len(in.batch) == types.ChunkRows {
-				if err := in.feed(); err != nil {
-					return err
-				}
+			batchBytes += len(c.Row())
+			if len(in.batch) < types.ChunkRows && batchBytes < types.ChunkBytes {
+				continue
+			}
+			batchBytes = 0
+			if err := in.feedPart(&held); err != nil {
+				return err
 			}
 		}
 	}
@@ -238,8 +245,17 @@ func (in *sortedInput) feed() error {
 	in.accumulator.Update(in.decoded, in.rows[:n], in.groups[:n], nil)
 	clear(in.batch)
 	in.batch = in.batch[:0]
-	if n < types.ChunkRows {
-		return nil
+	return nil
+}
+
+// feedPart is feed in the middle of a group. It fails once the result is sure to be too large to flush.
+func (in *sortedInput) feedPart(held *memory.Account) error {
+	if err := in.feed(); err != nil {
+		return err
+	}
+	held.Close()
+	if err := reserveResult(held, in.accumulator.SizeBytes()/2); err != nil { // its buffer has room to spare
+		return err
 	}
 	// More batches may follow before the result, and the accumulator may refer to this one.
 	in.decoded = types.NewChunk(in.columns, 0).Columns

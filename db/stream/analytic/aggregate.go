@@ -83,6 +83,10 @@ type collection struct {
 }
 
 func (c *collection) compute(v *view, rows dense.Span, into *types.Vector, fail func(*sqlerr.Error)) {
+	// The results can be of any size, and are then encoded, netted and emitted.
+	const resultCopies = 4
+	reserved := v.window.ctx.Eval.Memory.Open()
+	defer reserved.Close()
 	var held dense.Span
 	for position := rows.Start; position < rows.End && v.err == nil; position++ {
 		f := c.frame.of(v, position)
@@ -97,6 +101,9 @@ func (c *collection) compute(v *view, rows dense.Span, into *types.Vector, fail 
 		held = f[0]
 		if failure := c.accumulator.Result(0, into); failure != nil {
 			fail(failure)
+		}
+		if len(into.Data) > batchBytes {
+			v.fail(reserved.Resize(resultCopies*int64(len(into.Data)), "the results of a window function"))
 		}
 		v.fail(v.window.ctx.Interrupted())
 	}
