@@ -163,7 +163,7 @@ func (s *script) open(place Place, chunkRows, checkpointBytes int) error {
 
 func (s *script) noteSent(message protocol.ToMeta) {
 	switch {
-	case message.Progress != nil && message.Progress.Urgent:
+	case message.Progress != nil && (message.Progress.Urgent || message.Progress.Drained):
 		s.actor.note("ask for a step at once")
 	case message.Progress != nil:
 		s.actor.note("ask for a step")
