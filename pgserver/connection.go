@@ -52,7 +52,7 @@ type connection struct {
 func newConnection(s *server, socket net.Conn) *connection {
 	c := &connection{server: s, socket: socket, writer: socket, alive: s.closing.Child()}
 	c.in = inbox{env: s.env, alive: c.alive, interrupt: c.alive, timeout: env.Forever}
-	c.counted = countedReader{Reader: &c.in, held: s.frontend.Memory().Queries.Open()}
+	c.counted.Reader = &c.in
 	c.decoder = pgproto3.NewBackend(&c.counted, nil)
 	c.decoder.SetMaxBodyLen(maxLoginMessageBytes)
 	return c
@@ -61,6 +61,7 @@ func newConnection(s *server, socket net.Conn) *connection {
 // serve is the session's task.
 func (c *connection) serve() {
 	defer c.server.forget(c)
+	c.counted.held = c.server.frontend.Memory().Queries.Open()
 	defer c.counted.held.Close()
 	if err := c.converse(); !errors.Is(err, errGone) {
 		c.sendError("FATAL", err)
