@@ -4,6 +4,7 @@
 package shortages
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,7 +38,7 @@ func (*shortages) Schema() []string {
 func (w *shortages) Activities() []harness.Activity {
 	return []harness.Activity{
 		{Name: "painter", Pace: 2 * time.Second, Step: w.write},
-		{Name: "surveyor", Pace: 3 * time.Second, Step: w.check},
+		{Name: "surveyor", Pace: 3 * time.Second, Step: w.survey},
 		{Name: "hog", Pace: 3 * time.Second, Step: w.squeeze},
 	}
 }
@@ -56,16 +57,21 @@ func (w *shortages) squeeze(*harness.Client) error {
 	return nil
 }
 
-func (w *shortages) check(c *harness.Client) error {
-	if err := expectNone(c, "the view", "banners FULL JOIN banner_lengths USING (id) WHERE length IS DISTINCT FROM width"); err != nil {
-		return err
-	}
-	err := expectNone(c, "a query", "banners WHERE "+bannerLength+" <> width")
+// survey may be refused, for its own lack of memory or because the view's job has stopped for the same.
+func (w *shortages) survey(c *harness.Client) error {
+	err := check(c)
 	if harness.HasCode(err, sqlerr.OutOfMemory) {
 		c.Probe("shortages.query_refused")
 		return nil
 	}
 	return err
+}
+
+func check(c *harness.Client) error {
+	if err := expectNone(c, "the view", "banners FULL JOIN banner_lengths USING (id) WHERE length IS DISTINCT FROM width"); err != nil {
+		return err
+	}
+	return expectNone(c, "a query", "banners WHERE "+bannerLength+" <> width")
 }
 
 func expectNone(c *harness.Client, what, wrongRows string) error {
@@ -76,4 +82,10 @@ func expectNone(c *harness.Client, what, wrongRows string) error {
 	return err
 }
 
-func (w *shortages) Verify(c *harness.Client) error { return w.check(c) }
+func (*shortages) Verify(c *harness.Client) error {
+	err := check(c)
+	if harness.HasCode(err, sqlerr.OutOfMemory) { // the job has yet to restart
+		return errors.Join(err, promise.ErrBehind)
+	}
+	return err
+}
