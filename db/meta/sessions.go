@@ -94,6 +94,7 @@ func (l *leader) handle(s *term.Session, message protocol.ToMeta) {
 		l.gate.Unlock(s, *message.Unlock)
 	case message.Heartbeat != nil:
 		s.Heartbeat = message.Heartbeat
+		l.collector.NoteHeartbeat(s)
 	case message.Interrupt != nil:
 		l.sessions.WithRole(protocol.Frontend).Send(protocol.FromMeta{Interrupt: message.Interrupt})
 

@@ -58,8 +58,10 @@ func TestAnIdleTransactionHoldsOneSnapshot(t *testing.T) {
 		createWide(d)
 		const greatest = "SELECT max(v) FROM wide"
 		before := firstValue(d, d.Client, greatest)
+		d.Client.Sleep(10 * time.Second) // until the garbage of the first write is gone
 		idler := connectAnother(d)
 		idler.Expect("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT * FROM total", "100")
+		d.Client.Sleep(time.Second) // what is uploaded before the next heartbeat is held too
 		expectHeldAtMost(d, 4)
 		idler.Expect(greatest, before)
 	})

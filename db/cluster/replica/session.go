@@ -45,10 +45,11 @@ func (s *Session) NewObject() (name string, release func()) {
 	}
 }
 
+// sendHeartbeat sends under the lock, so that the heartbeat precedes any message about an upload from its NextUpload on.
 func (s *Session) sendHeartbeat(beat *protocol.Heartbeat) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	beat.Uploading = slices.Clone(s.uploading)
 	beat.NextUpload = s.nextUpload
-	s.mu.Unlock()
 	s.Send(protocol.ToMeta{Heartbeat: beat})
 }

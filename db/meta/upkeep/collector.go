@@ -47,6 +47,7 @@ type Collector struct {
 	listedAt uint64
 	seen     map[string]lifetime
 	pins     []pin
+	marks    []uploadMark
 	// settled says that the last sweep left no garbage, no pin and no upload in doubt.
 	settled bool
 	// live has the objects that were in use at the last sweep, which was at sweptAt.
@@ -130,6 +131,7 @@ func (c *Collector) sweep(listed listing, runs Runs) {
 		objects, dead := c.findGarbage(listed.objects, c.live)
 		garbage = append(expiredPins, objects...)
 		c.listedAt = listed.index
+		c.forgetMarks()
 		if busyGarbageShare*dead > len(listed.objects) {
 			interval = min(max(waitPerListing*listed.took, busySweepInterval), sweepInterval)
 		}
@@ -152,7 +154,7 @@ func (c *Collector) findGarbage(names []string, live map[string]bool) (garbage [
 	for _, name := range names {
 		life, known := c.seen[name]
 		if !known {
-			life.born = c.listedAt // the previous listing did not have it
+			life.born = c.bornAfter(name)
 		}
 		if !live[name] {
 			c.settled = false

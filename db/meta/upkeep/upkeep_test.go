@@ -198,3 +198,19 @@ func TestANewTermWaitsForReadersToReconnect(t *testing.T) {
 	s.sweepLeaves(garbage)
 	s.sweepLeaves()
 }
+
+func TestAHeartbeatBoundsTheBirthOfLaterUploadsOnly(t *testing.T) {
+	s := newStore(t)
+	uploader := s.Join("compute", protocol.Compute)
+	uploader.Heartbeat.NextUpload = 2
+	s.collector.NoteHeartbeat(uploader)
+	heardAt := s.Durable().Index
+	s.Land()
+	uploader.Heartbeat.NextUpload = 5
+	s.collector.NoteHeartbeat(uploader)
+	for upload, want := range []uint64{0, 0, heardAt, heardAt, heardAt, heardAt + 1} {
+		if got := s.collector.bornAfter(uploader.ID.ObjectName(uint64(upload))); got != want {
+			t.Errorf("upload %d is born after entry %d, and not %d", upload, got, want)
+		}
+	}
+}
