@@ -62,7 +62,9 @@ func (l *tableLoader) defaults() func(column int) (types.Datum, error) {
 		if value == nil {
 			return types.Null, nil
 		}
-		return expr.Evaluate(l.evaluation(), value)
+		eval := l.evaluation()
+		eval.Memory = nil // a decoder takes any error for the message's fault, and a shortage must not reject it
+		return expr.Evaluate(eval, value)
 	}
 }
 
