@@ -44,6 +44,28 @@ func TestWideRowsPassThroughLittleMemory(t *testing.T) {
 	equal(t, c.ask("SELECT max(n), count(wide) FROM (SELECT nextval('tickets') n, repeat('x', 100000 + i) wide FROM generate_series(1, 200) i) s"), "200|200")
 }
 
+func TestColumnSeesTheEffectOfAnEarlierOne(t *testing.T) {
+	s, _ := startSmall(t)
+	const columns = "SELECT set_config('my.tenant', 'a', false), current_setting('my.tenant') FROM generate_series(1, 3)"
+	equal(t, s.connect().ask(columns), "a|a;a|a;a|a")
+}
+
+func TestOnlyOneGroupMustFit(t *testing.T) {
+	s, _ := startSmall(t)
+	c := s.connect()
+	// Every group begins in the first rows, and ends with 40 kB of 10 MB.
+	const rows = "(SELECT i, i % 250 AS g, repeat('x', 10000) AS wide FROM generate_series(1, 1000) i OFFSET 0) AS rows"
+	for _, size := range []string{"length(string_agg(wide, ''))", "length(string_agg(wide, '' ORDER BY i))", "10000 * cardinality(array_agg(wide))"} {
+		equal(t, c.ask("SELECT count(*), min(n), max(n) FROM (SELECT "+size+" AS n FROM "+rows+" GROUP BY g) s"), "250|40000|40000")
+	}
+
+	// The separator makes results of 40 kB out of little state, and one write changes them all.
+	c.do("CREATE TABLE t (g int, i int)")
+	c.do("CREATE MATERIALIZED VIEW v AS SELECT g, count(*), length(string_agg('', repeat('x', 4000))) AS n FROM t GROUP BY g")
+	c.do("INSERT INTO t SELECT i % 500, i FROM generate_series(1, 5500) i")
+	equal(t, c.ask("SELECT count(*), min(n), max(n), sum(count) FROM v"), "500|40000|40000|5500")
+}
+
 func TestWhatCannotSpillFailsItsOwnStatement(t *testing.T) {
 	s, pool := startSmall(t)
 	c := s.connect()

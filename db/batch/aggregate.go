@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/freshet-db/freshet/db/expr/agg"
+	"github.com/freshet-db/freshet/db/sql/plan"
 	"github.com/freshet-db/freshet/db/types"
 )
 
 // aggregate is a hash aggregate. It yields groups in the order in which it first saw them, until
 // memory is crowded. The rows of later groups it spills in partitions, and takes a pass over each.
+// Groups that grow with their rows, as those of string_agg do, begin only once all of a pass's rows are known to fit.
 //
 // Example:
 //
@@ -20,7 +23,11 @@ func (o *operator) aggregate() (iterator, error) {
 	type pass struct {
 		input iterator
 		depth int
+		// indivisible says that partitioning has left the rows together, so they most likely are one group.
+		indivisible bool
 	}
+	spec := o.node.Aggregate
+	groupsGrow := len(spec.GroupBy) > 0 && slices.ContainsFunc(spec.Calls, func(c plan.AggregateCall) bool { return agg.Collects(c.Name) })
 	passes := []pass{{input: o.input(0).Next}}
 	spilled := o.newSpillFile()
 	return inTurn(func() (iterator, error) {
@@ -28,19 +35,55 @@ func (o *operator) aggregate() (iterator, error) {
 			return nil, nil
 		}
 		next := passes[0]
-		later := o.newPartitioner(spilled, o.node.Aggregate.GroupBy, next.depth)
+		later := o.newPartitioner(spilled, spec.GroupBy, next.depth)
+		if groupsGrow && !next.indivisible {
+			var err error
+			next.input, err = o.gatherOrSpill(next.input, later)
+			if err != nil {
+				return nil, err
+			}
+		}
 		result, err := o.aggregatePass(next.input, later)
 		if err != nil {
 			return nil, err
 		}
 		passes = passes[1:]
-		for _, rows := range later.runs {
-			if len(rows) > 0 {
-				passes = append(passes, pass{spilled.read(rows), next.depth + 1})
-			}
+		runs := slices.DeleteFunc(later.runs[:], func(rows spilledRun) bool { return len(rows) == 0 })
+		for _, rows := range runs {
+			passes = append(passes, pass{spilled.read(rows), next.depth + 1, result.Rows == 0 && len(runs) == 1})
 		}
 		return inChunks(result, rowRange(0, result.Rows)), o.claim.hold(bufferBytes(result))
 	}), nil
+}
+
+// gatherOrSpill reads an input to its end, and yields its rows if they fit in memory. If not, it leaves all for later.
+func (o *operator) gatherOrSpill(input iterator, later *partitioner) (iterator, error) {
+	var gathered []*types.Chunk
+	// drain lets go of each chunk as it yields it.
+	drain := func() (chunk *types.Chunk, _ error) {
+		if len(gathered) > 0 {
+			chunk, gathered[0] = gathered[0], nil
+			gathered = gathered[1:]
+		}
+		return chunk, nil
+	}
+	o.claim.Close() // the last pass's result has been yielded
+	for size := 0; !o.claim.crowded(); {
+		chunk, err := input()
+		if chunk == nil || err != nil {
+			return drain, err
+		}
+		gathered = append(gathered, chunk)
+		size += chunk.SizeBytes()
+		if err := o.claim.hold(size); err != nil {
+			return nil, err
+		}
+	}
+	if err := later.addAll(drain); err != nil {
+		return nil, err
+	}
+	o.claim.Close()
+	return replay(nil), later.addAll(input)
 }
 
 // aggregatePass returns the groups that fit in memory, and leaves the rows of the others for later.

@@ -82,6 +82,14 @@ func hasEffects(root *Expr) (found bool) {
 	return found
 }
 
+func asksSession(root *Expr) (found bool) {
+	root.Walk(func(e *Expr) bool {
+		found = found || e.traits().has(AsksSession)
+		return !found
+	})
+	return found
+}
+
 func (p *Program) isRepeatable() bool {
 	if !p.examined {
 		p.examined = true
@@ -134,8 +142,13 @@ func (p *Projection) Next(ctx *Context, c *types.Chunk, first int) (out Piece, e
 		if !maySplit {
 			return p.fill(&out, &in, func(*Program) bool { return true })
 		}
-		// What cannot be repeated waits until the size of the piece is settled.
-		if err := p.fill(&out, &in, (*Program).isRepeatable); err != nil {
+		// What cannot be repeated waits until the size of the piece is settled. So does what could see its effect.
+		effectWaits := false
+		goesFirst := func(program *Program) bool {
+			effectWaits = effectWaits || !program.isRepeatable()
+			return !effectWaits || program.isRepeatable() && !asksSession(program.expr)
+		}
+		if err := p.fill(&out, &in, goesFirst); err != nil {
 			return p.usage.orFewerRows(err)
 		}
 		p.usage.maySplit = false

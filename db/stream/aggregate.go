@@ -223,20 +223,25 @@ func (a *aggregate) flushGroups(groups []int32) error {
 	}
 	held := a.ctx.host.Eval().Memory.Open()
 	defer held.Close()
-	failures, err := a.compute(shown, &held)
-	if err != nil {
-		return err
-	}
-	for i, group := range shown {
-		if err := a.show(group, a.results.Bytes(i), failures[i]); err != nil {
+	for len(shown) > 0 {
+		failures, err := a.compute(shown, &held)
+		if err != nil {
 			return err
 		}
-		a.write(group)
+		for i, group := range shown[:len(failures)] {
+			if err := a.show(group, a.results.Bytes(i), failures[i]); err != nil {
+				return err
+			}
+			a.write(group)
+		}
+		shown = shown[len(failures):]
+		held.Close()
 	}
 	return nil
 }
 
-// compute encodes the groups' rows into results, and returns their failures. It reserves room for large ones.
+// compute encodes the rows of the first groups into results, as many as make a chunk by their size, and returns
+// the failures of each. It reserves room for large ones.
 func (a *aggregate) compute(groups []int32, held *memory.Account) ([][]byte, error) {
 	values := make([][]byte, len(groups))
 	failures := make([][]byte, len(groups))
@@ -271,11 +276,15 @@ func (a *aggregate) compute(groups []int32, held *memory.Account) ([][]byte, err
 			if failure != nil {
 				failures[i] = appendFailure(failures[i], number, failure)
 			}
+			if len(column.Data) >= types.ChunkBytes {
+				groups = groups[:i+1]
+				break
+			}
 		}
 		columns = append(columns, column)
 	}
 	types.EncodeRows(a.results, columns, len(groups))
-	return failures, nil
+	return failures[:len(groups)], nil
 }
 
 // show replaces a group's row and failures. A nil row is none.

@@ -51,6 +51,12 @@ func New(s Spec) (Accumulator, error) {
 	return f.build(s), nil
 }
 
+// Collects reports whether the state of an aggregate grows with the number of its rows.
+func Collects(name string) bool {
+	f := functions[name]
+	return name == "string_agg" || name == "array_agg" || f.makesJSON || f.orderedSet
+}
+
 // Is reports whether name is an aggregate.
 func Is(name string) bool {
 	_, ok := functions[name]
