@@ -151,6 +151,31 @@ func (n *node) branchesOf(e *expr.Expr) []*expr.Expr {
 	return branches
 }
 
+// guardedInTurn has each branch that can fail see only the pairs that those before it leave, as it does in an OR.
+func guardedInTurn(branches []*expr.Expr) (guarded []*expr.Expr) {
+	var unmatched *expr.Expr
+	for _, e := range branches {
+		if e.CanFail() {
+			guarded = append(guarded, expr.And(unmatched, e))
+		} else {
+			guarded = append(guarded, e)
+		}
+		unmatched = expr.And(unmatched, call("is not true", e))
+	}
+	return guarded
+}
+
+// withoutFallibleKeys spells a branch's x + 1 = y as two inequalities. A key is computed for every row, even one
+// that the OR never asks it of. A range join finds the same pairs, and fails only where the condition does.
+func (n *node) withoutFallibleKeys(test *expr.Expr) *expr.Expr {
+	return expr.And(mapped(plainConjuncts(test), func(e *expr.Expr) *expr.Expr {
+		if !e.CanFail() || !isCall(e, "=") || !n.isKey(e) || !e.Args[0].Type.Comparable() {
+			return e
+		}
+		return expr.And(call(">=", e.Args...), call("<=", e.Args...))
+	})...)
+}
+
 // disjuncts returns tests of which one is true exactly when e is. Those that read one input stay whole.
 func (n *node) disjuncts(e *expr.Expr) []*expr.Expr {
 	equalsAny := func(value *expr.Expr, list []*expr.Expr) []*expr.Expr {

@@ -29,14 +29,16 @@ func (s *scope) expectSubqueries(exprs ...*expr.Expr) {
 }
 
 // comparedEarly takes an expression before and after its subqueries were resolved. If it compares a row with a
-// subquery, and another is yet to come, it becomes a column. Only the subquery's operand may overflow.
-func (s *scope) comparedEarly(written, resolved *expr.Expr) *expr.Expr {
+// subquery, and another is yet to come, it becomes a column. Only the subquery's operand may overflow, and that is
+// computed only for the rows that pass the guard.
+func (s *scope) comparedEarly(written, resolved, guard *expr.Expr) *expr.Expr {
 	if s.job == nil || s.unresolved <= 0 || written.Op != expr.OpCall || mirrored[written.Name] == "" {
 		return resolved
 	}
 	ofRow := func(e *expr.Expr) bool { return !hasSubquery(e) && movable(e) && !columnsOf(e).empty() }
-	if !slices.ContainsFunc(written.Args, ofRow) || !onlyOverflows(resolved) || readsClock(resolved) || !readsOnly(s.input.columns)(resolved) {
+	early := onlyIf(guard, resolved)
+	if !slices.ContainsFunc(written.Args, ofRow) || !onlyOverflows(resolved) || readsClock(early) || !readsOnly(s.input.columns)(early) {
 		return resolved
 	}
-	return s.ref(s.compute(&s.input, resolved))
+	return s.ref(s.compute(&s.input, early))
 }

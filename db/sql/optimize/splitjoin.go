@@ -94,6 +94,9 @@ func (s *joinSplitter) join(n *node, ways int) *node {
 // withoutOneSidedTests takes the conjuncts that read one input out of the condition. They filter that input,
 // unless the join keeps its unmatched rows. Then they become a key, which is NULL for the rows that fail them.
 func (s *joinSplitter) withoutOneSidedTests(n *node) *node {
+	if n.hashesOnGuardedKeys() {
+		return n // a key that cannot fail would displace them
+	}
 	inputs, rest := slices.Clone(n.inputs), n.exprs
 	var keys []*expr.Expr
 	for side, keepsUnmatched := range []bool{n.kind != plan.Inner && n.kind != plan.Semi, n.kind == plan.Full} {
@@ -112,6 +115,12 @@ func (s *joinSplitter) withoutOneSidedTests(n *node) *node {
 	return newJoin(n.kind, inputs[0], inputs[1], slices.Concat(rest, keys))
 }
 
+// hashesOnGuardedKeys reports whether a join's keys come from guardedKeys, which applies the one-sided tests to them.
+func (n *node) hashesOnGuardedKeys() bool {
+	keys, _ := splitCondition(n.exprs, n.inputs[0].columns, n.inputs[1].columns)
+	return len(keys) > 0 && !slices.ContainsFunc(filtered(n.exprs, n.isKey), movable)
+}
+
 // splitOn splits a join by the branches of conjunct i. It returns nil if that has none, or too many.
 func (s *joinSplitter) splitOn(n *node, i, ways int) *node {
 	others := slices.Delete(slices.Clone(n.exprs), i, i+1)
@@ -126,12 +135,14 @@ func (s *joinSplitter) splitOn(n *node, i, ways int) *node {
 	s.spareOperators -= copied
 	right := s.repeatable(n.inputs[1])
 	if n.isSemiOrAnti() {
-		return s.matchAny(n, others, mapped(branches, func(e *expr.Expr) branch { return branch{right, e} }), ways)
+		tests := mapped(guardedInTurn(branches), n.withoutFallibleKeys)
+		return s.matchAny(n, others, mapped(tests, func(e *expr.Expr) branch { return branch{right, e} }), ways)
 	}
 	left := s.repeatable(n.inputs[0])
 	var parts []*node
 	for _, e := range branches {
-		parts = append(parts, s.join(newJoin(plan.Inner, left, right, append(slices.Clip(others), e)), ways/len(branches)))
+		condition := append(slices.Clip(others), n.withoutFallibleKeys(e))
+		parts = append(parts, s.join(newJoin(plan.Inner, left, right, condition), ways/len(branches)))
 		others = append(slices.Clip(others), call("is not true", e))
 	}
 	if n.kind != plan.Inner {

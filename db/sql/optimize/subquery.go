@@ -98,7 +98,7 @@ func (s *scope) resolve(e, guard *expr.Expr) *expr.Expr {
 			args[i] = s.resolve(arg, guard)
 		}
 	}
-	return s.comparedEarly(e, withArgs(e, args))
+	return s.comparedEarly(e, withArgs(e, args), guard)
 }
 
 // narrow adds a test of e, such as "is true", to a guard. A volatile e cannot be evaluated again, so it adds

@@ -14,14 +14,16 @@ import (
 const mostWeighed = 32
 
 // bounds returns the best two inequalities that follow from a condition and point in opposite directions. If
-// there are no such two, it returns the first, or nil.
+// there are no such two, it returns one, or nil. It prefers one that rejects NULL: the others often only leave out
+// the pairs of an OR's earlier branches.
 func (in inputs) bounds(condition *expr.Expr) []plan.Comparison {
 	found := in.inequalities(expr.Conjuncts(condition))
 	if len(found) == 0 {
 		return nil
 	}
 	found = found[:min(len(found), mostWeighed)]
-	best, bestScore := found[:1:1], -1
+	single := max(slices.IndexFunc(found, func(c plan.Comparison) bool { return !c.NullPasses }), 0)
+	best, bestScore := []plan.Comparison{found[single]}, -1
 	for i, a := range found {
 		for _, b := range found[i+1:] {
 			if pair := opposing(a, b); pair != nil && narrowness(pair) > bestScore {
