@@ -60,7 +60,7 @@ func OpenCommitLog(bucket Bucket, nonce func() uint64) *CommitLog {
 	return &CommitLog{bucket: bucket, newNonce: nonce, forEach: inTurn}
 }
 
-// UseTasks has Load and Trim make their requests through forEach, which may make several of its calls at once.
+// UseTasks has Load, Tail and Trim make their requests through forEach, which may make several of its calls at once.
 func (l *CommitLog) UseTasks(forEach func(n int, do func(i int))) { l.forEach = forEach }
 
 // Index returns the number of the last entry that was read or confirmed.

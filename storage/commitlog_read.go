@@ -6,10 +6,15 @@ import (
 	"sync/atomic"
 )
 
-// loadAttempts is how often Load starts again when a new snapshot overtakes it.
-const loadAttempts = 8
+const (
+	// loadAttempts is how often Load starts again when a new snapshot overtakes it.
+	loadAttempts = 8
+	// maxUnlisted is how far a reader follows the log past what it has listed. It reads those entries one
+	// by one, so it would never catch up with a writer that keeps several in flight.
+	maxUnlisted = 8
+)
 
-// Load returns the newest snapshot, or nil if there is none, and the committed entries after it.
+// Load returns the newest snapshot, or nil if there is none, and the entries after it, as Tail does.
 // It writes nothing. It returns ErrTrimmed if a busy leader's snapshots keep overtaking it.
 func (l *CommitLog) Load() (snapshot []byte, entries [][]byte, err error) {
 	for range loadAttempts {
@@ -26,19 +31,10 @@ func (l *CommitLog) load() (snapshot []byte, entries [][]byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	listed, err := listEntries(l.bucket, place{base.term, base.number}.name())
+	entries, err = l.readAfter(place{base.term, base.number})
 	if err != nil {
 		return nil, nil, err
 	}
-	listed = slices.DeleteFunc(listed, func(p place) bool { return p.number <= base.number })
-	entries, gap, err := l.readFrom(place{base.term, base.number + 1}, l.fetch(listed))
-	if err == nil {
-		err = l.checkGap(gap, listed)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	l.moveTo(gap)
 	return base.payload, entries, nil
 }
 
@@ -79,26 +75,43 @@ func (l *CommitLog) fetch(places []place) map[place]record {
 	return fetched
 }
 
-// Tail returns the committed entries after Index, and moves past them. After an error it has not moved.
-// It is for a log on which no term has begun.
+// Tail returns committed entries after Index, among them all that were committed before the call, and moves
+// past them. After an error it has not moved. It is for a log on which no term has begun.
 func (l *CommitLog) Tail() (entries [][]byte, err error) {
-	entries, gap, err := l.readFrom(place{l.term, l.Index() + 1}, nil)
-	if err == nil {
-		l.moveTo(gap)
-	}
-	return entries, err
+	return l.readAfter(place{l.term, l.Index()})
 }
 
-// moveTo makes a place the next one to read or write.
-func (l *CommitLog) moveTo(next place) {
+// readAfter is Tail from any entry, which is given by its own term and number.
+func (l *CommitLog) readAfter(base place) ([][]byte, error) {
+	listed, err := listEntries(l.bucket, base.name())
+	if err != nil {
+		return nil, err
+	}
+	listed = slices.DeleteFunc(listed, func(p place) bool { return p.number <= base.number })
+	newest := base.number
+	for _, p := range listed {
+		newest = max(newest, p.number)
+	}
+	first := place{base.term, base.number + 1}
+	var fetched map[place]record
+	if slices.Contains(listed, first) { // otherwise the rest are of no use
+		fetched = l.fetch(listed)
+	}
+	entries, next, err := l.readFrom(first, newest+maxUnlisted, fetched)
+	if err == nil {
+		err = l.checkGap(next, listed)
+	}
+	if err != nil {
+		return nil, err
+	}
 	l.term = next.term
 	l.index.Store(next.number - 1)
+	return entries, nil
 }
 
-// readFrom follows the log from a place to its first gap.
-func (l *CommitLog) readFrom(next place, fetched map[place]record) (entries [][]byte, gap place, err error) {
-	first := next.number
-	for {
+// readFrom follows the log from a place to its first gap, or through entry last. It returns the place after those.
+func (l *CommitLog) readFrom(first place, last uint64, fetched map[place]record) (entries [][]byte, next place, err error) {
+	for next = first; next.number <= last; {
 		entry, ok := fetched[next]
 		if !ok {
 			entry, err = readRecord(l.bucket, next.name(), next.number)
@@ -111,7 +124,7 @@ func (l *CommitLog) readFrom(next place, fetched map[place]record) (entries [][]
 		entries = append(entries, entry.payload)
 		next = place{entry.term, entry.number + 1}
 	}
-	if err := l.checkNeverFreed(first, ErrTrimmed); err != nil {
+	if err := l.checkNeverFreed(first.number, ErrTrimmed); err != nil {
 		return nil, place{}, err
 	}
 	return entries, next, nil
