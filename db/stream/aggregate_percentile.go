@@ -23,7 +23,7 @@ func (in *sortedInput) percentileOf(group int32, into *types.Vector) (*sqlerr.Er
 // prefetchPercentiles reads where the groups' NULLs begin or end. Then it tries each percentile on made-up values,
 // to learn its positions, and reads those.
 func (in *sortedInput) prefetchPercentiles(groups []int32) error {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(group int32) bool { return !in.sets.MayRead(group) })
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group int32) bool { return !in.sets.MayReadPages(group) })
 	boundary := in.nullBoundary()
 	if err := in.sets.Prefetch(len(groups), func(i int) (int32, []byte, []byte) { return groups[i], boundary, nil }); err != nil {
 		return err

@@ -196,6 +196,32 @@ func TestJoinEndsChunksOfWideRowsByBytes(t *testing.T) {
 	}
 }
 
+func TestJoinHoldsFewOfAKeysWideRows(t *testing.T) {
+	const chunkRows, rows, rowBytes = 64, 520, 16 << 10
+	text := types.TextDatum(strings.Repeat("x", rowBytes))
+	never := callOf("<", inputColumn(colValue), inputColumn(inputWidth+colValue))
+	for name, spec := range map[string]plan.Join{
+		"hashed":  {Keys: []plan.JoinKey{{}}, Output: []int{colValue, colText}},
+		"counted": {Kind: plan.Left, Keys: []plan.JoinKey{{}}, Condition: never, Output: []int{colValue, colText}},
+	} {
+		r := newJoinRig(joinNode(spec, false, false), chunkRows)
+		var mostBytes int64
+		for from := int64(0); from < rows; from += 10 {
+			c := underOneKey(types.Insert, from, from+10)
+			c.Columns[colText] = types.Repeat(types.Text, text, c.Rows)
+			r.step(0, c)
+			mostBytes = max(mostBytes, r.pipeline.MemoryBytes())
+			r.pipeline.Evict(0)
+		}
+		r.restart(chunkRows)
+		r.step(1, underOneKey(types.Insert, 0, 1))
+		mostBytes = max(mostBytes, r.pipeline.MemoryBytes())
+		if r.shown != rows || mostBytes > rows*rowBytes*2/3 {
+			t.Errorf("%s: %d rows are shown, and %d bytes were held", name, r.shown, mostBytes)
+		}
+	}
+}
+
 // Earlier releases stored every key flat. Smaller chunks make such a key large here.
 func TestJoinLeavesALargeFlatKeyInStorage(t *testing.T) {
 	const rows = 120

@@ -46,7 +46,7 @@ func (r *hashedRows) keepsFlat(id int32) bool {
 	return !r.repaging
 }
 
-// Load takes a key that is stored flat to be large if it has more than a chunk of rows.
+// Load takes a key that is stored flat to be large if the sizes of its rows add up to more than a chunk.
 func (r *hashedRows) Load(ids []int32) error {
 	r.overfull = r.overfull[:0]
 	if err := r.sets.Load(ids...); err != nil || len(r.overfull) == 0 {
@@ -54,18 +54,21 @@ func (r *hashedRows) Load(ids []int32) error {
 	}
 	limit := int64(r.Host.ChunkRows())
 	counts := make([]int64, len(r.overfull))
+	sizes := make([]int64, len(r.overfull))
 	var fields opstate.FieldReader
 	err := r.Table.ScanAll(r.beginnings(r.overfull), func(i int, _, value []byte) bool {
 		fields.Rest = value
-		counts[i] += fields.Number()
-		return counts[i] <= limit
+		copies := fields.Number()
+		counts[i] += copies
+		sizes[i] += copies * int64(sizeOf(value))
+		return sizes[i] <= limit
 	})
 	if err := cmp.Or(err, fields.Err); err != nil {
 		return err
 	}
 	var small []int32
 	for i, id := range r.overfull {
-		if counts[i] <= limit {
+		if sizes[i] <= limit {
 			small = append(small, id)
 			continue
 		}
@@ -115,7 +118,7 @@ func (r *hashedRows) Store(changes Changes) error {
 	for i, id := range changes.IDs {
 		large := r.large.at(id)
 		row, weight := changes.Encoded.Bytes(i), changes.Chunk.Op(i).Weight()
-		if large == nil && r.sets.Size(id, multiset.Current) > r.largeSize() && r.sets.IsTree(id) {
+		if large == nil && r.hasOutgrownPages(id, row) {
 			var err error
 			large, err = r.enlarge(id)
 			if err != nil {
@@ -135,6 +138,11 @@ func (r *hashedRows) Store(changes Changes) error {
 		large.queue(r.hashOf(row), row, weight)
 	}
 	return r.storeQueued(touched)
+}
+
+// hasOutgrownPages takes a key's rows to be as wide as one of them. They must still fit in memory, for enlarge.
+func (r *hashedRows) hasOutgrownPages(id int32, row []byte) bool {
+	return r.sets.IsTree(id) && r.sets.Size(id, multiset.Current)*int64(sizeOf(row)) > r.largeSize()
 }
 
 // enlarge takes a key's rows out of their pages, and queues them.

@@ -19,8 +19,12 @@ type pagedRows struct {
 	walked []int32
 }
 
-// readAheadChunks is how many chunks' worth of rows one ReadAhead fetches at most.
-const readAheadChunks = 256
+// One ReadAhead fetches at most readAheadChunks chunks' worth of rows, and fewer if they take more than
+// readAheadRowBytes of memory each.
+const (
+	readAheadChunks   = 256
+	readAheadRowBytes = 128
+)
 
 // CountedRows is a side whose rows can count their matches.
 type CountedRows interface {
@@ -76,7 +80,8 @@ func (r *pagedRows) ReadAhead(ids []int32) error {
 			positions = append(positions, position)
 		}
 	}
-	return r.sets.PrefetchPositions(len(sets), func(i int) (int32, int64) { return sets[i], positions[i] })
+	mostBytes := readAheadChunks * chunkRows * readAheadRowBytes
+	return r.sets.PrefetchPositionsUpTo(mostBytes, len(sets), func(i int) (int32, int64) { return sets[i], positions[i] })
 }
 
 func (r *pagedRows) Size(id int32) int64 { return r.sets.Size(id, multiset.Current) }

@@ -2,6 +2,7 @@ package multiset
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/db/sqlerr"
@@ -115,7 +116,7 @@ func (l *setLoad) finish() error {
 
 // Prefetch reads the pages in which some rows lie, or would lie, in one batch for each level of the trees.
 func (s *Sets) Prefetch(n int, sought func(i int) (id int32, sortKey, row []byte)) error {
-	return s.prefetch(n, func(i int) (int32, *page) {
+	return s.prefetch(n, math.MaxInt64, func(i int) (int32, *page) {
 		id, sortKey, row := sought(i)
 		p := s.roots[id]
 		for p != nil && p.isLoaded() && !p.isLeaf() {
@@ -127,7 +128,12 @@ func (s *Sets) Prefetch(n int, sought func(i int) (id int32, sortKey, row []byte
 
 // PrefetchPositions is Prefetch for the rows at some positions of the current version.
 func (s *Sets) PrefetchPositions(n int, sought func(i int) (id int32, position int64)) error {
-	return s.prefetch(n, func(i int) (int32, *page) {
+	return s.PrefetchPositionsUpTo(math.MaxInt64, n, sought)
+}
+
+// PrefetchPositionsUpTo gives up once the pages that it has read take about so many bytes.
+func (s *Sets) PrefetchPositionsUpTo(mostBytes int64, n int, sought func(i int) (id int32, position int64)) error {
+	return s.prefetch(n, mostBytes, func(i int) (int32, *page) {
 		id, position := sought(i)
 		p := s.roots[id]
 		for p != nil && p.isLoaded() && !p.isLeaf() {
@@ -139,17 +145,12 @@ func (s *Sets) PrefetchPositions(n int, sought func(i int) (id int32, position i
 	})
 }
 
-// MayRead reports whether using a loaded set can take reads.
-func (s *Sets) MayRead(id int32) bool {
-	return s.pager.partial && s.roots[id] != nil && s.roots[id].node != nil
-}
-
 // PrefetchAround is Prefetch for the rows that lie a distance before and after each change to some sets.
 func (s *Sets) PrefetchAround(ids []int32, distance int64) error {
 	var sets []int32
 	var positions []int64
 	for _, id := range ids {
-		if !s.MayRead(id) {
+		if !s.MayReadPages(id) {
 			continue
 		}
 		reached := int64(0)
@@ -169,8 +170,9 @@ func (s *Sets) PrefetchAround(ids []int32, distance int64) error {
 }
 
 // prefetch takes a function that descends as far as pages are loaded.
-func (s *Sets) prefetch(n int, deepest func(i int) (id int32, p *page)) error {
-	for s.pager.partial {
+func (s *Sets) prefetch(n int, mostBytes int64, deepest func(i int) (id int32, p *page)) error {
+	before := s.pager.pageBytes
+	for room := mostBytes; s.pager.partial && room > 0; room = mostBytes - max(s.pager.pageBytes-before, 0) {
 		var wanted []pageOfSet
 		for i := range n {
 			if id, p := deepest(i); p != nil && !p.isLoaded() {
@@ -180,7 +182,7 @@ func (s *Sets) prefetch(n int, deepest func(i int) (id int32, p *page)) error {
 		if len(wanted) == 0 {
 			break
 		}
-		if err := s.pager.readPages(wanted); err != nil {
+		if err := s.pager.readPages(wanted, room); err != nil {
 			return err
 		}
 	}
@@ -192,10 +194,13 @@ type pageOfSet struct {
 	page *page
 }
 
-func (g *pager) readPage(id int32, p *page) error { return g.readPages([]pageOfSet{{id, p}}) }
+func (g *pager) readPage(id int32, p *page) error {
+	return g.readPages([]pageOfSet{{id, p}}, math.MaxInt64)
+}
 
-// readPages loads pages of trees in one batch. The list may repeat a page.
-func (g *pager) readPages(wanted []pageOfSet) error {
+// readPages loads pages of trees in one batch. The list may repeat a page. Once so many bytes have been taken,
+// the pages that have not been begun are left in storage.
+func (g *pager) readPages(wanted []pageOfSet, room int64) error {
 	g.host.Probe("multiset.page_read")
 	var pages []*page
 	var ranges []opstate.Range
@@ -209,13 +214,20 @@ func (g *pager) readPages(wanted []pageOfSet) error {
 	}
 	var fields opstate.FieldReader
 	err := g.table.ScanAll(ranges, func(i int, key, value []byte) bool {
+		if room <= 0 && len(pages[i].items) == 0 {
+			pages[i].loaded = false
+			return false
+		}
+		room -= int64(len(value)) + itemBytes
 		fields.Rest = value
 		g.takeItem(pages[i], key[len(key)-1], &fields)
 		return fields.Err == nil
 	})
 	err = cmp.Or(err, fields.Err)
 	for i := 0; i < len(pages) && err == nil; i++ {
-		err = g.arrange(pages[i])
+		if pages[i].loaded {
+			err = g.arrange(pages[i])
+		}
 	}
 	return err
 }

@@ -133,10 +133,35 @@ func (s *Sets) DropExpired() {
 // A walk is the leaves that cursors have read since the last flush. Only so many of them stay in memory,
 // so that a cursor can cross a set of any size.
 type walk struct {
-	leaves []*page
-	// batch is how many leaves were last read at once, from first to last.
-	batch       int
-	first, last *page
+	leaves []walkedLeaf
+	bytes  int
+	// batch is how many leaves were last read at once, from first to last. The largest had leafBytes.
+	batch, leafBytes int
+	first, last      *page
+}
+
+type walkedLeaf struct {
+	*page
+	bytes int
+}
+
+// leastWalkedLeaves stay however wide their rows are, so that a few cursors do not evict each other's.
+const leastWalkedLeaves = 8
+
+// mostWalkedBytes limits the rows of a walk's leaves. One batch may bring a quarter as much.
+func (g *pager) mostWalkedBytes() int { return 2 * g.pageItems * mostPageBytes }
+
+// trimWalk evicts the oldest leaves of a walk that is too long.
+func (g *pager) trimWalk() {
+	w := &g.walk
+	for len(w.leaves) > 4*g.pageItems || len(w.leaves) > leastWalkedLeaves && w.bytes > g.mostWalkedBytes() {
+		oldest := w.leaves[0]
+		w.leaves = w.leaves[1:]
+		w.bytes -= oldest.bytes
+		if g.canUnload(oldest.page) {
+			g.unload(oldest.page)
+		}
+	}
 }
 
 // readForCursor loads a page. If the cursors are moving from leaf to leaf, it reads ahead, further each time.
@@ -144,14 +169,10 @@ func (g *pager) readForCursor(id int32, p *page) error {
 	if p.inner || p.parent == nil {
 		return g.readPage(id, p)
 	}
+	g.trimWalk()
 	w := &g.walk
-	for ; len(w.leaves) > 4*g.pageItems; w.leaves = w.leaves[1:] {
-		if oldest := w.leaves[0]; g.canUnload(oldest) {
-			g.unload(oldest)
-		}
-	}
 	siblings := p.parent.children
-	ahead := min(2*w.batch, g.leafItems)
+	ahead := min(2*w.batch, g.leafItems, 1+g.mostWalkedBytes()/4/(w.leafBytes+1))
 	switch {
 	case p.index > 0 && siblings[p.index-1] == w.last:
 		siblings = siblings[p.index:min(p.index+ahead, len(siblings))]
@@ -166,8 +187,15 @@ func (g *pager) readForCursor(id int32, p *page) error {
 	for _, leaf := range siblings {
 		if !leaf.loaded && !leaf.inner {
 			wanted = append(wanted, pageOfSet{id, leaf})
-			w.leaves = append(w.leaves, leaf)
 		}
 	}
-	return g.readPages(wanted)
+	err := g.readPages(wanted, math.MaxInt64)
+	w.leafBytes = 0
+	for _, read := range wanted {
+		bytes := cap(read.page.data)
+		w.leaves = append(w.leaves, walkedLeaf{read.page, bytes})
+		w.bytes += bytes
+		w.leafBytes = max(w.leafBytes, bytes)
+	}
+	return err
 }

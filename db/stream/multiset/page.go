@@ -234,11 +234,14 @@ func (p *page) openFirstChild() {
 	}
 }
 
-const wordBytes = 8
+const (
+	wordBytes = 8
+	itemBytes = int64(unsafe.Sizeof(item{}))
+)
 
 // recount brings pager.pageBytes up to date with one page.
 func (g *pager) recount(p *page) {
-	size := int(unsafe.Sizeof(*p)) + cap(p.items)*int(unsafe.Sizeof(item{})) + cap(p.data)
+	size := int(unsafe.Sizeof(*p)) + cap(p.items)*int(itemBytes) + cap(p.data)
 	if p.node != nil {
 		size += int(unsafe.Sizeof(*p.node)) + wordBytes*cap(p.children) + cap(p.summaries[Flushed])
 	}

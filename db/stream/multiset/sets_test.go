@@ -349,3 +349,16 @@ func TestLargeSetsCostLittle(t *testing.T) {
 		}
 	})
 }
+
+func TestAWalkHoldsFewWideRows(t *testing.T) {
+	const rows, rowBytes = 250, 32 << 10
+	s := open(newStore(128), Options{})
+	for row := range int64(rows) {
+		check(s.Add(0, nil, append(encoded(row), make([]byte, rowBytes)...), 1))
+	}
+	s.commit()
+	s = open(s.store, Options{})
+	if got := len(s.rows(Current)); got != rows || s.MemoryBytes() > rows*rowBytes/2 {
+		t.Errorf("a walk met %d rows, and holds %d bytes", got, s.MemoryBytes())
+	}
+}
