@@ -24,7 +24,7 @@ func (c *Compaction) planNetting(job *state.Job, reads readEpochs) {
 	head := c.host.Head()
 	relation := head.Catalog.Relation(job.ID)
 	// Appended rows are their own sum, and rows that expire leave the tree with no change in the log.
-	if relation.AppendOnly || relation.RetentionSeconds > 0 || relation.Kind == catalog.Sink {
+	if relation.AppendOnly || relation.Forgets() || relation.Kind == catalog.Sink {
 		return
 	}
 	// A netting stays between two neighbouring epochs at which somebody reads.
