@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -82,6 +83,22 @@ func TestAPausedViewHoldsAFewSnapshots(t *testing.T) {
 	})
 }
 
+func TestAPausedViewTakesTheRowsThatHaveExpiredMeanwhile(t *testing.T) {
+	Run(t, func(d *Drill) {
+		d.Expect(`CREATE TABLE brief (id int PRIMARY KEY, v text, at timestamp,
+			WATERMARK FOR at AS at - INTERVAL '1 hour' WITH TTL)`, "")
+		d.Expect("CREATE MATERIALIZED VIEW ever AS SELECT count(*) FROM brief", "")
+		d.Expect("ALTER MATERIALIZED VIEW ever PAUSE", "")
+		for day := range 10 {
+			const insert = "INSERT INTO brief SELECT %[1]d * 1000 + g, v, DATE '2020-01-01' + %[1]d FROM (%[2]s) r (g, v)"
+			d.Expect(fmt.Sprintf(insert, day, wideRows), "")
+			d.Client.Sleep(3 * time.Second)
+		}
+		d.Expect("ALTER MATERIALIZED VIEW ever RESUME", "")
+		d.Expect("SELECT * FROM ever", "3000")
+	})
+}
+
 func TestAViewWhoseChangesWereNettedIsRebuilt(t *testing.T) {
 	Run(t, func(d *Drill) {
 		createWide(d)
@@ -93,6 +110,14 @@ func TestAViewWhoseChangesWereNettedIsRebuilt(t *testing.T) {
 		d.Expect("ALTER MATERIALIZED VIEW greatest RESUME", "")
 		d.Expect("SELECT max = (SELECT max(v) FROM wide) FROM greatest", "t")
 		d.Expect("SELECT * FROM holders", "1")
+	})
+}
+
+func TestATruncationCommitsWithANewSubscription(t *testing.T) {
+	Run(t, func(d *Drill) {
+		d.Expect("CREATE TABLE alone (id int); INSERT INTO alone VALUES (1)", "")
+		d.Expect("BEGIN; TRUNCATE alone; CREATE SUBSCRIPTION s FROM alone WITH (retention = '1 day'); COMMIT", "")
+		d.Expect("SELECT count(*) FROM alone", "0")
 	})
 }
 

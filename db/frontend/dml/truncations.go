@@ -20,8 +20,8 @@ import (
 
 func truncates(w client.Write) bool { return w.Truncates }
 
-// settleTruncations returns the writes of a transaction as they can be committed now, together with some new jobs.
-func (wr *Writer) settleTruncations(writes []client.Write, jobs []client.Job) ([]client.Write, error) {
+// settleTruncations returns the writes of a transaction as they can be committed now, together with its DDL.
+func (wr *Writer) settleTruncations(writes []client.Write, ddl client.Alteration) ([]client.Write, error) {
 	if !slices.ContainsFunc(writes, truncates) {
 		return writes, nil
 	}
@@ -30,7 +30,7 @@ func (wr *Writer) settleTruncations(writes []client.Write, jobs []client.Job) ([
 		if !w.Truncates {
 			continue
 		}
-		err := wr.caller.InLatestScope(func(sc *scope.Scope) error { return settleTruncation(sc, &writes[i], jobs) })
+		err := wr.caller.InLatestScope(func(sc *scope.Scope) error { return settleTruncation(sc, &writes[i], ddl) })
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func (wr *Writer) settleTruncations(writes []client.Write, jobs []client.Job) ([
 	return writes, nil
 }
 
-func settleTruncation(sc *scope.Scope, w *client.Write, jobs []client.Job) error {
+func settleTruncation(sc *scope.Scope, w *client.Write, ddl client.Alteration) error {
 	cancel, id := sc.Caller.Cancel, w.Table.ID
 	if sc.Snapshot.State().Job(id) == nil {
 		w.Truncates = false // the transaction has created the table
@@ -51,7 +51,7 @@ func settleTruncation(sc *scope.Scope, w *client.Write, jobs []client.Job) error
 		}
 		// An index that is paused or failing takes the deletions once it can.
 		canApply := client.FailureUpstream(sc.Snapshot.State(), ids) == nil
-		if canApply && !anyScans(jobs, ids) {
+		if canApply && !addsReader(ddl, ids) {
 			if err := sc.Snapshot.Await(cancel, ids, false); err != nil || sc.Snapshot.Newest().CanTruncate(id) {
 				return err
 			}
@@ -67,12 +67,13 @@ func settleTruncation(sc *scope.Scope, w *client.Write, jobs []client.Job) error
 	return err
 }
 
-// anyScans reports whether one of some jobs reads one of some relations.
-func anyScans(jobs []client.Job, relations []catalog.ID) (scans bool) {
-	for _, job := range jobs {
-		job.Plan.Walk(func(n *plan.Node) { scans = scans || n.Scan != nil && slices.Contains(relations, n.Scan.Relation) })
+// addsReader reports whether some DDL has a job or a subscription read one of some relations.
+func addsReader(ddl client.Alteration, relations []catalog.ID) (adds bool) {
+	for _, job := range ddl.Jobs {
+		job.Plan.Walk(func(n *plan.Node) { adds = adds || n.Scan != nil && slices.Contains(relations, n.Scan.Relation) })
 	}
-	return scans
+	subscribes := func(r *catalog.Relation) bool { return r.Feed != nil && slices.Contains(relations, r.Feed.Of) }
+	return adds || ddl.Change != nil && slices.ContainsFunc(ddl.Change.Relations, subscribes)
 }
 
 // deleteStored returns a deletion for each stored row of a table. The table needs only the key, and the time by

@@ -191,7 +191,7 @@ func (wr *Writer) CommitBuffered() error {
 	}
 	writes := wr.caller.Txn.Writes.Merged()
 	for attempt := 1; ; attempt++ {
-		settled, err := wr.settleTruncations(writes, nil)
+		settled, err := wr.settleTruncations(writes, client.Alteration{})
 		if err == nil {
 			err = wr.commitWrites(wr.caller.Txn.Basis(), settled)
 		}
@@ -217,7 +217,7 @@ func (wr *Writer) CommitWith(a client.Alteration) (err error) {
 		return err
 	}
 	a.Holder = wr.caller.Locks
-	a.Writes, err = wr.settleTruncations(t.Writes.Merged(), a.Jobs)
+	a.Writes, err = wr.settleTruncations(t.Writes.Merged(), a)
 	if err != nil {
 		return err
 	}

@@ -111,6 +111,16 @@ func TestChangesPlannedOnAnOlderCatalogAreRefused(t *testing.T) {
 	f.Expect("drop t", "catalog changed", "fe <- reply 1", "fe <- reply 2: 40001", "fe <- reply 3: stale")
 }
 
+func TestATruncationIsRefusedIfItsOwnDDLAddsAReader(t *testing.T) {
+	f := newFixture(t)
+	table := f.Head().Catalog.Relation(statetest.ID(f.Head(), "t"))
+	truncation := &protocol.Write{Writes: []state.TableWrite{{Table: table.ID, Version: table.Version, Truncates: true}}}
+	subscription := statetest.Subscribe(f.Head(), "s", catalog.Feed{Of: table.ID})
+	f.ask(protocol.Request{Alter: subscription, Write: truncation})
+	f.Land()
+	f.Expect("fe <- reply 1: stale")
+}
+
 func TestAWriteWaitsForItsTablesBacklog(t *testing.T) {
 	f := newFixture(t)
 	for key := range uint64(4) {

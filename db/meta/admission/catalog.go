@@ -22,7 +22,7 @@ func (g *Gate) admitAlter(from *term.Session, request *protocol.Request) protoco
 	switch {
 	case len(request.Alter.Jobs)+len(writes) > 0 && !g.hasRoomFor(writes):
 		reply.Error = protocol.ErrStoreFull
-	case isStale(g.host.Head(), request) || !canTruncate(g.host.Head(), writes):
+	case isStale(g.host.Head(), request) || !canAlterAndTruncate(g.host.Head(), request):
 		reply.Stale = true
 	case overtaken >= 0:
 		reply.Error = protocol.ErrWrittenMeanwhile(g.host.Head().Catalog.Relation(request.Read[overtaken].Table))
@@ -82,6 +82,12 @@ func (g *Gate) alterAndWrite(from *term.Session, request *protocol.Request) *sql
 	g.alter(from, request.Alter)
 	g.propose(request.Write)
 	return nil
+}
+
+// canAlterAndTruncate reports whether a request's truncations are possible without a step, once its change has been made.
+func canAlterAndTruncate(head *state.State, request *protocol.Request) bool {
+	writes := request.Write.Writes
+	return !slices.ContainsFunc(writes, truncates) || canTruncate(head.Apply(state.Op{Alter: request.Alter}), writes)
 }
 
 // isStale reports whether a change was planned on another catalog, or on rows that have since been written to.
