@@ -62,7 +62,8 @@ func (r *deferredRows) add(vnode types.VNode, leaf int, piece spill.Piece) {
 		r.writtenIn, r.serial = checkpoint, 0
 	}
 	key := []byte{vnode, unsortedChunk}
-	if piece.Start != nil {
+	// Once a vnode is being taken, only an unsorted chunk's key is sure to come after takenThrough.
+	if piece.Start != nil && !r.hasBegunTaking(vnode) {
 		key = append([]byte{vnode, sortedChunk}, piece.Start...)
 	}
 	key = binary.BigEndian.AppendUint64(key, r.writtenIn)
@@ -71,6 +72,10 @@ func (r *deferredRows) add(vnode types.VNode, leaf int, piece spill.Piece) {
 	r.used = true
 	r.encoded = types.AppendChunk(binary.BigEndian.AppendUint32(r.encoded[:0], uint32(leaf)), piece.Chunk)
 	r.table.Put(key, r.encoded)
+}
+
+func (r *deferredRows) hasBegunTaking(vnode types.VNode) bool {
+	return len(r.takenThrough) > 0 && r.takenThrough[0] == vnode
 }
 
 // take returns and deletes the oldest rows of a vnode, about maxBytes by weight, and reports whether more may follow.
@@ -83,7 +88,7 @@ func (r *deferredRows) take(vnode types.VNode, maxBytes int64) (taken []leafChun
 		}
 	}
 	unread := storage.KeyRange{Lower: []byte{vnode}, Upper: opstate.PrefixEnd([]byte{vnode}), Limit: deferredChunksPerRead}
-	if len(r.takenThrough) > 0 && r.takenThrough[0] == vnode {
+	if r.hasBegunTaking(vnode) {
 		unread.Lower = append(bytes.Clone(r.takenThrough), 0)
 	}
 	var decodeErr error
