@@ -76,13 +76,14 @@ type deferredLeaf struct {
 func openDeferral(a *actor) (*deferral, error) {
 	d := &deferral{actor: a}
 	a.run.from.Plan.Walk(func(node *plan.Node) { d.hasSource = d.hasSource || node.Source != nil })
+	// Sorted rows overtake the others. A source's must keep their order, and none may overtake those of a lookup side.
+	maySort := !d.hasSource && !hasTemporalJoin(a.root)
 	for _, node := range a.leaves {
 		if node.Exchange == nil {
 			continue
 		}
 		leaf := &deferredLeaf{node: node, rows: spill.NewPartitions(node.Exchange.Keys, a.host.ChunkRows(), &a.host.overflow)}
-		// A source's rows keep their order, and may go on coming while the stored ones are resumed.
-		if order := stateOrder(a.root, node); order != nil && !d.hasSource {
+		if order := stateOrder(a.root, node); order != nil && maySort {
 			leaf.rows.SortBy(order)
 			leaf.sorts = true
 		}

@@ -26,6 +26,12 @@ func stateOrder(root, leaf *plan.Node) (order []types.SortKey) {
 	return order
 }
 
+// hasTemporalJoin reports whether a fragment looks rows up, and so depends on which input's rows come first.
+func hasTemporalJoin(root *plan.Node) (found bool) {
+	root.Walk(func(n *plan.Node) { found = found || n.Join != nil && n.Join.Temporal })
+	return found
+}
+
 // aggregateOrder goes by the first call that keeps its inputs.
 func aggregateOrder(n *plan.Node) []types.SortKey {
 	for i, call := range n.Aggregate.Calls {
