@@ -17,7 +17,7 @@ ROOT    = $(DESTDIR)$(PREFIX)
 
 export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: build install dist run demo test test-race lint sim sim-mutants fuzz fuzz-pipelines conformance integration integration-race bench bench-flink bench-scale bench-server bench-steady clean
+.PHONY: build install dist run demo test test-race lint sim sim-mutants fuzz fuzz-pipelines conformance integration integration-race bench bench-flink bench-scale bench-server bench-costs bench-bucket bench-steady clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
@@ -86,7 +86,7 @@ integration-race:
 	FRESHET=$(CURDIR)/bin/freshet-race go test -tags integration -count 1 -run TestConcurrentUse ./cmd/freshet -require-race -concurrent-for $(RACE_LOAD)
 
 # Each part can be run alone. Together they take a little over an hour.
-bench: bench-flink bench-scale bench-server bench-steady
+bench: bench-flink bench-scale bench-server bench-costs bench-bucket bench-steady
 
 bin/nexmark: build
 	go build -o bin/nexmark ./cmd/nexmark
@@ -105,7 +105,17 @@ BENCHMARK = FRESHET=$(CURDIR)/bin/freshet FRESHET_TOOLS=$(TOOLS) go test -tags i
 
 bench-server: build
 	.ci/install $(TOOLS) stores clients parquet
-	$(BENCHMARK) -bench . -skip SteadyUpdates
+	$(BENCHMARK) -bench . -skip 'SteadyUpdates|$(COSTS)|$(BUCKET)'
+
+COSTS = ChangeCosts|IdleTables|LargeCopy
+BUCKET = SlowBucket|PastMemory
+
+bench-costs: build
+	$(BENCHMARK) -bench '$(COSTS)'
+
+bench-bucket: bin/nexmark
+	.ci/install $(TOOLS) stores
+	$(BENCHMARK) -bench '$(BUCKET)'
 
 bench-steady: build
 	$(BENCHMARK) -bench SteadyUpdates

@@ -44,6 +44,7 @@ type options struct {
 	freshet string
 	listen  string
 	memory  string
+	bucket  string
 }
 
 func (o *options) addEventFlags(command *cobra.Command) {
@@ -71,6 +72,7 @@ func queryCommand(name, short string, defaults []string, run queryRunner) *cobra
 	flags.StringVar(&o.freshet, "freshet", "bin/freshet", "the server's executable")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:0", "the server's address; port 0 picks a free one")
 	flags.StringVar(&o.memory, "memory", "8GiB", "the server's memory budget; Flink's heap is 8 GiB")
+	flags.StringVar(&o.bucket, "bucket", "", "URL under which each run leaves a store of its own (default: a temporary directory)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			args = defaults

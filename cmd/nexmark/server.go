@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -31,6 +32,9 @@ func (w *workspace) withServer(ctx context.Context, use func(*pgconn.PgConn) err
 	}
 	var log bytes.Buffer
 	server := exec.Command(w.freshet, "start", "--store", store, "--listen", address, "--http", "", "--memory", w.memory)
+	if w.bucket != "" {
+		server.Args = append(server.Args, "--store", w.bucket+"/"+filepath.Base(store), "--cache-dir", store)
+	}
 	if w.oneCore {
 		server = exec.Command("taskset", append([]string{"--cpu-list", "0"}, server.Args...)...)
 	}
