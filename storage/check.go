@@ -37,10 +37,17 @@ func (b Blob) Check(object []byte) error {
 		return b.verify(b.Format, object[b.Offset:][:b.Size])
 	}
 	alone := &Store{bucket: &MemoryBucket{objects: map[string][]byte{b.Object: object}}}
-	t, err := openTable(&tableFile{store: alone, blob: b}, window{0, object[b.Offset:][:b.Size]}, nil)
+	whole := window{0, object[b.Offset:][:b.Size]}
+	t, err := openTable(&tableFile{store: alone, blob: b}, whole, nil)
 	if err != nil {
 		return err
 	}
 	defer t.release()
+	// Pebble is not told of the filter, and so leaves it out.
+	if offset, size := t.filterRange(); size > blockTrailerBytes {
+		if block := whole.slice(offset, size); block == nil || !checksumMatches(block) {
+			return damaged(b.Object, "checksum mismatch in a filter")
+		}
+	}
 	return tableError(&b, t.reader.ValidateBlockChecksums())
 }
