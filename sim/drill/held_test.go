@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/db/cluster/protocol"
+	"github.com/freshet-db/freshet/db/env"
 	"github.com/freshet-db/freshet/sim/harness"
 )
 
@@ -110,6 +111,30 @@ func TestAViewWhoseChangesWereNettedIsRebuilt(t *testing.T) {
 		d.Expect("ALTER MATERIALIZED VIEW greatest RESUME", "")
 		d.Expect("SELECT max = (SELECT max(v) FROM wide) FROM greatest", "t")
 		d.Expect("SELECT * FROM holders", "1")
+	})
+}
+
+func TestAReadOfASlowViewAndABusyTableWaitsOnlyForEarlierWrites(t *testing.T) {
+	Run(t, func(d *Drill) {
+		d.Expect("CREATE TABLE naps (n int); CREATE TABLE busy (n int); INSERT INTO busy VALUES (0)", "")
+		d.Expect("CREATE MATERIALIZED VIEW slow AS SELECT n, pg_sleep(n) AS nap FROM naps", "")
+		d.Expect("INSERT INTO naps VALUES (20)", "")
+		writer := connectAnother(d)
+		var writing env.Group
+		writing.Go(d.Sim.Driver, "writer", func() {
+			writer.Client.Sleep(4 * time.Second)
+			for i := range 20 {
+				writer.Expect("UPDATE busy SET n = n + 1", "")
+				writer.Client.Sleep(time.Second / 2)
+				if i == 1 {
+					writer.Expect("INSERT INTO naps VALUES (1000)", "")
+				}
+			}
+		})
+		if got := firstValue(d, d.Client, "SELECT slow.n + busy.n FROM slow, busy"); got != "20" {
+			t.Errorf("the read gave %s, and not the rows as they were when it began", got)
+		}
+		writing.Wait(d.Sim.Driver)
 	})
 }
 

@@ -85,7 +85,7 @@ func (s *Snapshot) Pin(cancel *env.Cancel) error {
 	if s.epoch != 0 {
 		return nil
 	}
-	s.epoch = max(s.base.Epoch, s.base.Open)
+	s.epoch = s.takenAt()
 	return s.advance(cancel, func(current *state.State) (state.Epoch, error) {
 		if current.Epoch < s.epoch {
 			return s.epoch, nil
@@ -128,6 +128,12 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 			return 0, ErrIndexDropped
 		}
 		oldest, newest, err := readable(current, stored, s.epoch, lastCheckpoint && s.epoch == 0)
+		if taken := s.takenAt(); s.epoch == 0 && needed <= taken && taken < newest && newest < current.Epoch {
+			// A job lags, and other relations may already have lost the epoch that it has reached.
+			if since, _, err := readable(current, stored, taken, false); err == nil && since <= taken {
+				oldest, newest = since, taken
+			}
+		}
 		switch wanted := max(needed, oldest); {
 		case err != nil:
 			return 0, err
@@ -139,13 +145,17 @@ func (s *Snapshot) Await(cancel *env.Cancel, relations []catalog.ID, lastCheckpo
 			return wanted, client.FailureUpstream(current, stored)
 		case s.epoch == 0 && current.Catalog.Version != s.base.Catalog.Version:
 			// Later rows may have committed together with DDL that the snapshot's catalog lacks.
-			s.choose(max(wanted, min(newest, max(s.base.Epoch, s.base.Open))))
+			s.choose(max(wanted, min(newest, s.takenAt())))
 		case s.epoch == 0:
 			s.choose(newest)
 		}
 		return 0, nil
 	})
 }
+
+// takenAt returns the last epoch that had writes when the snapshot was taken. Every relation stays readable
+// at it until another is chosen.
+func (s *Snapshot) takenAt() state.Epoch { return max(s.base.Epoch, s.base.Open) }
 
 // choose fixes the epoch.
 func (s *Snapshot) choose(epoch state.Epoch) {
