@@ -62,14 +62,9 @@ func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone)
 	done.Early = append(done.Early, c.earlyRuns...)
 	done.Tables = append(done.Tables, c.expiries...)
 
-	actor := c.actor
-	for _, rows := range c.earlyLog {
-		done.Log = append(done.Log, protocol.LogPart{Actor: actor, Rows: rows})
-		actor = protocol.AnyActor
-	}
-	if c.step.Log && len(c.changes) > 0 {
-		rows := upload.AddAppended(types.ChunksEncoder(c.changes))
-		done.Log = append(done.Log, protocol.LogPart{Actor: actor, Rows: rows})
+	// A sink uploads parts before its step has come, which may then say that the snapshot is left out.
+	if c.step.Log {
+		done.Log = append(done.Log, c.logParts(upload)...)
 	}
 	if c.loadedTable != nil {
 		done.Written.Add(upload, c.loadedTable, c.loadedRows, false)
@@ -84,6 +79,19 @@ func (c *actorCheckpoint) addTo(upload *storage.Upload, done *protocol.StepDone)
 	done.Messages = done.Messages.Plus(c.progress.Messages)
 	done.Sources = append(done.Sources, c.progress.Sources...)
 	return nil
+}
+
+// logParts returns the changes in order, and puts the last of them in an upload.
+func (c *actorCheckpoint) logParts(upload *storage.Upload) (parts []protocol.LogPart) {
+	actor := c.actor
+	for _, rows := range c.earlyLog {
+		parts = append(parts, protocol.LogPart{Actor: actor, Rows: rows})
+		actor = protocol.AnyActor
+	}
+	if len(c.changes) > 0 {
+		parts = append(parts, protocol.LogPart{Actor: actor, Rows: upload.AddAppended(types.ChunksEncoder(c.changes))})
+	}
+	return parts
 }
 
 // history returns the changes as entries of the job's HistoryTable, or nil if there are none to keep.
