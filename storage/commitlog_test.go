@@ -35,7 +35,7 @@ type logRace struct {
 }
 
 func (race *logRace) create(name string, data []byte) error {
-	if err := race.MemoryBucket.Create(name, data); err != nil || !strings.HasPrefix(name, entryPrefix) {
+	if err := race.Create(name, data); err != nil || !strings.HasPrefix(name, entryPrefix) {
 		return err
 	}
 	if _, again := race.first[name]; again {

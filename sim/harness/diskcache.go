@@ -90,10 +90,10 @@ func (d *cacheDisk) damage(random *rand.Rand) {
 		if len(file.data) == 0 {
 			continue
 		}
-		switch at := random.IntN(len(file.data)); {
-		case at%4 == 0:
+		switch at := random.IntN(len(file.data)); at % 4 {
+		case 0:
 			file.data = file.data[:at]
-		case at%4 == 1:
+		case 1:
 			file.data = slices.Clone(d.files[names[random.IntN(len(names))]].data)
 		default:
 			file.data[at] ^= 1 << random.IntN(8)

@@ -63,7 +63,7 @@ func (h history) sum(columns []int, after, through state.Epoch, held *memory.Acc
 			return false
 		}
 		net.Add(c)
-		refused = held.Resize(before+2*int64(net.SizeBytes()), fmt.Sprintf("the net change of %q", h.relation.Name))
+		refused = held.Resize(before+2*net.SizeBytes(), fmt.Sprintf("the net change of %q", h.relation.Name))
 		return refused == nil
 	})
 	if refused != nil {

@@ -111,7 +111,8 @@ func (b *WriteBuffer) spillJoined(writes []buffered) (joined []buffered, err err
 	last := map[catalog.ID]*joiner{}
 	for _, w := range writes {
 		j := last[w.Table.ID]
-		if j == nil || w.Truncates || w.HasRows() && !(j.HasRows() && j.takes(w.Write) && sameWatermark(j.Watermark, w.Watermark)) {
+		joins := j != nil && !w.Truncates && (!w.HasRows() || j.HasRows() && j.takes(w.Write) && sameWatermark(j.Watermark, w.Watermark))
+		if !joins {
 			j = newJoiner(w)
 			joiners, last[w.Table.ID] = append(joiners, j), j
 		}
