@@ -88,7 +88,6 @@ func TestLimitsOnStatements(t *testing.T) {
 		{"many arguments", "SELECT concat('x'" + strings.Repeat(", repeat('y', 200000000)", 30) + ")"},
 		{"nested arguments", "SELECT " + strings.Repeat("least(repeat('y', 200000000), ", 30) + "'x'" + strings.Repeat(")", 30)},
 		{"many constants", "SELECT ARRAY['x'" + strings.Repeat(", "+large, 3000) + "]"},
-		{"many rows", "SELECT repeat('x', 200000000 + i) FROM generate_series(1, 1000) i"},
 	} {
 		endure(t, c.name, func(t *testing.T, _ *server, conn *connection) {
 			_, err := conn.try(c.sql)
@@ -101,6 +100,13 @@ func TestLimitsLetRealUseThrough(t *testing.T) {
 	endure(t, "long insert", func(_ *testing.T, _ *server, c *connection) {
 		c.run("CREATE TABLE t (a int, b text); INSERT INTO t VALUES (0, 'x')" + strings.Repeat(", (1, 'some text')", 100_000))
 		c.expect("SELECT sum(a) FROM t", "100000")
+	})
+	endure(t, "many long values", func(t *testing.T, _ *server, c *connection) {
+		// Together they are larger than the memory, so they must be computed and sent one at a time.
+		tag, err := c.CopyTo(t.Context(), io.Discard, "COPY (SELECT repeat('x', 100000000 + i) FROM generate_series(1, 24) i) TO STDOUT")
+		if err != nil || tag.RowsAffected() != 24 {
+			t.Errorf("got %q, %v", tag, err)
+		}
 	})
 	endure(t, "long value", func(_ *testing.T, _ *server, c *connection) {
 		c.expect("SELECT length(repeat('x', 100000000) || '"+strings.Repeat("y", 10_000_000)+"')", "110000000")
