@@ -121,7 +121,7 @@ func (o *operator) aggregatePass(input iterator, later *partitioner) (_ *types.C
 		held := groups.sizeBytes() + bufferBytes(result)
 		for _, call := range calls {
 			call.accumulator.Grow(result.Rows)
-			if err := call.add(chunk, rows, groupOf); err != nil {
+			if err := cmp.Or(call.add(chunk, rows, groupOf), agg.Overflow(call.accumulator)); err != nil {
 				return err
 			}
 			held += call.accumulator.SizeBytes()

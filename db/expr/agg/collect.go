@@ -26,6 +26,8 @@ type collector struct {
 	// write appends a row to c.data, unless the aggregate ignores it.
 	write  func(c *collection, args []*types.Vector, row int) (taken bool)
 	finish func(c collection) (types.Datum, error)
+	// overflowed says that some group has passed maxCollectedBytes.
+	overflowed bool
 }
 
 func (a *collector) Update(args []*types.Vector, rows, groups []int32, _ []types.Op) {
@@ -36,7 +38,21 @@ func (a *collector) Update(args []*types.Vector, rows, groups []int32, _ []types
 			c.rows++
 		}
 		a.heap += cap(c.data) - before
+		a.overflowed = a.overflowed || len(c.data) > maxCollectedBytes
 	}
+}
+
+// Overflow returns the error of an accumulator in which a group has grown too large to have a result, or nil.
+// A caller that will ask for every group's result can fail at once.
+func Overflow(a Accumulator) error {
+	if c, collects := a.(*collector); collects && c.overflowed {
+		return c.tooLarge()
+	}
+	return nil
+}
+
+func (a *collector) tooLarge() *sqlerr.Error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "the input of %s exceeds %d bytes in one group", a.name, maxCollectedBytes)
 }
 
 func (a *collector) Result(group int32, into *types.Vector) *sqlerr.Error {
@@ -45,8 +61,7 @@ func (a *collector) Result(group int32, into *types.Vector) *sqlerr.Error {
 		return appendResult(into, types.Null, nil)
 	}
 	if len(c.data) > maxCollectedBytes {
-		err := sqlerr.New(sqlerr.ProgramLimitExceeded, "the input of %s exceeds %d bytes in one group", a.name, maxCollectedBytes)
-		return appendResult(into, types.Null, err)
+		return appendResult(into, types.Null, a.tooLarge())
 	}
 	value, err := a.finish(c)
 	return appendResult(into, value, err)
