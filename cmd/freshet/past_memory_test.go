@@ -39,7 +39,7 @@ func fill(s *server, rows int) {
 	c.run(fmt.Sprintf("INSERT INTO t SELECT i, i %% 1000 FROM generate_series(1, %d) i; FLUSH", rows))
 }
 
-// BenchmarkBackfillPastMemory backfills 10 million rows, whose state takes over 1.3 GB of memory. It compares that
+// BenchmarkBackfillPastMemory backfills 10 million rows, all of which its state keeps. It compares that
 // in 128 MiB with the same in 8 GiB, and that in 2 GiB with a tenth of the rows.
 func BenchmarkBackfillPastMemory(b *testing.B) {
 	const rows = 10_000_000
@@ -73,7 +73,7 @@ func BenchmarkNexmarkOnSlowBucket(b *testing.B) {
 	freshet := os.Getenv("FRESHET")
 	for b.Loop() {
 		command := exec.Command(filepath.Join(filepath.Dir(freshet), "nexmark"), "memory",
-			"--events", "10000000", "--freshet", freshet, "--bucket", "s3://"+cloudtest.Bucket)
+			"--events", "10000000", "--tight", "256MiB", "--freshet", freshet, "--bucket", "s3://"+cloudtest.Bucket)
 		command.Env = tool(bucket.Variables).Env
 		b.Log("\n" + runCommand(b, command))
 	}
