@@ -48,6 +48,8 @@ type sourceTime struct {
 	previousPosition int64
 	// ahead says that the feed reads nothing until the others that keep pace with it have caught up.
 	ahead bool
+	// pace is the position of the slowest of them, as the last step told it.
+	pace int64
 }
 
 func newSourceTime(run *Run, actor Actor, leaf *plan.Node, relation *catalog.Relation, columns *sourceColumns) (*sourceTime, error) {
@@ -157,6 +159,7 @@ func (t *sourceTime) advance(leaf int, sources []protocol.SourceTime) (backlogEn
 			t.watermark = max(t.watermark, told.Watermark)
 			// The pace is a checkpoint or two old, so it is compared with a position as old.
 			t.ahead = t.previousPosition > told.Pace
+			t.pace = told.Pace
 			t.clockMicros = told.ClockMicros
 			backlogEnded = t.backlog.reach(told.Stage)
 		}
@@ -199,6 +202,8 @@ func (t *sourceTime) report(leaf int, splits []*split, assigned, paused bool) pr
 	} else {
 		t.previousPosition = t.position
 		t.position = r.Position
+		// The position falls when a slow split gets new rows. If this feed is now the slowest, nobody else would move the pace.
+		t.ahead = t.ahead && t.position > t.pace
 		r.Reading = !t.ahead
 	}
 	t.news = false
