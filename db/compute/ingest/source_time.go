@@ -39,7 +39,10 @@ type sourceTime struct {
 	// news says that a split has changed in a way that meta may be waiting for.
 	news bool
 	// idleAt, unless zero, is when the next quiet split stops holding the watermark back.
-	idleAt time.Time
+	// That moment comes at the monotonic time idleDue, and passedMicros is the last such that has come.
+	idleAt       time.Time
+	idleDue      time.Duration
+	passedMicros int64
 	// clockMicros, unless 0, is the past moment as of which splits are idle or not.
 	clockMicros int64
 	// position is the event time that the feed had read to at its last checkpoint, and
@@ -82,8 +85,9 @@ func (t *sourceTime) untilNews() time.Duration {
 	if t == nil || t.idleAt.IsZero() {
 		return env.Forever
 	}
-	wait := t.idleAt.Sub(t.env.Now())
+	wait := t.idleDue - t.env.Monotonic()
 	if wait <= 0 {
+		t.passedMicros = max(t.passedMicros, t.idleAt.UnixMicro())
 		t.idleAt = time.Time{}
 		t.news = true
 	}
@@ -211,9 +215,10 @@ func (t *sourceTime) report(leaf int, splits []*split, assigned, paused bool) pr
 }
 
 // idleClock returns the moment as of which splits are idle or not. The leader dates their growth, and its clock may
-// be far ahead of this node's. The newest epoch is a reading of that clock.
+// be far ahead of this node's. The newest epoch is a reading of that clock. If the clocks are set back, a wait
+// that has run out still counts.
 func (t *sourceTime) idleClock() time.Time {
-	return time.UnixMicro(cmp.Or(t.clockMicros, max(t.env.Now().UnixMicro(), int64(t.actor.State().Epoch))))
+	return time.UnixMicro(cmp.Or(t.clockMicros, max(t.env.Now().UnixMicro(), int64(t.actor.State().Epoch), t.passedMicros)))
 }
 
 // awaitsMore reports whether a split that has been read to its end still holds the watermark back,
@@ -226,9 +231,9 @@ func (t *sourceTime) awaitsMore(s *split, now time.Time) bool {
 	if !idleAt.After(now) {
 		return s.listed.Live && s.outage != ""
 	}
-	byOwnClock := t.env.Now().Add(idleAt.Sub(now))
-	if t.clockMicros == 0 && (t.idleAt.IsZero() || byOwnClock.Before(t.idleAt)) {
-		t.idleAt = byOwnClock
+	if t.clockMicros == 0 && (t.idleAt.IsZero() || idleAt.Before(t.idleAt)) {
+		t.idleAt = idleAt
+		t.idleDue = t.env.Monotonic() + idleAt.Sub(now)
 	}
 	return true
 }
