@@ -42,7 +42,7 @@ func TestTheSlowestFeedDoesNotWaitForItself(t *testing.T) {
 	for position, waits := range map[int64]bool{10: false, 11: true} { //determinism:unordered each case stands alone
 		// The feed had read all that there was, up to 50, and then a slower split got new rows.
 		feed := &sourceTime{env: new(clocks), actor: actorOfNewStore{}, backlog: backlog{stage: state.PastBacklog}, previousPosition: 50, position: position}
-		feed.advance(1, []protocol.SourceTime{{Node: 1, Pace: 10}})
+		feed.advance(1, []protocol.SourceTime{{Node: 1, Pace: 10, Stage: state.PastBacklog}})
 		slow := &split{readable: true, watermark: position}
 		slow.listed.End = 1
 		feed.report(1, []*split{slow}, true, false)
