@@ -3,6 +3,7 @@ package script
 import (
 	"bytes"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -114,6 +115,12 @@ func (s *exactlyOnceSession) settle() {
 func (s *exactlyOnceSession) objects() []byte {
 	objects := *s.sim.Audit.Durable.Catalog
 	objects.Version, objects.NextID = 0, 0
+	// A DROP leaves empty lists where there were none, and the two are encoded differently.
+	for _, list := range reflect.ValueOf(&objects).Elem().Fields() {
+		if list.Kind() == reflect.Slice && list.CanSet() && list.Len() == 0 {
+			list.SetZero()
+		}
+	}
 	return codec.Encode(&objects)
 }
 
